@@ -1,0 +1,1 @@
+"""Agents: a prompt in, a validated answer out."""

@@ -1,0 +1,93 @@
+"""`Agent`: a model call with a validated output."""
+
+from typing_extensions import TypeForm, TypeVar
+
+from stretto.agents.answer import AnswerFormat, Unusable
+from stretto.agents.prompt import Template, as_text, field_names
+from stretto.agents.turn import Turn
+from stretto.core import Rejected, Step, StepFailed, StrettoError, UsageError, context
+from stretto.core.values import Schema, canonical, digest
+from stretto.models.pool import endpoint_for
+from stretto.models.protocol import Message, ModelSource, Reply, Request
+
+In = TypeVar("In", default=object, contravariant=True)
+Out = TypeVar("Out", default=str, covariant=True)
+
+# A re-ask shows the model its own reply, which must not overflow the context in turn.
+MAX_ECHOED_CHARACTERS = 4000
+
+
+class Agent(Step[In, Out]):
+    """Gives `instructions` and its input to a model, and gives the validated answer.
+
+    `instructions` and `prompt` are strict Jinja templates over `input` and the input's fields.
+    With no `prompt`, the model reads the whole input. An unusable reply is shown its error and
+    asked for again, up to `reasks` times.
+    """
+
+    kind = "agent"
+
+    def __init__(
+        self,
+        name: str,
+        instructions: str,
+        *,
+        input: TypeForm[In] = object,  # type: ignore[assignment]
+        output: TypeForm[Out] = str,  # type: ignore[assignment]
+        prompt: str | None = None,
+        model: str | ModelSource | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        reasks: int = 2,
+    ) -> None:
+        if reasks < 0 or (max_tokens is not None and max_tokens < 1):
+            raise UsageError(f"{name} needs reasks of 0 or more, and max_tokens of 1 or more.")
+        if temperature is not None and not 0 <= temperature <= 2:
+            raise UsageError(f"The temperature of {name} must be from 0 to 2, not {temperature}.")
+        super().__init__(name)
+        known = field_names(input)
+        self._instructions = Template(instructions, name, known)
+        self._prompt = None if prompt is None else Template(prompt, name, known)
+        if self._prompt and not (self._prompt.uses_input or self._instructions.uses_input):
+            raise UsageError(f"The prompt of {name} never uses its input. Add {{{{ input }}}}.")
+        self._format: AnswerFormat[Out] = AnswerFormat(output)
+        self._input, self._output = Schema(input), self._format.type
+        self._model, self._reasks = model, reasks
+        self._temperature, self._max_tokens = temperature, max_tokens
+        self._definition = digest(canonical([instructions, prompt, self._format.schema]))
+        self._shown = True
+
+    def fingerprint(self) -> str:
+        return digest(self._definition, endpoint_for(self._model).name)
+
+    async def perform(self, value: In, /) -> Out:
+        question = self._prompt.render(value) if self._prompt else as_text(value)
+        new: tuple[Message, ...] = (
+            Message("system", self._instructions.render(value)),
+            Message("user", "\n\n".join(filter(None, [question, self._format.instruction]))),
+        )
+        conversation = new
+        for _ in range(self._reasks + 1):
+            reply = await self._ask(conversation, new)
+            try:
+                return self._format.read(reply)
+            except Unusable as error:
+                fault = str(error)
+            advice = "Answer again, more briefly." if reply.cut_off else "Answer again."
+            new = (Message("user", f"That cannot be used: {fault}. {advice}"),)
+            echo = reply.text[:MAX_ECHOED_CHARACTERS].strip() or "(nothing)"
+            conversation += (Message("assistant", echo), *new)
+
+        tries = f", in {self._reasks + 1} tries" if self._reasks else ""
+        fix = " Raise max_tokens for this agent, then resume the run." if reply.cut_off else ""
+        raise Rejected(f"{fault}{tries}.{fix}")
+
+    async def _ask(self, conversation: tuple[Message, ...], new: tuple[Message, ...]) -> Reply:
+        request = Request(
+            self.name, conversation, self._format.schema, self._temperature, self._max_tokens
+        )
+        try:
+            return await Turn(endpoint_for(self._model), request)(new)
+        except StepFailed as error:
+            context().recover(error)  # To users it is the agent that failed, not its turn.
+            raise StrettoError(error.failed.reason) from error

@@ -1,0 +1,35 @@
+"""One model call as a step, so that it is journaled, replayed and paid for once."""
+
+from dataclasses import replace
+
+from stretto.agents.reuse import REUSE, TURN
+from stretto.core import Step, Usage
+from stretto.core.scope import current_scope
+from stretto.core.values import Schema, canonical, digest
+from stretto.models.endpoint import Endpoint
+from stretto.models.protocol import Message, Reply, Request
+
+_REPLY: Schema[Reply] = Schema(Reply)
+
+
+class Turn(Step[tuple[Message, ...], Reply]):
+    """Its input is only the messages that are new, so that a conversation is stored once."""
+
+    kind = TURN
+    _output = _REPLY
+
+    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+        super().__init__(TURN)
+        self._endpoint, self._request = endpoint, request
+        # Without the agent's name, which the model never sees.
+        self._fingerprint = digest(endpoint.name, canonical(replace(request, agent="")))
+
+    def fingerprint(self) -> str:
+        return self._fingerprint
+
+    async def perform(self, _new: tuple[Message, ...], /) -> Reply:
+        reuse = REUSE.get()
+        if reuse and (stored := reuse.take(self._fingerprint)):
+            current_scope().spend(Usage(reused_calls=1))
+            return _REPLY.read(stored)
+        return await self._endpoint.complete(self._request)

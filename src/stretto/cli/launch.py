@@ -1,0 +1,92 @@
+"""Runs a flow for the command line: with a live view, and with a result even if it is stopped."""
+
+import asyncio
+import shlex
+import signal
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from stretto import Budget, Problem, Result, Runtime, Status, Step, StoreError, Usage, UsageError
+from stretto.cli.live import live_view
+from stretto.cli.options import BudgetOptions, ModelOptions
+from stretto.cli.terminal import tell
+from stretto.core.run import THE_RUN
+from stretto.store.store import Store
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+Format = Literal["text", "json", "markdown"]
+
+
+class Launch(BaseModel, frozen=True):
+    """How a run was started. It is stored with the run, so that `resume` needs only the id."""
+
+    target: str
+    folder: Path = Field(default_factory=Path.cwd)
+    model: ModelOptions
+    budget: BudgetOptions
+    reuse: str | None = None
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One start or resume of a run."""
+
+    run_id: str
+    store: str | None
+    launch: Launch
+
+    def execute(
+        self, flow: Step[In, Out], value: In, budget: Budget, *, calls_model: bool
+    ) -> Result[Out]:
+        return asyncio.run(self._execute(flow, value, budget, calls_model))
+
+    def advise(self, result: Result[Any]) -> None:
+        """Say how to continue a run that did not end ok."""
+        if result.status is Status.OK:
+            return
+        command = [
+            "stretto",
+            "resume",
+            self.run_id,
+            *(["--store", self.store] if self.store else []),
+        ]
+        advice = f"To retry only what is missing, run: {shlex.join(command)}"
+        if any("budget" in problem.reason for problem in result.problems):
+            advice += "\nGive it more with --timeout, --max-calls, --max-tokens or --max-cost."
+        tell(advice)
+
+    async def _execute(
+        self, flow: Step[In, Out], value: In, budget: Budget, calls_model: bool
+    ) -> Result[Out]:
+        model = self.launch.model.build()
+        async with Runtime(store=self.store, model=model) as runtime:
+            if calls_model:
+                await model.prepare()  # Before the live view, so that a download can be seen.
+            note = self.launch.model_dump_json()
+            running = asyncio.create_task(
+                runtime._launch(flow, value, self.run_id, budget, self.launch.reuse, note)
+            )
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                with suppress(
+                    NotImplementedError, RuntimeError
+                ):  # Windows, or not the main thread.
+                    asyncio.get_running_loop().add_signal_handler(stop, running.cancel)
+            try:
+                async with live_view(runtime._store, self.run_id):
+                    return await running
+            except asyncio.CancelledError:
+                return await self._stopped(runtime._store, "it was interrupted")
+            except StoreError as error:
+                return await self._stopped(runtime._store, str(error))
+
+    async def _stopped(self, store: Store, reason: str) -> Result[Any]:
+        usage = Usage()
+        with suppress(StoreError, UsageError):
+            usage = (await store.run(self.run_id)).usage
+        return Result(self.run_id, Status.CANCELLED, [Problem(THE_RUN, reason, "cancelled")], usage)

@@ -1,0 +1,110 @@
+"""The agents at work, read from the journal and shown on standard error."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from stretto import Status, StrettoError
+from stretto.cli.terminal import STATUS_STYLES, console, duration, one_line, spend
+from stretto.core.events import StepEnded, StepStarted
+from stretto.core.history import History, StepRecord
+from stretto.store.store import Store
+
+REFRESH_SECONDS = 0.25
+MAX_ROWS = 12
+
+
+@dataclass
+class _Activity:
+    """All the calls of one agent or function."""
+
+    running: dict[str, StepRecord] = field(default_factory=dict)
+    done: int = 0
+    failed: int = 0
+
+
+class _View:
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._store, self._run_id = store, run_id
+        self._console = console(stderr=True)
+        self._history = History()
+        self._position = 0
+        self._began = time.time()
+        self._activities: defaultdict[str, _Activity] = defaultdict(_Activity)
+        self._spinner = Spinner("dots", style="cyan")
+
+    async def follow(self) -> None:
+        if not self._console.is_terminal:
+            self._console.print(one_line(f"Run {self._run_id}"))
+        # Standard output is left alone, since it may be a file or a pipe.
+        live = Live(
+            console=self._console, auto_refresh=False, transient=True, redirect_stdout=False
+        )
+        with live if self._console.is_terminal else nullcontext():
+            while True:
+                await asyncio.sleep(REFRESH_SECONDS)
+                with suppress(StrettoError):  # The run itself reports trouble with the store.
+                    await self._catch_up()
+                live.update(self._render(), refresh=live.is_started)
+
+    async def _catch_up(self) -> None:
+        events = await self._store.events(self._run_id, after=self._position, values=False)
+        for self._position, event in events:
+            self._history.apply(event)
+            if isinstance(event, StepStarted | StepEnded) and event.at >= self._began:
+                self._note(self._history.steps[event.key])
+
+    def _note(self, record: StepRecord) -> None:
+        start = record.start
+        if start.kind not in ("agent", "function"):
+            return
+        activity = self._activities[start.name]
+        if record.end is None:
+            activity.running[start.key] = record
+            return
+        activity.running.pop(start.key, None)
+        activity.done += record.succeeded
+        activity.failed += record.status is Status.FAILED
+        if start.kind == "agent" and not self._console.is_terminal:
+            line = f"{record.status:<9} {start.title} ({duration(record.end.at - start.at)})"
+            self._console.print(one_line(line), soft_wrap=True)
+
+    def _render(self) -> RenderableType:
+        table = Table.grid(padding=(0, 2))
+        for _ in range(3):
+            table.add_column(no_wrap=True)
+        table.add_column(no_wrap=True, overflow="ellipsis", ratio=1)
+        table.expand = True
+        for name, activity in list(self._activities.items())[-MAX_ROWS:]:
+            tally = Text(f"{activity.done} done")
+            if activity.failed:
+                tally.append(f", {activity.failed} failed", STATUS_STYLES[Status.FAILED])
+            if oldest := next(iter(activity.running.values()), None):
+                tally.append(f", {len(activity.running)} to go")
+                now = one_line(oldest.start.title, "dim")
+                table.add_row(self._spinner, one_line(name, "bold"), tally, now)
+            else:
+                mark = Text("✗", "red") if activity.failed else Text("✓", "green")
+                table.add_row(mark, one_line(name), tally, "")
+        elapsed = duration(time.time() - self._began)
+        heading = f"Run {self._run_id} · {elapsed} · {spend(self._history.usage)}"
+        return Group(one_line(heading, "bold"), table)
+
+
+@asynccontextmanager
+async def live_view(store: Store, run_id: str) -> AsyncIterator[None]:
+    following = asyncio.create_task(_View(store, run_id).follow())
+    try:
+        yield
+    finally:
+        following.cancel()
+        await asyncio.wait([following])

@@ -1,0 +1,52 @@
+"""The `stretto` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from stretto import StrettoError
+from stretto.cli.exit_codes import Exit
+from stretto.cli.terminal import complain
+
+app = App(
+    name="stretto",
+    help="Teams of LLM agents whose results can be trusted.",
+    version=lambda: version("stretto"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+app.command("stretto.cli.review:review", help="Review code with a team of agents.")
+app.command("stretto.cli.runs:runs", help="List the stored runs.")
+app.command("stretto.cli.show:show", help="Show a run's steps.")
+app.command("stretto.cli.resume:resume", help="Continue a run, repeating nothing that finished.")
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command and give its exit code."""
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or Exit.YES)
+    except CycloptsError as error:
+        complain(f"{error}\nSee: stretto {' '.join(error.command_chain or ())} --help")
+        return Exit.BAD_USAGE
+    except StrettoError as error:
+        complain(str(error))
+        return Exit.BAD_USAGE
+    except KeyboardInterrupt:
+        return Exit.INCOMPLETE
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. Python would complain again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = Exit.INCOMPLETE
+    sys.exit(code)

@@ -1,0 +1,64 @@
+"""The options that several commands share."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Annotated, Any, Self
+
+from cyclopts import Parameter
+
+from stretto import Budget, Model
+from stretto.models.model import choose_model
+
+StoreOption = Annotated[
+    str | None,
+    Parameter(help="The SQLite file that holds the runs. Default: STRETTO_STORE, else your own."),
+]
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    model: str | None = None
+    """`local` (the default), `local:PATH_OR_REPO` or `provider:name`. Also STRETTO_MODEL."""
+    base_url: str | None = None
+    """Any OpenAI-compatible server; `--model` is then its model's name. Also STRETTO_BASE_URL."""
+    context_tokens: int | None = None
+    """The size of the model's context, where it is not the provider's usual one."""
+    concurrency: int | None = None
+    """The most requests to have under way at once."""
+    requests_per_minute: int | None = None
+    """The most requests to send in a minute."""
+    tokens_per_minute: int | None = None
+    """The most tokens to use in a minute."""
+
+    def build(self) -> Model:
+        limits = asdict(self)
+        chosen = choose_model(limits.pop("model"), limits.pop("base_url"))
+        assert isinstance(chosen, Model)
+        return replace(chosen, **limits)
+
+    def pinned(self) -> Self:
+        """With the environment's choices written in, so that a resume makes the same ones."""
+        model = self.build()
+        return replace(self, model=model.name, base_url=model.base_url)
+
+
+@Parameter(name="*", group="Budget")
+@dataclass(frozen=True, kw_only=True)
+class BudgetOptions:
+    timeout: float | None = None
+    """Stop after this many seconds."""
+    max_calls: int | None = None
+    """Stop at this many model calls."""
+    max_tokens: int | None = None
+    """Stop at this many tokens."""
+    max_cost: float | None = None
+    """Stop at this many US dollars."""
+
+    def build(self, default_calls: int | None) -> Budget:
+        calls = default_calls if self.max_calls is None else self.max_calls
+        return Budget(seconds=self.timeout, calls=calls, tokens=self.max_tokens, cost=self.max_cost)
+
+
+def given(options: ModelOptions | BudgetOptions) -> dict[str, Any]:
+    values = {field.name: getattr(options, field.name) for field in fields(options)}
+    return {name: value for name, value in values.items() if value is not None}

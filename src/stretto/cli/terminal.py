@@ -1,0 +1,84 @@
+"""Output. Text from users, files and models passes through here, and stays text."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from rich.console import Console
+from rich.text import Text
+
+from stretto import Problem, Status, Usage
+from stretto.core.values import plain
+
+# Control characters can drive a terminal, and direction marks can reorder what it shows.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+STATUS_STYLES = {
+    Status.OK: "green",
+    Status.DEGRADED: "yellow",
+    Status.FAILED: "red",
+    Status.SKIPPED: "dim",
+    Status.CANCELLED: "dim",
+    Status.WAITING: "cyan",
+    Status.RUNNING: "cyan",
+    Status.INTERRUPTED: "yellow",
+}
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def safe(text: object, style: str = "") -> Text:
+    return Text(printable(str(text)), style)
+
+
+def one_line(text: object, style: str = "") -> Text:
+    return safe(" ".join(str(text).split("\n")), style)
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def complain(message: str) -> None:
+    console(stderr=True).print(safe(message, "red"), soft_wrap=True)
+
+
+def tell(message: str) -> None:
+    console(stderr=True).print(safe(message), soft_wrap=True)
+
+
+def print_json(document: Mapping[str, object]) -> None:
+    print(json.dumps(plain(document), indent=2))
+
+
+def run_fields(
+    run_id: str, status: Status, problems: Sequence[Problem], usage: Usage
+) -> dict[str, object]:
+    """What every run's JSON starts with."""
+    return {"run": run_id, "status": status, "problems": problems, "usage": usage_fields(usage)}
+
+
+def usage_fields(usage: Usage) -> dict[str, object]:
+    return {**asdict(usage), "tokens": usage.tokens}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def spend(usage: Usage) -> str:
+    parts = [count(usage.calls, "call"), count(usage.tokens, "token")]
+    if usage.cost != 0:
+        parts.append("cost unknown" if usage.cost is None else f"${usage.cost:.4f}")
+    if usage.reused_calls:
+        parts.append(f"{usage.reused_calls:,} reused")
+    return ", ".join(parts)
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"
+    )

@@ -1,0 +1,70 @@
+"""The journal: a run is an ordered list of events, and everything else is read from it."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from stretto.core.outcome import Failed, Problem, Status, Usage
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Event:
+    at: float = field(default_factory=time.time)
+    value: str | None = None
+    """JSON: the input of what starts, or the output of what ends."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepStarted(_Event):
+    key: str
+    parent: str
+    name: str
+    label: str = ""
+    """Its branch, as shown after its name."""
+    title: str
+    """Its readable path."""
+    kind: str
+    fingerprint: str | None = None
+    type: Literal["step_started"] = "step_started"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepEnded(_Event):
+    key: str
+    status: Status
+    reason: str | None = None
+    problems: tuple[Problem, ...] = ()
+    failed: Failed | None = None
+    rejected: bool = False
+    traceback: str | None = None
+    usage: Usage | None = None
+    """What the step itself spent, without its children."""
+    queued: float = 0.0
+    type: Literal["step_ended"] = "step_ended"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunStarted(_Event):
+    """Written at the start, and again at each resume."""
+
+    type: Literal["run_started"] = "run_started"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunEnded(_Event):
+    status: Status
+    problems: tuple[Problem, ...] = ()
+    type: Literal["run_ended"] = "run_ended"
+
+
+Event = StepStarted | StepEnded | RunStarted | RunEnded
+
+
+class Journal(Protocol):
+    """Where a run's owner writes. Events become durable in the order of their appending."""
+
+    def append(self, event: Event) -> None:
+        """Queue an event, to be written shortly."""
+
+    async def commit(self) -> None:
+        """Wait until every queued event is on disk. Raises `StoreError` once any write failed."""

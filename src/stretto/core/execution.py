@@ -1,0 +1,171 @@
+"""Runs one step: replay it if the journal has it, else perform it and record how it ended."""
+
+from __future__ import annotations
+
+import asyncio
+import traceback
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from pydantic import ValidationError
+
+from stretto.core.errors import Rejected, StepFailed, StrettoError
+from stretto.core.events import StepEnded, StepStarted
+from stretto.core.outcome import Failed, Problem, Status
+from stretto.core.replay import changed_agent, changed_flow, warn_of_abandoned_steps
+from stretto.core.scope import CURRENT, Scope, current_scope
+from stretto.core.values import canonical, explain, to_json
+
+if TYPE_CHECKING:
+    from stretto.core.steps import Step
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+MAX_REASON_LENGTH = 2000
+
+
+async def execute(step: Step[In, Out], value: In, branch: str | int, attempt: int) -> Out:
+    parent = current_scope()
+    if parent.closed:
+        raise asyncio.CancelledError  # A task that its step left behind starts nothing.
+    text = canonical(value)
+    scope = parent.child(step.name, text, shown=step._shown, branch=branch, attempt=attempt)
+    run, past, fingerprint = scope.run, scope.past, step.fingerprint()
+
+    if past and past.start.fingerprint != fingerprint and past.has_answers:
+        await run.abort(changed_agent(run.id, step.name))
+    stored = past.end if past and past.stands else None
+    if stored and (stored.failed or step._output):
+        parent.problems[scope.key] = stored.problems
+        return await _replay(step, scope, stored)
+    if not stored:
+        if run.finished:
+            await run.abort(changed_flow(run.id, f"it finished without the step {scope.title}"))
+        run.journal.append(_start_of(step, scope, text, fingerprint))
+
+    try:
+        output, output_text = await _perform(step, value, scope)
+    except BaseException as error:
+        ending = _ending(scope, error)
+        parent.problems[scope.key] = ending.problems
+        if ending.failed or not stored:
+            run.journal.append(ending)
+        if not ending.failed:
+            raise
+        await run.commit()
+        raise StepFailed(ending.failed, scope.key) from error
+
+    warn_of_abandoned_steps(scope, past.children if past else ())
+    parent.problems[scope.key] = scope.all_problems
+    if not stored:
+        run.journal.append(_success(scope, output_text))
+        # A pattern's success follows from its children's, which are on disk already.
+        if step._output:
+            await run.commit()
+    return output
+
+
+def skip(step: Step[Any, Any], reason: str, branch: str | int) -> None:
+    """Record that a child of the current step will not run."""
+    scope = current_scope().child(step.name, "", shown=step._shown, branch=branch)
+    scope.run.journal.append(_start_of(step, scope, None, None))
+    scope.run.journal.append(_end_of(scope, Status.SKIPPED, reason))
+
+
+async def _replay(step: Step[Any, Out], scope: Scope, stored: StepEnded) -> Out:
+    if stored.failed:
+        raise StepFailed(stored.failed, scope.key)
+    assert step._output is not None
+    try:
+        return cast(Out, step._output.read(stored.value or ""))
+    except ValidationError as error:
+        unfit = f"the stored output of {scope.title} no longer fits ({explain(error)})"
+        await scope.run.abort(changed_flow(scope.run.id, unfit))
+
+
+async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, str | None]:
+    scope.open()
+    token = CURRENT.set(scope)
+    try:
+        if step._input:
+            try:
+                value = step._input.check(value)
+            except ValidationError as error:
+                raise StrettoError(f"its input is invalid: {explain(error)}") from error
+        output = await step.perform(value)
+        if not step._output:
+            return output, None
+        # Read back at once, so that a first run and a resume pass on the very same value.
+        text = to_json(output)
+        try:
+            return step._output.read(text), text
+        except ValidationError as error:
+            raise StrettoError(f"its output is invalid: {explain(error)}") from error
+    finally:
+        CURRENT.reset(token)
+        await scope.close()
+
+
+def _success(scope: Scope, output_text: str | None) -> StepEnded:
+    flaw = next((problem for problem in scope.all_problems if problem.kind != "warning"), None)
+    status, reason = (Status.DEGRADED, str(flaw)) if flaw else (Status.OK, None)
+    return replace(_end_of(scope, status, reason), value=output_text)
+
+
+def _ending(scope: Scope, error: BaseException) -> StepEnded:
+    if _is_cancellation(scope, error):
+        return _end_of(scope, Status.CANCELLED, scope.why_cancelled() or "it was interrupted")
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, StepFailed):
+        return replace(_end_of(scope, Status.FAILED, str(error)), failed=error.failed)
+
+    expected = isinstance(error, StrettoError)
+    reason = str(error) if expected else f"{type(error).__name__}: {error}".removesuffix(": ")
+    reason = _storable(reason)[:MAX_REASON_LENGTH]
+    scope.report(Problem(scope.title, reason))
+    return replace(
+        _end_of(scope, Status.FAILED, reason),
+        failed=Failed(scope.title, reason),
+        rejected=isinstance(error, Rejected),
+        traceback=None if expected else _storable("".join(traceback.format_exception(error))),
+    )
+
+
+def _is_cancellation(scope: Scope, error: BaseException) -> bool:
+    if isinstance(error, asyncio.CancelledError):
+        # Nobody cancelled a step that merely awaited something cancelled: that is its failure.
+        return bool(scope.task and scope.task.cancelling()) or scope.why_cancelled() is not None
+    return not isinstance(error, Exception)
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _start_of(
+    step: Step[Any, Any], scope: Scope, text: str | None, fingerprint: str | None
+) -> StepStarted:
+    assert scope.parent is not None
+    return StepStarted(
+        key=scope.key,
+        parent=scope.parent.key,
+        name=step.name,
+        label=scope.label,
+        title=scope.title,
+        kind=step.kind,
+        fingerprint=fingerprint,
+        value=text if step._output else None,
+    )
+
+
+def _end_of(scope: Scope, status: Status, reason: str | None) -> StepEnded:
+    return StepEnded(
+        key=scope.key,
+        status=status,
+        reason=reason,
+        problems=scope.all_problems,
+        usage=scope.usage,
+        queued=scope.queued_seconds,
+    )

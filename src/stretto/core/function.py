@@ -1,0 +1,95 @@
+"""`@step`: a plain function as a step."""
+
+import inspect
+import typing
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
+from types import CodeType, FunctionType
+from typing import Any, Protocol, TypeVar, cast, overload
+
+from stretto.core.errors import UsageError
+from stretto.core.steps import Step
+from stretto.core.threads import in_thread
+from stretto.core.values import Schema
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+class Function(Step[In, Out]):
+    kind = "function"
+
+    def __init__(self, function: Callable[[In], Any], name: str, takes: Any, gives: Any) -> None:
+        super().__init__(name)
+        self.__doc__ = function.__doc__
+        self._function = function
+        self._input, self._output = Schema(takes), Schema(gives)
+        self._shown = True
+
+    @property
+    def parts(self) -> Sequence[Step[Any, Any]]:
+        return [value for value in _variables_of(self._function) if isinstance(value, Step)]
+
+    async def perform(self, value: In, /) -> Out:
+        if inspect.iscoroutinefunction(self._function):
+            result = self._function(value)
+        else:
+            result = await in_thread(self._function, value)
+        return cast(Out, await result if inspect.isawaitable(result) else result)
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[[In], Awaitable[Out]], /) -> Step[In, Out]: ...
+    @overload
+    def __call__(self, function: Callable[[In], Out], /) -> Step[In, Out]: ...
+
+
+@overload
+def step(function: Callable[[In], Awaitable[Out]], /, *, name: str = "") -> Step[In, Out]: ...
+@overload
+def step(function: Callable[[In], Out], /, *, name: str = "") -> Step[In, Out]: ...
+@overload
+def step(*, name: str = "") -> _Decorator: ...
+def step(function: Callable[[Any], Any] | None = None, /, *, name: str = "") -> Any:
+    """Make a step of a sync or async function of one argument. Its annotations are its schema."""
+    if function is None:
+        return lambda function: step(function, name=name)
+    if not callable(function):
+        raise UsageError(f"step() takes a function. To name one, write @step(name={function!r}).")
+    name = name or getattr(function, "__name__", type(function).__name__)
+    return Function(function, name, *_annotations_of(function, name))
+
+
+def _annotations_of(function: Callable[[Any], Any], name: str) -> tuple[Any, Any]:
+    try:
+        signature = inspect.signature(function, eval_str=True)
+        (argument,) = signature.bind(None).arguments
+    except NameError as error:
+        raise UsageError(
+            f"An annotation of {name} cannot be resolved: {error}. Define the type at the top "
+            "level of the module, before the function."
+        ) from None
+    except TypeError:
+        raise UsageError(
+            f"A step takes exactly one argument, and {name} does not. "
+            f"Give it a tuple or a model: def {name}(value: ...)"
+        ) from None
+    except ValueError:  # A built-in that has no signature.
+        return object, object
+    annotations = signature.parameters[argument].annotation, signature.return_annotation
+    takes, gives = (object if a in (signature.empty, typing.NoReturn) else a for a in annotations)
+    return takes, gives
+
+
+def _variables_of(function: object) -> Iterator[object]:
+    """The globals and closure variables that a function's code mentions."""
+    if not isinstance(function, FunctionType):
+        return
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # Not assigned yet.
+            yield cell.cell_contents
+    blocks = [function.__code__]
+    for block in blocks:
+        blocks += [constant for constant in block.co_consts if isinstance(constant, CodeType)]
+        yield from (function.__globals__.get(name) for name in block.co_names)

@@ -1,0 +1,111 @@
+"""Folds a run's events into its tree of steps."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from stretto.core.events import Event, RunEnded, RunStarted, StepEnded, StepStarted
+from stretto.core.outcome import Problem, Status, Usage
+
+_WORTH_RETRYING = (Status.FAILED, Status.DEGRADED, Status.SKIPPED)
+
+
+@dataclass(slots=True, eq=False)
+class StepRecord:
+    """What the journal knows of one step."""
+
+    start: StepStarted
+    parent: "StepRecord | None"
+    position: int
+    end: StepEnded | None = None
+    usage: Usage = field(default_factory=Usage)
+    """What it and its children have spent, over every resume."""
+    children: list["StepRecord"] = field(default_factory=list)
+    stands: bool = False
+    """Whether a resume replays its outcome, instead of running it again."""
+    reopened_at: int | None = None
+    """The position from which later steps may rest on an outcome that was since retried."""
+    _ended_at: int = 0
+
+    @property
+    def status(self) -> Status:
+        return self.end.status if self.end else Status.RUNNING
+
+    @property
+    def succeeded(self) -> bool:
+        return self.stands and self.status in (Status.OK, Status.DEGRADED)
+
+    @property
+    def has_answers(self) -> bool:
+        """Whether a resume would replay a result of this step or of one of its children."""
+        return self.succeeded or any(child.succeeded for child in self.children)
+
+    def descendants(self) -> Iterator["StepRecord"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+
+class History:
+    """The state of a run after the events seen so far."""
+
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        self.steps: dict[str, StepRecord] = {}
+        self.roots: list[StepRecord] = []
+        self.usage = Usage()
+        self.end: RunEnded | None = None
+        self._position = 0
+        for event in events:
+            self.apply(event)
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return self.end.problems if self.end else ()
+
+    def apply(self, event: Event) -> None:
+        self._position += 1
+        match event:
+            case StepStarted():
+                self._start(event)
+            case StepEnded():
+                self._end(event)
+            case RunEnded():
+                self.end = event
+            case RunStarted():
+                if self.end and self.end.status in _WORTH_RETRYING:
+                    self._reopen_failures()
+                self.end = None
+
+    def _start(self, event: StepStarted) -> None:
+        if record := self.steps.get(event.key):
+            record.start, record.end, record.stands = event, None, False
+            return
+        parent = self.steps.get(event.parent)
+        record = self.steps[event.key] = StepRecord(event, parent, self._position)
+        (parent.children if parent else self.roots).append(record)
+
+    def _end(self, event: StepEnded) -> None:
+        record = self.steps[event.key]
+        record.end, record._ended_at = event, self._position
+        record.stands = event.status in (Status.OK, Status.DEGRADED, Status.FAILED)
+        if event.usage:
+            self.usage += event.usage
+            payer: StepRecord | None = record
+            while payer:
+                payer.usage += event.usage
+                payer = payer.parent
+
+    def _reopen_failures(self) -> None:
+        """Void the outcomes that kept the run from being ok. A step that recovered stands whole."""
+        pending = list(self.roots)
+        while pending:
+            record = pending.pop()
+            if record.status is Status.OK:
+                continue
+            if record.status in _WORTH_RETRYING:
+                record.reopened_at = record.reopened_at or record._ended_at
+            record.stands = False
+            if record.end and record.end.rejected:
+                for descendant in record.descendants():
+                    descendant.stands = False
+            else:
+                pending += record.children

@@ -1,0 +1,45 @@
+"""`a >> b`: each stage's output is the next one's input."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+from stretto.core.errors import StepFailed
+from stretto.core.step_context import context
+from stretto.core.steps import Step
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+class Pipeline(Step[In, Out]):
+    kind = "pipeline"
+
+    def __init__(self, first: Step[In, Any], second: Step[Any, Out]) -> None:
+        super().__init__("pipeline", (first, second))
+
+    @cached_property
+    def parts(self) -> Sequence[Step[Any, Any]]:
+        """The stages, flattened late and without recursion, so that any length is cheap."""
+        stages, pending = [], list(reversed(self._parts))
+        while pending:
+            part = pending.pop()
+            if isinstance(part, Pipeline) and not part._shown:
+                pending += reversed(part._parts)
+            else:
+                stages.append(part)
+        return stages
+
+    async def perform(self, value: In, /) -> Out:
+        flowing: Any = value
+        remaining = enumerate(self.parts)
+        try:
+            for position, stage in remaining:
+                flowing = await stage(flowing, branch=position)
+        except StepFailed as error:
+            for position, stage in remaining:
+                context().skip(
+                    stage, f"it needs {error.failed.step}, which failed", branch=position
+                )
+            raise
+        return cast(Out, flowing)

@@ -1,0 +1,123 @@
+"""The one idea: an agent, a function and every composition of them is a `Step`."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+from stretto.core.errors import UsageError
+from stretto.core.execution import execute
+from stretto.core.outcome import Failed
+from stretto.core.values import Schema
+
+In = TypeVar("In", contravariant=True)
+Out = TypeVar("Out", covariant=True)
+Next = TypeVar("Next")
+Both = TypeVar("Both")
+
+
+class Step(ABC, Generic[In, Out]):
+    """Work from `In` to `Out` that ends with an outcome, and that a resume never repeats.
+
+    To write a pattern, subclass this and await other steps in `perform`. A pattern stores no
+    output: a resume runs it again over its finished children.
+    """
+
+    kind = "pattern"
+    # Only agents and functions have schemas, and only their outputs are stored.
+    _input: Schema[Any] | None = None
+    _output: Schema[Any] | None = None
+
+    def __init__(self, name: str, parts: Sequence[Step[Any, Any]] = ()) -> None:
+        for part in parts:
+            require_step(part)
+        self.name = name
+        self._parts = parts
+        self._shown = False
+
+    @abstractmethod
+    async def perform(self, value: In, /) -> Out:
+        """Do the work. Await the step itself, not this, to have it journaled."""
+
+    def __call__(
+        self, value: In, /, *, branch: str | int = "", attempt: int = 0
+    ) -> Coroutine[Any, Any, Out]:
+        """Run as a child of the current step. Raises `StepFailed` if it fails.
+
+        `branch` tells concurrent calls on equal values apart; given as text, it shows in paths.
+        `attempt` asks for a fresh try that keeps the idempotency key.
+        """
+        return execute(self, value, branch, attempt)
+
+    # The combinators subclass Step, so the methods that build them import them late.
+
+    def __rshift__(self, following: Step[Out, Next]) -> Step[In, Next]:
+        from stretto.core.pipeline import Pipeline
+
+        return Pipeline(self, following)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.name}>"
+
+    @property
+    def parts(self) -> Sequence[Step[Any, Any]]:
+        """The steps that it is known to use."""
+        return self._parts
+
+    def fingerprint(self) -> str | None:
+        """What its stored answers depend on, besides their input."""
+        return None
+
+    def named(self, name: str) -> Self:
+        """The same step under another name, which shows in paths and problems."""
+        renamed = copy.copy(self)
+        renamed.name, renamed._shown = name, True
+        return renamed
+
+    def optional(self) -> Step[In, Out | Failed]:
+        """Give a `Failed` instead of failing. The run is then degraded."""
+        from stretto.core.modifiers import Optional
+
+        return Optional(self)
+
+    def fallback(self: Step[Both, Out], other: Step[Both, Next]) -> Step[Both, Out | Next]:
+        """Give the input to `other` if this fails. The run is then degraded."""
+        from stretto.core.modifiers import Fallback
+
+        return Fallback(self, other)
+
+    def timeout(self, seconds: float) -> Step[In, Out]:
+        """Fail after `seconds`, not counting time queued for a model."""
+        from stretto.core.modifiers import Timeout
+
+        return Timeout(self, seconds)
+
+    def retry(self, times: int, *, delay: float = 0.0) -> Step[In, Out]:
+        """Run again after a failure, up to `times` more times. `delay` doubles with each."""
+        from stretto.core.modifiers import Retry
+
+        return Retry(self, times, delay)
+
+    def check(self, accept: Callable[[Out], object | Awaitable[object]]) -> Step[In, Out]:
+        """Fail unless `accept(output)` is true. It may raise to give a reason."""
+        from stretto.core.modifiers import Check
+
+        return Check(self, accept)
+
+    def within_budget(self) -> Step[In, Out]:
+        """Fail when the run's budget runs out, instead of stopping the whole run.
+
+        With `optional`, this lets a flow report on the part that it could afford.
+        """
+        from stretto.core.modifiers import WithinBudget
+
+        return WithinBudget(self)
+
+
+def require_step(candidate: object) -> None:
+    if not isinstance(candidate, Step):
+        name = getattr(candidate, "__name__", None)
+        fix = f"Wrap it: step({name})" if name else "Use an Agent, or a function with @step."
+        raise UsageError(f"{name or repr(candidate)} is not a step. {fix}")

@@ -1,0 +1,177 @@
+"""Chat servers, through pydantic-ai's direct API."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import httpx2
+from openai import AsyncOpenAI
+from pydantic_ai import messages as ai
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import AgentRunError, UserError
+from pydantic_ai.models import Model as Backend
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.models.deepseek import DeepSeekChatModel
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.alibaba import AlibabaProvider
+from pydantic_ai.providers.deepseek import DeepSeekProvider
+from pydantic_ai.providers.ollama import OllamaProvider
+from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+from pydantic_ai.settings import ModelSettings
+
+from stretto.models.failures import classify, too_large
+from stretto.models.model import Model
+from stretto.models.protocol import Message, ModelError, ModelUnavailable, Reply, Request
+from stretto.models.providers import EMBEDDED
+from stretto.models.tokens import estimate_tokens
+
+CONNECT_SECONDS = 15
+ROOM_FOR_A_REPLY = 256
+# Anthropic requires a limit, and its SDK switches to streaming above about 21,000.
+ANTHROPIC_MAX_TOKENS = 16_000
+END_OF_THINKING = "</think>"
+
+
+class ChatClient:
+    def __init__(self, model: Model, url: str, key: str | None) -> None:
+        self._model, self._key = model, key
+        self._http = httpx2.AsyncClient(
+            # Our limiter bounds the connections and our deadline the wait.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            trust_env=model.provider is not EMBEDDED,  # No proxy between us and ourselves.
+        )
+        self._backend = _backend(model, url, key, self._http)
+
+    async def complete(self, request: Request) -> Reply:
+        self._refuse_what_would_be_trimmed(request)
+        try:
+            response = await model_request(
+                self._backend,
+                [_message(message) for message in request.messages],
+                model_settings=self._settings(request),
+                model_request_parameters=self._parameters(request),
+                instrument=False,
+            )
+        except (AgentRunError, UserError) as error:
+            raise classify(error, self._model, self._key) from None
+        return self._reply(request, response)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    def _refuse_what_would_be_trimmed(self, request: Request) -> None:
+        if self._model.provider.reports_overflow:
+            return
+        tokens = estimate_tokens(request.text)
+        if tokens + ROOM_FOR_A_REPLY > self._model.profile.context_tokens:
+            raise too_large(self._model, f"it is about {tokens:,} tokens")
+
+    def _settings(self, request: Request) -> ModelSettings:
+        settings = ModelSettings()
+        if request.temperature is not None:
+            settings["temperature"] = request.temperature
+        if request.max_tokens is not None:
+            settings["max_tokens"] = request.max_tokens
+        elif self._model.provider.name == "anthropic":
+            settings["max_tokens"] = ANTHROPIC_MAX_TOKENS
+        return settings
+
+    def _parameters(self, request: Request) -> ModelRequestParameters:
+        if request.schema is None:
+            return ModelRequestParameters()
+        native = self._model.provider.takes_schema and self._backend.profile.get(
+            "supports_json_schema_output"
+        )
+        return ModelRequestParameters(
+            output_mode="native" if native else "prompted",
+            output_object=OutputObjectDefinition(request.schema, name="answer"),
+        )
+
+    def _reply(self, request: Request, response: ai.ModelResponse) -> Reply:
+        name, usage = self._model.name, response.usage
+        finish = (response.provider_details or {}).get("finish_reason")
+        if finish == "insufficient_system_resource" or response.finish_reason == "error":
+            raise ModelUnavailable(f"{name} broke off its reply ({finish}).")
+        if response.finish_reason == "content_filter":
+            raise ModelError(f"{name} refused to answer, or its content filter did.")
+        limit = self._model.profile.context_tokens
+        if self._model.provider.name == "ollama" and limit - 1 <= usage.input_tokens:
+            raise too_large(self._model, "it filled the context, so the server may have trimmed it")
+
+        # Through UTF-8, because JSON can carry half a surrogate pair and a store cannot.
+        text = _without_reasoning(response.text or "").encode(errors="replace").decode()
+        # A server that reports no usage must not escape the token budget.
+        reply = Reply(
+            text.replace(self._key, "[key]") if self._key and len(self._key) > 7 else text,
+            cut_off=response.finish_reason == "length",
+            input_tokens=usage.input_tokens or estimate_tokens(request.text),
+            output_tokens=usage.output_tokens or estimate_tokens(text),
+        )
+        return replace(reply, cost=self._cost(reply, response))
+
+    def _cost(self, reply: Reply, response: ai.ModelResponse) -> float | None:
+        if price := self._model.price:
+            return (reply.input_tokens * price[0] + reply.output_tokens * price[1]) / 1e6
+        if not self._model.provider.has_price_list or not response.usage.input_tokens:
+            return None
+        try:
+            return float(response.cost().total_price)
+        except (LookupError, ValueError):
+            return None
+
+
+def _backend(model: Model, url: str, key: str | None, http: httpx2.AsyncClient) -> Backend[Any]:
+    # The SDKs' own retries are off, so that our limiter sees every refusal.
+    name, provider = model.own_name or model.name, model.provider.name
+    if provider == "anthropic":
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        claude = AsyncAnthropic(api_key=key, base_url=url, http_client=http, max_retries=0)
+        return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=claude))
+
+    # With no key of ours, the SDK would send OPENAI_API_KEY to whatever server this is.
+    sdk = AsyncOpenAI(api_key=key or "none", base_url=url, http_client=http, max_retries=0)
+    if provider != "openai":
+        sdk.organization = sdk.project = None
+    match provider:
+        case "openai":
+            return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=sdk))
+        case "deepseek":
+            return DeepSeekChatModel(name, provider=DeepSeekProvider(openai_client=sdk))
+        case "qwen":
+            return OpenAIChatModel(name, provider=AlibabaProvider(openai_client=sdk))
+        case "ollama":
+            return OpenAIChatModel(name, provider=OllamaProvider(openai_client=sdk))
+    profile = OpenAIModelProfile(
+        supports_json_schema_output=True,
+        openai_chat_supports_max_completion_tokens=False,  # Every such server reads max_tokens.
+    )
+    return OpenAIChatModel(
+        name, provider=OpenAICompatibleProvider(provider, openai_client=sdk, profile=profile)
+    )
+
+
+def _message(message: Message) -> ai.ModelMessage:
+    match message.role:
+        case "system":
+            return ai.ModelRequest([ai.SystemPromptPart(message.text)])
+        case "user":
+            return ai.ModelRequest([ai.UserPromptPart(message.text)])
+        case "assistant":
+            return ai.ModelResponse([ai.TextPart(message.text)])
+
+
+def _without_reasoning(text: str) -> str:
+    """Some templates open the reasoning themselves, so that only its end tag is in the reply."""
+    if END_OF_THINKING in text:
+        try:
+            json.loads(text)  # An answer may quote the tag.
+        except (ValueError, RecursionError):
+            text = text.partition(END_OF_THINKING)[2]
+    return text.strip()

@@ -1,0 +1,128 @@
+"""One model as a runtime uses it: connected once, paced, retried, and charged to the run."""
+
+import asyncio
+import random
+from weakref import WeakKeyDictionary
+
+from stretto.core import Usage
+from stretto.core.scope import Run, Scope, current_scope
+from stretto.models.limiter import Limiter, Slot
+from stretto.models.protocol import (
+    Client,
+    ModelError,
+    ModelSource,
+    ModelUnavailable,
+    ModelUnusable,
+    RateLimited,
+    Reply,
+    Request,
+)
+from stretto.models.tokens import estimate_tokens
+
+TRIES_WHEN_DOWN = 4
+TRIES_WHEN_LIMITED = 9
+MAX_TRIES = 50
+FIRST_BACKOFF = 0.5
+MAX_BACKOFF = 30.0
+MAX_RETRY_AFTER = 300.0
+ASSUMED_REPLY_TOKENS = 1024
+
+
+class Endpoint:
+    def __init__(self, source: ModelSource) -> None:
+        self.name = source.name
+        self.profile = source.profile
+        self._source = source
+        self._limiter = Limiter(self.profile)
+        self._connecting: asyncio.Task[Client] | None = None
+        # Kept by run: one bad key should not be sent 400 times, but a later run may have a top-up.
+        self._unusable: WeakKeyDictionary[Run, str] = WeakKeyDictionary()
+
+    async def complete(self, request: Request) -> Reply:
+        """One model call of the current step, however many tries it takes."""
+        scope = current_scope()
+        tokens = estimate_tokens(request.text) + (request.max_tokens or ASSUMED_REPLY_TOKENS)
+        try:
+            client, slot = await self._admit(scope, tokens)
+            usage = Usage(calls=1)
+            with scope.run.meter.call():
+                try:
+                    reply = await self._persist(client, request, slot, scope)
+                    usage = Usage(1, reply.input_tokens, reply.output_tokens, reply.cost)
+                    return reply
+                finally:
+                    scope.spend(usage)
+        except ModelUnusable as error:
+            self._unusable[scope.run] = str(error)
+            raise
+
+    async def close(self) -> None:
+        if connecting := self._connecting:
+            connecting.cancel()
+            await asyncio.wait([connecting])
+            if not connecting.cancelled() and not connecting.exception():
+                await connecting.result().close()
+
+    async def _admit(self, scope: Scope, tokens: int) -> tuple[Client, Slot]:
+        # The run is checked again after the wait, which may have been long.
+        await self._check_run(scope)
+        with scope.queued():
+            client = await self._connect()
+            slot = await self._limiter.acquire(tokens)
+        if scope.run in self._unusable or scope.run.meter.shortfall():
+            self._limiter.release()
+            await self._check_run(scope)
+        return client, slot
+
+    async def _check_run(self, scope: Scope) -> None:
+        if reason := self._unusable.get(scope.run):
+            raise ModelUnusable(reason)
+        if reason := scope.run.meter.shortfall():
+            await scope.stop_for_budget(reason)
+
+    async def _connect(self) -> Client:
+        task = self._connecting
+        if task is None or (task.done() and task.exception()):
+            task = self._connecting = asyncio.create_task(self._source.connect())
+        # Shielded, because other steps wait for the same download.
+        return await asyncio.shield(task)
+
+    async def _persist(self, client: Client, request: Request, slot: Slot, scope: Scope) -> Reply:
+        tries = strikes = 0
+        successes = self._limiter.successes
+        while True:
+            try:
+                return await self._try(client, request, slot)
+            except ModelUnavailable as error:
+                limited = isinstance(error, RateLimited)
+                # While others get through, a refusal is a queue and not an outage.
+                progress, successes = self._limiter.successes > successes, self._limiter.successes
+                tries, strikes = tries + 1, 1 if limited and progress else strikes + 1
+                if (error.retry_after or 0) > MAX_RETRY_AFTER:
+                    wait = f"It asks for a wait of {error.retry_after:,.0f} s; resume after that."
+                    raise ModelError(f"{error} {wait}") from None
+                if error.retry_after:
+                    self._limiter.pause(error.retry_after)
+                patience = TRIES_WHEN_LIMITED if limited else TRIES_WHEN_DOWN
+                if strikes >= patience or tries >= MAX_TRIES:
+                    raise ModelError(f"{error} Gave up after {tries} tries.") from None
+                backoff = min(FIRST_BACKOFF * 2 ** (strikes - 1), MAX_BACKOFF)
+                await asyncio.sleep(max(error.retry_after or 0, backoff * random.uniform(0.5, 1)))
+            with scope.queued():
+                slot = await self._limiter.acquire(slot.tokens)
+
+    async def _try(self, client: Client, request: Request, slot: Slot) -> Reply:
+        seconds = self.profile.deadline_seconds
+        try:
+            # A deadline, not a read timeout: a server under load may send blank lines for ever.
+            async with asyncio.timeout(seconds):
+                reply = await client.complete(request)
+            self._limiter.succeeded(slot, reply.input_tokens + reply.output_tokens)
+            return reply
+        except TimeoutError:
+            raise ModelError(f"{self.name} gave no reply within {seconds:g} s.") from None
+        except RateLimited:
+            self._limiter.refused(slot)
+            raise
+        finally:
+            self._limiter.release()

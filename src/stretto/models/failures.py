@@ -1,0 +1,76 @@
+"""Sorts a provider's errors into those worth another try and those that need a person."""
+
+from collections.abc import Mapping
+
+from pydantic_ai import exceptions as ai
+
+from stretto.models.model import Model
+from stretto.models.protocol import ModelError, ModelUnavailable, ModelUnusable, RateLimited
+
+MAX_QUOTED = 300
+_OUT_OF_MONEY = ("Arrearage", "billing_error")
+_OVERFLOW = ("exceed_context_size_error",)
+
+
+def classify(error: Exception, model: Model, key: str | None) -> ModelError:
+    name, provider = model.name, model.provider
+    body = _error_object(getattr(error, "body", None))
+    status = getattr(error, "status_code", None)
+    marks = [body.get("code"), body.get("type")]
+    said = _quote(str(body.get("message") or getattr(error, "message", error)), key)
+    retry_after = getattr(error, "retry_after", None)
+    over_quota = isinstance(error, ai.ModelQuotaExceededError) or "insufficient_quota" in marks
+
+    if (
+        status == 402
+        or any(mark in _OUT_OF_MONEY for mark in marks)
+        or (over_quota and provider.quota_is_final)
+    ):
+        return ModelUnusable(
+            f"The account behind {name} has no balance or quota left ({said}). Top it up, then "
+            "resume the run."
+        )
+    if status == 401 or isinstance(error, ai.ModelAuthenticationError):
+        return ModelUnusable(
+            f"{name} refused the API key ({said}). Set a valid one, then resume the run: "
+            f"export {provider.key_variable}=..."
+        )
+    if status == 404 or isinstance(error, ai.ModelNotFoundError):
+        return ModelUnusable(
+            f"{name} was not found ({said}). Check --model, and that a --base-url ends where "
+            "/chat/completions follows, as in http://localhost:8000/v1."
+        )
+    if isinstance(error, ai.ModelContextWindowExceededError) or any(m in _OVERFLOW for m in marks):
+        return too_large(model, said)
+    # A 503 is how Ollama says that its queue is full.
+    if status == 429 or over_quota or (status == 503 and provider.name == "ollama"):
+        return RateLimited(f"{name} is limiting requests ({said}).", retry_after)
+    if isinstance(error, ai.ModelConnectionError):
+        return ModelUnavailable(f"{name} cannot be reached ({said}). Is its server running?")
+    if isinstance(error, ai.UserError) or (status and status < 500 and status not in (408, 409)):
+        return ModelError(f"{name} rejected the request ({said}).")
+    problem = f"answered with status {status}" if status else "sent no usable reply"
+    return ModelUnavailable(f"{name} {problem} ({said}).", retry_after)
+
+
+def too_large(model: Model, detail: str) -> ModelError:
+    return ModelError(
+        f"The prompt does not fit the context of {model.name}, taken to be "
+        f"{model.profile.context_tokens:,} tokens ({detail}). Split the input, or give the "
+        "model's real size with --context-tokens."
+    )
+
+
+def _error_object(body: object) -> Mapping[str, object]:
+    """Servers wrap an error or not, and some send one in a reply whose status is 200."""
+    if not isinstance(body, Mapping):
+        return {}
+    inner = body.get("error")
+    if isinstance(inner, str):
+        return {"message": inner}
+    return inner if isinstance(inner, Mapping) else body
+
+
+def _quote(text: str, key: str | None) -> str:
+    """A server's words, short and without the key, which some servers echo."""
+    return " ".join((text.replace(key, "[key]") if key else text).split())[:MAX_QUOTED].rstrip(".")

@@ -1,0 +1,129 @@
+"""`Model`: which model to use, where it is, and its limits."""
+
+import importlib
+import os
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from urllib.parse import urlsplit
+
+from stretto.core import UsageError
+from stretto.core.threads import in_thread
+from stretto.models.local.files import model_file
+from stretto.models.protocol import Client, ModelSource, ModelUnusable, Profile
+from stretto.models.providers import COMPATIBLE, EMBEDDED, PROVIDERS, Provider
+
+LOCAL = "local"
+
+
+@dataclass(frozen=True)
+class Model:
+    """`local`, `local:PATH_OR_REPO` or `provider:name`; with `base_url`, that server's own name.
+
+    A limit that is left out comes from the provider's profile. `price` is in US dollars for a
+    million input and a million output tokens.
+    """
+
+    name: str = LOCAL
+    _: KW_ONLY
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    context_tokens: int | None = None
+    concurrency: int | None = None
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
+    deadline_seconds: float | None = None
+    price: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        for limit, value in self._limits.items():
+            if not value > 0:
+                raise UsageError(f"The model's {limit} must be above 0, not {value}.")
+        if self.base_url:
+            _check_url(self.base_url)
+        elif not _is_local(self.name) and not (self._prefix in PROVIDERS and self.own_name):
+            raise UsageError(
+                f"{self.name!r} is not a model that Stretto knows. Write local, local:PATH_OR_REPO "
+                f"or provider:name, where provider is one of {', '.join(PROVIDERS)}. "
+                "For another server, give its address with --base-url."
+            )
+
+    @property
+    def provider(self) -> Provider:
+        return COMPATIBLE if self.base_url else PROVIDERS.get(self._prefix, EMBEDDED)
+
+    @property
+    def own_name(self) -> str:
+        """The name without its provider."""
+        return self.name if self.base_url else self.name.partition(":")[2]
+
+    @property
+    def profile(self) -> Profile:
+        return replace(self.provider.profile, **self._limits)  # type: ignore[arg-type]
+
+    def key(self) -> str | None:
+        """The API key. Raises if one is needed and there is none."""
+        provider = self.provider
+        if provider is EMBEDDED:
+            return None
+        key = (self.api_key or os.environ.get(provider.key_variable, "")).strip()
+        fix = f"Set it: export {provider.key_variable}=..."
+        if not key and provider.needs_key:
+            raise ModelUnusable(f"{self.name} needs an API key. {fix}")
+        if not (key.isascii() and key.isprintable()):
+            raise ModelUnusable(f"The API key has characters that no key has. {fix}")
+        return key or None
+
+    async def prepare(self) -> None:
+        """Check for a key, or fetch the embedded model, now and not at the first call."""
+        self.key()
+        if self.provider is EMBEDDED:
+            await in_thread(model_file, self.own_name)
+
+    async def connect(self) -> Client:
+        key = self.key()
+        # The SDKs take a second or two to import, which would stall every run on this loop.
+        await in_thread(importlib.import_module, "stretto.models.chat")
+        from stretto.models.chat import ChatClient
+        from stretto.models.local.server import start_embedded
+
+        if self.provider is EMBEDDED:
+            return await start_embedded(self)
+        url = self.base_url or os.environ.get(self.provider.url_variable) or self.provider.url
+        return await in_thread(ChatClient, self, url, key)
+
+    @property
+    def _prefix(self) -> str:
+        return self.name.partition(":")[0].lower()
+
+    @property
+    def _limits(self) -> dict[str, float]:
+        given = {limit.name: getattr(self, limit.name, None) for limit in fields(Profile)}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+def choose_model(model: str | ModelSource | None, base_url: str | None = None) -> ModelSource:
+    """A name, completed from `STRETTO_MODEL` and `STRETTO_BASE_URL`."""
+    if isinstance(model, ModelSource):
+        return model
+    # Whoever asks for `local` by name must not have files sent away by a forgotten variable.
+    if not (model and _is_local(model)):
+        base_url = base_url or os.environ.get("STRETTO_BASE_URL")
+    return Model(model or os.environ.get("STRETTO_MODEL") or LOCAL, base_url=base_url or None)
+
+
+def _is_local(name: str) -> bool:
+    return name.partition(":")[0].lower() == LOCAL
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise UsageError("The base URL must look like http://localhost:8000/v1.")
+    if parts.username or parts.password or parts.query:
+        raise UsageError(
+            "The base URL is stored with the run, so it may hold no password and no query. "
+            "Give a key in STRETTO_API_KEY."
+        )

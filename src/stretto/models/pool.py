@@ -1,0 +1,43 @@
+"""The models of one runtime, shared by all of its runs."""
+
+from contextvars import ContextVar
+
+from stretto.core.scope import current_scope
+from stretto.models.endpoint import Endpoint
+from stretto.models.model import choose_model
+from stretto.models.protocol import ModelSource, Profile
+
+POOL: ContextVar["Pool"] = ContextVar("stretto_models")
+
+
+class Pool:
+    def __init__(self, default: str | ModelSource | None) -> None:
+        self._default = choose_model(default)
+        self._by_source: dict[ModelSource, Endpoint] = {}
+        self._by_choice: dict[str | ModelSource | None, Endpoint] = {}
+
+    def endpoint(self, model: str | ModelSource | None) -> Endpoint:
+        if model not in self._by_choice:
+            is_default = model in (None, self._default.name)
+            source = self._default if is_default else choose_model(model)
+            if source not in self._by_source:
+                self._by_source[source] = Endpoint(source)
+            self._by_choice[model] = self._by_source[source]
+        return self._by_choice[model]
+
+    async def close(self) -> None:
+        for endpoint in self._by_source.values():
+            await endpoint.close()
+
+
+def model_profile() -> Profile:
+    """What the current run's model can take, so that a flow can size its work."""
+    return endpoint_for(None).profile
+
+
+def endpoint_for(model: str | ModelSource | None) -> Endpoint:
+    """The current runtime's endpoint for a model, or for its default one."""
+    if pool := POOL.get(None):
+        return pool.endpoint(model)
+    current_scope()  # Raises the error that says how to start a run.
+    raise AssertionError("a run always has a pool")

@@ -1,0 +1,13 @@
+"""Token counts without a tokenizer."""
+
+import re
+
+# Tokenizers split rare words, numbers and symbols finely, so a count by length alone falls far
+# short on hashes and minified code.
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[ \t]{2,16}|[^ ]")
+
+
+def estimate_tokens(text: str) -> int:
+    """An estimate that errs on the high side."""
+    beyond_ascii = len(text.encode(errors="replace")) - len(text)
+    return _PIECE.subn("", text)[1] + beyond_ascii // 4

@@ -1,0 +1,39 @@
+"""What goes into a store and comes out of it, besides events."""
+
+from dataclasses import dataclass
+
+from stretto.core import Problem, Status, Usage
+from stretto.core.events import Event
+
+
+@dataclass(frozen=True)
+class NewRun:
+    id: str
+    flow: str
+    input: str
+    input_digest: str
+    launch: str | None
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    flow: str
+    status: Status
+    created: float
+    updated: float
+    usage: Usage
+    problems: tuple[Problem, ...]
+    launch: str | None
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to write to a run. Each new owner raises the fence, which voids older leases."""
+
+    run_id: str
+    number: int
+    fence: int
+
+
+Writes = dict[Lease, list[Event]]

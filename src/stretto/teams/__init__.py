@@ -1,0 +1,1 @@
+"""The built-in teams. They use the public API alone."""

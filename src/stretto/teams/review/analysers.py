@@ -1,0 +1,132 @@
+"""Ruff and lizard. They get the text alone, so no project's configuration or code is loaded."""
+
+import asyncio
+import json
+import os
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from stretto import StrettoError, step
+from stretto.teams.review.change import SourceFile
+from stretto.teams.review.findings import Category, Finding, Severity, quote
+
+MAX_BRANCHES = 15
+MAX_FUNCTION_LINES = 100
+MAX_PARAMETERS = 8
+# The newest syntax, so that no valid file is called invalid.
+_RUFF_OPTIONS = ["--isolated", "--no-cache", "--ignore-noqa", "--preview", "--target-version=py314"]
+_SYNTAX_ERROR = "invalid-syntax"
+
+
+@dataclass(frozen=True)
+class Rule:
+    category: Category
+    severity: Severity
+    suggestion: str
+    cwe: str | None = None
+
+
+@cache
+def _ruff_rules() -> dict[str, Rule]:
+    table = tomllib.loads((files(__package__) / "ruff_rules.toml").read_text("utf-8"))
+    return {code: Rule(**entry) for codes, entry in table.items() for code in codes.split()}
+
+
+@step(name="ruff")
+async def run_ruff(file: SourceFile) -> list[Finding]:
+    rules, source = _ruff_rules(), file.whole or ""
+    lines, reviewed = source.split("\n"), file.lines_under_review()
+    findings = []
+    for report in await _ruff_reports(file.path, source):
+        code = report["code"] or _SYNTAX_ERROR
+        # Ruff reports a statement at its start, and a change may touch only a later line of it.
+        span = range(report["location"]["row"], report["end_location"]["row"] + 1)
+        if code == _SYNTAX_ERROR:  # A change can break the parse far from itself.
+            span = range(min(span.start, len(source.rstrip().split("\n"))), span.stop)
+            reviewed.add(span.start)
+        if line := next((number for number in span if number in reviewed), None):
+            message = f"{report['message'].rstrip('.')} (ruff {code})."
+            findings.append(_finding(file, lines, line, rules[code], message))
+        if code == _SYNTAX_ERROR:
+            break  # The rest follow from the first.
+    return findings
+
+
+async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
+    from ruff import find_ruff_bin
+
+    selected = ",".join(code for code in _ruff_rules() if code != _SYNTAX_ERROR)
+    # Ruff treats stubs and packages differently, and needs no more of the name than that.
+    name = next((n for n in ("__init__.py", ".pyi") if path.lower().endswith(n)), ".py")
+    process = await asyncio.create_subprocess_exec(
+        find_ruff_bin(),
+        *["check", *_RUFF_OPTIONS, f"--select={selected}", "--exit-zero", "--output-format=json"],
+        f"--stdin-filename={'module' + name if name.startswith('.') else name}",
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        env={name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ},
+    )
+    try:
+        output, errors = await process.communicate(source.encode())
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    if process.returncode:
+        raise StrettoError(f"ruff ended with an error: {errors.decode(errors='replace').strip()}")
+    return list(json.loads(output))
+
+
+def lizard_reads(path: str) -> bool:
+    from lizard_languages import get_reader_for
+
+    return get_reader_for(path) is not None
+
+
+@step(name="lizard")
+def run_lizard(file: SourceFile) -> list[Finding]:
+    import lizard
+
+    source = file.whole or ""
+    lines, reviewed = source.split("\n"), file.lines_under_review()
+    analysis = lizard.FileAnalyzer(lizard.get_extensions([])).analyze_source_code(file.path, source)
+    findings = []
+    for function in analysis.function_list:
+        span = range(function.start_line, function.end_line + 1)
+        if line := next((number for number in span if number in reviewed), None):
+            findings += [_finding(file, lines, line, *excess) for excess in _excesses(function)]
+    return findings
+
+
+def _excesses(function: Any) -> list[tuple[Rule, str]]:
+    name, branches = f"`{function.name}`", function.cyclomatic_complexity
+    excesses = []
+    if branches > MAX_BRANCHES:
+        severity: Severity = "high" if branches > 2 * MAX_BRANCHES else "medium"
+        rule = Rule("complexity", severity, "Split it, and return early from the simple cases.")
+        excesses.append((rule, f"{name} has a cyclomatic complexity of {branches} (lizard)."))
+    if function.nloc > MAX_FUNCTION_LINES:
+        rule = Rule("structure", "medium", "Give each of its jobs a function of its own.")
+        excesses.append((rule, f"{name} is {function.nloc} lines long (lizard)."))
+    if function.parameter_count > MAX_PARAMETERS:
+        rule = Rule("structure", "low", "Group the values that travel together into one type.")
+        excesses.append((rule, f"{name} takes {function.parameter_count} parameters (lizard)."))
+    return excesses
+
+
+def _finding(file: SourceFile, lines: list[str], line: int, rule: Rule, message: str) -> Finding:
+    return Finding(
+        file=file.path,
+        line=line,
+        severity=rule.severity,
+        category=rule.category,
+        cwe=rule.cwe,
+        message=message,
+        quote=quote(lines[line - 1]),
+        suggestion=rule.suggestion,
+        evidence="analyser",
+    )

@@ -1,0 +1,79 @@
+"""Findings, and how those of several reviewers become one list."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+Severity = Literal["critical", "high", "medium", "low"]
+Evidence = Literal["analyser", "verified", "unconfirmed"]
+Category = Literal[
+    "security", "logic", "performance", "structure", "complexity", "naming", "readability"
+]
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+CATEGORIES: tuple[Category, ...] = get_args(Category)
+_EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
+
+MAX_QUOTE_LENGTH = 300
+# How far apart two reviewers may place one weakness, as in a statement that spans lines.
+NEARBY_LINES = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    file: str
+    line: int
+    severity: Severity
+    category: Category
+    cwe: str | None
+    message: str
+    quote: str
+    suggestion: str
+    evidence: Evidence
+
+    @property
+    def counts(self) -> bool:
+        """Whether it may affect the scores and the verdict."""
+        return self.evidence != "unconfirmed"
+
+
+def quote(line: str) -> str:
+    return line.strip()[:MAX_QUOTE_LENGTH]
+
+
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each problem, the most serious first.
+
+    The best evidence stands, so a model can neither remove nor soften what an analyser found.
+    """
+    kept: defaultdict[tuple[str, Category, int], list[Finding]] = defaultdict(list)
+    for finding in sorted(findings, key=lambda f: (_EVIDENCE.index(f.evidence), by_urgency(f))):
+        lines = range(finding.line - NEARBY_LINES, finding.line + NEARBY_LINES + 1)
+        nearby = (kept.get((finding.file, finding.category, line), []) for line in lines)
+        twins = (
+            (group, position)
+            for group in nearby
+            for position, other in enumerate(group)
+            if _same_problem(other, finding)
+        )
+        if twin := next(twins, None):
+            group, position = twin
+            if finding.counts and by_urgency(finding)[0] < by_urgency(group[position])[0]:
+                group[position] = replace(group[position], severity=finding.severity)
+        else:
+            kept[finding.file, finding.category, finding.line].append(finding)
+    merged = (finding for group in kept.values() for finding in group)
+    return sorted(merged, key=lambda finding: (not finding.counts, by_urgency(finding)))
+
+
+def _same_problem(kept: Finding, other: Finding) -> bool:
+    if kept.line == other.line:
+        if other.evidence == "analyser":  # Two rules on one line are two problems, or one CWE.
+            return other.message == kept.message or (bool(other.cwe) and other.cwe == kept.cwe)
+        return not (kept.cwe and other.cwe) or kept.cwe == other.cwe
+    return kept.evidence != other.evidence and bool(other.cwe) and other.cwe == kept.cwe
+
+
+def by_urgency(finding: Finding) -> tuple[int, str, int]:
+    return SEVERITIES.index(finding.severity), finding.file, finding.line

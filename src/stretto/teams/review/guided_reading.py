@@ -1,0 +1,109 @@
+"""Specialists for a small model: it picks from a checklist, and judges a few lines at a time."""
+
+import textwrap
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel
+
+from stretto import Agent, Step
+from stretto.teams.review.change import Row
+from stretto.teams.review.checklist import Check, checklist
+from stretto.teams.review.chunks import Chunk
+from stretto.teams.review.findings import Finding, quote
+from stretto.teams.review.prompts import prompt
+from stretto.teams.review.specialist import (
+    SPECIALTIES,
+    Claim,
+    Listing,
+    Question,
+    Specialist,
+)
+
+Name = TypeVar("Name", bound=str)
+
+NOTHING = "none"
+REPLY_TOKENS = 100
+
+
+class Pick(BaseModel, Generic[Name]):
+    flaw: Name
+    line: int
+
+
+class YesOrNo(BaseModel):
+    answer: Literal["yes", "no"]
+
+    @property
+    def is_problem(self) -> bool:
+        return self.answer == "yes"
+
+
+class GuidedSpecialist(Specialist[Pick[str]]):
+    verifier = Agent(
+        "verifier",
+        prompt("reviewer"),
+        input=Question,
+        output=YesOrNo,
+        prompt=prompt("narrow_question"),
+        temperature=0,
+        max_tokens=REPLY_TOKENS,
+    )
+
+    def reader(self, chunk: Chunk) -> Step[Listing, Pick[str]]:
+        offered = (c for c in self._checks(chunk) if not c.cue or any(c.places(chunk.rows)))
+        return _reader(self.name, (NOTHING, *(check.name for check in offered)))
+
+    def claims(self, chunk: Chunk, answer: Pick[str] | None) -> list[Claim]:
+        claims = []
+        for check in self._checks(chunk):
+            places = list(check.places(chunk.rows))
+            leads = [row for row in places if check.looks_suspect(chunk.rows, row)]
+            picked = None
+            if answer and answer.flaw == check.name:
+                picked = _place(chunk, answer.line, leads or places)
+            for row in dict.fromkeys(filter(None, [picked, *leads])):
+                claims.append(_claim(chunk, check, row, is_lead=row != picked))
+        return claims
+
+    def _checks(self, chunk: Chunk) -> Iterator[Check]:
+        categories = SPECIALTIES[self.name]
+        return (c for c in checklist() if c.category in categories and c.applies_to(chunk.path))
+
+
+@lru_cache(maxsize=256)
+def _reader(name: str, flaws: tuple[str, ...]) -> Step[Listing, Pick[str]]:
+    return Agent(
+        name,
+        prompt("reviewer"),
+        input=Listing,
+        output=Pick[Literal[flaws]],  # type: ignore[valid-type]
+        prompt=prompt("listing") + prompt("pick").format(specialty=name),
+        temperature=0,
+        max_tokens=REPLY_TOKENS,
+    )
+
+
+def _place(chunk: Chunk, number: int, places: list[Row]) -> Row | None:
+    """A small model names the kind of flaw better than its line, so take the nearest that fits."""
+    if not places:
+        return chunk.row(number)
+    return min(places, key=lambda row: abs(chunk.rows.index(row) + 1 - number))
+
+
+def _claim(chunk: Chunk, check: Check, row: Row, *, is_lead: bool) -> Claim:
+    finding = Finding(
+        file=chunk.path,
+        line=row.number,
+        severity=check.severity,
+        category=check.category,
+        cwe=check.cwe,
+        message=check.message,
+        quote=quote(row.text),
+        suggestion=check.suggestion,
+        evidence="unconfirmed",
+    )
+    excerpt = textwrap.dedent("\n".join(line.text for line in check.excerpt(chunk.rows, row)))
+    text = f"{check.question}\nyes: {check.yes}\nno: {check.no}"
+    return Claim(finding, Question(chunk.path, False, excerpt, finding.quote, text), is_lead)

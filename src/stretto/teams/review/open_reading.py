@@ -1,0 +1,87 @@
+"""Specialists for a capable model: an open question, and then each claim put back to it."""
+
+import re
+from functools import cache
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from stretto import Agent, Step
+from stretto.teams.review.chunks import Chunk
+from stretto.teams.review.findings import Category, Finding, Severity, quote
+from stretto.teams.review.prompts import prompt
+from stretto.teams.review.specialist import (
+    SPECIALTIES,
+    Claim,
+    Listing,
+    Question,
+    Specialist,
+    listing_of,
+)
+
+Kind = TypeVar("Kind", bound=Category)
+
+
+class Suspicion(BaseModel, Generic[Kind]):
+    line: int
+    category: Kind
+    message: str = Field(description="what is wrong and what follows from it, in one sentence")
+    suggestion: str
+    severity: Severity
+    cwe: str | None = Field(None, description="such as CWE-89")
+
+
+class Suspicions(BaseModel, Generic[Kind]):
+    findings: list[Suspicion[Kind]]
+
+
+class Judgement(BaseModel):
+    is_problem: bool
+
+
+class OpenSpecialist(Specialist[Suspicions[Category]]):
+    verifier = Agent(
+        "verifier",
+        prompt("reviewer"),
+        input=Question,
+        output=Judgement,
+        prompt=prompt("listing") + prompt("verifier"),
+        temperature=0,
+    )
+
+    def reader(self, chunk: Chunk) -> Step[Listing, Suspicions[Category]]:
+        return _reader(self.name)
+
+    def claims(self, chunk: Chunk, answer: Suspicions[Category] | None) -> list[Claim]:
+        listing, claims = listing_of(chunk), {}
+        for suspicion in answer.findings if answer else ():
+            if row := self.locate(chunk, suspicion.line):
+                cwe = re.search(r"\d{1,4}", suspicion.cwe or "")
+                finding = Finding(
+                    file=chunk.path,
+                    line=row.number,
+                    severity=suspicion.severity,
+                    category=suspicion.category,
+                    cwe=cwe and f"CWE-{int(cwe[0])}",
+                    message=suspicion.message,
+                    quote=quote(row.text),
+                    suggestion=suspicion.suggestion,
+                    evidence="unconfirmed",
+                )
+                question = Question(
+                    listing.path, listing.is_diff, listing.code, finding.quote, finding.message
+                )
+                claims[finding] = Claim(finding, question)
+        return list(claims.values())
+
+
+@cache
+def _reader(name: str) -> Step[Listing, Suspicions[Category]]:
+    return Agent(
+        name,
+        prompt("reviewer"),
+        input=Listing,
+        output=Suspicions[Literal[SPECIALTIES[name]]],  # type: ignore[valid-type]
+        prompt=prompt("listing") + prompt(name) + prompt("findings"),
+        temperature=0,
+    )

@@ -1,0 +1,1 @@
+"""Reads what is to be reviewed from files, folders, diffs and git."""

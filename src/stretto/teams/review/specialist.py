@@ -1,0 +1,105 @@
+"""A specialist reads a chunk and makes claims, and a second question checks each of them."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, Generic, Protocol, TypeVar
+
+from stretto import Failed, Step, context
+from stretto.teams.review.change import Row
+from stretto.teams.review.chunks import Chunk
+from stretto.teams.review.findings import Category, Finding, by_urgency
+
+Answer = TypeVar("Answer")
+
+SPECIALTIES: Mapping[str, tuple[Category, ...]] = {
+    "security": ("security",),
+    "correctness": ("logic", "performance"),
+    "quality": ("structure", "complexity", "naming", "readability"),
+}
+# For one specialist and chunk. Claims beyond these stay unconfirmed.
+MAX_QUESTIONS = 20
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A chunk as every specialist sees it. It comes first in each prompt, for the prefix cache."""
+
+    path: str
+    is_diff: bool
+    code: str
+
+
+@dataclass(frozen=True)
+class Question(Listing):
+    """About one line of the listing."""
+
+    quote: str
+    text: str
+
+
+class Verdict(Protocol):
+    @property
+    def is_problem(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Claim:
+    finding: Finding
+    question: Question
+    """Put so that yes means a problem."""
+    is_lead: bool = False
+    """Raised by code and not by the model, so not worth listing if the answer is no."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was found in a part of a file, and why it was not all read, if so."""
+
+    path: str
+    findings: list[Finding]
+    failures: list[str]
+
+
+class Specialist(Step[Chunk, Reading], Generic[Answer]):
+    kind = "specialist"
+    verifier: ClassVar[Step[Question, Verdict]]
+
+    @abstractmethod
+    def reader(self, chunk: Chunk) -> Step[Listing, Answer]:
+        """The agent that reads the chunk."""
+
+    @abstractmethod
+    def claims(self, chunk: Chunk, answer: Answer | None) -> list[Claim]:
+        """What to check, given the reader's answer, or None if the reader failed."""
+
+    async def perform(self, chunk: Chunk, /) -> Reading:
+        reader = self.reader(chunk).within_budget().optional()
+        answer = await reader(listing_of(chunk), branch=chunk.label)
+        claims = self.claims(chunk, None if isinstance(answer, Failed) else answer)
+        claims.sort(key=lambda claim: by_urgency(claim.finding))
+        verdicts = await asyncio.gather(*map(self._verify, claims[:MAX_QUESTIONS]))
+
+        findings = [claim.finding for claim in claims[MAX_QUESTIONS:]]
+        for claim, verdict in zip(claims, verdicts, strict=False):
+            if not isinstance(verdict, Failed) and verdict.is_problem:
+                findings.append(replace(claim.finding, evidence="verified"))
+            elif isinstance(verdict, Failed) or not claim.is_lead:
+                findings.append(claim.finding)
+        failed = [outcome for outcome in (answer, *verdicts) if isinstance(outcome, Failed)]
+        return Reading(chunk.path, findings, [f"{self.name} failed: {f.reason}" for f in failed])
+
+    def locate(self, chunk: Chunk, number: int) -> Row | None:
+        """The line that a model means. It may name one that is unchanged, or that is not there."""
+        if not 1 <= number <= len(chunk.rows):
+            context().warn(f"a finding was dropped: {chunk.label} has no line {number}")
+        return chunk.row(number)
+
+    async def _verify(self, claim: Claim) -> Verdict | Failed:
+        verifier = self.verifier.within_budget().optional()
+        return await verifier(claim.question, branch=f"{claim.finding.file}:{claim.finding.line}")
+
+
+def listing_of(chunk: Chunk) -> Listing:
+    return Listing(chunk.path, any(row.mark for row in chunk.rows), chunk.listing)

@@ -1,0 +1,78 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.chat_server import ChatServer
+from tests.support.repository import Repository
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "DEEPSEEK_", "DASHSCOPE_", "OLLAMA_", "STRETTO_")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the user's store, keys or git settings, or reaches a real model by accident."""
+    for name in list(os.environ):
+        if name.startswith(PROVIDER_PREFIXES) or name in ("FORCE_COLOR", "TTY_COMPATIBLE"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("STRETTO_STORE", str(tmp_path / "state" / "runs.db"))
+    monkeypatch.setenv("STRETTO_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("STRETTO_MODEL", "local:this-test-names-no-model.gguf")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("COLUMNS", "100")
+
+
+@pytest.fixture
+def store():
+    return Path(os.environ["STRETTO_STORE"])
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "work"
+
+
+@pytest.fixture
+def repository(folder):
+    return Repository(folder)
+
+
+@pytest.fixture
+def server():
+    with ChatServer() as server:
+        yield server
+
+
+@pytest.fixture
+def quick_backoff(monkeypatch):
+    monkeypatch.setattr("stretto.models.endpoint.FIRST_BACKOFF", 0.001)
+
+
+@pytest.fixture
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the public data is not in ../shared/data")
+    return SHARED_DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
+    return report

@@ -1,0 +1,95 @@
+"""Real processes, really killed."""
+
+import asyncio
+import json
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from stretto.store.store import Store
+from tests.support import crash_target
+from tests.support.steps import history_of
+
+CALLS = 60
+MOST_IN_FLIGHT = 12
+
+
+class Subject:
+    def __init__(self, run_id, folder):
+        self.id, self.log = run_id, folder / f"{run_id}.log"
+
+    def start(self, *arguments):
+        command = [sys.executable, crash_target.__file__, self.id, self.log, *arguments]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    def finish(self):
+        output, errors = self.start().communicate()
+        assert not errors
+        return output.splitlines()[-1]
+
+    def stop(self, after_calls, delay, how):
+        with self.start() as process:
+            for _ in range(after_calls):
+                assert process.stdout.readline() == "call\n"
+            time.sleep(delay)
+            process.send_signal(how)
+            process.communicate()
+
+    def calls(self):
+        return [json.loads(line) for line in self.log.read_text().splitlines()]
+
+    def finished_calls(self):
+        turns = [r for r in history_of(self.id).steps.values() if r.start.kind == "turn"]
+        requests = (json.loads(turn.start.value) for turn in turns if turn.stands)
+        return {"\n\n".join(message["text"] for message in request) for request in requests}
+
+    def assert_resumes_to(self, expected):
+        finished, made = self.finished_calls(), len(self.calls())
+        assert self.finish() == expected
+        assert not finished & set(self.calls()[made:])
+        assert len(self.calls()) - CALLS <= MOST_IN_FLIGHT
+
+    def status(self):
+        async def read():
+            async with Store() as store:
+                return (await store.run(self.id)).status
+
+        return asyncio.run(read())
+
+
+@pytest.fixture
+def expected(tmp_path):
+    undisturbed = Subject("undisturbed", tmp_path)
+    result = undisturbed.finish()
+    assert len(set(undisturbed.calls())) == len(undisturbed.calls()) == CALLS
+    return result
+
+
+def test_fifty_kills_change_no_result_and_repeat_no_finished_call(tmp_path, expected):
+    chance, kills, attempt = random.Random(50), 0, 0
+    while kills < 50:
+        subject = Subject(f"run-{(attempt := attempt + 1)}", tmp_path)
+        subject.stop(chance.randint(1, CALLS), chance.uniform(0, 0.01), signal.SIGKILL)
+        if subject.status() == "interrupted":  # Else it ended before the signal arrived.
+            kills += 1
+            subject.assert_resumes_to(expected)
+        assert attempt < 100
+
+
+def test_ctrl_c_cancels_a_run_that_then_resumes(tmp_path, expected):
+    subject = Subject("r", tmp_path)
+    subject.stop(20, 0, signal.SIGINT)
+    assert subject.status() == "cancelled"
+    subject.assert_resumes_to(expected)
+
+
+def test_a_full_disk_stops_a_run_that_then_resumes(tmp_path, expected):
+    subject = Subject("r", tmp_path)
+    _, errors = subject.start("300000").communicate()
+    assert "StoreError" in errors
+    assert 0 < len(subject.finished_calls()) < CALLS
+    subject.assert_resumes_to(expected)

@@ -1,0 +1,109 @@
+"""A real HTTP server on loopback that stands in for a provider."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Seen:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def text(self):
+        return "\n".join(str(message["content"]) for message in self.body["messages"])
+
+    @property
+    def fields(self):
+        """The top-level fields of the schema that was asked for."""
+        schema = self.body.get("response_format", {}).get("json_schema", {}).get("schema", {})
+        return list(schema.get("properties", ()))
+
+
+@dataclass
+class Response:
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+DRIP = Response("blank lines until the client leaves")
+
+
+def completion(content, finish="stop", model="stand-in", tokens=(10, 5), **message):
+    if not isinstance(content, str | None):
+        content = json.dumps(content)
+    message = {"role": "assistant", "content": content, **message}
+    body = {"id": "1", "object": "chat.completion", "created": 1, "model": model}
+    body["choices"] = [{"index": 0, "finish_reason": finish, "message": message}]
+    if tokens:
+        body["usage"] = {
+            "prompt_tokens": tokens[0],
+            "completion_tokens": tokens[1],
+            "total_tokens": sum(tokens),
+        }
+    return Response(body)
+
+
+def error(status, message="no", headers=None, **details):
+    return Response({"error": {"message": message, **details}}, status, headers or {})
+
+
+class ChatServer(ThreadingHTTPServer):
+    request_queue_size = 512
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.seen = []
+        self.respond = lambda seen: completion("fine")
+        self.hung_up = threading.Event()
+        self.closing = threading.Event()
+
+    def script(self, *responses):
+        """Give these in turn, and the last one from then on."""
+        remaining = list(responses)
+        self.respond = lambda seen: remaining.pop(0) if len(remaining) > 1 else remaining[0]
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        data = self.rfile.read(int(self.headers["Content-Length"]))
+        try:
+            seen = Seen(
+                self.path, {k.lower(): v for k, v in self.headers.items()}, json.loads(data)
+            )
+        except ValueError:  # The client was killed while it wrote.
+            return
+        self.server.seen.append(seen)
+        try:
+            self._send(self.server.respond(seen))
+        except OSError:
+            self.server.hung_up.set()
+
+    def _send(self, response):
+        self.send_response(response.status)
+        for name, value in {"Content-Type": "application/json", **response.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if response is DRIP:
+            while not self.server.closing.wait(0.02):
+                self.wfile.write(b"\n")
+        else:
+            body = response.body
+            self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
