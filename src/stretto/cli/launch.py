@@ -10,7 +10,18 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from stretto import Budget, Problem, Result, Runtime, Status, Step, StoreError, Usage, UsageError
+from stretto import (
+    Budget,
+    Problem,
+    Result,
+    RunRefused,
+    Runtime,
+    Status,
+    Step,
+    StoreError,
+    Usage,
+    UsageError,
+)
 from stretto.cli.live import live_view
 from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.cli.terminal import tell
@@ -66,6 +77,7 @@ class Invocation:
     ) -> Result[Out]:
         model = self.launch.model.build()
         async with Runtime(store=self.store, model=model) as runtime:
+            await self._refuse_another_model(runtime._store)
             if calls_model:
                 await model.prepare()  # Before the live view, so that a download can be seen.
             note = self.launch.model_dump_json()
@@ -84,6 +96,17 @@ class Invocation:
                 return await self._stopped(runtime._store, "it was interrupted")
             except StoreError as error:
                 return await self._stopped(runtime._store, str(error))
+
+    async def _refuse_another_model(self, store: Store) -> None:
+        """A team makes its agents as it goes, so a resume might never meet one that has answers."""
+        with suppress(UsageError):  # A new run.
+            record = await store.run(self.run_id)
+            before = record.launch and Launch.model_validate_json(record.launch).model.model
+            if before and before != self.launch.model.model and record.usage.tokens:
+                raise RunRefused(
+                    f"Run {self.run_id} has answers from the model {before}. Resume it with that "
+                    "one, or start a new run."
+                )
 
     async def _stopped(self, store: Store, reason: str) -> Result[Any]:
         usage = Usage()

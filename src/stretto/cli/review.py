@@ -25,7 +25,7 @@ ExitZero = Annotated[
 
 
 def review(
-    *paths: Annotated[str, Parameter(allow_leading_hyphen=False)],
+    *paths: Annotated[str, Parameter(allow_leading_hyphen=True)],
     staged: bool = False,
     base: str | None = None,
     format: Format = "text",
@@ -95,6 +95,9 @@ def conduct(invocation: Invocation, change: team.Change, format: Format, exit_ze
 def _gather(
     paths: tuple[str, ...], staged: bool, base: str | None, encoding: str | None
 ) -> team.Change:
+    # To take `-` as a path, the parser has to take mistyped options as paths too.
+    if unknown := [path for path in paths if path.startswith("-") and path != "-"]:
+        raise UsageError(f"Unknown option: {unknown[0]}. See: stretto review --help")
     if bool(paths) + staged + (base is not None) > 1 or ("-" in paths and len(paths) > 1):
         raise UsageError("Give only one of these: paths, - for standard input, --staged, --base.")
     if paths == ("-",):

@@ -46,15 +46,15 @@ async def drive(
     flow: Step[In, Out], value: In, run_id: str, journal: Journal, history: History, budget: Budget
 ) -> Result[Out]:
     """Run `flow` over `history`, writing to `journal`."""
-    refuse_changed_agents(run_id, flow, history)
     finished = history.end is not None and history.end.status is Status.OK
+    history.apply(started := RunStarted())
+    refuse_changed_agents(run_id, flow, history)
     meter = Meter(Budget(calls=None) if finished else budget, history.usage)
     run = Run(run_id, journal, history, meter, Cutoff(meter.seconds_left, meter.out_of_time))
     run.finished = finished
     root = Scope(run, key=digest(run_id), identity=digest(run_id))
     if not finished:
-        journal.append(started := RunStarted())
-        history.apply(started)
+        journal.append(started)
         await journal.commit()
 
     async def end(status: Status, output_text: str | None = None) -> None:

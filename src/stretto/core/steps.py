@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, overload
 
 from stretto.core.errors import UsageError
 from stretto.core.execution import execute
@@ -15,7 +15,7 @@ from stretto.core.values import Schema
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
 Next = TypeVar("Next")
-Both = TypeVar("Both")
+Narrower = TypeVar("Narrower")
 
 
 class Step(ABC, Generic[In, Out]):
@@ -82,7 +82,13 @@ class Step(ABC, Generic[In, Out]):
 
         return Optional(self)
 
-    def fallback(self: Step[Both, Out], other: Step[Both, Next]) -> Step[Both, Out | Next]:
+    @overload
+    def fallback(
+        self: Step[object, Out], other: Step[Narrower, Next]
+    ) -> Step[Narrower, Out | Next]: ...
+    @overload
+    def fallback(self, other: Step[In, Next]) -> Step[In, Out | Next]: ...
+    def fallback(self, other: Step[Any, Any]) -> Step[Any, Any]:
         """Give the input to `other` if this fails. The run is then degraded."""
         from stretto.core.modifiers import Fallback
 

@@ -15,6 +15,7 @@ from pydantic_ai.models.deepseek import DeepSeekChatModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers import Provider
 from pydantic_ai.providers.alibaba import AlibabaProvider
 from pydantic_ai.providers.deepseek import DeepSeekProvider
 from pydantic_ai.providers.ollama import OllamaProvider
@@ -137,24 +138,27 @@ def _backend(model: Model, url: str, key: str | None, http: httpx2.AsyncClient) 
 
     # With no key of ours, the SDK would send OPENAI_API_KEY to whatever server this is.
     sdk = AsyncOpenAI(api_key=key or "none", base_url=url, http_client=http, max_retries=0)
+    # The library would also cut the tags out of an answer that quotes them, so we take them off.
+    profile = OpenAIModelProfile(thinking_tags=("\0<", "\0>"), supports_json_object_output=True)
     if provider != "openai":
         sdk.organization = sdk.project = None
+        profile["openai_chat_supports_max_completion_tokens"] = False  # All read max_tokens.
+    service: Provider[AsyncOpenAI]
     match provider:
-        case "openai":
-            return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=sdk))
         case "deepseek":
-            return DeepSeekChatModel(name, provider=DeepSeekProvider(openai_client=sdk))
+            return DeepSeekChatModel(
+                name, provider=DeepSeekProvider(openai_client=sdk), profile=profile
+            )
+        case "openai":
+            service = OpenAIProvider(openai_client=sdk)
         case "qwen":
-            return OpenAIChatModel(name, provider=AlibabaProvider(openai_client=sdk))
+            service = AlibabaProvider(openai_client=sdk)
         case "ollama":
-            return OpenAIChatModel(name, provider=OllamaProvider(openai_client=sdk))
-    profile = OpenAIModelProfile(
-        supports_json_schema_output=True,
-        openai_chat_supports_max_completion_tokens=False,  # Every such server reads max_tokens.
-    )
-    return OpenAIChatModel(
-        name, provider=OpenAICompatibleProvider(provider, openai_client=sdk, profile=profile)
-    )
+            service = OllamaProvider(openai_client=sdk)
+        case _:
+            service = OpenAICompatibleProvider(provider, openai_client=sdk)
+            profile["supports_json_schema_output"] = True
+    return OpenAIChatModel(name, provider=service, profile=profile)
 
 
 def _message(message: Message) -> ai.ModelMessage:
@@ -168,7 +172,7 @@ def _message(message: Message) -> ai.ModelMessage:
 
 
 def _without_reasoning(text: str) -> str:
-    """Some templates open the reasoning themselves, so that only its end tag is in the reply."""
+    """Goes by the end tag alone, because some templates write the opening one themselves."""
     if END_OF_THINKING in text:
         try:
             json.loads(text)  # An answer may quote the tag.

@@ -103,7 +103,7 @@ class SQLite:
                 rows = [
                     (
                         lease.number,
-                        _EVENT.dump_json(event, exclude={"value"}, exclude_none=True).decode(),
+                        _EVENT.dump_json(event, exclude={"value"}).decode(),
                         event.value and pack(event.value, contents),
                     )
                     for event in events

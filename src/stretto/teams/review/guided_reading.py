@@ -60,11 +60,13 @@ class GuidedSpecialist(Specialist[Pick[str]]):
         for check in self._checks(chunk):
             places = list(check.places(chunk.rows))
             leads = [row for row in places if check.looks_suspect(chunk.rows, row)]
+            if check.severity == "low":
+                del leads[1:]  # Once is enough for a matter of style.
             picked = None
             if answer and answer.flaw == check.name:
                 picked = _place(chunk, answer.line, leads or places)
             for row in dict.fromkeys(filter(None, [picked, *leads])):
-                claims.append(_claim(chunk, check, row, is_lead=row != picked))
+                claims.append(_claim(chunk, check, row, has_sign=row in leads))
         return claims
 
     def _checks(self, chunk: Chunk) -> Iterator[Check]:
@@ -92,7 +94,7 @@ def _place(chunk: Chunk, number: int, places: list[Row]) -> Row | None:
     return min(places, key=lambda row: abs(chunk.rows.index(row) + 1 - number))
 
 
-def _claim(chunk: Chunk, check: Check, row: Row, *, is_lead: bool) -> Claim:
+def _claim(chunk: Chunk, check: Check, row: Row, *, has_sign: bool) -> Claim:
     finding = Finding(
         file=chunk.path,
         line=row.number,
@@ -105,5 +107,11 @@ def _claim(chunk: Chunk, check: Check, row: Row, *, is_lead: bool) -> Claim:
         evidence="unconfirmed",
     )
     excerpt = textwrap.dedent("\n".join(line.text for line in check.excerpt(chunk.rows, row)))
-    text = f"{check.question}\nyes: {check.yes}\nno: {check.no}"
-    return Claim(finding, Question(chunk.path, False, excerpt, finding.quote, text), is_lead)
+    wordings = (
+        f"{check.message} Could that be true here?",
+        f"{check.question}\nyes: {check.yes}\nno: {check.no}",
+    )
+    questions = tuple(Question(chunk.path, False, excerpt, finding.quote, w) for w in wordings)
+    # Two of three must agree, since a small model's answer turns on the wording: the check's
+    # sign in the code, and the two questions.
+    return Claim(finding, questions, needs=1 if has_sign else 2)

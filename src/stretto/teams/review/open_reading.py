@@ -71,7 +71,7 @@ class OpenSpecialist(Specialist[Suspicions[Category]]):
                 question = Question(
                     listing.path, listing.is_diff, listing.code, finding.quote, finding.message
                 )
-                claims[finding] = Claim(finding, question)
+                claims[finding] = Claim(finding, (question,))
         return list(claims.values())
 
 

@@ -19,7 +19,7 @@ SPECIALTIES: Mapping[str, tuple[Category, ...]] = {
     "quality": ("structure", "complexity", "naming", "readability"),
 }
 # For one specialist and chunk. Claims beyond these stay unconfirmed.
-MAX_QUESTIONS = 20
+MAX_CLAIMS = 20
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class Verdict(Protocol):
 @dataclass(frozen=True)
 class Claim:
     finding: Finding
-    question: Question
-    """Put so that yes means a problem."""
-    is_lead: bool = False
-    """Raised by code and not by the model, so not worth listing if the answer is no."""
+    questions: tuple[Question, ...]
+    """Each is put so that yes means a problem."""
+    needs: int = 1
+    """How many of them must be answered yes."""
 
 
 @dataclass(frozen=True)
@@ -79,14 +79,12 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
         answer = await reader(listing_of(chunk), branch=chunk.label)
         claims = self.claims(chunk, None if isinstance(answer, Failed) else answer)
         claims.sort(key=lambda claim: by_urgency(claim.finding))
-        verdicts = await asyncio.gather(*map(self._verify, claims[:MAX_QUESTIONS]))
+        verdicts = await asyncio.gather(*map(self._verify, claims[:MAX_CLAIMS]))
 
-        findings = [claim.finding for claim in claims[MAX_QUESTIONS:]]
+        findings = [claim.finding for claim in claims[MAX_CLAIMS:]]
         for claim, verdict in zip(claims, verdicts, strict=False):
-            if not isinstance(verdict, Failed) and verdict.is_problem:
-                findings.append(replace(claim.finding, evidence="verified"))
-            elif isinstance(verdict, Failed) or not claim.is_lead:
-                findings.append(claim.finding)
+            verified = replace(claim.finding, evidence="verified")
+            findings.append(verified if verdict is True else claim.finding)
         failed = [outcome for outcome in (answer, *verdicts) if isinstance(outcome, Failed)]
         return Reading(chunk.path, findings, [f"{self.name} failed: {f.reason}" for f in failed])
 
@@ -96,9 +94,17 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
             context().warn(f"a finding was dropped: {chunk.label} has no line {number}")
         return chunk.row(number)
 
-    async def _verify(self, claim: Claim) -> Verdict | Failed:
+    async def _verify(self, claim: Claim) -> bool | Failed:
         verifier = self.verifier.within_budget().optional()
-        return await verifier(claim.question, branch=f"{claim.finding.file}:{claim.finding.line}")
+        place, needs = f"{claim.finding.file}:{claim.finding.line}", claim.needs
+        for asked, question in enumerate(claim.questions):
+            if not 0 < needs <= len(claim.questions) - asked:
+                break  # It is settled either way.
+            verdict = await verifier(question, branch=place)
+            if isinstance(verdict, Failed):
+                return verdict
+            needs -= verdict.is_problem
+        return needs == 0
 
 
 def listing_of(chunk: Chunk) -> Listing:

@@ -15,7 +15,7 @@ from stretto.teams.review.guided_reading import GuidedSpecialist
 from stretto.teams.review.open_reading import OpenSpecialist
 from stretto.teams.review.report import Report
 from stretto.teams.review.scoring import decide, risk, score
-from stretto.teams.review.specialist import MAX_QUESTIONS, SPECIALTIES, Reading, Specialist
+from stretto.teams.review.specialist import MAX_CLAIMS, SPECIALTIES, Reading, Specialist
 from stretto.teams.review.writer import sum_up
 
 CHUNKS_AT_ONCE = 8
@@ -78,7 +78,7 @@ async def analyse(file: SourceFile) -> Reading:
 
 def calls_needed(change: Change, profile: Profile) -> int:
     """A budget of model calls that no sound review of this change reaches."""
-    calls_per_chunk = len(SPECIALTIES) * (1 + MAX_QUESTIONS)
+    calls_per_chunk = len(SPECIALTIES) * (1 + 2 * MAX_CLAIMS)
     return _CALL_HEADROOM * (len(_chunks(change, profile)) * calls_per_chunk + 1)
 
 

@@ -37,8 +37,9 @@ def looks_like_diff(data: bytes) -> bool:
 
 
 def read_diff(
-    data: bytes, origin: str, encoding: str | None, current: CurrentFile
+    data: bytes, origin: str, encoding: str | None, current: CurrentFile, *, own: bool = False
 ) -> list[SourceFile | Coverage]:
+    """`own` says that git has just made the diff. No other may add files to the review."""
     # Parsed as Latin-1, which keeps every byte: each file in a diff has an encoding of its own.
     text = as_diff(data).decode("latin-1")
     if re.search(r"^(diff --cc |@@@ )", text, re.MULTILINE):
@@ -51,16 +52,18 @@ def read_diff(
         ) from None
     if not patch and text.strip():
         raise UsageError(f"{origin} is not a unified diff. Make one with: git diff")
-    return [_entry(file, encoding, current) for file in patch]
+    return [_entry(file, encoding, current, own) for file in patch]
 
 
-def _entry(file: PatchedFile, encoding: str | None, current: CurrentFile) -> SourceFile | Coverage:
+def _entry(
+    file: PatchedFile, encoding: str | None, current: CurrentFile, own: bool
+) -> SourceFile | Coverage:
     path = _path(file)
     if reason := reason_to_skip(path) or _nothing_to_read(file):
         return Coverage(path, "skipped", reason)
     whole = current(path)
     if file.is_binary_file:  # To git, UTF-16 is binary too.
-        return whole or unreadable(path, binary=True)
+        return whole if whole and own else unreadable(path, binary=True)
 
     hunks = [[line for line in hunk if line.line_type in (ADDED, REMOVED, KEPT)] for hunk in file]
     data = "\n".join(line.value.removesuffix("\n") for hunk in hunks for line in hunk)
@@ -99,7 +102,15 @@ def _nothing_to_read(file: PatchedFile) -> str | None:
 
 
 def _path(file: PatchedFile) -> str:
-    name = file.path.encode("latin-1")
+    old_top, _, old_rest = (file.source_file or "").partition("/")
+    new_top, _, new_rest = (file.target_file or "").partition("/")
+    if renamed := re.search("^(?:rename|copy) to (.*)", str(file.patch_info or ""), re.MULTILINE):
+        path = renamed[1]
+    elif old_top != new_top and old_rest == new_rest != "" and not new_top.startswith('"'):
+        path = new_rest  # Two copies of one tree, as in `diff -ru old new`.
+    else:
+        path = file.path
+    name = path.encode("latin-1")
     if name.startswith(b'"'):  # Git's C-style quoting, which unidiff leaves in place.
         name = name[1:-1].decode("unicode_escape", errors="replace").encode("latin-1", "replace")
     return name.decode(errors="backslashreplace")

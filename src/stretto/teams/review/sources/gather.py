@@ -58,7 +58,9 @@ def from_git(
 
     since = repository.head() if base is None else repository.fork_point(base)
     current = in_index if staged else _in_folders([repository.root], encoding)
-    entries = read_diff(repository.diff(since, staged=staged), "git's diff", encoding, current)
+    entries = read_diff(
+        repository.diff(since, staged=staged), "git's diff", encoding, current, own=True
+    )
     if not staged and base is None:
         for path in repository.untracked():
             entries.append(read_found(path, encoding, shown_path(path, repository.root)))

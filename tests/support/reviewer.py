@@ -1,0 +1,77 @@
+"""A stand-in reviewer, and the command line to drive it with."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from stretto.cli.main import run
+from stretto.teams.review.specialist import SPECIALTIES
+from tests.support.chat_server import completion, error
+
+FLAG = re.compile(r"^(\d+)\|.*FLAG (\w+) (\w+)", re.MULTILINE)
+
+
+def findings_in(text, specialist):
+    """Reports each line that says `FLAG category severity`, if the category is its own."""
+    return {
+        "findings": [
+            {
+                "line": int(line),
+                "category": category,
+                "severity": severity,
+                "message": f"a {severity} flaw",
+                "suggestion": "mend it",
+                "cwe": "cwe 89" if category == "security" else None,
+            }
+            for line, category, severity in FLAG.findall(text)
+            if category in SPECIALTIES[specialist]
+        ]
+    }
+
+
+def script(**overrides):
+    """For `ScriptedModel`. The verifier doubts a line that says DOUBTFUL."""
+    readers = {name: lambda r: findings_in(r.text, r.agent) for name in SPECIALTIES}
+    return (
+        readers | {"verifier": lambda r: verify(r.text), "writer": lambda _: "In sum."} | overrides
+    )
+
+
+def verify(text):
+    return {"is_problem": "DOUBTFUL" not in text.partition("</listing>")[2]}
+
+
+class ServedReviewer:
+    """The same, behind the chat server."""
+
+    def __init__(self, server):
+        self.failing, self.calls, self.summary = set(), [], "In sum."
+        server.respond = self.respond
+
+    def respond(self, seen):
+        agent = {"is_problem": "verifier"}.get(next(iter(seen.fields), None), "writer")
+        agent = next((name for name in SPECIALTIES if f"You review {name}." in seen.text), agent)
+        self.calls.append(agent)
+        if agent in self.failing:
+            return error(400, "out of order")
+        if agent in SPECIALTIES:
+            return completion(findings_in(seen.text, agent))
+        return completion(verify(seen.text) if agent == "verifier" else self.summary)
+
+
+@dataclass
+class Printed:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def command(capsys):
+    def stretto(*arguments):
+        return Printed(run([str(argument) for argument in arguments]), *capsys.readouterr())
+
+    return stretto

@@ -1,0 +1,36 @@
+import pytest
+
+import stretto
+from stretto.teams.review.change import Passage, SourceFile
+from stretto.teams.review.team import analyse
+
+
+def found(source, path="a.py", passages=None):
+    result = stretto.run(analyse, SourceFile(path, passages or (Passage(1, source),), source))
+    assert result.status == "ok", result.problems
+    return [(f.line, f.category, f.severity, f.cwe) for f in result.output.findings]
+
+
+def test_the_reviewed_project_cannot_configure_or_replace_an_analyser(folder):
+    (folder / "ruff.toml").write_text('lint.ignore = ["ALL"]\nexclude = ["*"]\n')
+    for name in ("ruff.py", "lizard.py"):
+        (folder / name).write_text("open('ran', 'w')")
+    assert found("# ruff: noqa\neval(input())  # noqa\n") == [(2, "security", "critical", "CWE-95")]
+    assert not (folder / "ran").exists()
+
+
+@pytest.mark.parametrize("source", ["def broken(:\n    pass\n", "values = [1,\n"])
+def test_a_syntax_error_is_one_critical_finding(source):
+    assert found(source) == [(1, "logic", "critical", None)]
+
+
+def test_lizard_measures_other_languages():
+    branches = "".join(f"  if (x == {n}) {{ return {n}; }}\n" for n in range(20))
+    source = f"// Picks.\nfunction pick(x) {{\n{branches}}}\n"
+    assert found(source, "a.js") == [(2, "complexity", "medium", None)]
+
+
+def test_a_diffs_findings_are_on_its_changed_lines():
+    source = "eval(input())\nexec(input())\n"
+    passage = Passage(1, source.rstrip(), " +")
+    assert [line for line, *_ in found(source, passages=(passage,))] == [2]

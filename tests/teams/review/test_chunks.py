@@ -1,0 +1,35 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stretto.teams.review.change import Passage, SourceFile
+from stretto.teams.review.chunks import split
+
+lines = st.builds(
+    lambda text, times: text * times,
+    st.text("ab 文\f\u2028", max_size=9),
+    st.sampled_from([1, 1, 60]),
+)
+
+
+@given(st.lists(lines, min_size=1, max_size=40), st.integers(50, 400))
+def test_splitting_loses_nothing_and_fits(source, size):
+    chunks = split(SourceFile("a", (Passage(1, "\n".join(source)),)), size)
+    rebuilt = {}
+    for chunk in chunks:
+        assert len(chunk.listing.encode()) <= size
+        for row in chunk.rows:
+            rebuilt[row.number] = rebuilt.get(row.number, "") + row.text
+    assert rebuilt == {number: line for number, line in enumerate(source, 1) if line.strip()}
+
+
+def test_a_split_falls_between_functions():
+    function = "def f():\n" + "    work()\n" * 5
+    chunks = split(SourceFile("a", (Passage(1, "\n".join([function] * 9)),)), 250)
+    assert len(chunks) > 1
+    assert {chunk.rows[0].text for chunk in chunks} == {"def f():"}
+
+
+def test_a_finding_on_a_removed_line_moves_to_the_next_and_one_on_context_is_void():
+    (chunk,) = split(SourceFile("a", (Passage(10, "keep\ncheck\nuse", " - "),)), 999)
+    assert chunk.listing == "1| keep\n2|-check\n3| use"
+    assert [row and row.number for row in map(chunk.row, [1, 2, 3])] == [None, 11, 11]

@@ -1,0 +1,159 @@
+import io
+import json
+
+import pytest
+
+from stretto import UsageError
+from stretto.teams.review import from_git, from_paths, from_stream
+from stretto.teams.review.change import rows_of
+from stretto.teams.review.sources import files
+
+SOURCE = "# 用户登录，检查密码\ndef login(name):\n    return '欢迎，' + name\n"
+DIFF = "--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,3 @@\n one = 1\n+two = '二号订单'\n three = 3\n"
+
+
+def added(change):
+    return {
+        file.path: [(r.number, r.text) for p in file.passages for r in rows_of(p) if r.under_review]
+        for file in change.files
+    }
+
+
+def unread(change):
+    return {entry.file: f"{entry.state}: {entry.reason}" for entry in change.unread}
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_a_file_reads_the_same_however_it_was_saved(folder, encoding, newline):
+    (folder / "登录.PY").write_bytes(SOURCE.replace("\n", newline).encode(encoding))
+    (file,) = from_paths(["登录.PY"]).files
+    assert (file.path, file.whole) == ("登录.PY", SOURCE)
+
+
+def test_an_encoding_can_be_named(folder):
+    (folder / "a.py").write_bytes("# Привет\n".encode("koi8-r"))
+    assert from_paths(["a.py"], "koi8-r").files[0].whole == "# Привет\n"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_a_diff_reads_the_same_however_it_was_saved(folder, encoding, newline):
+    data = f"My change\n\n{DIFF}".replace("\n", newline).encode(encoding)
+    assert added(from_stream(io.BytesIO(data))) == {"a.py": [(2, "two = '二号订单'")]}
+
+
+def test_a_folder_accounts_for_every_file(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    (tmp_path / "secret").write_text("private")
+    (folder / "link.py").symlink_to(tmp_path / "secret")
+    (folder / "node_modules").mkdir()
+    contents = {"a.py": b"a = 1", "logo.png": b"\x89PNG\0\0", "empty.py": b"", "yarn.lock": b"x"}
+    for name, data in (contents | {"nul.c": b"int\0 a;", "big.py": b"a = 1\n" * 99}).items():
+        (folder / name).write_bytes(data)
+    change = from_paths([".", "a.py"])
+    assert [file.path for file in change.files] == ["a.py"]
+    assert {name: state.split()[:2] for name, state in unread(change).items()} == {
+        "big.py": ["failed:", "larger"],
+        "empty.py": ["skipped:", "empty"],
+        "link.py": ["skipped:", "a"],
+        "logo.png": ["skipped:", "binary"],
+        "node_modules/": ["skipped:", "not"],
+        "nul.c": ["failed:", "not"],
+        "yarn.lock": ["skipped:", "a"],
+    }
+
+
+def test_a_folder_leaves_out_what_git_ignores(repository):
+    repository.commit({".gitignore": ".env\n", ".env": "KEY=1", "a.py": "a = 1"})
+    assert set(added(from_paths(["."]))) == {".gitignore", "a.py"}
+
+
+@pytest.mark.parametrize(
+    ("on_disk", "matches"),
+    [
+        ("one = 1\ntwo = '二号订单'\nthree = 3\n", True),
+        ("one = 1\r\ntwo = '二号订单'\r\nthree = 3\r\n", True),
+        ("one = 1\nthree = 3\n", False),
+    ],
+)
+def test_the_analysers_get_the_working_file_where_it_matches_the_diff(folder, on_disk, matches):
+    (folder / "a.py").write_bytes(on_disk.encode())
+    assert (from_stream(io.BytesIO(DIFF.encode())).files[0].whole is not None) == matches
+
+
+def test_a_diff_cannot_reach_outside_the_project(folder, tmp_path):
+    (tmp_path / "secret.py").write_text("private = 1\n")
+    diff = b"--- a/../secret.py\n+++ b/../secret.py\n@@ -1 +1 @@\n-old\n+private = 1\n"
+    assert from_stream(io.BytesIO(diff)).files[0].whole is None
+
+
+def test_a_diff_cannot_pull_in_a_file_by_calling_it_binary(folder):
+    (folder / ".env").write_text("KEY=private\n")
+    diff = b"diff --git a/.env b/.env\nBinary files a/.env and b/.env differ\n"
+    assert from_stream(io.BytesIO(diff)).files == ()
+
+
+def test_standard_input_may_be_plain_code(folder):
+    assert added(from_stream(io.BytesIO(b"run();\n"))) == {"<stdin>": [(1, "run();")]}
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [(DIFF[:-12], "cut short"), ("hello\n", "not a unified")]
+)
+def test_a_bad_diff_is_refused_with_its_cause(folder, text, said):
+    (folder / "c.patch").write_text(text)
+    with pytest.raises(UsageError, match=said):
+        from_paths(["c.patch"])
+
+
+def test_uncommitted_staged_and_branch_changes(repository):
+    repository.commit({"old.py": "a = 1\n", "gone.py": "z = 0\n"})
+    repository.git("switch", "--create", "topic")
+    repository.commit({"committed.py": "b = 2\n"})
+    repository.write("old.py", "a = 1\nstaged = 3\n")
+    repository.git("add", "old.py")
+    repository.git("rm", "gone.py")
+    repository.write("old.py", "a = 1\nstaged = 3\nunstaged = 4\n")
+    repository.write("新 文件.py", "c = 5\n")
+
+    edits = [(2, "staged = 3"), (3, "unstaged = 4")]
+    assert added(from_git()) == {"old.py": edits, "新 文件.py": [(1, "c = 5")]}
+    assert unread(from_git()) == {"gone.py": "skipped: deleted"}
+    assert added(from_git(staged=True)) == {"old.py": edits[:1]}
+    assert from_git(staged=True).files[0].whole == "a = 1\nstaged = 3\n"
+    assert added(from_git(base="main")) == {"committed.py": [(1, "b = 2")], "old.py": edits}
+
+
+def test_git_is_read_before_a_first_commit_from_a_subfolder_whatever_its_settings(
+    repository, monkeypatch
+):
+    for setting in (
+        "color.ui=always",
+        "diff.noprefix=true",
+        "diff.relative=true",
+        "diff.external=false",
+    ):
+        repository.git("config", *setting.split("="))
+    repository.write("a/中文.py", SOURCE.encode("gbk"))
+    repository.write("b/wide.py", SOURCE.encode("utf-16"))
+    repository.git("add", "--all")
+    monkeypatch.chdir("a")
+    assert {f.path: f.whole for f in from_git().files} == {"a/中文.py": SOURCE, "b/wide.py": SOURCE}
+
+
+def test_git_mistakes_are_explained(folder, request):
+    with pytest.raises(UsageError, match="stretto review PATH"):
+        from_git()
+    request.getfixturevalue("repository").commit({"a.py": "a = 1\n"})
+    for ref in ("nowhere", "--output=written"):
+        with pytest.raises(UsageError, match="not a branch"):
+            from_git(base=ref)
+
+
+def test_public_diffs_give_the_files_that_git_sees(shared_data, folder):
+    expected = json.loads((shared_data / "diffs" / "git_numstat.json").read_text("utf-8"))
+    for name, stats in expected.items():
+        if isinstance(stats, list):
+            change = from_paths([shared_data / "diffs" / name])
+            assert {*added(change), *unread(change)} == {path for *_, path in stats}, name

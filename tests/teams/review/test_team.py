@@ -1,0 +1,187 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+import stretto
+from stretto import Budget, Profile
+from stretto.teams.review import Change, Coverage, calls_needed, from_paths, review
+from stretto.teams.review.sources.files import from_bytes
+from stretto.testing import ScriptedModel, fail
+from tests.support.reviewer import script
+
+SMALL = Profile(small=True, concurrency=1, context_tokens=8192)
+CLEAN = "const total = 1;\n"
+
+
+def change_of(files):
+    return Change.of([from_bytes(name, text.encode(), None) for name, text in files.items()])
+
+
+def reviewed(files, profile=None, run_id=None, budget=None, **overrides):
+    model = ScriptedModel(script(**overrides), profile=profile)
+    change = files if isinstance(files, Change) else change_of(files)
+    result = stretto.run(review, change, model=model, id=run_id, budget=budget)
+    model.verify()
+    return result, result.output, model.requests
+
+
+def places(report):
+    return [(f.file, f.line, f.severity, f.evidence) for f in report.findings]
+
+
+def test_clean_code_is_approved_with_full_marks():
+    result, report, _ = reviewed({"a.js": CLEAN})
+    assert (result.status, report.verdict, report.score, report.risk) == ("ok", "APPROVE", 10, None)
+    assert report.coverage == (Coverage("a.js", "reviewed"),)
+
+
+def test_a_finding_takes_its_line_and_quote_from_the_source():
+    _, report, _ = reviewed({"a.js": "\n\nfirst();\n\n  query(x); // FLAG security critical\n"})
+    (finding,) = report.findings
+    assert (finding.line, finding.quote) == (5, "query(x); // FLAG security critical")
+    assert (finding.cwe, finding.evidence, report.risk) == ("CWE-89", "verified", "critical")
+    assert (report.verdict, report.summary) == ("REQUEST_CHANGES", "In sum.")
+
+
+def test_the_specialists_read_the_same_text_at_once():
+    everyone = asyncio.Barrier(3)
+
+    async def meet(_):
+        await asyncio.wait_for(everyone.wait(), 20)
+        return {"findings": []}
+
+    result, _, requests = reviewed({"a.js": CLEAN}, security=meet, quality=meet, correctness=meet)
+    assert result.status == "ok"
+    assert len({request.text.partition("</listing>")[0] for request in requests}) == 1
+
+
+@pytest.mark.parametrize("name", ["settings.YAML", "README.md", ".env.local"])
+def test_settings_and_prose_go_to_security_alone(name):
+    assert [request.agent for request in reviewed({name: "a: 1\n"})[2]] == ["security"]
+
+
+def test_moved_code_gives_the_same_prompts(folder):
+    def prompts(start):
+        hunk = f"@@ -{start},1 +{start},2 @@\n keep();\n+run(); // FLAG logic high\n"
+        (folder / "c.diff").write_text(f"--- a/a.js\n+++ b/a.js\n{hunk}")
+        _, report, requests = reviewed(from_paths(["c.diff"]))
+        assert places(report) == [("a.js", start + 1, "high", "verified")]
+        return sorted(request.text for request in requests if request.agent != "writer")
+
+    assert prompts(3) == prompts(700)
+
+
+def test_an_unconfirmed_finding_is_listed_and_decides_nothing():
+    _, report, _ = reviewed({"a.js": "run(); // FLAG security critical DOUBTFUL\n"})
+    assert places(report) == [("a.js", 1, "critical", "unconfirmed")]
+    assert (report.verdict, report.score, report.risk) == ("APPROVE", 10, None)
+
+
+@pytest.mark.parametrize("line", [0, -1, 99])
+def test_a_line_that_does_not_exist_is_dropped_with_a_warning(line):
+    finding = {
+        "line": line,
+        "category": "logic",
+        "severity": "high",
+        "message": "",
+        "suggestion": "",
+    }
+    result, report, _ = reviewed({"a.js": CLEAN}, correctness=lambda _: {"findings": [finding]})
+    assert (report.findings, result.status, result.problems[0].kind) == ((), "ok", "warning")
+
+
+@pytest.mark.parametrize("opinion", ["", "FLAG security low", "FLAG security high DOUBTFUL"])
+def test_a_model_neither_removes_nor_doubles_an_analysers_finding(opinion):
+    source = (
+        f'def find(db, x):\n    return db.run(f"SELECT a FROM b WHERE c = {{x}}")  # {opinion}\n'
+    )
+    _, report, _ = reviewed({"a.py": source})
+    assert places(report) == [("a.py", 2, "critical", "analyser")]
+    assert report.verdict == "REQUEST_CHANGES"
+
+
+@pytest.mark.parametrize("agent", ["security", "correctness", "quality", "verifier"])
+def test_a_failed_specialist_means_no_approval_and_no_score(agent):
+    files = {"a.js": "a(); // FLAG naming low\nb(); // FLAG logic medium\n"}
+    result, report, _ = reviewed(files, run_id="r", **{agent: fail("outage")})
+    assert (result.status, report.verdict) == ("degraded", "NEEDS_DISCUSSION")
+    assert (report.score, report.scores, report.coverage[0].state) == (None, None, "failed")
+    assert report.findings
+    assert "incomplete" in report.summary
+
+    result, report, requests = reviewed(files, run_id="r")
+    assert (result.status, result.problems, report.verdict) == ("ok", [], "APPROVE")
+    assert {request.agent for request in requests} - {"verifier", "writer"} <= {agent}
+
+
+def test_an_incomplete_review_still_requests_changes():
+    _, report, _ = reviewed({"a.js": "a(); // FLAG security critical\n"}, quality=fail())
+    assert (report.verdict, report.score) == ("REQUEST_CHANGES", None)
+
+
+def test_a_file_that_could_not_be_read_makes_the_review_incomplete():
+    change = replace(change_of({"a.js": CLEAN}), unread=(Coverage("b.js", "failed", "locked"),))
+    result, report, _ = reviewed(change)
+    assert (result.status, report.verdict, report.score) == ("degraded", "NEEDS_DISCUSSION", None)
+
+
+def test_a_failed_writer_loses_no_finding():
+    result, report, _ = reviewed({"a.js": "a(); // FLAG logic high\n"}, writer=fail())
+    assert (result.status, report.summary) == ("degraded", "a.js:1 (high): a high flaw")
+
+
+def test_the_writer_is_given_the_top_five():
+    source = "a(); // FLAG naming low\n" * 9 + "b(); // FLAG security critical\n"
+    brief = reviewed({"a.js": source})[2][-1].text
+    assert (brief.count("\n- a.js:"), brief.partition("- a.js:")[2][:2]) == (5, "10")
+
+
+def test_a_small_budget_leaves_a_report_of_what_went_unread():
+    files = {f"{n}.js": f"f{n}(); // FLAG logic high\n" for n in range(4)}
+    result, report, _ = reviewed(files, Profile(concurrency=1), budget=Budget(calls=4))
+    assert [entry.state for entry in report.coverage] == ["reviewed", "failed", "failed", "failed"]
+    assert (result.status, places(report)) == ("degraded", [("0.js", 1, "high", "verified")])
+
+
+def test_large_input_is_split_and_read_whole_within_its_own_budget():
+    lines = [f"const value{n} = compute({n});" for n in range(3000)]
+    lines[2900] += " // FLAG logic high"
+    change, profile = change_of({"a.js": "\n".join(lines)}), Profile(context_tokens=4096)
+    budget = Budget(calls=calls_needed(change, profile))
+    result, report, requests = reviewed(change, profile, budget=budget)
+    assert (result.status, places(report)) == ("ok", [("a.js", 2901, "high", "verified")])
+    read = "".join(request.text for request in requests if request.agent == "security")
+    assert all(f"|{line}\n" in read for line in lines)
+
+
+def guided(source, answers, pick=("none", 0)):
+    replies = iter(answers)
+    nothing = dict.fromkeys(["quality", "correctness"], lambda _: {"flaw": "none", "line": 0})
+    _, report, _ = reviewed(
+        {"a.js": source},
+        SMALL,
+        security=lambda _: {"flaw": pick[0], "line": pick[1]},
+        verifier=lambda _: {"answer": next(replies)},
+        **nothing,
+    )
+    assert list(replies) == []
+    return [(finding.line, finding.cwe, finding.evidence) for finding in report.findings]
+
+
+@pytest.mark.parametrize(
+    ("answers", "evidence"),
+    [(["yes"], "verified"), (["no", "yes"], "verified"), (["no", "no"], "unconfirmed")],
+)
+def test_a_small_model_need_agree_once_with_a_sign_in_the_code(answers, evidence):
+    source = "const name = req.query.name;\nread(path.join(ROOT, name));\n"
+    assert guided(source, answers) == [(2, "CWE-22", evidence)]
+
+
+@pytest.mark.parametrize(
+    ("answers", "evidence"),
+    [(["yes", "yes"], "verified"), (["yes", "no"], "unconfirmed"), (["no"], "unconfirmed")],
+)
+def test_a_small_models_own_suspicion_needs_both_answers_and_moves_to_its_line(answers, evidence):
+    source = "function load(name) {\n  return read(path.join(ROOT, name));\n}\n"
+    assert guided(source, answers, ("path traversal", 1)) == [(2, "CWE-22", evidence)]
