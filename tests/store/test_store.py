@@ -14,7 +14,8 @@ import stretto
 from stretto import Agent, RunRefused, Runtime, StoreError, UsageError, each, step
 from stretto.core.values import to_json
 from stretto.store import contents, migrate
-from stretto.store.sqlite import SQLite
+from stretto.store.database import Database
+from stretto.store.runs import Runs
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
 from tests.support.steps import FOREVER, Probe, history_of, until
@@ -31,9 +32,9 @@ def test_the_store_is_private_and_durable(store):
     stretto.run(echo, 1)
     assert stat.S_IMODE(store.stat().st_mode) == 0o600
     assert stat.S_IMODE(store.parent.stat().st_mode) == 0o700
-    with closing(SQLite(str(store))) as opened:
+    with closing(Database(str(store)).connection) as opened:
         settings = [
-            opened._db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("journal_mode", "synchronous")
+            opened.execute(f"PRAGMA {p}").fetchone()[0] for p in ("journal_mode", "synchronous")
         ]
     assert settings == ["wal", 2]
 
@@ -156,8 +157,8 @@ async def test_one_runs_bad_write_fails_no_other_and_is_no_steps_result(store):
 
 
 def test_concurrent_results_share_commits(monkeypatch):
-    commits, write = [], SQLite.write
-    monkeypatch.setattr(SQLite, "write", lambda *args: (commits.append(1), write(*args)))
+    commits, write = [], Runs.write
+    monkeypatch.setattr(Runs, "write", lambda *args: (commits.append(1), write(*args)))
     stretto.run(each(echo, limit=500), list(range(500)))
     assert len(commits) < 50
 

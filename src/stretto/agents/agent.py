@@ -1,5 +1,8 @@
 """`Agent`: a model call with a validated output."""
 
+import copy
+from typing import Any
+
 from typing_extensions import TypeForm, TypeVar
 
 from stretto.agents.answer import AnswerFormat, Unusable
@@ -9,12 +12,14 @@ from stretto.core import Rejected, Step, StepFailed, StrettoError, UsageError, c
 from stretto.core.values import Schema, canonical, digest
 from stretto.models.pool import endpoint_for
 from stretto.models.protocol import Message, ModelSource, Reply, Request
+from stretto.models.tokens import estimate_tokens
 
 In = TypeVar("In", default=object, contravariant=True)
 Out = TypeVar("Out", default=str, covariant=True)
 
 # A re-ask shows the model its own reply, which must not overflow the context in turn.
 MAX_ECHOED_CHARACTERS = 4000
+USUAL_REPLY_TOKENS = 4096
 
 
 class Agent(Step[In, Out]):
@@ -22,7 +27,8 @@ class Agent(Step[In, Out]):
 
     `instructions` and `prompt` are strict Jinja templates over `input` and the input's fields.
     With no `prompt`, the model reads the whole input. An unusable reply is shown its error and
-    asked for again, up to `reasks` times.
+    asked for again, up to `reasks` times. A model that chooses among agents reads `description`,
+    or else the instructions.
     """
 
     kind = "agent"
@@ -34,6 +40,7 @@ class Agent(Step[In, Out]):
         *,
         input: TypeForm[In] = object,  # type: ignore[assignment]
         output: TypeForm[Out] = str,  # type: ignore[assignment]
+        description: str = "",
         prompt: str | None = None,
         model: str | ModelSource | None = None,
         temperature: float | None = None,
@@ -55,16 +62,35 @@ class Agent(Step[In, Out]):
         self._model, self._reasks = model, reasks
         self._temperature, self._max_tokens = temperature, max_tokens
         self._definition = digest(canonical([instructions, prompt, self._format.schema]))
+        self._description = description or instructions.strip().partition("\n\n")[0]
+        self._guidance = ""
         self._shown = True
 
     def fingerprint(self) -> str:
         return digest(self._definition, endpoint_for(self._model).name)
 
+    def _recast(self, output: Any, guidance: str) -> "Agent[In, Any]":
+        """The agent as a pattern needs it. It keeps its fingerprint, which is the user's part."""
+        recast: Agent[In, Any] = copy.copy(self)
+        recast._guidance = guidance
+        if output is not None:
+            recast._format = AnswerFormat(output)
+            recast._output = recast._format.type
+        return recast
+
+    def _room(self) -> int:
+        """The tokens that its model's context leaves for the input."""
+        tokens = endpoint_for(self._model).profile.context_tokens
+        reply = self._max_tokens or min(tokens // 4, USUAL_REPLY_TOKENS)
+        prompt = self._prompt.source if self._prompt else None
+        fixed = _paragraphs(self._instructions.source, prompt, self._format.instruction)
+        return tokens - reply - estimate_tokens(fixed)
+
     async def perform(self, value: In, /) -> Out:
         question = self._prompt.render(value) if self._prompt else as_text(value)
         new: tuple[Message, ...] = (
-            Message("system", self._instructions.render(value)),
-            Message("user", "\n\n".join(filter(None, [question, self._format.instruction]))),
+            Message("system", _paragraphs(self._instructions.render(value), self._guidance)),
+            Message("user", _paragraphs(question, self._format.instruction)),
         )
         conversation = new
         for _ in range(self._reasks + 1):
@@ -91,3 +117,7 @@ class Agent(Step[In, Out]):
         except StepFailed as error:
             context().recover(error)  # To users it is the agent that failed, not its turn.
             raise StrettoError(error.failed.reason) from error
+
+
+def _paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))

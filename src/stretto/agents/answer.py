@@ -26,6 +26,7 @@ class AnswerFormat(Generic[Out]):
         self.schema = None if annotation is str else self.type.json_schema
         # Providers take only an object at the top of a schema.
         self._wrapped = self.schema is not None and self.schema.get("type") != "object"
+        self._choices = self.schema.get("enum", ()) if self.schema else ()
         if self.schema is not None and self._wrapped:
             inner = dict(self.schema)
             definitions = {"$defs": inner.pop("$defs")} if "$defs" in inner else {}
@@ -47,7 +48,8 @@ class AnswerFormat(Generic[Out]):
         if self.schema is None:
             return cast(Out, reply.text)
         try:
-            value = _parse(reply.text)
+            bare = reply.text.strip()
+            value = bare if bare in self._choices else _parse(reply.text)
             if self._wrapped and isinstance(value, dict) and _WRAPPER in value:
                 value = value[_WRAPPER]
             return self.type.read(json.dumps(value))

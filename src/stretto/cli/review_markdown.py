@@ -11,7 +11,8 @@ from stretto.cli.review_text import (
     score_details,
     score_line,
 )
-from stretto.cli.terminal import printable, spend
+from stretto.cli.terminal import spend
+from stretto.documents.printing import printable
 from stretto.teams.review import Finding, Report
 
 # Markup anywhere, what would start a heading or a rule, and what would become a link or a mention.

@@ -1,7 +1,6 @@
 """Output. Text from users, files and models passes through here, and stays text."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
@@ -10,9 +9,7 @@ from rich.text import Text
 
 from stretto import Problem, Status, Usage
 from stretto.core.values import plain
-
-# Control characters can drive a terminal, and direction marks can reorder what it shows.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from stretto.documents.printing import printable
 
 STATUS_STYLES = {
     Status.OK: "green",
@@ -24,10 +21,6 @@ STATUS_STYLES = {
     Status.RUNNING: "cyan",
     Status.INTERRUPTED: "yellow",
 }
-
-
-def printable(text: str) -> str:
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def safe(text: object, style: str = "") -> Text:

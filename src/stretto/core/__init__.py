@@ -3,6 +3,7 @@
 What this module exports is the public core, which is all that a pattern may use.
 """
 
+from stretto.core.branches import Branch, Branches, require_limit
 from stretto.core.budget import Budget
 from stretto.core.errors import (
     NoOutput,
@@ -13,21 +14,27 @@ from stretto.core.errors import (
     StrettoError,
     UsageError,
 )
-from stretto.core.function import step
-from stretto.core.outcome import Failed, Problem, Status, Usage
+from stretto.core.function import as_step, predicate, step
+from stretto.core.operation import timer
+from stretto.core.outcome import Failed, Problem, Question, Status, Usage
 from stretto.core.run import Result
 from stretto.core.step_context import Context, context
-from stretto.core.steps import Step
+from stretto.core.steps import Step, require_step, shared_input
+from stretto.core.values import Schema, canonical, explain, plain
 
 __all__ = [
+    "Branch",
+    "Branches",
     "Budget",
     "Context",
     "Failed",
     "NoOutput",
     "Problem",
+    "Question",
     "Rejected",
     "Result",
     "RunRefused",
+    "Schema",
     "Status",
     "Step",
     "StepFailed",
@@ -35,6 +42,15 @@ __all__ = [
     "StrettoError",
     "Usage",
     "UsageError",
+    "as_step",
+    "canonical",
     "context",
+    "explain",
+    "plain",
+    "predicate",
+    "require_limit",
+    "require_step",
+    "shared_input",
     "step",
+    "timer",
 ]

@@ -15,7 +15,7 @@ class Budget:
     """A run's limits; None is no limit.
 
     `calls`, `tokens` and `cost` (US dollars) count over all of the run's resumes. `seconds` counts
-    from each start or resume.
+    from each start or resume, without the time that the run waits for a person.
     """
 
     seconds: float | None = None
@@ -36,6 +36,7 @@ class Meter:
         self.budget = budget
         self.spent = spent
         self._started = time.monotonic()
+        self._paused_at: float | None = None
         self._in_flight = 0
         self._quiet = asyncio.Event()
         self._quiet.set()
@@ -44,7 +45,15 @@ class Meter:
     def seconds_left(self) -> float | None:
         if self.budget.seconds is None:
             return None
-        return self._started + self.budget.seconds - time.monotonic()
+        return self._started + self.budget.seconds - (self._paused_at or time.monotonic())
+
+    def pause(self) -> None:
+        self._paused_at = self._paused_at or time.monotonic()
+
+    def resume(self) -> None:
+        if self._paused_at:
+            self._started += time.monotonic() - self._paused_at
+            self._paused_at = None
 
     @property
     def out_of_time(self) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 from types import TracebackType
-from typing import Self
+from typing import NoReturn, Self
 
 from stretto.core.errors import StrettoError
 
@@ -49,6 +49,12 @@ class Cutoff:
         if self._task and self.reason is None:
             self.reason = reason
             self._task.cancel()
+
+    async def unwind(self, reason: str) -> NoReturn:
+        """Trip it from inside. `optional`, `retry` and `except Exception` let a cancel through."""
+        self.trip(reason)
+        await asyncio.sleep(0)
+        raise asyncio.CancelledError
 
     def pause(self) -> None:
         if self._timer:

@@ -31,6 +31,12 @@ class Rejected(StrettoError):
     """
 
 
+class Stale(StrettoError):
+    """Fails a step that acted on what has changed since. A resume takes the steps `keys` anew."""
+
+    keys: tuple[str, ...] = ()
+
+
 class StepFailed(StrettoError):
     """Raised by awaiting a step that failed. Catching it degrades the run."""
 

@@ -36,6 +36,8 @@ class StepEnded(_Event):
     problems: tuple[Problem, ...] = ()
     failed: Failed | None = None
     rejected: bool = False
+    stale: tuple[str, ...] = ()
+    """The keys of finished steps that its failure has shown to be out of date."""
     traceback: str | None = None
     usage: Usage | None = None
     """What the step itself spent, without its children."""
@@ -54,6 +56,8 @@ class RunStarted(_Event):
 class RunEnded(_Event):
     status: Status
     problems: tuple[Problem, ...] = ()
+    questions: tuple[str, ...] = ()
+    """The ids of those that it is waiting on."""
     type: Literal["run_ended"] = "run_ended"
 
 

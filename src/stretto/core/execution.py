@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pydantic import ValidationError
 
-from stretto.core.errors import Rejected, StepFailed, StrettoError
+from stretto.core.errors import Rejected, Stale, StepFailed, StrettoError
 from stretto.core.events import StepEnded, StepStarted
 from stretto.core.outcome import Failed, Problem, Status
 from stretto.core.replay import changed_agent, changed_flow, warn_of_abandoned_steps
@@ -26,39 +26,54 @@ MAX_REASON_LENGTH = 2000
 
 
 async def execute(step: Step[In, Out], value: In, branch: str | int, attempt: int) -> Out:
-    parent = current_scope()
+    return await run_in(scope_for(step, value, branch, attempt), step, value)
+
+
+def scope_for(step: Step[In, Any], value: In, branch: str | int, attempt: int = 0) -> Scope:
+    """The scope in which the current step calls `step`."""
+    text = canonical(value)
+    return current_scope().child(step.name, text, shown=step._shown, branch=branch, attempt=attempt)
+
+
+async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
+    parent, run, past, fingerprint = scope.parent, scope.run, scope.past, step.fingerprint()
+    assert parent is not None
     if parent.closed:
         raise asyncio.CancelledError  # A task that its step left behind starts nothing.
-    text = canonical(value)
-    scope = parent.child(step.name, text, shown=step._shown, branch=branch, attempt=attempt)
-    run, past, fingerprint = scope.run, scope.past, step.fingerprint()
-
     if past and past.start.fingerprint != fingerprint and past.has_answers:
         await run.abort(changed_agent(run.id, step.name))
     stored = past.end if past and past.stands else None
-    if stored and (stored.failed or step._output):
+    if past and stored and (stored.failed or step._output):
+        past.replayed = True
         parent.problems[scope.key] = stored.problems
         return await _replay(step, scope, stored)
     if not stored:
         if run.finished:
             await run.abort(changed_flow(run.id, f"it finished without the step {scope.title}"))
-        run.journal.append(_start_of(step, scope, text, fingerprint))
+        text = scope.input if step._output else None
+        run.journal.append(_start_of(scope, step.kind, step.name, text, fingerprint))
+    with scope:
+        return await _perform_and_record(scope, step, value, is_new=not stored)
 
+
+async def _perform_and_record(scope: Scope, step: Step[In, Out], value: In, *, is_new: bool) -> Out:
+    parent, run = scope.parent, scope.run
+    assert parent is not None
     try:
         output, output_text = await _perform(step, value, scope)
     except BaseException as error:
         ending = _ending(scope, error)
         parent.problems[scope.key] = ending.problems
-        if ending.failed or not stored:
+        if ending.failed or is_new:
             run.journal.append(ending)
         if not ending.failed:
             raise
         await run.commit()
         raise StepFailed(ending.failed, scope.key) from error
 
-    warn_of_abandoned_steps(scope, past.children if past else ())
+    warn_of_abandoned_steps(scope, scope.past.children if scope.past else ())
     parent.problems[scope.key] = scope.all_problems
-    if not stored:
+    if is_new:
         run.journal.append(_success(scope, output_text))
         # A pattern's success follows from its children's, which are on disk already.
         if step._output:
@@ -66,11 +81,20 @@ async def execute(step: Step[In, Out], value: In, branch: str | int, attempt: in
     return output
 
 
-def skip(step: Step[Any, Any], reason: str, branch: str | int) -> None:
-    """Record that a child of the current step will not run."""
-    scope = current_scope().child(step.name, "", shown=step._shown, branch=branch)
-    scope.run.journal.append(_start_of(step, scope, None, None))
+def record_skip(scope: Scope, step: Step[Any, Any], reason: str) -> None:
+    scope.run.journal.append(_start_of(scope, step.kind, step.name))
     scope.run.journal.append(_end_of(scope, Status.SKIPPED, reason))
+
+
+async def record(scope: Scope, kind: str, name: str, value: object, summary: str = "") -> None:
+    """Journal a value as the output of a step that takes no time."""
+    text = to_json(value)
+    if scope.past and scope.past.output == text:
+        return
+    scope.run.journal.append(_start_of(scope, kind, name))
+    scope.run.journal.append(replace(_end_of(scope, Status.OK, summary or None), value=text))
+    with scope:
+        await scope.run.commit()
 
 
 async def _replay(step: Step[Any, Out], scope: Scope, stored: StepEnded) -> Out:
@@ -85,7 +109,6 @@ async def _replay(step: Step[Any, Out], scope: Scope, stored: StepEnded) -> Out:
 
 
 async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, str | None]:
-    scope.open()
     token = CURRENT.set(scope)
     try:
         if step._input:
@@ -94,6 +117,8 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
             except ValidationError as error:
                 raise StrettoError(f"its input is invalid: {explain(error)}") from error
         output = await step.perform(value)
+        if step._feeds_another and isinstance(output, str) and not output.strip():
+            raise Rejected("its output is empty, so the next stage would have nothing to work on")
         if not step._output:
             return output, None
         # Read back at once, so that a first run and a resume pass on the very same value.
@@ -115,7 +140,10 @@ def _success(scope: Scope, output_text: str | None) -> StepEnded:
 
 def _ending(scope: Scope, error: BaseException) -> StepEnded:
     if _is_cancellation(scope, error):
-        return _end_of(scope, Status.CANCELLED, scope.why_cancelled() or "it was interrupted")
+        reason = scope.why_cancelled()
+        parked = scope.run.halted is Status.WAITING and reason == scope.run.cutoff.reason
+        status = Status.WAITING if parked else Status.CANCELLED
+        return _end_of(scope, status, reason or "it was interrupted")
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, StepFailed):
@@ -129,6 +157,7 @@ def _ending(scope: Scope, error: BaseException) -> StepEnded:
         _end_of(scope, Status.FAILED, reason),
         failed=Failed(scope.title, reason),
         rejected=isinstance(error, Rejected),
+        stale=error.keys if isinstance(error, Stale) else (),
         traceback=None if expected else _storable("".join(traceback.format_exception(error))),
     )
 
@@ -145,18 +174,18 @@ def _storable(text: str) -> str:
 
 
 def _start_of(
-    step: Step[Any, Any], scope: Scope, text: str | None, fingerprint: str | None
+    scope: Scope, kind: str, name: str, text: str | None = None, fingerprint: str | None = None
 ) -> StepStarted:
     assert scope.parent is not None
     return StepStarted(
         key=scope.key,
         parent=scope.parent.key,
-        name=step.name,
+        name=name,
         label=scope.label,
         title=scope.title,
-        kind=step.kind,
+        kind=kind,
         fingerprint=fingerprint,
-        value=text if step._output else None,
+        value=text,
     )
 
 

@@ -22,6 +22,7 @@ class Function(Step[In, Out]):
     def __init__(self, function: Callable[[In], Any], name: str, takes: Any, gives: Any) -> None:
         super().__init__(name)
         self.__doc__ = function.__doc__
+        self._description = inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0]
         self._function = function
         self._input, self._output = Schema(takes), Schema(gives)
         self._shown = True
@@ -31,11 +32,32 @@ class Function(Step[In, Out]):
         return [value for value in _variables_of(self._function) if isinstance(value, Step)]
 
     async def perform(self, value: In, /) -> Out:
-        if inspect.iscoroutinefunction(self._function):
+        if inspect.iscoroutinefunction(self._function) or isinstance(self._function, Step):
             result = self._function(value)
         else:
             result = await in_thread(self._function, value)
         return cast(Out, await result if inspect.isawaitable(result) else result)
+
+
+class _Predicate(Function[In, bool]):
+    async def perform(self, value: In, /) -> bool:
+        return bool(await super().perform(value))
+
+
+def as_step(function: Callable[[In], Any], name: str, gives: type[Out] | Any) -> Step[In, Out]:
+    """A pattern's callback as a step, so that a resume replays its result."""
+    return Function(_require_function(function, name), name, object, gives)
+
+
+def predicate(test: Callable[[In], object], name: str) -> Step[In, bool]:
+    """A test as a step, so that a resume replays its verdict. It may be sync, async or a step."""
+    return _Predicate(_require_function(test, name), name, object, bool)
+
+
+def _require_function(function: Callable[[In], Any], name: str) -> Callable[[In], Any]:
+    if not callable(function):
+        raise UsageError(f"The {name} must be a function, not {function!r}.")
+    return function
 
 
 class _Decorator(Protocol):

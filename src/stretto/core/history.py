@@ -1,10 +1,13 @@
 """Folds a run's events into its tree of steps."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from stretto.core.events import Event, RunEnded, RunStarted, StepEnded, StepStarted
 from stretto.core.outcome import Problem, Status, Usage
+
+DECISION, TIMER, READ = "decision", "timer", "read"
 
 _WORTH_RETRYING = (Status.FAILED, Status.DEGRADED, Status.SKIPPED)
 
@@ -24,7 +27,12 @@ class StepRecord:
     """Whether a resume replays its outcome, instead of running it again."""
     reopened_at: int | None = None
     """The position from which later steps may rest on an outcome that was since retried."""
-    _ended_at: int = 0
+    reopened: bool = False
+    """Whether its outcome was set aside for a retry, and it has not started again."""
+    times_voided: int = 0
+    replayed: bool = False
+    """Whether the running flow has asked for its stored outcome."""
+    ended_at: int = 0
 
     @property
     def status(self) -> Status:
@@ -35,6 +43,11 @@ class StepRecord:
         return self.stands and self.status in (Status.OK, Status.DEGRADED)
 
     @property
+    def output(self) -> str | None:
+        """What a resume would replay, as JSON."""
+        return self.end.value if self.end and self.succeeded else None
+
+    @property
     def has_answers(self) -> bool:
         """Whether a resume would replay a result of this step or of one of its children."""
         return self.succeeded or any(child.succeeded for child in self.children)
@@ -43,6 +56,17 @@ class StepRecord:
         for child in self.children:
             yield child
             yield from child.descendants()
+
+    def lineage(self) -> Iterator["StepRecord"]:
+        record: StepRecord | None = self
+        while record:
+            yield record
+            record = record.parent
+
+    def void(self) -> None:
+        """Have it done anew. An unfinished step keeps its effect key, as its effect may be done."""
+        self.times_voided += self.stands
+        self.stands = False
 
 
 class History:
@@ -77,7 +101,8 @@ class History:
 
     def _start(self, event: StepStarted) -> None:
         if record := self.steps.get(event.key):
-            record.start, record.end, record.stands = event, None, False
+            record.start, record.end = event, None
+            record.stands = record.reopened = False
             return
         parent = self.steps.get(event.parent)
         record = self.steps[event.key] = StepRecord(event, parent, self._position)
@@ -85,14 +110,12 @@ class History:
 
     def _end(self, event: StepEnded) -> None:
         record = self.steps[event.key]
-        record.end, record._ended_at = event, self._position
+        record.end, record.ended_at = event, self._position
         record.stands = event.status in (Status.OK, Status.DEGRADED, Status.FAILED)
         if event.usage:
             self.usage += event.usage
-            payer: StepRecord | None = record
-            while payer:
+            for payer in record.lineage():
                 payer.usage += event.usage
-                payer = payer.parent
 
     def _reopen_failures(self) -> None:
         """Void the outcomes that kept the run from being ok. A step that recovered stands whole."""
@@ -102,10 +125,34 @@ class History:
             if record.status is Status.OK:
                 continue
             if record.status in _WORTH_RETRYING:
-                record.reopened_at = record.reopened_at or record._ended_at
+                record.reopened_at = record.reopened_at or record.ended_at
+                record.reopened = True
             record.stands = False
             if record.end and record.end.rejected:
                 for descendant in record.descendants():
-                    descendant.stands = False
-            else:
-                pending += record.children
+                    descendant.void()
+                continue
+            for key in record.end.stale if record.end else ():
+                self.steps[key].void()
+            _void_decisions_after_trouble(record)
+            if record.status is Status.FAILED:
+                _void_last_reads(record)
+            pending += record.children
+
+
+def _void_decisions_after_trouble(record: StepRecord) -> None:
+    """What timing decided after a failure may go another way now that the failure is retried."""
+    troubled = (c.ended_at for c in record.children if c.status in (Status.FAILED, Status.DEGRADED))
+    since = min(troubled, default=0 if record.status is Status.FAILED else math.inf)
+    for child in record.children:
+        if child.start.kind in (DECISION, TIMER) and child.ended_at > since:
+            child.void()
+
+
+def _void_last_reads(record: StepRecord) -> None:
+    """A step may have failed on what it read. Reads that finished work rests on have to stay."""
+    for child in reversed(record.children):
+        if child.start.kind == READ:
+            child.void()
+        elif child.status in (Status.OK, Status.DEGRADED):
+            return

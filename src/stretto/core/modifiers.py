@@ -1,15 +1,13 @@
-"""The steps behind `optional`, `fallback`, `timeout`, `retry`, `check` and `within_budget`.
-
-Each takes the name of the step that it wraps, so that a problem names what the user wrote.
-"""
+"""The steps behind `optional`, `fallback`, `timeout` and the other modifiers."""
 
 import asyncio
+import copy
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from stretto.core.cutoff import Cutoff
 from stretto.core.errors import Rejected, StepFailed, UsageError
-from stretto.core.function import Function
+from stretto.core.function import predicate
 from stretto.core.outcome import Failed
 from stretto.core.scope import current_scope
 from stretto.core.step_context import context
@@ -23,12 +21,37 @@ MAX_RETRY_DELAY = 300.0
 WRAP_UP_SECONDS = 10.0
 
 
-class Optional(Step[In, Out | Failed]):
-    kind = "optional"
+class Modifier(Step[In, Other], Generic[In, Out, Other]):
+    """Takes the name of the step that it wraps, so that a problem names what the user wrote."""
 
-    def __init__(self, inner: Step[In, Out]) -> None:
-        super().__init__(inner.name, [inner])
-        self._inner = inner
+    def __init__(self, inner: Step[In, Out], *others: Step[In, Out]) -> None:
+        super().__init__(inner.name, [inner, *others])
+
+    @property
+    def _inner(self) -> Step[In, Out]:
+        return self._parts[0]
+
+    @property
+    def description(self) -> str:
+        return self._description or self._inner.description
+
+    @property
+    def takes(self) -> Any:
+        return self._inner.takes
+
+    @property
+    def gives(self) -> Any:
+        """While the step inside succeeds."""
+        return self._inner.gives
+
+    def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
+        changed = copy.copy(self)
+        changed._parts = [part.rewrap(change) for part in self._parts]
+        return changed
+
+
+class Optional(Modifier[In, Out, Out | Failed]):
+    kind = "optional"
 
     async def perform(self, value: In, /) -> Out | Failed:
         try:
@@ -37,28 +60,39 @@ class Optional(Step[In, Out | Failed]):
             return error.failed
 
 
-class Fallback(Step[In, Out]):
+class Default(Modifier[In, Out, Out | Other]):
+    kind = "default"
+
+    def __init__(self, inner: Step[In, Out], default: Other) -> None:
+        super().__init__(inner)
+        self._default = default
+
+    async def perform(self, value: In, /) -> Out | Other:
+        try:
+            return await self._inner(value)
+        except StepFailed:
+            return copy.deepcopy(self._default)
+
+
+class Fallback(Modifier[In, Out, Out]):
     kind = "fallback"
 
-    def __init__(self, first: Step[In, Out], second: Step[In, Out]) -> None:
-        super().__init__(first.name, [first, second])
-        self._first, self._second = first, second
-
     async def perform(self, value: In, /) -> Out:
+        second: Step[In, Out] = self._parts[1]
         try:
-            return await self._first(value, branch=0)
+            return await self._inner(value, branch=0)
         except StepFailed:
-            return await self._second(value, branch=1)
+            return await second(value, branch=1)
 
 
-class Timeout(Step[In, Out]):
+class Timeout(Modifier[In, Out, Out]):
     kind = "timeout"
 
     def __init__(self, inner: Step[In, Out], seconds: float) -> None:
         if not seconds > 0:
             raise UsageError(f"The timeout of {inner.name} must be above 0, not {seconds}.")
-        super().__init__(inner.name, [inner])
-        self._inner, self._seconds = inner, seconds
+        super().__init__(inner)
+        self._seconds = seconds
 
     async def perform(self, value: In, /) -> Out:
         scope = current_scope()
@@ -69,14 +103,14 @@ class Timeout(Step[In, Out]):
             return await self._inner(value)
 
 
-class Retry(Step[In, Out]):
+class Retry(Modifier[In, Out, Out]):
     kind = "retry"
 
     def __init__(self, inner: Step[In, Out], times: int, delay: float) -> None:
         if times < 0 or not delay >= 0:
             raise UsageError(f"The retries and delay of {inner.name} must be 0 or more.")
-        super().__init__(inner.name, [inner])
-        self._inner, self._times, self._delay = inner, times, delay
+        super().__init__(inner)
+        self._times, self._delay = times, delay
 
     async def perform(self, value: In, /) -> Out:
         past, delay = current_scope().past, self._delay
@@ -91,15 +125,12 @@ class Retry(Step[In, Out]):
         return await self._inner(value, attempt=self._times)
 
 
-class Check(Step[In, Out]):
+class Check(Modifier[In, Out, Out]):
     kind = "check"
 
     def __init__(self, inner: Step[In, Out], accept: Callable[[Out], Any]) -> None:
-        if not callable(accept):
-            raise UsageError(f"The check of {inner.name} must be a function, not {accept!r}.")
-        super().__init__(inner.name, [inner])
-        self._inner = inner
-        self._accept: Step[Out, bool] = _Accept(accept, "check", object, bool)
+        super().__init__(inner)
+        self._accept = predicate(accept, "check")
         self._check_name = getattr(accept, "__name__", "<lambda>")
 
     async def perform(self, value: In, /) -> Out:
@@ -114,19 +145,8 @@ class Check(Step[In, Out]):
         raise Rejected(f"its output did not pass the check{detail}")
 
 
-class _Accept(Function[In, bool]):
-    """A check is a step of its own, so that a resume replays its verdict."""
-
-    async def perform(self, value: In, /) -> bool:
-        return bool(await super().perform(value))
-
-
-class WithinBudget(Step[In, Out]):
+class WithinBudget(Modifier[In, Out, Out]):
     kind = "within_budget"
-
-    def __init__(self, inner: Step[In, Out]) -> None:
-        super().__init__(inner.name, [inner])
-        self._inner = inner
 
     async def perform(self, value: In, /) -> Out:
         scope = current_scope()

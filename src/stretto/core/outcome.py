@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 
 class Status(StrEnum):
@@ -44,6 +44,17 @@ class Problem:
         if self.kind == "failed":
             return f"{self.step} failed: {self.reason}"
         return f"{self.step}: {self.reason}"
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What a run asks a person. The answer must fit the JSON `schema`."""
+
+    id: str
+    text: str
+    schema: dict[str, Any]
+    deadline: float | None = None
+    """In Unix time."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """`a >> b`: each stage's output is the next one's input."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -30,9 +31,23 @@ class Pipeline(Step[In, Out]):
                 stages.append(part)
         return stages
 
+    @cached_property
+    def _stages(self) -> Sequence[Step[Any, Any]]:
+        """The test for empty text goes inside a stage's modifiers, which may make up for it."""
+        *feeding, last = self.parts
+        return [*(stage.rewrap(_refusing_empty) for stage in feeding), last]
+
+    @property
+    def takes(self) -> Any:
+        return self.parts[0].takes
+
+    @property
+    def gives(self) -> Any:
+        return self.parts[-1].gives
+
     async def perform(self, value: In, /) -> Out:
         flowing: Any = value
-        remaining = enumerate(self.parts)
+        remaining = enumerate(self._stages)
         try:
             for position, stage in remaining:
                 flowing = await stage(flowing, branch=position)
@@ -43,3 +58,9 @@ class Pipeline(Step[In, Out]):
                 )
             raise
         return cast(Out, flowing)
+
+
+def _refusing_empty(stage: Step[Any, Any]) -> Step[Any, Any]:
+    strict = copy.copy(stage)
+    strict._feeds_another = True
+    return strict

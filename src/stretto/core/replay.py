@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from stretto.core.errors import RunRefused
-from stretto.core.history import History, StepRecord
+from stretto.core.history import DECISION, History, StepRecord
 from stretto.core.outcome import Problem
 from stretto.core.scope import Scope
 
@@ -41,14 +41,9 @@ def refuse_changed_agents(run_id: str, flow: Step[Any, Any], history: History) -
     if not answered:
         return
     current: defaultdict[str, set[str | None]] = defaultdict(set)
-    pending, seen = [flow], set()
-    while pending:
-        step = pending.pop()
-        if step not in seen:
-            seen.add(step)
-            pending += step.parts
-            if step.kind == "agent":
-                current[step.name].add(step.fingerprint())
+    for step in flow.walk():
+        if step.kind == "agent":
+            current[step.name].add(step.fingerprint())
     for start in answered:
         if start.name in current and start.fingerprint not in current[start.name]:
             raise changed_agent(run_id, start.name)
@@ -62,6 +57,7 @@ def warn_of_abandoned_steps(scope: Scope, earlier_children: Sequence[StepRecord]
         child.start.name
         for child in earlier_children
         if child.has_answers
+        and child.start.kind != DECISION
         and child.start.key not in scope.visited
         and child.position < retried_at
     ]

@@ -1,17 +1,19 @@
 """Drives a flow from its start, or from its journal, to a result."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar, cast
 
 from stretto.core.budget import Budget, Meter
-from stretto.core.cutoff import Cutoff, CutShort
+from stretto.core.cutoff import CutShort
 from stretto.core.errors import NoOutput, StepFailed, StoreError
 from stretto.core.events import Journal, RunEnded, RunStarted
 from stretto.core.history import History
-from stretto.core.outcome import Problem, Status, Usage
+from stretto.core.outcome import Problem, Question, Status, Usage
 from stretto.core.replay import refuse_changed_agents, warn_of_abandoned_steps
-from stretto.core.scope import CURRENT, Run, Scope
+from stretto.core.scope import CURRENT, Scope
+from stretto.core.shared import Run
 from stretto.core.steps import Step
 from stretto.core.values import digest, to_json
 
@@ -19,6 +21,7 @@ In = TypeVar("In")
 Out = TypeVar("Out", covariant=True)
 
 THE_RUN = "the run"
+CANCELLED_ON_REQUEST = "it was cancelled on request"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Result(Generic[Out]):
     status: Status
     problems: list[Problem]
     usage: Usage
+    questions: list[Question] = field(default_factory=list)
+    """What a waiting run needs answered."""
     _output: Out | None = field(default=None, repr=False)
     _cause: BaseException | None = field(default=None, repr=False, compare=False)
 
@@ -37,34 +42,46 @@ class Result(Generic[Out]):
         """The flow's output. Raises `NoOutput` unless the run is ok or degraded."""
         if self.status in (Status.OK, Status.DEGRADED):
             return cast(Out, self._output)
-        reasons = "".join(f"\n  {problem}" for problem in self.problems)
+        asked = (f"It asks ({question.id}): {question.text}" for question in self.questions)
+        reasons = "".join(f"\n  {reason}" for reason in (*self.problems, *asked))
         message = f"Run {self.id} has no output, because its status is {self.status}.{reasons}"
         raise NoOutput(message) from self._cause
 
 
-async def drive(
-    flow: Step[In, Out], value: In, run_id: str, journal: Journal, history: History, budget: Budget
-) -> Result[Out]:
-    """Run `flow` over `history`, writing to `journal`."""
+@dataclass(frozen=True)
+class Sitting:
+    """What one start or resume of a run is given."""
+
+    run_id: str
+    journal: Journal
+    history: History
+    budget: Budget
+    cancelled: asyncio.Future[None]
+    """Done once someone asks for the run to stop."""
+    unattended: asyncio.Event | None
+    """Where a person is being prompted, this is set when they leave."""
+
+
+async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]:
+    """Run `flow` over the history, writing to the journal."""
+    run_id, journal, history = sitting.run_id, sitting.journal, sitting.history
     finished = history.end is not None and history.end.status is Status.OK
     history.apply(started := RunStarted())
     refuse_changed_agents(run_id, flow, history)
-    meter = Meter(Budget(calls=None) if finished else budget, history.usage)
-    run = Run(run_id, journal, history, meter, Cutoff(meter.seconds_left, meter.out_of_time))
-    run.finished = finished
-    root = Scope(run, key=digest(run_id), identity=digest(run_id))
+    meter = Meter(Budget(calls=None) if finished else sitting.budget, history.usage)
+    run = Run(run_id, journal, history, meter, finished, sitting.unattended)
+    root = Scope(run, digest(run_id), digest(run_id), task=asyncio.current_task())
+    root.seat = run.standstill
     if not finished:
         journal.append(started)
         await journal.commit()
 
-    async def end(status: Status, output_text: str | None = None) -> None:
-        if not finished:
-            journal.append(RunEnded(status=status, problems=root.all_problems, value=output_text))
-            await journal.commit()
-
     output, cause, token = None, None, CURRENT.set(root)
     try:
         with run.cutoff:
+            sitting.cancelled.add_done_callback(
+                lambda _: run.halt(Status.CANCELLED, CANCELLED_ON_REQUEST)
+            )
             output = await flow(value)
         warn_of_abandoned_steps(root, history.roots)
         degraded = any(problem.kind != "warning" for problem in root.all_problems)
@@ -72,17 +89,29 @@ async def drive(
     except StepFailed as error:
         status, cause = Status.FAILED, error
     except CutShort as error:
-        status = Status.CANCELLED if run.error else Status.FAILED
-        root.report(Problem(THE_RUN, str(error), "cancelled" if run.error else "budget"))
+        status = run.halted or Status.FAILED
+        if status is not Status.WAITING:
+            root.report(Problem(THE_RUN, str(error), "cancelled" if run.halted else "budget"))
     except BaseException:
         root.report(Problem(THE_RUN, "it was interrupted", "cancelled"))
         with suppress(StoreError):
-            await end(Status.CANCELLED)
+            await _end(root, Status.CANCELLED, None)
         raise
     finally:
         CURRENT.reset(token)
 
-    await end(status, to_json(output) if status in (Status.OK, Status.DEGRADED) else None)
+    await _end(root, status, output)
     if run.error:
         raise run.error
-    return Result(run_id, status, list(root.all_problems), meter.spent, output, cause)
+    questions = list(run.questions.values())
+    return Result(run_id, status, list(root.all_problems), meter.spent, questions, output, cause)
+
+
+async def _end(root: Scope, status: Status, output: object) -> None:
+    run = root.run
+    if not run.finished:
+        text = to_json(output) if status in (Status.OK, Status.DEGRADED) else None
+        questions = tuple(run.questions)
+        ended = RunEnded(status=status, problems=root.all_problems, questions=questions, value=text)
+        run.journal.append(ended)
+        await run.journal.commit()

@@ -1,51 +1,28 @@
-"""The live state of one running step, and of the run around it."""
+"""The live state of one running step."""
 
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
-from stretto.core.budget import Meter
+from stretto.core.activity import Activity, Seat
 from stretto.core.cutoff import Cutoff
-from stretto.core.errors import StoreError, StrettoError, UsageError
-from stretto.core.events import Journal
-from stretto.core.history import History, StepRecord
+from stretto.core.errors import UsageError
+from stretto.core.history import StepRecord
 from stretto.core.outcome import Problem, Usage
+from stretto.core.shared import Run
 from stretto.core.values import digest
 
+T = TypeVar("T")
+
 MAX_DEPTH = 100
+_ACTIVITIES = tuple(Activity)
 
 CURRENT: ContextVar["Scope"] = ContextVar("stretto_scope")
-
-
-@dataclass(eq=False)
-class Run:
-    """What all the steps of a run share."""
-
-    id: str
-    journal: Journal
-    history: History
-    """The run as it stood before this start or resume."""
-    meter: Meter
-    cutoff: Cutoff
-    error: StrettoError | None = None
-    """What stopped the run through no fault of a step."""
-    finished: bool = False
-    """Whether the run was ok already, and is only being read back."""
-
-    async def abort(self, error: StrettoError) -> NoReturn:
-        self.error = self.error or error
-        await _cancel_up_to(self.cutoff, str(error))
-
-    async def commit(self) -> None:
-        try:
-            await self.journal.commit()
-        except StoreError as error:
-            await self.abort(error)
 
 
 @dataclass(slots=True, eq=False)
@@ -58,15 +35,17 @@ class Scope:
     """Like the key, but the same for every attempt of a retry."""
     parent: "Scope | None" = None
     title: str = ""
+    input: str = ""
+    """As canonical JSON."""
     past: StepRecord | None = None
     task: asyncio.Task[object] | None = None
+    seat: Seat | None = None
     problems: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
     """By the key of the step that brought them, so that a retry can drop an attempt's."""
     usage: Usage | None = None
     time_limit: Cutoff | None = None
     budget_limit: Cutoff | None = None
     cancel_reason: str | None = None
-    """Why its children are being cancelled."""
     closed: bool = False
     queued_seconds: float = 0.0
     visited: set[str] = field(default_factory=set)
@@ -76,10 +55,12 @@ class Scope:
     label: str = ""
     _passed_label: str = ""
     _occurrences: Counter[str] | None = None
+    _lanes: dict[object, str] = field(default_factory=dict)
     _running: set["Scope"] = field(default_factory=set)
-    _queued_children: int = 0
-    _in_queue: bool = False
-    _queued_since: float | None = None
+    _activity: Activity = Activity.WORKING
+    _own_wait: Activity | None = None
+    _children_by_activity: list[int] = field(default_factory=lambda: [0] * len(_ACTIVITIES))
+    _activity_since: float = 0.0
 
     def child(
         self, name: str, text: str, *, shown: bool, branch: str | int = "", attempt: int = 0
@@ -88,22 +69,21 @@ class Scope:
         if self.depth >= MAX_DEPTH:
             raise UsageError(f"steps are nested more than {MAX_DEPTH} deep")
         call = digest(name, repr(branch), text)
-        if self._occurrences is None:
-            self._occurrences = Counter()
         counted = f"{call}/{attempt}"
-        occurrence = str(self._occurrences[counted])
-        self._occurrences[counted] += 1
-
+        occurrence = self._count(counted)
         key = digest(self.key, counted, occurrence)
         label = self._passed_label + (f"[{branch}]" if branch and isinstance(branch, str) else "")
         title = f"{self.prefix}{name}{label}"
         self.visited.add(key)
+        if (task := asyncio.current_task()) is not self.task:
+            self._lanes.setdefault(task, key)
         return Scope(
             self.run,
             key,
             digest(self.identity, call, occurrence),
             self,
             title,
+            text,
             self.run.history.steps.get(key),
             depth=self.depth + 1,
             prefix=f"{title}/" if shown else self.prefix,
@@ -111,12 +91,33 @@ class Scope:
             _passed_label="" if shown else label,
         )
 
+    def _count(self, what: str) -> str:
+        if self._occurrences is None:
+            self._occurrences = Counter()
+        self._occurrences[what] += 1
+        return str(self._occurrences[what] - 1)
+
+    def lane(self) -> str:
+        """Tells this step's tasks apart by their first step, which a resume does not reorder."""
+        try:
+            task = asyncio.current_task()
+        except RuntimeError:
+            raise UsageError("only an async step can do this: write it with async def") from None
+        if task is not self.task and task not in self._lanes:
+            self._lanes[task] = self._count("lane")
+        return self._lanes.get(task, "")
+
     def lineage(self) -> Iterator["Scope"]:
         """This scope, then its ancestors up to the run's."""
         scope: Scope | None = self
         while scope:
             yield scope
             scope = scope.parent
+
+    @property
+    def effect_key(self) -> str:
+        """The same after a crash, and new once a resume has voided the step's outcome."""
+        return digest(self.key, str(self.past.times_voided if self.past else 0))
 
     @property
     def all_problems(self) -> tuple[Problem, ...]:
@@ -133,63 +134,101 @@ class Scope:
         """End the nearest `within_budget` step, or else the run."""
         await self.run.meter.settle()
         limits = (scope.budget_limit for scope in self.lineage())
-        await _cancel_up_to(next(filter(None, limits), self.run.cutoff), reason)
+        await next(filter(None, limits), self.run.cutoff).unwind(reason)
 
     def why_cancelled(self) -> str | None:
         for scope in self.lineage():
             for limit in (scope.time_limit, scope.budget_limit):
                 if limit and limit.reason:
                     return limit.reason
-            if scope.cancel_reason and scope is not self:
+            if scope.cancel_reason:
                 return scope.cancel_reason
         return self.run.cutoff.reason
 
-    def open(self) -> None:
+    def __enter__(self) -> None:
+        """Count as running, until its outcome is on disk."""
         assert self.parent is not None
         self.task = asyncio.current_task()
         self.parent._running.add(self)
-        self.parent._update_queued()
+        self.parent._children_by_activity[self._activity] += 1
+        self.parent._update_activity()
+
+    def __exit__(self, *_: object) -> None:
+        assert self.parent is not None
+        self.parent._running.discard(self)
+        self.parent._children_by_activity[self._activity] -= 1
+        self.parent._update_activity()
 
     async def close(self) -> None:
         """Cancel the children that are still running, and wait for them."""
         self.closed = True
-        try:
-            if tasks := {child.task for child in self._running if child.task}:
-                self.cancel_reason = self.cancel_reason or f"{self.title} ended without it"
-                for task in tasks:
-                    task.cancel()
-                await asyncio.wait(tasks)
-        finally:
-            if self.parent:
-                self.parent._running.discard(self)
-                self.parent._update_queued()
+        if not self._running:
+            return
+        reason = self.why_cancelled() or f"{self.title} ended without it"
+        for child in self._running:
+            child.cancel_reason = child.cancel_reason or reason
+        await cancel_and_wait({child.task for child in self._running if child.task})
+
+    @property
+    def is_adrift(self) -> bool:
+        """Whether it runs in a task that its parent's own code made."""
+        return self.parent is not None and self.task is not self.parent.task and not self.seat
 
     @contextmanager
     def queued(self) -> Iterator[None]:
         """Mark a wait for a turn at something shared, which time limits do not count."""
-        self._in_queue = True
-        self._update_queued()
+        with self._waiting(Activity.QUEUED):
+            yield
+
+    async def idle(self, activity: Activity, what: str, wait: Callable[[], Awaitable[T]]) -> T:
+        """Wait for a person or for another step. `what` names the wait if it is a deadlock."""
+        waits = self.run.standstill.waits
+        with Cutoff(None, "") as breaker, self._waiting(activity):
+            waits[self] = what, breaker
+            try:
+                outcome = await wait()
+                for scope in self.lineage():
+                    if scope.seat:
+                        await scope.seat.regain()
+            finally:
+                del waits[self]
+        return outcome
+
+    @contextmanager
+    def _waiting(self, activity: Activity) -> Iterator[None]:
+        self._own_wait = activity
+        self._update_activity()
         try:
             yield
         finally:
-            self._in_queue = False
-            self._update_queued()
+            self._own_wait = None
+            self._update_activity()
 
-    def _update_queued(self) -> None:
-        """A step is queued while it is in a queue itself, or all its running children are."""
-        queued = self._in_queue or 0 < self._queued_children == len(self._running)
-        if queued == (self._queued_since is not None):
+    def _update_activity(self) -> None:
+        activity = self._own_wait or self._activity_of_children()
+        if activity is self._activity:
             return
-        if self._queued_since is None:
-            self._queued_since = time.monotonic()
-        else:
-            self.queued_seconds += time.monotonic() - self._queued_since
-            self._queued_since = None
+        before, self._activity = self._activity, activity
+        since, self._activity_since = self._activity_since, time.monotonic()
+        if before.stops_clocks:
+            self.queued_seconds += self._activity_since - since
         if self.time_limit:
-            self.time_limit.pause() if queued else self.time_limit.resume()
-        if self.parent:
-            self.parent._queued_children += 1 if queued else -1
-            self.parent._update_queued()
+            self.time_limit.pause() if activity.stops_clocks else self.time_limit.resume()
+        if self.budget_limit:
+            self.budget_limit.pause() if activity is Activity.ASKING else self.budget_limit.resume()
+        if self.seat:
+            self.seat.notice(activity)
+        if self.parent and self in self.parent._running:
+            self.parent._children_by_activity[before] -= 1
+            self.parent._children_by_activity[activity] += 1
+            self.parent._update_activity()
+
+    def _activity_of_children(self) -> Activity:
+        for activity, children in zip(_ACTIVITIES, self._children_by_activity, strict=True):
+            # Under a time limit, a blocked step will get somewhere by itself.
+            if children and not (activity is Activity.BLOCKED and self.time_limit):
+                return activity
+        return Activity.WORKING
 
 
 def current_scope() -> Scope:
@@ -202,8 +241,17 @@ def current_scope() -> Scope:
         ) from None
 
 
-async def _cancel_up_to(cutoff: Cutoff, reason: str) -> NoReturn:
-    """Stop by cancellation, which `optional`, `retry` and `except Exception` all let through."""
-    cutoff.trip(reason)
-    await asyncio.sleep(0)
-    raise asyncio.CancelledError
+async def cancel_and_wait(tasks: set[asyncio.Task[T]]) -> None:
+    """Returns only when all have ended, even if the caller is cancelled meanwhile."""
+    for task in tasks:
+        task.cancel()
+    interruption = None
+    while tasks:
+        try:
+            _, tasks = await asyncio.wait(tasks)
+        except asyncio.CancelledError as error:
+            interruption = error
+            for task in tasks:  # One that ignored the first request should not ignore Ctrl-C.
+                task.cancel()
+    if interruption:
+        raise interruption

@@ -6,12 +6,14 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from stretto.core.errors import StepFailed
-from stretto.core.execution import skip
+from stretto.core.execution import record, record_skip
 from stretto.core.outcome import Problem
 from stretto.core.scope import Scope, current_scope
 
 if TYPE_CHECKING:
     from stretto.core.steps import Step
+
+NOTE = "note"
 
 
 class Context:
@@ -56,11 +58,12 @@ class Context:
 
     def skip(self, step: Step[Any, Any], reason: str, *, branch: str | int = "") -> None:
         """Record that a child will not run."""
-        skip(step, reason, branch)
+        scope = self._scope.child(step.name, "", shown=step._shown, branch=branch)
+        record_skip(scope, step, reason)
 
-    def explain_cancelling(self, reason: str) -> None:
-        """Give the reason that the children cancelled from now on will record."""
-        self._scope.cancel_reason = reason
+    async def note(self, name: str, value: object, summary: str) -> None:
+        """Journal a fact about this step, such as a choice that it made, for `stretto show`."""
+        await record(self._scope.child(name, "", shown=False), NOTE, name, value, summary)
 
 
 def context() -> Context:

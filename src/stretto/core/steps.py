@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, Generic, Self, TypeVar, overload
 
 from stretto.core.errors import UsageError
@@ -29,6 +29,8 @@ class Step(ABC, Generic[In, Out]):
     # Only agents and functions have schemas, and only their outputs are stored.
     _input: Schema[Any] | None = None
     _output: Schema[Any] | None = None
+    _feeds_another = False
+    _description = ""
 
     def __init__(self, name: str, parts: Sequence[Step[Any, Any]] = ()) -> None:
         for part in parts:
@@ -66,14 +68,44 @@ class Step(ABC, Generic[In, Out]):
         """The steps that it is known to use."""
         return self._parts
 
+    @property
+    def description(self) -> str:
+        """What it is for. A model that chooses among steps reads this."""
+        return self._description
+
+    @property
+    def takes(self) -> Any:
+        """The type of its input, or `object` if it declares none."""
+        return self._input.annotation if self._input else object
+
+    @property
+    def gives(self) -> Any:
+        """The type of its output, or `object` if it declares none."""
+        return self._output.annotation if self._output else object
+
+    def walk(self) -> Iterator[Step[Any, Any]]:
+        """This step and every step that it is known to use, at any depth, once each."""
+        pending: list[Step[Any, Any]] = [self]
+        seen = set()
+        while pending:
+            if (step := pending.pop()) not in seen:
+                seen.add(step)
+                pending += reversed(step.parts)
+                yield step
+
+    def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
+        """Apply `change` to the step inside its modifiers, and keep the modifiers around it."""
+        return change(self)
+
     def fingerprint(self) -> str | None:
         """What its stored answers depend on, besides their input."""
         return None
 
-    def named(self, name: str) -> Self:
+    def named(self, name: str, description: str = "") -> Self:
         """The same step under another name, which shows in paths and problems."""
         renamed = copy.copy(self)
         renamed.name, renamed._shown = name, True
+        renamed._description = description or self._description
         return renamed
 
     def optional(self) -> Step[In, Out | Failed]:
@@ -94,8 +126,14 @@ class Step(ABC, Generic[In, Out]):
 
         return Fallback(self, other)
 
+    def default(self, value: Next) -> Step[In, Out | Next]:
+        """Give `value` if this fails. The run is then degraded."""
+        from stretto.core.modifiers import Default
+
+        return Default(self, value)
+
     def timeout(self, seconds: float) -> Step[In, Out]:
-        """Fail after `seconds`, not counting time queued for a model."""
+        """Fail after `seconds`, not counting time queued for a model or waiting for a person."""
         from stretto.core.modifiers import Timeout
 
         return Timeout(self, seconds)
@@ -120,6 +158,11 @@ class Step(ABC, Generic[In, Out]):
         from stretto.core.modifiers import WithinBudget
 
         return WithinBudget(self)
+
+
+def shared_input(steps: Iterable[Step[Any, Any]]) -> Any:
+    """What a pattern takes, if it gives its own input to each of `steps`."""
+    return next((step.takes for step in steps if step.takes is not object), object)
 
 
 def require_step(candidate: object) -> None:

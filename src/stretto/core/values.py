@@ -25,6 +25,7 @@ class Schema(Generic[T]):
     """A type annotation, able to check values and to read them from JSON."""
 
     def __init__(self, annotation: Any) -> None:
+        self.annotation = annotation
         try:
             self._adapter: TypeAdapter[T] = TypeAdapter(annotation)
         except PydanticUserError:

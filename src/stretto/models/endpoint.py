@@ -5,7 +5,8 @@ import random
 from weakref import WeakKeyDictionary
 
 from stretto.core import Usage
-from stretto.core.scope import Run, Scope, current_scope
+from stretto.core.scope import Scope, current_scope
+from stretto.core.shared import Run
 from stretto.models.limiter import Limiter, Slot
 from stretto.models.protocol import (
     Client,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from stretto.core import Step, UsageError
+from stretto.patterns.arguments import require_count
 from stretto.patterns.together import together
 
 A = TypeVar("A")
@@ -20,12 +21,10 @@ class Each(Step[Sequence[A], list[B]]):
     async def perform(self, items: Sequence[A], /) -> list[B]:
         if isinstance(items, str) or not isinstance(items, Sequence):
             raise UsageError(f"it needs a list, and was given a {type(items).__name__}")
-        jobs = [(self._worker, item, str(position)) for position, item in enumerate(items)]
+        jobs = ((self._worker, item, str(position)) for position, item in enumerate(items))
         return await together(jobs, self._limit)
 
 
 def each(worker: Step[A, B], *, limit: int = 8) -> Step[Sequence[A], list[B]]:
     """Run `worker` on every item, `limit` at a time, and keep the items' order."""
-    if limit < 1:
-        raise UsageError(f"The limit of each() must be 1 or more, not {limit}.")
-    return Each(worker, limit)
+    return Each(worker, require_count("limit", limit))

@@ -1,8 +1,18 @@
 """`parallel`: one input to several steps at once."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
-from stretto.core import Step, UsageError
+from stretto.core import (
+    Branch,
+    Branches,
+    Failed,
+    Step,
+    StrettoError,
+    UsageError,
+    require_limit,
+    shared_input,
+)
 from stretto.patterns.together import together
 
 In = TypeVar("In")
@@ -16,30 +26,75 @@ E = TypeVar("E")
 class Parallel(Step[In, tuple[Any, ...]]):
     kind = "parallel"
 
+    def __init__(
+        self, members: Sequence[Step[In, Any]], limit: int | None, at_least: int | None
+    ) -> None:
+        super().__init__("parallel", members)
+        if not members:
+            raise UsageError("Give at least one step to run.")
+        if at_least is not None and not 1 <= at_least <= len(members):
+            raise UsageError(f"at_least must be from 1 to {len(members)}, not {at_least}.")
+        self._limit, self._at_least = require_limit(limit), at_least
+
+    @property
+    def takes(self) -> Any:
+        return shared_input(self.parts)
+
     async def perform(self, value: In, /) -> tuple[Any, ...]:
         jobs = [(member, value, position) for position, member in enumerate(self.parts)]
-        return tuple(await together(jobs, limit=len(jobs)))
+        if self._at_least is None:
+            return tuple(await together(jobs, self._limit))
+        async with Branches(self._limit) as branches:
+            started, failures = [branches.start(*job) for job in jobs], 0
+            async for branch in branches:
+                failures += isinstance(outcome(branch), Failed)
+                if len(jobs) - failures < self._at_least:
+                    raise StrettoError(
+                        f"{self._at_least} of its {len(jobs)} members must succeed, "
+                        f"and {failures} failed"
+                    )
+        return tuple(map(outcome, started))
 
 
-@overload
-def parallel(a: Step[In, A], b: Step[In, B], /) -> Step[In, tuple[A, B]]: ...
-@overload
-def parallel(a: Step[In, A], b: Step[In, B], c: Step[In, C], /) -> Step[In, tuple[A, B, C]]: ...
+def outcome(branch: Branch[A]) -> A | Failed:
+    return branch.error.failed if branch.error else branch.result()
+
+
 @overload
 def parallel(
-    a: Step[In, A], b: Step[In, B], c: Step[In, C], d: Step[In, D], /
+    a: Step[In, A], b: Step[In, B], /, *, limit: int | None = None
+) -> Step[In, tuple[A, B]]: ...
+@overload
+def parallel(
+    a: Step[In, A], b: Step[In, B], c: Step[In, C], /, *, limit: int | None = None
+) -> Step[In, tuple[A, B, C]]: ...
+@overload
+def parallel(
+    a: Step[In, A], b: Step[In, B], c: Step[In, C], d: Step[In, D], /, *, limit: int | None = None
 ) -> Step[In, tuple[A, B, C, D]]: ...
 @overload
 def parallel(
-    a: Step[In, A], b: Step[In, B], c: Step[In, C], d: Step[In, D], e: Step[In, E], /
+    a: Step[In, A],
+    b: Step[In, B],
+    c: Step[In, C],
+    d: Step[In, D],
+    e: Step[In, E],
+    /,
+    *,
+    limit: int | None = None,
 ) -> Step[In, tuple[A, B, C, D, E]]: ...
 @overload
-def parallel(*members: Step[In, A]) -> Step[In, tuple[A, ...]]: ...
-def parallel(*members: Step[Any, Any]) -> Step[Any, tuple[Any, ...]]:
-    """Give the input to every member at once, and give their outputs as a tuple.
+def parallel(*members: Step[In, A], limit: int | None = None) -> Step[In, tuple[A, ...]]: ...
+@overload
+def parallel(
+    *members: Step[In, A], at_least: int, limit: int | None = None
+) -> Step[In, tuple[A | Failed, ...]]: ...
+def parallel(
+    *members: Step[Any, Any], at_least: int | None = None, limit: int | None = None
+) -> Step[Any, tuple[Any, ...]]:
+    """Give the input to every member, `limit` at a time, and give their outputs as a tuple.
 
-    The first failure cancels the rest. Make a member `optional` to go on without it.
+    The first failure cancels the rest. Make a member `optional` to go on without it, or say that
+    any may fail as long as `at_least` succeed.
     """
-    if not members:
-        raise UsageError("parallel() needs at least one step.")
-    return Parallel("parallel", members)
+    return Parallel(members, limit, at_least)

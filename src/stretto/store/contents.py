@@ -31,3 +31,8 @@ def unpack(packed: str, fetch: Callable[[str], str]) -> str:
     if packed.startswith(_WHOLE):
         packed = fetch(packed[1:])
     return _REFERENCE.sub(lambda reference: fetch(reference[1]), packed)
+
+
+def references(packed: str) -> list[str]:
+    """The contents that it names. One that is a whole value may name others in turn."""
+    return [packed[1:]] if packed.startswith(_WHOLE) else _REFERENCE.findall(packed)

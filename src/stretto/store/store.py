@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -14,12 +14,20 @@ import platformdirs
 from stretto.core import StoreError, UsageError
 from stretto.core.events import Event, Journal
 from stretto.core.history import History
+from stretto.store.boards import Boards
+from stretto.store.database import Database
 from stretto.store.journal import ClosedJournal, GroupCommit, RunJournal
+from stretto.store.pruning import prune
+from stretto.store.questions import Questions
 from stretto.store.records import Lease, NewRun, RunRecord, Writes
-from stretto.store.sqlite import SQLite
+from stretto.store.runs import Runs
+from stretto.store.signals import Signals
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
+
+CANCEL_REQUESTS = "cancel requests"
+CANCEL_POLL_SECONDS = 0.05
 
 
 def locate(store: str | os.PathLike[str] | None) -> str:
@@ -31,6 +39,8 @@ def locate(store: str | os.PathLike[str] | None) -> str:
 
 
 class Store:
+    """The methods of `boards` and `questions` block, so they go through `call`."""
+
     def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
         self.place = locate(store)
 
@@ -38,26 +48,31 @@ class Store:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="stretto-store")
         self._group = GroupCommit(self._write)
         try:
-            self._db = await self._call(SQLite, self.place)
+            self._db = await self.call(Database, self.place)
         except BaseException:
             self._thread.shutdown(wait=False)
             raise
+        self._runs = Runs(self._db)
+        self.boards, self.questions = Boards(self._db), Questions(self._db)
+        self.signals = Signals(lambda: self.call(self._db.data_version))
         return self
 
     async def __aexit__(self, *_: object) -> None:
         try:
+            await self.signals.close()
             await self._group.commit()
         finally:
-            self._thread.submit(self._db.close)
+            self._thread.submit(self._runs.close)
+            self._thread.submit(self._db.connection.close)
             self._thread.shutdown()
 
     @asynccontextmanager
-    async def own(self, run: NewRun) -> AsyncIterator[Journal]:
-        """Be the one writer of a run, creating it if need be."""
-        claiming = asyncio.ensure_future(self._call(self._db.claim, run))
+    async def own(self, run: NewRun) -> AsyncIterator[tuple[Journal, Lease | None]]:
+        """Be the one writer of a run, creating it if need be. One that ended ok has no lease."""
+        claiming = asyncio.ensure_future(self.call(self._runs.claim, run))
         try:
             lease = await asyncio.shield(claiming)
-            yield RunJournal(lease, self._group) if lease else ClosedJournal()
+            yield RunJournal(lease, self._group) if lease else ClosedJournal(), lease
         finally:
             await asyncio.shield(self._release(claiming))
 
@@ -66,31 +81,55 @@ class Store:
         await asyncio.wait([claiming])
         if not claiming.exception() and (lease := claiming.result()):
             with suppress(StoreError):  # The lease also ends when this store closes.
-                await self._call(self._db.release, lease)
+                await self.call(self._runs.release, lease)
 
     async def run(self, run_id: str) -> RunRecord:
-        return await self._call(self._db.run, run_id)
+        return await self.call(self._runs.run, run_id)
 
     async def runs(self, limit: int) -> list[RunRecord]:
         """The newest first."""
-        return await self._call(self._db.runs, limit)
+        return await self.call(self._runs.newest, limit)
 
     async def input(self, run_id: str) -> str:
-        return await self._call(self._db.input, run_id)
+        return await self.call(self._runs.input, run_id)
 
     async def events(
         self, run_id: str, *, after: int = 0, values: bool = True
     ) -> list[tuple[int, Event]]:
         """A run's events, each with the position to give as `after` to continue from it."""
-        return await self._call(self._db.events, run_id, after, values)
+        return await self.call(self._runs.events, run_id, after, values)
 
     async def history(self, run_id: str, *, values: bool = True) -> History:
         return History(event for _, event in await self.events(run_id, values=values))
 
-    async def _write(self, writes: Writes) -> None:
-        await self._call(self._db.write, writes)
+    async def answer(self, run_id: str, question_id: str, answer: str) -> None:
+        """Record an answer, as JSON. Raises `UsageError` unless it is the first."""
+        await self.call(self.questions.answer, run_id, question_id, answer)
+        self.signals.notify((run_id, question_id))
 
-    async def _call(self, operation: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    async def cancel(self, run_id: str) -> RunRecord:
+        """Stop a run, whichever process owns it, and wait until it has ended."""
+        while not await self.call(self._runs.cancel, run_id):
+            self.signals.notify(CANCEL_REQUESTS)
+            await asyncio.sleep(CANCEL_POLL_SECONDS)
+        return await self.run(run_id)
+
+    async def cancel_requests(self) -> AsyncGenerator[str, None]:
+        """The id of each run of ours that someone asks to stop, without end."""
+        with self.signals.watch(CANCEL_REQUESTS) as changed:
+            while await changed.wait():
+                changed.clear()
+                with suppress(StoreError):
+                    for run_id in await self.call(self._runs.asked_to_cancel):
+                        yield run_id
+
+    async def prune(self, named: Sequence[str], before: float, dry_run: bool) -> list[RunRecord]:
+        return await self.call(prune, self._db, self._runs, named, before, dry_run)
+
+    async def _write(self, writes: Writes) -> None:
+        await self.call(self._runs.write, writes)
+
+    async def call(self, operation: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         loop = asyncio.get_running_loop()
         try:
             return await loop.run_in_executor(self._thread, operation, *arguments)

@@ -1,6 +1,6 @@
 """Test agents and flows with no real model."""
 
-from stretto.models.protocol import Message, Request
+from stretto.models.protocol import Request
 from stretto.testing.scripted import ScriptedModel, ScriptError, cut_off, fail, slow
 
-__all__ = ["Message", "Request", "ScriptError", "ScriptedModel", "cut_off", "fail", "slow"]
+__all__ = ["Request", "ScriptError", "ScriptedModel", "cut_off", "fail", "slow"]

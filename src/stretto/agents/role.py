@@ -1,0 +1,57 @@
+"""`Role`: a user's step, playing a part that a pattern defines."""
+
+from typing import Any, TypeVar, cast
+
+from pydantic import ValidationError
+
+from stretto.agents.agent import Agent
+from stretto.agents.prompt import as_text
+from stretto.core import Failed, Rejected, Schema, Step, StrettoError, explain, require_step
+from stretto.core.values import to_json
+
+Out = TypeVar("Out")
+
+
+class Role(Step[object, Out]):
+    """Has `player` answer with an `output`, whether it is an agent, a function or a flow.
+
+    An agent is asked for that type in place of its own, and reads `guidance` after its
+    instructions. Any other step must give a value that fits. With `may_be_missing`, an optional
+    player's `Failed` is given as it is.
+    """
+
+    kind = "role"
+
+    def __init__(
+        self,
+        player: Step[Any, Any],
+        output: Any = None,
+        guidance: str = "",
+        *,
+        may_be_missing: bool = False,
+    ) -> None:
+        require_step(player)
+        self.is_played_by_agent = False
+        self._expected: Schema[Out] | None = None if output is None else Schema(output)
+        self._may_be_missing = may_be_missing
+
+        def recast(step: Step[Any, Any]) -> Step[Any, Any]:
+            if not isinstance(step, Agent):
+                return step
+            self.is_played_by_agent = True
+            return step._recast(output, guidance)
+
+        self._player = player.rewrap(recast)
+        super().__init__(player.name, [self._player])
+        self._description = player.description
+
+    async def perform(self, value: object, /) -> Out:
+        output = await self._player(as_text(value) if self._player.takes is str else value)
+        if isinstance(output, Failed) and not self._may_be_missing:
+            raise StrettoError("it gave no result, and nothing can go on without one")
+        if self._expected is None or isinstance(output, Failed):
+            return cast(Out, output)
+        try:
+            return self._expected.read(to_json(output))
+        except ValidationError as error:
+            raise Rejected(f"its output does not fit its role: {explain(error)}") from None

@@ -1,0 +1,142 @@
+"""One step's access to one board: its journaled acts, and what it has read."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any, Literal, TypeVar
+
+from stretto.coordination.entries import Entry, entry_of
+from stretto.coordination.services import SERVICES
+from stretto.core import Schema, UsageError
+from stretto.core.activity import Activity
+from stretto.core.operation import Operation
+from stretto.core.scope import Scope, current_scope
+from stretto.core.values import digest
+from stretto.store.boards import SHARED, Origin, Place, Version, Write
+
+T = TypeVar("T")
+
+CONFINED: ContextVar[tuple[tuple[str, tuple[str, ...]], ...]] = ContextVar("confined", default=())
+"""The identity and the key patterns of each confined step around this one."""
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: Literal["run", "section", "shared"] = "run"
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How a write went: `entry` is the version that it made, or else the one in its way."""
+
+    made: bool
+    entry: Entry[Any] | None
+
+
+class Access:
+    def __init__(self, address: Address) -> None:
+        self._caller = current_scope()
+        self._address, self._services = address, SERVICES.get()
+        self._lane, self.store = self._caller.lane(), self._services.store
+
+    @property
+    def place(self) -> Place:
+        shared = self._address.kind == "shared"
+        return Place(SHARED if shared else self._services.lease.number, self._address.name)
+
+    def prepare(
+        self,
+        kind: str,
+        name: str,
+        gives: Schema[T],
+        act: Callable[[Scope], Awaitable[T]],
+        *details: object,
+    ) -> tuple[str, Callable[[], Coroutine[Any, Any, T]]]:
+        return Operation(kind, name, gives, act).prepare([self._address, *details])
+
+    def last_read(self, key: str) -> tuple[int, str]:
+        """The version that this step last saw, and the key of the read that showed it, if any."""
+        return self._services.versions_read.get(self._reading(key), (0, ""))
+
+    def saw(self, key: str, entry: Entry[Any] | None, read_by: str = "") -> None:
+        self._services.versions_read[self._reading(key)] = entry.version if entry else 0, read_by
+
+    def require_writable(self, key: str) -> None:
+        for _, patterns in () if self._address.kind == "section" else CONFINED.get():
+            if not any(key == pattern or fnmatchcase(key, pattern) for pattern in patterns):
+                allowed = ", ".join(patterns) or "no keys"
+                raise UsageError(f"it may not write {key!r}, as it is confined to {allowed}")
+
+    async def read(self, key: str) -> Entry[Any] | None:
+        version = await self.store.call(self.store.boards.read, self.place, key)
+        return entry_of(version) if version else None
+
+    async def next_version(self, act: Scope, key: str, seen: int) -> Entry[Any]:
+        shared = self._address.kind == "shared"
+        with self.store.signals.watch((self.place, key), other_processes=shared) as changed:
+            while not (entry := await self.read(key)) or entry.version == seen:
+                if shared:  # Another run may write it at any time, so this is never a deadlock.
+                    await changed.wait()
+                else:
+                    what = f"{self._caller.title} waits for the board key {key!r}"
+                    await act.idle(Activity.BLOCKED, what, changed.wait)
+                changed.clear()
+        return entry
+
+    def origin(self, act: Scope, author: str | None = None) -> Origin:
+        return Origin(
+            run=act.run.id,
+            author=author or self._caller.title,
+            step=act.key,
+            writer=digest(self._caller.identity, self._lane),
+            confinement="".join(identity for identity, _ in CONFINED.get()),
+            # With the run's number, because a pruned run's id may be used again.
+            effect=digest(act.effect_key, str(self._services.lease.number)),
+        )
+
+    async def write(self, write: Write, *, over_own: bool = False) -> Attempt:
+        place = self.place
+        try:
+            found = await self.store.call(
+                self.store.boards.write, self._services.lease, place, write
+            )
+        finally:  # A cancelled write may still go through.
+            self.store.signals.notify((place, write.key))
+        if found and found.origin.effect == write.origin.effect:
+            return Attempt(True, entry_of(found))
+        if found and over_own and self._is_own(found, write.origin):
+            return await self.write(replace(write, replaces=found.number))
+        return Attempt(False, entry_of(found) if found else None)
+
+    async def update(
+        self,
+        key: str,
+        origin: Origin,
+        change: Callable[[Entry[Any] | None], str],
+        ttl: float | None,
+    ) -> Attempt:
+        # The lock spares this run's own writers from retrying against each other.
+        async with self._services.update_locks[self._address, key]:
+            if made := await self.store.call(self.store.boards.made_by, origin.effect):
+                return Attempt(True, entry_of(made))
+            attempt = Attempt(False, None)
+            while not attempt.made:
+                entry = await self.read(key)
+                replaces = entry.version if entry else 0
+                attempt = await self.write(Write(key, change(entry), replaces, ttl, origin))
+            return attempt
+
+    def _is_own(self, found: Version, origin: Origin) -> bool:
+        """Whether this step wrote it: in an earlier try, or on a path that a resume has left."""
+        if found.origin.writer == origin.writer:
+            return True
+        record = self._caller.run.history.steps.get(found.origin.step)
+        if not record or found.origin.author != origin.author:
+            return False
+        lineage = list(record.lineage())
+        return any(r.reopened_at for r in lineage) and not any(r.replayed for r in lineage)
+
+    def _reading(self, key: str) -> Hashable:
+        return self._caller.key, self._lane, self._address, key

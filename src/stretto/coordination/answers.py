@@ -1,0 +1,71 @@
+"""Reads and checks a person's answer by its question's JSON schema, in any process."""
+
+import json
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from stretto.agents.sketch import sketch
+from stretto.core import Question, UsageError
+from stretto.core.values import to_json
+
+_YES_AND_NO = {
+    **dict.fromkeys(["y", "yes", "true", "是", "是的", "好", "同意"], True),
+    **dict.fromkeys(["n", "no", "false", "否", "不", "不是", "不同意"], False),
+}
+MAX_REASON_LENGTH = 300
+
+
+def expected(question: Question) -> str:
+    """What to type, in a few words."""
+    return "yes or no" if question.schema.get("type") == "boolean" else sketch(question.schema)
+
+
+def checked(question: Question, value: object) -> str:
+    """A value's JSON, if it answers the question."""
+    text = to_json(value)
+    if fault := _fault(question, json.loads(text)):
+        raise UsageError(f"That does not answer {question.id}: {fault}. Give {expected(question)}.")
+    return text
+
+
+def typed_in(question: Question, text: str) -> str:
+    """The JSON of the first reading of `text` that answers the question."""
+    if not text.strip():
+        raise UsageError(f"The answer is empty. Give {expected(question)}.")
+    readings = list(_readings(question.schema, text.strip()))
+    fitting = (reading for reading in readings if not _fault(question, reading))
+    return checked(question, next(fitting, readings[0]))
+
+
+def _readings(schema: dict[str, Any], text: str) -> Iterator[object]:
+    # A Chinese input method types full-width letters and digits.
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    if schema.get("type") != "string":
+        for spelling in (text, folded):
+            with suppress(ValueError, RecursionError):
+                yield json.loads(spelling, parse_constant=int)  # Which refuses NaN and Infinity.
+    yield text
+    yield from (c for c in _choices(schema) if folded.strip('"') == str(c).casefold())
+    if folded in _YES_AND_NO:
+        yield _YES_AND_NO[folded]
+
+
+def _choices(schema: dict[str, Any]) -> Iterator[object]:
+    yield from schema.get("enum", [schema["const"]] if "const" in schema else [])
+    for option in (*schema.get("anyOf", ()), *schema.get("$defs", {}).values()):
+        yield from _choices(option)
+
+
+def _fault(question: Question, value: object) -> str | None:
+    import jsonschema
+    import referencing
+
+    # An empty registry, so that no reference in a stored schema is ever fetched.
+    validator = jsonschema.Draft202012Validator(question.schema, registry=referencing.Registry())
+    error = jsonschema.exceptions.best_match(validator.iter_errors(value))
+    if error is None:
+        return None
+    place = ".".join(map(str, error.absolute_path))
+    return f"{place}: {error.message}".removeprefix(": ")[:MAX_REASON_LENGTH]

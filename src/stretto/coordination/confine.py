@@ -1,0 +1,61 @@
+"""`confine`: a step that may write only its own keys, and that reports what it changed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from stretto.coordination.access import CONFINED, Access, Address
+from stretto.coordination.entries import entry_of
+from stretto.core import Schema, Step
+from stretto.core.history import DECISION
+from stretto.core.scope import Scope, current_scope
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+_CHANGES: Schema[dict[str, Any]] = Schema(dict[str, Any])
+
+
+@dataclass(frozen=True)
+class Delta(Generic[Out]):
+    output: Out
+    changes: dict[str, Any]
+    """The last value that it wrote to each key of the run's board; None where it deleted one."""
+
+
+class Confined(Step[In, Delta[Out]]):
+    kind = "confine"
+
+    def __init__(self, inner: Step[In, Out], keys: tuple[str | Callable[[In], str], ...]) -> None:
+        super().__init__("confine", [inner])
+        self.name, self._inner, self._keys = inner.name, inner, keys
+
+    @property
+    def takes(self) -> Any:
+        return self._inner.takes
+
+    async def perform(self, value: In, /) -> Delta[Out]:
+        patterns = tuple(key if isinstance(key, str) else key(value) for key in self._keys)
+        confinements = (*CONFINED.get(), (current_scope().identity, patterns))
+        token = CONFINED.set(confinements)
+        try:
+            output = await self._inner(value)
+        finally:
+            CONFINED.reset(token)
+        access, within = Access(Address()), "".join(identity for identity, _ in confinements)
+
+        # From the store, because a resume replays a finished step without its writes.
+        async def act(_: Scope) -> dict[str, Any]:
+            made = await access.store.call(access.store.boards.made_within, access.place, within)
+            return {version.key: entry_of(version).value for version in made}
+
+        _, changes = access.prepare(DECISION, "changes", _CHANGES, act, output)
+        return Delta(output, await changes())
+
+
+def confine(step: Step[In, Out], *keys: str | Callable[[In], str]) -> Step[In, Delta[Out]]:
+    """Let `step`, and every step in it, write only these board keys. It may read any.
+
+    A key may hold `*`, and may be a function of the input.
+    """
+    return Confined(step, keys)

@@ -1,0 +1,96 @@
+"""What a board holds: typed keys, and the versions of their values."""
+
+import copy
+import json
+from dataclasses import dataclass, replace
+from typing import Any, Generic
+
+from pydantic import ValidationError
+from typing_extensions import TypeForm, TypeVar
+
+from stretto.core import Schema, UsageError, explain
+from stretto.core.errors import Stale
+from stretto.core.values import to_json
+from stretto.store.boards import Version
+
+T = TypeVar("T", default=Any)
+
+MAX_KEY_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Entry(Generic[T]):
+    """One version of a key. `at` and `expires` are in Unix time."""
+
+    key: str
+    value: T
+    version: int
+    author: str
+    run: str
+    at: float
+    expires: float | None = None
+    deleted: bool = False
+
+
+class Key(Generic[T]):
+    """A name on the board, and the type that its values are checked against."""
+
+    def __init__(self, name: str, type: TypeForm[T]) -> None:
+        self.name = require_name(name)
+        self._schema: Schema[T] = Schema(type)
+
+    def __repr__(self) -> str:
+        return f"Key({self.name!r}, {self._schema.annotation!r})"
+
+    def _checked(self, value: object) -> T:
+        """A validated copy, as a reader would get it."""
+        try:
+            return self._schema.read(to_json(value))
+        except ValidationError as error:
+            raise UsageError(
+                f"a value of the board key {self.name!r} does not fit its type: {explain(error)}"
+            ) from None
+
+    def _typed(self, entry: Entry[Any]) -> Entry[T]:
+        return entry if entry.deleted else replace(entry, value=self._checked(entry.value))
+
+
+class Conflict(Stale):
+    """A write that would have replaced a version that its writer had not read."""
+
+    def __init__(self, key: str, theirs: Entry[Any] | None, stale: tuple[str, ...]) -> None:
+        how = f"{theirs.author} wrote version {theirs.version}" if theirs else "it is gone"
+        super().__init__(
+            f"conflict on the board key {key!r}: {how}, which this step has not read. "
+            "Read it first, or use update()."
+        )
+        self.key, self.theirs, self.keys = key, theirs, stale
+
+
+def as_key(key: Key[T] | str) -> Key[T]:
+    if isinstance(key, Key):
+        return key
+    untyped = copy.copy(_UNTYPED)  # Building a schema costs more than a read does.
+    untyped.name = require_name(key)
+    return untyped
+
+
+def entry_of(version: Version) -> Entry[Any]:
+    origin, deleted = version.origin, version.value is None
+    value = json.loads(version.value or "null")
+    return Entry(
+        version.key, value, version.number, origin.author, origin.run, version.at, version.expires,
+        deleted,
+    )  # fmt: skip
+
+
+def require_name(name: str) -> str:
+    if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_KEY_LENGTH):
+        raise UsageError(
+            f"A name must be printable text of 1 to {MAX_KEY_LENGTH:,} characters, "
+            f"not {name!r:.80}."
+        )
+    return name
+
+
+_UNTYPED: Key[Any] = Key("any", object)

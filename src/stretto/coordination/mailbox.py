@@ -1,0 +1,198 @@
+"""Bounded mailboxes, through which the steps of a run send each other messages."""
+
+import asyncio
+from collections.abc import Coroutine, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar, overload
+
+from pydantic import ValidationError
+
+from stretto.coordination.entries import require_name
+from stretto.coordination.messages import (
+    RECEIVE,
+    TRANSFER,
+    Inbox,
+    Message,
+    Transfer,
+    dispatch,
+    stamped,
+)
+from stretto.coordination.services import SERVICES
+from stretto.core import Schema, StrettoError, UsageError, explain
+from stretto.core.activity import Activity
+from stretto.core.operation import Operation
+from stretto.core.scope import Scope
+from stretto.core.values import to_json
+
+T = TypeVar("T")
+Pending: TypeAlias = Coroutine[Any, Any, T]
+
+BUILT_IN_TYPES = {"request": object, "response": object, "status": object, "error": str}
+MAX_CAPACITY = 10_000
+
+
+class Post:
+    """Declares who may exchange messages, and the payload of each type. It holds no state.
+
+    `types` adds to request, response, status and error, or narrows them. A sender waits while a
+    receiver has `capacity` unread messages.
+    """
+
+    def __init__(
+        self, members: Sequence[str], *, types: Mapping[str, Any] | None = None, capacity: int = 100
+    ) -> None:
+        if isinstance(members, str) or len(set(members)) != len(members) or not members:
+            raise UsageError('A post needs a list of different names: Post(["buyer", "seller"])')
+        if not 1 <= capacity <= MAX_CAPACITY:
+            raise UsageError(f"A mailbox holds 1 to {MAX_CAPACITY:,} messages, not {capacity}.")
+        self._members, self._capacity = tuple(map(require_name, members)), capacity
+        declared = {**BUILT_IN_TYPES, **(types or {})}
+        self._schemas: dict[str, Schema[Any]] = {name: Schema(t) for name, t in declared.items()}
+
+    def mailbox(self, member: str, *, session: str = "main") -> "Mailbox":
+        """A member's mailbox in the current run. Each session has mailboxes of its own."""
+        return Mailbox(self, self._require_member(member), require_name(session))
+
+    def _require_member(self, name: str) -> str:
+        if name not in self._members:
+            raise UsageError(f"{name!r} is not one of the members: {', '.join(self._members)}")
+        return name
+
+    def _checked(self, type: str, payload: object) -> object:
+        if type not in self._schemas:
+            raise UsageError(
+                f"{type!r} is not one of the message types: {', '.join(self._schemas)}"
+            )
+        try:
+            return self._schemas[type].read(to_json(payload))
+        except ValidationError as error:
+            raise UsageError(f"the payload does not fit {type!r}: {explain(error)}") from None
+
+
+class Mailbox:
+    """Await its methods. Each message is delivered once, and a resume keeps their order."""
+
+    def __init__(self, post: Post, owner: str, session: str) -> None:
+        self._post, self._owner, self._session = post, owner, session
+
+    def send(
+        self,
+        receiver: str,
+        payload: object,
+        *,
+        type: str = "status",
+        priority: int = 0,
+        trace: str = "",
+    ) -> Pending[Message]:
+        """`trace` continues the exchange of an earlier message."""
+        return self._send(self._post._require_member(receiver), type, payload, priority, trace)
+
+    def broadcast(
+        self, payload: object, *, type: str = "status", priority: int = 0, trace: str = ""
+    ) -> Pending[Message]:
+        """Send to every other member."""
+        return self._send(None, type, payload, priority, trace)
+
+    def reply(self, to: Message, payload: object, *, type: str = "response") -> Pending[Message]:
+        return self._send(to.sender, type, payload, to.priority, to.trace, to.id)
+
+    async def request(
+        self,
+        receiver: str,
+        payload: object,
+        *,
+        type: str = "request",
+        priority: int = 0,
+        trace: str = "",
+    ) -> Message:
+        """Send, and wait for the reply. A reply of the type `error` fails this step."""
+        sent = await self.send(receiver, payload, type=type, priority=priority, trace=trace)
+        answer = await self._receive(None, sent)
+        assert answer is not None
+        if answer.type == "error":
+            raise StrettoError(f"{answer.sender} replied with an error: {answer.payload}")
+        return answer
+
+    @overload
+    def receive(self) -> Pending[Message]: ...
+    @overload
+    def receive(self, *, seconds: float) -> Pending[Message | None]: ...
+    def receive(self, *, seconds: float | None = None) -> Pending[Message | None]:
+        """The oldest message of the highest priority. None if `seconds` pass without one."""
+        return self._receive(seconds, None)
+
+    def _send(
+        self,
+        receiver: str | None,
+        type: str,
+        payload: object,
+        priority: int,
+        trace: str,
+        reply_to: str | None = None,
+    ) -> Pending[Message]:
+        draft = Message(
+            sender=self._owner,
+            receiver=receiver,
+            type=type,
+            payload=self._post._checked(type, payload),
+            session=self._session,
+            priority=priority,
+            reply_to=reply_to,
+            trace=trace,
+        )
+        others = (member for member in self._post._members if member != self._owner)
+        receivers = (receiver,) if receiver else tuple(others)
+
+        # Nothing is awaited between the delivery and its record, so the two keep one order.
+        async def act(scope: Scope) -> Transfer:
+            while full := next(filter(self._is_full, receivers), None):
+                what = f"{self._owner} waits for room in the mailbox of {full}"
+                await scope.idle(Activity.BLOCKED, what, self._inbox(full).changed.wait)
+            # Read back, so that the sender cannot change what is delivered.
+            sent = TRANSFER.read(to_json(Transfer(stamped(draft, scope), receivers)))
+            assert sent.message is not None
+            for inbox in map(self._inbox, receivers):
+                inbox.messages[sent.message.id] = sent.message
+                inbox.wake()
+            return sent
+
+        return dispatch(draft, act)
+
+    def _receive(self, seconds: float | None, request: Message | None) -> Pending[Message | None]:
+        awaited = f"a reply from {request.receiver}" if request else "a message"
+
+        async def act(scope: Scope) -> Transfer:
+            inbox = self._inbox(self._owner)
+            try:
+                async with asyncio.timeout(seconds):
+                    while not (message := _next_in(inbox, request)):
+                        if seconds is None:
+                            what = f"{self._owner} waits for {awaited}"
+                            await scope.idle(Activity.BLOCKED, what, inbox.changed.wait)
+                        else:
+                            await inbox.changed.wait()
+            except TimeoutError:
+                return Transfer(None, ())
+            del inbox.messages[message.id]
+            inbox.wake()
+            return Transfer(message, (self._owner,))
+
+        operation = Operation(RECEIVE, f"{self._owner} receives {awaited}", TRANSFER, act)
+        _, work = operation.prepare([self._session, request and request.id])
+
+        async def finish() -> Message | None:
+            got = (await work()).message
+            return got and replace(got, payload=self._post._checked(got.type, got.payload))
+
+        return finish()
+
+    def _inbox(self, member: str) -> Inbox:
+        return SERVICES.get().deliveries.inbox(self._session, member)
+
+    def _is_full(self, member: str) -> bool:
+        return len(self._inbox(member).messages) >= self._post._capacity
+
+
+def _next_in(inbox: Inbox, request: Message | None) -> Message | None:
+    wanted = (m for m in inbox.messages.values() if not request or m.reply_to == request.id)
+    return max(wanted, key=lambda message: message.priority, default=None)

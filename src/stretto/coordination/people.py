@@ -1,0 +1,159 @@
+"""`ask`: a journaled pause for a person."""
+
+import asyncio
+import json
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, Generic
+
+from pydantic import ValidationError
+from typing_extensions import TypeForm, TypeVar
+
+from stretto.agents.prompt import as_text
+from stretto.coordination.services import SERVICES, Services
+from stretto.core import (
+    Problem,
+    Question,
+    Schema,
+    Status,
+    Step,
+    StoreError,
+    StrettoError,
+    UsageError,
+    explain,
+)
+from stretto.core.activity import Activity
+from stretto.core.operation import Operation
+from stretto.core.scope import Scope, cancel_and_wait
+from stretto.core.values import to_json
+from stretto.store.questions import NewQuestion, QuestionRecord
+
+T = TypeVar("T", default=str)
+
+QUESTION = "question"
+NO_DEFAULT: Any = object()
+
+
+def ask(
+    question: str,
+    answer: TypeForm[T] = str,  # type: ignore[assignment]
+    /,
+    *,
+    deadline_seconds: float | None = None,
+    default: T = NO_DEFAULT,
+) -> Coroutine[Any, Any, T]:
+    """Wait for a person's answer, of the given type. The run's other branches go on.
+
+    After `deadline_seconds` it gives `default`, with a warning, or fails if there is none.
+    """
+    return _Form(answer, deadline_seconds, default).put(question)
+
+
+class Person(Step[object, T]):
+    kind = "person"
+
+    def __init__(self, question: str, form: "_Form[T]") -> None:
+        super().__init__("person")
+        self._description, self._question, self._form = question, question, form
+
+    @property
+    def gives(self) -> Any:
+        return self._form.schema.annotation
+
+    async def perform(self, value: object, /) -> T:
+        return await self._form.put(f"{self._question}\n\n{as_text(value)}")
+
+
+def person(
+    question: str,
+    answer: TypeForm[T] = str,  # type: ignore[assignment]
+    /,
+    *,
+    deadline_seconds: float | None = None,
+    default: T = NO_DEFAULT,
+) -> Step[object, T]:
+    """`ask` as a step, which shows its input under the question."""
+    return Person(question, _Form(answer, deadline_seconds, default))
+
+
+class _Form(Generic[T]):
+    """What kind of answer is wanted, and by when."""
+
+    def __init__(self, answer: Any, deadline_seconds: float | None, default: T) -> None:
+        self.schema: Schema[T] = Schema(answer)
+        self._seconds, self._default = deadline_seconds, default
+        if deadline_seconds is not None and not deadline_seconds > 0:
+            raise UsageError(f"A question's deadline must be above 0, not {deadline_seconds}.")
+        if default is NO_DEFAULT:
+            return
+        if deadline_seconds is None:
+            raise UsageError("A default applies after a deadline. Give deadline_seconds too.")
+        try:
+            self.schema.check(default)
+        except ValidationError as error:
+            raise UsageError(f"The default is not a valid answer: {explain(error)}") from None
+
+    def put(self, text: str) -> Coroutine[Any, Any, T]:
+        if not (isinstance(text, str) and text.strip()):
+            raise UsageError('A question is text, and comes first: ask("Deploy?", bool)')
+        operation = Operation(QUESTION, QUESTION, self.schema, lambda s: self._answer(s, text))
+        _, work = operation.prepare([text, self.schema.json_schema])
+        return work()
+
+    async def _answer(self, scope: Scope, text: str) -> T:
+        services = SERVICES.get()
+        store, lease = services.store, services.lease
+        deadline = self._seconds and time.time() + self._seconds
+        schema = json.dumps(self.schema.json_schema)
+        new = NewQuestion(scope.key, scope.effect_key, text, schema, deadline)
+        record = await store.call(store.questions.pose, lease, new)
+        while (record := await _closed(scope, services, record)).answer is not None:
+            try:
+                return self.schema.read(record.answer)
+            except ValidationError as error:  # By a validator that a JSON schema cannot express.
+                again = f"{text}\n\nThe last answer was refused: {explain(error)}"
+                record = await store.call(store.questions.reopen, lease, record.question.id, again)
+        late = f"nobody answered {record.question.id} within {self._seconds:g} s"
+        if self._default is NO_DEFAULT:
+            raise StrettoError(late)
+        scope.report(Problem(scope.title, f"{late}, so it is {to_json(self._default)}", "warning"))
+        return self._default
+
+
+async def _closed(scope: Scope, services: Services, record: QuestionRecord) -> QuestionRecord:
+    """The question once it is answered or past its deadline."""
+    store, run, question = services.store, scope.run, record.question
+    left = question.deadline and question.deadline - time.time()
+
+    async def wait() -> QuestionRecord:
+        with store.signals.watch((run.id, question.id)) as changed, suppress(TimeoutError):
+            async with asyncio.timeout(left):
+                while (now := await store.call(store.questions.get, run.id, question.id)).is_open:
+                    await changed.wait()
+                    changed.clear()
+                return now
+        return await store.call(store.questions.expire, services.lease, question.id)
+
+    if not record.is_open:
+        return record
+    if left is not None and left <= 0:
+        return await wait()
+    run.questions[question.id] = question
+    prompting = asyncio.create_task(_prompt(services, question))
+    try:
+        return await scope.idle(Activity.ASKING, question.text, wait)
+    finally:
+        if run.halted is not Status.WAITING:
+            del run.questions[question.id]
+        await cancel_and_wait({prompting})
+
+
+async def _prompt(services: Services, question: Question) -> None:
+    if services.prompter and (answer := await services.prompter.answer(question)):
+        try:
+            await services.store.answer(services.lease.run_id, question.id, answer)
+        except UsageError:
+            pass  # Another answer came first, and stands.
+        except StoreError:
+            services.prompter.left.set()  # So the run parks, and meets the error itself.

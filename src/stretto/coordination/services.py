@@ -1,0 +1,34 @@
+"""What the runtime lends to one start or resume of a run."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from stretto.coordination.messages import Deliveries
+from stretto.coordination.prompting import Prompter
+from stretto.store.records import Lease
+from stretto.store.store import Store
+
+
+@dataclass
+class Services:
+    store: Store
+    held_lease: Lease | None
+    """None for a run that ended ok, whose every act is replayed."""
+    prompter: Prompter | None
+    deliveries: Deliveries
+    versions_read: dict[Hashable, tuple[int, str]] = field(default_factory=dict)
+    """By reader and board key: the version, and the key of the step that read it."""
+    update_locks: defaultdict[Hashable, asyncio.Lock] = field(
+        default_factory=lambda: defaultdict(asyncio.Lock)
+    )
+
+    @property
+    def lease(self) -> Lease:
+        assert self.held_lease is not None
+        return self.held_lease
+
+
+SERVICES: ContextVar[Services] = ContextVar("stretto_services")

@@ -1,0 +1,184 @@
+"""`Branches`: the concurrent children of a pattern."""
+
+import asyncio
+import heapq
+import json
+import math
+from collections import deque
+from typing import Any, Generic, Self, TypeVar
+
+from stretto.core.activity import Activity
+from stretto.core.errors import StepFailed, UsageError
+from stretto.core.execution import record, record_skip, run_in, scope_for
+from stretto.core.history import DECISION
+from stretto.core.scope import cancel_and_wait, current_scope
+from stretto.core.steps import Step
+from stretto.core.values import digest
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+class Branch(Generic[Out]):
+    """One child, from when it is added."""
+
+    def __init__(self, owner: "Branches", step: Step[In, Out], value: In, label: str | int) -> None:
+        self.label = label
+        self._owner, self._step, self._value = owner, step, value
+        self._scope = scope_for(step, value, label)
+        self._scope.seat = self
+        self._task: asyncio.Task[Out] | None = None
+        self._seated = False
+
+    @property
+    def error(self) -> StepFailed | None:
+        """Its failure, once it has finished."""
+        assert self._task is not None
+        error = self._task.exception()
+        return error if isinstance(error, StepFailed) else None
+
+    def result(self) -> Out:
+        """Its output, once it has finished. Raises `StepFailed` if it failed."""
+        assert self._task is not None
+        return self._task.result()
+
+    def notice(self, activity: Activity) -> None:
+        self._sit(not activity.is_idle)
+
+    async def regain(self) -> None:
+        while not self._seated and self._owner._is_full:
+            await self._owner._wait_for_change()
+        self._sit(True)
+
+    def _sit(self, seated: bool) -> None:
+        if seated != self._seated:
+            self._seated = seated
+            self._owner._seated += 1 if seated else -1
+            self._owner._changed.set()
+
+
+class Branches:
+    """Add steps with `start`, and take each as it finishes with `async for`.
+
+    At most `limit` work at once; one that waits for a person or a peer does not count. Leaving the
+    block cancels those that are running and skips those that have not begun.
+
+    If what the pattern does depends on which finishes first, set `ordered`. The order is then
+    journaled, and a resume follows it without starting the branches that it has no need of.
+    """
+
+    def __init__(self, limit: int | None = None, *, ordered: bool = False) -> None:
+        self._scope = current_scope()
+        self._limit, self._ordered = require_limit(limit) or math.inf, ordered
+        self._unfinished: dict[str, Branch[Any]] = {}
+        self._queue: list[tuple[float, int, Branch[Any]]] = []
+        self._finished: deque[Branch[Any]] = deque()
+        self._added = self._seated = 0
+        self._changed = asyncio.Event()
+        self._story = ""  # A digest of every start and finish so far: the key of the next decision.
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, StepFailed):
+            await self._stop(f"{error.failed.step} failed")
+        elif isinstance(error, Exception | None):
+            await self._stop(f"{self._scope.title} ended without it")
+        else:
+            await self._stop(None)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Branch[Any]:
+        if not self._unfinished:
+            raise StopAsyncIteration
+        branch = await (self._next_in_order() if self._ordered else self._next())
+        del self._unfinished[branch._scope.key]
+        return branch
+
+    def start(
+        self, step: Step[In, Out], value: In, label: str | int, *, priority: float = 0
+    ) -> Branch[Out]:
+        """Add a branch. Under the limit, a higher `priority` begins first."""
+        branch = Branch(self, step, value, label)
+        self._unfinished[branch._scope.key] = branch
+        self._added += 1
+        heapq.heappush(self._queue, (-priority, self._added, branch))
+        if self._ordered:
+            self._story = digest(self._story, branch._scope.key)
+        return branch
+
+    def dismiss(self, branch: Branch[Any]) -> None:
+        """Keep its problems out of the run's, because nothing rests on it. It stays in the tree."""
+        self._scope.problems.pop(branch._scope.key, None)
+
+    async def abandon(self, reason: str) -> None:
+        """Cancel or skip the unfinished branches, and dismiss them."""
+        unfinished = list(self._unfinished.values())
+        await self._stop(reason)
+        for branch in unfinished:
+            self.dismiss(branch)
+
+    async def _next(self) -> Branch[Any]:
+        # A finished branch comes first: what it leads to may outrank the queue, or end it.
+        while not self._finished:
+            while self._queue and not self._is_full:
+                self._begin(heapq.heappop(self._queue)[2])
+            await self._wait_for_change()
+        branch = self._finished.popleft()
+        if not branch.error:
+            branch.result()  # Anything but a step's failure, such as a cancellation, ends us too.
+        return branch
+
+    async def _next_in_order(self) -> Branch[Any]:
+        decision = self._scope.child("first to finish", self._story, shown=False)
+        past = decision.past.output if decision.past else None
+        if past and (branch := self._unfinished.get(json.loads(past))):
+            self._begin(branch)
+            while branch not in self._finished:
+                await self._wait_for_change()
+            self._finished.remove(branch)
+        else:
+            branch = await self._next()
+            await record(decision, DECISION, "first to finish", branch._scope.key)
+        self._story = digest(self._story, "finished", branch._scope.key)
+        return branch
+
+    def _begin(self, branch: Branch[Any]) -> None:
+        def finish(task: asyncio.Task[Any]) -> None:
+            if not task.cancelled():
+                task.exception()  # Else asyncio logs the failure of a branch that was abandoned.
+            self._finished.append(branch)
+            branch._sit(False)
+            self._changed.set()
+
+        if branch._task is None:
+            branch._task = asyncio.create_task(run_in(branch._scope, branch._step, branch._value))
+            branch._task.add_done_callback(finish)
+            branch._sit(True)
+
+    async def _stop(self, reason: str | None) -> None:
+        unfinished, self._unfinished, self._queue = self._unfinished.values(), {}, []
+        for branch in unfinished:
+            branch._scope.cancel_reason = reason
+        await cancel_and_wait({branch._task for branch in unfinished if branch._task})
+        self._finished.clear()
+        for branch in unfinished:
+            if reason and not branch._scope.task and not branch._scope.past:
+                record_skip(branch._scope, branch._step, reason)
+
+    @property
+    def _is_full(self) -> bool:
+        return self._seated >= self._limit
+
+    async def _wait_for_change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
+
+
+def require_limit(limit: int | None) -> int | None:
+    if limit is not None and limit < 1:
+        raise UsageError(f"A limit must be 1 or more, not {limit}.")
+    return limit

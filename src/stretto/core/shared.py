@@ -1,0 +1,50 @@
+"""What all the steps of a run share."""
+
+import asyncio
+from dataclasses import InitVar, dataclass, field
+from typing import NoReturn
+
+from stretto.core.budget import Meter
+from stretto.core.cutoff import Cutoff
+from stretto.core.errors import StoreError, StrettoError
+from stretto.core.events import Journal
+from stretto.core.history import History
+from stretto.core.outcome import Question, Status
+from stretto.core.standstill import Standstill
+
+
+@dataclass(eq=False)
+class Run:
+    id: str
+    journal: Journal
+    history: History
+    """The run as it stood before this start or resume."""
+    meter: Meter
+    finished: bool
+    """Whether the run was ok already, and is only being read back."""
+    unattended: InitVar[asyncio.Event | None]
+    questions: dict[str, Question] = field(default_factory=dict)
+    """Those that are open now, or that were when the run parked."""
+    halted: Status | None = None
+    error: StrettoError | None = None
+    """What stopped the run through no fault of a step."""
+
+    def __post_init__(self, unattended: asyncio.Event | None) -> None:
+        self.cutoff = Cutoff(self.meter.seconds_left, self.meter.out_of_time)
+        self.standstill = Standstill(self, unattended)
+
+    def halt(self, status: Status, reason: str) -> None:
+        """End the run with `status`, unless it is ending already."""
+        if self.cutoff.reason is None:
+            self.halted = status
+            self.cutoff.trip(reason)
+
+    async def abort(self, error: StrettoError) -> NoReturn:
+        self.error, self.halted = self.error or error, Status.CANCELLED
+        await self.cutoff.unwind(str(error))
+
+    async def commit(self) -> None:
+        try:
+            await self.journal.commit()
+        except StoreError as error:
+            await self.abort(error)

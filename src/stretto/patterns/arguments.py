@@ -1,0 +1,46 @@
+"""Checks what a pattern is built from, so that a mistake shows before anything runs."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from stretto.core import Step, UsageError, require_step
+
+Team = Sequence[Step[Any, Any]] | Mapping[str, Step[Any, Any]]
+"""Steps under their own names, or under the given ones."""
+
+MAX_NAMES_SHOWN = 20
+
+
+def roster(team: Team, role: str) -> dict[str, Step[Any, Any]]:
+    """The steps by name. `role` is what a message calls them."""
+    if not (isinstance(team, Mapping | Sequence) and team):
+        raise UsageError(f"Give the {role} as a list of one or more steps.")
+    for step in team.values() if isinstance(team, Mapping) else team:
+        require_step(step)
+    if isinstance(team, Mapping):
+        return dict(team)
+    [(name, times)] = Counter(step.name for step in team).most_common(1)
+    if times > 1:
+        raise UsageError(f"{times} of the {role} are called {name!r}. Tell them apart: .named()")
+    return {step.name: step for step in team}
+
+
+def label(step: Step[Any, Any], name: str, *more: str) -> str:
+    """The branch label of a step that goes by `name`, which shows only if it adds something."""
+    return ", ".join(more if name == step.name else (name, *more))
+
+
+def require_count(name: str, value: int, least: int = 1) -> int:
+    if not (isinstance(value, int) and value >= least):
+        raise UsageError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+    return value
+
+
+def suggest(wrong: str, known: Collection[str]) -> str:
+    """The likely fix for an unknown name."""
+    if close := difflib.get_close_matches(str(wrong), known, 1):
+        return f"Did you mean {close[0]!r}?"
+    more = ", …" if len(known) > MAX_NAMES_SHOWN else ""
+    return f"The names are: {', '.join(list(known)[:MAX_NAMES_SHOWN])}{more}."

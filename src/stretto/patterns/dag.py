@@ -1,0 +1,76 @@
+"""`dag`: a graph that the programmer draws."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+from stretto.core import Step, UsageError, predicate, require_limit, shared_input
+from stretto.patterns.arguments import suggest
+from stretto.patterns.graph import Need, Node, Traversal, require_sound
+
+INPUT = "input"
+
+Needs = str | Sequence[str] | Mapping[str, str]
+
+
+class Dag(Step[Any, dict[str, Any]]):
+    kind = "dag"
+
+    def __init__(self, nodes: Mapping[str, Node], limit: int | None) -> None:
+        super().__init__("dag", [node.step for node in nodes.values()])
+        require_sound({n: [need.source for need in nodes[n].needs] for n in nodes}, [INPUT])
+        self._nodes, self._limit = nodes, require_limit(limit)
+
+    @property
+    def takes(self) -> Any:
+        return shared_input(n.step for n in self._nodes.values() if n.input is _THE_INPUT)
+
+    async def perform(self, value: Any, /) -> dict[str, Any]:
+        graph = Traversal(self._nodes, {INPUT: value})
+        await graph.run(self._limit)
+        for name in self._nodes:
+            if name in graph.failures:
+                raise graph.failures[name]
+        return {name: graph.outputs[name] for name in self._nodes if name in graph.outputs}
+
+
+_THE_INPUT: Callable[[dict[str, Any]], Any] = itemgetter(INPUT)
+
+
+def _read(needs: Needs) -> tuple[Need, ...]:
+    if isinstance(needs, Mapping):
+        return tuple(Need.read(source, name) for name, source in needs.items())
+    return tuple(map(Need.read, [needs] if isinstance(needs, str) else needs))
+
+
+def dag(
+    nodes: Mapping[str, Step[Any, Any]],
+    needs: Mapping[str, Needs] | None = None,
+    *,
+    when: Mapping[str, Callable[[Any], object]] | None = None,
+    priority: Mapping[str, float] | None = None,
+    limit: int | None = None,
+) -> Step[Any, dict[str, Any]]:
+    """Run each node the moment its `needs` are met, and give the outputs by name.
+
+    A root gets the input. Any other node gets a dict of what it needs, where `input` is the
+    graph's own; give its needs as a dict to choose the keys. A node is left out unless its `when`
+    is true of its input, and so is whatever needs it, unless that need is written `name?`.
+    """
+    needs, when, priority = needs or {}, when or {}, priority or {}
+    if not (isinstance(nodes, Mapping) and nodes):
+        raise UsageError('Give the nodes as a dict: dag({"a": a, "b": b}, needs={"b": ["a"]})')
+    for name in nodes:
+        if not isinstance(name, str) or name in ("", INPUT) or name.endswith("?"):
+            raise UsageError(f"A node cannot be called {name!r}. Choose another name.")
+    for argument, names in {"needs": needs, "when": when, "priority": priority}.items():
+        for name in names.keys() - nodes.keys():
+            raise UsageError(f"{argument} names {name!r}, which is no node. {suggest(name, nodes)}")
+
+    def node(name: str) -> Node:
+        test = predicate(when[name], "condition") if name in when else None
+        if wanted := _read(needs.get(name, ())):
+            return Node(nodes[name], wanted, dict, test, priority.get(name, 0))
+        return Node(nodes[name], (Need(INPUT, INPUT),), _THE_INPUT, test, priority.get(name, 0))
+
+    return Dag({name: node(name) for name in nodes}, limit)

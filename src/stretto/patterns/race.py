@@ -1,0 +1,118 @@
+"""`race`: the first good result, or the best one in time."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+from stretto.core import (
+    Branch,
+    Branches,
+    Failed,
+    Step,
+    StrettoError,
+    UsageError,
+    as_step,
+    require_step,
+    shared_input,
+    timer,
+)
+from stretto.patterns.parallel import outcome
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+class Race(Step[In, Out]):
+    kind = "race"
+
+    def __init__(
+        self,
+        runners: Sequence[Step[In, Out]],
+        score: Step[Out, float] | None,
+        deadline: float | None,
+        delay: float,
+    ) -> None:
+        super().__init__("race", runners)
+        self._score, self._deadline, self._delay = score, deadline, delay
+
+    @property
+    def takes(self) -> Any:
+        return shared_input(self.parts)
+
+    async def perform(self, value: In, /) -> Out:
+        async with Branches(ordered=True) as branches:
+            finished, late = await self._run(branches, value)
+            good = [branch for branch in finished if _is_good(branch)]
+            if not good:
+                within = f" within {self._deadline:g} s" if late else ""
+                await branches.abandon(f"the race had no winner{within}")
+                raise StrettoError(f"no runner gave an acceptable result{within}")
+            first = self.parts[int(good[0].label)].name
+            await branches.abandon(
+                "the deadline passed" if late else f"it lost the race to {first}"
+            )
+            winner = await self._best(good)
+            for branch in finished:
+                if branch is not winner:
+                    branches.dismiss(branch)
+        return winner.result()
+
+    async def _run(self, branches: Branches, value: In) -> tuple[list[Branch[Out]], bool]:
+        """The runners that finished, and whether the deadline ended the race."""
+        waiting = deque(enumerate(self.parts))
+        started: set[Branch[Out]] = set()
+        finished: list[Branch[Out]] = []
+
+        def start_next() -> Branch[None] | None:
+            """Gives the timer after which the next runner is due."""
+            while waiting:
+                position, runner = waiting.popleft()
+                started.add(branches.start(runner, value, position))
+                if self._delay and waiting:
+                    return branches.start(timer(self._delay), None, position)
+            return None
+
+        deadline = self._deadline and branches.start(timer(self._deadline), None, -1)
+        due = start_next()
+        async for branch in branches:
+            if branch is deadline:
+                return finished, True
+            if branch in started:
+                finished.append(branch)
+                if len(finished) == len(self.parts) or (_is_good(branch) and not self._score):
+                    break
+            if branch is due or (branch in started and not _is_good(branch)):
+                due = start_next()
+        return finished, False
+
+    async def _best(self, good: list[Branch[Out]]) -> Branch[Out]:
+        if self._score is None:
+            return good[0]
+        scores = {b: await self._score(b.result(), branch=b.label) for b in good}
+        return max(good, key=lambda branch: (scores[branch], -int(branch.label)))
+
+
+def _is_good(branch: Branch[Any]) -> bool:
+    return not isinstance(outcome(branch), Failed)
+
+
+def race(
+    *runners: Step[In, Out],
+    accept: Callable[[Out], object] | None = None,
+    score: Callable[[Out], float | Awaitable[float]] | None = None,
+    deadline: float | None = None,
+    delay: float = 0,
+) -> Step[In, Out]:
+    """Give the first output that passes `accept`, and cancel the other runners.
+
+    With `score`, wait for them all or for `deadline` seconds, and give the best. With `delay`, each
+    runner starts that many seconds after the one before, or as soon as one fails.
+    """
+    if not runners:
+        raise UsageError("race() needs at least one step.")
+    if not (delay >= 0 and (deadline is None or deadline > 0)):
+        raise UsageError("A race's deadline must be above 0, and its delay 0 or more.")
+    for runner in runners:
+        require_step(runner)
+    checked = [runner.check(accept) for runner in runners] if accept else runners
+    return Race(checked, as_step(score, "score", float) if score else None, deadline, delay)

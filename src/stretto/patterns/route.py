@@ -1,0 +1,124 @@
+"""`route`: rules, then heuristics, then a model, then the default."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Literal, TypeVar, overload
+
+from stretto.agents import Agent, Role, list_of, one_of
+from stretto.core import Step, StepFailed, UsageError, context, predicate, shared_input
+from stretto.patterns.arguments import label, suggest
+from stretto.patterns.cases import Case, text_of
+from stretto.patterns.together import together
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+ROUTE = "route"
+NO_ROUTE = "none of these"
+ROUTER = Agent("router", "Decide where the input should go.", temperature=0)
+
+
+class Route(Step[In, Any]):
+    kind = ROUTE
+
+    def __init__(
+        self,
+        cases: Mapping[str, Step[In, Any] | Case[In, Any]],
+        default: Step[In, Any] | str,
+        classifier: Step[Any, Any] | None,
+        several: bool,
+    ) -> None:
+        if not (isinstance(cases, Mapping) and cases):
+            raise UsageError('Give the cases as a dict: route({"billing": step}, default=other)')
+        given = {name: c if isinstance(c, Case) else Case(c) for name, c in cases.items()}
+        self._cases = dict(sorted(given.items(), key=lambda item: -item[1].priority))
+        self._steps = {name: case.step for name, case in self._cases.items()}
+        self._tests = {n: predicate(c.when, "heuristic") for n, c in self._cases.items() if c.when}
+        self._default = default if isinstance(default, str) else "default"
+        if (
+            not isinstance(default, str)
+            and self._steps.setdefault("default", default) is not default
+        ):
+            raise UsageError('A case is called "default". Rename it, or write default="default".')
+        if self._default not in self._steps:
+            raise UsageError(f"The default {default!r} is no case. {suggest(self._default, cases)}")
+        self._several = several
+        self._classifier = classifier and self._role_of(classifier)
+        super().__init__(ROUTE, [*self._steps.values(), *filter(None, [self._classifier])])
+
+    @property
+    def takes(self) -> Any:
+        return shared_input(self._steps.values())
+
+    async def perform(self, value: In, /) -> Any:
+        layer, names = await self._choose(value)
+        names = names if self._several else names[:1]
+        summary = f"{', '.join(names)} (by {layer})"
+        await context().note(ROUTE, {"layer": layer, "routes": names}, summary)
+        jobs = [(self._steps[name], value, label(self._steps[name], name)) for name in names]
+        outputs = await together(jobs)
+        return dict(zip(names, outputs, strict=True)) if self._several else outputs[0]
+
+    async def _choose(self, value: In) -> tuple[str, list[str]]:
+        text = text_of(value)
+        if names := [name for name, case in self._cases.items() if case._has_rule_for(text)]:
+            return "rule", names
+        if names := await self._by_heuristics(value):
+            return "heuristic", names
+        if self._classifier is None:
+            return "default", [self._default]
+        with suppress(StepFailed):
+            answer = await self._classifier(value)
+            chosen = answer if isinstance(answer, list) else [answer]
+            if names := [name for name in self._cases if name in chosen]:
+                return "model", names
+        return "default after model", [self._default]
+
+    async def _by_heuristics(self, value: In) -> list[str]:
+        names = []
+        for name, test in self._tests.items():
+            with suppress(StepFailed):
+                if await test(value, branch=name):
+                    names.append(name)
+            if names and not self._several:
+                break
+        return names
+
+    def _role_of(self, classifier: Step[Any, Any]) -> Role[Any]:
+        described = {n: c.description or c.step.description for n, c in self._cases.items()}
+        menu = "\n".join(f"- {name}: {text}".rstrip(": ") for name, text in described.items())
+        how = "every route that fits" if self._several else "the one route that fits best"
+        name = one_of([*self._cases, NO_ROUTE])
+        guidance = f'Name {how}, or "{NO_ROUTE}". The routes:\n{menu}'
+        return Role(classifier, list_of(name) if self._several else name, guidance)
+
+
+@overload
+def route(
+    cases: Mapping[str, Step[In, Out] | Case[In, Out]],
+    *,
+    default: Step[In, Out] | str,
+    classifier: Step[Any, Any] | None = ROUTER,
+    several: Literal[False] = False,
+) -> Step[In, Out]: ...
+@overload
+def route(
+    cases: Mapping[str, Step[In, Out] | Case[In, Out]],
+    *,
+    default: Step[In, Out] | str,
+    classifier: Step[Any, Any] | None = ROUTER,
+    several: Literal[True],
+) -> Step[In, dict[str, Out]]: ...
+def route(
+    cases: Mapping[str, Step[In, Any] | Case[In, Any]],
+    *,
+    default: Step[In, Any] | str,
+    classifier: Step[Any, Any] | None = ROUTER,
+    several: bool = False,
+) -> Step[In, Any]:
+    """Give the input to the case that its rules choose, else its heuristics, else `classifier`.
+
+    `default`, a step or a case's name, takes the rest. With `several`, every case that the deciding
+    layer chose runs, and the output is a dict by name.
+    """
+    return Route(cases, default, classifier, several)

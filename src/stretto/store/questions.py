@@ -1,0 +1,128 @@
+"""The SQL of questions. Each change is one transaction, so the first answer wins."""
+
+import json
+import sqlite3
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from stretto.core import Question, Status, UsageError
+from stretto.core.events import Event, RunEnded, StepEnded
+from stretto.store.database import Database
+from stretto.store.records import Lease
+
+_WHY_CLOSED = {
+    "answered": "has been answered already, and the first answer stands",
+    "expired": "is past its deadline. To go on without it, resume the run",
+    "withdrawn": "is no longer being asked. If the run was stopped, resume it first",
+}
+
+
+@dataclass(frozen=True)
+class NewQuestion:
+    step: str
+    effect: str
+    text: str
+    schema: str
+    deadline: float | None
+
+
+@dataclass(frozen=True)
+class QuestionRecord:
+    question: Question
+    state: Literal["open", "answered", "expired", "withdrawn"]
+    answer: str | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == "open"
+
+
+class Questions:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def pose(self, lease: Lease, new: NewQuestion) -> QuestionRecord:
+        """Open a question, or give it as it stands if the run has asked it before."""
+        with self._db.fenced(lease):
+            (count,) = self._db.one("SELECT count(*) FROM questions WHERE run = ?", lease.number)
+            row = self._db.one(
+                "INSERT INTO questions (run, id, step, effect, text, schema, asked, deadline, "
+                "state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open') "
+                "ON CONFLICT (run, effect) DO UPDATE SET "
+                "deadline = iif(state = 'expired', excluded.deadline, deadline), "
+                "state = iif(state = 'answered', state, 'open') RETURNING *",
+                *(lease.number, f"q{count + 1}", new.step, new.effect, new.text, new.schema),
+                *(time.time(), new.deadline),
+            )
+        return _record(row)
+
+    def answer(self, run_id: str, question_id: str, answer: str) -> None:
+        with self._db.transaction():
+            self.require_open(run_id, question_id)
+            self._db.execute(
+                "UPDATE questions SET state = 'answered', answer = ?, answered = ? "
+                "WHERE run = ? AND id = ?",
+                *(answer, time.time(), self._db.run(run_id)["number"], question_id),
+            )
+
+    def expire(self, lease: Lease, question_id: str) -> QuestionRecord:
+        """Close a question, unless an answer came first."""
+        with self._db.fenced(lease):
+            self._db.execute(
+                "UPDATE questions SET state = 'expired' "
+                "WHERE run = ? AND id = ? AND state = 'open'",
+                *(lease.number, question_id),
+            )
+            return self.get(lease.run_id, question_id)
+
+    def reopen(self, lease: Lease, question_id: str, text: str) -> QuestionRecord:
+        """Ask again, because the answer could not be used."""
+        with self._db.fenced(lease):
+            row = self._db.one(
+                "UPDATE questions SET state = 'open', answer = NULL, answered = NULL, text = ? "
+                "WHERE run = ? AND id = ? RETURNING *",
+                *(text, lease.number, question_id),
+            )
+        return _record(row)
+
+    def get(self, run_id: str, question_id: str) -> QuestionRecord:
+        number = self._db.run(run_id)["number"]
+        find = "SELECT * FROM questions WHERE run = ? AND id = ?"
+        if row := self._db.one(find, number, question_id):
+            return _record(row)
+        still_open = ", ".join(question.id for question in self.open(run_id)) or "none"
+        raise UsageError(f"Run {run_id} has no question {question_id!r}. Open: {still_open}.")
+
+    def require_open(self, run_id: str, question_id: str) -> Question:
+        record = self.get(run_id, question_id)
+        state, deadline = record.state, record.question.deadline
+        if state == "open" and deadline is not None and deadline <= time.time():
+            state = "expired"
+        if state != "open":
+            raise UsageError(f"Question {question_id} of run {run_id} {_WHY_CLOSED[state]}.")
+        return record.question
+
+    def open(self, run_id: str) -> list[Question]:
+        rows = self._db.execute(
+            "SELECT * FROM questions WHERE run = ? AND state = 'open' ORDER BY asked",
+            self._db.run(run_id)["number"],
+        )
+        return [_record(row).question for row in rows]
+
+
+def withdraw_unwanted(db: Database, lease: Lease, events: list[Event]) -> None:
+    """Close the questions that these events leave nobody waiting on."""
+    withdraw = "UPDATE questions SET state = 'withdrawn' WHERE run = ? AND state = 'open' AND "
+    for event in events:
+        match event:
+            case StepEnded(status=Status.CANCELLED):
+                db.execute(withdraw + "step = ?", lease.number, event.key)
+            case RunEnded():
+                unwanted = "id NOT IN (SELECT value FROM json_each(?))"
+                db.execute(withdraw + unwanted, lease.number, json.dumps(event.questions))
+
+
+def _record(row: sqlite3.Row) -> QuestionRecord:
+    question = Question(row["id"], row["text"], json.loads(row["schema"]), row["deadline"])
+    return QuestionRecord(question, row["state"], row["answer"])
