@@ -84,6 +84,7 @@ async def measure(
     name: str,
     reviewer: Callable[[Runtime, Path, str], Awaitable[Outcome]],
     runtime: Runtime,
+    counts_tokens: bool,
     cases: Path,
 ) -> str:
     labels = json.loads((cases / "labels.json").read_text("utf-8"))
@@ -101,7 +102,7 @@ async def measure(
             seconds = time.monotonic() - began
             print(f"{name}: {file} {hit=} {mended.approved=} {seconds:.0f} s", file=sys.stderr)
     counts = " | ".join(f"{count} of {len(labels)}" for count in (found, blocked, approved))
-    return f"| {name} | {counts} | {tokens:,} |"
+    return f"| {name} | {counts} | {tokens if counts_tokens else 0:,} |"
 
 
 async def main() -> None:
@@ -112,10 +113,15 @@ async def main() -> None:
     options = parser.parse_args()
     real = {"store": options.store, "model": options.model}
     arms = [
-        ("The team", by_team, Runtime(**real)),
-        ("One plain call", by_one_call, Runtime(**real)),
-        ("Analysers alone", by_team, Runtime(store=":memory:", model=unthinking("no"))),
-        ("Analysers and checklist", by_team, Runtime(store=":memory:", model=unthinking("yes"))),
+        ("The team", by_team, Runtime(**real), True),
+        ("One plain call", by_one_call, Runtime(**real), True),
+        ("Analysers alone", by_team, Runtime(store=":memory:", model=unthinking("no")), False),
+        (
+            "Analysers and checklist",
+            by_team,
+            Runtime(store=":memory:", model=unthinking("yes")),
+            False,
+        ),
     ]
     rows = [await measure(*arm, options.cases) for arm in arms]
     print("| Reviewer | Found at the right line | Flawed not approved | Twins approved | Tokens |")

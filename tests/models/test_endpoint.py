@@ -1,5 +1,6 @@
 import asyncio
 import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,7 +26,8 @@ def raising(error):
 def waits(monkeypatch):
     """The backoffs that were asked for, none of which is waited out."""
     asked, sleep = [], asyncio.sleep
-    monkeypatch.setattr(endpoint.asyncio, "sleep", lambda s: sleep(asked.append(s) or 0))
+    hurried = SimpleNamespace(**vars(asyncio) | {"sleep": lambda s: sleep(asked.append(s) or 0)})
+    monkeypatch.setattr(endpoint, "asyncio", hurried)
     return asked
 
 

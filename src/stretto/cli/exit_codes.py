@@ -8,3 +8,4 @@ class Exit(IntEnum):
     NO = 1
     BAD_USAGE = 2
     INCOMPLETE = 3
+    WAITING = 4

@@ -1,7 +1,6 @@
 """Runs a flow for the command line: with a live view, and with a result even if it is stopped."""
 
 import asyncio
-import shlex
 import signal
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,9 +23,11 @@ from stretto import (
 )
 from stretto.cli.live import live_view
 from stretto.cli.options import BudgetOptions, ModelOptions
-from stretto.cli.terminal import tell
+from stretto.cli.terminal import command_line, question_lines, tell
+from stretto.coordination.prompting import at_a_terminal
 from stretto.core.run import THE_RUN
-from stretto.store.store import Store
+from stretto.store.database import IN_MEMORY
+from stretto.store.store import Store, locate
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -44,13 +45,18 @@ class Launch(BaseModel, frozen=True):
     reuse: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Invocation:
     """One start or resume of a run."""
 
     run_id: str
     store: str | None
     launch: Launch
+
+    def __post_init__(self) -> None:
+        # Now, because a resume goes on in the folder where the run began.
+        place = locate(self.store)
+        self.place = place if place == IN_MEMORY else str(Path(place).absolute())
 
     def execute(
         self, flow: Step[In, Out], value: In, budget: Budget, *, calls_model: bool
@@ -61,13 +67,12 @@ class Invocation:
         """Say how to continue a run that did not end ok."""
         if result.status is Status.OK:
             return
-        command = [
-            "stretto",
-            "resume",
-            self.run_id,
-            *(["--store", self.store] if self.store else []),
-        ]
-        advice = f"To retry only what is missing, run: {shlex.join(command)}"
+        if result.status is Status.WAITING:
+            for question in result.questions:
+                tell(question_lines(question, self.run_id, self.store))
+            return
+        command = command_line("resume", self.run_id, store=self.store)
+        advice = f"To retry only what is missing, run: {command}"
         if any("budget" in problem.reason for problem in result.problems):
             advice += "\nGive it more with --timeout, --max-calls, --max-tokens or --max-cost."
         tell(advice)
@@ -76,7 +81,7 @@ class Invocation:
         self, flow: Step[In, Out], value: In, budget: Budget, calls_model: bool
     ) -> Result[Out]:
         model = self.launch.model.build()
-        async with Runtime(store=self.store, model=model) as runtime:
+        async with Runtime(store=self.place, model=model, interactive=at_a_terminal()) as runtime:
             await self._refuse_another_model(runtime._store)
             if calls_model:
                 await model.prepare()  # Before the live view, so that a download can be seen.
@@ -90,7 +95,7 @@ class Invocation:
                 ):  # Windows, or not the main thread.
                     asyncio.get_running_loop().add_signal_handler(stop, running.cancel)
             try:
-                async with live_view(runtime._store, self.run_id):
+                async with live_view(runtime._store, self.run_id, runtime._prompter):
                     return await running
             except asyncio.CancelledError:
                 return await self._stopped(runtime._store, "it was interrupted")

@@ -1,10 +1,11 @@
 """The agents at work, read from the journal and shown on standard error."""
 
 import asyncio
+import sys
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from rich.console import Group, RenderableType
@@ -15,6 +16,7 @@ from rich.text import Text
 
 from stretto import Status, StrettoError
 from stretto.cli.terminal import STATUS_STYLES, console, duration, one_line, spend
+from stretto.coordination.prompting import Prompter
 from stretto.core.events import StepEnded, StepStarted
 from stretto.core.history import History, StepRecord
 from stretto.store.store import Store
@@ -41,20 +43,33 @@ class _View:
         self._began = time.time()
         self._activities: defaultdict[str, _Activity] = defaultdict(_Activity)
         self._spinner = Spinner("dots", style="cyan")
+        # Standard output is left alone where it is a file or a pipe.
+        self._live = Live(
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        was_shown = self._live.is_started
+        self._live.stop()
+        try:
+            yield
+        finally:
+            if was_shown:
+                self._live.start()
 
     async def follow(self) -> None:
         if not self._console.is_terminal:
             self._console.print(one_line(f"Run {self._run_id}"))
-        # Standard output is left alone, since it may be a file or a pipe.
-        live = Live(
-            console=self._console, auto_refresh=False, transient=True, redirect_stdout=False
-        )
-        with live if self._console.is_terminal else nullcontext():
+        with self._live if self._console.is_terminal else nullcontext():
             while True:
                 await asyncio.sleep(REFRESH_SECONDS)
                 with suppress(StrettoError):  # The run itself reports trouble with the store.
                     await self._catch_up()
-                live.update(self._render(), refresh=live.is_started)
+                self._live.update(self._render(), refresh=self._live.is_started)
 
     async def _catch_up(self) -> None:
         events = await self._store.events(self._run_id, after=self._position, values=False)
@@ -101,8 +116,11 @@ class _View:
 
 
 @asynccontextmanager
-async def live_view(store: Store, run_id: str) -> AsyncIterator[None]:
-    following = asyncio.create_task(_View(store, run_id).follow())
+async def live_view(store: Store, run_id: str, prompter: Prompter | None) -> AsyncIterator[None]:
+    view = _View(store, run_id)
+    if prompter:
+        prompter.clear_the_screen = view.hidden
+    following = asyncio.create_task(view.follow())
     try:
         yield
     finally:

@@ -21,9 +21,13 @@ app = App(
     result_action="return_value",
 )
 app.command("stretto.cli.review:review", help="Review code with a team of agents.")
+app.command("stretto.cli.run:run", help="Run a team of your own.")
 app.command("stretto.cli.runs:runs", help="List the stored runs.")
 app.command("stretto.cli.show:show", help="Show a run's steps.")
 app.command("stretto.cli.resume:resume", help="Continue a run, repeating nothing that finished.")
+app.command("stretto.cli.answer:answer", help="Answer a run's question, and continue the run.")
+app.command("stretto.cli.cancel:cancel", help="Stop a run.")
+app.command("stretto.cli.prune:prune", help="Delete old runs.")
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,14 +1,21 @@
 """`stretto resume`."""
 
 import asyncio
+import os
+from contextlib import chdir
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from stretto import UsageError
-from stretto.cli import review
+from pydantic import ValidationError
+
+from stretto import RunRefused, UsageError
+from stretto.cli import review, run
 from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
-from stretto.core.values import Schema
+from stretto.cli.targets import load_flow
+from stretto.core import Schema, explain
 from stretto.store.store import Store
 from stretto.teams.review import Change
 
@@ -43,8 +50,35 @@ def resume(
             ),
         }
     )
-    change = Schema[Change](Change).read(stored_input)
-    return review.conduct(Invocation(run, store, launch), change, format, exit_zero)
+    invocation = Invocation(run, store, launch)
+    if launch.target == review.TARGET:
+        return review.conduct(
+            invocation, Schema[Change](Change).read(stored_input), format, exit_zero
+        )
+    return _resume_flow(invocation, stored_input, format)
+
+
+def _resume_flow(invocation: Invocation, stored_input: str, format: Format) -> Exit:
+    launch = invocation.launch
+    if hasattr(os, "getuid") and Path(invocation.place).stat().st_uid != os.getuid():
+        raise RunRefused(
+            f"The store {invocation.place} is another user's, so the code that it names is not "
+            f"run. Name the code yourself: stretto run TARGET INPUT --id {invocation.run_id}"
+        )
+    if not launch.folder.is_dir():
+        raise UsageError(
+            f"Run {invocation.run_id} was started in {launch.folder}, which is gone. From the "
+            f"folder that has its code now, run: stretto run TARGET INPUT --id {invocation.run_id}"
+        )
+    with chdir(launch.folder):
+        with run.users_prints(format):
+            flow = load_flow(launch.target)
+        try:
+            value = Schema[Any](flow.takes).read(stored_input)
+        except ValidationError as error:
+            unfit = f"The input of run {invocation.run_id} no longer fits {launch.target}"
+            raise RunRefused(f"{unfit}: {explain(error)}.") from None
+        return run.conduct(invocation, flow, value, format)
 
 
 async def _read(place: str | None, run_id: str) -> tuple[Launch, str]:

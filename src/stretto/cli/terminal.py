@@ -1,13 +1,15 @@
 """Output. Text from users, files and models passes through here, and stays text."""
 
 import json
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from rich.console import Console
 from rich.text import Text
 
-from stretto import Problem, Status, Usage
+from stretto import Problem, Question, Status, Usage
+from stretto.coordination.answers import expected
 from stretto.core.values import plain
 from stretto.documents.printing import printable
 
@@ -41,6 +43,16 @@ def complain(message: str) -> None:
 
 def tell(message: str) -> None:
     console(stderr=True).print(safe(message), soft_wrap=True)
+
+
+def command_line(*words: str, store: str | None) -> str:
+    """A command for the user to run next."""
+    return shlex.join(["stretto", *words, *(["--store", store] if store else [])])
+
+
+def question_lines(question: Question, run_id: str, store: str | None) -> str:
+    command = command_line("answer", run_id, question.id, "VALUE", store=store)
+    return f"\n{question.text}\nAnswer ({expected(question)}) with: {command}"
 
 
 def print_json(document: Mapping[str, object]) -> None:

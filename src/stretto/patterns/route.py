@@ -14,6 +14,7 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 ROUTE = "route"
+WITHOUT_A_MODEL = ("rule", "heuristic", "default")
 NO_ROUTE = "none of these"
 ROUTER = Agent("router", "Decide where the input should go.", temperature=0)
 

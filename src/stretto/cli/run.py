@@ -1,0 +1,114 @@
+"""`stretto run`."""
+
+import json
+import sys
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from stretto import Agent, Budget, Result, Status, Step
+from stretto.cli.exit_codes import Exit
+from stretto.cli.inputs import read_input
+from stretto.cli.launch import Format, Invocation, Launch
+from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.targets import load_flow
+from stretto.cli.terminal import (
+    STATUS_STYLES,
+    console,
+    one_line,
+    print_json,
+    run_fields,
+    safe,
+    spend,
+)
+from stretto.core import plain
+from stretto.documents.printing import printable
+from stretto.documents.text import require_encoding
+from stretto.patterns.route import ROUTER
+from stretto.runtime import new_run_id
+
+
+def run(
+    target: str,
+    input: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    format: Literal["text", "json"] = "text",
+    encoding: str | None = None,
+    id: str | None = None,
+    reuse: str | None = None,
+    store: StoreOption = None,
+    model: ModelOptions | None = None,
+    budget: BudgetOptions | None = None,
+) -> Exit:
+    """Run a team of your own, and print its output.
+
+    Exits 0 if the run is ok, 2 on bad usage, 3 if it is incomplete, and 4 if it waits for a person.
+
+    Parameters
+    ----------
+    target
+        A step in a Python file, as `file.py:name`.
+    input
+        Text, JSON, `@FILE`, or `-` for standard input.
+    format
+        How to write the result.
+    encoding
+        The input file's encoding, where it is detected wrongly.
+    id
+        The run's id. A run that has it already is resumed.
+    reuse
+        Take the answer to every unchanged model request from this earlier run.
+    """
+    launch = Launch(
+        target=target,
+        model=(model or ModelOptions()).pinned(),
+        budget=budget or BudgetOptions(),
+        reuse=reuse,
+    )
+    with users_prints(format):
+        flow = load_flow(target)
+    value = read_input(input, flow.takes, encoding and require_encoding(encoding))
+    return conduct(Invocation(id or new_run_id(), store, launch), flow, value, format)
+
+
+def users_prints(format: Format) -> AbstractContextManager[object]:
+    """Keeps what the user's code prints out of a JSON document."""
+    return redirect_stdout(sys.stderr) if format == "json" else nullcontext()
+
+
+def conduct(invocation: Invocation, flow: Step[Any, Any], value: Any, format: Format) -> Exit:
+    """Start or resume a user's flow, and write its result."""
+    budget = invocation.launch.budget.build(Budget().calls)
+    with users_prints(format):
+        result = invocation.execute(flow, value, budget, calls_model=_calls_the_runs_model(flow))
+    output = plain(result._output)
+    if format == "json":
+        fields = run_fields(result.id, result.status, result.problems, result.usage)
+        print_json(fields | {"output": output, "questions": result.questions})
+    else:
+        if result.status in (Status.OK, Status.DEGRADED):
+            text = (
+                output
+                if isinstance(output, str)
+                else json.dumps(output, ensure_ascii=False, indent=2)
+            )
+            print(printable(text), flush=True)
+        _sum_up(result)
+    invocation.advise(result)
+    return {Status.OK: Exit.YES, Status.WAITING: Exit.WAITING}.get(result.status, Exit.INCOMPLETE)
+
+
+def _calls_the_runs_model(flow: Step[Any, Any]) -> bool:
+    # A route's rules may settle the input, and then its model is not worth a download.
+    agents = (step for step in flow.walk() if isinstance(step, Agent) and step.name != ROUTER.name)
+    return any(agent._model is None for agent in agents)
+
+
+def _sum_up(result: Result[Any]) -> None:
+    out = console(stderr=True)
+    status = one_line(result.status, STATUS_STYLES[result.status])
+    out.print(one_line(f"Run {result.id}: ") + status + safe(f", {spend(result.usage)}"))
+    for problem in result.problems:
+        out.print(one_line(f"  {problem}", "yellow"), soft_wrap=True)

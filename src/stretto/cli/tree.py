@@ -1,0 +1,113 @@
+"""A run's steps as a tree, in lines or as JSON."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from stretto import Status
+from stretto.agents.reuse import TURN
+from stretto.cli.terminal import (
+    STATUS_STYLES,
+    duration,
+    one_line,
+    safe,
+    spend,
+    usage_fields,
+)
+from stretto.core.history import DECISION, StepRecord
+from stretto.core.step_context import NOTE
+from stretto.store.records import RunRecord
+
+_WRAPPERS = ("optional", "default", "timeout", "within_budget", "role")
+
+
+@dataclass(frozen=True)
+class Tree:
+    run: RunRecord
+    prompts: bool
+
+    def fields(self, step: StepRecord) -> dict[str, object]:
+        end = step.end
+        fields: dict[str, object] = {
+            "name": step.start.name,
+            "path": step.start.title,
+            "kind": step.start.kind,
+            "status": self._status(step),
+            "reason": end and end.reason,
+            "seconds": end and round(end.at - step.start.at, 3),
+            "queued_seconds": end and round(end.queued, 3),
+            "usage": usage_fields(step.usage),
+        }
+        if step.start.kind == NOTE and end and end.value:
+            fields["value"] = json.loads(end.value)
+        if self.prompts:
+            fields["transcript"] = [{"role": r, "text": text} for r, text in _transcript(step)]
+        return fields | {"steps": [self.fields(child) for child in _shown(step.children)]}
+
+    def lines(self, step: StepRecord, indent: str) -> Iterator[Text]:
+        if not self._is_noise(step):
+            yield Text(indent) + self._summary(step)
+            indent += "  "
+        if self.prompts:
+            for role, text in _transcript(step):
+                yield Text(f"{indent}{role}:", "bold magenta")
+                yield from (safe(f"{indent}│ {line}") for line in text.split("\n"))
+        for child in _shown(step.children):
+            yield from self.lines(child, indent)
+
+    def _is_noise(self, step: StepRecord) -> bool:
+        """Whether its parent or its child says all that it would."""
+        if step.start.kind == TURN:
+            return step.parent is not None and len(step.parent.children) == 1
+        own_failure = step.end and step.end.failed and step.end.reason == step.end.failed.reason
+        return step.start.kind in _WRAPPERS and bool(step.children) and not own_failure
+
+    def _summary(self, step: StepRecord) -> Text:
+        start, end, status = step.start, step.end, self._status(step)
+        if start.kind == NOTE:
+            return one_line(f"{start.name}: ", "bold") + one_line(end.reason if end else "")
+        details = [] if start.kind in ("function", "agent", start.name) else [start.kind]
+        if end and status is not Status.SKIPPED:
+            details.append(duration(end.at - start.at - end.queued))
+            if end.queued >= 0.1:
+                details.append(f"{duration(end.queued)} queued")
+        if step.usage.calls or step.usage.reused_calls:
+            details.append(spend(step.usage))
+        line = Text.assemble(
+            one_line(start.name + start.label, "bold"),
+            (f" {status}", STATUS_STYLES[status]),
+            (f"  {', '.join(details)}", "dim"),
+        )
+        inherited = any(c.end and c.end.problems and c.start.kind != TURN for c in step.children)
+        if end and end.reason and not inherited:
+            line += one_line(f"  {end.reason}", STATUS_STYLES[status])
+        return line
+
+    def _status(self, step: StepRecord) -> Status:
+        if step.end is None and self.run.status is not Status.RUNNING:
+            return Status.INTERRUPTED
+        if step.status is Status.WAITING and self.run.status is Status.CANCELLED:
+            return Status.CANCELLED
+        return step.status
+
+
+def _shown(steps: list[StepRecord]) -> Iterator[StepRecord]:
+    """Without the journal's own decisions, and the skips that a resume has made good."""
+    for step in steps:
+        if step.start.kind != DECISION and not (step.reopened and step.status is Status.SKIPPED):
+            yield step
+
+
+def _transcript(step: StepRecord) -> Iterator[tuple[str, str]]:
+    end = step.end
+    if step.start.kind == TURN:
+        for message in json.loads(step.start.value or "[]"):
+            yield message["role"], message["text"]
+        if end and end.value:
+            yield "reply", json.loads(end.value)["text"]
+    elif step.start.kind not in ("agent", "function") and end and end.value:
+        yield "value", json.dumps(json.loads(end.value), ensure_ascii=False)
+    if end and end.traceback:
+        yield "traceback", end.traceback.rstrip()
