@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint eval
+.PHONY: demo test lint eval bench
 
 demo: $(INSTALLED)
 	$(BIN)/stretto review examples/shop --exit-zero
@@ -18,6 +18,9 @@ lint: $(INSTALLED)
 
 eval: $(INSTALLED)
 	$(BIN)/python evals/review/evaluate.py
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/graph.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stretto needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
