@@ -89,6 +89,25 @@ def test_a_migration_keeps_the_runs_and_is_all_or_nothing(store, monkeypatch):
     assert (work.calls, sql(store, "PRAGMA user_version")) == ([1], [(len(current) + 1,)])
 
 
+def test_a_store_of_format_1_keeps_its_runs_and_gains_questions(store, tmp_path):
+    work, today = Probe("work"), tmp_path / "today.db"
+    stretto.run(work.step, "long " * 200, id="old", store=today)
+    store.parent.mkdir()
+    with closing(sqlite3.connect(store)) as db:
+        db.executescript(migrate.migrations()[0])
+        db.executescript(f"PRAGMA user_version=1; PRAGMA application_id={migrate.APPLICATION_ID}")
+        db.execute("ATTACH ? AS today", [str(today)])
+        for table in ("runs", "events", "contents"):
+            columns = ", ".join(row[1] for row in db.execute(f"PRAGMA main.table_info({table})"))
+            db.execute(f"INSERT INTO main.{table} SELECT {columns} FROM today.{table}")
+        db.commit()
+
+    assert stretto.run(work.step, "long " * 200, id="old").output == "long " * 200
+    assert len(work.calls) == 1
+    assert stretto.run(stretto.person("Well?"), 1, interactive=False).status == "waiting"
+    assert sql(store, "PRAGMA user_version") == [(len(migrate.migrations()),)]
+
+
 def test_processes_can_create_one_store_at_the_same_moment(store):
     program = "import stretto; stretto.run(stretto.step(lambda n: n), 1).output"
     processes = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(5)]

@@ -2,15 +2,13 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from stretto import Question, Status, StrettoError
 from stretto.cli.exit_codes import Exit
 from stretto.cli.options import StoreOption
 from stretto.cli.resume import resume
-from stretto.cli.terminal import print_json, run_fields, tell
+from stretto.cli.terminal import command_line, print_json, run_fields, tell
 from stretto.coordination.answers import typed_in
 from stretto.store.records import RunRecord
 from stretto.store.runs import RunningAlready
@@ -20,7 +18,7 @@ from stretto.store.store import Store
 def answer(
     run: str,
     question: str,
-    value: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    value: str,
     /,
     *,
     format: Literal["text", "json"] = "text",
@@ -37,7 +35,7 @@ def answer(
     question
         The question's id, which `stretto show RUN` lists.
     value
-        The answer: text, yes or no, or JSON.
+        The answer: text, yes or no, or JSON. Put `--` before text that starts with a hyphen.
     format
         How to write the result.
     """
@@ -47,9 +45,8 @@ def answer(
             with suppress(RunningAlready):
                 return resume(run, format=format, store=store)
         except StrettoError:
-            tell(
-                f"The answer is recorded, but the run cannot go on yet. Later: stretto resume {run}"
-            )
+            later = command_line("resume", run, store=store)
+            tell(f"The answer is recorded, but the run cannot go on yet. Later: {later}")
             raise
     if format == "json":
         fields = run_fields(record.id, record.status, record.problems, record.usage)

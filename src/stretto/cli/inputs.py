@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,47 +11,67 @@ from pydantic import ValidationError
 
 from stretto import UsageError
 from stretto.agents.sketch import sketch
+from stretto.coordination.answers import read_json, require_text
 from stretto.core import Schema, explain
 from stretto.documents.text import decode
 
 MAX_INPUT_BYTES = 200_000_000
-_STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*(\{\s*"|\[\s*")')
+_TEXT_FILES = (".txt", ".md")
+# Also with the wrong quotes, or with none, as a Windows shell leaves it.
+_STARTS_AS_JSON = re.compile(r"""[\s\[]*(\{\s*(["'“]|\w+\s*:)|\[\s*(["'“]|-?[\d.]+\s*,))""")
+_OPTION = re.compile(r"--[a-z][\w-]*(=.*)?")
 
 
 def read_input(argument: str, takes: Any, encoding: str | None) -> Any:
     """The value that a flow of the input type `takes` is given."""
+    # To take `-` as the input, the parser has to take a mistyped option too.
+    if _OPTION.fullmatch(argument):
+        raise UsageError(f"Unknown option: {argument}. See: stretto run --help")
     is_inline = argument != "-" and not argument.startswith("@")
+    if is_inline:
+        require_text(argument, "The input")
     text = argument if is_inline else _read(argument, encoding)
-    must_be_json = not is_inline and argument.lower().endswith(".json")
+    file = "" if is_inline else argument.lower()
+    schema: Schema[Any] = Schema(takes)
+    takes_any_text = takes in (str, str | None)
+    if file.endswith(_TEXT_FILES) or (takes_any_text and file and not file.endswith(".json")):
+        with suppress(ValidationError):
+            return schema.read(json.dumps(text))
+    readings, fault = [text], None
     try:
-        value = json.loads(text, parse_constant=int)  # Which refuses NaN and Infinity.
+        readings.insert(0, read_json(text))
     except RecursionError:
         raise UsageError("The input is nested too deeply.") from None
     except ValueError as error:
-        if takes is not str and (must_be_json or _STARTS_AS_JSON.match(text)):
-            raise UsageError(f"The input is not valid JSON: {error}.") from None
-        value = text
-    if takes is str and not isinstance(value, str):
-        value = text
-    schema: Schema[Any] = Schema(takes)
-    try:
-        return schema.read(json.dumps(value))
-    except ValidationError as error:
-        raise UsageError(
-            f"The input does not fit the flow: {explain(error)}. It takes: "
-            f"{sketch(schema.json_schema)}"
-        ) from None
+        fault = f"The input is not valid JSON: {error}."
+        if not takes_any_text and file.endswith(".json"):
+            raise UsageError(fault) from None
+        if takes in (object, Any) and _STARTS_AS_JSON.match(text):
+            raise UsageError(f"{fault} If it is text, give it as @FILE.txt.") from None
+    misfits = []
+    for reading in readings:
+        try:
+            return schema.read(json.dumps(reading))
+        except ValidationError as error:
+            misfits.append(f"The input does not fit the flow: {explain(error)}.")
+    reason = fault if fault and text.lstrip().startswith(("{", "[")) else misfits[0]
+    raise UsageError(f"{reason} The flow takes: {sketch(schema.json_schema)}")
 
 
 def _read(argument: str, encoding: str | None) -> str:
     if argument == "-":
+        if sys.stdin is None:
+            raise UsageError("Standard input is closed.")
         return _text_in(sys.stdin.buffer, "Standard input", encoding)
+    if argument == "@":
+        raise UsageError("Write the file's name straight after the @, as in @notes.txt.")
     try:
         with Path(argument[1:]).expanduser().open("rb") as file:
             return _text_in(file, argument[1:], encoding)
-    except OSError as error:
+    except (OSError, RuntimeError) as error:  # RuntimeError: ~name, where no user has that name.
+        reason = error.strerror if isinstance(error, OSError) else "There is no such home folder"
         raise UsageError(
-            f"{argument[1:]} cannot be read: {error.strerror}. To pass text that starts with @, "
+            f"{argument[1:]} cannot be read: {reason}. To pass text that starts with @, "
             "write it as a JSON string."
         ) from None
 

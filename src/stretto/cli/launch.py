@@ -61,11 +61,17 @@ class Invocation:
     def execute(
         self, flow: Step[In, Out], value: In, budget: Budget, *, calls_model: bool
     ) -> Result[Out]:
-        return asyncio.run(self._execute(flow, value, budget, calls_model))
+        try:
+            return asyncio.run(self._execute(flow, value, budget, calls_model))
+        except SystemExit as error:  # Its code would pass for one of ours.
+            return asyncio.run(self._exited(f"a step called sys.exit({error.code!r})"))
 
     def advise(self, result: Result[Any]) -> None:
         """Say how to continue a run that did not end ok."""
         if result.status is Status.OK:
+            return
+        if self.place == IN_MEMORY:
+            tell("The run cannot be continued, because its store was in memory.")
             return
         if result.status is Status.WAITING:
             for question in result.questions:
@@ -82,7 +88,7 @@ class Invocation:
     ) -> Result[Out]:
         model = self.launch.model.build()
         async with Runtime(store=self.place, model=model, interactive=at_a_terminal()) as runtime:
-            await self._refuse_another_model(runtime._store)
+            await self._refuse_another_launch(runtime._store, flow)
             if calls_model:
                 await model.prepare()  # Before the live view, so that a download can be seen.
             note = self.launch.model_dump_json()
@@ -90,9 +96,8 @@ class Invocation:
                 runtime._launch(flow, value, self.run_id, budget, self.launch.reuse, note)
             )
             for stop in (signal.SIGINT, signal.SIGTERM):
-                with suppress(
-                    NotImplementedError, RuntimeError
-                ):  # Windows, or not the main thread.
+                # On Windows, or outside the main thread.
+                with suppress(NotImplementedError, RuntimeError):
                     asyncio.get_running_loop().add_signal_handler(stop, running.cancel)
             try:
                 async with live_view(runtime._store, self.run_id, runtime._prompter):
@@ -102,16 +107,26 @@ class Invocation:
             except StoreError as error:
                 return await self._stopped(runtime._store, str(error))
 
-    async def _refuse_another_model(self, store: Store) -> None:
-        """A team makes its agents as it goes, so a resume might never meet one that has answers."""
-        with suppress(UsageError):  # A new run.
+    async def _refuse_another_launch(self, store: Store, flow: Step[Any, Any]) -> None:
+        try:
             record = await store.run(self.run_id)
-            before = record.launch and Launch.model_validate_json(record.launch).model.model
-            if before and before != self.launch.model.model and record.usage.tokens:
-                raise RunRefused(
-                    f"Run {self.run_id} has answers from the model {before}. Resume it with that "
-                    "one, or start a new run."
-                )
+        except UsageError:  # A new run.
+            return
+        if record.launch is None:
+            return
+        before = Launch.model_validate_json(record.launch)
+        if before.target != self.launch.target and record.flow != flow.name:
+            raise RunRefused(f"Run {self.run_id} is a run of {before.target}. Choose a new id.")
+        # A team makes its agents as it goes, so a resume might never meet one that has answers.
+        if before.model.model != self.launch.model.model and record.usage.tokens:
+            raise RunRefused(
+                f"Run {self.run_id} has answers from the model {before.model.model}. Resume it "
+                "with that one, or start a new run."
+            )
+
+    async def _exited(self, reason: str) -> Result[Any]:
+        async with Store(self.place) as store:
+            return await self._stopped(store, reason)
 
     async def _stopped(self, store: Store, reason: str) -> Result[Any]:
         usage = Usage()

@@ -5,7 +5,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from rich.console import Group, RenderableType
@@ -43,33 +43,47 @@ class _View:
         self._began = time.time()
         self._activities: defaultdict[str, _Activity] = defaultdict(_Activity)
         self._spinner = Spinner("dots", style="cyan")
-        # Standard output is left alone where it is a file or a pipe.
-        self._live = Live(
-            console=self._console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=sys.stdout.isatty(),
-        )
+        self._live: Live | None = None
+        self._is_hidden = False
 
     @contextmanager
     def hidden(self) -> Iterator[None]:
-        was_shown = self._live.is_started
-        self._live.stop()
+        self._erase()
+        self._is_hidden = True
         try:
             yield
         finally:
-            if was_shown:
-                self._live.start()
+            self._is_hidden = False
 
     async def follow(self) -> None:
         if not self._console.is_terminal:
             self._console.print(one_line(f"Run {self._run_id}"))
-        with self._live if self._console.is_terminal else nullcontext():
+        try:
             while True:
                 await asyncio.sleep(REFRESH_SECONDS)
                 with suppress(StrettoError):  # The run itself reports trouble with the store.
                     await self._catch_up()
-                self._live.update(self._render(), refresh=self._live.is_started)
+                if self._console.is_terminal and not self._is_hidden:
+                    self._draw()
+        finally:
+            self._erase()
+
+    def _draw(self) -> None:
+        # Always a new one: restarted, a Live erases as many lines as it last drew.
+        if self._live is None:
+            self._live = Live(
+                console=self._console,
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=sys.stdout.isatty(),  # A file or a pipe is left alone.
+            )
+            self._live.start()
+        self._live.update(self._render(), refresh=True)
+
+    def _erase(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
 
     async def _catch_up(self) -> None:
         events = await self._store.events(self._run_id, after=self._position, values=False)

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import stat
+import sys
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +17,7 @@ from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
 from stretto.cli.targets import load_flow
+from stretto.cli.terminal import command_line
 from stretto.core import Schema, explain
 from stretto.store.store import Store
 from stretto.teams.review import Change
@@ -60,25 +63,40 @@ def resume(
 
 def _resume_flow(invocation: Invocation, stored_input: str, format: Format) -> Exit:
     launch = invocation.launch
-    if hasattr(os, "getuid") and Path(invocation.place).stat().st_uid != os.getuid():
+    if format == "markdown":
+        raise UsageError("Only a review can be written as Markdown. Choose text or json.")
+    words = "run", launch.target, "INPUT", "--id", invocation.run_id
+    by_name = command_line(*words, store=invocation.store)
+    if _is_shared(Path(invocation.place)):
         raise RunRefused(
-            f"The store {invocation.place} is another user's, so the code that it names is not "
-            f"run. Name the code yourself: stretto run TARGET INPUT --id {invocation.run_id}"
+            f"Another user can write to the store {invocation.place}, so the code that it names "
+            f"is not run. If you trust that code, name it yourself: {by_name}"
         )
     if not launch.folder.is_dir():
         raise UsageError(
             f"Run {invocation.run_id} was started in {launch.folder}, which is gone. From the "
-            f"folder that has its code now, run: stretto run TARGET INPUT --id {invocation.run_id}"
+            f"folder that has its code now, run: {by_name}"
         )
     with chdir(launch.folder):
-        with run.users_prints(format):
-            flow = load_flow(launch.target)
+        try:
+            with run.users_prints(format):
+                flow = load_flow(launch.target)
+        except UsageError as error:
+            where = f"Run {invocation.run_id} was started in {launch.folder}."
+            raise UsageError(f"{error}\n{where}") from None
         try:
             value = Schema[Any](flow.takes).read(stored_input)
         except ValidationError as error:
             unfit = f"The input of run {invocation.run_id} no longer fits {launch.target}"
             raise RunRefused(f"{unfit}: {explain(error)}.") from None
         return run.conduct(invocation, flow, value, format)
+
+
+def _is_shared(store: Path) -> bool:
+    if sys.platform == "win32":
+        return False
+    file = store.stat()
+    return file.st_uid != os.getuid() or bool(file.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
 
 
 async def _read(place: str | None, run_id: str) -> tuple[Launch, str]:

@@ -1,8 +1,9 @@
 """`stretto run`."""
 
-import json
+import os
 import sys
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -15,6 +16,7 @@ from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
 from stretto.cli.targets import load_flow
 from stretto.cli.terminal import (
     STATUS_STYLES,
+    as_json,
     console,
     one_line,
     print_json,
@@ -73,9 +75,23 @@ def run(
     return conduct(Invocation(id or new_run_id(), store, launch), flow, value, format)
 
 
-def users_prints(format: Format) -> AbstractContextManager[object]:
-    """Keeps what the user's code prints out of a JSON document."""
-    return redirect_stdout(sys.stderr) if format == "json" else nullcontext()
+@contextmanager
+def users_prints(format: Format) -> Iterator[None]:
+    """Keeps what the user's code and its subprocesses print out of a JSON document."""
+    if format != "json":
+        yield
+        return
+    stdout = sys.stdout
+    stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def conduct(invocation: Invocation, flow: Step[Any, Any], value: Any, format: Format) -> Exit:
@@ -89,12 +105,9 @@ def conduct(invocation: Invocation, flow: Step[Any, Any], value: Any, format: Fo
         print_json(fields | {"output": output, "questions": result.questions})
     else:
         if result.status in (Status.OK, Status.DEGRADED):
-            text = (
-                output
-                if isinstance(output, str)
-                else json.dumps(output, ensure_ascii=False, indent=2)
-            )
-            print(printable(text), flush=True)
+            escaped = not sys.stdout.encoding.lower().startswith("utf")
+            text = output if isinstance(output, str) else as_json(output, ensure_ascii=escaped)
+            print(printable(text.replace("\r\n", "\n")), flush=True)
         _sum_up(result)
     invocation.advise(result)
     return {Status.OK: Exit.YES, Status.WAITING: Exit.WAITING}.get(result.status, Exit.INCOMPLETE)

@@ -1,7 +1,5 @@
 """Finds the flow that `file.py:name` names."""
 
-import importlib.machinery
-import importlib.util
 import sys
 import traceback
 from pathlib import Path
@@ -34,14 +32,13 @@ def load_module(file: Path) -> ModuleType:
     path = file.resolve()
     # Under a name of its own, so that a file called json.py does not replace the real module.
     name = f"stretto_target_{path.stem.replace('.', '_')}"
-    loader = importlib.machinery.SourceFileLoader(name, str(path))
-    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
     if str(path.parent) not in sys.path:
         sys.path.insert(0, str(path.parent))
     try:
-        loader.exec_module(module)
+        # Not through cached bytecode, which misses an edit of the same size in the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except SyntaxError as error:
         where = f"{error.filename or file}, line {error.lineno or 1}"
         misread = "utf-8" in error.msg.lower() or "null bytes" in error.msg

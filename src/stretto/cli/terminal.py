@@ -56,7 +56,13 @@ def question_lines(question: Question, run_id: str, store: str | None) -> str:
 
 
 def print_json(document: Mapping[str, object]) -> None:
-    print(json.dumps(plain(document), indent=2))
+    print(as_json(document))
+
+
+def as_json(value: object, *, ensure_ascii: bool = True) -> str:
+    # JSON has no NaN or Infinity, so they become strings.
+    finite = json.loads(json.dumps(plain(value)), parse_constant=str)
+    return json.dumps(finite, ensure_ascii=ensure_ascii, indent=2)
 
 
 def run_fields(

@@ -81,7 +81,7 @@ class Tree:
             (f"  {', '.join(details)}", "dim"),
         )
         inherited = any(c.end and c.end.problems and c.start.kind != TURN for c in step.children)
-        if end and end.reason and not inherited:
+        if end and end.reason and not inherited and step.status is not Status.WAITING:
             line += one_line(f"  {end.reason}", STATUS_STYLES[status])
         return line
 

@@ -1,7 +1,9 @@
 """Reads and checks a person's answer by its question's JSON schema, in any process."""
 
 import json
+import math
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -34,9 +36,36 @@ def typed_in(question: Question, text: str) -> str:
     """The JSON of the first reading of `text` that answers the question."""
     if not text.strip():
         raise UsageError(f"The answer is empty. Give {expected(question)}.")
+    require_text(text, "The answer")
     readings = list(_readings(question.schema, text.strip()))
     fitting = (reading for reading in readings if not _fault(question, reading))
     return checked(question, next(fitting, readings[0]))
+
+
+def require_text(typed: str, name: str) -> None:
+    """Python hands over the bytes of an argument that it cannot decode as lone surrogates."""
+    try:
+        typed.encode()
+    except UnicodeEncodeError:
+        raise UsageError(f"{name} is not valid text. Set the terminal to UTF-8.") from None
+
+
+def read_json(text: str) -> Any:
+    """JSON that a person wrote. Raises `ValueError` where `json.loads` would lose a value."""
+    return json.loads(text, parse_float=_finite, parse_constant=_finite, object_pairs_hook=_object)
+
+
+def _finite(spelling: str) -> float:
+    if not math.isfinite(number := float(spelling)):
+        raise ValueError(f"{spelling} is not a finite number")
+    return number
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} is given twice")
+    return fields
 
 
 def _readings(schema: dict[str, Any], text: str) -> Iterator[object]:
@@ -45,7 +74,7 @@ def _readings(schema: dict[str, Any], text: str) -> Iterator[object]:
     if schema.get("type") != "string":
         for spelling in (text, folded):
             with suppress(ValueError, RecursionError):
-                yield json.loads(spelling, parse_constant=int)  # Which refuses NaN and Infinity.
+                yield read_json(spelling)
     yield text
     yield from (c for c in _choices(schema) if folded.strip('"') == str(c).casefold())
     if folded in _YES_AND_NO:

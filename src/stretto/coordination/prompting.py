@@ -1,6 +1,7 @@
 """Puts a run's questions to the person at the terminal, one at a time."""
 
 import asyncio
+import os
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -28,10 +29,11 @@ class Prompter:
                 try:
                     return await self._insist(question)
                 except asyncio.CancelledError:
-                    _say("\n(No answer is needed here any more.)\n")
+                    _say("\n(No longer asking here.)\n")
                     raise
 
     async def _insist(self, question: Question) -> str | None:
+        _drop_typed_ahead()
         _say(f"\n{question.text}\n({expected(question)}; Ctrl-D to answer later)\n> ")
         while line := await _read_line():
             try:
@@ -44,7 +46,21 @@ class Prompter:
 
 
 def at_a_terminal() -> bool:
-    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+        return False
+    if sys.platform != "win32":
+        with suppress(OSError):  # A background job would be frozen as soon as it read.
+            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return True
+
+
+def _drop_typed_ahead() -> None:
+    """What was typed before a question appeared was meant for something else."""
+    if sys.platform != "win32":
+        import termios
+
+        with suppress(termios.error, OSError, ValueError):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 def _say(text: str) -> None:

@@ -1,7 +1,9 @@
 """Deletes runs, and whatever only they needed."""
 
+import sqlite3
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from stretto.core import Status, UsageError
 from stretto.store.boards import SHARED
@@ -49,8 +51,9 @@ def prune(
     # Shrinking the file locks it for as long as that takes, which a live run could not wait out.
     owned = db.execute("SELECT * FROM runs WHERE owner IS NOT NULL").fetchall()
     if doomed and not any(map(runs.is_owned, owned)):
-        db.execute("VACUUM")
-        db.one("PRAGMA wal_checkpoint(TRUNCATE)")
+        with suppress(sqlite3.OperationalError):  # On a full disk. The space is reused anyway.
+            db.execute("VACUUM")
+            db.one("PRAGMA wal_checkpoint(TRUNCATE)")
     return list(doomed.values())
 
 
