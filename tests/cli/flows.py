@@ -74,6 +74,7 @@ async def deploy(_):
 
 
 two_questions = parallel(person("How many?", int), person("Which order?", Order))
+hurried = person("Deploy?", bool, deadline_seconds=7200, default=False)
 asks_while_busy = parallel(deploy, until_there_is)
 held_up = log >> until_there_is
 

@@ -141,10 +141,11 @@ def test_a_number_that_json_lacks_is_written_as_a_string(stretto):
 
 
 def test_what_user_code_prints_stays_out_of_the_json(spawn, flows):
-    flows.write_text(flows.read_text() + "\nprint('on import')\n")
+    more = "\nprint('on import')\nimport atexit\natexit.register(print, 'at exit')\n"
+    flows.write_text(flows.read_text() + more)
     output, errors = spawn("run", "flows.py:noisy", "1", JSON).communicate()
     assert json.loads(output)["output"] == 1
-    assert {"on import", "from the step", "from its child"} <= set(errors.splitlines())
+    assert {"on import", "from the step", "from its child", "at exit"} <= set(errors.splitlines())
 
 
 def test_an_output_is_still_json_where_the_terminal_is_not_unicode(spawn):

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 pytestmark = pytest.mark.usefixtures("flows")
@@ -29,3 +31,12 @@ def test_a_traceback_is_shown_on_request(stretto):
     stretto("run", "flows.py:broken", "x", "--id", "r")
     assert "raise ValueError" not in stretto("show", "r").out
     assert "raise ValueError" in stretto("show", "r", "--prompts").out
+
+
+def test_past_its_deadline_a_question_points_to_resume(stretto, monkeypatch):
+    assert "(yes or no) within " in stretto("run", "flows.py:hurried", "x", "--id", "r").err
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 7200)
+    assert "Go on without it: stretto resume r" in stretto("show", "r").out
+    assert stretto("answer", "r", "q1", "yes").code == 2
+    assert stretto("resume", "r").out == "false\n"

@@ -50,6 +50,8 @@ def main() -> NoReturn:
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()
+        # A flow's exit handlers and abandoned threads may still print, after its result.
+        os.dup2(2, 1)
     except BrokenPipeError:  # As under `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = Exit.INCOMPLETE

@@ -1,9 +1,12 @@
 """Output. Text from users, files and models passes through here, and stays text."""
 
 import json
+import math
 import shlex
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from datetime import timedelta
 
 from rich.console import Console
 from rich.text import Text
@@ -13,6 +16,7 @@ from stretto.coordination.answers import expected
 from stretto.core.values import plain
 from stretto.documents.printing import printable
 
+_A_YEAR = 365 * 86_400
 STATUS_STYLES = {
     Status.OK: "green",
     Status.DEGRADED: "yellow",
@@ -51,8 +55,14 @@ def command_line(*words: str, store: str | None) -> str:
 
 
 def question_lines(question: Question, run_id: str, store: str | None) -> str:
+    by = ""
+    if question.deadline is not None:
+        if (left := question.deadline - time.time()) <= 0:
+            command = command_line("resume", run_id, store=store)
+            return f"\n{question.text}\nIts deadline has passed. Go on without it: {command}"
+        by = f" within {timedelta(seconds=math.ceil(left))}" if left < _A_YEAR else ""
     command = command_line("answer", run_id, question.id, "VALUE", store=store)
-    return f"\n{question.text}\nAnswer ({expected(question)}) with: {command}"
+    return f"\n{question.text}\nAnswer ({expected(question)}){by} with: {command}"
 
 
 def print_json(document: Mapping[str, object]) -> None:
