@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from stretto.agents.agent import Agent
 from stretto.agents.prompt import as_text
+from stretto.agents.sketch import sketch
 from stretto.core import Failed, Rejected, Schema, Step, StrettoError, explain, require_step
 from stretto.core.values import to_json
 
@@ -54,4 +55,7 @@ class Role(Step[object, Out]):
         try:
             return self._expected.read(to_json(output))
         except ValidationError as error:
-            raise Rejected(f"its output does not fit its role: {explain(error)}") from None
+            wanted = sketch(self._expected.json_schema)
+            raise Rejected(
+                f"its output does not fit its role: {explain(error)}. It must give {wanted}"
+            ) from None

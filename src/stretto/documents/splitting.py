@@ -26,8 +26,11 @@ def split(text: str, limit: int, size: Callable[[str], int], level: int = 0) -> 
     part: list[str] = []
     used = 0
     for piece in _pieces(text, _BOUNDARIES[level]):
-        # Sizes are rounded, so they do not quite add up.
-        needed = size(piece) + (not piece.isascii())
+        # Sizes do not quite add up: they are rounded, and one space is free where two are not.
+        needed = size(piece) + (not piece.isascii()) + piece.startswith(" ")
+        if needed > limit and used <= limit // 4:
+            # A heading, or any such scrap, is of more use with what follows than as a part.
+            piece, part, used = "".join([*part, piece]), [], 0
         if part and used + needed > limit:
             yield "".join(part)
             part, used = [], 0

@@ -1,6 +1,7 @@
 """Checks what a pattern is built from, so that a mistake shows before anything runs."""
 
 import difflib
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -20,11 +21,27 @@ def roster(team: Team, role: str) -> dict[str, Step[Any, Any]]:
     for step in team.values() if isinstance(team, Mapping) else team:
         require_step(step)
     if isinstance(team, Mapping):
-        return dict(team)
+        return {require_name(f"One of the {role}", name): step for name, step in team.items()}
     [(name, times)] = Counter(step.name for step in team).most_common(1)
     if times > 1:
         raise UsageError(f"{times} of the {role} are called {name!r}. Tell them apart: .named()")
     return {step.name: step for step in team}
+
+
+def require_members(steps: Sequence[Step[Any, Any]]) -> None:
+    if not steps:
+        raise UsageError("Give at least one step to run.")
+    for step in steps:
+        if isinstance(step, list | tuple):
+            raise UsageError("Give the steps one by one. To unpack a list of them, write *steps.")
+        require_step(step)
+
+
+def require_name(what: str, name: str, reserved: Collection[str] = ()) -> str:
+    # A final question mark is how a need says that it is not required.
+    if not (isinstance(name, str) and name.strip()) or name in reserved or name.endswith("?"):
+        raise UsageError(f"{what} cannot be called {name!r}. Choose another name, as text.")
+    return name
 
 
 def label(step: Step[Any, Any], name: str, *more: str) -> str:
@@ -35,6 +52,16 @@ def label(step: Step[Any, Any], name: str, *more: str) -> str:
 def require_count(name: str, value: int, least: int = 1) -> int:
     if not (isinstance(value, int) and value >= least):
         raise UsageError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+    return value
+
+
+def optional_limit(limit: int | None) -> int | None:
+    return None if limit is None else require_count("limit", limit)
+
+
+def require_number(name: str, value: float) -> float:
+    if not isinstance(value, int | float) or math.isnan(value):
+        raise UsageError(f"{name} must be a number, not {value!r}.")
     return value
 
 

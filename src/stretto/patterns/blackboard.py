@@ -6,9 +6,9 @@ from typing import Any
 
 from stretto.coordination import context
 from stretto.core import Branch, Branches, Failed, Step, UsageError, canonical, predicate
-from stretto.patterns.arguments import require_count, suggest
+from stretto.patterns.arguments import require_count, require_name, suggest
 from stretto.patterns.dag import INPUT
-from stretto.patterns.graph import Need
+from stretto.patterns.graph import Need, read_needs
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,12 @@ class Expert:
     reads: str | Sequence[str]
     writes: str
 
+    def __post_init__(self) -> None:
+        require_name("The key that an expert writes", self.writes)
+
     @property
-    def _needs(self) -> list[Need]:
-        return [
-            Need.read(key) for key in ([self.reads] if isinstance(self.reads, str) else self.reads)
-        ]
+    def _needs(self) -> tuple[Need, ...]:
+        return read_needs(self.reads)
 
     @property
     def _keys(self) -> list[str]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from stretto.core import Step, UsageError, plain, require_step
+from stretto.patterns.arguments import require_number
 
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
@@ -32,6 +33,7 @@ class Case(Generic[In, Out]):
 
     def __post_init__(self) -> None:
         require_step(self.step)
+        require_number(f"The priority of {self.step.name}", self.priority)
         if not all(isinstance(word, str) and word.strip() for word in self._words):
             raise UsageError(f"A keyword of {self.step.name} is not a word: {self.keywords!r}")
         try:

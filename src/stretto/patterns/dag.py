@@ -1,16 +1,14 @@
 """`dag`: a graph that the programmer draws."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import Any
 
-from stretto.core import Step, UsageError, predicate, require_limit, shared_input
-from stretto.patterns.arguments import suggest
-from stretto.patterns.graph import Need, Node, Traversal, require_sound
+from stretto.core import Step, UsageError, predicate, shared_input
+from stretto.patterns.arguments import optional_limit, require_name, require_number, suggest
+from stretto.patterns.graph import Need, Needs, Node, Traversal, read_needs, require_sound
 
 INPUT = "input"
-
-Needs = str | Sequence[str] | Mapping[str, str]
 
 
 class Dag(Step[Any, dict[str, Any]]):
@@ -19,7 +17,7 @@ class Dag(Step[Any, dict[str, Any]]):
     def __init__(self, nodes: Mapping[str, Node], limit: int | None) -> None:
         super().__init__("dag", [node.step for node in nodes.values()])
         require_sound({n: [need.source for need in nodes[n].needs] for n in nodes}, [INPUT])
-        self._nodes, self._limit = nodes, require_limit(limit)
+        self._nodes, self._limit = nodes, optional_limit(limit)
 
     @property
     def takes(self) -> Any:
@@ -35,12 +33,6 @@ class Dag(Step[Any, dict[str, Any]]):
 
 
 _THE_INPUT: Callable[[dict[str, Any]], Any] = itemgetter(INPUT)
-
-
-def _read(needs: Needs) -> tuple[Need, ...]:
-    if isinstance(needs, Mapping):
-        return tuple(Need.read(source, name) for name, source in needs.items())
-    return tuple(map(Need.read, [needs] if isinstance(needs, str) else needs))
 
 
 def dag(
@@ -61,16 +53,18 @@ def dag(
     if not (isinstance(nodes, Mapping) and nodes):
         raise UsageError('Give the nodes as a dict: dag({"a": a, "b": b}, needs={"b": ["a"]})')
     for name in nodes:
-        if not isinstance(name, str) or name in ("", INPUT) or name.endswith("?"):
-            raise UsageError(f"A node cannot be called {name!r}. Choose another name.")
+        require_name("A node", name, [INPUT])
     for argument, names in {"needs": needs, "when": when, "priority": priority}.items():
+        if not isinstance(names, Mapping):
+            raise UsageError(f"Give {argument} as a dict, by the names of the nodes.")
         for name in names.keys() - nodes.keys():
             raise UsageError(f"{argument} names {name!r}, which is no node. {suggest(name, nodes)}")
 
     def node(name: str) -> Node:
         test = predicate(when[name], "condition") if name in when else None
-        if wanted := _read(needs.get(name, ())):
-            return Node(nodes[name], wanted, dict, test, priority.get(name, 0))
-        return Node(nodes[name], (Need(INPUT, INPUT),), _THE_INPUT, test, priority.get(name, 0))
+        rank = require_number(f"The priority of {name}", priority.get(name, 0))
+        if wanted := read_needs(needs.get(name, ())):
+            return Node(nodes[name], wanted, dict, test, rank)
+        return Node(nodes[name], (Need(INPUT, INPUT),), _THE_INPUT, test, rank)
 
     return Dag({name: node(name) for name in nodes}, limit)

@@ -3,12 +3,14 @@
 import graphlib
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from stretto.core import Branch, Branches, Step, StepFailed, UsageError, context
 from stretto.patterns.arguments import label, suggest
+
+Needs = str | Sequence[str] | Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ class Node:
     """Makes the step's input of what it needs."""
     when: Step[Any, bool] | None = None
     priority: float = 0
+
+
+def read_needs(written: Needs) -> tuple[Need, ...]:
+    if isinstance(written, Mapping):
+        return tuple(Need.read(source, name) for name, source in written.items())
+    is_one = isinstance(written, str) or not isinstance(written, Iterable)
+    sources: Any = [written] if is_one else written
+    return tuple(map(Need.read, sources))
 
 
 def require_sound(needs: Mapping[str, Iterable[str]], given: Collection[str]) -> None:

@@ -90,9 +90,8 @@ class Vote(Merge[In, Tally[A]]):
         alike: dict[str, Choice[A]] = {}
         for name, output in outputs.items():
             if not isinstance(output, Failed):
-                alike.setdefault(canonical(self._key(output)), Choice(output, [])).voters.append(
-                    name
-                )
+                choice = alike.setdefault(canonical(self._key(output)), Choice(output, []))
+                choice.voters.append(name)
         first, *others = choices = sorted(alike.values(), key=lambda choice: -len(choice.voters))
         tied = bool(others) and len(others[0].voters) == len(first.voters)
         if others:

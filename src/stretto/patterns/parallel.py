@@ -3,16 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
-from stretto.core import (
-    Branch,
-    Branches,
-    Failed,
-    Step,
-    StrettoError,
-    UsageError,
-    require_limit,
-    shared_input,
-)
+from stretto.core import Branch, Branches, Failed, Step, StrettoError, UsageError, shared_input
+from stretto.patterns.arguments import optional_limit, require_members
 from stretto.patterns.together import together
 
 In = TypeVar("In")
@@ -29,12 +21,11 @@ class Parallel(Step[In, tuple[Any, ...]]):
     def __init__(
         self, members: Sequence[Step[In, Any]], limit: int | None, at_least: int | None
     ) -> None:
+        require_members(members)
         super().__init__("parallel", members)
-        if not members:
-            raise UsageError("Give at least one step to run.")
-        if at_least is not None and not 1 <= at_least <= len(members):
-            raise UsageError(f"at_least must be from 1 to {len(members)}, not {at_least}.")
-        self._limit, self._at_least = require_limit(limit), at_least
+        if at_least is not None and at_least not in range(1, len(members) + 1):
+            raise UsageError(f"at_least must be from 1 to {len(members)}, not {at_least!r}.")
+        self._limit, self._at_least = optional_limit(limit), at_least
 
     @property
     def takes(self) -> Any:

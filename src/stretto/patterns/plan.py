@@ -6,8 +6,8 @@ from typing import Any
 
 from stretto.agents import Agent, Role, as_text, field_names
 from stretto.coordination import ask
-from stretto.core import Rejected, Step, context, require_limit
-from stretto.patterns.arguments import Team, require_count, roster
+from stretto.core import Rejected, Step, context
+from stretto.patterns.arguments import Team, optional_limit, require_count, roster
 from stretto.patterns.graph import Node, Traversal
 from stretto.patterns.tasks import GOAL, TASK, Task, needs_of, plan_type
 
@@ -20,8 +20,8 @@ ON_INPUTS = f"""\
 Where an agent lists inputs, say under the task's inputs where each comes from: another task's id, \
 "{GOAL}", or "{TASK}" for the task's own text."""
 ON_FAILURE = """\
-Part of the last plan failed. Plan only what is left, and avoid what failed if you can. \
-A new task may need a finished one by its id."""
+Part of the last plan failed. Plan only what is left, including what was skipped, and avoid \
+what failed if you can. A new task may need a finished one by its id."""
 FOR_AN_AGENT = "Do only your task. The goal is there as background."
 
 
@@ -53,8 +53,9 @@ class Planned(Step[object, Plan]):
         done: dict[str, Task] = {}
         results: dict[str, Any] = {}
         failed: list[str] = []
+        skipped: list[str] = []
         for _ in range(self._replans + 1):
-            tasks = await self._draw_up(goal, done, failed)
+            tasks = await self._draw_up(goal, done, failed, skipped)
             graph = Traversal({t.id: self._node(t) for t in tasks}, {GOAL: goal, **results})
             await graph.run(self._limit)
             done |= {task.id: task for task in tasks if task.id in graph.outputs}
@@ -63,9 +64,12 @@ class Planned(Step[object, Plan]):
             if not lost:
                 return Plan(list(done.values()), results)
             failed += [f"{task}: {graph.failures[task.id].failed.reason}" for task in lost]
+            skipped = [str(task) for task in tasks if task.id not in done and task not in lost]
         raise graph.failures[lost[0].id]
 
-    async def _draw_up(self, goal: object, done: dict[str, Task], failed: list[str]) -> list[Task]:
+    async def _draw_up(
+        self, goal: object, done: dict[str, Task], failed: list[str], skipped: list[str]
+    ) -> list[Task]:
         """The tasks that are still to do."""
         described = {name: _describe(agent) for name, agent in self._agents.items()}
         briefing = {GOAL: goal, "agents": described}
@@ -73,7 +77,8 @@ class Planned(Step[object, Plan]):
         if any(field_names(agent.takes) for agent in self._agents.values()):
             guidance.append(ON_INPUTS)
         if failed:
-            briefing |= {"finished": [str(task) for task in done.values()], "failed": failed}
+            finished = [str(task) for task in done.values()]
+            briefing |= {"finished": finished, "failed": failed, "skipped": skipped}
             guidance.append(ON_FAILURE)
         shape = plan_type(self._agents, done, self._max_tasks)
         drawn = await Role[Any](self._planner, shape, " ".join(guidance))(briefing)
@@ -124,4 +129,4 @@ def plan(
     each plan first.
     """
     bounds = require_count("max_tasks", max_tasks), require_count("replans", replans, 0)
-    return Planned(roster(agents, "agents"), planner, *bounds, approve, require_limit(limit))
+    return Planned(roster(agents, "agents"), planner, *bounds, approve, optional_limit(limit))

@@ -1,7 +1,9 @@
 """`race`: the first good result, or the best one in time."""
 
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from stretto.core import (
@@ -9,13 +11,14 @@ from stretto.core import (
     Branches,
     Failed,
     Step,
+    StepFailed,
     StrettoError,
     UsageError,
     as_step,
-    require_step,
     shared_input,
     timer,
 )
+from stretto.patterns.arguments import require_members, require_number
 from stretto.patterns.parallel import outcome
 
 In = TypeVar("In")
@@ -88,8 +91,14 @@ class Race(Step[In, Out]):
     async def _best(self, good: list[Branch[Out]]) -> Branch[Out]:
         if self._score is None:
             return good[0]
-        scores = {b: await self._score(b.result(), branch=b.label) for b in good}
-        return max(good, key=lambda branch: (scores[branch], -int(branch.label)))
+        scores = {}
+        for branch in good:
+            with suppress(StepFailed):  # It is listed as a problem, and another result may do.
+                score = await self._score(branch.result(), branch=branch.label)
+                scores[branch] = -math.inf if math.isnan(score) else score
+        if not scores:
+            raise StrettoError("no result could be scored")
+        return max(scores, key=lambda branch: (scores[branch], -int(branch.label)))
 
 
 def _is_good(branch: Branch[Any]) -> bool:
@@ -108,11 +117,10 @@ def race(
     With `score`, wait for them all or for `deadline` seconds, and give the best. With `delay`, each
     runner starts that many seconds after the one before, or as soon as one fails.
     """
-    if not runners:
-        raise UsageError("race() needs at least one step.")
-    if not (delay >= 0 and (deadline is None or deadline > 0)):
-        raise UsageError("A race's deadline must be above 0, and its delay 0 or more.")
-    for runner in runners:
-        require_step(runner)
+    require_members(runners)
+    if deadline is not None and require_number("deadline", deadline) <= 0:
+        raise UsageError(f"deadline must be above 0, not {deadline}.")
+    if require_number("delay", delay) < 0:
+        raise UsageError(f"delay must be 0 or more, not {delay}.")
     checked = [runner.check(accept) for runner in runners] if accept else runners
     return Race(checked, as_step(score, "score", float) if score else None, deadline, delay)

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar, overload
 
 from stretto.agents import Agent, Role, list_of, one_of
 from stretto.core import Step, StepFailed, UsageError, context, predicate, shared_input
-from stretto.patterns.arguments import label, suggest
+from stretto.patterns.arguments import label, require_name, suggest
 from stretto.patterns.cases import Case, text_of
 from stretto.patterns.together import together
 
@@ -31,6 +31,8 @@ class Route(Step[In, Any]):
     ) -> None:
         if not (isinstance(cases, Mapping) and cases):
             raise UsageError('Give the cases as a dict: route({"billing": step}, default=other)')
+        for name in cases:
+            require_name("A case", name, [NO_ROUTE])
         given = {name: c if isinstance(c, Case) else Case(c) for name, c in cases.items()}
         self._cases = dict(sorted(given.items(), key=lambda item: -item[1].priority))
         self._steps = {name: case.step for name, case in self._cases.items()}
@@ -91,7 +93,9 @@ class Route(Step[In, Any]):
         how = "every route that fits" if self._several else "the one route that fits best"
         name = one_of([*self._cases, NO_ROUTE])
         guidance = f'Name {how}, or "{NO_ROUTE}". The routes:\n{menu}'
-        return Role(classifier, list_of(name) if self._several else name, guidance)
+        shape = list_of(name) if self._several else name
+        role = Role[Any](classifier, shape, guidance)
+        return role if role.is_played_by_agent else Role(classifier, shape | None)
 
 
 @overload

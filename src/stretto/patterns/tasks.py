@@ -63,7 +63,8 @@ def is_same_work(one: Task, other: Task) -> bool:
 
 
 def _require_distinct(tasks: Sequence[Task], done: Mapping[str, Task]) -> None:
-    ids, work = Counter(task.id for task in tasks), set()
+    ids = Counter(task.id for task in tasks)
+    work = {_work_of(task): task.id for task in done.values()}
     for task in tasks:
         if task.id in ("", GOAL, TASK) or not task.id.isprintable():
             raise ValueError(f"a task cannot have the id {task.id!r}")
@@ -73,9 +74,12 @@ def _require_distinct(tasks: Sequence[Task], done: Mapping[str, Task]) -> None:
             raise ValueError(f"the id {task.id!r} belongs to a finished task; choose another")
         if not task.task:
             raise ValueError(f"the task {task.id} does not say what to do")
-        if (same := (task.agent, task.task, frozenset(needs_of(task)))) in work:
-            raise ValueError(f"the task {task.id} repeats another; leave it out")
-        work.add(same)
+        if (first := work.setdefault(_work_of(task), task.id)) != task.id:
+            raise ValueError(f"the task {task.id} repeats another, {first}; leave it out")
+
+
+def _work_of(task: Task) -> object:
+    return task.agent, task.task, frozenset(needs_of(task))
 
 
 def _require_inputs(task: Task, agent: Step[Any, Any]) -> None:
