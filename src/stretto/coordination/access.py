@@ -1,5 +1,6 @@
 """One step's access to one board: its journaled acts, and what it has read."""
 
+import re
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -65,7 +66,7 @@ class Access:
 
     def require_writable(self, key: str) -> None:
         for _, patterns in () if self._address.kind == "section" else CONFINED.get():
-            if not any(key == pattern or fnmatchcase(key, pattern) for pattern in patterns):
+            if not any(_matches(key, pattern) for pattern in patterns):
                 allowed = ", ".join(patterns) or "no keys"
                 raise UsageError(f"it may not write {key!r}, as it is confined to {allowed}")
 
@@ -86,14 +87,14 @@ class Access:
         return entry
 
     def origin(self, act: Scope, author: str | None = None) -> Origin:
+        number = str(self._services.lease.number)  # A pruned run's id may be used again.
         return Origin(
             run=act.run.id,
             author=author or self._caller.title,
             step=act.key,
-            writer=digest(self._caller.identity, self._lane),
+            writer=digest(self._caller.identity, self._lane, number),
             confinement="".join(identity for identity, _ in CONFINED.get()),
-            # With the run's number, because a pruned run's id may be used again.
-            effect=digest(act.effect_key, str(self._services.lease.number)),
+            effect=digest(act.effect_key, number),
         )
 
     async def write(self, write: Write, *, over_own: bool = False) -> Attempt:
@@ -114,18 +115,21 @@ class Access:
         self,
         key: str,
         origin: Origin,
-        change: Callable[[Entry[Any] | None], str],
+        change: Callable[[Entry[Any] | None], str | None],
         ttl: float | None,
     ) -> Attempt:
-        # The lock spares this run's own writers from retrying against each other.
-        async with self._services.update_locks[self._address, key]:
+        """`change` gives the new value as JSON, or None to write nothing."""
+        # The lock spares this process's writers from retrying against each other.
+        async with self.store.signals.turn((self.place, key)):
             if made := await self.store.call(self.store.boards.made_by, origin.effect):
                 return Attempt(True, entry_of(made))
             attempt = Attempt(False, None)
             while not attempt.made:
                 entry = await self.read(key)
+                if (text := change(entry)) is None:
+                    return Attempt(False, None)
                 replaces = entry.version if entry else 0
-                attempt = await self.write(Write(key, change(entry), replaces, ttl, origin))
+                attempt = await self.write(Write(key, text, replaces, ttl, origin))
             return attempt
 
     def _is_own(self, found: Version, origin: Origin) -> bool:
@@ -140,3 +144,8 @@ class Access:
 
     def _reading(self, key: str) -> Hashable:
         return self._caller.key, self._lane, self._address, key
+
+
+def _matches(key: str, pattern: str) -> bool:
+    """Only `*` is special, because keys are often made of file names."""
+    return fnmatchcase(key, re.sub(r"[\[?]", r"[\g<0>]", pattern))

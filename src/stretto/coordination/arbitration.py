@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from pydantic import ValidationError
+
 from stretto.agents import as_text, one_of
 from stretto.coordination.board import Board
 from stretto.coordination.entries import Conflict, Entry, Key
 from stretto.coordination.people import ask
 from stretto.coordination.step_context import context
-from stretto.core import Step, UsageError, as_step, canonical
+from stretto.core import Rejected, Schema, Step, UsageError, as_step, canonical, explain
 
 T = TypeVar("T")
 
@@ -50,6 +52,14 @@ class Rule:
     wins: str | Callable[[Dispute[Any]], str | Awaitable[str | None] | None]
     topic: str | None = None
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and (isinstance(self.wins, str) or callable(self.wins))):
+            raise UsageError(
+                'A rule needs a name, then a source or a function: Rule("law first", "counsel")'
+            )
+
+
+_DISPUTE: Schema[Dispute[Any]] = Schema(Dispute[Any])
 
 DEFAULT_RULES = (
     Rule("on security the reviewer wins", "reviewer", "security"),
@@ -65,6 +75,8 @@ class Arbitration(Step[Dispute[Any], Ruling[Any]]):
 
     def __init__(self, *rules: Rule, defaults: bool = True) -> None:
         super().__init__("arbitration")
+        if not all(isinstance(rule, Rule) for rule in rules):
+            raise UsageError("Give each rule as an argument: Arbitration(Rule(...), Rule(...))")
         self._rules = (*rules, *(DEFAULT_RULES if defaults else ()))
 
     @property
@@ -72,8 +84,7 @@ class Arbitration(Step[Dispute[Any], Ruling[Any]]):
         return Dispute[Any]
 
     async def perform(self, dispute: Dispute[T], /) -> Ruling[T]:
-        if not (isinstance(dispute, Dispute) and dispute.positions):
-            raise UsageError("it needs a Dispute with at least one Position")
+        dispute = _require_dispute(dispute)
         winner, rule = await self._decide(dispute)
         dissent = [p for p in dispute.positions if canonical(p.value) != canonical(winner.value)]
         ruling = Ruling(winner, rule, dissent)
@@ -83,19 +94,28 @@ class Arbitration(Step[Dispute[Any], Ruling[Any]]):
     async def write(
         self, key: Key[T] | str, value: T, *, topic: str, source: str, board: Board | None = None
     ) -> Entry[T]:
-        """Write to the board as `source`, and settle any conflict. Gives the entry that stands."""
-        board, version = board or context().board, None
-        for _ in range(MAX_RULINGS_FOR_A_WRITE):
+        """Write to the board as `source`, by a ruling if another source's value is there.
+
+        Gives the entry that stands.
+        """
+        board = board or context().board
+        # From 0, so that having read the other's value does not let a write past the rules.
+        version: int | None = 0
+        for attempt in range(MAX_RULINGS_FOR_A_WRITE):
             try:
                 return await board.set(key, value, version=version, author=source)
             except Conflict as conflict:
                 last, theirs = conflict, conflict.theirs
             version = theirs.version if theirs else 0
-            if theirs and not theirs.deleted:
-                rivals = [Position(theirs.author, theirs.value), Position(source, value)]
-                ruling = await self(Dispute(topic, f"the board key {theirs.key!r}", rivals))
-                if ruling.winner is rivals[0]:
-                    return theirs
+            if not theirs or theirs.deleted:
+                continue
+            if theirs.author == source and not attempt:
+                version = None  # A source may revise what it wrote, if this step has read that.
+                continue
+            rivals = [Position(theirs.author, theirs.value), Position(source, value)]
+            ruling = await self(Dispute(topic, f"the board key {theirs.key!r}", rivals))
+            if canonical(ruling.winner.value) == canonical(theirs.value):
+                return theirs
         raise last
 
     async def _decide(self, dispute: Dispute[T]) -> tuple[Position[T], str]:
@@ -110,6 +130,18 @@ class Arbitration(Step[Dispute[Any], Ruling[Any]]):
         return await _chosen_by_a_person(dispute), BY_A_PERSON
 
 
+def _require_dispute(value: Dispute[T]) -> Dispute[T]:
+    """It may come as JSON, from the command line or from a step without annotations."""
+    needs = "it needs a Dispute with at least one Position"
+    try:
+        dispute = _DISPUTE.check(vars(value) if isinstance(value, Dispute) else value)
+    except ValidationError as error:
+        raise UsageError(f"{needs}: {explain(error)}") from None
+    if not dispute.positions:
+        raise UsageError(needs)
+    return dispute
+
+
 def _are_alike(positions: Sequence[Position[Any]]) -> bool:
     return len({canonical(position.value) for position in positions}) == 1
 
@@ -119,7 +151,13 @@ async def _favoured_by(rule: Rule, dispute: Dispute[Any]) -> str | None:
         return rule.wins
     # As a step, because it may run a benchmark or a model, which a resume must not repeat.
     judged: Step[Dispute[Any], str | None] = as_step(rule.wins, rule.name, str | None)
-    return await judged(dispute)
+    source, sources = await judged(dispute), [position.source for position in dispute.positions]
+    if source and source.casefold() not in map(str.casefold, sources):
+        raise Rejected(
+            f"the rule {rule.name!r} chose {source!r}, which is not one of {', '.join(sources)}. "
+            "To leave a dispute to the next rule, give None."
+        )
+    return source
 
 
 async def _chosen_by_a_person(dispute: Dispute[T]) -> Position[T]:

@@ -1,12 +1,17 @@
 """The board: a typed, versioned key-value store that the steps of a run share."""
 
-import copy
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeAlias, TypeVar, cast, overload
 
 from stretto.coordination.access import Access, Address, Attempt
-from stretto.coordination.entries import Conflict, Entry, Key, as_key, entry_of, require_name
+from stretto.coordination.arguments import (
+    require_name,
+    require_seconds,
+    require_text,
+    require_whole,
+)
+from stretto.coordination.entries import Conflict, Entry, Key, as_key, entry_of
 from stretto.core import Schema, Step, UsageError
 from stretto.core.history import READ
 from stretto.core.scope import Scope
@@ -80,6 +85,8 @@ class Board:
 
     def entries(self, prefix: str = "") -> Pending[list[Entry[Any]]]:
         """The latest version of each key that starts with `prefix`, in the order of the keys."""
+        if prefix != "":
+            require_name(prefix)
         access = Access(self._address)
 
         async def act(_: Scope) -> list[Entry[Any]]:
@@ -136,16 +143,22 @@ class Board:
         """
         typed, access = as_key(key), Access(self._address)
         access.require_writable(typed.name)
-        _require_ttl(ttl_seconds)
+        require_seconds("ttl_seconds", ttl_seconds)
+        if not callable(change):
+            raise UsageError("update() needs a function of the value. To write a value, use set().")
 
         def changed(entry: Entry[Any] | None) -> Any:
-            return change(typed._checked(entry.value) if entry else cast(T, copy.deepcopy(default)))
+            return change(typed._checked(entry.value) if entry else typed._starting_from(default))
 
         if inspect.iscoroutinefunction(change) or isinstance(change, Step):
             return self._update_in_steps(typed, changed, ttl_seconds)
 
-        def new_text(entry: Entry[Any] | None) -> str:
-            return to_json(typed._checked(changed(entry)))
+        def new_text(entry: Entry[Any] | None) -> str | None:
+            if not inspect.isawaitable(value := changed(entry)):
+                return to_json(typed._checked(value))
+            if inspect.iscoroutine(value):
+                value.close()
+            return None
 
         def act(scope: Scope) -> Awaitable[Attempt]:
             return access.update(typed.name, access.origin(scope), new_text, ttl_seconds)
@@ -153,7 +166,8 @@ class Board:
         _, work = access.prepare(WRITE, f"update {typed.name}", _ATTEMPT, act)
 
         async def finish() -> T:
-            entry = cast(Entry[Any], (await work()).entry)
+            if not (entry := (await work()).entry):  # Such as a lambda that calls an agent.
+                return await self._update_in_steps(typed, changed, ttl_seconds)
             access.saw(typed.name, entry)
             return typed._checked(entry.value)
 
@@ -202,7 +216,9 @@ class Board:
         """`values` holds the new value, or nothing to delete the key."""
         access = Access(self._address)
         access.require_writable(key.name)
-        _require_ttl(ttl)
+        require_seconds("ttl_seconds", ttl)
+        require_whole("version", version or 0)
+        require_text("author", author or "")
         seen, read_by = access.last_read(key.name)
         replaces, text = seen if version is None else version, next(map(to_json, values), None)
 
@@ -227,8 +243,3 @@ class Board:
         board = Board()
         board._address = address
         return board
-
-
-def _require_ttl(seconds: float | None) -> None:
-    if seconds is not None and not seconds > 0:
-        raise UsageError(f"ttl_seconds must be above 0, not {seconds}.")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from stretto.coordination.access import CONFINED, Access, Address
-from stretto.coordination.entries import entry_of
-from stretto.core import Schema, Step
+from stretto.coordination.arguments import require_name
+from stretto.coordination.entries import Key, entry_of
+from stretto.core import Schema, Step, UsageError
 from stretto.core.history import DECISION
 from stretto.core.scope import Scope, current_scope
 
@@ -35,7 +36,7 @@ class Confined(Step[In, Delta[Out]]):
         return self._inner.takes
 
     async def perform(self, value: In, /) -> Delta[Out]:
-        patterns = tuple(key if isinstance(key, str) else key(value) for key in self._keys)
+        patterns = tuple(require_name(key(value)) if callable(key) else key for key in self._keys)
         confinements = (*CONFINED.get(), (current_scope().identity, patterns))
         token = CONFINED.set(confinements)
         try:
@@ -53,9 +54,13 @@ class Confined(Step[In, Delta[Out]]):
         return Delta(output, await changes())
 
 
-def confine(step: Step[In, Out], *keys: str | Callable[[In], str]) -> Step[In, Delta[Out]]:
+def confine(
+    step: Step[In, Out], *keys: Key[Any] | str | Callable[[In], str]
+) -> Step[In, Delta[Out]]:
     """Let `step`, and every step in it, write only these board keys. It may read any.
 
     A key may hold `*`, and may be a function of the input.
     """
-    return Confined(step, keys)
+    if not all(isinstance(key, Key | str) or callable(key) for key in keys):
+        raise UsageError('Give each key as an argument: confine(step, "plan", "notes/*")')
+    return Confined(step, tuple(key.name if isinstance(key, Key) else key for key in keys))

@@ -8,14 +8,13 @@ from typing import Any, Generic
 from pydantic import ValidationError
 from typing_extensions import TypeForm, TypeVar
 
+from stretto.coordination.arguments import require_name
 from stretto.core import Schema, UsageError, explain
 from stretto.core.errors import Stale
 from stretto.core.values import to_json
 from stretto.store.boards import Version
 
 T = TypeVar("T", default=Any)
-
-MAX_KEY_LENGTH = 1000
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,17 @@ class Key(Generic[T]):
                 f"a value of the board key {self.name!r} does not fit its type: {explain(error)}"
             ) from None
 
+    def _starting_from(self, default: object) -> T:
+        """What an update changes when the key has no value."""
+        try:
+            return self._checked(default)
+        except UsageError:
+            if default is not None:
+                raise
+            raise UsageError(
+                f"the board key {self.name!r} has no value yet. Give update() a default."
+            ) from None
+
     def _typed(self, entry: Entry[Any]) -> Entry[T]:
         return entry if entry.deleted else replace(entry, value=self._checked(entry.value))
 
@@ -59,10 +69,13 @@ class Conflict(Stale):
     """A write that would have replaced a version that its writer had not read."""
 
     def __init__(self, key: str, theirs: Entry[Any] | None, stale: tuple[str, ...]) -> None:
-        how = f"{theirs.author} wrote version {theirs.version}" if theirs else "it is gone"
+        how = f"{theirs.author} wrote version {theirs.version}" if theirs else "it has no value"
+        if theirs and theirs.deleted:
+            how = f"{theirs.author} deleted it in version {theirs.version}"
+        if theirs:
+            how += ", which this step has not read"
         super().__init__(
-            f"conflict on the board key {key!r}: {how}, which this step has not read. "
-            "Read it first, or use update()."
+            f"conflict on the board key {key!r}: {how}. Read it first, or use update()."
         )
         self.key, self.theirs, self.keys = key, theirs, stale
 
@@ -82,15 +95,6 @@ def entry_of(version: Version) -> Entry[Any]:
         version.key, value, version.number, origin.author, origin.run, version.at, version.expires,
         deleted,
     )  # fmt: skip
-
-
-def require_name(name: str) -> str:
-    if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_KEY_LENGTH):
-        raise UsageError(
-            f"A name must be printable text of 1 to {MAX_KEY_LENGTH:,} characters, "
-            f"not {name!r:.80}."
-        )
-    return name
 
 
 _UNTYPED: Key[Any] = Key("any", object)

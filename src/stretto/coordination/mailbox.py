@@ -7,7 +7,12 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 from pydantic import ValidationError
 
-from stretto.coordination.entries import require_name
+from stretto.coordination.arguments import (
+    require_name,
+    require_seconds,
+    require_text,
+    require_whole,
+)
 from stretto.coordination.messages import (
     RECEIVE,
     TRANSFER,
@@ -43,7 +48,9 @@ class Post:
     ) -> None:
         if isinstance(members, str) or len(set(members)) != len(members) or not members:
             raise UsageError('A post needs a list of different names: Post(["buyer", "seller"])')
-        if not 1 <= capacity <= MAX_CAPACITY:
+        if not isinstance(types, Mapping | None):
+            raise UsageError('Give each type a name: Post(members, types={"offer": Offer})')
+        if not (isinstance(capacity, int) and 1 <= capacity <= MAX_CAPACITY):
             raise UsageError(f"A mailbox holds 1 to {MAX_CAPACITY:,} messages, not {capacity}.")
         self._members, self._capacity = tuple(map(require_name, members)), capacity
         declared = {**BUILT_IN_TYPES, **(types or {})}
@@ -94,6 +101,8 @@ class Mailbox:
         return self._send(None, type, payload, priority, trace)
 
     def reply(self, to: Message, payload: object, *, type: str = "response") -> Pending[Message]:
+        if not isinstance(to, Message):
+            raise UsageError("reply() takes the message that it answers: reply(message, payload)")
         return self._send(to.sender, type, payload, to.priority, to.trace, to.id)
 
     async def request(
@@ -106,8 +115,17 @@ class Mailbox:
         trace: str = "",
     ) -> Message:
         """Send, and wait for the reply. A reply of the type `error` fails this step."""
-        sent = await self.send(receiver, payload, type=type, priority=priority, trace=trace)
-        answer = await self._receive(None, sent)
+        self._post._require_member(receiver)
+        # Filled on delivery, because this may be cancelled before the send returns.
+        ids: set[str] = set()
+        try:
+            sent = await self._send(receiver, type, payload, priority, trace, request_ids=ids)
+            ids.add(sent.id)
+            answer = await self._receive(None, sent)
+        finally:
+            if ids:  # From now on, a late reply is an ordinary message.
+                self._inbox(self._owner).requests -= ids
+                self._inbox(self._owner).wake()
         assert answer is not None
         if answer.type == "error":
             raise StrettoError(f"{answer.sender} replied with an error: {answer.payload}")
@@ -119,6 +137,7 @@ class Mailbox:
     def receive(self, *, seconds: float) -> Pending[Message | None]: ...
     def receive(self, *, seconds: float | None = None) -> Pending[Message | None]:
         """The oldest message of the highest priority. None if `seconds` pass without one."""
+        require_seconds("seconds", seconds, or_zero=True)
         return self._receive(seconds, None)
 
     def _send(
@@ -129,7 +148,10 @@ class Mailbox:
         priority: int,
         trace: str,
         reply_to: str | None = None,
+        request_ids: set[str] | None = None,
     ) -> Pending[Message]:
+        require_whole("priority", priority)
+        require_text("trace", trace)
         draft = Message(
             sender=self._owner,
             receiver=receiver,
@@ -145,12 +167,16 @@ class Mailbox:
 
         # Nothing is awaited between the delivery and its record, so the two keep one order.
         async def act(scope: Scope) -> Transfer:
-            while full := next(filter(self._is_full, receivers), None):
+            while full := next((r for r in receivers if not self._has_room(r, draft)), None):
                 what = f"{self._owner} waits for room in the mailbox of {full}"
                 await scope.idle(Activity.BLOCKED, what, self._inbox(full).changed.wait)
             # Read back, so that the sender cannot change what is delivered.
-            sent = TRANSFER.read(to_json(Transfer(stamped(draft, scope), receivers)))
+            transfer = Transfer(stamped(draft, scope), receivers, request_ids is not None)
+            sent = TRANSFER.read(to_json(transfer))
             assert sent.message is not None
+            if request_ids is not None:
+                request_ids.add(sent.message.id)
+                self._inbox(self._owner).requests.add(sent.message.id)
             for inbox in map(self._inbox, receivers):
                 inbox.messages[sent.message.id] = sent.message
                 inbox.wake()
@@ -189,10 +215,15 @@ class Mailbox:
     def _inbox(self, member: str) -> Inbox:
         return SERVICES.get().deliveries.inbox(self._session, member)
 
-    def _is_full(self, member: str) -> bool:
-        return len(self._inbox(member).messages) >= self._post._capacity
+    def _has_room(self, member: str, message: Message) -> bool:
+        # One who waits for a reply reads nothing else, so would never make room for it.
+        inbox = self._inbox(member)
+        return len(inbox.messages) < self._post._capacity or message.reply_to in inbox.requests
 
 
 def _next_in(inbox: Inbox, request: Message | None) -> Message | None:
-    wanted = (m for m in inbox.messages.values() if not request or m.reply_to == request.id)
+    if request:
+        wanted = [m for m in inbox.messages.values() if m.reply_to == request.id]
+    else:
+        wanted = [m for m in inbox.messages.values() if m.reply_to not in inbox.requests]
     return max(wanted, key=lambda message: message.priority, default=None)

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from stretto.core import Schema
-from stretto.core.history import History
+from stretto.core.history import History, StepRecord
 from stretto.core.operation import Operation
 from stretto.core.scope import Scope
 
@@ -39,6 +39,7 @@ class Transfer:
 
     message: Message | None
     mailboxes: tuple[str, ...]
+    awaits_reply: bool = False
 
 
 TRANSFER: Schema[Transfer] = Schema(Transfer)
@@ -48,6 +49,8 @@ TRANSFER: Schema[Transfer] = Schema(Transfer)
 class Inbox:
     messages: dict[str, Message] = field(default_factory=dict)
     """By id, in the order of their arrival."""
+    requests: set[str] = field(default_factory=set)
+    """The ids of those whose replies its owner waits for. No other reader may take these."""
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def wake(self) -> None:
@@ -72,12 +75,18 @@ class Deliveries:
             if not record.output or not (transfer := TRANSFER.read(record.output)).message:
                 continue
             message = transfer.message
+            if transfer.awaits_reply and _will_run_again(record.parent):
+                inboxes[message.session, message.sender].requests.add(message.id)
             for member in transfer.mailboxes:
                 if record.start.kind == SEND:
                     inboxes[message.session, member].messages[message.id] = message
                 else:
                     inboxes[message.session, member].messages.pop(message.id, None)
         return inboxes
+
+
+def _will_run_again(record: StepRecord | None) -> bool:
+    return record is not None and not any(outer.stands for outer in record.lineage())
 
 
 def stamp(draft: Message) -> Coroutine[Any, Any, Message]:

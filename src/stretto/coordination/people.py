@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from typing_extensions import TypeForm, TypeVar
 
 from stretto.agents.prompt import as_text
+from stretto.coordination.arguments import require_seconds
 from stretto.coordination.services import SERVICES, Services
 from stretto.core import (
     Problem,
@@ -47,6 +48,7 @@ def ask(
 
     After `deadline_seconds` it gives `default`, with a warning, or fails if there is none.
     """
+    _require_question(question, "ask")
     return _Form(answer, deadline_seconds, default).put(question)
 
 
@@ -74,17 +76,27 @@ def person(
     default: T = NO_DEFAULT,
 ) -> Step[object, T]:
     """`ask` as a step, which shows its input under the question."""
+    _require_question(question, "person")
     return Person(question, _Form(answer, deadline_seconds, default))
+
+
+def _require_question(text: str, caller: str) -> None:
+    if not (isinstance(text, str) and text.strip()):
+        raise UsageError(f'A question is text, and comes first: {caller}("Deploy?", bool)')
 
 
 class _Form(Generic[T]):
     """What kind of answer is wanted, and by when."""
 
     def __init__(self, answer: Any, deadline_seconds: float | None, default: T) -> None:
+        if isinstance(answer, str | int | float | list | tuple | set | dict):
+            raise UsageError(
+                f"After the question comes the answer's type, not {answer!r:.80}. "
+                'Write bool, a model, or for a choice: Literal["here", "there"]'
+            )
         self.schema: Schema[T] = Schema(answer)
         self._seconds, self._default = deadline_seconds, default
-        if deadline_seconds is not None and not deadline_seconds > 0:
-            raise UsageError(f"A question's deadline must be above 0, not {deadline_seconds}.")
+        require_seconds("deadline_seconds", deadline_seconds)
         if default is NO_DEFAULT:
             return
         if deadline_seconds is None:
@@ -95,8 +107,6 @@ class _Form(Generic[T]):
             raise UsageError(f"The default is not a valid answer: {explain(error)}") from None
 
     def put(self, text: str) -> Coroutine[Any, Any, T]:
-        if not (isinstance(text, str) and text.strip()):
-            raise UsageError('A question is text, and comes first: ask("Deploy?", bool)')
         operation = Operation(QUESTION, QUESTION, self.schema, lambda s: self._answer(s, text))
         _, work = operation.prepare([text, self.schema.json_schema])
         return work()

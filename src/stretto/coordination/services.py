@@ -1,7 +1,5 @@
 """What the runtime lends to one start or resume of a run."""
 
-import asyncio
-from collections import defaultdict
 from collections.abc import Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -21,9 +19,6 @@ class Services:
     deliveries: Deliveries
     versions_read: dict[Hashable, tuple[int, str]] = field(default_factory=dict)
     """By reader and board key: the version, and the key of the step that read it."""
-    update_locks: defaultdict[Hashable, asyncio.Lock] = field(
-        default_factory=lambda: defaultdict(asyncio.Lock)
-    )
 
     @property
     def lease(self) -> Lease:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
+from weakref import WeakValueDictionary
 
 from stretto.core import StoreError
 
@@ -15,6 +16,7 @@ class Signals:
         self._watchers: dict[Hashable, set[asyncio.Event]] = {}
         self._outward: set[asyncio.Event] = set()
         self._polling: asyncio.Task[None] | None = None
+        self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
     @contextmanager
     def watch(self, topic: Hashable, *, other_processes: bool = True) -> Iterator[asyncio.Event]:
@@ -31,6 +33,10 @@ class Signals:
             self._watchers[topic].remove(changed)
             if not self._watchers[topic]:
                 del self._watchers[topic]
+
+    def turn(self, topic: Hashable) -> asyncio.Lock:
+        """A lock for `topic`, which all the runs on this connection share."""
+        return self._turns.setdefault(topic, asyncio.Lock())
 
     def notify(self, topic: Hashable) -> None:
         for changed in self._watchers.get(topic, ()):

@@ -1,0 +1,394 @@
+import asyncio
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+import stretto
+from stretto import Conflict, Key, Runtime, context, each, parallel, step
+from stretto.store.boards import Boards
+from tests.support.steps import FOREVER, Probe, interrupt, until
+
+COUNT = Key("count", int)
+
+
+@dataclass
+class Draft:
+    title: str
+    tags: list[str]
+
+
+def writer(name, value, key="k"):
+    async def write(_: object) -> None:
+        await context().board.set(key, value)
+
+    return step(write, name=name)
+
+
+def on_a_board(use):
+    """The result of a run whose one step awaits `use(board)`."""
+
+    async def user(_: object) -> object:
+        return await use(context().board)
+
+    return stretto.run(step(user), None)
+
+
+@step
+async def read_count(_: object) -> int:
+    return await context().board.get(COUNT, 0)
+
+
+@step
+async def add_one(_: object) -> None:
+    await context().board.update(COUNT, lambda n: n + 1, default=0)
+
+
+def test_fifty_writers_adding_twenty_times_each_reach_a_thousand():
+    @step
+    async def add_twenty(_: int) -> None:
+        for _ in range(20):
+            await context().board.update(COUNT, lambda n: n + 1, default=0)
+
+    flow = each(add_twenty, limit=50) >> read_count
+    assert stretto.run(flow, list(range(50))).output == 1000
+
+
+@pytest.mark.parametrize(("runs", "connections"), [(50, 1), (4, 2)])
+async def test_runs_that_add_to_a_shared_board_lose_no_update(runs, connections):
+    @step
+    async def add_twenty(_: int) -> list[int]:
+        board = context().board.shared("totals")
+        return [await board.update(COUNT, lambda n: n + 1, default=0) for _ in range(20)]
+
+    async with Runtime() as one, Runtime() as other:
+        started = ((one, other)[n % connections].run(add_twenty, n) for n in range(runs))
+        counts = [n for result in await asyncio.gather(*started) for n in result.output]
+    assert sorted(counts) == list(range(1, 20 * runs + 1))
+
+
+async def plus_one(n: int) -> int:
+    return n + 1
+
+
+@pytest.mark.parametrize(
+    "change", [plus_one, step(plus_one), lambda n: plus_one(n)], ids=["async", "step", "lambda"]
+)
+def test_an_async_update_tries_again_after_a_conflict(change):
+    @step
+    async def add(_: int) -> None:
+        await context().board.update(COUNT, change, default=0)
+
+    assert stretto.run(each(add) >> read_count, list(range(5))).output == 5
+
+
+def test_calls_under_gather_are_told_apart():
+    async def use(board):
+        await asyncio.gather(*(board.update(COUNT, lambda n: n + 1, default=0) for _ in range(5)))
+        return await board.get(COUNT)
+
+    assert on_a_board(use).output == 5
+
+
+def test_a_typed_key_gives_its_type_and_a_copy():
+    key = Key("draft", Draft)
+
+    async def use(board):
+        draft = Draft("Plan", ["a"])
+        await board.set(key, draft)
+        draft.tags.append("the writer's")
+        (await board.get(key)).tags.append("a reader's")
+        return await board.get(key) == Draft("Plan", ["a"])
+
+    assert on_a_board(use).output is True
+
+
+@pytest.mark.parametrize(
+    ("use", "reason"),
+    [
+        (lambda b: b.set(COUNT, "many"), "'count' does not fit its type"),
+        (lambda b: b.update(COUNT, lambda _: "many", default=0), "'count' does not fit its type"),
+        (lambda b: b.update(COUNT, 1), "needs a function"),
+        (lambda b: b.update(COUNT, lambda n: n + 1), "has no value yet"),
+        (lambda b: b.set("k", object()), "cannot be stored as JSON"),
+        (lambda b: b.set("", 1), "printable text of 1 to 1,000"),
+        (lambda b: b.get("k" * 1001), "printable text of 1 to 1,000"),
+        (lambda b: b.entries(COUNT), "printable text"),
+        (lambda b: b.set("k", 1, author=["me"]), "author must be text"),
+        (lambda b: b.set("k", 1, version="1"), "version must be a whole number"),
+        (lambda b: b.set("k", 1, ttl_seconds=0), "ttl_seconds must be"),
+        (lambda b: b.set("k", 1, ttl_seconds="60"), "ttl_seconds must be"),
+    ],
+)
+def test_a_bad_call_fails_its_step_with_a_reason(use, reason):
+    (problem,) = on_a_board(use).problems
+    assert reason in problem.reason
+
+
+def test_a_sync_step_is_told_to_be_async():
+    result = stretto.run(step(lambda _: context().board.get("k")), None)
+    assert "async def" in result.problems[0].reason
+
+
+@pytest.mark.parametrize("depth", [0, 1, 4])
+def test_a_blind_overwrite_is_a_conflict_at_any_depth(depth):
+    left, right = writer("left", 1), writer("right", 2)
+    for _ in range(depth):
+        left, right = parallel(left), parallel(right.timeout(60))
+    result = stretto.run(parallel(left, right), None)
+    assert result.status == "failed"
+    (problem,) = result.problems
+    other = "left" if problem.step == "right" else "right"
+    assert f"conflict on the board key 'k': {other} wrote version 1" in problem.reason
+
+
+def test_a_parent_has_not_read_what_its_child_wrote():
+    async def use(board):
+        await board.set("other", 0)
+        await writer("child", 1)(None)
+        with pytest.raises(Conflict) as caught:
+            await board.set("k", 2)
+        await board.get("k")
+        return caught.value.theirs.author, (await board.set("k", 2)).version
+
+    assert on_a_board(use).output == ["user/child", 2]
+
+
+def test_a_write_over_a_deletion_that_came_after_the_read_says_so():
+    @step
+    async def remove(_: object) -> None:
+        await context().board.clear()
+
+    async def use(board):
+        await board.set("k", 1)
+        await remove(None)
+        await board.set("k", 2)
+
+    assert "user/remove deleted it" in on_a_board(use).problems[0].reason
+
+
+def test_compare_and_set_replaces_only_the_named_version():
+    async def use(board):
+        await board.set("k", "a", version=0)
+        for stale in (0, 2):
+            with pytest.raises(Conflict):
+                await board.set("k", "b", version=stale)
+        await board.set("k", "c", version=1)
+        return [entry.value for entry in await board.history("k")]
+
+    assert on_a_board(use).output == ["a", "c"]
+
+
+def test_history_has_every_version_with_its_author():
+    async def use(board):
+        await writer("first", "a")(None)
+        await board.get("k")
+        await board.set("k", None, author="editor")
+        await board.delete("k")
+        return [(e.version, e.value, e.author, e.deleted) for e in await board.history("k")]
+
+    assert on_a_board(use).output == [
+        [1, "a", "user/first", False],
+        [2, None, "editor", False],
+        [3, None, "user", True],
+    ]
+
+
+def test_listing_and_clearing_go_by_prefix():
+    async def use(board):
+        for key in ("notes/b", "notes/a", "notes%", "plan"):
+            await board.set(key, 1)
+        listed = [entry.key for entry in await board.entries("notes/")]
+        await board.clear("notes/")
+        return listed, [entry.key for entry in await board.entries()]
+
+    assert on_a_board(use).output == [["notes/a", "notes/b"], ["notes%", "plan"]]
+
+
+def test_an_expired_value_is_gone_and_its_key_is_free(skip_time):
+    async def use(board):
+        await board.set("k", "fresh", ttl_seconds=60)
+        before = await board.get("k")
+        skip_time(61)
+        after, listed = await board.get("k", "gone"), await board.entries()
+        await writer("next", 2)(None)
+        return before, after, listed, await board.get("k")
+
+    assert on_a_board(use).output == ["fresh", "gone", [], 2]
+
+
+def test_runs_sections_and_shared_boards_keep_their_keys_apart():
+    async def use(board):
+        boards = board, board.section("s"), board.shared("s"), board.shared("t")
+        found = [await one.get("k") for one in boards]
+        for number, one in enumerate(boards):
+            await one.set("k", number)
+        return found
+
+    assert on_a_board(use).output == [None] * 4
+    assert on_a_board(use).output == [None, None, 2, 3]
+
+
+def test_wait_gives_the_next_version_that_the_step_has_not_read():
+    @step
+    async def watcher(_: object) -> list[int]:
+        board = context().board
+        first = await board.wait(COUNT)
+        await board.set("seen", True)
+        return [first, await board.wait(COUNT)]
+
+    @step
+    async def counter(_: object) -> None:
+        board = context().board
+        await board.set(COUNT, 1)
+        await board.wait("seen")
+        await board.set(COUNT, 2)
+
+    assert stretto.run(parallel(watcher, counter, limit=1), None).output[0] == [1, 2]
+
+
+def test_a_wait_that_nobody_can_end_is_a_deadlock():
+    (problem,) = on_a_board(lambda board: board.wait("plan")).problems
+    assert problem.reason == "deadlock: user waits for the board key 'plan'"
+
+
+PUBLISH = """
+import stretto
+@stretto.step
+async def publish(_: object) -> None:
+    await stretto.context().board.shared("news").set("k", "out")
+stretto.run(publish, None).output
+"""
+
+
+async def test_a_wait_on_a_shared_board_hears_another_process(runtime):
+    @step
+    async def subscriber(_: object) -> str:
+        return await context().board.shared("news").wait("k")
+
+    waiting = asyncio.create_task(runtime.run(subscriber, None))
+    await asyncio.to_thread(subprocess.run, [sys.executable, "-c", PUBLISH], check=True)
+    assert (await asyncio.wait_for(waiting, 30)).output == "out"
+
+
+async def test_a_resume_replays_reads_and_repeats_no_write(runtime):
+    reads, hang = [], [FOREVER, 0]
+
+    @step
+    async def work(_: object) -> list[int]:
+        board = context().board
+        read = await board.get(COUNT, 0)
+        await board.set(COUNT, read + 10)
+        await board.update(COUNT, lambda n: n + 1)
+        reads.append(read)
+        await asyncio.sleep(hang.pop(0))
+        return [entry.value for entry in await board.history(COUNT)]
+
+    await interrupt(runtime, work, None, "r", lambda: reads)
+    assert (await runtime.run(work, None, id="r")).output == [10, 11]
+    assert reads == [0, 0]
+    assert (await runtime.run(work, None, id="r")).output == [10, 11]
+
+
+@pytest.mark.parametrize("write", [add_one, writer("set", 1, COUNT)], ids=["update", "set"])
+async def test_a_write_that_was_stored_but_not_journaled_is_not_repeated(
+    runtime, monkeypatch, write
+):
+    @step
+    async def versions(_: object) -> list[int]:
+        return [entry.value for entry in await context().board.history(COUNT)]
+
+    loop, real = asyncio.get_running_loop(), Boards.write
+
+    def write_and_interrupt(*arguments):
+        made = real(*arguments)
+        asyncio.run_coroutine_threadsafe(stop(), loop).result()
+        return made
+
+    async def stop():
+        task.cancel()
+        await asyncio.sleep(0.01)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Boards, "write", write_and_interrupt)
+        task = asyncio.create_task(runtime.run(write >> versions, None, id="r"))
+        await until(task.done)
+    assert task.cancelled()
+    assert (await runtime.run(write >> versions, None, id="r")).output == [1]
+
+
+def test_resuming_a_failed_step_does_not_repeat_its_update():
+    flaky = Probe("flaky", failures=1).step
+
+    @step
+    async def work(_: object) -> None:
+        await context().board.update(COUNT, lambda n: n + 1, default=0)
+        await flaky(None)
+
+    assert stretto.run(work >> read_count, None, id="r").status == "failed"
+    assert stretto.run(work >> read_count, None, id="r").output == 1
+
+
+def test_an_update_is_made_again_when_a_resume_gives_its_step_another_input():
+    @step
+    async def add(_: object) -> int:
+        return await context().board.update(COUNT, lambda n: n + 1, default=0)
+
+    flow = Probe("flaky", failures=1).step.optional() >> add
+    assert [stretto.run(flow, 1, id="r").output for _ in range(2)] == [1, 2]
+
+
+def test_an_update_is_made_again_when_a_resume_follows_a_failed_check():
+    @step
+    async def add(_: object) -> int:
+        return await context().board.update(COUNT, lambda n: n + 1, default=0)
+
+    flow = add.check(lambda n: n > 1)
+    assert stretto.run(flow, None, id="r").status == "failed"
+    assert stretto.run(flow, None, id="r").output == 2
+
+
+def test_a_retry_repeats_an_update_and_may_overwrite_its_own_write():
+    flaky = Probe("flaky", failures=1).step
+
+    @step
+    async def work(_: object) -> None:
+        await context().board.set("k", "mine")
+        await context().board.update(COUNT, lambda n: n + 1, default=0)
+        await flaky(None)
+
+    assert stretto.run(work.retry(1) >> read_count, None).output == 2
+
+
+def test_a_resume_after_a_conflict_reads_again():
+    @step
+    async def double(_: object) -> int:
+        board = context().board
+        count = await board.get(COUNT, 0)
+        await add_one(None)
+        return (await board.set(COUNT, count * 2)).value
+
+    assert stretto.run(double, None, id="r").status == "failed"
+    assert stretto.run(double, None, id="r").output == 2
+
+
+def test_a_resume_does_not_recompute_a_step_that_depended_only_through_the_board():
+    @step
+    def forget(_: object) -> None:
+        pass
+
+    flow = (Probe("flaky", failures=1).step >> add_one).optional() >> forget >> read_count
+    first, second = stretto.run(flow, None, id="r"), stretto.run(flow, None, id="r")
+    assert (first.status, first.output) == ("degraded", 0)
+    assert (second.status, second.output) == ("ok", 0)
+
+
+def test_a_recomputed_step_may_overwrite_what_it_wrote_before_the_resume():
+    @step
+    async def publish(value: object) -> object:
+        return (await context().board.set("k", value)).version
+
+    flow = Probe("flaky", failures=1).step.optional() >> publish
+    assert stretto.run(flow, "text", id="r").output == 1
+    assert stretto.run(flow, "text", id="r").output == 2
