@@ -1,6 +1,6 @@
 """Teams of LLM agents whose results can be trusted."""
 
-from stretto.agents import Agent
+from stretto.agents import Agent, Registry
 from stretto.coordination import (
     Arbitration,
     Board,
@@ -89,6 +89,7 @@ __all__ = [
     "Problem",
     "Profile",
     "Question",
+    "Registry",
     "Rejected",
     "Result",
     "Rule",

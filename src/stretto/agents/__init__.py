@@ -2,8 +2,19 @@
 
 from stretto.agents.agent import Agent
 from stretto.agents.prompt import as_text, field_names
+from stretto.agents.registry import Registry
 from stretto.agents.role import Role
 from stretto.agents.room import room_for, tokens_in
 from stretto.agents.shapes import list_of, one_of
 
-__all__ = ["Agent", "Role", "as_text", "field_names", "list_of", "one_of", "room_for", "tokens_in"]
+__all__ = [
+    "Agent",
+    "Registry",
+    "Role",
+    "as_text",
+    "field_names",
+    "list_of",
+    "one_of",
+    "room_for",
+    "tokens_in",
+]

@@ -1,14 +1,18 @@
 """`Agent`: a model call with a validated output."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 from typing_extensions import TypeForm, TypeVar
 
 from stretto.agents.answer import AnswerFormat, Unusable
+from stretto.agents.card import Card
+from stretto.agents.places import place_at
 from stretto.agents.prompt import Template, as_text, field_names
 from stretto.agents.turn import Turn
 from stretto.core import Rejected, Step, StepFailed, StrettoError, UsageError, context
+from stretto.core.scope import current_scope
 from stretto.core.values import Schema, canonical, digest
 from stretto.models.pool import endpoint_for
 from stretto.models.protocol import Message, ModelSource, Reply, Request
@@ -46,12 +50,17 @@ class Agent(Step[In, Out]):
         temperature: float | None = None,
         max_tokens: int | None = None,
         reasks: int = 2,
+        role: str | None = None,
+        capabilities: Sequence[str] = (),
+        max_concurrent_tasks: int | None = None,
+        timeout_seconds: float | None = None,
     ) -> None:
         if reasks < 0 or (max_tokens is not None and max_tokens < 1):
             raise UsageError(f"{name} needs reasks of 0 or more, and max_tokens of 1 or more.")
         if temperature is not None and not 0 <= temperature <= 2:
             raise UsageError(f"The temperature of {name} must be from 0 to 2, not {temperature}.")
         super().__init__(name)
+        self._card = Card(name, role, capabilities, max_concurrent_tasks, timeout_seconds)
         known = field_names(input)
         self._instructions = Template(instructions, name, known)
         self._prompt = None if prompt is None else Template(prompt, name, known)
@@ -87,6 +96,11 @@ class Agent(Step[In, Out]):
         return tokens - reply - estimate_tokens(fixed)
 
     async def perform(self, value: In, /) -> Out:
+        async with place_at(self._card.id, self._card.max_concurrent_tasks):
+            with current_scope().limited_to(self._card.timeout_seconds):
+                return await self._answer(value)
+
+    async def _answer(self, value: In) -> Out:
         question = self._prompt.render(value) if self._prompt else as_text(value)
         new: tuple[Message, ...] = (
             Message("system", _paragraphs(self._instructions.render(value), self._guidance)),

@@ -14,10 +14,12 @@ from stretto.core.errors import (
     StrettoError,
     UsageError,
 )
+from stretto.core.fit import misfit
 from stretto.core.function import as_step, predicate, step
 from stretto.core.operation import timer
 from stretto.core.outcome import Failed, Problem, Question, Status, Usage
 from stretto.core.run import Result
+from stretto.core.samples import sample
 from stretto.core.step_context import Context, context
 from stretto.core.steps import Step, require_step, shared_input
 from stretto.core.values import Schema, canonical, explain, plain
@@ -46,10 +48,12 @@ __all__ = [
     "canonical",
     "context",
     "explain",
+    "misfit",
     "plain",
     "predicate",
     "require_limit",
     "require_step",
+    "sample",
     "shared_input",
     "step",
     "timer",

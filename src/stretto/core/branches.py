@@ -26,7 +26,7 @@ class Branch(Generic[Out]):
         self.label = label
         self._owner, self._step, self._value = owner, step, value
         self._scope = scope_for(step, value, label)
-        self._scope.seat = self
+        self._scope.seats, self._scope.is_branch = (self,), True
         self._task: asyncio.Task[Out] | None = None
         self._seated = False
 

@@ -49,6 +49,7 @@ class StepEnded(_Event):
 class RunStarted(_Event):
     """Written at the start, and again at each resume."""
 
+    dry_run: bool = False
     type: Literal["run_started"] = "run_started"
 
 

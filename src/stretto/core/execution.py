@@ -88,13 +88,19 @@ def record_skip(scope: Scope, step: Step[Any, Any], reason: str) -> None:
 
 async def record(scope: Scope, kind: str, name: str, value: object, summary: str = "") -> None:
     """Journal a value as the output of a step that takes no time."""
+    if jot(scope, kind, name, value, summary):
+        with scope:
+            await scope.run.commit()
+
+
+def jot(scope: Scope, kind: str, name: str, value: object, summary: str) -> bool:
+    """Like `record`, with no wait for the disk. False if the journal has it already."""
     text = to_json(value)
     if scope.past and scope.past.output == text:
-        return
+        return False
     scope.run.journal.append(_start_of(scope, kind, name))
     scope.run.journal.append(replace(_end_of(scope, Status.OK, summary or None), value=text))
-    with scope:
-        await scope.run.commit()
+    return True
 
 
 async def _replay(step: Step[Any, Out], scope: Scope, stored: StepEnded) -> Out:

@@ -8,12 +8,16 @@ from types import CodeType, FunctionType
 from typing import Any, Protocol, TypeVar, cast, overload
 
 from stretto.core.errors import UsageError
+from stretto.core.samples import sample
+from stretto.core.step_context import context
 from stretto.core.steps import Step
 from stretto.core.threads import in_thread
 from stretto.core.values import Schema
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+
+NOT_RUN = "it has effects, so this dry run recorded it and did not run it"
 
 
 class Function(Step[In, Out]):
@@ -37,6 +41,17 @@ class Function(Step[In, Out]):
         else:
             result = await in_thread(self._function, value)
         return cast(Out, await result if inspect.isawaitable(result) else result)
+
+
+class Effect(Function[In, Out]):
+    """A function that changes something outside the run, which a dry run only records."""
+
+    async def perform(self, value: In, /) -> Out:
+        if not context().dry_run:
+            return await super().perform(value)
+        context().warn(NOT_RUN)
+        assert self._output is not None
+        return cast(Out, sample(self._output.json_schema, f"({self.name} was not run)"))
 
 
 class _Predicate(Function[In, bool]):
@@ -68,19 +83,28 @@ class _Decorator(Protocol):
 
 
 @overload
-def step(function: Callable[[In], Awaitable[Out]], /, *, name: str = "") -> Step[In, Out]: ...
+def step(
+    function: Callable[[In], Awaitable[Out]], /, *, name: str = "", effects: bool = False
+) -> Step[In, Out]: ...
 @overload
-def step(function: Callable[[In], Out], /, *, name: str = "") -> Step[In, Out]: ...
+def step(
+    function: Callable[[In], Out], /, *, name: str = "", effects: bool = False
+) -> Step[In, Out]: ...
 @overload
-def step(*, name: str = "") -> _Decorator: ...
-def step(function: Callable[[Any], Any] | None = None, /, *, name: str = "") -> Any:
-    """Make a step of a sync or async function of one argument. Its annotations are its schema."""
+def step(*, name: str = "", effects: bool = False) -> _Decorator: ...
+def step(
+    function: Callable[[Any], Any] | None = None, /, *, name: str = "", effects: bool = False
+) -> Any:
+    """Make a step of a sync or async function of one argument. Its annotations are its schema.
+
+    With `effects`, a dry run does not run it, and gives a placeholder of its output's type.
+    """
     if function is None:
-        return lambda function: step(function, name=name)
+        return lambda function: step(function, name=name, effects=effects)
     if not callable(function):
         raise UsageError(f"step() takes a function. To name one, write @step(name={function!r}).")
     name = name or getattr(function, "__name__", type(function).__name__)
-    return Function(function, name, *_annotations_of(function, name))
+    return (Effect if effects else Function)(function, name, *_annotations_of(function, name))
 
 
 def _annotations_of(function: Callable[[Any], Any], name: str) -> tuple[Any, Any]:

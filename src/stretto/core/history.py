@@ -77,6 +77,8 @@ class History:
         self.roots: list[StepRecord] = []
         self.usage = Usage()
         self.end: RunEnded | None = None
+        self.dry_run: bool | None = None
+        """None until the run has started."""
         self._position = 0
         for event in events:
             self.apply(event)
@@ -97,7 +99,7 @@ class History:
             case RunStarted():
                 if self.end and self.end.status in _WORTH_RETRYING:
                     self._reopen_failures()
-                self.end = None
+                self.end, self.dry_run = None, event.dry_run
 
     def _start(self, event: StepStarted) -> None:
         if record := self.steps.get(event.key):

@@ -98,8 +98,7 @@ class Timeout(Modifier[In, Out, Out]):
         scope = current_scope()
         if scope.past and scope.past.succeeded:
             return await self._inner(value)  # It was in time once, and a replay may not undo that.
-        scope.time_limit = Cutoff(self._seconds, f"it timed out after {self._seconds:g} s")
-        with scope.time_limit:
+        with scope.limited_to(self._seconds):
             return await self._inner(value)
 
 

@@ -33,6 +33,14 @@ def changed_flow(run_id: str, how: str) -> RunRefused:
     )
 
 
+def refuse_another_mode(run_id: str, history: History, *, dry_run: bool) -> None:
+    if history.dry_run is not None and history.dry_run != dry_run:
+        raise RunRefused(
+            f"Run {run_id} is {'a' if history.dry_run else 'not a'} dry run, and stays so. Start a "
+            f"new run that keeps its model answers: --reuse {run_id} (in Python, reuse={run_id!r})."
+        )
+
+
 def refuse_changed_agents(run_id: str, flow: Step[Any, Any], history: History) -> None:
     """Check the agents that can be found without running the flow, before anything is spent."""
     answered = [

@@ -11,9 +11,9 @@ from stretto.core.errors import NoOutput, StepFailed, StoreError
 from stretto.core.events import Journal, RunEnded, RunStarted
 from stretto.core.history import History
 from stretto.core.outcome import Problem, Question, Status, Usage
-from stretto.core.replay import refuse_changed_agents, warn_of_abandoned_steps
+from stretto.core.replay import refuse_another_mode, refuse_changed_agents, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Scope
-from stretto.core.shared import Run
+from stretto.core.shared import Mode, Run
 from stretto.core.steps import Step
 from stretto.core.values import digest, to_json
 
@@ -56,6 +56,7 @@ class Sitting:
     journal: Journal
     history: History
     budget: Budget
+    mode: Mode
     cancelled: asyncio.Future[None]
     """Done once someone asks for the run to stop."""
     unattended: asyncio.Event | None
@@ -66,12 +67,13 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     """Run `flow` over the history, writing to the journal."""
     run_id, journal, history = sitting.run_id, sitting.journal, sitting.history
     finished = history.end is not None and history.end.status is Status.OK
-    history.apply(started := RunStarted())
+    refuse_another_mode(run_id, history, dry_run=sitting.mode.dry_run)
+    history.apply(started := RunStarted(dry_run=sitting.mode.dry_run))
     refuse_changed_agents(run_id, flow, history)
     meter = Meter(Budget(calls=None) if finished else sitting.budget, history.usage)
-    run = Run(run_id, journal, history, meter, finished, sitting.unattended)
+    run = Run(run_id, journal, history, meter, finished, sitting.mode, sitting.unattended)
     root = Scope(run, digest(run_id), digest(run_id), task=asyncio.current_task())
-    root.seat = run.standstill
+    root.seats = (run.standstill,)
     if not finished:
         journal.append(started)
         await journal.commit()

@@ -39,7 +39,8 @@ class Scope:
     """As canonical JSON."""
     past: StepRecord | None = None
     task: asyncio.Task[object] | None = None
-    seat: Seat | None = None
+    seats: tuple[Seat, ...] = ()
+    is_branch: bool = False
     problems: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
     """By the key of the step that brought them, so that a retry can drop an attempt's."""
     usage: Usage | None = None
@@ -169,10 +170,20 @@ class Scope:
             child.cancel_reason = child.cancel_reason or reason
         await cancel_and_wait({child.task for child in self._running if child.task})
 
+    @contextmanager
+    def limited_to(self, seconds: float | None) -> Iterator[None]:
+        """Fail the step if the block takes longer, not counting time queued or asking."""
+        if seconds is None:
+            yield
+            return
+        self.time_limit = Cutoff(seconds, f"it timed out after {seconds:g} s")
+        with self.time_limit:
+            yield
+
     @property
     def is_adrift(self) -> bool:
         """Whether it runs in a task that its parent's own code made."""
-        return self.parent is not None and self.task is not self.parent.task and not self.seat
+        return self.parent is not None and self.task is not self.parent.task and not self.is_branch
 
     @contextmanager
     def queued(self) -> Iterator[None]:
@@ -188,20 +199,20 @@ class Scope:
             try:
                 outcome = await wait()
                 for scope in self.lineage():
-                    if scope.seat:
-                        await scope.seat.regain()
+                    for seat in scope.seats:
+                        await seat.regain()
             finally:
                 del waits[self]
         return outcome
 
     @contextmanager
     def _waiting(self, activity: Activity) -> Iterator[None]:
-        self._own_wait = activity
+        before, self._own_wait = self._own_wait, activity
         self._update_activity()
         try:
             yield
         finally:
-            self._own_wait = None
+            self._own_wait = before
             self._update_activity()
 
     def _update_activity(self) -> None:
@@ -216,8 +227,8 @@ class Scope:
             self.time_limit.pause() if activity.stops_clocks else self.time_limit.resume()
         if self.budget_limit:
             self.budget_limit.pause() if activity is Activity.ASKING else self.budget_limit.resume()
-        if self.seat:
-            self.seat.notice(activity)
+        for seat in self.seats:
+            seat.notice(activity)
         if self.parent and self in self.parent._running:
             self.parent._children_by_activity[before] -= 1
             self.parent._children_by_activity[activity] += 1

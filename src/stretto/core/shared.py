@@ -1,16 +1,45 @@
 """What all the steps of a run share."""
 
-import asyncio
-from dataclasses import InitVar, dataclass, field
-from typing import NoReturn
+from __future__ import annotations
 
-from stretto.core.budget import Meter
+import asyncio
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass, field
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from stretto.core.budget import Budget, Meter
 from stretto.core.cutoff import Cutoff
 from stretto.core.errors import StoreError, StrettoError
 from stretto.core.events import Journal
 from stretto.core.history import History
 from stretto.core.outcome import Question, Status
 from stretto.core.standstill import Standstill
+
+if TYPE_CHECKING:
+    from stretto.core.steps import Step
+
+
+@dataclass(frozen=True)
+class ShadowJob:
+    parent_id: str
+    step_key: str
+    candidate: Step[Any, Any]
+    value: object
+    budget: Budget
+
+    @property
+    def run_id(self) -> str:
+        return f"{self.parent_id}~{self.step_key}"
+
+
+@dataclass(frozen=True)
+class Mode:
+    """How far a run may touch the world."""
+
+    dry_run: bool = False
+    shadow_of: str | None = None
+    """The id of the real run, if this one is a shadow. A shadow is also a dry run."""
+    start_shadow: Callable[[ShadowJob], None] | None = None
 
 
 @dataclass(eq=False)
@@ -22,6 +51,7 @@ class Run:
     meter: Meter
     finished: bool
     """Whether the run was ok already, and is only being read back."""
+    mode: Mode
     unattended: InitVar[asyncio.Event | None]
     questions: dict[str, Question] = field(default_factory=dict)
     """Those that are open now, or that were when the run parked."""

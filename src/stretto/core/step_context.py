@@ -44,6 +44,11 @@ class Context:
         left = [self._scope.run.meter.seconds_left, *(t.seconds_left for t in limits if t)]
         return min((time.time() + s for s in left if s is not None), default=None)
 
+    @property
+    def dry_run(self) -> bool:
+        """Whether effects must be left undone, as in a dry run or a shadow."""
+        return self._scope.run.mode.dry_run
+
     def warn(self, message: str) -> None:
         """List a problem that leaves the run's status as it is."""
         self._scope.report(Problem(self._scope.title, message, "warning"))

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, Generic, Self, TypeVar, overload
 
+from stretto.core.budget import Budget
 from stretto.core.errors import UsageError
 from stretto.core.execution import execute
 from stretto.core.outcome import Failed
@@ -149,6 +150,12 @@ class Step(ABC, Generic[In, Out]):
         from stretto.core.modifiers import Check
 
         return Check(self, accept)
+
+    def shadow(self, candidate: Step[In, object], *, budget: Budget | None = None) -> Step[In, Out]:
+        """Also give the input to `candidate`, in a dry run of its own, to compare the two later."""
+        from stretto.core.shadow import Shadow
+
+        return Shadow(self, candidate, budget)
 
     def within_budget(self) -> Step[In, Out]:
         """Fail when the run's budget runs out, instead of stopping the whole run.

@@ -30,7 +30,9 @@ ASSUMED_REPLY_TOKENS = 1024
 
 
 class Endpoint:
-    def __init__(self, source: ModelSource) -> None:
+    def __init__(self, source: ModelSource, unused: asyncio.Event) -> None:
+        """`unused` is set while the runtime has no real run."""
+        self._unused = unused
         self.name = source.name
         self.profile = source.profile
         self._source = source
@@ -69,6 +71,8 @@ class Endpoint:
         await self._check_run(scope)
         with scope.queued():
             client = await self._connect()
+            if scope.run.mode.shadow_of and not self._limiter.has_room_to_spare:
+                await self._unused.wait()
             slot = await self._limiter.acquire(tokens)
         if scope.run in self._unusable or scope.run.meter.shortfall():
             self._limiter.release()

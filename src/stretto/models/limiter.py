@@ -50,6 +50,12 @@ class Limiter:
                 self._last_minute.append(slot)
             return slot
 
+    @property
+    def has_room_to_spare(self) -> bool:
+        """Whether one more request would be unlikely to make another wait."""
+        is_paced = self._profile.requests_per_minute or self._profile.tokens_per_minute
+        return not is_paced and 2 * (self._active + 1) <= self._width
+
     def release(self) -> None:
         self._active -= 1
         self._freed.set()

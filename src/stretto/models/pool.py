@@ -1,5 +1,8 @@
 """The models of one runtime, shared by all of its runs."""
 
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from stretto.core.scope import current_scope
@@ -15,13 +18,28 @@ class Pool:
         self._default = choose_model(default)
         self._by_source: dict[ModelSource, Endpoint] = {}
         self._by_choice: dict[str | ModelSource | None, Endpoint] = {}
+        self._real_runs = 0
+        self._unused = asyncio.Event()
+        self._unused.set()
+
+    @contextmanager
+    def in_real_use(self) -> Iterator[None]:
+        """Count a run whose calls no shadow may hold up."""
+        self._real_runs += 1
+        self._unused.clear()
+        try:
+            yield
+        finally:
+            self._real_runs -= 1
+            if not self._real_runs:
+                self._unused.set()
 
     def endpoint(self, model: str | ModelSource | None) -> Endpoint:
         if model not in self._by_choice:
             is_default = model in (None, self._default.name)
             source = self._default if is_default else choose_model(model)
             if source not in self._by_source:
-                self._by_source[source] = Endpoint(source)
+                self._by_source[source] = Endpoint(source, self._unused)
             self._by_choice[model] = self._by_source[source]
         return self._by_choice[model]
 

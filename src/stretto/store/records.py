@@ -13,6 +13,7 @@ class NewRun:
     input: str
     input_digest: str
     launch: str | None
+    shadow_of: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,28 @@
-"""Joins a flow, a store and models."""
+"""`Runtime`: many runs over one store and one set of models."""
 
 import asyncio
 import os
-import secrets
 from contextlib import AsyncExitStack, aclosing
-from typing import Any, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, TypeVar
 
+from stretto.agents.places import INNERMOST
 from stretto.agents.reuse import REUSE, Reuse
+from stretto.agents.workload import WORKLOAD, Workload
 from stretto.coordination.answers import checked
 from stretto.coordination.messages import Deliveries
-from stretto.coordination.prompting import Prompter, at_a_terminal
+from stretto.coordination.prompting import Prompter
 from stretto.coordination.services import SERVICES, Services
 from stretto.core import Budget, Result, Status, Step, UsageError
 from stretto.core.run import Sitting, drive
 from stretto.core.scope import cancel_and_wait
+from stretto.core.shared import Mode, ShadowJob
 from stretto.core.steps import require_step
 from stretto.core.values import canonical, digest, to_json
 from stretto.models.pool import POOL, Pool
 from stretto.models.protocol import ModelSource
+from stretto.runtime.ids import new_run_id, require_run_id
+from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
 from stretto.store.records import NewRun
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
@@ -25,15 +30,26 @@ from stretto.store.store import Store
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-MAX_ID_LENGTH = 200
-# No vowels and no look-alikes: an id spells no word, and survives being read aloud.
-_ID_LETTERS = "23456789bcdfghjkmnpqrstvwxz"
+
+@dataclass(frozen=True)
+class Order(Generic[In, Out]):
+    """One start or resume of a run, as it was asked for."""
+
+    flow: Step[In, Out]
+    value: In
+    run_id: str
+    budget: Budget
+    reuse: str | None = None
+    mode: Mode = field(default_factory=Mode)
+    launch: str | None = None
+    """The command line's note of how to resume the run."""
 
 
 class Runtime:
     """Runs flows. Its runs share one store, and each model's connections and limits.
 
-    If it is `interactive`, it puts its runs' questions to the person at the terminal.
+    If it is `interactive`, it puts its runs' questions to the person at the terminal. On closing,
+    it gives unfinished shadows `drain_seconds`.
     """
 
     def __init__(
@@ -42,26 +58,31 @@ class Runtime:
         store: str | os.PathLike[str] | None = None,
         model: str | ModelSource | None = None,
         interactive: bool = False,
+        drain_seconds: float = DRAIN_SECONDS,
     ) -> None:
         self._store = Store(store)
         self._model = model
-        self._pool: Pool | None = None
+        self._is_open, self._drain_seconds = False, drain_seconds
+        self._workload, self._shadows = Workload(), Shadows(self._run_shadow)
         self._prompter = Prompter() if interactive else None
         self._runs: set[asyncio.Task[Any]] = set()
         self._cancel_requests: dict[str, asyncio.Future[None]] = {}
 
     async def __aenter__(self) -> Self:
-        pool = Pool(self._model)
+        self._pool = Pool(self._model)
         self._closing = AsyncExitStack()
         await self._closing.enter_async_context(self._store)
-        self._closing.push_async_callback(pool.close)
+        self._closing.push_async_callback(self._pool.close)
         self._closing.push_async_callback(cancel_and_wait, {asyncio.create_task(self._obey())})
-        self._pool = pool
+        self._is_open = True
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        self._pool = None
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._is_open = False
         async with self._closing:
+            self._closing.push_async_callback(
+                self._shadows.drain, 0 if kind else self._drain_seconds
+            )
             for task in self._runs:
                 task.cancel()
             if self._runs:
@@ -76,12 +97,14 @@ class Runtime:
         id: str | None = None,
         budget: Budget | None = None,
         reuse: str | None = None,
+        dry_run: bool = False,
     ) -> Result[Out]:
         """Run `flow` on `value`, or resume it if a run with this `id` exists.
 
-        With `reuse`, every unchanged model request takes its answer from that earlier run.
+        With `reuse`, every unchanged model request takes its answer from that earlier run. In a
+        `dry_run`, tools and steps that have effects are recorded and not run.
         """
-        return await self._launch(flow, value, id or new_run_id(), budget, reuse, None)
+        return await self._launch(flow, value, id or new_run_id(), budget, reuse, None, dry_run)
 
     async def answer(self, run_id: str, question_id: str, value: object) -> None:
         """Record an answer. Raises `UsageError` if it is invalid, late or not the first.
@@ -99,7 +122,7 @@ class Runtime:
         return (await self._store.cancel(run_id)).status
 
     def _require_open(self) -> Pool:
-        if self._pool is None:
+        if not self._is_open:
             raise UsageError("Open the runtime first: async with Runtime() as runtime: ...")
         return self._pool
 
@@ -117,59 +140,67 @@ class Runtime:
         budget: Budget | None,
         reuse: str | None,
         launch: str | None,
+        dry_run: bool = False,
     ) -> Result[Out]:
-        """`launch` is the command line's note of how to resume the run."""
         pool = self._require_open()
         require_step(flow)
-        if not (isinstance(run_id, str) and run_id.isprintable() and len(run_id) <= MAX_ID_LENGTH):
-            raise UsageError(f"A run's id is printable text of at most {MAX_ID_LENGTH} characters.")
+        require_run_id(run_id)
         if not isinstance(budget, Budget | None):
             raise UsageError("Give the budget as Budget(seconds=, calls=, tokens=, cost=).")
-        input_digest = digest(canonical(value))
-        new = NewRun(run_id, flow.name, to_json(value), input_digest, launch)
+        mode = Mode(dry_run, start_shadow=None if dry_run else self._shadows.start)
+        order = Order(flow, value, run_id, budget or Budget(), reuse, mode, launch)
         # A task of its own, so that closing the runtime can end it without ending its caller.
-        task = asyncio.create_task(self._drive(pool, flow, value, new, budget, reuse))
+        task = asyncio.create_task(self._drive(order))
         self._runs.add(task)
         task.add_done_callback(self._runs.discard)
-        return await task
+        with pool.in_real_use():
+            return await task
 
-    async def _drive(
-        self,
-        pool: Pool,
-        flow: Step[In, Out],
-        value: In,
-        new: NewRun,
-        budget: Budget | None,
-        reuse: str | None,
-    ) -> Result[Out]:
-        POOL.set(pool)
-        result = await self._sit(flow, value, new, budget or Budget(), reuse)
+    async def _run_shadow(self, job: ShadowJob) -> None:
+        mode = Mode(dry_run=True, shadow_of=job.parent_id)
+        await self._sit(Order(job.candidate, job.value, job.run_id, job.budget, mode=mode))
+
+    async def _drive(self, order: Order[In, Out]) -> Result[Out]:
+        result = await self._sit(order)
         # Whoever answered while the run was parking found it owned, and left it to us.
         while await self._was_answered(result):
             try:
-                result = await self._sit(flow, value, new, budget or Budget(), reuse)
+                result = await self._sit(order)
             except RunningAlready:
                 break
         return result
 
-    async def _sit(
-        self, flow: Step[In, Out], value: In, new: NewRun, budget: Budget, reuse: str | None
-    ) -> Result[Out]:
+    async def _sit(self, order: Order[In, Out]) -> Result[Out]:
         """Start or resume a run, until it ends or parks."""
-        store, prompter = self._store, self._prompter
-        earlier = await store.history(reuse) if reuse else None
+        store, run_id, value = self._store, order.run_id, order.value
+        prompter = None if order.mode.shadow_of else self._prompter
+        input_digest = digest(canonical(value))
+        new = NewRun(
+            run_id,
+            order.flow.name,
+            to_json(value),
+            input_digest,
+            order.launch,
+            order.mode.shadow_of,
+        )
+        earlier = await store.history(order.reuse) if order.reuse else None
         async with store.own(new) as (journal, lease):
-            cancelled = self._cancel_requests[new.id] = asyncio.Future()
+            cancelled = self._cancel_requests[run_id] = asyncio.Future()
             try:
-                history = await store.history(new.id)
+                history = await store.history(run_id)
+                POOL.set(self._pool)
+                WORKLOAD.set(self._workload)
+                INNERMOST.set(None)
                 REUSE.set(Reuse(earlier, history) if earlier else None)
                 SERVICES.set(Services(store, lease, prompter, Deliveries(history)))
                 left = prompter.left if prompter else None
-                sitting = Sitting(new.id, journal, history, budget, cancelled, left)
-                return await drive(flow, value, sitting)
+                sitting = Sitting(
+                    run_id, journal, history, order.budget, order.mode, cancelled, left
+                )
+                return await drive(order.flow, value, sitting)
             finally:
-                if self._cancel_requests.get(new.id) is cancelled:
-                    del self._cancel_requests[new.id]
+                if self._cancel_requests.get(run_id) is cancelled:
+                    del self._cancel_requests[run_id]
 
     async def _was_answered(self, result: Result[Any]) -> bool:
         for question in result.questions:
@@ -177,41 +208,3 @@ class Runtime:
             if record.state == "answered":
                 return True
         return False
-
-
-def run(
-    flow: Step[In, Out],
-    value: In,
-    /,
-    *,
-    id: str | None = None,
-    store: str | os.PathLike[str] | None = None,
-    model: str | ModelSource | None = None,
-    budget: Budget | None = None,
-    reuse: str | None = None,
-    interactive: bool | None = None,
-) -> Result[Out]:
-    """Run `flow` on `value` and wait for it, like `asyncio.run`. An `id` that exists is resumed.
-
-    On a terminal, a question prompts unless `interactive` is False. Elsewhere the run parks.
-    """
-    prompts = at_a_terminal() if interactive is None else interactive
-
-    async def main() -> Result[Out]:
-        async with Runtime(store=store, model=model, interactive=prompts) as runtime:
-            return await runtime.run(flow, value, id=id, budget=budget, reuse=reuse)
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        raise UsageError(
-            "stretto.run() blocks, so async code and notebooks cannot call it. Write: "
-            "async with Runtime() as runtime: result = await runtime.run(flow, value)"
-        )
-    return asyncio.run(main())
-
-
-def new_run_id() -> str:
-    return "".join(secrets.choice(_ID_LETTERS) for _ in range(10))

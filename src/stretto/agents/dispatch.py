@@ -1,0 +1,96 @@
+"""One task to the best of several agents, and on to the next if that one fails."""
+
+import copy
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from stretto.agents.card import Card
+from stretto.agents.places import Place, new_place
+from stretto.agents.workload import WORKLOAD, Desk
+from stretto.core import Schema, Step, StepFailed, context
+from stretto.core.history import DECISION
+from stretto.core.operation import Operation
+from stretto.core.scope import Scope, current_scope
+
+_NAME: Schema[str] = Schema(str)
+
+
+class Dispatch(Step[Any, Any]):
+    kind = "dispatch"
+
+    def __init__(
+        self,
+        name: str,
+        members: Sequence[tuple[Card, Step[Any, Any]]],
+        *,
+        description: str,
+        takes: Any,
+        gives: Any,
+        priority: float,
+    ) -> None:
+        super().__init__(name, [step for _, step in members])
+        self._cards = [card for card, _ in members]
+        self._description, self._takes, self._gives = description, takes, gives
+        self._priority = priority
+
+    @property
+    def takes(self) -> Any:
+        return self._takes
+
+    @property
+    def gives(self) -> Any:
+        return self._gives
+
+    def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
+        changed = copy.copy(self)
+        changed._parts = [member.rewrap(change) for member in self._parts]
+        return changed
+
+    async def perform(self, value: Any, /) -> Any:
+        desks = (WORKLOAD.get().desk(card.id, card.max_concurrent_tasks) for card in self._cards)
+        untried = dict(zip(desks, self._parts, strict=True))
+        failures: list[StepFailed] = []
+        while untried:
+            try:
+                output = await self._try_one(untried, value)
+            except StepFailed as error:
+                failures.append(error)
+                continue
+            for failure in failures:
+                context().recover(failure)
+                context().warn(f"the task moved to another agent, as {failure}")
+            return output
+        raise failures[-1]
+
+    async def _try_one(self, untried: dict[Desk, Step[Any, Any]], value: Any) -> Any:
+        async with new_place(self._priority) as place:
+            is_new = await self._assign(place, list(untried))
+            desk, scope = place.desk, current_scope()
+            member, place.is_reserved = untried.pop(desk), True
+            began, succeeded = time.monotonic() - scope.queued_seconds, False
+            try:
+                output, succeeded = (
+                    await member(value, branch=desk.name if desk.name != member.name else 0),
+                    True,
+                )
+            finally:
+                if is_new and not scope.why_cancelled():
+                    desk.recent.append((time.monotonic() - scope.queued_seconds - began, succeeded))
+            return output
+
+    async def _assign(self, place: Place, desks: list[Desk]) -> bool:
+        """Take a place at one of the desks. False if the journal had made the choice already."""
+        is_new = False
+
+        async def choose(_: Scope) -> str:
+            nonlocal is_new
+            is_new = True
+            await place.take(desks)
+            return place.desk.name
+
+        _, work = Operation(DECISION, "assignment", _NAME, choose).prepare([d.name for d in desks])
+        name = await work()
+        if not is_new:
+            await place.take([desk for desk in desks if desk.name == name])
+        return is_new
