@@ -79,7 +79,7 @@ def test_the_input_comes_from_standard_input(stretto, monkeypatch):
         ("flows.py:anything", '{"a": NaN}', "NaN is not a finite number"),
         ("flows.py:anything", '{"a": 1, "a": 2}', "'a' is given twice"),
         ("flows.py:text", "caf\udce9", "not valid text"),
-        ("flows.py:text", "--dry-run", "Unknown option"),
+        ("flows.py:text", "--dryrun", "Unknown option"),
         ("flows.py:text", "@missing", "missing cannot be read"),
         ("flows.py:text", "@~no-such-user/a", "cannot be read"),
         ("flows.py:text", "@", "after the @"),

@@ -5,7 +5,7 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -13,7 +13,7 @@ from stretto import UsageError
 from stretto.agents.sketch import sketch
 from stretto.coordination.answers import read_json, require_text
 from stretto.core import Schema, explain
-from stretto.documents.text import decode
+from stretto.documents.text import text_in
 
 MAX_INPUT_BYTES = 200_000_000
 _TEXT_FILES = (".txt", ".md")
@@ -62,25 +62,15 @@ def _read(argument: str, encoding: str | None) -> str:
     if argument == "-":
         if sys.stdin is None:
             raise UsageError("Standard input is closed.")
-        return _text_in(sys.stdin.buffer, "Standard input", encoding)
+        return text_in(sys.stdin.buffer, "Standard input", encoding, MAX_INPUT_BYTES)
     if argument == "@":
         raise UsageError("Write the file's name straight after the @, as in @notes.txt.")
     try:
         with Path(argument[1:]).expanduser().open("rb") as file:
-            return _text_in(file, argument[1:], encoding)
+            return text_in(file, argument[1:], encoding, MAX_INPUT_BYTES)
     except (OSError, RuntimeError) as error:  # RuntimeError: ~name, where no user has that name.
         reason = error.strerror if isinstance(error, OSError) else "There is no such home folder"
         raise UsageError(
             f"{argument[1:]} cannot be read: {reason}. To pass text that starts with @, "
             "write it as a JSON string."
         ) from None
-
-
-def _text_in(file: BinaryIO, name: str, encoding: str | None) -> str:
-    if len(data := file.read(MAX_INPUT_BYTES + 1)) > MAX_INPUT_BYTES:
-        raise UsageError(f"{name} is over the limit of {MAX_INPUT_BYTES // 10**6} MB.")
-    if (text := decode(data, encoding)) is None:
-        raise UsageError(f"{name} is not text. If it is, name its encoding with --encoding.")
-    if not text.strip():
-        raise UsageError(f"{name} is empty.")
-    return re.sub(r"\r\n?", "\n", text)

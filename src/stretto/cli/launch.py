@@ -2,7 +2,8 @@
 
 import asyncio
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -23,9 +24,11 @@ from stretto import (
 )
 from stretto.cli.live import live_view
 from stretto.cli.options import BudgetOptions, ModelOptions
+from stretto.cli.prints import users_prints
 from stretto.cli.terminal import command_line, question_lines, tell
 from stretto.coordination.prompting import at_a_terminal
 from stretto.core.run import THE_RUN
+from stretto.runtime.shadows import DRAIN_SECONDS
 from stretto.store.database import IN_MEMORY
 from stretto.store.store import Store, locate
 
@@ -43,6 +46,8 @@ class Launch(BaseModel, frozen=True):
     model: ModelOptions
     budget: BudgetOptions
     reuse: str | None = None
+    dry_run: bool = False
+    drain_seconds: float = DRAIN_SECONDS
 
 
 @dataclass
@@ -52,19 +57,41 @@ class Invocation:
     run_id: str
     store: str | None
     launch: Launch
+    format: Format
 
     def __post_init__(self) -> None:
         # Now, because a resume goes on in the folder where the run began.
         place = locate(self.store)
         self.place = place if place == IN_MEMORY else str(Path(place).absolute())
 
+    @contextmanager
     def execute(
         self, flow: Step[In, Out], value: In, budget: Budget, *, calls_model: bool
-    ) -> Result[Out]:
-        try:
-            return asyncio.run(self._execute(flow, value, budget, calls_model))
-        except SystemExit as error:  # Its code would pass for one of ours.
-            return asyncio.run(self._exited(f"a step called sys.exit({error.code!r})"))
+    ) -> Iterator[Result[Out]]:
+        """Gives the result at once. The run's shadows are waited for when the block ends."""
+        model, drain = self.launch.model.build(), self.launch.drain_seconds
+        runtime = Runtime(
+            store=self.place, model=model, interactive=at_a_terminal(), drain_seconds=drain
+        )
+        with asyncio.Runner() as runner:
+            closing = AsyncExitStack()
+            runner.run(closing.enter_async_context(runtime))
+            try:
+                with users_prints(self.format):
+                    runner.run(self._refuse_another_launch(runtime._store, flow))
+                    if calls_model:
+                        runner.run(
+                            model.prepare()
+                        )  # Before the live view, so that a download shows.
+                    result = runner.run(self._execute(runtime, flow, value, budget))
+                yield result
+                if runtime._shadows.pending and result.status is not Status.CANCELLED:
+                    tell(f"Waiting up to {drain:g} s for the shadows. To allow more, use --drain.")
+                else:
+                    runtime._drain_seconds = 0
+            finally:
+                with users_prints(self.format):
+                    runner.run(closing.aclose())
 
     def advise(self, result: Result[Any]) -> None:
         """Say how to continue a run that did not end ok."""
@@ -84,28 +111,26 @@ class Invocation:
         tell(advice)
 
     async def _execute(
-        self, flow: Step[In, Out], value: In, budget: Budget, calls_model: bool
+        self, runtime: Runtime, flow: Step[In, Out], value: In, budget: Budget
     ) -> Result[Out]:
-        model = self.launch.model.build()
-        async with Runtime(store=self.place, model=model, interactive=at_a_terminal()) as runtime:
-            await self._refuse_another_launch(runtime._store, flow)
-            if calls_model:
-                await model.prepare()  # Before the live view, so that a download can be seen.
-            note = self.launch.model_dump_json()
-            running = asyncio.create_task(
-                runtime._launch(flow, value, self.run_id, budget, self.launch.reuse, note)
-            )
-            for stop in (signal.SIGINT, signal.SIGTERM):
-                # On Windows, or outside the main thread.
-                with suppress(NotImplementedError, RuntimeError):
-                    asyncio.get_running_loop().add_signal_handler(stop, running.cancel)
-            try:
+        launch, loop = self.launch, asyncio.get_running_loop()
+        note = launch.model_dump_json()
+        running = asyncio.create_task(
+            runtime._launch(flow, value, self.run_id, budget, launch.reuse, note, launch.dry_run)
+        )
+        try:
+            with ExitStack() as handlers:
+                for stop in (signal.SIGINT, signal.SIGTERM):
+                    # On Windows, or outside the main thread.
+                    with suppress(NotImplementedError, RuntimeError):
+                        loop.add_signal_handler(stop, running.cancel)
+                        handlers.callback(loop.remove_signal_handler, stop)
                 async with live_view(runtime._store, self.run_id, runtime._prompter):
                     return await running
-            except asyncio.CancelledError:
-                return await self._stopped(runtime._store, "it was interrupted")
-            except StoreError as error:
-                return await self._stopped(runtime._store, str(error))
+        except asyncio.CancelledError:
+            return await self._stopped(runtime._store, "it was interrupted")
+        except StoreError as error:
+            return await self._stopped(runtime._store, str(error))
 
     async def _refuse_another_launch(self, store: Store, flow: Step[Any, Any]) -> None:
         try:
@@ -123,10 +148,6 @@ class Invocation:
                 f"Run {self.run_id} has answers from the model {before.model.model}. Resume it "
                 "with that one, or start a new run."
             )
-
-    async def _exited(self, reason: str) -> Result[Any]:
-        async with Store(self.place) as store:
-            return await self._stopped(store, reason)
 
     async def _stopped(self, store: Store, reason: str) -> Result[Any]:
         usage = Usage()

@@ -27,6 +27,7 @@ app.command("stretto.cli.show:show", help="Show a run's steps.")
 app.command("stretto.cli.resume:resume", help="Continue a run, repeating nothing that finished.")
 app.command("stretto.cli.answer:answer", help="Answer a run's question, and continue the run.")
 app.command("stretto.cli.cancel:cancel", help="Stop a run.")
+app.command("stretto.cli.shadows:shadows", help="Compare steps with their shadows.")
 app.command("stretto.cli.prune:prune", help="Delete old runs.")
 
 

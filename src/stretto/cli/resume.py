@@ -16,6 +16,7 @@ from stretto.cli import review, run
 from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
+from stretto.cli.prints import users_prints
 from stretto.cli.targets import load_flow
 from stretto.cli.terminal import command_line
 from stretto.core import Schema, explain
@@ -53,16 +54,14 @@ def resume(
             ),
         }
     )
-    invocation = Invocation(run, store, launch)
+    invocation = Invocation(run, store, launch, format)
     if launch.target == review.TARGET:
-        return review.conduct(
-            invocation, Schema[Change](Change).read(stored_input), format, exit_zero
-        )
-    return _resume_flow(invocation, stored_input, format)
+        return review.conduct(invocation, Schema[Change](Change).read(stored_input), exit_zero)
+    return _resume_flow(invocation, stored_input)
 
 
-def _resume_flow(invocation: Invocation, stored_input: str, format: Format) -> Exit:
-    launch = invocation.launch
+def _resume_flow(invocation: Invocation, stored_input: str) -> Exit:
+    launch, format = invocation.launch, invocation.format
     if format == "markdown":
         raise UsageError("Only a review can be written as Markdown. Choose text or json.")
     words = "run", launch.target, "INPUT", "--id", invocation.run_id
@@ -79,7 +78,7 @@ def _resume_flow(invocation: Invocation, stored_input: str, format: Format) -> E
         )
     with chdir(launch.folder):
         try:
-            with run.users_prints(format):
+            with users_prints(format):
                 flow = load_flow(launch.target)
         except UsageError as error:
             where = f"Run {invocation.run_id} was started in {launch.folder}."
@@ -89,7 +88,7 @@ def _resume_flow(invocation: Invocation, stored_input: str, format: Format) -> E
         except ValidationError as error:
             unfit = f"The input of run {invocation.run_id} no longer fits {launch.target}"
             raise RunRefused(f"{unfit}: {explain(error)}.") from None
-        return run.conduct(invocation, flow, value, format)
+        return run.conduct(invocation, flow, value)
 
 
 def _is_shared(store: Path) -> bool:
@@ -102,6 +101,8 @@ def _is_shared(store: Path) -> bool:
 async def _read(place: str | None, run_id: str) -> tuple[Launch, str]:
     async with Store(place) as store:
         record = await store.run(run_id)
+        if record.shadow_of:
+            raise UsageError(f"Run {run_id} is a shadow of {record.shadow_of}, and is not resumed.")
         if record.launch is None:
             raise UsageError(
                 f"A program started run {run_id}, so only that program has its code. Run it "

@@ -65,20 +65,20 @@ def review(
         reuse=reuse,
     )
     change = _gather(paths, staged, base, encoding and require_encoding(encoding))
-    return conduct(Invocation(id or new_run_id(), store, launch), change, format, exit_zero)
+    return conduct(Invocation(id or new_run_id(), store, launch, format), change, exit_zero)
 
 
-def conduct(invocation: Invocation, change: team.Change, format: Format, exit_zero: bool) -> Exit:
+def conduct(invocation: Invocation, change: team.Change, exit_zero: bool) -> Exit:
     """Start or resume a review, and write its report."""
     launch = invocation.launch
     budget = launch.budget.build(team.calls_needed(change, launch.model.build().profile))
-    result = invocation.execute(team.review, change, budget, calls_model=bool(change.files))
-    if result.status in (Status.OK, Status.DEGRADED):
-        report = result.output
-    else:
-        report = team.Report.unfinished(change, str(result.problems[-1]))
+    with invocation.execute(team.review, change, budget, calls_model=bool(change.files)) as result:
+        if result.status in (Status.OK, Status.DEGRADED):
+            report = result.output
+        else:
+            report = team.Report.unfinished(change, str(result.problems[-1]))
 
-    match format:
+    match invocation.format:
         case "json":
             fields = run_fields(result.id, result.status, result.problems, result.usage)
             print_json(fields | plain(report))

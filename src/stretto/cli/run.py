@@ -1,9 +1,6 @@
 """`stretto run`."""
 
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -13,6 +10,7 @@ from stretto.cli.exit_codes import Exit
 from stretto.cli.inputs import read_input
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.prints import users_prints
 from stretto.cli.targets import load_flow
 from stretto.cli.terminal import (
     STATUS_STYLES,
@@ -29,6 +27,7 @@ from stretto.documents.printing import printable
 from stretto.documents.text import require_encoding
 from stretto.patterns.route import ROUTER
 from stretto.runtime import new_run_id
+from stretto.runtime.shadows import DRAIN_SECONDS
 
 
 def run(
@@ -40,6 +39,8 @@ def run(
     encoding: str | None = None,
     id: str | None = None,
     reuse: str | None = None,
+    dry_run: bool = False,
+    drain: float = DRAIN_SECONDS,
     store: StoreOption = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
@@ -62,43 +63,35 @@ def run(
         The run's id. A run that has it already is resumed.
     reuse
         Take the answer to every unchanged model request from this earlier run.
+    dry_run
+        Record the tools and steps that have effects, and do not run them.
+    drain
+        How many seconds to give unfinished shadows, after the result is written.
     """
     launch = Launch(
         target=target,
         model=(model or ModelOptions()).pinned(),
         budget=budget or BudgetOptions(),
         reuse=reuse,
+        dry_run=dry_run,
+        drain_seconds=drain,
     )
     with users_prints(format):
         flow = load_flow(target)
     value = read_input(input, flow.takes, encoding and require_encoding(encoding))
-    return conduct(Invocation(id or new_run_id(), store, launch), flow, value, format)
+    return conduct(Invocation(id or new_run_id(), store, launch, format), flow, value)
 
 
-@contextmanager
-def users_prints(format: Format) -> Iterator[None]:
-    """Keeps what the user's code and its subprocesses print out of a JSON document."""
-    if format != "json":
-        yield
-        return
-    stdout = sys.stdout
-    stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
-
-
-def conduct(invocation: Invocation, flow: Step[Any, Any], value: Any, format: Format) -> Exit:
+def conduct(invocation: Invocation, flow: Step[Any, Any], value: Any) -> Exit:
     """Start or resume a user's flow, and write its result."""
     budget = invocation.launch.budget.build(Budget().calls)
-    with users_prints(format):
-        result = invocation.execute(flow, value, budget, calls_model=_calls_the_runs_model(flow))
+    with invocation.execute(flow, value, budget, calls_model=_calls_the_runs_model(flow)) as result:
+        _write(result, invocation.format)
+        invocation.advise(result)
+    return {Status.OK: Exit.YES, Status.WAITING: Exit.WAITING}.get(result.status, Exit.INCOMPLETE)
+
+
+def _write(result: Result[Any], format: Format) -> None:
     output = plain(result._output)
     if format == "json":
         fields = run_fields(result.id, result.status, result.problems, result.usage)
@@ -109,8 +102,6 @@ def conduct(invocation: Invocation, flow: Step[Any, Any], value: Any, format: Fo
             text = output if isinstance(output, str) else as_json(output, ensure_ascii=escaped)
             print(printable(text.replace("\r\n", "\n")), flush=True)
         _sum_up(result)
-    invocation.advise(result)
-    return {Status.OK: Exit.YES, Status.WAITING: Exit.WAITING}.get(result.status, Exit.INCOMPLETE)
 
 
 def _calls_the_runs_model(flow: Step[Any, Any]) -> bool:

@@ -60,7 +60,13 @@ def show(
         return
     out = console()
     status = one_line(record.status, STATUS_STYLES[record.status])
-    out.print(Text.assemble(one_line(f"Run {run}: ", "bold"), status, f", {spend(history.usage)}"))
+    out.print(
+        Text.assemble(
+            one_line(f"Run {run}: ", "bold"),
+            status,
+            f"{' (dry run)' if history.dry_run else ''}, {spend(history.usage)}",
+        )
+    )
     for problem in history.problems:
         out.print(one_line(f"  {problem}", "yellow"), soft_wrap=True)
     if routes := _routes(history):

@@ -1,12 +1,17 @@
 """Finds the flow that `file.py:name` names."""
 
-import sys
-import traceback
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from stretto import Step, StrettoError, UsageError
+from stretto import Step, UsageError
+from stretto.teamfile.modules import load_module
+from stretto.teamfile.team import Team
+
+
+def load_target(target: str) -> Team:
+    flow = load_flow(target)
+    agents = {step.name: step for step in flow.walk() if step.kind == "agent"}
+    return Team(target.rpartition(":")[2], flow, flow.description, agents=agents)
 
 
 def load_flow(target: str) -> Step[Any, Any]:
@@ -23,30 +28,3 @@ def load_flow(target: str) -> Step[Any, Any]:
     steps = ", ".join(name for name, value in vars(module).items() if isinstance(value, Step))
     fault = f"{file} has no {name!r}." if name else f"Name a step, as {file}:NAME."
     raise UsageError(f"{fault} Its steps: {steps or 'none'}.")
-
-
-def load_module(file: Path) -> ModuleType:
-    """Import a file as Python runs a script: its folder comes first on the path."""
-    if not file.is_file():
-        raise UsageError(f"{file} is not a file.")
-    path = file.resolve()
-    # Under a name of its own, so that a file called json.py does not replace the real module.
-    name = f"stretto_target_{path.stem.replace('.', '_')}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))
-    try:
-        # Not through cached bytecode, which misses an edit of the same size in the same second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except SyntaxError as error:
-        where = f"{error.filename or file}, line {error.lineno or 1}"
-        misread = "utf-8" in error.msg.lower() or "null bytes" in error.msg
-        fix = " Save the file as UTF-8." if misread else ""
-        raise UsageError(f"{where}: {error.msg}.{fix}") from None
-    except (Exception, SystemExit) as error:  # noqa: BLE001 - the file can raise anything.
-        frames = traceback.extract_tb(error.__traceback__)
-        line = next((f.lineno for f in reversed(frames) if f.filename == str(path)), 1)
-        what = error if isinstance(error, StrettoError) else f"{type(error).__name__}: {error}"
-        raise UsageError(f"{file}, line {line}: {what}") from None
-    return module

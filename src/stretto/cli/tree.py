@@ -20,7 +20,7 @@ from stretto.core.history import DECISION, StepRecord
 from stretto.core.step_context import NOTE
 from stretto.store.records import RunRecord
 
-_WRAPPERS = ("optional", "default", "timeout", "within_budget", "role")
+_WRAPPERS = ("optional", "default", "timeout", "within_budget", "role", "shadow")
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,11 @@ class Access:
 
     @property
     def place(self) -> Place:
-        shared = self._address.kind == "shared"
-        return Place(SHARED if shared else self._services.lease.number, self._address.name)
+        own, name = self._services.lease.number, self._address.name
+        if self._address.kind != "shared":
+            return Place(own, name)
+        # No section can have this name, as a name is printable.
+        return Place(own, f"\n{name}") if self._caller.run.mode.dry_run else Place(SHARED, name)
 
     def prepare(
         self,
@@ -55,7 +58,26 @@ class Access:
         act: Callable[[Scope], Awaitable[T]],
         *details: object,
     ) -> tuple[str, Callable[[], Coroutine[Any, Any, T]]]:
-        return Operation(kind, name, gives, act).prepare([self._address, *details])
+        async def act_in_place(scope: Scope) -> T:
+            await self._copy_if_rehearsing()
+            return await act(scope)
+
+        return Operation(kind, name, gives, act_in_place).prepare([self._address, *details])
+
+    async def _copy_if_rehearsing(self) -> None:
+        """A dry run works on its own copy of a shared board, and a shadow of its run's too."""
+        mode, boards, copied = self._caller.run.mode, self.store.boards, self._services.copied
+        if not mode.dry_run or self._address in copied:
+            return
+        if self._address.kind == "shared":
+            owner = SHARED
+        elif mode.shadow_of:
+            owner = await self.store.call(boards.owner_number, mode.shadow_of)
+        else:
+            return
+        source = Place(owner, self._address.name)
+        await self.store.call(boards.copy, self._services.lease, source, self.place)
+        copied.add(self._address)
 
     def last_read(self, key: str) -> tuple[int, str]:
         """The version that this step last saw, and the key of the read that showed it, if any."""
@@ -75,7 +97,7 @@ class Access:
         return entry_of(version) if version else None
 
     async def next_version(self, act: Scope, key: str, seen: int) -> Entry[Any]:
-        shared = self._address.kind == "shared"
+        shared = self.place.owner == SHARED
         with self.store.signals.watch((self.place, key), other_processes=shared) as changed:
             while not (entry := await self.read(key)) or entry.version == seen:
                 if shared:  # Another run may write it at any time, so this is never a deadlock.

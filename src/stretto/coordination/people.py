@@ -112,6 +112,8 @@ class _Form(Generic[T]):
         return work()
 
     async def _answer(self, scope: Scope, text: str) -> T:
+        if scope.run.mode.shadow_of:
+            raise StrettoError("a shadow cannot ask a person")
         services = SERVICES.get()
         store, lease = services.store, services.lease
         deadline = self._seconds and time.time() + self._seconds

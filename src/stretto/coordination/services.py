@@ -19,6 +19,8 @@ class Services:
     deliveries: Deliveries
     versions_read: dict[Hashable, tuple[int, str]] = field(default_factory=dict)
     """By reader and board key: the version, and the key of the step that read it."""
+    copied: set[Hashable] = field(default_factory=set)
+    """The boards of which a dry run has made its own copy."""
 
     @property
     def lease(self) -> Lease:

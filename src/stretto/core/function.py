@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import CodeType, FunctionType
 from typing import Any, Protocol, TypeVar, cast, overload
 
-from stretto.core.errors import UsageError
+from stretto.core.errors import StrettoError, UsageError
 from stretto.core.samples import sample
 from stretto.core.step_context import context
 from stretto.core.steps import Step
@@ -36,11 +36,14 @@ class Function(Step[In, Out]):
         return [value for value in _variables_of(self._function) if isinstance(value, Step)]
 
     async def perform(self, value: In, /) -> Out:
-        if inspect.iscoroutinefunction(self._function) or isinstance(self._function, Step):
-            result = self._function(value)
-        else:
-            result = await in_thread(self._function, value)
-        return cast(Out, await result if inspect.isawaitable(result) else result)
+        try:
+            if inspect.iscoroutinefunction(self._function) or isinstance(self._function, Step):
+                result = self._function(value)
+            else:
+                result = await in_thread(self._function, value)
+            return cast(Out, await result if inspect.isawaitable(result) else result)
+        except SystemExit as error:  # It would take the event loop down, and every run on it.
+            raise StrettoError(f"it called sys.exit({error.code!r})") from error
 
 
 class Effect(Function[In, Out]):

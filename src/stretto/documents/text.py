@@ -1,6 +1,9 @@
 """Bytes to text."""
 
 import codecs
+import re
+from pathlib import Path
+from typing import BinaryIO
 
 import charset_normalizer
 
@@ -17,6 +20,25 @@ def decode(data: bytes, encoding: str | None = None) -> str | None:
     ).best()
     text = None if match is None else str(match).removeprefix("\ufeff")
     return None if text is None or "\0" in text else text
+
+
+def read_text(path: Path, encoding: str | None, max_bytes: int) -> str:
+    """A file's text, with plain line ends. Raises `UsageError` if there is none to be had."""
+    try:
+        with path.open("rb") as file:
+            return text_in(file, str(path), encoding, max_bytes)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def text_in(file: BinaryIO, name: str, encoding: str | None, max_bytes: int) -> str:
+    if len(data := file.read(max_bytes + 1)) > max_bytes:
+        raise UsageError(f"{name} is over the limit of {max_bytes // 10**6} MB.")
+    if (text := decode(data, encoding)) is None:
+        raise UsageError(f"{name} is not text. If it is, name its encoding with --encoding.")
+    if not text.strip():
+        raise UsageError(f"{name} is empty.")
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def require_encoding(name: str) -> str:

@@ -16,3 +16,5 @@ def new_run_id() -> str:
 def require_run_id(run_id: str) -> None:
     if not (isinstance(run_id, str) and run_id.isprintable() and len(run_id) <= MAX_ID_LENGTH):
         raise UsageError(f"A run's id is printable text of at most {MAX_ID_LENGTH} characters.")
+    if run_id.startswith("-"):
+        raise UsageError("A run's id cannot start with a hyphen, as it would pass for an option.")

@@ -84,6 +84,20 @@ class Boards:
             )
             return self.made_by(write.origin.effect)
 
+    def copy(self, lease: Lease, source: Place, target: Place) -> None:
+        """Fill an empty board with the latest versions of another."""
+        with self._db.fenced(lease):
+            if not self._on(target, "1 LIMIT 1"):
+                self._db.execute(
+                    "INSERT INTO board_writes SELECT NULL, ?1, ?2, key, version, value, at, "
+                    "expires, run, author, step, writer, '', effect || ?1 FROM board_writes AS w "
+                    f"WHERE owner = ?3 AND board = ?4 AND {_LATEST}",
+                    *(*astuple(target), *astuple(source)),
+                )
+
+    def owner_number(self, run_id: str) -> int:
+        return int(self._db.run(run_id)["number"])
+
     def made_by(self, effect: str) -> Version | None:
         return next(iter(self._select("effect = ?", effect)), None)
 

@@ -29,19 +29,25 @@ _PACKED_VALUES = """
 def prune(
     db: Database, runs: Runs, named: Sequence[str], before: float, dry_run: bool
 ) -> list[RunRecord]:
-    """Delete the `named` runs, or else those last active `before` then. Gives what it deleted."""
+    """Delete the `named` runs, or else those last active `before` then, with their shadows."""
     with db.transaction():
-        old = "SELECT * FROM runs WHERE updated < ? ORDER BY number"
+        old = "SELECT * FROM runs WHERE updated < ? AND shadow_of IS NULL ORDER BY number"
         rows = [db.run(i) for i in dict.fromkeys(named)] or db.execute(old, before).fetchall()
-        kept = {row["id"] for row in rows if runs.is_owned(row) or row["status"] == Status.WAITING}
+        shadows_of = "SELECT * FROM runs WHERE shadow_of = ?"
+        families = {row["id"]: [row, *db.execute(shadows_of, row["id"])] for row in rows}
+        kept = {
+            run_id
+            for run_id, family in families.items()
+            if any(runs.is_owned(row) or row["status"] == Status.WAITING for row in family)
+        }
         if named and kept:
             raise UsageError(
                 f"Run {min(kept)} has not ended. Cancel it first: stretto cancel {min(kept)}"
             )
-        doomed = {row["number"]: runs.record(row) for row in rows if row["id"] not in kept}
+        doomed = [runs.record(row) for row in rows if row["id"] not in kept]
         if dry_run:
-            return list(doomed.values())
-        for number in doomed:
+            return doomed
+        for number in [row["number"] for run in doomed for row in families[run.id]]:
             db.execute("DELETE FROM events WHERE run = ?", number)
             db.execute("DELETE FROM questions WHERE run = ?", number)
             db.execute("DELETE FROM board_writes WHERE owner = ?", number)
@@ -54,7 +60,7 @@ def prune(
         with suppress(sqlite3.OperationalError):  # On a full disk. The space is reused anyway.
             db.execute("VACUUM")
             db.one("PRAGMA wal_checkpoint(TRUNCATE)")
-    return list(doomed.values())
+    return doomed
 
 
 def _drop_unused_contents(db: Database) -> None:

@@ -26,6 +26,7 @@ class RunRecord:
     usage: Usage
     problems: tuple[Problem, ...]
     launch: str | None
+    shadow_of: str | None
 
 
 @dataclass(frozen=True)

@@ -105,8 +105,11 @@ class Runs:
     def input(self, run_id: str) -> str:
         return self._db.unpack(self._db.run(run_id)["input"])
 
-    def newest(self, limit: int) -> list[RunRecord]:
-        rows = self._db.execute("SELECT * FROM runs ORDER BY number DESC LIMIT ?", limit)
+    def newest(self, limit: int, shadows: bool) -> list[RunRecord]:
+        kind = "shadow_of IS NOT NULL" if shadows else "shadow_of IS NULL"
+        rows = self._db.execute(
+            f"SELECT * FROM runs WHERE {kind} ORDER BY number DESC LIMIT ?", limit
+        )
         return [self.record(row) for row in rows.fetchall()]
 
     def is_owned(self, row: sqlite3.Row) -> bool:
@@ -127,14 +130,15 @@ class Runs:
             usage=Usage(*(row[field.name] for field in fields(Usage))),
             problems=_PROBLEMS.validate_json(row["problems"]),
             launch=row["launch"],
+            shadow_of=row["shadow_of"],
         )
 
     def _create(self, run: NewRun) -> sqlite3.Row:
         now, packed = time.time(), self._db.pack(run.input)
         row: sqlite3.Row = self._db.one(
-            "INSERT INTO runs (id, flow, status, created, updated, input, input_digest) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING *",
-            *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest),
+            "INSERT INTO runs (id, flow, status, created, updated, input, input_digest, shadow_of) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
+            *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
         )
         return row
 

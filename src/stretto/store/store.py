@@ -87,8 +87,11 @@ class Store:
         return await self.call(self._runs.run, run_id)
 
     async def runs(self, limit: int) -> list[RunRecord]:
-        """The newest first."""
-        return await self.call(self._runs.newest, limit)
+        """The newest first, without shadows."""
+        return await self.call(self._runs.newest, limit, False)
+
+    async def shadows(self, limit: int) -> list[RunRecord]:
+        return await self.call(self._runs.newest, limit, True)
 
     async def input(self, run_id: str) -> str:
         return await self.call(self._runs.input, run_id)

@@ -1,0 +1,1 @@
+"""Looks a team over without spending anything: its wiring, and how it meets failure."""

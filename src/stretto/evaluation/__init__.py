@@ -1,0 +1,1 @@
+"""Runs cases against a team, and compares the results with a baseline."""

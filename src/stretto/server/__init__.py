@@ -1,0 +1,1 @@
+"""Offers teams to other programs."""

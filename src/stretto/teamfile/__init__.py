@@ -1,0 +1,1 @@
+"""Team files: YAML that compiles to steps."""
