@@ -2,7 +2,10 @@ import pytest
 
 import stretto
 from stretto.teams.review.change import Passage, SourceFile
-from stretto.teams.review.team import analyse
+from stretto.teams.review.settings import Settings
+from stretto.teams.review.team import _Team
+
+analyse = _Team(Settings(), [])._analysing
 
 
 def found(source, path="a.py", passages=None):

@@ -44,7 +44,7 @@ def test_another_finding_never_raises_a_score(found, another, lines):
     ],
 )
 def test_the_verdict(found, complete, verdict):
-    assert decide(found, score(found, 100), complete=complete) == verdict
+    assert decide(found, score(found, 100), complete=complete, pass_mark=6) == verdict
 
 
 def test_risk_is_the_worst_security_severity():

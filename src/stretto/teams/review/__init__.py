@@ -1,19 +1,23 @@
 """The code review team."""
 
-from stretto.teams.review.change import Change, Coverage
+from stretto.teams.review.change import Change, Coverage, SourceFile
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.report import Report
+from stretto.teams.review.settings import Settings
 from stretto.teams.review.sources.gather import from_git, from_paths, from_stream
-from stretto.teams.review.team import calls_needed, review
+from stretto.teams.review.team import calls_needed, review, review_team
 
 __all__ = [
     "Change",
     "Coverage",
     "Finding",
     "Report",
+    "Settings",
+    "SourceFile",
     "calls_needed",
     "from_git",
     "from_paths",
     "from_stream",
     "review",
+    "review_team",
 ]

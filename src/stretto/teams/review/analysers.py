@@ -3,41 +3,21 @@
 import asyncio
 import json
 import os
-import tomllib
-from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-from stretto import StrettoError, step
+from stretto import StrettoError
 from stretto.teams.review.change import SourceFile
-from stretto.teams.review.findings import Category, Finding, Severity, quote
+from stretto.teams.review.findings import Finding, Severity, quote
+from stretto.teams.review.ruff_rules import Rule, ruff_rules
+from stretto.teams.review.settings import Rules
 
-MAX_BRANCHES = 15
-MAX_FUNCTION_LINES = 100
-MAX_PARAMETERS = 8
 # The newest syntax, so that no valid file is called invalid.
 _RUFF_OPTIONS = ["--isolated", "--no-cache", "--ignore-noqa", "--preview", "--target-version=py314"]
 _SYNTAX_ERROR = "invalid-syntax"
 
 
-@dataclass(frozen=True)
-class Rule:
-    category: Category
-    severity: Severity
-    suggestion: str
-    cwe: str | None = None
-
-
-@cache
-def _ruff_rules() -> dict[str, Rule]:
-    table = tomllib.loads((files(__package__) / "ruff_rules.toml").read_text("utf-8"))
-    return {code: Rule(**entry) for codes, entry in table.items() for code in codes.split()}
-
-
-@step(name="ruff")
-async def run_ruff(file: SourceFile) -> list[Finding]:
-    rules, source = _ruff_rules(), file.whole or ""
+async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
+    source = file.whole or ""
     lines, reviewed = source.split("\n"), file.lines_under_review()
     findings = []
     for report in await _ruff_reports(file.path, source):
@@ -49,16 +29,18 @@ async def run_ruff(file: SourceFile) -> list[Finding]:
             reviewed.add(span.start)
         if line := next((number for number in span if number in reviewed), None):
             message = f"{report['message'].rstrip('.')} (ruff {code})."
-            findings.append(_finding(file, lines, line, rules[code], message))
+            findings.append(
+                rules.apply(_finding(file, lines, line, ruff_rules()[code], message), code)
+            )
         if code == _SYNTAX_ERROR:
             break  # The rest follow from the first.
-    return findings
+    return list(filter(None, findings))
 
 
 async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
     from ruff import find_ruff_bin
 
-    selected = ",".join(code for code in _ruff_rules() if code != _SYNTAX_ERROR)
+    selected = ",".join(code for code in ruff_rules() if code != _SYNTAX_ERROR)
     # Ruff treats stubs and packages differently, and needs no more of the name than that.
     name = next((n for n in ("__init__.py", ".pyi") if path.lower().endswith(n)), ".py")
     process = await asyncio.create_subprocess_exec(
@@ -87,8 +69,7 @@ def lizard_reads(path: str) -> bool:
     return get_reader_for(path) is not None
 
 
-@step(name="lizard")
-def run_lizard(file: SourceFile) -> list[Finding]:
+def run_lizard(rules: Rules, file: SourceFile) -> list[Finding]:
     import lizard
 
     source = file.whole or ""
@@ -98,21 +79,23 @@ def run_lizard(file: SourceFile) -> list[Finding]:
     for function in analysis.function_list:
         span = range(function.start_line, function.end_line + 1)
         if line := next((number for number in span if number in reviewed), None):
-            findings += [_finding(file, lines, line, *excess) for excess in _excesses(function)]
-    return findings
+            findings += [
+                _finding(file, lines, line, *excess) for excess in _excesses(function, rules)
+            ]
+    return list(filter(None, map(rules.apply, findings)))
 
 
-def _excesses(function: Any) -> list[tuple[Rule, str]]:
+def _excesses(function: Any, rules: Rules) -> list[tuple[Rule, str]]:
     name, branches = f"`{function.name}`", function.cyclomatic_complexity
     excesses = []
-    if branches > MAX_BRANCHES:
-        severity: Severity = "high" if branches > 2 * MAX_BRANCHES else "medium"
+    if branches > rules.max_complexity:
+        severity: Severity = "high" if branches > 2 * rules.max_complexity else "medium"
         rule = Rule("complexity", severity, "Split it, and return early from the simple cases.")
         excesses.append((rule, f"{name} has a cyclomatic complexity of {branches} (lizard)."))
-    if function.nloc > MAX_FUNCTION_LINES:
+    if function.nloc > rules.max_function_lines:
         rule = Rule("structure", "medium", "Give each of its jobs a function of its own.")
         excesses.append((rule, f"{name} is {function.nloc} lines long (lizard)."))
-    if function.parameter_count > MAX_PARAMETERS:
+    if function.parameter_count > rules.max_parameters:
         rule = Rule("structure", "low", "Group the values that travel together into one type.")
         excesses.append((rule, f"{name} takes {function.parameter_count} parameters (lizard)."))
     return excesses

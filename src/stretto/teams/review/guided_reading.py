@@ -13,6 +13,7 @@ from stretto.teams.review.checklist import Check, checklist
 from stretto.teams.review.chunks import Chunk
 from stretto.teams.review.findings import Finding, quote
 from stretto.teams.review.prompts import prompt
+from stretto.teams.review.settings import Adjustment
 from stretto.teams.review.specialist import (
     SPECIALTIES,
     Claim,
@@ -41,19 +42,12 @@ class YesOrNo(BaseModel):
 
 
 class GuidedSpecialist(Specialist[Pick[str]]):
-    verifier = Agent(
-        "verifier",
-        prompt("reviewer"),
-        input=Question,
-        output=YesOrNo,
-        prompt=prompt("narrow_question"),
-        temperature=0,
-        max_tokens=REPLY_TOKENS,
-    )
+    def verifier(self, adjustment: Adjustment) -> Step[Question, YesOrNo]:
+        return _verifier(adjustment)
 
     def reader(self, chunk: Chunk) -> Step[Listing, Pick[str]]:
         offered = (c for c in self._checks(chunk) if not c.cue or any(c.places(chunk.rows)))
-        return _reader(self.name, (NOTHING, *(check.name for check in offered)))
+        return _reader(self.name, self.adjustment, (NOTHING, *(check.name for check in offered)))
 
     def claims(self, chunk: Chunk, answer: Pick[str] | None) -> list[Claim]:
         claims = []
@@ -74,14 +68,29 @@ class GuidedSpecialist(Specialist[Pick[str]]):
         return (c for c in checklist() if c.category in categories and c.applies_to(chunk.path))
 
 
+@lru_cache
+def _verifier(adjustment: Adjustment) -> Step[Question, YesOrNo]:
+    return Agent(
+        "verifier",
+        adjustment.brief(prompt("reviewer")),
+        input=Question,
+        output=YesOrNo,
+        prompt=prompt("narrow_question"),
+        temperature=0,
+        max_tokens=REPLY_TOKENS,
+        **adjustment.options,
+    )
+
+
 @lru_cache(maxsize=256)
-def _reader(name: str, flaws: tuple[str, ...]) -> Step[Listing, Pick[str]]:
+def _reader(name: str, adjustment: Adjustment, flaws: tuple[str, ...]) -> Step[Listing, Pick[str]]:
     return Agent(
         name,
         prompt("reviewer"),
         input=Listing,
         output=Pick[Literal[flaws]],  # type: ignore[valid-type]
-        prompt=prompt("listing") + prompt("pick").format(specialty=name),
+        prompt=prompt("listing") + adjustment.brief(prompt("pick").format(specialty=name)),
+        **adjustment.options,
         temperature=0,
         max_tokens=REPLY_TOKENS,
     )

@@ -1,7 +1,7 @@
 """Specialists for a capable model: an open question, and then each claim put back to it."""
 
 import re
-from functools import cache
+from functools import lru_cache
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
@@ -10,6 +10,7 @@ from stretto import Agent, Step
 from stretto.teams.review.chunks import Chunk
 from stretto.teams.review.findings import Category, Finding, Severity, quote
 from stretto.teams.review.prompts import prompt
+from stretto.teams.review.settings import Adjustment
 from stretto.teams.review.specialist import (
     SPECIALTIES,
     Claim,
@@ -40,17 +41,11 @@ class Judgement(BaseModel):
 
 
 class OpenSpecialist(Specialist[Suspicions[Category]]):
-    verifier = Agent(
-        "verifier",
-        prompt("reviewer"),
-        input=Question,
-        output=Judgement,
-        prompt=prompt("listing") + prompt("verifier"),
-        temperature=0,
-    )
+    def verifier(self, adjustment: Adjustment) -> Step[Question, Judgement]:
+        return _verifier(adjustment)
 
     def reader(self, chunk: Chunk) -> Step[Listing, Suspicions[Category]]:
-        return _reader(self.name)
+        return _reader(self.name, self.adjustment)
 
     def claims(self, chunk: Chunk, answer: Suspicions[Category] | None) -> list[Claim]:
         listing, claims = listing_of(chunk), {}
@@ -75,13 +70,27 @@ class OpenSpecialist(Specialist[Suspicions[Category]]):
         return list(claims.values())
 
 
-@cache
-def _reader(name: str) -> Step[Listing, Suspicions[Category]]:
+@lru_cache
+def _verifier(adjustment: Adjustment) -> Step[Question, Judgement]:
+    return Agent(
+        "verifier",
+        adjustment.brief(prompt("reviewer")),
+        input=Question,
+        output=Judgement,
+        prompt=prompt("listing") + prompt("verifier"),
+        temperature=0,
+        **adjustment.options,
+    )
+
+
+@lru_cache(maxsize=256)
+def _reader(name: str, adjustment: Adjustment) -> Step[Listing, Suspicions[Category]]:
     return Agent(
         name,
         prompt("reviewer"),
         input=Listing,
         output=Suspicions[Literal[SPECIALTIES[name]]],  # type: ignore[valid-type]
-        prompt=prompt("listing") + prompt(name) + prompt("findings"),
+        prompt=prompt("listing") + adjustment.brief(prompt(name)) + prompt("findings"),
+        **adjustment.options,
         temperature=0,
     )

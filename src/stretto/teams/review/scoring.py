@@ -10,7 +10,6 @@ Verdict = Literal["APPROVE", "NEEDS_DISCUSSION", "REQUEST_CHANGES"]
 
 WEIGHTS: dict[Severity, float] = {"critical": 4.0, "high": 2.0, "medium": 0.5, "low": 0.15}
 DENSE_LINES = 10
-PASS_MARK = 6.0
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,11 @@ def score(findings: Sequence[Finding], lines: int) -> Scores:
     )
 
 
-def decide(findings: Sequence[Finding], scores: Scores, *, complete: bool) -> Verdict:
+def decide(
+    findings: Sequence[Finding], scores: Scores, *, complete: bool, pass_mark: float
+) -> Verdict:
     severities = {finding.severity for finding in findings if finding.counts}
-    if "critical" in severities or scores.quality < PASS_MARK:
+    if "critical" in severities or scores.quality < pass_mark:
         return "REQUEST_CHANGES"
     return "APPROVE" if complete and "high" not in severities else "NEEDS_DISCUSSION"
 

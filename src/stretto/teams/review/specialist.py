@@ -4,12 +4,13 @@ import asyncio
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from stretto import Failed, Step, context
 from stretto.teams.review.change import Row
 from stretto.teams.review.chunks import Chunk
 from stretto.teams.review.findings import Category, Finding, by_urgency
+from stretto.teams.review.settings import Adjustment, Settings
 
 Answer = TypeVar("Answer")
 
@@ -64,7 +65,15 @@ class Reading:
 
 class Specialist(Step[Chunk, Reading], Generic[Answer]):
     kind = "specialist"
-    verifier: ClassVar[Step[Question, Verdict]]
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name)
+        self.adjustment: Adjustment = getattr(settings.agents, name)
+        self._settings = settings
+
+    @abstractmethod
+    def verifier(self, adjustment: Adjustment) -> Step[Question, Verdict]:
+        """The agent that checks a claim."""
 
     @abstractmethod
     def reader(self, chunk: Chunk) -> Step[Listing, Answer]:
@@ -77,7 +86,11 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
     async def perform(self, chunk: Chunk, /) -> Reading:
         reader = self.reader(chunk).within_budget().optional()
         answer = await reader(listing_of(chunk), branch=chunk.label)
-        claims = self.claims(chunk, None if isinstance(answer, Failed) else answer)
+        claims = [
+            replace(claim, finding=finding)
+            for claim in self.claims(chunk, None if isinstance(answer, Failed) else answer)
+            if (finding := self._settings.rules.apply(claim.finding))
+        ]
         claims.sort(key=lambda claim: by_urgency(claim.finding))
         verdicts = await asyncio.gather(*map(self._verify, claims[:MAX_CLAIMS]))
 
@@ -95,7 +108,7 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
         return chunk.row(number)
 
     async def _verify(self, claim: Claim) -> bool | Failed:
-        verifier = self.verifier.within_budget().optional()
+        verifier = self.verifier(self._settings.agents.verifier).within_budget().optional()
         place, needs = f"{claim.finding.file}:{claim.finding.line}", claim.needs
         for asked, question in enumerate(claim.questions):
             if not 0 < needs <= len(claim.questions) - asked:

@@ -3,18 +3,20 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from stretto import Failed, Profile, context, each, model_profile, parallel, step
+from stretto import Failed, Model, Profile, Step, context, each, model_profile, parallel, step
 from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff
 from stretto.teams.review.change import Change, Coverage, SourceFile
 from stretto.teams.review.chunks import Chunk, chunk_size, split
 from stretto.teams.review.filetypes import is_python, kind_of
-from stretto.teams.review.findings import merge
+from stretto.teams.review.findings import Finding, merge
 from stretto.teams.review.guided_reading import GuidedSpecialist
 from stretto.teams.review.open_reading import OpenSpecialist
 from stretto.teams.review.report import Report
 from stretto.teams.review.scoring import decide, risk, score
+from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialist import MAX_CLAIMS, SPECIALTIES, Reading, Specialist
 from stretto.teams.review.writer import sum_up
 
@@ -22,58 +24,84 @@ CHUNKS_AT_ONCE = 8
 ANALYSER_SECONDS = 120
 # Room for every call to be asked again.
 _CALL_HEADROOM = 3
+DESCRIPTION = (
+    "Review a change. Whatever fails, the report has what was found and what was not read."
+)
 
 
-@step
-async def review(change: Change) -> Report:
-    """Review a change. Whatever fails, the report has what was found and what was not read."""
-    profile = model_profile()
-    # A model with one slot keeps a chunk in its cache only if it takes them one by one.
-    reading = each(read_chunk, limit=min(CHUNKS_AT_ONCE, profile.concurrency))
-    read, analysed = await asyncio.gather(
-        reading(_chunks(change, profile), branch=0), each(analyse)(change.files, branch=1)
-    )
-    readings = [*read, *analysed]
-
-    coverage = _coverage(change, readings)
-    for entry in change.unread:
-        if entry.state == "failed":
-            context().degrade(f"{entry.file} was not read: {entry.reason}")
-    complete = all(entry.state != "failed" for entry in coverage)
-    findings = merge(finding for reading in readings for finding in reading.findings)
-    scores = score(findings, sum(len(file.lines_under_review()) for file in change.files))
-    report = Report(
-        verdict=decide(findings, scores, complete=complete),
-        risk=risk(findings),
-        summary="",
-        findings=tuple(findings),
-        coverage=coverage,
-    )
-    if complete and change.files:
-        report = replace(report, score=scores.overall, scores=scores)
-    return replace(report, summary=await sum_up(report, profile))
+Analyser = Step[SourceFile, list[Finding]]
 
 
-@step(name="read")
-async def read_chunk(chunk: Chunk) -> Reading:
-    # Settings and prose have no logic to judge, but they leak secrets as well as code does.
-    names = SPECIALTIES if kind_of(chunk.path) == "code" else ["security"]
-    specialist: type[Specialist[Any]]
-    specialist = GuidedSpecialist if model_profile().small else OpenSpecialist
-    readings = await parallel(*(specialist(name) for name in names))(chunk)
-    findings = [finding for reading in readings for finding in reading.findings]
-    return Reading(chunk.path, findings, [f for reading in readings for f in reading.failures])
+class _Team:
+    def __init__(self, settings: Settings, analysers: Sequence[Analyser]) -> None:
+        self._settings, self._analysers = settings, analysers
+        self._ruff = step(partial(run_ruff, settings.rules), name="ruff")
+        self._lizard = step(partial(run_lizard, settings.rules), name="lizard")
+        self._reading = step(self._read, name="read")
+        self._analysing = step(self._analyse, name="analyse")
+        self.flow = step(self._review).named("review", DESCRIPTION)
+
+    async def _review(self, change: Change) -> Report:
+        profile = self._settings.weakest(model_profile())
+        # A model with one slot keeps a chunk in its cache only if it takes them one by one.
+        reading = each(self._reading, limit=min(CHUNKS_AT_ONCE, profile.concurrency))
+        read, analysed = await asyncio.gather(
+            reading(_chunks(change, profile), branch=0),
+            each(self._analysing)(change.files, branch=1),
+        )
+        readings = [*read, *analysed]
+
+        coverage = _coverage(change, readings)
+        for entry in change.unread:
+            if entry.state == "failed":
+                context().degrade(f"{entry.file} was not read: {entry.reason}")
+        complete = all(entry.state != "failed" for entry in coverage)
+        findings = merge(finding for reading in readings for finding in reading.findings)
+        scores = score(findings, sum(len(file.lines_under_review()) for file in change.files))
+        report = Report(
+            verdict=decide(
+                findings, scores, complete=complete, pass_mark=self._settings.rules.pass_mark
+            ),
+            risk=risk(findings),
+            summary="",
+            findings=tuple(findings),
+            coverage=coverage,
+        )
+        if complete and change.files:
+            report = replace(report, score=scores.overall, scores=scores)
+        return replace(report, summary=await sum_up(report, profile, self._settings.agents.writer))
+
+    async def _read(self, chunk: Chunk) -> Reading:
+        # Settings and prose have no logic to judge, but they leak secrets as well as code does.
+        names = SPECIALTIES if kind_of(chunk.path) == "code" else ["security"]
+        readings = await parallel(*map(self._specialist, names))(chunk)
+        findings = [finding for reading in readings for finding in reading.findings]
+        return Reading(chunk.path, findings, [f for reading in readings for f in reading.failures])
+
+    async def _analyse(self, file: SourceFile) -> Reading:
+        """Analysers need the whole file, which a diff alone does not hold."""
+        fits = [(self._ruff, is_python(file.path)), (self._lizard, lizard_reads(file.path))]
+        fits += [(analyser, True) for analyser in self._analysers]
+        tools = [
+            tool.timeout(ANALYSER_SECONDS).optional() for tool, fit in fits if fit and file.whole
+        ]
+        results = await parallel(*tools)(file, branch=file.path) if tools else ()
+        findings = [finding for r in results if not isinstance(r, Failed) for finding in r]
+        failures = [f"an analyser failed: {r.reason}" for r in results if isinstance(r, Failed)]
+        return Reading(file.path, findings, failures)
+
+    def _specialist(self, name: str) -> Specialist[Any]:
+        own: str | None = getattr(self._settings.agents, name).model
+        is_small = (Model(own).profile if own else model_profile()).small
+        return (GuidedSpecialist if is_small else OpenSpecialist)(name, self._settings)
 
 
-@step
-async def analyse(file: SourceFile) -> Reading:
-    """Analysers need the whole file, which a diff alone does not hold."""
-    fits = [(run_ruff, is_python(file.path)), (run_lizard, lizard_reads(file.path))]
-    tools = [tool.timeout(ANALYSER_SECONDS).optional() for tool, fit in fits if fit and file.whole]
-    results = await parallel(*tools)(file, branch=file.path) if tools else ()
-    findings = [finding for r in results if not isinstance(r, Failed) for finding in r]
-    failures = [f"an analyser failed: {r.reason}" for r in results if isinstance(r, Failed)]
-    return Reading(file.path, findings, failures)
+def review_team(settings: Settings, analysers: Sequence[Analyser] = ()) -> Step[Change, Report]:
+    """The review as a project has adjusted it, with any analysers of its own."""
+    return _Team(settings, analysers).flow
+
+
+review = review_team(Settings())
 
 
 def calls_needed(change: Change, profile: Profile) -> int:

@@ -6,6 +6,7 @@ from stretto import Agent, Failed, Profile
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.report import Report
+from stretto.teams.review.settings import Adjustment
 
 TOP_PROBLEMS = 5
 SMALL_MODEL_TOKENS = 350
@@ -18,7 +19,7 @@ class Brief:
     missing: str | None
 
 
-async def sum_up(report: Report, profile: Profile) -> str:
+async def sum_up(report: Report, profile: Profile, adjustment: Adjustment) -> str:
     """With nothing to sum up no model is asked, since it could only invent."""
     confirmed = [finding for finding in report.findings if finding.counts]
     problems = [_line(finding) for finding in confirmed[:TOP_PROBLEMS]]
@@ -26,11 +27,12 @@ async def sum_up(report: Report, profile: Profile) -> str:
     if problems:
         writer = Agent(
             "writer",
-            prompt("writer"),
+            adjustment.brief(prompt("writer")),
             input=Brief,
             prompt=prompt("brief"),
             temperature=0,
             max_tokens=SMALL_MODEL_TOKENS if profile.small else None,
+            **adjustment.options,
         )
         words = await writer.within_budget().optional()(Brief(report.verdict, problems, gap))
         summary = "\n".join(problems) if isinstance(words, Failed) else words
