@@ -4,7 +4,7 @@ import asyncio
 import signal
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from stretto import (
     Budget,
+    Model,
     Problem,
     Result,
     RunRefused,
@@ -44,10 +45,22 @@ class Launch(BaseModel, frozen=True):
     target: str
     folder: Path = Field(default_factory=Path.cwd)
     model: ModelOptions
+    deadline_seconds: float | None = None
+    price: tuple[float, float] | None = None
+    """These two are the model's. No flag gives them, but a team file can."""
     budget: BudgetOptions
     reuse: str | None = None
     dry_run: bool = False
     drain_seconds: float = DRAIN_SECONDS
+
+    def build_model(self) -> Model:
+        return replace(self.model.build(), deadline_seconds=self.deadline_seconds, price=self.price)
+
+
+def options_of(model: Model) -> ModelOptions:
+    """The flags that choose this model, so that a resume makes the same choice."""
+    names = (field.name for field in fields(ModelOptions) if field.name != "model")
+    return ModelOptions(model=model.name, **{name: getattr(model, name) for name in names})
 
 
 @dataclass
@@ -69,7 +82,7 @@ class Invocation:
         self, flow: Step[In, Out], value: In, budget: Budget, *, calls_model: bool
     ) -> Iterator[Result[Out]]:
         """Gives the result at once. The run's shadows are waited for when the block ends."""
-        model, drain = self.launch.model.build(), self.launch.drain_seconds
+        model, drain = self.launch.build_model(), self.launch.drain_seconds
         runtime = Runtime(
             store=self.place, model=model, interactive=at_a_terminal(), drain_seconds=drain
         )

@@ -17,7 +17,7 @@ from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
 from stretto.cli.prints import users_prints
-from stretto.cli.targets import load_flow
+from stretto.cli.targets import load_target
 from stretto.cli.terminal import command_line
 from stretto.core import Schema, explain
 from stretto.store.store import Store
@@ -46,6 +46,8 @@ def resume(
         How to write the result.
     """
     launch, stored_input = asyncio.run(_read(store, run))
+    if model and model.model not in (None, launch.model.model):
+        launch = launch.model_copy(update={"deadline_seconds": None, "price": None})
     launch = launch.model_copy(
         update={
             "model": replace(launch.model, **given(model or ModelOptions())),
@@ -79,16 +81,16 @@ def _resume_flow(invocation: Invocation, stored_input: str) -> Exit:
     with chdir(launch.folder):
         try:
             with users_prints(format):
-                flow = load_flow(launch.target)
+                team = load_target(launch.target)
         except UsageError as error:
             where = f"Run {invocation.run_id} was started in {launch.folder}."
             raise UsageError(f"{error}\n{where}") from None
         try:
-            value = Schema[Any](flow.takes).read(stored_input)
+            value = Schema[Any](team.flow.takes).read(stored_input)
         except ValidationError as error:
             unfit = f"The input of run {invocation.run_id} no longer fits {launch.target}"
             raise RunRefused(f"{unfit}: {explain(error)}.") from None
-        return run.conduct(invocation, flow, value)
+        return run.conduct(invocation, team, value)
 
 
 def _is_shared(store: Path) -> bool:

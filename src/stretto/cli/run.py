@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from stretto import Agent, Budget, Result, Status, Step
+from stretto import Agent, Result, Status, Step
 from stretto.cli.exit_codes import Exit
 from stretto.cli.inputs import read_input
-from stretto.cli.launch import Format, Invocation, Launch
+from stretto.cli.launch import Format, Invocation, Launch, options_of
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
 from stretto.cli.prints import users_prints
-from stretto.cli.targets import load_flow
+from stretto.cli.targets import budget_for, load_target, model_for
 from stretto.cli.terminal import (
     STATUS_STYLES,
     as_json,
@@ -28,6 +28,7 @@ from stretto.documents.text import require_encoding
 from stretto.patterns.route import ROUTER
 from stretto.runtime import new_run_id
 from stretto.runtime.shadows import DRAIN_SECONDS
+from stretto.teamfile import Team
 
 
 def run(
@@ -52,7 +53,7 @@ def run(
     Parameters
     ----------
     target
-        A step in a Python file, as `file.py:name`.
+        A team file, or a step in a Python file as `file.py:name`.
     input
         Text, JSON, `@FILE`, or `-` for standard input.
     format
@@ -68,23 +69,26 @@ def run(
     drain
         How many seconds to give unfinished shadows, after the result is written.
     """
+    with users_prints(format):
+        team = load_target(target)
+    chosen = model_for(team, model or ModelOptions())
     launch = Launch(
         target=target,
-        model=(model or ModelOptions()).pinned(),
+        model=options_of(chosen),
+        deadline_seconds=chosen.deadline_seconds,
+        price=chosen.price,
         budget=budget or BudgetOptions(),
         reuse=reuse,
         dry_run=dry_run,
         drain_seconds=drain,
     )
-    with users_prints(format):
-        flow = load_flow(target)
-    value = read_input(input, flow.takes, encoding and require_encoding(encoding))
-    return conduct(Invocation(id or new_run_id(), store, launch, format), flow, value)
+    value = read_input(input, team.flow.takes, encoding and require_encoding(encoding))
+    return conduct(Invocation(id or new_run_id(), store, launch, format), team, value)
 
 
-def conduct(invocation: Invocation, flow: Step[Any, Any], value: Any) -> Exit:
+def conduct(invocation: Invocation, team: Team, value: Any) -> Exit:
     """Start or resume a user's flow, and write its result."""
-    budget = invocation.launch.budget.build(Budget().calls)
+    flow, budget = team.flow, budget_for(team, invocation.launch.budget)
     with invocation.execute(flow, value, budget, calls_model=_calls_the_runs_model(flow)) as result:
         _write(result, invocation.format)
         invocation.advise(result)

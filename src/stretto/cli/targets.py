@@ -1,25 +1,54 @@
-"""Finds the flow that `file.py:name` names."""
+"""Finds the team that a team file or `file.py:name` names, and the model and budget to run it on."""
 
+import os
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from stretto import Step, UsageError
+from stretto import Budget, Model, Step, UsageError
+from stretto.cli.options import BudgetOptions, ModelOptions, given
+from stretto.models.providers import EMBEDDED
+from stretto.teamfile import Team, load_team
 from stretto.teamfile.modules import load_module
-from stretto.teamfile.team import Team
+
+TEAM_FILE_SUFFIXES = (".yaml", ".yml")
 
 
 def load_target(target: str) -> Team:
-    flow = load_flow(target)
+    if target.lower().endswith(TEAM_FILE_SUFFIXES):
+        return load_team(target)
+    flow = _load_step(target)
     agents = {step.name: step for step in flow.walk() if step.kind == "agent"}
     return Team(target.rpartition(":")[2], flow, flow.description, agents=agents)
 
 
-def load_flow(target: str) -> Step[Any, Any]:
+def model_for(team: Team, options: ModelOptions) -> Model:
+    """By the flags, then the environment, then the file."""
+    own, named = team.model, options.model or os.environ.get("STRETTO_MODEL")
+    # The file's address and limits are those of the file's model, and suit no other.
+    if not isinstance(own, Model) or named not in (None, "", own.name):
+        return options.build()
+    # A file that asks for `local` must not have its input sent away by a forgotten variable.
+    ambient = None if own.provider is EMBEDDED else os.environ.get("STRETTO_BASE_URL")
+    base_url = options.base_url or ambient or own.base_url
+    return replace(own, **given(replace(options, model=None, base_url=base_url)))
+
+
+def budget_for(team: Team, options: BudgetOptions) -> Budget:
+    """The file's, with each limit that a flag gives in its place."""
+    flags = {key: limit for key, limit in asdict(options.build(None)).items() if limit is not None}
+    return replace(team.budget or Budget(), **flags)
+
+
+def _load_step(target: str) -> Step[Any, Any]:
     file, colon, name = target.rpartition(":")
     if not colon or name.lower().endswith(".py"):
         file, name = target, ""
     if not file.lower().endswith(".py"):
-        raise UsageError(f"{target} is no target. Name a Python file and a step: team.py:flow")
+        raise UsageError(
+            f"{target} is no target. Name a Python file and a step, as team.py:flow, or a team "
+            "file, as team.yaml. To write one, run: stretto init"
+        )
     module = load_module(Path(file))
     if isinstance(flow := getattr(module, name, None), Step):
         return flow

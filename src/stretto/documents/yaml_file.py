@@ -12,11 +12,6 @@ import yaml
 from stretto.core import UsageError
 from stretto.documents.text import read_text
 
-MAX_BYTES = 5_000_000
-MAX_DEPTH = 100
-MAX_VALUES = 500_000
-MAX_EXPANDED_CHARACTERS = 50_000_000
-
 Place = Sequence[str | int]
 """The keys and positions that lead to a value."""
 
@@ -24,6 +19,16 @@ Place = Sequence[str | int]
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """All but `bytes` count with the aliases expanded."""
+
+    bytes: int = 5_000_000
+    depth: int = 100
+    values: int = 500_000
+    characters: int = 50_000_000
 
 
 @dataclass
@@ -40,10 +45,14 @@ class _Node:
 class YamlFile:
     """`value` holds dicts with text keys, lists, text, numbers, booleans and None."""
 
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
+    def __init__(
+        self, path: Path, encoding: str | None = None, limits: Limits | None = None
+    ) -> None:
         self.path = path
+        self._limits = limits or Limits()
         self._anchors: dict[str, _Node] = {}
-        text = read_text(path, encoding, MAX_BYTES)
+        text = read_text(path, encoding, self._limits.bytes)
+        self._lines = text.split("\n")
         try:
             self._root = self._document(yaml.parse(text, yaml.CSafeLoader))
         except yaml.MarkedYAMLError as error:
@@ -107,16 +116,17 @@ class YamlFile:
             node = _Node(
                 _scalar(event.value) if is_plain else event.value, line, characters=len(event.value)
             )
-        elif depth < MAX_DEPTH:
+        elif depth < self._limits.depth:
             node = self._collection(event, events, depth + 1)
-        if depth >= MAX_DEPTH or depth + node.depth > MAX_DEPTH:
-            raise self._at(line, f"this is nested more than {MAX_DEPTH} deep.")
+        if depth >= self._limits.depth or depth + node.depth > self._limits.depth:
+            raise self._at(line, f"this is nested more than {self._limits.depth} deep.")
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
     def _collection(self, start: yaml.Event, events: Iterator[yaml.Event], depth: int) -> _Node:
         is_list, node = isinstance(start, yaml.SequenceStartEvent), _Node(None, _line(start))
+        most = self._limits
         while not isinstance(event := next(events), yaml.CollectionEndEvent):
             key = len(node.children) if is_list else self._key(event, node)
             child = self._node(event if is_list else next(events), events, depth)
@@ -124,8 +134,8 @@ class YamlFile:
             node.values += child.values
             node.characters += child.characters
             node.depth = max(node.depth, child.depth + 1)
-            if node.values > MAX_VALUES or node.characters > MAX_EXPANDED_CHARACTERS:
-                limit = f"{MAX_VALUES:,} values or {MAX_EXPANDED_CHARACTERS:,} characters"
+            if node.values > most.values or node.characters > most.characters:
+                limit = f"{most.values:,} values or {most.characters:,} characters"
                 raise self._at(_line(event), f"with its aliases expanded, it is over {limit}.")
         self._merge(node)
         values = {key: child.value for key, (_, child) in node.children.items()}

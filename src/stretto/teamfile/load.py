@@ -1,0 +1,67 @@
+"""`load_team`: a YAML file, compiled to the steps that Python would build."""
+
+import os
+from pathlib import Path
+from typing import ClassVar
+
+from stretto.coordination import Arbitration
+from stretto.documents.yaml_file import Limits, YamlFile
+from stretto.teamfile import coordination, fixed_patterns, open_patterns  # noqa: F401 - they fill nodes.PATTERNS.
+from stretto.teamfile.agents import AgentSection, RoleSection, declare_agents
+from stretto.teamfile.nodes import Node, build
+from stretto.teamfile.sections import Section, Text
+from stretto.teamfile.settings import ArbitrationSection, BudgetSection, ModelSection, model_of
+from stretto.teamfile.site import Declarations, Site
+from stretto.teamfile.team import Team
+
+LIMITS = Limits(bytes=1_000_000, depth=60, values=20_000, characters=2_000_000)
+
+
+class TeamFile(Section):
+    """A Stretto team."""
+
+    advice: ClassVar = {"flow": "Add it, with an agent's name, a list of them or a pattern."}
+
+    name: Text | None = None
+    """By default, the file's."""
+    description: str = ""
+    model: Text | ModelSection | None = None
+    """Used unless --model or STRETTO_MODEL names another."""
+    models: dict[str, Text | ModelSection] = {}
+    """Models that `model` and the agents can name."""
+    budget: BudgetSection | None = None
+    agents: dict[str, AgentSection] = {}
+    roles: dict[str, RoleSection] = {}
+    """What the agents of a role must take and give."""
+    arbitration: ArbitrationSection | None = None
+    """The rules of every arbitration node in the flow."""
+    flow: Node
+    """An agent's name, file.py:name, a list of nodes to run in turn, or a pattern."""
+
+
+def load_team(path: str | os.PathLike[str]) -> Team:
+    """Read a team file, and import the Python files that it names.
+
+    Raises `UsageError`, with the line and the key, if anything in it is wrong.
+    """
+    file, declared = YamlFile(Path(path), limits=LIMITS), Declarations()
+    top = Site(file, declared)
+    team = top.read(TeamFile, file.value)
+    declared.models |= {n: model_of(m, top.at("models", n)) for n, m in team.models.items()}
+    model = model_of(team.model, top.at("model")) if team.model else None
+    if team.arbitration:
+        declared.rules = team.arbitration.build(top.at("arbitration"))
+        declared.default_rules = team.arbitration.defaults
+    declare_agents(team.agents, team.roles, top)
+    flow = build(team.flow, top.at("flow"))
+    if team.arbitration and not any(isinstance(step, Arbitration) for step in flow.walk()):
+        fault = "nothing in the flow applies these rules. Add the node {arbitration: {}}."
+        raise top.at("arbitration").error(fault)
+    return Team(
+        team.name or file.path.stem,
+        flow,
+        team.description or flow.description,
+        model,
+        team.budget.build() if team.budget else None,
+        declared.agents,
+    )

@@ -1,0 +1,148 @@
+"""A schema in a team file, as a type that steps can take and give."""
+
+import copy
+import keyword
+from dataclasses import make_dataclass
+from typing import Any, get_origin
+
+from pydantic_core import PydanticCustomError, core_schema
+
+from stretto.core import Schema, plain
+from stretto.core.samples import resolve
+from stretto.documents.yaml_file import likely
+from stretto.teamfile.site import Site
+
+WrittenSchema = str | dict[str, Any]
+
+MAX_PARTS = 1000
+MAX_DEPTH = 20
+MAX_FAULT_CHARACTERS = 300
+
+_HOLD_ONE = """additionalProperties contains else if items not propertyNames then unevaluatedItems
+unevaluatedProperties""".split()
+_HOLD_A_LIST = "allOf anyOf oneOf prefixItems".split()
+_HOLD_NAMES = "dependentSchemas patternProperties properties".split()
+_HOLD_NONE = """const default dependentRequired deprecated description enum examples
+exclusiveMaximum exclusiveMinimum format maxContains maximum maxItems maxLength maxProperties
+minContains minimum minItems minLength minProperties multipleOf pattern readOnly required title
+type uniqueItems writeOnly""".split()
+_LEFT_OUT = "$comment $defs $id $ref $schema definitions".split()
+_KEYWORDS = [*_HOLD_ONE, *_HOLD_A_LIST, *_HOLD_NAMES, *_HOLD_NONE, *_LEFT_OUT]
+_TYPES = "string integer number boolean array object null".split()
+
+
+def type_of(written: WrittenSchema, site: Site) -> Any:
+    if isinstance(written, dict):
+        _require_valid(written, site)
+        schema = _Expansion(written, site).of(written, site, 0)
+        return str if schema == {"type": "string"} else _type(schema)
+    if ":" not in written:
+        raise site.error("write a JSON Schema, such as {type: string}, or file.py:Model.")
+    annotation = site.imported(written)
+    if not (isinstance(annotation, type) or get_origin(annotation)):
+        raise site.error(f"{written} is not a type. Name a pydantic model or a dataclass.")
+    with site.blamed():
+        Schema(annotation)
+    return annotation
+
+
+def _require_valid(schema: dict[str, Any], site: Site) -> None:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        with site.blamed():
+            Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        place = list(error.absolute_path)
+        fault = f"this is not valid JSON Schema: {error.message[:MAX_FAULT_CHARACTERS]}."
+        if "type" in place[-2:] and isinstance(error.instance, str):
+            fault += f" {likely(error.instance, _TYPES)}"
+        raise site.at(*place).error(fault) from None
+
+
+class _Expansion:
+    """Writes references out, so that validation never follows one, and refuses unknown keys."""
+
+    def __init__(self, root: dict[str, Any], site: Site) -> None:
+        self._root, self._root_site, self._parts = root, site, 0
+
+    def of(self, schema: Any, site: Site, depth: int) -> Any:
+        if not isinstance(schema, dict):
+            return schema
+        self._parts += 1
+        if self._parts > MAX_PARTS or depth > MAX_DEPTH:
+            raise self._root_site.error(
+                f"this schema refers to itself, or has over {MAX_PARTS:,} parts or "
+                f"{MAX_DEPTH} levels. Write it in Python, and name it as file.py:Model."
+            )
+        _require_known_names(schema, site)
+        expanded = {
+            key: self._under(key, value, site.at(key), depth + 1)
+            for key, value in schema.items()
+            if key not in _LEFT_OUT
+        }
+        if "properties" in schema:
+            expanded.setdefault("type", "object")  # Or any text at all would be valid.
+        if "$ref" not in schema:
+            return expanded
+        target = self._target(schema["$ref"], site.at("$ref"), depth + 1)
+        overlap = target.keys() & expanded.keys() - {"title", "description"}
+        return {"allOf": [target, expanded]} if overlap else target | expanded
+
+    def _under(self, key: str, value: Any, site: Site, depth: int) -> Any:
+        if key in _HOLD_A_LIST and isinstance(value, list):
+            return [self.of(part, site.at(n), depth) for n, part in enumerate(value)]
+        if key in _HOLD_NAMES and isinstance(value, dict):
+            return {name: self.of(part, site.at(name), depth) for name, part in value.items()}
+        return self.of(value, site, depth) if key in _HOLD_ONE else value
+
+    def _target(self, reference: str, site: Site, depth: int) -> Any:
+        if not reference.startswith("#"):
+            raise site.error("another file or address is never read. Copy the schema under $defs.")
+        if not (isinstance(target := resolve(reference, self._root), dict) and target):
+            raise site.error("this leads to no schema. Write it as '#/$defs/NAME', in quotes.")
+        _require_valid(target, target_site := self._root_site.at(*reference.split("/")[1:]))
+        return self.of(target, target_site, depth)
+
+
+def _require_known_names(schema: dict[str, Any], site: Site) -> None:
+    for key in schema:
+        if key not in _KEYWORDS:
+            close = likely(key, _KEYWORDS)
+            fix = "Fields go under properties." if close.startswith("Choose") else close
+            raise site.at(key).error(f"this is no keyword of JSON Schema. {fix}")
+    fields = list(schema.get("properties", ()))
+    for name in schema.get("required", ()) if fields else ():
+        if name not in fields:
+            raise site.at("required").error(f"{name!r} is no property. {likely(name, fields)}")
+
+
+def _type(schema: dict[str, Any]) -> Any:
+    """A type whose values are plain JSON that fits `schema`."""
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+
+    validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
+
+    def validate(value: object) -> Any:
+        data = plain(value)
+        if error := best_match(validator.iter_errors(data)):
+            place = ".".join(map(str, error.absolute_path))
+            fault = f"{place}: " * bool(place) + error.message[-MAX_FAULT_CHARACTERS:]
+            raise PydanticCustomError("json_schema", "{fault}", {"fault": fault})
+        return data
+
+    # Templates and planners learn a type's fields from a dataclass. None is ever made of it.
+    names = [name for name in schema.get("properties", ()) if _can_be_a_field(name)]
+    carrier = make_dataclass("Inline", names, init=False) if names else type("Inline", (), {})
+    hooks = {
+        "__get_pydantic_core_schema__": lambda *_: core_schema.no_info_plain_validator_function(
+            validate
+        ),
+        "__get_pydantic_json_schema__": lambda *_: copy.deepcopy(schema),
+    }
+    return type("Inline", (carrier,), {name: classmethod(hook) for name, hook in hooks.items()})
+
+
+def _can_be_a_field(name: str) -> bool:
+    return name.isidentifier() and not (keyword.iskeyword(name) or name.startswith("__"))

@@ -1,0 +1,128 @@
+"""`Section`: a mapping in a team file, and what to tell the user who got one wrong."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from stretto.documents.yaml_file import Place, likely
+
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0)]
+Text = Annotated[str, Field(pattern=r"\S")]
+
+_WANTED = {
+    "string_type": "text",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "list_type": "a list",
+    "dict_type": "a mapping",
+    "model_type": "a mapping",
+}
+_FAULTS = {
+    "string_pattern_mismatch": "it is empty. Write some text.",
+    "too_short": "it needs at least {min_length} item(s).",
+    "too_long": "it takes at most {max_length} item(s).",
+    "greater_than": "it must be above {gt:g}.",
+    "greater_than_equal": "it must be {ge:g} or more.",
+    "less_than_equal": "it must be {le:g} or less.",
+}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        strict=True, extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    may_be_empty: ClassVar[tuple[str, ...]] = ()
+    advice: ClassVar[dict[str, str]] = {}
+    """For a key that is missing, or unknown here, where its spelling is not the trouble."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_empty(cls, value: object, info: ValidationInfo) -> object:
+        # A forgotten value would otherwise mean the default, such as no timeout at all.
+        if value is None and info.field_name not in cls.may_be_empty:
+            raise PydanticCustomError("empty", "it has no value. Give one, or remove the key")
+        return value
+
+
+def diagnose(error: ValidationError, section: type[Section], value: Any) -> tuple[Place, str]:
+    """The place within `value` of the fault to mend first, and what to say about it."""
+    faults = [(_place_of(detail, value), detail) for detail in error.errors()]
+    # A mistyped key is also a missing one, and of a union's complaints the deepest is the apt one.
+    place, detail = max(faults, key=lambda f: (f[1]["type"] == "extra_forbidden", len(f[0])))
+    details = [other for where, other in faults if where == place]
+    detail = next((other for other in details if other["type"] not in _WANTED), detail)
+    match detail["type"]:
+        case "extra_forbidden":
+            return place, unknown_key(str(place[-1]), detail["input"], _owner(section, place))
+        case "missing":
+            advice = _owner(section, place).advice.get(str(place[-1]), "Add it.")
+            return place, f"this key is missing. {advice}"
+        case kind if kind in _WANTED:
+            wanted = list(dict.fromkeys(_WANTED[other["type"]] for other in details))
+            return place, wrong_type(detail["input"], *wanted)
+        case kind if kind in _FAULTS:
+            return place, _FAULTS[kind].format(**detail["ctx"])
+    return place, f"{detail['msg']}."
+
+
+def unknown_key(key: str, value: object, section: type[Section], *more: str) -> str:
+    if key in section.advice:
+        fix = section.advice[key]
+    elif value is None and ":" in key:
+        fix = "After a key's colon, write a space."
+    elif value is None and (" " in key or key.endswith(".")):
+        fix = "Between { and }, put quotes around text that holds a comma."
+    else:
+        fix = likely(key, [*more, *section.model_fields])
+    return f"this key is unknown. {fix}"
+
+
+def wrong_type(value: object, *wanted: str) -> str:
+    # Text is never shown: it may be a secret in the wrong place.
+    kinds = {str: "text", list: "a list", dict: "a mapping", type(None): "empty"}
+    given, fix = kinds.get(type(value), str(value).lower()), ""
+    if "text" in wanted and isinstance(value, int | float):
+        fix = " Put it in quotes."
+    elif "text" in wanted and isinstance(value, dict):
+        fix = " Put quotes around text that holds a colon or braces."
+    elif "a list" in wanted and isinstance(value, str):
+        fix = " Write it as [one, two]."
+    elif isinstance(value, str) and {"a number", "a whole number"} & {*wanted}:
+        fix = " Write plain digits, with no quotes, unit or leading zero."
+    return f"it must be {' or '.join(wanted)}, not {given}.{fix}"
+
+
+def _place_of(detail: ErrorDetails, value: Any) -> tuple[str | int, ...]:
+    """Pydantic's location, without the names that it gives to a union's members."""
+    place: list[str | int] = []
+    for part in detail["loc"]:
+        is_position = isinstance(value, list) and isinstance(part, int)
+        if is_position or (isinstance(value, dict) and part in value):
+            place.append(part)
+            value = value[part]
+    return (*place, detail["loc"][-1]) if detail["type"] == "missing" else tuple(place)
+
+
+def _owner(section: type[Section], place: Place) -> type[Section]:
+    """The section that the last key of `place` is in. Names and positions lead to no field."""
+    within_names = False
+    for key in place[:-1]:
+        if within_names or isinstance(key, int):
+            within_names = False
+            continue
+        annotation = section.model_fields[key].annotation
+        section = next(_sections_in(annotation))
+        within_names = getattr(annotation, "__origin__", None) is dict
+    return section
+
+
+def _sections_in(annotation: Any) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)
