@@ -1,6 +1,6 @@
 """Teams of LLM agents whose results can be trusted."""
 
-from stretto.agents import Agent, Registry
+from stretto.agents import Agent, McpServer, Registry, Tool, tool
 from stretto.coordination import (
     Arbitration,
     Board,
@@ -80,6 +80,7 @@ __all__ = [
     "Judgement",
     "Key",
     "Mailbox",
+    "McpServer",
     "Message",
     "Model",
     "NoOutput",
@@ -103,6 +104,7 @@ __all__ = [
     "StrettoError",
     "Tally",
     "Task",
+    "Tool",
     "Usage",
     "UsageError",
     "arbiter",
@@ -126,5 +128,6 @@ __all__ = [
     "step",
     "supervisor",
     "swarm",
+    "tool",
     "vote",
 ]

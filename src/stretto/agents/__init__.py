@@ -6,15 +6,20 @@ from stretto.agents.registry import Registry
 from stretto.agents.role import Role
 from stretto.agents.room import room_for, tokens_in
 from stretto.agents.shapes import list_of, one_of
+from stretto.agents.tools.mcp_server import McpServer
+from stretto.agents.tools.tool import Tool, tool
 
 __all__ = [
     "Agent",
+    "McpServer",
     "Registry",
     "Role",
+    "Tool",
     "as_text",
     "field_names",
     "list_of",
     "one_of",
     "room_for",
     "tokens_in",
+    "tool",
 ]

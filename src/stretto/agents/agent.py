@@ -1,4 +1,4 @@
-"""`Agent`: a model call with a validated output."""
+"""`Agent`: a model call, or a bounded loop of tool calls, with a validated output."""
 
 import copy
 from collections.abc import Sequence
@@ -6,24 +6,23 @@ from typing import Any
 
 from typing_extensions import TypeForm, TypeVar
 
-from stretto.agents.answer import AnswerFormat, Unusable
+from stretto.agents.answer import AnswerFormat
 from stretto.agents.card import Card
+from stretto.agents.conversation import Conversation, Terms
 from stretto.agents.places import place_at
-from stretto.agents.prompt import Template, as_text, field_names
-from stretto.agents.turn import Turn
-from stretto.core import Rejected, Step, StepFailed, StrettoError, UsageError, context
+from stretto.agents.prompt import Template, as_text, field_names, paragraphs
+from stretto.agents.tools.kit import Kit, ToolSource
+from stretto.agents.tools.tool import Tool
+from stretto.core import Step, UsageError
+from stretto.core.function import Effect
 from stretto.core.scope import current_scope
 from stretto.core.values import Schema, canonical, digest
 from stretto.models.pool import endpoint_for
-from stretto.models.protocol import Message, ModelSource, Reply, Request
+from stretto.models.protocol import ModelSource
 from stretto.models.tokens import estimate_tokens
 
 In = TypeVar("In", default=object, contravariant=True)
 Out = TypeVar("Out", default=str, covariant=True)
-
-# A re-ask shows the model its own reply, which must not overflow the context in turn.
-MAX_ECHOED_CHARACTERS = 4000
-USUAL_REPLY_TOKENS = 4096
 
 
 class Agent(Step[In, Out]):
@@ -33,6 +32,9 @@ class Agent(Step[In, Out]):
     With no `prompt`, the model reads the whole input. An unusable reply is shown its error and
     asked for again, up to `reasks` times. A model that chooses among agents reads `description`,
     or else the instructions.
+
+    `tools` are functions, steps and MCP servers. The model may call them in up to `max_turns`
+    turns. After that it has to answer, and the run is degraded.
     """
 
     kind = "agent"
@@ -46,6 +48,8 @@ class Agent(Step[In, Out]):
         output: TypeForm[Out] = str,  # type: ignore[assignment]
         description: str = "",
         prompt: str | None = None,
+        tools: Sequence[ToolSource] = (),
+        max_turns: int = 10,
         model: str | ModelSource | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
@@ -59,7 +63,10 @@ class Agent(Step[In, Out]):
             raise UsageError(f"{name} needs reasks of 0 or more, and max_tokens of 1 or more.")
         if temperature is not None and not 0 <= temperature <= 2:
             raise UsageError(f"The temperature of {name} must be from 0 to 2, not {temperature}.")
+        if max_turns < 1:
+            raise UsageError(f"The max_turns of {name} must be 1 or more, not {max_turns}.")
         super().__init__(name)
+        self._kit = Kit(name, tools)
         self._card = Card(name, role, capabilities, max_concurrent_tasks, timeout_seconds)
         known = field_names(input)
         self._instructions = Template(instructions, name, known)
@@ -68,12 +75,20 @@ class Agent(Step[In, Out]):
             raise UsageError(f"The prompt of {name} never uses its input. Add {{{{ input }}}}.")
         self._format: AnswerFormat[Out] = AnswerFormat(output)
         self._input, self._output = Schema(input), self._format.type
-        self._model, self._reasks = model, reasks
-        self._temperature, self._max_tokens = temperature, max_tokens
+        self._model = model
+        self._terms = Terms(
+            temperature=temperature, max_tokens=max_tokens, reasks=reasks, max_turns=max_turns
+        )
         self._definition = digest(canonical([instructions, prompt, self._format.schema]))
+        if self._kit:
+            self._definition = digest(self._definition, self._kit.definition)
         self._description = description or instructions.strip().partition("\n\n")[0]
         self._guidance = ""
         self._shown = True
+
+    @property
+    def parts(self) -> Sequence[Step[Any, Any]]:
+        return self._kit.steps
 
     def fingerprint(self) -> str:
         return digest(self._definition, endpoint_for(self._model).name)
@@ -89,11 +104,10 @@ class Agent(Step[In, Out]):
 
     def _room(self) -> int:
         """The tokens that its model's context leaves for the input."""
-        tokens = endpoint_for(self._model).profile.context_tokens
-        reply = self._max_tokens or min(tokens // 4, USUAL_REPLY_TOKENS)
         prompt = self._prompt.source if self._prompt else None
-        fixed = _paragraphs(self._instructions.source, prompt, self._format.instruction)
-        return tokens - reply - estimate_tokens(fixed)
+        fixed = paragraphs(self._instructions.source, prompt, self._format.instruction)
+        room = self._terms.tokens_to_read(endpoint_for(self._model)) - estimate_tokens(fixed)
+        return room // 2 if self._kit else room  # The rest is for its tools and what they give.
 
     async def perform(self, value: In, /) -> Out:
         async with place_at(self._card.id, self._card.max_concurrent_tasks):
@@ -102,36 +116,20 @@ class Agent(Step[In, Out]):
 
     async def _answer(self, value: In) -> Out:
         question = self._prompt.render(value) if self._prompt else as_text(value)
-        new: tuple[Message, ...] = (
-            Message("system", _paragraphs(self._instructions.render(value), self._guidance)),
-            Message("user", _paragraphs(question, self._format.instruction)),
-        )
-        conversation = new
-        for _ in range(self._reasks + 1):
-            reply = await self._ask(conversation, new)
-            try:
-                return self._format.read(reply)
-            except Unusable as error:
-                fault = str(error)
-            advice = "Answer again, more briefly." if reply.cut_off else "Answer again."
-            new = (Message("user", f"That cannot be used: {fault}. {advice}"),)
-            echo = reply.text[:MAX_ECHOED_CHARACTERS].strip() or "(nothing)"
-            conversation += (Message("assistant", echo), *new)
-
-        tries = f", in {self._reasks + 1} tries" if self._reasks else ""
-        fix = " Raise max_tokens for this agent, then resume the run." if reply.cut_off else ""
-        raise Rejected(f"{fault}{tries}.{fix}")
-
-    async def _ask(self, conversation: tuple[Message, ...], new: tuple[Message, ...]) -> Reply:
-        request = Request(
-            self.name, conversation, self._format.schema, self._temperature, self._max_tokens
-        )
-        try:
-            return await Turn(endpoint_for(self._model), request)(new)
-        except StepFailed as error:
-            context().recover(error)  # To users it is the agent that failed, not its turn.
-            raise StrettoError(error.failed.reason) from error
+        system = paragraphs(self._instructions.render(value), self._guidance)
+        tools = await self._kit.open()
+        changers = [tool for tool in tools if _may_change_things(tool)]
+        endpoint = endpoint_for(self._model)
+        conversation = Conversation(endpoint, self.name, self._terms, self._format, tools, changers)
+        return await conversation.hold(system, question)
 
 
-def _paragraphs(*texts: str | None) -> str:
-    return "\n\n".join(filter(None, texts))
+def _may_change_things(tool: Tool) -> bool:
+    """Whether it has effects, or uses a step that is known to."""
+    parts = [part for step in tool.steps for part in step.walk()]
+    kits = [part._kit for part in parts if isinstance(part, Agent)]
+    return (
+        tool.is_guarded
+        or any(isinstance(part, Effect) for part in parts)
+        or any(kit.servers or any(inner.is_guarded for inner in kit.own) for kit in kits)
+    )

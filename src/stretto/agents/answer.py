@@ -49,7 +49,7 @@ class AnswerFormat(Generic[Out]):
             return cast(Out, reply.text)
         try:
             bare = reply.text.strip()
-            value = bare if bare in self._choices else _parse(reply.text)
+            value = bare if bare in self._choices else parse_json(reply.text)
             if self._wrapped and isinstance(value, dict) and _WRAPPER in value:
                 value = value[_WRAPPER]
             return self.type.read(json.dumps(value))
@@ -59,7 +59,7 @@ class AnswerFormat(Generic[Out]):
             raise Unusable("the reply is not complete, valid JSON") from None
 
 
-def _parse(text: str) -> object:
+def parse_json(text: str) -> object:
     try:
         return json.loads(text)
     except ValueError:

@@ -19,6 +19,10 @@ def as_text(value: object) -> str:
     return shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, indent=1)
 
 
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
 def _flag_missing(value: Any) -> Any:
     match value:
         case {"type": "stretto.Failed", "step": step, "reason": reason}:

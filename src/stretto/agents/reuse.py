@@ -32,7 +32,9 @@ class Reuse:
 
 def _accepted_turns(records: list[StepRecord]) -> Iterator[tuple[str, str]]:
     for record in records:
-        if record.end and record.end.rejected:
+        parents_end = record.parent and record.parent.end
+        is_unusable = parents_end and record.start.key in parents_end.stale
+        if is_unusable or (record.end and record.end.rejected):
             continue
         if record.start.kind == TURN and record.succeeded:
             yield _exchange(record)

@@ -15,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from stretto import Status, StrettoError
+from stretto.agents.tools.call import TOOL
 from stretto.cli.terminal import STATUS_STYLES, console, duration, one_line, spend
 from stretto.coordination.prompting import Prompter
 from stretto.core.events import StepEnded, StepStarted
@@ -27,7 +28,7 @@ MAX_ROWS = 12
 
 @dataclass
 class _Activity:
-    """All the calls of one agent or function."""
+    """All the calls of one agent, function or tool."""
 
     running: dict[str, StepRecord] = field(default_factory=dict)
     done: int = 0
@@ -94,7 +95,10 @@ class _View:
 
     def _note(self, record: StepRecord) -> None:
         start = record.start
-        if start.kind not in ("agent", "function"):
+        # A step that is used as a tool is counted as the tool.
+        caller = record.parent and record.parent.start
+        is_counted = caller and (caller.kind, caller.name) == (TOOL, start.name)
+        if start.kind not in ("agent", "function", TOOL) or is_counted:
             return
         activity = self._activities[start.name]
         if record.end is None:

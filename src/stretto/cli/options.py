@@ -29,6 +29,8 @@ class ModelOptions:
     """The most requests to send in a minute."""
     tokens_per_minute: int | None = None
     """The most tokens to use in a minute."""
+    native_tools: Annotated[bool | None, Parameter(negative="--no-native-tools")] = None
+    """Whether the server has tool calls of its own. Without them, tools go through a schema."""
 
     def build(self) -> Model:
         limits = asdict(self)

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from stretto import Status
 from stretto.agents.reuse import TURN
+from stretto.agents.tools.call import TOOL
 from stretto.cli.terminal import (
     STATUS_STYLES,
     duration,
@@ -61,8 +62,7 @@ class Tree:
         """Whether its parent or its child says all that it would."""
         if step.start.kind == TURN:
             return step.parent is not None and len(step.parent.children) == 1
-        own_failure = step.end and step.end.failed and step.end.reason == step.end.failed.reason
-        return step.start.kind in _WRAPPERS and bool(step.children) and not own_failure
+        return step.start.kind in _WRAPPERS and bool(step.children) and not _failed_itself(step)
 
     def _summary(self, step: StepRecord) -> Text:
         start, end, status = step.start, step.end, self._status(step)
@@ -81,7 +81,8 @@ class Tree:
             (f"  {', '.join(details)}", "dim"),
         )
         inherited = any(c.end and c.end.problems and c.start.kind != TURN for c in step.children)
-        if end and end.reason and not inherited and step.status is not Status.WAITING:
+        is_own = _failed_itself(step) or not inherited
+        if end and end.reason and is_own and step.status is not Status.WAITING:
             line += one_line(f"  {end.reason}", STATUS_STYLES[status])
         return line
 
@@ -91,6 +92,10 @@ class Tree:
         if step.status is Status.WAITING and self.run.status is Status.CANCELLED:
             return Status.CANCELLED
         return step.status
+
+
+def _failed_itself(step: StepRecord) -> bool:
+    return bool(step.end and step.end.failed and step.end.reason == step.end.failed.reason)
 
 
 def _shown(steps: list[StepRecord]) -> Iterator[StepRecord]:
@@ -104,9 +109,18 @@ def _transcript(step: StepRecord) -> Iterator[tuple[str, str]]:
     end = step.end
     if step.start.kind == TURN:
         for message in json.loads(step.start.value or "[]"):
-            yield message["role"], message["text"]
+            role = f"result of {message['tool']}" if "tool" in message else message["role"]
+            yield role, message["text"]
         if end and end.value:
-            yield "reply", json.loads(end.value)["text"]
+            reply = json.loads(end.value)
+            calls = reply.get("calls", ())
+            if reply["text"] or not calls:
+                yield "reply", reply["text"]
+            yield from (("call", f"{call['name']} {call['arguments']}") for call in calls)
+    elif step.start.kind == TOOL:
+        yield "arguments", step.start.value or ""
+        if end and end.value:
+            yield "output", json.loads(end.value)["text"]
     elif step.start.kind not in ("agent", "function") and end and end.value:
         yield "value", json.dumps(json.loads(end.value), ensure_ascii=False)
     if end and end.traceback:

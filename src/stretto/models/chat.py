@@ -22,10 +22,12 @@ from pydantic_ai.providers.ollama import OllamaProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
 
 from stretto.models.failures import classify, too_large
+from stretto.models.messages import calls_in, thoughts_in, to_library
 from stretto.models.model import Model
-from stretto.models.protocol import Message, ModelError, ModelUnavailable, Reply, Request
+from stretto.models.protocol import ModelError, ModelUnavailable, Reply, Request
 from stretto.models.providers import EMBEDDED
 from stretto.models.tokens import estimate_tokens
 
@@ -48,21 +50,28 @@ class ChatClient:
         self._backend = _backend(model, url, key, self._http)
 
     async def complete(self, request: Request) -> Reply:
+        request = self._as_the_provider_takes_it(request)
         self._refuse_what_would_be_trimmed(request)
         try:
             response = await model_request(
                 self._backend,
-                [_message(message) for message in request.messages],
+                to_library(request.messages, self._backend),
                 model_settings=self._settings(request),
                 model_request_parameters=self._parameters(request),
                 instrument=False,
             )
         except (AgentRunError, UserError) as error:
-            raise classify(error, self._model, self._key) from None
+            raise classify(error, self._model, self._key, with_tools=bool(request.tools)) from None
         return self._reply(request, response)
 
     async def close(self) -> None:
         await self._http.aclose()
+
+    def _as_the_provider_takes_it(self, request: Request) -> Request:
+        if self._model.provider.takes_schema_with_tools:
+            return request
+        # Ollama ignores a tool choice, so the only sure way to forbid calls is to offer no tools.
+        return replace(request, schema=None) if request.may_call else replace(request, tools=())
 
     def _refuse_what_would_be_trimmed(self, request: Request) -> None:
         if self._model.provider.reports_overflow:
@@ -79,15 +88,29 @@ class ChatClient:
             settings["max_tokens"] = request.max_tokens
         elif self._model.provider.name == "anthropic":
             settings["max_tokens"] = ANTHROPIC_MAX_TOKENS
+        # Never a forced choice: DashScope and DeepSeek refuse one while the model is thinking.
+        if request.tools and not request.may_call:
+            settings["tool_choice"] = "none"
         return settings
 
     def _parameters(self, request: Request) -> ModelRequestParameters:
+        # Not strict, which would have the library make each optional parameter required.
+        tools = [
+            ToolDefinition(
+                name=tool.name,
+                description=tool.description,
+                parameters_json_schema=tool.parameters,
+                strict=False,
+            )
+            for tool in request.tools
+        ]
         if request.schema is None:
-            return ModelRequestParameters()
+            return ModelRequestParameters(function_tools=tools)
         native = self._model.provider.takes_schema and self._backend.profile.get(
             "supports_json_schema_output"
         )
         return ModelRequestParameters(
+            function_tools=tools,
             output_mode="native" if native else "prompted",
             output_object=OutputObjectDefinition(request.schema, name="answer"),
         )
@@ -103,16 +126,24 @@ class ChatClient:
         if self._model.provider.name == "ollama" and limit - 1 <= usage.input_tokens:
             raise too_large(self._model, "it filled the context, so the server may have trimmed it")
 
-        # Through UTF-8, because JSON can carry half a surrogate pair and a store cannot.
-        text = _without_reasoning(response.text or "").encode(errors="replace").decode()
+        text = self._storable(_without_reasoning(response.text or ""))
+        calls = calls_in(response, self._storable)
+        written = text + "".join(call.arguments for call in calls)
         # A server that reports no usage must not escape the token budget.
         reply = Reply(
-            text.replace(self._key, "[key]") if self._key and len(self._key) > 7 else text,
+            text,
             cut_off=response.finish_reason == "length",
             input_tokens=usage.input_tokens or estimate_tokens(request.text),
-            output_tokens=usage.output_tokens or estimate_tokens(text),
+            output_tokens=usage.output_tokens or estimate_tokens(written),
+            calls=calls,
+            thoughts=thoughts_in(response, self._storable) if calls else (),
         )
         return replace(reply, cost=self._cost(reply, response))
+
+    def _storable(self, text: str) -> str:
+        # Through UTF-8, because JSON can carry half a surrogate pair and a store cannot.
+        text = text.encode(errors="replace").decode()
+        return text.replace(self._key, "[key]") if self._key and len(self._key) > 7 else text
 
     def _cost(self, reply: Reply, response: ai.ModelResponse) -> float | None:
         if price := self._model.price:
@@ -159,16 +190,6 @@ def _backend(model: Model, url: str, key: str | None, http: httpx2.AsyncClient) 
             service = OpenAICompatibleProvider(provider, openai_client=sdk)
             profile["supports_json_schema_output"] = True
     return OpenAIChatModel(name, provider=service, profile=profile)
-
-
-def _message(message: Message) -> ai.ModelMessage:
-    match message.role:
-        case "system":
-            return ai.ModelRequest([ai.SystemPromptPart(message.text)])
-        case "user":
-            return ai.ModelRequest([ai.UserPromptPart(message.text)])
-        case "assistant":
-            return ai.ModelResponse([ai.TextPart(message.text)])
 
 
 def _without_reasoning(text: str) -> str:

@@ -1,5 +1,6 @@
 """Sorts a provider's errors into those worth another try and those that need a person."""
 
+import re
 from collections.abc import Mapping
 
 from pydantic_ai import exceptions as ai
@@ -9,10 +10,11 @@ from stretto.models.protocol import ModelError, ModelUnavailable, ModelUnusable,
 
 MAX_QUOTED = 300
 _OUT_OF_MONEY = ("Arrearage", "billing_error")
+_NO_TOOLS = re.compile(r"\btools\b|tool.choice|(tool|function).call(ing|.parser)", re.IGNORECASE)
 _OVERFLOW = ("exceed_context_size_error",)
 
 
-def classify(error: Exception, model: Model, key: str | None) -> ModelError:
+def classify(error: Exception, model: Model, key: str | None, *, with_tools: bool) -> ModelError:
     name, provider = model.name, model.provider
     body = _error_object(getattr(error, "body", None))
     status = getattr(error, "status_code", None)
@@ -42,6 +44,12 @@ def classify(error: Exception, model: Model, key: str | None) -> ModelError:
         )
     if isinstance(error, ai.ModelContextWindowExceededError) or any(m in _OVERFLOW for m in marks):
         return too_large(model, said)
+    # llama-server says so with a 500, which would otherwise be tried again.
+    if with_tools and status in (400, 422, 500, 501) and _NO_TOOLS.search(said):
+        return ModelError(
+            f"{name} rejected a request with tools ({said}). If its server has no tool calls, use "
+            "them through a schema: --no-native-tools (in Python, Model(..., native_tools=False))."
+        )
     # A 503 is how Ollama says that its queue is full.
     if status == 429 or over_quota or (status == 503 and provider.name == "ollama"):
         return RateLimited(f"{name} is limiting requests ({said}).", retry_after)

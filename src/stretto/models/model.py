@@ -19,7 +19,8 @@ class Model:
     """`local`, `local:PATH_OR_REPO` or `provider:name`; with `base_url`, that server's own name.
 
     A limit that is left out comes from the provider's profile. `price` is in US dollars for a
-    million input and a million output tokens.
+    million input and a million output tokens. With `native_tools=False` it calls tools through a
+    schema, for a server that has no tool calls.
     """
 
     name: str = LOCAL
@@ -31,11 +32,12 @@ class Model:
     requests_per_minute: int | None = None
     tokens_per_minute: int | None = None
     deadline_seconds: float | None = None
+    native_tools: bool | None = None
     price: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         for limit, value in self._limits.items():
-            if not value > 0:
+            if limit != "native_tools" and not value > 0:
                 raise UsageError(f"The model's {limit} must be above 0, not {value}.")
         if self.base_url:
             _check_url(self.base_url)

@@ -7,9 +7,56 @@ from stretto.core import StrettoError
 
 
 @dataclass(frozen=True)
-class Message:
-    role: Literal["system", "user", "assistant"]
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: str
+    """As the model wrote them, so they may not be valid JSON."""
+    id: str = ""
+    details: dict[str, Any] | None = None
+    """What the provider attached, and wants back."""
+
+
+@dataclass(frozen=True)
+class Thought:
+    """Reasoning that led to a call. Some providers refuse its result unless they get this back."""
+
     text: str
+    id: str | None = None
+    signature: str | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Calls(Message):
+    """An earlier reply that called tools."""
+
+    calls: tuple[ToolCall, ...]
+    thoughts: tuple[Thought, ...]
+
+    def __str__(self) -> str:
+        calls = (f"{call.name} {call.arguments}" for call in self.calls)
+        return "\n".join([*(thought.text for thought in self.thoughts), self.text, *calls]).strip()
+
+
+@dataclass(frozen=True)
+class ToolResult(Message):
+    tool: str
+    call_id: str
 
 
 @dataclass(frozen=True)
@@ -19,11 +66,16 @@ class Request:
     schema: dict[str, Any] | None
     temperature: float | None
     max_tokens: int | None
+    tools: tuple[ToolSpec, ...] = ()
+    """Only for a model with native tool calls. Any other finds them in the prompt and `schema`."""
+    may_call: bool = False
+    """False once the model has to answer."""
 
     @property
     def text(self) -> str:
         """Everything that the model reads."""
-        return "\n\n".join(message.text for message in self.messages)
+        tools = (f"{tool.name}: {tool.description} {tool.parameters}" for tool in self.tools)
+        return "\n\n".join([*tools, *map(str, self.messages)])
 
 
 @dataclass(frozen=True)
@@ -33,6 +85,8 @@ class Reply:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    calls: tuple[ToolCall, ...] = ()
+    thoughts: tuple[Thought, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +100,8 @@ class Profile:
     deadline_seconds: float = 300
     small: bool = False
     """Reliable only on narrow questions about short texts."""
+    native_tools: bool = True
+    """Else it calls tools by writing JSON that a schema constrains."""
 
 
 class Client(Protocol):

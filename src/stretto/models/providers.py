@@ -20,6 +20,8 @@ class Provider:
     quota_is_final: bool = True
     """Whether a 429 `insufficient_quota` means an empty balance, not a per-minute limit."""
     has_price_list: bool = False
+    takes_schema_with_tools: bool = False
+    """Else a schema would force an answer at once, so a request has one or the other."""
 
 
 PROVIDERS = {
@@ -31,6 +33,7 @@ PROVIDERS = {
             key_variable="OPENAI_API_KEY",
             url="https://api.openai.com/v1",
             url_variable="OPENAI_BASE_URL",
+            takes_schema_with_tools=True,
             has_price_list=True,
         ),
         Provider(
@@ -39,6 +42,7 @@ PROVIDERS = {
             key_variable="ANTHROPIC_API_KEY",
             url="https://api.anthropic.com",
             url_variable="ANTHROPIC_BASE_URL",
+            takes_schema_with_tools=True,
             has_price_list=True,
         ),
         Provider(
@@ -83,6 +87,8 @@ COMPATIBLE = Provider(
 # The deadline lets two cores read a full context and write a long reply.
 EMBEDDED = Provider(
     name="local",
-    profile=Profile(context_tokens=8192, concurrency=1, deadline_seconds=1800, small=True),
+    profile=Profile(
+        context_tokens=8192, concurrency=1, deadline_seconds=1800, small=True, native_tools=False
+    ),
     key_variable="",
 )

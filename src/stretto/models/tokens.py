@@ -5,9 +5,18 @@ import re
 # Tokenizers split rare words, numbers and symbols finely, so a count by length alone falls far
 # short on hashes and minified code.
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[ \t]{2,16}|[^ ]")
+_LONGEST_PIECE = 16
 
 
 def estimate_tokens(text: str) -> int:
     """An estimate that errs on the high side."""
     beyond_ascii = len(text.encode(errors="replace")) - len(text)
     return _PIECE.subn("", text)[1] + beyond_ascii // 4
+
+
+def fitting_start(text: str, tokens: int) -> str:
+    """As much of the start of `text` as is about `tokens` long, or all of it."""
+    start = text[: tokens * _LONGEST_PIECE]
+    while (estimate := estimate_tokens(start)) > tokens:
+        start = start[: len(start) * tokens // estimate]
+    return start

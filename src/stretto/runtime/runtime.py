@@ -8,9 +8,12 @@ from typing import Any, Generic, Self, TypeVar
 
 from stretto.agents.places import INNERMOST
 from stretto.agents.reuse import REUSE, Reuse
+from stretto.agents.tools.call import APPROVER
+from stretto.agents.tools.mcp_processes import MCP_PROCESSES, McpProcesses
 from stretto.agents.workload import WORKLOAD, Workload
 from stretto.coordination.answers import checked
 from stretto.coordination.messages import Deliveries
+from stretto.coordination.people import ask
 from stretto.coordination.prompting import Prompter
 from stretto.coordination.services import SERVICES, Services
 from stretto.core import Budget, Result, Status, Step, UsageError
@@ -46,7 +49,7 @@ class Order(Generic[In, Out]):
 
 
 class Runtime:
-    """Runs flows. Its runs share one store, and each model's connections and limits.
+    """Runs flows. Its runs share one store, MCP servers, and each model's connections and limits.
 
     If it is `interactive`, it puts its runs' questions to the person at the terminal. On closing,
     it gives unfinished shadows `drain_seconds`.
@@ -69,10 +72,11 @@ class Runtime:
         self._cancel_requests: dict[str, asyncio.Future[None]] = {}
 
     async def __aenter__(self) -> Self:
-        self._pool = Pool(self._model)
+        self._pool, self._mcp = Pool(self._model), McpProcesses()
         self._closing = AsyncExitStack()
         await self._closing.enter_async_context(self._store)
         self._closing.push_async_callback(self._pool.close)
+        self._closing.push_async_callback(self._mcp.close)
         self._closing.push_async_callback(cancel_and_wait, {asyncio.create_task(self._obey())})
         self._is_open = True
         return self
@@ -190,6 +194,8 @@ class Runtime:
                 history = await store.history(run_id)
                 POOL.set(self._pool)
                 WORKLOAD.set(self._workload)
+                MCP_PROCESSES.set(self._mcp)
+                APPROVER.set(lambda question: ask(question, bool))
                 INNERMOST.set(None)
                 REUSE.set(Reuse(earlier, history) if earlier else None)
                 SERVICES.set(Services(store, lease, prompter, Deliveries(history)))

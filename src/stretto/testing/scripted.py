@@ -2,13 +2,16 @@
 
 import asyncio
 import inspect
+import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
+from stretto.agents.tools.dialects import ACTION
 from stretto.core import UsageError
 from stretto.core.values import to_json
-from stretto.models.protocol import ModelError, Profile, Reply, Request
+from stretto.models.protocol import ModelError, Profile, Reply, Request, ToolCall
 from stretto.models.tokens import estimate_tokens
 
 Responder = Callable[[Request], Any]
@@ -21,9 +24,9 @@ class ScriptError(AssertionError):
 class ScriptedModel:
     """Answers by agent name, from a list of replies in order or from a function of the request.
 
-    A reply is text, any other value (sent as JSON), or `fail`, `cut_off` or `slow`. As a context
-    manager it fails the test on a call with no reply or a reply never asked for, even where the
-    flow tolerated the failure.
+    A reply is text, any other value (sent as JSON), or `call`, `fail`, `cut_off` or `slow`. A list
+    of `call`s is one turn. As a context manager it fails the test on a request with no reply or a
+    reply never asked for, even where the flow tolerated the failure.
     """
 
     def __init__(
@@ -81,10 +84,37 @@ class ScriptedModel:
         except AssertionError as error:
             self._faults.append(f"an assertion failed in the reply for {request.agent}: {error}")
             raise
-        if not isinstance(reply, Reply):
-            reply = Reply(reply if isinstance(reply, str) else to_json(reply))
-        tokens = estimate_tokens(request.text), estimate_tokens(reply.text)
-        return Reply(reply.text, reply.cut_off, *tokens, self._cost)
+        reply = self._as_reply(reply)
+        written = reply.text + "".join(each.arguments for each in reply.calls)
+        return replace(
+            reply,
+            input_tokens=estimate_tokens(request.text),
+            output_tokens=estimate_tokens(written),
+            cost=self._cost,
+        )
+
+    def _as_reply(self, scripted: object) -> Reply:
+        match scripted:
+            case Reply():
+                return scripted
+            case ToolCall():
+                return self._calling([scripted])
+            case [ToolCall(), *_]:
+                return self._calling(scripted)
+        return Reply(scripted if isinstance(scripted, str) else to_json(scripted))
+
+    def _calling(self, calls: Sequence[ToolCall]) -> Reply:
+        if self.profile.native_tools:
+            turn = len(self.requests)
+            numbered = (replace(each, id=f"call_{turn}_{n}") for n, each in enumerate(calls))
+            return Reply("", calls=tuple(numbered))
+        actions = [{"tool": each.name, "arguments": json.loads(each.arguments)} for each in calls]
+        return Reply(to_json({ACTION: actions if len(actions) > 1 else actions[0]}))
+
+
+def call(tool: str, /, **arguments: object) -> ToolCall:
+    """A reply that calls a tool, whether the model's profile has native tool calls or not."""
+    return ToolCall(tool, to_json(arguments))
 
 
 def fail(reason: str = "the model failed") -> Responder:

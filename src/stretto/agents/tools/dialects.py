@@ -1,0 +1,179 @@
+"""Two ways for a model to call tools: the provider's own, and JSON that a schema constrains."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any, Protocol
+
+from stretto.agents.answer import AnswerFormat, Unusable, parse_json
+from stretto.agents.prompt import as_text
+from stretto.agents.sketch import sketch
+from stretto.agents.tools.tool import Tool
+from stretto.models.protocol import Calls, Message, Reply, Request, ToolCall, ToolResult
+
+ACTION = "action"
+_USE_A_TOOL = '{"action": {"tool": its name, "arguments": {...}}}'
+_NO_MORE_TOOLS = "Use no more tools. Answer now from what you have, and say what is missing."
+
+
+class Stage(Enum):
+    """What the model may do in its next turn."""
+
+    LOOK = auto()
+    """Call a tool that changes nothing."""
+    CHOOSE = auto()
+    ANSWER = auto()
+
+
+class Dialect(Protocol):
+    introduction: str | None
+    """What to add to the system message."""
+
+    def instruction(self, stage: Stage) -> str | None:
+        """How to reply."""
+
+    def offer(self, request: Request, stage: Stage) -> Request: ...
+
+    def read(self, reply: Reply, stage: Stage) -> Reply:
+        """The reply with its calls, or else with the bare answer. Raises `Unusable`."""
+
+    def echo(self, reply: Reply) -> Message:
+        """A reply that made calls, as the model is to see it again."""
+
+    def results(
+        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage
+    ) -> list[Message]: ...
+
+
+class Native:
+    introduction: str | None = None
+
+    def __init__(self, tools: Sequence[Tool], answer: AnswerFormat[Any]) -> None:
+        self._specs, self._answer = tuple(tool.spec for tool in tools), answer
+
+    def instruction(self, stage: Stage) -> str | None:
+        if stage is Stage.ANSWER or not self._answer.schema:
+            return self._answer.instruction
+        return f"Use the tools as you need. Then give your answer. {self._answer.instruction}"
+
+    def offer(self, request: Request, stage: Stage) -> Request:
+        may_call = stage is not Stage.ANSWER
+        return replace(request, schema=self._answer.schema, tools=self._specs, may_call=may_call)
+
+    def read(self, reply: Reply, stage: Stage) -> Reply:
+        return reply
+
+    def echo(self, reply: Reply) -> Message:
+        return Calls("assistant", reply.text, reply.calls, reply.thoughts)
+
+    def results(
+        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage
+    ) -> list[Message]:
+        results = [ToolResult("tool", t, c.name, c.id) for c, t in zip(calls, texts, strict=True)]
+        return [*results, *([Message("user", _NO_MORE_TOOLS)] if stage is Stage.ANSWER else [])]
+
+
+class ThroughSchema:
+    """One call in a turn, and how to reply is said again each time: a small model forgets."""
+
+    def __init__(
+        self, tools: Sequence[Tool], answer: AnswerFormat[Any], safe: Sequence[Tool]
+    ) -> None:
+        """`safe` are the tools that a model may be made to call."""
+        self._tools, self._safe, self._answer = tools, safe, answer
+        specs = (tool.spec for tool in tools)
+        lines = (f"- {s.name} {sketch(s.parameters)}: {s.description}" for s in specs)
+        self.introduction: str | None = "\n".join(["Your tools, and their arguments:", *lines])
+
+    def instruction(self, stage: Stage) -> str:
+        if stage is Stage.LOOK:
+            return f"First use a tool. Reply in JSON: {_USE_A_TOOL}"
+        if stage is Stage.ANSWER:
+            return f"{_NO_MORE_TOOLS} {self._answer.instruction or 'Reply in plain text.'}"
+        answer = f'{{"action": {{"answer": {sketch(self._answer.type.json_schema)}}}}}'
+        return f"Reply in JSON. If you can answer now: {answer}\nTo use a tool: {_USE_A_TOOL}"
+
+    def offer(self, request: Request, stage: Stage) -> Request:
+        if stage is Stage.ANSWER:
+            return replace(request, schema=self._answer.schema)
+        definitions: dict[str, Any] = {}
+        options = []
+        if stage is Stage.CHOOSE:
+            options.append(_object(answer=_nest(self._answer.type.json_schema, "a_", definitions)))
+        for index, tool in enumerate(self._safe if stage is Stage.LOOK else self._tools):
+            name = {"type": "string", "enum": [tool.spec.name]}
+            arguments = _nest(tool.parameters, f"t{index}_", definitions)
+            options.append(_object(tool=name, arguments=arguments))
+        # Under a key, because providers take only an object at the top of a schema.
+        schema = _object(action={"anyOf": options})
+        return replace(request, schema=schema | ({"$defs": definitions} if definitions else {}))
+
+    def read(self, reply: Reply, stage: Stage) -> Reply:
+        # A server may ignore the schema, so a reply that is no action is taken as the answer.
+        is_constrained_answer = stage is Stage.ANSWER and self._answer.schema
+        looks_like_json = reply.text.lstrip().startswith(("{", "```json"))
+        if reply.cut_off or is_constrained_answer or not looks_like_json:
+            return reply
+        try:
+            value = parse_json(reply.text)
+        except (ValueError, RecursionError):
+            raise Unusable("the reply is not complete, valid JSON") from None
+        match value:
+            case {"action": {"tool": _} as call} | ({"tool": _, "arguments": _} as call):
+                return replace(reply, calls=(_call(call),))
+            case {"action": [{"tool": _}, *_] as calls}:
+                return replace(reply, calls=tuple(map(_call, calls)))
+            case {"action": {"answer": answer}} if self._answer.schema:
+                return replace(reply, text=json.dumps(answer))
+            case {"action": {"answer": answer}} | {"answer": answer} if not self._answer.schema:
+                return replace(reply, text=as_text(answer).encode(errors="replace").decode())
+            case {"action": _} if not self._answer.schema:
+                raise Unusable("the action is neither a call of a tool nor an answer")
+        return reply
+
+    def echo(self, reply: Reply) -> Message:
+        return Message("assistant", reply.text)
+
+    def results(
+        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage
+    ) -> list[Message]:
+        results = [f"Result of {c.name}:\n{text}" for c, text in zip(calls, texts, strict=True)]
+        return [Message("user", "\n\n".join([*results, self.instruction(stage)]))]
+
+
+def _call(action: object) -> ToolCall:
+    if not isinstance(action, dict):
+        raise Unusable("an action is not a JSON object")
+    name = str(action.get("tool")).encode(errors="replace").decode()
+    return ToolCall(name, json.dumps(action.get("arguments") or {}))
+
+
+def _object(**properties: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _nest(schema: dict[str, Any], prefix: str, definitions: dict[str, Any]) -> dict[str, Any]:
+    """`schema` as a part of another, which gets its `definitions` under names that cannot clash."""
+
+    def renamed(node: Any) -> Any:
+        match node:
+            case {"$ref": str(reference)}:
+                rest = renamed({key: child for key, child in node.items() if key != "$ref"})
+                return rest | {"$ref": f"#/$defs/{prefix}{reference.rpartition('/')[2]}"}
+            case dict():
+                return {key: renamed(child) for key, child in node.items()}
+            case list():
+                return [renamed(child) for child in node]
+        return node
+
+    nested: dict[str, Any] = renamed(schema)
+    own = nested.pop("$defs", {}) | nested.pop("definitions", {})
+    definitions |= {prefix + name: part for name, part in own.items()}
+    nested.pop("$schema", None)
+    return nested
