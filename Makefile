@@ -17,7 +17,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 eval: $(INSTALLED)
-	$(BIN)/python evals/review/evaluate.py
+	$(BIN)/python evals/review/figures.py
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/graph.py

@@ -1,0 +1,166 @@
+"""Reads cases, and refuses before anything is spent those that could not work."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from stretto.agents.prompt import field_names
+from stretto.agents.sketch import sketch
+from stretto.coordination.answers import read_json
+from stretto.core import Schema, Status, Step, UsageError, canonical, explain, plain
+from stretto.core.values import digest
+from stretto.documents.text import read_text
+from stretto.documents.yaml_file import likely
+from stretto.evaluation.case_files import MAX_BYTES, Entry, read_entries
+from stretto.evaluation.expectations import EXPECT, OPERATORS, Expectation
+
+KEYS = ("id", "name", "input", "file", *OPERATORS, "status", "data")
+WITH_OUTPUT = (Status.OK, Status.DEGRADED)
+ENDINGS = (*WITH_OUTPUT, Status.FAILED, Status.WAITING)
+MAX_DERIVED_ID = 40
+
+
+@dataclass(frozen=True)
+class EvalCase:
+    """A case, as a scoring function gets it."""
+
+    id: str
+    input: Any
+    """Of the type that the team takes."""
+    data: Any = None
+    """Whatever the case holds for the scoring function."""
+    status: Status = Status.OK
+    expectations: tuple[Expectation, ...] = ()
+
+
+def read_cases(
+    path: Path, flow: Step[Any, Any], *, encoding: str | None, scored: bool
+) -> list[EvalCase]:
+    """Every case of the file. Unless they are `scored`, each must check something itself."""
+    takes: Schema[Any] = Schema(flow.takes)
+    cases: list[EvalCase] = []
+    lines: dict[str, int] = {}
+    for entry in read_entries(path, encoding):
+        _check_keys(entry, scored)
+        case = EvalCase(
+            input=_input(entry, takes, encoding),
+            id=_id(entry),
+            data=entry.value.get("data"),
+            status=_status(entry),
+            expectations=_expectations(entry, flow.gives),
+        )
+        if case.id in lines:
+            fault = f"{case.id!r} is also the id of the case on line {lines[case.id]}."
+            raise entry.error((), f"{fault} Give each an id of its own.")
+        lines[case.id] = entry.line_of(())
+        cases.append(case)
+    return cases
+
+
+def _check_keys(entry: Entry, scored: bool) -> None:
+    fields = entry.value
+    if not isinstance(fields, dict):
+        raise entry.error((), "a case is a mapping, with the keys input and expect.")
+    for key in fields:
+        if key not in KEYS:
+            raise entry.error((key,), f"a case has no such key. {likely(key, KEYS)}")
+    for one, other in (("id", "name"), ("input", "file")):
+        if one in fields and other in fields:
+            raise entry.error((other,), f"give {one} or {other}, not both.")
+    if fields.get("input") is None and "file" not in fields:
+        raise entry.error((), "the case has no input. Give input, or file.")
+    if not (scored or fields.keys() & {*OPERATORS, "status"}):
+        fix = f"Give {', '.join(OPERATORS)} or status, or use --score."
+        raise entry.error((), f"the case checks nothing. {fix}")
+    try:
+        canonical(fields)
+    except UsageError as error:
+        raise entry.error((), f"{error}.") from None
+
+
+def _id(entry: Entry) -> str:
+    for key in ("id", "name", "file"):
+        if key in entry.value:
+            given = entry.value[key]
+            if type(given) not in (str, int) or not str(given).strip():
+                raise entry.error((key,), "this must be text, or a whole number.")
+            return str(given).strip()
+    # From the input and not the position, so that a new case renames none in the baseline.
+    value = entry.value["input"]
+    words = " ".join((value if isinstance(value, str) else canonical(value)).split())
+    if 0 < len(words) <= MAX_DERIVED_ID and (words == value or not isinstance(value, str)):
+        return words
+    return f"{words[:MAX_DERIVED_ID]}~{digest(canonical(value))[:8]}"
+
+
+def _input(entry: Entry, takes: Schema[Any], encoding: str | None) -> Any:
+    key = "file" if "file" in entry.value else "input"
+    given = _file_input(entry, encoding) if key == "file" else entry.value[key]
+    try:
+        value = takes.read(json.dumps(given))
+        canonical(value)
+    except ValidationError as error:
+        fault = f"it does not fit: {explain(error)}. The team takes: {sketch(takes.json_schema)}"
+        raise entry.error((key,), fault) from None
+    except UsageError as error:
+        raise entry.error((key,), f"{error}.") from None
+    if isinstance(given, dict) and field_names(takes.annotation):
+        # Validation drops a misspelt optional field without a word.
+        known = {*takes.json_schema.get("properties", given), *_keys_of(plain(value))}
+        _check_fields(entry, key, given, sorted(known), "input")
+    return value
+
+
+def _keys_of(value: object) -> Collection[str]:
+    return value.keys() if isinstance(value, dict) else ()
+
+
+def _file_input(entry: Entry, encoding: str | None) -> Any:
+    if not isinstance(name := entry.value["file"], str) or "\0" in name:
+        raise entry.error(("file",), "this must be a path, from the folder of the case file.")
+    path = entry.path.parent / name.replace("\\", "/")
+    try:
+        text = read_text(path, encoding, MAX_BYTES)
+        return read_json(text) if path.suffix.lower() == ".json" else text
+    except UsageError as error:
+        raise entry.error(("file",), str(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise entry.error(("file",), f"{path} is not valid JSON: {error}.") from None
+
+
+def _status(entry: Entry) -> Status:
+    given = entry.value.get("status", Status.OK)
+    if given not in ENDINGS:
+        fix = likely(str(given), [ending.value for ending in ENDINGS])
+        raise entry.error(("status",), f"no run ends so. {fix}")
+    if given not in WITH_OUTPUT and entry.value.keys() & set(OPERATORS):
+        raise entry.error(("status",), f"a {given} run has no output, so check its status alone.")
+    return Status(given)
+
+
+def _expectations(entry: Entry, gives: Any) -> tuple[Expectation, ...]:
+    expectations = [Expectation(key, entry.value[key]) for key in entry.value if key in OPERATORS]
+    fields = field_names(gives)
+    for expectation in expectations:
+        operator, wanted = expectation.operator, expectation.wanted
+        for place, mistake in expectation.mistakes():
+            raise entry.error((operator, *place), mistake)
+        if isinstance(wanted, dict) and fields is not None:
+            _check_fields(entry, operator, wanted, list(fields), "output")
+        parts = wanted if isinstance(wanted, list) and operator != EXPECT else [wanted]
+        if gives is str and not all(isinstance(part, str) for part in parts):
+            raise entry.error((operator,), "the output is text, and this is not. Put it in quotes.")
+    return tuple(expectations)
+
+
+def _check_fields(
+    entry: Entry, key: str, given: Collection[str], known: list[str], side: str
+) -> None:
+    for field in given:
+        if field not in known:
+            fix = f"Write {field} beside {key}." if field in KEYS else likely(field, known)
+            raise entry.error((key, field), f"the {side} has no such field. {fix}")
