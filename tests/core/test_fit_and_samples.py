@@ -65,6 +65,8 @@ def test_what_fits(given, wanted):
         (float, int, "it is a number, where a whole number is wanted"),
         (str | None, str, "it is nothing, where text is wanted"),
         (str | Failed, str, "it is a Failed, where text is wanted"),
+        (Failed, dict, "it is a Failed, where an object is wanted"),
+        (Named, str | Person, "it has no field 'age'; it has name"),
         (Literal["a", "c"], Literal["a", "b"], 'it may be "c", where only ["a", "b"] will do'),
         (str, Literal["a"], 'it may be anything, where only ["a"] will do'),
         (list[int], list[str], "an item of it is a whole number, where text is wanted"),
@@ -96,3 +98,9 @@ def test_a_sample_is_valid(annotation):
     schema = Schema(annotation)
     value = to_json(sample(schema.json_schema))
     assert to_json(schema.read(value)) == value
+
+
+def test_each_variant_takes_the_next_choice():
+    schema = Schema(tuple[Literal["a", "b", "c"], bool, int | None]).json_schema
+    values = [sample(schema, variant=variant) for variant in range(3)]
+    assert values == [["a", True, 1], ["b", False, None], ["c", True, 1]]

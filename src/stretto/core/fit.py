@@ -25,17 +25,18 @@ _KINDS = {
 }
 
 
-def misfit(given: dict[str, Any], wanted: dict[str, Any]) -> str | None:
+def misfit(given: dict[str, Any], wanted: dict[str, Any], *, choices: bool = True) -> str | None:
     """Why a value of the schema `given` may not be one of `wanted`, or None if it fits.
 
     It compares types, fields and choices, and not bounds. What is undeclared is taken to fit.
+    Without `choices`, any text fits a choice among texts.
     """
-    return _Comparison(given, wanted).fault(given, wanted, "it")
+    return _Comparison(given, wanted, choices).fault(given, wanted, "it")
 
 
 class _Comparison:
-    def __init__(self, given: dict[str, Any], wanted: dict[str, Any]) -> None:
-        self._given, self._wanted = given, wanted
+    def __init__(self, given: dict[str, Any], wanted: dict[str, Any], choices: bool) -> None:
+        self._given, self._wanted, self._choices = given, wanted, choices
         self._open: set[tuple[int, int]] = set()
 
     def fault(self, given: Any, wanted: Any, place: str) -> str | None:
@@ -56,15 +57,19 @@ class _Comparison:
             return _first(self.fault(option, wanted, place) for option in options)
         if options := _options(wanted, self._wanted):
             faults = [self.fault(given, option, place) for option in options]
-            return faults[0] if all(faults) else None
+            alike = (_kind(_resolved(o, self._wanted)) == _kind(given) for o in options)
+            nearest = _first(f for f, is_alike in zip(faults, alike, strict=True) if is_alike)
+            return (nearest or faults[0]) if all(faults) else None
         have, want = _kind(given), _kind(wanted)
         if have is None or want is None:
             return None
-        if have != want and (have, want) != ("integer", "number"):
-            what = "a Failed" if given.get("title") == "Failed" else _WORDS.get(have, have)
+        # Its schema is an object's, but no dict or model accepts it.
+        unhandled = _is_failed(given) and not _is_failed(wanted)
+        if unhandled or (have != want and (have, want) != ("integer", "number")):
+            what = "a Failed" if unhandled else _WORDS.get(have, have)
             return f"{place} is {what}, where {_WORDS.get(want, want)} is wanted"
         if choices := wanted.get("enum", [wanted["const"]] if "const" in wanted else None):
-            return _outside(choices, given, place)
+            return _outside(choices, given, place) if self._choices or "const" in given else None
         if have == "array":
             return self._in_items(given, wanted, place)
         return self._in_fields(given, wanted, place) if have == "object" else None
@@ -92,9 +97,8 @@ class _Comparison:
             return _first(
                 self.fault(values, w, f"a value of {place}") for w in (others, *known.values())
             )
-        if missing := [name for name in wanted.get("required", ()) if name not in fields]:
-            if given.get("title") == "Failed":
-                return f"{place} is a Failed, where an object is wanted"
+        missing = [name for name in wanted.get("required", ()) if name not in fields]
+        if missing and not given.get("additionalProperties"):
             return f"{place} has no field {missing[0]!r}; it has {', '.join(fields) or 'none'}"
         if others is False and (extra := [name for name in fields if name not in known]):
             return f"{place} has the field {extra[0]!r}, which is not allowed"
@@ -123,6 +127,15 @@ def _options(node: dict[str, Any], root: dict[str, Any]) -> list[Any]:
         case {"type": [*kinds]}:
             return [node | {"type": kind} for kind in kinds]
     return []
+
+
+def _resolved(node: Any, root: dict[str, Any]) -> dict[str, Any]:
+    target = resolve(node["$ref"], root) if isinstance(node, dict) and "$ref" in node else node
+    return target if isinstance(target, dict) else {}
+
+
+def _is_failed(node: dict[str, Any]) -> bool:
+    return node.get("title") == "Failed"
 
 
 def _kind(node: dict[str, Any]) -> str | None:

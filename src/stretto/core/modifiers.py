@@ -3,6 +3,7 @@
 import asyncio
 import copy
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 from stretto.core.cutoff import Cutoff
@@ -19,6 +20,9 @@ Other = TypeVar("Other")
 
 MAX_RETRY_DELAY = 300.0
 WRAP_UP_SECONDS = 10.0
+
+RETRIES_WAIT = ContextVar("stretto_retries_wait", default=True)
+"""Off where models are stand-ins. A dry run alone is no reason, as it calls real ones."""
 
 
 class Modifier(Step[In, Other], Generic[In, Out, Other]):
@@ -118,7 +122,7 @@ class Retry(Modifier[In, Out, Out]):
                 return await self._inner(value, attempt=attempt)
             except StepFailed as error:
                 context().recover(error)
-            if not (past and past.succeeded):
+            if RETRIES_WAIT.get() and not (past and past.succeeded):
                 await asyncio.sleep(delay)
                 delay = min(2 * delay, max(self._delay, MAX_RETRY_DELAY))
         return await self._inner(value, attempt=self._times)

@@ -1,6 +1,7 @@
 """A plausible value for a JSON schema, to stand in for work that is not really done."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 MAX_DEPTH = 12
@@ -16,27 +17,47 @@ _FORMATS = {
 }
 
 
-def sample(schema: dict[str, Any], text: str = "text") -> Any:
-    """It keeps to types, choices and bounds. For a `pattern` it needs the schema's `examples`."""
-    return _Sampler(schema, text).value(schema, ())
+def sample(
+    schema: dict[str, Any],
+    text: str = "text",
+    *,
+    variant: int = 0,
+    lean: bool = False,
+    undeclared: str | None = None,
+) -> Any:
+    """It keeps to types, choices and bounds. For a `pattern` it needs the schema's `examples`.
+
+    Each `variant` takes the next of every choice, and a `lean` value has only required fields.
+    `undeclared` stands in where the schema allows anything, in place of `text`.
+    """
+    return _Sampler(schema, text, undeclared or text, variant, lean).value(schema, ())
 
 
+@dataclass(frozen=True)
 class _Sampler:
-    def __init__(self, root: dict[str, Any], text: str) -> None:
-        self._root, self._text = root, text
+    _root: dict[str, Any]
+    _text: str
+    _undeclared: str
+    _variant: int
+    _lean: bool
 
     def value(self, node: Any, within: tuple[str, ...]) -> Any:
         match node:
-            case {"const": value} | {"examples": [value, *_]} | {"enum": [value, *_]}:
+            case {"const": value} | {"examples": [value, *_]}:
                 return value
+            case {"enum": [*values]} if values:
+                return values[self._variant % len(values)]
             case {"$ref": str(reference)} if len(within) < MAX_DEPTH:
                 return self.value(resolve(reference, self._root), (*within, reference))
             case {"anyOf": [*options]} | {"oneOf": [*options]} | {"allOf": [*options]} if options:
-                return self.value(options[-1 if _is_recursive(within) else 0], within)
+                turn = 0 if "allOf" in node else self._variant % len(options)
+                return self.value(options[-1 if _is_recursive(within) else turn], within)
             case {"type": [first, *_]}:
                 return self.value(node | {"type": first}, within)
             case {"properties": dict(properties)}:
-                wanted = node.get("required", ()) if _is_recursive(within) else properties
+                wanted = (
+                    node.get("required", ()) if self._lean or _is_recursive(within) else properties
+                )
                 return {n: self.value(p, within) for n, p in properties.items() if n in wanted}
             case {"prefixItems": [*items]}:
                 return [self.value(item, within) for item in items]
@@ -48,7 +69,7 @@ class _Sampler:
                 ]
             case {"type": str(kind)}:
                 return self._scalar(kind, node)
-        return self._text
+        return self._undeclared
 
     def _scalar(self, kind: str, node: dict[str, Any]) -> Any:
         if kind in ("integer", "number"):
@@ -56,7 +77,7 @@ class _Sampler:
         if kind == "string":
             text = _FORMATS.get(node.get("format", ""), self._text)
             return text.ljust(node.get("minLength", 0), "x")[: node.get("maxLength")]
-        return {"boolean": True, "object": {}}.get(kind)
+        return {"boolean": self._variant % 2 == 0, "object": {}}.get(kind)
 
 
 def resolve(reference: str, root: dict[str, Any]) -> Any:

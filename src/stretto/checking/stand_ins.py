@@ -1,0 +1,125 @@
+"""A runtime in which generated values stand in for every model and every person."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from stretto.coordination.prompting import Prompter
+from stretto.core import Question, canonical, sample
+from stretto.core.history import History
+from stretto.models.endpoint import Endpoint
+from stretto.models.pool import Pool
+from stretto.models.protocol import ModelError, ModelSource, Profile, Reply, Request
+from stretto.runtime import Runtime
+
+TEXT = "text"
+GUESS = "(no type declared)"
+"""Stands in for a value of unknown type, so that a failure can be traced to it."""
+ON_PURPOSE = "the check made it fail"
+MAX_ANSWERS = 5
+_PROPOSED = "a generated proposal"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Everything that decides how one dry run goes."""
+
+    number: int = 0
+    text: str = TEXT
+    variants: Mapping[str, int] = field(default_factory=dict)
+    """For each kind of request, which of its choices to start with."""
+    failing: tuple[str, ...] = ()
+    task_inputs: Mapping[str, dict[str, str]] = field(default_factory=dict)
+
+
+class Generator:
+    """A model that gives the next of a schema's choices each time that it is asked."""
+
+    name = "generated values"
+    profile = Profile()
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.asked: Counter[str] = Counter()
+        self._scenario = scenario
+
+    async def connect(self) -> Self:
+        return self
+
+    async def close(self) -> None:
+        pass
+
+    async def complete(self, request: Request) -> Reply:
+        if request.agent in self._scenario.failing:
+            raise ModelError(ON_PURPOSE)
+        if request.schema is None:
+            return Reply(self._scenario.text, cost=0.0)
+        refusals = sum(message.role == "assistant" for message in request.messages)
+        reply = self.make(request.agent, request.schema, refusals)
+        return Reply(json.dumps(self._by_the_rules(reply, request.schema, request.text)), cost=0.0)
+
+    def make(self, asker: str, schema: dict[str, Any], refusals: int) -> Any:
+        kind = canonical([asker, schema])
+        self.asked[kind] += not refusals
+        # A validator that no schema shows is likeliest to pass a value with less in it.
+        variant = self._scenario.variants.get(kind, 0) + self.asked[kind] - 1 + max(refusals - 1, 0)
+        text, lean = self._scenario.text, bool(refusals)
+        return sample(schema, text, variant=variant, lean=lean, undeclared=GUESS)
+
+    def _by_the_rules(self, reply: Any, schema: dict[str, Any], said: str) -> Any:
+        """A swarm and a plan have rules that their schemas cannot state."""
+        match schema, reply:
+            case {"title": "Move", "properties": {"action": {"enum": [_, _, "hand_over", *_]}}}, _:
+                # Peers that took each move in turn would ask each other, and deadlock.
+                return {"action": "agree" if _PROPOSED in said else "propose", "text": _PROPOSED}
+            case {"title": "Plan"}, {
+                "tasks": [{"id": _, "agent": str(agent), "optional": _} as task]
+            }:
+                inputs = self._scenario.task_inputs.get(agent, {})
+                return {"tasks": [task | {"needs": [], "inputs": inputs, "optional": False}]}
+        return reply
+
+
+class _Answerer(Prompter):
+    def __init__(self, generator: Generator) -> None:
+        super().__init__()
+        self._generator, self._answers = generator, Counter[str]()
+
+    async def answer(self, question: Question) -> str | None:
+        refusals = self._answers[question.id]
+        self._answers[question.id] += 1
+        if refusals == MAX_ANSWERS:
+            self.left.set()
+            return None
+        return json.dumps(self._generator.make("", question.schema, refusals))
+
+
+class _OneModel(Pool):
+    def endpoint(self, model: str | ModelSource | None) -> Endpoint:
+        return super().endpoint(None)
+
+
+class Stage(Runtime):
+    """Keeps its runs in memory, and gives every agent the generator, whatever model it names."""
+
+    def __init__(self, generator: Generator) -> None:
+        super().__init__(store=":memory:", model=generator)
+        self._prompter = _Answerer(generator)
+
+    async def __aenter__(self) -> Self:
+        await super().__aenter__()
+        self._pool = _OneModel(self._model)
+        self._closing.push_async_callback(self._pool.close)
+        return self
+
+    async def history(self, run_id: str) -> History:
+        return await self._store.history(run_id)
+
+    async def stop(self, run_id: str) -> None:
+        """Cancel a run, which may be so new that it cannot be cancelled yet."""
+        while self._runs and run_id not in self._cancel_requests:
+            await asyncio.sleep(0.01)
+        if (request := self._cancel_requests.get(run_id)) and not request.done():
+            request.set_result(None)
