@@ -1,7 +1,8 @@
 """Every example in the docs runs, against a stand-in model.
 
 A page's Python blocks share one namespace, and a `# => text` line is what the code prints.
-A `$ stretto …` line must be a command that the command line accepts.
+A `$ stretto …` line must be a command that the command line accepts. A block whose first
+line is `# team.yaml` or `# logic.py` is saved under that name, and a saved team file must load.
 """
 
 import re
@@ -14,12 +15,14 @@ from types import ModuleType
 import pytest
 
 from stretto.cli.main import run
+from stretto.teamfile import load_team
 from tests.support.chat_server import completion
 from tests.support.samples import sample
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|console|yaml)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FILE_NAME = re.compile(r"# ([\w.-]+\.(?:ya?ml|py))\n")
 BAD_USAGE = 2
 
 
@@ -32,6 +35,7 @@ def stand_in(server, monkeypatch, folder):
     server.respond = respond
     monkeypatch.setenv("STRETTO_BASE_URL", server.url)
     monkeypatch.setenv("STRETTO_MODEL", "stand-in")
+    monkeypatch.setattr(sys, "path", list(sys.path))
     shutil.copytree(ROOT / "examples", folder / "examples")
 
 
@@ -42,7 +46,11 @@ def test_the_examples_run(page, stand_in, capsys, monkeypatch):
     module = ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)
     for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python":
+        if saved := FILE_NAME.match(code):
+            Path(saved[1]).write_text(code, "utf-8")
+            if language == "yaml" and re.search(r"^flow:", code, re.MULTILINE):
+                load_team(saved[1])
+        elif language == "python":
             exec(compile(code, page.name, "exec"), vars(module))
             expected = re.findall(r"^ *# => (.*)$", code, re.MULTILINE)
             assert capsys.readouterr().out.splitlines() == expected

@@ -1,4 +1,4 @@
-"""Finds the team that a team file or `file.py:name` names, and the model and budget to run it on."""
+"""Finds the team that a target names, and the model and budget to run it on."""
 
 import os
 from dataclasses import asdict, replace

@@ -12,6 +12,8 @@ import yaml
 from stretto.core import UsageError
 from stretto.documents.text import read_text
 
+MAX_DEPTH = 100
+
 Place = Sequence[str | int]
 """The keys and positions that lead to a value."""
 
@@ -19,6 +21,7 @@ Place = Sequence[str | int]
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_NUMBER, _TAG_OR_NUMBER = re.compile(r" #\d"), re.compile(r" #\w")
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Limits:
     """All but `bytes` count with the aliases expanded."""
 
     bytes: int = 5_000_000
-    depth: int = 100
+    depth: int = MAX_DEPTH
     values: int = 500_000
     characters: int = 50_000_000
 
@@ -78,10 +81,15 @@ class YamlFile:
     def _at(self, line: int, message: str) -> UsageError:
         return UsageError(f"{self.path}, line {line}: {message}")
 
+    def _too_deep(self, line: int) -> UsageError:
+        return self._at(line, f"this is nested more than {self._limits.depth} deep.")
+
     def _syntax_error(self, error: yaml.MarkedYAMLError, text: str) -> UsageError:
         mark = error.context_mark if "expected ':'" in str(error.problem) else error.problem_mark
         number = mark.line + 1 if mark else 1
         line = "".join(text.split("\n")[number - 1 : number])
+        if "nesting depth" in str(error.problem):  # The parser reads ahead, and has its own bound.
+            return self._too_deep(number)
         if re.match(r" *[\t\u3000\xa0]", line):
             fix = "Indent with plain spaces."
         elif "：" in line and ":" not in line:
@@ -112,17 +120,32 @@ class YamlFile:
                 )
             node = self._anchors[event.anchor]
         elif isinstance(event, yaml.ScalarEvent):
-            is_plain = not (event.style or tag)
+            if is_plain := not (event.style or tag):
+                self._refuse_cut_off_text(event)
             node = _Node(
                 _scalar(event.value) if is_plain else event.value, line, characters=len(event.value)
             )
         elif depth < self._limits.depth:
             node = self._collection(event, events, depth + 1)
         if depth >= self._limits.depth or depth + node.depth > self._limits.depth:
-            raise self._at(line, f"this is nested more than {self._limits.depth} deep.")
+            raise self._too_deep(line)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
+
+    def _refuse_cut_off_text(self, event: yaml.ScalarEvent) -> None:
+        """YAML would take the end of `Where is order #12?` for a comment."""
+        end, words = event.end_mark, event.value.split()
+        if not (
+            end and words and end.line < len(self._lines) and _scalar(event.value) == event.value
+        ):
+            return
+        rest = (_TAG_OR_NUMBER if len(words) > 1 else _NUMBER).match(
+            self._lines[end.line], end.column
+        )
+        if rest:
+            fix = "Put the text in quotes, or a space after the # of a comment."
+            raise self._at(end.line + 1, f"the text would be cut off at the #. {fix}")
 
     def _collection(self, start: yaml.Event, events: Iterator[yaml.Event], depth: int) -> _Node:
         is_list, node = isinstance(start, yaml.SequenceStartEvent), _Node(None, _line(start))
@@ -145,6 +168,8 @@ class YamlFile:
     def _key(self, event: yaml.Event, mapping: _Node) -> str:
         if not isinstance(event, yaml.ScalarEvent):
             raise self._at(_line(event), "a key must be text. Put quotes around {{ a template }}.")
+        if not event.style and event.value[:1].isspace():  # As pasted from a web page.
+            raise self._at(_line(event), "this is not an ordinary space. Indent with plain spaces.")
         if event.value in mapping.children:
             first = mapping.children[event.value][0]
             raise self._at(

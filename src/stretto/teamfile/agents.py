@@ -1,10 +1,11 @@
 """The agents and roles of a team file."""
 
+import graphlib
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from stretto.agents import Agent, field_names
 from stretto.agents.prompt import Template
@@ -15,6 +16,7 @@ from stretto.teamfile.schemas import WrittenSchema, type_of
 from stretto.teamfile.sections import Count, Seconds, Section, Text
 from stretto.teamfile.settings import Allowance, ModelSection, model_of
 from stretto.teamfile.site import Site, is_reference
+from stretto.teamfile.tools import McpSection, ToolSection, read_tool
 
 MAX_PROMPT_BYTES = 1_000_000
 _LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|j2|jinja2?|prompt)", re.IGNORECASE)
@@ -38,14 +40,23 @@ class AgentSection(Section):
     """For a model that chooses among agents."""
     model: Text | ModelSection | None = None
     """One of `models`, or any other. By default, the run's."""
+    tools: list[SkipValidation[Text | ToolSection | McpSection]] = Field(default=[])
+    """Each is file.py:function, another agent's name, or a mapping with `tool` or `mcp`."""
+    max_turns: Count | None = None
+    """The most turns in which it may call tools."""
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     max_tokens: Count | None = None
     reasks: Allowance | None = None
     """How many times an unusable reply is asked for again."""
     role: Text | None = None
-    capabilities: list[Text] = []
+    capabilities: list[Text] = Field(default=[])
     max_concurrent_tasks: Count | None = None
     timeout_seconds: Seconds | None = None
+
+    def tools_at(self, site: Site) -> list[tuple[ToolSection | McpSection, Site]]:
+        """Read one by one, so that an error is about the kind of tool that was meant."""
+        sites = (site.at("tools", position) for position in range(len(self.tools)))
+        return [(read_tool(tool, at), at) for tool, at in zip(self.tools, sites, strict=True)]
 
     def build(self, name: str, site: Site) -> Agent[Any, Any]:
         # Only what is written is passed on, so that the defaults are those of `Agent`.
@@ -57,6 +68,7 @@ class AgentSection(Section):
                 arguments[key] = _template(
                     arguments[key], name, arguments.get("input"), site.at(key)
                 )
+        arguments["tools"] = [tool.build(at) for tool, at in self.tools_at(site)]
         if self.model:
             model = model_of(self.model, site.at("model"))
             # By name where that says it all, so that it shares the limits of the run's own model.
@@ -89,7 +101,7 @@ def declare_agents(
             fix = likely(name, list(dict.fromkeys(served)))
             raise top.at("roles", name).error(f"no agent has this role. {fix}")
         role.define(name, top.at("roles", name))
-    for name in agents:
+    for name in _tools_first(agents, top.at("agents")):
         site = top.at("agents", name)
         if not (name.strip() and name.isprintable()) or is_reference(name):
             raise site.error(f"an agent cannot be called {name!r}. Choose another name.")
@@ -98,6 +110,24 @@ def declare_agents(
         if agent.role or agent.capabilities or name in roles:
             with top.at("agents", name, "role").blamed():
                 top.declared.registry.register(top.declared.agents[name])
+
+
+def _tools_first(agents: Mapping[str, AgentSection], site: Site) -> list[str]:
+    """The agents in an order that puts each after those that are its tools."""
+    uses: dict[str, list[str]] = {name: [] for name in agents}
+    for name, agent in agents.items():
+        for tool, at in agent.tools_at(site.at(name)):
+            if isinstance(tool, ToolSection) and not is_reference(tool.tool):
+                if tool.tool not in agents:
+                    fix = f"{likely(tool.tool, list(agents))} A function is file.py:name."
+                    raise at.error(f"no agent is called {tool.tool!r}. {fix}")
+                uses[name].append(tool.tool)
+    try:
+        return list(graphlib.TopologicalSorter(uses).static_order())
+    except graphlib.CycleError as error:
+        names = error.args[1][::-1]
+        fault = f"each has the next as a tool: {' -> '.join(names)}. Remove one."
+        raise site.at(names[0], "tools").error(fault) from None
 
 
 def _template(written: str | PromptFile, owner: str, takes: Any, site: Site) -> str:

@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar
 
+from pydantic import Field
+
 from stretto.coordination import Arbitration, confine, person
 from stretto.teamfile.nodes import AnyStep, Node, Pattern, build
 from stretto.teamfile.schemas import WrittenSchema, type_of
@@ -44,7 +46,7 @@ class ArbitrationNode(Pattern):
 class ConfineNode(Pattern):
     confine: Node
     """May write only `keys` of the board. Gives its output and its changes."""
-    keys: list[Text] = []
+    keys: list[Text] = Field(default=[])
     """Each may hold `*`, or be a file.py:function of the input."""
 
     def build(self, site: Site) -> AnyStep:

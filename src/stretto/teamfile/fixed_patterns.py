@@ -1,5 +1,7 @@
 """The nodes whose shape the file fixes."""
 
+import graphlib
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field
@@ -7,7 +9,7 @@ from pydantic import Field
 from stretto.documents.yaml_file import likely
 from stretto.patterns.dag import INPUT, dag
 from stretto.patterns.each import each
-from stretto.patterns.graph import read_needs
+from stretto.patterns.graph import Needs, read_needs
 from stretto.patterns.loop import loop
 from stretto.patterns.map_reduce import map_reduce
 from stretto.patterns.merges import arbiter, concatenate, vote
@@ -131,7 +133,7 @@ class MapReduceNode(Pattern):
 
 
 class DagMember(Member):
-    needs: Text | list[Text] | dict[str, Text] = []
+    needs: Text | list[Text] | dict[str, Text] = Field(default=[])
     """Other nodes, or `input`. It gets a mapping of their outputs."""
     when: Text | None = None
     """Leave it out unless this file.py:function is true of its input."""
@@ -155,4 +157,16 @@ class DagNode(Pattern):
         when = {n: site.at(n, "when").function(m.when) for n, m in members.items() if m.when}
         needs = {name: member.needs for name, member in members.items()}
         priority = {name: member.priority for name, member in members.items()}
-        return dag(nodes, needs, when=when, priority=priority, limit=self.limit)
+        cycle = _first_in_a_cycle(needs)
+        with site.at(*cycle).blamed("Remove one of these needs." if cycle else ""):
+            return dag(nodes, needs, when=when, priority=priority, limit=self.limit)
+
+
+def _first_in_a_cycle(needs: Mapping[str, Needs]) -> tuple[str, ...]:
+    """The keys that lead to one of its needs, or none if there is no cycle."""
+    sources = {name: [need.source for need in read_needs(needs[name])] for name in needs}
+    try:
+        graphlib.TopologicalSorter(sources).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1][0], "needs"
+    return ()

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import ClassVar
 
+from pydantic import Field
+
 from stretto.coordination import Arbitration
 from stretto.documents.yaml_file import Limits, YamlFile
 from stretto.teamfile import coordination, fixed_patterns, open_patterns  # noqa: F401 - they fill nodes.PATTERNS.
@@ -27,11 +29,11 @@ class TeamFile(Section):
     description: str = ""
     model: Text | ModelSection | None = None
     """Used unless --model or STRETTO_MODEL names another."""
-    models: dict[str, Text | ModelSection] = {}
+    models: dict[str, Text | ModelSection] = Field(default={})
     """Models that `model` and the agents can name."""
     budget: BudgetSection | None = None
-    agents: dict[str, AgentSection] = {}
-    roles: dict[str, RoleSection] = {}
+    agents: dict[str, AgentSection] = Field(default={})
+    roles: dict[str, RoleSection] = Field(default={})
     """What the agents of a role must take and give."""
     arbitration: ArbitrationSection | None = None
     """The rules of every arbitration node in the flow."""
@@ -63,5 +65,5 @@ def load_team(path: str | os.PathLike[str]) -> Team:
         team.description or flow.description,
         model,
         team.budget.build() if team.budget else None,
-        declared.agents,
+        {name: declared.agents[name] for name in team.agents},
     )

@@ -107,6 +107,11 @@ class Pattern(Modifiers):
 class Member(Modifiers):
     """A node under a name, which is an agent's unless it gives `step`."""
 
+    @classmethod
+    def advice_on(cls, key: str) -> str | None:
+        is_misplaced = key in PATTERNS and key not in cls.model_fields
+        return f"Put a pattern under step: {{step: {{{key}: …}}}}" if is_misplaced else None
+
     step: Node = None
     """What runs. By default, the agent of this name."""
 

@@ -27,7 +27,7 @@ from stretto.teamfile.site import Site
 
 
 class CaseMember(Member):
-    keywords: list[Text] = []
+    keywords: list[Text] = Field(default=[])
     """Whole words or phrases, in any letter case."""
     pattern: Text | None = None
     """A regular expression to search for."""

@@ -40,6 +40,10 @@ class Section(BaseModel):
     advice: ClassVar[dict[str, str]] = {}
     """For a key that is missing, or unknown here, where its spelling is not the trouble."""
 
+    @classmethod
+    def advice_on(cls, key: str) -> str | None:
+        return cls.advice.get(key)
+
     @field_validator("*", mode="before")
     @classmethod
     def _refuse_empty(cls, value: object, info: ValidationInfo) -> object:
@@ -60,7 +64,7 @@ def diagnose(error: ValidationError, section: type[Section], value: Any) -> tupl
         case "extra_forbidden":
             return place, unknown_key(str(place[-1]), detail["input"], _owner(section, place))
         case "missing":
-            advice = _owner(section, place).advice.get(str(place[-1]), "Add it.")
+            advice = _owner(section, place).advice_on(str(place[-1])) or "Add it."
             return place, f"this key is missing. {advice}"
         case kind if kind in _WANTED:
             wanted = list(dict.fromkeys(_WANTED[other["type"]] for other in details))
@@ -71,8 +75,8 @@ def diagnose(error: ValidationError, section: type[Section], value: Any) -> tupl
 
 
 def unknown_key(key: str, value: object, section: type[Section], *more: str) -> str:
-    if key in section.advice:
-        fix = section.advice[key]
+    if advice := section.advice_on(key):
+        fix = advice
     elif value is None and ":" in key:
         fix = "After a key's colon, write a space."
     elif value is None and (" " in key or key.endswith(".")):

@@ -75,7 +75,7 @@ class RuleSection(Section):
 
 
 class ArbitrationSection(Section):
-    rules: list[RuleSection] = []
+    rules: list[RuleSection] = Field(default=[])
     """The first that applies decides."""
     defaults: bool = True
     """Whether the built-in rules follow these."""

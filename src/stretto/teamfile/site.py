@@ -19,6 +19,7 @@ from stretto.teamfile.sections import Section, diagnose
 
 S = TypeVar("S", bound=Section)
 
+MAX_NAME_BYTES = 255
 _REFERENCE = re.compile(r"(.+\.py)(?::\s*(.*))?", re.IGNORECASE)
 
 
@@ -70,8 +71,10 @@ class Site:
             raise self.at(*place).error(message) from None
 
     def path(self, written: str) -> Path:
-        if not written.isprintable():
+        if re.search(r"[\0-\x1f]", written):
             raise self.error("this path holds a control character. Write it with / and not \\.")
+        if any(len(part.encode()) > MAX_NAME_BYTES for part in written.split("/")):
+            raise self.error("this is too long to be a path. Give a file's name.")
         # A file that was written on Windows works elsewhere too.
         return self.file.path.parent / written.replace("\\", "/")
 
