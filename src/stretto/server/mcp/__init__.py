@@ -1,0 +1,1 @@
+"""Teams as the tools of an MCP server. It needs the `mcp` extra."""

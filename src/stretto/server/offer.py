@@ -1,0 +1,48 @@
+"""A team as a server offers it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from stretto.core import Budget, Schema, Step, UsageError, explain
+from stretto.core.values import digest
+from stretto.models.protocol import ModelSource
+from stretto.runtime import new_run_id
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    name: str
+    origin: str
+    """Where the team comes from, spelled alike in every server that offers it."""
+    description: str
+    flow: Step[Any, Any]
+    takes: Schema[Any]
+    """What a caller gives."""
+    prepare: Callable[[Any], Any] = lambda given: given
+    """From what a caller gives to the flow's input."""
+    model: ModelSource
+    budget: Callable[[Any], Budget]
+    """For a run on the given input."""
+
+    def read(self, given: object) -> Any:
+        """The flow's input, from a caller's JSON."""
+        try:
+            return self.prepare(self.takes.read(json.dumps(given)))
+        except ValidationError as error:
+            raise UsageError(f"The input does not fit {self.name}: {explain(error)}.") from None
+
+    def new_run_id(self) -> str:
+        return self._mark + new_run_id()
+
+    def require_own(self, run_id: str) -> None:
+        """The store also holds the user's other runs, which a caller must not read or continue."""
+        if not run_id.startswith(self._mark):
+            raise UsageError(f"{run_id!r:.80} is not the id of a run that this tool started.")
+
+    @property
+    def _mark(self) -> str:
+        return f"mcp-{digest(self.origin)[:8]}-"
