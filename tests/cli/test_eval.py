@@ -210,6 +210,21 @@ def test_one_agent_can_be_tested_alone(evaluate):
     assert "Did you mean 'draft'?" in evaluate("--agent", "draf").err
 
 
+def test_a_team_file_s_model_and_budget_yield_to_the_options(evaluate, folder, server, monkeypatch):
+    monkeypatch.delenv("STRETTO_MODEL")
+    monkeypatch.delenv("STRETTO_BASE_URL")
+    (folder / "team.yaml").write_text(f"""
+model: {{name: its-own, base_url: "{server.url}"}}
+budget: {{calls: 0}}
+agents:
+  loud: {{instructions: Shout it.}}
+flow: loud
+""")
+    assert evaluate(target="team.yaml").code == 3
+    printed = evaluate("--max-calls", "1", target="team.yaml")
+    assert (printed.json["model"], column(printed, "output")) == ("its-own", ["A", "B", "C"])
+
+
 def test_a_baseline_names_the_cases_and_agents_that_changed(evaluate, write_cases, edit, stretto):
     def case(text, expect):
         return {"input": text, "expect": expect}

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.support.reviewer import command
+
 GOOD = '{"input": "a", "expect": "a"}\n'
 CHINESE = {"id": "退款", "input": "我被重复扣款了，请尽快处理。", "contains": "重复扣款"}
 AS_YAML = "- " + "\r\n  ".join(f"{key}: {value}" for key, value in CHINESE.items())
@@ -90,3 +92,19 @@ def test_a_case_with_no_id_keeps_its_name_when_another_is_put_before_it(evaluate
     first, second = ({"input": "long " * 20 + end, "contains": "long"} for end in "ab")
     (alone,) = evaluate([second]).json["cases"]
     assert evaluate([first, second]).json["cases"][1]["id"] == alone["id"]
+
+
+def test_the_fields_of_a_team_file_s_schemas_are_known(folder, capsys):
+    (folder / "team.yaml").write_text("""
+agents:
+  clerk:
+    instructions: Decide.
+    input: {properties: {text: {type: string}, vip: {type: boolean}}}
+    output: {properties: {queue: {type: string}, in-time: {type: boolean}}}
+flow: clerk
+""")
+    (folder / "c.yaml").write_text(
+        "- {input: {text: a}, expect: {in-time: true}}\n- {input: {vpi: true}, status: ok}"
+    )
+    printed = command(capsys)("eval", "team.yaml", "c.yaml")
+    assert "line 2: input.vpi: the input has no such field" in printed.err

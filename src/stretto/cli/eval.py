@@ -2,19 +2,17 @@
 
 import asyncio
 import itertools
-import os
 import signal
 from contextlib import suppress
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from stretto import Budget, Model, Step, UsageError
+from stretto import Step, UsageError
 from stretto.cli.eval_report import print_report, report_fields
 from stretto.cli.exit_codes import Exit
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
+from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
 from stretto.cli.prints import users_prints
-from stretto.cli.targets import load_target
+from stretto.cli.targets import budget_for, load_target, model_for
 from stretto.cli.terminal import console, one_line, print_json, tell
 from stretto.documents.text import require_encoding
 from stretto.documents.yaml_file import likely
@@ -23,7 +21,6 @@ from stretto.evaluation.cases import read_cases
 from stretto.evaluation.results import CaseResult, Outcome, Report
 from stretto.evaluation.runner import CASES_AT_ONCE, Evaluation
 from stretto.evaluation.scoring import MIN_SCORE, Scorer
-from stretto.models.protocol import ModelSource
 from stretto.teamfile.team import Team
 
 
@@ -87,14 +84,14 @@ def evaluate(
     with users_prints(format):
         loaded = load_target(team)
         flow = loaded.flow if agent is None else _agent_of(loaded, agent)
-        source = _model_for(loaded, model or ModelOptions())
+        source = model_for(loaded, model or ModelOptions())
         evaluation = Evaluation(
             flow=flow,
             cases=read_cases(cases, flow, encoding=encoding, scored=score is not None),
             # Two servers may know different models by one name.
-            suite=(loaded.name, ascii(cases.name), getattr(source, "base_url", None) or ""),
+            suite=(loaded.name, ascii(cases.name), source.base_url or ""),
             model=source,
-            budget=_budget_for(loaded, budget or BudgetOptions()),
+            budget=budget_for(loaded, budget or BudgetOptions()),
             scorer=None if score is None else Scorer.load(score, min_score),
             store=store,
             at_once=jobs,
@@ -117,17 +114,6 @@ def _agent_of(team: Team, name: str) -> Step[Any, Any]:
     if name not in team.agents:
         raise UsageError(f"{team.name} has no agent {name!r}. {likely(name, list(team.agents))}")
     return team.agents[name]
-
-
-def _model_for(team: Team, options: ModelOptions) -> ModelSource:
-    if team.model is None or options.model or os.environ.get("STRETTO_MODEL"):
-        return options.build()
-    return replace(team.model, **given(options)) if isinstance(team.model, Model) else team.model
-
-
-def _budget_for(team: Team, options: BudgetOptions) -> Budget:
-    limits = asdict(options.build(None))
-    return replace(team.budget or Budget(), **{k: v for k, v in limits.items() if v is not None})
 
 
 async def _run(evaluation: Evaluation) -> Report:

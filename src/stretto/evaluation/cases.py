@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from stretto.agents.prompt import field_names
 from stretto.agents.sketch import sketch
 from stretto.coordination.answers import read_json
-from stretto.core import Schema, Status, Step, UsageError, canonical, explain, plain
+from stretto.core import Schema, Status, Step, UsageError, canonical, explain
 from stretto.core.values import digest
 from stretto.documents.text import read_text
 from stretto.documents.yaml_file import likely
@@ -41,7 +41,7 @@ def read_cases(
     path: Path, flow: Step[Any, Any], *, encoding: str | None, scored: bool
 ) -> list[EvalCase]:
     """Every case of the file. Unless they are `scored`, each must check something itself."""
-    takes: Schema[Any] = Schema(flow.takes)
+    takes, gives = Schema[Any](flow.takes), Schema[Any](flow.gives)
     cases: list[EvalCase] = []
     lines: dict[str, int] = {}
     for entry in read_entries(path, encoding):
@@ -51,7 +51,7 @@ def read_cases(
             id=_id(entry),
             data=entry.value.get("data"),
             status=_status(entry),
-            expectations=_expectations(entry, flow.gives),
+            expectations=_expectations(entry, gives),
         )
         if case.id in lines:
             fault = f"{case.id!r} is also the id of the case on line {lines[case.id]}."
@@ -108,15 +108,9 @@ def _input(entry: Entry, takes: Schema[Any], encoding: str | None) -> Any:
         raise entry.error((key,), fault) from None
     except UsageError as error:
         raise entry.error((key,), f"{error}.") from None
-    if isinstance(given, dict) and field_names(takes.annotation):
-        # Validation drops a misspelt optional field without a word.
-        known = {*takes.json_schema.get("properties", given), *_keys_of(plain(value))}
-        _check_fields(entry, key, given, sorted(known), "input")
+    if isinstance(given, dict):  # Validation lets a misspelt optional field by without a word.
+        _check_fields(entry, key, given, _fields_of(takes), "input")
     return value
-
-
-def _keys_of(value: object) -> Collection[str]:
-    return value.keys() if isinstance(value, dict) else ()
 
 
 def _file_input(entry: Entry, encoding: str | None) -> Any:
@@ -142,25 +136,35 @@ def _status(entry: Entry) -> Status:
     return Status(given)
 
 
-def _expectations(entry: Entry, gives: Any) -> tuple[Expectation, ...]:
+def _expectations(entry: Entry, gives: Schema[Any]) -> tuple[Expectation, ...]:
     expectations = [Expectation(key, entry.value[key]) for key in entry.value if key in OPERATORS]
-    fields = field_names(gives)
     for expectation in expectations:
         operator, wanted = expectation.operator, expectation.wanted
         for place, mistake in expectation.mistakes():
             raise entry.error((operator, *place), mistake)
-        if isinstance(wanted, dict) and fields is not None:
-            _check_fields(entry, operator, wanted, list(fields), "output")
+        if isinstance(wanted, dict):
+            _check_fields(entry, operator, wanted, _fields_of(gives), "output")
         parts = wanted if isinstance(wanted, list) and operator != EXPECT else [wanted]
-        if gives is str and not all(isinstance(part, str) for part in parts):
+        if gives.annotation is str and not all(isinstance(part, str) for part in parts):
             raise entry.error((operator,), "the output is text, and this is not. Put it in quotes.")
     return tuple(expectations)
 
 
+def _fields_of(schema: Schema[Any]) -> list[str] | None:
+    """By name and by alias. None if it may have any."""
+    names = field_names(schema.annotation)
+    if not names:
+        return None if names is None else []
+    declared = schema.json_schema
+    if declared.get("additionalProperties") or "patternProperties" in declared:
+        return None
+    return sorted({*names, *declared["properties"]}) if "properties" in declared else None
+
+
 def _check_fields(
-    entry: Entry, key: str, given: Collection[str], known: list[str], side: str
+    entry: Entry, key: str, given: Collection[str], known: list[str] | None, side: str
 ) -> None:
     for field in given:
-        if field not in known:
+        if known is not None and field not in known:
             fix = f"Write {field} beside {key}." if field in KEYS else likely(field, known)
             raise entry.error((key, field), f"the {side} has no such field. {fix}")

@@ -7,6 +7,7 @@ requests that are still the same. The ids of the runs are the only index.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Self
 
@@ -70,7 +71,8 @@ class Samples:
             for request, turns in by_request.items():
                 longest[request] = max(longest.get(request, []), turns, key=len)
         earlier = History()
-        earlier.roots = [turn for turns in longest.values() for turn in turns]
+        # Cut off from the steps around them, which hold the rejections.
+        earlier.roots = [replace(turn, parent=None) for turns in longest.values() for turn in turns]
         return Reuse(earlier, History())
 
     def _series(self, case_id: str) -> str:

@@ -1,12 +1,11 @@
 """A user's scoring function."""
 
 import inspect
-import numbers
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsFloat
 
 from stretto.core import StrettoError, UsageError
 from stretto.core.threads import in_thread
@@ -65,7 +64,10 @@ class Scorer:
 
 
 def _is_score(value: object) -> bool:
-    return isinstance(value, numbers.Real) and 0 <= float(value) <= 1
+    try:  # By what it can do, since NumPy's bool is neither a bool nor a number.
+        return isinstance(value, SupportsFloat) and 0 <= float(value) <= 1
+    except (TypeError, ValueError, OverflowError):
+        return False
 
 
 def _raised(error: BaseException) -> Unscored:
