@@ -48,6 +48,8 @@ def test_an_error_gives_the_line_of_the_nearest_key(read):
         ("a:\n\u3000\u3000b: 1", "line 2: .*Indent with plain spaces"),
         ("a:\n\xa0\xa0b: 1", "line 2: .*Indent with plain spaces"),
         ("a: 1\nb：2\nc: 3", "line 2: .* plain colon"),
+        ("a:\xa01\nb: 2", "line 1: .* plain space"),
+        ("```yaml\na: 1\n```", "line 1: .* Markdown"),
         ("a: b: c", "line 1: .* put quotes"),
         ("a: {{ input }}", "line 1: a key must be text"),
         ("a: 订单 #12", "line 1: the text would be cut off"),

@@ -108,13 +108,18 @@ def test_a_comma_between_braces_does_not_cut_instructions_short(load):
     assert "put quotes around text that holds a comma" in error_of(load, text)
 
 
+@pytest.mark.parametrize("text", ["# only a comment", "- fan", "hello"])
+def test_a_file_that_is_no_team_points_to_the_starter(load, text):
+    assert "stretto init" in error_of(load, text)
+
+
 def test_a_key_in_the_file_is_refused_and_not_shown(load):
     message = error_of(load, f"{AGENTS}flow: fan\nmodel: {{name: 'openai:x', api_key: sk-secret}}")
     assert "never holds a key" in message
     assert "sk-secret" not in message
 
 
-def test_a_remote_schema_is_never_fetched(load, server):
+def test_a_remote_schema_is_refused(load, server):
     text = (
         f"agents: {{a: {{instructions: Go., input: {{not: {{$ref: '{server.url}'}}}}}}}}\nflow: a"
     )

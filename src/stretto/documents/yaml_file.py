@@ -21,6 +21,7 @@ Place = Sequence[str | int]
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_ODD_COLON = re.compile(r" *[\w-]+(：[^:]*$|:[\xa0\u3000])")
 _NUMBER, _TAG_OR_NUMBER = re.compile(r" #\d"), re.compile(r" #\w")
 
 
@@ -59,7 +60,7 @@ class YamlFile:
         try:
             self._root = self._document(yaml.parse(text, yaml.CSafeLoader))
         except yaml.MarkedYAMLError as error:
-            raise self._syntax_error(error, text) from None
+            raise self._syntax_error(error) from None
         except yaml.YAMLError as error:
             raise UsageError(f"{path} is not valid YAML: {str(error).splitlines()[0]}.") from None
         self.value: Any = self._root.value
@@ -81,19 +82,26 @@ class YamlFile:
     def _at(self, line: int, message: str) -> UsageError:
         return UsageError(f"{self.path}, line {line}: {message}")
 
+    def _text_of_line(self, number: int) -> str:
+        return "".join(self._lines[number - 1 : number])
+
     def _too_deep(self, line: int) -> UsageError:
         return self._at(line, f"this is nested more than {self._limits.depth} deep.")
 
-    def _syntax_error(self, error: yaml.MarkedYAMLError, text: str) -> UsageError:
+    def _syntax_error(self, error: yaml.MarkedYAMLError) -> UsageError:
         mark = error.context_mark if "expected ':'" in str(error.problem) else error.problem_mark
         number = mark.line + 1 if mark else 1
-        line = "".join(text.split("\n")[number - 1 : number])
+        line = self._text_of_line(number)
         if "nesting depth" in str(error.problem):  # The parser reads ahead, and has its own bound.
             return self._too_deep(number)
         if re.match(r" *[\t\u3000\xa0]", line):
             fix = "Indent with plain spaces."
-        elif "：" in line and ":" not in line:
-            fix = "After a key, write a plain colon and a space."
+        elif line.startswith("```"):
+            fix = "Remove the ``` lines, which are Markdown."
+        elif odd := [
+            n for n in (number - 1, number) if n and _ODD_COLON.match(self._text_of_line(n))
+        ]:
+            number, fix = odd[0], "After a key, write a plain colon and a plain space."
         else:
             fix = "Check the indentation, and put quotes around text that holds : # { or [."
         return self._at(number, f"this is not valid YAML ({error.problem}). {fix}")

@@ -8,6 +8,7 @@ from pydantic_core import core_schema
 
 from stretto.teamfile.load import TeamFile
 from stretto.teamfile.nodes import NODE_MARK, PATTERNS
+from stretto.teamfile.sections import Section
 
 SCHEMA_FILE = "team.schema.json"
 _NODE = {"$ref": "#/$defs/Node"}
@@ -27,7 +28,7 @@ class _Generator(GenerateJsonSchema):
 
 def editor_schema() -> str:
     """The text of `team.schema.json`."""
-    sections = [TeamFile, *(PATTERNS[kind] for kind in sorted(PATTERNS))]
+    sections: list[type[Section]] = [TeamFile, *(PATTERNS[kind] for kind in sorted(PATTERNS))]
     _, schema = models_json_schema(
         [(section, "validation") for section in sections], schema_generator=_Generator
     )

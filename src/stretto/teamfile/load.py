@@ -48,6 +48,8 @@ def load_team(path: str | os.PathLike[str]) -> Team:
     """
     file, declared = YamlFile(Path(path), limits=LIMITS), Declarations()
     top = Site(file, declared)
+    if not isinstance(file.value, dict):
+        raise top.error("a team file has the keys agents and flow. For one, run: stretto init")
     team = top.read(TeamFile, file.value)
     declared.models |= {n: model_of(m, top.at("models", n)) for n, m in team.models.items()}
     model = model_of(team.model, top.at("model")) if team.model else None

@@ -27,7 +27,7 @@ PATTERNS: dict[str, type["Pattern"]] = {}
 class Modifiers(Section):
     """Listed from the innermost to the outermost, which is the order that they apply in."""
 
-    may_be_empty: ClassVar = ("default",)
+    may_be_empty: ClassVar[tuple[str, ...]] = ("default",)
 
     name: Text | None = None
     """Shows in paths and problems."""

@@ -77,8 +77,8 @@ def diagnose(error: ValidationError, section: type[Section], value: Any) -> tupl
 def unknown_key(key: str, value: object, section: type[Section], *more: str) -> str:
     if advice := section.advice_on(key):
         fix = advice
-    elif value is None and ":" in key:
-        fix = "After a key's colon, write a space."
+    elif value is None and (":" in key or "：" in key):
+        fix = "After a key, write a plain colon and a space."
     elif value is None and (" " in key or key.endswith(".")):
         fix = "Between { and }, put quotes around text that holds a comma."
     else:

@@ -24,6 +24,8 @@ class ToolSection(Section):
     timeout_seconds: Seconds | None = None
 
     def build(self, site: Site) -> Tool | McpServer:
+        if self.name and not self.name.isprintable():
+            raise site.at("name").error("this holds a control character. Write plain text.")
         options = self.model_dump(exclude_unset=True, exclude={"tool"})
         found = site.imported(self.tool) if is_reference(self.tool) else site.agent(self.tool)
         if isinstance(found, Tool | McpServer) and not options:
