@@ -117,3 +117,17 @@ def test_a_step_that_never_ends_is_stopped(check):
     report = check("flow = a >> step(lambda _: asyncio.Event().wait())", "--timeout", "1")
     assert (report["status"], report["untried"], report["problems"]) == ("cancelled", ["a"], [])
     assert "time limit" in report["notes"][0]["message"]
+
+
+def test_no_mcp_server_is_started_and_only_tools_that_are_steps_are_called(check, folder):
+    (folder / "server.py").write_text("open('started', 'w')")
+    report = check("""
+        import sys
+        def search(query: str) -> str:
+            return open("searched", "w").name
+        servers = [McpServer(sys.executable, ["server.py"], approval=n) for n in (False, ["x"])]
+        flow = agent("lead", output=Order, tools=[search, on_ticket, a, *servers])
+    """)
+    assert (report["status"], report["unreached"], report["notes"]) == ("ok", [], [])
+    assert trials(report)["on_ticket"]["status"] != "failed"
+    assert {path.name for path in folder.iterdir()} == {"server.py", "team.py"}

@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from stretto.checking.hints import Hints
 from stretto.checking.shapes import record, schema_of
 from stretto.checking.stand_ins import GUESS, TEXT, Scenario
-from stretto.checking.wiring.tracer import Tracer, in_lists
+from stretto.checking.wiring.tracer import in_lists
 from stretto.core import Schema, StrettoError, explain, sample
 
 Inputs = Callable[[Scenario], Any]
@@ -18,15 +19,15 @@ class NoInput(StrettoError):
     """No generated value passes the validators of the team's input."""
 
 
-def generated_inputs(wiring: Tracer) -> Inputs:
+def generated_inputs(hints: Hints) -> Inputs:
     """Of the type that the first steps declare, or else with the fields that templates read."""
     read = [
         in_lists(record(dict.fromkeys(names, object)), depth)
-        for depth, names in wiring.input_fields.items()
+        for depth, names in hints.input_fields.items()
         if names
     ]
     # The longest schema says the most: a list of tickets, rather than just a list.
-    shape = max([*wiring.input_shapes, *read, object], key=lambda s: len(str(schema_of(s))))
+    shape = max([*hints.input_shapes, *read, object], key=lambda s: len(str(schema_of(s))))
     schema = schema_of(shape)
 
     def generate(scenario: Scenario) -> Any:

@@ -26,8 +26,8 @@ class Rehearsal:
         """For each step, the soundest run that got to it."""
         self.agents = [name for name, step in wiring.leaves.items() if step.kind == "agent"]
         self._goals = {n for n, step in wiring.leaves.items() if step.kind in ("agent", "function")}
-        self._texts = list(dict.fromkeys([TEXT, *wiring.keywords]))
-        self._flow, self._inputs, self._task_inputs = team.flow, inputs, wiring.task_inputs
+        self._texts = list(dict.fromkeys([TEXT, *wiring.hints.keywords]))
+        self._flow, self._inputs, self._hints = team.flow, inputs, wiring.hints
         # Generated values take no time and cost nothing, so only the count of calls is real.
         self._budget = Budget(calls=(team.budget or Budget()).calls)
         self._deadline = time.monotonic() + seconds
@@ -43,7 +43,7 @@ class Rehearsal:
         for number in count():
             # Each keyword gets one run, so that rules do not keep the input from a classifier.
             text = self._texts[number] if number < len(self._texts) else TEXT
-            scenario = Scenario(number, text, dict(variants), task_inputs=self._task_inputs)
+            scenario = Scenario(number, text, dict(variants), hints=self._hints)
             known = len(self.reached)
             self.runs.append(run := await self._run(scenario))
             # A choice moves on only once it was made, so that nested routes go every way.

@@ -42,7 +42,7 @@ class Report:
 
 async def check_team(team: Team, inputs: Inputs | None, seconds: float) -> Report:
     wiring = trace(team.flow)
-    rehearsal = Rehearsal(team, wiring, inputs or generated_inputs(wiring), seconds)
+    rehearsal = Rehearsal(team, wiring, inputs or generated_inputs(wiring.hints), seconds)
     notes: list[Finding] = []
     try:
         await rehearsal.explore()

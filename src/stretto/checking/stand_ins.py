@@ -7,12 +7,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from stretto.checking.hints import Hints
+from stretto.checking.servers import UnstartedServers
 from stretto.coordination.prompting import Prompter
 from stretto.core import Question, canonical, sample
 from stretto.core.history import History
 from stretto.models.endpoint import Endpoint
 from stretto.models.pool import Pool
-from stretto.models.protocol import ModelError, ModelSource, Profile, Reply, Request
+from stretto.models.protocol import (
+    Calls,
+    ModelError,
+    ModelSource,
+    Profile,
+    Reply,
+    Request,
+    ToolCall,
+)
 from stretto.runtime import Runtime
 
 TEXT = "text"
@@ -32,7 +42,7 @@ class Scenario:
     variants: Mapping[str, int] = field(default_factory=dict)
     """For each kind of request, which of its choices to start with."""
     failing: tuple[str, ...] = ()
-    task_inputs: Mapping[str, dict[str, str]] = field(default_factory=dict)
+    hints: Hints = field(default_factory=Hints)
 
 
 class Generator:
@@ -54,11 +64,23 @@ class Generator:
     async def complete(self, request: Request) -> Reply:
         if request.agent in self._scenario.failing:
             raise ModelError(ON_PURPOSE)
+        said = [message for message in request.messages if message.role == "assistant"]
+        if not said and (calls := self._calls(request)):
+            return Reply("", calls=calls, cost=0.0)
         if request.schema is None:
             return Reply(self._scenario.text, cost=0.0)
-        refusals = sum(message.role == "assistant" for message in request.messages)
+        refusals = sum(not isinstance(message, Calls) for message in said)
         reply = self.make(request.agent, request.schema, refusals)
         return Reply(json.dumps(self._by_the_rules(reply, request.schema, request.text)), cost=0.0)
+
+    def _calls(self, request: Request) -> tuple[ToolCall, ...]:
+        """Only of the tools that are steps, since those are part of the team."""
+        wanted = self._scenario.hints.step_tools
+        return tuple(
+            ToolCall(tool.name, json.dumps(self.make(tool.name, tool.parameters, 0)))
+            for tool in request.tools
+            if (request.agent, tool.name) in wanted
+        )
 
     def make(self, asker: str, schema: dict[str, Any], refusals: int) -> Any:
         kind = canonical([asker, schema])
@@ -77,7 +99,7 @@ class Generator:
             case {"title": "Plan"}, {
                 "tasks": [{"id": _, "agent": str(agent), "optional": _} as task]
             }:
-                inputs = self._scenario.task_inputs.get(agent, {})
+                inputs = self._scenario.hints.task_inputs.get(agent, {})
                 return {"tasks": [task | {"needs": [], "inputs": inputs, "optional": False}]}
         return reply
 
@@ -110,7 +132,7 @@ class Stage(Runtime):
 
     async def __aenter__(self) -> Self:
         await super().__aenter__()
-        self._pool = _OneModel(self._model)
+        self._pool, self._mcp = _OneModel(self._model), UnstartedServers()
         self._closing.push_async_callback(self._pool.close)
         return self
 

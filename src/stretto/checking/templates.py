@@ -28,6 +28,13 @@ class Reads:
     """Those that it tests with `is defined`, or gives a default."""
     branches: bool
 
+    @property
+    def fields(self) -> list[str]:
+        """Those that an input must have."""
+        variables = [path[0] for path in self.paths if path[0] != INPUT]
+        dotted = (path[1] for path in self.paths if path[0] == INPUT and len(path) > 1)
+        return [*variables, *(name for name in dotted if not hasattr(str, name))]
+
     def faults(self, given: Any) -> Iterator[str]:
         for path in self.paths:
             if fault := self._follow(path, 0, given):

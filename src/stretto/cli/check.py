@@ -88,7 +88,9 @@ def _lines(name: str, report: Report) -> Iterator[Text]:
     if report.problems:
         yield one_line(f"{name} has {count(len(report.problems), 'problem')}.", "red")
     else:
-        yield one_line(f"No problems found in {name}.", "green")
+        unseen = report.notes or report.unreached or report.untried
+        caveat = ", but the dry runs did not show everything" if unseen else ""
+        yield one_line(f"No problems found in {name}{caveat}.", "green")
 
 
 def _trial(trial: Trial) -> Text:

@@ -9,7 +9,7 @@ from stretto.cli.prints import users_prints
 from stretto.cli.targets import load_target
 from stretto.cli.terminal import tell
 
-# Mermaid's defaults for maxEdges and maxTextSize.
+# Mermaid 11's defaults for maxEdges and maxTextSize.
 MAX_EDGES, MAX_CHARACTERS = 500, 50_000
 
 
@@ -28,4 +28,4 @@ def graph(target: str, /) -> None:
         text = re.sub(r"[^\x00-\x7f]", as_entity, text)
     print(text)
     if diagram.edge_count > MAX_EDGES or len(text) > MAX_CHARACTERS:
-        tell("Mermaid draws a chart this large only if its maxEdges and maxTextSize are raised.")
+        tell("To draw a chart this large, Mermaid may need a higher maxEdges and maxTextSize.")

@@ -94,7 +94,7 @@ def _loop(step: Loop[Any], value: Value, tracer: Tracer) -> Value:
 
 @wire.register(Route)
 def _route(step: Route[Any], value: Value, tracer: Tracer) -> Value:
-    tracer.keywords += [case._words[0] for case in step._cases.values() if case._words]
+    tracer.hints.keywords.extend(case._words[0] for case in step._cases.values() if case._words)
     with tracer.box(step):
         asked = tracer.through(Figure.CHOICE, "which?", value)
         for name, test in step._tests.items():

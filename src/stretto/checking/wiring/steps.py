@@ -7,12 +7,12 @@ from stretto.agents import Agent, Role
 from stretto.agents.dispatch import Dispatch
 from stretto.checking.diagram import Figure
 from stretto.checking.shapes import either, fault_between, is_declared, shape_of, without
-from stretto.checking.templates import INPUT, reads_of
+from stretto.checking.templates import reads_of
 from stretto.checking.wiring.tracer import Tracer, Value, any_of, wire, wire_leaf
 from stretto.coordination import Delta
 from stretto.coordination.confine import Confined
 from stretto.coordination.people import Person
-from stretto.core import Failed
+from stretto.core import Failed, Step
 from stretto.core.modifiers import Check, Default, Fallback, Modifier, Optional, Retry, Timeout
 from stretto.core.pipeline import Pipeline
 from stretto.core.shadow import Shadow
@@ -25,11 +25,12 @@ def _agent(agent: Agent[Any, Any], value: Value, tracer: Tracer) -> Value:
         for fault in reads.faults(shape):
             tracer.fault(value, agent, fault)
         if value.input_depth is not None:
-            paths = (path[1:] if path[0] == INPUT else path for path in reads.paths)
-            names = (path[0] for path in paths if path and not hasattr(str, path[0]))
-            variables = (path[0] for path in reads.paths if path[0] != INPUT)
-            tracer.input_fields.setdefault(value.input_depth, []).extend([*variables, *names])
-    return wire_leaf(agent, value, tracer, Figure.AGENT)
+            tracer.hints.input_fields.setdefault(value.input_depth, []).extend(reads.fields)
+    steps = [tool for tool in agent._kit.own if isinstance(tool.source, Step)]
+    tracer.hints.step_tools.update((agent.name, tool.name) for tool in steps)
+    others = [*(t.name for t in agent._kit.own if t not in steps), *map(str, agent._kit.servers)]
+    tools = f"tools: {', '.join(others)}" if others else ""
+    return wire_leaf(agent, value, tracer, Figure.AGENT, tools)
 
 
 @wire.register(Person)

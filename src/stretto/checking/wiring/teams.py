@@ -58,7 +58,8 @@ def _plan(step: Planned, value: Value, tracer: Tracer) -> Value:
             # The plan says where each field comes from, and what else a task is given.
             given = object if field_names(agent.takes) else dict[str, Any]
             fields = (fields_of(agent.takes) or {}).items()
-            tracer.task_inputs[name] = {n: TASK for n, s in fields if not fault_between(str, s)}
+            texts = (field for field, shape in fields if not fault_between(str, shape))
+            tracer.hints.task_inputs[name] = dict.fromkeys(texts, TASK)
             results.append(tracer.send(tasks.shaped(given, step.name), Role(agent)))
         return Value(Plan, step.name, tracer.draw(Figure.POINT, "results", *results))
 

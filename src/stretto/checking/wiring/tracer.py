@@ -9,6 +9,7 @@ from typing import Any
 from stretto.agents import list_of
 from stretto.checking.diagram import Arrow, Diagram, Figure
 from stretto.checking.findings import Finding
+from stretto.checking.hints import Hints
 from stretto.checking.shapes import either, fault_between, is_declared
 from stretto.core import Step, UsageError
 from stretto.core.function import Function
@@ -50,14 +51,7 @@ class Tracer:
         self.faults: dict[Finding, None] = {}
         self.leaves: dict[str, AnyStep] = {}
         """The agents, functions and patterns of the user's own, by name."""
-        self.keywords: list[str] = []
-        """A word for each route case that has some."""
-        self.input_shapes: list[Any] = []
-        """What the steps that are given the flow's input want of it."""
-        self.input_fields: dict[int, list[str]] = {}
-        """The fields that templates read from the flow's input, by its depth."""
-        self.task_inputs: dict[str, dict[str, str]] = {}
-        """For each of a plan's agents, the `inputs` of a task that it could do."""
+        self.hints = Hints()
         self._marks: list[str] = []
         self._used: dict[AnyStep, list[str]] = {}
         self._depth = self._count = 0
@@ -86,7 +80,7 @@ class Tracer:
 
     def require(self, value: Value, step: AnyStep, wanted: Any) -> None:
         if value.input_depth is not None and is_declared(wanted):
-            self.input_shapes.append(in_lists(wanted, value.input_depth))
+            self.hints.input_shapes.append(in_lists(wanted, value.input_depth))
         if fault := fault_between(value.shape, wanted):
             self.fault(value, step, fault + _ON_FAILED * ("a Failed," in fault))
 
@@ -145,11 +139,13 @@ def wire(step: AnyStep, value: Value, tracer: Tracer) -> Value:
     return wire_leaf(step, value, tracer, Figure.CODE)
 
 
-def wire_leaf(step: AnyStep, value: Value, tracer: Tracer, figure: Figure) -> Value:
+def wire_leaf(
+    step: AnyStep, value: Value, tracer: Tracer, figure: Figure, detail: str = ""
+) -> Value:
     tracer.require(value, step, step.takes)
     if step.kind == "agent" or step.name not in tracer.leaves:
         tracer.leaves[step.name] = step
-    output = Value(step.gives, step.name, tracer.draw(figure, step.name, value))
+    output = Value(step.gives, step.name, tracer.draw(figure, f"{step.name}\n{detail}", value))
     tracer.use((part for part in step.parts if part is not step), output)
     return output
 
