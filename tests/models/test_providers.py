@@ -11,12 +11,9 @@ from pydantic import BaseModel
 import stretto
 from stretto import Agent, Model, UsageError, each
 from stretto.models.model import choose_model
-from stretto.models.providers import PROVIDERS
-from tests.support.chat_server import DRIP, Response, completion, error
+from tests.support.chat_server import DRIP, KEY, Response, completion, error
 
 pytestmark = pytest.mark.usefixtures("quick_backoff")
-
-KEY = "key-that-must-stay-secret"
 
 
 class Score(BaseModel):
@@ -25,22 +22,6 @@ class Score(BaseModel):
 
 talker = Agent("talker", "Answer.")
 scorer = Agent("scorer", "Score it.", output=Score, temperature=0.2, max_tokens=99)
-
-
-@pytest.fixture
-def model(server, monkeypatch):
-    """Makes a provider's model, or a compatible one, that is served by the stand-in."""
-
-    def make(name="stand-in", **options):
-        provider = PROVIDERS.get(name.partition(":")[0])
-        if provider is None:
-            return Model(name, base_url=server.url, api_key=KEY, **options)
-        url = server.url.removesuffix("/v1") if provider.name == "anthropic" else server.url
-        monkeypatch.setenv(provider.url_variable, url)
-        monkeypatch.setenv(provider.key_variable, KEY)
-        return Model(name, **options)
-
-    return make
 
 
 def reason(agent, model, value="it"):

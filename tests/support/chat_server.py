@@ -5,6 +5,8 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+KEY = "key-that-must-stay-secret"
+
 
 @dataclass
 class Seen:
@@ -46,6 +48,15 @@ def completion(content, finish="stop", model="stand-in", tokens=(10, 5), **messa
             "total_tokens": sum(tokens),
         }
     return Response(body)
+
+
+def tool_calls(*calls, finish="tool_calls", **message):
+    """Each call is a name and its arguments as text."""
+    calls = [
+        {"id": f"id{n}", "type": "function", "function": {"name": name, "arguments": arguments}}
+        for n, (name, arguments) in enumerate(calls)
+    ]
+    return completion(None, finish, tool_calls=calls, **message)
 
 
 def error(status, message="no", headers=None, **details):

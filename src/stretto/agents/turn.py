@@ -5,7 +5,7 @@ from dataclasses import replace
 from stretto.agents.reuse import REUSE, TURN
 from stretto.core import Step, Usage
 from stretto.core.scope import current_scope
-from stretto.core.values import Schema, canonical, digest
+from stretto.core.values import Schema, canonical, digest, plain
 from stretto.models.endpoint import Endpoint
 from stretto.models.protocol import Message, Reply, Request
 
@@ -22,7 +22,10 @@ class Turn(Step[tuple[Message, ...], Reply]):
         super().__init__(TURN)
         self._endpoint, self._request = endpoint, request
         # Without the agent's name, which the model never sees.
-        self._fingerprint = digest(endpoint.name, canonical(replace(request, agent="")))
+        asked = plain(replace(request, agent=""))
+        if not request.tools:  # So that stored runs of agents without tools keep their keys.
+            del asked["tools"], asked["may_call"]
+        self._fingerprint = digest(endpoint.name, canonical(asked))
 
     def fingerprint(self) -> str:
         return self._fingerprint

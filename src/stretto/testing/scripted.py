@@ -6,7 +6,7 @@ import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from stretto.agents.tools.dialects import ACTION
 from stretto.core import UsageError
@@ -100,7 +100,7 @@ class ScriptedModel:
             case ToolCall():
                 return self._calling([scripted])
             case [ToolCall(), *_]:
-                return self._calling(scripted)
+                return self._calling(cast(Sequence[ToolCall], scripted))
         return Reply(scripted if isinstance(scripted, str) else to_json(scripted))
 
     def _calling(self, calls: Sequence[ToolCall]) -> Reply:

@@ -15,7 +15,7 @@ from stretto.models.tokens import fitting_start
 
 MAX_CALLS_IN_A_TURN = 32
 MAX_TURNS_OF_REPEATS = 2
-TRIES_OF_A_FAILING_CALL = 2
+TRIES_OF_A_FAILING_READ = 2
 
 _Signature = tuple[str, str]
 
@@ -126,7 +126,9 @@ class Ledger:
     def _report(self, call: _Started, tokens: int) -> str:
         if error := call.branch.error:
             self._failures[call.signature] += 1
-            if self._failures[call.signature] < TRIES_OF_A_FAILING_CALL:
+            # An effect may have happened all the same, and a new call has a new idempotency key.
+            is_read = call.tool not in self._changers
+            if is_read and self._failures[call.signature] < TRIES_OF_A_FAILING_READ:
                 self._made.discard(call.signature)
             self._setbacks.append(_Setback(call.signature, self.turns, str(error), error))
             return f"The call failed: {error.failed.reason}"
@@ -144,7 +146,7 @@ class Ledger:
         )
 
     def _make_good(self, call: _Started) -> None:
-        """A later read stands in for one that went wrong. For an effect, only the same call does."""
+        """Any later read makes a failed one good. For an effect, only the same call does."""
         for setback in list(self._setbacks):
             is_other_read = (
                 setback.signature[0] == call.tool.name and call.tool not in self._changers

@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 from collections import defaultdict
-from collections.abc import Hashable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
@@ -19,7 +18,7 @@ MCP_PROCESSES: ContextVar["McpProcesses"] = ContextVar("stretto_mcp")
 
 class McpProcesses:
     def __init__(self) -> None:
-        self._started: defaultdict[Hashable, list[Connection]] = defaultdict(list)
+        self._started: defaultdict[tuple[object, ...], list[Connection]] = defaultdict(list)
 
     async def connection(self, server: McpServer) -> "Connection":
         """Starts the server unless it is running. The wait is not the calling tool's time."""

@@ -36,7 +36,7 @@ class McpServer:
             isinstance(word, str | os.PathLike) for word in (self.command, *self.args)
         ):
             raise UsageError(
-                'Give an MCP server a program and a list of texts: McpServer("python", ["notes.py"])'
+                'Give an MCP server a program and a list: McpServer("python", ["notes.py"])'
             )
         for option in ("only", "effects", "approval"):
             if isinstance(names := getattr(self, option), str):
@@ -57,4 +57,4 @@ class McpServer:
 
     @property
     def command_line(self) -> tuple[str, ...]:
-        return tuple(map(os.fspath, (self.command, *self.args)))
+        return (os.fspath(self.command), *(os.fspath(word) for word in self.args))

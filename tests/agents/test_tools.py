@@ -1,0 +1,328 @@
+"""Each behaviour, with native tool calls and through a schema."""
+
+import asyncio
+import json
+
+import pytest
+from pydantic import BaseModel
+
+import stretto
+from stretto import Agent, Profile, RunRefused, Runtime, UsageError, context, step, tool
+from stretto.agents import Role
+from stretto.cli.main import run as command
+from stretto.testing import ScriptedModel, call, cut_off, fail
+
+
+class Place(BaseModel):
+    city: str
+
+
+@pytest.fixture(params=[True, False], ids=["native", "schema"])
+def scripted(request):
+    def make(*replies, context_tokens=32_768, **others):
+        profile = Profile(native_tools=request.param, context_tokens=context_tokens)
+        return ScriptedModel({"a": replies, **others}, profile=profile)
+
+    return make
+
+
+class Desk:
+    """Tools that count their calls."""
+
+    def __init__(self):
+        self.log, self.keys, self.text, self.broken = [], [], "old", set()
+        self.write = tool(self._write, name="write", effects=True)
+
+    def read(self, page: int = 1) -> str:
+        """Read a page."""
+        self.log.append("read")
+        if page in self.broken:
+            raise OSError("no such page")
+        return f"<{self.text}>"
+
+    def _write(self, text: str) -> None:
+        self.log.append("write")
+        self.keys.append(context().path)
+        if text in self.broken:
+            raise OSError("disk full")
+        self.text = text
+
+    def agent(self, **options):
+        return Agent("a", "Work.", **{"tools": [self.read, self.write], **options})
+
+
+@pytest.fixture
+def desk():
+    return Desk()
+
+
+def heard(request):
+    return request.messages[-1].text
+
+
+def test_arguments_arrive_typed_and_the_answer_is_validated(scripted):
+    def weather(place: Place, /, copy: int = 2, *, schema: str = "C") -> dict[str, str]:
+        """Tell the weather."""
+        return {"said": place.city * copy + schema}
+
+    agent = Agent("a", "Go.", tools=[weather], output=Place)
+    with scripted(call("weather", place={"city": "北京"}), {"city": "x"}) as model:
+        result = stretto.run(agent, "go", model=model)
+    assert (result.output, result.problems) == (Place(city="x"), [])
+    assert "Tell the weather." in model.requests[0].text
+    assert "北京北京C" in heard(model.requests[1])
+
+
+def test_the_calls_of_a_turn_run_together(scripted):
+    barrier = asyncio.Barrier(2)
+
+    @tool(timeout_seconds=5)
+    async def meet(who: str) -> str:
+        await barrier.wait()
+        return who
+
+    model = scripted([call("meet", who="x"), call("meet", who="y")], "met")
+    assert stretto.run(Agent("a", "Go.", tools=[meet]), "go", model=model).status == "ok"
+
+
+def test_steps_and_agents_are_tools_and_parts(scripted):
+    @step
+    def shout(word: str) -> str:
+        return word.upper()
+
+    expert, guide = Agent("专家", "Know things."), Agent("guide", "Guide.", input=Place)
+    agent = Agent("a", "Go.", tools=[shout, expert, guide])
+    calls = [call("shout", word="hi"), call("专家", input="why?"), call("guide", city="Oslo")]
+    with scripted(calls, "done", guide=["go north"], 专家=["because"]) as model:
+        assert stretto.run(agent, "go", model=model).problems == []
+    assert all(word in model.requests[-1].text for word in ("HI", "because", "go north"))
+    assert all(spec.name.isascii() for spec in model.requests[0].tools)
+    assert agent.parts == [shout, expert, guide]
+
+
+def test_a_recast_agent_keeps_its_tools(scripted, desk):
+    model = scripted(call("read"), {"city": "x"})
+    assert stretto.run(Role(desk.agent(), Place), "go", model=model).output == Place(city="x")
+    assert desk.log == ["read"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (call("reed"), "no such tool. The tools are: read, write"),
+        (call("read", page="one"), "page: Input should be a valid integer"),
+        (call("read", pages=1), "pages: Extra inputs"),
+    ],
+)
+def test_a_models_mistake_goes_back_to_it_and_is_a_warning(scripted, desk, mistake, words):
+    result = stretto.run(desk.agent(), "go", model=scripted(mistake, heard))
+    assert (result.status, desk.log) == ("ok", [])
+    assert words in result.output
+    assert words in result.problems[0].reason
+
+
+def test_a_failure_degrades_the_run_unless_it_is_made_good(scripted, desk):
+    desk.broken = {9, "x"}
+    left = stretto.run(desk.agent(), "go", model=scripted(call("read", page=9), heard))
+    assert "OSError: no such page" in left.output
+    assert (left.status, left.problems[0].step) == ("degraded", "a/read")
+
+    model = scripted(call("read", page=9), call("read"), "done")
+    mended = stretto.run(desk.agent(), "go", model=model)
+    assert (mended.status, "no such page" in mended.problems[0].reason) == ("ok", True)
+
+    model = scripted(call("write", text="x"), call("write", text="y"), "done")
+    assert stretto.run(desk.agent(), "go", model=model).status == "degraded"
+
+
+def test_the_model_may_try_a_failed_read_again_but_not_a_failed_effect(scripted, desk):
+    desk.broken = {9, "x"}
+    for failing in (call("read", page=9), call("write", text="x")):
+        stretto.run(desk.agent(), "go", model=scripted(failing, failing, failing, "done"))
+    assert desk.log == ["read", "read", "write"]
+
+
+def test_a_call_times_out(scripted):
+    stuck = tool(asyncio.Event().wait, name="stuck", timeout_seconds=0.02)
+    result = stretto.run(
+        Agent("a", "Go.", tools=[stuck]), "x", model=scripted(call("stuck"), heard)
+    )
+    assert (result.status, "timed out after 0.02 s" in result.output) == ("degraded", True)
+
+
+def test_a_reply_that_was_cut_off_makes_no_call(scripted, desk):
+    broken = cut_off('{"action": {"tool": "write", "arguments": {"text": "half"}}}')
+    assert stretto.run(desk.agent(), "go", model=scripted(broken, "done")).output == "done"
+    assert desk.log == []
+
+
+def test_at_the_limit_the_model_must_answer_and_a_resume_may_raise_it(scripted, desk):
+    model = scripted(call("read", page=1), "partly")
+    result = stretto.run(desk.agent(max_turns=1), "go", model=model, id="r")
+    assert (result.status, "max_turns (1)" in result.problems[0].reason) == ("degraded", True)
+    assert (model.requests[1].may_call, model.requests[1].schema) == (False, None)
+
+    result = stretto.run(desk.agent(), "go", model=scripted(call("read", page=2), "all"), id="r")
+    assert (result.status, result.output, desk.log) == ("ok", "all", ["read"] * 2)
+
+
+def test_a_persistent_repeat_is_stopped_and_a_resume_repeats_no_call(scripted, desk):
+    with scripted(*[call("write", text="x")] * 6) as model:
+        result = stretto.run(desk.agent(), "go", model=model, id="r")
+    assert "repeats an earlier call" in heard(model.requests[2])
+    assert result.status == "failed"
+    assert "had to answer, in 3 tries" in result.problems[-1].reason
+    assert stretto.run(desk.agent(), "go", model=scripted("new"), reuse="r").output == "new"
+
+    desk.log.clear()
+    assert stretto.run(desk.agent(), "go", model=scripted("done"), id="r").output == "done"
+    assert desk.log == []
+
+
+def test_a_read_after_an_effect_is_no_repeat(scripted, desk):
+    model = scripted(call("read"), call("write", text="new"), call("read"), heard)
+    result = stretto.run(desk.agent(), "go", model=model)
+    assert ("<new>" in result.output, result.problems) == (True, [])
+
+
+def test_long_output_is_never_trimmed_in_silence(scripted, desk):
+    desk.text = "word " * 50_000
+    model = scripted(call("read"), "done", context_tokens=4096)
+    result = stretto.run(desk.agent(), "go", model=model)
+    assert "of 250,002 characters. Ask for less" in heard(model.requests[1])
+    assert len(model.requests[1].text) < 12_000
+    assert (result.status, "too long" in result.problems[0].reason) == ("degraded", True)
+
+
+def test_a_full_context_ends_the_calls(scripted, desk):
+    desk.text = "word " * 5000
+    model = scripted(call("read"), call("read", page=2), "done", context_tokens=2000)
+    result = stretto.run(desk.agent(), "go", model=model)
+    assert "context was full" in result.problems[0].reason
+
+
+def test_a_resume_repeats_no_finished_turn_or_call(scripted, desk):
+    stretto.run(desk.agent(), "go", model=scripted(call("write", text="x"), fail()), id="r")
+    assert stretto.run(desk.agent(), "go", model=scripted("done"), id="r").status == "ok"
+    assert desk.log == ["write"]
+
+
+def test_a_resume_retries_a_failed_effect_with_its_key_and_reads_anew(scripted, desk):
+    desk.broken, script = {"new"}, (call("write", text="new"), call("read"), heard)
+    assert "<old>" in stretto.run(desk.agent(), "go", model=scripted(*script), id="r").output
+    desk.broken = set()
+    result = stretto.run(desk.agent(), "go", model=scripted(*script[1:]), id="r")
+    assert ("<new>" in result.output, result.problems) == (True, [])
+    assert desk.keys == [desk.keys[0]] * 2
+
+
+def test_a_resume_over_changed_tools_is_refused(scripted, desk):
+    stretto.run(desk.agent(), "go", model=scripted(call("read"), fail()), id="r")
+    with pytest.raises(RunRefused, match="--reuse"):
+        stretto.run(desk.agent(tools=[desk.read]), "go", model=scripted(), id="r")
+
+
+def test_reuse_takes_the_turns_and_runs_the_tools_anew(scripted, desk):
+    stretto.run(desk.agent(), "go", model=scripted(call("read"), "first"), id="r")
+    same = stretto.run(desk.agent(), "go", model=scripted(), reuse="r")
+    assert (same.output, same.usage.reused_calls, desk.log) == ("first", 2, ["read"] * 2)
+    desk.text = "changed"
+    assert stretto.run(desk.agent(), "go", model=scripted("second"), reuse="r").output == "second"
+
+
+@pytest.mark.parametrize(("answer", "log"), [(True, ["write"]), (False, [])])
+async def test_a_person_approves_or_refuses(scripted, desk, answer, log):
+    agent = desk.agent(tools=[tool(desk.write, approval=True)])
+    async with Runtime(model=scripted(call("write", text="x"), heard)) as runtime:
+        (question,) = (await runtime.run(agent, "go", id="r")).questions
+        assert (question.text, desk.log) == ('May a call write with {"text": "x"}?', [])
+        await runtime.answer("r", question.id, answer)
+        result = await runtime.run(agent, "go", id="r")
+    assert (result.status, desk.log) == ("ok", log)
+    assert ("refused" in result.output) == bool(result.problems) == (not answer)
+
+
+async def test_waiting_for_approval_is_not_the_tools_time(scripted):
+    @tool(approval=True, timeout_seconds=0.05)
+    async def quick() -> str:
+        return "done"
+
+    async def slow() -> None:  # It keeps the run from parking for longer than that timeout.
+        await asyncio.sleep(0.2)
+
+    model = scripted([call("quick"), call("slow")])
+    async with Runtime(model=model) as runtime:
+        result = await runtime.run(Agent("a", "Go.", tools=[quick, slow]), "go")
+    assert (result.status, len(result.questions)) == ("waiting", 1)
+
+
+def test_a_dry_run_records_effects_and_asks_nobody(scripted, desk):
+    send = step(desk._write, name="send", effects=True).retry(1)
+    agent = desk.agent(tools=[desk.read, tool(desk.write, approval=True), send])
+    model = scripted([call("read"), call("write", text="x"), call("send", input="x")], "done")
+    result = stretto.run(agent, "go", model=model, dry_run=True)
+    assert (result.status, desk.log) == ("ok", ["read"])
+    assert sorted(problem.step for problem in result.problems) == ["a/send", "a/write"]
+    assert all("dry run" in problem.reason for problem in result.problems)
+
+
+def test_a_shadow_runs_no_tool_with_effects(scripted, desk):
+    flow = step(str.upper).shadow(desk.agent())
+    with scripted([call("read"), call("write", text="x")], "done") as model:
+        stretto.run(flow, "go", model=model)
+    assert desk.log == ["read"]
+
+
+def test_show_has_each_call_and_stores_each_message_once(scripted, desk, capsys):
+    model = scripted(call("read", page=3), call("write", text="x"), "done")
+    stretto.run(desk.agent(), "the question", model=model, id="r")
+    command(["show", "r", "--prompts"])
+    shown = capsys.readouterr().out
+    assert '{"page":3}' in shown
+    assert (shown.count("Work."), shown.count("<old>")) == (1, 2)
+
+
+def test_a_small_model_must_first_look_and_is_never_made_to_act(desk):
+    profile = Profile(small=True, native_tools=False)
+    model = ScriptedModel({"a": [call("read"), {"action": {"answer": "ok"}}]}, profile=profile)
+    assert stretto.run(desk.agent(), "go", model=model).output == "ok"
+    first, second = (json.dumps(request.schema) for request in model.requests)
+    assert [word in first for word in ('"read"', '"write"', '"answer"')] == [True, False, False]
+    assert all(word in second for word in ('"read"', '"write"', '"answer"'))
+
+
+def test_types_of_the_same_name_stay_apart_in_the_schema():
+    import jsonschema
+    from pydantic import create_model
+
+    def go(to: Place) -> None: ...
+    def pin(at: create_model("Place", latitude=(float, ...))) -> None: ...
+
+    model = ScriptedModel({"a": [{"action": {"answer": [1]}}]}, profile=Profile(native_tools=False))
+    agent = Agent("a", "Go.", tools=[go, pin], output=list[int])
+    assert stretto.run(agent, "go", model=model).output == [1]
+    fits = jsonschema.Draft202012Validator(model.requests[0].schema).is_valid
+    assert fits({"action": {"tool": "go", "arguments": {"to": {"city": "x"}}}})
+    assert not fits({"action": {"tool": "pin", "arguments": {"at": {"city": "x"}}}})
+
+
+def anything(*words): ...
+def unwritable(loop: asyncio.Event): ...
+def fine(): ...
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"tools": fine}, "as a list"),
+        ({"tools": ["fine"]}, "is not a tool"),
+        ({"tools": [lambda: 1]}, "needs a name"),
+        ({"tools": [anything]}, "Name each"),
+        ({"tools": [unwritable]}, "as JSON"),
+        ({"tools": [fine, fine]}, "2 tools named fine"),
+        ({"max_turns": 0}, "1 or more"),
+    ],
+)
+def test_a_bad_tool_is_refused_when_the_agent_is_built(options, words):
+    with pytest.raises(UsageError, match=words):
+        Agent("a", "Go.", **options)
