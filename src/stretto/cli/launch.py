@@ -52,6 +52,8 @@ class Launch(BaseModel, frozen=True):
     reuse: str | None = None
     dry_run: bool = False
     drain_seconds: float = DRAIN_SECONDS
+    settings: dict[str, Any] = {}
+    """What the project's `stretto.yaml` said of a built-in team."""
 
     def build_model(self) -> Model:
         return replace(self.model.build(), deadline_seconds=self.deadline_seconds, price=self.price)
@@ -155,6 +157,11 @@ class Invocation:
         before = Launch.model_validate_json(record.launch)
         if before.target != self.launch.target and record.flow != flow.name:
             raise RunRefused(f"Run {self.run_id} is a run of {before.target}. Choose a new id.")
+        if before.settings != self.launch.settings:
+            raise RunRefused(
+                f"Run {self.run_id} was started with other settings. Continue it with: "
+                f"{command_line('resume', self.run_id, store=self.store)}"
+            )
         # A team makes its agents as it goes, so a resume might never meet one that has answers.
         if before.model.model != self.launch.model.model and record.usage.tokens:
             raise RunRefused(

@@ -18,10 +18,16 @@ app = App(
     help="Teams of LLM agents whose results can be trusted.",
     version=lambda: version("stretto"),
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 app.command("stretto.cli.review:review", help="Review code with a team of agents.")
 app.command("stretto.cli.run:run", help="Run a team of your own.")
+app.command("stretto.cli.init:init", help="Write a starter team file.")
+app.command("stretto.cli.check:check", help="Validate a team without spending anything.")
+app.command("stretto.cli.graph:graph", help="Print a team as a Mermaid diagram.")
+app.command("stretto.cli.eval:evaluate", name="eval", help="Run cases against a team.")
+app.command("stretto.cli.serve:serve", help="Offer teams to other programs.")
 app.command("stretto.cli.runs:runs", help="List the stored runs.")
 app.command("stretto.cli.show:show", help="Show a run's steps.")
 app.command("stretto.cli.resume:resume", help="Continue a run, repeating nothing that finished.")

@@ -58,6 +58,11 @@ def resume(
     )
     invocation = Invocation(run, store, launch, format)
     if launch.target == review.TARGET:
+        if launch.settings.get("analysers") and _is_shared(Path(invocation.place)):
+            raise RunRefused(
+                f"Another user can write to the store {invocation.place}, so the analysers that it "
+                f"names are not run. Repeat your review command, with --id {run}."
+            )
         return review.conduct(invocation, Schema[Change](Change).read(stored_input), exit_zero)
     return _resume_flow(invocation, stored_input)
 

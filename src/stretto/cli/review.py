@@ -1,6 +1,7 @@
 """`stretto review`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -9,11 +10,14 @@ from stretto import Status, UsageError
 from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.prints import users_prints
+from stretto.cli.project import ReviewSection, project_for
 from stretto.cli.review_markdown import markdown_report
 from stretto.cli.review_text import print_report
 from stretto.cli.terminal import print_json, run_fields
 from stretto.core.values import plain
 from stretto.documents.text import require_encoding
+from stretto.models.model import choose_model
 from stretto.runtime import new_run_id
 from stretto.teams import review as team
 
@@ -31,6 +35,7 @@ def review(
     format: Format = "text",
     exit_zero: ExitZero = False,
     encoding: str | None = None,
+    config: Path | None = None,
     id: str | None = None,
     reuse: str | None = None,
     store: StoreOption = None,
@@ -53,26 +58,41 @@ def review(
         How to write the report.
     encoding
         The files' encoding, where it is detected wrongly.
+    config
+        The project's settings, in a file that you trust. Default: the project's `stretto.yaml`.
     id
         The run's id. A run that has it already is resumed.
     reuse
         Take the answer to every unchanged model request from this earlier run.
     """
+    pinned = (model or ModelOptions()).pinned()
+    change = _gather(paths, staged, base, encoding and require_encoding(encoding))
+    # Of files that are named outright, none has "changed": they are reviewed as they stand.
+    changed = [f.path for f in change.files if not paths or any(p.marks for p in f.passages)]
+    with users_prints(format):
+        settings = project_for(
+            config, changed + [e.file for e in change.unread if not paths]
+        ).review
     launch = Launch(
         target=TARGET,
-        model=(model or ModelOptions()).pinned(),
+        model=pinned,
         budget=budget or BudgetOptions(),
         reuse=reuse,
+        settings=settings.model_dump(exclude_defaults=True),
     )
-    change = _gather(paths, staged, base, encoding and require_encoding(encoding))
     return conduct(Invocation(id or new_run_id(), store, launch, format), change, exit_zero)
 
 
 def conduct(invocation: Invocation, change: team.Change, exit_zero: bool) -> Exit:
     """Start or resume a review, and write its report."""
     launch = invocation.launch
-    budget = launch.budget.build(team.calls_needed(change, launch.model.build().profile))
-    with invocation.execute(team.review, change, budget, calls_model=bool(change.files)) as result:
+    settings = ReviewSection.model_validate(launch.settings)
+    with users_prints(invocation.format):
+        flow = settings.team()
+    model = launch.build_model()
+    profile = settings.weakest(lambda name: (choose_model(name) if name else model).profile)
+    budget = launch.budget.build(team.calls_needed(change, profile))
+    with invocation.execute(flow, change, budget, calls_model=bool(change.files)) as result:
         if result.status in (Status.OK, Status.DEGRADED):
             report = result.output
         else:

@@ -35,7 +35,7 @@ def text_in(file: BinaryIO, name: str, encoding: str | None, max_bytes: int) -> 
     if len(data := file.read(max_bytes + 1)) > max_bytes:
         raise UsageError(f"{name} is over the limit of {max_bytes // 10**6} MB.")
     if (text := decode(data, encoding)) is None:
-        raise UsageError(f"{name} is not text. If it is, name its encoding with --encoding.")
+        raise UsageError(f"{name} is not text in UTF-8, UTF-16 or GBK. Save it as UTF-8.")
     if not text.strip():
         raise UsageError(f"{name} is empty.")
     return re.sub(r"\r\n?", "\n", text)

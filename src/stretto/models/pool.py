@@ -48,9 +48,9 @@ class Pool:
             await endpoint.close()
 
 
-def model_profile() -> Profile:
-    """What the current run's model can take, so that a flow can size its work."""
-    return endpoint_for(None).profile
+def model_profile(model: str | None = None) -> Profile:
+    """What the current run's model, or the named one, can take, so a flow can size its work."""
+    return endpoint_for(model).profile
 
 
 def endpoint_for(model: str | ModelSource | None) -> Endpoint:

@@ -1,12 +1,13 @@
 """What a project may change in its review: the agents' prompts, and the rules."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from stretto import Model, Profile
+from stretto import Profile
 from stretto.teams.review.findings import CATEGORIES, Finding, Severity
 from stretto.teams.review.ruff_rules import ruff_rules
 
@@ -19,17 +20,13 @@ class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
 
-def _known_model(name: str) -> str:
-    return Model(name).name
-
-
 class Adjustment(_Section):
     instructions: Prompt | None = None
     """In place of the agent's own."""
     add: Prompt | None = None
     """After its instructions."""
     timeout_seconds: float | None = Field(default=None, gt=0)
-    model: Annotated[str, AfterValidator(_known_model)] | None = None
+    model: str | None = None
 
     def brief(self, own: str) -> str:
         """The agent's instructions, as a template in which the project's text is only text."""
@@ -89,10 +86,13 @@ class Settings(_Section):
     agents: Agents = Agents()
     rules: Rules = Rules()
 
-    def weakest(self, of_the_run: Profile) -> Profile:
+    def weakest(self, profile_of: Callable[[str | None], Profile]) -> Profile:
         """The model that the chunks must suit, since every specialist reads the same ones."""
-        own = (Model(agent.model).profile for _, agent in self.agents if agent.model)
-        return min([of_the_run, *own], key=lambda p: (not p.small, p.context_tokens))
+        readers = self.agents.security, self.agents.correctness, self.agents.quality
+        return min(
+            (profile_of(agent.model) for agent in readers),
+            key=lambda p: (not p.small, p.context_tokens),
+        )
 
 
 def _literal(text: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from stretto import Failed, Model, Profile, Step, context, each, model_profile, parallel, step
+from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
 from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff
 from stretto.teams.review.change import Change, Coverage, SourceFile
 from stretto.teams.review.chunks import Chunk, chunk_size, split
@@ -42,7 +42,7 @@ class _Team:
         self.flow = step(self._review).named("review", DESCRIPTION)
 
     async def _review(self, change: Change) -> Report:
-        profile = self._settings.weakest(model_profile())
+        profile = self._settings.weakest(model_profile)
         # A model with one slot keeps a chunk in its cache only if it takes them one by one.
         reading = each(self._reading, limit=min(CHUNKS_AT_ONCE, profile.concurrency))
         read, analysed = await asyncio.gather(
@@ -92,7 +92,7 @@ class _Team:
 
     def _specialist(self, name: str) -> Specialist[Any]:
         own: str | None = getattr(self._settings.agents, name).model
-        is_small = (Model(own).profile if own else model_profile()).small
+        is_small = model_profile(own).small
         return (GuidedSpecialist if is_small else OpenSpecialist)(name, self._settings)
 
 

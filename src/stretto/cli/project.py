@@ -1,0 +1,131 @@
+"""A project's `stretto.yaml`, which adjusts the built-in teams.
+
+It is found by itself, in a checkout that may be anyone's. So it may name code or a model only when
+the user names the file.
+"""
+
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from stretto import Step, UsageError, step
+from stretto.cli.terminal import tell
+from stretto.core import Schema
+from stretto.documents.yaml_file import YamlFile, likely
+from stretto.models.model import choose_model
+from stretto.teamfile.modules import load_module
+from stretto.teams.review import Change, Finding, Report, Settings, SourceFile, review_team
+
+FILE_NAMES = ("stretto.yaml", "stretto.yml")
+_FINDINGS: Schema[list[Finding]] = Schema(list[Finding])
+
+
+class ReviewSection(Settings):
+    analysers: list[str] = Field(default_factory=list)
+    """Each is `file.py:function`."""
+
+    def team(self) -> Step[Change, Report]:
+        return review_team(self, [_analyser(reference) for reference in self.analysers])
+
+
+class Project(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    review: ReviewSection = ReviewSection()
+
+
+def project_for(named: Path | None, changed: list[str]) -> Project:
+    """The settings in the `named` file, or else in the project's own, unless that has `changed`."""
+    if named:
+        return _read(named, trusted=True)
+    if not (found := _find(Path.cwd())):
+        return Project()
+    # A link could point at another file of the change.
+    if found.is_symlink() or any(
+        PurePosixPath(path).name.lower() in FILE_NAMES for path in changed
+    ):
+        what = "is a link" if found.is_symlink() else "is part of this change"
+        tell(f"{found} {what}, so it is not applied. To apply it, add: --config {found}")
+        return Project()
+    tell(f"Using the settings in {found}")
+    return _read(found, trusted=False)
+
+
+def _find(start: Path) -> Path | None:
+    """In this folder, or the nearest one above it within the same repository."""
+    folders = [start, *start.parents]
+    top = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    candidates = (folder / name for folder in folders[: top + 1] for name in FILE_NAMES)
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def _read(path: Path, *, trusted: bool) -> Project:
+    file = YamlFile(path)
+    try:
+        project = Project.model_validate(_without_blanks(file.value or {}))
+    except ValidationError as error:
+        raise _explained(file, error) from None
+    section = project.review
+    powers = [("review", "agents", name, "model") for name, agent in section.agents if agent.model]
+    if not trusted and (
+        place := ("review", "analysers") if section.analysers else next(iter(powers), None)
+    ):
+        raise file.error(
+            place,
+            "a file that is found by itself may not name code or a model. If you trust this one, "
+            f"add: --config {path}",
+        )
+    for name, agent in section.agents:
+        try:
+            if agent.model:
+                choose_model(agent.model)
+        except UsageError as error:
+            raise file.error(("review", "agents", name, "model"), str(error)) from None
+    analysers = [str(path.parent.absolute() / reference) for reference in section.analysers]
+    for position, reference in enumerate(analysers):
+        try:
+            _analyser(reference)
+        except UsageError as error:
+            raise file.error(("review", "analysers", position), str(error)) from None
+    return Project(review=section.model_copy(update={"analysers": analysers}))
+
+
+def _without_blanks(value: Any) -> Any:
+    """A key with nothing under it, as when its lines are commented out, is an empty section."""
+    if not isinstance(value, dict):
+        return value
+    return {key: {} if item is None else _without_blanks(item) for key, item in value.items()}
+
+
+def _explained(file: YamlFile, error: ValidationError) -> UsageError:
+    detail = error.errors()[0]
+    place = [part for part in detail["loc"] if part != "[key]"]
+    if detail["type"] == "extra_forbidden":
+        section: Any = Project()
+        for key in place[:-1]:
+            section = getattr(section, str(key))
+        return file.error(
+            place, f"unknown key. {likely(str(place[-1]), list(type(section).model_fields))}"
+        )
+    if detail["type"] == "model_type":
+        return file.error(place, "this must be a mapping of keys to values.")
+    return file.error(place, f"{detail['msg'].removeprefix('Value error, ').rstrip('.')}.")
+
+
+def _analyser(reference: str) -> Step[SourceFile, list[Finding]]:
+    file, _, name = reference.rpartition(":")
+    if not file.lower().endswith(".py"):
+        raise UsageError("Name an analyser as file.py:function.")
+    if not callable(function := getattr(load_module(Path(file)), name, None)):
+        raise UsageError(f"{file} has no function {name!r}.")
+
+    find: Step[SourceFile, Any] = function if isinstance(function, Step) else step(function)
+
+    @step
+    async def analyser(source: SourceFile) -> list[Finding]:
+        findings = _FINDINGS.check(await find(source))
+        lines = source.lines_under_review()
+        return [finding for finding in findings if finding.line in lines]
+
+    return analyser.named(name)
