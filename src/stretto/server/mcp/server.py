@@ -27,8 +27,8 @@ async def serve_tools(tools: Mapping[str, TeamTool], store: str, wire: Wire) -> 
         }
         server = _server(tools, runtimes)
         try:
-            async with stdio_server(wire.incoming, wire.outgoing) as streams:
-                await server.run(*streams, server.create_initialization_options())
+            async with stdio_server(wire.incoming, wire.outgoing) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
         except* BrokenPipeError:
             pass  # The client has gone, which ends the service as a closed input does.
 
