@@ -77,3 +77,9 @@ async def test_the_agents_turns_are_neither_journaled_nor_counted(drafting, serv
         resumed = await runtime.run(drafting, "A17?", id="reply", budget=Budget(calls=0))
     assert (resumed.status, resumed.usage.calls) == ("waiting", 0)
     assert server.seen[2].body == server.seen[0].body
+
+
+async def test_a_dry_run_does_not_call_the_agents_provider(drafting, server):
+    async with Runtime() as runtime:
+        await runtime.run(drafting, "A17?", dry_run=True)
+    assert not server.seen

@@ -32,7 +32,8 @@ def order_status(order: str) -> str:
     return {"A17": "shipped on Monday"}.get(order, "unknown")
 
 
-@step
+# It pays a provider that Stretto cannot replace, so `stretto check` must not run it.
+@step(effects=True)
 async def draft(question: str) -> Reply:
     # The run's budget of calls does not reach inside the agent, so it needs a bound of its own.
     result = await agent.run(question, usage_limits=UsageLimits(request_limit=5))

@@ -131,3 +131,14 @@ def test_no_mcp_server_is_started_and_only_tools_that_are_steps_are_called(check
     assert (report["status"], report["unreached"], report["notes"]) == ("ok", [], [])
     assert trials(report)["on_ticket"]["status"] != "failed"
     assert {path.name for path in folder.iterdir()} == {"server.py", "team.py"}
+
+
+@pytest.mark.parametrize("mark", ["effects", "approval"])
+def test_a_marked_tool_is_not_run_even_if_it_is_a_step(check, folder, mark):
+    check(f"""
+        @step
+        def send(text: str) -> str:
+            return open("sent", "w").name
+        flow = agent("lead", tools=[tool(send, {mark}=True)])
+    """)
+    assert not (folder / "sent").exists()

@@ -83,3 +83,14 @@ def test_an_input_that_does_not_fit_an_inline_schema_is_bad_usage(stretto, serve
     printed = stretto("run", "team.yaml", '{"n": "1"}')
     assert (printed.code, "is not of type 'integer'" in printed.err, server.seen) == (2, True, [])
     assert stretto("run", "team.yaml", '{"n": 1}').code == 0
+
+
+@pytest.mark.usefixtures("no_model_in_the_environment")
+def test_a_files_model_can_have_no_native_tools(stretto, server):
+    Path("team.yaml").write_text(
+        f"model: {{name: m, base_url: '{server.url}', native_tools: false}}\n"
+        "agents: {a: {instructions: Go., tools: [b]}, b: {instructions: Help.}}\n"
+        "flow: a"
+    )
+    stretto("run", "team.yaml", "x")
+    assert "tools" not in server.seen[0].body

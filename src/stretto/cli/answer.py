@@ -8,8 +8,9 @@ from stretto import Question, Status, StrettoError
 from stretto.cli.exit_codes import Exit
 from stretto.cli.options import StoreOption
 from stretto.cli.resume import resume
-from stretto.cli.terminal import command_line, print_json, run_fields, tell
+from stretto.cli.terminal import command_line, print_json, tell
 from stretto.coordination.answers import typed_in
+from stretto.documents.run_json import run_fields
 from stretto.store.records import RunRecord
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store

@@ -7,7 +7,8 @@ from typing import Literal
 from stretto import Status
 from stretto.cli.exit_codes import Exit
 from stretto.cli.options import StoreOption
-from stretto.cli.terminal import print_json, run_fields, tell
+from stretto.cli.terminal import print_json, tell
+from stretto.documents.run_json import run_fields
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 

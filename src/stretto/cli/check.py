@@ -51,7 +51,7 @@ def check(
         raise UsageError(f"--timeout must be above 0, not {timeout:g}.")
     # Also in text: what functions print in many runs would bury the report.
     with users_prints("json"):
-        team, inputs = load_target(target), None
+        team, inputs = load_target(target, starts_servers=False), None
         if input is not None:
             value = read_input(input, team.flow.takes, encoding and require_encoding(encoding))
             inputs = lambda _: value  # noqa: E731

@@ -31,7 +31,7 @@ def evaluate(
     *,
     agent: str | None = None,
     score: str | None = None,
-    min_score: float = MIN_SCORE,
+    min_score: float | None = None,
     baseline: Path | None = None,
     save_baseline: Path | None = None,
     fresh: bool = False,
@@ -59,7 +59,7 @@ def evaluate(
     score
         A function of the case and the output, as `file.py:name`.
     min_score
-        What each of its metrics must reach.
+        What each of its metrics must reach. Default: 0.5.
     baseline
         Compare with this saved evaluation.
     save_baseline
@@ -77,6 +77,9 @@ def evaluate(
     """
     if jobs < 1:
         raise UsageError(f"--jobs must be 1 or more, not {jobs}.")
+    if min_score is not None and score is None:
+        raise UsageError("--min-score needs a scoring function. Name one: --score file.py:name")
+    min_score = MIN_SCORE if min_score is None else min_score
     earlier = Baseline.read(baseline) if baseline else None
     if save_baseline:
         require_writable(save_baseline)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from rich.table import Table
 
-from stretto.cli.terminal import console, count, one_line, usage_fields
+from stretto.cli.terminal import console, count, one_line
+from stretto.documents.run_json import usage_fields
 from stretto.evaluation.baseline import Comparison
 from stretto.evaluation.results import CaseResult, Outcome, Report
 

@@ -22,7 +22,7 @@ def graph(target: str, /) -> None:
         A team file, or a step in a Python file as `file.py:name`.
     """
     with users_prints("json"):
-        diagram = trace(load_target(target).flow).diagram
+        diagram = trace(load_target(target, starts_servers=False).flow).diagram
     text = diagram.mermaid()
     if not sys.stdout.encoding.lower().startswith("utf"):
         text = re.sub(r"[^\x00-\x7f]", as_entity, text)

@@ -1,6 +1,7 @@
 """Reads the INPUT of `stretto run`: text, JSON, `@file` or `-`."""
 
 import json
+import os
 import re
 import sys
 from contextlib import suppress
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 
 from stretto import UsageError
 from stretto.agents.sketch import sketch
+from stretto.cli.terminal import tell
 from stretto.coordination.answers import read_json, require_text
 from stretto.core import Schema, explain
 from stretto.documents.text import text_in
@@ -29,7 +31,7 @@ def read_input(argument: str, takes: Any, encoding: str | None) -> Any:
         raise UsageError(f"Unknown option: {argument}. See: stretto run --help")
     is_inline = argument != "-" and not argument.startswith("@")
     if is_inline:
-        require_text(argument, "The input")
+        _vet_inline(argument)
     text = argument if is_inline else _read(argument, encoding)
     file = "" if is_inline else argument.lower()
     schema: Schema[Any] = Schema(takes)
@@ -56,6 +58,14 @@ def read_input(argument: str, takes: Any, encoding: str | None) -> Any:
             misfits.append(f"The input does not fit the flow: {explain(error)}.")
     reason = fault if fault and text.lstrip().startswith(("{", "[")) else misfits[0]
     raise UsageError(f"{reason} The flow takes: {sketch(schema.json_schema)}")
+
+
+def _vet_inline(argument: str) -> None:
+    require_text(argument, "The input")
+    if not argument.strip():  # As an unset variable leaves it.
+        raise UsageError("""The input is empty. If you mean empty text, write '""'.""")
+    if os.path.isfile(argument):  # noqa: PTH113 - `Path.is_file` raises on a long text.
+        tell(f"The input is the name {argument} itself. For that file's content: @{argument}")
 
 
 def _read(argument: str, encoding: str | None) -> str:

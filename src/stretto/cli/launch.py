@@ -121,7 +121,13 @@ class Invocation:
             return
         command = command_line("resume", self.run_id, store=self.store)
         advice = f"To retry only what is missing, run: {command}"
-        if any("budget" in problem.reason for problem in result.problems):
+        if any("price is unknown" in problem.reason for problem in result.problems):
+            # A resume keeps both the budget and the model, so it would stop again.
+            advice = (
+                "Start a new run with --max-tokens in place of a cost budget, or with the model's "
+                f"price in a team file. To keep the answers so far, add: --reuse {self.run_id}"
+            )
+        elif any("budget" in problem.reason for problem in result.problems):
             advice += "\nGive it more with --timeout, --max-calls, --max-tokens or --max-cost."
         tell(advice)
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from stretto import StrettoError
 from stretto.cli.exit_codes import Exit
-from stretto.cli.terminal import complain
+from stretto.cli.terminal import command_line, complain
 
 app = App(
     name="stretto",
@@ -42,7 +42,9 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return int(app(arguments, exit_on_error=False, print_error=False) or Exit.YES)
     except CycloptsError as error:
-        complain(f"{error}\nSee: stretto {' '.join(error.command_chain or ())} --help")
+        hint = " Put quotes around text with spaces." if type(error) is UnusedCliTokensError else ""
+        command = command_line(*error.command_chain or (), "--help", store=None)
+        complain(f"{error}{hint}\nSee: {command}")
         return Exit.BAD_USAGE
     except StrettoError as error:
         complain(str(error))

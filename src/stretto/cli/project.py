@@ -14,6 +14,7 @@ from stretto.cli.terminal import tell
 from stretto.core import Schema
 from stretto.documents.yaml_file import YamlFile, likely
 from stretto.models.model import choose_model
+from stretto.teamfile.agents import LOOKS_LIKE_A_FILE
 from stretto.teamfile.modules import load_module
 from stretto.teams.review import Change, Finding, Report, Settings, SourceFile, review_team
 
@@ -77,6 +78,10 @@ def _read(path: Path, *, trusted: bool) -> Project:
             f"add: --config {path}",
         )
     for name, agent in section.agents:
+        for key in ("instructions", "add"):
+            if LOOKS_LIKE_A_FILE.fullmatch(getattr(agent, key) or ""):
+                fault = "the model would read only this name. Write the text itself here."
+                raise file.error(("review", "agents", name, key), fault)
         try:
             if agent.model:
                 choose_model(agent.model)

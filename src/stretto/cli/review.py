@@ -14,8 +14,9 @@ from stretto.cli.prints import users_prints
 from stretto.cli.project import ReviewSection, project_for
 from stretto.cli.review_markdown import markdown_report
 from stretto.cli.review_text import print_report
-from stretto.cli.terminal import print_json, run_fields
+from stretto.cli.terminal import print_json
 from stretto.core.values import plain
+from stretto.documents.run_json import run_fields
 from stretto.documents.text import require_encoding
 from stretto.models.model import choose_model
 from stretto.runtime import new_run_id

@@ -18,12 +18,12 @@ from stretto.cli.terminal import (
     console,
     one_line,
     print_json,
-    run_fields,
     safe,
     spend,
 )
 from stretto.core import plain
 from stretto.documents.printing import printable
+from stretto.documents.run_json import result_fields
 from stretto.documents.text import require_encoding
 from stretto.patterns.route import ROUTER
 from stretto.runtime import new_run_id
@@ -96,12 +96,11 @@ def conduct(invocation: Invocation, team: Team, value: Any) -> Exit:
 
 
 def _write(result: Result[Any], format: Format) -> None:
-    output = plain(result._output)
     if format == "json":
-        fields = run_fields(result.id, result.status, result.problems, result.usage)
-        print_json(fields | {"output": output, "questions": result.questions})
+        print_json(result_fields(result))
     else:
         if result.status in (Status.OK, Status.DEGRADED):
+            output = plain(result.output)
             escaped = not sys.stdout.encoding.lower().startswith("utf")
             text = output if isinstance(output, str) else as_json(output, ensure_ascii=escaped)
             print(printable(text.replace("\r\n", "\n")), flush=True)

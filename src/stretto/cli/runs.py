@@ -8,7 +8,8 @@ from cyclopts import Parameter, validators
 from rich.table import Table
 
 from stretto.cli.options import StoreOption
-from stretto.cli.terminal import STATUS_STYLES, console, one_line, print_json, run_fields, spend
+from stretto.cli.terminal import STATUS_STYLES, console, one_line, print_json, spend
+from stretto.documents.run_json import run_fields
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 

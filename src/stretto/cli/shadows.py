@@ -11,6 +11,7 @@ from rich.text import Text
 from stretto.cli.options import StoreOption
 from stretto.cli.terminal import as_json, console, count, one_line, print_json, safe, spend
 from stretto.documents.printing import printable
+from stretto.documents.yaml_file import likely
 from stretto.runtime.comparison import Attempt, Comparison, compare_shadows
 from stretto.store.store import Store
 
@@ -44,8 +45,11 @@ def shadows(
         return
     for comparison in chosen:
         _print(console(), comparison)
-    if not chosen:
-        print("No such shadow has run. Add one to a step: step.shadow(candidate)")
+    if not everything:
+        print("No shadow has run. Add step.shadow(candidate), or shadow: in a team file.")
+    elif step and not chosen:
+        names = {side.name for c in everything for side in (c.primary, c.candidate)}
+        print(printable(f"No shadow of {step!r} has run. {likely(step, sorted(names))}"))
 
 
 async def _read(place: str | None, limit: int) -> list[Comparison]:

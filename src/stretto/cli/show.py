@@ -16,13 +16,13 @@ from stretto.cli.terminal import (
     one_line,
     print_json,
     question_lines,
-    run_fields,
     safe,
     spend,
 )
 from stretto.cli.tree import Tree
 from stretto.core.history import History
 from stretto.core.step_context import NOTE
+from stretto.documents.run_json import run_fields
 from stretto.patterns.route import ROUTE, WITHOUT_A_MODEL
 from stretto.store.records import RunRecord
 from stretto.store.store import Store

@@ -8,15 +8,16 @@ from typing import Any
 from stretto import Budget, Model, Step, UsageError
 from stretto.cli.options import BudgetOptions, ModelOptions, given
 from stretto.models.providers import EMBEDDED
-from stretto.teamfile import Team, load_team
+from stretto.teamfile import Team
+from stretto.teamfile.load import compile_team
 from stretto.teamfile.modules import load_module
 
 TEAM_FILE_SUFFIXES = (".yaml", ".yml")
 
 
-def load_target(target: str) -> Team:
+def load_target(target: str, *, starts_servers: bool = True) -> Team:
     if target.lower().endswith(TEAM_FILE_SUFFIXES):
-        return load_team(target)
+        return compile_team(Path(target), starts_servers=starts_servers)
     flow = _load_step(target)
     agents = {step.name: step for step in flow.walk() if step.kind == "agent"}
     return Team(target.rpartition(":")[2], flow, flow.description, agents=agents)

@@ -4,17 +4,16 @@ import json
 import math
 import shlex
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 from datetime import timedelta
 
 from rich.console import Console
 from rich.text import Text
 
-from stretto import Problem, Question, Status, Usage
+from stretto import Question, Status, Usage
 from stretto.coordination.answers import expected
-from stretto.core.values import plain
 from stretto.documents.printing import printable
+from stretto.documents.run_json import finite
 
 _A_YEAR = 365 * 86_400
 STATUS_STYLES = {
@@ -70,20 +69,7 @@ def print_json(document: Mapping[str, object]) -> None:
 
 
 def as_json(value: object, *, ensure_ascii: bool = True) -> str:
-    # JSON has no NaN or Infinity, so they become strings.
-    finite = json.loads(json.dumps(plain(value)), parse_constant=str)
-    return json.dumps(finite, ensure_ascii=ensure_ascii, indent=2)
-
-
-def run_fields(
-    run_id: str, status: Status, problems: Sequence[Problem], usage: Usage
-) -> dict[str, object]:
-    """What every run's JSON starts with."""
-    return {"run": run_id, "status": status, "problems": problems, "usage": usage_fields(usage)}
-
-
-def usage_fields(usage: Usage) -> dict[str, object]:
-    return {**asdict(usage), "tokens": usage.tokens}
+    return json.dumps(finite(value), ensure_ascii=ensure_ascii, indent=2)
 
 
 def count(number: int, noun: str) -> str:

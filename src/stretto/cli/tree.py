@@ -15,10 +15,10 @@ from stretto.cli.terminal import (
     one_line,
     safe,
     spend,
-    usage_fields,
 )
 from stretto.core.history import DECISION, StepRecord
 from stretto.core.step_context import NOTE
+from stretto.documents.run_json import usage_fields
 from stretto.store.records import RunRecord
 
 _WRAPPERS = ("optional", "default", "timeout", "within_budget", "role", "shadow")

@@ -19,7 +19,8 @@ from stretto.teamfile.site import Site, is_reference
 from stretto.teamfile.tools import McpSection, ToolSection, read_tool
 
 MAX_PROMPT_BYTES = 1_000_000
-_LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|j2|jinja2?|prompt)", re.IGNORECASE)
+LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|j2|jinja2?|prompt)", re.IGNORECASE)
+_SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 
 
 class PromptFile(Section):
@@ -131,7 +132,7 @@ def _tools_first(agents: Mapping[str, AgentSection], site: Site) -> list[str]:
 
 
 def _template(written: str | PromptFile, owner: str, takes: Any, site: Site) -> str:
-    if isinstance(written, str) and _LOOKS_LIKE_A_FILE.fullmatch(written):
+    if isinstance(written, str) and LOOKS_LIKE_A_FILE.fullmatch(written):
         raise site.error(f"the model would read only this name. Write {{file: {written}}}.")
     with site.blamed():
         if isinstance(written, PromptFile):
@@ -139,4 +140,15 @@ def _template(written: str | PromptFile, owner: str, takes: Any, site: Site) -> 
         else:
             text = written.strip()
         Template(text, owner, field_names(takes))  # Here, so that an error gives this key's line.
+    _refuse_single_braces(text, {"input", *(field_names(takes) or ())}, site)
     return text
+
+
+def _refuse_single_braces(text: str, variables: set[str], site: Site) -> None:
+    """Other frameworks fill in `{name}`. Here the model would get it as it stands."""
+    meant = [name for name in _SINGLE_BRACES.findall(text) if name in variables]
+    if meant and "endraw" not in text:
+        raise site.error(
+            f"{{{meant[0]}}} would not be filled in. Write {{{{ {meant[0]} }}}}, or to keep it, "
+            "put it between {% raw %} and {% endraw %}."
+        )

@@ -46,7 +46,11 @@ def load_team(path: str | os.PathLike[str]) -> Team:
 
     Raises `UsageError`, with the line and the key, if anything in it is wrong.
     """
-    file, declared = YamlFile(Path(path), limits=LIMITS), Declarations()
+    return compile_team(Path(path), starts_servers=True)
+
+
+def compile_team(path: Path, *, starts_servers: bool) -> Team:
+    file, declared = YamlFile(path, limits=LIMITS), Declarations(starts_servers=starts_servers)
     top = Site(file, declared)
     if not isinstance(file.value, dict):
         raise top.error("a team file has the keys agents and flow. For one, run: stretto init")

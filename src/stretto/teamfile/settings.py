@@ -31,6 +31,8 @@ class ModelSection(Section):
     tokens_per_minute: Count | None = None
     deadline_seconds: Seconds | None = None
     """The longest that one request may take."""
+    native_tools: bool | None = None
+    """False for a server that has no tool calls. Tools then go through a schema."""
     price: Annotated[list[Amount], Field(min_length=2, max_length=2)] | None = None
     """US dollars for a million input tokens, and for a million output tokens."""
 

@@ -37,6 +37,8 @@ class Declarations:
     registry: Registry = field(default_factory=Registry)
     rules: list[Rule] = field(default_factory=list)
     default_rules: bool = True
+    starts_servers: bool = True
+    """False where the team is only checked or drawn, which needs no key."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ class Site:
             fix = likely(name, list(self.declared.agents))
             if name in self.declared.registry:
                 fix = "To give work to a role or a capability, write {role: …} or {capability: …}."
+            elif re.search(r",|>>|->", name):
+                fix = "For one after the other, write a list, as [one, two]."
             raise self.error(f"no agent is called {name!r}. {fix}")
         return self.declared.agents[name]
 

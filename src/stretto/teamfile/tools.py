@@ -51,11 +51,12 @@ class McpSection(Section):
     timeout_seconds: Seconds | None = None
 
     def build(self, site: Site) -> McpServer:
-        if unset := [name for name in self.pass_env if name not in os.environ]:
+        handed_on = self.pass_env if site.declared.starts_servers else []
+        if unset := [name for name in handed_on if name not in os.environ]:
             raise site.at("pass_env").error(f"{unset[0]} is not set. Export it, or remove it here.")
         if not (cwd := site.path(self.cwd)).is_dir():
             raise site.at("cwd").error(f"{cwd} is no folder. Give it relative to the team file.")
-        env = self.env | {name: os.environ[name] for name in self.pass_env}
+        env = self.env | {name: os.environ[name] for name in handed_on}
         options = self.model_dump(
             exclude_unset=True, exclude={"mcp", "args", "env", "pass_env", "cwd"}
         )

@@ -3,13 +3,13 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from mcp import types
 
 from stretto.coordination.answers import expected
-from stretto.core import Result, Status, plain
+from stretto.core import Result, Status
+from stretto.documents.run_json import finite, result_fields
 from stretto.server.mcp.listing import RUN_ID
 from stretto.store.database import IN_MEMORY
 
@@ -21,16 +21,7 @@ def refusal(reason: str) -> types.CallToolResult:
 
 
 def reply(result: Result[Any], store: str, remarks: Sequence[str]) -> types.CallToolResult:
-    fields = {
-        "run": result.id,
-        "status": result.status,
-        "problems": result.problems,
-        "usage": asdict(result.usage) | {"tokens": result.usage.tokens},
-        "output": result.output if result.status in _WITH_OUTPUT else None,
-        "questions": result.questions,
-    }
-    # JSON has no NaN or Infinity, so they become strings.
-    document = json.loads(json.dumps(plain(fields)), parse_constant=str)
+    document = finite(result_fields(result))
     # Many clients show their model only the text, so it tells whatever is amiss, and first.
     notice = "\n".join([*_notice(result, store), *remarks])
     texts = [notice] if notice else []
