@@ -4,9 +4,11 @@ import pytest
 from pydantic import BaseModel
 
 import stretto
-from stretto import Agent, Registry, Runtime, UsageError, ask, each, parallel, step
+from stretto import Agent, Registry, Runtime, UsageError, ask, each, parallel, race, step
 from stretto.testing import ScriptedModel, fail, slow
 from tests.support.steps import FOREVER, Probe, interrupt, until
+
+soon = Probe("soon", seconds=0.01).step
 
 
 class Ticket(BaseModel):
@@ -155,6 +157,35 @@ def test_a_task_that_asks_a_person_gives_up_its_place():
     flow = each(limited(clerk=confirm)["clerk"])
     result = stretto.run(flow, ["one", "two"], budget=stretto.Budget(seconds=60))
     assert (result.status, len(result.questions)) == ("waiting", 2)
+
+
+@pytest.mark.parametrize("cut", [lambda s: s.timeout(0.01).optional(), lambda s: race(s, soon)])
+def test_a_task_takes_its_place_again_after_a_nested_wait_is_cut_short(cut):
+    gauge, inner = Gauge(), Agent("inner", "Work.", max_concurrent_tasks=1)
+
+    @step
+    async def outer(number: int) -> None:
+        await cut(inner)(number)
+        for _ in range(5):
+            await gauge(model.requests[0])
+
+    registry = Registry()
+    registry.register(outer, max_concurrent_tasks=1)
+    model = ScriptedModel({"inner": lambda _: slow(FOREVER, "late")})
+    result = stretto.run(each(registry.role("outer")), [1, 2, 3], model=model)
+    assert (result.output, gauge.peak) == ([None] * 3, 1)
+
+
+async def test_a_finished_task_is_read_back_without_a_place():
+    agent = Agent("a", "Work.", max_concurrent_tasks=1)
+    model, role = ScriptedModel({"a": ["done", slow(FOREVER, "")]}), Registry(agent).role("a")
+    async with Runtime(model=model) as runtime:
+        await runtime.run(role, 1, id="r")
+        busy = asyncio.create_task(runtime.run(agent, 2, id="busy"))
+        await until(lambda: len(model.requests) == 2)
+        again = await asyncio.wait_for(runtime.run(role, 1, id="r"), 5)
+        await runtime.cancel("busy")
+    assert (again.output, (await busy).status) == ("done", "cancelled")
 
 
 def test_a_cancelled_task_frees_its_place():

@@ -55,6 +55,21 @@ def test_a_candidate_leaves_a_scarce_model_to_the_real_run():
     assert [request.agent for request in model.requests] == ["real", "real", "real", "new"]
 
 
+def test_a_candidate_takes_no_place_of_the_agent_that_it_may_replace():
+    old, new = (Agent("writer", text, max_concurrent_tasks=1) for text in ("Old.", "New."))
+    model = ScriptedModel(
+        {"writer": lambda asked: slow(FOREVER if "New." in asked.text else 0, "a")}
+    )
+    flow = old.shadow(new) >> Probe("pause", seconds=0.1).step >> old
+    result = stretto.run(flow, "x", model=model, budget=Budget(seconds=5), drain_seconds=0)
+    assert (result.status, len(model.requests)) == ("ok", 3)
+
+
+def test_a_resume_over_a_shadowed_step_has_no_warning():
+    for _ in range(2):
+        assert stretto.run(echo.shadow(echo), "x", id="r").problems == []
+
+
 def test_a_candidate_reads_the_boards_and_changes_nothing():
     post, sent, meddled = Post(["real", "shadow"]), [], asyncio.Event()
     send = step(sent.append, name="send", effects=True)

@@ -92,5 +92,8 @@ class Dispatch(Step[Any, Any]):
         _, work = Operation(DECISION, "assignment", _NAME, choose).prepare([d.name for d in desks])
         name = await work()
         if not is_new:
-            await place.take([desk for desk in desks if desk.name == name])
+            place.desk = next(desk for desk in desks if desk.name == name)
+            past = current_scope().past
+            if not (past and past.succeeded):  # A finished task is only read back.
+                await place.regain()
         return is_new

@@ -51,7 +51,8 @@ class Registry(Mapping[str, Step[Any, Any]]):
     ) -> None:
         """Add an agent, or any other step. Raises `UsageError` if it does not fit its role.
 
-        The arguments stand in for what an `Agent` declares. With no role, its name is its role.
+        `role` and `capabilities` stand in for what an `Agent` declares, and its own limits hold
+        beside those given here. With no role, its name is its role.
         """
         require_step(agent)
         if agent.name in self._members:

@@ -134,8 +134,13 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
         except ValidationError as error:
             raise StrettoError(f"its output is invalid: {explain(error)}") from error
     finally:
-        CURRENT.reset(token)
-        await scope.close()
+        try:
+            await scope.close()
+            # A wait that was cut short below this step could not take its places back.
+            if scope.task and not scope.task.cancelling():
+                await scope.regain_seats()
+        finally:
+            CURRENT.reset(token)
 
 
 def _success(scope: Scope, output_text: str | None) -> StepEnded:

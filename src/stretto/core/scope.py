@@ -198,12 +198,16 @@ class Scope:
             waits[self] = what, breaker
             try:
                 outcome = await wait()
-                for scope in self.lineage():
-                    for seat in scope.seats:
-                        await seat.regain()
+                await self.regain_seats()
             finally:
                 del waits[self]
         return outcome
+
+    async def regain_seats(self) -> None:
+        """Wait until the steps above have back the places that they gave up."""
+        for scope in self.lineage():
+            for seat in scope.seats:
+                await seat.regain()
 
     @contextmanager
     def _waiting(self, activity: Activity) -> Iterator[None]:

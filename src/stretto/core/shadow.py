@@ -41,6 +41,7 @@ class Shadow(Modifier[In, Out, Out]):
     async def perform(self, value: In, /) -> Out:
         scope = current_scope()
         start = scope.run.mode.start_shadow
+        note = scope.child(SHADOW, "", shown=False)  # In a replay too, or it looks abandoned.
         if start is None or (scope.past and scope.past.succeeded):
             return await self._inner(value)
         job = ShadowJob(
@@ -49,5 +50,5 @@ class Shadow(Modifier[In, Out, Out]):
         start(job)
         output = await self._inner(value)
         # A pattern stores no output, and the comparison needs one.
-        jot(scope.child(SHADOW, "", shown=False), NOTE, SHADOW, output, f"run {job.run_id}")
+        jot(note, NOTE, SHADOW, output, f"run {job.run_id}")
         return output

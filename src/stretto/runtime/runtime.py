@@ -67,6 +67,7 @@ class Runtime:
         self._model = model
         self._is_open, self._drain_seconds = False, drain_seconds
         self._workload, self._shadows = Workload(), Shadows(self._run_shadow)
+        self._shadow_workload = Workload()  # So that no real task waits for a shadow's place.
         self._prompter = Prompter() if interactive else None
         self._runs: set[asyncio.Task[Any]] = set()
         self._cancel_requests: dict[str, asyncio.Future[None]] = {}
@@ -193,7 +194,7 @@ class Runtime:
             try:
                 history = await store.history(run_id)
                 POOL.set(self._pool)
-                WORKLOAD.set(self._workload)
+                WORKLOAD.set(self._shadow_workload if order.mode.shadow_of else self._workload)
                 MCP_PROCESSES.set(self._mcp)
                 APPROVER.set(lambda question: ask(question, bool))
                 INNERMOST.set(None)
