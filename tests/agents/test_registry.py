@@ -165,7 +165,7 @@ def test_a_task_takes_its_place_again_after_a_nested_wait_is_cut_short(cut):
 
     @step
     async def outer(number: int) -> None:
-        await cut(inner)(number)
+        await cut(parallel(inner, inner))(number)
         for _ in range(5):
             await gauge(model.requests[0])
 
