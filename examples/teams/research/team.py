@@ -7,13 +7,13 @@ from stretto import Agent, supervisor
 
 lead = Agent(
     "lead",
-    "First have the searcher find the facts. Then have the analyst explain them.",
+    "Ask the searcher, then the analyst. You are done once both have reported.",
     temperature=0,
     max_tokens=200,
 )
 searcher = Agent(
     "searcher",
-    "Search the notes once, then report what they say in two sentences.",
+    "Search the notes once, then report every fact that you found.",
     description="Finds facts in the product notes.",
     tools=[search_notes],
     max_turns=3,

@@ -3,11 +3,11 @@ description: Answers a question about the Fernlamp from a folder of notes.
 
 agents:
   lead:
-    instructions: First have the searcher find the facts. Then have the analyst explain them.
+    instructions: Ask the searcher, then the analyst. You are done once both have reported.
     temperature: 0
     max_tokens: 200
   searcher:
-    instructions: Search the notes once, then report what they say in two sentences.
+    instructions: Search the notes once, then report every fact that you found.
     description: Finds facts in the product notes.
     tools: [library.py:search_notes]
     max_turns: 3

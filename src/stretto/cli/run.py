@@ -3,7 +3,7 @@
 import sys
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from stretto import Agent, Result, Status, Step
 from stretto.cli.exit_codes import Exit
@@ -41,7 +41,7 @@ def run(
     id: str | None = None,
     reuse: str | None = None,
     dry_run: bool = False,
-    drain: float = DRAIN_SECONDS,
+    drain: Annotated[float, Parameter(validator=validators.Number(gte=0))] = DRAIN_SECONDS,
     store: StoreOption = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,

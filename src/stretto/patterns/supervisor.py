@@ -37,7 +37,7 @@ class Supervisor(Step[object, Out]):
         assignment = create_model(
             "Assignment",
             worker=one_of(workers),
-            task=Annotated[str, Field(min_length=1)],
+            task=Annotated[str, Field(min_length=1, description="an order, not its answer")],
         )
         tasks = list_of(assignment)
         opening = create_model("Orders", tasks=(tasks, Field(min_length=1, max_length=limit)))

@@ -36,7 +36,7 @@ def test_an_encoding_can_be_named(folder):
     assert from_paths(["a.py"], "koi8-r").files[0].whole == "# Привет\n"
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_a_diff_reads_the_same_however_it_was_saved(folder, encoding, newline):
     data = f"My change\n\n{DIFF}".replace("\n", newline).encode(encoding)
@@ -157,3 +157,12 @@ def test_public_diffs_give_the_files_that_git_sees(shared_data, folder):
         if isinstance(stats, list):
             change = from_paths([shared_data / "diffs" / name])
             assert {*added(change), *unread(change)} == {path for *_, path in stats}, name
+
+
+@pytest.mark.parametrize("line_end", ["\r", "  \n"])
+def test_a_git_diff_that_an_editor_has_been_over_still_finds_its_file(repository, line_end):
+    repository.commit({"a.py": "one = 1\n"})
+    repository.write("a.py", "one = 1\ntwo = 2\n")
+    data = repository.git("diff").replace(b"\n", line_end.encode())
+    (file,) = from_stream(io.BytesIO(data)).files
+    assert (file.path, file.whole, file.lines_under_review()) == ("a.py", "one = 1\ntwo = 2\n", {2})

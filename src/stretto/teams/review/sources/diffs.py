@@ -19,6 +19,9 @@ CurrentFile = Callable[[str], SourceFile | Coverage | None]
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 _HEADER = re.compile(rb"^(diff --git |--- .*\n\+\+\+ .*\n@@ -\d)", re.MULTILINE)
+_PADDED_HEADER = re.compile(
+    rb"^((?:diff --git|index|\w+ file mode|(?:---|\+\+\+) (?:[ab]|/dev)/).*\S) +$", re.MULTILINE
+)
 _LINK_MODES = {"120000": "a symbolic link", "160000": "a submodule"}
 
 
@@ -29,7 +32,10 @@ def as_diff(data: bytes) -> bytes:
     data = data.removeprefix(codecs.BOM_UTF8)
     if re.search(rb"^\x1b\[[0-9;]*m(diff|@@) ", data, re.MULTILINE):
         data = _COLOUR.sub(b"", data)
-    return re.sub(rb"\r+\n", b"\n", data)
+    # Elsewhere a lone CR belongs to its line, as it does for git.
+    ends_lines_with_cr = re.search(rb"\r@@ -\d", data)
+    data = re.sub(rb"\r+\n|\r" if ends_lines_with_cr else rb"\r+\n", b"\n", data)
+    return _PADDED_HEADER.sub(rb"\1", data)
 
 
 def looks_like_diff(data: bytes) -> bool:
@@ -117,10 +123,10 @@ def _path(file: PatchedFile) -> str:
 
 
 def _matches(passages: tuple[Passage, ...], whole: str) -> bool:
-    lines = whole.split("\n")
+    lines = [line.rstrip() for line in whole.split("\n")]
     for passage in passages:
         marked = zip(passage.text.split("\n"), passage.marks or "", strict=True)
-        new_side = [text for text, mark in marked if mark != REMOVED]
+        new_side = [text.rstrip() for text, mark in marked if mark != REMOVED]
         if lines[passage.start - 1 : passage.start - 1 + len(new_side)] != new_side:
             return False
     return True
