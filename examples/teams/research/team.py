@@ -7,14 +7,15 @@ from stretto import Agent, supervisor
 
 lead = Agent(
     "lead",
-    "Ask the searcher, then the analyst. You are done once both have reported.",
+    "Give one task to the searcher, then one to the analyst. After two reports you are done.",
     temperature=0,
     max_tokens=200,
 )
 searcher = Agent(
     "searcher",
-    "Search the notes once, then report every fact that you found.",
+    "Search the notes once, then list every line that you found.",
     description="Finds facts in the product notes.",
+    output=list[str],
     tools=[search_notes],
     max_turns=3,
     temperature=0,

@@ -3,12 +3,13 @@ description: Answers a question about the Fernlamp from a folder of notes.
 
 agents:
   lead:
-    instructions: Ask the searcher, then the analyst. You are done once both have reported.
+    instructions: Give one task to the searcher, then one to the analyst. After two reports you are done.
     temperature: 0
     max_tokens: 200
   searcher:
-    instructions: Search the notes once, then report every fact that you found.
+    instructions: Search the notes once, then list every line that you found.
     description: Finds facts in the product notes.
+    output: {type: array, items: {type: string}}
     tools: [library.py:search_notes]
     max_turns: 3
     temperature: 0
