@@ -1,0 +1,149 @@
+"""Running a command under bubblewrap."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from stretto.sandbox import folders, network
+from stretto.sandbox.environment import environment
+from stretto.sandbox.job import Job, Launch
+from stretto.sandbox.limits import MB, Limits
+from stretto.sandbox.shell import script
+
+HOME = Path("/home/sandbox")
+TEMP = Path("/tmp")
+# PDEATHSIG follows the thread that starts bwrap, so that thread must outlive it.
+ISOLATION = "--unshare-all --die-with-parent --new-session --cap-drop ALL".split()
+NAME_LOOKUP = ("resolv.conf", "hosts", "nsswitch.conf", "host.conf", "gai.conf")
+# Cargo, Gradle and Maven keep tokens beside what they have installed.
+KEY_FILES = ("credentials", "credentials.toml", "gradle.properties", "settings.xml", ".npmrc")
+
+
+def obstacle() -> str | None:
+    """Why bubblewrap cannot be used here, if it cannot."""
+    if not sys.platform.startswith("linux"):
+        return "bubblewrap runs only on Linux"
+    program = shutil.which("bwrap")
+    if program is None:
+        return "bubblewrap (bwrap) is not installed"
+    job = Job(command="true", folder=TEMP, limits=Limits())
+    with tempfile.TemporaryDirectory(prefix="stretto-sandbox-") as scratch:
+        try:
+            words = _words(program, job, Path(scratch), readable=[], writable=[])
+            tried = subprocess.run(
+                words, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"{program} does not run ({type(error).__name__})"
+    if tried.returncode == 0:
+        return None
+    return (
+        f"bubblewrap cannot make its namespaces ({tried.stderr.decode(errors='replace').strip()}). "
+        "Docker forbids them by default, and so does AppArmor on Ubuntu 24.04"
+    )
+
+
+def launch(job: Job, scratch: Path, exposed: Sequence[Path]) -> Launch:
+    words = _words(
+        shutil.which("bwrap") or "bwrap",
+        job,
+        scratch,
+        readable=[*exposed, *job.readable],
+        writable=[job.folder, *job.writable],
+        hidden=[p for f in exposed for name in KEY_FILES if (p := f / name).is_file()],
+    )
+    # bwrap stays as process 1, where the command can read its environment.
+    return Launch(words=words, env={})
+
+
+def _words(
+    program: str,
+    job: Job,
+    scratch: Path,
+    *,
+    readable: Sequence[Path],
+    writable: Sequence[Path],
+    hidden: Sequence[Path] = (),
+) -> list[str]:
+    settings = network.settings() if job.network else {}
+    system = folders.system()
+    extra = [*folders.interpreter(), *network.named_paths(settings)]
+    binds = dict.fromkeys(system, "--ro-bind")
+    for path in sorted(_both_names(extra)):
+        if not folders.is_within(path, binds):
+            binds[path] = "--ro-bind"
+    for option, paths in (("--ro-bind", readable), ("--bind", writable)):
+        for path in _both_names(paths):
+            # A link in a folder that is shown works as it is, and cannot be mounted on.
+            if path == path.resolve() or not folders.is_within(path, binds):
+                binds[path] = option
+
+    words = [program, *ISOLATION, "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+    if job.network:
+        words.append("--share-net")
+    for path in (TEMP, HOME, Path("/dev/shm")):
+        words += _empty_folder(program, path, scratch, job.limits)
+    mounts = [(path, [option, str(path.resolve()), str(path)]) for path, option in binds.items()]
+    mounts += [
+        (home, ["--tmpfs", str(home)])
+        for home in folders.homes()
+        if home.is_dir() and home not in system and folders.is_within(home, system)
+    ]
+    for _, mount in sorted(mounts):  # A folder comes before those inside it.
+        words += mount
+    for path in _both_names(hidden):
+        if folders.is_within(path, binds):
+            words += ["--ro-bind", _file(scratch / "empty", ""), str(path)]
+    for link in folders.interpreter_links():
+        if not folders.is_within(link, binds):
+            words += ["--symlink", str(link.resolve()), str(link)]
+    words += _etc(scratch, network=job.network)
+    # / and /dev are memory without a limit, and root needs no capability to write to /proc/sys.
+    words += ["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc"]
+
+    env = environment(job, home=HOME, temp=TEMP, is_visible=lambda p: folders.is_within(p, binds))
+    for name, value in (settings | env).items():
+        words += ["--setenv", name, value]
+    return [*words, "--chdir", str(job.folder.resolve()), "/bin/sh", "-c", script(job)]
+
+
+def _both_names(paths: Iterable[Path]) -> list[Path]:
+    """Each path with its links followed, and as it was given."""
+    names = (name for path in paths for name in (path.resolve(), Path(os.path.normpath(path))))
+    return list(dict.fromkeys(names))
+
+
+def _empty_folder(program: str, path: Path, scratch: Path, limits: Limits) -> list[str]:
+    if _can_limit_size(program):
+        return ["--size", str(limits.memory_mb * MB), "--tmpfs", str(path)]
+    (scratch / path.name).mkdir()
+    return ["--bind", str(scratch / path.name), str(path)]
+
+
+@functools.cache
+def _can_limit_size(program: str) -> bool:
+    usage = subprocess.run([program, "--help"], env={}, capture_output=True, timeout=30)
+    return b"--size" in usage.stdout
+
+
+def _etc(scratch: Path, *, network: bool) -> list[str]:
+    made = {
+        "passwd": f"sandbox:x:{os.getuid()}:{os.getgid()}::{HOME}:/bin/sh\n",
+        "group": f"sandbox:x:{os.getgid()}:\n",
+        "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    }
+    files = {name: _file(scratch / name, text) for name, text in made.items()}
+    if network:
+        files |= {name: f"/etc/{name}" for name in NAME_LOOKUP if Path("/etc", name).exists()}
+    return [word for name, file in files.items() for word in ("--ro-bind", file, f"/etc/{name}")]
+
+
+def _file(path: Path, text: str) -> str:
+    path.write_text(text, encoding="utf-8")
+    return str(path)

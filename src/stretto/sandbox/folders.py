@@ -1,0 +1,61 @@
+"""Which of this machine's folders a command may be shown."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+# Named one by one: /etc also holds private keys, and package settings with passwords.
+ETC = """
+    alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime timezone os-release
+    debian_version mime.types protocols services fonts
+    ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates/extracted crypto-policies
+    pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf pki/ca-trust/extracted pki/java
+    java java-*-openjdk maven/m2.conf maven/logging
+""".split()
+
+
+def system() -> list[Path]:
+    folders = [Path(name) for name in SYSTEM if Path(name).exists()]
+    return folders + [path for name in ETC for path in Path("/etc").glob(name) if path.exists()]
+
+
+def homes() -> set[Path]:
+    import pwd
+
+    found = {Path(os.environ.get("HOME") or "/").resolve()}
+    with suppress(KeyError):  # A container may run under a number that has no account.
+        found.add(Path(pwd.getpwuid(os.getuid()).pw_dir).resolve())
+    return found
+
+
+def holds_home(path: Path) -> bool:
+    return any(home.is_relative_to(path.resolve()) for home in homes())
+
+
+def is_within(path: Path, folders: Iterable[Path]) -> bool:
+    plain = Path(os.path.normpath(path))
+    return any(plain.is_relative_to(folder) for folder in folders)
+
+
+def interpreter() -> list[Path]:
+    """The running Python's installation, which pyenv and uv keep under the home folder."""
+    program = Path(sys.executable).resolve()
+    prefixes = {Path(sys.base_prefix), Path(sys.base_exec_prefix)}
+    if any(holds_home(prefix) or prefix.name == ".local" for prefix in prefixes):
+        # Such a prefix holds much besides Python.
+        return [program, Path(sysconfig.get_path("stdlib"))]
+    return [*prefixes, program]
+
+
+def interpreter_links() -> list[Path]:
+    """The links that lead to the running Python. A virtual environment may name any of them."""
+    links = []
+    path = Path(sys.executable)
+    while path.is_symlink() and path not in links:
+        links.append(path)
+        path = Path(os.path.normpath(path.parent / path.readlink()))
+    return [*links, path]

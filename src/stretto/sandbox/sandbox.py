@@ -1,0 +1,117 @@
+"""The user's choice of sandbox, and running a command in it."""
+
+import asyncio
+import os
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from stretto.core import UsageError
+from stretto.sandbox import bubblewrap, container, unconfined
+from stretto.sandbox.folders import holds_home
+from stretto.sandbox.job import Job
+from stretto.sandbox.limits import Limits, Ran
+
+CHOICES = f"""\
+Choose one:
+  install bubblewrap, on a Linux that allows it namespaces: sudo apt install bubblewrap
+  name a container command: --container '{container.EXAMPLE}'
+  let the code run with all your rights: --no-sandbox"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sandbox:
+    """Where generated code runs: in bubblewrap, unless `container` or `off` says otherwise."""
+
+    container: str | None = None
+    """A command that starts a container, with `{folder}` and perhaps `{network}` in it."""
+    off: bool = False
+    expose: tuple[str, ...] = ()
+    """More folders for bubblewrap to show, read-only."""
+
+    def require(self) -> None:
+        """Raises `UsageError` if commands cannot be run like this here."""
+        self._check_options()
+        if os.name != "posix":
+            raise UsageError("Generated code cannot be run on Windows. Use WSL 2.")
+        if self.off:
+            return
+        cause = (
+            bubblewrap.obstacle() if self.container is None else container.obstacle(self.container)
+        )
+        if cause:
+            raise UsageError(f"There is no sandbox for generated code: {cause}.\n{CHOICES}")
+
+    async def run(
+        self,
+        command: str,
+        folder: Path,
+        *,
+        writable: Sequence[Path] = (),
+        readable: Sequence[Path] = (),
+        env: Mapping[str, str] = {},
+        first_on_path: Sequence[Path] = (),
+        network: bool = False,
+        limits: Limits = Limits(),  # noqa: B008
+    ) -> Ran:
+        """Runs a shell line in `folder`. No process of it is left when this returns or raises."""
+        job = Job(
+            command=command,
+            folder=folder.absolute(),
+            writable=[path.absolute() for path in writable],
+            readable=[path.absolute() for path in readable],
+            env=env,
+            first_on_path=[path.absolute() for path in first_on_path],
+            network=network,
+            limits=limits,
+        )
+        cancelled = threading.Event()
+        # A thread of its own: the limits must hold while the loop or a shared pool is busy.
+        thread = ThreadPoolExecutor(1, thread_name_prefix="stretto-sandbox")
+        running = asyncio.get_running_loop().run_in_executor(thread, self._run, job, cancelled)
+        thread.shutdown(wait=False)
+        try:
+            return await asyncio.shield(running)
+        finally:
+            cancelled.set()
+            while not running.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([running])
+
+    def _run(self, job: Job, cancelled: threading.Event) -> Ran:
+        from stretto.sandbox.watch import watch  # It imports psutil.
+
+        # Otherwise a sandbox that cannot start would look like a failing test.
+        self.require()
+        for path in (job.folder, *job.writable, *job.readable):
+            if not path.exists():
+                raise UsageError(f"The command cannot be given {path}: it does not exist.")
+            if not self.off and holds_home(path):
+                raise UsageError(f"The command cannot be given {path}: it holds the home folder.")
+        with tempfile.TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True) as scratch:
+            if self.container is not None:
+                launch = container.launch(job, self.container)
+            elif self.off:
+                launch = unconfined.launch(job, Path(scratch))
+            else:
+                launch = bubblewrap.launch(job, Path(scratch), self._exposed())
+            return watch(launch, job.limits, cancelled)
+
+    def _exposed(self) -> list[Path]:
+        return [Path(os.path.expanduser(name)).absolute() for name in self.expose]  # noqa: PTH111
+
+    def _check_options(self) -> None:
+        if self.off and self.container is not None:
+            raise UsageError("--container and --no-sandbox cannot be used together. Drop one.")
+        for path in self._exposed():
+            if not path.is_dir():
+                raise UsageError(f"--expose {path}: there is no such folder.")
+            if holds_home(path):
+                raise UsageError(
+                    f"--expose {path} would show the whole home folder to generated code. "
+                    "Name the toolchain's own folder, such as ~/.nvm."
+                )
