@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from stretto.sandbox import folders, network
@@ -71,31 +71,13 @@ def _words(
     hidden: Sequence[Path] = (),
 ) -> list[str]:
     settings = network.settings() if job.network else {}
-    system = folders.system()
-    extra = [*folders.interpreter(), *network.named_paths(settings)]
-    binds = dict.fromkeys(system, "--ro-bind")
-    for path in sorted(_both_names(extra)):
-        if not folders.is_within(path, binds):
-            binds[path] = "--ro-bind"
-    for option, paths in (("--ro-bind", readable), ("--bind", writable)):
-        for path in _both_names(paths):
-            # A link in a folder that is shown works as it is, and cannot be mounted on.
-            if path == path.resolve() or not folders.is_within(path, binds):
-                binds[path] = option
-
+    binds = _binds(network.named_paths(settings), readable, writable)
     words = [program, *ISOLATION, "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
     if job.network:
         words.append("--share-net")
     for path in (TEMP, HOME, Path("/dev/shm")):
         words += _empty_folder(program, path, scratch, job.limits)
-    mounts = [(path, [option, str(path.resolve()), str(path)]) for path, option in binds.items()]
-    mounts += [
-        (home, ["--tmpfs", str(home)])
-        for home in folders.homes()
-        if home.is_dir() and home not in system and folders.is_within(home, system)
-    ]
-    for _, mount in sorted(mounts):  # A folder comes before those inside it.
-        words += mount
+    words += _mounts(binds)
     for path in _both_names(hidden):
         if folders.is_within(path, binds):
             words += ["--ro-bind", _file(scratch / "empty", ""), str(path)]
@@ -110,6 +92,32 @@ def _words(
     for name, value in (settings | env).items():
         words += ["--setenv", name, value]
     return [*words, "--chdir", str(job.folder.resolve()), "/bin/sh", "-c", script(job)]
+
+
+def _binds(
+    named: Sequence[Path], readable: Sequence[Path], writable: Sequence[Path]
+) -> dict[Path, str]:
+    """Every path of this machine that is shown, with the option that mounts it."""
+    binds = dict.fromkeys(folders.system(), "--ro-bind")
+    for path in sorted(_both_names([*folders.interpreter(), *named])):
+        if not folders.is_within(path, binds):
+            binds[path] = "--ro-bind"
+    for option, paths in (("--ro-bind", readable), ("--bind", writable)):
+        for path in _both_names(paths):
+            # A link in a folder that is shown works as it is, and cannot be mounted on.
+            if path == path.resolve() or not folders.is_within(path, binds):
+                binds[path] = option
+    return binds
+
+
+def _mounts(binds: Mapping[Path, str]) -> list[str]:
+    mounts = {path: [option, str(path.resolve()), str(path)] for path, option in binds.items()}
+    for home in folders.homes():
+        # Some systems keep home folders under /usr.
+        if home.is_dir() and home not in binds and folders.is_within(home, binds):
+            mounts[home] = ["--tmpfs", str(home)]
+    # Sorted, a folder comes before those inside it.
+    return [word for path in sorted(mounts) for word in mounts[path]]
 
 
 def _both_names(paths: Iterable[Path]) -> list[Path]:

@@ -44,9 +44,11 @@ def named_paths(settings: Mapping[str, str]) -> list[Path]:
             continue
         for word in value.split(os.pathsep if name == "SSL_CERT_DIR" else None):
             path = Path(unquote(word.removeprefix("file://")))
-            if path.is_absolute() and os.access(path, os.R_OK) and not holds_home(path):
-                paths.append(path)
-    return paths
+            paths.append(path)
+            if "INDEX" in name.upper() and path.name == "simple":
+                # A mirror on disk has only pages there, which link to a folder beside them.
+                paths += [path.with_name("packages"), path.with_name("files")]
+    return [p for p in paths if p.is_absolute() and os.access(p, os.R_OK) and not holds_home(p)]
 
 
 def _may_hold_a_key(word: str) -> bool:

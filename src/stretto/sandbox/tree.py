@@ -20,6 +20,9 @@ class Tree:
         self._leader = psutil.Process(leader)
         self._mark = mark
         self._known = {self._leader}
+        self._born = 0.0
+        with suppress(psutil.Error):
+            self._born = self._leader.create_time()
 
     def exceeded(self, limits: Limits) -> Stopped | None:
         members = self._members()
@@ -33,7 +36,11 @@ class Tree:
 
     def end(self) -> None:
         deadline = time.monotonic() + PATIENCE
-        while (members := self._members()) and time.monotonic() < deadline:
+        clear = 0
+        # Twice, because one look can miss a daemon in the middle of a fork or an exec.
+        while clear < 2 and time.monotonic() < deadline:
+            members = self._members()
+            clear = 0 if members else clear + 1
             for process in members:
                 with suppress(psutil.Error):
                     process.kill()
@@ -59,7 +66,7 @@ class Tree:
         """An orphan keeps the session. A daemon leaves that too, but keeps the mark."""
         if os.getsid(process.pid) == self._leader.pid:
             return True
-        is_new = process.create_time() >= self._leader.create_time() - 1
+        is_new = process.create_time() >= self._born - 1
         return is_new and process.environ().get(MARK) == self._mark
 
 

@@ -1,0 +1,40 @@
+import functools
+import shutil
+import subprocess
+
+import pytest
+
+from stretto.sandbox import Sandbox
+
+
+@functools.cache
+def bubblewrap_works():
+    # Not asked of `require`: a fault in the sandbox must fail its tests, not skip them.
+    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    return shutil.which("bwrap") and subprocess.run(probe, capture_output=True).returncode == 0
+
+
+@pytest.fixture
+def sandbox():
+    if not bubblewrap_works():
+        pytest.skip("bubblewrap is missing, or cannot make namespaces here")
+    return Sandbox()
+
+
+@pytest.fixture(params=["bubblewrap", "container", "off"])
+def any_sandbox(request):
+    if request.param == "container":
+        return Sandbox(container="env MOUNTED={folder}")
+    return Sandbox(off=True) if request.param == "off" else request.getfixturevalue("sandbox")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A home folder with a key in it, and a key in the environment."""
+    home = tmp_path / "home"
+    home.mkdir()
+    (home / "key").write_text("fake-key")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.setenv("OPENAI_API_KEY", "fake-key")
+    return home
