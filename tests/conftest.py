@@ -1,9 +1,13 @@
+import functools
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from stretto.sandbox import Sandbox
 from tests.support.chat_server import ChatServer
 from tests.support.repository import Repository
 
@@ -68,6 +72,20 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public data is not in ../shared/data")
     return SHARED_DATA
+
+
+@functools.cache
+def bubblewrap_works():
+    # Not asked of `require`: a fault in the sandbox must fail its tests, not skip them.
+    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    return shutil.which("bwrap") and subprocess.run(probe, capture_output=True).returncode == 0
+
+
+@pytest.fixture
+def sandbox():
+    if not bubblewrap_works():
+        pytest.skip("bubblewrap is missing, or cannot make namespaces here")
+    return Sandbox()
 
 
 @pytest.hookimpl(wrapper=True)

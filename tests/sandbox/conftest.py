@@ -1,24 +1,6 @@
-import functools
-import shutil
-import subprocess
-
 import pytest
 
 from stretto.sandbox import Sandbox
-
-
-@functools.cache
-def bubblewrap_works():
-    # Not asked of `require`: a fault in the sandbox must fail its tests, not skip them.
-    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
-    return shutil.which("bwrap") and subprocess.run(probe, capture_output=True).returncode == 0
-
-
-@pytest.fixture
-def sandbox():
-    if not bubblewrap_works():
-        pytest.skip("bubblewrap is missing, or cannot make namespaces here")
-    return Sandbox()
 
 
 @pytest.fixture(params=["bubblewrap", "container", "off"])

@@ -16,6 +16,7 @@ from stretto.documents.yaml_file import YamlFile, likely
 from stretto.models.model import choose_model
 from stretto.teamfile.agents import LOOKS_LIKE_A_FILE
 from stretto.teamfile.modules import load_module
+from stretto.teams.build.settings import Settings as BuildSettings
 from stretto.teams.review import Change, Finding, Report, Settings, SourceFile, review_team
 
 FILE_NAMES = ("stretto.yaml", "stretto.yml")
@@ -26,21 +27,22 @@ class ReviewSection(Settings):
     analysers: list[str] = Field(default_factory=list)
     """Each is `file.py:function`."""
 
-    def team(self) -> Step[Change, Report]:
-        return review_team(self, [_analyser(reference) for reference in self.analysers])
+    def team(self, *, summary: bool = True) -> Step[Change, Report]:
+        return review_team(self, list(map(_analyser, self.analysers)), summary=summary)
 
 
 class Project(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
     review: ReviewSection = ReviewSection()
+    build: BuildSettings = BuildSettings()
 
 
-def project_for(named: Path | None, changed: list[str]) -> Project:
+def project_for(named: Path | None, changed: list[str], start: Path | None = None) -> Project:
     """The settings in the `named` file, or else in the project's own, unless that has `changed`."""
     if named:
         return _read(named, trusted=True)
-    if not (found := _find(Path.cwd())):
+    if not (found := _find(start or Path.cwd())):
         return Project()
     # A link could point at another file of the change.
     if found.is_symlink() or any(
@@ -68,7 +70,9 @@ def _read(path: Path, *, trusted: bool) -> Project:
     except ValidationError as error:
         raise _explained(file, error) from None
     section = project.review
-    powers = [("review", "agents", name, "model") for name, agent in section.agents if agent.model]
+    teams = {"review": section.agents, "build": project.build.agents}
+    agents = {(team, "agents", name): agent for team in teams for name, agent in teams[team]}
+    powers = [(*where, "model") for where, agent in agents.items() if agent.model]
     if not trusted and (
         place := ("review", "analysers") if section.analysers else next(iter(powers), None)
     ):
@@ -77,23 +81,23 @@ def _read(path: Path, *, trusted: bool) -> Project:
             "a file that is found by itself may not name code or a model. If you trust this one, "
             f"add: --config {path}",
         )
-    for name, agent in section.agents:
+    for where, agent in agents.items():
         for key in ("instructions", "add"):
             if LOOKS_LIKE_A_FILE.fullmatch(getattr(agent, key) or ""):
                 fault = "the model would read only this name. Write the text itself here."
-                raise file.error(("review", "agents", name, key), fault)
+                raise file.error((*where, key), fault)
         try:
             if agent.model:
                 choose_model(agent.model)
         except UsageError as error:
-            raise file.error(("review", "agents", name, "model"), str(error)) from None
+            raise file.error((*where, "model"), str(error)) from None
     analysers = [str(path.parent.absolute() / reference) for reference in section.analysers]
     for position, reference in enumerate(analysers):
         try:
             _analyser(reference)
         except UsageError as error:
             raise file.error(("review", "analysers", position), str(error)) from None
-    return Project(review=section.model_copy(update={"analysers": analysers}))
+    return Project(review=section.model_copy(update={"analysers": analysers}), build=project.build)
 
 
 def _without_blanks(value: Any) -> Any:

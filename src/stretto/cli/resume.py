@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from stretto import RunRefused, UsageError
-from stretto.cli import review, run
+from stretto.cli import build, review, run
 from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
@@ -21,6 +21,7 @@ from stretto.cli.targets import load_target
 from stretto.cli.terminal import command_line
 from stretto.core import Schema, explain
 from stretto.store.store import Store
+from stretto.teams.build import Order
 from stretto.teams.review import Change
 
 
@@ -64,13 +65,20 @@ def resume(
                 f"names are not run. Repeat your review command, with --id {run}."
             )
         return review.conduct(invocation, Schema[Change](Change).read(stored_input), exit_zero)
+    if format == "markdown":
+        raise UsageError("Only a review can be written as Markdown. Choose text or json.")
+    if launch.target == build.TARGET:
+        if _is_shared(Path(invocation.place)):
+            raise RunRefused(
+                f"Another user can write to the store {invocation.place}, so the commands that it "
+                f"names are not run. Repeat your build command, with --id {run}."
+            )
+        return build.conduct(invocation, Schema[Order](Order).read(stored_input))
     return _resume_flow(invocation, stored_input)
 
 
 def _resume_flow(invocation: Invocation, stored_input: str) -> Exit:
     launch, format = invocation.launch, invocation.format
-    if format == "markdown":
-        raise UsageError("Only a review can be written as Markdown. Choose text or json.")
     words = "run", launch.target, "INPUT", "--id", invocation.run_id
     by_name = command_line(*words, store=invocation.store)
     if _is_shared(Path(invocation.place)):

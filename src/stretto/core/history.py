@@ -136,25 +136,31 @@ class History:
                 continue
             for key in record.end.stale if record.end else ():
                 self.steps[key].void()
-            _void_decisions_after_trouble(record)
-            if record.status is Status.FAILED:
-                _void_last_reads(record)
+            since = _start_of_trouble(record)
+            _void_decisions(record, since)
+            _void_last_reads(record, 0 if record.status is Status.FAILED else since)
             pending += record.children
 
 
-def _void_decisions_after_trouble(record: StepRecord) -> None:
-    """What timing decided after a failure may go another way now that the failure is retried."""
+def _start_of_trouble(record: StepRecord) -> float:
     troubled = (c.ended_at for c in record.children if c.status in (Status.FAILED, Status.DEGRADED))
-    since = min(troubled, default=0 if record.status is Status.FAILED else math.inf)
+    return min(troubled, default=0 if record.status is Status.FAILED else math.inf)
+
+
+def _void_decisions(record: StepRecord, since: float) -> None:
+    """What timing decided after a failure may go another way now that the failure is retried."""
     for child in record.children:
         if child.start.kind in (DECISION, TIMER) and child.ended_at > since:
             child.void()
 
 
-def _void_last_reads(record: StepRecord) -> None:
-    """A step may have failed on what it read. Reads that finished work rests on have to stay."""
+def _void_last_reads(record: StepRecord, since: float) -> None:
+    """A step may have failed on what it read, or have read what a failed child left behind.
+
+    Reads that finished work rests on have to stay.
+    """
     for child in reversed(record.children):
-        if child.start.kind == READ:
+        if child.start.kind == READ and child.ended_at > since:
             child.void()
         elif child.status in (Status.OK, Status.DEGRADED):
             return

@@ -11,15 +11,26 @@ from stretto.core import UsageError
 
 # Left to choose among all encodings, the detector reads short GBK text as Big5.
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 
 
 def decode(data: bytes, encoding: str | None = None) -> str | None:
     """The text in `data`, in the given encoding or a detected one. None if it is not text."""
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=[encoding] if encoding else ENCODINGS, threshold=1.0
-    ).best()
+    match = _best_match(data, encoding)
     text = None if match is None else str(match).removeprefix("\ufeff")
     return None if text is None or "\0" in text else text
+
+
+def encoding_of(data: bytes) -> str | None:
+    """The detected encoding, in which a byte order mark is a character like any other."""
+    if (match := _best_match(data, None)) is None:
+        return None
+    return _BYTE_ORDERS.get(data[:2], match.encoding)
+
+
+def _best_match(data: bytes, encoding: str | None) -> charset_normalizer.CharsetMatch | None:
+    allowed = [encoding] if encoding else ENCODINGS
+    return charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=1.0).best()
 
 
 def read_text(path: Path, encoding: str | None, max_bytes: int) -> str:

@@ -33,8 +33,8 @@ Analyser = Step[SourceFile, list[Finding]]
 
 
 class _Team:
-    def __init__(self, settings: Settings, analysers: Sequence[Analyser]) -> None:
-        self._settings, self._analysers = settings, analysers
+    def __init__(self, settings: Settings, analysers: Sequence[Analyser], summary: bool) -> None:
+        self._settings, self._analysers, self._summary = settings, analysers, summary
         self._ruff = step(partial(run_ruff, settings.rules), name="ruff")
         self._lizard = step(partial(run_lizard, settings.rules), name="lizard")
         self._reading = step(self._read, name="read")
@@ -69,6 +69,8 @@ class _Team:
         )
         if complete and change.files:
             report = replace(report, score=scores.overall, scores=scores)
+        if not self._summary:
+            return report
         return replace(report, summary=await sum_up(report, profile, self._settings.agents.writer))
 
     async def _read(self, chunk: Chunk) -> Reading:
@@ -96,9 +98,11 @@ class _Team:
         return (GuidedSpecialist if is_small else OpenSpecialist)(name, self._settings)
 
 
-def review_team(settings: Settings, analysers: Sequence[Analyser] = ()) -> Step[Change, Report]:
+def review_team(
+    settings: Settings, analysers: Sequence[Analyser] = (), *, summary: bool = True
+) -> Step[Change, Report]:
     """The review as a project has adjusted it, with any analysers of its own."""
-    return _Team(settings, analysers).flow
+    return _Team(settings, analysers, summary).flow
 
 
 review = review_team(Settings())

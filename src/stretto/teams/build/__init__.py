@@ -1,0 +1,7 @@
+"""The development team."""
+
+from stretto.teams.build.order import Commands, Order
+from stretto.teams.build.report import Report
+from stretto.teams.build.team import build
+
+__all__ = ["Commands", "Order", "Report", "build"]

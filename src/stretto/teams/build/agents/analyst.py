@@ -1,0 +1,157 @@
+"""The analyst: settles what the requirement leaves open, and divides it into tasks."""
+
+import re
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from stretto import ask
+from stretto.teams.build.agents.brief import Brief, Role
+from stretto.teams.build.repository.paths import inside, is_test
+from stretto.teams.build.tasks import Complexity, Decision, Plan, Task
+
+MAX_TASKS = 20
+MAX_QUESTIONS = 5
+SMALL_MODEL_TASKS = 4
+_DEFINED = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
+
+FilePath = Annotated[str, AfterValidator(inside)]
+
+
+class Doubt(BaseModel):
+    question: str = Field(min_length=1)
+    assumption: str = Field(min_length=1)
+
+
+class PlannedTask(BaseModel):
+    id: str = Field(min_length=1, max_length=40, pattern=r"^[A-Za-z0-9_-]+$")
+    description: str = Field(min_length=1)
+    needs: list[str]
+    files: list[FilePath] = Field(min_length=1)
+    defines: list[str]
+    output: str
+    criteria: list[str] = Field(min_length=1)
+    complexity: Complexity
+
+
+class Analysis(BaseModel):
+    doubts: list[Doubt] = Field(max_length=MAX_QUESTIONS)
+    tasks: list[PlannedTask] = Field(min_length=1, max_length=MAX_TASKS)
+
+    @model_validator(mode="after")
+    def _put_in_order(self) -> Self:
+        by_id = {task.id: task for task in self.tasks}
+        if len(by_id) < len(self.tasks):
+            raise ValueError("two tasks have one id")
+        if unknown := {need for task in self.tasks for need in task.needs} - by_id.keys():
+            raise ValueError(f"no task has the id {min(unknown)!r}")
+        try:
+            order = TopologicalSorter({task.id: task.needs for task in self.tasks}).static_order()
+            self.tasks = [by_id[name] for name in order]
+        except CycleError as error:
+            raise ValueError(f"these tasks need each other: {' -> '.join(error.args[1])}") from None
+        return self
+
+
+class FileTask(BaseModel):
+    file: FilePath = Field(max_length=100)
+    functions: list[Annotated[str, Field(max_length=60)]] = Field(max_length=8)
+    complexity: Complexity
+
+
+class Outline(BaseModel):
+    """What a small model can be trusted to say: which names go in which files."""
+
+    tasks: list[FileTask] = Field(min_length=1, max_length=SMALL_MODEL_TASKS)
+    requirement_is_clear: bool
+
+
+class Analyst:
+    def __init__(self, role: Role, *, may_ask: bool) -> None:
+        self._role, self._may_ask = role, may_ask
+
+    async def plan(self, brief: Brief) -> Plan:
+        analyse = self._outline if self._role.profile.small else self._analyse
+        tasks, doubts = await analyse(brief)
+        decisions = []
+        if self._may_ask and doubts:
+            decisions = [await _decided(doubt) for doubt in doubts]
+            tasks, doubts = await analyse(replace(brief, decisions=tuple(decisions)))
+        # One round of questions is enough of a person's time.
+        asked = {decision.question for decision in decisions}
+        decisions += [
+            Decision(doubt.question, doubt.assumption, "assumption")
+            for doubt in doubts
+            if doubt.question not in asked
+        ]
+        return Plan(tuple(tasks), tuple(decisions))
+
+    async def _analyse(self, brief: Brief) -> tuple[list[Task], list[Doubt]]:
+        analysis: Analysis = await self._role.agent("analyst", Analysis, temperature=0)(brief)
+        tasks = [
+            Task(
+                id=task.id,
+                description=task.description,
+                needs=tuple(dict.fromkeys(task.needs)),
+                files=tuple(dict.fromkeys(task.files)),
+                defines=_names(task.defines),
+                output=task.output,
+                criteria=tuple(task.criteria),
+                complexity=task.complexity,
+            )
+            for task in analysis.tasks
+        ]
+        return tasks, analysis.doubts
+
+    async def _outline(self, brief: Brief) -> tuple[list[Task], list[Doubt]]:
+        agent = self._role.agent("outline", Outline, temperature=0, max_tokens=400)
+        outline: Outline = await agent(brief)
+        doubts = []
+        if not (outline.requirement_is_clear or brief.decisions):
+            doubts = [await self._role.agent("doubt", Doubt, temperature=0, max_tokens=300)(brief)]
+        return _one_task_a_file(outline.tasks, brief.requirement), doubts
+
+
+async def _decided(doubt: Doubt) -> Decision:
+    text = f"{doubt.question}\nAnswer ok to accept this: {doubt.assumption}"
+    answer = (await ask(text, str)).strip()
+    is_accepted = answer.casefold() in ("", "ok")
+    return Decision(doubt.question, doubt.assumption if is_accepted else answer, "person")
+
+
+def _one_task_a_file(outlined: list[FileTask], requirement: str) -> list[Task]:
+    """A small model adds files and names of its own, so the requirement's words decide."""
+    outlined = [task for task in outlined if not is_test(task.file)] or outlined
+    outlined = [task for task in outlined if task.file in requirement] or outlined
+    files = {task.file: task for task in outlined}
+    named, taken = set(re.findall(r"\w+", requirement, re.ASCII)), set[str]()
+    tasks: list[Task] = []
+    for number, (file, first) in enumerate(files.items(), 1):
+        names = _names([name for task in outlined if task.file == file for name in task.functions])
+        spelled_out = _DEFINED.findall(requirement) if len(files) == 1 else []
+        names = _names([*spelled_out, *(name for name in names if name in named)]) or names
+        names = tuple(name for name in names if name not in taken)
+        taken.update(names)
+        what = ", ".join(names) or "the change"
+        tasks.append(
+            Task(
+                id=str(number),
+                description=f"Write {what} in {file}.",
+                # It cannot be trusted to see that two tasks are independent.
+                needs=(tasks[-1].id,) if tasks else (),
+                files=(file,),
+                defines=names,
+                output=f"{file}, with {what}",
+                criteria=(f"What the requirement says of {what} holds, with its examples.",),
+                complexity=first.complexity,
+            )
+        )
+    return tasks
+
+
+def _names(spellings: list[str]) -> tuple[str, ...]:
+    """`total`, from `def total(items)` or `Cart.total` as well."""
+    found = (re.search(r"([^\W\d]\w*)\s*(?:\(|:|$)", spelling.strip()) for spelling in spellings)
+    return tuple(dict.fromkeys(match[1] for match in found if match))

@@ -1,0 +1,165 @@
+"""A small model cannot quote an anchor, so it writes whole definitions, and code places them."""
+
+import ast
+import re
+import sys
+import textwrap
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from stretto.teams.build.repository.paths import Refused
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+_FENCE = re.compile(r"^ *`{3,}[\w+-]* *$", re.MULTILINE)
+_MOST_FENCES = 40
+_MAIN = "__main__"
+
+
+def parse(source: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def code_in(reply: str) -> str:
+    """The first code block. A fence inside a string does not end it, as that would not parse."""
+    reply = re.sub(r"\r\n?", "\n", reply)
+    fences = list(_FENCE.finditer(reply))[:_MOST_FENCES]
+    blocks = [reply[fences[0].end() : closing.start()] for closing in fences[1:]]
+    for code in map(textwrap.dedent, [reply, *blocks]):
+        if (module := parse(code)) and module.body:
+            return code.strip("\n") + "\n"
+    raise Refused("the reply has no complete block of valid Python")
+
+
+@dataclass(frozen=True)
+class _Splice:
+    start: int
+    end: int
+    lines: list[str]
+
+
+def place(code: str, source: str, wanted: Collection[str], foreign: Collection[str]) -> str:
+    """`source` with each definition of `code` in place of its namesake, or else added to it.
+
+    What `code` does not mention stays. Its demonstrations, such as calls of `print`, are left out,
+    and so are its own versions and imports of `foreign` names, which tidying imports rightly.
+    """
+    new, old = parse(code), parse(source)
+    if not (new and old):
+        return code
+    lines, offered = source.split("\n"), code.split("\n")
+    kept = [
+        node
+        for node in new.body
+        if _belongs(node, new, wanted) and not _is_foreign(node, wanted, foreign)
+    ]
+    if not source.strip():
+        return "\n\n".join("\n".join(_text(node, offered)) for node in kept) + "\n"
+    splices = sorted(_splices(kept, offered, old, lines), key=lambda each: (each.start, each.end))
+    # From the end, so that no splice moves the place of another.
+    for splice in reversed(splices):
+        lines[splice.start : splice.end] = splice.lines
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def _splices(
+    nodes: list[ast.stmt], offered: list[str], holder: ast.Module | ast.ClassDef, lines: list[str]
+) -> Iterator[_Splice]:
+    existing = {_name(node): node for node in holder.body}
+    indent = " " * holder.body[0].col_offset if holder.body else ""
+    gap = [""] if isinstance(holder, ast.ClassDef) else ["", ""]
+    header = [node for node in holder.body if _is_import(node) or _is_docstring(node)]
+    top = max((_span(node)[1] for node in header), default=_first_line(holder))
+    others = [node for node in holder.body if _name(node) != _MAIN]
+    bottom = max((_span(node)[1] for node in others), default=len(lines))
+    for name, node in {_name(node): node for node in nodes}.items():
+        text, twin = _text(node, offered, indent), existing.get(name)
+        if isinstance(node, ast.ClassDef) and isinstance(twin, ast.ClassDef):
+            members = [member for member in node.body if not _is_filler(member)]
+            yield from _splices(members, offered, twin, lines)
+        elif twin:
+            if not (_is_stub(node) or ast.dump(node) == ast.dump(twin)):
+                yield _Splice(*_span(twin), text)
+        elif _is_import(node):
+            yield _Splice(top, top, text)
+        elif not _is_docstring(node):
+            yield _Splice(bottom, bottom, gap + text)
+
+
+def _belongs(node: ast.stmt, module: ast.Module, wanted: Collection[str]) -> bool:
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        name = _name(node)
+        return name in wanted or name.isupper() or name in _globals_read_in(module)
+    if _name(node) == _MAIN:
+        return "main" in wanted
+    return isinstance(node, Definition) or _is_import(node) or _is_docstring(node)
+
+
+def _is_foreign(node: ast.stmt, wanted: Collection[str], foreign: Collection[str]) -> bool:
+    if isinstance(node, ast.ImportFrom) and node.module not in sys.stdlib_module_names:
+        return all(name.name in (*foreign, *wanted) and not name.asname for name in node.names)
+    return _name(node) in foreign
+
+
+def _globals_read_in(module: ast.Module) -> set[str]:
+    """The names that its definitions use and do not bind themselves."""
+    found: set[str] = set()
+    for definition in (node for node in module.body if isinstance(node, Definition)):
+        parts = list(ast.walk(definition))
+        names = [part for part in parts if isinstance(part, ast.Name)]
+        bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        bound |= {part.arg for part in parts if isinstance(part, ast.arg)}
+        declared = {name for part in parts if isinstance(part, ast.Global) for name in part.names}
+        found |= {name.id for name in names} - bound | declared
+    return found
+
+
+def _name(node: ast.stmt) -> str:
+    """What makes two statements versions of each other."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            # A property's setter has the name of its getter.
+            marks = (ast.unparse(mark) for mark in node.decorator_list)
+            return next((mark for mark in marks if mark.startswith(f"{node.name}.")), node.name)
+        case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
+            return ast.unparse(target)
+        case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
+            return _MAIN
+    return ast.unparse(node)
+
+
+def _text(node: ast.stmt, lines: list[str], indent: str = "") -> list[str]:
+    start, end = _span(node)
+    if (own := " " * node.col_offset) == indent:
+        return lines[start:end]
+    return [line and indent + line.removeprefix(own) for line in lines[start:end]]
+
+
+def _span(node: ast.stmt) -> tuple[int, int]:
+    marks = node.decorator_list if isinstance(node, Definition) else []
+    return min([node.lineno, *(mark.lineno for mark in marks)]) - 1, node.end_lineno or node.lineno
+
+
+def _first_line(holder: ast.Module | ast.ClassDef) -> int:
+    return _span(holder.body[0])[0] if holder.body else 0
+
+
+def _is_import(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _is_filler(node: ast.stmt) -> bool:
+    return _is_docstring(node) or isinstance(node, ast.Pass)
+
+
+def _is_stub(node: ast.stmt) -> bool:
+    return isinstance(node, Definition) and all(map(_is_filler, node.body))

@@ -1,0 +1,143 @@
+"""The examples in a requirement, as tests. Code reads them, so they are the user's own words."""
+
+import ast
+import builtins
+import doctest
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from stretto.teams.build.agents.definitions import parse
+from stretto.teams.build.repository.paths import module_of
+
+MAX_EXAMPLES = 200
+MAX_LINE = 1000
+_ARROW = re.compile(
+    r"\)`?\s*\#?\s*(==>|=>|-+>|==|=|[➞→⇒]|返回"
+    r"|(?:should |must |will )?(?:returns?|gives?|raises?)\b)[\s:]*(?:an? )?`?"
+)
+_CALL_START = re.compile(r"(?<![\w.])[A-Za-z_]\w*\(", re.ASCII)
+_END_OF_VALUE = re.compile(r"$|`|[,.;]\s|[,.;]$|\s+(?:#|and\b|because\b|since\b|\()|[，。；]")
+_SPELLINGS = {"true": "True", "false": "False", "null": "None"}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A Python expression, and the literal that it gives or else the exception that it raises."""
+
+    call: str
+    expected: str
+    setup: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> set[str]:
+        """The names that it needs from elsewhere."""
+        module = parse("\n".join([*self.setup, self.call]))
+        nodes = list(ast.walk(module)) if module else []
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+        bound |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+        return {name.id for name in names} - bound
+
+    def runs_with(self, known: Collection[str]) -> bool:
+        return all(name in known or hasattr(builtins, name) for name in self.names)
+
+
+def case_of(call: str, expected: str, setup: Sequence[str] = ()) -> Case | None:
+    """In one spelling, so that equal cases compare equal. None unless it is well formed."""
+    expression, value = _expression(call), _expression(_SPELLINGS.get(expected.strip(), expected))
+    if not (expression and value and any(isinstance(n, ast.Call) for n in ast.walk(expression))):
+        return None
+    if not _is_exception(ast.unparse(value)):
+        try:
+            ast.literal_eval(value)
+        except (ValueError, TypeError):
+            return None
+    return Case(ast.unparse(expression), ast.unparse(value), tuple(setup))
+
+
+def examples_in(requirement: str) -> list[Case]:
+    lines = [line for line in requirement.split("\n") if len(line) <= MAX_LINE]
+    found = [*_doctests(lines), *(case for line in lines for case in _inline(line))]
+    return list(dict.fromkeys(found))[:MAX_EXAMPLES]
+
+
+def as_tests(cases: Mapping[str, Case], homes: Mapping[str, str]) -> str:
+    """A pytest file, with a function for each case under its name."""
+    needed = sorted({name for case in cases.values() for name in case.names if name in homes})
+    imports = [f"from {module_of(homes[name])} import {name}" for name in needed]
+    tests = [_test(name, case) for name, case in cases.items()]
+    header = ["import pytest", ""] if any("pytest." in test for test in tests) else []
+    return "\n\n\n".join(["\n".join([*header, *imports]), *tests]) + "\n"
+
+
+def _test(name: str, case: Case) -> str:
+    if _is_exception(case.expected):
+        check = [f"with pytest.raises({case.expected}):", f"    {case.call}"]
+    elif _is_approximate(ast.literal_eval(case.expected)):
+        check = [f"assert {case.call} == pytest.approx({case.expected})"]
+    elif case.expected in ("True", "False", "None"):
+        check = [f"assert {case.call} is {case.expected}"]
+    else:
+        check = [f"assert {case.call} == {case.expected}"]
+    lines = [line for statement in case.setup for line in statement.split("\n")]
+    return "\n    ".join([f"def {name}():", *lines, *check])
+
+
+def _doctests(lines: list[str]) -> Iterator[Case]:
+    # A closing quote or fence would be read as the last example's output.
+    text = re.sub(r"(?m)(\"\"\"|'''|`{3,}\w*)\s*$", "\n", "\n".join(lines))
+    try:
+        examples = doctest.DocTestParser().get_examples(text)
+    except ValueError:  # Uneven indentation.
+        return
+    setup: list[str] = []
+    for example in examples:
+        want = (example.exc_msg or "").partition(":")[0] or example.want
+        for expected in (want, want.partition("\n")[0]):
+            if case := case_of(example.source, expected, setup):
+                yield case
+                break
+        else:
+            if not example.want and parse(example.source) and not any(_inline(example.source)):
+                setup.append(example.source.rstrip())
+
+
+def _inline(line: str) -> Iterator[Case]:
+    """Such as `f(2) == 4`, `f(2) -> 4` or "f(2) returns 4"."""
+    start = 0
+    for arrow in _ARROW.finditer(line):
+        rest = line[arrow.end() :].rstrip()
+        values = [rest[: end.start()] for end in _END_OF_VALUE.finditer(rest)]
+        calls = [
+            line[opening.start() : arrow.start() + 1]
+            for opening in _CALL_START.finditer(line, start, arrow.start() + 1)
+            if not line[: opening.start()].endswith("def ")
+        ]
+        call = next(filter(_is_call, calls), "")
+        if case := next(filter(None, (case_of(call, value) for value in values)), None):
+            yield case
+            start = arrow.end()
+
+
+def _is_call(text: str) -> bool:
+    return isinstance(_expression(text), ast.Call)
+
+
+def _expression(text: str) -> ast.expr | None:
+    match parse(text.strip()):
+        case ast.Module(body=[ast.Expr(value=value)]):
+            return value
+    return None
+
+
+def _is_exception(name: str) -> bool:
+    kind = getattr(builtins, name, None)
+    return isinstance(kind, type) and issubclass(kind, Exception)
+
+
+def _is_approximate(value: object) -> bool:
+    items = value if isinstance(value, list | tuple) else [value]
+    kinds = set(map(type, items))
+    return float in kinds and kinds <= {int, float}

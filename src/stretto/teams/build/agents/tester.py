@@ -1,0 +1,148 @@
+"""The tester: writes tests from the acceptance criteria, and never sees the implementation."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from stretto.teams.build.agents.brief import Brief, Role
+from stretto.teams.build.agents.briefing import listing, room_for
+from stretto.teams.build.agents.edits import vetted
+from stretto.teams.build.agents.examples import Case, as_tests, case_of
+from stretto.teams.build.repository.clone import Files
+from stretto.teams.build.repository.paths import Refused, is_python, is_test, writable
+from stretto.teams.build.repository.snapshot import Snapshot
+from stretto.teams.build.tasks import Task
+from stretto.teams.build.trials.failures import Failure
+
+SMALL_MODEL_CASES = 3
+_SETTINGS_OF_TESTS = re.compile(r"(^|/)(conftest\.py|\.?pytest\.\w+)$")
+
+
+class TestFile(BaseModel):
+    path: str
+    content: str = Field(min_length=1)
+
+
+class WrittenCase(BaseModel):
+    call: str = Field(max_length=160)
+    returns: str = Field(max_length=160)
+
+
+class WrittenCases(BaseModel):
+    tests: list[WrittenCase] = Field(min_length=1, max_length=SMALL_MODEL_CASES)
+
+
+class Concession(BaseModel):
+    reasoning: str
+    wrong: list[str]
+
+
+@dataclass(frozen=True)
+class Tests:
+    files: Files = field(default_factory=dict)
+    cases: dict[str, Case] = field(default_factory=dict)
+    """If code made the file from a small model's cases, those, by the names of their tests."""
+
+
+@dataclass(frozen=True)
+class Tester:
+    role: Role
+    task: Task
+    brief: Brief
+    project: Snapshot
+    """As it was before the task."""
+    homes: Mapping[str, str]
+
+    async def write(self, examples: Collection[Case]) -> Tests:
+        if not (self.role.profile.small and self.task.defines and is_python(self.task.files[0])):
+            return await self._write_file(self.brief, "tester")
+        agent = self.role.agent("cases", WrittenCases, temperature=0, max_tokens=600)
+        written: WrittenCases = await agent(
+            replace(self.brief, target=", ".join(self.task.defines))
+        )
+        # Where the user has given the answer, the tester's is not needed, and may contradict it.
+        answered = {example.call for example in examples}
+        cases = {
+            case.call: case
+            for each in written.tests
+            if (case := case_of(each.call, each.returns) or case_of(each.call, repr(each.returns)))
+            if case.runs_with(self.homes) and case.names & {*self.task.defines}
+            if case.call not in answered
+        }
+        return self._from_cases({f"test_case_{n}": c for n, c in enumerate(cases.values(), 1)})
+
+    async def concede(self, tests: Tests, failures: Collection[Failure]) -> set[str]:
+        """The failing tests that it finds wrong, on reading them again."""
+        brief = replace(self.brief, material=self._case_against(tests, failures))
+        concession: Concession = await self.role.agent("recheck", Concession, temperature=0)(brief)
+        conceded = set(map(_short, concession.wrong))
+        return {failure.name for failure in failures if _short(failure.name) in conceded}
+
+    async def withdraw(self, tests: Tests, overruled: Collection[Failure]) -> Tests:
+        if not tests.cases:
+            brief = replace(self.brief, material=self._case_against(tests, overruled))
+            return await self._write_file(brief, "retest", next(iter(tests.files)))
+        names = {_short(failure.name) for failure in overruled}
+        if not names <= tests.cases.keys():  # The file failed as a whole.
+            return Tests()
+        return self._from_cases({n: case for n, case in tests.cases.items() if n not in names})
+
+    def moved_aside(self, tests: Tests) -> Tests:
+        """Under another name, if a task that merged first has taken theirs."""
+        files: Files = {}
+        for path, text in tests.files.items():
+            file, number = PurePosixPath(path), 1
+            stem, _, ending = file.name.partition(".")
+            while self.project.has(path):
+                number += 1
+                name = f"{stem}_{number}" if stem.startswith("test") else f"v{number}_{stem}"
+                path = str(file.with_name(f"{name}.{ending}"))
+            files[path] = text
+        return replace(tests, files=files)
+
+    def _from_cases(self, cases: dict[str, Case]) -> Tests:
+        if not cases:
+            return Tests()
+        return Tests({path_for_tests(self.task, self.project): as_tests(cases, self.homes)}, cases)
+
+    async def _write_file(self, brief: Brief, job: str, path: str | None = None) -> Tests:
+        def require_a_new_test_file(file: TestFile) -> TestFile:
+            name = path or writable(file.path, self.project)
+            if self.project.has(name) or name in self.task.files:
+                raise Refused(f"{name} is taken. Choose a new file's name")
+            if not is_test(name) or _SETTINGS_OF_TESTS.search(name):
+                raise Refused(f"{name} is not named as a test. Put it in tests/")
+            return TestFile(path=name, content=vetted(name, file.content, self.project))
+
+        output = Annotated[TestFile, AfterValidator(require_a_new_test_file)]
+        suggested = path_for_tests(self.task, self.project) if is_python(self.task.files[0]) else ""
+        agent = self.role.agent(job, output, temperature=0)
+        file: TestFile = await agent(replace(brief, target=path or suggested))
+        return Tests({file.path: file.content})
+
+    def _case_against(self, tests: Tests, failures: Collection[Failure]) -> str:
+        """Messages alone: a traceback would show the implementation."""
+        room = room_for(self.role.profile)
+        files = [listing(path, text or "", room) for path, text in tests.files.items()]
+        return "\n".join([*files, *(f"- {fault.name}: {fault.message}" for fault in failures)])
+
+
+def path_for_tests(task: Task, project: Snapshot, ending: str = "") -> str:
+    """A new file, beside the project's other Python tests."""
+    tests = [PurePosixPath(path) for path in project.paths if is_python(path) and is_test(path)]
+    folders = Counter(test.parent for test in tests).most_common(1)
+    folder = folders[0][0] if folders else PurePosixPath("tests")
+    subject = task.defines[0] if task.defines else PurePosixPath(task.files[0]).stem
+    # pytest cannot load two files of one name, even from different folders.
+    stem, taken = "test_" + re.sub(r"\W", "_", subject.lower()) + ending, {t.stem for t in tests}
+    names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
+    return str(folder / f"{next(name for name in names if name not in taken)}.py")
+
+
+def _short(name: str) -> str:
+    return name.rpartition("::")[2]

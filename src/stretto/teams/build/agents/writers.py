@@ -1,0 +1,85 @@
+"""The coder and the fixer: each turns a brief into a draft that has passed every check on edits."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stretto import Rejected, StepFailed, context, step
+from stretto.teams.build.agents import definitions
+from stretto.teams.build.agents.brief import Brief, Role
+from stretto.teams.build.agents.edits import Draft, Patch, apply, require_no_placeholder, vetted
+from stretto.teams.build.repository.paths import Refused, is_python, is_test, writable
+from stretto.teams.build.repository.snapshot import Snapshot
+from stretto.teams.build.tasks import Task
+
+TRIES = 3
+CHECK = "check edits"
+SMALL_MODEL_TOKENS = 1024
+
+
+class Unwritten(Rejected):
+    """The model answered, but never with edits that could be used."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    role: Role
+    task: Task
+    may_write: Callable[[str], bool]
+    foreign: Collection[str]
+    """The names that belong in other files."""
+
+    @property
+    def writes_definitions(self) -> bool:
+        file, *others = self.task.files
+        return self.role.profile.small and is_python(file) and not (others or is_test(file))
+
+    async def write(self, brief: Brief, project: Snapshot, temperature: float) -> Draft:
+        """A reply that is refused is asked for again, with the reason. Nothing of it is kept."""
+        if self.writes_definitions:
+            names = ", ".join(self.task.defines) or "what is asked"
+            brief = replace(brief, target=f"{names} for {self.task.files[0]}")
+        form, output = ("definitions", str) if self.writes_definitions else ("edits", Patch)
+        agent = self.role.agent(
+            self.role.name,
+            output,
+            form,
+            temperature=temperature,
+            max_tokens=SMALL_MODEL_TOKENS if self.role.profile.small else None,
+            reasks=0,
+        )
+
+        def check_edits(reply: Any) -> Draft:
+            try:
+                return self._draft(reply, project)
+            except Refused as refusal:
+                raise Rejected(str(refusal)) from None
+
+        writing, asked = agent >> step(check_edits, name=CHECK), brief
+        for attempt in range(TRIES):
+            try:
+                return await writing(asked, attempt=attempt)
+            except StepFailed as error:
+                if _is_an_outage(error):
+                    raise
+                context().recover(error)
+                reason = error.failed.reason
+            advice = f"Your last reply was not used: {reason}."
+            asked = replace(brief, material=f"{brief.material}\n\n{advice}".lstrip())
+        raise Unwritten(f"the {self.role.name}'s edits were refused {TRIES} times: {reason}")
+
+    def _draft(self, reply: Patch | str, project: Snapshot) -> Draft:
+        if isinstance(reply, Patch):
+            return apply(reply, project, self.may_write)
+        path = writable(self.task.files[0], project)
+        code, source = definitions.code_in(reply), project.text(path) or ""
+        require_no_placeholder(path, code, source)
+        text = vetted(
+            path, definitions.place(code, source, self.task.defines, self.foreign), project
+        )
+        return Draft(project.plus({path: text}).changes_since(project))
+
+
+def _is_an_outage(error: StepFailed) -> bool:
+    """As against a reply that came, and was cut off, malformed or refused."""
+    return not (error.failed.step.endswith(CHECK) or error.failed.reason.startswith("the reply "))

@@ -1,0 +1,35 @@
+"""What the team is asked to do."""
+
+from dataclasses import dataclass, field
+
+from stretto.sandbox import Limits, Sandbox
+
+MAX_REQUIREMENT_BYTES = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Commands:
+    """Shell lines, run in the sandbox. With none, the project is Python and pytest tests it."""
+
+    setup: str | None = None
+    lint: str | None = None
+    build: str | None = None
+    test: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    requirement: str
+    repository: str
+    """A git repository, or an empty folder."""
+    branch: str | None = None
+    """The new branch. By default, `stretto/` and the run's id."""
+    commands: Commands = field(default_factory=Commands)
+    sandbox: Sandbox = field(default_factory=Sandbox)
+    limits: Limits = field(default_factory=Limits)
+    yes: bool = False
+    """Ask nothing: record assumptions, and fail where a person would have to decide."""
+    allow: tuple[str, ...] = ()
+    """The packages, or the manifests, that may be added to without asking."""
+    rounds: int = 4
+    """How often a task's code may be repaired before a person is asked."""

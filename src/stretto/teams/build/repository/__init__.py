@@ -1,0 +1,1 @@
+"""The user's repository, and the private copy in which the team works."""

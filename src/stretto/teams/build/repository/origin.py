@@ -1,0 +1,121 @@
+"""The user's repository. It is only read, until it gets one commit and one branch."""
+
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from stretto import UsageError
+from stretto.teams.build.repository.git import GitError, answer, git
+
+TRAILER = "Stretto-Run"
+_NOBODY = "Stretto", "stretto@localhost"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """The repository as the run found it."""
+
+    root: str
+    base: str | None = None
+    """The commit to start from. None if there is none yet."""
+    object_format: str = "sha1"
+    has_uncommitted_changes: bool = False
+    branch: str
+    author: tuple[str, str]
+    time: int
+    """The commit's date. It is fixed now, so that a resume makes the very same commit."""
+
+
+def inspect(repository: str, branch: str | None, run_id: str) -> Origin:
+    """Raises `UsageError` unless the run could deliver to this folder and branch."""
+    root, branch = root_of(repository), branch or f"stretto/{run_id}"
+    if answer(root, "check-ref-format", "--branch", branch) != branch:
+        raise UsageError(f"{branch!r} cannot be a branch's name. Choose one with --branch.")
+    author, now = _author(root), int(time.time())
+    if _is_empty(root):
+        return Origin(root=str(root), branch=branch, author=author, time=now)
+    _own_tip(root, branch, run_id)
+    return Origin(
+        root=str(root),
+        base=answer(root, "rev-parse", "--verify", "HEAD^{commit}"),
+        object_format=answer(root, "rev-parse", "--show-object-format") or "sha1",
+        has_uncommitted_changes=bool(git(root, "status", "--porcelain", "-unormal")),
+        branch=branch,
+        author=author,
+        time=now,
+    )
+
+
+def root_of(repository: str) -> Path:
+    folder = Path(repository).resolve()
+    if not os.path.isdir(folder):  # noqa: PTH112 - `Path.is_dir` raises on a long name.
+        raise UsageError(f"{repository} is not a folder. For a new project, make an empty one.")
+    if _is_empty(folder):
+        return folder
+    try:
+        return Path(os.fsdecode(git(folder, "rev-parse", "--show-toplevel").rstrip(b"\r\n")))
+    except GitError as error:
+        raise UsageError(
+            f"{folder} is neither empty nor a repository that can be used ({error})\n"
+            "Commit its files first, so that the team has a version to start from."
+        ) from None
+
+
+def objects_of(origin: Origin) -> Path:
+    """Where the repository keeps its objects. An empty folder becomes a repository."""
+    root = Path(origin.root)
+    if (
+        origin.base is None
+        and not (root / ".git" / "HEAD").exists()
+        and not (root / ".git").is_file()
+    ):
+        git(root, "init", "--quiet", f"--object-format={origin.object_format}")
+    return root / os.fsdecode(git(root, "rev-parse", "--git-path", "objects").rstrip(b"\r\n"))
+
+
+def point_branch(origin: Origin, commit: str, run_id: str) -> None:
+    """Safe to repeat. It moves no branch but this run's own, and none that is checked out."""
+    root, ref = Path(origin.root), f"refs/heads/{origin.branch}"
+    if answer(root, "rev-parse", "--verify", ref) == commit:
+        return
+    tip = _own_tip(root, origin.branch, run_id)
+    if tip and _is_checked_out(root, ref):
+        raise UsageError(f"{origin.branch} is checked out. Switch to another branch, then resume.")
+    git(root, "update-ref", "--no-deref", "-m", "stretto build", ref, commit, tip or "")
+
+
+def _own_tip(root: Path, branch: str, run_id: str) -> str | None:
+    """The commit that this run has put on the branch before, if any."""
+    ref = f"refs/heads/{branch}"
+    tip = answer(root, "rev-parse", "--verify", ref)
+    if tip and f"{TRAILER}: {run_id}" in (answer(root, "cat-file", "commit", tip) or "").split(
+        "\n"
+    ):
+        return tip
+    for other in (answer(root, "for-each-ref", "--format=%(refname)", "refs/heads") or "").split():
+        if f"{other}/".startswith(f"{ref}/") or ref.startswith(f"{other}/"):
+            name = other.removeprefix("refs/heads/")
+            raise UsageError(f"The branch {name} exists already. Choose another with --branch.")
+    if _is_checked_out(root, ref):
+        raise UsageError(f"{branch} is the current branch. Choose another with --branch.")
+    return None
+
+
+def _is_checked_out(root: Path, ref: str) -> bool:
+    return f"branch {ref}" in (answer(root, "worktree", "list", "--porcelain") or "").split("\n")
+
+
+def _is_empty(folder: Path) -> bool:
+    try:
+        return all(entry.name == ".DS_Store" for entry in folder.iterdir())
+    except OSError as error:
+        raise UsageError(f"{folder} cannot be read: {error.strerror}.") from None
+
+
+def _author(root: Path) -> tuple[str, str]:
+    name, email = (
+        os.environ.get(f"GIT_AUTHOR_{part.upper()}") or answer(root, "config", f"user.{part}")
+        for part in ("name", "email")
+    )
+    return (name, email) if name and email else _NOBODY

@@ -1,0 +1,48 @@
+"""The analyst's plan."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Complexity = Literal["low", "medium", "high"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    id: str
+    description: str
+    needs: tuple[str, ...] = ()
+    files: tuple[str, ...]
+    """The files that it is expected to write."""
+    defines: tuple[str, ...] = ()
+    """The functions and classes that it adds or changes."""
+    output: str
+    criteria: tuple[str, ...]
+    complexity: Complexity
+
+
+@dataclass(frozen=True)
+class Decision:
+    """How an ambiguity in the requirement was settled."""
+
+    question: str
+    answer: str
+    by: Literal["person", "assumption"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: tuple[Task, ...]
+    """Each comes after those that it needs."""
+    decisions: tuple[Decision, ...] = ()
+
+    def names_ready_with(self, task: Task) -> set[str]:
+        """What is sure to be defined once `task` is done."""
+        reached = {task.id}
+        for other in reversed(self.tasks):
+            if other.id in reached:
+                reached.update(other.needs)
+        return {name for other in self.tasks if other.id in reached for name in other.defines}
+
+    @property
+    def names(self) -> set[str]:
+        return {name for task in self.tasks for name in task.defines}

@@ -1,0 +1,143 @@
+"""The development team: plan, develop the tasks as their needs allow, and deliver."""
+
+import asyncio
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stretto import Step, StepFailed, context, dag, step
+from stretto.teams import review
+from stretto.teams.build.agents.analyst import Analyst
+from stretto.teams.build.agents.brief import Brief, Role
+from stretto.teams.build.agents.briefing import describe
+from stretto.teams.build.crew import Crew
+from stretto.teams.build.delivery import Delivery
+from stretto.teams.build.development import Development, Progress, progress_of
+from stretto.teams.build.integrator import Integrator
+from stretto.teams.build.order import Order
+from stretto.teams.build.report import Report, TaskReport
+from stretto.teams.build.repository.clone import Clone
+from stretto.teams.build.repository.origin import Origin, inspect
+from stretto.teams.build.repository.snapshot import Snapshot
+from stretto.teams.build.settings import Settings
+from stretto.teams.build.tasks import Plan, Task
+from stretto.teams.build.trials.bench import Bench, Trial
+from stretto.teams.build.trials.tidy import Tidier
+
+TASKS_AT_ONCE = 8
+MAX_FAILURES_TOLD = 20
+DESCRIPTION = "Turn a requirement into a tested commit on a new branch."
+
+
+def preflight(order: Order, run_id: str) -> Origin:
+    """Raises `UsageError` if the order cannot be carried out here."""
+    order.sandbox.require()
+    return inspect(order.repository, order.branch, run_id)
+
+
+@dataclass(frozen=True)
+class _Team:
+    settings: Settings
+    reviewer: Step[review.Change, review.Report]
+
+    async def build(self, order: Order) -> Report:
+        origin = await _inspect(order)
+        if origin.has_uncommitted_changes:
+            context().warn("it started from HEAD, without the uncommitted changes")
+        with tempfile.TemporaryDirectory(
+            prefix="stretto-build-", ignore_cleanup_errors=True
+        ) as name:
+            folder = Path(name).resolve()
+            base = Snapshot(await asyncio.to_thread(Clone, origin, folder / "clone"), {})
+            integrator = Integrator(order, base, Bench(order, base, folder / "bench"))
+            baseline = await integrator.open_trunk()
+            agents = self.settings.agents
+            crew = Crew(
+                order=order,
+                plan=await self._plan(order, base, baseline),
+                base=base,
+                coder=Role("coder", agents.coder),
+                tester=Role("tester", agents.tester),
+                fixer=Role("fixer", agents.fixer),
+                reviewer=self.reviewer,
+                integrator=integrator,
+                tidier=Tidier(base, folder / "tidy"),
+            )
+            return await _deliver(crew, origin, baseline, await _develop(crew))
+
+    async def _plan(self, order: Order, base: Snapshot, baseline: Trial) -> Plan:
+        role = Role("analyst", self.settings.agents.analyst)
+        project = await asyncio.to_thread(describe, base, order.requirement, (), (), role.profile)
+        facts = [f"The tests are run with: {order.commands.test}"] if order.commands.test else []
+        if failing := baseline.named("failed")[:MAX_FAILURES_TOLD]:
+            facts.append(f"These tests fail already: {', '.join(failing)}")
+        brief = Brief(project=project, requirement=order.requirement, material="\n".join(facts))
+        plan = await Analyst(role, may_ask=not order.yes).plan(brief)
+        await context().note("plan", plan, f"{len(plan.tasks)} task(s)")
+        return plan
+
+
+@step(name="inspect")
+async def _inspect(order: Order) -> Origin:
+    return await asyncio.to_thread(preflight, order, context().run_id)
+
+
+async def _develop(crew: Crew) -> list[Progress]:
+    tasks = crew.plan.tasks
+    nodes = {_title(task.id): _node(crew, task) for task in tasks}
+    needs = {_title(task.id): list(map(_title, task.needs)) for task in tasks if task.needs}
+    done = await dag(nodes, needs, limit=TASKS_AT_ONCE)({})
+    return [done[_title(task.id)] for task in tasks]
+
+
+def _title(task_id: str) -> str:
+    return f"task {task_id}"
+
+
+def _node(crew: Crew, task: Task) -> Step[dict[str, Progress], Progress]:
+    """It gives a report whatever happens, so that one failed task does not lose the others'."""
+
+    @step
+    async def develop(task: Task) -> TaskReport:
+        return await Development(crew, task).run()
+
+    async def node(needed: dict[str, Progress]) -> Progress:
+        if missing := [name for name, need in needed.items() if not need.report.is_done]:
+            context().skip(develop, reason := f"it needs {missing[0]}, which is not done")
+            return Progress(TaskReport(task=task, state="skipped", reason=reason))
+        try:
+            return Progress(await develop(task))
+        except StepFailed as error:
+            last = await context().board.get(progress_of(task), Progress(TaskReport(task=task)))
+            return replace(
+                last, report=replace(last.report, state="failed", reason=error.failed.reason)
+            )
+
+    return step(node, name=_title(task.id))
+
+
+async def _deliver(crew: Crew, origin: Origin, baseline: Trial, results: list[Progress]) -> Report:
+    @step
+    async def deliver(results: list[Progress]) -> Report:
+        delivery = Delivery(
+            crew=crew,
+            origin=origin,
+            baseline=baseline,
+            trunk=await crew.integrator.trunk(),
+            tasks=[each.report for each in results],
+            unmerged={path: text for each in results for path, text in each.files.items()},
+        )
+        run = context()
+        return await asyncio.to_thread(delivery.report, run.run_id, dry_run=run.dry_run)
+
+    return await deliver(results)
+
+
+def build_team(
+    settings: Settings, reviewer: Step[review.Change, review.Report]
+) -> Step[Order, Report]:
+    """The team as a project has adjusted it."""
+    return step(_Team(settings, reviewer).build).named("build", DESCRIPTION)
+
+
+build = build_team(Settings(), review.review_team(review.Settings(), summary=False))

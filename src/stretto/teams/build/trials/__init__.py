@@ -1,0 +1,1 @@
+"""Running a change: set-up, lint, build and tests, in the sandbox."""
