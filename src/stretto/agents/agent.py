@@ -31,7 +31,7 @@ class Agent(Step[In, Out]):
     `instructions` and `prompt` are strict Jinja templates over `input` and the input's fields.
     With no `prompt`, the model reads the whole input. An unusable reply is shown its error and
     asked for again, up to `reasks` times. A model that chooses among agents reads `description`,
-    or else the instructions.
+    or else the instructions. The model stops writing at the text `stop`, which is left out.
 
     `tools` are functions, steps and MCP servers. The model may call them in up to `max_turns`
     turns. After that it has to answer, and the run is degraded.
@@ -53,6 +53,7 @@ class Agent(Step[In, Out]):
         model: str | ModelSource | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
+        stop: str | None = None,
         reasks: int = 2,
         role: str | None = None,
         capabilities: Sequence[str] = (),
@@ -77,7 +78,11 @@ class Agent(Step[In, Out]):
         self._input, self._output = Schema(input), self._format.type
         self._model = model
         self._terms = Terms(
-            temperature=temperature, max_tokens=max_tokens, reasks=reasks, max_turns=max_turns
+            temperature=temperature,
+            max_tokens=max_tokens,
+            reasks=reasks,
+            max_turns=max_turns,
+            stop=(stop,) if stop else (),
         )
         self._definition = digest(canonical([instructions, prompt, self._format.schema]))
         if self._kit:

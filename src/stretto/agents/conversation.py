@@ -33,6 +33,7 @@ class Terms:
     max_tokens: int | None
     reasks: int
     max_turns: int
+    stop: tuple[str, ...]
 
     def tokens_to_read(self, endpoint: Endpoint) -> int:
         """The model's context, less the room for a reply."""
@@ -87,7 +88,9 @@ class Conversation(Generic[Out]):
     @property
     def _request(self) -> Request:
         terms, messages = self._terms, (*self._earlier, *self._new)
-        request = Request(self._agent, messages, None, terms.temperature, terms.max_tokens)
+        request = Request(
+            self._agent, messages, None, terms.temperature, terms.max_tokens, stop=terms.stop
+        )
         return self._dialect.offer(request, self._stage)
 
     async def _take_turn(self) -> Reply:

@@ -25,6 +25,8 @@ class Turn(Step[tuple[Message, ...], Reply]):
         asked = plain(replace(request, agent=""))
         if not request.tools:  # So that stored runs of agents without tools keep their keys.
             del asked["tools"], asked["may_call"]
+        if not request.stop:
+            del asked["stop"]
         self._fingerprint = digest(endpoint.name, canonical(asked))
 
     def fingerprint(self) -> str:

@@ -84,6 +84,8 @@ class ChatClient:
         settings = ModelSettings()
         if request.temperature is not None:
             settings["temperature"] = request.temperature
+        if request.stop:
+            settings["stop_sequences"] = list(request.stop)
         if request.max_tokens is not None:
             settings["max_tokens"] = request.max_tokens
         elif self._model.provider.name == "anthropic":

@@ -70,6 +70,7 @@ class Request:
     """Only for a model with native tool calls. Any other finds them in the prompt and `schema`."""
     may_call: bool = False
     """False once the model has to answer."""
+    stop: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:

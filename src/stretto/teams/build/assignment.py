@@ -1,5 +1,6 @@
 """One task on one version of the trunk: what its agents are told, and what they may write."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -29,13 +30,13 @@ MAX_FAILURES_SHOWN = 8
 class Assignment:
     """Making one reads the project, and blocks."""
 
-    def __init__(self, crew: Crew, task: Task, trunk: Trunk) -> None:
+    def __init__(self, crew: Crew, task: Task, trunk: Trunk, quoted: Sequence[Case]) -> None:
         self._crew, self._task, self.trunk = crew, task, trunk
         self.project = crew.base.plus(trunk.files)
         self._homes = homes_in(self.project)
         if len(modules := [p for p in task.files if is_python(p) and not is_test(p)]) == 1:
             self._homes |= dict.fromkeys(task.defines, modules[0])
-        self.examples = self._examples()
+        self.examples = [*self._examples(), *quoted]
         self._briefs = {role: self._brief(role) for role in (crew.coder, crew.tester, crew.fixer)}
         self.tester = Tester(
             crew.tester, task, self._briefs[crew.tester], self.project, self._homes

@@ -6,6 +6,7 @@ from typing import Literal
 
 from stretto import Key, Rejected, ask, context
 from stretto.teams.build.agents.edits import Draft
+from stretto.teams.build.agents.examples import Case
 from stretto.teams.build.agents.reviewer import change_of
 from stretto.teams.build.agents.tester import Tests
 from stretto.teams.build.agents.writers import Unwritten
@@ -45,6 +46,7 @@ class Development:
         self._history: list[Attempt] = []
         self._rechecked: set[str] = set()
         self._has_rivals = False
+        self._quoted: tuple[Case, ...] = ()
 
     async def run(self) -> TaskReport:
         await self._start_from(await self._crew.integrator.trunk())
@@ -67,7 +69,9 @@ class Development:
         raise Rejected(f"it could not be merged in {MAX_MERGES} tries, as the trunk kept changing")
 
     async def _start_from(self, trunk: Trunk) -> None:
-        self._assignment = await asyncio.to_thread(Assignment, self._crew, self._task, trunk)
+        self._assignment = await asyncio.to_thread(
+            Assignment, self._crew, self._task, trunk, self._quoted
+        )
         self._history = []
 
     async def _move_to(self, trunk: Trunk, draft: Draft) -> Attempt:
@@ -91,6 +95,9 @@ class Development:
             code = group.create_task(assignment.code(CODER_TEMPERATURE))
             if any(kind_of(path) == "code" for path in self._task.files):
                 self._tests = await assignment.tester.write(assignment.examples)
+        if self._tests.quoted:
+            self._quoted = self._tests.quoted
+            await self._start_from(assignment.trunk)
         return code.result()
 
     async def _examine(self, draft: Draft) -> Attempt:

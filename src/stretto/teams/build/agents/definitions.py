@@ -12,6 +12,7 @@ from stretto.teams.build.repository.paths import Refused
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
+CLOSING_FENCE = "\n```\n"
 _FENCE = re.compile(r"^ *`{3,}[\w+-]* *$", re.MULTILINE)
 _MOST_FENCES = 40
 _MAIN = "__main__"
@@ -28,7 +29,7 @@ def parse(source: str) -> ast.Module | None:
 def code_in(reply: str) -> str:
     """The first code block. A fence inside a string does not end it, as that would not parse."""
     reply = re.sub(r"\r\n?", "\n", reply)
-    fences = list(_FENCE.finditer(reply))[:_MOST_FENCES]
+    fences = list(_FENCE.finditer(reply + CLOSING_FENCE))[:_MOST_FENCES]
     blocks = [reply[fences[0].end() : closing.start()] for closing in fences[1:]]
     for code in map(textwrap.dedent, [reply, *blocks]):
         if (module := parse(code)) and module.body:

@@ -18,6 +18,7 @@ _ARROW = re.compile(
 )
 _CALL_START = re.compile(r"(?<![\w.])[A-Za-z_]\w*\(", re.ASCII)
 _END_OF_VALUE = re.compile(r"$|`|[,.;]\s|[,.;]$|\s+(?:#|and\b|because\b|since\b|\()|[，。；]")
+_WORDS_BETWEEN = r"[^\d\[\]]{0,30}(?<!-)"
 _SPELLINGS = {"true": "True", "false": "False", "null": "None"}
 
 
@@ -42,6 +43,23 @@ class Case:
 
     def runs_with(self, known: Collection[str]) -> bool:
         return all(name in known or hasattr(builtins, name) for name in self.names)
+
+    def is_quoted_in(self, requirement: str) -> bool:
+        """Whether the requirement gives these arguments and then this result, in any wording."""
+        call = _expression(self.call)
+        if not isinstance(call, ast.Call):
+            return False
+        values = [*call.args, *(keyword.value for keyword in call.keywords)]
+        arguments = [_bare(ast.unparse(value)) for value in values]
+        pattern = _WORDS_BETWEEN.join(map(re.escape, [*arguments, _bare(self.expected)]))
+        is_distinctive = len("".join(arguments)) > 2
+        return is_distinctive and bool(
+            re.search(rf"(?<![\d-]){pattern}(?!\.?\d)", _bare(requirement))
+        )
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"""[\s"'`]""", "", text)
 
 
 def case_of(call: str, expected: str, setup: Sequence[str] = ()) -> Case | None:

@@ -47,6 +47,8 @@ class Tests:
     files: Files = field(default_factory=dict)
     cases: dict[str, Case] = field(default_factory=dict)
     """If code made the file from a small model's cases, those, by the names of their tests."""
+    quoted: tuple[Case, ...] = ()
+    """Examples that the requirement gives in prose, which the tester has only put into code."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,13 @@ class Tester:
     async def write(self, examples: Collection[Case]) -> Tests:
         if not (self.role.profile.small and self.task.defines and is_python(self.task.files[0])):
             return await self._write_file(self.brief, "tester")
-        agent = self.role.agent("cases", WrittenCases, temperature=0, max_tokens=600)
+        agent = self.role.agent(
+            "cases",
+            WrittenCases,
+            "new_cases" if examples else "copied_cases",
+            temperature=0,
+            max_tokens=600,
+        )
         written: WrittenCases = await agent(
             replace(self.brief, target=", ".join(self.task.defines))
         )
@@ -74,7 +82,10 @@ class Tester:
             if case.runs_with(self.homes) and case.names & {*self.task.defines}
             if case.call not in answered
         }
-        return self._from_cases({f"test_case_{n}": c for n, c in enumerate(cases.values(), 1)})
+        quoted = tuple(case for case in cases.values() if case.is_quoted_in(self.brief.requirement))
+        own = (case for case in cases.values() if case not in quoted)
+        tests = self._from_cases({f"test_case_{n}": case for n, case in enumerate(own, 1)})
+        return replace(tests, quoted=quoted)
 
     async def concede(self, tests: Tests, failures: Collection[Failure]) -> set[str]:
         """The failing tests that it finds wrong, on reading them again."""

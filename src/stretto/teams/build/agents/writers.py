@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from stretto import Rejected, StepFailed, context, step
+from stretto import Agent, Rejected, StepFailed, context, step
 from stretto.teams.build.agents import definitions
 from stretto.teams.build.agents.brief import Brief, Role
 from stretto.teams.build.agents.edits import Draft, Patch, apply, require_no_placeholder, vetted
@@ -39,15 +39,6 @@ class Writer:
         if self.writes_definitions:
             names = ", ".join(self.task.defines) or "what is asked"
             brief = replace(brief, target=f"{names} for {self.task.files[0]}")
-        form, output = ("definitions", str) if self.writes_definitions else ("edits", Patch)
-        agent = self.role.agent(
-            self.role.name,
-            output,
-            form,
-            temperature=temperature,
-            max_tokens=SMALL_MODEL_TOKENS if self.role.profile.small else None,
-            reasks=0,
-        )
 
         def check_edits(reply: Any) -> Draft:
             try:
@@ -55,8 +46,9 @@ class Writer:
             except Refused as refusal:
                 raise Rejected(str(refusal)) from None
 
-        writing, asked = agent >> step(check_edits, name=CHECK), brief
+        asked = brief
         for attempt in range(TRIES):
+            writing = self._agent(temperature, attempt) >> step(check_edits, name=CHECK)
             try:
                 return await writing(asked, attempt=attempt)
             except StepFailed as error:
@@ -67,6 +59,21 @@ class Writer:
             advice = f"Your last reply was not used: {reason}."
             asked = replace(brief, material=f"{brief.material}\n\n{advice}".lstrip())
         raise Unwritten(f"the {self.role.name}'s edits were refused {TRIES} times: {reason}")
+
+    def _agent(self, temperature: float, attempt: int) -> Agent[Brief, Any]:
+        form, output = ("definitions", str) if self.writes_definitions else ("edits", Patch)
+        # A small model goes on doubting and rewriting after its code. The last try lets it, in
+        # case that the fence which stopped it was one of the code's own.
+        stops = self.writes_definitions and attempt < TRIES - 1
+        return self.role.agent(
+            self.role.name,
+            output,
+            form,
+            temperature=temperature,
+            max_tokens=SMALL_MODEL_TOKENS if self.role.profile.small else None,
+            stop=definitions.CLOSING_FENCE if stops else None,
+            reasks=0,
+        )
 
     def _draft(self, reply: Patch | str, project: Snapshot) -> Draft:
         if isinstance(reply, Patch):
