@@ -143,9 +143,11 @@ async def main(options: argparse.Namespace) -> None:
     model = Model(options.model, concurrency=4, context_tokens=2048)
     async with Runtime(store=options.store, model=model) as runtime:
         calls = await asyncio.gather(*(one_call(runtime, problem) for problem in problems))
-        pairs = zip(problems, teams, strict=True)
         votes = await asyncio.gather(
-            *(vote(runtime, problem, own.tokens) for problem, own in pairs)
+            *(
+                vote(runtime, problem, own.tokens)
+                for problem, own in zip(problems, teams, strict=True)
+            )
         )
     print_figures(teams, calls, votes)
 

@@ -164,3 +164,14 @@ def test_an_id_is_kept_from_another_input_and_another_flow(stretto):
 def test_a_run_in_memory_offers_no_command_that_cannot_work(stretto):
     printed = stretto("run", "flows.py:deploy", "x", "--store", ":memory:")
     assert (printed.code, "stretto answer" in printed.err) == (4, False)
+
+
+def test_an_input_whose_float_has_a_whole_default_can_be_resumed(stretto, folder):
+    (folder / "rates.py").write_text(
+        "from dataclasses import dataclass\nfrom stretto import step\n\n"
+        "@dataclass\nclass Loan:\n    rate: float = 1\n\n"
+        "@step\ndef rate(loan: Loan) -> float:\n    return loan.rate\n"
+    )
+
+    assert stretto("run", "rates.py:rate", "{}", "--id", "r").code == 0
+    assert stretto("resume", "r").code == 0

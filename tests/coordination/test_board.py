@@ -392,3 +392,19 @@ def test_a_recomputed_step_may_overwrite_what_it_wrote_before_the_resume():
     flow = Probe("flaky", failures=1).step.optional() >> publish
     assert stretto.run(flow, "text", id="r").output == 1
     assert stretto.run(flow, "text", id="r").output == 2
+
+
+def test_a_read_of_what_a_failed_child_left_behind_is_made_again_with_its_retry():
+    tries = iter([1, 2])
+
+    @step
+    async def worker(_: object) -> None:
+        await context().board.update(COUNT, lambda _: next(tries), default=0)
+        raise stretto.Rejected("no good")
+
+    @step
+    async def report(_: object) -> int | None:
+        await worker.optional()(None)
+        return await context().board.get(COUNT)
+
+    assert [stretto.run(report, None, id="r").output for _ in range(2)] == [1, 2]

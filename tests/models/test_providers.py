@@ -298,3 +298,11 @@ def test_the_environment_chooses_the_model_but_a_key_does_not(monkeypatch):
 def test_a_wrong_model_is_refused(options, said):
     with pytest.raises(UsageError, match=said):
         Model(**options)
+
+
+def test_an_agents_stop_text_is_sent(server):
+    server.respond = lambda _: completion("Short")
+    model = Model("stand-in", base_url=server.url)
+
+    assert stretto.run(Agent("brief", "Answer.", stop="\n\n"), "Hi", model=model).output == "Short"
+    assert server.seen[0].body["stop"] == ["\n\n"]

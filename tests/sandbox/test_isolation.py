@@ -129,3 +129,13 @@ async def test_set_up_sees_the_packages_of_an_index_on_disk(sandbox, folder, hom
     monkeypatch.setenv("PIP_INDEX_URL", (home / "mirror/simple").as_uri())
     ran = await sandbox.run(f"ls {home}/mirror", folder, network=True)
     assert ran.output.split() == ["packages", "simple"]
+
+
+async def test_an_index_that_needs_a_login_is_not_replaced_by_the_public_one(
+    sandbox, folder, monkeypatch
+):
+    monkeypatch.setenv("PIP_INDEX_URL", "http://me:hush@localhost/simple")
+
+    ran = await sandbox.run("env", folder, network=True)
+
+    assert "PIP_NO_INDEX=1" in ran.output and "hush" not in ran.output

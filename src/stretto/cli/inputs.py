@@ -15,6 +15,7 @@ from stretto.agents.sketch import sketch
 from stretto.cli.terminal import tell
 from stretto.coordination.answers import read_json, require_text
 from stretto.core import Schema, explain
+from stretto.core.values import to_json
 from stretto.documents.text import text_in
 
 MAX_INPUT_BYTES = 200_000_000
@@ -53,7 +54,8 @@ def read_input(argument: str, takes: Any, encoding: str | None) -> Any:
     misfits = []
     for reading in readings:
         try:
-            return schema.read(json.dumps(reading))
+            # As a resume will read it: a default of 1 for a float is stored, and comes back as 1.0.
+            return schema.read(to_json(schema.read(json.dumps(reading))))
         except ValidationError as error:
             misfits.append(f"The input does not fit the flow: {explain(error)}.")
     reason = fault if fault and text.lstrip().startswith(("{", "[")) else misfits[0]

@@ -30,7 +30,9 @@ def encoding_of(data: bytes) -> str | None:
 
 def _best_match(data: bytes, encoding: str | None) -> charset_normalizer.CharsetMatch | None:
     allowed = [encoding] if encoding else ENCODINGS
-    return charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=1.0)
+    # They come best first, but UTF-8 with only a stray é or → in it can be ranked below GBK.
+    return max(matches, key=lambda match: match.encoding == "utf_8", default=None)
 
 
 def read_text(path: Path, encoding: str | None, max_bytes: int) -> str:

@@ -11,7 +11,7 @@ MB = 2**20
 class Limits:
     """Past any of these the command is stopped. Each counts its whole process tree."""
 
-    seconds: float = 300
+    seconds: float = 300.0
     memory_mb: int = 4096
     processes: int = 512
     output_bytes: int = 10_000_000

@@ -22,18 +22,31 @@ OTHERS = """
     NPM_CONFIG_REGISTRY NPM_CONFIG_PROXY NPM_CONFIG_HTTPS_PROXY COREPACK_NPM_REGISTRY
     GOPROXY GOSUMDB HTTP_PROXY HTTPS_PROXY ALL_PROXY FTP_PROXY NO_PROXY
 """.split()
+# Else a private package's name would be looked up in the public index, where anyone may own it.
+WITHOUT_ITS_INDEX = {
+    **{name: {"PIP_NO_INDEX": "1"} for name in ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")},
+    **{
+        f"UV_{name}": {"UV_OFFLINE": "1"}
+        for name in ("INDEX_URL", "DEFAULT_INDEX", "EXTRA_INDEX_URL")
+    },
+    "NPM_CONFIG_REGISTRY": {"npm_config_offline": "true"},
+    "GOPROXY": {"GOPROXY": "off"},
+}
 
 
 def settings() -> dict[str, str]:
     """The files that pip and npm read may hold tokens, so only chosen values leave them."""
     given = {name.upper() for name in os.environ}
     found = {k: v for k, v in (_of_pip() | _of_npm()).items() if k.upper() not in given}
-    chosen = {
-        name: " ".join(word for word in value.split() if not _may_hold_a_key(word))
-        for name, value in (found | dict(os.environ)).items()
-        if name.upper() in PLACES + OTHERS
-    }
-    return {name: value for name, value in chosen.items() if value}
+    chosen: dict[str, str] = {}
+    shut: dict[str, str] = {}
+    for name, value in (found | dict(os.environ)).items():
+        if name.upper() in PLACES + OTHERS:
+            words = [word for word in value.split() if not _may_hold_a_key(word)]
+            chosen[name] = " ".join(words)
+            if words != value.split():
+                shut |= WITHOUT_ITS_INDEX.get(name.upper(), {})
+    return {name: value for name, value in chosen.items() if value} | shut
 
 
 def named_paths(settings: Mapping[str, str]) -> list[Path]:

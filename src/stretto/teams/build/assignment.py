@@ -1,6 +1,6 @@
 """One task on one version of the trunk: what its agents are told, and what they may write."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -36,6 +36,8 @@ class Assignment:
         self._homes = homes_in(self.project)
         if len(modules := [p for p in task.files if is_python(p) and not is_test(p)]) == 1:
             self._homes |= dict.fromkeys(task.defines, modules[0])
+        words = (crew.order.commands.test or "").split()
+        self._test_command_words = {word.removeprefix("./") for word in words}
         self.examples = [*self._examples(), *quoted]
         self._briefs = {role: self._brief(role) for role in (crew.coder, crew.tester, crew.fixer)}
         self.tester = Tester(
@@ -60,9 +62,10 @@ class Assignment:
         return await self._writer(coder).write(self._briefs[coder], self.project, temperature)
 
     async def fix(
-        self, attempt: Attempt, facts: TaskReport, findings: list[Finding], advice: str
+        self, attempt: Attempt, facts: TaskReport, severities: Collection[str], advice: str
     ) -> Draft:
-        """`facts` are the board's, `findings` the ones to act on, and `advice` a person's."""
+        """`facts` are the board's. Of their findings, those of these `severities` are fixed."""
+        findings = [f for f in facts.findings if f.counts and f.severity in severities]
         fixer = self._crew.fixer
         brief, writer = self._briefs[fixer], self._writer(fixer)
         if advice:
@@ -92,6 +95,8 @@ class Assignment:
 
     def _writer(self, role: Role) -> Writer:
         def may_write(path: str) -> bool:
+            if path not in self._task.files and path in self._test_command_words:
+                return False
             is_asked_for = path in self._task.files and PurePosixPath(path).name in requirement
             return not is_test(path) or (is_asked_for and role is not self._crew.fixer)
 

@@ -9,9 +9,11 @@ from stretto.teams.build.integrator import Candidate, Integrator
 from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials.bench import Trial, command_called
-from stretto.teams.build.trials.failures import Demands, Failure, is_in
+from stretto.teams.build.trials.dependencies import is_manifest
+from stretto.teams.build.trials.failures import Demands, Failure, is_in, last_words
 from stretto.teams.build.trials.tidy import Tidier
 from stretto.teams.review import Finding
+from stretto.teams.review.filetypes import kind_of
 
 _TEST_COMMAND = command_called("test")
 _NOT_RUN = Trial(mended={}, faults={}, was_run=False)
@@ -27,6 +29,18 @@ class Attempt:
     own_tests_passed: int = 0
     """Of the project's tests and the requirement's examples."""
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def files(self) -> Files:
+        return self.draft.files | self.tests
+
+    @property
+    def result(self) -> str:
+        """In one line."""
+        problems = [f"{fault.name} failed ({fault.headline})" for fault in self.failures]
+        problems += [f"{f.file}:{f.line} is {f.severity}: {f.message}" for f in self.blocking]
+        more = f", and {len(problems) - 1} more" if len(problems) > 1 else ""
+        return f"{problems[0]}{more}" if problems else "passed"
 
     @property
     def is_sound(self) -> bool:
@@ -104,7 +118,9 @@ class Examiner:
             return False
         if (trial.counted or 0) > (before.counted or 0):
             return True
-        without_the_code = await self._try_out(attempt.tests)
+        # With its scripts and settings, in case it is one of those that makes the command succeed.
+        plumbing = {p: text for p, text in attempt.draft.files.items() if not _is_program(p)}
+        without_the_code = await self._try_out(attempt.tests | plumbing)
         return bool(without_the_code.faults.keys() & {"build", "test"})
 
     async def _apportion(
@@ -115,7 +131,7 @@ class Examiner:
         if "test" in rest.faults and ("test" not in self.demands.before.faults or self.examples):
             return failures
         others = [fault for fault in self.demands.unmet_in(rest) if fault.name != _TEST_COMMAND]
-        return [*others, Failure(next(iter(generated)), "tester", output, output)]
+        return [*others, Failure(next(iter(generated)), "tester", last_words(output), output)]
 
     async def _try_out(self, files: Files) -> Trial:
         mend = [path for path, text in files.items() if text]
@@ -123,3 +139,7 @@ class Examiner:
 
     def _tidy(self, files: Files) -> Files:
         return self.tidier.tidy(files, self.project, self.homes)
+
+
+def _is_program(path: str) -> bool:
+    return kind_of(path) == "code" and not (is_manifest(path) or path.lower().endswith("makefile"))

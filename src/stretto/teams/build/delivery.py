@@ -69,14 +69,14 @@ class Delivery:
                 yield f"Task {each.task.id} {each.state}: {each.reason}"
             elif each.state == "accepted":
                 yield f"Task {each.task.id} was accepted by a person, with its problems open."
-            elif not each.tested and any(kind_of(path) == "code" for path in each.task.files):
+            elif each.task.writes_code and not each.tested:
                 yield f"No test is known to have run the code of task {each.task.id}."
         if all(each.is_done for each in self.tasks):
             trial = self.trunk.trial
             for failure in Demands(before=self.baseline, names=self.crew.plan.names).unmet_in(
                 trial
             ):
-                yield f"{failure.name} fails: {failure.message}"
+                yield f"{failure.name} fails: {failure.headline}"
             if not (trial.named("passed") or trial.counted or any(t.tested for t in self.tasks)):
                 yield "No test ran, and that is not a pass."
 

@@ -1,7 +1,7 @@
 """The integrator: the only one to run a change, and the only one to add it to the trunk."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stretto import Conflict, Key, StrettoError, ask, context, step
 from stretto.teams.build.order import Order
@@ -9,7 +9,7 @@ from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials.bench import Bench, Trial
 from stretto.teams.build.trials.dependencies import additions, name_of
-from stretto.teams.build.trials.failures import Demands, Failure
+from stretto.teams.build.trials.failures import Demands, Failure, last_words
 
 
 @dataclass(frozen=True)
@@ -105,16 +105,16 @@ class Integrator:
 
     async def _baseline(self, _: None) -> Trial:
         trial = await self._bench.try_out({}, [])
-        # A new project may have nothing to set up yet.
-        if self._base.paths and (output := trial.faults.get("set-up")):
+        if not self._base.paths:  # With nothing to set up, lint or build, a failure says nothing.
+            return replace(trial, faults={n: out for n, out in trial.faults.items() if n == "test"})
+        if output := trial.faults.get("set-up"):
             raise StrettoError(
-                f"set-up fails before any change. Check --setup-cmd.\n{output[-1500:]}"
+                f"set-up fails before any change. See --setup-cmd.\n{last_words(output)}"
             )
-        output = trial.faults.get("test", "")
-        if self._base.paths and output.endswith(f"exited with {_NOT_FOUND}."):
+        if (output := trial.faults.get("test", "")).endswith(f"exited with {_NOT_FOUND}."):
             raise StrettoError(
                 "the test command is not found in the sandbox. Install it with --setup-cmd, or "
-                f"show its folder with --expose.\n{output[-1500:]}"
+                f"show its folder with --expose.\n{last_words(output)}"
             )
         return trial
 

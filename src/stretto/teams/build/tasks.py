@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from stretto.teams.review.filetypes import kind_of
+
 Complexity = Literal["low", "medium", "high"]
 
 
@@ -18,6 +20,11 @@ class Task:
     output: str
     criteria: tuple[str, ...]
     complexity: Complexity
+
+    @property
+    def writes_code(self) -> bool:
+        """As against only prose or settings, which get no tests."""
+        return any(kind_of(path) == "code" for path in self.files)
 
 
 @dataclass(frozen=True)

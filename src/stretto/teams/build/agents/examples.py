@@ -16,9 +16,16 @@ _ARROW = re.compile(
     r"\)`?\s*\#?\s*(==>|=>|-+>|==|=|[➞→⇒]|返回"
     r"|(?:should |must |will )?(?:returns?|gives?|raises?)\b)[\s:]*(?:an? )?`?"
 )
+# In a report of a bug, what a call gives is what it should not give.
+_COMPLAINT = re.compile(
+    r"\b(currently|today|at present|now|instead of|but|wrong(ly)?|incorrect(ly)?|bug|used to)\b"
+    r"|目前|现在|错误|而不是",
+    re.IGNORECASE,
+)
 _CALL_START = re.compile(r"(?<![\w.])[A-Za-z_]\w*\(", re.ASCII)
 _END_OF_VALUE = re.compile(r"$|`|[,.;]\s|[,.;]$|\s+(?:#|and\b|because\b|since\b|\()|[，。；]")
 _WORDS_BETWEEN = r"[^\d\[\]]{0,30}(?<!-)"
+_QUOTED = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')""")
 _SPELLINGS = {"true": "True", "false": "False", "null": "None"}
 
 
@@ -116,6 +123,9 @@ def _doctests(lines: list[str]) -> Iterator[Case]:
         for expected in (want, want.partition("\n")[0]):
             if case := case_of(example.source, expected, setup):
                 yield case
+                setup += (
+                    [case.call] if setup and not example.exc_msg else []
+                )  # It may change state.
                 break
         else:
             if not example.want and parse(example.source) and not any(_inline(example.source)):
@@ -126,6 +136,8 @@ def _inline(line: str) -> Iterator[Case]:
     """Such as `f(2) == 4`, `f(2) -> 4` or "f(2) returns 4"."""
     start = 0
     for arrow in _ARROW.finditer(line):
+        if _COMPLAINT.search(_QUOTED.sub("", line)) and not arrow[1].startswith(("should", "must")):
+            continue
         rest = line[arrow.end() :].rstrip()
         values = [rest[: end.start()] for end in _END_OF_VALUE.finditer(rest)]
         calls = [

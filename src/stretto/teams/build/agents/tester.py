@@ -61,6 +61,8 @@ class Tester:
     homes: Mapping[str, str]
 
     async def write(self, examples: Collection[Case]) -> Tests:
+        if not self.task.writes_code:
+            return Tests()
         if not (self.role.profile.small and self.task.defines and is_python(self.task.files[0])):
             return await self._write_file(self.brief, "tester")
         agent = self.role.agent(

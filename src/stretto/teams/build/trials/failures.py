@@ -20,6 +20,16 @@ class Failure:
     message: str
     detail: str
 
+    @property
+    def headline(self) -> str:
+        return self.message.partition("\n")[0][:200]
+
+
+def last_words(output: str) -> str:
+    """How a command ended, and then the end of what it printed."""
+    printed, _, ending = output.rpartition("\n")
+    return f"{ending}\n{printed[-1500:]}".rstrip()
+
 
 @dataclass(frozen=True, kw_only=True)
 class Demands:
@@ -35,12 +45,12 @@ class Demands:
     def unmet_in(self, trial: Trial) -> list[Failure]:
         # Lint that failed before cannot be told apart from lint that the change brought.
         faults = [
-            Failure(command_called(name), "project", output.rpartition("\n")[2], output)
+            Failure(command_called(name), "project", last_words(output), output)
             for name, output in trial.faults.items()
             if not (name == "lint" and name in self.before.faults)
         ]
         if trial.tests is None:
-            return faults
+            return faults or list(self._fewer_tests(trial))
         return [*faults, *self._failed(trial.tests), *self._silenced(trial.tests)]
 
     def _failed(self, tests: Collection[TestResult]) -> Iterator[Failure]:
@@ -65,6 +75,14 @@ class Demands:
             if test.name not in ran and test.file not in unloaded:
                 reason = "it ran before, and now does not"
                 yield Failure(test.name, "project", reason, reason)
+
+    def _fewer_tests(self, trial: Trial) -> Iterator[Failure]:
+        """Without a report, a count is all that shows a test command that was hollowed out."""
+        if (trial.counted or 0) < (
+            before := self.before.counted or len(self.before.named("passed"))
+        ):
+            reason = f"it passed {before} test(s) before, and now runs fewer"
+            yield Failure(command_called("test"), "project", reason, reason)
 
     def _is_due(self, test: TestResult) -> bool:
         return _uses(test.detail, self.names) and not _uses(test.detail, self.not_yet)

@@ -1,0 +1,139 @@
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.chat_server import completion
+from tests.support.developers import DOUBLE, PROJECT, SQUARE, STANDS, analysis, checks, create
+
+AGENTS = {"doubts": "analyst", "edits": "coder", "path": "tester", "reasoning": "recheck"}
+
+
+class Developers:
+    """The team's agents, behind the chat server."""
+
+    def __init__(self, server):
+        self.calls, self.texts, self.on_call = [], {}, lambda agent: None
+        self.replies = {
+            "analyst": analysis(),
+            "coder": create("double.py", DOUBLE),
+            "tester": checks("double(3) == 6"),
+            "recheck": STANDS,
+            "reviewer": {"findings": []},
+        }
+        server.respond = self.respond
+
+    def respond(self, seen):
+        agent = AGENTS.get(seen.fields[0], "reviewer")
+        self.calls.append(agent)
+        self.texts[agent] = seen.text
+        self.on_call(agent)
+        return completion(self.replies[agent])
+
+
+@pytest.fixture
+def developers(server, repository, sandbox, monkeypatch):
+    monkeypatch.setenv("STRETTO_BASE_URL", server.url)
+    monkeypatch.setenv("STRETTO_MODEL", "stand-in")
+    repository.commit(PROJECT)
+    return Developers(server)
+
+
+def test_a_requirement_in_a_file_is_built_with_the_projects_settings(
+    stretto, developers, repository
+):
+    repository.commit({"stretto.yaml": "build:\n  agents:\n    coder: {add: 'Mind {{ this }}.'}\n"})
+    repository.write("需求.txt", "实现加倍函数，返回输入的两倍。\r\n".encode("gbk"))
+    developers.replies["coder"]["notes"] = ["\x1b[2JRestart."]
+
+    printed = stretto("build", "需求.txt", "--branch", "feature/double")
+
+    assert printed.code == 0 and "PASSED" in printed.out and "uncommitted" in printed.err
+    assert "2 passed, 0 failed" in printed.out and "6 calls" in printed.out
+    assert "\x1b" not in printed.out and "Mind {{ this }}." in developers.texts["coder"]
+    subject = repository.git("log", "-1", "--format=%s", "feature/double").decode()
+    assert subject == "实现加倍函数，返回输入的两倍\n"
+
+
+def test_a_dry_run_prints_a_diff_that_git_applies(stretto, developers, repository):
+    printed = stretto("build", "Add double.", "--dry-run")
+
+    assert printed.code == 0 and repository.git("branch") == b"* main\n"
+    subprocess.run(["git", "apply"], input=printed.out.encode(), check=True)
+    assert (repository.root / "double.py").read_text() == DOUBLE
+
+
+def test_a_stuck_build_exits_4_then_1_if_accepted_and_3_with_yes(stretto, developers):
+    developers.replies["coder"] = create("double.py", SQUARE)
+    command = "build", "Add double.", "--rounds", 0, "--format", "json"
+
+    waiting = stretto(*command, "--id", "r")
+    assert waiting.code == 4 and "assert 9 == 6" in waiting.json["questions"][0]["text"]
+    accepted = stretto("answer", "r", "q1", "accept", "--format", "json")
+    assert (accepted.code, accepted.json["passed"], accepted.json["branch"]) == (
+        1,
+        False,
+        "stretto/r",
+    )
+    failed = stretto(*command, "--yes")
+    assert (failed.code, failed.json["branch"]) == (3, None)
+
+
+def test_bad_usage_is_refused_before_any_model_call(stretto, developers, repository, tmp_path):
+    (tmp_path / "loose").mkdir()
+    (tmp_path / "loose" / "notes.py").touch()
+    repository.git("branch", "taken/x")
+    mistakes = {
+        ("",): "is empty",
+        ("specs.md",): "cannot be read",
+        ("--yess",): "Unknown option",
+        ("x", "--repo", tmp_path / "nowhere"): "not a folder",
+        ("x", "--repo", tmp_path / "loose"): "Commit its files first",
+        ("x", "--branch", "main"): "exists already",
+        ("x", "--branch", "taken"): "taken/x exists already",
+        ("x", "--branch", "a..b"): "cannot be a branch's name",
+        ("x", "--rounds", "-1"): "--rounds",
+    }
+    for arguments, cause in mistakes.items():
+        printed = stretto("build", *arguments)
+        assert printed.code == 2 and cause in printed.err, arguments
+    assert developers.calls == []
+
+
+def test_without_a_sandbox_it_refuses_unless_told_otherwise(stretto, developers, monkeypatch):
+    monkeypatch.setattr("stretto.sandbox.bubblewrap.obstacle", lambda: "bwrap is not installed")
+
+    refused = stretto("build", "Add double.")
+
+    assert refused.code == 2 and "--container" in refused.err and "--no-sandbox" in refused.err
+    assert stretto("build", "Add double.", "--no-sandbox").code == 0
+
+
+def test_kill_9_at_any_stage_then_resume_gives_one_branch_and_one_commit(
+    spawn, developers, repository, tmp_path
+):
+    (programs := tmp_path / "bin").mkdir()
+    (programs / "git").write_text(
+        f'#!/bin/sh\n{shutil.which("git")} "$@"; code=$?\n'
+        'case "$*" in *" $STAGE "*) kill -9 $PPID;; esac\nexit $code\n'
+    )
+    (programs / "git").chmod(0o755)
+    command = "build", "Add double.", "--id", "r"
+    stages = ["checkout-index", "analyst", "tester", "hash-object", "reviewer"]
+
+    for stage in [*stages, "commit-tree", "update-ref", "none"]:
+        path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+        process = spawn(
+            *command, env=os.environ | {"PATH": path, "STAGE": stage, "TMPDIR": str(tmp_path)}
+        )
+        developers.on_call = lambda agent, at=stage, it=process: agent == at and it.kill()
+        _, errors = process.communicate(timeout=120)
+        assert process.returncode == (0 if stage == "none" else -signal.SIGKILL), (stage, errors)
+        command = "resume", "r"
+
+    assert repository.git("branch", "--format=%(refname:short)").split() == [b"main", b"stretto/r"]
+    assert repository.git("rev-list", "--count", "--all") == b"2\n"
+    assert b"commit" not in repository.git("fsck", "--unreachable")
+    assert (developers.calls.count("analyst"), developers.calls.count("tester")) == (2, 2)

@@ -1,0 +1,40 @@
+import pytest
+
+from stretto.teams.build.agents.examples import Case, as_tests, examples_in
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ('>>> f([1,2])\n[2, 1]\n"""', [("f([1, 2])", "[2, 1]")]),
+        (">>> f(0)\nTraceback (most recent call last):\nValueError: no", [("f(0)", "ValueError")]),
+        (">>> f(1) == 2", [("f(1)", "2")]),
+        ('- `f("a) -> b")` returns `"x, y"`, always.', [("f('a) -> b')", "'x, y'")]),
+        ("f(1) => true and f(g(2)) ➞ 2.5  # about", [("f(1)", "True"), ("f(g(2))", "2.5")]),
+        ("f(-1) raises a ValueError.", [("f(-1)", "ValueError")]),
+        ("例如f(3)返回6。", [("f(3)", "6")]),
+        ("f('now') == 1", [("f('now')", "1")]),
+        ("Bug: f(2) returns 5, but f(2) should return 4.", [("f(2)", "4")]),
+        ("def f(n) -> None:\nf(2) returns the square", []),
+    ],
+)
+def test_examples_are_read_as_people_write_them(text, found):
+    assert [(case.call, case.expected) for case in examples_in(text)] == found
+
+
+def test_a_doctest_keeps_the_state_that_its_earlier_lines_made():
+    cases = examples_in(">>> s = list('ab')\n>>> s.pop()\n'b'\n>>> s.pop()\n'a'\n")
+    space = {}
+
+    exec(as_tests({f"test_{n}": case for n, case in enumerate(cases)}, {}), space)
+
+    space["test_0"](), space["test_1"]()
+
+
+def test_a_case_is_the_users_only_if_the_requirement_has_its_arguments_and_then_its_result():
+    text = 'For xs = [1, 2] and s = "ab", the output should be 12.\nFor [3] and "c" it is -4.'
+    quoted = [("f([1, 2], 'ab')", "12"), ("f([3], s='c')", "-4")]
+    invented = [("f([1, 2], 'ab')", "1"), ("f([1, 2], 'ab')", "-4"), ("f([3], 'c')", "4")]
+
+    assert all(Case(*each).is_quoted_in(text) for each in quoted)
+    assert not any(Case(*each).is_quoted_in(text) for each in invented)
