@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import codecs
+import math
 import re
 from pathlib import Path
 from typing import BinaryIO
@@ -30,7 +31,7 @@ def encoding_of(data: bytes) -> str | None:
 
 def _best_match(data: bytes, encoding: str | None) -> charset_normalizer.CharsetMatch | None:
     allowed = [encoding] if encoding else ENCODINGS
-    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=1.0)
+    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=math.inf)
     # They come best first, but UTF-8 with only a stray é or → in it can be ranked below GBK.
     return max(matches, key=lambda match: match.encoding == "utf_8", default=None)
 
