@@ -1,14 +1,15 @@
 PYTHON ?= python3
+HUMANEVAL ?= ../shared/data/humaneval/problems.jsonl
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint eval bench
+.PHONY: demo test lint eval eval-build bench
 
 demo: $(INSTALLED)
 	$(BIN)/stretto review examples/shop --exit-zero
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -18,6 +19,9 @@ lint: $(INSTALLED)
 
 eval: $(INSTALLED)
 	$(BIN)/python evals/review/figures.py
+
+eval-build: $(INSTALLED)
+	$(BIN)/python evals/build/figures.py $(HUMANEVAL)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/graph.py

@@ -29,6 +29,7 @@ from stretto.teams.build import Order, Report, build
 Problem = dict[str, str]
 HERE = Path(__file__).parent
 TEST_SECONDS = 20
+PLAIN_AT_ONCE = 4
 RECORD = TypeAdapter(tuple[Report, int])
 
 
@@ -139,16 +140,19 @@ async def main(options: argparse.Namespace) -> None:
                 teams[-1].report.summary,
                 file=sys.stderr,
             )
-    # Short, unrelated requests are quicker several at a time.
-    model = Model(options.model, concurrency=4, context_tokens=2048)
+    model = Model(options.model, concurrency=PLAIN_AT_ONCE, context_tokens=2048)
     async with Runtime(store=options.store, model=model) as runtime:
-        calls = await asyncio.gather(*(one_call(runtime, problem) for problem in problems))
-        votes = await asyncio.gather(
-            *(
-                vote(runtime, problem, own.tokens)
-                for problem, own in zip(problems, teams, strict=True)
-            )
-        )
+        # No more problems than slots, so that each keeps its prompt in the model's cache.
+        slots = asyncio.Semaphore(PLAIN_AT_ONCE)
+
+        async def plain(problem: Problem, budget: int) -> tuple[Outcome, Outcome]:
+            async with slots:
+                both = await one_call(runtime, problem), await vote(runtime, problem, budget)
+            print(problem["task_id"], *both, file=sys.stderr)
+            return both
+
+        pairs = await asyncio.gather(*map(plain, problems, (each.tokens for each in teams)))
+    calls, votes = map(list, zip(*pairs, strict=True))
     print_figures(teams, calls, votes)
 
 

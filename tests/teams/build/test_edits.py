@@ -123,3 +123,13 @@ def test_definitions_replace_their_namesakes_and_leave_the_rest():
         "    def size(self):  return 0\n\n    def total(self):\n        return 9\n\n"
         "    def clear(self):\n        pass\n\n\ndef keep():\n    return 1\n\n\nRATE = 2\n"
     )
+
+
+def test_a_method_takes_the_indent_of_its_class_and_a_broken_file_is_never_replaced():
+    code = "class A:\n    def f(self):\n        return 2\n"
+
+    assert place(code, "class A:\n\tdef f(self):\n\t\treturn 1\n", [], []) == code.replace(
+        "    ", "\t"
+    )
+    with pytest.raises(Refused):
+        place(code, "def keep(:\n", [], [])

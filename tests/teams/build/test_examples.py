@@ -15,6 +15,9 @@ from stretto.teams.build.agents.examples import Case, as_tests, examples_in
         ("例如f(3)返回6。", [("f(3)", "6")]),
         ("f('now') == 1", [("f('now')", "1")]),
         ("Bug: f(2) returns 5, but f(2) should return 4.", [("f(2)", "4")]),
+        ("Fix it: f(3) returns 9, it should return 6.\nf(4) returns 1,000.", []),
+        ("f(2) returns 4, but f(-1) raises KeyError", [("f(2)", "4"), ("f(-1)", "KeyError")]),
+        (">>> print(f(2))\n4 cm", [("str(f(2))", "'4 cm'")]),
         ("def f(n) -> None:\nf(2) returns the square", []),
     ],
 )

@@ -1,5 +1,7 @@
+import pytest
+
 from stretto import Profile
-from tests.support.developers import DOUBLE, analysis, both, checks, create, edit, task
+from tests.support.developers import DOUBLE, PROJECT, analysis, both, checks, create, edit, task
 
 
 def state_of(root):
@@ -102,3 +104,27 @@ def test_a_large_project_is_described_within_the_models_context(team):
     (brief,) = team.asked("coder")
     assert report.passed and len(brief) < 3 * 4000
     assert "scale_quantity(n, k)" in brief and "double = None" in brief and "only parts" in brief
+
+
+@pytest.mark.parametrize("kind", ["shallow", "worktree", "sha256"])
+def test_it_builds_from_a_subfolder_of_any_kind_of_checkout(team, tmp_path, kind):
+    repository, other = team.repository, tmp_path / "检出 2"
+    repository.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    repository.git("commit", "--message=a submodule")
+    match kind:
+        case "shallow":
+            repository.git("clone", "--depth=1", repository.root.as_uri(), other)
+        case "worktree":
+            repository.git("worktree", "add", "--detach", other)
+        case "sha256":
+            repository.git("init", "--object-format=sha256", other)
+    repository.root = other
+    if kind == "sha256":
+        repository.commit(PROJECT)
+
+    assert team(repository=str(other / "tests")).output.passed
+    assert repository.git("diff", "--name-only", "HEAD", "stretto/r1").split() == [
+        b"double.py",
+        b"tests/test_double.py",
+    ]
+    repository.git("fsck", "--strict")

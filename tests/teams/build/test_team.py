@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from stretto import Status
 from stretto.testing import fail
 from tests.support.developers import (
@@ -203,8 +205,16 @@ def test_a_test_that_failed_before_is_recorded_and_only_a_related_one_is_demande
     assert set(report.tests.failed_before) == {"tests.test_mine", "tests.test_old::test_old"}
 
 
-def test_no_test_of_the_new_code_is_not_a_pass(team):
-    report = team(tester=[{"path": "tests/test_double.py", "content": "import double\n"}]).output
+@pytest.mark.parametrize(
+    "replies",
+    [
+        {"tester": [{"path": "tests/test_double.py", "content": "import double\n"}]},
+        {"tester": [{"path": "tests/test_own.py", "content": f"{DOUBLE}def test_it(): double(1)"}]},
+        {"analyst": [analysis(task(file="settings.yaml"))], "tester": []},
+    ],
+)
+def test_no_test_of_the_new_code_is_not_a_pass(team, replies):
+    report = team(**replies).output
 
     assert not report.passed and report.branch == "stretto/r1"
     assert "No test is known to have run" in report.open_problems[0]
@@ -222,10 +232,10 @@ def test_a_dry_run_gives_the_diff_and_leaves_the_repository_as_it_was(team):
 def test_an_empty_folder_becomes_a_repository_with_the_branch(team, tmp_path):
     (new := tmp_path / "新 project").mkdir()
 
-    report = team(repository=str(new)).output
+    report = team(repository=str(new), branch="master").output
 
     team.repository.root = new
-    assert report.passed and report.base is None and team.branches == ["stretto/r1"]
+    assert report.passed and report.base is None and team.branches == ["master"]
     assert [path.name for path in new.iterdir()] == [".git"]
     team.repository.git("fsck", "--strict")
 

@@ -6,12 +6,14 @@ from pathlib import PurePosixPath
 
 from stretto.teams.build.agents.brief import Brief, Role
 from stretto.teams.build.agents.briefing import describe, homes_in, listing, room_for
+from stretto.teams.build.agents.definitions import parse
 from stretto.teams.build.agents.edits import Draft
 from stretto.teams.build.agents.examples import Case, as_tests, examples_in
-from stretto.teams.build.agents.tester import Tester, path_for_tests
+from stretto.teams.build.agents.tester import Tester
 from stretto.teams.build.agents.writers import Writer
-from stretto.teams.build.attempts import Attempt, Examiner
+from stretto.teams.build.attempts import Attempt
 from stretto.teams.build.crew import Crew
+from stretto.teams.build.examiner import Examiner
 from stretto.teams.build.integrator import Trunk
 from stretto.teams.build.report import TaskReport
 from stretto.teams.build.repository.clone import Files
@@ -36,12 +38,18 @@ class Assignment:
         self._homes = homes_in(self.project)
         if len(modules := [p for p in task.files if is_python(p) and not is_test(p)]) == 1:
             self._homes |= dict.fromkeys(task.defines, modules[0])
-        words = (crew.order.commands.test or "").split()
+        commands = crew.order.commands
+        words = (commands.test or "").split()
         self._test_command_words = {word.removeprefix("./") for word in words}
         self.examples = [*self._examples(), *quoted]
         self._briefs = {role: self._brief(role) for role in (crew.coder, crew.tester, crew.fixer)}
         self.tester = Tester(
-            crew.tester, task, self._briefs[crew.tester], self.project, self._homes
+            crew.tester,
+            task,
+            self._briefs[crew.tester],
+            self.project,
+            self._homes,
+            trunk.trial.tests or (),
         )
         ready = crew.plan.names_ready_with(task)
         self.examiner = Examiner(
@@ -50,6 +58,8 @@ class Assignment:
             project=self.project,
             demands=Demands(before=trunk.trial, names=ready, not_yet=crew.plan.names - ready),
             examples=self._example_tests(),
+            # Code wrote it, so it knows nothing of the project's lint rules or other frameworks.
+            keeps_examples=commands.tests_with_pytest_alone and not commands.lint,
             homes=self._homes,
         )
 
@@ -103,7 +113,10 @@ class Assignment:
         requirement = self._crew.order.requirement
         elsewhere = {name for name, home in self._homes.items() if home not in self._task.files}
         foreign = (elsewhere | self._crew.plan.names) - {*self._task.defines}
-        return Writer(role, self._task, may_write, foreign)
+        file, *others = self._task.files
+        is_one_module = is_python(file) and not (others or is_test(file))
+        can_place = is_one_module and parse(self.project.text(file) or "") is not None
+        return Writer(role, self._task, may_write, foreign, role.profile.small and can_place)
 
     def _brief(self, role: Role) -> Brief:
         task, requirement = self._task, self._crew.order.requirement
@@ -127,11 +140,10 @@ class Assignment:
         ]
 
     def _example_tests(self) -> Files:
-        command = self._crew.order.commands.test
-        if not self.examples or (command and "pytest" not in command):
+        if not self.examples:
             return {}
         cases = {f"test_example_{number}": case for number, case in enumerate(self.examples, 1)}
-        return {path_for_tests(self._task, self.project, "_examples"): as_tests(cases, self._homes)}
+        return {self.tester.new_path("_examples"): as_tests(cases, self._homes)}
 
 
 def _problems(facts: TaskReport, findings: list[Finding], room: int) -> list[str]:

@@ -69,7 +69,7 @@ class Delivery:
                 yield f"Task {each.task.id} {each.state}: {each.reason}"
             elif each.state == "accepted":
                 yield f"Task {each.task.id} was accepted by a person, with its problems open."
-            elif each.task.writes_code and not each.tested:
+            elif each.tested is False:
                 yield f"No test is known to have run the code of task {each.task.id}."
         if all(each.is_done for each in self.tasks):
             trial = self.trunk.trial
@@ -77,6 +77,8 @@ class Delivery:
                 trial
             ):
                 yield f"{failure.name} fails: {failure.headline}"
+            if trial.named("failed") and not self.crew.order.commands.tests_with_pytest_alone:
+                yield "The test command fails, and the old failures may hide a new one in it."
             if not (trial.named("passed") or trial.counted or any(t.tested for t in self.tasks)):
                 yield "No test ran, and that is not a pass."
 
@@ -84,6 +86,9 @@ class Delivery:
         trial = self.trunk.trial
         if still := set(self.baseline.named("failed")) & set(trial.named("failed")):
             yield f"{len(still)} test(s) failed before the change, and still do."
+        now = {test.name for test in trial.tests or ()}
+        if gone := sorted(set(self.baseline.named("passed")) - now):
+            yield f"{len(gone)} test(s) that passed before are gone, such as {gone[0]}."
         if "lint" in trial.faults and "lint" in self.baseline.faults:
             yield "The lint command failed before the change, and still does."
         for each in self.tasks:

@@ -24,6 +24,7 @@ class Trunk:
 class Candidate:
     files: Files
     mend: list[str] = field(default_factory=list)
+    only: str | None = None
 
 
 _NOT_FOUND = 127
@@ -101,7 +102,7 @@ class Integrator:
         return Trunk(trunk.files | rebased, together)
 
     async def _try_out(self, candidate: Candidate) -> Trial:
-        return await self._bench.try_out(candidate.files, candidate.mend)
+        return await self._bench.try_out(candidate.files, candidate.mend, candidate.only)
 
     async def _baseline(self, _: None) -> Trial:
         trial = await self._bench.try_out({}, [])

@@ -1,10 +1,12 @@
 """What the team is asked to do."""
 
+import re
 from dataclasses import dataclass, field
 
 from stretto.sandbox import Limits, Sandbox
 
 MAX_REQUIREMENT_BYTES = 1_000_000
+_PYTEST_ALONE = re.compile(r"(cd \S+ *&& *)?(\S*python\S* -m )?pytest\b[^;&|\n]*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +17,10 @@ class Commands:
     lint: str | None = None
     build: str | None = None
     test: str | None = None
+
+    @property
+    def tests_with_pytest_alone(self) -> bool:
+        return self.test is None or bool(_PYTEST_ALONE.fullmatch(self.test.strip()))
 
 
 @dataclass(frozen=True, kw_only=True)

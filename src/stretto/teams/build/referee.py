@@ -81,7 +81,7 @@ class Referee:
             Position("tester", _IS_WRONG if failure.name in conceded else _STANDS),
         ]
         passing = [attempt for attempt in self._history if attempt.passes(failure)]
-        if passing and not any(attempt.is_sound for attempt in passing):
+        if passing and all(attempt.fails_a_users_test for attempt in passing):
             positions.append(Position("user", _IS_WRONG))
         if self._distrusts_the_tester and not passing:
             positions.append(Position("implementations", _IS_WRONG))

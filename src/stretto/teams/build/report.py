@@ -27,8 +27,8 @@ class TaskReport:
     """How often the fixer was called on to repair it."""
     first_pass: bool = False
     """Whether the coder's first draft passed every test that stood."""
-    tested: bool = False
-    """Whether a test is known to have run its code."""
+    tested: bool | None = False
+    """Whether a test is known to have run its code. None if it changed no code."""
     tried: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
     findings: tuple[Finding, ...] = ()

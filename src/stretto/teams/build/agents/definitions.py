@@ -52,7 +52,7 @@ def place(code: str, source: str, wanted: Collection[str], foreign: Collection[s
     """
     new, old = parse(code), parse(source)
     if not (new and old):
-        return code
+        raise Refused("definitions can be placed only in valid Python")
     lines, offered = source.split("\n"), code.split("\n")
     kept = [
         node
@@ -72,7 +72,7 @@ def _splices(
     nodes: list[ast.stmt], offered: list[str], holder: ast.Module | ast.ClassDef, lines: list[str]
 ) -> Iterator[_Splice]:
     existing = {_name(node): node for node in holder.body}
-    indent = " " * holder.body[0].col_offset if holder.body else ""
+    indent = _indent(holder.body[0], lines) if holder.body else ""
     gap = [""] if isinstance(holder, ast.ClassDef) else ["", ""]
     header = [node for node in holder.body if _is_import(node) or _is_docstring(node)]
     top = max((_span(node)[1] for node in header), default=_first_line(holder))
@@ -136,9 +136,16 @@ def _name(node: ast.stmt) -> str:
 
 def _text(node: ast.stmt, lines: list[str], indent: str = "") -> list[str]:
     start, end = _span(node)
-    if (own := " " * node.col_offset) == indent:
+    if (own := _indent(node, lines)) == indent or not own:
         return lines[start:end]
-    return [line and indent + line.removeprefix(own) for line in lines[start:end]]
+    # Level by level, since the two may differ in tabs or in width.
+    levels = re.compile(f"^(?:{own})+")
+    return [levels.sub(lambda run: run[0].replace(own, indent), line) for line in lines[start:end]]
+
+
+def _indent(node: ast.stmt, lines: list[str]) -> str:
+    line = lines[node.lineno - 1]
+    return line[: len(line) - len(line.lstrip())]
 
 
 def _span(node: ast.stmt) -> tuple[int, int]:

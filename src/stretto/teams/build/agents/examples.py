@@ -18,10 +18,12 @@ _ARROW = re.compile(
 )
 # In a report of a bug, what a call gives is what it should not give.
 _COMPLAINT = re.compile(
-    r"\b(currently|today|at present|now|instead of|but|wrong(ly)?|incorrect(ly)?|bug|used to)\b"
+    r"\b(currently|today|at present|now|instead of|wrong(ly)?|incorrect(ly)?|bug|used to)\b"
     r"|目前|现在|错误|而不是",
     re.IGNORECASE,
 )
+_WISH = re.compile(r"\b(should|must|expected)\b|应该|应当", re.IGNORECASE)
+_THOUSANDS = re.compile(r"-?\d{1,3},\d{3}")
 _CALL_START = re.compile(r"(?<![\w.])[A-Za-z_]\w*\(", re.ASCII)
 _END_OF_VALUE = re.compile(r"$|`|[,.;]\s|[,.;]$|\s+(?:#|and\b|because\b|since\b|\()|[，。；]")
 _WORDS_BETWEEN = r"[^\d\[\]]{0,30}(?<!-)"
@@ -119,27 +121,36 @@ def _doctests(lines: list[str]) -> Iterator[Case]:
         return
     setup: list[str] = []
     for example in examples:
-        want = (example.exc_msg or "").partition(":")[0] or example.want
-        for expected in (want, want.partition("\n")[0]):
-            if case := case_of(example.source, expected, setup):
-                yield case
-                setup += (
-                    [case.call] if setup and not example.exc_msg else []
-                )  # It may change state.
-                break
-        else:
-            if not example.want and parse(example.source) and not any(_inline(example.source)):
-                setup.append(example.source.rstrip())
+        if case := _doctest_case(example, setup):
+            yield case
+            if setup and not example.exc_msg:  # It may change the state for the next.
+                setup.append(case.call)
+        elif not example.want and parse(example.source) and not any(_inline(example.source)):
+            setup.append(example.source.rstrip())
+
+
+def _doctest_case(example: doctest.Example, setup: list[str]) -> Case | None:
+    source, want = example.source, (example.exc_msg or "").partition(":")[0] or example.want
+    if source.startswith("print(") and not example.exc_msg:
+        match _expression(source):
+            case ast.Call(args=[printed], keywords=[]) if want:
+                return case_of(f"str({ast.unparse(printed)})", repr(want.strip()), setup)
+        return None
+    return case_of(source, want, setup) or case_of(source, want.partition("\n")[0], setup)
 
 
 def _inline(line: str) -> Iterator[Case]:
     """Such as `f(2) == 4`, `f(2) -> 4` or "f(2) returns 4"."""
     start = 0
     for arrow in _ARROW.finditer(line):
-        if _COMPLAINT.search(_QUOTED.sub("", line)) and not arrow[1].startswith(("should", "must")):
-            continue
         rest = line[arrow.end() :].rstrip()
+        is_doubtful = _COMPLAINT.search(_QUOTED.sub("", line)) or _WISH.search(
+            _QUOTED.sub("", rest)
+        )
+        if is_doubtful and not _WISH.match(arrow[1]):
+            continue
         values = [rest[: end.start()] for end in _END_OF_VALUE.finditer(rest)]
+        values = [value for value in values if not _THOUSANDS.match(value)]
         calls = [
             line[opening.start() : arrow.start() + 1]
             for opening in _CALL_START.finditer(line, start, arrow.start() + 1)

@@ -18,6 +18,7 @@ from stretto.teams.build.repository.paths import Refused, is_python, is_test, wr
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.tasks import Task
 from stretto.teams.build.trials.failures import Failure
+from stretto.teams.build.trials.results import TestResult
 
 SMALL_MODEL_CASES = 3
 _SETTINGS_OF_TESTS = re.compile(r"(^|/)(conftest\.py|\.?pytest\.\w+)$")
@@ -59,6 +60,8 @@ class Tester:
     project: Snapshot
     """As it was before the task."""
     homes: Mapping[str, str]
+    collected: Collection[TestResult]
+    """The tests that the project's command runs."""
 
     async def write(self, examples: Collection[Case]) -> Tests:
         if not self.task.writes_code:
@@ -105,6 +108,23 @@ class Tester:
             return Tests()
         return self._from_cases({n: case for n, case in tests.cases.items() if n not in names})
 
+    def new_path(self, ending: str = "") -> str:
+        """For a file beside the project's other Python tests, where its command will find it."""
+        tests = [PurePosixPath(p) for p in self.project.paths if is_python(p) and is_test(p)]
+        run = {PurePosixPath(test.file).name for test in self.collected}
+        peers = [t for t in tests if t.name in run] or [t for t in tests if t.name != "conftest.py"]
+        folders = Counter(test.parent for test in peers).most_common(1)
+        folder = folders[0][0] if folders else PurePosixPath("tests")
+        task = self.task
+        subject = task.defines[0] if task.defines else PurePosixPath(task.files[0]).stem
+        # pytest cannot load two files of one name, even from different folders.
+        stem, taken = (
+            "test_" + re.sub(r"\W", "_", subject.lower()) + ending,
+            {t.stem for t in tests},
+        )
+        names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
+        return str(folder / f"{next(name for name in names if name not in taken)}.py")
+
     def moved_aside(self, tests: Tests) -> Tests:
         """Under another name, if a task that merged first has taken theirs."""
         files: Files = {}
@@ -121,7 +141,7 @@ class Tester:
     def _from_cases(self, cases: dict[str, Case]) -> Tests:
         if not cases:
             return Tests()
-        return Tests({path_for_tests(self.task, self.project): as_tests(cases, self.homes)}, cases)
+        return Tests({self.new_path(): as_tests(cases, self.homes)}, cases)
 
     async def _write_file(self, brief: Brief, job: str, path: str | None = None) -> Tests:
         def require_a_new_test_file(file: TestFile) -> TestFile:
@@ -133,7 +153,7 @@ class Tester:
             return TestFile(path=name, content=vetted(name, file.content, self.project))
 
         output = Annotated[TestFile, AfterValidator(require_a_new_test_file)]
-        suggested = path_for_tests(self.task, self.project) if is_python(self.task.files[0]) else ""
+        suggested = self.new_path() if is_python(self.task.files[0]) else ""
         agent = self.role.agent(job, output, temperature=0)
         file: TestFile = await agent(replace(brief, target=path or suggested))
         return Tests({file.path: file.content})
@@ -143,18 +163,6 @@ class Tester:
         room = room_for(self.role.profile)
         files = [listing(path, text or "", room) for path, text in tests.files.items()]
         return "\n".join([*files, *(f"- {fault.name}: {fault.message}" for fault in failures)])
-
-
-def path_for_tests(task: Task, project: Snapshot, ending: str = "") -> str:
-    """A new file, beside the project's other Python tests."""
-    tests = [PurePosixPath(path) for path in project.paths if is_python(path) and is_test(path)]
-    folders = Counter(test.parent for test in tests).most_common(1)
-    folder = folders[0][0] if folders else PurePosixPath("tests")
-    subject = task.defines[0] if task.defines else PurePosixPath(task.files[0]).stem
-    # pytest cannot load two files of one name, even from different folders.
-    stem, taken = "test_" + re.sub(r"\W", "_", subject.lower()) + ending, {t.stem for t in tests}
-    names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
-    return str(folder / f"{next(name for name in names if name not in taken)}.py")
 
 
 def _short(name: str) -> str:

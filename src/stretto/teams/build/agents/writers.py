@@ -8,7 +8,7 @@ from stretto import Agent, Rejected, StepFailed, context, step
 from stretto.teams.build.agents import definitions
 from stretto.teams.build.agents.brief import Brief, Role
 from stretto.teams.build.agents.edits import Draft, Patch, apply, require_no_placeholder, vetted
-from stretto.teams.build.repository.paths import Refused, is_python, is_test, writable
+from stretto.teams.build.repository.paths import Refused, writable
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.tasks import Task
 
@@ -28,11 +28,8 @@ class Writer:
     may_write: Callable[[str], bool]
     foreign: Collection[str]
     """The names that belong in other files."""
-
-    @property
-    def writes_definitions(self) -> bool:
-        file, *others = self.task.files
-        return self.role.profile.small and is_python(file) and not (others or is_test(file))
+    writes_definitions: bool
+    """Whole Python definitions for one file, in place of edits."""
 
     async def write(self, brief: Brief, project: Snapshot, temperature: float) -> Draft:
         """A reply that is refused is asked for again, with the reason. Nothing of it is kept."""

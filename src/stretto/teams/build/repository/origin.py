@@ -65,12 +65,11 @@ def root_of(repository: str) -> Path:
 def objects_of(origin: Origin) -> Path:
     """Where the repository keeps its objects. An empty folder becomes a repository."""
     root = Path(origin.root)
-    if (
-        origin.base is None
-        and not (root / ".git" / "HEAD").exists()
-        and not (root / ".git").is_file()
-    ):
-        git(root, "init", "--quiet", f"--object-format={origin.object_format}")
+    if origin.base is None and not any(map(Path.is_file, [root / ".git", root / ".git" / "HEAD"])):
+        usual = answer(root, "config", "init.defaultBranch") or "master"
+        # If the new branch were the current one, its files would look deleted.
+        first = f"--initial-branch={'start' if usual == origin.branch else usual}"
+        git(root, "init", "--quiet", first, f"--object-format={origin.object_format}")
     return root / os.fsdecode(git(root, "rev-parse", "--git-path", "objects").rstrip(b"\r\n"))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shlex
 import shutil
 import stat
 import tempfile
@@ -13,7 +14,7 @@ from stretto.sandbox import Ran
 from stretto.teams.build.order import Order
 from stretto.teams.build.repository.clone import MAX_FILE_BYTES, Files
 from stretto.teams.build.repository.contents import plain_text
-from stretto.teams.build.repository.paths import is_python
+from stretto.teams.build.repository.paths import is_python, is_test
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials import python
 from stretto.teams.build.trials.dependencies import is_manifest, python_requirements
@@ -38,6 +39,8 @@ class Trial:
     counted: int | None = None
     """Without a report, how many tests its output says have passed."""
     was_run: bool = True
+    rewritten: tuple[str, ...] = ()
+    """The project's own test files that were changed, which only a requirement can ask for."""
 
     def named(self, state: str) -> list[str]:
         return [test.name for test in self.tests or () if test.state == state]
@@ -62,22 +65,31 @@ class Bench:
         self._turn = asyncio.Lock()
         folder.mkdir()
 
-    async def try_out(self, files: Files, mend: list[str]) -> Trial:
-        """Set up, lint, build and test the base with `files` over it."""
+    async def try_out(self, files: Files, mend: list[str], only: str | None = None) -> Trial:
+        """Set up, lint, build and test the base with `files` over it.
+
+        `only` names one file for pytest to run, in place of the lint and test commands.
+        """
         async with self._turn:
             if fault := await self._set_up({p: t for p, t in files.items() if is_manifest(p)}):
                 return Trial(mended={}, faults={"set-up": fault})
             await asyncio.to_thread(self._lay_out, files)
             commands, faults = self._order.commands, {}
+            if only:
+                commands = replace(
+                    commands, lint=None, test=f"{DEFAULT_TEST_COMMAND} {shlex.quote(f'./{only}')}"
+                )
             if commands.lint and not (linted := await self._run(commands.lint)).ok:
                 faults["lint"] = self._told(linted)
             mended = self._read_back(mend, files) if commands.lint else {}
             if commands.build and not (built := await self._run(commands.build)).ok:
                 return Trial(mended=mended, faults=faults | {"build": self._told(built)})
-            return await self._test(Trial(mended=mended, faults=faults))
+            rewritten = tuple(path for path in files if is_test(path) and self._base.has(path))
+            trial = Trial(mended=mended, faults=faults, rewritten=rewritten)
+            return await self._test(commands.test or DEFAULT_TEST_COMMAND, trial)
 
-    async def _test(self, trial: Trial) -> Trial:
-        ran = await self._run(self._order.commands.test or DEFAULT_TEST_COMMAND)
+    async def _test(self, command: str, trial: Trial) -> Trial:
+        ran = await self._run(command)
         report = _regular_file(self._reports / "junit.xml", MAX_REPORT_BYTES)
         tests = None if ran.stopped or report is None else read_junit(report)
         if tests is None:

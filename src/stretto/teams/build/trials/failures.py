@@ -51,12 +51,16 @@ class Demands:
         ]
         if trial.tests is None:
             return faults or list(self._fewer_tests(trial))
-        return [*faults, *self._failed(trial.tests), *self._silenced(trial.tests)]
+        return [*faults, *self._failed(trial.tests), *self._silenced(trial.tests, trial.rewritten)]
 
     def _failed(self, tests: Collection[TestResult]) -> Iterator[Failure]:
         failed_before = set(self.before.named("failed"))
         passed_before = set(self.before.named("passed"))
-        could_not_load = {test.file for test in self.before.tests or () if test.state == "failed"}
+        could_not_load = {
+            test.file
+            for test in self.before.tests or ()
+            if test.state == "failed" and test.is_a_file
+        }
         for test in (test for test in tests if test.state == "failed"):
             is_old = test.name in failed_before or (
                 test.name not in passed_before and bool(test.file) and test.file in could_not_load
@@ -66,11 +70,17 @@ class Demands:
             elif not is_old or self._is_due(test):
                 yield Failure(test.name, "project", test.message, test.detail)
 
-    def _silenced(self, tests: Collection[TestResult]) -> Iterator[Failure]:
+    def _silenced(
+        self, tests: Collection[TestResult], rewritten: Collection[str]
+    ) -> Iterator[Failure]:
         """A test that is skipped or gone no longer fails, and is no better for that."""
         ran = {test.name for test in tests if test.state != "skipped"}
         unloaded = {test.file for test in tests if test.state == "failed" and test.is_a_file}
-        passed = [test for test in self.before.tests or () if test.state == "passed"]
+        passed = [
+            test
+            for test in self.before.tests or ()
+            if test.state == "passed" and not is_in(test, rewritten)
+        ]
         for test in {test.name: test for test in [*passed, *self.must_run]}.values():
             if test.name not in ran and test.file not in unloaded:
                 reason = "it ran before, and now does not"
@@ -91,7 +101,8 @@ class Demands:
 def is_in(test: TestResult, files: Collection[str]) -> bool:
     """Not every runner names a test's file, but most put its stem in the test's name."""
     if test.file:
-        return test.file in files
+        # A runner's paths start from its own folder, which may be below the project's.
+        return any(f"/{file}".endswith(f"/{test.file}") for file in files)
     stems = (re.escape(PurePosixPath(file).stem) for file in files)
     return any(re.search(rf"\b{stem}\b", test.name) for stem in stems)
 

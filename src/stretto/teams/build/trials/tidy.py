@@ -15,6 +15,7 @@ from stretto.teams.build.repository.snapshot import Snapshot
 RUFF_SECONDS = 60
 _CONFIGURATIONS = (".ruff.toml", "ruff.toml", "pyproject.toml")
 _DEFAULTS = ["--isolated", "--config=lint.select=['F401', 'F541', 'I', 'W']"]
+_RELATIVE_IMPORT = re.compile(r"^from \.", re.MULTILINE)
 _HEADER = re.compile(
     r'''(?:\#.*\n|\s*\n|r?"""(?s:.*?)""".*\n|r?\'\'\'(?s:.*?)\'\'\'.*\n|from __future__ .*\n)*'''
 )
@@ -41,7 +42,9 @@ class Tidier:
             if is_python(path)
         }
         packages = json.dumps(sorted(filter(str.isidentifier, roots)))
-        own = f"--config=lint.isort.known-first-party={packages}"
+        # An unused import of the project's own may be there to export a name, or to register one.
+        settings = "isort.known-first-party", "pyflakes.allowed-unused-imports"
+        own = [f"--config=lint.{setting}={packages}" for setting in settings]
         return {
             path: self._tidy(path, text, project.text(path), homes, own)
             if text and is_python(path)
@@ -50,13 +53,14 @@ class Tidier:
         }
 
     def _tidy(
-        self, path: str, text: str, before: str | None, homes: Mapping[str, str], own: str
+        self, path: str, text: str, before: str | None, homes: Mapping[str, str], own: list[str]
     ) -> str:
         missing = self._undefined(path, text) - self._undefined(path, before or "")
         imports = filter(None, (_import_of(name, path, homes) for name in sorted(missing)))
         top = len(header[0]) if (header := _HEADER.match(text)) else 0
         text = text[:top] + "".join(imports) + text[top:]
-        for command in (["check", "--fix-only", own], ["format"]):
+        spared = ["--unfixable=F401"] if _RELATIVE_IMPORT.search(text) else []
+        for command in (["check", "--fix-only", *own, *spared], ["format"]):
             # What would also change the file as it was, would change lines that nobody edited.
             if not before or self._ruff(path, before, *command, *self._options) == before:
                 text = self._ruff(path, text, *command, *self._options) or text

@@ -1,0 +1,101 @@
+"""Wrong code is not called passed, and right code is not failed, however the tests are run."""
+
+import pytest
+
+from stretto.teams.build import Commands
+from tests.support.developers import (
+    DOUBLE,
+    SQUARE,
+    STANDS,
+    analysis,
+    both,
+    checks,
+    create,
+    edit,
+    task,
+)
+
+OLD_FAILURE = "\n\ndef test_old():\n    assert 1 == 2\n"
+WITHDRAWN = {"reasoning": "It is mine.", "wrong": ["test_0", "tests/test_double.py"]}
+
+
+def test_an_old_failure_does_not_excuse_breaking_the_rest_of_its_file(team):
+    tests = team.repository.root / "tests" / "test_calc.py"
+    team.repository.commit({"tests/test_calc.py": tests.read_text() + OLD_FAILURE})
+    renaming = both(create("double.py", DOUBLE), edit("calc.py", "def add", "def plus"))
+
+    assert team(coder=[renaming], rounds=0).output.tasks[0].state == "failed"
+
+
+def test_an_old_failure_may_hide_a_new_one_in_a_longer_command(team):
+    team.repository.commit({"tests/test_old.py": OLD_FAILURE})
+
+    report = team(commands=Commands(test="pytest && test ! -e double.py")).output
+
+    assert not report.passed and "may hide a new one" in report.open_problems[0]
+
+
+@pytest.mark.parametrize("command", ["pytest tests/test_calc.py", "python tests/test_calc.py"])
+def test_the_users_examples_run_even_if_the_test_command_passes_them_by(team, command):
+    report = team(
+        "Add double. double(3) == 6",
+        commands=Commands(test=command),
+        coder=[create("double.py", SQUARE)],
+        rounds=0,
+    ).output
+
+    assert [failure.headline for failure in report.tasks[0].failures] == ["assert 9 == 6"]
+
+
+def test_a_lint_failure_overrules_no_test(team):
+    report = team(
+        commands=Commands(lint="! grep -r UGLY *.py"),
+        coder=[create("double.py", f"{DOUBLE}\n\nUGLY = 1\n")],
+        tester=[checks("double(3) == 6"), STANDS],
+        fixer=[edit("double.py", "2 * n\n\n\nUGLY = 1", "n * n")],
+        rounds=1,
+    ).output
+
+    assert not report.passed and report.tasks[0].overruled == ()
+
+
+def test_lint_in_a_generated_test_is_the_testers_to_mend(team):
+    tester = [checks("double(3) == 6, 'UGLY'"), WITHDRAWN, checks("double(3) == 6")]
+
+    assert team(commands=Commands(lint="! grep -r UGLY tests"), tester=tester).output.passed
+
+
+def test_a_generated_test_is_known_as_such_in_a_subfolder(team):
+    team.repository.commit({"api/tests/test_api.py": "def test_api():\n    pass\n"})
+    wrong, right = (
+        checks(f"double(3) == {n}") | {"path": "api/tests/test_double.py"} for n in (7, 6)
+    )
+
+    report = team(
+        commands=Commands(test="cd api && python -m pytest"),
+        analyst=[analysis(task(file="api/double.py"))],
+        coder=[create("api/double.py", DOUBLE)],
+        tester=[wrong, WITHDRAWN, right],
+    ).output
+
+    assert report.passed and len(report.tasks[0].overruled) == 1
+
+
+def test_a_test_may_be_renamed_on_request_and_an_export_is_not_tidied_away(team):
+    files = ["double.py", "calc.py", "tests/test_calc.py"]
+    patch = both(
+        create("double.py", DOUBLE),
+        edit("calc.py", "def add", "from double import double\n\n\ndef add"),
+        edit("tests/test_calc.py", "test_add", "test_sum"),
+    )
+
+    report = team(
+        "Export double from calc, and rename test_add in test_calc.py.",
+        analyst=[analysis(task() | {"files": files})],
+        coder=[patch],
+        tester=[checks("double(3) == 6", module="calc")],
+    ).output
+
+    assert (
+        report.passed and "are gone, such as tests.test_calc::test_add" in report.open_problems[0]
+    )
