@@ -47,6 +47,8 @@ class AgentSection(Section):
     """The most turns in which it may call tools."""
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     max_tokens: Count | None = None
+    stop: Annotated[str, Field(min_length=1)] | None = None
+    """The model stops writing at this text."""
     reasks: Allowance | None = None
     """How many times an unusable reply is asked for again."""
     role: Text | None = None
