@@ -20,7 +20,7 @@ from stretto.cli.terminal import print_json, tell
 from stretto.coordination.answers import require_text
 from stretto.core.values import plain
 from stretto.documents.run_json import run_fields
-from stretto.documents.text import read_text, require_encoding, text_in
+from stretto.documents.text import read_text, require_encoding, text_in, with_plain_ends
 from stretto.runtime import new_run_id
 from stretto.sandbox import Limits, Sandbox
 from stretto.teams.build import Commands, Order, Report
@@ -188,4 +188,4 @@ def _read(argument: str, encoding: str | None) -> str:
     require_text(argument, "The requirement")
     if not argument.strip():
         raise UsageError("The requirement is empty. Say what to build.")
-    return re.sub(r"\r\n?", "\n", argument).strip()
+    return with_plain_ends(argument).strip()

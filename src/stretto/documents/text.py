@@ -52,6 +52,10 @@ def text_in(file: BinaryIO, name: str, encoding: str | None, max_bytes: int) -> 
         raise UsageError(f"{name} is not text in UTF-8, UTF-16 or GBK. Save it as UTF-8.")
     if not text.strip():
         raise UsageError(f"{name} is empty.")
+    return with_plain_ends(text)
+
+
+def with_plain_ends(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from stretto.documents.text import with_plain_ends
 from stretto.teams.build.repository.paths import Refused
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -28,7 +29,7 @@ def parse(source: str) -> ast.Module | None:
 
 def code_in(reply: str) -> str:
     """The first code block. A fence inside a string does not end it, as that would not parse."""
-    reply = re.sub(r"\r\n?", "\n", reply)
+    reply = with_plain_ends(reply)
     fences = list(_FENCE.finditer(reply + CLOSING_FENCE))[:_MOST_FENCES]
     blocks = [reply[fences[0].end() : closing.start()] for closing in fences[1:]]
     for code in map(textwrap.dedent, [reply, *blocks]):

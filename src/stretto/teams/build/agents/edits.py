@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
+from stretto.documents.text import with_plain_ends
 from stretto.teams.build.repository.clone import MAX_FILE_BYTES, Files
 from stretto.teams.build.repository.paths import Refused, writable
 from stretto.teams.build.repository.snapshot import Snapshot
@@ -53,7 +54,7 @@ def apply(patch: Patch, project: Snapshot, may_write: Callable[[str], bool]) -> 
     for edit in patch.edits:
         path = _permitted(edit.path, edited, may_write)
         text = _edited(
-            path, edited.text(path), _with_plain_ends(edit.old), _with_plain_ends(edit.new)
+            path, edited.text(path), with_plain_ends(edit.old), with_plain_ends(edit.new)
         )
         edited = edited.plus({path: vetted(path, text, project)})
     for name in patch.delete:
@@ -103,7 +104,3 @@ def _edited(path: str, text: str | None, old: str, new: str) -> str:
             f"{old[:200]!r} is in {path} more than once. Quote more of the lines around it"
         )
     return text.replace(old, new)
-
-
-def _with_plain_ends(text: str) -> str:
-    return re.sub(r"\r\n?", "\n", text)
