@@ -1,7 +1,11 @@
 """What is under review. It holds the text itself, so that a resume reads what the run read."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
+
+from stretto.teams.review.findings import Finding
+from stretto.teams.review.later import later
 
 ADDED, REMOVED, KEPT = "+", "-", " "
 
@@ -15,6 +19,19 @@ class Passage:
     text: str
     marks: str | None = None
     """For a hunk, each line's mark: added, removed or kept. None if every line is under review."""
+    why: str = later("", compare=False)
+    """The messages of the commits that wrote its changed lines."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Code that is shown beside a hunk, and is not itself under review."""
+
+    kind: Literal["definition", "use"]
+    """It defines `name` for the changed lines, or uses a `name` that they define or remove."""
+    name: str
+    path: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -23,9 +40,50 @@ class SourceFile:
     passages: tuple[Passage, ...]
     whole: str | None = None
     """The file's full text, where it is known, for the analysers."""
+    encoding: str = later("utf-8", compare=False)
+    """The Python codec that gives the file's bytes, with its byte order mark."""
+    line_end: str | None = later("\n", compare=False)
+    """As it is saved, or None if its lines end in several ways. The texts here have LF."""
+    is_generated: bool = later(False, compare=False)
+    """Its own header says so. Anyone can write that, so the analysers still read it."""
+    related: tuple[Excerpt, ...] = later((), compare=False)
+
+    @property
+    def is_diff(self) -> bool:
+        return any(passage.marks for passage in self.passages)
 
     def lines_under_review(self) -> set[int]:
         return {row.number for p in self.passages for row in rows_of(p) if row.under_review}
+
+    def edits(self) -> "list[Edit]":
+        """Each run of added and removed lines, in order."""
+        return [edit for passage in self.passages for edit in _edits_of(passage)]
+
+    def before(self) -> str | None:
+        """Its full text before the change, where that is known. Empty for a new file."""
+        if self.whole is None or not self.is_diff:
+            return None
+        lines, old, position = self.whole.split("\n"), [], 0
+        for edit in self.edits():
+            old += [*lines[position : edit.start - 1], *edit.removed]
+            position = edit.start - 1 + len(edit.added)
+        return "\n".join([*old, *lines[position:]])
+
+
+@dataclass(frozen=True)
+class Edit:
+    start: int
+    """Where the added lines start on the new side, or would if there were any."""
+    removed: tuple[str, ...]
+    added: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Former:
+    """A Python file that the change deletes or renames, which the code before it may import."""
+
+    path: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -40,6 +98,15 @@ class Change:
     files: tuple[SourceFile, ...] = ()
     unread: tuple[Coverage, ...] = ()
     """The files that were skipped, or that could not be read."""
+    description: str = later("")
+    """What its author says that it is for."""
+    guidelines: str = later("", compare=False)
+    """The project's written rules for its code."""
+    analysed: tuple[Finding, ...] = later(())
+    """What other analysers found, anywhere. Those on the lines under review are reported."""
+    baseline: tuple[str, ...] = later(())
+    """The fingerprints of findings that are known, and so decide nothing."""
+    former: tuple[Former, ...] = later((), compare=False)
 
     @classmethod
     def of(cls, entries: "list[SourceFile | Coverage]") -> "Change":
@@ -60,6 +127,18 @@ class Row:
     @property
     def indent(self) -> int:
         return len(self.text) - len(self.text.lstrip())
+
+
+def _edits_of(passage: Passage) -> list[Edit]:
+    edits, number = [], passage.start
+    marked = zip(passage.marks or "", passage.text.split("\n"), strict=False)
+    for is_kept, group in groupby(marked, lambda pair: pair[0] == KEPT):
+        run = list(group)
+        present = tuple(text for mark, text in run if mark != REMOVED)
+        if not is_kept:
+            edits.append(Edit(number, tuple(t for mark, t in run if mark == REMOVED), present))
+        number += len(present)
+    return edits
 
 
 def rows_of(passage: Passage) -> list[Row]:

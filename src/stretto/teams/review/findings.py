@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from stretto.teams.review.later import later
+
 Severity = Literal["critical", "high", "medium", "low"]
-Evidence = Literal["analyser", "verified", "unconfirmed"]
+Evidence = Literal["reproduced", "analyser", "verified", "unconfirmed"]
 Category = Literal[
     "security", "logic", "performance", "structure", "complexity", "naming", "readability"
 ]
@@ -21,6 +23,34 @@ NEARBY_LINES = 2
 
 
 @dataclass(frozen=True, kw_only=True)
+class Proof:
+    """A run whose result contradicts something that no model made up."""
+
+    contradicts: Literal["example", "test", "crash", "hang"]
+    input: str
+    """The Python that was run, or the test's name."""
+    before: str | None
+    """What came of it before the change. None if there was no such code then."""
+    after: str
+    expected: str | None = None
+    """What the documented example says."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix:
+    """Puts `text` in place of the lines from `line` to `last_line`, and the file parses."""
+
+    line: int
+    last_line: int
+    text: str
+    """Whole lines, each with its LF. Empty if the lines are only taken away."""
+    patch: str
+    """The same as a unified diff, for `git apply`."""
+    is_tested: bool = False
+    """Whether the proof's run passes with it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     file: str
     line: int
@@ -31,6 +61,12 @@ class Finding:
     quote: str
     suggestion: str
     evidence: Evidence
+    rule: str | None = later(None, compare=False)
+    """Such as `ruff/S608`. None for what a model found by itself."""
+    fingerprint: str = later("", compare=False)
+    """Its id, which stays the same when its line moves."""
+    proof: Proof | None = later(None)
+    fix: Fix | None = later(None, compare=False)
 
     @property
     def counts(self) -> bool:

@@ -1,11 +1,35 @@
 """What a review gives."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 from stretto.teams.review.change import Change, Coverage
 from stretto.teams.review.findings import Finding, Severity
+from stretto.teams.review.language import Language
+from stretto.teams.review.later import later
 from stretto.teams.review.scoring import Scores, Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suppression:
+    """A comment that silences findings. It is listed if it hides one, or if the change adds it."""
+
+    file: str
+    line: int
+    comment: str
+    is_new: bool
+    hides: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """What came of running a changed function, or a changed file's tests."""
+
+    file: str
+    subject: str
+    """The function's name, or `tests`."""
+    outcome: Literal["reproduced", "differs", "held", "not run"]
+    detail: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +42,11 @@ class Report:
     summary: str
     findings: tuple[Finding, ...] = ()
     coverage: tuple[Coverage, ...]
+    suppressions: tuple[Suppression, ...] = later(())
+    baselined: tuple[Finding, ...] = later(())
+    """The findings that the baseline knows."""
+    trials: tuple[Trial, ...] = later(())
+    language: Language = later("en")
 
     @classmethod
     def unfinished(cls, change: Change, reason: str) -> Self:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from stretto import Profile
 from stretto.teams.review.findings import CATEGORIES, Finding, Severity
+from stretto.teams.review.language import Language
 from stretto.teams.review.ruff_rules import ruff_rules
 
 MAX_PROMPT_CHARACTERS = 20_000
@@ -85,6 +86,11 @@ class Rules(_Section):
 class Settings(_Section):
     agents: Agents = Agents()
     rules: Rules = Rules()
+    ignore: list[str] = []
+    """Files that are not reviewed, as in a `.gitignore`."""
+    guidelines: list[str] | None = None
+    """The files with the project's written rules. By default, those with the usual names."""
+    lang: Annotated[Language, BeforeValidator(_lowered)] = "en"
 
     def weakest(self, profile_of: Callable[[str | None], Profile]) -> Profile:
         """The model that the chunks must suit, since every specialist reads the same ones."""
