@@ -1,0 +1,36 @@
+"""The files that make up a project."""
+
+import os
+import stat
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from stretto.teams.review.filetypes import VENDORED_FOLDERS
+from stretto.teams.review.sources.git import files_not_ignored
+
+
+def project_files(folder: Path) -> list[str]:
+    """The relative paths of its regular files, sorted. None of them leads through a link."""
+
+    # Git still lists a tracked file after a link has taken its folder's place.
+    @cache
+    def is_plain(parent: Path) -> bool:
+        return parent == folder or (not os.path.islink(parent) and is_plain(parent.parent))
+
+    found = files_not_ignored(folder) or _walk(folder)
+    regular = (path for path in found if _is_regular(path) and is_plain(path.parent))
+    return sorted(path.relative_to(folder).as_posix() for path in regular)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in VENDORED_FOLDERS]
+        yield from (Path(parent, name) for name in names)
+
+
+def _is_regular(path: Path) -> bool:
+    try:
+        return stat.S_ISREG(path.lstat().st_mode)
+    except OSError:
+        return False
