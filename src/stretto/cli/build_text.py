@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from stretto import Result, Status
-from stretto.cli.review_text import problem_lines
+from stretto.cli.reports.accounts import problem_lines
 from stretto.cli.terminal import console, count, one_line, safe, spend
 from stretto.documents.printing import printable
 from stretto.teams.build import Report

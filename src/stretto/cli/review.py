@@ -12,8 +12,8 @@ from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
 from stretto.cli.prints import users_prints
 from stretto.cli.project import ReviewSection, project_for
-from stretto.cli.review_markdown import markdown_report
-from stretto.cli.review_text import print_report
+from stretto.cli.reports.markdown import markdown_report
+from stretto.cli.reports.text import print_report
 from stretto.cli.terminal import print_json
 from stretto.core.values import plain
 from stretto.documents.run_json import run_fields
