@@ -1,7 +1,10 @@
 """The languages that can be parsed, and what their tree-sitter grammars call a definition."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+
+MAX_NESTING = 250
 
 
 @dataclass(frozen=True)
@@ -118,3 +121,12 @@ GRAMMARS = {ending: grammar for key, grammar in _ENDINGS.items() for ending in k
 
 def grammar_of(path: str) -> Grammar | None:
     return GRAMMARS.get(PurePosixPath(path).suffix.lower())
+
+
+def overflows(grammar: Grammar, text: str) -> bool:
+    """Whether it may nest deeply enough to fill a scanner's stack, which aborts the process."""
+    if grammar.name == "python":
+        return len(set(re.findall(r"(?m)^[ \t\f]+", text))) > MAX_NESTING
+    if grammar.name == "kotlin":
+        return len(re.findall(r"""\$\{(?![^"'`/{}]*\})""", text)) > MAX_NESTING
+    return False

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from stretto.teams.review.grammars import Grammar, grammar_of
+from stretto.teams.review.grammars import Grammar, grammar_of, overflows
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -35,7 +35,7 @@ class Definition:
 def definitions(path: str, text: str) -> list[Definition]:
     """Its functions, types and constants, in order, each before those that it holds."""
     grammar = grammar_of(path)
-    if grammar is None:
+    if grammar is None or overflows(grammar, text):
         return []
     functions, closures = grammar.functions.split(), grammar.closures.split()
     values = grammar.values.split()
@@ -50,8 +50,8 @@ def definitions(path: str, text: str) -> list[Definition]:
     decorators_end = (0, 0)
     for node in nodes:
         kind, span = node.kind(), node.range()
-        first, last = span.start.line + 1, max(span.start.line, span.end.line - 1) + 1
-        last = span.end.line + 1 if span.end.column else last
+        first = span.start.line + 1
+        last = max(first, span.end.line + bool(span.end.column))
         if span.start.index < decorators_end[0]:
             continue
         if decorated_from and first <= decorators_end[1] + 1:
@@ -104,7 +104,7 @@ def parses(path: str, text: str) -> bool | None:
     """None if there is no parser for such a file."""
     text, grammar = text.removeprefix("\ufeff"), grammar_of(path)
     if grammar and grammar.name != "python":
-        return _is_whole(_tree(grammar, text))
+        return None if overflows(grammar, text) else _is_whole(_tree(grammar, text))
     read = _compile if grammar else _READERS.get(PurePosixPath(path).suffix.lower())
     if read is None:
         return None
