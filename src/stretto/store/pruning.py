@@ -50,6 +50,7 @@ def prune(
         for number in [row["number"] for run in doomed for row in families[run.id]]:
             db.execute("DELETE FROM events WHERE run = ?", number)
             db.execute("DELETE FROM questions WHERE run = ?", number)
+            db.execute("DELETE FROM feedback WHERE run = ?", number)
             db.execute("DELETE FROM board_writes WHERE owner = ?", number)
             db.execute("DELETE FROM runs WHERE number = ?", number)
         db.execute(_DEAD_SHARED_KEYS, time.time())

@@ -16,6 +16,7 @@ from stretto.core.events import Event, Journal
 from stretto.core.history import History
 from stretto.store.boards import Boards
 from stretto.store.database import Database
+from stretto.store.feedback import Feedback
 from stretto.store.journal import ClosedJournal, GroupCommit, RunJournal
 from stretto.store.pruning import prune
 from stretto.store.questions import Questions
@@ -39,7 +40,7 @@ def locate(store: str | os.PathLike[str] | None) -> str:
 
 
 class Store:
-    """The methods of `boards` and `questions` block, so they go through `call`."""
+    """The methods of `boards`, `questions` and `feedback` block, so they go through `call`."""
 
     def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
         self.place = locate(store)
@@ -54,6 +55,7 @@ class Store:
             raise
         self._runs = Runs(self._db)
         self.boards, self.questions = Boards(self._db), Questions(self._db)
+        self.feedback = Feedback(self._db)
         self.signals = Signals(lambda: self.call(self._db.data_version))
         return self
 

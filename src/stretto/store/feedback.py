@@ -1,0 +1,61 @@
+"""The SQL of feedback: which findings people took up."""
+
+import time
+from dataclasses import astuple, dataclass
+from typing import Literal
+
+from stretto.store.database import Database
+
+Answer = Literal["accepted", "rejected"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewFeedback:
+    finding: str
+    file: str
+    line: int
+    rule: str | None
+    category: str
+    severity: str
+    evidence: str
+    answer: Answer
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Adoption:
+    accepted: int
+    rejected: int
+
+    @property
+    def rate(self) -> float | None:
+        answered = self.accepted + self.rejected
+        return self.accepted / answered if answered else None
+
+
+class Feedback:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def record(self, run_id: str, new: NewFeedback) -> Answer | None:
+        """Gives the earlier answer that it replaces."""
+        with self._db.transaction():
+            run = self._db.run(run_id)["number"]
+            answered = "SELECT answer FROM feedback WHERE run = ? AND finding = ?"
+            earlier = self._db.one(answered, run, new.finding)
+            self._db.execute(
+                "INSERT OR REPLACE INTO feedback (run, finding, file, line, rule, category, "
+                "severity, evidence, answer, note, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(run, *astuple(new), time.time()),
+            )
+        return earlier["answer"] if earlier else None
+
+    def adoption(self, run_id: str | None = None) -> Adoption:
+        """Of one run, or of the whole store."""
+        run = None if run_id is None else self._db.run(run_id)["number"]
+        accepted, rejected = self._db.one(
+            "SELECT total(answer = 'accepted'), total(answer = 'rejected') FROM feedback "
+            "WHERE run = coalesce(?, run)",
+            run,
+        )
+        return Adoption(int(accepted), int(rejected))
