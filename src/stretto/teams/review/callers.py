@@ -4,19 +4,25 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 from stretto.teams.review.codebase import Codebase, Module
-from stretto.teams.review.references import COMMON_NAMES, Reference, module_name, references
+from stretto.teams.review.references import (
+    COMMON_NAMES,
+    IMPORTING_FAMILIES,
+    Reference,
+    module_name,
+    references,
+)
 from stretto.teams.review.syntax import Definition
 
 MAX_USES = 3
 MAX_FILES_SEARCHED = 200
 MAX_HEADER_LINES = 40
+MAX_HEADER_WIDTH = 1000
 LINES_AROUND = 2
-# In these, a function of another file cannot be used without an import.
-IMPORTING_FAMILIES = ("python", "javascript")
 
+_HEADER_TOKEN = re.compile(r"=>|[][(){=\n]")
 _CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct", "init")
 
 
@@ -44,17 +50,19 @@ def altered(before: Module, after: Module) -> list[Altered]:
 def _header(module: Module, definition: Definition) -> str:
     """From its name's line to its body, without what a formatter may change."""
     end = min(definition.last, definition.first + MAX_HEADER_LINES)
-    text = "\n".join(line[:1000] for line in module.code[definition.first - 1 : end])
-    name = re.search(rf"(?m)^(?![ \t]*@).*?\b{re.escape(definition.name)}(?!\w)", text)
-    if name is None:
-        return ""
-    ends, depth = ("{", "\n", "=>", "" if definition.is_function else "="), 0
-    for token in re.finditer(r"=>|[][(){=\n]|\Z", text[name.end() :]):
-        depth += (token[0] in ("(", "[")) - (token[0] in (")", "]"))
+    lines = dropwhile(
+        lambda line: definition.name not in line or line.lstrip().startswith("@"),
+        (line[:MAX_HEADER_WIDTH] for line in module.code[definition.first - 1 : end]),
+    )
+    text, depth = "\n".join(lines), 0
+    # A constant's value is its body.
+    ends = ("{", "\n", "=>") if definition.is_function else ("{", "\n", "=")
+    for token in _HEADER_TOKEN.finditer(text, text.find(definition.name)):
+        depth += (token[0] in "([") - (token[0] in ")]")
         if depth <= 0 and token[0] in ends:
+            text = text[: token.start()]
             break
-    header = text[name.start() : name.end() + token.start()]
-    return re.sub(r"\s|,(?=\s*\))", "", header)
+    return re.sub(r"\s|,(?=\s*\))", "", text)
 
 
 class Callers:
@@ -91,17 +99,17 @@ class Callers:
             return []
         places = self._places_in(module).get(change.called_as, [])
         needs_dot = change.is_method and module.family in IMPORTING_FAMILIES
-        lines = [n for n, use in places if use.owner is not None or not needs_dot]
+        lines = [n for n, use in places if not needs_dot or (use.owner is not None and use.is_call)]
         # An import alone breaks too, but a call says more.
         lines = [n for n in lines if n not in module.imports.lines] or lines[:1]
         return list(islice(_apart(lines), MAX_USES))
 
     def _places_in(self, module: Module) -> dict[str, list[tuple[int, Reference]]]:
         if module.path not in self._places:
-            self._places[module.path] = places = defaultdict(list)
+            self._places[module.path] = defaultdict(list)
             for number, line in enumerate(module.code):
                 for reference in references(line):
-                    places[reference.name].append((number, reference))
+                    self._places[module.path][reference.name].append((number, reference))
         return self._places[module.path]
 
 

@@ -5,9 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
 
-WORD = re.compile(r"\w+")
+# In these, a function of another file cannot be used without an import.
+IMPORTING_FAMILIES = ("python", "javascript")
+
 # Every pattern ends at the end of the text if it must, so that none is tried twice.
 _STRING = r'''""".*?(?:"""|\Z)|"(?:[^"\\\n]|\\.)*+"?'''
 _SINGLE = r"""'''.*?(?:'''|\Z)|'(?:[^'\\\n]|\\.)*+'?"""
@@ -18,7 +21,7 @@ _NOT_CODE = {
     "lua": rf"{_STRING}|{_SINGLE}|--[^\n]*",
 }
 _REFERENCE = re.compile(r"(\??(?<!\.)\.|->|::)?\b([^\W\d]\w*)(!?\()?")
-_IMPORT = re.compile(
+IMPORT = re.compile(
     r"^[ \t]*(?:(?:from|import|(?:pub )?use|using|require\w*|#[ \t]*include|export(?= [{*]))\b"
     r"|(?:const|let|var|local) [^=\n]{1,300}= *require\b)"
     r"[^({\n]*(?:\([^()]{0,5000}\)|\{[^{}]{0,5000}\})?[^\n]*",
@@ -35,10 +38,11 @@ _DECLARED = re.compile(
 # Such a name is far likelier to mean the language's own than one that the project also defines.
 COMMON_NAMES = frozenset(
     [
-        *(name for owner in (builtins, str, list, dict, set) for name in dir(owner)),
+        *(name for owner in (builtins, str, bytes, list, dict, set, Path) for name in dir(owner)),
         *"""
-        push shift slice concat forEach find includes has then catch log parse test match read
-        write close put size length equals contains toString String Error new clone unwrap main
+        push shift slice concat forEach find includes has then catch log parse test match search read
+        write close put size length equals contains toString String Error new clone
+        unwrap main sub
         """.split(),
     ]
 )
@@ -86,11 +90,11 @@ class Imports:
         self.has_wildcard = False
         self._statements: defaultdict[str, list[frozenset[str]]] = defaultdict(list)
         line = position = 0
-        for match in _IMPORT.finditer(text):
+        for match in IMPORT.finditer(text):
             line, position = line + text.count("\n", position, match.start()), match.start()
             self.lines.update(range(line, line + match[0].count("\n") + 1))
             self.has_wildcard |= "import *" in match[0] and " as " not in match[0]
-            words = set(WORD.findall(match[0].replace("-", "_")))
+            words = set(re.findall(r"\w+", match[0].replace("-", "_")))
             if re.search(r"""from \.+ |["'][./]+["']""", match[0]):
                 words.add(".")
             statement = frozenset(words)
@@ -102,13 +106,14 @@ class Imports:
 
     def closeness(self, word: str, path: str) -> int:
         """2 if an import of `word` names the file, 1 if it names a folder above it, else 0."""
-        file = PurePosixPath(path.replace("-", "_"))
         statements = self._statements.get(word, [])[:5]
         if any(module_name(path) in words for words in statements):
             return 2
-        return any(not words.isdisjoint([".", *file.parts[:-1]]) for words in statements)
+        folders = [".", *path.replace("-", "_").split("/")[:-1]]
+        return any(not words.isdisjoint(folders) for words in statements)
 
 
+@lru_cache(maxsize=4096)
 def module_name(path: str) -> str:
     """The word by which an import names the file."""
     file = PurePosixPath(path.replace("-", "_"))

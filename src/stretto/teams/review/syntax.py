@@ -31,6 +31,9 @@ class Definition:
     last: int
     is_function: bool
 
+    def holds(self, line: int) -> bool:
+        return self.first <= line <= self.last
+
 
 def definitions(path: str, text: str) -> list[Definition]:
     """Its functions, types and constants, in order, each before those that it holds."""
