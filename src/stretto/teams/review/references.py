@@ -40,9 +40,9 @@ COMMON_NAMES = frozenset(
     [
         *(name for owner in (builtins, str, bytes, list, dict, set, Path) for name in dir(owner)),
         *"""
-        push shift slice concat forEach find includes has then catch log parse test match search read
-        write close put size length equals contains toString String Error new clone
-        unwrap main sub
+        push shift slice concat forEach find includes has then catch log parse test match search
+        read write close put size length equals contains toString String Error new clone unwrap
+        main sub
         """.split(),
     ]
 )

@@ -1,0 +1,155 @@
+import ast
+import re
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+import stretto
+from stretto.teams.review.analysers import run_lizard, run_ruff
+from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
+from stretto.teams.review.findings import CATEGORIES, SEVERITIES, Evidence, Finding, Proof
+from stretto.teams.review.language import chinese, ruff_message, say, translated
+from stretto.teams.review.report import Report, Suppression, Trial
+from stretto.teams.review.ruff_rules import ruff_rules
+from stretto.teams.review.scoring import Verdict
+from stretto.teams.review.settings import Rules
+from stretto.teams.review.translation import in_language
+
+SOURCE = Path(stretto.__file__).parent
+REVIEW = SOURCE / "teams" / "review"
+
+
+def is_chinese(text):
+    return re.search("[一-鿿]", text) is not None
+
+
+def arguments(function, position):
+    """What the source passes there, with both sides of a conditional."""
+    for path in SOURCE.rglob("*.py"):
+        if f"{function}(" in (text := path.read_text("utf-8")):
+            for node in ast.walk(ast.parse(text)):
+                if isinstance(node, ast.Call) and ast.unparse(node.func) == function:
+                    for given in node.args[position : position + 1]:
+                        is_choice = isinstance(given, ast.IfExp)
+                        yield from (given.body, given.orelse) if is_choice else [given]
+
+
+def test_every_fixed_wording_has_an_entry():
+    checks = tomllib.loads((REVIEW / "checks.toml").read_text("utf-8"))["checks"].values()
+    wordings = {
+        *(node.value for node in arguments("say", 1) if isinstance(node, ast.Constant)),
+        *(check[key] for check in checks for key in ("message", "suggestion")),
+        *(rule.suggestion for rule in ruff_rules().values()),
+        *SEVERITIES,
+        *CATEGORIES,
+        *get_args(Evidence),
+        *get_args(Verdict),
+        *get_args(Coverage.__annotations__["state"]),
+        *get_args(Trial.__annotations__["outcome"]),
+        *(status.value for status in stretto.Status),
+    }
+    assert "Findings" in wordings
+    assert wordings - chinese().keys() == set()
+
+
+def test_every_reason_in_a_coverage_is_recognised_once_it_is_filled_in():
+    given = (n for n in arguments("Coverage", 2) if isinstance(n, ast.Constant | ast.JoinedStr))
+    reasons = [
+        "".join(p.value if isinstance(p, ast.Constant) else "7" for p in getattr(n, "values", [n]))
+        for n in given
+    ]
+    assert "binary" in reasons
+    assert [reason for reason in reasons if not is_chinese(translated("zh", reason))] == []
+
+
+def test_every_entry_keeps_its_placeholders():
+    for english, text in chinese().items():
+        assert set(re.findall(r"\{.*?\}", text)) == set(re.findall(r"\{.*?\}", english)), english
+        assert text != english
+
+
+def test_every_ruff_code_is_described():
+    for code in ruff_rules():
+        assert re.fullmatch(f".*[一-鿿].*（ruff {code}）。", ruff_message("zh", code, "x")), code
+
+
+def test_say_fills_in_either_language_and_falls_back_on_english():
+    assert say("en", "{count} files", count=3) == "3 files"
+    assert say("zh", "{count} files", count="{x}") == "{x} 个文件"
+    assert say("zh", "Unheard of: {n}", n=1) == "Unheard of: 1"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a lock file", "依赖锁定文件"),
+        (
+            "security failed: the budget of 1,000 tokens ran out",
+            "安全审查失败：1,000 个 token 的预算已用完",
+        ),
+        ("ignored by the pattern binary", "匹配忽略规则 binary"),
+        ("it cannot be read: {0} {x}", "无法读取：{0} {x}"),
+        (
+            "a.py:3 (low): Undefined name `x` (ruff F821).",
+            "a.py:3（低）：使用了未定义的名称：`x`（ruff F821）。",
+        ),
+        ("The login failed", "The login failed"),
+        ("循环少算了最后一项。", "循环少算了最后一项。"),
+    ],
+)
+def test_filled_in_text_is_recognised_and_its_names_are_kept(text, expected):
+    assert translated("zh", text) == expected
+    assert translated("en", text) == text
+
+
+def test_text_that_nests_without_end_is_translated_only_so_far():
+    assert translated("zh", "unreadable: " * 300).count("无法读取") == 3
+
+
+async def test_the_analysers_findings_are_translated_with_their_names():
+    text = "import os\n\ndef pay(a, b):\n    return a if b else totl\n"
+    file = SourceFile("a.py", (Passage(1, text),), text)
+    rules = Rules(max_complexity=1, max_function_lines=1, max_parameters=1)
+    found = (*await run_ruff(rules, file), *run_lizard(rules, file))
+    report = in_language(Report(verdict="APPROVE", summary="", findings=found, coverage=()), "zh")
+    assert [finding.message for finding in report.findings] == [
+        "导入后未使用：`os`（ruff F401）。",
+        "使用了未定义的名称：`totl`（ruff F821）。",
+        "`pay` 的圈复杂度为 2（lizard）。",
+        "`pay` 长达 2 行（lizard）。",
+        "`pay` 有 2 个参数（lizard）。",
+    ]
+    assert all(is_chinese(finding.suggestion) for finding in report.findings)
+    assert in_language(report, "zh") == report
+
+
+def test_every_part_of_a_report_is_translated_but_code_and_names():
+    late = "it timed out after 5 s"
+    finding = Finding(
+        file="empty", line=1, severity="low", category="logic", cwe=None, quote="deleted",
+        message="Undefined name `x`", rule="ruff/F821", suggestion="Use equals.",
+        evidence="analyser",
+        proof=Proof(contradicts="hang", input="empty", before=None, after=late),
+    )  # fmt: skip
+    english = replace(
+        Report.unfinished(Change(unread=(Coverage("binary", "skipped", "binary"),)), ""),
+        findings=(finding,),
+        baselined=(finding,),
+        suppressions=(Suppression(file="a", line=1, comment="", is_new=True, hides=(finding,)),),
+        trials=(Trial(file="a", subject="empty", outcome="not run", detail=late),),
+    )
+    report = in_language(english, "zh")
+    expected = replace(
+        finding,
+        message="使用了未定义的名称：`x`（ruff F821）。",
+        suggestion="改用 equals。",
+        proof=replace(finding.proof, after="运行 5 秒后超时"),
+    )
+    assert report.findings == report.baselined == report.suppressions[0].hides == (expected,)
+    assert report.coverage == (Coverage("binary", "skipped", "二进制文件"),)
+    assert (report.trials[0].subject, report.trials[0].detail) == ("empty", "运行 5 秒后超时")
+    assert (report.language, report.summary) == ("zh", "审查尚未完成即已停止。")
+    assert in_language(english, "en") == english
