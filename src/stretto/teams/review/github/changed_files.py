@@ -1,0 +1,139 @@
+"""Turns each file that GitHub lists into something to review, or a reason why not."""
+
+import mimetypes
+import os
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stretto import UsageError
+from stretto.teams.review.change import Coverage, SourceFile
+from stretto.teams.review.filetypes import kind_of, reason_to_skip
+from stretto.teams.review.github.contents import Contents, TooLarge
+from stretto.teams.review.github.refusals import GitHubError
+from stretto.teams.review.github.replies import ChangedFile
+from stretto.teams.review.sources.diffs import read_diff
+from stretto.teams.review.sources.files import from_bytes, too_large, unreadable
+
+Entry = SourceFile | Coverage
+
+_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+_SUBMODULE = re.compile(r"@@ .*(\n[-+]Subproject commit [0-9a-f]+){1,2}\n?")
+_RENAMED = "renamed, with no other change"
+_GIT_DIFF = "git diff --no-index --no-color --no-ext-diff --no-textconv --text old new".split()
+
+
+def read_entry(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry:
+    path = file.filename
+    if reason := reason_to_skip(path) or _nothing_to_read(file):
+        return Coverage(path, "skipped", reason)
+    try:
+        if file.patch:
+            return _from_patch(file, file.patch, contents, encoding)
+        return _from_texts(file, contents, encoding) or _unseen(file)
+    except TooLarge:
+        media_type = mimetypes.guess_type(path)[0] or "text/"
+        is_text = media_type.startswith("text/") or file.shows_changes
+        return too_large(path) if is_text else unreadable(path, binary=True)
+    except UsageError as error:
+        return Coverage(path, "failed", str(error))
+
+
+def is_probably_only_renamed(file: ChangedFile) -> bool:
+    return file.status == "renamed" and not file.shows_changes
+
+
+def _nothing_to_read(file: ChangedFile) -> str | None:
+    if file.status == "removed":
+        return "deleted"
+    if _SUBMODULE.fullmatch(file.patch or ""):
+        return "a submodule"
+    return "empty" if file.sha == _EMPTY_BLOB else None
+
+
+def _from_patch(file: ChangedFile, patch: str, contents: Contents, encoding: str | None) -> Entry:
+    is_whole = file.status == "added" and patch.isascii() and "\r" not in patch
+    data = None
+    if not is_whole and contents.can_be_spared:
+        with suppress(GitHubError):
+            data = contents.after(file.filename)
+    whole = None if data is None else from_bytes(file.filename, data, encoding)
+    if not isinstance(whole, SourceFile):
+        return _parsed(file, patch, None)
+    # JSON cannot carry the bytes of another encoding, so such a patch comes garbled.
+    if data and data.decode(errors="replace").encode() != data:
+        with suppress(UsageError):
+            if entry := _compared(file, whole, contents, encoding):
+                return entry
+    return _parsed(file, patch, whole)
+
+
+def _from_texts(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry | None:
+    if is_probably_only_renamed(file) and not contents.can_be_spared:
+        return None
+    if (data := contents.after(file.filename)) is None:
+        return None
+    whole = from_bytes(file.filename, data, encoding)
+    return _compared(file, whole, contents, encoding) if isinstance(whole, SourceFile) else whole
+
+
+def _compared(
+    file: ChangedFile, whole: SourceFile, contents: Contents, encoding: str | None
+) -> Entry | None:
+    data = b""
+    if file.status != "added":
+        if (found := contents.before(file.previous_filename or file.filename)) is None:
+            return None
+        data = found
+    earlier = from_bytes(file.filename, data, encoding)
+    old = earlier.whole if isinstance(earlier, SourceFile) else ""
+    if old == whole.whole:
+        reason = _RENAMED if file.status == "renamed" else "no line of its text changed"
+        return Coverage(file.filename, "skipped", reason)
+    return _parsed(file, _hunks_between(old or "", whole.whole or ""), whole)
+
+
+def _unseen(file: ChangedFile) -> Coverage:
+    """For a file of which there is neither a patch nor a text."""
+    path = file.filename
+    if is_probably_only_renamed(file):
+        return Coverage(path, "skipped", _RENAMED)
+    if not file.shows_changes and kind_of(path) == "code":  # As every unknown ending is.
+        as_binary = unreadable(path, binary=True)
+        if as_binary.state == "skipped":
+            return as_binary
+    return Coverage(path, "failed", "GitHub gives neither its patch nor its text")
+
+
+def _parsed(file: ChangedFile, hunks: str, whole: SourceFile | None) -> Entry:
+    # A plain name of the same type, so that no file's name can be read as part of a diff.
+    name = re.sub(r"[^\w./-]", "_", file.filename, flags=re.ASCII)
+    header = f"diff --git a/{name} b/{name}\n"
+    header += "new file mode 100644\n--- /dev/null" if file.status == "added" else f"--- a/{name}"
+    lines = hunks.removesuffix("\n")
+    diff = f"{header}\n+++ b/{name}\n{lines}\n".encode(errors="replace")
+    entry = read_diff(diff, "GitHub's patch", "utf-8", lambda _: whole)[0]
+    if isinstance(entry, Coverage):
+        return replace(entry, file=file.filename)
+    saved = whole or entry
+    return replace(entry, path=file.filename, encoding=saved.encoding, line_end=saved.line_end)
+
+
+def _hunks_between(old: str, new: str) -> str:
+    """By git, since these are the largest files, and difflib's time grows with the square."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT")}
+    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    try:
+        with TemporaryDirectory() as folder:
+            Path(folder, "old").write_bytes(old.encode())
+            Path(folder, "new").write_bytes(new.encode())
+            diff = subprocess.run(_GIT_DIFF, cwd=folder, env=environment, capture_output=True)
+    except OSError as error:
+        raise UsageError(f"GitHub gives no patch, and git cannot make one: {error}") from None
+    _, start, rest = diff.stdout.decode().partition("\n@@ ")
+    if not start:
+        raise UsageError("GitHub gives no patch, and git cannot make one")
+    return f"@@ {rest}"
