@@ -4,6 +4,7 @@ It is found by itself, in a checkout that may be anyone's. So it may name code o
 the user names the file.
 """
 
+import tempfile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -18,6 +19,7 @@ from stretto.teamfile.agents import LOOKS_LIKE_A_FILE
 from stretto.teamfile.modules import load_module
 from stretto.teams.build.settings import Settings as BuildSettings
 from stretto.teams.review import Change, Finding, Report, Settings, SourceFile, review_team
+from stretto.teams.review.sources.project_files import project_root
 
 FILE_NAMES = ("stretto.yaml", "stretto.yml")
 _FINDINGS: Schema[list[Finding]] = Schema(list[Finding])
@@ -41,7 +43,7 @@ class Project(BaseModel):
 def project_for(named: Path | None, changed: list[str], start: Path | None = None) -> Project:
     """The settings in the `named` file, or else in the project's own, unless that has `changed`."""
     if named:
-        return _read(named, trusted=True)
+        return _checked(YamlFile(named), named, trusted=True)
     if not (found := _find(start or Path.cwd())):
         return Project()
     # A link could point at another file of the change.
@@ -52,19 +54,30 @@ def project_for(named: Path | None, changed: list[str], start: Path | None = Non
         tell(f"{found} {what}, so it is not applied. To apply it, add: --config {found}")
         return Project()
     tell(f"Using the settings in {found}")
-    return _read(found, trusted=False)
+    return _checked(YamlFile(found), found, trusted=False)
+
+
+def project_in(data: bytes, path: Path, *, is_changed: bool) -> Project:
+    """The settings that the project's own file at `path` had before a change."""
+    name = f"{path} (before the change)" if is_changed else str(path)
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        copy.write_bytes(data)
+        try:
+            return _checked(YamlFile(copy), path, trusted=False)
+        except UsageError as error:
+            raise UsageError(str(error).replace(str(copy), name)) from None
 
 
 def _find(start: Path) -> Path | None:
     """In this folder, or the nearest one above it within the same repository."""
-    folders = [start, *start.parents]
-    top = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    candidates = (folder / name for folder in folders[: top + 1] for name in FILE_NAMES)
+    root = project_root(start)
+    folders = (folder for folder in [start, *start.parents] if folder.is_relative_to(root))
+    candidates = (folder / name for folder in folders for name in FILE_NAMES)
     return next((path for path in candidates if path.is_file()), None)
 
 
-def _read(path: Path, *, trusted: bool) -> Project:
-    file = YamlFile(path)
+def _checked(file: YamlFile, path: Path, *, trusted: bool) -> Project:
     try:
         project = Project.model_validate(_without_blanks(file.value or {}))
     except ValidationError as error:

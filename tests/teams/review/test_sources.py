@@ -74,12 +74,14 @@ def test_a_folder_leaves_out_what_git_ignores(repository):
     [
         ("one = 1\ntwo = '二号订单'\nthree = 3\n", True),
         ("one = 1\r\ntwo = '二号订单'\r\nthree = 3\r\n", True),
-        ("one = 1\nthree = 3\n", False),
+        ("one = 1\nthree = 3\n", True),
+        ("one = 1\nfour = 4\n", False),
     ],
 )
 def test_the_analysers_get_the_working_file_where_it_matches_the_diff(folder, on_disk, matches):
     (folder / "a.py").write_bytes(on_disk.encode())
-    assert (from_stream(io.BytesIO(DIFF.encode())).files[0].whole is not None) == matches
+    after = "one = 1\ntwo = '二号订单'\nthree = 3\n"
+    assert from_stream(io.BytesIO(DIFF.encode())).files[0].whole == (after if matches else None)
 
 
 def test_a_diff_cannot_reach_outside_the_project(folder, tmp_path):

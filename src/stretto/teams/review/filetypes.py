@@ -1,22 +1,50 @@
-"""What a file is, by its name. That decides who reviews it, if anyone."""
+"""What a file is, by its name or its first lines. That decides who reviews it, if anyone."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Literal
 
 Kind = Literal["code", "settings", "prose"]
 
+HEADER_LINES = 20
 VENDORED_FOLDERS = frozenset(
     """
     .git .hg .svn .venv venv .tox node_modules __pycache__ .mypy_cache .pytest_cache
     .ruff_cache
     """.split()
 )
-_LOCK_FILES = frozenset(["package-lock.json", "pnpm-lock.yaml", "npm-shrinkwrap.json", "go.sum"])
-_GENERATED_ENDINGS = (".min.js", ".min.css", ".js.map", ".css.map", "_pb2.py", ".pb.go")
+_LOCK_FILES = frozenset(
+    """
+    npm-shrinkwrap.json go.sum go.work.sum package.resolved shrinkwrap.yaml pylock.toml
+    """.split()
+)
+_LOCK_ENDINGS = tuple(
+    """
+    .lock .lockb .lockfile .lock.json .lock.hcl -lock.json -lock.yaml -lock.yml
+    """.split()
+)
+_GENERATED_ENDINGS = tuple(
+    """
+    .min.js .min.mjs .min.css .js.map .mjs.map .css.map .ts.map _pb2.py _pb2.pyi _pb2_grpc.py
+    .pb.go .pb.gw.go .pb.cc .pb.h .pb.swift .pb.dart _pb.js _pb.d.ts .g.dart .freezed.dart
+    .designer.cs .g.cs .generated.cs .generated.ts .pnp.cjs
+    """.split()
+)
 _DATA = frozenset(
     """
-    .csv .tsv .jsonl .ndjson .svg .log .snap
+    .csv .tsv .psv .jsonl .ndjson .geojson .topojson .har .arff .svg .log .snap
     """.split()
+)
+# Beside the languages that lizard knows.
+_SCRIPTS = frozenset(".sh .bash .zsh .ps1 .psm1 .bat .cmd .pyi .pyw".split())
+_GENERATED_MARKER = re.compile(
+    r"""^[ \t]*(?:\#|//|/\*|\*|--|<!--|;|%|\"{3})\W*
+        (?: @generated\b | <?auto-generated\s*/?>
+          | (?:(?:this\ )?(?:code|file)\ (?:is\ |was\ |has\ been\ )?)?
+            (?: (?:auto-?|automatically\ )generated\ (?:by|from|file|code)\b
+              | (?:auto-?|automatically\ )?generated\b.*\bdo\ not\ (?:edit|modify)\b )
+          | do\ not\ (?:edit|modify)\b.*generated\b )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _PROSE = frozenset(
     """
@@ -41,9 +69,22 @@ def is_python(path: str) -> bool:
     return _ending(path) in (".py", ".pyi", ".pyw")
 
 
+def is_program(path: str) -> bool:
+    """Its name is that of source code in a known language."""
+    from lizard_languages import get_reader_for
+
+    return _ending(path) in _SCRIPTS or get_reader_for(path) is not None
+
+
+def says_it_is_generated(text: str) -> bool:
+    """Whether a comment in its first lines has one of the usual markers."""
+    header = text[:10_000].split("\n")[:HEADER_LINES]
+    return any(_GENERATED_MARKER.match(line[:300]) for line in header)
+
+
 def reason_to_skip(path: str) -> str | None:
     name = PurePosixPath(path).name.lower()
-    if name in _LOCK_FILES or name.endswith(".lock"):
+    if name in _LOCK_FILES or name.endswith(_LOCK_ENDINGS):
         return "a lock file"
     if name.endswith(_GENERATED_ENDINGS):
         return "generated code"

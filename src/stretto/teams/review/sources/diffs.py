@@ -2,27 +2,42 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from unidiff.errors import UnidiffParseError
-from unidiff.patch import PatchedFile, PatchSet
-
-from stretto import UsageError
-from stretto.documents.text import decode
-from stretto.teams.review.change import ADDED, KEPT, REMOVED, Coverage, Passage, SourceFile
-from stretto.teams.review.filetypes import reason_to_skip
-from stretto.teams.review.sources.files import MAX_FILE_BYTES, too_large, unreadable
-
-CurrentFile = Callable[[str], SourceFile | Coverage | None]
-"""Reads the whole of a file that a diff names, if it is at hand."""
+from stretto.teams.review.change import ADDED, KEPT, Change, Coverage, Former, SourceFile
+from stretto.teams.review.filetypes import (
+    HEADER_LINES,
+    is_python,
+    reason_to_skip,
+    says_it_is_generated,
+)
+from stretto.teams.review.sources.commits import commits_in
+from stretto.teams.review.sources.files import unfit, unreadable
+from stretto.teams.review.sources.lines import (
+    Line,
+    near_changes,
+    net,
+    passages_of,
+    split_lines,
+    with_old_numbers,
+)
+from stretto.teams.review.sources.patches import FilePatch
+from stretto.teams.review.sources.series import Stage, folded, oldest_first, stages_in
+from stretto.teams.review.sources.sides import CurrentFile, sides_of
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
-_HEADER = re.compile(rb"^(diff --git |--- .*\n\+\+\+ .*\n@@ -\d)", re.MULTILINE)
+_HEADER = re.compile(rb"^(diff --(git|cc) |--- .*\n\+\+\+ .*\n@@ -\d)", re.MULTILINE)
 _PADDED_HEADER = re.compile(
-    rb"^((?:diff --git|index|\w+ file mode|(?:---|\+\+\+) (?:[ab]|/dev)/).*\S) +$", re.MULTILINE
+    rb"^((?:diff --git|index|\w+(?: file)? mode|(?:rename|copy) (?:from|to)"
+    rb"|(?:---|\+\+\+) (?:[ab]|/dev)/).*\S) +$",
+    re.MULTILINE,
 )
-_LINK_MODES = {"120000": "a symbolic link", "160000": "a submodule"}
+_SKIPPED_KINDS = {"link": "a symbolic link", "submodule": "a submodule"}
+_FAILED_KINDS = {
+    "unmerged": "it has a merge conflict; resolve that first",
+    "disordered": "its patches do not follow one another; review them singly, or as one diff",
+}
 
 
 def as_diff(data: bytes) -> bytes:
@@ -30,12 +45,13 @@ def as_diff(data: bytes) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", errors="replace").encode()
     data = data.removeprefix(codecs.BOM_UTF8)
-    if re.search(rb"^\x1b\[[0-9;]*m(diff|@@) ", data, re.MULTILINE):
+    if re.search(rb"^\x1b\[[0-9;]*m(diff|@@|commit) ", data, re.MULTILINE):
         data = _COLOUR.sub(b"", data)
+    data = re.sub(rb"(?<!\r)\r+\n", b"\n", data) if b"\r" in data else data
     # Elsewhere a lone CR belongs to its line, as it does for git.
-    ends_lines_with_cr = re.search(rb"\r@@ -\d", data)
-    data = re.sub(rb"\r+\n|\r" if ends_lines_with_cr else rb"\r+\n", b"\n", data)
-    return _PADDED_HEADER.sub(rb"\1", data)
+    if b"\n" not in data.rstrip() or (b"\r@@ -" in data and b"\n@@ -" not in data):
+        data = data.replace(b"\r", b"\n")
+    return _PADDED_HEADER.sub(rb"\1", data if data.endswith(b"\n") else data + b"\n")
 
 
 def looks_like_diff(data: bytes) -> bool:
@@ -43,90 +59,102 @@ def looks_like_diff(data: bytes) -> bool:
 
 
 def read_diff(
-    data: bytes, origin: str, encoding: str | None, current: CurrentFile, *, own: bool = False
+    data: bytes, origin: str, encoding: str | None, current: CurrentFile
 ) -> list[SourceFile | Coverage]:
-    """`own` says that git has just made the diff. No other may add files to the review."""
-    # Parsed as Latin-1, which keeps every byte: each file in a diff has an encoding of its own.
-    text = as_diff(data).decode("latin-1")
-    if re.search(r"^(diff --cc |@@@ )", text, re.MULTILINE):
-        raise UsageError(f"{origin} is the combined diff of a merge. Diff against one parent.")
-    try:
-        patch = PatchSet(text)
-    except UnidiffParseError as error:
-        raise UsageError(
-            f"{origin} is cut short or damaged: {str(error).strip()[:200]}. Make the diff again."
-        ) from None
-    if not patch and text.strip():
-        raise UsageError(f"{origin} is not a unified diff. Make one with: git diff")
-    return [_entry(file, encoding, current, own) for file in patch]
+    change = change_of(folded(stages_of(data, origin)), encoding, current)
+    return [*change.files, *change.unread]
 
 
-def _entry(
-    file: PatchedFile, encoding: str | None, current: CurrentFile, own: bool
+def stages_of(data: bytes, origin: str) -> list[Stage]:
+    """The steps of a diff, a log or a mailbox, oldest first."""
+    commits = commits_in(as_diff(data).decode("latin-1"))
+    is_log = any(commit.is_logged for commit in commits)
+    return oldest_first(stages_in(commits, origin), likely_reversed=is_log)
+
+
+def change_of(patches: Sequence[FilePatch], encoding: str | None, current: CurrentFile) -> Change:
+    entries = [not_to_read(patch) or entry_of(patch, encoding, current) for patch in patches]
+    former = [
+        Former(path, sides.before)
+        for patch in patches
+        if (path := former_path(patch))
+        and (sides := sides_of(patch, encoding, current))
+        and sides.before is not None
+    ]
+    return replace(Change.of(entries), former=tuple(former))
+
+
+def former_path(patch: FilePatch) -> str | None:
+    """That of a Python file that is no longer there."""
+    is_gone = patch.is_deleted or (patch.old_path != patch.path and not patch.is_copy)
+    is_code = is_python(patch.old_path or "") and patch.kind not in _SKIPPED_KINDS
+    return patch.old_path if is_gone and is_code else None
+
+
+def not_to_read(patch: FilePatch) -> Coverage | None:
+    """What the patch's header alone settles."""
+    reason = "deleted" if patch.is_deleted else _SKIPPED_KINDS.get(patch.kind)
+    if reason := reason or reason_to_skip(patch.path):
+        return Coverage(patch.path, "skipped", reason)
+    if reason := _FAILED_KINDS.get(patch.kind):
+        return Coverage(patch.path, "failed", reason)
+    return None if patch.lines or patch.kind == "binary" else _unchanged(patch)
+
+
+def entry_of(
+    patch: FilePatch, encoding: str | None, current: CurrentFile, *, is_applied: bool = False
 ) -> SourceFile | Coverage:
-    path = _path(file)
-    if reason := reason_to_skip(path) or _nothing_to_read(file):
-        return Coverage(path, "skipped", reason)
-    whole = current(path)
-    if file.is_binary_file:  # To git, UTF-16 is binary too.
-        return whole if whole and own else unreadable(path, binary=True)
-
-    hunks = [[line for line in hunk if line.line_type in (ADDED, REMOVED, KEPT)] for hunk in file]
-    data = "\n".join(line.value.removesuffix("\n") for hunk in hunks for line in hunk)
-    if len(data) > MAX_FILE_BYTES:
-        return too_large(path)
-    text = decode(data.encode("latin-1").replace(codecs.BOM_UTF8, b""), encoding)
-    if text is None:
-        return unreadable(path, binary="\0" in data)
-    lines = iter(text.split("\n"))
-    passages = tuple(
-        Passage(
-            max(hunk.target_start, 1),
-            "\n".join(next(lines, "") for _ in hunk_lines),
-            "".join(line.line_type for line in hunk_lines),
-        )
-        for hunk, hunk_lines in zip(file, hunks, strict=True)
-    )
-    changed = SourceFile(path, passages)
-    if not changed.lines_under_review():
-        return Coverage(path, "skipped", "no line of text is added or left beside a removal")
-    if isinstance(whole, SourceFile) and _matches(passages, whole.whole or ""):
-        return replace(changed, whole=whole.whole)
-    return replace(changed, whole=passages[0].text + "\n") if file.is_added_file else changed
+    if patch.kind == "binary":
+        return unreadable(patch.path, binary=True)
+    data = "\n".join(line.text for line in patch.lines).encode("latin-1")
+    if refusal := unfit(patch.path, data):
+        return refusal
+    if not (sides := sides_of(patch, encoding, current, is_applied=is_applied)):
+        return unreadable(patch.path, binary=b"\0" in data)
+    lines = net(sides.lines)
+    if sides.after and not any(line.mark == KEPT for line in lines):
+        lines = near_changes(_with_context(lines, sides.after))
+    elif lines != sides.lines:
+        lines = near_changes(lines)
+    return changed_file(patch, lines, sides.after, sides.before, sides.saved)
 
 
-def _nothing_to_read(file: PatchedFile) -> str | None:
-    if file.target_file == "/dev/null" or (file.is_removed_file and not file.is_binary_file):
-        return "deleted"
-    if link := _LINK_MODES.get(file.target_mode or ""):
-        return link
-    if len(file) or file.is_binary_file:
-        return None
-    if file.source_file == "/dev/null":
-        return "empty"
-    return "renamed, with no other change" if file.is_rename else "only its mode changed"
+def changed_file(
+    patch: FilePatch,
+    lines: Sequence[Line],
+    after: str | None,
+    before: str | None,
+    saved: SourceFile | None,
+) -> SourceFile | Coverage:
+    file = SourceFile(patch.path, passages_of(lines), after)
+    if not file.passages:
+        return Coverage(patch.path, "skipped", "no line of its text differs")
+    if not file.lines_under_review():
+        return Coverage(patch.path, "skipped", "no line of text is added or left beside a removal")
+    if after is None or before is None:
+        after = _header((x.number, x) for x in lines if x.mark in (ADDED, KEPT))
+        before = _header(pair for pair in with_old_numbers(lines) if pair[1].mark != ADDED)
+    # A change cannot excuse a file from review by giving it the marker.
+    was_generated = patch.old_path is None or says_it_is_generated(before)
+    file = replace(file, is_generated=was_generated and says_it_is_generated(after))
+    return replace(file, encoding=saved.encoding, line_end=saved.line_end) if saved else file
 
 
-def _path(file: PatchedFile) -> str:
-    old_top, _, old_rest = (file.source_file or "").partition("/")
-    new_top, _, new_rest = (file.target_file or "").partition("/")
-    if renamed := re.search("^(?:rename|copy) to (.*)", str(file.patch_info or ""), re.MULTILINE):
-        path = renamed[1]
-    elif old_top != new_top and old_rest == new_rest != "" and not new_top.startswith('"'):
-        path = new_rest  # Two copies of one tree, as in `diff -ru old new`.
+def _unchanged(patch: FilePatch) -> Coverage:
+    if patch.old_path is None:
+        reason = "empty"
+    elif patch.old_path != patch.path:
+        reason = f"{'copied' if patch.is_copy else 'renamed'}, with no other change"
     else:
-        path = file.path
-    name = path.encode("latin-1")
-    if name.startswith(b'"'):  # Git's C-style quoting, which unidiff leaves in place.
-        name = name[1:-1].decode("unicode_escape", errors="replace").encode("latin-1", "replace")
-    return name.decode(errors="backslashreplace")
+        reason = "no line of its text differs" if patch.blob else "only its mode changed"
+    return Coverage(patch.path, "skipped", reason)
 
 
-def _matches(passages: tuple[Passage, ...], whole: str) -> bool:
-    lines = [line.rstrip() for line in whole.split("\n")]
-    for passage in passages:
-        marked = zip(passage.text.split("\n"), passage.marks or "", strict=True)
-        new_side = [text.rstrip() for text, mark in marked if mark != REMOVED]
-        if lines[passage.start - 1 : passage.start - 1 + len(new_side)] != new_side:
-            return False
-    return True
+def _with_context(lines: Sequence[Line], after: str) -> list[Line]:
+    added = {line.number for line in lines if line.mark == ADDED}
+    kept = (Line(n, KEPT, text) for n, text in enumerate(split_lines(after), 1) if n not in added)
+    return sorted([*lines, *kept], key=lambda line: line.number)
+
+
+def _header(numbered: Iterable[tuple[int, Line]]) -> str:
+    return "\n".join(line.text for number, line in numbered if number <= HEADER_LINES)

@@ -1,82 +1,140 @@
 """From what the user asked for to the change under review."""
 
 import os
+import posixpath
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from stretto import UsageError
 from stretto.teams.review.change import Change, Coverage, SourceFile
-from stretto.teams.review.sources.diffs import CurrentFile, looks_like_diff, read_diff
+from stretto.teams.review.sources.checkout import checkout_origin
+from stretto.teams.review.sources.diffs import change_of, looks_like_diff, stages_of
 from stretto.teams.review.sources.files import (
+    MAX_DIFF_BYTES,
+    as_text,
+    bytes_inside,
     from_bytes,
     read_file,
     read_folder,
-    read_found,
+    read_inside,
+    saved_bytes,
     shown_path,
 )
-from stretto.teams.review.sources.git import Repository, repository_root
+from stretto.teams.review.sources.origin import Origin
+from stretto.teams.review.sources.patches import FilePatch
+from stretto.teams.review.sources.project_files import project_root
+from stretto.teams.review.sources.series import Stage, folded, oldest_first
+from stretto.teams.review.sources.sides import sides_of
 
-MAX_DIFF_BYTES = 200_000_000
 STANDARD_INPUT = "<stdin>"
 _SNIFFED_BYTES = 65_536
-
-Entries = list[SourceFile | Coverage]
 
 
 def from_paths(paths: Sequence[str | os.PathLike[str]], encoding: str | None = None) -> Change:
     """Files, folders and diff files. A file that is named twice is read once."""
-    entries: Entries = []
-    for path in map(Path, paths):
-        try:
-            if path.is_dir():
-                entries += read_folder(path, encoding)
-            elif not path.is_file() or _is_diff_file(path):  # A pipe can be read only once.
-                with path.open("rb") as stream:
-                    entries += _from_stream(stream, shown_path(path), encoding)
-            else:
-                entries.append(read_file(path, encoding, shown_path(path)))
-        except OSError as error:
-            raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    return Change.of(list(dict.fromkeys(entries)))
+    return paths_origin(paths, encoding).change
 
 
 def from_stream(stream: BinaryIO, encoding: str | None = None) -> Change:
     """A diff, or else the text of one file."""
-    return Change.of(_from_stream(stream, STANDARD_INPUT, encoding))
+    return stream_origin(stream, encoding).change
 
 
 def from_git(
     *, staged: bool = False, base: str | None = None, encoding: str | None = None
 ) -> Change:
     """The uncommitted changes, the staged ones, or all since the branch left `base`."""
-    repository = Repository(Path.cwd())
-
-    def in_index(path: str) -> SourceFile | Coverage | None:
-        data = repository.staged_bytes(path)
-        return None if data is None else from_bytes(path, data, encoding)
-
-    since = repository.head() if base is None else repository.fork_point(base)
-    current = in_index if staged else _in_folders([repository.root], encoding)
-    entries = read_diff(
-        repository.diff(since, staged=staged), "git's diff", encoding, current, own=True
-    )
-    if not staged and base is None:
-        for path in repository.untracked():
-            entries.append(read_found(path, encoding, shown_path(path, repository.root)))
-    return Change.of(entries)
+    return checkout_origin(staged=staged, base=base, encoding=encoding).change
 
 
-def _from_stream(stream: BinaryIO, origin: str, encoding: str | None) -> Entries:
-    data = stream.read(MAX_DIFF_BYTES + 1)
-    if len(data) > MAX_DIFF_BYTES:
-        raise UsageError(f"{origin} is larger than {MAX_DIFF_BYTES // 10**6} MB. Review a part.")
-    if not data.strip():
-        return []
-    if not (_has_diff_name(origin) or looks_like_diff(data[:_SNIFFED_BYTES])):
-        return [from_bytes(origin, data, encoding)]
-    folders = list(filter(None, [Path.cwd(), repository_root(Path.cwd())]))
-    return read_diff(data, origin, encoding, _in_folders(folders, encoding))
+def paths_origin(paths: Sequence[str | os.PathLike[str]], encoding: str | None = None) -> Origin:
+    inputs = _Inputs(encoding)
+    for path in map(Path, paths):
+        try:
+            if path.is_dir():
+                inputs.entries += read_folder(path, encoding)
+            elif not path.is_file() or _is_diff_file(path):  # A pipe can be read only once.
+                with path.open("rb") as stream:
+                    inputs.add(stream, shown_path(path))
+            else:
+                inputs.entries.append(read_file(path, encoding, shown_path(path)))
+        except OSError as error:
+            raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    return inputs.origin()
+
+
+def stream_origin(stream: BinaryIO, encoding: str | None = None) -> Origin:
+    inputs = _Inputs(encoding)
+    inputs.add(stream, STANDARD_INPUT)
+    return inputs.origin()
+
+
+@dataclass
+class _Inputs:
+    encoding: str | None
+    entries: list[SourceFile | Coverage] = field(default_factory=list)
+    diffs: dict[bytes, list[Stage]] = field(default_factory=dict)
+
+    def add(self, stream: BinaryIO, name: str) -> None:
+        data = stream.read(MAX_DIFF_BYTES + 1)
+        if len(data) > MAX_DIFF_BYTES:
+            raise UsageError(f"{name} is larger than {MAX_DIFF_BYTES // 10**6} MB. Review a part.")
+        if _has_diff_name(name) or looks_like_diff(data[:_SNIFFED_BYTES]):
+            self.diffs[data] = stages_of(data, name)
+        elif data.strip():
+            self.entries.append(from_bytes(name, data, self.encoding))
+
+    def origin(self) -> Origin:
+        named, here = Change.of(list(dict.fromkeys(self.entries))), Path.cwd()
+        patches = folded(oldest_first([stage for diff in self.diffs.values() for stage in diff]))
+        # Git's paths start at the root, and those of other programs where they were run.
+        folders = dict.fromkeys([project_root(here), here] if patches else [here])
+        changes = {
+            folder: change_of(
+                patches, self.encoding, partial(read_inside, folder, encoding=self.encoding)
+            )
+            for folder in folders
+        }
+        folder = max(changes, key=lambda f: sum(bool(file.whole) for file in changes[f].files))
+        change = changes[folder]
+        change = replace(
+            change, files=named.files + change.files, unread=named.unread + change.unread
+        )
+        return Origin(change, folder, _TakenBack(folder, patches, self.encoding))
+
+
+class _TakenBack:
+    """Reads a folder's files as they were before the patches, whether those are applied or not."""
+
+    def __init__(self, folder: Path, patches: list[FilePatch], encoding: str | None) -> None:
+        self._folder, self._encoding = folder, encoding
+        self._by_old_path = {patch.old_path: patch for patch in patches if not patch.is_copy}
+        # Some disks take any spelling of a name for the same file.
+        names = [name for patch in patches for name in (patch.path, patch.old_path) if name]
+        copied = {patch.old_path for patch in patches if patch.is_copy}
+        copied -= {*self._by_old_path, *(patch.path for patch in patches)}
+        self._touched = {_spelling(name) for name in names if name not in copied}
+
+    def __call__(self, path: str) -> bytes | None:
+        if _spelling(path) not in self._touched:
+            return bytes_inside(self._folder, path, MAX_DIFF_BYTES)
+        if not (patch := self._by_old_path.get(path)) or patch.kind != "text":
+            return None
+        sides = sides_of(patch, self._encoding, self._current)
+        if sides is None or sides.before is None:
+            return None
+        return saved_bytes(sides.before, sides.saved) if sides.saved else sides.before.encode()
+
+    def _current(self, path: str) -> SourceFile | None:
+        data = bytes_inside(self._folder, path, MAX_DIFF_BYTES)
+        return None if data is None else as_text(path, data, self._encoding)
+
+
+def _spelling(path: str) -> str:
+    return posixpath.normpath(path).casefold()
 
 
 def _has_diff_name(name: str) -> bool:
@@ -85,22 +143,7 @@ def _has_diff_name(name: str) -> bool:
 
 def _is_diff_file(path: Path) -> bool:
     """Source code may hold a diff in a string, so only a file with no telling name is sniffed."""
-    if path.suffix.lower() not in ("", ".txt", ".out", ".eml", ".mbox"):
+    if path.suffix.lower() not in ("", ".txt", ".out", ".log", ".eml", ".mbox", ".mbx"):
         return _has_diff_name(path.name)
     with path.open("rb") as file:
         return looks_like_diff(file.read(_SNIFFED_BYTES))
-
-
-def _in_folders(folders: list[Path], encoding: str | None) -> CurrentFile:
-    def read(name: str) -> SourceFile | Coverage | None:
-        for folder in folders:
-            try:
-                path = (folder / name).resolve()
-                # A diff is untrusted, and may name any path on the machine.
-                if path.is_relative_to(folder.resolve()) and path.is_file():
-                    return read_file(path, encoding, name)
-            except (OSError, ValueError, RuntimeError):
-                continue
-        return None
-
-    return read

@@ -16,11 +16,16 @@ def project_files(folder: Path) -> list[str]:
     # Git still lists a tracked file after a link has taken its folder's place.
     @cache
     def is_plain(parent: Path) -> bool:
-        return parent == folder or (not os.path.islink(parent) and is_plain(parent.parent))
+        return parent == folder or (not parent.is_symlink() and is_plain(parent.parent))
 
     found = files_not_ignored(folder) or _walk(folder)
     regular = (path for path in found if _is_regular(path) and is_plain(path.parent))
     return sorted(path.relative_to(folder).as_posix() for path in regular)
+
+
+def project_root(folder: Path) -> Path:
+    """The top of the repository that holds the folder, or else the folder itself."""
+    return next((top for top in [folder, *folder.parents] if (top / ".git").exists()), folder)
 
 
 def _walk(folder: Path) -> Iterator[Path]:
