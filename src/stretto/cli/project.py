@@ -8,29 +8,17 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from stretto import Step, UsageError, step
+from stretto import UsageError
+from stretto.cli.review_section import FILE_NAMES, load_analyser
+from stretto.cli.review_section import ReviewSection as ReviewSection
 from stretto.cli.terminal import tell
-from stretto.core import Schema
 from stretto.documents.yaml_file import YamlFile, likely
 from stretto.models.model import choose_model
 from stretto.teamfile.agents import LOOKS_LIKE_A_FILE
-from stretto.teamfile.modules import load_module
 from stretto.teams.build.settings import Settings as BuildSettings
-from stretto.teams.review import Change, Finding, Report, Settings, SourceFile, review_team
 from stretto.teams.review.sources.project_files import project_root
-
-FILE_NAMES = ("stretto.yaml", "stretto.yml")
-_FINDINGS: Schema[list[Finding]] = Schema(list[Finding])
-
-
-class ReviewSection(Settings):
-    analysers: list[str] = Field(default_factory=list)
-    """Each is `file.py:function`."""
-
-    def team(self, *, summary: bool = True) -> Step[Change, Report]:
-        return review_team(self, list(map(_analyser, self.analysers)), summary=summary)
 
 
 class Project(BaseModel):
@@ -107,7 +95,7 @@ def _checked(file: YamlFile, path: Path, *, trusted: bool) -> Project:
     analysers = [str(path.parent.absolute() / reference) for reference in section.analysers]
     for position, reference in enumerate(analysers):
         try:
-            _analyser(reference)
+            load_analyser(reference)
         except UsageError as error:
             raise file.error(("review", "analysers", position), str(error)) from None
     return Project(review=section.model_copy(update={"analysers": analysers}), build=project.build)
@@ -133,21 +121,3 @@ def _explained(file: YamlFile, error: ValidationError) -> UsageError:
     if detail["type"] == "model_type":
         return file.error(place, "this must be a mapping of keys to values.")
     return file.error(place, f"{detail['msg'].removeprefix('Value error, ').rstrip('.')}.")
-
-
-def _analyser(reference: str) -> Step[SourceFile, list[Finding]]:
-    file, _, name = reference.rpartition(":")
-    if not file.lower().endswith(".py"):
-        raise UsageError("Name an analyser as file.py:function.")
-    if not callable(function := getattr(load_module(Path(file)), name, None)):
-        raise UsageError(f"{file} has no function {name!r}.")
-
-    find: Step[SourceFile, Any] = function if isinstance(function, Step) else step(function)
-
-    @step
-    async def analyser(source: SourceFile) -> list[Finding]:
-        findings = _FINDINGS.check(await find(source))
-        lines = source.lines_under_review()
-        return [finding for finding in findings if finding.line in lines]
-
-    return analyser.named(name)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from stretto import UsageError
-from stretto.cli.project import FILE_NAMES, ReviewSection, project_for, project_in
+from stretto.cli.review_section import FILE_NAMES, ReviewSection
 from stretto.cli.terminal import tell
 from stretto.teams.review.sources.background import changed_paths, in_the_base
 from stretto.teams.review.sources.checkout import checkout_origin
@@ -32,7 +32,7 @@ def origin_of(
 def settings_for(origin: Origin, config: Path | None) -> ReviewSection:
     """Those in `config`, or else in the nearest `stretto.yaml` as it was before the change."""
     if config:
-        return project_for(config, []).review
+        return _on_disk(config)
     root = Path() if origin.folder is None else project_root(origin.folder)
     here = Path.cwd().relative_to(root) if Path.cwd().is_relative_to(root) else Path()
     changed = changed_paths(origin)
@@ -44,11 +44,13 @@ def settings_for(origin: Origin, config: Path | None) -> ReviewSection:
                 tell(f"Using the settings in {path}")
             else:
                 tell(f"{path} is part of this change, so the base's version applies. {advice}")
+            from stretto.cli.project import project_in
+
             return project_in(data, path, is_changed=is_changed).review
         if is_changed:
             tell(f"{path} is part of this change, so it is not applied. {advice}")
         elif origin.folder and path.is_file():  # The user's own, which git does not track.
-            return project_for(None, [], path.parent).review
+            return _on_disk(None, path.parent)
     return ReviewSection()
 
 
@@ -73,3 +75,9 @@ def trusted_bytes(origin: Origin, path: Path, max_bytes: int) -> bytes | None:
     if data is not None and len(data) > max_bytes:
         raise UsageError(f"{path} is over the limit of {max_bytes:,} bytes.")
     return data
+
+
+def _on_disk(named: Path | None, folder: Path | None = None) -> ReviewSection:
+    from stretto.cli.project import project_for  # It loads the build team, for its settings.
+
+    return project_for(named, [], folder).review

@@ -32,19 +32,19 @@ def without_ignored(change: Change, patterns: list[str], folder: Path | None = N
     """
     if not patterns:
         return change
-    from pathspec import GitIgnoreSpec, Pattern
+    from pathspec import GitIgnoreSpec
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-    compiled: list[Pattern] = []
+    compiled: list[GitIgnoreSpecPattern] = []
     for pattern in patterns:
         try:
-            compiled += GitIgnoreSpec.from_lines([pattern]).patterns
+            compiled.append(GitIgnoreSpecPattern(pattern))
         except (ValueError, re.error):
             raise UsageError(
                 f"The ignore pattern {pattern!r} is not valid. Write it as in a .gitignore, "
                 "such as docs/ or *.gen.ts."
             ) from None
     spec = GitIgnoreSpec(compiled, backend="simple")
-    written = [pattern for pattern in patterns if pattern]
 
     rooted = _from_the_root(folder)
 
@@ -52,7 +52,7 @@ def without_ignored(change: Change, patterns: list[str], folder: Path | None = N
         match = spec.check_file(rooted(path))
         if not match.include or match.index is None:
             return None
-        return Coverage(path, "skipped", f"ignored by the pattern {written[match.index]}")
+        return Coverage(path, "skipped", f"ignored by the pattern {patterns[match.index]}")
 
     kept = Change.of([ignored(file.path) or file for file in change.files])
     unread = [ignored(entry.file) or entry for entry in change.unread]

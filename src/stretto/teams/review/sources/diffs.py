@@ -59,10 +59,18 @@ def looks_like_diff(data: bytes) -> bool:
 
 
 def read_diff(
-    data: bytes, origin: str, encoding: str | None, current: CurrentFile
+    data: bytes,
+    origin: str,
+    encoding: str | None,
+    current: CurrentFile,
+    *,
+    is_applied: bool = False,
 ) -> list[SourceFile | Coverage]:
-    change = change_of(folded(stages_of(data, origin)), encoding, current)
-    return [*change.files, *change.unread]
+    """`is_applied` says that `current` gives the new side. Otherwise it may give either."""
+    return [
+        not_to_read(patch) or entry_of(patch, encoding, current, is_applied=is_applied)
+        for patch in folded(stages_of(data, origin))
+    ]
 
 
 def stages_of(data: bytes, origin: str) -> list[Stage]:

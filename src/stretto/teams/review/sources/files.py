@@ -106,7 +106,8 @@ def unfit(name: str, data: bytes) -> Coverage | None:
     """Why these bytes are too many to review. That is a gap only where they may be code."""
     if len(data) <= min(_DATA_BYTES, MAX_FILE_BYTES):
         return None
-    is_code = is_program(name) or data.startswith(b"#!")
+    is_dump = name.lower().endswith(".sql")
+    is_code = (is_program(name) and not is_dump) or data.startswith(b"#!")
     if not is_code and b"\0" in data and decode(data[:_DATA_BYTES]) is None:
         return Coverage(name, "skipped", "binary")
     if not is_code and len(data) > _DATA_LINE_BYTES * max(data.count(b"\n"), data.count(b"\r"), 1):
@@ -136,7 +137,7 @@ def _inside(folder: Path, name: str) -> Path | None:
     """A diff or a setting may name any path on the machine, or a link to one."""
     try:
         root = folder.resolve()
-        path = Path(os.path.normpath(root / name))
+        path = root / name
         is_plain = path.is_relative_to(root) and path.resolve() == path and path.is_file()
     except (OSError, ValueError, RuntimeError):
         return None

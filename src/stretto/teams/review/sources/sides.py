@@ -3,7 +3,7 @@
 import codecs
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stretto.documents.text import decode
 from stretto.teams.review.change import ADDED, REMOVED, Coverage, SourceFile
@@ -37,6 +37,7 @@ def sides_of(
     for path in dict.fromkeys(paths):
         if not isinstance(file := current(path), SourceFile):
             continue
+        file = replace(file, path=path)
         if detected is not None and (sides := _around(patch, detected, file, is_applied)):
             return sides
         # A few lines may be too few to tell their encoding by.
