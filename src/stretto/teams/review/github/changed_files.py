@@ -1,6 +1,5 @@
 """Turns each file that GitHub lists into something to review, or a reason why not."""
 
-import mimetypes
 import os
 import re
 import subprocess
@@ -11,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 from stretto import UsageError
 from stretto.teams.review.change import Coverage, SourceFile
-from stretto.teams.review.filetypes import kind_of, reason_to_skip
+from stretto.teams.review.filetypes import is_program, kind_of, reason_to_skip
 from stretto.teams.review.github.contents import Contents, TooLarge
 from stretto.teams.review.github.refusals import GitHubError
 from stretto.teams.review.github.replies import ChangedFile
 from stretto.teams.review.sources.diffs import read_diff
-from stretto.teams.review.sources.files import from_bytes, too_large, unreadable
+from stretto.teams.review.sources.files import from_bytes, too_large
 
 Entry = SourceFile | Coverage
 
@@ -35,15 +34,19 @@ def read_entry(file: ChangedFile, contents: Contents, encoding: str | None) -> E
             return _from_patch(file, file.patch, contents, encoding)
         return _from_texts(file, contents, encoding) or _unseen(file)
     except TooLarge:
-        media_type = mimetypes.guess_type(path)[0] or "text/"
-        is_text = media_type.startswith("text/") or file.shows_changes
-        return too_large(path) if is_text else unreadable(path, binary=True)
+        is_text = file.shows_changes or _is_named_as_text(path)
+        return too_large(path) if is_text else Coverage(path, "skipped", "binary")
     except UsageError as error:
         return Coverage(path, "failed", str(error))
 
 
 def is_probably_only_renamed(file: ChangedFile) -> bool:
     return file.status == "renamed" and not file.shows_changes
+
+
+def _is_named_as_text(path: str) -> bool:
+    # An unknown ending counts as code, but so does a picture's.
+    return is_program(path) or kind_of(path) != "code"
 
 
 def _nothing_to_read(file: ChangedFile) -> str | None:
@@ -91,7 +94,7 @@ def _compared(
     earlier = from_bytes(file.filename, data, encoding)
     old = earlier.whole if isinstance(earlier, SourceFile) else ""
     if old == whole.whole:
-        reason = _RENAMED if file.status == "renamed" else "no line of its text changed"
+        reason = _RENAMED if file.status == "renamed" else "no line of its text differs"
         return Coverage(file.filename, "skipped", reason)
     return _parsed(file, _hunks_between(old or "", whole.whole or ""), whole)
 
@@ -101,10 +104,8 @@ def _unseen(file: ChangedFile) -> Coverage:
     path = file.filename
     if is_probably_only_renamed(file):
         return Coverage(path, "skipped", _RENAMED)
-    if not file.shows_changes and kind_of(path) == "code":  # As every unknown ending is.
-        as_binary = unreadable(path, binary=True)
-        if as_binary.state == "skipped":
-            return as_binary
+    if not (file.shows_changes or _is_named_as_text(path)):
+        return Coverage(path, "skipped", "binary")
     return Coverage(path, "failed", "GitHub gives neither its patch nor its text")
 
 
@@ -115,7 +116,8 @@ def _parsed(file: ChangedFile, hunks: str, whole: SourceFile | None) -> Entry:
     header += "new file mode 100644\n--- /dev/null" if file.status == "added" else f"--- a/{name}"
     lines = hunks.removesuffix("\n")
     diff = f"{header}\n+++ b/{name}\n{lines}\n".encode(errors="replace")
-    entry = read_diff(diff, "GitHub's patch", "utf-8", lambda _: whole)[0]
+    current = whole and replace(whole, path=name, encoding="utf-8")
+    entry = read_diff(diff, "GitHub's patch", "utf-8", lambda _: current, is_applied=True)[0]
     if isinstance(entry, Coverage):
         return replace(entry, file=file.filename)
     saved = whole or entry
