@@ -88,7 +88,8 @@ def _decoded(text: str) -> str:
 
 def _plain(message: str) -> str:
     """Without what a rebase or a sign-off changes, so that neither changes a prompt."""
-    paragraphs = re.split(r"\n(?: *\n)+", message.strip())
+    trimmed = "\n".join(line.rstrip() for line in message.strip().split("\n"))
+    paragraphs = re.split(r"\n\n+", trimmed)
     while len(paragraphs) > 1 and all(map(_TRAILER.match, paragraphs[-1].split("\n"))):
         paragraphs.pop()
     text = _HASH.sub("", "\n\n".join(paragraphs)[: 2 * MAX_WHY_CHARACTERS])
