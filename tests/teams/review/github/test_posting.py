@@ -124,6 +124,15 @@ def test_a_marker_that_someone_else_pasted_silences_nothing(github, post, paster
     assert not github.requests("PUT")
 
 
+@pytest.mark.parametrize(("end", "comments"), [("\r\n", 1), ("\r", 0)])
+def test_no_comment_is_put_where_github_numbers_the_lines_otherwise(github, end, comments):
+    github.change("a.py", *(text.replace("\n", end, 1) for text in (OLD, NEW)))
+    pull, origin = read_pull(URL, None)
+    report = Report(verdict="APPROVE", summary="", findings=(finding(),), coverage=())
+    post_review(pull, report, origin.change, "The report.", print)
+    assert len(github.comments) == comments
+
+
 def test_a_marker_in_quoted_code_silences_nothing(github, post):
     post(finding(fix=fix(20, 20, "<!-- stretto:finding id30 -->\n")))
     post(finding(30))

@@ -37,7 +37,7 @@ def test_any_name_is_kept(github, name):
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_file_reads_the_same_however_it_is_saved(github, codec, end):
     old, new = "# 计算订单的总金额\ntotal = 0\n", "# 计算订单的总金额\ntotal = 1  # 含税价格\n"
     github.change("a.py", *(text.replace("\n", end).encode(codec) for text in (old, new)))

@@ -66,8 +66,8 @@ def _from_patch(file: ChangedFile, patch: str, contents: Contents, encoding: str
     whole = None if data is None else from_bytes(file.filename, data, encoding)
     if not isinstance(whole, SourceFile):
         return _parsed(file, patch, None)
-    # JSON cannot carry the bytes of another encoding, so such a patch comes garbled.
-    if data and data.decode(errors="replace").encode() != data:
+    # JSON garbles a patch in another encoding, and to GitHub a lone CR ends no line.
+    if data and (data.decode(errors="replace").encode() != data or re.search(rb"\r(?!\n)", data)):
         with suppress(UsageError):
             if entry := _compared(file, whole, contents, encoding):
                 return entry

@@ -15,9 +15,16 @@ MAX_PART = 3_000
 _HUNK = re.compile(r"^@@ -[\d,]+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
-def hunks_of(patch: str | None) -> list[range]:
+def hunks_of(patch: str | None, file: SourceFile | None) -> list[range]:
     """The lines on the new side that GitHub lets a comment be on."""
-    return [range(int(s), int(s) + int(n or 1)) for s, n in _HUNK.findall(patch or "")]
+    hunks = [range(int(s), int(s) + int(n or 1)) for s, n in _HUNK.findall(patch or "")]
+    if file and file.whole and file.line_end in (None, "\r"):
+        # After a lone CR, GitHub's line numbers are not those of the findings.
+        lines = file.whole.split("\n")
+        ours = [line.rstrip() for hunk in hunks for line in lines[hunk.start - 1 : hunk.stop - 1]]
+        theirs = [line[1:].rstrip() for line in (patch or "").split("\n") if line[:1] in (" ", "+")]
+        return hunks if ours == theirs else []
+    return hunks
 
 
 def comment_on(

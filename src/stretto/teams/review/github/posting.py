@@ -38,7 +38,7 @@ class _Posting:
         self._files = {file.path: file for file in change.files}
         # Listed first: if the head is still ours after that, these patches are of our commit.
         listed = api.get_all(f"{api.pull.path}/files", list[ChangedFile])
-        self._hunks = {file.filename: hunks_of(file.patch) for file in listed}
+        self._hunks = {f.filename: hunks_of(f.patch, self._files.get(f.filename)) for f in listed}
         self._details = api.get(api.pull.path, Pull)
         self._is_stale = self._details.head.sha != api.pull.head
         self._reviews = own_posts(api, "reviews", self._details)
