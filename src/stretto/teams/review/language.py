@@ -11,7 +11,7 @@ Language = Literal["en", "zh"]
 MAX_MATCHED_LENGTH = 4000
 MAX_DEPTH = 3
 # Any other placeholder holds a name, a number or a program's output, which stays as it is.
-_WORDED = ("reason", "message", "member", "result", "before", "after")
+_WORDED = ("reason", "message")
 _PLACEHOLDER = re.compile(r"\{(\w+)[^{}]*\}")
 _RUFF_MARK = re.compile(r" \(ruff ([\w-]+)\)\.$")
 _RUFF_ADVICE = re.compile(r"[;,.] (?:[Cc]onsider|use|Ensure) ")
@@ -29,9 +29,9 @@ def chinese() -> dict[str, str]:
 
 
 @cache
-def _templates() -> list[tuple[list[str], str]]:
+def _templates(table: str) -> list[tuple[list[str], str]]:
     """Each as fixed texts with placeholders' names between them, the most particular first."""
-    english = [text for text in _tables()["filled"] if _PLACEHOLDER.search(text)]
+    english = [text for text in _tables()[table] if _PLACEHOLDER.search(text)]
     english.sort(key=lambda text: -len(_PLACEHOLDER.sub("", text)))
     return [(_PLACEHOLDER.split(text), chinese()[text]) for text in english]
 
@@ -51,12 +51,29 @@ def _translated(text: str, depth: int) -> str:
         return chinese()[text]
     if not depth or len(text) > MAX_MATCHED_LENGTH:
         return text
-    for parts, template in _templates():
+    if filled := _filled(text, "filled", depth):
+        return filled
+    if mark := _RUFF_MARK.search(text):
+        return ruff_message("zh", mark[1], text)
+    return translated_result("zh", text)
+
+
+def translated_result(language: Language, text: str) -> str:
+    """For what came of a run, which is evidence: a program's output is never reworded."""
+    if language == "en":
+        return text
+    return _tables()["results"].get(text) or _filled(text, "results", 1) or text
+
+
+def _filled(text: str, table: str, depth: int) -> str | None:
+    for parts, template in _templates(table):
         if values := _values_in(text, parts):
             for name in values.keys() & _WORDED:
                 values[name] = _translated(values[name], depth - 1)
+            for name in values.keys() & ("before", "after"):
+                values[name] = translated_result("zh", values[name])
             return template.format(**values)
-    return ruff_message("zh", mark[1], text) if (mark := _RUFF_MARK.search(text)) else text
+    return None
 
 
 def _values_in(text: str, parts: list[str]) -> dict[str, str] | None:
