@@ -7,9 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from stretto.documents.examples import examples_in
 from stretto.sandbox import Limits, Ran, Sandbox
 from stretto.teams.build.agents.definitions import code_in
-from stretto.teams.build.agents.examples import examples_in
 from stretto.teams.build.repository.paths import Refused
 
 PYTHON = shlex.quote(os.path.realpath(sys.executable))

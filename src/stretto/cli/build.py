@@ -1,6 +1,5 @@
 """`stretto build`."""
 
-import os
 import re
 import sys
 from dataclasses import dataclass
@@ -12,17 +11,16 @@ from cyclopts import Parameter, validators
 from stretto import Status, UsageError
 from stretto.cli.build_text import print_report
 from stretto.cli.exit_codes import Exit
+from stretto.cli.inputs import text_or_file
 from stretto.cli.launch import Invocation, Launch
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.options import BudgetOptions, ModelOptions, SandboxOptions, StoreOption
 from stretto.cli.prints import users_prints
 from stretto.cli.project import Project, project_for
 from stretto.cli.terminal import print_json, tell
-from stretto.coordination.answers import require_text
 from stretto.core.values import plain
 from stretto.documents.run_json import run_fields
-from stretto.documents.text import read_text, require_encoding, text_in, with_plain_ends
+from stretto.documents.text import require_encoding, text_in
 from stretto.runtime import new_run_id
-from stretto.sandbox import Limits, Sandbox
 from stretto.teams.build import Commands, Order, Report
 from stretto.teams.build.order import MAX_REQUIREMENT_BYTES
 from stretto.teams.build.repository.origin import root_of
@@ -30,7 +28,6 @@ from stretto.teams.build.team import build_team, preflight
 
 TARGET = "build"
 DEFAULT_CALLS = 2000
-_A_FILES_NAME = re.compile(r"\S+\.(md|txt|rst)", re.IGNORECASE)
 
 
 @Parameter(name="*", group="Commands")
@@ -44,23 +41,6 @@ class CommandOptions:
     """Formats and lints. What it mends in the changed files is kept."""
     build_cmd: str | None = None
     """Builds the project, before its tests."""
-
-
-@Parameter(name="*", group="Sandbox")
-@dataclass(frozen=True, kw_only=True)
-class SandboxOptions:
-    test_timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1e6))] = (
-        Limits.seconds
-    )
-    """Stop a lint, build or test command after this many seconds."""
-    memory: Annotated[int, Parameter(validator=validators.Number(gt=0))] = Limits.memory_mb
-    """Stop a command at this many MB."""
-    expose: tuple[Path, ...] = ()
-    """Another folder that commands may read, such as a toolchain's."""
-    container: str | None = None
-    """A command that starts a container, in place of bubblewrap."""
-    no_sandbox: bool = False
-    """Run generated code with all your rights."""
 
 
 def build(
@@ -124,12 +104,8 @@ def build(
         commands=Commands(
             setup=run.setup_cmd, lint=run.lint_cmd, build=run.build_cmd, test=run.test_cmd
         ),
-        sandbox=Sandbox(
-            container=box.container,
-            off=box.no_sandbox,
-            expose=tuple(str(folder.expanduser().absolute()) for folder in box.expose),
-        ),
-        limits=Limits(seconds=box.test_timeout, memory_mb=box.memory),
+        sandbox=box.sandbox(),
+        limits=box.limits(),
         yes=yes,
         allow=allow,
         rounds=rounds,
@@ -154,7 +130,7 @@ def conduct(invocation: Invocation, order: Order) -> Exit:
     """Start or resume a build, and write its report."""
     project = Project.model_validate(invocation.launch.settings)
     with users_prints(invocation.format):
-        flow = build_team(project.build, project.review.team(summary=False))
+        flow = build_team(project.build, project.review.team(for_a_person=False))
     budget = invocation.launch.budget.build(DEFAULT_CALLS)
     with invocation.execute(flow, order, budget, calls_model=True) as result:
         if result.status in (Status.OK, Status.DEGRADED):
@@ -181,11 +157,6 @@ def _read(argument: str, encoding: str | None) -> str:
         raise UsageError(f"Unknown option: {argument}. See: stretto build --help")
     if argument == "-":
         return text_in(sys.stdin.buffer, "Standard input", encoding, MAX_REQUIREMENT_BYTES).strip()
-    name = argument.removeprefix("@")
-    is_file = os.path.exists(name)  # noqa: PTH110 - `Path.exists` raises on a long text.
-    if is_file or _A_FILES_NAME.fullmatch(name):
-        return read_text(Path(name), encoding, MAX_REQUIREMENT_BYTES).strip()
-    require_text(argument, "The requirement")
-    if not argument.strip():
+    if not (text := text_or_file(argument, "The requirement", encoding, MAX_REQUIREMENT_BYTES)):
         raise UsageError("The requirement is empty. Say what to build.")
-    return with_plain_ends(argument).strip()
+    return text

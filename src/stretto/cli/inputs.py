@@ -16,7 +16,7 @@ from stretto.cli.terminal import tell
 from stretto.coordination.answers import read_json, require_text
 from stretto.core import Schema, explain
 from stretto.core.values import to_json
-from stretto.documents.text import text_in
+from stretto.documents.text import read_text, text_in, with_plain_ends
 
 MAX_INPUT_BYTES = 200_000_000
 _TEXT_FILES = (".txt", ".md")
@@ -86,3 +86,13 @@ def _read(argument: str, encoding: str | None) -> str:
             f"{argument[1:]} cannot be read: {reason}. To pass text that starts with @, "
             "write it as a JSON string."
         ) from None
+
+
+def text_or_file(argument: str, what: str, encoding: str | None, max_bytes: int) -> str:
+    """The text of the file that `argument` names, or else `argument` itself."""
+    name = argument.removeprefix("@")
+    is_file = os.path.exists(name)  # noqa: PTH110 - `Path.exists` raises on a long text.
+    if is_file or re.fullmatch(r"\S+\.(md|txt|rst)", name, re.IGNORECASE):
+        return read_text(Path(name), encoding, max_bytes).strip()
+    require_text(argument, what)
+    return with_plain_ends(argument).strip()

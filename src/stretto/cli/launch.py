@@ -36,7 +36,7 @@ from stretto.store.store import Store, locate
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-Format = Literal["text", "json", "markdown"]
+Format = Literal["text", "json", "markdown", "sarif", "github", "gitlab"]
 
 
 class Launch(BaseModel, frozen=True):
@@ -54,6 +54,8 @@ class Launch(BaseModel, frozen=True):
     drain_seconds: float = DRAIN_SECONDS
     settings: dict[str, Any] = {}
     """What the project's `stretto.yaml` said of a built-in team."""
+    delivery: dict[str, Any] = {}
+    """What becomes of a built-in team's report."""
 
     def build_model(self) -> Model:
         return replace(self.model.build(), deadline_seconds=self.deadline_seconds, price=self.price)

@@ -1,12 +1,14 @@
 """The options that several commands share."""
 
 from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
 from typing import Annotated, Any, Self
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from stretto import Budget, Model
 from stretto.models.model import choose_model
+from stretto.sandbox import Limits, Sandbox
 
 StoreOption = Annotated[
     str | None,
@@ -59,6 +61,30 @@ class BudgetOptions:
     def build(self, default_calls: int | None) -> Budget:
         calls = default_calls if self.max_calls is None else self.max_calls
         return Budget(seconds=self.timeout, calls=calls, tokens=self.max_tokens, cost=self.max_cost)
+
+
+@Parameter(name="*", group="Sandbox")
+@dataclass(frozen=True, kw_only=True)
+class SandboxOptions:
+    test_timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1e6))] = (
+        Limits.seconds
+    )
+    """Stop a command in the sandbox after this many seconds."""
+    memory: Annotated[int, Parameter(validator=validators.Number(gt=0))] = Limits.memory_mb
+    """Stop a command at this many MB."""
+    expose: tuple[Path, ...] = ()
+    """Another folder that commands may read, such as a toolchain's."""
+    container: str | None = None
+    """A command that starts a container, in place of bubblewrap."""
+    no_sandbox: bool = False
+    """Run the code with all your rights."""
+
+    def sandbox(self) -> Sandbox:
+        exposed = tuple(str(folder.expanduser().absolute()) for folder in self.expose)
+        return Sandbox(container=self.container, off=self.no_sandbox, expose=exposed)
+
+    def limits(self) -> Limits:
+        return Limits(seconds=self.test_timeout, memory_mb=self.memory)
 
 
 def given(options: ModelOptions | BudgetOptions) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from contextlib import contextmanager, redirect_stdout
 
 @contextmanager
 def users_prints(format: str) -> Iterator[None]:
-    """Keeps what the user's code and its subprocesses print out of a JSON document."""
-    if format != "json":
+    """Keeps what the user's code and its subprocesses print out of what a program will read."""
+    if format in ("text", "markdown"):
         yield
         return
     stdout = sys.stdout

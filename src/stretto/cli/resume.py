@@ -59,14 +59,19 @@ def resume(
     )
     invocation = Invocation(run, store, launch, format)
     if launch.target == review.TARGET:
-        if launch.settings.get("analysers") and _is_shared(Path(invocation.place)):
+        powers = [
+            *map(launch.settings.get, ["analysers", review.PROVING]),
+            launch.delivery.get("pull"),
+        ]
+        if any(powers) and _is_shared(Path(invocation.place)):
             raise RunRefused(
-                f"Another user can write to the store {invocation.place}, so the analysers that it "
-                f"names are not run. Repeat your review command, with --id {run}."
+                f"Another user can write to the store {invocation.place}, so no code that it names "
+                f"is run, and nothing is posted. Repeat your review command, with --id {run}."
             )
         return review.conduct(invocation, Schema[Change](Change).read(stored_input), exit_zero)
-    if format == "markdown":
-        raise UsageError("Only a review can be written as Markdown. Choose text or json.")
+    if format not in ("text", "json"):
+        name = "Markdown" if format == "markdown" else format
+        raise UsageError(f"Only a review can be written as {name}. Choose text or json.")
     if launch.target == build.TARGET:
         if _is_shared(Path(invocation.place)):
             raise RunRefused(

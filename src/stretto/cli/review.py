@@ -1,6 +1,5 @@
 """`stretto review`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,20 +8,27 @@ from cyclopts import Parameter
 from stretto import Status, UsageError
 from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import Format, Invocation, Launch
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.options import BudgetOptions, ModelOptions, SandboxOptions, StoreOption
 from stretto.cli.prints import users_prints
-from stretto.cli.project import ReviewSection, project_for
-from stretto.cli.reports.markdown import markdown_report
-from stretto.cli.reports.text import print_report
-from stretto.cli.terminal import print_json
-from stretto.core.values import plain
-from stretto.documents.run_json import run_fields
+from stretto.cli.review_briefing import BriefingOptions, briefed, proving_of
+from stretto.cli.review_delivery import Delivery, deliver, require_writable
+from stretto.cli.review_input import origin_of, settings_for
+from stretto.cli.review_section import ReviewSection
+from stretto.core import Schema, plain
 from stretto.documents.text import require_encoding
 from stretto.models.model import choose_model
 from stretto.runtime import new_run_id
 from stretto.teams import review as team
+from stretto.teams.review.findings import Severity
+from stretto.teams.review.github import read_pull, require_token
+from stretto.teams.review.language import Language
+from stretto.teams.review.proof.functions import changed_functions
+from stretto.teams.review.translation import in_language
 
 TARGET = "review"
+PROVING = "proving"
+# A prover's and a fixer's, each with room to be asked again.
+_CALLS_TO_PROVE_A_FUNCTION = 6
 
 ExitZero = Annotated[
     bool, Parameter(help="Exit 0 whatever the verdict. An incomplete review still exits 3.")
@@ -33,13 +39,22 @@ def review(
     *paths: Annotated[str, Parameter(allow_leading_hyphen=True)],
     staged: bool = False,
     base: str | None = None,
+    pr: str | None = None,
+    post: bool = False,
+    prove: bool = False,
+    python: str | None = None,
     format: Format = "text",
+    sarif: Path | None = None,
+    lang: Language | None = None,
+    fail_on: Severity | None = None,
     exit_zero: ExitZero = False,
     encoding: str | None = None,
     config: Path | None = None,
     id: str | None = None,
     reuse: str | None = None,
     store: StoreOption = None,
+    briefing: BriefingOptions | None = None,
+    sandbox: SandboxOptions | None = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
 ) -> Exit:
@@ -55,74 +70,87 @@ def review(
         Review the staged changes.
     base
         Review everything since this branch left the given branch, tag or commit.
+    pr
+        Review the GitHub pull request at this address.
+    post
+        Post the review on that pull request. Needs GITHUB_TOKEN.
+    prove
+        Run the changed Python in the sandbox, before and after the change, to reproduce bugs.
+    python
+        With `--prove`, the Python that has the project's dependencies. Default: the active one.
     format
         How to write the report.
+    sarif
+        Also write the report to this file, as SARIF.
+    lang
+        The report's language. Default: en.
+    fail_on
+        Exit 1 only for a confirmed finding that is at least this severe, whatever the verdict.
     encoding
         The files' encoding, where it is detected wrongly.
     config
-        The project's settings, in a file that you trust. Default: the project's `stretto.yaml`.
+        The project's settings, in a file that you trust. Default: the base's `stretto.yaml`.
     id
         The run's id. A run that has it already is resumed.
     reuse
-        Take the answer to every unchanged model request from this earlier run.
+        Pay only for the hunks that have changed since this earlier run.
     """
-    pinned = (model or ModelOptions()).pinned()
-    change = _gather(paths, staged, base, encoding and require_encoding(encoding))
-    # Of files that are named outright, none has "changed": they are reviewed as they stand.
-    changed = [f.path for f in change.files if not paths or any(p.marks for p in f.passages)]
+    pinned, encoding = (model or ModelOptions()).pinned(), encoding and require_encoding(encoding)
+    if pr is not None and (paths or staged or base is not None):
+        raise UsageError("--pr names the change by itself. Drop the paths, --staged and --base.")
+    if post and pr is None:
+        raise UsageError("--post needs a pull request to post on. Add: --pr URL")
+    if post:
+        require_token()
+    if sarif:
+        require_writable(sarif)
+    pull, origin = (
+        (None, origin_of(paths, staged, base, encoding)) if pr is None else read_pull(pr, encoding)
+    )
+    proving = proving_of(origin, python, sandbox or SandboxOptions()) if prove else None
     with users_prints(format):
-        settings = project_for(
-            config, changed + [e.file for e in change.unread if not paths]
-        ).review
+        settings = settings_for(origin, config)
+    settings = settings.model_copy(update={"lang": lang or settings.lang})
+    is_own_work = not paths and base is None and pr is None
+    change = briefed(origin, settings, briefing or BriefingOptions(), is_own_work=is_own_work)
     launch = Launch(
         target=TARGET,
         model=pinned,
         budget=budget or BudgetOptions(),
         reuse=reuse,
-        settings=settings.model_dump(exclude_defaults=True),
+        settings=settings.model_dump(exclude_defaults=True)
+        | ({PROVING: plain(proving)} if proving else {}),
+        delivery=plain(Delivery(fail_on, pull if post else None)),
     )
-    return conduct(Invocation(id or new_run_id(), store, launch, format), change, exit_zero)
+    return conduct(Invocation(id or new_run_id(), store, launch, format), change, exit_zero, sarif)
 
 
-def conduct(invocation: Invocation, change: team.Change, exit_zero: bool) -> Exit:
+def conduct(
+    invocation: Invocation, change: team.Change, exit_zero: bool, sarif: Path | None = None
+) -> Exit:
     """Start or resume a review, and write its report."""
-    launch = invocation.launch
-    settings = ReviewSection.model_validate(launch.settings)
+    launch, stored = invocation.launch, dict(invocation.launch.settings)
+    proving = Schema[team.Proving | None](team.Proving | None).check(stored.pop(PROVING, None))
+    settings = ReviewSection.model_validate(stored)
     with users_prints(invocation.format):
-        flow = settings.team()
+        flow = settings.team(proving=proving)
     model = launch.build_model()
     profile = settings.weakest(lambda name: (choose_model(name) if name else model).profile)
-    budget = launch.budget.build(team.calls_needed(change, profile))
+    calls = team.calls_needed(change, profile)
+    if proving:
+        proving.require()
+        calls += _CALLS_TO_PROVE_A_FUNCTION * sum(len(changed_functions(f)) for f in change.files)
+    budget = launch.budget.build(calls)
     with invocation.execute(flow, change, budget, calls_model=bool(change.files)) as result:
         if result.status in (Status.OK, Status.DEGRADED):
             report = result.output
         else:
-            report = team.Report.unfinished(change, str(result.problems[-1]))
+            unfinished = team.Report.unfinished(change, str(result.problems[-1]))
+            report = in_language(unfinished, settings.lang)
 
-    match invocation.format:
-        case "json":
-            fields = run_fields(result.id, result.status, result.problems, result.usage)
-            print_json(fields | plain(report))
-        case "markdown":
-            print(markdown_report(report, result))
-        case "text":
-            print_report(report, result)
+    delivery = Schema[Delivery](Delivery).check(launch.delivery)
+    was_delivered = deliver(report, result, change, invocation.format, sarif, delivery.pull)
     invocation.advise(result)
-    if result.status is not Status.OK:
+    if result.status is not Status.OK or not was_delivered:
         return Exit.INCOMPLETE
-    return Exit.YES if exit_zero or report.verdict == "APPROVE" else Exit.NO
-
-
-def _gather(
-    paths: tuple[str, ...], staged: bool, base: str | None, encoding: str | None
-) -> team.Change:
-    # To take `-` as a path, the parser has to take mistyped options as paths too.
-    if unknown := [path for path in paths if path.startswith("-") and path != "-"]:
-        raise UsageError(f"Unknown option: {unknown[0]}. See: stretto review --help")
-    if bool(paths) + staged + (base is not None) > 1 or ("-" in paths and len(paths) > 1):
-        raise UsageError("Give only one of these: paths, - for standard input, --staged, --base.")
-    if paths == ("-",):
-        return team.from_stream(sys.stdin.buffer, encoding)
-    if paths:
-        return team.from_paths(paths, encoding)
-    return team.from_git(staged=staged, base=base, encoding=encoding)
+    return Exit.YES if exit_zero or delivery.passes(report, settings.rules) else Exit.NO

@@ -8,7 +8,7 @@ from pydantic import Field
 from stretto import Step, UsageError, step
 from stretto.core import Schema
 from stretto.teamfile.modules import load_module
-from stretto.teams.review import Change, Finding, Report, Settings, SourceFile, review_team
+from stretto.teams.review import Change, Finding, Proving, Report, Settings, SourceFile, review_team
 
 FILE_NAMES = ("stretto.yaml", "stretto.yml")
 _FINDINGS: Schema[list[Finding]] = Schema(list[Finding])
@@ -17,9 +17,20 @@ _FINDINGS: Schema[list[Finding]] = Schema(list[Finding])
 class ReviewSection(Settings):
     analysers: list[str] = Field(default_factory=list)
     """Each is `file.py:function`."""
+    patches: bool = True
+    """Whether a capable model is asked to mend what is confirmed."""
 
-    def team(self, *, summary: bool = True) -> Step[Change, Report]:
-        return review_team(self, list(map(load_analyser, self.analysers)), summary=summary)
+    def team(
+        self, *, for_a_person: bool = True, proving: Proving | None = None
+    ) -> Step[Change, Report]:
+        """Another team reads the findings alone, and needs no summary and no patch."""
+        return review_team(
+            self,
+            list(map(load_analyser, self.analysers)),
+            summary=for_a_person,
+            patches=for_a_person and self.patches,
+            proving=proving,
+        )
 
 
 def load_analyser(reference: str) -> Step[SourceFile, list[Finding]]:

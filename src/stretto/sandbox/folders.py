@@ -45,17 +45,30 @@ def interpreter() -> list[Path]:
     """The running Python's installation, which pyenv and uv keep under the home folder."""
     program = Path(sys.executable).resolve()
     prefixes = {Path(sys.base_prefix), Path(sys.base_exec_prefix)}
-    if any(holds_home(prefix) or prefix.name == ".local" for prefix in prefixes):
-        # Such a prefix holds much besides Python.
+    if not all(map(_is_pythons_own, prefixes)):
         return [program, Path(sysconfig.get_path("stdlib"))]
     return [*prefixes, program]
 
 
+def _is_pythons_own(prefix: Path) -> bool:
+    """The home folder and `~/.local` hold much besides."""
+    return not holds_home(prefix) and prefix.name != ".local"
+
+
 def interpreter_links() -> list[Path]:
     """The links that lead to the running Python. A virtual environment may name any of them."""
+    return _links_from(Path(sys.executable))
+
+
+def _links_from(path: Path) -> list[Path]:
     links = []
-    path = Path(sys.executable)
     while path.is_symlink() and path not in links:
         links.append(path)
         path = Path(os.path.normpath(path.parent / path.readlink()))
     return [*links, path]
+
+
+def installation_of(python: Path) -> list[Path]:
+    """The folders that a Python needs: its virtual environment, and where its links lead."""
+    prefixes = {link.parent.parent for link in _links_from(python.absolute())}
+    return sorted(filter(_is_pythons_own, prefixes))

@@ -1,6 +1,7 @@
 import pytest
 
-from stretto.teams.build.agents.examples import Case, as_tests, examples_in
+from stretto.documents.examples import Case, examples_in
+from stretto.teams.build.agents.cases import as_tests
 
 
 @pytest.mark.parametrize(

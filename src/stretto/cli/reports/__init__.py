@@ -1,8 +1,7 @@
 """The formats in which a review's report is written."""
 
-from typing import Literal
-
 from stretto import Result
+from stretto.cli.launch import Format
 from stretto.cli.reports.github import github_report
 from stretto.cli.reports.gitlab import gitlab_report
 from stretto.cli.reports.markdown import markdown_report
@@ -13,12 +12,10 @@ from stretto.core.values import plain
 from stretto.documents.run_json import run_fields
 from stretto.teams.review import Report
 
-__all__ = ["ReportFormat", "markdown_report", "sarif_report", "write_report"]
-
-ReportFormat = Literal["text", "json", "markdown", "sarif", "github", "gitlab"]
+__all__ = ["markdown_report", "sarif_report", "write_report"]
 
 
-def write_report(format: ReportFormat, report: Report, result: Result[Report]) -> None:
+def write_report(format: Format, report: Report, result: Result[Report]) -> None:
     """To standard output."""
     match format:
         case "text":

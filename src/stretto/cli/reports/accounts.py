@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stretto import Problem, Result, Usage
 from stretto.teams.review import Coverage, Report
-from stretto.teams.review.language import Language, say
+from stretto.teams.review.language import Language, say, translated
 from stretto.teams.review.report import Trial
 
 MAX_PROBLEMS_SHOWN = 10
@@ -95,9 +95,10 @@ def _files(state: str, count: int, language: Language) -> str:
 
 
 def _repeated(problem: Problem, more: int, language: Language) -> str:
+    told = translated(language, str(problem))
     if more > 1:
-        return say(language, "{problem} (and {count} more steps)", problem=problem, count=more)
-    return say(language, "{problem} (and 1 more step)", problem=problem) if more else str(problem)
+        return say(language, "{problem} (and {count} more steps)", problem=told, count=more)
+    return say(language, "{problem} (and 1 more step)", problem=told) if more else told
 
 
 def _spent(usage: Usage, language: Language) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from stretto.documents.examples import Case, examples_in
+from stretto.documents.python import parse
 from stretto.teams.build.agents.brief import Brief, Role
 from stretto.teams.build.agents.briefing import describe, homes_in, listing, room_for
-from stretto.teams.build.agents.definitions import parse
+from stretto.teams.build.agents.cases import as_tests
 from stretto.teams.build.agents.edits import Draft
-from stretto.teams.build.agents.examples import Case, as_tests, examples_in
 from stretto.teams.build.agents.tester import Tester
 from stretto.teams.build.agents.writers import Writer
 from stretto.teams.build.attempts import Attempt

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from stretto import StrettoError
-from stretto.teams.review.change import SourceFile
+from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.findings import Finding, Severity, quote
 from stretto.teams.review.ruff_rules import Rule, ruff_rules
 from stretto.teams.review.settings import Rules
@@ -29,9 +29,8 @@ async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
             reviewed.add(span.start)
         if line := next((number for number in span if number in reviewed), None):
             message = f"{report['message'].rstrip('.')} (ruff {code})."
-            findings.append(
-                rules.apply(_finding(file, lines, line, ruff_rules()[code], message), code)
-            )
+            finding = _finding(file, lines, line, f"ruff/{code}", ruff_rules()[code], message)
+            findings.append(rules.apply(finding, code))
         if code == _SYNTAX_ERROR:
             break  # The rest follow from the first.
     return list(filter(None, findings))
@@ -70,38 +69,58 @@ def lizard_reads(path: str) -> bool:
 
 
 def run_lizard(rules: Rules, file: SourceFile) -> list[Finding]:
-    import lizard
-
+    """A function that was as bad before is no fault of this change."""
     source = file.whole or ""
     lines, reviewed = source.split("\n"), file.lines_under_review()
-    analysis = lizard.FileAnalyzer(lizard.get_extensions([])).analyze_source_code(file.path, source)
-    findings = []
-    for function in analysis.function_list:
+    excesses = []
+    for function in _functions(file.path, source):
         span = range(function.start_line, function.end_line + 1)
         if line := next((number for number in span if number in reviewed), None):
-            findings += [
-                _finding(file, lines, line, *excess) for excess in _excesses(function, rules)
-            ]
+            excesses += [(function, line, *excess) for excess in _excesses(function, rules)]
+    before = {f.name: f for f in _functions(file.path, file.before() or "")} if excesses else {}
+    findings = [
+        _finding(file, lines, line, f"lizard/{measure}", rule, message)
+        for function, line, measure, rule, message in excesses
+        if getattr(function, measure) > getattr(before.get(function.name), measure, 0)
+    ]
     return list(filter(None, map(rules.apply, findings)))
 
 
-def _excesses(function: Any, rules: Rules) -> list[tuple[Rule, str]]:
+def taken_in(change: Change, rules: Rules) -> list[Finding]:
+    """What other analysers have found on the lines under review."""
+    reviewed = {file.path: file.lines_under_review() for file in change.files if change.analysed}
+    found = (f for f in change.analysed if f.line in reviewed.get(f.file, ()))
+    return list(filter(None, (rules.apply(f, (f.rule or "").partition("ruff/")[2]) for f in found)))
+
+
+def _functions(path: str, source: str) -> list[Any]:
+    import lizard
+
+    analyser = lizard.FileAnalyzer(lizard.get_extensions([]))
+    return list(analyser.analyze_source_code(path, source).function_list)
+
+
+def _excesses(function: Any, rules: Rules) -> list[tuple[str, Rule, str]]:
     name, branches = f"`{function.name}`", function.cyclomatic_complexity
     excesses = []
     if branches > rules.max_complexity:
         severity: Severity = "high" if branches > 2 * rules.max_complexity else "medium"
         rule = Rule("complexity", severity, "Split it, and return early from the simple cases.")
-        excesses.append((rule, f"{name} has a cyclomatic complexity of {branches} (lizard)."))
+        message = f"{name} has a cyclomatic complexity of {branches} (lizard)."
+        excesses.append(("cyclomatic_complexity", rule, message))
     if function.nloc > rules.max_function_lines:
         rule = Rule("structure", "medium", "Give each of its jobs a function of its own.")
-        excesses.append((rule, f"{name} is {function.nloc} lines long (lizard)."))
+        excesses.append(("nloc", rule, f"{name} is {function.nloc} lines long (lizard)."))
     if function.parameter_count > rules.max_parameters:
         rule = Rule("structure", "low", "Group the values that travel together into one type.")
-        excesses.append((rule, f"{name} takes {function.parameter_count} parameters (lizard)."))
+        message = f"{name} takes {function.parameter_count} parameters (lizard)."
+        excesses.append(("parameter_count", rule, message))
     return excesses
 
 
-def _finding(file: SourceFile, lines: list[str], line: int, rule: Rule, message: str) -> Finding:
+def _finding(
+    file: SourceFile, lines: list[str], line: int, name: str, rule: Rule, message: str
+) -> Finding:
     return Finding(
         file=file.path,
         line=line,
@@ -112,4 +131,5 @@ def _finding(file: SourceFile, lines: list[str], line: int, rule: Rule, message:
         quote=quote(lines[line - 1]),
         suggestion=rule.suggestion,
         evidence="analyser",
+        rule=name,
     )

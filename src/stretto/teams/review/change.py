@@ -55,6 +55,13 @@ class SourceFile:
     def lines_under_review(self) -> set[int]:
         return {row.number for p in self.passages for row in rows_of(p) if row.under_review}
 
+    def known_lines(self) -> dict[int, str]:
+        """The new side by number: all of it, or else what the diff shows."""
+        if self.whole is not None:
+            return dict(enumerate(self.whole.split("\n"), 1))
+        rows = (row for passage in self.passages for row in rows_of(passage))
+        return {row.number: row.text for row in rows if row.mark != REMOVED}
+
     def edits(self) -> "list[Edit]":
         """Each run of added and removed lines, in order."""
         return [edit for passage in self.passages for edit in _edits_of(passage)]

@@ -1,10 +1,12 @@
 """Splits files into pieces that a model can read whole."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from stretto import Profile
-from stretto.teams.review.change import REMOVED, Row, SourceFile, rows_of
+from stretto.teams.review.change import REMOVED, Row, SourceFile
+from stretto.teams.review.regions import regions
 
 SMALL_MODEL_BYTES = 3000
 MAX_BYTES = 24_000
@@ -46,18 +48,14 @@ def chunk_size(profile: Profile) -> int:
 
 def split(file: SourceFile, size: int) -> list[Chunk]:
     """Every line under review is in exactly one chunk, or in several if it alone is too long."""
-    rows = [
-        piece
-        for passage in file.passages
-        for row in rows_of(passage)
-        for piece in _pieces(row, size)
-    ]
-    chunks, start = [], 0
-    while start < len(rows):
-        end = _end_of_chunk(rows, start, size)
-        if any(row.under_review or row.mark == REMOVED for row in rows[start:end]):
-            chunks.append(Chunk(file.path, tuple(rows[start:end])))
-        start = end
+    chunks = []
+    for region in regions(file, size):
+        rows, start = [piece for row in region for piece in _pieces(row, size)], 0
+        while start < len(rows):
+            end = _end_of_chunk(rows, start, size)
+            if any(row.under_review or row.mark == REMOVED for row in rows[start:end]):
+                chunks.append(Chunk(file.path, tuple(rows[start:end])))
+            start = end
     return chunks
 
 
@@ -77,9 +75,11 @@ def _end_of_chunk(rows: Sequence[Row], start: int, size: int) -> int:
     if end == len(rows):
         return end
 
-    def harm(cut: int) -> tuple[bool, int]:
-        # Least where a definition starts: after a gap, and with little indentation.
-        return rows[cut].number <= rows[cut - 1].number + 1, rows[cut].indent
+    def harm(cut: int) -> tuple[bool, int, int]:
+        # Least where a definition starts: after a gap, and with little indentation. Among equals
+        # the text decides, so that a line added above does not move every later cut.
+        row = rows[cut]
+        return row.number <= rows[cut - 1].number + 1, row.indent, zlib.crc32(row.text.encode())
 
     return min(range(end, (start + end) // 2, -1), key=harm)
 

@@ -106,7 +106,8 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
 def _same_problem(kept: Finding, other: Finding) -> bool:
     if kept.line == other.line:
         if other.evidence == "analyser":  # Two rules on one line are two problems, or one CWE.
-            return other.message == kept.message or (bool(other.cwe) and other.cwe == kept.cwe)
+            marks = (other.message, kept.message), (other.cwe, kept.cwe), (other.rule, kept.rule)
+            return any(mine and mine == theirs for mine, theirs in marks)
         return not (kept.cwe and other.cwe) or kept.cwe == other.cwe
     return kept.evidence != other.evidence and bool(other.cwe) and other.cwe == kept.cwe
 

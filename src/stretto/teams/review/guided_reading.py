@@ -47,7 +47,8 @@ class GuidedSpecialist(Specialist[Pick[str]]):
 
     def reader(self, chunk: Chunk) -> Step[Listing, Pick[str]]:
         offered = (c for c in self._checks(chunk) if not c.cue or any(c.places(chunk.rows)))
-        return _reader(self.name, self.adjustment, (NOTHING, *(check.name for check in offered)))
+        flaws = (NOTHING, *(check.name for check in offered))
+        return _reader(self.name, self.adjustment, self.heading, flaws)
 
     def claims(self, chunk: Chunk, answer: Pick[str] | None) -> list[Claim]:
         claims = []
@@ -83,13 +84,15 @@ def _verifier(adjustment: Adjustment) -> Step[Question, YesOrNo]:
 
 
 @lru_cache(maxsize=256)
-def _reader(name: str, adjustment: Adjustment, flaws: tuple[str, ...]) -> Step[Listing, Pick[str]]:
+def _reader(
+    name: str, adjustment: Adjustment, heading: str, flaws: tuple[str, ...]
+) -> Step[Listing, Pick[str]]:
     return Agent(
         name,
         prompt("reviewer"),
         input=Listing,
         output=Pick[Literal[flaws]],  # type: ignore[valid-type]
-        prompt=prompt("listing") + adjustment.brief(prompt("pick").format(specialty=name)),
+        prompt=heading + adjustment.brief(prompt("pick").format(specialty=name)),
         **adjustment.options,
         temperature=0,
         max_tokens=REPLY_TOKENS,
@@ -120,7 +123,9 @@ def _claim(chunk: Chunk, check: Check, row: Row, *, has_sign: bool) -> Claim:
         f"{check.message} Could that be true here?",
         f"{check.question}\nyes: {check.yes}\nno: {check.no}",
     )
-    questions = tuple(Question(chunk.path, False, excerpt, finding.quote, w) for w in wordings)
+    questions = tuple(
+        Question(chunk.path, False, excerpt, quote=finding.quote, text=w) for w in wordings
+    )
     # Two of three must agree, since a small model's answer turns on the wording: the check's
     # sign in the code, and the two questions.
     return Claim(finding, questions, needs=1 if has_sign else 2)

@@ -17,7 +17,6 @@ from stretto.teams.review.specialist import (
     Listing,
     Question,
     Specialist,
-    listing_of,
 )
 
 Kind = TypeVar("Kind", bound=Category)
@@ -42,13 +41,13 @@ class Judgement(BaseModel):
 
 class OpenSpecialist(Specialist[Suspicions[Category]]):
     def verifier(self, adjustment: Adjustment) -> Step[Question, Judgement]:
-        return _verifier(adjustment)
+        return _verifier(adjustment, self.heading)
 
     def reader(self, chunk: Chunk) -> Step[Listing, Suspicions[Category]]:
-        return _reader(self.name, self.adjustment)
+        return _reader(self.name, self.adjustment, self.heading)
 
     def claims(self, chunk: Chunk, answer: Suspicions[Category] | None) -> list[Claim]:
-        listing, claims = listing_of(chunk), {}
+        listing, claims = self.listing_of(chunk), {}
         for suspicion in answer.findings if answer else ():
             if row := self.locate(chunk, suspicion.line):
                 cwe = re.search(r"\d{1,4}", suspicion.cwe or "")
@@ -63,34 +62,32 @@ class OpenSpecialist(Specialist[Suspicions[Category]]):
                     suggestion=suspicion.suggestion,
                     evidence="unconfirmed",
                 )
-                question = Question(
-                    listing.path, listing.is_diff, listing.code, finding.quote, finding.message
-                )
+                question = Question(**vars(listing), quote=finding.quote, text=finding.message)
                 claims[finding] = Claim(finding, (question,))
         return list(claims.values())
 
 
 @lru_cache
-def _verifier(adjustment: Adjustment) -> Step[Question, Judgement]:
+def _verifier(adjustment: Adjustment, heading: str) -> Step[Question, Judgement]:
     return Agent(
         "verifier",
         adjustment.brief(prompt("reviewer")),
         input=Question,
         output=Judgement,
-        prompt=prompt("listing") + prompt("verifier"),
+        prompt=heading + prompt("verifier"),
         temperature=0,
         **adjustment.options,
     )
 
 
 @lru_cache(maxsize=256)
-def _reader(name: str, adjustment: Adjustment) -> Step[Listing, Suspicions[Category]]:
+def _reader(name: str, adjustment: Adjustment, heading: str) -> Step[Listing, Suspicions[Category]]:
     return Agent(
         name,
         prompt("reviewer"),
         input=Listing,
         output=Suspicions[Literal[SPECIALTIES[name]]],  # type: ignore[valid-type]
-        prompt=prompt("listing") + adjustment.brief(prompt(name)) + prompt("findings"),
+        prompt=heading + adjustment.brief(prompt(name)) + prompt("findings"),
         **adjustment.options,
         temperature=0,
     )

@@ -11,7 +11,7 @@ from stretto.documents.markdown import escaped_line
 from stretto.teams.review.change import Change
 from stretto.teams.review.findings import MAX_QUOTE_LENGTH, Finding, Fix, quote
 from stretto.teams.review.report import Report
-from stretto.teams.review.secret_values import SHAPES, lines_of, secret_values
+from stretto.teams.review.secret_values import SHAPES, secret_values
 
 REDACTED = "[redacted]"
 # Any run of this many characters of a value is hidden, so that a clipped copy is too.
@@ -33,7 +33,7 @@ def without_secrets(report: Report, change: Change) -> Report:
     """The report with no secret's value in any text, and without the fixes that would hold one."""
     hide = cache(_Secrets(_values(report, change)).hide)
     files = {file.path: file for file in change.files}
-    lines = cache(lambda path: lines_of(files[path]) if path in files else {})
+    lines = cache(lambda path: files[path].known_lines() if path in files else {})
 
     def cleaned(value: Any) -> Any:
         if isinstance(value, str):

@@ -42,7 +42,8 @@ def decide(
     findings: Sequence[Finding], scores: Scores, *, complete: bool, pass_mark: float
 ) -> Verdict:
     severities = {finding.severity for finding in findings if finding.counts}
-    if "critical" in severities or scores.quality < pass_mark:
+    is_shown_broken = any(finding.proof and finding.severity == "high" for finding in findings)
+    if "critical" in severities or is_shown_broken or scores.quality < pass_mark:
         return "REQUEST_CHANGES"
     return "APPROVE" if complete and "high" not in severities else "NEEDS_DISCUSSION"
 

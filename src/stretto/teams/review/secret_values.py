@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from stretto.teams.review.change import REMOVED, Change, SourceFile, rows_of
+from stretto.teams.review.change import Change
 from stretto.teams.review.findings import Finding
 
 MAX_LINES_OF_A_VALUE = 200
@@ -53,18 +53,11 @@ def is_about_a_secret(finding: Finding) -> bool:
     )
 
 
-def lines_of(file: SourceFile) -> dict[int, str]:
-    """As much of its new side as is known, by number."""
-    if file.whole is not None:
-        return dict(enumerate(file.whole.split("\n"), 1))
-    return {r.number: r.text for p in file.passages for r in rows_of(p) if r.mark != REMOVED}
-
-
 def secret_values(findings: Iterable[Finding], change: Change) -> set[str]:
     secrets = [finding for finding in findings if is_about_a_secret(finding)]
     paths = {finding.file for finding in secrets}
     files = [file for file in change.files if file.path in paths]
-    lines = {file.path: lines_of(file) for file in files}
+    lines = {file.path: file.known_lines() for file in files}
     values: set[str] = set()
     for (path, number), quote in {(f.file, f.line): f.quote for f in secrets}.items():
         known = lines.get(path, {})

@@ -44,18 +44,21 @@ class Agents(_Section):
     correctness: Adjustment = Adjustment()
     quality: Adjustment = Adjustment()
     verifier: Adjustment = Adjustment()
+    prover: Adjustment = Adjustment()
+    fixer: Adjustment = Adjustment()
     writer: Adjustment = Adjustment()
 
 
 def _known_rule(name: str) -> str:
-    if name.lower() in CATEGORIES:
+    if name.lower() in CATEGORIES or "/" in name:
         return name.lower()
     if cwe := re.fullmatch(r"CWE-0*(\d{1,4})", name.upper()):
         return f"CWE-{cwe[1]}"
     if name.upper() in ruff_rules():
         return name.upper()
     raise ValueError(
-        "this is no rule. Name a CWE id, a ruff code that the review uses, or a category: "
+        "this is no rule. Name a CWE id, a ruff code that the review uses, tool/rule, or a "
+        "category: "
         f"{', '.join(CATEGORIES)}"
     )
 
@@ -69,6 +72,7 @@ class Rules(_Section):
     max_function_lines: int = Field(default=100, ge=1)
     max_parameters: int = Field(default=8, ge=1)
     pass_mark: float = Field(default=6.0, ge=0, le=10)
+    trust_new_suppressions: bool = False
     severity: dict[
         Annotated[str, AfterValidator(_known_rule)],
         Annotated[Literal[Severity, "off"], BeforeValidator(_lowered)],
@@ -76,7 +80,7 @@ class Rules(_Section):
 
     def apply(self, finding: Finding, ruff_code: str | None = None) -> Finding | None:
         """The finding at the severity that the narrowest rule gives it. None if that is off."""
-        names = ruff_code, finding.cwe, finding.category
+        names = (finding.rule or "").lower(), ruff_code, finding.cwe, finding.category
         severity = next(
             (self.severity[n] for n in names if n and n in self.severity), finding.severity
         )

@@ -7,9 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
 from stretto import Failed, Step, context
+from stretto.teams.review.background import Background
 from stretto.teams.review.change import Row
 from stretto.teams.review.chunks import Chunk
 from stretto.teams.review.findings import Category, Finding, by_urgency
+from stretto.teams.review.later import later
+from stretto.teams.review.prompts import prompt
 from stretto.teams.review.settings import Adjustment, Settings
 
 Answer = TypeVar("Answer")
@@ -30,9 +33,10 @@ class Listing:
     path: str
     is_diff: bool
     code: str
+    background: Background | None = later(None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Question(Listing):
     """About one line of the listing."""
 
@@ -66,8 +70,11 @@ class Reading:
 class Specialist(Step[Chunk, Reading], Generic[Answer]):
     kind = "specialist"
 
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings, background: Background | None) -> None:
         super().__init__(name)
+        self._background = background
+        self.heading = (prompt("background") if background else "") + prompt("listing")
+        """The template of all that comes before the task."""
         self.adjustment: Adjustment = getattr(settings.agents, name)
         self._settings = settings
 
@@ -85,7 +92,7 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
 
     async def perform(self, chunk: Chunk, /) -> Reading:
         reader = self.reader(chunk).within_budget().optional()
-        answer = await reader(listing_of(chunk), branch=chunk.label)
+        answer = await reader(self.listing_of(chunk), branch=chunk.label)
         claims = [
             replace(claim, finding=finding)
             for claim in self.claims(chunk, None if isinstance(answer, Failed) else answer)
@@ -100,6 +107,10 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
             findings.append(verified if verdict is True else claim.finding)
         failed = [outcome for outcome in (answer, *verdicts) if isinstance(outcome, Failed)]
         return Reading(chunk.path, findings, [f"{self.name} failed: {f.reason}" for f in failed])
+
+    def listing_of(self, chunk: Chunk) -> Listing:
+        is_diff = any(row.mark for row in chunk.rows)
+        return Listing(chunk.path, is_diff, chunk.listing, self._background)
 
     def locate(self, chunk: Chunk, number: int) -> Row | None:
         """The line that a model means. It may name one that is unchanged, or that is not there."""
@@ -118,7 +129,3 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
                 return verdict
             needs -= verdict.is_problem
         return needs == 0
-
-
-def listing_of(chunk: Chunk) -> Listing:
-    return Listing(chunk.path, any(row.mark for row in chunk.rows), chunk.listing)

@@ -2,26 +2,32 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
-from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff
-from stretto.teams.review.change import Change, Coverage, SourceFile
+from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff, taken_in
+from stretto.teams.review.background import Background, Briefing
+from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.chunks import Chunk, chunk_size, split
 from stretto.teams.review.filetypes import is_python, kind_of
-from stretto.teams.review.findings import Finding, merge
+from stretto.teams.review.findings import Finding
+from stretto.teams.review.fixer import patched, wants_a_patch
 from stretto.teams.review.guided_reading import GuidedSpecialist
 from stretto.teams.review.open_reading import OpenSpecialist
+from stretto.teams.review.proof.proving import Prosecution, Proved
+from stretto.teams.review.proof.workshop import Proving
 from stretto.teams.review.report import Report
-from stretto.teams.review.scoring import decide, risk, score
 from stretto.teams.review.settings import Settings
+from stretto.teams.review.settlement import settle
 from stretto.teams.review.specialist import MAX_CLAIMS, SPECIALTIES, Reading, Specialist
+from stretto.teams.review.translation import in_language
 from stretto.teams.review.writer import sum_up
 
 CHUNKS_AT_ONCE = 8
 ANALYSER_SECONDS = 120
+MAX_PATCHES = 20
 # Room for every call to be asked again.
 _CALL_HEADROOM = 3
 DESCRIPTION = (
@@ -32,58 +38,58 @@ DESCRIPTION = (
 Analyser = Step[SourceFile, list[Finding]]
 
 
+@dataclass(frozen=True)
 class _Team:
-    def __init__(self, settings: Settings, analysers: Sequence[Analyser], summary: bool) -> None:
-        self._settings, self._analysers, self._summary = settings, analysers, summary
-        self._ruff = step(partial(run_ruff, settings.rules), name="ruff")
-        self._lizard = step(partial(run_lizard, settings.rules), name="lizard")
-        self._reading = step(self._read, name="read")
-        self._analysing = step(self._analyse, name="analyse")
-        self.flow = step(self._review).named("review", DESCRIPTION)
+    settings: Settings
+    analysers: Sequence[Analyser] = ()
+    summary: bool = True
+    patches: bool = False
+    proving: Proving | None = None
 
-    async def _review(self, change: Change) -> Report:
-        profile = self._settings.weakest(model_profile)
-        # A model with one slot keeps a chunk in its cache only if it takes them one by one.
-        reading = each(self._reading, limit=min(CHUNKS_AT_ONCE, profile.concurrency))
+    async def review(self, change: Change) -> Report:
+        settings, profile = self.settings, self.settings.weakest(model_profile)
         read, analysed = await asyncio.gather(
-            reading(_chunks(change, profile), branch=0),
-            each(self._analysing)(change.files, branch=1),
+            self._reading(change, profile)(_chunks(change, profile), branch=0),
+            each(step(self._analyse, name="analyse"))(change.files, branch=1),
         )
         readings = [*read, *analysed]
+        found = [finding for reading in readings for finding in reading.findings]
+        found += taken_in(change, settings.rules)
+        proved = Proved()
+        if self.proving:
+            proved = await Prosecution(change, self.proving, settings).prove(found)
 
-        coverage = _coverage(change, readings)
         for entry in change.unread:
             if entry.state == "failed":
                 context().degrade(f"{entry.file} was not read: {entry.reason}")
-        complete = all(entry.state != "failed" for entry in coverage)
-        findings = merge(finding for reading in readings for finding in reading.findings)
-        scores = score(findings, sum(len(file.lines_under_review()) for file in change.files))
-        report = Report(
-            verdict=decide(
-                findings, scores, complete=complete, pass_mark=self._settings.rules.pass_mark
-            ),
-            risk=risk(findings),
-            summary="",
-            findings=tuple(findings),
-            coverage=coverage,
-        )
-        if complete and change.files:
-            report = replace(report, score=scores.overall, scores=scores)
-        if not self._summary:
-            return report
-        return replace(report, summary=await sum_up(report, profile, self._settings.agents.writer))
+        failures = proved.failures | {r.path: r.failures[0] for r in readings[::-1] if r.failures}
+        report = settle(change, [*found, *proved.findings], failures, settings.rules)
+        report = replace(report, trials=tuple(proved.trials))
+        if self.patches:
+            report = await self._with_patches(report, change)
+        if self.summary:
+            report = replace(report, summary=await sum_up(report, profile, settings))
+        return in_language(report, settings.lang)
 
-    async def _read(self, chunk: Chunk) -> Reading:
-        # Settings and prose have no logic to judge, but they leak secrets as well as code does.
-        names = SPECIALTIES if kind_of(chunk.path) == "code" else ["security"]
-        readings = await parallel(*map(self._specialist, names))(chunk)
-        findings = [finding for reading in readings for finding in reading.findings]
-        return Reading(chunk.path, findings, [f for reading in readings for f in reading.failures])
+    def _reading(self, change: Change, profile: Profile) -> Step[Sequence[Chunk], list[Reading]]:
+        briefing = Briefing(change, profile, self.settings.lang)
+        briefing.warn_of_cuts()
+
+        async def read(chunk: Chunk) -> Reading:
+            # Settings and prose have no logic to judge, but they leak secrets as well as code does.
+            names = SPECIALTIES if kind_of(chunk.path) == "code" else ["security"]
+            background = briefing.on(chunk)
+            readings = await parallel(*(self._specialist(n, background) for n in names))(chunk)
+            findings = [finding for reading in readings for finding in reading.findings]
+            return Reading(chunk.path, findings, [f for r in readings for f in r.failures])
+
+        # A model with one slot keeps a chunk in its cache only if it takes them one by one.
+        return each(step(read), limit=min(CHUNKS_AT_ONCE, profile.concurrency))
 
     async def _analyse(self, file: SourceFile) -> Reading:
         """Analysers need the whole file, which a diff alone does not hold."""
         fits = [(self._ruff, is_python(file.path)), (self._lizard, lizard_reads(file.path))]
-        fits += [(analyser, True) for analyser in self._analysers]
+        fits += [(analyser, True) for analyser in self.analysers]
         tools = [
             tool.timeout(ANALYSER_SECONDS).optional() for tool, fit in fits if fit and file.whole
         ]
@@ -92,17 +98,42 @@ class _Team:
         failures = [f"an analyser failed: {r.reason}" for r in results if isinstance(r, Failed)]
         return Reading(file.path, findings, failures)
 
-    def _specialist(self, name: str) -> Specialist[Any]:
-        own: str | None = getattr(self._settings.agents, name).model
+    @cached_property
+    def _ruff(self) -> Analyser:
+        return step(partial(run_ruff, self.settings.rules), name="ruff")
+
+    @cached_property
+    def _lizard(self) -> Analyser:
+        return step(partial(run_lizard, self.settings.rules), name="lizard")
+
+    def _specialist(self, name: str, background: Background | None) -> Specialist[Any]:
+        own: str | None = getattr(self.settings.agents, name).model
         is_small = model_profile(own).small
-        return (GuidedSpecialist if is_small else OpenSpecialist)(name, self._settings)
+        return (GuidedSpecialist if is_small else OpenSpecialist)(name, self.settings, background)
+
+    async def _with_patches(self, report: Report, change: Change) -> Report:
+        files, fixer = {file.path: file for file in change.files}, self.settings.agents.fixer
+        wanted = [f for f in report.findings if wants_a_patch(f) and f.file in files][:MAX_PATCHES]
+        mended = await asyncio.gather(*(patched(f, files[f.file], fixer) for f in wanted))
+        by_id = {finding.fingerprint: finding for finding in mended}
+        return replace(report, findings=tuple(by_id.get(f.fingerprint, f) for f in report.findings))
 
 
 def review_team(
-    settings: Settings, analysers: Sequence[Analyser] = (), *, summary: bool = True
+    settings: Settings,
+    analysers: Sequence[Analyser] = (),
+    *,
+    summary: bool = True,
+    patches: bool = False,
+    proving: Proving | None = None,
 ) -> Step[Change, Report]:
-    """The review as a project has adjusted it, with any analysers of its own."""
-    return _Team(settings, analysers, summary).flow
+    """The review as a project has adjusted it, with any analysers of its own.
+
+    With `patches`, a capable model is asked to mend what is confirmed. Only with `proving` is any
+    of the reviewed code run.
+    """
+    team = _Team(settings, analysers, summary, patches, proving)
+    return step(team.review).named("review", DESCRIPTION)
 
 
 review = review_team(Settings())
@@ -111,17 +142,9 @@ review = review_team(Settings())
 def calls_needed(change: Change, profile: Profile) -> int:
     """A budget of model calls that no sound review of this change reaches."""
     calls_per_chunk = len(SPECIALTIES) * (1 + 2 * MAX_CLAIMS)
-    return _CALL_HEADROOM * (len(_chunks(change, profile)) * calls_per_chunk + 1)
+    return _CALL_HEADROOM * (len(_chunks(change, profile)) * calls_per_chunk + MAX_PATCHES + 1)
 
 
 def _chunks(change: Change, profile: Profile) -> list[Chunk]:
-    return [chunk for file in change.files for chunk in split(file, chunk_size(profile))]
-
-
-def _coverage(change: Change, readings: Sequence[Reading]) -> tuple[Coverage, ...]:
-    failures = {r.path: r.failures[0] for r in reversed(readings) if r.failures}
-    read = (
-        Coverage(path, "failed" if path in failures else "reviewed", failures.get(path))
-        for path in dict.fromkeys(file.path for file in change.files)
-    )
-    return tuple(sorted([*read, *change.unread], key=lambda entry: entry.file))
+    written = (file for file in change.files if not file.is_generated)
+    return [chunk for file in written for chunk in split(file, chunk_size(profile))]

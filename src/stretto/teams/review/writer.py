@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from stretto import Agent, Failed, Profile
 from stretto.teams.review.findings import Finding
+from stretto.teams.review.language import Language
+from stretto.teams.review.later import later
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.report import Report
-from stretto.teams.review.settings import Adjustment
+from stretto.teams.review.settings import Settings
+from stretto.teams.review.settlement import contested
 
 TOP_PROBLEMS = 5
 SMALL_MODEL_TOKENS = 350
@@ -17,33 +20,40 @@ class Brief:
     verdict: str
     problems: list[str]
     missing: str | None
+    language: Language = later("en")
 
 
-async def sum_up(report: Report, profile: Profile, adjustment: Adjustment) -> str:
+async def sum_up(report: Report, profile: Profile, settings: Settings) -> str:
     """With nothing to sum up no model is asked, since it could only invent."""
     confirmed = [finding for finding in report.findings if finding.counts]
-    problems = [_line(finding) for finding in confirmed[:TOP_PROBLEMS]]
-    gap = _gap(report)
+    problems, adjustment, gap = confirmed[:TOP_PROBLEMS], settings.agents.writer, _gap(report)
     if problems:
         writer = Agent(
             "writer",
             adjustment.brief(prompt("writer")),
             input=Brief,
-            prompt=prompt("brief"),
+            prompt=prompt("brief") + (prompt("chinese") if settings.lang == "zh" else ""),
             temperature=0,
             max_tokens=SMALL_MODEL_TOKENS if profile.small else None,
             **adjustment.options,
         )
-        words = await writer.within_budget().optional()(Brief(report.verdict, problems, gap))
-        summary = "\n".join(problems) if isinstance(words, Failed) else words
+        # With no line numbers, so that moved code gives the same prompt.
+        briefly = [f"{f.file} ({f.severity}): {f.message}" for f in problems]
+        brief = Brief(report.verdict, briefly, gap, settings.lang)
+        words = await writer.within_budget().optional()(brief)
+        summary = "\n".join(map(_line, problems)) if isinstance(words, Failed) else words
+    elif any(suppression.hides for suppression in report.suppressions) or report.baselined:
+        summary = "No problem stands, apart from those that are suppressed or in the baseline."
     elif any(entry.state == "reviewed" for entry in report.coverage):
         summary = "No problem was confirmed in what was read."
     elif report.coverage:
         summary = "" if gap else "There is nothing to review: every file was skipped."
     else:
         summary = "There is nothing to review: the change is empty."
-    # Code states the gap itself, so that it does not depend on the writer's passing it on.
-    return "\n\n".join(filter(None, [gap, summary]))
+    # Code states these itself, so that they do not depend on the writer's passing them on.
+    silenced = contested(report, settings.rules)
+    warning = "This change silences a serious finding of its own, so a person has to accept it."
+    return "\n\n".join(filter(None, [gap, warning if silenced else None, summary]))
 
 
 def _line(finding: Finding) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
 from stretto import Profile
-from stretto.teams.build.agents.definitions import Definition, parse
+from stretto.documents.python import parse
+from stretto.teams.build.agents.definitions import Definition
 from stretto.teams.build.repository.paths import is_python, is_test
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials.dependencies import is_manifest

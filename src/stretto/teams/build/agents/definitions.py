@@ -4,10 +4,10 @@ import ast
 import re
 import sys
 import textwrap
-import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from stretto.documents.python import parse
 from stretto.documents.text import with_plain_ends
 from stretto.teams.build.repository.paths import Refused
 
@@ -17,14 +17,6 @@ CLOSING_FENCE = "\n```\n"
 _FENCE = re.compile(r"^ *`{3,}[\w+-]* *$", re.MULTILINE)
 _MOST_FENCES = 40
 _MAIN = "__main__"
-
-
-def parse(source: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 def code_in(reply: str) -> str:

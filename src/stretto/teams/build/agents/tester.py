@@ -9,10 +9,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from stretto.documents.examples import Case, case_of
 from stretto.teams.build.agents.brief import Brief, Role
 from stretto.teams.build.agents.briefing import listing, room_for
+from stretto.teams.build.agents.cases import as_tests
 from stretto.teams.build.agents.edits import vetted
-from stretto.teams.build.agents.examples import Case, as_tests, case_of
 from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.repository.paths import Refused, is_python, is_test, writable
 from stretto.teams.build.repository.snapshot import Snapshot

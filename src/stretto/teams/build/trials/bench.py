@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stretto.sandbox import Ran
+from stretto.sandbox.leavings import regular_file
+from stretto.sandbox.pytest_kit import pytest_packages
 from stretto.teams.build.order import Order
 from stretto.teams.build.repository.clone import MAX_FILE_BYTES, Files
 from stretto.teams.build.repository.contents import plain_text
@@ -90,7 +92,7 @@ class Bench:
 
     async def _test(self, command: str, trial: Trial) -> Trial:
         ran = await self._run(command)
-        report = _regular_file(self._reports / "junit.xml", MAX_REPORT_BYTES)
+        report = regular_file(self._reports / "junit.xml", MAX_REPORT_BYTES)
         tests = None if ran.stopped or report is None else read_junit(report)
         if tests is None:
             trial = replace(trial, counted=tests_counted_in(ran.output))
@@ -161,7 +163,7 @@ class Bench:
             writable=[self._environment if is_setup else self._reports],
             readable=[
                 *([] if is_setup else [self._environment]),
-                *([] if sandbox.container else python.pytest_packages()),
+                *([] if sandbox.container else pytest_packages()),
             ],
             env=variables,
             first_on_path=[self._environment / "bin"],
@@ -170,7 +172,7 @@ class Bench:
         )
 
     def _read_back(self, paths: list[str], files: Files) -> Files:
-        found = {path: _regular_file(self._project / path, MAX_FILE_BYTES) for path in paths}
+        found = {path: regular_file(self._project / path, MAX_FILE_BYTES) for path in paths}
         texts = {path: plain_text(data) for path, data in found.items() if data}
         return {path: text for path, text in texts.items() if text and text != files[path]}
 
@@ -191,12 +193,3 @@ class Bench:
                 if not folder.is_symlink():
                     folder.chmod(stat.S_IRWXU)
                 folder.rename(Path(bin, folder.name))
-
-
-def _regular_file(path: Path, max_bytes: int) -> bytes | None:
-    """Generated code may have left a link to a file that it could not read itself, or a pipe."""
-    try:
-        is_plain = os.path.realpath(path) == str(path) and path.is_file()
-        return path.read_bytes() if is_plain and path.stat().st_size <= max_bytes else None
-    except OSError:
-        return None

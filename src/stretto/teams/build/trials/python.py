@@ -4,23 +4,12 @@ import shlex
 import subprocess
 import sys
 import sysconfig
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from stretto import StrettoError
+from stretto.sandbox.pytest_kit import link_pytest
 
-_PYTEST_NEEDS = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 _PYTEST_COMMAND = '#!/bin/sh\nexec python -m pytest "$@"\n'
-
-
-@cache
-def pytest_packages() -> list[Path]:
-    specs = filter(None, map(find_spec, _PYTEST_NEEDS))
-    files = (Path(spec.origin).resolve() for spec in specs if spec.origin)
-    packages = [file.parent if file.name == "__init__.py" else file for file in files]
-    # pluggy reads its version from its metadata.
-    return packages + [path for p in packages for path in p.parent.glob(f"{p.name}-*.dist-info")]
 
 
 def create_environment(folder: Path, *, with_pip: bool) -> None:
@@ -33,9 +22,7 @@ def create_environment(folder: Path, *, with_pip: bool) -> None:
 
 def lend_pytest(folder: Path) -> None:
     """Named in a .pth file, it comes after any pytest that the project has installed."""
-    (kit := folder / "kit").mkdir()
-    for package in pytest_packages():
-        (kit / package.name).symlink_to(package)
+    link_pytest(kit := folder / "kit")
     packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
     Path(packages, "kit.pth").write_text(f"{kit}\n")
     if not (launcher := folder / "bin" / "pytest").exists():

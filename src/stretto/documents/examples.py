@@ -1,14 +1,13 @@
-"""The examples in a requirement, as tests. Code reads them, so they are the user's own words."""
+"""The examples in a text about Python code. Code reads them, so they are its author's own words."""
 
 import ast
 import builtins
 import doctest
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from stretto.teams.build.agents.definitions import parse
-from stretto.teams.build.repository.paths import module_of
+from stretto.documents.python import parse
 
 MAX_EXAMPLES = 200
 MAX_LINE = 1000
@@ -53,8 +52,8 @@ class Case:
     def runs_with(self, known: Collection[str]) -> bool:
         return all(name in known or hasattr(builtins, name) for name in self.names)
 
-    def is_quoted_in(self, requirement: str) -> bool:
-        """Whether the requirement gives these arguments and then this result, in any wording."""
+    def is_quoted_in(self, text: str) -> bool:
+        """Whether the text gives these arguments and then this result, in any wording."""
         call = _expression(self.call)
         if not isinstance(call, ast.Call):
             return False
@@ -62,9 +61,7 @@ class Case:
         arguments = [_bare(ast.unparse(value)) for value in values]
         pattern = _WORDS_BETWEEN.join(map(re.escape, [*arguments, _bare(self.expected)]))
         is_distinctive = len("".join(arguments)) > 2
-        return is_distinctive and bool(
-            re.search(rf"(?<![\d-]){pattern}(?!\.?\d)", _bare(requirement))
-        )
+        return is_distinctive and bool(re.search(rf"(?<![\d-]){pattern}(?!\.?\d)", _bare(text)))
 
 
 def _bare(text: str) -> str:
@@ -76,7 +73,7 @@ def case_of(call: str, expected: str, setup: Sequence[str] = ()) -> Case | None:
     expression, value = _expression(call), _expression(_SPELLINGS.get(expected.strip(), expected))
     if not (expression and value and any(isinstance(n, ast.Call) for n in ast.walk(expression))):
         return None
-    if not _is_exception(ast.unparse(value)):
+    if not is_exception(ast.unparse(value)):
         try:
             ast.literal_eval(value)
         except (ValueError, TypeError):
@@ -84,32 +81,10 @@ def case_of(call: str, expected: str, setup: Sequence[str] = ()) -> Case | None:
     return Case(ast.unparse(expression), ast.unparse(value), tuple(setup))
 
 
-def examples_in(requirement: str) -> list[Case]:
-    lines = [line for line in requirement.split("\n") if len(line) <= MAX_LINE]
+def examples_in(text: str) -> list[Case]:
+    lines = [line for line in text.split("\n") if len(line) <= MAX_LINE]
     found = [*_doctests(lines), *(case for line in lines for case in _inline(line))]
     return list(dict.fromkeys(found))[:MAX_EXAMPLES]
-
-
-def as_tests(cases: Mapping[str, Case], homes: Mapping[str, str]) -> str:
-    """A pytest file, with a function for each case under its name."""
-    needed = sorted({name for case in cases.values() for name in case.names if name in homes})
-    imports = [f"from {module_of(homes[name])} import {name}" for name in needed]
-    tests = [_test(name, case) for name, case in cases.items()]
-    header = ["import pytest", ""] if any("pytest." in test for test in tests) else []
-    return "\n\n\n".join(["\n".join([*header, *imports]), *tests]) + "\n"
-
-
-def _test(name: str, case: Case) -> str:
-    if _is_exception(case.expected):
-        check = [f"with pytest.raises({case.expected}):", f"    {case.call}"]
-    elif _is_approximate(ast.literal_eval(case.expected)):
-        check = [f"assert {case.call} == pytest.approx({case.expected})"]
-    elif case.expected in ("True", "False", "None"):
-        check = [f"assert {case.call} is {case.expected}"]
-    else:
-        check = [f"assert {case.call} == {case.expected}"]
-    lines = [line for statement in case.setup for line in statement.split("\n")]
-    return "\n    ".join([f"def {name}():", *lines, *check])
 
 
 def _doctests(lines: list[str]) -> Iterator[Case]:
@@ -121,6 +96,8 @@ def _doctests(lines: list[str]) -> Iterator[Case]:
         return
     setup: list[str] = []
     for example in examples:
+        if example.options.get(doctest.SKIP):
+            continue
         if case := _doctest_case(example, setup):
             yield case
             if setup and not example.exc_msg:  # It may change the state for the next.
@@ -173,12 +150,6 @@ def _expression(text: str) -> ast.expr | None:
     return None
 
 
-def _is_exception(name: str) -> bool:
+def is_exception(name: str) -> bool:
     kind = getattr(builtins, name, None)
     return isinstance(kind, type) and issubclass(kind, Exception)
-
-
-def _is_approximate(value: object) -> bool:
-    items = value if isinstance(value, list | tuple) else [value]
-    kinds = set(map(type, items))
-    return float in kinds and kinds <= {int, float}

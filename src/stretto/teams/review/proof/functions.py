@@ -1,0 +1,86 @@
+"""The functions that a change alters, and the examples that a file documents."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stretto.documents.examples import Case, examples_in
+from stretto.documents.python import parse
+from stretto.teams.review.change import SourceFile
+
+Node = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    """With its class, if it has one."""
+    new: Node
+    old: Node | None
+
+    @property
+    def lines(self) -> range:
+        first = min(node.lineno for node in [self.new, *self.new.decorator_list])
+        return range(first, (self.new.end_lineno or first) + 1)
+
+    @property
+    def docstring(self) -> str:
+        return ast.get_docstring(self.new) or ""
+
+    @property
+    def takes_what_it_took(self) -> bool:
+        """If its parameters were reordered or retyped, an old input may rightly fail."""
+        old, new = parameters(self.old or self.new), parameters(self.new)
+        names = [parameter.arg for parameter in new]
+        return self.old is not None and not any(
+            (was.arg != now.arg and was.arg in names)
+            or (was.annotation and now.annotation and _differ(was.annotation, now.annotation))
+            for was, now in zip(old, new, strict=False)
+        )
+
+
+def parameters(function: Node) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args]
+
+
+def changed_functions(file: SourceFile) -> list[Function]:
+    """Those whose code differs. In a file that is reviewed whole, all of them."""
+    old = dict(_functions(parse(file.before() or "")))
+    return [
+        Function(name, node, old.get(name))
+        for name, node in dict(_functions(parse(file.whole or ""))).items()
+        if name not in old or _differ(old[name], node)
+    ]
+
+
+def documented(source: str) -> list[Case]:
+    """The examples in all of its docstrings: a changed helper breaks its callers' too."""
+    module = parse(source)
+    holders = (
+        node
+        for node in (ast.walk(module) if module else ())
+        if isinstance(node, ast.Module | ast.ClassDef | Node)
+    )
+    cases = (case for node in holders for case in examples_in(ast.get_docstring(node) or ""))
+    return [case for case in dict.fromkeys(cases) if "..." not in case.expected]
+
+
+def source_of(case: Case) -> str:
+    return "\n".join([*case.setup, case.call])
+
+
+def _functions(
+    holder: ast.Module | ast.ClassDef | None, prefix: str = ""
+) -> Iterator[tuple[str, Node]]:
+    for node in holder.body if holder else ():
+        if isinstance(node, Node):
+            yield prefix + node.name, node
+        elif isinstance(node, ast.ClassDef):
+            yield from _functions(node, f"{prefix}{node.name}.")
+
+
+def _differ(one: ast.AST, other: ast.AST) -> bool:
+    try:
+        return ast.dump(one) != ast.dump(other)
+    except RecursionError:
+        return True

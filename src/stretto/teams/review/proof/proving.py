@@ -1,0 +1,174 @@
+"""The order of proof: what costs no model call comes first."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from stretto import Failed, each, model_profile, step
+from stretto.documents.examples import Case, examples_in
+from stretto.documents.text import decode
+from stretto.teams.review.change import REMOVED, Change, SourceFile
+from stretto.teams.review.chunks import chunk_size
+from stretto.teams.review.filetypes import is_python
+from stretto.teams.review.findings import Finding
+from stretto.teams.review.language import say
+from stretto.teams.review.proof.contradiction import told
+from stretto.teams.review.proof.experiments import (
+    IMPORT,
+    Examples,
+    Experiment,
+    Reproductions,
+    Tests,
+    is_test,
+    tests_of,
+)
+from stretto.teams.review.proof.functions import Function, changed_functions, documented, source_of
+from stretto.teams.review.proof.inputs import Suspect, admitted, prover
+from stretto.teams.review.proof.witness import Witness
+from stretto.teams.review.proof.workshop import CannotRun, Proving, Workshop, inside
+from stretto.teams.review.regions import rows_in_full
+from stretto.teams.review.report import Trial
+from stretto.teams.review.settings import Settings
+
+MAX_PAGES = 200
+MAX_PAGE_BYTES = 200_000
+TESTS, EXAMPLES = "tests", "examples"
+
+
+@dataclass(frozen=True)
+class Proved:
+    findings: list[Finding] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+    """By file, why a model could not do its part."""
+
+    def __add__(self, other: "Proved") -> "Proved":
+        findings, trials = self.findings + other.findings, self.trials + other.trials
+        return Proved(findings, trials, self.failures | other.failures)
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A file to run, with what the specialists suspect of it and what the tests have shown."""
+
+    path: str
+    findings: tuple[Finding, ...]
+
+
+class Prosecution:
+    def __init__(self, change: Change, proving: Proving, settings: Settings) -> None:
+        self._settings, self._language = settings, settings.lang
+        self._workshop = Workshop(proving, change)
+        self._python = [f for f in change.files if is_python(f.path) and not f.is_generated]
+        self._files = {f.path: f for f in self._python if not is_test(f.path)}
+        self._witness = Witness(change, settings)
+        self._pages: list[Case] | None = None
+
+    async def prove(self, suspected: Sequence[Finding]) -> Proved:
+        if not self._python:
+            return Proved()
+        tested = await step(self._run_tests, name=TESTS)([file.path for file in self._python])
+        known: dict[str, list[Finding]] = {path: [] for path in self._files}
+        for finding in (*suspected, *tested.findings):
+            if finding.category == "logic":
+                known.get(finding.file, []).append(finding)
+        leads = [Lead(path, tuple(findings)) for path, findings in known.items()]
+        return sum(await each(step(self._run_file, name="prove"), limit=1)(leads), tested)
+
+    async def _run_tests(self, paths: list[str]) -> Proved:
+        changed = [file for file in self._python if file.is_diff and file.whole is not None]
+
+        async def run() -> Proved:
+            names = {function.new.name for f in changed for function in changed_functions(f)}
+            files = tests_of(self._workshop, [inside(file.path) for file in changed], names)
+            return await self._try(changed[0], TESTS, Tests(self._workshop, files))
+
+        return await self._guarded(paths[0], TESTS, run) if changed else Proved()
+
+    async def _run_file(self, lead: Lead) -> Proved:
+        return await self._guarded(lead.path, EXAMPLES, lambda: self._examine(lead))
+
+    async def _examine(self, lead: Lead) -> Proved:
+        file = self._files[lead.path]
+        if file.whole is None:
+            raise CannotRun(say(self._language, "the diff is here, but not its file"))
+        functions = changed_functions(file)
+        examples = self._examples(file, functions)
+        proved = await self._try(file, EXAMPLES, examples)
+        if (loaded := examples.after.get(IMPORT)) is None or loaded.kind != "returned":
+            if proved.findings:
+                return proved
+            raise CannotRun(told(loaded, self._language) if loaded else "")
+        for function in functions:
+            found = [f for f in (*lead.findings, *proved.findings) if f.line in function.lines]
+            # New code has no earlier result for a model's input to contradict.
+            if function.old and not any(finding.proof for finding in found):
+                proved += await self._reproduce(file, function, found)
+        return proved
+
+    def _examples(self, file: SourceFile, functions: Sequence[Function]) -> Examples:
+        own, names = documented(file.whole or ""), {f.name.partition(".")[0] for f in functions}
+        cited = [c for c in self._examples_in_pages() if names & _words(source_of(c))]
+        calls = {source_of(case): case.expected for case in (*cited, *own)}
+        new = set(own) - set(documented(file.before() or ""))
+        return Examples(self._workshop, file, calls, set(map(source_of, new)))
+
+    def _examples_in_pages(self) -> list[Case]:
+        if self._pages is None:
+            pages = [p for p in self._workshop.paths if PurePosixPath(p).suffix in (".md", ".rst")]
+            pages.sort(key=lambda page: page.count("/"))
+            texts = (decode(self._workshop.read(p, MAX_PAGE_BYTES)) for p in pages[:MAX_PAGES])
+            self._pages = [case for text in texts for case in examples_in(text or "")]
+        return self._pages
+
+    async def _reproduce(
+        self, file: SourceFile, function: Function, found: list[Finding]
+    ) -> Proved:
+        adjustment = self._settings.agents.prover
+        profile = model_profile(adjustment.model)
+        code = _as_diff(file, function)
+        if len(code.encode()) > chunk_size(profile):
+            reason = say(self._language, "it is too long for this model")
+            return _not_run(file.path, function.name, reason)
+        suspect = Suspect(function.name, code, tuple(dict.fromkeys(f.message for f in found)))
+        agent = prover(adjustment, is_small=profile.small).within_budget().optional()
+        if isinstance(reply := await agent(suspect, branch=function.name), Failed):
+            failure = Proved(failures={file.path: f"prover failed: {reply.reason}"})
+            return failure + _not_run(file.path, function.name, reply.reason)
+        inputs = Reproductions(self._workshop, file, function, admitted(reply, function))
+        return await self._guarded(
+            file.path, function.name, lambda: self._try(file, function.name, inputs)
+        )
+
+    async def _try(self, file: SourceFile, subject: str, experiment: Experiment) -> Proved:
+        broken = await experiment.breakages()
+        findings = await self._witness.findings(experiment, broken, file)
+        if trial := self._witness.trial(experiment, broken, file.path, subject):
+            return Proved(findings, [trial])
+        if isinstance(experiment, Reproductions):
+            raise CannotRun(say(self._language, "none of the model's inputs worked before"))
+        return Proved()
+
+    async def _guarded(
+        self, path: str, subject: str, run: Callable[[], Awaitable[Proved]]
+    ) -> Proved:
+        try:
+            return await run()
+        except CannotRun as error:
+            return _not_run(path, subject, str(error))
+
+
+def _not_run(path: str, subject: str, reason: str) -> Proved:
+    return Proved(trials=[Trial(file=path, subject=subject, outcome="not run", detail=reason)])
+
+
+def _as_diff(file: SourceFile, function: Function) -> str:
+    lines = function.lines
+    # Lines that were removed from its end have the number of the one after it.
+    rows = (r for r in rows_in_full(file) if r.number - (r.mark == REMOVED) < lines.stop)
+    return "\n".join(row.mark + row.text for row in rows if row.number >= lines.start)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))

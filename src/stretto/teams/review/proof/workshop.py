@@ -1,0 +1,173 @@
+"""The one place where reviewed code runs: in the sandbox, on a fresh copy of the project."""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from stretto import UsageError
+from stretto.sandbox import Limits, Sandbox
+from stretto.sandbox.folders import holds_home, installation_of
+from stretto.sandbox.leavings import regular_file
+from stretto.sandbox.pytest_kit import link_pytest, pytest_packages
+from stretto.teams.review.change import Change, SourceFile
+from stretto.teams.review.sources.project_files import project_files
+
+MAX_PROJECT_FILES = 50_000
+MAX_PROJECT_BYTES = 1_000_000_000
+MAX_RESULT_BYTES = 50_000_000
+_HOLDS_KEYS = re.compile(r"(^|/)\.(env(\..*|rc)?|netrc|npmrc|pypirc|git-credentials)$")
+_PROBE = Path(__file__).with_name("probe.py")
+
+Version = Mapping[str, bytes | None]
+"""The files that stand in for the project's own. None is a file that is not there."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proving:
+    """Where the reviewed code runs."""
+
+    folder: str | None = None
+    """The project. Without it, the changed files are run alone."""
+    python: str | None = None
+    """The interpreter that has the project's dependencies. By default, Stretto's own."""
+    sandbox: Sandbox = Sandbox()  # noqa: RUF009
+    limits: Limits = Limits()  # noqa: RUF009
+
+    def require(self) -> None:
+        """Raises `UsageError` if nothing could be run."""
+        self.sandbox.require()
+        if self.python and self.sandbox.container is None and not shutil.which(self.python):
+            raise UsageError(f"--python {self.python}: there is no such program.")
+
+
+class Outcome(BaseModel, frozen=True):
+    """What came of a call or a test. The reviewed code could have written it."""
+
+    name: str
+    kind: Literal["returned", "refused", "crashed", "hung", "unfit"]
+    """`refused` is an exception that the project raises on purpose. `unfit` says nothing of the
+    code: the call was malformed, or the sandbox lacks a package, a file or the network."""
+    text: str = ""
+    meets: bool = False
+    """Whether it is what the example or the test expects."""
+    seconds: float = 0
+
+
+Outcomes = dict[str, Outcome]
+
+
+class CannotRun(Exception):
+    pass
+
+
+class Workshop:
+    """The two versions differ only in the reviewed files, so nothing else explains a difference."""
+
+    def __init__(self, proving: Proving, change: Change) -> None:
+        self._proving = proving
+        known = [file for file in change.files if file.whole is not None]
+        self.after: Version = {inside(former.path): None for former in change.former} | {
+            inside(file.path): saved(file, file.whole or "") for file in known
+        }
+        self.before: Version = {
+            **self.after,
+            **{inside(former.path): former.text.encode() for former in change.former},
+            **{inside(f.path): saved(f, f.before() or "") or None for f in known if f.is_diff},
+        }
+        self._turn = asyncio.Lock()
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The files of the project after the change."""
+        return [p for p in sorted({*self._own, *self.after}) if self.after.get(p, b"") is not None]
+
+    def read(self, path: str, max_bytes: int) -> bytes:
+        if path in self.after:
+            return self.after[path] or b""
+        return regular_file(Path(self._proving.folder or "").resolve() / path, max_bytes) or b""
+
+    async def run(self, version: Version, job: Mapping[str, object]) -> Outcomes:
+        """One at a time, since a busy machine would make slow code look hung."""
+        async with self._turn:
+            with tempfile.TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True) as name:
+                return await self._run_in(Path(name).resolve(), version, job)
+
+    async def _run_in(self, folder: Path, version: Version, job: Mapping[str, object]) -> Outcomes:
+        project, tools = folder / "project", folder / "tools"
+        results, sandbox = tools / "results", self._proving.sandbox
+        await asyncio.to_thread(self._lay_out, version, project)
+        tools.mkdir()
+        link_pytest(tools / "kit")
+        order = {**job, "results": str(results), "kit": str(tools / "kit")}
+        (tools / "job").write_text(json.dumps(order), "utf-8")
+        shutil.copy(_PROBE, tools)
+
+        python, readable = self._proving.python or "python3", []
+        if sandbox.container is None:
+            python = shutil.which(self._proving.python or sys.executable) or python
+            readable = [*installation_of(Path(python)), *pytest_packages()]
+        ran = await sandbox.run(
+            shlex.join([python, "-B", str(tools / _PROBE.name), str(tools / "job")]),
+            project,
+            writable=[tools],
+            readable=readable,
+            env={"PYTHONHASHSEED": "0"},
+            limits=self._proving.limits,
+        )
+        outcomes = {}
+        for line in (regular_file(results, MAX_RESULT_BYTES) or b"").splitlines():
+            with suppress(ValidationError):
+                outcome = Outcome.model_validate_json(line)
+                outcomes[outcome.name] = outcome
+        if not outcomes and not ran.ok:
+            said = ran.output.strip().rpartition("\n")[2][:300]
+            raise CannotRun(f"the sandbox's limit on {ran.stopped}" if ran.stopped else said)
+        return outcomes
+
+    @cached_property
+    def _own(self) -> list[str]:
+        if self._proving.folder is None or holds_home(folder := Path(self._proving.folder)):
+            return []
+        paths = [path for path in project_files(folder) if not _HOLDS_KEYS.search(path)]
+        sizes = (os.lstat(folder / path).st_size for path in paths)
+        if len(paths) > MAX_PROJECT_FILES or sum(sizes) > MAX_PROJECT_BYTES:
+            limit = f"{MAX_PROJECT_FILES:,} files or {MAX_PROJECT_BYTES // 10**9} GB"
+            raise CannotRun(f"the project is over {limit}")
+        return paths
+
+    def _lay_out(self, version: Version, project: Path) -> None:
+        project.mkdir()
+        try:
+            for path in dict.fromkeys([*self._own, *version]):
+                if (data := version.get(path, b"")) is not None:
+                    (project / path).parent.mkdir(parents=True, exist_ok=True)
+                    if path in version:
+                        (project / path).write_bytes(data)
+                    else:
+                        shutil.copy(Path(self._proving.folder or "", path), project / path)
+        except (OSError, ValueError) as error:
+            raise CannotRun(f"the project cannot be copied: {error}") from None
+
+
+def inside(path: str) -> str:
+    """A diff may name any path, and the user a file outside the project."""
+    return "/".join(part for part in PurePosixPath(path).parts if part.strip("/") not in ("", ".."))
+
+
+def saved(file: SourceFile, text: str) -> bytes:
+    """Python reads a file in another encoding than UTF-8 only if its first lines name that."""
+    is_declared = re.match(r"(.*\n)?[ \t]*#.*coding[:=]", text[:1000])
+    return text.encode(file.encoding if is_declared else "utf-8", errors="replace")

@@ -1,0 +1,74 @@
+"""Comments that silence findings. Code reads them, and none works unseen."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from stretto.teams.review.change import Change, SourceFile
+from stretto.teams.review.filetypes import kind_of
+from stretto.teams.review.findings import Finding, quote
+from stretto.teams.review.report import Suppression
+
+_OPENER = r"(?:#|//|/\*|--|;|%)"
+_OURS = re.compile(rf"{_OPENER} ?stretto: ?ignore\b(?: ?\[([^\]]*)\]|(?! ?\[))", re.IGNORECASE)
+# These hide nothing here, but they do in the analyses that a review takes in.
+_OTHERS = re.compile(
+    rf"{_OPENER} ?(?:(?:ruff: )?noqa|#?nosec|nosemgrep|nolint|nosonar|eslint-disable|lgtm ?\[)",
+    re.IGNORECASE,
+)
+_COMMENT_LINE = re.compile(rf"\s*(?:<!|\{{)?{_OPENER}")
+
+
+@dataclass(frozen=True)
+class _Comment:
+    listed: Suppression
+    covers: int | None
+    """The line that it is about. None if it is another tool's."""
+    names: frozenset[str] = frozenset()
+    hidden: list[Finding] = field(default_factory=list)
+
+    def hides(self, finding: Finding) -> bool:
+        rule = finding.rule or ""
+        own = {finding.category, finding.cwe or "", rule, rule.partition("/")[2]}
+        return not self.names or not self.names.isdisjoint(name.lower() for name in own)
+
+
+def suppress(
+    findings: Sequence[Finding], change: Change
+) -> tuple[list[Finding], list[Suppression]]:
+    """The findings that stand, and the comments that hide one or that the change adds."""
+    comments = [comment for file in change.files for comment in _comments(file)]
+    by_place: defaultdict[tuple[str, int | None], list[_Comment]] = defaultdict(list)
+    for comment in sorted(comments, key=lambda comment: comment.listed.is_new):
+        by_place[comment.listed.file, comment.covers].append(comment)
+    standing: list[Finding] = []
+    for finding in findings:
+        candidates = by_place.get((finding.file, finding.line), ())
+        next((c.hidden for c in candidates if c.hides(finding)), standing).append(finding)
+    shown = (comment for comment in comments if comment.hidden or comment.listed.is_new)
+    return standing, [replace(comment.listed, hides=tuple(comment.hidden)) for comment in shown]
+
+
+def _comments(file: SourceFile) -> Iterator[_Comment]:
+    lines, edits = file.known_lines(), file.edits()
+    # An edited or moved line keeps the comment that it had, but cannot lend it to a second one.
+    removed = Counter(found for edit in edits for text in edit.removed if (found := _found(text)))
+    added = {n for edit in edits for n in range(edit.start, edit.start + len(edit.added))}
+    for number, text in lines.items():
+        if not (found := _found(text)):
+            continue
+        is_new = number in added and removed[found] <= 0
+        removed[found] -= number in added
+        listed = Suppression(file=file.path, line=number, comment=quote(found), is_new=is_new)
+        if ours := _OURS.match(found):
+            names = frozenset(filter(None, map(str.strip, (ours[1] or "").lower().split(","))))
+            yield _Comment(listed, number + bool(_COMMENT_LINE.match(text)), names)
+        elif kind_of(file.path) == "code":
+            yield _Comment(listed, None)
+
+
+def _found(text: str) -> str:
+    """The comment, to the end of its line."""
+    match = _OURS.search(text) or _OTHERS.search(text)
+    return text[match.start() :].strip() if match else ""
