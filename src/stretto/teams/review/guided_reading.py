@@ -66,7 +66,15 @@ class GuidedSpecialist(Specialist[Pick[str]]):
 
     def _checks(self, chunk: Chunk) -> Iterator[Check]:
         categories = SPECIALTIES[self.name]
-        return (c for c in checklist() if c.category in categories and c.applies_to(chunk.path))
+        # A touch-up is not to blame for the design of the function around it.
+        is_touch_up = 2 * sum(row.under_review for row in chunk.rows) < len(chunk.rows)
+        return (
+            check
+            for check in checklist()
+            if check.category in categories
+            and check.applies_to(chunk.path)
+            and not (is_touch_up and check.category == "structure" and not check.cue)
+        )
 
 
 @lru_cache

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stretto import Agent, Failed, Profile
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.language import Language
+from stretto.teams.review.language import Language, say
 from stretto.teams.review.later import later
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.report import Report
@@ -13,6 +13,8 @@ from stretto.teams.review.settlement import contested
 
 TOP_PROBLEMS = 5
 SMALL_MODEL_TOKENS = 350
+# Given fewer serious findings than this, a small model fills its paragraph with invented ones.
+SMALL_MODEL_NEEDS = 2
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,10 @@ async def sum_up(report: Report, profile: Profile, settings: Settings) -> str:
     """With nothing to sum up no model is asked, since it could only invent."""
     confirmed = [finding for finding in report.findings if finding.counts]
     problems, adjustment, gap = confirmed[:TOP_PROBLEMS], settings.agents.writer, _gap(report)
-    if problems:
+    serious = [finding for finding in problems if finding.severity in ("critical", "high")]
+    if problems and profile.small and len(serious) < SMALL_MODEL_NEEDS:
+        summary = _plainly(serious, len(confirmed) - len(serious), settings.lang)
+    elif problems:
         writer = Agent(
             "writer",
             adjustment.brief(prompt("writer")),
@@ -56,8 +61,18 @@ async def sum_up(report: Report, profile: Profile, settings: Settings) -> str:
     return "\n\n".join(filter(None, [gap, warning if silenced else None, summary]))
 
 
+def _plainly(serious: list[Finding], lesser: int, language: Language) -> str:
+    lines = [say(language, "Fix before merging: {place}", place=_place(f)) for f in serious]
+    rest = say(language, "Findings that can wait: {count}.", count=lesser)
+    return "\n".join(lines + [rest] * bool(lesser))
+
+
+def _place(finding: Finding) -> str:
+    return f"{finding.file}:{finding.line}"
+
+
 def _line(finding: Finding) -> str:
-    return f"{finding.file}:{finding.line} ({finding.severity}): {finding.message}"
+    return f"{_place(finding)} ({finding.severity}): {finding.message}"
 
 
 def _gap(report: Report) -> str | None:

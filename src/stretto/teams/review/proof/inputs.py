@@ -40,6 +40,7 @@ class Suspect:
     name: str
     code: str
     suspicions: tuple[str, ...]
+    had_examples_run: bool
 
 
 class Inputs(BaseModel):

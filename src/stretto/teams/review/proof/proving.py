@@ -100,11 +100,12 @@ class Prosecution:
             if proved.findings:
                 return proved
             raise CannotRun(told(loaded, self._language) if loaded else "")
+        called = _words(" ".join(examples.calls))
         for function in functions:
             found = [f for f in (*lead.findings, *proved.findings) if f.line in function.lines]
             # New code has no earlier result for a model's input to contradict.
             if function.old and not any(finding.proof for finding in found):
-                proved += await self._reproduce(file, function, found)
+                proved += await self._reproduce(file, function, found, function.new.name in called)
         return proved
 
     def _examples(self, file: SourceFile, functions: Sequence[Function]) -> Examples:
@@ -123,7 +124,7 @@ class Prosecution:
         return self._pages
 
     async def _reproduce(
-        self, file: SourceFile, function: Function, found: list[Finding]
+        self, file: SourceFile, function: Function, found: list[Finding], had_examples_run: bool
     ) -> Proved:
         adjustment = self._settings.agents.prover
         profile = model_profile(adjustment.model)
@@ -131,7 +132,8 @@ class Prosecution:
         if len(code.encode()) > chunk_size(profile):
             reason = say(self._language, "it is too long for this model")
             return _not_run(file.path, function.name, reason)
-        suspect = Suspect(function.name, code, tuple(dict.fromkeys(f.message for f in found)))
+        suspicions = tuple(dict.fromkeys(finding.message for finding in found))
+        suspect = Suspect(function.name, code, suspicions, had_examples_run)
         agent = prover(adjustment, is_small=profile.small).within_budget().optional()
         if isinstance(reply := await agent(suspect, branch=function.name), Failed):
             failure = Proved(failures={file.path: f"prover failed: {reply.reason}"})
