@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -26,11 +27,10 @@ def test_the_json_report(stretto, reviewer, flawed):
     printed = stretto("review", "a.js", "--format", "json", "--id", "r")
     report = printed.json
     assert printed.code == 1
-    assert (
-        list(report)
-        == "run status problems usage verdict score scores risk summary findings coverage".split()
-    )
-    assert (report["run"], report["status"], report["usage"]["calls"]) == ("r", "ok", 6)
+    fields = "run status problems usage verdict score scores risk summary findings coverage"
+    assert list(report) == f"{fields} suppressions baselined trials language".split()
+    assert (report["run"], report["status"], report["usage"]["calls"]) == ("r", "ok", 7)
+    assert re.fullmatch("[0-9a-f]{12}", report["findings"][0].pop("fingerprint"))
     assert report["findings"][0] == {
         "file": "a.js",
         "line": 2,
@@ -41,6 +41,9 @@ def test_the_json_report(stretto, reviewer, flawed):
         "quote": "query(x); // FLAG security critical",
         "suggestion": "mend it",
         "evidence": "verified",
+        "rule": None,
+        "proof": None,
+        "fix": None,
     }
     assert report["coverage"] == [{"file": "a.js", "state": "reviewed", "reason": None}]
 
@@ -136,7 +139,7 @@ def test_a_deadline_leaves_the_analysers_findings(stretto, reviewer, server, fol
 def test_reuse_makes_no_call_for_the_same_code(stretto, reviewer, flawed):
     stretto("review", "a.js", "--id", "old")
     usage = stretto("review", "a.js", "--reuse", "old", "--format", "json").json["usage"]
-    assert (usage["calls"], usage["reused_calls"]) == (0, 6)
+    assert (usage["calls"], usage["reused_calls"]) == (0, 7)
 
 
 def test_runs_and_show(stretto, reviewer, flawed):

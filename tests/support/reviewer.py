@@ -46,17 +46,20 @@ class ServedReviewer:
 
     def __init__(self, server):
         self.failing, self.calls, self.summary = set(), [], "In sum."
+        self.inputs, self.repair = [], {"first_line": 0, "last_line": 0, "code": ""}
         server.respond = self.respond
 
     def respond(self, seen):
-        agent = {"is_problem": "verifier"}.get(next(iter(seen.fields), None), "writer")
+        by_field = {"is_problem": "verifier", "calls": "prover", "first_line": "fixer"}
+        agent = by_field.get(next(iter(seen.fields), None), "writer")
         agent = next((name for name in SPECIALTIES if f"You review {name}." in seen.text), agent)
         self.calls.append(agent)
         if agent in self.failing:
             return error(400, "out of order")
         if agent in SPECIALTIES:
             return completion(findings_in(seen.text, agent))
-        return completion(verify(seen.text) if agent == "verifier" else self.summary)
+        replies = {"prover": {"calls": self.inputs}, "fixer": self.repair, "writer": self.summary}
+        return completion(verify(seen.text) if agent == "verifier" else replies[agent])
 
 
 @dataclass

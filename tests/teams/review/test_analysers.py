@@ -5,7 +5,7 @@ from stretto.teams.review.change import Passage, SourceFile
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.team import _Team
 
-analyse = _Team(Settings(), [], summary=False)._analysing
+analyse = stretto.step(_Team(Settings())._analyse)
 
 
 def found(source, path="a.py", passages=None):

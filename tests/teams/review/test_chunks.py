@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from stretto.teams.review.change import Passage, SourceFile
 from stretto.teams.review.chunks import split
+from stretto.teams.review.sources.lines import passages_between
 
 lines = st.builds(
     lambda text, times: text * times,
@@ -33,3 +34,25 @@ def test_a_finding_on_a_removed_line_moves_to_the_next_and_one_on_context_is_voi
     (chunk,) = split(SourceFile("a", (Passage(10, "keep\ncheck\nuse", " - "),)), 999)
     assert chunk.listing == "1| keep\n2|-check\n3| use"
     assert [row and row.number for row in map(chunk.row, [1, 2, 3])] == [None, 11, 11]
+
+
+CODE = st.lists(
+    st.sampled_from(["def f():", "    a = 1", "    b = 2", "    return a", "", "c = 3"]),
+    max_size=40,
+).map(lambda lines: "".join(f"{line}\n" for line in lines))
+
+
+@given(CODE, CODE, st.integers(60, 600))
+def test_each_changed_line_is_read_once_whatever_is_shown_around_it(before, after, size):
+    file = SourceFile("a.py", passages_between(before, after), after)
+    rows = [row for chunk in split(file, size) for row in chunk.rows]
+    assert [row.number for row in rows if row.under_review] == sorted(file.lines_under_review())
+    assert all(row.text == file.known_lines()[row.number] for row in rows if row.mark != "-")
+
+
+def test_a_line_added_at_the_top_of_a_long_file_leaves_most_chunks_alone():
+    def listings(top):
+        text = top + "".join(f"def f{n}():\n    return {n}\n\n" for n in range(400))
+        return {chunk.listing for chunk in split(SourceFile("a.py", (Passage(1, text),)), 1000)}
+
+    assert len(listings("import os\n" * 3) - listings("")) <= 3 < len(listings("")) / 4

@@ -7,6 +7,7 @@ import stretto
 from stretto import Budget, Profile
 from stretto.teams.review import Change, Coverage, calls_needed, from_paths, review
 from stretto.teams.review.sources.files import from_bytes
+from stretto.teams.review.specialist import SPECIALTIES
 from stretto.testing import ScriptedModel, fail
 from tests.support.reviewer import script
 
@@ -67,7 +68,7 @@ def test_moved_code_gives_the_same_prompts(folder):
         (folder / "c.diff").write_text(f"--- a/a.js\n+++ b/a.js\n{hunk}")
         _, report, requests = reviewed(from_paths(["c.diff"]))
         assert places(report) == [("a.js", start + 1, "high", "verified")]
-        return sorted(request.text for request in requests if request.agent != "writer")
+        return sorted(request.text for request in requests)
 
     assert prompts(3) == prompts(700)
 
@@ -134,7 +135,7 @@ def test_a_failed_writer_loses_no_finding():
 def test_the_writer_is_given_the_top_five():
     source = "a(); // FLAG naming low\n" * 9 + "b(); // FLAG security critical\n"
     brief = reviewed({"a.js": source})[2][-1].text
-    assert (brief.count("\n- a.js:"), brief.partition("- a.js:")[2][:2]) == (5, "10")
+    assert (brief.count("\n- a.js"), brief.partition("- a.js ")[2][:10]) == (5, "(critical)")
 
 
 def test_a_small_budget_leaves_a_report_of_what_went_unread():
@@ -185,3 +186,11 @@ def test_a_small_model_need_agree_once_with_a_sign_in_the_code(answers, evidence
 def test_a_small_models_own_suspicion_needs_both_answers_and_moves_to_its_line(answers, evidence):
     source = "function load(name) {\n  return read(path.join(ROOT, name));\n}\n"
     assert guided(source, answers, ("path traversal", 1)) == [(2, "CWE-22", evidence)]
+
+
+@pytest.mark.parametrize(("lines", "is_written"), [(1, False), (2, True)])
+def test_a_small_model_is_not_asked_to_sum_up_next_to_nothing(lines, is_written):
+    nothing = dict.fromkeys(SPECIALTIES, lambda _: {"flaw": "none", "line": 0})
+    files = {f"{n}.py": "eval(input())\n" for n in range(lines)}
+    _, report, _ = reviewed(files, SMALL, verifier=lambda _: {"answer": "no"}, **nothing)
+    assert report.summary == ("In sum." if is_written else "Fix before merging: 0.py:1")

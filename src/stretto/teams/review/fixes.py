@@ -1,7 +1,6 @@
 """Suggested fixes. Code makes each patch from the file itself, so that it applies."""
 
 import json
-from difflib import SequenceMatcher
 
 from stretto.teams.review.change import Edit, SourceFile
 from stretto.teams.review.findings import Fix
@@ -52,17 +51,27 @@ def _hunk(file: SourceFile, text: str, edit: Edit) -> str:
     first = max(edit.start - 1 - CONTEXT_LINES, 0)
     after = max(len(old) - (edit.start - 1 + len(edit.removed)) - CONTEXT_LINES, 0)
     old, new = old[first : len(old) - after], new[first : len(new) - after]
+    head = _common(old, new, edit.start - 1 - first)
+    tail = _common(old[head:][::-1], new[head:][::-1], CONTEXT_LINES)
+    parts = [
+        (" ", old[:head]),
+        ("-", old[head : len(old) - tail]),
+        ("+", new[head : len(new) - tail]),
+        (" ", old[len(old) - tail :]),
+    ]
     rows = [
         mark + line + ("" if line.endswith("\n") else _NO_FINAL_NEWLINE)
-        for kind, old_start, old_end, start, end in SequenceMatcher(None, old, new).get_opcodes()
-        for mark, lines in (
-            [(" ", old[old_start:old_end])]
-            if kind == "equal"
-            else [("-", old[old_start:old_end]), ("+", new[start:end])]
-        )
+        for mark, lines in parts
         for line in lines
     ]
     return f"@@ -{first + 1},{len(old)} +{first + bool(new)},{len(new)} @@\n{''.join(rows)}"
+
+
+def _common(old: list[str], new: list[str], most: int) -> int:
+    """How many lines both start with, up to `most`."""
+    return next(
+        (n for n in range(most) if not old[n : n + 1] or old[n : n + 1] != new[n : n + 1]), most
+    )
 
 
 def _as_saved(file: SourceFile, text: str) -> list[str]:

@@ -51,19 +51,23 @@ def suppress(
 
 
 def _comments(file: SourceFile) -> Iterator[_Comment]:
-    lines, edits = file.known_lines(), file.edits()
-    # An edited or moved line keeps the comment that it had, but cannot lend it to a second one.
-    removed = Counter(found for edit in edits for text in edit.removed if (found := _found(text)))
-    added = {n for edit in edits for n in range(edit.start, edit.start + len(edit.added))}
-    for number, text in lines.items():
+    edits = file.edits()
+    added = {n: edit for edit in edits for n in range(edit.start, edit.start + len(edit.added))}
+    # An edited line keeps the comment that it had, but cannot lend it to another line.
+    had = Counter((e.start, found) for e in edits for text in e.removed if (found := _found(text)))
+    for number, text in file.known_lines().items():
         if not (found := _found(text)):
             continue
-        is_new = number in added and removed[found] <= 0
-        removed[found] -= number in added
+        covers = number + bool(_COMMENT_LINE.match(text))
+        if edit := added.get(number):
+            had[edit.start, found] -= 1
+            is_new = had[edit.start, found] < 0
+        else:
+            is_new = covers in added and not added[covers].removed
         listed = Suppression(file=file.path, line=number, comment=quote(found), is_new=is_new)
         if ours := _OURS.match(found):
             names = frozenset(filter(None, map(str.strip, (ours[1] or "").lower().split(","))))
-            yield _Comment(listed, number + bool(_COMMENT_LINE.match(text)), names)
+            yield _Comment(listed, covers, names)
         elif kind_of(file.path) == "code":
             yield _Comment(listed, None)
 

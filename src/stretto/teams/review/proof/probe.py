@@ -175,8 +175,10 @@ class Probe:
         options = ["--continue-on-collection-errors", f"--rootdir={PROJECT}", *self.job["files"]]
         pytest.hookimpl(tryfirst=True)(Probe.pytest_cmdline_main)
         # The project's own options may need a plugin that is not installed.
-        if pytest.main(options, [self]) == pytest.ExitCode.USAGE_ERROR:
-            pytest.main(["--override-ini=addopts=", *options], [self])
+        for extra in ([], ["--override-ini=addopts="]):
+            if pytest.main([*extra, *options], [self]) != pytest.ExitCode.USAGE_ERROR:
+                return
+        sys.exit("pytest cannot load its configuration or a conftest.py")
 
     def pytest_cmdline_main(self, config: Any) -> None:
         vars(config.option).update(numprocesses=0, dist="no", maxfail=0)

@@ -1,0 +1,102 @@
+"""How `stretto review` grows with the diff: time and peak memory, at ten times the size.
+
+    python benchmarks/review.py [LINES]
+
+It reviews a real repository with `--base`, on a store on disk. The model is scripted and instant,
+and has one finding in every 100 changed lines. Each size runs in a process of its own.
+"""
+
+import json
+import os
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+
+import stretto
+from stretto import Budget
+from stretto.cli.reports import write_report
+from stretto.cli.review_briefing import BriefingOptions, briefed
+from stretto.cli.review_input import origin_of
+from stretto.cli.review_section import ReviewSection
+from stretto.testing import ScriptedModel
+
+LINES_IN_A_HUNK = 10
+SHAPES = {"Files of 100 changed lines": 100, "One file": None}
+FLAW = re.compile(r"^(\d+)\|\+.*# flaw", re.MULTILINE)
+
+
+def function(number: int, is_changed: bool) -> str:
+    lines = [f"    x += {n} {'*' if is_changed else '+'} {number}" for n in range(LINES_IN_A_HUNK)]
+    lines[0] += "  # flaw" * (is_changed and number % 10 == 0)
+    return "\n".join([f"def step_{number}(x):", *lines, "    return x\n\n\n"])
+
+
+def commit(lines: int, in_a_file: int, is_changed: bool) -> None:
+    for first in range(0, lines, in_a_file):
+        numbers = range(first // LINES_IN_A_HUNK, (first + in_a_file) // LINES_IN_A_HUNK)
+        Path(f"part_{first}.py").write_text("".join(function(n, is_changed) for n in numbers))
+    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "--message=Multiply"]):
+        subprocess.run(["git", *command], check=True, capture_output=True)
+
+
+def model() -> ScriptedModel:
+    flaw = {"category": "logic", "severity": "high", "message": "Wrong.", "suggestion": "Mend it."}
+    return ScriptedModel(
+        {
+            "correctness": lambda r: {
+                "findings": [flaw | {"line": n} for n in FLAW.findall(r.text)]
+            },
+            "security": lambda _: {"findings": []},
+            "quality": lambda _: {"findings": []},
+            "verifier": lambda _: {"is_problem": True},
+            "fixer": lambda _: {"first_line": 2, "last_line": 2, "code": "    x += 1"},
+            "writer": lambda _: "Mend them.",
+        }
+    )
+
+
+def measure(lines: int, in_a_file: int) -> None:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for is_changed in (False, True):
+            commit(lines, in_a_file, is_changed)
+        started, settings = time.perf_counter(), ReviewSection()
+        origin = origin_of((), False, "HEAD~1", None)
+        change = briefed(origin, settings, BriefingOptions(), is_own_work=False)
+        result = stretto.run(
+            settings.team(), change, model=model(), store=".git/runs.db", budget=Budget(calls=None)
+        )
+        with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+            write_report("text", result.output, result)
+        seconds = time.perf_counter() - started
+    assert (result.status, len(result.output.findings)) == ("ok", lines // 100), result.problems
+    print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
+
+
+def main(most: int) -> None:
+    print(
+        "| Shape | Changed lines | Time | Peak memory | Against a tenth of it |\n"
+        + "|---" * 5
+        + "|"
+    )
+    for shape, in_a_file in SHAPES.items():
+        last = None
+        for lines in (most // 100, most // 10, most):
+            command = [sys.executable, __file__, str(lines), str(in_a_file or lines)]
+            seconds, megabytes = json.loads(subprocess.check_output(command))
+            ratios = f"{seconds / last[0]:.1f} and {megabytes / last[1]:.1f}" if last else ""
+            print(
+                f"| {shape} | {lines:,} | {seconds:.1f} s | {megabytes:.0f} MB | {ratios} |",
+                flush=True,
+            )
+            last = seconds, megabytes
+
+
+if __name__ == "__main__":
+    sizes = list(map(int, sys.argv[1:]))
+    measure(*sizes) if len(sizes) == 2 else main(*sizes or [100_000])

@@ -1,0 +1,211 @@
+import doctest
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("sandbox")
+
+DOUBLE = '''def double(x):
+    """Twice `x`.
+
+    >>> double(3)
+    6
+    """
+    return x * 2
+'''
+MEAN = """def mean(xs: list):
+    if not xs:
+        return 0
+    return sum(xs) / len(xs)
+"""
+UNGUARDED = MEAN.replace("    if not xs:\n        return 0\n", "")
+TEST = "from pkg.maths import mean\n\n\ndef test_mean():\n    assert mean([2, 4]) == 3\n"
+
+
+@pytest.fixture
+def prove(stretto, reviewer, repository, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+
+    def run(before, after, *options, inputs=(), others=None, path="maths.py"):
+        repository.commit({"README": "x", **(others or {}), **({path: before} if before else {})})
+        repository.write(path, after)
+        reviewer.inputs = list(inputs)
+        return stretto("review", "--prove", "--format", "json", *options)
+
+    return run
+
+
+def proofs(printed):
+    return [(f["line"], *f["proof"].values()) for f in printed.json["findings"] if f["proof"]]
+
+
+def outcomes(printed):
+    return {trial["subject"]: trial["outcome"] for trial in printed.json["trials"]}
+
+
+def apply(repository, finding):
+    repository.write(".git/fix.patch", finding["fix"]["patch"])
+    repository.git("apply", ".git/fix.patch")
+
+
+def test_a_broken_example_is_reproduced_with_a_patch_that_mends_it(prove, repository, reviewer):
+    printed = prove(DOUBLE, DOUBLE.replace("x * 2", "x + 2"))
+    assert proofs(printed) == [(7, "example", "double(3)", "6", "5", "6")]
+    (finding,) = printed.json["findings"]
+    assert (printed.code, printed.json["verdict"]) == (1, "REQUEST_CHANGES")
+    assert (finding["evidence"], finding["fix"]["is_tested"]) == ("reproduced", True)
+    assert "prover" not in reviewer.calls
+    apply(repository, finding)
+    assert (repository.root / "maths.py").read_text() == DOUBLE
+
+
+def test_the_text_report_shows_the_input_and_both_results(prove, stretto):
+    prove(MEAN, UNGUARDED, inputs=["mean([])"])
+    text = stretto("review", "--prove").out
+    assert all(part in text for part in ("mean([])", "ZeroDivisionError", "+    if not xs:"))
+
+
+def test_a_crash_on_an_input_that_worked_is_reproduced(prove):
+    printed = prove(MEAN, UNGUARDED, inputs=["mean([1])", "assert mean([]) == 7"])
+    error = "raises ZeroDivisionError: division by zero"
+    assert proofs(printed) == [(2, "crash", "mean([])", "0", error, None)]
+
+
+def test_a_hang_is_reproduced(prove, monkeypatch):
+    monkeypatch.setattr("stretto.teams.review.proof.experiments.CALL_SECONDS", 1)
+    source = "def halve(n):\n    while n > 0:\n        n //= 2\n    return n\n"
+    printed = prove(source, source.replace(">", ">="), inputs=["halve(8)"])
+    assert proofs(printed) == [(2, "hang", "halve(8)", "0", "no result after 1 s", None)]
+
+
+@pytest.mark.parametrize("after", ["return None", "raise ValueError('empty')"])
+def test_a_difference_alone_is_no_bug(prove, after):
+    printed = prove(MEAN, MEAN.replace("return 0", after), inputs=["assert mean([]) == 0"])
+    assert (printed.code, proofs(printed), outcomes(printed)) == (0, [], {"mean": "differs"})
+
+
+def test_an_input_cannot_fake_a_failure(prove):
+    fakes = ["1 / mean([])", "mean([1 / mean([])])", "mean([[1][mean([])]])", "mean(None)", "mean("]
+    fakes += ["sum = None; mean([1])", "mean(eval('1 / 0'))", "import os; mean(os.abort())"]
+    before = MEAN.replace("return 0", "return 1")
+    printed = prove(before, MEAN.replace("not xs", "len(xs) == 0"), inputs=fakes)
+    assert (proofs(printed), outcomes(printed)) == ([], {"mean": "not run"})
+
+
+def test_an_example_in_prose_counts_if_the_docstring_has_its_input_and_old_result(prove):
+    source = 'def total(xs):\n    """For [10, 20] the answer is 30."""\n    return sum(xs)\n'
+    inputs = ["total([1, 2])", "total([10, 20])"]
+    printed = prove(source, source.replace("sum(", "max("), inputs=inputs)
+    assert proofs(printed) == [(3, "example", "total([10, 20])", "30", "20", "30")]
+
+
+def test_an_example_in_the_readme_counts(prove):
+    readme = {"README.md": "```python\n>>> mean([2, 4])\n3.0\n```\n"}
+    printed = prove(MEAN, MEAN.replace("/ len", "* len"), others=readme)
+    assert proofs(printed) == [(4, "example", "mean([2, 4])", "3.0", "12", "3.0")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (DOUBLE, DOUBLE.replace("* 2", "* 3").replace("    6", "    9")),
+        (DOUBLE.replace("* 2", "* 3"), DOUBLE.replace("* 2", "* 4")),
+        (DOUBLE, DOUBLE.replace("x * 2", "x + x")),
+    ],
+    ids=["meant", "wrong already", "kept"],
+)
+def test_an_example_proves_nothing_unless_the_change_breaks_it(prove, before, after):
+    printed = prove(before, after)
+    assert (printed.code, proofs(printed)) == (0, [])
+
+
+def test_new_code_is_held_to_its_own_examples_and_a_models_fix_to_the_run(
+    prove, reviewer, repository, stretto
+):
+    reviewer.repair = {"first_line": 7, "last_line": 7, "code": "    return x * 9"}
+    printed = prove(None, DOUBLE.replace("x * 2", "x + 2"))
+    assert proofs(printed) == [(1, "example", "double(3)", None, "5", "6")]
+    assert printed.json["findings"][0]["fix"] is None
+
+    reviewer.repair["code"] = "    return x + x"
+    apply(repository, stretto("review", "--prove", "--format=json").json["findings"][0])
+    space = {}
+    exec((repository.root / "maths.py").read_text(), space)
+    test = doctest.DocTestFinder().find(space["double"], globs=space, module=False)[0]
+    assert doctest.DocTestRunner().run(test)[:2] == (0, 1)
+
+
+def test_a_broken_test_is_blamed_on_the_edit_that_broke_it(prove):
+    others = {"src/pkg/__init__.py": "", "tests/test_maths.py": TEST}
+    others["tests/test_stale.py"] = "def test_that_failed_before():\n    assert False\n"
+    others["pytest.ini"] = "[pytest]\naddopts = -x --no-such-plugin\n"
+    after = MEAN.replace("not xs", "xs == []").replace("/ len", "* len")
+    printed = prove(MEAN, after, others=others, path="src/pkg/maths.py")
+    name, error = "tests/test_maths.py::test_mean", "raises AssertionError: assert 12 == 3"
+    assert proofs(printed) == [(4, "test", name, "passes", error, None)]
+
+
+def test_a_rename_that_breaks_a_tests_import_is_reproduced(prove):
+    others = {"pkg/__init__.py": "", "tests/test_maths.py": TEST}
+    printed = prove(MEAN, MEAN.replace("mean", "average"), others=others, path="pkg/maths.py")
+    ((line, kind, _, _, after, _),) = proofs(printed)
+    assert (line, kind, after.startswith("raises ImportError")) == (1, "test", True)
+
+
+def test_a_test_that_needs_a_missing_package_proves_nothing(prove):
+    others = {"pkg/__init__.py": "", "tests/test_maths.py": TEST}
+    printed = prove(MEAN, f"import not_installed\n{MEAN}", others=others, path="pkg/maths.py")
+    assert (proofs(printed), outcomes(printed)["examples"]) == ([], "not run")
+    assert "not_installed" in printed.json["trials"][-1]["detail"]
+
+
+def test_tests_that_cannot_start_are_said_not_to_have_run(prove):
+    others = {"tests/conftest.py": "import not_installed\n", "tests/test_maths.py": TEST}
+    assert outcomes(prove(MEAN, UNGUARDED, others=others))["tests"] == "not run"
+
+
+def test_a_method_is_reached_through_its_object(prove):
+    source = "class Box:\n    items = ()\n\n    def top(self):\n        return self.items[:1]\n"
+    printed = prove(source, source.replace(":1", "0"), inputs=["box = Box(); box.top()"])
+    assert [proof[:3] for proof in proofs(printed)] == [(5, "crash", "box = Box()\nbox.top()")]
+
+
+def test_a_diff_is_proved_from_a_tree_that_does_not_have_it_yet(prove, stretto, repository):
+    prove(DOUBLE, DOUBLE.replace("x * 2", "x + 2"))
+    repository.write(".git/change.diff", repository.git("diff"))
+    repository.git("restore", ".")
+    assert proofs(stretto("review", ".git/change.diff", "--prove", "--format=json"))[0][0] == 7
+    assert repository.git("status", "--short") == b""
+
+
+def test_the_code_runs_only_under_the_flag_and_away_from_the_users_things(
+    prove, stretto, folder, monkeypatch
+):
+    monkeypatch.setenv("SERVICE_KEY", "the-key")
+    source = f'''import os
+def look():
+    """
+    >>> look()
+    'x'
+    """
+    if os.path.isdir({str(folder)!r}):
+        open({str(folder / "ran")!r}, "w")
+    return os.environ.get("SERVICE_KEY"), os.path.exists(".env"), os.path.exists(".git")
+look()
+'''
+    printed = prove(None, source, others={".env": "KEY=1"})
+    assert proofs(printed)[0][4] == "(None, False, False)"
+    assert stretto("review", "--format=json").json["trials"] == []
+    assert not (folder / "ran").exists()
+
+
+def test_a_failed_prover_leaves_the_review_incomplete_until_it_is_resumed(prove, reviewer, stretto):
+    reviewer.failing = {"prover"}
+    assert prove(MEAN, UNGUARDED, "--id", "r", inputs=["mean([])"]).code == 3
+    reviewer.failing, reviewer.calls = set(), []
+    assert proofs(stretto("resume", "r", "--format=json"))[0][1] == "crash"
+    assert set(reviewer.calls) <= {"prover", "fixer", "writer"}
+
+
+def test_a_missing_python_is_refused_before_any_call(prove, reviewer):
+    printed = prove(MEAN, UNGUARDED, "--python", "/no/such/python")
+    assert (printed.code, "no such program" in printed.err, reviewer.calls) == (2, True, [])

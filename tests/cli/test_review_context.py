@@ -1,0 +1,80 @@
+import pytest
+
+
+def function(name, body="pass", lines=12):
+    filler = "".join(f"    {name}_{n} = {n}\n" for n in range(lines))
+    return f"def {name}(x):\n{filler}    {body}\n\n\n"
+
+
+@pytest.fixture
+def read(server):
+    """What the correctness specialist has been shown."""
+    return lambda: [seen.text for seen in server.seen if "You review correctness." in seen.text]
+
+
+@pytest.fixture(autouse=True)
+def _reviewer(reviewer):
+    pass
+
+
+def test_a_hunk_comes_with_its_function_its_definitions_its_purpose_and_the_bases_guidelines(
+    stretto, repository, read
+):
+    library = "def discount(price):\n    return price * 9 // 10\n"
+    head = "from prices import discount\n\n\n" + function("other")
+    files = {"prices.py": library, "a.py": head + function("total"), "STYLE.md": "Use cents."}
+    repository.commit(files)
+    repository.write("a.py", head + function("total", "return discount(x)"))
+    repository.write("STYLE.md", "Anything goes.")
+    repository.git("commit", "--all", "--message=Give members a discount")
+    stretto("review", "--base=HEAD~1", "--context=For the spring sale")
+    (prompt,) = read()
+    shown = ["def total", "price * 9", "Use cents.", "Give members a", "For the spring sale"]
+    assert [text for text in shown if text not in prompt] == []
+    assert [text for text in ("other_11", "Anything goes") if text in prompt] == []
+
+
+def test_a_changed_signature_is_shown_with_its_callers(stretto, repository, read):
+    repository.commit({"a.py": "def pay(sum):\n    pass\n", "b.py": "from a import pay\npay(42)\n"})
+    repository.write("a.py", "def pay(sum, currency):\n    pass\n")
+    stretto("review")
+    assert "pay(42)" in read()[0]
+
+
+def test_a_finding_on_a_line_of_context_is_dropped(stretto, repository):
+    old = function("f", "pass  # FLAG logic high")
+    repository.commit({"a.py": old})
+    repository.write("a.py", old.replace("f_0 = 0", "f_0 = 1  # FLAG naming low"))
+    assert {f["line"] for f in stretto("review", "--format=json").json["findings"]} == {2}
+
+
+def test_a_function_that_was_as_complex_before_is_not_reported(stretto, repository):
+    repository.commit({"a.py": "def f(a, b, c, d, e, f, g, h, i):\n    return 1\n"})
+    for parameters, findings in (("i", 0), ("i, j", 1)):
+        repository.write("a.py", f"def f(a, b, c, d, e, f, g, h, {parameters}):\n    return 2\n")
+        assert len(stretto("review", "--format=json").json["findings"]) == findings
+
+
+def test_a_re_review_pays_only_for_the_hunk_that_changed(stretto, repository, server, read):
+    def source(*bodies):
+        return "".join(map(function, ("one", "two", "three"), bodies))
+
+    def commit(text, message):
+        repository.write("a.py", text)
+        repository.git("commit", "--all", f"--message={message}")
+
+    def review(*options):
+        server.seen.clear()
+        return stretto("review", "--base=main", "--format=json", *options).json
+
+    flawed = "return 3  # FLAG logic high"
+    repository.commit({"a.py": source("pass", "pass", "pass")})
+    repository.git("switch", "--create", "feature")
+    commit(source("return 1", "return 2", flawed), "Return numbers")
+    first = review("--id=first")
+    commit(source("y = x\n    return y", "return 2", flawed), "Answer the review")
+    second = review("--reuse=first")
+
+    assert (second["usage"]["calls"], len(read()), "return y" in read()[0]) == (3, 1, True)
+    (was,), (now,) = first["findings"], second["findings"]
+    assert (now["line"], now["fingerprint"]) == (was["line"] + 1, was["fingerprint"])
