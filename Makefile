@@ -3,7 +3,7 @@ HUMANEVAL ?= ../shared/data/humaneval/problems.jsonl
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint eval eval-build bench
+.PHONY: demo test lint eval eval-proof eval-build bench
 
 demo: $(INSTALLED)
 	$(BIN)/stretto review examples/shop --exit-zero
@@ -20,11 +20,15 @@ lint: $(INSTALLED)
 eval: $(INSTALLED)
 	$(BIN)/python evals/review/figures.py
 
+eval-proof: $(INSTALLED)
+	$(BIN)/python evals/proof/figures.py $(HUMANEVAL)
+
 eval-build: $(INSTALLED)
 	$(BIN)/python evals/build/figures.py $(HUMANEVAL)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/graph.py
+	$(BIN)/python benchmarks/review.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stretto needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

@@ -48,9 +48,11 @@ def test_a_finding_on_a_line_of_context_is_dropped(stretto, repository):
     assert {f["line"] for f in stretto("review", "--format=json").json["findings"]} == {2}
 
 
-def test_a_function_that_was_as_complex_before_is_not_reported(stretto, repository):
+def test_a_function_that_was_past_a_limit_is_reported_only_if_it_gets_far_worse(
+    stretto, repository
+):
     repository.commit({"a.py": "def f(a, b, c, d, e, f, g, h, i):\n    return 1\n"})
-    for parameters, findings in (("i", 0), ("i, j", 1)):
+    for parameters, findings in (("i, j", 0), ("i, j, k, m", 1)):
         repository.write("a.py", f"def f(a, b, c, d, e, f, g, h, {parameters}):\n    return 2\n")
         assert len(stretto("review", "--format=json").json["findings"]) == findings
 

@@ -94,3 +94,17 @@ def test_a_defence_in_another_function_does_not_count():
 
 def test_a_comment_raises_no_flaw():
     assert leads(CHECKS["code injection"], "// never eval(input)") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "is_raised"),
+    [
+        ("code injection", 'RISKY = "eval(input())"', False),
+        ("code injection", 'log("eval(x)"); eval(x)', True),
+        ("unclear name", 'source = "def f(a): pass"', False),
+        ("command injection", 'raise Failure(f"git {name} failed")', False),
+        ("command injection", 'run(f"git {name}")', True),
+    ],
+)
+def test_talk_of_code_is_not_code(name, line, is_raised):
+    assert any(CHECKS[name].places(rows_of(Passage(1, line)))) == is_raised

@@ -14,6 +14,7 @@ from stretto.teams.review.settings import Rules
 # The newest syntax, so that no valid file is called invalid.
 _RUFF_OPTIONS = ["--isolated", "--no-cache", "--ignore-noqa", "--preview", "--target-version=py314"]
 _SYNTAX_ERROR = "invalid-syntax"
+FAR_WORSE = 1.25
 
 
 async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
@@ -69,7 +70,7 @@ def lizard_reads(path: str) -> bool:
 
 
 def run_lizard(rules: Rules, file: SourceFile) -> list[Finding]:
-    """A function that was as bad before is no fault of this change."""
+    """A function that was past a limit already is reported only if it gets far worse."""
     source = file.whole or ""
     lines, reviewed = source.split("\n"), file.lines_under_review()
     excesses = []
@@ -78,11 +79,12 @@ def run_lizard(rules: Rules, file: SourceFile) -> list[Finding]:
         if line := next((number for number in span if number in reviewed), None):
             excesses += [(function, line, *excess) for excess in _excesses(function, rules)]
     before = {f.name: f for f in _functions(file.path, file.before() or "")} if excesses else {}
-    findings = [
-        _finding(file, lines, line, f"lizard/{measure}", rule, message)
-        for function, line, measure, rule, message in excesses
-        if getattr(function, measure) > getattr(before.get(function.name), measure, 0)
-    ]
+    findings = []
+    for function, line, measure, rule, message in excesses:
+        old = before.get(function.name)
+        was_past = old and measure in [excess[0] for excess in _excesses(old, rules)]
+        if not was_past or getattr(function, measure) >= FAR_WORSE * getattr(old, measure):
+            findings.append(_finding(file, lines, line, f"lizard/{measure}", rule, message))
     return list(filter(None, map(rules.apply, findings)))
 
 

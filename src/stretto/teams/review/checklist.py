@@ -16,6 +16,8 @@ from stretto.teams.review.findings import Category, Severity
 MAX_MATCHED_LENGTH = 300
 _PATTERNS = ("cue", "sign", "unless", "files")
 _DEFINITION = re.compile(r"\S|\s+([@\[]|(def|async|func|function|public|private|protected)\b)")
+_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_CODE = re.compile(r"class |[\w. ]+\(")
 _COMMENT = re.compile(r"\s*(#\s|//|/\*|\*\s)")
 
 
@@ -48,8 +50,7 @@ class Check:
         for row in rows:
             if (
                 row.under_review
-                and self.cue
-                and self.cue.search(row.text[:MAX_MATCHED_LENGTH])
+                and self._has_cue(row.text[:MAX_MATCHED_LENGTH])
                 and (reads_comments or not _COMMENT.match(row.text))
                 and not (self.unless and self.unless.search(_joined(self.excerpt(rows, row))))
             ):
@@ -71,6 +72,14 @@ class Check:
         ]
         first = max((start for start in starts if start < position), default=0)
         return around[first : min((start for start in starts if start > position), default=None)]
+
+    def _has_cue(self, line: str) -> bool:
+        """A call or a definition inside a string is only talk of code, as in a test's data."""
+        return any(
+            not _CODE.match(cue[0])
+            or not any(text.start() < cue.start() < text.end() for text in _STRING.finditer(line))
+            for cue in (self.cue.finditer(line) if self.cue else ())
+        )
 
     def _around(self, rows: Sequence[Row], row: Row) -> list[Row]:
         present = [other for other in rows if other.mark != REMOVED]

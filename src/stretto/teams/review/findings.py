@@ -20,6 +20,8 @@ _EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 MAX_QUOTE_LENGTH = 300
 # How far apart two reviewers may place one weakness, as in a statement that spans lines.
 NEARBY_LINES = 2
+# Reviewers give one `exec` any of these.
+_RUNS_WHAT_IT_IS_GIVEN = {"CWE-77", "CWE-78", "CWE-94", "CWE-95"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +110,8 @@ def _same_problem(kept: Finding, other: Finding) -> bool:
         if other.evidence == "analyser":  # Two rules on one line are two problems, or one CWE.
             marks = (other.message, kept.message), (other.cwe, kept.cwe), (other.rule, kept.rule)
             return any(mine and mine == theirs for mine, theirs in marks)
-        return not (kept.cwe and other.cwe) or kept.cwe == other.cwe
+        both = {kept.cwe, other.cwe}
+        return None in both or len(both) == 1 or both <= _RUNS_WHAT_IT_IS_GIVEN
     return kept.evidence != other.evidence and bool(other.cwe) and other.cwe == kept.cwe
 
 

@@ -47,10 +47,10 @@ async def patched(finding: Finding, file: SourceFile, adjustment: Adjustment) ->
 
 async def proposed(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Edit | None:
     """A fix is an extra, so a review that lacks one is still complete."""
-    if model_profile(adjustment.model).small or not parses(file.path, file.whole or "\0"):
+    if model_profile(adjustment.model).small or (functions := _functions(file)) is None:
         return None
     near = range(max(finding.line - CONTEXT_LINES, 1), finding.line + CONTEXT_LINES + 1)
-    span = functions_by_line(file, MAX_FUNCTION_BYTES).get(finding.line, near)
+    span = functions.get(finding.line, near)
     lines = (file.whole or "").removesuffix("\n").split("\n")[span.start - 1 : span.stop - 1]
     code = "\n".join(f"{number}|{line}" for number, line in enumerate(lines, 1))
     if len(code.encode()) > 2 * MAX_FUNCTION_BYTES:
@@ -66,6 +66,13 @@ async def proposed(finding: Finding, file: SourceFile, adjustment: Adjustment) -
         return None
     removed = tuple(lines[repair.first_line - 1 : repair.last_line])
     return Edit(span.start + repair.first_line - 1, removed, tuple(repair.code.splitlines()))
+
+
+@lru_cache(maxsize=4)
+def _functions(file: SourceFile) -> dict[int, range] | None:
+    """None for a file in which no patch could be checked."""
+    is_checkable = file.whole and parses(file.path, file.whole)
+    return functions_by_line(file, MAX_FUNCTION_BYTES) if is_checkable else None
 
 
 @lru_cache
