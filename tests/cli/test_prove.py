@@ -209,3 +209,118 @@ def test_a_failed_prover_leaves_the_review_incomplete_until_it_is_resumed(prove,
 def test_a_missing_python_is_refused_before_any_call(prove, reviewer):
     printed = prove(MEAN, UNGUARDED, "--python", "/no/such/python")
     assert (printed.code, "no such program" in printed.err, reviewer.calls) == (2, True, [])
+
+
+def documented(lines, body):
+    return "\n    ".join(["def f(x):", '"""', *lines, '"""', *body]) + "\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        documented([">>> f(2)", "2", "1"], ["print(x)", "print(x - 1)"]),
+        "SEEN = []\n"
+        + documented([">>> f(5)", "1", ">>> f(6)", "2"], ["SEEN.append(x)", "return len(SEEN)"]),
+        documented(["f(1) -> 3.14"], ["return 3.14159 * x"]),
+        documented([">>> f(1)", "<some object>"], ["return object()"]),
+        documented([">>> f(1)  # doctest: +SKIP", "9"], ["return x"]),
+    ],
+    ids=["printed", "state", "rounded", "sketch", "skipped"],
+)
+def test_new_code_that_keeps_its_word_is_not_blamed(prove, source):
+    assert proofs(prove(None, source)) == []
+
+
+def test_an_example_whose_result_is_no_literal_counts_once_it_has_held(prove):
+    source = documented([">>> f(2)", "range(0, 2)"], ["return range(x)"])
+    assert proofs(prove(source, source.replace("(x)\n", "(1, x)\n")))[0][4] == "range(1, 2)"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "inputs"),
+    [
+        (
+            documented(["For 'a_b' it is False."], ["return x.isalpha()"]),
+            documented(["For 'a_b' it is True, else False."], ["return x.isidentifier()"]),
+            ["f('a_b')"],
+        ),
+        (
+            documented(["A port."], ["return int(x) if x.isdigit() else 0"]),
+            documented(["A port. Raises ValueError."], ["return int(x)"]),
+            ["f('http')"],
+        ),
+        (
+            "def f(x: list[str]):\n    return ''.join(map(str, x or []))\n",
+            "def f(x: list[str]):\n    return ''.join(x)\n",
+            ["f([1, 2])", "f(x=None)"],
+        ),
+        (
+            "def w(g):\n    return lambda *a: g(*a)\n@w\ndef f(x):\n    return x\n",
+            "def w(g):\n    return lambda *a: g(*a)\n@w\ndef f(x, y):\n    return x + y\n",
+            ["f(1)"],
+        ),
+    ],
+    ids=["redocumented", "documented exception", "wrong types", "new parameter"],
+)
+def test_an_intended_change_is_not_blamed(prove, before, after, inputs):
+    assert proofs(prove(before, after, inputs=inputs)) == []
+
+
+def test_a_changelog_is_no_documentation_of_today(prove):
+    log = {"CHANGELOG.md": "1.0: `mean([])` returns 0\n"}
+    assert proofs(prove(MEAN, MEAN.replace("return 0", "return None"), others=log)) == []
+
+
+@pytest.mark.parametrize(
+    ("after", "others"),
+    [
+        (f"import pkg.misspelt\n{MEAN}", {}),
+        (MEAN.replace("mean", "average"), {"tests/conftest.py": "from pkg.maths import mean\n"}),
+    ],
+    ids=["own module", "conftest"],
+)
+def test_a_test_that_can_no_longer_load_has_failed(prove, after, others):
+    others = {"pkg/__init__.py": "", "tests/test_maths.py": TEST, **others}
+    assert (1, "test") in [
+        p[:2] for p in proofs(prove(MEAN, after, others=others, path="pkg/maths.py"))
+    ]
+
+
+def test_a_deleted_module_is_blamed_and_not_a_bystander(prove, stretto, repository):
+    files = {"pkg/__init__.py": "", "pkg/maths.py": MEAN, "tests/test_maths.py": TEST}
+    repository.commit({**files, "a.py": "x = 1\n"})
+    repository.git("rm", "pkg/maths.py")
+    repository.write("a.py", "x = 2\n")
+    (finding,) = stretto("review", "--prove", "--format=json").json["findings"]
+    assert (finding["file"], finding["evidence"]) == ("pkg/maths.py", "reproduced")
+
+
+def test_a_project_inside_the_repository_is_tested_from_its_own_root(prove):
+    others = {"one/pyproject.toml": "", "one/src/pkg/__init__.py": "", "one/tests/test_m.py": TEST}
+    printed = prove(
+        MEAN, MEAN.replace("/ len", "* len"), others=others, path="one/src/pkg/maths.py"
+    )
+    assert [proof[:2] for proof in proofs(printed)] == [(4, "test")]
+
+
+def test_a_test_that_the_change_stops_from_running_is_listed(prove, stretto, repository):
+    repository.commit({"pkg/__init__.py": "", "pkg/maths.py": MEAN, "tests/test_maths.py": TEST})
+    repository.write(
+        "conftest.py", "def pytest_collection_modifyitems(items):\n    items.clear()\n"
+    )
+    assert outcomes(stretto("review", "--prove", "--format=json")) == {"tests": "differs"}
+
+
+def test_what_could_not_run_shows_in_ci(prove, stretto):
+    prove(MEAN, f"import not_installed\n{MEAN}")
+    assert "not_installed" in stretto("review", "--prove", "--format=github").out
+
+
+def test_tests_are_not_run_on_half_of_a_diff(prove, stretto, repository):
+    test = "from m import X\n\n\ndef test_x():\n    assert X == open('want.csv').read()\n"
+    repository.commit({"m.py": "X = 'a'\n", "want.csv": "a", "test_m.py": test})
+    repository.commit({"m.py": "X = 'b'\n", "want.csv": "b"})
+    repository.write(".git/change.diff", repository.git("diff", "HEAD~1"))
+    repository.git("reset", "--hard", "HEAD~1")
+    printed = stretto("review", ".git/change.diff", "--prove", "--format=json")
+    assert (proofs(printed), outcomes(printed)) == ([], {"tests": "not run"})

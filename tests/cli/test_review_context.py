@@ -80,3 +80,25 @@ def test_a_re_review_pays_only_for_the_hunk_that_changed(stretto, repository, se
     assert (second["usage"]["calls"], len(read()), "return y" in read()[0]) == (3, 1, True)
     (was,), (now,) = first["findings"], second["findings"]
     assert (now["line"], now["fingerprint"]) == (was["line"] + 1, was["fingerprint"])
+
+
+def test_committing_what_was_reviewed_costs_no_call(stretto, repository):
+    repository.commit({"a.py": function("f")})
+    repository.write("a.py", function("f", "return x"))
+    stretto("review", "--id=first")
+    repository.commit({})
+    assert (
+        stretto("review", "--base=HEAD~1", "--reuse=first", "--format=json").json["usage"]["calls"]
+        == 0
+    )
+
+
+@pytest.mark.parametrize("removed", [1, 2000])
+def test_a_removal_at_a_functions_end_is_reported_in_that_function(stretto, repository, removed):
+    lines = [f"    check(x, {n})\n" for n in range(removed)]
+    lines[removed // 2] = "    authorise(x)  # FLAG security critical\n"
+    head, tail = "def f(x):\n    print(x)\n", "\n\ndef g():\n    pass\n"
+    repository.commit({"a.py": head + "".join(lines) + tail})
+    repository.write("a.py", head + tail)
+    report = stretto("review", "--format=json", "--context-tokens=16000").json
+    assert [finding["line"] for finding in report["findings"]] == [2]

@@ -86,7 +86,7 @@ def test_a_suppression_that_the_change_adds_is_listed_and_needs_a_person(review,
     assert (printed.code, printed.json["verdict"]) == (1, "NEEDS_DISCUSSION")
 
     repository.commit({})
-    printed = review({"a.py": source.replace("eval(text)", "eval(text.strip())")})
+    printed = review({"a.py": source.replace("eval(text)", "eval(text, {})")})
     assert (printed.code, printed.json["suppressions"][0]["is_new"]) == (0, False)
 
 
@@ -94,7 +94,8 @@ def test_a_suppression_that_the_change_adds_is_listed_and_needs_a_person(review,
     ("before", "after"),
     [
         ("x = 1  # stretto: ignore\ny = 2\n", "x = 1\ny = 2\neval(input())  # stretto: ignore\n"),
-        ("# stretto: ignore\nx = 1\n", "# stretto: ignore\neval(input())\nx = 1\n"),
+        ("# stretto: ignore\nx = 1\n", "# stretto: ignore\neval(input())\nx = 2\n"),
+        ("x = 1  # stretto: ignore\n", "x = 1\neval(input())  # stretto: ignore\n"),
     ],
 )
 def test_an_old_suppression_cannot_be_lent_to_new_code(review, repository, before, after):
@@ -183,6 +184,8 @@ def test_a_review_that_cannot_be_posted_is_printed_and_posted_on_resume(review, 
 @pytest.mark.parametrize(
     ("options", "said"),
     [
+        (["--no-sandbox"], "Without --prove"),
+        (["--reuse=nothing"], "nothing"),
         (["--post"], "--pr URL"),
         (["--pr", URL, "--staged"], "by itself"),
         (["--sarif=no/such/out.sarif"], "cannot be written"),

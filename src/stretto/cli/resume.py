@@ -31,6 +31,7 @@ def resume(
     *,
     format: Format = "text",
     exit_zero: review.ExitZero = False,
+    sarif: Path | None = None,
     store: StoreOption = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
@@ -45,6 +46,8 @@ def resume(
         The run's id.
     format
         How to write the result.
+    sarif
+        For a review, also write the report to this file, as SARIF.
     """
     launch, stored_input = asyncio.run(_read(store, run))
     if model and model.model not in (None, launch.model.model):
@@ -68,9 +71,11 @@ def resume(
                 f"Another user can write to the store {invocation.place}, so no code that it names "
                 f"is run, and nothing is posted. Repeat your review command, with --id {run}."
             )
-        return review.conduct(invocation, Schema[Change](Change).read(stored_input), exit_zero)
-    if format not in ("text", "json"):
-        name = "Markdown" if format == "markdown" else format
+        return review.conduct(
+            invocation, Schema[Change](Change).read(stored_input), exit_zero, sarif
+        )
+    if sarif or format not in ("text", "json"):
+        name = "SARIF" if sarif else "Markdown" if format == "markdown" else format
         raise UsageError(f"Only a review can be written as {name}. Choose text or json.")
     if launch.target == build.TARGET:
         if _is_shared(Path(invocation.place)):

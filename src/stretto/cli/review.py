@@ -10,7 +10,7 @@ from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, SandboxOptions, StoreOption
 from stretto.cli.prints import users_prints
-from stretto.cli.review_briefing import BriefingOptions, briefed, proving_of
+from stretto.cli.review_briefing import BriefingOptions, as_told_before, briefed, proving_of
 from stretto.cli.review_delivery import Delivery, deliver, require_writable
 from stretto.cli.review_input import origin_of, settings_for
 from stretto.cli.review_section import ReviewSection
@@ -100,6 +100,8 @@ def review(
         raise UsageError("--pr names the change by itself. Drop the paths, --staged and --base.")
     if post and pr is None:
         raise UsageError("--post needs a pull request to post on. Add: --pr URL")
+    if not prove and (python or sandbox not in (None, SandboxOptions())):
+        raise UsageError("Without --prove no code is run, so these options do nothing. Add it.")
     if post:
         require_token()
     if sarif:
@@ -113,6 +115,8 @@ def review(
     settings = settings.model_copy(update={"lang": lang or settings.lang})
     is_own_work = not paths and base is None and pr is None
     change = briefed(origin, settings, briefing or BriefingOptions(), is_own_work=is_own_work)
+    if reuse:
+        change = as_told_before(change, reuse, store)
     launch = Launch(
         target=TARGET,
         model=pinned,

@@ -1,16 +1,20 @@
 """What `stretto review` tells its team beside the change itself."""
 
+import asyncio
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cyclopts import Parameter
+from pydantic import ValidationError
 
 from stretto.cli.inputs import text_or_file
 from stretto.cli.options import SandboxOptions
 from stretto.cli.review_input import trusted_bytes
 from stretto.cli.terminal import count, tell
-from stretto.teams.review import Change, Coverage, Proving, Settings
+from stretto.core import Schema
+from stretto.store.store import Store
+from stretto.teams.review import Change, Coverage, Proving, Settings, SourceFile
 from stretto.teams.review.filetypes import is_python
 from stretto.teams.review.related import with_related
 from stretto.teams.review.sources.background import guidelines_of, without_ignored
@@ -55,6 +59,26 @@ def briefed(
     if unseen := sum(file.whole is None and is_python(file.path) for file in change.files):
         tell(f"Of {count(unseen, 'Python file')} only the hunks are here, which ruff cannot read.")
     return change
+
+
+def as_told_before(change: Change, run_id: str, store: str | None) -> Change:
+    """An unchanged hunk keeps the commit message that it had, or an amend would cost it calls."""
+    try:
+        earlier = Schema[Change](Change).read(asyncio.run(_input_of(run_id, store)))
+    except ValidationError:  # It is a run of another team.
+        return change
+    told = {(f.path, p.changed_text): p.why for f in earlier.files for p in f.passages}
+
+    def retold(file: SourceFile) -> SourceFile:
+        whys = ((p, told.get((file.path, p.changed_text), p.why)) for p in file.passages)
+        return replace(file, passages=tuple(replace(passage, why=why) for passage, why in whys))
+
+    return replace(change, files=tuple(map(retold, change.files)))
+
+
+async def _input_of(run_id: str, place: str | None) -> str:
+    async with Store(place) as store:
+        return await store.input(run_id)
 
 
 def proving_of(origin: Origin, python: str | None, sandbox: SandboxOptions) -> Proving:

@@ -82,22 +82,30 @@ def case_of(call: str, expected: str, setup: Sequence[str] = ()) -> Case | None:
 
 
 def examples_in(text: str) -> list[Case]:
-    lines = [line for line in text.split("\n") if len(line) <= MAX_LINE]
-    found = [*_doctests(lines), *(case for line in lines for case in _inline(line))]
-    return list(dict.fromkeys(found))[:MAX_EXAMPLES]
+    return list(dict.fromkeys([*_doctests(text), *inline_examples_in(text)]))[:MAX_EXAMPLES]
 
 
-def _doctests(lines: list[str]) -> Iterator[Case]:
+def doctests_in(text: str) -> list[doctest.Example]:
     # A closing quote or fence would be read as the last example's output.
-    text = re.sub(r"(?m)(\"\"\"|'''|`{3,}\w*)\s*$", "\n", "\n".join(lines))
+    text = re.sub(r"(?m)(\"\"\"|'''|`{3,}\w*)\s*$", "\n", "\n".join(_lines(text)))
     try:
         examples = doctest.DocTestParser().get_examples(text)
     except ValueError:  # Uneven indentation.
-        return
+        return []
+    return [example for example in examples if not example.options.get(doctest.SKIP)]
+
+
+def inline_examples_in(text: str) -> Iterator[Case]:
+    return (case for line in _lines(text) for case in _inline(line))
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if len(line) <= MAX_LINE]
+
+
+def _doctests(text: str) -> Iterator[Case]:
     setup: list[str] = []
-    for example in examples:
-        if example.options.get(doctest.SKIP):
-            continue
+    for example in doctests_in(text):
         if case := _doctest_case(example, setup):
             yield case
             if setup and not example.exc_msg:  # It may change the state for the next.

@@ -1,6 +1,7 @@
 """What is under review. It holds the text itself, so that a resume reads what the run read."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -21,6 +22,11 @@ class Passage:
     """For a hunk, each line's mark: added, removed or kept. None if every line is under review."""
     why: str = later("", compare=False)
     """The messages of the commits that wrote its changed lines."""
+
+    @property
+    def changed_text(self) -> str:
+        marked = zip(self.marks or "", self.text.split("\n"), strict=False)
+        return "\n".join(mark + text for mark, text in marked if mark != KEPT)
 
 
 @dataclass(frozen=True)
@@ -151,15 +157,26 @@ def _edits_of(passage: Passage) -> list[Edit]:
 def rows_of(passage: Passage) -> list[Row]:
     """The passage's lines, but for blank ones, which cost tokens and hold no flaw."""
     lines = passage.text.split("\n")
-    rows, number, after_removal = [], passage.start, False
+    rows, number = [], passage.start
     for text, mark in zip(lines, passage.marks or ADDED * len(lines), strict=True):
         if text.strip():
-            # Taking a line away can be the flaw, and then the line after it has to carry that.
-            under_review = mark == ADDED or (mark == KEPT and after_removal)
-            rows.append(Row(number, text, mark if passage.marks else "", under_review))
-            after_removal = mark == REMOVED
+            rows.append(Row(number, text, mark if passage.marks else "", mark == ADDED))
         number += mark != REMOVED
-    if after_removal and (kept := [n for n, row in enumerate(rows) if row.mark != REMOVED]):
-        last = rows[kept[-1]]
-        rows[kept[-1]] = Row(last.number, last.text, last.mark, True)
+    for position in _beside_removals(rows):
+        rows[position] = replace(rows[position], under_review=True)
     return rows
+
+
+def _beside_removals(rows: list[Row]) -> Iterator[int]:
+    """Taking a line away can be the flaw, and then a line that is left has to carry that."""
+    above = None
+    for position, row in enumerate(rows):
+        if row.mark == REMOVED:
+            continue
+        if position and rows[position - 1].mark == REMOVED:
+            first = rows[0 if above is None else above + 1]
+            ended_its_block = row.indent < first.indent and row.number > rows[position - 1].number
+            yield above if ended_its_block and above is not None else position
+        above = position
+    if above is not None and rows[-1].mark == REMOVED:
+        yield above

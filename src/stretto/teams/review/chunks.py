@@ -1,11 +1,13 @@
 """Splits files into pieces that a model can read whole."""
 
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from stretto import Profile
 from stretto.teams.review.change import REMOVED, Row, SourceFile
+from stretto.teams.review.later import later
 from stretto.teams.review.regions import regions
 
 SMALL_MODEL_BYTES = 3000
@@ -20,6 +22,8 @@ class Chunk:
 
     path: str
     rows: tuple[Row, ...]
+    anchor: Row | None = later(None)
+    """For a part of a long removal, the line beside that removal."""
 
     @property
     def label(self) -> str:
@@ -37,7 +41,7 @@ class Chunk:
         row = self.rows[number - 1]
         if row.mark == REMOVED:
             nearest_first = [*self.rows[number:], *reversed(self.rows[:number])]
-            return next((other for other in nearest_first if other.under_review), None)
+            return next((other for other in nearest_first if other.under_review), self.anchor)
         return row if row.under_review else None
 
 
@@ -51,12 +55,22 @@ def split(file: SourceFile, size: int) -> list[Chunk]:
     chunks = []
     for region in regions(file, size):
         rows, start = [piece for row in region for piece in _pieces(row, size)], 0
+        anchors = [row for row in region if row.under_review]
         while start < len(rows):
             end = _end_of_chunk(rows, start, size)
-            if any(row.under_review or row.mark == REMOVED for row in rows[start:end]):
-                chunks.append(Chunk(file.path, tuple(rows[start:end])))
+            part = tuple(rows[start:end])
+            if any(row.under_review for row in part):
+                chunks.append(Chunk(file.path, part))
+            elif any(row.mark == REMOVED for row in part):
+                chunks.append(Chunk(file.path, part, _beside(part, anchors)))
             start = end
     return chunks
+
+
+def _beside(part: Sequence[Row], anchors: Sequence[Row]) -> Row | None:
+    number = next(row.number for row in part if row.mark == REMOVED)
+    following = bisect_left(anchors, number, key=lambda row: row.number)
+    return anchors[min(following, len(anchors) - 1)] if anchors else None
 
 
 def _pieces(row: Row, size: int) -> Iterator[Row]:

@@ -26,7 +26,8 @@ def fix_of(file: SourceFile, edit: Edit) -> Fix | None:
     """None unless a patch can be written that applies, and after which the file parses."""
     if not file.whole or file.line_end not in ("\n", "\r\n"):
         return None
-    if len(edit.removed) + len(edit.added) > MAX_FIX_LINES:
+    is_outside = file.path.startswith("/") or ".." in file.path.split("/")
+    if is_outside or len(edit.removed) + len(edit.added) > MAX_FIX_LINES:
         return None
     if not is_sound(file, text := applied(file, edit)):
         return None

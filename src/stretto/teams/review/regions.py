@@ -61,7 +61,10 @@ def _spans(file: SourceFile, size: int) -> Iterator[range]:
             if not any(map(str.strip, edit.removed)):
                 continue
             following = reviewed[(position := bisect_left(reviewed, first)) : position + 1]
-            first, last = first - 1, min([*following, first + CONTEXT_LINES])
+            first, last = (
+                first - 1,
+                max([first - 1, *(n for n in following if n <= first + CONTEXT_LINES)]),
+            )
         else:
             filled = [n for n, text in enumerate(edit.added, edit.start) if text.strip()]
             first, last = (first if edit.removed else filled[0]), filled[-1]

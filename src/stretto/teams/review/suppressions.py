@@ -1,14 +1,19 @@
 """Comments that silence findings. Code reads them, and none works unseen."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from itertools import pairwise
 
-from stretto.teams.review.change import Change, SourceFile
+from stretto.teams.review.change import ADDED, KEPT, REMOVED, Change, SourceFile
 from stretto.teams.review.filetypes import kind_of
 from stretto.teams.review.findings import Finding, quote
 from stretto.teams.review.report import Suppression
+
+STILL_THE_SAME_LINE = 0.7
+MAX_TWINS_TRIED = 20
 
 _OPENER = r"(?:#|//|/\*|--|;|%)"
 _OURS = re.compile(rf"{_OPENER} ?stretto: ?ignore\b(?: ?\[([^\]]*)\]|(?! ?\[))", re.IGNORECASE)
@@ -51,25 +56,46 @@ def suppress(
 
 
 def _comments(file: SourceFile) -> Iterator[_Comment]:
-    edits = file.edits()
-    added = {n: edit for edit in edits for n in range(edit.start, edit.start + len(edit.added))}
-    # An edited line keeps the comment that it had, but cannot lend it to another line.
-    had = Counter((e.start, found) for e in edits for text in e.removed if (found := _found(text)))
-    for number, text in file.known_lines().items():
+    added = {n for edit in file.edits() for n in range(edit.start, edit.start + len(edit.added))}
+    lines, had = file.known_lines(), _before(file)
+    for number, text in lines.items():
         if not (found := _found(text)):
             continue
         covers = number + bool(_COMMENT_LINE.match(text))
-        if edit := added.get(number):
-            had[edit.start, found] -= 1
-            is_new = had[edit.start, found] < 0
-        else:
-            is_new = covers in added and not added[covers].removed
+        is_touched = number in added or covers in added
+        is_new = is_touched and not _take_twin(had[found], _code(lines.get(covers, "")))
         listed = Suppression(file=file.path, line=number, comment=quote(found), is_new=is_new)
         if ours := _OURS.match(found):
             names = frozenset(filter(None, map(str.strip, (ours[1] or "").lower().split(","))))
             yield _Comment(listed, covers, names)
         elif kind_of(file.path) == "code":
             yield _Comment(listed, None)
+
+
+def _before(file: SourceFile) -> defaultdict[str, list[str]]:
+    """By comment, the code that it covered, where the change took either of them away."""
+    covered = defaultdict(list)
+    for passage in file.passages:
+        marked = zip(passage.marks or "", passage.text.split("\n"), strict=False)
+        old = [(mark, text) for mark, text in marked if mark != ADDED]
+        for line, below in pairwise([*old, (KEPT, "")]):
+            subject = below if _COMMENT_LINE.match(line[1]) else line
+            if REMOVED in (line[0], subject[0]) and (found := _found(line[1])):
+                covered[found].append(_code(subject[1]))
+    return covered
+
+
+def _take_twin(old_lines: list[str], code: str) -> bool:
+    """An edited or moved line keeps the comment that it had, but cannot lend it to another."""
+    for position, old in enumerate(old_lines[:MAX_TWINS_TRIED]):
+        if SequenceMatcher(None, old, code).ratio() >= STILL_THE_SAME_LINE:
+            del old_lines[position]
+            return True
+    return False
+
+
+def _code(text: str) -> str:
+    return quote(text.rstrip().removesuffix(_found(text)))
 
 
 def _found(text: str) -> str:

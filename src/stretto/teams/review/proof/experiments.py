@@ -2,14 +2,15 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import PurePosixPath
 
 from stretto.documents.examples import Case
 from stretto.teams.review.change import SourceFile
 from stretto.teams.review.proof import contradiction
 from stretto.teams.review.proof.contradiction import CALL_SECONDS, SLOWDOWN, TEST_SECONDS, Kind
+from stretto.teams.review.proof.examples import Example, in_docstrings
 from stretto.teams.review.proof.functions import Function
 from stretto.teams.review.proof.workshop import (
     CannotRun,
@@ -74,9 +75,9 @@ class Experiment(ABC):
 
 
 class Calls(Experiment):
-    def __init__(self, workshop: Workshop, file: SourceFile, calls: Mapping[str, str | None]):
+    def __init__(self, workshop: Workshop, file: SourceFile, calls: Iterable[Example]) -> None:
         super().__init__(workshop)
-        self.file, self.calls = file, calls
+        self.file, self.calls = file, {call.source: call for call in calls}
 
     def is_of(self, file: SourceFile) -> bool:
         return file is self.file
@@ -85,7 +86,7 @@ class Calls(Experiment):
         module = inside(self.file.path)
         if version[module] is None or (version is self.workshop.before and not self.file.is_diff):
             return {}
-        calls = {call: wanted for call, wanted in self.calls.items() if not only or call in only}
+        calls = [asdict(call) for name, call in self.calls.items() if not only or name in only]
         limits = {"seconds": CALL_SECONDS, "import_seconds": IMPORT_SECONDS}
         return await self.workshop.run(version, {"module": module, "calls": calls, **limits})
 
@@ -93,18 +94,18 @@ class Calls(Experiment):
 class Examples(Calls):
     """The documented examples, and the import of their module."""
 
-    def __init__(
-        self, workshop: Workshop, file: SourceFile, calls: Mapping[str, str], new: Collection[str]
-    ) -> None:
-        super().__init__(workshop, file, calls)
-        self._new = new
+    def __init__(self, workshop: Workshop, file: SourceFile, cited: Iterable[Example]) -> None:
+        own = in_docstrings(file.whole or "")
+        super().__init__(workshop, file, [*cited, *own])
+        old = {(e.source, e.expected) for e in in_docstrings(file.before() or "")}
+        self._new = {e for e in own if e.is_exact and (e.source, e.expected) not in old}
 
     def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None:
-        if after.name == IMPORT:
-            kind = contradiction.breakdown(before, after)
+        if (example := self.calls.get(after.name)) is None:
+            kind = contradiction.breakdown(before, after) if after.name == IMPORT else None
         else:
-            kind = contradiction.of_example(before, after, is_new=after.name in self._new)
-        return kind and Breakage(kind, before, after, self.calls.get(after.name))
+            kind = contradiction.of_example(before, after, is_new=example in self._new)
+        return kind and Breakage(kind, before, after, example.expected if example else None)
 
 
 class Reproductions(Calls):
@@ -113,23 +114,27 @@ class Reproductions(Calls):
     def __init__(
         self, workshop: Workshop, file: SourceFile, function: Function, calls: Sequence[str]
     ) -> None:
-        super().__init__(workshop, file, dict.fromkeys(calls))
+        super().__init__(workshop, file, map(Example, calls))
         self._function = function
 
     async def breakages(self) -> list[Breakage]:
         found = await super().breakages()
-        self.calls = {breakage.after.name: breakage.expected for breakage in found}
+        self.calls = {b.after.name: Example(b.after.name, b.expected) for b in found}
         return found
 
     def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None:
+        function = self._function
         if after.name == IMPORT or before is None or before.kind != "returned":
             return None
         # The docstring may give this input and the old result, in words that no parser knows.
-        is_documented = Case(after.name, before.text).is_quoted_in(self._function.docstring)
-        if is_documented and after.kind not in ("unfit", "hung") and after.text != before.text:
+        was, now = (Case(after.name, outcome.text) for outcome in (before, after))
+        prose = function.unchanged_docstring
+        if after.kind == "returned" and was.is_quoted_in(prose) and not now.is_quoted_in(prose):
             return Breakage("example", before, after, before.text)
-        kind = contradiction.breakdown(before, after) if self._function.takes_what_it_took else None
-        return kind and Breakage(kind, before, after)
+        is_meant = after.kind == "crashed" and function.newly_documents(after.text.split(":")[0])
+        if is_meant or not function.takes_what_it_took:
+            return None
+        return (kind := contradiction.breakdown(before, after)) and Breakage(kind, before, after)
 
 
 class Tests(Experiment):
@@ -138,29 +143,36 @@ class Tests(Experiment):
         self.files = files
 
     async def run(self, version: Version, only: Collection[str] | None = None) -> Outcomes:
+        """A file at a time, since a test may rely on those before it."""
         files = {name.partition("::")[0] for name in only} if only else self.files
         present = [f"./{path}" for path in sorted(files) if version.get(path, b"") is not None]
         if not present:
             return {}
-        limits = only and {n: CALL_SECONDS + SLOWDOWN * self.before[n].seconds for n in only}
+        limits = {name: _time_for(outcome) for name, outcome in self.before.items()}
         job = {"files": present, "tests": limits, "seconds": TEST_SECONDS}
         outcomes = await self.workshop.run(version, job)
-        # The tests of a file that cannot be loaded have all failed.
-        unloaded = {name: outcomes.get(name.partition("::")[0]) for name in only or ()}
-        return {n: o.model_copy(update={"name": n}) for n, o in unloaded.items() if o} | outcomes
+        # With a file or a `conftest.py` that cannot be loaded, all the tests under it have failed.
+        unloaded = {name: o for name, o in outcomes.items() if "::" not in name}
+        for name in self.before.keys() - outcomes.keys():
+            if cause := next((o for top, o in unloaded.items() if name.startswith(top)), None):
+                outcomes[name] = cause.model_copy(update={"name": name})
+        return outcomes
 
     async def _both(self, only: Collection[str] | None) -> tuple[Outcomes, Outcomes]:
         before = await self.run(self.workshop.before, only)
         self.before = self.before or before
-        if passed := [name for name, outcome in before.items() if outcome.meets]:
-            return before, await self.run(self.workshop.after, passed)
-        if only or not before:
-            return before, {}
-        raise CannotRun(next(iter(before.values())).text)
+        if before and not only and not any(outcome.meets for outcome in before.values()):
+            raise CannotRun(next(iter(before.values())).text)
+        return before, await self.run(self.workshop.after, only)
 
     def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None:
         kind = contradiction.of_test(before, after)
         return kind and Breakage(kind, before, after)
+
+
+def _time_for(earlier: Outcome) -> float:
+    """A test that hung before proves nothing, so it is not waited for again."""
+    return 0.01 if earlier.kind == "hung" else CALL_SECONDS + SLOWDOWN * earlier.seconds
 
 
 def is_test(path: str) -> bool:

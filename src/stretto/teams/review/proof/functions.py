@@ -4,7 +4,6 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stretto.documents.examples import Case, examples_in
 from stretto.documents.python import parse
 from stretto.teams.review.change import SourceFile
 
@@ -24,8 +23,14 @@ class Function:
         return range(first, (self.new.end_lineno or first) + 1)
 
     @property
-    def docstring(self) -> str:
-        return ast.get_docstring(self.new) or ""
+    def unchanged_docstring(self) -> str:
+        """Empty if the change edits it, since it may then tell of either version."""
+        docstring = ast.get_docstring(self.new) or ""
+        return docstring if self.old and docstring == ast.get_docstring(self.old) else ""
+
+    def newly_documents(self, exception: str) -> bool:
+        was, now = (ast.get_docstring(node) or "" for node in (self.old or self.new, self.new))
+        return exception in now and exception not in was
 
     @property
     def takes_what_it_took(self) -> bool:
@@ -51,22 +56,6 @@ def changed_functions(file: SourceFile) -> list[Function]:
         for name, node in dict(_functions(parse(file.whole or ""))).items()
         if name not in old or _differ(old[name], node)
     ]
-
-
-def documented(source: str) -> list[Case]:
-    """The examples in all of its docstrings: a changed helper breaks its callers' too."""
-    module = parse(source)
-    holders = (
-        node
-        for node in (ast.walk(module) if module else ())
-        if isinstance(node, ast.Module | ast.ClassDef | Node)
-    )
-    cases = (case for node in holders for case in examples_in(ast.get_docstring(node) or ""))
-    return [case for case in dict.fromkeys(cases) if "..." not in case.expected]
-
-
-def source_of(case: Case) -> str:
-    return "\n".join([*case.setup, case.call])
 
 
 def _functions(

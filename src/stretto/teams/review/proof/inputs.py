@@ -1,7 +1,6 @@
 """The prover: an agent that writes inputs. Code admits only those that cannot fake a failure."""
 
 import ast
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,7 +9,8 @@ from pydantic import BaseModel, Field
 from stretto import Agent, Step
 from stretto.documents.python import parse
 from stretto.teams.review.prompts import prompt
-from stretto.teams.review.proof.functions import Function, parameters
+from stretto.teams.review.proof.functions import Function
+from stretto.teams.review.proof.signatures import suits
 from stretto.teams.review.settings import Adjustment
 
 MAX_INPUTS = 8
@@ -29,10 +29,6 @@ _POWERS = frozenset(
     eval exec compile open input globals locals vars getattr setattr delattr breakpoint exit quit
     """.split()
 )
-_LITERAL_TYPES: dict[str, tuple[type, ...]] = {
-    "float": (int, float),
-    **{kind.__name__: (kind,) for kind in (int, bool, str, bytes, list, tuple, dict, set)},
-}
 
 
 @dataclass(frozen=True)
@@ -88,19 +84,21 @@ def _bare(module: ast.Module) -> ast.Module:
 
 def _is_fair(module: ast.Module, function: Function) -> bool:
     owner, _, own_name = function.name.rpartition(".")
+    nodes = list(ast.walk(module))
     match module.body[-1:]:
         case [ast.Expr(ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)) as call)]:
-            # A constructor, an operator or a private method is reached through its class.
-            is_aimed = name == own_name or (bool(owner) and own_name.startswith("_"))
+            is_static = "staticmethod" in map(ast.unparse, function.new.decorator_list)
+            if name == (owner if own_name == "__init__" else own_name):
+                is_aimed = suits(call, function.new, is_bound=bool(owner) and not is_static)
+            else:  # A constructor, an operator or a private method is reached through its class.
+                is_aimed = bool(owner) and own_name.startswith("_")
         case [ast.Expr(ast.Attribute(attr=name))]:
-            return name == own_name and all(map(_is_plain, ast.walk(module)))
+            is_aimed = name == own_name
         case _:
             return False
-    nodes = list(ast.walk(module))
     # Fed its own result, it would get another input after the change than before.
     uses = sum(isinstance(node, ast.Name) and node.id == own_name for node in nodes)
-    is_well_typed = bool(owner) or all(map(_fits, call.args, parameters(function.new)))
-    return is_aimed and uses <= 1 and is_well_typed and all(map(_is_plain, nodes))
+    return is_aimed and uses <= 1 and all(map(_is_plain, nodes))
 
 
 def _is_plain(node: ast.AST) -> bool:
@@ -118,14 +116,3 @@ def _is_plain(node: ast.AST) -> bool:
         case ast.ImportFrom(module):
             return module in _VALUE_MODULES
     return isinstance(node, _PLAIN)
-
-
-def _fits(argument: ast.expr, parameter: ast.arg) -> bool:
-    """A value of the wrong type may have worked before only by luck."""
-    annotation = ast.unparse(parameter.annotation) if parameter.annotation else ""
-    kind = re.fullmatch(r"(?:typing\.)?(\w+)(\[.*\])?", annotation)
-    try:
-        value = ast.literal_eval(argument)
-    except (ValueError, TypeError):
-        return True
-    return isinstance(value, _LITERAL_TYPES.get(kind[1].lower() if kind else "", object))

@@ -9,6 +9,7 @@ import ast
 import asyncio
 import contextlib
 import dis
+import doctest
 import importlib
 import importlib.util
 import inspect
@@ -25,11 +26,12 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
 PROJECT = Path.cwd()
+JOB: dict[str, Any] = {}
 MAX_TEXT = 300
 MAX_ITEMS = 1000
 MAX_HANGS = 2
@@ -59,7 +61,7 @@ def kind_of(error: BaseException) -> str:
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     own = [f for f in frames if f.f_code.co_filename.startswith(f"{PROJECT}/")]
     lacks_a_variable = frames and frames[-1].f_globals.get("__name__") == "os"
-    if not own or lacks_a_variable or isinstance(error, (ModuleNotFoundError, OSError)):
+    if not own or lacks_a_variable or may_be_the_sandboxes(error):
         return "unfit"
     last = error.__traceback__
     while last and last.tb_next:
@@ -69,8 +71,29 @@ def kind_of(error: BaseException) -> str:
     return "refused" if is_meant else "crashed"
 
 
+def may_be_the_sandboxes(error: BaseException) -> bool:
+    if isinstance(error, ModuleNotFoundError):
+        return error.name not in JOB["modules"] and not is_own_package(error.name or "")
+    is_logic = isinstance(error, (FileExistsError, IsADirectoryError, NotADirectoryError))
+    return isinstance(error, OSError) and not is_logic
+
+
+def is_own_package(name: str) -> bool:
+    package = sys.modules.get(name.partition(".")[0])
+    return any(place.startswith(f"{PROJECT}/") for place in getattr(package, "__path__", ()))
+
+
+def add_roots(file: Path) -> None:
+    """In a repository of several projects, each would be installed."""
+    for folder in file.parents:
+        has_project = any((folder / name).exists() for name in ("pyproject.toml", "setup.py"))
+        if has_project and PROJECT in folder.parents:
+            sys.path[:0] = [str(folder), str(folder / "src")]
+
+
 def load(path: Path) -> Any:
     """Under the name that the project imports it by, so that its own imports work."""
+    add_roots(path)
     top = path.parent
     while (top / "__init__.py").exists() and top != PROJECT:
         top = top.parent
@@ -90,18 +113,39 @@ def is_close(value: Any, wanted: Any) -> bool:
     if isinstance(wanted, (list, tuple)) and type(value) is type(wanted):
         return len(value) == len(wanted) and all(map(is_close, value, wanted))
     if isinstance(wanted, float) and isinstance(value, (int, float)):
-        return math.isclose(value, wanted, rel_tol=1e-6, abs_tol=1e-12)
+        digits = len(repr(wanted).partition(".")[2])  # Prose says 3.14 for pi.
+        is_rounded = digits > 1 and round(value, digits) == wanted
+        return is_rounded or math.isclose(value, wanted, rel_tol=1e-6, abs_tol=1e-12)
     return (value == wanted) is True
 
 
-def attempt(space: dict[str, Any], source: str, expected: str | None) -> dict[str, Any]:
+def is_expected(value: Any, printed: str, expected: str) -> bool:
+    output = printed + ("" if value is None and printed else repr(value))
+    leniency = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    if doctest.OutputChecker().check_output(expected, output.strip(), leniency):
+        return True
+    # Prose may follow an example's result with no blank line between them.
+    for text in (expected, expected.partition("\n")[0]):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return is_close(value, ast.literal_eval(text))
+    return False
+
+
+def attempt(space: dict[str, Any], example: dict[str, Any]) -> dict[str, Any]:
     random.seed(0)
-    *setup, last = ast.parse(source).body
+    for earlier in example["history"]:
+        with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
+            exec(earlier, space)
+    *setup, last = ast.parse(example["source"]).body
     assert isinstance(last, ast.Expr)
+    expected = example["expected"]
     try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            exec(
+                compile(ast.Module([] if example["history"] else setup, []), "<in>", "exec"), space
+            )
         with contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(compile(ast.Module(setup, []), "<input>", "exec"), space)
-            value = eval(compile(ast.Expression(last.value), "<input>", "eval"), space)
+            value = eval(compile(ast.Expression(last.value), "<in>", "eval"), space)
             if inspect.iscoroutine(value):
                 value = asyncio.run(value)
             if isinstance(value, Iterator):
@@ -110,20 +154,19 @@ def attempt(space: dict[str, Any], source: str, expected: str | None) -> dict[st
         return failure(error) | {"meets": any(c.__name__ == expected for c in type(error).__mro__)}
     text, meets = "", False
     with contextlib.suppress(Exception):  # The code's own `__repr__` and `__eq__` may fail.
-        text = repr(value)
-        meets = expected in (text, printed.getvalue().strip())
-        meets = meets or is_close(value, ast.literal_eval(expected or ""))
+        text = printed.getvalue().strip() if value is None and printed.tell() else repr(value)
+        meets = expected is not None and is_expected(value, printed.getvalue(), expected)
     return {"kind": "returned", "text": shown(text), "meets": meets}
 
 
-def apart(space: dict[str, Any], source: str, expected: str | None, seconds: float) -> Any:
+def apart(space: dict[str, Any], example: dict[str, Any], seconds: float) -> Any:
     """In a process of its own, so that no call sees another's state, and any can be stopped."""
     reader, writer = os.pipe()
     if not (child := os.fork()):
         try:
             with contextlib.suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_DATA, (CALL_MEMORY, CALL_MEMORY))
-            os.write(writer, json.dumps(attempt(space, source, expected)).encode())
+            os.write(writer, json.dumps(attempt(space, example)).encode())
         finally:
             os._exit(0)
     os.close(writer)
@@ -139,8 +182,7 @@ def apart(space: dict[str, Any], source: str, expected: str | None, seconds: flo
 
 
 class Probe:
-    def __init__(self, job: dict[str, Any]) -> None:
-        self.job = job
+    def __init__(self) -> None:
         self.started = time.monotonic()
         self.results: dict[str, dict[str, Any]] = {}
 
@@ -151,41 +193,49 @@ class Probe:
     def tell(self, name: str, result: dict[str, Any]) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
         line = result | {"name": name, "seconds": time.monotonic() - self.started}
-        with Path(self.job["results"]).open("a", encoding="utf-8") as results:
+        with Path(JOB["results"]).open("a", encoding="utf-8") as results:
             results.write(json.dumps(line) + "\n")
 
     def run_calls(self) -> None:
-        self.start(self.job["import_seconds"])
+        self.start(JOB["import_seconds"])
         try:
-            space = vars(load(PROJECT / self.job["module"]))
+            space = vars(load(PROJECT / JOB["module"]))
         except BaseException as error:  # noqa: BLE001
             self.tell("", failure(error))
             return
         self.tell("", {"kind": "returned"})
         hangs = 0
-        for source, expected in self.job["calls"].items():
+        for example in JOB["calls"]:
             self.start(0)
-            self.tell(source, result := apart(space, source, expected, self.job["seconds"]))
+            result = apart(space, example | {"history": []}, JOB["seconds"])
+            if example["history"] and result["kind"] != "hung" and not result.get("meets"):
+                in_turn = apart(space, example, JOB["seconds"])
+                result = result if in_turn["kind"] == "hung" else in_turn
+            self.tell(example["source"], result)
             if (hangs := hangs + (result["kind"] == "hung")) == MAX_HANGS:
                 return
 
     def run_tests(self) -> None:
-        sys.path.append(self.job["kit"])
+        for file in JOB["files"]:
+            add_roots(PROJECT / file)
+        sys.path.append(JOB["kit"])
         pytest = importlib.import_module("pytest")
-        options = ["--continue-on-collection-errors", f"--rootdir={PROJECT}", *self.job["files"]]
         pytest.hookimpl(tryfirst=True)(Probe.pytest_cmdline_main)
+        pytest.hookimpl(hookwrapper=True)(Probe.pytest_load_initial_conftests)
+        options = ["--continue-on-collection-errors", f"--rootdir={PROJECT}", *JOB["files"]]
         # The project's own options may need a plugin that is not installed.
         for extra in ([], ["--override-ini=addopts="]):
             if pytest.main([*extra, *options], [self]) != pytest.ExitCode.USAGE_ERROR:
                 return
-        sys.exit("pytest cannot load its configuration or a conftest.py")
+        sys.exit("pytest cannot use its configuration")
+
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        if excinfo := (yield).excinfo:
+            self.tell("", failure(excinfo[1].__cause__ or excinfo[1]))
+            os._exit(0)
 
     def pytest_cmdline_main(self, config: Any) -> None:
         vars(config.option).update(numprocesses=0, dist="no", maxfail=0)
-
-    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        if self.job["tests"] is not None:
-            items[:] = [item for item in items if item.nodeid in self.job["tests"]]
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         error = call.excinfo.value
@@ -195,7 +245,7 @@ class Probe:
             self.results[node.nodeid] = failure(error)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self.start((self.job["tests"] or {}).get(nodeid, self.job["seconds"]))
+        self.start(JOB["tests"].get(nodeid, JOB["seconds"]))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.when == "call" and report.passed:
@@ -212,6 +262,6 @@ def interrupt(*_: object) -> None:
 if __name__ == "__main__":
     sys.path[:1] = [str(PROJECT), str(PROJECT / "src")]
     signal.signal(signal.SIGALRM, interrupt)
-    probe = Probe(json.loads(Path(sys.argv[1]).read_text("utf-8")))
-    (probe.run_calls if "module" in probe.job else probe.run_tests)()
+    JOB.update(json.loads(Path(sys.argv[1]).read_text("utf-8")))
+    (Probe().run_calls if "module" in JOB else Probe().run_tests)()
     os._exit(0)  # The code may have left threads running.

@@ -3,17 +3,16 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from functools import cached_property
 
-from stretto import Failed, each, model_profile, step
-from stretto.documents.examples import Case, examples_in
-from stretto.documents.text import decode
+from stretto import Failed, context, each, model_profile, step
 from stretto.teams.review.change import REMOVED, Change, SourceFile
 from stretto.teams.review.chunks import chunk_size
 from stretto.teams.review.filetypes import is_python
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.language import say
 from stretto.teams.review.proof.contradiction import told
+from stretto.teams.review.proof.examples import Example, in_pages
 from stretto.teams.review.proof.experiments import (
     IMPORT,
     Examples,
@@ -23,17 +22,17 @@ from stretto.teams.review.proof.experiments import (
     is_test,
     tests_of,
 )
-from stretto.teams.review.proof.functions import Function, changed_functions, documented, source_of
+from stretto.teams.review.proof.functions import Function, changed_functions
 from stretto.teams.review.proof.inputs import Suspect, admitted, prover
+from stretto.teams.review.proof.trials import trials_of
 from stretto.teams.review.proof.witness import Witness
 from stretto.teams.review.proof.workshop import CannotRun, Proving, Workshop, inside
 from stretto.teams.review.regions import rows_in_full
 from stretto.teams.review.report import Trial
 from stretto.teams.review.settings import Settings
 
-MAX_PAGES = 200
-MAX_PAGE_BYTES = 200_000
 TESTS, EXAMPLES = "tests", "examples"
+_OF_NO_USE_TO_TESTS = ("deleted", "a lock file")
 
 
 @dataclass(frozen=True)
@@ -58,33 +57,47 @@ class Lead:
 
 class Prosecution:
     def __init__(self, change: Change, proving: Proving, settings: Settings) -> None:
-        self._settings, self._language = settings, settings.lang
+        self._change, self._settings, self._language = change, settings, settings.lang
         self._workshop = Workshop(proving, change)
         self._python = [f for f in change.files if is_python(f.path) and not f.is_generated]
         self._files = {f.path: f for f in self._python if not is_test(f.path)}
         self._witness = Witness(change, settings)
-        self._pages: list[Case] | None = None
 
     async def prove(self, suspected: Sequence[Finding]) -> Proved:
-        if not self._python:
+        paths = [file.path for file in self._python] + [gone.path for gone in self._change.former]
+        if not paths:
             return Proved()
-        tested = await step(self._run_tests, name=TESTS)([file.path for file in self._python])
+        tested = await step(self._run_tests, name=TESTS)(paths)
         known: dict[str, list[Finding]] = {path: [] for path in self._files}
         for finding in (*suspected, *tested.findings):
             if finding.category == "logic":
                 known.get(finding.file, []).append(finding)
         leads = [Lead(path, tuple(findings)) for path, findings in known.items()]
-        return sum(await each(step(self._run_file, name="prove"), limit=1)(leads), tested)
+        proved = sum(await each(step(self._run_file, name="prove"), limit=1)(leads), tested)
+        # The formats for CI have no place for trials, and silence would read as a pass.
+        if missed := [trial for trial in proved.trials if trial.outcome == "not run"]:
+            context().warn(f"{len(missed)} trial(s) could not run, such as: {missed[0].detail}")
+        return proved
 
     async def _run_tests(self, paths: list[str]) -> Proved:
         changed = [file for file in self._python if file.is_diff and file.whole is not None]
+        changed += [SourceFile(former.path, (), "") for former in self._change.former]
 
         async def run() -> Proved:
             names = {function.new.name for f in changed for function in changed_functions(f)}
             files = tests_of(self._workshop, [inside(file.path) for file in changed], names)
+            left_out = [e for e in self._change.unread if e.reason not in _OF_NO_USE_TO_TESTS]
+            if files and left_out and not self._workshop.is_applied:
+                raise CannotRun(
+                    say(
+                        self._language,
+                        "apply the change first: the tests may need {file}",
+                        file=left_out[0].file,
+                    )
+                )
             return await self._try(changed[0], TESTS, Tests(self._workshop, files))
 
-        return await self._guarded(paths[0], TESTS, run) if changed else Proved()
+        return await self._guarded(changed[0].path, TESTS, run) if changed else Proved()
 
     async def _run_file(self, lead: Lead) -> Proved:
         return await self._guarded(lead.path, EXAMPLES, lambda: self._examine(lead))
@@ -94,7 +107,9 @@ class Prosecution:
         if file.whole is None:
             raise CannotRun(say(self._language, "the diff is here, but not its file"))
         functions = changed_functions(file)
-        examples = self._examples(file, functions)
+        names = {function.name.partition(".")[0] for function in functions}
+        cited = (example for example in self._pages if names & _words(example.source))
+        examples = Examples(self._workshop, file, cited)
         proved = await self._try(file, EXAMPLES, examples)
         if (loaded := examples.after.get(IMPORT)) is None or loaded.kind != "returned":
             if proved.findings:
@@ -108,20 +123,9 @@ class Prosecution:
                 proved += await self._reproduce(file, function, found, function.new.name in called)
         return proved
 
-    def _examples(self, file: SourceFile, functions: Sequence[Function]) -> Examples:
-        own, names = documented(file.whole or ""), {f.name.partition(".")[0] for f in functions}
-        cited = [c for c in self._examples_in_pages() if names & _words(source_of(c))]
-        calls = {source_of(case): case.expected for case in (*cited, *own)}
-        new = set(own) - set(documented(file.before() or ""))
-        return Examples(self._workshop, file, calls, set(map(source_of, new)))
-
-    def _examples_in_pages(self) -> list[Case]:
-        if self._pages is None:
-            pages = [p for p in self._workshop.paths if PurePosixPath(p).suffix in (".md", ".rst")]
-            pages.sort(key=lambda page: page.count("/"))
-            texts = (decode(self._workshop.read(p, MAX_PAGE_BYTES)) for p in pages[:MAX_PAGES])
-            self._pages = [case for text in texts for case in examples_in(text or "")]
-        return self._pages
+    @cached_property
+    def _pages(self) -> list[Example]:
+        return in_pages(self._workshop)
 
     async def _reproduce(
         self, file: SourceFile, function: Function, found: list[Finding], had_examples_run: bool
@@ -146,8 +150,8 @@ class Prosecution:
     async def _try(self, file: SourceFile, subject: str, experiment: Experiment) -> Proved:
         broken = await experiment.breakages()
         findings = await self._witness.findings(experiment, broken, file)
-        if trial := self._witness.trial(experiment, broken, file.path, subject):
-            return Proved(findings, [trial])
+        if trials := trials_of(experiment, broken, file.path, subject, self._language):
+            return Proved(findings, trials)
         if isinstance(experiment, Reproductions):
             raise CannotRun(say(self._language, "none of the model's inputs worked before"))
         return Proved()

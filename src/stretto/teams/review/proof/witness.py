@@ -8,12 +8,11 @@ from stretto.teams.review.change import Change, Edit, SourceFile
 from stretto.teams.review.findings import Finding, Proof, quote
 from stretto.teams.review.fixer import proposed
 from stretto.teams.review.language import say
-from stretto.teams.review.proof.blame import Mend, causes
+from stretto.teams.review.proof.blame import MAX_EDITS_TRIED, Mend, causes
 from stretto.teams.review.proof.contradiction import message, told
-from stretto.teams.review.proof.experiments import IMPORT, Breakage, Experiment, is_test
+from stretto.teams.review.proof.experiments import Breakage, Experiment, is_test
 from stretto.teams.review.proof.functions import Function, changed_functions
 from stretto.teams.review.proof.workshop import inside
-from stretto.teams.review.report import Trial
 from stretto.teams.review.settings import Settings
 
 MAX_INPUT_IN_MESSAGE = 120
@@ -22,6 +21,7 @@ MAX_INPUT_IN_MESSAGE = 120
 class Witness:
     def __init__(self, change: Change, settings: Settings) -> None:
         self._settings, self._language = settings, settings.lang
+        self._former = change.former
         # Taking back a test's edit would only silence it.
         self._files = [f for f in change.files if f.whole is not None and not is_test(f.path)]
 
@@ -31,11 +31,13 @@ class Witness:
         """`file` takes the blame where no single edit does."""
         if not broken:
             return []
-        findings = []
-        async for breakage, mend in causes(experiment, broken, self._edits(experiment, broken)):
-            place = mend.file if mend else file
+        findings, edits = [], self._edits(experiment, broken)
+        async for breakage, mend in causes(experiment, broken, edits):
+            place = mend.file if mend else await self._deleted(experiment, breakage) or file
             proof = self._proof(breakage, file)
             finding = self._finding(place, _line(place, breakage, mend), proof)
+            if mend and not await mend.mends(experiment, [breakage], with_care=True):
+                mend = None
             # Taking back more than a line would undo the author's work, so a model tries first.
             if not mend or max(len(mend.edit.removed), len(mend.edit.added)) > 1:
                 edit = await proposed(finding, place, self._settings.agents.fixer)
@@ -44,28 +46,14 @@ class Witness:
             findings.append(replace(finding, fix=mend.fix if mend else None))
         return list(filter(None, map(self._settings.rules.apply, findings)))
 
-    def trial(
-        self, experiment: Experiment, broken: Sequence[Breakage], path: str, subject: str
-    ) -> Trial | None:
-        """None if nothing could be compared."""
-        language, before = self._language, experiment.before
-        worked = {
-            name: (before.get(name), after)
-            for name, after in experiment.after.items()
-            if name != IMPORT
-            and (after.meets or (name in before and before[name].kind == "returned"))
-        }
-        count = len({*worked, *(breakage.after.name for breakage in broken)})
-        trial = Trial(file=path, subject=subject, outcome="held", detail="")
-        if broken:
-            detail = say(language, "{some} of {count} failed", some=len(broken), count=count)
-            return replace(trial, outcome="reproduced", detail=detail)
-        for name, (was, now) in worked.items():
-            if was and not now.meets and (was.kind, was.text) != (now.kind, now.text):
-                results = {"before": told(was, language), "after": told(now, language)}
-                detail = say(language, "{input}: was {before}, now {after}", input=name, **results)
-                return replace(trial, outcome="differs", detail=detail)
-        return replace(trial, detail=say(language, "{count} run", count=count)) if count else None
+    async def _deleted(self, experiment: Experiment, breakage: Breakage) -> SourceFile | None:
+        """The file whose deletion is the cause, if that is so."""
+        workshop, name = experiment.workshop, breakage.after.name
+        for former in self._former[:MAX_EDITS_TRIED]:
+            restored = {**workshop.after, inside(former.path): former.text.encode()}
+            if breakage.is_mended((await experiment.run(restored, [name])).get(name)):
+                return SourceFile(former.path, (), "")
+        return None
 
     def _edits(
         self, experiment: Experiment, broken: Sequence[Breakage]

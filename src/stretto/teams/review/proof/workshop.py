@@ -18,6 +18,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from stretto import UsageError
+from stretto.documents.text import decode
 from stretto.sandbox import Limits, Sandbox
 from stretto.sandbox.folders import holds_home, installation_of
 from stretto.sandbox.leavings import regular_file
@@ -94,6 +95,13 @@ class Workshop:
         """The files of the project after the change."""
         return [p for p in sorted({*self._own, *self.after}) if self.after.get(p, b"") is not None]
 
+    @cached_property
+    def is_applied(self) -> bool:
+        """Whether the project on disk is as the change leaves it."""
+        folder = Path(self._proving.folder or "").resolve()
+        on_disk = ((regular_file(folder / p, MAX_RESULT_BYTES), d) for p, d in self.after.items())
+        return all(_plain(found) == _plain(wanted) for found, wanted in on_disk)
+
     def read(self, path: str, max_bytes: int) -> bytes:
         if path in self.after:
             return self.after[path] or b""
@@ -112,6 +120,7 @@ class Workshop:
         tools.mkdir()
         link_pytest(tools / "kit")
         order = {**job, "results": str(results), "kit": str(tools / "kit")}
+        order["modules"] = [PurePosixPath(path).stem for path in self.before]
         (tools / "job").write_text(json.dumps(order), "utf-8")
         shutil.copy(_PROBE, tools)
 
@@ -133,7 +142,7 @@ class Workshop:
                 outcome = Outcome.model_validate_json(line)
                 outcomes[outcome.name] = outcome
         if not outcomes and not ran.ok:
-            said = ran.output.strip().rpartition("\n")[2][:300]
+            said = ran.output.strip().rpartition("\n")[2][:300] or f"exit code {ran.code}"
             raise CannotRun(f"the sandbox's limit on {ran.stopped}" if ran.stopped else said)
         return outcomes
 
@@ -160,6 +169,10 @@ class Workshop:
                         shutil.copy(Path(self._proving.folder or "", path), project / path)
         except (OSError, ValueError) as error:
             raise CannotRun(f"the project cannot be copied: {error}") from None
+
+
+def _plain(data: bytes | None) -> list[str]:
+    return (decode(data or b"") or "").split()
 
 
 def inside(path: str) -> str:
