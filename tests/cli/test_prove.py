@@ -1,4 +1,5 @@
 import doctest
+import venv
 
 import pytest
 
@@ -23,7 +24,8 @@ TEST = "from pkg.maths import mean\n\n\ndef test_mean():\n    assert mean([2, 4]
 
 @pytest.fixture
 def prove(stretto, reviewer, repository, monkeypatch):
-    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
 
     def run(before, after, *options, inputs=(), others=None, path="maths.py"):
         repository.commit({"README": "x", **(others or {}), **({path: before} if before else {})})
@@ -56,6 +58,24 @@ def test_a_broken_example_is_reproduced_with_a_patch_that_mends_it(prove, reposi
     assert "prover" not in reviewer.calls
     apply(repository, finding)
     assert (repository.root / "maths.py").read_text() == DOUBLE
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk"])
+def test_a_file_as_windows_saves_it_is_proved_and_patched(prove, repository, encoding):
+    header = "# coding: gbk\n" * (encoding == "gbk") + "# 把一个数加倍，返回计算结果\n"
+    before = (header + DOUBLE).replace("\n", "\r\n").encode(encoding)
+    printed = prove(before, before.replace(b"x * 2", b"x + 2"), path="数学 库.py")
+    apply(repository, printed.json["findings"][0])
+    assert (repository.root / "数学 库.py").read_bytes() == before
+
+
+def test_the_project_runs_on_the_python_that_has_its_dependencies(prove, tmp_path):
+    venv.create(environment := tmp_path / "environment", symlinks=True)
+    next(environment.glob("lib/*/site-packages")).joinpath("only_here.py").touch()
+    others = {"pkg/__init__.py": "", "tests/test_maths.py": f"import only_here\n{TEST}"}
+    after, python = MEAN.replace("/ len", "* len"), environment / "bin" / "python"
+    printed = prove(MEAN, after, "--python", python, others=others, path="pkg/maths.py")
+    assert [proof[:2] for proof in proofs(printed)] == [(4, "test")]
 
 
 def test_the_text_report_shows_the_input_and_both_results(prove, stretto):

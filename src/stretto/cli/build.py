@@ -114,7 +114,7 @@ def build(
     if preflight(order, run_id).has_uncommitted_changes:
         tell("There are uncommitted changes. The build starts from HEAD, and leaves them alone.")
     with users_prints(format):
-        project = project_for(config, [], root)
+        project = project_for(config, root)
     launch = Launch(
         target=TARGET,
         model=(model or ModelOptions()).pinned(),

@@ -4,8 +4,7 @@ It is found by itself, in a checkout that may be anyone's. So it may name code o
 the user names the file.
 """
 
-import tempfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -28,18 +27,14 @@ class Project(BaseModel):
     build: BuildSettings = BuildSettings()
 
 
-def project_for(named: Path | None, changed: list[str], start: Path | None = None) -> Project:
-    """The settings in the `named` file, or else in the project's own, unless that has `changed`."""
+def project_for(named: Path | None, start: Path | None = None) -> Project:
+    """The settings in the `named` file, or else in the project's own."""
     if named:
         return _checked(YamlFile(named), named, trusted=True)
     if not (found := _find(start or Path.cwd())):
         return Project()
-    # A link could point at another file of the change.
-    if found.is_symlink() or any(
-        PurePosixPath(path).name.lower() in FILE_NAMES for path in changed
-    ):
-        what = "is a link" if found.is_symlink() else "is part of this change"
-        tell(f"{found} {what}, so it is not applied. To apply it, add: --config {found}")
+    if found.is_symlink():  # It could point at a file of a change.
+        tell(f"{found} is a link, so it is not applied. To apply it, add: --config {found}")
         return Project()
     tell(f"Using the settings in {found}")
     return _checked(YamlFile(found), found, trusted=False)
@@ -48,13 +43,7 @@ def project_for(named: Path | None, changed: list[str], start: Path | None = Non
 def project_in(data: bytes, path: Path, *, is_changed: bool) -> Project:
     """The settings that the project's own file at `path` had before a change."""
     name = f"{path} (before the change)" if is_changed else str(path)
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, path.name)
-        copy.write_bytes(data)
-        try:
-            return _checked(YamlFile(copy), path, trusted=False)
-        except UsageError as error:
-            raise UsageError(str(error).replace(str(copy), name)) from None
+    return _checked(YamlFile(Path(name), data=data), path, trusted=False)
 
 
 def _find(start: Path) -> Path | None:

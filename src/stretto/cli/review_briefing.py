@@ -83,7 +83,8 @@ async def _input_of(run_id: str, place: str | None) -> str:
 
 def proving_of(origin: Origin, python: str | None, sandbox: SandboxOptions) -> Proving:
     # Never a `.venv` that is merely found: a change could bring one, with links to any folder.
-    if python is None and sandbox.container is None and (active := os.environ.get("VIRTUAL_ENV")):
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    if python is None and sandbox.container is None and active:
         python = str(Path(active, "bin", "python"))
     elif python and os.sep in python and sandbox.container is None:
         python = str(Path(python).expanduser().absolute())

@@ -80,4 +80,4 @@ def trusted_bytes(origin: Origin, path: Path, max_bytes: int) -> bytes | None:
 def _on_disk(named: Path | None, folder: Path | None = None) -> ReviewSection:
     from stretto.cli.project import project_for  # It loads the build team, for its settings.
 
-    return project_for(named, [], folder).review
+    return project_for(named, folder).review

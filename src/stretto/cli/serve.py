@@ -77,7 +77,7 @@ def _origin(target: str) -> str:
 def _offer(target: str, config: Path | None, model: ModelOptions, budget: BudgetOptions) -> Offer:
     if target == REVIEW:
         # No file is looked for, because it is the client that chooses the working folder.
-        project = project_for(config, []) if config else Project()
+        project = project_for(config) if config else Project()
         return review_offer(project.review.team(), model.build(), budget.build)
     team = load_target(target)
     return Offer(

@@ -1,6 +1,7 @@
 """Reads YAML as plain data, within bounds, and remembers the line of every key."""
 
 import difflib
+import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any
 import yaml
 
 from stretto.core import UsageError
-from stretto.documents.text import read_text
+from stretto.documents.text import read_text, text_in
 
 MAX_DEPTH = 100
 
@@ -50,12 +51,21 @@ class YamlFile:
     """`value` holds dicts with text keys, lists, text, numbers, booleans and None."""
 
     def __init__(
-        self, path: Path, encoding: str | None = None, limits: Limits | None = None
+        self,
+        path: Path,
+        encoding: str | None = None,
+        limits: Limits | None = None,
+        *,
+        data: bytes | None = None,
     ) -> None:
+        """Given `data`, it reads that, and `path` only names it in errors."""
         self.path = path
         self._limits = limits or Limits()
         self._anchors: dict[str, _Node] = {}
-        text = read_text(path, encoding, self._limits.bytes)
+        if data is None:
+            text = read_text(path, encoding, self._limits.bytes)
+        else:
+            text = text_in(io.BytesIO(data), str(path), encoding, self._limits.bytes)
         self._lines = text.split("\n")
         try:
             self._root = self._document(yaml.parse(text, yaml.CSafeLoader))

@@ -2,6 +2,7 @@
 
 import ast
 from inspect import Parameter, Signature
+from typing import Any
 
 from stretto.teams.review.proof.functions import Node, parameters
 
@@ -37,7 +38,7 @@ def suits(call: ast.Call, function: Node, *, is_bound: bool) -> bool:
 def _signature(function: Node) -> Signature:
     given, positional = function.args, parameters(function)
     defaults = [*[None] * (len(positional) - len(given.defaults)), *given.defaults]
-    kinds = [
+    kinds: list[tuple[Any, list[tuple[ast.arg | None, ast.expr | None]]]] = [
         (Parameter.POSITIONAL_OR_KEYWORD, list(zip(positional, defaults, strict=True))),
         (Parameter.VAR_POSITIONAL, [(given.vararg, None)]),
         (Parameter.KEYWORD_ONLY, list(zip(given.kwonlyargs, given.kw_defaults, strict=True))),
