@@ -344,3 +344,11 @@ def test_tests_are_not_run_on_half_of_a_diff(prove, stretto, repository):
     repository.git("reset", "--hard", "HEAD~1")
     printed = stretto("review", ".git/change.diff", "--prove", "--format=json")
     assert (proofs(printed), outcomes(printed)) == ([], {"tests": "not run"})
+
+
+def test_tests_that_a_limit_cuts_off_are_said_not_to_have_run(prove):
+    flood = "import os\n\n\ndef test_flood(capfd):\n    with capfd.disabled():\n"
+    flood += "        while True:\n            os.write(1, b'x' * 65536)\n"
+    others = {"test_a.py": "def test_a():\n    pass\n", "test_b.py": flood}
+    trials = prove(MEAN, UNGUARDED, others=others).json["trials"]
+    assert "(the rest): the sandbox's limit on output" in [trial["detail"] for trial in trials]

@@ -6,7 +6,7 @@ from functools import partial
 from stretto.teams.review.language import Language, say
 from stretto.teams.review.proof.contradiction import told
 from stretto.teams.review.proof.experiments import IMPORT, Breakage, Experiment, Tests
-from stretto.teams.review.proof.workshop import Outcome
+from stretto.teams.review.proof.workshop import THE_REST, Outcome
 from stretto.teams.review.report import Trial
 
 _FAILURES = ("refused", "crashed", "hung")
@@ -37,7 +37,8 @@ def trials_of(
     elif count:
         trials.append(trial(outcome="held", detail=say(language, "{count} run", count=count)))
     if isinstance(experiment, Tests):
-        unloaded = (o for name, o in before.items() if "::" not in name and name in after)
+        named = {THE_REST, *after}
+        unloaded = (o for name, o in before.items() if "::" not in name and name in named)
         trials += [trial(outcome="not run", detail=f"{o.name}: {o.text}") for o in unloaded]
     return trials
 

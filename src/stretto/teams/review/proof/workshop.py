@@ -29,6 +29,7 @@ from stretto.teams.review.sources.project_files import project_files
 MAX_PROJECT_FILES = 50_000
 MAX_PROJECT_BYTES = 1_000_000_000
 MAX_RESULT_BYTES = 50_000_000
+THE_REST = "(the rest)"
 _HOLDS_KEYS = re.compile(r"(^|/)\.(env(\..*|rc)?|netrc|npmrc|pypirc|git-credentials)$")
 _PROBE = Path(__file__).with_name("probe.py")
 
@@ -144,6 +145,9 @@ class Workshop:
         if not outcomes and not ran.ok:
             said = ran.output.strip().rpartition("\n")[2][:300] or f"exit code {ran.code}"
             raise CannotRun(f"the sandbox's limit on {ran.stopped}" if ran.stopped else said)
+        if ran.stopped:
+            reason = f"the sandbox's limit on {ran.stopped}"
+            outcomes[THE_REST] = Outcome(name=THE_REST, kind="unfit", text=reason)
         return outcomes
 
     @cached_property
