@@ -23,10 +23,13 @@ class Passage:
     why: str = later("", compare=False)
     """The messages of the commits that wrote its changed lines."""
 
+    def marked(self) -> Iterator[tuple[str, str]]:
+        """A hunk's lines, each after its mark. Empty for a whole file."""
+        return zip(self.marks or "", self.text.split("\n"), strict=False)
+
     @property
     def changed_text(self) -> str:
-        marked = zip(self.marks or "", self.text.split("\n"), strict=False)
-        return "\n".join(mark + text for mark, text in marked if mark != KEPT)
+        return "\n".join(mark + text for mark, text in self.marked() if mark != KEPT)
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,9 @@ class SourceFile:
     def edits(self) -> "list[Edit]":
         """Each run of added and removed lines, in order."""
         return [edit for passage in self.passages for edit in _edits_of(passage)]
+
+    def added_lines(self) -> set[int]:
+        return {n for e in self.edits() for n in range(e.start, e.start + len(e.added))}
 
     def before(self) -> str | None:
         """Its full text before the change, where that is known. Empty for a new file."""
@@ -144,8 +150,7 @@ class Row:
 
 def _edits_of(passage: Passage) -> list[Edit]:
     edits, number = [], passage.start
-    marked = zip(passage.marks or "", passage.text.split("\n"), strict=False)
-    for is_kept, group in groupby(marked, lambda pair: pair[0] == KEPT):
+    for is_kept, group in groupby(passage.marked(), lambda pair: pair[0] == KEPT):
         run = list(group)
         present = tuple(text for mark, text in run if mark != REMOVED)
         if not is_kept:

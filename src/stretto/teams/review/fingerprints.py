@@ -31,7 +31,7 @@ def with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Findi
 
 def _copy_numbers(file: SourceFile) -> dict[int, int]:
     """Which copy of its text each line is. Added lines count last, so a new copy is new."""
-    added = {n for edit in file.edits() for n in range(edit.start, edit.start + len(edit.added))}
+    added = file.added_lines()
     seen: Counter[str] = Counter()
     numbers = {}
     for number, text in sorted(file.known_lines().items(), key=lambda line: line[0] in added):

@@ -56,7 +56,7 @@ def suppress(
 
 
 def _comments(file: SourceFile) -> Iterator[_Comment]:
-    added = {n for edit in file.edits() for n in range(edit.start, edit.start + len(edit.added))}
+    added = file.added_lines()
     lines, had = file.known_lines(), _before(file)
     for number, text in lines.items():
         if not (found := _found(text)):
@@ -76,8 +76,7 @@ def _before(file: SourceFile) -> defaultdict[str, list[str]]:
     """By comment, the code that it covered, where the change took either of them away."""
     covered = defaultdict(list)
     for passage in file.passages:
-        marked = zip(passage.marks or "", passage.text.split("\n"), strict=False)
-        old = [(mark, text) for mark, text in marked if mark != ADDED]
+        old = [(mark, text) for mark, text in passage.marked() if mark != ADDED]
         for line, below in pairwise([*old, (KEPT, "")]):
             subject = below if _COMMENT_LINE.match(line[1]) else line
             if REMOVED in (line[0], subject[0]) and (found := _found(line[1])):

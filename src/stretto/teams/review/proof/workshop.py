@@ -142,12 +142,12 @@ class Workshop:
             with suppress(ValidationError):
                 outcome = Outcome.model_validate_json(line)
                 outcomes[outcome.name] = outcome
+        limit = f"the sandbox's limit on {ran.stopped}"
         if not outcomes and not ran.ok:
             said = ran.output.strip().rpartition("\n")[2][:300] or f"exit code {ran.code}"
-            raise CannotRun(f"the sandbox's limit on {ran.stopped}" if ran.stopped else said)
+            raise CannotRun(limit if ran.stopped else said)
         if ran.stopped:
-            reason = f"the sandbox's limit on {ran.stopped}"
-            outcomes[THE_REST] = Outcome(name=THE_REST, kind="unfit", text=reason)
+            outcomes[THE_REST] = Outcome(name=THE_REST, kind="unfit", text=limit)
         return outcomes
 
     @cached_property
