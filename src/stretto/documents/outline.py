@@ -1,0 +1,96 @@
+"""A document as numbered clauses. Every reader of it sees these same ones."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Format = Literal["docx", "pdf", "markdown", "text"]
+Language = Literal["en", "zh"]
+Kind = Literal["paragraph", "heading", "row", "footnote", "text box"]
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph, as a file's reader found it. Wrapped lines are joined already."""
+
+    text: str
+    """With any number that was typed, and without an automatic one."""
+    kind: Kind = "paragraph"
+    label: str = ""
+    """An automatic number or a footnote's mark, as the page shows it. Never a bullet."""
+    level: int | None = None
+    """The depth of a heading or an automatic number, from 0."""
+    page: int | None = None
+    turns: tuple[int, ...] = ()
+    """The offsets in `text` at which a new page starts."""
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A part of the file that may hold terms, and from which no text could be had."""
+
+    cause: Literal["scanned", "garbled", "picture", "embedded"]
+    page: int | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a file's reader gives."""
+
+    blocks: tuple[Block, ...]
+    pages: int | None = None
+    unread: tuple[Unread, ...] = ()
+    tracked_changes: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clause:
+    id: int
+    """Its place in the document, from 1. Numbers can repeat or be absent, so code uses this."""
+    number: str = ""
+    """As one would cite it, in the document's own numbers: `7.1(a)`, `第七条（一）`."""
+    heading: str = ""
+    """Its title, if it has one. `text` starts with it."""
+    text: str
+    """Without its number and its sub-clauses. A line for each paragraph."""
+    page: int | None = None
+    last_page: int | None = None
+    parent: int | None = None
+    blocks: tuple[int, ...] = ()
+    """The positions in `Source.blocks` that its text comes from."""
+
+    @property
+    def citation(self) -> str:
+        return self.number or f"¶{self.id}"
+
+    @property
+    def is_heading(self) -> bool:
+        """Whether it is a title and nothing more."""
+        return not self.text.removeprefix(self.heading).strip(" .:。：\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    name: str
+    format: Format
+    language: Language
+    clauses: tuple[Clause, ...]
+    pages: int | None = None
+    unread: tuple[Unread, ...] = ()
+    tracked_changes: int = 0
+    """How many were read as accepted."""
+
+    def clause(self, id: int) -> Clause:
+        return self.clauses[id - 1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """A change to show in a redline, with a comment."""
+
+    clause: int | None
+    """None adds `new` as a paragraph after the last numbered clause."""
+    old: str
+    """Text of that clause, exactly. If empty, `new` goes at the clause's end."""
+    new: str
+    """If it equals `old`, there is only the comment."""
+    comment: str

@@ -1,0 +1,114 @@
+"""What a contract review gives. Its words are in the report's language, but for contract text."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stretto.documents.outline import Document, Language
+
+Severity = Literal["critical", "high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low")
+Verdict = Literal["APPROVE", "NEEDS_DISCUSSION", "REQUEST_CHANGES"]
+Specialist = Literal["risk", "compliance", "comparison", "amendments"]
+Side = Literal["you", "them", "both", "unknown"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    """One thing that a specialist found."""
+
+    specialist: Specialist
+    topic: str
+    """Its name in the playbook; `other` and `template` are not from there."""
+    title: str
+    severity: Severity
+    message: str
+    quote: str = ""
+    """A part of the clause's text, exactly. Empty for a missing clause."""
+    burdens: Side = "unknown"
+    source: str | None = None
+    """The statute or policy that the playbook gives for it."""
+    standard: str | None = None
+    """The playbook's position, or the template's text."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dissent:
+    specialist: Specialist
+    opinion: str
+    """What it held, as a sentence."""
+    rule: str
+    """The rule by which it lost."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Amendment:
+    old: str
+    """A part of the clause's text, exactly. If empty, `new` is added."""
+    new: str
+    """If empty, `old` is struck out."""
+    reason: str
+    by: Literal["model", "playbook", "template"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """The one conclusion on a clause, or a clause that is missing."""
+
+    clause: int | None
+    """Its `id` in the document. None if it is missing."""
+    number: str
+    """How to cite it. Empty if it is missing."""
+    page: int | None
+    severity: Severity
+    title: str
+    points: tuple[Point, ...]
+    """The gravest first. There is at least one."""
+    dissent: tuple[Dissent, ...] = ()
+    amendments: tuple[Amendment, ...] = ()
+    """They never overlap."""
+    related: tuple[int, ...] = ()
+    """The clauses that it refers to, or that define its terms."""
+    unfinished: str | None = None
+    """What failed and what was skipped for that, as a sentence."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advantage:
+    """A term that burdens only the other side."""
+
+    clause: int
+    number: str
+    topic: str
+    title: str
+    quote: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage:
+    clause: int
+    number: str
+    state: Literal["reviewed", "screened", "heading", "failed"]
+    """`screened`: a search, not the model, set it aside. `heading`: it is only a title."""
+    reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    document: Document
+    language: Language
+    playbook: str
+    party: str | None
+    template: str | None
+    """The name of the file that it was compared with."""
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    """The gravest first, then in the document's order."""
+    advantages: tuple[Advantage, ...] = ()
+    coverage: tuple[Coverage, ...]
+    """One for each clause."""
+    undecided: tuple[str, ...] = ()
+    """The titles of required clauses that were not found, but may be in what was not read."""
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.document.unread and all(c.state != "failed" for c in self.coverage)

@@ -1,0 +1,58 @@
+"""A playbook's search terms. They are no regular expressions, so none can be slow."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+# A full stop after a capital, a digit or a usual abbreviation seldom ends a sentence.
+_SENTENCE_END = re.compile(
+    r"(?<!\b[A-Z])(?<!\b(?:No|Co|Mr|Ms|St))(?<!\b(?:Inc|Ltd|Art|Sec|e\.g|i\.e))(?<!\bCorp)"
+    r"[.!?][\"')”’]?(?= +[A-Z(\"“\d])|[。！？][”’」』）]?|\n"
+)
+_NOT_IN_A_WORD = r"(?<![a-z0-9])", r"(?![a-z0-9])"
+
+
+def sentences(text: str) -> list[str]:
+    """Each is a part of `text`, exactly."""
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    parts = (text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
+    return [part.strip() for part in parts if part.strip()]
+
+
+def found(terms: Iterable[str], text: str) -> list[str]:
+    """The sentences of `text` that match any of the terms.
+
+    In `assign*|transfer + consent`, `+` joins what one sentence must all have, `|` gives
+    alternatives, and `*` is any ending of a word. A hyphen and a space are alike.
+    """
+    possible = [parts for term in terms if _has(parts := _compiled(term), text.lower())]
+    if not possible:
+        return []
+    return [s for s in sentences(text) if any(_has(parts, s.lower()) for parts in possible)]
+
+
+def require_term(term: str) -> str:
+    if not all(phrase.strip(" *-") for part in term.split("+") for phrase in part.split("|")):
+        raise ValueError("a search term needs words on both sides of each + and |")
+    return term
+
+
+def _has(parts: Iterable[re.Pattern[str]], lowered: str) -> bool:
+    return all(part.search(lowered) for part in parts)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(term: str) -> tuple[re.Pattern[str], ...]:
+    parts = (part.split("|") for part in term.lower().split("+"))
+    return tuple(re.compile("|".join(map(_pattern, phrases))) for phrases in parts)
+
+
+def _pattern(phrase: str) -> str:
+    words = re.split(r"[\s-]+", phrase.strip(" -"))
+    body = r"[\s-]+".join(
+        re.escape(word.rstrip("*")).replace("'", "['’]") + "[a-z]*" * word.endswith("*")
+        for word in words
+    )
+    before, after = _NOT_IN_A_WORD
+    # Chinese has no spaces between words, and a digit may touch one.
+    return before * words[0][0].isascii() + body + after * words[-1][-1].isascii()
