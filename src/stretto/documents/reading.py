@@ -1,0 +1,118 @@
+"""A file to its numbered clauses."""
+
+import io
+import os
+import re
+from pathlib import Path, PurePath
+
+from stretto.core import UsageError
+from stretto.documents.clauses import clauses_of
+from stretto.documents.formats import format_of, text_format
+from stretto.documents.outline import Document, Format, Language, Source
+from stretto.documents.text import require_encoding, text_in, with_plain_ends
+
+MAX_BYTES = 200_000_000
+MAX_TEXT_BYTES = 40_000_000
+MAX_CHARACTERS = 10_000_000
+MAX_CLAUSES = 50_000
+
+_SPLIT = "Split it, and review each part."
+_HAN = re.compile(r"[\u3400-\u9fff]")
+_WORD = re.compile(r"[A-Za-z]{2,}")
+
+
+def read_document(path: str | os.PathLike[str], encoding: str | None = None) -> Document:
+    """Read a Word, PDF, Markdown or text file. Raises `UsageError` if it cannot be read."""
+    return document_from_bytes(read_bytes(path), os.fspath(path), encoding)
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """A file's content, for `document_from_bytes`."""
+    file, name = Path(path), os.fspath(path)
+    try:
+        if file.is_dir():
+            raise UsageError(f"{name} is a folder. Give the contract's own file.")
+        _require_size(file.stat().st_size, name)
+        with file.open("rb") as stream:
+            # A pipe has no size, so the read has a bound of its own.
+            return stream.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise UsageError(f"{name} does not exist. Check the path.") from None
+    except OSError as error:
+        raise UsageError(f"{name} cannot be read: {error.strerror}.") from None
+
+
+def document_from_bytes(data: bytes, name: str, encoding: str | None = None) -> Document:
+    """As `read_document`. The document takes `name` without its folders."""
+    if not data:
+        raise UsageError(f"{name} is empty. Check that it was saved or downloaded whole.")
+    _require_size(len(data), name)
+    encoding = encoding and require_encoding(encoding)
+    match format := format_of(data, name):
+        case "pdf":
+            from stretto.documents.pdf import read_pdf
+
+            source = read_pdf(data, name)
+        case "docx":
+            from stretto.documents.word import read_word
+
+            source = read_word(data, name)
+        case _:
+            source = _read_text(text_in(io.BytesIO(data), name, encoding, MAX_TEXT_BYTES), name)
+    return _document(source, format, name)
+
+
+def document_from_text(text: str, name: str = "contract") -> Document:
+    """Read plain text, or Markdown if `name` ends in `.md` or `.markdown`."""
+    source = _read_text(with_plain_ends(text.removeprefix("\ufeff")), name)
+    return _document(source, text_format(name), name)
+
+
+def _read_text(text: str, name: str) -> Source:
+    _require_length(len(text), name)
+    if text_format(name) == "markdown":
+        from stretto.documents.commonmark import read_markdown
+
+        return read_markdown(text)
+    from stretto.documents.plain import read_plain
+
+    return read_plain(text)
+
+
+def _document(source: Source, format: Format, name: str) -> Document:
+    text = "\n".join(block.text for block in source.blocks)
+    _require_length(len(text), name)
+    if not any(map(str.isalnum, text)):
+        if source.unread:
+            raise UsageError(
+                f"{name} holds pictures or embedded files, but no text. "
+                "Run OCR on it, or ask for the original file."
+            )
+        raise UsageError(f"{name} holds no text. Check that it is the right file.")
+    if len(clauses := clauses_of(source.blocks)) > MAX_CLAUSES:
+        raise UsageError(f"{name} is over the limit of {MAX_CLAUSES:,} clauses. {_SPLIT}")
+    return Document(
+        name=PurePath(name).name,
+        format=format,
+        language=_language_of(text),
+        clauses=clauses,
+        pages=source.pages,
+        unread=source.unread,
+        tracked_changes=source.tracked_changes,
+    )
+
+
+def _language_of(text: str) -> Language:
+    # A translation takes under two characters for each English word, so a contract that is in
+    # both languages counts as English.
+    return "zh" if _HAN.subn("", text)[1] > 2 * _WORD.subn("", text)[1] else "en"
+
+
+def _require_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise UsageError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. {_SPLIT}")
+
+
+def _require_length(characters: int, name: str) -> None:
+    if characters > MAX_CHARACTERS:
+        raise UsageError(f"{name} is over the limit of {MAX_CHARACTERS:,} characters. {_SPLIT}")
