@@ -1,0 +1,124 @@
+"""Reads Markdown as the text that it shows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from html.parser import HTMLParser
+from typing import TYPE_CHECKING
+
+from stretto.documents.clauses.headings import is_title
+from stretto.documents.clauses.markers import starts_with_number
+from stretto.documents.lines import ends_sentence, separator
+from stretto.documents.outline import Block, Source, Unread
+from stretto.documents.plain import read_plain
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+_FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,20})\]: ?")
+_BREAKING = set("p div br li tr table ul ol blockquote hr h1 h2 h3 h4 h5 h6 summary".split())
+_WITHIN_LINE = set(
+    "a abbr b big center cite code del details em font i img ins kbd label mark s small span strike "
+    "strong sub sup tbody td th thead u".split()
+)
+
+
+def read_markdown(text: str) -> Source:
+    from markdown_it import MarkdownIt
+
+    # Without `reference`, a line such as "[Customer]: Acme" would be a link's target, and vanish.
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
+    tokens = parser.disable(["reference", "code"]).parse(text)
+    has_picture = any(part.type == "image" for token in tokens for part in token.children or ())
+    return Source(tuple(_blocks(tokens)), unread=(Unread("picture"),) * has_picture)
+
+
+def _blocks(tokens: Sequence["Token"]) -> Iterator[Block]:
+    shape, lists = Block(""), 0
+    cells: list[str] | None = None
+    for token in tokens:
+        match token.type:
+            case "ordered_list_open" | "ordered_list_close":
+                lists += token.nesting
+            case "list_item_open" if token.info:
+                shape = Block("", label=token.info + token.markup, level=lists - 1)
+            case "heading_open":
+                shape = replace(shape, kind="heading", level=int(token.tag[1]) - 1)
+            case "tr_open":
+                cells = []
+            case "tr_close":
+                yield from [Block(" | ".join(cells), "row")] if cells else []
+                cells = None
+            case "inline" if cells is not None:
+                cells += filter(None, [" ".join(_paragraphs(token))])
+            case "inline" | "html_block":
+                for paragraph in _paragraphs(token):
+                    yield _block(shape, paragraph)
+                    shape = Block("")
+            case "fence":
+                yield from read_plain(token.content).blocks
+            case "list_item_close" | "heading_close":
+                shape = Block("")
+
+
+def _block(shape: Block, text: str) -> Block:
+    if note := _FOOTNOTE.match(text):
+        return Block(text[note.end() :], "footnote", note[1])
+    return replace(shape, text=text)
+
+
+def _paragraphs(token: "Token") -> list[str]:
+    shown = _Shown()
+    for part in token.children or [token]:
+        if part.type in ("html_inline", "html_block"):
+            shown.feed(part.content)
+        elif part.type == "hardbreak":
+            shown.paragraphs.append([""])
+        else:
+            shown.handle_data("\n" if part.type == "softbreak" else part.content)
+    shown.close()
+    return [text for parts in shown.paragraphs for text in _unwrapped("".join(parts))]
+
+
+def _unwrapped(text: str) -> list[str]:
+    """Markdown knows no "(a)" or "7.1", so a list of those comes as one paragraph."""
+    paragraphs: list[list[str]] = []
+    last = ""
+    for line in filter(None, (" ".join(line.split()) for line in text.split("\n"))):
+        may_end = ends_sentence(last) or is_title(last) or (len(last) < 40 and starts_with_number(last))
+        if not last or _FOOTNOTE.match(line) or (may_end and starts_with_number(line)):
+            paragraphs.append([line])
+        else:
+            paragraphs[-1] += [separator(last, line), line]
+        last = line
+    return ["".join(parts) for parts in paragraphs]
+
+
+class _Shown(HTMLParser):
+    """Collects text, without the tags in it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.paragraphs: list[list[str]] = [[]]
+        self._is_hidden = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in _BREAKING:
+            self.paragraphs.append([])
+        elif tag in ("style", "script"):
+            self._is_hidden = True
+        elif tag in ("td", "th") and "".join(self.paragraphs[-1][-3:]).strip():
+            self.handle_data(" | ")
+        elif tag not in _WITHIN_LINE:
+            # A template's blank, such as <Customer name>.
+            self.handle_data(self.get_starttag_text() or "")
+
+    def handle_endtag(self, tag: str) -> None:
+        self._is_hidden = False
+        if tag in _BREAKING:
+            self.paragraphs.append([])
+
+    def handle_data(self, data: str) -> None:
+        if not self._is_hidden:
+            self.paragraphs[-1].append(data)
