@@ -6,17 +6,12 @@ import re
 from pathlib import Path, PurePath
 
 from stretto.core import UsageError
+from stretto.documents import limits
 from stretto.documents.clauses import clauses_of
 from stretto.documents.formats import format_of, text_format
 from stretto.documents.outline import Document, Format, Language, Source
 from stretto.documents.text import require_encoding, text_in, with_plain_ends
 
-MAX_BYTES = 200_000_000
-MAX_TEXT_BYTES = 40_000_000
-MAX_CHARACTERS = 10_000_000
-MAX_CLAUSES = 50_000
-
-_SPLIT = "Split it, and review each part."
 _HAN = re.compile(r"[\u3400-\u9fff]")
 _WORD = re.compile(r"[A-Za-z]{2,}")
 
@@ -32,10 +27,10 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
         if file.is_dir():
             raise UsageError(f"{name} is a folder. Give the contract's own file.")
-        _require_size(file.stat().st_size, name)
+        limits.require_within(file.stat().st_size / 10**6, limits.MAX_MEGABYTES, "MB", name)
         with file.open("rb") as stream:
             # A pipe has no size, so the read has a bound of its own.
-            return stream.read(MAX_BYTES + 1)
+            return stream.read(limits.MAX_MEGABYTES * 10**6 + 1)
     except FileNotFoundError:
         raise UsageError(f"{name} does not exist. Check the path.") from None
     except OSError as error:
@@ -46,7 +41,7 @@ def document_from_bytes(data: bytes, name: str, encoding: str | None = None) -> 
     """As `read_document`. The document takes `name` without its folders."""
     if not data:
         raise UsageError(f"{name} is empty. Check that it was saved or downloaded whole.")
-    _require_size(len(data), name)
+    limits.require_within(len(data) / 10**6, limits.MAX_MEGABYTES, "MB", name)
     encoding = encoding and require_encoding(encoding)
     match format := format_of(data, name):
         case "pdf":
@@ -58,7 +53,8 @@ def document_from_bytes(data: bytes, name: str, encoding: str | None = None) -> 
 
             source = read_word(data, name)
         case _:
-            source = _read_text(text_in(io.BytesIO(data), name, encoding, MAX_TEXT_BYTES), name)
+            text = text_in(io.BytesIO(data), name, encoding, limits.MAX_TEXT_MEGABYTES * 10**6)
+            source = _read_text(text, name)
     return _document(source, format, name)
 
 
@@ -69,7 +65,7 @@ def document_from_text(text: str, name: str = "contract") -> Document:
 
 
 def _read_text(text: str, name: str) -> Source:
-    _require_length(len(text), name)
+    limits.require_within(len(text), limits.MAX_CHARACTERS, "characters", name)
     if text_format(name) == "markdown":
         from stretto.documents.commonmark import read_markdown
 
@@ -81,7 +77,7 @@ def _read_text(text: str, name: str) -> Source:
 
 def _document(source: Source, format: Format, name: str) -> Document:
     text = "\n".join(block.text for block in source.blocks)
-    _require_length(len(text), name)
+    limits.require_within(len(text), limits.MAX_CHARACTERS, "characters", name)
     if not any(map(str.isalnum, text)):
         if source.unread:
             raise UsageError(
@@ -89,8 +85,8 @@ def _document(source: Source, format: Format, name: str) -> Document:
                 "Run OCR on it, or ask for the original file."
             )
         raise UsageError(f"{name} holds no text. Check that it is the right file.")
-    if len(clauses := clauses_of(source.blocks)) > MAX_CLAUSES:
-        raise UsageError(f"{name} is over the limit of {MAX_CLAUSES:,} clauses. {_SPLIT}")
+    clauses = clauses_of(source.blocks)
+    limits.require_within(len(clauses), limits.MAX_CLAUSES, "clauses", name)
     return Document(
         name=PurePath(name).name,
         format=format,
@@ -106,13 +102,3 @@ def _language_of(text: str) -> Language:
     # A translation takes under two characters for each English word, so a contract that is in
     # both languages counts as English.
     return "zh" if _HAN.subn("", text)[1] > 2 * _WORD.subn("", text)[1] else "en"
-
-
-def _require_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
-        raise UsageError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB. {_SPLIT}")
-
-
-def _require_length(characters: int, name: str) -> None:
-    if characters > MAX_CHARACTERS:
-        raise UsageError(f"{name} is over the limit of {MAX_CHARACTERS:,} characters. {_SPLIT}")

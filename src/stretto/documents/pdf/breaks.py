@@ -1,0 +1,151 @@
+"""Where one paragraph ends and the next starts. A PDF records only lines."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from stretto.documents.clauses.markers import starts_with_number
+from stretto.documents.pdf.characters import CHINESE
+from stretto.documents.pdf.layout import Column, Line, Page
+
+BULLET = re.compile(r"[•◦▪■●‣·]\s*")
+_TICK_BOX = re.compile(r"[☐☑☒□]|\[ ?[xX ]? ?\]|\( ?[xX ] ?\)")
+_CLOSED = re.compile(r"([.;:!?。；：！？][\"'”’)）\]]*|[;,] (and|or|and/or))$")
+_UNBREAKABLE = re.compile(r"[\u3400-\u9fff][，。；：、）》”]*|[（《“]?[^\s\u3400-\u9fff-]*-?")
+_NEARBY = 4
+
+
+class Breaks:
+    """Learns a document's margins and line spacing, and judges its lines by them."""
+
+    def __init__(self, pages: Sequence[Page], lines: Sequence[Line]) -> None:
+        self._lines = lines
+        self._text_areas = _text_areas(pages)
+        self._leading = self._usual_leading()
+
+    def paragraphs(self) -> Iterator[list[Line]]:
+        paragraph: list[Line] = []
+        for index, line in enumerate(self._lines):
+            if paragraph and not self._continues(paragraph, index):
+                yield paragraph
+                paragraph = []
+            paragraph.append(line)
+        if paragraph:
+            yield paragraph
+
+    def _continues(self, paragraph: Sequence[Line], index: int) -> bool:
+        last, line = paragraph[-1], self._lines[index]
+        turns = line.page != last.page or line.column != last.column
+        if line.page > last.page + 1 or BULLET.match(line.text) or _TICK_BOX.match(line.text):
+            return False
+        if not turns and (
+            line.baseline < last.baseline + line.size / 2 or line.right < last.left - 6 * line.size
+        ):
+            return False
+        is_spaced = not turns and self._is_spaced(last, line)
+        if len(paragraph) == 1 and len(last.spans) == 1 and last.spans[0].is_number:
+            return not is_spaced and not starts_with_number(line.text)
+        is_full = _fills(last, line, self._margin(index))
+        if _runs_on(last, line):
+            return is_full or not is_spaced
+        if is_spaced or not is_full or abs(line.size - last.size) > 0.15 * last.size:
+            return False
+        if starts_with_number(line.text):
+            return self._is_cited(paragraph, line)
+        return self._is_aligned(paragraph, line)
+
+    def _is_cited(self, paragraph: Sequence[Line], line: Line) -> bool:
+        """Whether a number starts the line only because a sentence wrapped there."""
+        first, last = paragraph[0], paragraph[-1]
+        is_closed = _CLOSED.search(last.text)
+        # Where first lines hang or are indented, a new clause would show it.
+        if len(paragraph) > 1 and abs(self._indent(first) - self._indent(last)) > line.size:
+            is_level = abs(self._indent(line) - self._indent(last)) < line.size / 2
+            return is_level and not (is_closed and self._indent(first) < self._indent(last))
+        is_level_with_number = abs(self._indent(line) - self._indent(first)) < line.size / 2
+        if first.spans[0].is_number and is_level_with_number and line.spans[0].is_number:
+            return False
+        if CHINESE.match(line.text[-1]) and is_level_with_number and starts_with_number(first.text):
+            return len(paragraph) > 1 and not is_closed
+        return not is_closed and self._is_aligned(paragraph, line)
+
+    def _is_aligned(self, paragraph: Sequence[Line], line: Line) -> bool:
+        last = paragraph[-1]
+        shift = self._indent(line) - self._indent(last)
+        if len(paragraph) > 1:
+            return abs(shift) < line.size or (shift < 0 and not _CLOSED.search(last.text))
+        # A first line may be indented, or hang. Under a full stop, only a number or a label hangs.
+        hangs = len(last.spans) > 1 or starts_with_number(last.text)
+        return shift < line.size or hangs or not _CLOSED.search(last.text)
+
+    def _is_spaced(self, last: Line, line: Line) -> bool:
+        size = min(last.size, line.size)
+        return line.baseline - last.baseline > (self._leading + 0.25) * size
+
+    def _area(self, line: Line) -> Column:
+        return line.column or self._text_areas[line.page]
+
+    def _indent(self, line: Line) -> float:
+        return line.left - self._area(line).left
+
+    def _margin(self, index: int) -> float:
+        """Where the line before this one had to wrap. A cell or a quotation has its own margin."""
+        last = self._lines[index - 1]
+        nearby = self._lines[max(index - _NEARBY, 0) : index + _NEARBY]
+        wraps = [
+            a.right
+            for a, b in pairwise(nearby)
+            if a.page == last.page
+            and a.is_above(b)
+            and _runs_on(a, b)
+            and not self._is_spaced(a, b)
+            if abs(b.left - last.left) < last.size or a is last
+        ]
+        return max(wraps, default=self._area(last).right)
+
+    def _usual_leading(self) -> float:
+        """The distance between a paragraph's lines, in ems."""
+        leadings = Counter(
+            round((b.baseline - a.baseline) / b.size, 1)
+            for a, b in pairwise(self._lines)
+            if a.page == b.page and a.is_above(b) and not _CLOSED.search(a.text)
+            if _runs_on(a, b) or _fills(a, b, self._area(a).right)
+        )
+        # Tables are often set closer than the text, so this is the widest that is common.
+        common = max(leadings.values(), default=0) / 5
+        return max(
+            (ems for ems, count in leadings.items() if count > common and ems < 3.2), default=1.3
+        )
+
+
+def _text_areas(pages: Sequence[Page]) -> dict[int, Column]:
+    """Pages of one width share margins, so a page of short lines is known to be one."""
+    lines = defaultdict[int, list[Line]](list)
+    for page in pages:
+        lines[round(page.width)] += page.lines
+    areas = {}
+    for width, found in lines.items():
+        lefts = sorted(line.left for line in found) or [0]
+        rights = sorted(line.right for line in found) or [0]
+        # Not the very furthest, which may be a stamp or a wide table.
+        outliers = len(found) // 12
+        areas[width] = Column(lefts[outliers], max(rights[-1 - outliers], 0.6 * width))
+    return {page.number: areas[round(page.width)] for page in pages}
+
+
+def _fills(last: Line, line: Line, margin: float) -> bool:
+    """Whether the first word of `line` would not have fitted after `last`."""
+    span = line.spans[0]
+    word = match[0] if (match := _UNBREAKABLE.match(span.text)) else ""
+    width = len(word) * (
+        line.size if CHINESE.search(word) else (span.right - span.left) / len(span.text)
+    )
+    return last.right + 1.2 * width + 1.5 * line.size > margin
+
+
+def _runs_on(last: Line, line: Line) -> bool:
+    """Whether the words alone show that a sentence goes on."""
+    if starts_with_number(line.text) or _CLOSED.search(last.text):
+        return False
+    return line.text[0].islower() or last.text.endswith(("，", "、"))

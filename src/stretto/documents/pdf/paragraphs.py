@@ -1,0 +1,96 @@
+"""Lines to paragraphs, across columns and pages."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from statistics import median
+
+from stretto.documents.lines import joined
+from stretto.documents.outline import Block
+from stretto.documents.pdf.breaks import BULLET, Breaks
+from stretto.documents.pdf.layout import Line, Page
+from stretto.documents.pdf.order import in_reading_order
+
+_SOFT_HYPHEN = "\xad"
+_WORD = re.compile(r"[a-z]+")
+_PAIR = re.compile(r"(?<![a-z])(?=([a-z]+-[a-z]+))")
+_BROKEN = re.compile(r"(?<![A-Za-z])([A-Za-z]+)-\n([A-Za-z]+)")
+_KEEP_HYPHEN = frozenset(
+    "non self third cross well one two twenty thirty forty sixty ninety".split()
+)
+_FOOTNOTE = re.compile(r"(\d{1,2}|[*†]{1,3}) ?(?=[A-Z\u3400-\u9fff])")
+
+
+def blocks_of(pages: Sequence[Page]) -> Iterator[Block]:
+    lines: list[Line] = []
+    notes: deque[Block] = deque()
+    for page in pages:
+        body, footnotes = _footnotes_apart(in_reading_order(page))
+        lines += body
+        notes += footnotes
+        notes += (Block(aside, "text box", page=page.number) for aside in page.asides)
+    vocabulary = _vocabulary(lines)
+    for paragraph in Breaks(pages, lines).paragraphs():
+        # A page's notes wait for the end of the paragraph that runs over to the next page.
+        while notes and (notes[0].page or 0) < paragraph[0].page:
+            yield notes.popleft()
+        if (block := _block(paragraph, vocabulary)).text:
+            yield block
+    yield from notes
+
+
+def _footnotes_apart(lines: list[Line]) -> tuple[list[Line], list[Block]]:
+    """Footnotes are the small lines that end a page, from the first that has a mark."""
+    start = len(lines)
+    small = 0.9 * median(line.size for line in lines) if lines else 0
+    while start and lines[start - 1].size < small:
+        start -= 1
+    while start < len(lines) and not _FOOTNOTE.match(lines[start].text):
+        start += 1
+    notes: list[Block] = []
+    for line in lines[start:]:
+        if mark := _FOOTNOTE.match(line.text):
+            notes.append(Block(line.text[mark.end() :], "footnote", mark[1], page=line.page))
+        else:
+            notes[-1] = replace(notes[-1], text=joined(notes[-1].text, line.text))
+    return lines[:start], notes
+
+
+def _vocabulary(lines: Sequence[Line]) -> Set[str]:
+    """The document's whole words, and its pairs that have a hyphen within a line."""
+    text = _BROKEN.sub(" ", "\n".join(line.text for line in lines).lower())
+    return {*_WORD.findall(text), *_PAIR.findall(text)}
+
+
+def _block(lines: Sequence[Line], vocabulary: Set[str]) -> Block:
+    texts = [line.text for line in lines]
+    if bullet := BULLET.match(texts[0]):
+        texts[0] = texts[0][bullet.end() :]
+    parts = [*(_ended(a, b, vocabulary) for a, b in pairwise(texts)), texts[-1]]
+    parts = [part.replace(_SOFT_HYPHEN, "") for part in parts]
+    offsets = accumulate(map(len, parts))
+    turns = (at for at, (a, b) in zip(offsets, pairwise(lines), strict=False) if a.page != b.page)
+    return Block("".join(parts), page=lines[0].page, turns=tuple(turns))
+
+
+def _ended(line: str, following: str, vocabulary: Set[str]) -> str:
+    """The line, as it stands before the next one in running text."""
+    if line.endswith(_SOFT_HYPHEN):
+        return line
+    if broken := _BROKEN.search(f"{line[-40:]}\n{following[:40]}"):
+        return line if _is_compound(broken[1], broken[2], vocabulary) else line[:-1]
+    return joined(line, following).removesuffix(following)
+
+
+def _is_compound(head: str, tail: str, vocabulary: Set[str]) -> bool:
+    """Whether a hyphen at a line's end is part of the spelling, by the document's own usage."""
+    if head[-1].islower() and tail[0].isupper():
+        return True
+    head, tail = head.lower(), tail.lower()
+    if f"{head}-{tail}" in vocabulary:
+        return True
+    if head + tail in vocabulary:
+        return False
+    return head in _KEEP_HYPHEN or (head in vocabulary and tail in vocabulary)
