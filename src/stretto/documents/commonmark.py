@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
 from html.parser import HTMLParser
 from typing import TYPE_CHECKING
 
 from stretto.documents.clauses.headings import is_title
 from stretto.documents.clauses.markers import starts_with_number
 from stretto.documents.lines import ends_sentence, separator
-from stretto.documents.outline import Block, Source, Unread
+from stretto.documents.outline import Block, Source
 from stretto.documents.plain import read_plain
 
 if TYPE_CHECKING:
@@ -19,8 +18,8 @@ if TYPE_CHECKING:
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,20})\]: ?")
 _BREAKING = set("p div br li tr table ul ol blockquote hr h1 h2 h3 h4 h5 h6 summary".split())
 _WITHIN_LINE = set(
-    "a abbr b big center cite code del details em font i img ins kbd label mark s small span strike "
-    "strong sub sup tbody td th thead u".split()
+    "a abbr b big center cite code del details em font i img ins kbd label mark s small span "
+    "strike strong sub sup tbody td th thead u".split()
 )
 
 
@@ -30,19 +29,20 @@ def read_markdown(text: str) -> Source:
     # Without `reference`, a line such as "[Customer]: Acme" would be a link's target, and vanish.
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
     tokens = parser.disable(["reference", "code"]).parse(text)
-    has_picture = any(part.type == "image" for token in tokens for part in token.children or ())
-    return Source(tuple(_blocks(tokens)), unread=(Unread("picture"),) * has_picture)
+    return Source(tuple(_blocks(tokens)))
 
 
 def _blocks(tokens: Sequence["Token"]) -> Iterator[Block]:
-    shape, lists = Block(""), 0
+    shape = Block("")
+    lists: list[list[str]] = []  # The numbers written so far in each open list.
     cells: list[str] | None = None
     for token in tokens:
         match token.type:
             case "ordered_list_open" | "ordered_list_close":
-                lists += token.nesting
+                lists = [*lists, []] if token.nesting > 0 else lists[:-1]
             case "list_item_open" if token.info:
-                shape = Block("", label=token.info + token.markup, level=lists - 1)
+                lists[-1].append(token.info)
+                shape = Block("", label=_number(lists[-1]) + token.markup, level=len(lists) - 1)
             case "heading_open":
                 shape = replace(shape, kind="heading", level=int(token.tag[1]) - 1)
             case "tr_open":
@@ -60,6 +60,13 @@ def _blocks(tokens: Sequence["Token"]) -> Iterator[Block]:
                 yield from read_plain(token.content).blocks
             case "list_item_close" | "heading_close":
                 shape = Block("")
+
+
+def _number(written: Sequence[str]) -> str:
+    """As written, unless each item is written "1." to leave the counting to Markdown."""
+    if len(written) > 1 and written[-1] == written[-2] == written[0]:
+        return str(int(written[0]) + len(written) - 1)
+    return written[-1]
 
 
 def _block(shape: Block, text: str) -> Block:
@@ -86,7 +93,9 @@ def _unwrapped(text: str) -> list[str]:
     paragraphs: list[list[str]] = []
     last = ""
     for line in filter(None, (" ".join(line.split()) for line in text.split("\n"))):
-        may_end = ends_sentence(last) or is_title(last) or (len(last) < 40 and starts_with_number(last))
+        may_end = (
+            ends_sentence(last) or is_title(last) or (len(last) < 40 and starts_with_number(last))
+        )
         if not last or _FOOTNOTE.match(line) or (may_end and starts_with_number(line)):
             paragraphs.append([line])
         else:

@@ -17,7 +17,7 @@ def separator(first: str, second: str) -> str:
     """What the line break between two stripped lines stood for."""
     if not first or not second or _WRITTEN_WITHOUT_SPACES.search(first[-1] + second[0]):
         return ""
-    # The hyphen stays: in a contract, it is far more often that of "non-exclusive" than a printer's.
+    # The hyphen stays: in a contract, it is usually that of a word such as "non-exclusive".
     is_compound = first[-1] == "-" and first[-2:-1].isalnum()
     if is_compound and not second.startswith(("and ", "or ")):
         return ""

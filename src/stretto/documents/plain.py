@@ -48,8 +48,7 @@ def _layout(lines: Sequence[Line]) -> _Layout:
     longer = sum(_width(line) > margin + 10 for line in lines)
     near = sum(width >= margin - 15 for width in widths)
     is_wrapped = margin in _MARGINS and near > max(4 * longer, 1)
-    starts = [b for a, b in pairs if ends_sentence(a.text) and starts_with_number(b.text)]
-    starts = starts or [b for a, b in pairs if ends_sentence(a.text)]
+    starts = [b for a, b in pairs if ends_sentence(a.text) and _width(a) < margin - 15]
     return _Layout(margin if is_wrapped else None, 2 * sum(b.gap > 0 for b in starts) > len(starts))
 
 

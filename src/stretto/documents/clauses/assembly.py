@@ -1,40 +1,25 @@
 """Gathers pieces into clauses, and decides where text without a number belongs."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from stretto.documents.clauses.citations import citation
-from stretto.documents.clauses.headings import SIGNATURES, heading_of, is_title
+from stretto.documents.clauses.citations import Citations
+from stretto.documents.clauses.drafts import Draft, finished
+from stretto.documents.clauses.headings import NAME_OF_CONTRACT, SIGNATURES, heading_of, is_title
 from stretto.documents.clauses.markers import Rank
 from stretto.documents.clauses.pieces import Piece
 from stretto.documents.clauses.sequence import Number
-from stretto.documents.lines import HAN, ends_sentence
+from stretto.documents.lines import HAN
 from stretto.documents.outline import Clause
 
 _LONGEST_SIGNATURE_LINE = 200
 
 
-@dataclass(eq=False)
-class _Draft:
-    id: int
-    pieces: list[Piece]
-    parent: "_Draft | None"
-    number: str = ""
-    rank: Rank | None = None
-    is_title: bool = False
-    has_children: bool = False
-
-    @property
-    def level(self) -> int | None:
-        """That of its heading, if the file marks one."""
-        block = self.pieces[0].block
-        return (block.level or 0) if block.kind == "heading" else None
-
-
 def assembled(pieces: Sequence[Piece], contents: set[int]) -> tuple[Clause, ...]:
-    coming: list[Number | None] = [None]
+    coming: list[Number | None] = [None]  # The next number after each piece, from the last one.
     for piece in reversed(pieces[1:]):
-        coming.append(piece.number or coming[-1])
+        number = piece.number or coming[-1]
+        coming.append(None if number and number.candidate.marker.rank is Rank.SCHEDULE else number)
     outline = _Outline()
     for place, piece in enumerate(pieces):
         following = pieces[place + 1] if place + 1 < len(pieces) else None
@@ -46,17 +31,17 @@ def assembled(pieces: Sequence[Piece], contents: set[int]) -> tuple[Clause, ...]
             outline.add_aside(piece)
         else:
             outline.add_unnumbered(piece, following, coming[-1 - place])
-    return tuple(map(_clause, outline.drafts))
+    return tuple(map(finished, outline.drafts))
 
 
 class _Outline:
     def __init__(self) -> None:
-        self.drafts: list[_Draft] = []
-        self._open: list[_Draft] = []  # Numbered, outermost first.
-        self._titles: list[_Draft] = []  # Unnumbered, outermost first.
-        self._owner: _Draft | None = None  # What a paragraph with no number would belong to.
-        self._signatures: _Draft | None = None
-        self._cited: set[str] = set()
+        self.drafts: list[Draft] = []
+        self._open: list[Draft] = []  # Numbered, outermost first.
+        self._titles: list[Draft] = []  # Unnumbered, outermost first.
+        self._owner: Draft | None = None  # What a paragraph with no number would belong to.
+        self._signatures: Draft | None = None
+        self._citations = Citations()
 
     def add_numbered(self, piece: Piece, number: Number) -> None:
         marker = number.candidate.marker
@@ -64,19 +49,12 @@ class _Outline:
         if is_schedule := marker.rank is Rank.SCHEDULE:
             self._titles.clear()
         outer = self._open[-1] if self._open and not is_schedule else None
-        cited = marker.cited
-        if outer:
-            schedule = self._schedule()
-            cited = citation(marker, outer.number, outer.rank, schedule.number if schedule else "")
-            # Sections may count from 1 in each article.
-            if cited in self._cited and outer.rank in (Rank.PART, Rank.ARTICLE):
-                cited = citation(marker, outer.number, Rank.SCHEDULE, "")
-        self._cited.add(cited)
-        self._close_titles(piece, number.inside)
+        self._close_titles(piece)
         title = self._titles[-1] if self._titles else None
         parent = title if title and (outer is None or title.id > outer.id) else outer
-        self._owner = self._start(piece, parent, cited, marker.rank)
-        self._open.append(self._owner)
+        draft = self._owner = self._start(piece, parent, rank=marker.rank)
+        draft.number, draft.scope = self._citations.of(marker, outer, title)
+        self._open.append(draft)
 
     def add_contents(self, piece: Piece, is_first: bool) -> None:
         if is_first or not self.drafts:
@@ -111,19 +89,16 @@ class _Outline:
 
     def _add_title(self, piece: Piece, coming: Number | None) -> None:
         level = piece.block.level if piece.block.kind == "heading" else None
-        self._close_titles(piece, len(self._open))
+        self._close_titles(piece)
         around = [*self._titles, *filter(None, [self._schedule()])]
         if level is not None:
             around += [d for d in self._open if d.level is not None and d.level < level]
-        around += self._open[: coming.inside][-1:] if coming and self._is_in_body(coming) else []
+        around += self._open[: coming.inside][-1:] if coming else []
         title = self._start(piece, max(around, key=lambda draft: draft.id, default=None))
         title.is_title, self._owner = True, None
         self._titles.append(title)
 
-    def _is_in_body(self, coming: Number) -> bool:
-        return coming.candidate.marker.rank is not Rank.SCHEDULE
-
-    def _close_titles(self, piece: Piece, inside: int) -> None:
+    def _close_titles(self, piece: Piece) -> None:
         """Ends the titles that do not reach over `piece`."""
         level = (piece.block.level or 0) if piece.block.kind == "heading" else None
         while self._titles:
@@ -131,7 +106,7 @@ class _Outline:
             if title.parent and title.parent.rank is not None and title.parent not in self._open:
                 is_over = True
             elif title.level is None:
-                is_over = piece.number is None or (not inside and title is not self.drafts[-1])
+                is_over = piece.number is None or (piece.number.starts_over and title.has_children)
             else:
                 is_over = level is not None and level <= title.level
             if not is_over:
@@ -144,17 +119,21 @@ class _Outline:
         if piece.text.endswith(".") or ": " in piece.text:
             return False
         if self._owner is None:
-            return bool(following.number) or ends_sentence(following.text)
+            return bool(following.number) or not is_title(following.text)
         # Inside a clause, a line of an address or of a list looks just the same.
+        if re.search(r"[\d.,]", piece.text):
+            return False
         last = self._owner.pieces[-1].text
         opens_part = following.number and following.number.candidate.marker.rank < Rank.ITEM
-        return bool(opens_part) and last.endswith((".", "。"))
+        return bool(opens_part or NAME_OF_CONTRACT.search(piece.text)) and last.endswith(
+            (".", "。")
+        )
 
-    def _closes_list(self, item: _Draft, piece: Piece, coming: Number | None) -> bool:
+    def _closes_list(self, item: Draft, piece: Piece, coming: Number | None) -> bool:
         """Whether `piece` finishes what the words before a list began."""
         if item.rank is None or item.parent is None or piece.block.kind != "paragraph":
             return False
-        if coming and coming.inside >= len(self._open) - 1 and self._is_in_body(coming):
+        if coming and coming.inside >= len(self._open) - 1:
             return False
         lead_in, last = item.parent.pieces[-1].text, item.pieces[-1].text
         if item.parent.rank is None or last.endswith((":", "：")):
@@ -164,15 +143,15 @@ class _Outline:
             is_lead_in and not heading_of(item.pieces[0].text, is_section=False)
         )
 
-    def _schedule(self) -> _Draft | None:
+    def _schedule(self) -> Draft | None:
         return next((draft for draft in self._open if draft.rank is Rank.SCHEDULE), None)
 
     def _start(
-        self, piece: Piece, parent: _Draft | None, number: str = "", rank: Rank | None = None
-    ) -> _Draft:
+        self, piece: Piece, parent: Draft | None, number: str = "", rank: Rank | None = None
+    ) -> Draft:
         if parent:
             parent.has_children = True
-        self.drafts.append(_Draft(len(self.drafts) + 1, [piece], parent, number, rank))
+        self.drafts.append(Draft(len(self.drafts) + 1, [piece], parent, number, rank))
         return self.drafts[-1]
 
 
@@ -180,31 +159,3 @@ def _is_signature_line(piece: Piece) -> bool:
     is_term = piece.text.endswith((".", "。")) and not is_title(piece.text)
     is_short = len(piece.text) <= _LONGEST_SIGNATURE_LINE
     return piece.block.kind != "heading" and is_short and not is_term
-
-
-def _clause(draft: _Draft) -> Clause:
-    pieces = [piece for piece in draft.pieces if piece.text] or draft.pieces
-    return Clause(
-        id=draft.id,
-        number=draft.number,
-        heading=_heading(draft, pieces),
-        text="\n".join(piece.text for piece in pieces),
-        page=draft.pieces[0].page_at(0),
-        last_page=pieces[-1].page_at(len(pieces[-1].text) - 1),
-        parent=draft.parent.id if draft.parent else None,
-        blocks=tuple(dict.fromkeys(piece.index for piece in pieces)),
-    )
-
-
-def _heading(draft: _Draft, pieces: Sequence[Piece]) -> str:
-    first = pieces[0]
-    # Word's heading styles are also used to number whole paragraphs of terms.
-    is_marked = first.block.kind == "heading" and not ends_sentence(first.text)
-    if draft.is_title and (is_marked or is_title(first.text)):
-        return first.text
-    heading = heading_of(first.text, is_section=draft.rank not in (None, Rank.ITEM))
-    if is_marked and len(first.text) <= 120:
-        return first.text
-    # With nothing under it, "No Refunds." is a term.
-    has_body = draft.has_children or len(pieces) > 1 or len(first.text) > len(heading) + 2
-    return heading if has_body else ""

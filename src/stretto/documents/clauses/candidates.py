@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from stretto.documents.clauses.headings import SIGNATURES, is_title
+from stretto.documents.clauses.headings import SIGNATURES, heading_of, is_title
 from stretto.documents.clauses.markers import NUMBER, Marker, Rank, marker_at, marker_of_label
 from stretto.documents.lines import ends_sentence
 from stretto.documents.outline import Block
@@ -14,6 +14,7 @@ from stretto.documents.outline import Block
 class Weight(IntEnum):
     """To be set against the costs in `sequence`."""
 
+    SLIGHT = 0  # Counts only in a list that has better evidence elsewhere.
     WEAK = 4  # Counts only as one of a series.
     FAIR = 7  # May start a list or skip a number.
     STRONG = 16  # Counts even out of sequence.
@@ -36,9 +37,8 @@ class Candidate:
 _INLINE = re.compile(rf"(?<=[\s。：；])(?={NUMBER.pattern})")
 _FULL_STOP = re.compile(r"(?:[.!?][\"'”’)\]]{0,2}|[。！？][”）]?|\*\]|---)$")
 _REFERRING = re.compile(
-    r"(?:\b(?:sections?|articles?|clauses?|paragraphs?|exhibits?|schedules?|rules?|versions?|see"
-    r"|under|to|in|of|with)|\b(?:no|nos|sec|art|para|cf|e\.g|i\.e)\.|[§$第见]|[根依]据|按照)$",
-    re.IGNORECASE,
+    r"(?:(?i:\b(?:sections?|articles?|clauses?|paragraphs?|exhibits?|schedules?|rules?|versions?|see"
+    r"|under|to|in|of|with))|\b(?:Nos?|Sec|Art|[Pp]ara|cf|e\.g|i\.e)\.|[§$第见]|[根依]据|按照)$"
 )
 _OPENING = re.compile(r"[\"“'‘\[(（]{0,2}[A-Z\u3400-\u9fff]|\[|$")
 _TICK_BOX = re.compile(r"\s*(?:[□☐☑☒■]\s*)?")
@@ -91,7 +91,7 @@ def _leading(index: int, block: Block, before: str, after_break: bool) -> Candid
 def _names_schedule(text: str, marker: Marker) -> bool:
     """As against a sentence about one: "Exhibit A lists the fees."."""
     if marker.cited.isascii():
-        return bool(_OPENING.match(text, marker.end))
+        return not text[marker.end : marker.end + 1].islower()
     return not re.search("[，。；]", text[marker.end : marker.end + 60])
 
 
@@ -101,25 +101,41 @@ def _inline(index: int, text: str, last: Candidate | None) -> Iterator[Candidate
         start, since = match.start(), last.end if last else 0
         if start < since or (marker := marker_at(text, start)) is None:
             continue
-        if marker.readings[0].style == "bare" or marker.end == len(text):
+        if marker.readings[0].style == "bare":
+            continue
+        if marker.end == len(text) and marker.rank >= Rank.WHOLE:
             continue
         before = text[max(since, start - _LONGEST_TITLE) : start].strip()
         if not before and last is None:
             continue
         is_whole = last is not None and start - since <= _LONGEST_TITLE
-        if _may_start_clause(marker, text, start, before, is_whole):
+        is_nested = not before and last and last.marker.rank < min(marker.rank, Rank.WHOLE)
+        if is_nested or _may_start_clause(marker, text, start, before, is_whole):
             last = Candidate(index, start, marker.end, marker, Weight.WEAK)
             yield last
+        elif marker.rank is Rank.ITEM and (item := _in_sentence(marker, before)):
+            yield Candidate(index, start, marker.end, item, Weight.SLIGHT)
+
+
+def _in_sentence(marker: Marker, before: str) -> Marker | None:
+    """An item of a list that runs on after a colon or a semicolon."""
+    if not ends_sentence(before) or _FULL_STOP.search(before):
+        return None
+    is_first = before.endswith((":", "："))
+    readings = tuple(each for each in marker.readings if (each.path == (1,)) == is_first)
+    return replace(marker, readings=readings) if readings else None
 
 
 def _may_start_clause(marker: Marker, text: str, start: int, before: str, is_whole: bool) -> bool:
     """`is_whole` says that `before` is all the text since the last number."""
     if not before:
         return marker.rank is Rank.ITEM
-    if not _OPENING.match(text, marker.end) or _REFERRING.search(before[-12:]):
+    if _REFERRING.search(before[-12:]):
         return False
     if marker.rank is Rank.SCHEDULE:
         return text[start : marker.end].isupper() and bool(_FULL_STOP.search(before))
+    if not _OPENING.match(text, marker.end):
+        return False
     if _FULL_STOP.search(before) or (is_whole and is_title(before)):
         return True
     if marker.rank is Rank.ITEM or not marker.cited.isascii():
@@ -127,4 +143,7 @@ def _may_start_clause(marker: Marker, text: str, start: int, before: str, is_who
         return before.endswith((":", "：")) and marker.readings[-1].path == (1,)
     # A heading, a table or an address may end with no full stop, but not with a small word.
     last_word = before.split()[-1]
-    return ends_sentence(before) or not (last_word.islower() or last_word.endswith(","))
+    if ends_sentence(before) or not (last_word.islower() or last_word.endswith(",")):
+        return True
+    title = heading_of(text[marker.end : marker.end + _LONGEST_TITLE], is_section=False)
+    return bool(title) and text.startswith(":", marker.end + len(title))

@@ -5,10 +5,12 @@ import re
 from stretto.documents.lines import HAN
 
 SIGNATURES = re.compile(
-    r"(?i:in witness where?of|as witness\b|(?:signed|executed) (?:by|for and|as a deed)"
-    r"|[\[(](?:signatures?|remainder of)\b|signatures?:?$|(?:agreed and accepted|accepted and agreed)"
-    r"\b)|By: ?(?:_|/s/|$)|[（(【]?(?:以下|本页)无正文|[甲乙丙]方.{0,12}(?:[盖签公]章|签[字名])[)）:：]"
+    r"(?![a-z])(?i:in witness where?of|as witness\b|(?:signed|executed) (?:by|for and|as a deed)"
+    r"|[\[(](?:signatures?|remainder of)\b|signatures?:?$|agreed and accepted|accepted and agreed)"
+    r"|By: ?(?:_|/s/|$)|[（(【]?(?:以下|本页)无正文"
+    r"|[甲乙丙]方[^，。]{0,12}(?:[盖签公]章|签[字名])[)）:：]"
 )
+NAME_OF_CONTRACT = re.compile(r"(?:合同|协议)书?$|\b(?:AGREEMENT|ADDENDUM|CONTRACT)$")
 _SMALL_WORDS = set(
     "a an and or nor of to for in on at by the with without from upon under as into per after "
     "before between against during not no etc".split()
@@ -16,13 +18,14 @@ _SMALL_WORDS = set(
 _VERB = re.compile(
     r"(?i)\b(?:shall|will|must|may|is|are|means|agrees?|has|hereby|whereas)\b|应当|不得|有权|同意|[□☐_]"
 )
+_SUBJECT = re.compile(r"(?:The|This|These|Each|Either|Neither|Both|All|It|We|You|They) ")
 _RUN_IN = re.compile(r"(.{2,120}?)(?:(?<!\b[A-Z])\.(?:\s|$)|:(?:\s|$)|\s[-–—]+\s|[：。])")
 _CAPITALS = re.compile(r"([A-Z][A-Z ,;&/'’-]{3,120}) (?=[A-Z][a-z])")
 _CHINESE_RUN_IN = re.compile(r"【[^】]{1,20}】|[\u3400-\u9fff、]{2,10}(?=[：:。]|\s\S{8})")
 
 
 def is_title(text: str) -> bool:
-    if not 1 < len(text) <= 120 or _VERB.search(text) or text.endswith((",", ";")):
+    if not 1 < len(text) <= 120 or _VERB.search(text) or text[-1] in ",;" or text[0] == "[":
         return False
     if HAN.search(text):
         return len(text) <= 24 and not re.search("[，。；：:]", text)
@@ -49,4 +52,4 @@ def heading_of(line: str, *, is_section: bool) -> str:
         return capitals[1].rstrip()
     is_short = len(title.split()) <= (4 if run_in else 8)
     is_label = is_section and is_short and title[:1].isupper() and is_title(title.title())
-    return title if is_label else ""
+    return title if is_label and not _SUBJECT.match(title) else ""

@@ -18,7 +18,7 @@ class Rank(IntEnum):
     SECTION = 3
     WHOLE = 4  # 7.  七、
     DOTTED = 5  # 7.1  Section 7.1
-    ITEM = 6  # (a)  A.  （一）  ①
+    ITEM = 6  # (a)  A.  (一)  ①
 
 
 class Reading(NamedTuple):
@@ -69,9 +69,11 @@ _DATE_OR_AMOUNT = re.compile(
     rf"(?i:{_MONTH}),? \d|(?:million|billion|percent|per cent)\b|[%％]"
     r"|[万亿]?元|[万亿倍](?!一)|个(?:月|工作日)|[年月日天](?:\s|\d|内|$)"
 )
+_PERIOD = re.compile(r"\(\d+\) (?:(?:business|calendar|working) )?(?:hour|day|week|month|year)s?\b")
 _REFERENCE = re.compile(
     r"(?:\(\w{1,4}\) ?){0,4}(?:[,;)），。]|(?:of|and|or|to|through|above|below|here\w+|shall|will|is"
-    r"|are|does|applies|sets|in)\b)|[的之和或至及中]|所[述列称]|[规约]定的|第.{1,4}[条款项]"
+    r"|are|does|applies|sets|in)\b)"
+    r"|(?<!\s)(?:[的之和或至及中]|所[述列称]|[规约]定的|第.{1,4}[条款项])"
 )
 
 
@@ -90,7 +92,7 @@ def marker_at(text: str, start: int = 0) -> Marker | None:
             return None
         if not match["stop"] and _REFERENCE.match(text, marker.end):
             return None
-    elif text.startswith((",", ")", "，"), match.end()):
+    elif text.startswith((",", ")", "，"), match.end()) or _PERIOD.match(text, start):
         return None
     return marker
 
@@ -115,6 +117,8 @@ def _marker(match: re.Match[str]) -> Marker | None:
     if unit := parts.get("unit"):
         path = (ordinal(parts["nth"]) or 0,)
         runs_on = end == match.end() < len(match.string)
+        if match.string.startswith("、第", match.end()):
+            return None
         return Marker(f"第{parts['nth']}{unit}", _RANKS[unit], (Reading(unit, path),), end, runs_on)
     if annex := parts.get("annex"):
         which = parts.get("which", "")

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from stretto.documents.clauses.candidates import Candidate, Weight
 from stretto.documents.clauses.markers import Rank, Reading
 
-FOLLOWS, RESUMES, OPENS, UNUSUAL, SKIPS, JUMPS = 0, 3, 5, 1, 6, 12
-_KEPT = 6
-_HOPELESS = 14
+FOLLOWS, UNUSUAL, RESUMES, OPENS, SKIPS, JUMPS = 0, 1, 3, 5, 6, 12
+_KEPT = 8
+_HOPELESS = 14  # Points behind the best.
 _DEEPEST = 10
 
 
@@ -36,9 +36,16 @@ class Number(NamedTuple):
     inside: int
     """How many of the open numbers stay open around it."""
 
+    @property
+    def starts_over(self) -> bool:
+        """Whether it is the first of an outermost list."""
+        return not self.inside and self.candidate.marker.readings[-1].path[-1:] == (1,)
+
 
 class _Trail(NamedTuple):
     score: int
+    length: int = 0
+    """Of two trails with one score, the longer is better."""
     number: Number | None = None
     earlier: "_Trail | None" = None
 
@@ -61,9 +68,11 @@ def _extended(trails: dict[Levels, _Trail], candidate: Candidate) -> dict[Levels
     for levels, trail in trails.items():
         for cost, after in _steps(levels, candidate):
             score = trail.score + candidate.weight - cost
-            if after not in best or score > best[after].score:
-                best[after] = _Trail(score, Number(candidate, len(after) - 1), trail)
-    ranked = sorted(best.items(), key=lambda item: -item[1].score)[:_KEPT]
+            if after not in best or (score, trail.length + 1) > best[after][:2]:
+                best[after] = _Trail(
+                    score, trail.length + 1, Number(candidate, len(after) - 1), trail
+                )
+    ranked = sorted(best.items(), key=lambda item: item[1][:2], reverse=True)[:_KEPT]
     return {levels: t for levels, t in ranked if t.score >= ranked[0][1].score - _HOPELESS}
 
 
@@ -76,11 +85,10 @@ def _steps(levels: Levels, candidate: Candidate) -> Iterator[Step]:
             yield _into_schedule(levels, floor, new)
             continue
         if new.rank is Rank.DOTTED:
-            cost, inner = _dotted(levels[floor:], new)
-            yield cost, levels[:floor] + inner
+            steps = _dotted(levels[floor:], new)
         else:
-            for cost, inner in _listed(levels[floor:], new, candidate.after_break):
-                yield cost, levels[:floor] + inner
+            steps = _listed(levels[floor:], new, candidate.after_break)
+        yield from ((cost, levels[:floor] + inner) for cost, inner in steps)
         for at, level in enumerate(levels[:floor]):
             if _gap(level.reading, reading) == 1 and level.rank is not Rank.ITEM:
                 yield RESUMES, (*levels[:at], new)
@@ -95,13 +103,15 @@ def _into_schedule(levels: Levels, floor: int, new: Level) -> Step:
     return cost, (*levels[: floor - 1], new)
 
 
-def _dotted(levels: Levels, new: Level) -> Step:
-    """7.2 says itself where it belongs, so there is one step only."""
+def _dotted(levels: Levels, new: Level) -> Iterator[Step]:
+    """7.2 says itself where it belongs: in 7, if there is a 7."""
     path = new.reading.path
     first = next((at for at, each in enumerate(levels) if each.rank is Rank.DOTTED), len(levels))
     heads = [at for at in range(first) if levels[at].reading.path == path[:1]]
     if heads:
-        head = min(heads, key=lambda at: (levels[at].rank is Rank.ITEM, levels[at].rank is Rank.PART))
+        head = min(
+            heads, key=lambda at: (levels[at].rank is Rank.ITEM, levels[at].rank is Rank.PART)
+        )
         around, last = levels[: head + 1], path[:1]
     else:
         wholes = [each.reading.path for each in levels[:first] if each.rank < Rank.ITEM]
@@ -112,7 +122,10 @@ def _dotted(levels: Levels, new: Level) -> Step:
             above = level.reading.path
             last = above if not heads or above[0] == path[0] else last
             around += (level,) * (above == path[: len(above)] != path)
-    return _cost_between(last, path), (*around, new)
+    yield _cost_between(last, path), (*around, new)
+    if first and not heads:
+        # An amendment quotes sections of another contract inside its own.
+        yield _cost_between(last, path) + UNUSUAL, (*levels[:first], new)
 
 
 def _cost_between(last: tuple[int, ...], path: tuple[int, ...]) -> int:
@@ -142,7 +155,9 @@ def _listed(levels: Levels, new: Level, after_break: bool) -> Iterator[Step]:
     for at in dict.fromkeys([usual, len(levels)] if is_first else [usual]):
         if at < _DEEPEST:
             cost = _cost_of_opening(levels[:at], new) + UNUSUAL * (at != usual)
-            yield cost + UNUSUAL * any(each < at for each in alike), (*levels[:at], new)
+            # Directly inside its own kind, a list is less likely than one that starts again.
+            cost += UNUSUAL * (any(each < at for each in alike) + 2 * (at - 1 in alike))
+            yield cost, (*levels[:at], new)
     if is_first and after_break and new.rank is not Rank.ITEM:
         yield OPENS + UNUSUAL, (new,)
     if not alike and len(levels) >= _DEEPEST:

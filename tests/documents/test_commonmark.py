@@ -1,0 +1,67 @@
+import pytest
+
+from stretto.documents.clauses import clauses_of
+from stretto.documents.commonmark import read_markdown
+from stretto.documents.outline import Block
+
+
+def outline(text):
+    return [(c.number, c.parent, c.text) for c in clauses_of(read_markdown(text).blocks)]
+
+
+def test_headings_and_nested_lists_keep_their_numbers():
+    text = "# Terms\n\n## 3. Fees\n\n1. Pay.\n   1) Soon.\n   2) Fully.\n4. Report.\n\n## Notes\n"
+    assert outline(text) == [
+        ("", None, "Terms"),
+        ("3", 1, "Fees"),
+        ("3.1", 2, "Pay."),
+        ("3.1(1)", 3, "Soon."),
+        ("3.1(2)", 3, "Fully."),
+        ("3.4", 2, "Report."),
+        ("", 1, "Notes"),
+    ]
+
+
+def test_a_list_written_all_in_ones_is_counted():
+    assert [each[0] for each in outline("1. Pay.\n1. Report.\n1. Leave.")] == ["1", "2", "3"]
+
+
+def test_numbers_that_markdown_does_not_know_still_start_clauses():
+    text = "**7.1** It shall, under Section\n7.2 Fees:\n(a) pay; and\n(b) report."
+    assert outline(text) == [
+        ("7.1", None, "It shall, under Section 7.2 Fees:"),
+        ("7.1(a)", 1, "pay; and"),
+        ("7.1(b)", 1, "report."),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ('**A** _b_ `c` [d](http://x.test) <span class="e">f</span> &amp; g', "A b c d f & g"),
+        ("<div>\nFees &amp; <b>costs</b>\n</div>", "Fees & costs"),
+        ("Pay <Customer name> now.<!-- a note -->", "Pay <Customer name> now."),
+        ("[Customer]: Acme", "[Customer]: Acme"),
+        ("甲方应当\n付款。", "甲方应当付款。"),
+        ("- Fees are due.", "Fees are due."),
+        ("    Fees are *due*.", "Fees are due."),
+        ("```\nFees are due.\n```", "Fees are due."),
+    ],
+)
+def test_markup_goes_and_its_text_stays(written, shown):
+    assert read_markdown(written).blocks == (Block(shown),)
+
+
+def test_tables_give_rows_and_footnotes_their_marks():
+    assert read_markdown("| Term | Law |\n|-|-|\n| *1 year* | Irish |\n\n[^a]: Or so.").blocks == (
+        Block("Term | Law", "row"),
+        Block("1 year | Irish", "row"),
+        Block("Or so.", "footnote", "a"),
+    )
+
+
+def test_a_published_nda_has_its_eleven_sections(shared_data):
+    text = (shared_data / "contracts" / "commonpaper_mutual_nda.md").read_text(encoding="utf-8")
+    clauses = clauses_of(read_markdown(text).blocks)
+    assert [each.number for each in clauses] == ["", *map(str, range(1, 12))]
+    assert clauses[9].heading == "Governing Law and Jurisdiction"
