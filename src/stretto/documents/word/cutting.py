@@ -1,9 +1,12 @@
 """Cutting runs apart so that a mark can stand between them. No text or formatting changes."""
 
 from copy import deepcopy
+from typing import Literal
 
 from stretto.documents.word.markup import Element, W, find, make, name_of, parent_of
 from stretto.documents.word.passage import Passage, Piece
+
+Side = Literal["before", "after"]
 
 SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 REVISION_WRAPPERS = ("ins", "del", "moveTo")
@@ -14,6 +17,10 @@ def text_node(text: str) -> Element:
     node.text = text
     node.set(SPACE, "preserve")
     return node
+
+
+def put(new: Element, side: Side, neighbour: Element) -> None:
+    (neighbour.addprevious if side == "before" else neighbour.addnext)(new)
 
 
 def cover(passage: Passage, start: int, end: int) -> slice:
@@ -32,15 +39,16 @@ def own_run(node: Element) -> Element:
     """The node's run, with all else moved out of it."""
     while name_of(parent_of(node)) != "r":
         node = parent_of(node)
-    _isolate(node)
+    _split(node, "before")
+    _split(node, "after")
     return parent_of(node)
 
 
-def outside_revisions(node: Element) -> Element:
-    """What holds only this node, and has room beside it that is in nobody's tracked change."""
+def outside_revisions(node: Element, side: Side) -> Element:
+    """What starts or ends with this node, with room on that side in nobody's tracked change."""
     element = own_run(node)
     while name_of(parent_of(element)) in REVISION_WRAPPERS:
-        _isolate(element)
+        _split(element, side)
         element = parent_of(element)
     return element
 
@@ -62,14 +70,13 @@ def _cut(passage: Passage, offset: int) -> None:
         offset -= len(piece.text)
 
 
-def _isolate(child: Element) -> None:
-    """Move its siblings into copies of their parent, before and after."""
+def _split(child: Element, side: Side) -> None:
+    """Move its siblings on one side into a copy of their parent."""
     parent = parent_of(child)
     formatting = find(parent, "rPr")
-    earlier = [e for e in child.itersiblings(preceding=True) if e is not formatting][::-1]
-    later = [e for e in child.itersiblings() if e is not formatting]
-    for siblings, place in ((earlier, parent.addprevious), (later, parent.addnext)):
-        if siblings:
-            twin = parent.makeelement(parent.tag, parent.attrib)
-            place(twin)
-            twin.extend(siblings if formatting is None else [deepcopy(formatting), *siblings])
+    siblings = [e for e in child.itersiblings(preceding=side == "before") if e is not formatting]
+    if siblings:
+        twin = parent.makeelement(parent.tag, parent.attrib)
+        put(twin, side, parent)
+        twin.extend([] if formatting is None else [deepcopy(formatting)])
+        twin.extend(reversed(siblings) if side == "before" else siblings)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from stretto.documents.outline import Document, Edit, Language
 from stretto.documents.word.additions import add_paragraphs, end_of_terms
-from stretto.documents.word.cutting import cover, outside_revisions
+from stretto.documents.word.cutting import Side, cover, outside_revisions
 from stretto.documents.word.markup import Element, W, has, make, name_of, parent_of, writable
 from stretto.documents.word.package import WordFile, open_word
 from stretto.documents.word.passage import Passage
@@ -114,11 +114,11 @@ def _commented(passages: list[Passage], spans: list[Span]) -> tuple[Element, Ele
     if not found:
         first.paragraph.append(run := make("r"))
         return run, run
-    return _child_of_paragraph(found[0]), _child_of_paragraph(found[-1])
+    return _child_of_paragraph(found[0], "before"), _child_of_paragraph(found[-1], "after")
 
 
-def _child_of_paragraph(node: Element) -> Element:
-    element = outside_revisions(node)
+def _child_of_paragraph(node: Element, side: Side) -> Element:
+    element = outside_revisions(node, side)
     while name_of(parent_of(element)) != "p":
         element = parent_of(element)
     return element

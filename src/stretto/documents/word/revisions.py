@@ -5,7 +5,7 @@ from copy import deepcopy
 from datetime import UTC, datetime
 from itertools import count
 
-from stretto.documents.word.cutting import cover, outside_revisions, own_run, text_node
+from stretto.documents.word.cutting import Side, cover, outside_revisions, own_run, put, text_node
 from stretto.documents.word.differences import Change
 from stretto.documents.word.markup import Element, W, find, has, make, name_of, parent_of
 from stretto.documents.word.passage import Passage, Piece
@@ -121,18 +121,17 @@ def _insert(passage: Passage, change: Change, run: Element) -> None:
     earlier = [piece.node for piece in pieces[:position] if piece.node is not None]
     later = [piece.node for piece in pieces[position:] if piece.node is not None]
     starts_cell = position == 0 or pieces[position - 1].node is None
-    insertion = revision("ins", run)
-    if later and starts_cell:
-        _beside(later[0], 0, leave_controls=change.start == change.end).addprevious(insertion)
-    else:
-        _beside(earlier[-1], -1, leave_controls=change.start == change.end).addnext(insertion)
+    side: Side = "before" if later and starts_cell else "after"
+    neighbour = later[0] if side == "before" else earlier[-1]
+    adds_only = change.start == change.end
+    put(revision("ins", run), side, _beside(neighbour, side, leave_controls=adds_only))
     pieces.insert(position, Piece("", run[-1]))
 
 
-def _beside(node: Element, edge: int, *, leave_controls: bool) -> Element:
+def _beside(node: Element, side: Side, *, leave_controls: bool) -> Element:
     """What to put new text next to, so that it does not lengthen a link that it only touches."""
-    element = outside_revisions(node)
-    while (wrapper := parent_of(element))[edge] is element:
+    element = outside_revisions(node, side)
+    while (wrapper := parent_of(element))[0 if side == "before" else -1] is element:
         if name_of(wrapper) in LINKS:
             element = wrapper
         elif leave_controls and name_of(wrapper) == "sdtContent":

@@ -46,7 +46,7 @@ class Runs:
     def __init__(self, styles: Styles) -> None:
         self._styles = styles
         self._fields: list[bool] = []
-        """For each open field, whether its code is still being read."""
+        """For each open field, whether what is being read is code: its own or an outer one's."""
 
     @property
     def in_field(self) -> bool:
@@ -72,7 +72,7 @@ class Runs:
             self._fields.append(True)
             return _form_value(find(node, "ffData"))
         if self._fields and step == "separate":
-            self._fields[-1] = False
+            self._fields[-1] = any(self._fields[-2:-1])
         elif self._fields:
             self._fields.pop()
         return ""
