@@ -9,10 +9,11 @@ from stretto.core import UsageError
 from stretto.documents import limits
 from stretto.documents.clauses import clauses_of
 from stretto.documents.formats import format_of, text_format
+from stretto.documents.lines import HAN
 from stretto.documents.outline import Document, Format, Language, Source
 from stretto.documents.text import require_encoding, text_in, with_plain_ends
 
-_HAN = re.compile(r"[\u3400-\u9fff]")
+MAX_BYTES = limits.MAX_MEGABYTES * 10**6
 _WORD = re.compile(r"[A-Za-z]{2,}")
 
 
@@ -30,7 +31,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         limits.require_within(file.stat().st_size / 10**6, limits.MAX_MEGABYTES, "MB", name)
         with file.open("rb") as stream:
             # A pipe has no size, so the read has a bound of its own.
-            return stream.read(limits.MAX_MEGABYTES * 10**6 + 1)
+            return stream.read(MAX_BYTES + 1)
     except FileNotFoundError:
         raise UsageError(f"{name} does not exist. Check the path.") from None
     except OSError as error:
@@ -101,4 +102,4 @@ def _document(source: Source, format: Format, name: str) -> Document:
 def _language_of(text: str) -> Language:
     # A translation takes under two characters for each English word, so a contract that is in
     # both languages counts as English.
-    return "zh" if _HAN.subn("", text)[1] > 2 * _WORD.subn("", text)[1] else "en"
+    return "zh" if HAN.subn("", text)[1] > 2 * _WORD.subn("", text)[1] else "en"

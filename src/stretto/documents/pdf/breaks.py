@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from stretto.documents.clauses.markers import starts_with_number
+from stretto.documents.lines import ends_sentence
 from stretto.documents.pdf.characters import CHINESE
-from stretto.documents.pdf.layout import Column, Line, Page
+from stretto.documents.pdf.layout import BULLET, TICK_BOX, Column, Line, Page
 
-BULLET = re.compile(r"[•◦▪■●‣·]\s*")
-_TICK_BOX = re.compile(r"[☐☑☒□]|\[ ?[xX ]? ?\]|\( ?[xX ] ?\)")
-_CLOSED = re.compile(r"([.;:!?。；：！？][\"'”’)）\]]*|[;,] (and|or|and/or))$")
+# No paragraph ends with one of these.
+_UNFINISHED = re.compile(r"(\b(the|an|of|any|such|this|in|under|with)|[，、])$")
 _UNBREAKABLE = re.compile(r"[\u3400-\u9fff][，。；：、）》”]*|[（《“]?[^\s\u3400-\u9fff-]*-?")
 _NEARBY = 4
 
@@ -37,19 +37,20 @@ class Breaks:
     def _continues(self, paragraph: Sequence[Line], index: int) -> bool:
         last, line = paragraph[-1], self._lines[index]
         turns = line.page != last.page or line.column != last.column
-        if line.page > last.page + 1 or BULLET.match(line.text) or _TICK_BOX.match(line.text):
+        if line.page > last.page + 1 or BULLET.match(line.text) or TICK_BOX.match(line.text):
             return False
         if not turns and (
             line.baseline < last.baseline + line.size / 2 or line.right < last.left - 6 * line.size
         ):
             return False
         is_spaced = not turns and self._is_spaced(last, line)
-        if len(paragraph) == 1 and len(last.spans) == 1 and last.spans[0].is_number:
+        if len(paragraph) == 1 and last.is_marker:
             return not is_spaced and not starts_with_number(line.text)
         is_full = _fills(last, line, self._margin(index))
         if _runs_on(last, line):
-            return is_full or not is_spaced
-        if is_spaced or not is_full or abs(line.size - last.size) > 0.15 * last.size:
+            return is_full or not is_spaced or len(paragraph) > 1
+        is_resized = abs(line.size - last.size) > 0.15 * last.size
+        if is_spaced or not is_full or is_resized or _cells(last) & _cells(line):
             return False
         if starts_with_number(line.text):
             return self._is_cited(paragraph, line)
@@ -58,7 +59,7 @@ class Breaks:
     def _is_cited(self, paragraph: Sequence[Line], line: Line) -> bool:
         """Whether a number starts the line only because a sentence wrapped there."""
         first, last = paragraph[0], paragraph[-1]
-        is_closed = _CLOSED.search(last.text)
+        is_closed = ends_sentence(last.text)
         # Where first lines hang or are indented, a new clause would show it.
         if len(paragraph) > 1 and abs(self._indent(first) - self._indent(last)) > line.size:
             is_level = abs(self._indent(line) - self._indent(last)) < line.size / 2
@@ -74,10 +75,10 @@ class Breaks:
         last = paragraph[-1]
         shift = self._indent(line) - self._indent(last)
         if len(paragraph) > 1:
-            return abs(shift) < line.size or (shift < 0 and not _CLOSED.search(last.text))
+            return abs(shift) < line.size or (shift < 0 and not ends_sentence(last.text))
         # A first line may be indented, or hang. Under a full stop, only a number or a label hangs.
         hangs = len(last.spans) > 1 or starts_with_number(last.text)
-        return shift < line.size or hangs or not _CLOSED.search(last.text)
+        return shift < line.size or hangs or not ends_sentence(last.text)
 
     def _is_spaced(self, last: Line, line: Line) -> bool:
         size = min(last.size, line.size)
@@ -109,7 +110,7 @@ class Breaks:
         leadings = Counter(
             round((b.baseline - a.baseline) / b.size, 1)
             for a, b in pairwise(self._lines)
-            if a.page == b.page and a.is_above(b) and not _CLOSED.search(a.text)
+            if a.page == b.page and a.is_above(b) and not ends_sentence(a.text)
             if _runs_on(a, b) or _fills(a, b, self._area(a).right)
         )
         # Tables are often set closer than the text, so this is the widest that is common.
@@ -138,14 +139,20 @@ def _fills(last: Line, line: Line, margin: float) -> bool:
     """Whether the first word of `line` would not have fitted after `last`."""
     span = line.spans[0]
     word = match[0] if (match := _UNBREAKABLE.match(span.text)) else ""
-    width = len(word) * (
-        line.size if CHINESE.search(word) else (span.right - span.left) / len(span.text)
-    )
+    if CHINESE.search(word):
+        return last.right + (len(word) + 0.9) * line.size > margin
+    # The word's width is a guess from that of an average letter, so there is some slack.
+    width = len(word) * (span.right - span.left) / len(span.text)
     return last.right + 1.2 * width + 1.5 * line.size > margin
+
+
+def _cells(line: Line) -> set[int]:
+    """Where text starts after a wide gap. Two rows of a table share such a place."""
+    return {round(b.left) for a, b in pairwise(line.spans) if b.left - a.right > 2 * line.size}
 
 
 def _runs_on(last: Line, line: Line) -> bool:
     """Whether the words alone show that a sentence goes on."""
-    if starts_with_number(line.text) or _CLOSED.search(last.text):
+    if starts_with_number(line.text) or ends_sentence(last.text):
         return False
-    return line.text[0].islower() or last.text.endswith(("，", "、"))
+    return line.text[0].islower() or bool(_UNFINISHED.search(last.text[-8:]))

@@ -10,7 +10,7 @@ CHINESE = re.compile(r"[\u2e80-\u2fdf\u3001-\u303f\u3400-\u9fff\uff00-\uffef]")
 _LIGATURES = range(0xFB00, 0xFB07)
 # Fonts use one glyph for a radical and for the character like it, and PDFs may name the radical.
 _RADICALS = range(0x2F00, 0x2FD6)
-_PLAIN = {
+_PLAIN: dict[int, str | int] = {
     **{code: unicodedata.normalize("NFKC", chr(code)) for code in (*_LIGATURES, *_RADICALS)},
     **str.maketrans("⺠⻄⻅⻆⻉⻋⻓⻔⻘⻚⻛⻜⻝⻢⻩⻬⻰", "民西见角贝车长门青页风飞食马黄齐龙"),
     # Symbol and Wingdings, as Word writes their bullets and tick boxes.
@@ -25,8 +25,11 @@ _ACCENTED = re.compile(r"[\xa1-\u024f]")
 
 
 def plain(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
     paired = text.encode("utf_16", "surrogatepass").decode("utf_16", "replace")
-    return paired.translate(_PLAIN)
+    # Composing also turns the Greek question mark, which shares a glyph with it, into a semicolon.
+    return unicodedata.normalize("NFC", paired).translate(_PLAIN)
 
 
 def is_unreadable(line: str) -> bool:

@@ -22,7 +22,7 @@ _PAGE_NUMBER = re.compile(
 )
 _BARE_NUMBER = re.compile(r"(?:[A-Z]-|\[)?(\d{1,4})(?:(?:of|/)\d+|\])?")
 _ROMAN_NUMBER = re.compile(r"-?[ivx]{1,5}-?")
-_OBLIGES = re.compile(r"\b(shall|must|will|may|agrees?|is|are)\b|应|不得|须|有权", re.IGNORECASE)
+_OBLIGES = re.compile(r"\b(shall|must|will|agrees?)\b|应|不得|须|有权", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class _Edge:
     """One of the first or last lines of a page."""
 
     line: Line
+    passage: str
+    """Its text, with that of the lines that are set close to it."""
     is_top: bool
     inset: float
     """Points from the nearest edge of the paper."""
@@ -68,21 +70,20 @@ def _edges(page: Page, is_top: bool) -> Iterator[_Edge]:
         return line.baseline if is_top else page.height - line.baseline
 
     lines = sorted(page.lines, key=inset)[: _EDGE_LINES + 1]
-    zone = _WIDE_MARGIN * page.height
-    # The lines that have a clear gap, or nothing, between them and the page's text.
-    apart = max(
-        (
-            index + 1
-            for index, (line, inner) in enumerate(zip(lines, [*lines[1:], None], strict=False))
-            if index < _EDGE_LINES
-            and inset(line) < zone
-            and (inner is None or inset(inner) - inset(line) > 1.6 * line.size)
-        ),
-        default=0,
-    )
-    for index, line in enumerate(lines[:_EDGE_LINES]):
-        share = inset(line) / page.height
-        yield _Edge(line, is_top, inset(line), share, line.is_level_with(lines[0]), index < apart)
+    groups: list[list[Line]] = []
+    for line in lines:
+        if not groups or inset(line) - inset(groups[-1][-1]) > 1.6 * groups[-1][-1].size:
+            groups.append([])
+        groups[-1].append(line)
+    for group in groups:
+        # The group with the last of these lines may run on into the page.
+        ends = group is not groups[-1] or len(lines) <= _EDGE_LINES
+        is_apart = ends and inset(group[-1]) < _WIDE_MARGIN * page.height
+        downwards = group if is_top else group[::-1]
+        for line in group:
+            passage = " ".join(other.text for other in downwards) if is_apart else line.text
+            share, is_outermost = inset(line) / page.height, line.is_level_with(lines[0])
+            yield _Edge(line, passage, is_top, inset(line), share, is_outermost, is_apart)
 
 
 def _page_numbers(edges: Sequence[_Edge]) -> Iterator[Line]:
@@ -104,33 +105,43 @@ def _page_numbers(edges: Sequence[_Edge]) -> Iterator[Line]:
 def _running(edges: Sequence[_Edge], pages: int, body_size: int) -> Iterator[Line]:
     alike = defaultdict[tuple[bool, str], list[_Edge]](list)
     for edge in edges:
-        if edge.is_apart and not _looks_like_a_term(edge, body_size):
+        if not _looks_like_a_term(edge, body_size):
             alike[edge.is_top, _shape(edge.line.text)].append(edge)
     for group in alike.values():
-        # Alternate pages may have different heads, so the match may be two pages on.
-        repeats = {
-            edge
-            for index, first in enumerate(group)
-            for second in group[index + 1 : index + 3]
-            if _repeats(first, second)
-            for edge in (first, second)
-        }
+        repeats = _repeating([edge for edge in group if edge.is_apart])
         is_usual = len(repeats) >= 0.4 * pages
-        for edge in repeats:
-            if edge.share < _MARGIN or is_usual or edge.line.size < 0.9 * body_size:
-                yield edge.line
+        if group[0].line.size > 1.3 * body_size:
+            # Large type is a title, and stays at least where it first stands.
+            yield from (edge.line for edge in repeats[1:] if is_usual)
+        elif is_usual:
+            # A known head may stand a little lower on one page, or closer to the text.
+            texts = {edge.line.text for edge in repeats}
+            yield from (edge.line for edge in repeats)
+            yield from (
+                e.line for e in group if e.line.text in texts and (e.is_apart or e.share < _MARGIN)
+            )
+        else:
+            yield from (
+                e.line for e in repeats if e.share < _MARGIN or e.line.size < 0.9 * body_size
+            )
+
+
+def _repeating(edges: Sequence[_Edge]) -> list[_Edge]:
+    # The match may be two on, where a line stands twice on a page or pages alternate.
+    pairs = (pair for step in (1, 2) for pair in zip(edges, edges[step:], strict=False))
+    found = {edge for pair in pairs if _repeats(*pair) for edge in pair}
+    return [edge for edge in edges if edge in found]
 
 
 def _looks_like_a_term(edge: _Edge, body_size: int) -> bool:
-    line = edge.line
-    is_sentence = line.text.endswith((".", ";", "。", "；"))
-    if starts_with_number(line.text) and (is_sentence or edge.share > _MARGIN):
-        return line.size > 0.9 * body_size or is_sentence
-    if line.size < 0.95 * body_size:
-        return False
+    is_sentence = edge.passage.endswith((".", ";", "。", "；"))
+    is_numbered = starts_with_number(edge.passage)
+    if edge.line.size < 0.95 * body_size:
+        return is_numbered and is_sentence
+    obliges = bool(_OBLIGES.search(edge.passage))
     if edge.share < _MARGIN:
-        return is_sentence and bool(_OBLIGES.search(line.text))
-    return is_sentence or bool(_OBLIGES.search(line.text)) or line.text.endswith((":", "：", "__"))
+        return is_sentence and (is_numbered or obliges)
+    return is_sentence or is_numbered or obliges or edge.passage.endswith((":", "：", "__"))
 
 
 def _repeats(first: _Edge, second: _Edge) -> bool:

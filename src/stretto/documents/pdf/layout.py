@@ -1,9 +1,13 @@
 """Text and where it stands, in points from the top left of a page that is turned upright."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from stretto.documents.clauses.markers import starts_with_number
+
+BULLET = re.compile(r"[•◦▪■●‣·]\s*")
+TICK_BOX = re.compile(r"[☐☑☒□]|\[ [xX]? ?\]|\[[xX]\]|\( [xX]? ?\)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,10 @@ class Span:
 class Column:
     left: float
     right: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,12 @@ class Line:
     @property
     def size(self) -> float:
         return self._longest.size
+
+    @property
+    def is_marker(self) -> bool:
+        """Whether it is only a number, a bullet or a tick box, whose text is in another line."""
+        is_number = len(self.spans) == 1 and self.spans[0].is_number
+        return is_number or bool(BULLET.fullmatch(self.text) or TICK_BOX.fullmatch(self.text))
 
     def is_level_with(self, other: "Line") -> bool:
         return abs(self.baseline - other.baseline) < self.size / 2

@@ -7,19 +7,20 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from statistics import median
 
-from stretto.documents.lines import joined
+from stretto.documents.lines import joined, separator
 from stretto.documents.outline import Block
-from stretto.documents.pdf.breaks import BULLET, Breaks
-from stretto.documents.pdf.layout import Line, Page
+from stretto.documents.pdf.breaks import Breaks
+from stretto.documents.pdf.layout import BULLET, Line, Page
 from stretto.documents.pdf.order import in_reading_order
 
 _SOFT_HYPHEN = "\xad"
 _WORD = re.compile(r"[a-z]+")
 _PAIR = re.compile(r"(?<![a-z])(?=([a-z]+-[a-z]+))")
 _BROKEN = re.compile(r"(?<![A-Za-z])([A-Za-z]+)-\n([A-Za-z]+)")
-_KEEP_HYPHEN = frozenset(
-    "non self third cross well one two twenty thirty forty sixty ninety".split()
+_STARTS_COMPOUNDS = frozenset(
+    "non self third cross well twenty thirty forty fifty sixty seventy eighty ninety".split()
 )
+_ENDS_COMPOUNDS = frozenset("free based related party term year month day up in out of".split())
 _FOOTNOTE = re.compile(r"(\d{1,2}|[*†]{1,3}) ?(?=[A-Z\u3400-\u9fff])")
 
 
@@ -79,9 +80,10 @@ def _ended(line: str, following: str, vocabulary: Set[str]) -> str:
     """The line, as it stands before the next one in running text."""
     if line.endswith(_SOFT_HYPHEN):
         return line
-    if broken := _BROKEN.search(f"{line[-40:]}\n{following[:40]}"):
+    broken = _BROKEN.search(f"{line[-40:]}\n{following[:40]}")
+    if broken and not separator(line, following):
         return line if _is_compound(broken[1], broken[2], vocabulary) else line[:-1]
-    return joined(line, following).removesuffix(following)
+    return line + separator(line, following)
 
 
 def _is_compound(head: str, tail: str, vocabulary: Set[str]) -> bool:
@@ -93,4 +95,5 @@ def _is_compound(head: str, tail: str, vocabulary: Set[str]) -> bool:
         return True
     if head + tail in vocabulary:
         return False
-    return head in _KEEP_HYPHEN or (head in vocabulary and tail in vocabulary)
+    is_word = head in vocabulary and len(head) > 3
+    return head in _STARTS_COMPOUNDS or tail in _ENDS_COMPOUNDS or (is_word and tail in vocabulary)

@@ -61,7 +61,9 @@ def pictured(pages: Sequence[Page], artworks: Sequence[Artwork]) -> Iterator[Unr
         if is_scan and count <= _STAMP:
             yield Unread("scanned", page.number)
         # Some scanners put their OCR under the image, in place of making it invisible.
-        elif 0.15 < share < 0.8 or artwork.outlined_letters > 1000:
+        elif (
+            share > 0.15 and not (share > 0.8 and count > 4 * _STAMP)
+        ) or artwork.outlined_letters > 1000:
             yield Unread("picture", page.number)
 
 
