@@ -65,3 +65,7 @@ def test_a_published_nda_has_its_eleven_sections(shared_data):
     clauses = clauses_of(read_markdown(text).blocks)
     assert [each.number for each in clauses] == ["", *map(str, range(1, 12))]
     assert clauses[9].heading == "Governing Law and Jurisdiction"
+
+
+def test_text_nested_too_deep_for_the_parser_is_still_read():
+    assert "Fees are due." in read_markdown("> " * 50 + "Fees are due.").blocks[0].text

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from typing import TYPE_CHECKING
 
 from stretto.documents.clauses.headings import is_title
-from stretto.documents.clauses.markers import starts_with_number
+from stretto.documents.clauses.markers import Rank, marker_at, starts_with_number
 from stretto.documents.lines import ends_sentence, separator
 from stretto.documents.outline import Block, Source
 from stretto.documents.plain import read_plain
@@ -15,6 +15,7 @@ from stretto.documents.plain import read_plain
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
+_DEEPEST = 20
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,20})\]: ?")
 _BREAKING = set("p div br li tr table ul ol blockquote hr h1 h2 h3 h4 h5 h6 summary".split())
 _WITHIN_LINE = set(
@@ -27,8 +28,11 @@ def read_markdown(text: str) -> Source:
     from markdown_it import MarkdownIt
 
     # Without `reference`, a line such as "[Customer]: Acme" would be a link's target, and vanish.
-    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
+    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("table")
     tokens = parser.disable(["reference", "code"]).parse(text)
+    if any(token.level >= _DEEPEST - 1 for token in tokens):
+        # The parser drops what is nested deeper, and says nothing.
+        return read_plain(text)
     return Source(tuple(_blocks(tokens)))
 
 
@@ -93,15 +97,18 @@ def _unwrapped(text: str) -> list[str]:
     paragraphs: list[list[str]] = []
     last = ""
     for line in filter(None, (" ".join(line.split()) for line in text.split("\n"))):
-        may_end = (
-            ends_sentence(last) or is_title(last) or (len(last) < 40 and starts_with_number(last))
-        )
-        if not last or _FOOTNOTE.match(line) or (may_end and starts_with_number(line)):
+        if not last or _FOOTNOTE.match(line) or (_may_end(last) and starts_with_number(line)):
             paragraphs.append([line])
         else:
             paragraphs[-1] += [separator(last, line), line]
         last = line
     return ["".join(parts) for parts in paragraphs]
+
+
+def _may_end(line: str) -> bool:
+    marker = marker_at(line)
+    is_short_item = marker is not None and marker.rank is Rank.ITEM and len(line) < 40
+    return is_short_item or ends_sentence(line) or is_title(line[marker.end if marker else 0 :])
 
 
 class _Shown(HTMLParser):

@@ -24,6 +24,11 @@ def test_paragraphs_belong_to_the_number_before_them_but_signatures_do_not():
     ]
 
 
+@pytest.mark.parametrize("line", ["（以下无正文）", "（下接签署页）", "甲方：某公司（盖章）"])
+def test_chinese_signatures_end_the_last_article(line):
+    assert outline("第一条 甲方付款。", line) == [("第一条", None, "甲方付款。"), ("", None, line)]
+
+
 def test_words_that_close_a_list_belong_to_the_clause_that_opened_it():
     assert outline("1. If it:", "(a) is late; or", "(b) fails,", "it pays.", "2. It ends.") == [
         ("1", None, "If it:"),
@@ -71,7 +76,7 @@ def test_footnotes_and_text_boxes_interrupt_nothing():
         ("1. Entire agreement. This is all.", "Entire agreement"),
         ("1. WAIVER The waiver of one breach is of no other.", "WAIVER"),
         ("第七条 违约责任 违约方应当赔偿对方的损失。", "违约责任"),
-        ("1. Customer pays. Provider delivers.", ""),
+        ("1. The Customer pays. The Provider delivers.", ""),
         ("1. IN NO EVENT SHALL IT BE LIABLE. That is all.", ""),
         ("1. NO REFUNDS.", ""),
     ],

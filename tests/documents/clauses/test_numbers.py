@@ -17,23 +17,38 @@ def numbers_of(markers):
 @pytest.mark.parametrize(
     ("typed", "cited"),
     [
-        ("7.|7.1|(a)|(i)|(ii)|(b)|7.1.1|7.2.|8.", "7|7.1|7.1(a)|7.1(a)(i)|7.1(a)(ii)|7.1(b)|7.1.1|7.2|8"),
+        (
+            "7.|7.1|(a)|(i)|(ii)|(b)|7.1.1|7.2.|8.",
+            "7|7.1|7.1(a)|7.1(a)(i)|7.1(a)(ii)|7.1(b)|7.1.1|7.2|8",
+        ),
         ("1|1.1|a)|b)|2", "1|1.1|1.1(a)|1.1(b)|2"),
-        ("ARTICLE IV|section 4.01|A.|B.", "Article IV|Section 4.01|Section 4.01(A)|Section 4.01(B)"),
+        (
+            "ARTICLE IV|section 4.01|A.|B.",
+            "Article IV|Section 4.01|Section 4.01(A)|Section 4.01(B)",
+        ),
         ("§ 1|§2|(1)", "§ 1|§ 2|§ 2(1)"),
         ("Clause 1:|CLAUSE TWO -", "Clause 1|Clause TWO"),
         ("A.|B.|1.|2.", "A|B|1|2"),
         ("(1)|(2)|1.|1.1", "(1)|(2)|1|1.1"),
         ("1.|1.1|1.|2.|1.2|2.", "1|1.1|1.1(1)|1.1(2)|1.2|2"),
         ("1.|1.1|1.|2.|2.1", "1|1.1|1.1(1)|2|2.1"),
-        ("1.|Exhibit A|1.|1.1|(a)|ANNEX 2|1.", "1|Exhibit A|Exhibit A 1|Exhibit A 1.1|Exhibit A 1.1(a)|Annex 2|Annex 2 1"),
+        (
+            "1.|Exhibit A|1.|1.1|(a)|ANNEX 2|1.",
+            "1|Exhibit A|Exhibit A 1|Exhibit A 1.1|Exhibit A 1.1(a)|Annex 2|Annex 2 1",
+        ),
         ("1.|Schedule 1|Schedule 2|2.|2.1", "1|Schedule 1|Schedule 2|2|2.1"),
-        ("Article I|Section 1|Article II|Section 1", "Article I|Section 1|Article II|Article II Section 1"),
-        ("第一章|第一条|（一）|(二)|1、|（1）|①", "第一章|第一条|第一条（一）|第一条（二）|第一条（二）1|第一条（二）1（1）|第一条（二）1（1）①"),
+        (
+            "Article I|Section 1|Article II|Section 1",
+            "Article I|Section 1|Article II|Article II Section 1",
+        ),
+        (
+            "第一章|第一条|（一）|(二)|1、|（1）|①",
+            "第一章|第一条|第一条（一）|第一条（二）|第一条（二）1|第一条（二）1（1）|第一条（二）1（1）①",
+        ),
         ("第一章|第一条|第二章|第二条|附件一|一、", "第一章|第一条|第二章|第二条|附件一|附件一 一"),
         ("１．|１．１|（ａ）|２．", "1|1.1|1.1（a）|2"),
     ],
-)  # fmt: skip
+)
 def test_typed_numbers_are_cited_in_full(typed, cited):
     assert numbers_of(typed) == cited
 

@@ -14,7 +14,7 @@ class Citations:
         self._given: set[str] = set()
 
     def of(self, marker: Marker, outer: Draft | None, title: Draft | None) -> tuple[str, str]:
-        """The number, inside a numbered clause or under a title, and the scope that it passes on."""
+        """The number, inside a clause or under a title, and the scope that it passes on."""
         if marker.rank is Rank.SCHEDULE:
             return marker.cited, marker.cited
         if outer:

@@ -7,8 +7,8 @@ from stretto.documents.lines import HAN
 SIGNATURES = re.compile(
     r"(?![a-z])(?i:in witness where?of|as witness\b|(?:signed|executed) (?:by|for and|as a deed)"
     r"|[\[(](?:signatures?|remainder of)\b|signatures?:?$|agreed and accepted|accepted and agreed)"
-    r"|By: ?(?:_|/s/|$)|[（(【]?(?:以下|本页)无正文"
-    r"|[甲乙丙]方[^，。]{0,12}(?:[盖签公]章|签[字名])[)）:：]"
+    r"|By: ?(?:_|/s/|$)|[（(【]?(?:以下|本页|下接)[^，。]{0,12}(?:无正文|签[署字章]页)"
+    r"|[甲乙丙]方(?=[：:（(盖签])[^，。]{0,40}(?:[盖签公]章|签[字名])[)）:：]"
 )
 NAME_OF_CONTRACT = re.compile(r"(?:合同|协议)书?$|\b(?:AGREEMENT|ADDENDUM|CONTRACT)$")
 _SMALL_WORDS = set(
@@ -18,6 +18,7 @@ _SMALL_WORDS = set(
 _VERB = re.compile(
     r"(?i)\b(?:shall|will|must|may|is|are|means|agrees?|has|hereby|whereas)\b|应当|不得|有权|同意|[□☐_]"
 )
+_TICK_BOX = re.compile(r"\[[\sxX]*\]")
 _SUBJECT = re.compile(r"(?:The|This|These|Each|Either|Neither|Both|All|It|We|You|They) ")
 _RUN_IN = re.compile(r"(.{2,120}?)(?:(?<!\b[A-Z])\.(?:\s|$)|:(?:\s|$)|\s[-–—]+\s|[：。])")
 _CAPITALS = re.compile(r"([A-Z][A-Z ,;&/'’-]{3,120}) (?=[A-Z][a-z])")
@@ -25,7 +26,7 @@ _CHINESE_RUN_IN = re.compile(r"【[^】]{1,20}】|[\u3400-\u9fff、]{2,10}(?=[�
 
 
 def is_title(text: str) -> bool:
-    if not 1 < len(text) <= 120 or _VERB.search(text) or text[-1] in ",;" or text[0] == "[":
+    if not 1 < len(text) <= 120 or _VERB.search(text) or text[-1] in ",;" or _TICK_BOX.match(text):
         return False
     if HAN.search(text):
         return len(text) <= 24 and not re.search("[，。；：:]", text)

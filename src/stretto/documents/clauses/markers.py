@@ -71,8 +71,8 @@ _DATE_OR_AMOUNT = re.compile(
 )
 _PERIOD = re.compile(r"\(\d+\) (?:(?:business|calendar|working) )?(?:hour|day|week|month|year)s?\b")
 _REFERENCE = re.compile(
-    r"(?:\(\w{1,4}\) ?){0,4}(?:[,;)），。]|(?:of|and|or|to|through|above|below|here\w+|shall|will|is"
-    r"|are|does|applies|sets|in)\b)"
+    r"(?:\(\w{1,4}\) ?){0,4}(?:[,;)），。]"
+    r"|(?:of|and|or|to|through|above|below|here\w+|shall|will|is|are|does|applies|sets|in)\b)"
     r"|(?<!\s)(?:[的之和或至及中]|所[述列称]|[规约]定的|第.{1,4}[条款项])"
 )
 

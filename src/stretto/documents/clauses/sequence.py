@@ -153,7 +153,8 @@ def _listed(levels: Levels, new: Level, after_break: bool) -> Iterator[Step]:
         yield cost, (*levels[:at], new._replace(carried=inner))
     usual = _usual_place(levels, new)
     for at in dict.fromkeys([usual, len(levels)] if is_first else [usual]):
-        if at < _DEEPEST:
+        # Only the file's own levels can show a list inside two others of its kind.
+        if at < _DEEPEST and (new.depth or len(alike) < 2):
             cost = _cost_of_opening(levels[:at], new) + UNUSUAL * (at != usual)
             # Directly inside its own kind, a list is less likely than one that starts again.
             cost += UNUSUAL * (any(each < at for each in alike) + 2 * (at - 1 in alike))
