@@ -163,6 +163,9 @@ def rejected(data):
         for change in root.findall(f".//*[@{W}author='Stretto']"):
             if change.tag == W + "ins":
                 change.tag = W + "del"
+            elif change.tag == W + "pPrChange":
+                properties = change.getparent()
+                properties[:] = [*change[0], *properties.iterchildren(W + "rPr", W + "sectPr")]
             elif change.tag == W + "del":
                 change.tag = W + "ins"
                 for text in change.iter(W + "delText", W + "delInstrText"):

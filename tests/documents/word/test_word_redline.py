@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stretto.documents.clauses import clauses_of
 from stretto.documents.outline import Clause, Document, Edit
 from stretto.documents.word import read_word, redline
 from tests.support.word_files import (
@@ -100,6 +101,12 @@ def test_only_what_differs_is_marked_but_a_rewrite_is_one_change(old, new, expec
     result = marked(paragraph(old), edit(old, new))
     assert changes(result) == expected
     assert texts(result) == [new]
+
+
+def test_small_changes_at_both_ends_of_a_long_paragraph_stay_small():
+    middle = " ".join(f"term{number}" for number in range(1_500))
+    result = marked(paragraph(f"All {middle} end"), edit(f"All {middle} end", f"No {middle} stay"))
+    assert changes(result) == ["-All", "+No", "-end", "+stay"]
 
 
 def test_new_text_looks_like_the_text_it_replaces_and_the_comment_covers_it():
@@ -204,24 +211,22 @@ def test_a_clause_is_found_after_its_typed_number_and_beside_its_twin():
 
 
 @pytest.mark.parametrize(
-    "ending", [[], ["IN WITNESS WHEREOF"], ["（以下无正文）"], ["Schedule 1", "1. Prices"]]
+    "ending",
+    [
+        [],
+        ["IN WITNESS WHEREOF"],
+        ["（下接签署页）"],
+        ["Schedule 1", "1. Prices are fixed."],
+        ["Data Addendum", "1. Data is kept."],
+    ],
 )
 def test_a_new_clause_follows_the_last_numbered_one(ending):
     body = [paragraph("Law.", number=(1, 0)), paragraph("More."), *map(paragraph, ending)]
     original = word_file(*body, numbering=NUMBERING)
-    clauses = [
-        Clause(
-            id=1,
-            number="1",
-            text="\n".join(["Law.", "More.", *ending[:1]]),
-            blocks=tuple(range(len(body)))[:3],
-        )
-    ]
-    clauses += [Clause(id=2, number="1", text="Prices", blocks=(3,)) for _ in ending[1:]]
     edits = [edit("", "Audit.", None, "A"), edit("", "Data.", None, "B"), edit("", "", None, "C")]
-    result = redline(document_of(*clauses), edits, original)
+    result = redline(document_of(*clauses_of(blocks(original))), edits, original)
     assert texts(result) == ["1. Law.", "More.", "Audit.", "Data.", *ending]
-    assert texts(rejected(result)) == texts(original)
+    assert blocks(rejected(result)) == blocks(original)
     assert comments(result) == {"A": "Audit.", "B": "Data.", "C": "Law."}
 
 

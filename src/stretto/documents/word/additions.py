@@ -9,13 +9,12 @@ from stretto.documents.word.passage import Passage
 from stretto.documents.word.revisions import inserted_run, revision, track_mark
 
 ATTACHMENT = re.compile(
-    r"(?i)(schedule|exhibit|annex(ure)?|appendix|attachment)\b( ?\w{1,4})?\s*($|[-–—:.(])"
-    r"|(SCHEDULE|EXHIBIT|ANNEX|APPENDIX)\s\w{1,4}\s|附[件录表]\s*\w{0,3}($|[\s:：、.])"
+    r"(?i)\b(schedule|exhibit|annex(ure)?|appendix|attachment|addendum)\b|附[件录表]|补充协议"
 )
 SIGNING = re.compile(
-    r"(?i)\W*(in witness|as witness|signed (by|for|on)|executed (as|by)|signature|by:"
-    r"|(the )?remainder of (this |the )?page|(以下|本页)无正文|签[署字章]页"
-    r"|[甲乙]方.{0,12}[盖签公][章字名])"
+    r"(?i)\W{0,9}(in witness|as witness|signed (by|for|on)|executed (as|by)|signature|by:"
+    r"|(the )?remainder of (this |the )?page|.{0,12}(无正文|签[署字章]页)"
+    r"|[甲乙]方.{0,40}[（(](签[名字章]|[盖公]章))"
 )
 
 
@@ -23,17 +22,16 @@ def end_of_terms(document: Document, passages: list[Passage]) -> Passage:
     """The end of the last numbered clause that comes before any schedule and the signatures."""
     last, numbered, closed = None, False, False
     for clause in document.clauses:
-        if numbered and ATTACHMENT.match(clause.number):
+        is_attached = bool(ATTACHMENT.search(clause.number))
+        if numbered and is_attached:
             break
         if clause.number:
-            numbered, closed = True, False
+            numbered, closed = not is_attached, False
         elif numbered and clause.parent is None:
             closed = True
         for position, passage in enumerate(passages[at] for at in clause.blocks):
-            text, opens = passage.text.strip(), bool(clause.number) and position == 0
-            if numbered and not opens and ATTACHMENT.match(text) and last:
-                return last
-            closed = closed or (bool(last) and not opens and bool(SIGNING.match(text)))
+            opens = last is None or (clause.number and position == 0)
+            closed = closed or bool(not opens and SIGNING.match(passage.text))
             if not closed and passage.anchor is None:
                 last = passage
     return last or passages[-1]

@@ -12,8 +12,9 @@ TOKEN = re.compile(rf"\d+(?:[.,]\d+)+|[^\W{IDEOGRAPHS}]+(?:['’][a-z]+)?|.", re
 SENTENCE_END = re.compile(r"[.!?;]\s|[。！？；]")
 BRIDGE = 3
 """Two changes become one unless this many words, or Chinese characters, stand between them."""
-MAX_TOKENS = 2_000
-"""A longer stretch is replaced whole, since comparing takes quadratic time."""
+EXACT_TOKENS = 600
+MAX_TOKENS = 8_000
+"""Comparing takes quadratic time, so a long stretch is compared roughly, and a longer one not."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ def _kept(before: list[str], after: list[str]) -> list[tuple[int, int, int]]:
     old, new = before[head : len(before) - tail], after[head : len(after) - tail]
     inner = []
     if max(len(old), len(new)) <= MAX_TOKENS:
-        matches = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+        matches = SequenceMatcher(
+            None, old, new, autojunk=len(new) > EXACT_TOKENS
+        ).get_matching_blocks()
         inner = [(head + i, head + j, n) for i, j, n in matches if _words(old[i : i + n]) >= BRIDGE]
     kept = [(0, 0, head), *inner, (len(before) - tail, len(after) - tail, tail)]
     return [kept[0], *_outside_rewrites(kept, before), kept[-1]]

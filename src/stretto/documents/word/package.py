@@ -96,6 +96,9 @@ def _as_plain_document(archive: zipfile.ZipFile) -> io.BytesIO:
     names = {f"/{folded}": f"/{member.filename}" for folded, member in members.items()}
     with zipfile.ZipFile(copy, "w") as plain:
         for member in members.values():
+            # Word knows no other method, and zipfile unpacks the others without a limit.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise zipfile.BadZipFile(member.filename)
             with archive.open(member) as packed:
                 # The size that was checked is only a claim, so no more than that is unpacked.
                 content = packed.read(member.file_size)
