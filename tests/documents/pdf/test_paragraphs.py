@@ -67,6 +67,12 @@ def test_a_hyphen_at_a_lines_end_stays_only_if_it_is_spelling(head, tail, word):
     assert texts_of(page)[0] == f"{start} {word} rights."
 
 
+def test_a_long_text_that_breaks_no_words_keeps_its_hyphens():
+    words = " ".join(f"{a}a{b}o{c}" for a in "bcdfghjk" for b in "lmnprstv" for c in "bcdfghjk")
+    page = lines(["The Customer shall not, whether alone or with any other person, re-", "export."])
+    assert texts_of(page + prose(words, y=200))[0].endswith(" re-export.")
+
+
 def test_ligatures_are_spelled_out_and_bullets_dropped():
     assert texts_of(lines(["• Conﬁdential files", "• proﬁts"])) == ["Confidential files", "profits"]
 
@@ -141,3 +147,10 @@ def test_a_filled_field_is_read_in_its_line():
         "The fee is USD 900 a month.",
         TERM,
     ]
+
+
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_a_list_that_is_run_into_a_sentence_stays_in_it(indent):
+    first = "6.1 Each party warrants that: (a) it has the power to sign this agreement;"
+    second = "(b) it is solvent; and (c) it obeys the law."
+    assert texts_of(lines([indent + first, second])) == [f"{first} {second}"]

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from stretto.documents.clauses.markers import starts_with_number
+from stretto.documents.clauses.markers import marker_at, starts_with_number
 from stretto.documents.lines import ends_sentence
 from stretto.documents.pdf.characters import CHINESE
 from stretto.documents.pdf.layout import BULLET, TICK_BOX, Column, Line, Page
@@ -13,6 +13,9 @@ from stretto.documents.pdf.layout import BULLET, TICK_BOX, Column, Line, Page
 # No paragraph ends with one of these.
 _UNFINISHED = re.compile(r"(\b(the|an|of|any|such|this|in|under|with)|[，、])$")
 _UNBREAKABLE = re.compile(r"[\u3400-\u9fff][，。；：、）》”]*|[（《“]?[^\s\u3400-\u9fff-]*-?")
+_RUN_IN_ITEM = re.compile(r"(?<= )\(\w{1,4}\) ")
+_RUN_IN_FROM = 10
+"""An item nearer to the start than this is the paragraph's own number, as in "7.1 (a)"."""
 _NEARBY = 4
 
 
@@ -46,11 +49,10 @@ class Breaks:
         is_spaced = not turns and self._is_spaced(last, line)
         if len(paragraph) == 1 and last.is_marker:
             return not is_spaced and not starts_with_number(line.text)
-        is_full = _fills(last, line, self._margin(index))
         if _runs_on(last, line):
-            return is_full or not is_spaced or len(paragraph) > 1
+            return not is_spaced or len(paragraph) > 1 or self._wraps_before(index)
         is_resized = abs(line.size - last.size) > 0.15 * last.size
-        if is_spaced or not is_full or is_resized or _cells(last) & _cells(line):
+        if is_spaced or is_resized or _cells(last) & _cells(line) or not self._wraps_before(index):
             return False
         if starts_with_number(line.text):
             return self._is_cited(paragraph, line)
@@ -59,16 +61,20 @@ class Breaks:
     def _is_cited(self, paragraph: Sequence[Line], line: Line) -> bool:
         """Whether a number starts the line only because a sentence wrapped there."""
         first, last = paragraph[0], paragraph[-1]
-        is_closed = ends_sentence(last.text)
-        # Where first lines hang or are indented, a new clause would show it.
-        if len(paragraph) > 1 and abs(self._indent(first) - self._indent(last)) > line.size:
-            is_level = abs(self._indent(line) - self._indent(last)) < line.size / 2
-            return is_level and not (is_closed and self._indent(first) < self._indent(last))
-        is_level_with_number = abs(self._indent(line) - self._indent(first)) < line.size / 2
-        if first.spans[0].is_number and is_level_with_number and line.spans[0].is_number:
+        is_closed, is_set_apart = ends_sentence(last.text), line.spans[0].is_number
+        hang = (self._indent(last) - self._indent(first)) / line.size
+        shift = (self._indent(line) - self._indent(last)) / line.size
+        if abs(hang) > 1:
+            # Where first lines hang or are indented, a new clause would start as they do.
+            return abs(shift) < 0.5 and not (is_closed and hang > 0)
+        if not is_set_apart and line.text[0] == "(":
+            opens_list = shift < -1 and last.text.endswith(":")
+            if opens_list or _is_next_item(paragraph, line):
+                return True
+        is_like_first = abs(shift) < 0.5 and len(paragraph) == 1 and starts_with_number(first.text)
+        # An item may end without a stop, and in Chinese no small letter shows a sentence going on.
+        if is_like_first and (is_set_apart or CHINESE.match(line.text[-1])):
             return False
-        if CHINESE.match(line.text[-1]) and is_level_with_number and starts_with_number(first.text):
-            return len(paragraph) > 1 and not is_closed
         return not is_closed and self._is_aligned(paragraph, line)
 
     def _is_aligned(self, paragraph: Sequence[Line], line: Line) -> bool:
@@ -90,9 +96,11 @@ class Breaks:
     def _indent(self, line: Line) -> float:
         return line.left - self._area(line).left
 
-    def _margin(self, index: int) -> float:
-        """Where the line before this one had to wrap. A cell or a quotation has its own margin."""
-        last = self._lines[index - 1]
+    def _wraps_before(self, index: int) -> bool:
+        """Whether the line before this one was full. A cell or a quotation has its own margin."""
+        last, line = self._lines[index - 1 : index + 1]
+        if _fills(last, line, self._area(last).right):
+            return True
         nearby = self._lines[max(index - _NEARBY, 0) : index + _NEARBY]
         wraps = [
             a.right
@@ -103,7 +111,7 @@ class Breaks:
             and not self._is_spaced(a, b)
             if abs(b.left - last.left) < last.size or a is last
         ]
-        return max(wraps, default=self._area(last).right)
+        return bool(wraps) and _fills(last, line, max(wraps))
 
     def _usual_leading(self) -> float:
         """The distance between a paragraph's lines, in ems."""
@@ -144,6 +152,19 @@ def _fills(last: Line, line: Line, margin: float) -> bool:
     # The word's width is a guess from that of an average letter, so there is some slack.
     width = len(word) * (span.right - span.left) / len(span.text)
     return last.right + 1.2 * width + 1.5 * line.size > margin
+
+
+def _is_next_item(paragraph: Sequence[Line], line: Line) -> bool:
+    """Whether the line goes on with a list whose items are run into the sentence."""
+    text = " ".join(earlier.text for earlier in paragraph[-_NEARBY:])
+    starts = [item.start() for item in _RUN_IN_ITEM.finditer(text, _RUN_IN_FROM)]
+    if (
+        not starts
+        or not (before := marker_at(text, starts[-1]))
+        or not (item := marker_at(line.text))
+    ):
+        return False
+    return any((style, (path[0] + 1,)) in item.readings for style, path in before.readings)
 
 
 def _cells(line: Line) -> set[int]:

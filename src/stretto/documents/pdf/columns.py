@@ -52,7 +52,7 @@ def _columns(band: Sequence[Line], gutter: float) -> list[Line]:
     # Columns are drawn one after the other, or line by line. Anything between is table cells.
     switches = sum((a.left > gutter) != (b.left > gutter) for a, b in pairwise(halves))
     is_line_by_line = switches >= len(sides[1]) and _is_prose(sides[1], right)
-    has_gutter = band[0].size < right.left - left.right < 0.35 * left.width
+    has_gutter = 0.7 * band[0].size < right.left - left.right < 0.35 * left.width
     if not (has_gutter and _is_prose(sides[0], left) and (switches <= 2 or is_line_by_line)):
         return []
     right = Column(right.left, max(right.right, right.left + 0.95 * left.width))

@@ -116,7 +116,8 @@ class _Glyphs:
         return x * self._cos + y * self._sin, x * self._sin - y * self._cos
 
     def _is_on_page(self, word: _Word) -> bool:
-        return -word.size < word.baseline < self._height + word.size
+        is_across = word.right > 0 and word.left < self._width
+        return not word.is_upright or (is_across and 0 < word.baseline < self._height + word.size)
 
     def _spans(self, row: list[_Word]) -> Iterator[Span]:
         start, parts = 0, []

@@ -45,8 +45,8 @@ def _with_strays_placed(lines: list[Line]) -> list[Line]:
 def _stands_alone(line: Line, neighbours: Sequence[Line]) -> bool:
     """Whether the lines drawn before and after it are not of one paragraph with it."""
     return not any(
-        abs(line.left - other.left) < line.size
-        and 0 < abs(line.baseline - other.baseline) < 1.5 * line.size
+        (line.is_above(other) or other.is_above(line))
+        and abs(line.baseline - other.baseline) < 1.5 * line.size
         for other in neighbours
     )
 
