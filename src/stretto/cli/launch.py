@@ -29,6 +29,7 @@ from stretto.cli.prints import users_prints
 from stretto.cli.terminal import command_line, question_lines, tell
 from stretto.coordination.prompting import at_a_terminal
 from stretto.core.run import THE_RUN
+from stretto.runtime.ids import require_run_id
 from stretto.runtime.shadows import DRAIN_SECONDS
 from stretto.store.database import IN_MEMORY
 from stretto.store.store import Store, locate
@@ -37,6 +38,7 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 Format = Literal["text", "json", "markdown", "sarif", "github", "gitlab"]
+ContractFormat = Literal["text", "json", "markdown", "html"]
 
 
 class Launch(BaseModel, frozen=True):
@@ -96,6 +98,10 @@ class Invocation:
             try:
                 with users_prints(self.format):
                     runner.run(self._refuse_another_launch(runtime._store, flow))
+                    # The runtime checks these too, but only once the model has been loaded.
+                    require_run_id(self.run_id)
+                    if self.launch.reuse:
+                        runner.run(runtime._store.run(self.launch.reuse))
                     if calls_model:
                         runner.run(
                             model.prepare()

@@ -23,6 +23,7 @@ app = App(
 )
 app.command("stretto.cli.review:review", help="Review code with a team of agents.")
 app.command("stretto.cli.feedback:feedback", help="Record whether a finding was taken up.")
+app.command("stretto.cli.contract:contract", help="Review a contract, and propose amendments.")
 app.command("stretto.cli.build:build", help="Turn a requirement into a tested commit.")
 app.command("stretto.cli.run:run", help="Run a team of your own.")
 app.command("stretto.cli.init:init", help="Write a starter team file.")

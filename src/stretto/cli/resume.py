@@ -7,21 +7,22 @@ import sys
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
 from stretto import RunRefused, UsageError
-from stretto.cli import build, review, run
+from stretto.cli import build, contract_run, review, run
 from stretto.cli.exit_codes import Exit
-from stretto.cli.launch import Format, Invocation, Launch
+from stretto.cli.launch import ContractFormat, Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
 from stretto.cli.prints import users_prints
 from stretto.cli.targets import load_target
 from stretto.cli.terminal import command_line
 from stretto.core import Schema, explain
-from stretto.store.store import Store
+from stretto.store.store import Store, locate
 from stretto.teams.build import Order
+from stretto.teams.contract import Matter
 from stretto.teams.review import Change
 
 
@@ -29,7 +30,7 @@ def resume(
     run: str,
     /,
     *,
-    format: Format = "text",
+    format: Literal[Format, ContractFormat] = "text",
     exit_zero: review.ExitZero = False,
     sarif: Path | None = None,
     store: StoreOption = None,
@@ -60,6 +61,14 @@ def resume(
             ),
         }
     )
+    if launch.target == contract_run.TARGET:
+        if sarif or format not in ("text", "json", "markdown", "html"):
+            raise UsageError("A contract review is written as text, json, markdown or html.")
+        _require_own_files(run, store, launch)
+        matter = Schema[Matter](Matter).read(stored_input)
+        return contract_run.conduct(run, store, launch, matter, format, exit_zero)
+    if format == "html":
+        raise UsageError("Only a contract review can be written as HTML. Choose text or json.")
     invocation = Invocation(run, store, launch, format)
     if launch.target == review.TARGET:
         powers = [
@@ -85,6 +94,21 @@ def resume(
             )
         return build.conduct(invocation, Schema[Order](Order).read(stored_input))
     return _resume_flow(invocation, stored_input)
+
+
+def _require_own_files(run: str, store: str | None, launch: Launch) -> None:
+    """That the files which a contract review names can be trusted, and can still be written."""
+    delivery, place = contract_run.delivery_of(launch), Path(locate(store))
+    again = f"Repeat your contract command, with --id {run}."
+    if (delivery.html or delivery.redline) and _is_shared(place):
+        raise RunRefused(
+            f"Another user can write to the store {place}, so the files that it names are not "
+            f"written. {again}"
+        )
+    try:
+        delivery.require_room()
+    except UsageError as error:
+        raise UsageError(f"{error}\n{again}") from None
 
 
 def _resume_flow(invocation: Invocation, stored_input: str) -> Exit:

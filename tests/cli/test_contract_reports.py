@@ -1,0 +1,105 @@
+import json
+import re
+
+import lxml.html
+import pytest
+from markdown_it import MarkdownIt
+from rich.cells import cell_len
+
+from stretto import Result, Status, Usage
+from stretto.cli.contract_reports.json_report import json_report
+from stretto.cli.contract_reports.markdown import markdown_report
+from stretto.cli.contract_reports.outline import print_outline
+from stretto.cli.contract_reports.text import print_report
+from stretto.cli.terminal import as_json
+from stretto.teams.contract.views.page import html_page
+from tests.support.contract_reports import UNLIMITED, blank_report, full_report, report_saying
+
+HOSTILE = "\x1b[2J[red]<img src=x> **a** [b](http://c.test) `d`"
+
+
+def rendered(markdown):
+    return lxml.html.fromstring(MarkdownIt().render(markdown))
+
+
+def as_document(report):
+    return json.loads(as_json(json_report(report, Result("r", Status.DEGRADED, [], Usage()))))
+
+
+@pytest.fixture
+def shown(capsys):
+    """What a reader of the format sees."""
+
+    def show(format, report):
+        if format == "text":
+            print_report(report, [], "Run r")
+            return capsys.readouterr().out
+        if format == "markdown":
+            return rendered(markdown_report(report, [], "Run r")).text_content()
+        if format == "html":
+            return lxml.html.fromstring(html_page(report)).body.text_content()
+        return str(as_document(report))
+
+    return show
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html", "json"])
+@pytest.mark.parametrize(("language", "words"), [("en", "legal advice"), ("zh", "不构成法律意见")])
+def test_each_format_says_once_that_it_is_not_legal_advice(shown, format, language, words):
+    assert shown(format, full_report(language)).count(words) == 1
+
+
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_a_written_report_tells_everything_once_and_in_order(shown, format):
+    text = shown(format, full_report())
+    landmarks = [
+        *("Do not sign as drafted", "4 findings (1 critical, 1 high, 1 medium, 1 low)"),
+        *("1.1, p. 1", "Why no cap matters.", "You", "A cap of a year's fees.", "It is usual"),
+        *("limited to a year's fees", "GDPR Article 28", "No amendment was drafted."),
+        *("Missing clauses", "English law governs.", "Minor points", "Why renewal matters."),
+        *("In your favour", "Exclusivity", "--thorough", "pages 4–6, 9", "read as accepted"),
+    ]
+    assert re.findall("|".join(map(re.escape, landmarks)), text) == landmarks
+    assert UNLIMITED in text
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_a_chinese_report_has_no_english_of_ours(shown, format):
+    text = shown(format, report_saying("甲方", "zh"))
+    assert set(re.findall("[A-Za-z]{2,}", text)) <= {"Run", "Stretto"}
+
+
+def test_the_terminal_shows_codes_and_markup_as_text(shown):
+    text = shown("text", report_saying(HOSTILE))
+    assert "\x1b" not in text
+    assert "\\x1b[2J[red]<img src=x>" in text
+
+
+def test_the_terminal_wraps_chinese_without_starting_a_line_with_punctuation(shown):
+    lines = shown("text", report_saying("乙方应赔偿，" * 40, "zh")).splitlines()[1:]
+    assert 90 < max(map(cell_len, lines)) <= 100
+    assert not [line for line in lines if re.match(r" *，", line)]
+
+
+def test_markdown_shows_markup_as_text():
+    page = rendered(markdown_report(report_saying(HOSTILE), [HOSTILE], HOSTILE))
+    assert not page.xpath("//img | //a | //code | //strong[. = 'a']")
+    assert "\x1b" not in page.text_content()
+
+
+def test_a_markdown_outline_keeps_typed_numbers_and_dashes(capsys):
+    document = blank_report([("1", "Fees:\n2. Rent\n- Power\n# Water", "reviewed")]).document
+    print_outline(document, "markdown", "en")
+    paragraphs = [p.text_content() for p in rendered(capsys.readouterr().out).iter("p")]
+    assert paragraphs == ["1 Fees:", "2. Rent", "- Power", "# Water"]
+
+
+def test_json_has_the_gravest_point_at_the_top_and_not_the_contract():
+    document = as_document(full_report())
+    top = [
+        document["findings"][0][key] for key in ("number", "page", "severity", "message", "quote")
+    ]
+    assert top == ["1.1", 1, "critical", "Why no cap matters.", UNLIMITED]
+    assert document["unread"][0] == {"cause": "scanned", "page": 4}
+    assert (document["tracked_changes"], document["undecided"]) == (2, ["Audit"])
+    assert "Notices are given" not in str(document)
