@@ -1,1 +1,21 @@
 """The contract review team."""
+
+from stretto.documents.outline import Clause, Document
+from stretto.documents.reading import document_from_text, read_document
+from stretto.teams.contract.matter import Matter
+from stretto.teams.contract.playbook_file import load_playbook
+from stretto.teams.contract.report import Finding, Report
+from stretto.teams.contract.team import calls_needed, contract
+
+__all__ = [
+    "Clause",
+    "Document",
+    "Finding",
+    "Matter",
+    "Report",
+    "calls_needed",
+    "contract",
+    "document_from_text",
+    "load_playbook",
+    "read_document",
+]

@@ -1,9 +1,5 @@
 """The team's prompts, a file each."""
 
-from functools import cache
-from importlib.resources import files
+from stretto.teams.prompt_files import prompts_in
 
-
-@cache
-def prompt(name: str) -> str:
-    return (files(__package__) / f"{name}.md").read_text("utf-8")
+prompt = prompts_in(__name__)

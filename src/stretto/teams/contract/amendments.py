@@ -1,0 +1,163 @@
+"""The fourth specialist drafts from the settled conclusion, and code holds it to that."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from stretto import Agent, context
+from stretto.teams.contract import wording
+from stretto.teams.contract.briefing import Briefing, briefed
+from stretto.teams.contract.casefile import CaseFile
+from stretto.teams.contract.guided_reading import ask
+from stretto.teams.contract.opinions import TEMPLATE
+from stretto.teams.contract.passages import Excerpt
+from stretto.teams.contract.prompts import prompt
+from stretto.teams.contract.quotes import located, telling
+from stretto.teams.contract.report import Amendment, Finding, Point
+from stretto.teams.contract.settlement import Settlement
+from stretto.teams.contract.template import words
+
+DRAFTS = 2
+MAX_EXCERPTS = 2
+TOO_LIGHT = "it was too light for this risk; change what the clause does, not how it reads"
+
+
+class Change(BaseModel):
+    old: str
+    new: str
+
+
+class Draft(BaseModel):
+    changes: list[Change]
+    effect: Literal["changes the substance", "only rewords", "none needed"]
+    reason: str = Field(description="one or two sentences")
+
+
+_drafter = Agent(
+    "amendments",
+    prompt("counsel"),
+    input=Briefing,
+    output=Draft,
+    prompt=prompt("sheet") + prompt("amendments"),
+    temperature=0,
+)
+
+
+@dataclass(frozen=True)
+class Instruction:
+    finding: Finding
+    excerpts: tuple[Excerpt, ...]
+    """What was read of its clause."""
+
+
+@dataclass(frozen=True)
+class Drafter:
+    case: CaseFile
+    is_small: bool
+    """A small model cannot be trusted to write contract text, so it only places the playbook's."""
+
+    async def amend(self, instruction: Instruction) -> Finding:
+        """Draft an amendment that answers the settled risk."""
+        finding, excerpts = instruction.finding, instruction.excerpts
+        points = [point for point in finding.points if point.severity != "low"]
+        if not self.is_small:
+            finding = await self._drafted(finding, points, excerpts)
+        if finding.amendments:
+            return finding
+        standard = [a for point in points if (a := await self._standard(point, excerpts))]
+        return replace(finding, amendments=tuple(_apart(standard, self._text(excerpts))))
+
+    async def _drafted(
+        self, finding: Finding, points: Sequence[Point], excerpts: Sequence[Excerpt]
+    ) -> Finding:
+        quoted = [
+            e for e in excerpts if any(p.quote in e.text or e.text in p.quote for p in points)
+        ]
+        task, text = [_described(point) for point in points], self._text(excerpts)
+        for _ in range(DRAFTS):
+            draft = await _drafter(briefed(self.case, quoted[:MAX_EXCERPTS], task))
+            if _is_too_light(draft, finding):
+                settlement = Settlement(self.case, self.case.document.clause(excerpts[0].clause))
+                dissent = await settlement.overrule_a_light_remedy(finding)
+                finding = replace(
+                    finding, dissent=tuple(dict.fromkeys([*finding.dissent, dissent]))
+                )
+                fault: str | None = TOO_LIGHT
+            elif not (fault := self._fault(draft, text)):
+                return replace(finding, amendments=tuple(_apart(_amendments(draft, text), text)))
+            task.append(f"An earlier draft was refused, because {fault}.")
+        context().warn(f"the model's drafts for {finding.number} were refused: {fault}")
+        return finding
+
+    def _fault(self, draft: Draft, text: str) -> str | None:
+        if any(change.old.strip() and not located(change.old, text) for change in draft.changes):
+            return "it changed words that are not in the clause"
+        if any(map(self.case.statutes.unknown_in, [draft.reason, *(c.new for c in draft.changes)])):
+            return "it cited a law that the playbook does not hold"
+        return None
+
+    async def _standard(self, point: Point, excerpts: Sequence[Excerpt]) -> Amendment | None:
+        case, language = self.case, self.case.document.language
+        if point.topic == TEMPLATE and point.standard:
+            reason = wording.RESTORED(case.language)
+            return Amendment(old=point.quote, new=point.standard, reason=reason, by="template")
+        if (rule := case.rules.get(point.topic)) and rule.wording:
+            return Amendment(
+                old="", new=rule.wording(language), reason=point.message, by="playbook"
+            )
+        standard = topic.standard if (topic := case.topics.get(point.topic)) else None
+        if not (standard and standard.wording):
+            return None
+        old = await self._at_fault(point, excerpts) if standard.how == "replace" else ""
+        reason = standard.position(case.language)
+        return Amendment(old=old, new=standard.wording(language), reason=reason, by="playbook")
+
+    async def _at_fault(self, point: Point, excerpts: Sequence[Excerpt]) -> str:
+        """The whole sentence to replace."""
+        excerpt = next(excerpt for excerpt in excerpts if point.quote in excerpt.text)
+        topic, clause = self.case.topics[point.topic], self.case.document.clause(excerpt.clause)
+        if not self.is_small:
+            whole = (s for s in telling((), excerpt.text, clause) if point.quote in s)
+            return next(whole, point.quote)
+        if len(candidates := telling(topic.search, excerpt.text, clause)) == 1:
+            return candidates[0]
+        numbered = {str(place): sentence for place, sentence in enumerate(candidates, 1)}
+        question = prompt("sentence").format(
+            sentences="\n".join(f"{place}. {sentence}" for place, sentence in numbered.items()),
+            question=topic.question(self.case.document.language),
+        )
+        return numbered[await ask("amendments", excerpt, question, tuple(numbered))]
+
+    def _text(self, excerpts: Sequence[Excerpt]) -> str:
+        return self.case.document.clause(excerpts[0].clause).text
+
+
+def _described(point: Point) -> str:
+    aim = f" Aim for: {point.standard}" if point.standard else ""
+    return f"- {point.title} ({point.severity} risk): {point.message}{aim}"
+
+
+def _is_too_light(draft: Draft, finding: Finding) -> bool:
+    """The consistency check."""
+    if draft.effect == "none needed" or all(words(c.old) == words(c.new) for c in draft.changes):
+        return True
+    return draft.effect == "only rewords" and finding.severity in ("critical", "high")
+
+
+def _amendments(draft: Draft, text: str) -> Iterator[Amendment]:
+    for change in draft.changes:
+        old, new = located(change.old, text) or "", change.new.strip()
+        if old != new:
+            yield Amendment(old=old, new=new, reason=draft.reason, by="model")
+
+
+def _apart(amendments: Iterable[Amendment], text: str) -> Iterator[Amendment]:
+    """Of two that change the same words the first stands, as it is for the graver point."""
+    taken: list[range] = []
+    for amendment in dict.fromkeys(amendments):
+        span = range(start := text.find(amendment.old), start + len(amendment.old))
+        if not any(span.start < other.stop and other.start < span.stop for other in taken if span):
+            taken += [span] if span else []
+            yield amendment

@@ -1,0 +1,130 @@
+"""The specialists on a small model: one clause and one narrow question at a time."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel
+
+from stretto import Agent, Step
+from stretto.teams.contract.opinions import TEMPLATE, Comparison, Match, Readers, Risk
+from stretto.teams.contract.parties import names
+from stretto.teams.contract.passages import Excerpt, Sheet
+from stretto.teams.contract.playbook import Check, Topic
+from stretto.teams.contract.prompts import prompt
+from stretto.teams.contract.quotes import telling
+from stretto.teams.contract.report import Side, Specialist
+
+Choice = TypeVar("Choice", bound=str)
+
+YES, NO, NONE, BOTH, THE_OTHER = "yes", "no", "none of these", "both parties", "the other party"
+REPLY_TOKENS = 60
+_MUTUAL = re.compile(
+    r"\b(?:either|neither|each|both|no) part(?:y|ies)\b|任何?一方|双方均|各方", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """The clause comes first in the prompt, so that the model reads it once for all questions."""
+
+    lead_in: str
+    text: str
+    question: str
+
+
+class Answer(BaseModel, Generic[Choice]):
+    answer: Choice
+
+
+class GuidedReaders(Readers):
+    async def risk(self, sheet: Sheet) -> list[Risk]:
+        risks = []
+        for excerpt in sheet.excerpts:
+            for name in await self._confirmed("risk", self.case.topics, excerpt):
+                topic = self.case.topics[name]
+                quote = self._quote(topic, excerpt)
+                burdens = await self._side(topic, excerpt, quote)
+                risks.append(Risk(clause=excerpt.clause, topic=name, quote=quote, burdens=burdens))
+        return risks
+
+    async def compliance(self, sheet: Sheet) -> list[Match]:
+        rules = self.case.rules
+        return [
+            Match(clause=excerpt.clause, rule=name, quote=self._quote(rules[name], excerpt))
+            for excerpt in sheet.excerpts
+            for name in await self._confirmed("compliance", rules, excerpt)
+        ]
+
+    async def comparison(self, sheet: Sheet) -> list[Comparison]:
+        comparisons = []
+        for excerpt in sheet.excerpts:
+            for topic, question in self._standards(excerpt).items():
+                meets = await ask("comparison", excerpt, question) == YES
+                comparisons.append(Comparison(clause=excerpt.clause, topic=topic, meets=meets))
+        return comparisons
+
+    def _standards(self, excerpt: Excerpt) -> dict[str, str]:
+        if excerpt.counterpart:
+            return {TEMPLATE: prompt("same_meaning").format(counterpart=excerpt.counterpart)}
+        standards = ((n, t.standard) for n, t in self.case.topics.items() if n in excerpt.leads)
+        language = self.case.document.language
+        return {name: s.question(language) for name, s in standards if s and s.question}
+
+    async def _confirmed(
+        self, specialist: Specialist, checks: Mapping[str, Check], excerpt: Excerpt
+    ) -> list[str]:
+        language = self.case.document.language
+        leads = [name for name in excerpt.leads if name in checks]
+        if self.case.matter.thorough and checks:
+            titled = {check.title(language): name for name, check in checks.items()}
+            picked = await ask(specialist, excerpt, prompt("subject"), (*titled, NONE))
+            leads += [titled[picked]] if picked in titled else []
+        return [
+            name
+            for name in dict.fromkeys(leads)
+            if await ask(specialist, excerpt, checks[name].question(language)) == YES
+        ]
+
+    async def _side(self, topic: Topic, excerpt: Excerpt, quote: str) -> Side:
+        parties, question = self.case.parties, topic.burdens or topic.protects
+        if not question:
+            return "unknown"
+        if _MUTUAL.search(f"{excerpt.lead_in} {quote}"):
+            return "both"
+        if not parties:
+            return "unknown"
+        you, them = parties.you, parties.them or THE_OTHER
+        # A guess in the user's favour would hide a risk, so the clause has to name someone.
+        if not any(names(f"{excerpt.lead_in} {excerpt.text}", party) for party in (you, them)):
+            return "unknown"
+        choices = (*sorted([you, them]), BOTH)  # Sorted, so that either side gets one answer.
+        answer = await ask("risk", excerpt, question(self.case.document.language), choices)
+        if answer == BOTH:
+            return "both"
+        return "you" if (answer == you) == bool(topic.burdens) else "them"
+
+    def _quote(self, check: Check, excerpt: Excerpt) -> str:
+        return telling(check.search, excerpt.text, self.case.document.clause(excerpt.clause))[0]
+
+
+async def ask(
+    specialist: Specialist, excerpt: Excerpt, question: str, choices: tuple[str, ...] = (YES, NO)
+) -> str:
+    asked = Question(excerpt.lead_in, excerpt.text, question.strip())
+    return (await _agent(specialist, choices)(asked)).answer
+
+
+@lru_cache(maxsize=64)
+def _agent(specialist: Specialist, choices: tuple[str, ...]) -> Step[Question, Answer[str]]:
+    return Agent(
+        specialist,
+        prompt("reader"),
+        input=Question,
+        output=Answer[Literal[choices]],  # type: ignore[valid-type]
+        prompt=prompt("narrow_question"),
+        temperature=0,
+        max_tokens=REPLY_TOKENS,
+    )

@@ -1,0 +1,119 @@
+"""Cuts a contract into what the model reads, and says what it will not read."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from stretto import Profile
+from stretto.documents.outline import Clause
+from stretto.documents.splitting import split
+from stretto.teams.contract.casefile import CaseFile
+from stretto.teams.contract.search import found
+
+# In `size`, where a page is about 3,000.
+SMALL_EXCERPT = 900
+LARGEST_SHEET = 8000
+LARGEST_READ_WHOLE = 200_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excerpt:
+    """A clause, or a part of a long one."""
+
+    clause: int
+    text: str
+    lead_in: str
+    leads: tuple[str, ...]
+    """The playbook's checks whose search it matches."""
+    counterpart: str | None
+    """The template's wording, where that differs."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What one request holds. Every specialist gets the same one."""
+
+    excerpts: tuple[Excerpt, ...]
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Sheets that hold all that is read of their clauses, which can so be settled together."""
+
+    sheets: tuple[Sheet, ...]
+
+    @property
+    def clauses(self) -> list[int]:
+        return list(dict.fromkeys(e.clause for sheet in self.sheets for e in sheet.excerpts))
+
+
+@dataclass(frozen=True)
+class Plan:
+    passages: tuple[Passage, ...]
+    abridged: frozenset[int]
+    """The long clauses of which the search set a part aside."""
+
+
+def size(text: str) -> int:
+    """A Chinese character costs a model about twice what a letter does, or more."""
+    return 2 * len(text) - len(text.encode("ascii", "ignore"))
+
+
+def sheet_size(profile: Profile) -> int:
+    """The rest of the context is for the playbook, the definitions and the reply."""
+    return SMALL_EXCERPT if profile.small else min(LARGEST_SHEET, profile.context_tokens // 2)
+
+
+def planned(case: CaseFile, profile: Profile) -> Plan:
+    clauses = [clause for clause in case.document.clauses if not clause.is_heading]
+    is_long = sum(size(clause.text) for clause in clauses) > LARGEST_READ_WHOLE
+    screens = not case.matter.thorough and (profile.small or is_long)
+    limit, kept, abridged = sheet_size(profile), [], set()
+    for clause in clauses:
+        excerpts = list(_excerpts(case, clause, limit))
+        if read := [e for e in excerpts if e.leads or e.counterpart or not screens]:
+            kept.append(read)
+        if 0 < len(read) < len(excerpts):
+            abridged.add(clause.id)
+    # A small model answers well about one clause at a time.
+    return Plan(tuple(_packed(kept, 0 if profile.small else limit)), frozenset(abridged))
+
+
+def _excerpts(case: CaseFile, clause: Clause, limit: int) -> Iterator[Excerpt]:
+    lead_in, counterpart = case.references.lead_in(clause), case.differing_counterpart(clause)
+    for position, part in enumerate(filter(None, map(str.strip, split(clause.text, limit, size)))):
+        above = f"{lead_in} {clause.heading}".strip() if position else lead_in
+        # With its lead-in, since `(a) lost profits` says nothing by itself.
+        searched = f"{above} {part}"
+        checks = case.checks.items()
+        leads = (
+            name for name, check in checks if not check.search or found(check.search, searched)
+        )
+        yield Excerpt(
+            clause=clause.id,
+            text=part,
+            lead_in=above,
+            leads=tuple(leads),
+            counterpart=_part(counterpart.text, position, limit) if counterpart else None,
+        )
+
+
+def _part(text: str, position: int, limit: int) -> str:
+    """Of a long counterpart, what lies about where the excerpt does."""
+    return text if len(text) <= 2 * limit else text[position * limit // 2 :][: 2 * limit] or "…"
+
+
+def _packed(clauses: Iterable[list[Excerpt]], limit: int) -> Iterator[Passage]:
+    sheet: list[Excerpt] = []
+    used = 0
+    for excerpts in clauses:
+        needed = sum(size(e.lead_in + e.text + (e.counterpart or "")) for e in excerpts)
+        if sheet and (used + needed > limit or len(excerpts) > 1):
+            yield Passage((Sheet(tuple(sheet)),))
+            sheet, used = [], 0
+        if len(excerpts) > 1:
+            yield Passage(tuple(Sheet((excerpt,)) for excerpt in excerpts))
+        else:
+            sheet += excerpts
+            used += needed
+    if sheet:
+        yield Passage((Sheet(tuple(sheet)),))

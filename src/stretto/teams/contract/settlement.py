@@ -1,0 +1,191 @@
+"""From the specialists' opinions on a clause to its one conclusion. No model has a say in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from stretto import Arbitration, Dispute, Position, Rule
+from stretto.documents.outline import Clause
+from stretto.teams.contract import wording
+from stretto.teams.contract.casefile import CaseFile
+from stretto.teams.contract.opinions import OTHER, TEMPLATE, Comparison, Match, Risk
+from stretto.teams.contract.report import (
+    SEVERITIES,
+    Advantage,
+    Dissent,
+    Finding,
+    Point,
+    Severity,
+)
+from stretto.teams.contract.template import changes_a_figure_or_negation, is_substantial
+
+IN_TEMPLATE, MUTUAL, ONE_SIDED, REMEDY = "in the template", "mutual", "one-sided", "remedy"
+
+
+def _graver(dispute: Dispute[Severity]) -> str:
+    return min(dispute.positions, key=lambda position: SEVERITIES.index(position.value)).source
+
+
+_RULES = {
+    IN_TEMPLATE: (wording.TEMPLATE_RULE, "comparison"),
+    MUTUAL: (wording.MUTUAL_RULE, "comparison"),
+    REMEDY: (wording.REMEDY_RULE, "risk"),
+}
+_arbitration = Arbitration(
+    *(Rule(name.en, winner, topic) for topic, (name, winner) in _RULES.items()),
+    Rule(wording.GRAVER_RULE.en, _graver),
+    defaults=False,
+)
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """On one clause."""
+
+    risks: Sequence[Risk]
+    matches: Sequence[Match]
+    comparisons: Sequence[Comparison]
+
+
+@dataclass(frozen=True)
+class Settlement:
+    case: CaseFile
+    clause: Clause
+
+    async def conclude(self, opinions: Opinions) -> tuple[Finding | None, list[Advantage]]:
+        points, dissent, advantages = [], [], []
+        # Where the parts of a long clause disagree, the one that is worst for the user is last.
+        compared = {c.topic: c for c in sorted(opinions.comparisons, key=lambda c: not c.meets)}
+        ranked = sorted(opinions.risks, key=lambda r: (r.burdens != "them", not r.is_harmless))
+        for risk in {(r.topic, r.topic == OTHER and r.quote): r for r in ranked}.values():
+            point = self._of_risk(risk)
+            if risk.burdens == "them":
+                advantages.append(self._advantage(point))
+                continue
+            point, outvoted = await self._reconciled(point, compared.get(risk.topic))
+            points.append(point)
+            dissent += outvoted
+        points += self._breaches(opinions.matches) + self._departures(compared.get(TEMPLATE))
+        return (self._finding(points, dissent) if points else None), advantages
+
+    async def overrule_a_light_remedy(self, finding: Finding) -> Dissent:
+        positions = Position[Severity]("risk", finding.severity), Position("amendments", "low")
+        await _arbitration(Dispute(REMEDY, f"the remedy for {self.clause.citation}", positions))
+        say = self.case.language
+        return Dissent(
+            specialist="amendments",
+            opinion=wording.LIGHT_REMEDY(say),
+            rule=wording.REMEDY_RULE(say),
+        )
+
+    def _of_risk(self, risk: Risk) -> Point:
+        say, topic = self.case.language, self.case.topics.get(risk.topic)
+        severity = topic.severity if topic else risk.severity or "medium"
+        return Point(
+            specialist="risk",
+            topic=risk.topic,
+            title=(topic.title if topic else wording.OTHER_RISK)(say),
+            severity="low" if risk.is_harmless else _for_side(severity, risk.burdens == "both"),
+            message=risk.message or (topic.why if topic else wording.UNEXPLAINED)(say),
+            quote=risk.quote,
+            burdens=risk.burdens,
+            standard=topic.standard.position(say) if topic and topic.standard else None,
+        )
+
+    async def _reconciled(
+        self, point: Point, comparison: Comparison | None
+    ) -> tuple[Point, list[Dissent]]:
+        """The risk specialist and the comparison may weigh one term differently."""
+        is_mutual, say = point.burdens == "both", self.case.language
+        theirs: Severity = "low"
+        if self.case.is_in_template(self.clause):
+            kind = IN_TEMPLATE
+        elif comparison is None:
+            return point, []
+        elif comparison.meets:
+            kind = MUTUAL if is_mutual else ONE_SIDED
+        else:
+            kind, theirs = ONE_SIDED, _for_side(self.case.topics[point.topic].severity, is_mutual)
+        if theirs == point.severity:
+            return point, []
+        positions = Position("risk", point.severity), Position("comparison", theirs)
+        subject = f"{point.topic} in {self.clause.citation}"
+        ruling = await _arbitration(Dispute(kind, subject, positions))
+        (loser,), severity = ruling.dissent, ruling.winner.value
+        held = wording.MEETS_THE_STANDARD if loser.source == "comparison" else wording.RATED
+        dissent = Dissent(
+            specialist="risk" if loser.source == "risk" else "comparison",
+            opinion=held.fill(say, title=point.title, severity=wording.SEVERITY[loser.value](say)),
+            rule=_RULES.get(kind, (wording.GRAVER_RULE,))[0](say),
+        )
+        if comparison and not comparison.meets and kind == ONE_SIDED:
+            why = comparison.message or self.case.topics[point.topic].why(say)
+            point = replace(point, specialist="comparison", message=why)
+        return replace(point, severity=severity), [dissent]
+
+    def _breaches(self, matches: Sequence[Match]) -> list[Point]:
+        say = self.case.language
+        return [
+            Point(
+                specialist="compliance",
+                topic=name,
+                title=rule.title(say),
+                severity=rule.severity,
+                message=rule.why(say),
+                quote=match.quote,
+                source=rule.source(say) if rule.source else None,
+            )
+            for name, match in {match.rule: match for match in matches}.items()
+            if (rule := self.case.rules[name]).kind == "forbids"
+        ]
+
+    def _departures(self, comparison: Comparison | None) -> list[Point]:
+        """Code finds every difference from the template. The model only says if it matters."""
+        case, clause, say = self.case, self.clause, self.case.language
+        if counterpart := case.differing_counterpart(clause):
+            is_slight = comparison and comparison.meets
+            matters = not is_slight or changes_a_figure_or_negation(counterpart.text, clause.text)
+            title, message = wording.DIFFERS, wording.DIFFERS_WHY
+        elif case.matter.template and is_substantial(clause) and not case.is_in_template(clause):
+            matters, title, message = False, wording.ADDED, wording.ADDED_WHY
+        else:
+            return []
+        cited = counterpart.citation if counterpart else ""
+        point = Point(
+            specialist="comparison",
+            topic=TEMPLATE,
+            title=title(say),
+            severity="medium" if matters else "low",
+            message=(comparison and comparison.message) or message.fill(say, number=cited),
+            quote=clause.text,
+            standard=counterpart.text if counterpart else None,
+        )
+        return [point]
+
+    def _advantage(self, point: Point) -> Advantage:
+        return Advantage(
+            clause=self.clause.id,
+            number=self.clause.citation,
+            topic=point.topic,
+            title=point.title,
+            quote=point.quote,
+        )
+
+    def _finding(self, points: list[Point], dissent: list[Dissent]) -> Finding:
+        clause = self.clause
+        points.sort(key=lambda point: SEVERITIES.index(point.severity))
+        related = self.case.references.of(clause, " ".join(point.quote for point in points))
+        return Finding(
+            clause=clause.id,
+            number=clause.citation,
+            page=clause.page,
+            severity=points[0].severity,
+            title=points[0].title,
+            points=tuple(points),
+            dissent=tuple(dissent),
+            related=tuple(dict.fromkeys(id for id, _ in related)),
+        )
+
+
+def _for_side(severity: Severity, is_mutual: bool) -> Severity:
+    """A term that binds both sides alike is one step less severe."""
+    return SEVERITIES[min(SEVERITIES.index(severity) + is_mutual, len(SEVERITIES) - 1)]
