@@ -11,7 +11,7 @@ topics:
       - consequential|punitive|exemplary + damages + no|not|neither|waive*|exclud*
       - liability|liable|damages + exceed*|limited in|is limited to|be limited to|are limited to|capped|in no event|under no circumstances
       - maximum liability|aggregate liability|total liability|entire liability|cumulative liability|sole liability|liability cap
-      - sole|exclusive + remedy|remedies
+      - sole remedy|exclusive remedy|exclusive remedies|only remedy
       - action|claim*|suit + brought|bring|commenced|barred + more than|later than|within + year*|months
       - 责任|赔偿 + 为限|上限|不超过|不得超过|限额|最高
       - 间接损失|利润损失|可得利益|预期利益 + 不承担|不负|不赔偿|不予|不包括|不对|不就
@@ -43,9 +43,9 @@ topics:
   uncapped_liability:
     title: {en: Unlimited liability, zh: 无限责任}
     search:
-      - unlimited|uncapped|without limit|without any limit|no limit + liability|liable
-      - except|excluding|other than + liable|liability + consequential|indirect|exceed*|in no event
-      - limitation*|limits|exclusion*|cap|caps + not apply|not be applicable + liability|damages|indemni*|negligence|misconduct|confidential*
+      - unlimited|uncapped|without limit|without any limit|no limit|no cap + liability|liable
+      - except|excluding|other than + liable|liability + consequential|indirect|shall not exceed|will not exceed|in no event|limited to the
+      - limitation*|limits|exclusion*|cap|caps + not apply|not be applicable|does not|do not + apply|applicable + liability|damages|indemni*|negligence|misconduct|confidential*
       - nothing + limit*|exclud*|restrict* + liability
       - 无限责任|不设上限|没有上限|无上限|不受限额
       - 责任限制|赔偿限额|责任上限|赔偿上限|限额 + 不适用|不受|除外
@@ -96,8 +96,10 @@ topics:
   termination_for_convenience:
     title: {en: Termination without cause, zh: 任意解除}
     search:
-      - terminat*|cancel* + convenience|without cause|any reason|no reason|any time|at will|sole discretion|without reason
-      - may terminate|may be terminated|may cancel|may be cancel*|right to terminate|terminable + prior written notice|prior notice|advance written notice|advance notice|days notice|days' notice|days written notice|days' written notice|months notice|months' notice|months written notice|months' written notice
+      - terminate|terminated|cancel|cancelled|canceled + convenience|without cause|no reason|at will|without reason|without giving any reason|any or no
+      - may terminate|may be terminated|may cancel|right to terminate + any reason|any time|sole discretion|absolute discretion
+      - terminate|terminated + either party|any party|at the option + days|months + notice
+      - may terminate|may be terminated|may cancel|right to terminate|terminable + days|months|year + prior written notice|prior notice|advance written notice|advance notice|days notice|days' notice|days written notice|days' written notice|months notice|months' notice|months written notice|months' written notice
       - 解除|终止 + 随时|任意|无需理由|无须理由|无需说明|无须说明|无理由
       - 解除|终止 + 提前 + 通知 + 可以|有权|即可|均可
     question:
@@ -148,9 +150,9 @@ topics:
   renewal:
     title: {en: Renewal, zh: 续期}
     search:
-      - renew|renews|renewed|renewable|renewal + automatic*|successive|additional|further|option|consecutive|year to year
+      - renew|renews|renewed|renewable|renewal + automatic*|successive|additional|further|another|option|consecutive|annual*|year to year
       - extend|extends|extended + term|agreement + automatic*|successive|additional|further|option|consecutive
-      - continue* + year to year|month to month|successive|thereafter until|thereafter unless
+      - continue*|thereafter + year to year|month to month|successive|thereafter until|thereafter unless
       - 自动续|自动延|自动顺延|自动展期
       - 续期|续约|续签|续展|顺延 + 期满|届满|到期
     question:
@@ -174,7 +176,7 @@ topics:
   renewal_notice:
     title: {en: Notice to stop renewal, zh: 不续期通知}
     search:
-      - renew*|successive|year to year|automatically extend*|automatically be extended|extended automatically + notice|notif* + days|months|day|month
+      - renew*|successive|year to year|month to month|automatically extend*|automatically be extended|extended automatically + notice|notif* + days|months|day|month
       - 续期|续约|续签|自动续|自动延|自动顺延 + 通知|异议|提出
     question:
       en: Does this clause set a period of notice for stopping the agreement from renewing?
@@ -198,7 +200,8 @@ topics:
     title: {en: Restriction on assignment, zh: 转让限制}
     search:
       - assign|assigned|assignable|assignment|transfer|transferred|delegate + agreement|contract|rights|obligations + consent|approval|void|permission
-      - not assign|not be assigned|not assignable|non-assignable|not be assignable|may assign|shall assign this
+      - not assign|not be assigned|not assignable|non-assignable|not be assignable|party may assign|party shall assign
+      - event of its assignment|attempted assignment|purported assignment
       - 转让|转委托|转包 + 同意|不得|通知 + 合同|协议|权利|义务
     question:
       en: Does a party need consent, or have to give notice, to assign or transfer this agreement?
@@ -222,8 +225,8 @@ topics:
   change_of_control:
     title: {en: Change of control, zh: 控制权变更}
     search:
-      - change of control|change in control|change of ownership|change in ownership|change in the ownership|change in the control|controlling interest
-      - merger|merge|merges|merged|substantially all|voting stock|voting securities|voting power + terminat*|consent|notice|notify|deemed
+      - change of control|change in control|change of ownership|change in ownership|change in the ownership|change in the control|controlling interest + terminat*|consent|approval|notice|notify|assignment
+      - merger|merge|merges|merged|substantially all|voting stock|voting securities|voting shares + terminate|deemed|notify|written notice|void
       - 控制权|实际控制人|控股股东|股权 + 变更|变动|变化|转移
       - 合并|分立|被收购 + 解除|终止|同意|通知
     question:
@@ -245,12 +248,12 @@ topics:
   exclusivity:
     title: {en: Exclusivity, zh: 独家安排}
     search:
-      - exclusivity
-      - an exclusive|the exclusive|its exclusive|and exclusive|sole + distributor*|supplier|provider|reseller|agent|dealer|partner|source|sponsor|manufacturer|appoint*
-      - an exclusive|the exclusive|and exclusive + license|licence|right to|rights to|basis
-      - exclusively + purchase|buy|sell|supply|provide|distribut*|market|promote|obtain|source
+      - exclusive distributor*|exclusive supplier|exclusive provider|exclusive reseller|exclusive agent|exclusive dealer|exclusive partner|exclusive sponsor|exclusive manufacturer + an exclusive|the exclusive|its exclusive|s exclusive|and exclusive|as exclusive
+      - sole distributor|sole supplier|sole provider|sole source|sole agent|exclusive basis + appoint*|shall|will|grant*
+      - an exclusive|the exclusive|and exclusive|exclusive rights|exclusivity + grant|grants|appoint*|shall have|shall be the|will be the
+      - exclusively + purchase|buy|sell|supply|distribut*|market|promote|obtain|source|negotiate
       - all of its|all its + requirements
-      - shall not|will not|not to + appoint|grant|purchase|sell|supply|engage + any other|any third party|another
+      - not appoint|not grant|not license|not purchase|not buy|not order|not sell|not supply|not engage|not to appoint|not to purchase|not to sell + any other|any third party|another|other than|anyone else
       - 独家|独占|唯一供应商|排他性合作|排他许可
       - 不得 + 第三方|其他供应商 + 采购|购买|同类|类似
     question:
@@ -272,9 +275,9 @@ topics:
   non_compete:
     title: {en: Non-compete, zh: 竞业限制}
     search:
-      - non-compet*|noncompet*
+      - not compete|not to compete|non-compete
       - compete|competes|competing|competitive|competitor*|in competition + shall not|will not|may not|must not|not to|neither|refrain|prohibit*
-      - shall not|will not|not to + engage in|carry on|operate + similar|same business|any business
+      - shall not|will not|not to + engage in|engaged in|carry on|operate + similar|same business|any business|other business|other trade
       - shall not|will not|not to + outside the territory|outside of the territory
       - 竞业|不竞争
       - 不得 + 竞争|同类业务|类似业务|相同或类似
@@ -298,7 +301,7 @@ topics:
     title: {en: No hiring of staff, zh: 禁止招揽员工}
     search:
       - solicit|solicits|soliciting|entice|induce|recruit|poach + employee*|personnel|staff|employment|contractor*
-      - not hire|not employ|or hire|or employ|nor hire|offer employment + employee*|personnel|staff|employed
+      - not hire|not employ|or hire|or employ|nor hire|hires|employs|offer employment + employee*|personnel|staff|employed
       - 招揽|挖角|引诱|诱使|聘用|雇用|雇佣|招聘 + 员工|雇员|人员 + 不得
     question:
       en: Does this clause restrict a party from soliciting or hiring the other's employees or contractors?
@@ -319,7 +322,7 @@ topics:
   ip_ownership:
     title: {en: Transfer of intellectual property, zh: 知识产权归属}
     search:
-      - hereby assign*|shall assign|will assign|agrees to assign|irrevocably assign*|assigns to|assigns all|hereby transfer* + title|intellectual property|copyright*|patent*|invention*|ownership|goodwill
+      - hereby assign*|shall assign|will assign|agrees to assign|irrevocably assign*|assigns to|assigns all|hereby transfer* + title|interest|intellectual property|copyright*|patent*|invention*|ownership|goodwill
       - made for hire|work for hire|works for hire
       - work product|deliverables|invention*|improvement*|developed|created|conceived|derivative* + property of|owned by|shall own|will own|owns|belong*|vest|vests
       - 知识产权|著作权|专利|成果 + 归甲方|归乙方|归属|所有|享有|转让给
@@ -345,9 +348,9 @@ topics:
   licence:
     title: {en: Licence, zh: 许可授权}
     search:
-      - grant|grants|granted|granting + license|licence|licenses|licences|sublicense|right to use|rights to use|exclusive right*
+      - grants|hereby grant|shall grant|will grant|agrees to grant|is granted|hereby granted + license|licence|licenses|licences|sublicense|right|rights
       - hereby licenses|hereby licences|is licensed to
-      - shall have|will have|has + right to use|license to|licence to
+      - shall have the right to use|will have the right to use|shall have a license|shall have a licence
       - 授予|授权|许可 + 使用权|许可使用|使用许可|商标|软件|专利|非独占|不可转让
     question:
       en: Does one party grant the other a licence or a right to use something in this clause?
@@ -391,7 +394,7 @@ topics:
   audit:
     title: {en: Audit, zh: 审计与检查}
     search:
-      - audit|audits|inspect|inspection|examine|examination + books|records|premises|facilities|facility|accounts|right to|business hours
+      - audit|audits|inspect|inspection|examine|examination + books|records|premises|facilities|facility|accounts|right to|business hours|reasonable|expense
       - access to|make available|made available|open to|review + books|records + business hours|request|notice|right
       - 审计|查阅|查账|检查|核查 + 账簿|账目|记录|场所|现场|有权|配合
     question:
@@ -416,12 +419,12 @@ topics:
   insurance:
     title: {en: Insurance, zh: 保险}
     search:
-      - insurance + maintain*|carry|obtain|procure|in force|certificate*|coverage|policy|policies
+      - insurance + maintain*|carry|obtain|procure|in force|certificate*|coverage|covering|policy|policies|not less than
       - additional insured*|named insured*|per occurrence|each occurrence
       - 投保|保险单|保单|被保险人
       - 保险 + 购买|维持|办理
     question:
-      en: Does this clause require a party to have insurance, or set the terms of that insurance?
+      en: Is this clause about insurance that a party must have?
       zh: 本条是否要求一方投保，或约定了该保险的条件？
     burdens: {en: "Which party must have the insurance?", zh: 哪一方须投保？}
     severity: low
@@ -436,12 +439,14 @@ topics:
   minimum_commitment:
     title: {en: Minimum commitment, zh: 最低采购承诺}
     search:
-      - minimum|minimums + purchase*|order*|quantit*|volume*|units|sales|royalt*|commitment*|spend|fee|fees|payment*|revenue*|guarantee*
-      - purchase|order|buy|sell|spend + at least|not less than|no less than|no fewer than + units|per year|per month|each year|annual*|quarter*|contract year
+      - minimum purchase*|minimum order*|minimum quantit*|minimum volume*|minimum annual|minimum monthly|minimum quarterly|minimum sales|minimum royalt*|minimum commitment*|minimum spend|minimum fee*|minimum payment*|minimum amount|guaranteed minimum + shall|will|must|agrees
+      - a minimum|the minimum|following minimum + purchase|order|buy|sell|spend|pay|units|guarantee*
+      - volume commitment|purchase commitment|binding commitment|firm order|firm purchase order + shall|will|must|guarantee*
+      - shall purchase|shall order|shall buy|shall sell|shall spend|will purchase|will order|will buy|must purchase|must order|must buy|agrees to purchase|commits to + at least|not less than|no less than|no fewer than
       - take or pay|quota|quotas|shortfall
       - 最低|保底|不低于|不少于|不得低于 + 采购|订购|订货|购买|销售额|销量|消费
     question:
-      en: Does this clause commit a party to a minimum quantity or amount of purchases, sales or payments?
+      en: Does this clause set a minimum quantity, amount or target that a party must reach?
       zh: 本条是否要求一方达到最低的采购量、销售量或付款额？
     burdens: {en: "Which party must reach the minimum?", zh: 哪一方须达到最低要求？}
     severity: medium
@@ -459,7 +464,7 @@ topics:
   governing_law:
     title: {en: Governing law, zh: 适用法律}
     search:
-      - governed|governs|govern|construed|interpreted + law|laws
+      - governed|governs|govern|construed|interpreted|controlled by + law|laws
       - governing law|applicable law is|choice of law + law of|laws of|state|is
       - agreement|contract + subject to the laws of|subject to the law of
       - 适用|管辖|解释 + 法律 + 中华人民共和国|中国|香港|新加坡|英格兰|州|国法律
