@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.text import Text
 
 from stretto import Result, Status
-from stretto.cli.reports.accounts import problem_lines
 from stretto.cli.terminal import console, count, one_line, safe, spend
 from stretto.documents.printing import printable
 from stretto.teams.build import Report
 from stretto.teams.build.report import TaskReport, TestSummary
+from stretto.teams.review.views.accounts import problem_lines
 
 MAX_TESTS_NAMED = 10
 _STATE_STYLES = {"merged": "green", "accepted": "yellow", "failed": "red", "skipped": "dim"}

@@ -10,12 +10,12 @@ from stretto.cli.contract_reports.markdown import markdown_report
 from stretto.cli.contract_reports.text import print_report
 from stretto.cli.exit_codes import Exit
 from stretto.cli.launch import ContractFormat, Invocation, Launch
-from stretto.cli.reports.accounts import problem_lines, run_line
 from stretto.cli.terminal import print_json
 from stretto.core import Schema
 from stretto.teams.contract import Matter, Report, calls_needed, contract
 from stretto.teams.contract.assembly import unfinished
 from stretto.teams.contract.views.page import html_page
+from stretto.teams.review.views.accounts import problem_lines, run_line
 
 TARGET = "contract"
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from stretto import Result
-from stretto.cli.reports import accounts, wording
 from stretto.documents.printing import printable
 from stretto.teams.review import Finding, Report
 from stretto.teams.review.language import Language, say
+from stretto.teams.review.views import accounts, wording
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "notice"}
 _VERDICT_LEVELS = {"APPROVE": "notice", "NEEDS_DISCUSSION": "warning", "REQUEST_CHANGES": "error"}

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stretto import Result, Status
-from stretto.cli.reports import accounts, wording
 from stretto.core.values import digest
 from stretto.teams.review import Report
 from stretto.teams.review.language import say
+from stretto.teams.review.views import accounts, wording
 
 _SEVERITIES = {"critical": "critical", "high": "major", "medium": "minor", "low": "info"}
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from textwrap import indent
 
 from stretto import Result
-from stretto.cli.reports import accounts, wording
 from stretto.documents.markdown import code_block, code_span, escaped, escaped_line
 from stretto.teams.review import Finding, Report
 from stretto.teams.review.findings import Proof
 from stretto.teams.review.language import Language, say
 from stretto.teams.review.report import Suppression, Trial
+from stretto.teams.review.views import accounts, wording
 
 
 def markdown_report(report: Report, result: Result[Report]) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 from urllib.parse import quote
 
 from stretto import Result, Status
-from stretto.cli.reports import accounts, wording
 from stretto.teams.review import Finding, Report
 from stretto.teams.review.findings import Fix, by_urgency
 from stretto.teams.review.language import Language
 from stretto.teams.review.sources.baseline import FINGERPRINT_KEY
+from stretto.teams.review.views import accounts, wording
 
 Json = dict[str, Any]
 

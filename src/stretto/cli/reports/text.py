@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.text import Text
 
 from stretto import Result
-from stretto.cli.reports import accounts, wording
 from stretto.cli.terminal import console, one_line, safe
 from stretto.teams.review import Finding, Report
 from stretto.teams.review.findings import Proof, Severity
 from stretto.teams.review.language import Language, say
+from stretto.teams.review.views import accounts, wording
 
 _VERDICT_STYLES = {"APPROVE": "green", "NEEDS_DISCUSSION": "yellow", "REQUEST_CHANGES": "red"}
 _SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "blue"}
