@@ -4,7 +4,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from stretto.documents.outline import Language
 from stretto.teams.contract.search import require_term
 from stretto.teams.contract.text import Text
 
@@ -65,9 +64,6 @@ class Check(_Section):
     """About one clause, to be answered yes or no."""
     severity: Severity
     why: Words
-
-    def asks(self, language: Language) -> str:
-        return self.question(language)
 
 
 class Topic(Check):

@@ -27,7 +27,7 @@ _FAULTS = {
 
 
 def keys_at(place: Place) -> list[str] | None:
-    """The keys of the mapping there: an empty list if the user names them, None if it is a value."""
+    """The keys of the mapping there: empty if the user names them, None if it is a value."""
     match place:
         case []:
             return ["extends", *Playbook.model_fields]

@@ -40,7 +40,7 @@ def _opened(name_or_path: str | os.PathLike[str]) -> YamlFile:
         shipped = files("stretto.teams.contract") / "playbooks" / f"{name}.yaml"
         return YamlFile(Path(shipped.name), data=shipped.read_bytes())
     path = Path(name_or_path)
-    if not (path.suffix or os.path.exists(path)):
+    if not (path.suffix or path.is_file()):
         name = os.fspath(name_or_path)
         raise UsageError(f"No playbook or file is called {name!r}. {likely(name, SHIPPED)}")
     return YamlFile(path, limits=LIMITS)

@@ -1,0 +1,30 @@
+import pytest
+
+from stretto.teams.contract.search import found, sentences
+
+
+@pytest.mark.parametrize(
+    ("term", "text", "matches"),
+    [
+        ("change of control", "On a Change-of-Control, notify us.", True),
+        ("non-compete", "A non compete applies.", True),
+        ("assign", "No assignment is allowed.", False),
+        ("assign*", "No assignment is allowed.", True),
+        ("sign*", "No assignment is allowed.", False),
+        ("sell|transfer", "It may not transfer it.", True),
+        ("assign* + consent|approval", "Approval is needed to assign.", True),
+        ("assign* + consent", "It may assign. No consent is needed.", False),
+        ("days' notice", "On 30 days’ notice.", True),
+        ("转让 + 同意", "未经同意不得转让。", True),
+        ("转让 + 同意", "不得转让。双方同意。", False),
+        ("日内", "应在30日内付款。", True),
+        ("(a+)b", "aaab", False),
+    ],
+)
+def test_a_term_matches_whole_words_of_one_sentence(term, text, matches):
+    assert bool(found([term], text)) is matches
+
+
+def test_an_abbreviation_ends_no_sentence():
+    first, second = "Acme Inc. Holdings pays under Sec. 4.2 in U.S. Dollars.", "Birch does not."
+    assert sentences(f"{first} {second}") == [first, second]
