@@ -1,9 +1,10 @@
 PYTHON ?= python3
 HUMANEVAL ?= ../shared/data/humaneval/problems.jsonl
+CUAD ?= ../shared/data/cuad
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint eval eval-proof eval-build bench
+.PHONY: demo test lint eval eval-proof eval-build eval-contract bench
 
 demo: $(INSTALLED)
 	$(BIN)/stretto review examples/shop --exit-zero
@@ -26,9 +27,13 @@ eval-proof: $(INSTALLED)
 eval-build: $(INSTALLED)
 	$(BIN)/python evals/build/figures.py $(HUMANEVAL)
 
+eval-contract: $(INSTALLED)
+	$(BIN)/python evals/contract/figures.py $(CUAD)
+
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/graph.py
 	$(BIN)/python benchmarks/review.py
+	$(BIN)/python benchmarks/contract.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stretto needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

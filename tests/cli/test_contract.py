@@ -93,6 +93,21 @@ def test_the_json_report(stretto):
     assert [(f["number"], f["quote"]) for f in report["findings"]] == [("2", UNLIMITED)]
 
 
+def test_a_template_is_compared_and_a_changed_figure_is_a_finding(stretto):
+    Path("t.txt").write_text(CONTRACT.replace("30", "60"))
+    report = stretto("contract", "c.txt", *OURS, "--against", "t.txt", "--format", "json").json
+    severities = {finding["number"]: finding["severity"] for finding in report["findings"]}
+    assert (report["template"], severities) == ("t.txt", {"1": "medium", "2": "low"})
+
+
+def test_thorough_has_the_model_read_what_the_search_would_set_aside(stretto, monkeypatch):
+    monkeypatch.setattr("stretto.teams.contract.passages.LARGEST_READ_WHOLE", 0)
+    Path("ours.yaml").write_text(PLAYBOOK.replace("title:", "search: [liable], title:"))
+    for more, first in ([], "screened"), (["--thorough"], "reviewed"):
+        report = stretto("contract", "c.txt", *OURS, *more, "--format", "json").json
+        assert [entry["state"] for entry in report["coverage"]] == [first, "reviewed"]
+
+
 def test_an_approval_or_exit_zero_exits_0(stretto, monkeypatch):
     assert stretto("contract", "c.txt", *OURS, "--exit-zero").code == 0
     pipe_in(monkeypatch, PARAGRAPHS[0].encode("utf-16"))

@@ -1,0 +1,143 @@
+"""Scores contract reviewers against the lawyers' labels of CUAD.
+
+    python evals/contract/figures.py CUAD_FOLDER [--skip 0] [--take 10] [--model local]
+
+It takes the shortest contracts; `--skip 10` leaves the evaluation's own alone. Every run is kept in
+runs.db beside this file, so it can be stopped and started again. Delete runs.db* to measure a
+changed team.
+"""
+
+import argparse
+import asyncio
+import json
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Literal
+
+from labels import CATEGORIES, Labelled, Score, contracts
+from pydantic import BaseModel, Field
+
+from stretto import Agent, Budget, Failed, Model, Profile, Runtime, Status, each
+from stretto.teams.contract import Document, Matter, contract, load_playbook
+from stretto.teams.contract.casefile import CaseFile
+from stretto.teams.contract.passages import planned
+
+ARMS = {"team": "The team", "keywords": "Keyword search", "plain": "One plain call for each chunk"}
+CHUNK_CHARACTERS = 4000
+PLAYBOOK = load_playbook()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reported: list[tuple[str, int]]
+    tokens: int = 0
+    seconds: float = 0
+    is_complete: bool = True
+
+
+class Hit(BaseModel):
+    clause: int
+    topic: Literal[tuple(CATEGORIES)]
+
+
+class Hits(BaseModel):
+    hits: list[Hit] = Field(max_length=12)
+
+
+plain_reviewer = Agent(
+    "reviewer",
+    "You review a contract. List each numbered clause for which the answer to a topic's question "
+    "is yes. Most clauses match no topic.\n"
+    + "\n".join(f"- {name}: {PLAYBOOK.topics[name].question.en}" for name in CATEGORIES),
+    input=str,
+    output=Hits,
+    temperature=0,
+    max_tokens=500,
+)
+
+
+def chunks(document: Document) -> list[str]:
+    texts = [""]
+    for clause in document.clauses:
+        if texts[-1] and len(texts[-1]) + len(clause.text) > CHUNK_CHARACTERS:
+            texts.append("")
+        texts[-1] += f"[{clause.id}] {clause.text}\n"
+    return texts
+
+
+def searched(document: Document) -> list[tuple[str, int]]:
+    """Every clause that the playbook's own search would put to the model."""
+    plan = planned(CaseFile(Matter(document, PLAYBOOK)), Profile(small=True))
+    excerpts = (e for passage in plan.passages for sheet in passage.sheets for e in sheet.excerpts)
+    return [(topic, excerpt.clause) for excerpt in excerpts for topic in excerpt.leads]
+
+
+async def reviewed(runtime: Runtime, arm: str, document: Document, **options) -> Outcome:
+    started = perf_counter()
+    if arm == "keywords":
+        return Outcome(searched(document), seconds=perf_counter() - started)
+    if arm == "plain":
+        flow = each(plain_reviewer.optional(), limit=1)
+        result = await runtime.run(flow, chunks(document), **options)
+        hits = (hit for r in result.output if not isinstance(r, Failed) for hit in r.hits)
+        reported = [(hit.topic, hit.clause) for hit in hits]
+    else:
+        result = await runtime.run(contract, Matter(document, PLAYBOOK), **options)
+        findings = (finding for finding in result.output.findings if finding.clause)
+        reported = [(point.topic, f.clause) for f in findings for point in f.points]
+    seconds = perf_counter() - started
+    return Outcome(reported, result.usage.tokens, seconds, result.status is Status.OK)
+
+
+def total(outcomes: dict[Labelled, Outcome], topics=CATEGORIES) -> Score:
+    return sum((case.score(o.reported, topics) for case, o in outcomes.items()), Score())
+
+
+def row(arm: str, outcomes: dict[Labelled, Outcome]) -> str:
+    for topic in CATEGORIES:
+        print(arm, topic, total(outcomes, [topic]), file=sys.stderr)
+    print(arm, sum(not o.is_complete for o in outcomes.values()), "incomplete", file=sys.stderr)
+    score = total(outcomes)
+    cells = [
+        ARMS[arm],
+        f"{score.precision:.2f} ({score.right} of {score.reported})",
+        f"{score.recall:.2f} ({score.found} of {score.labelled})",
+        f"{score.f1:.2f}",
+        f"{sum(outcome.tokens for outcome in outcomes.values()):,}",
+        f"{sum(outcome.seconds for outcome in outcomes.values()) / len(outcomes):.1f} s",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+async def main(options: argparse.Namespace) -> None:
+    cases, rows = contracts(options.folder)[options.skip :][: options.take], []
+    # A resume would take no time, so a finished run is read from its record.
+    (kept := options.store.with_name(f"{options.store.name}-outcomes")).mkdir(exist_ok=True)
+    async with Runtime(store=options.store, model=Model(options.model)) as runtime:
+        for arm in options.arms:
+            outcomes = {}
+            for case in cases:
+                run_id = f"{arm}-{case.name}"
+                if not (record := kept / f"{run_id}.json").exists():
+                    outcome = await reviewed(
+                        runtime, arm, case.document, id=run_id, budget=Budget(calls=None)
+                    )
+                    record.write_text(json.dumps(asdict(outcome)), "utf-8")
+                outcomes[case] = Outcome(**json.loads(record.read_text("utf-8")))
+                print(run_id, case.score(outcomes[case].reported), file=sys.stderr)
+            rows.append(row(arm, outcomes))
+    print("| Reviewer | Precision | Recall | F1 | Tokens | Time for a contract |")
+    print("|---|---|---|---|---|---|", *rows, sep="\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--skip", type=int, default=0)
+    parser.add_argument("--take", type=int, default=10)
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
+    parser.add_argument("--model", default="local")
+    parser.add_argument("--store", type=Path, default=Path(__file__).with_name("runs.db"))
+    asyncio.run(main(parser.parse_args()))
