@@ -1,0 +1,224 @@
+"""From the JSON schema of an answer to the fields of a form.
+
+The schema alone decides whether an answer is valid. A form only makes a valid one easy to give, so
+whatever it has no control for is typed as JSON.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+MAX_CONTROLS = 100
+MAX_DEPTH = 5
+MAX_CHOICES = 500
+
+Kind = Literal["boolean", "choice", "integer", "number", "text", "date", "object", "list", "json"]
+JsonSchema = dict[str, Any]
+
+_ABSENT: Any = object()
+_LIMITS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "above {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "below {}",
+    "multipleOf": "a multiple of {}",
+    "minLength": "length at least {}",
+    "maxLength": "length at most {}",
+    "pattern": "matching {}",
+    "format": "in the format {}",
+    "minItems": "at least {}",
+    "maxItems": "at most {}",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    json: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    kind: Kind = "json"
+    key: str = ""
+    """Its name in its object, as JSON."""
+    title: str
+    description: str = ""
+    limits: str = ""
+    blank: str | None = None
+    """The JSON that it gives if left blank. Empty: it is left out. None: it must be filled in."""
+    initial: str = ""
+    """What it holds at first: its text, or else its JSON."""
+    minimum: float | None = None
+    maximum: float | None = None
+    """Of a number, or of a list's length."""
+    choices: tuple[Choice, ...] = ()
+    parts: tuple["Field", ...] = ()
+    """An object's fields, or the items that a list has at first."""
+    item: "Field | None" = None
+    """What a list adds."""
+
+
+def form_for(schema: JsonSchema) -> Field:
+    try:
+        return replace(_Layout(schema).field(schema, "Answer", (), 0), title="Answer")
+    except _TooLarge:
+        return Field(title="Answer")
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Layout:
+    def __init__(self, root: JsonSchema) -> None:
+        self._definitions: dict[str, JsonSchema] = root.get("$defs", {})
+        self._controls = 0
+
+    def field(
+        self,
+        schema: object,
+        title: str,
+        within: tuple[str, ...],
+        depth: int,
+        *,
+        required: bool = True,
+        given: object = _ABSENT,
+    ) -> Field:
+        """`within` has the definitions being laid out. `given` comes from a default further up."""
+        self._controls += 1
+        if self._controls > MAX_CONTROLS:
+            raise _TooLarge
+        own = schema if isinstance(schema, dict) else {}
+        shape, within, nullable = self._resolved(own, within)
+        default = own.get("default", _ABSENT)
+        initial = default if given is _ABSENT else given
+        kind = _kind(shape) if depth < MAX_DEPTH else "json"
+        field = Field(
+            kind=kind,
+            title=str(own.get("title", title)),
+            description=str(shape.get("description", "")),
+            limits=", ".join(say.format(shape[k]) for k, say in _LIMITS.items() if k in shape),
+            blank=_blank(kind, required, nullable, default),
+            initial=_shown(kind, initial),
+        )
+        match kind:
+            case "boolean":
+                return replace(field, choices=(Choice("Yes", "true"), Choice("No", "false")))
+            case "choice":
+                choices = tuple(Choice(_shown("text", c), json.dumps(c)) for c in shape["enum"])
+                only = choices[0].json if len(choices) == 1 and field.blank is None else ""
+                return replace(field, choices=choices, initial=field.initial or only)
+            case "integer" | "number":
+                return _bounded(field, shape)
+            case "object":
+                return replace(field, parts=tuple(self._parts(shape, within, depth + 1, initial)))
+            case "list":
+                return self._listed(field, shape, within, depth + 1, initial)
+        return field
+
+    def _parts(
+        self, shape: JsonSchema, within: tuple[str, ...], depth: int, initial: object
+    ) -> Iterator[Field]:
+        values = initial if isinstance(initial, dict) else {}
+        for name, schema in shape["properties"].items():
+            title, required = name.replace("_", " ").title(), name in shape.get("required", ())
+            given = values.get(name, _ABSENT)
+            part = self.field(schema, title, within, depth, required=required, given=given)
+            yield replace(part, key=json.dumps(name))
+
+    def _listed(
+        self, field: Field, shape: JsonSchema, within: tuple[str, ...], depth: int, initial: object
+    ) -> Field:
+        def item(given: object) -> Field:
+            return self.field(shape["items"], "Item", within, depth, given=given)
+
+        at_least = shape.get("minItems", 0) if field.blank == "[]" else 0
+        values = initial if isinstance(initial, list) else [_ABSENT] * min(at_least, MAX_CONTROLS)
+        parts = tuple(map(item, values))
+        return replace(field, item=item(_ABSENT), parts=parts, maximum=shape.get("maxItems"))
+
+    def _resolved(
+        self, schema: JsonSchema, within: tuple[str, ...]
+    ) -> tuple[JsonSchema, tuple[str, ...], bool]:
+        """Without its references and its null, and whether it had a null."""
+        if "$ref" in schema:
+            name = str(schema["$ref"]).removeprefix("#/$defs/")
+            if name in within or name not in self._definitions:
+                return _without(schema, "$ref"), within, False
+            merged = self._definitions[name] | _without(schema, "$ref")
+            return self._resolved(merged, (*within, name))
+        if "anyOf" in schema:
+            options = [option for option in schema["anyOf"] if option != {"type": "null"}]
+            rest, nullable = _without(schema, "anyOf"), len(options) < len(schema["anyOf"])
+            if len(options) == 1:
+                shape, within, inner = self._resolved(options[0] | rest, within)
+                return shape, within, nullable or inner
+            shapes = [self._resolved(option, within)[0] for option in options]
+            if all("enum" in shape for shape in shapes):
+                rest["enum"] = [value for shape in shapes for value in shape["enum"]]
+            return rest, within, nullable
+        if "const" in schema or "enum" in schema:
+            values = schema["enum"] if "enum" in schema else [schema["const"]]
+            if stated := [value for value in values if value is not None]:
+                return schema | {"enum": stated}, within, len(stated) < len(values)
+        return schema, within, False
+
+
+def _kind(shape: JsonSchema) -> Kind:
+    match shape:
+        case {"enum": list(choices)}:
+            return "choice" if 0 < len(choices) <= MAX_CHOICES else "json"
+        case {"type": "boolean"}:
+            return "boolean"
+        case {"type": "integer"}:
+            return "integer"
+        case {"type": "number"}:
+            return "number"
+        case {"type": "string"}:
+            return "date" if shape.get("format") == "date" else "text"
+        case {"type": "object", "properties": dict(properties)} if properties:
+            return "object"
+        case {"type": "array", "items": dict(items)} if items and "prefixItems" not in shape:
+            return "list"
+    return "json"
+
+
+def _blank(kind: Kind, required: bool, nullable: bool, default: object) -> str | None:
+    # Whoever clears a default means the empty value, and leaving it out would bring it back.
+    if required or default is not _ABSENT:
+        if nullable:
+            return "null"
+        if kind == "list":
+            return "[]"
+        if required or kind in ("boolean", "choice", "object"):
+            return None
+        if kind == "text" and default is not None:
+            return '""'
+    return ""
+
+
+def _shown(kind: Kind, value: object) -> str:
+    if value is _ABSENT or value is None:
+        return ""
+    if kind in ("text", "date") and isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=kind not in ("json", "text"))
+
+
+def _bounded(field: Field, shape: JsonSchema) -> Field:
+    low, high = shape.get("minimum"), shape.get("maximum")
+    above, below = shape.get("exclusiveMinimum"), shape.get("exclusiveMaximum")
+    if field.kind == "integer":  # A browser counts its steps from the minimum, so that is whole.
+        low = None if low is None else math.ceil(low)
+        above = None if above is None else math.floor(above) + 1
+        below = None if below is None else math.ceil(below) - 1
+    return replace(
+        field, minimum=low if above is None else above, maximum=high if below is None else below
+    )
+
+
+def _without(schema: JsonSchema, key: str) -> JsonSchema:
+    return {name: value for name, value in schema.items() if name != key}
