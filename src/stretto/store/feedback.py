@@ -23,6 +23,13 @@ class NewFeedback:
 
 
 @dataclass(frozen=True)
+class FeedbackRecord:
+    answer: Answer
+    note: str | None
+    at: float
+
+
+@dataclass(frozen=True)
 class Adoption:
     accepted: int
     rejected: int
@@ -41,14 +48,22 @@ class Feedback:
         """Gives the earlier answer that it replaces."""
         with self._db.transaction():
             run = self._db.run(run_id)["number"]
-            answered = "SELECT answer FROM feedback WHERE run = ? AND finding = ?"
-            earlier = self._db.one(answered, run, new.finding)
+            replaced = "DELETE FROM feedback WHERE run = ? AND finding = ? RETURNING answer"
+            earlier = self._db.one(replaced, run, new.finding)
             self._db.execute(
-                "INSERT OR REPLACE INTO feedback (run, finding, file, line, rule, category, "
-                "severity, evidence, answer, note, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO feedback (run, finding, file, line, rule, category, severity, "
+                "evidence, answer, note, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(run, *astuple(new), time.time()),
             )
         return earlier["answer"] if earlier else None
+
+    def of_run(self, run_id: str) -> dict[str, FeedbackRecord]:
+        """By the finding's id."""
+        rows = self._db.execute(
+            "SELECT finding, answer, note, at FROM feedback WHERE run = ?",
+            self._db.run(run_id)["number"],
+        )
+        return {finding: FeedbackRecord(*rest) for finding, *rest in rows}
 
     def adoption(self, run_id: str | None = None) -> Adoption:
         """Of one run, or of the whole store."""
