@@ -1,0 +1,132 @@
+// What every page can do, asked for in its markup.
+//
+// <button data-post=URL>   Posts to the API, then refreshes. A refusal is shown beside the button.
+//   data-body=JSON           What to post.
+//   data-confirm=TEXT        Asks first.
+//   data-then=/runs/{run}    Goes there instead of refreshing. {name} is a field of the reply.
+// <button data-copy=TEXT>  Copies the text.
+// <form data-filter>       A GET form that applies as it changes, and keeps the address in step.
+// <input data-search>      Takes the focus on "/".
+// <div id=… data-live>     Follows the store. It is patched in place, so focus, scrolling, typed
+//                          text and open <details> stay. Give an id to whatever can come and go.
+//   data-keep                An element inside it that a script owns. It is left as it is.
+//   data-local               An element that a script added. It is not removed.
+// <time datetime=…>        Reads "5 min ago", with the local time as its title.
+//
+// After each refresh, `document` gets the event "stretto:refreshed".
+// A page's own module can import `act`, `post`, `refresh` and `refuse` from here.
+
+import { follow, refresh } from "./live.js";
+import { showTimes } from "./times.js";
+
+export { refresh };
+
+const TYPING_PAUSE_MS = 250;
+const COPIED_MS = 1500;
+
+/** Gives the API's reply, or throws an Error that is fit to show. `body` is JSON text. */
+export async function post(url, body = "{}") {
+  const headers = { "Content-Type": "application/json" };
+  const response = await fetch(url, { method: "POST", headers, body }).catch(() => {
+    throw new Error("The server did not answer. Check that stretto serve is running.");
+  });
+  const reply = await response.json().catch(() => ({}));
+  if (!response.ok) throw new Error(reply.detail ?? `The server answered ${response.status}.`);
+  return reply;
+}
+
+/** Shows `message` beside `control`, in place of the last one. With no message, only clears. */
+export function refuse(control, message) {
+  const place = control.parentElement;
+  place.querySelector(":scope > .refusal")?.remove();
+  if (!message) return;
+  const note = Object.assign(document.createElement("p"), { className: "refusal", role: "alert" });
+  note.dataset.local = "";
+  note.textContent = message;
+  place.append(note);
+}
+
+/** Posts on behalf of `button`, once at a time. Gives whether the API accepted it. */
+export async function act(button, url, body) {
+  // Not `disabled`, which would drop the keyboard's focus.
+  if (button.ariaBusy) return false;
+  button.ariaBusy = "true";
+  refuse(button);
+  try {
+    const reply = await post(url, body);
+    const next = button.dataset.then?.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(reply[name]));
+    if (next) location.assign(next);
+    else await refresh();
+    return true;
+  } catch (error) {
+    refuse(button, error.message);
+    return false;
+  } finally {
+    button.ariaBusy = null;
+  }
+}
+
+function confirmed(button) {
+  const dialog = document.getElementById("confirm");
+  document.getElementById("confirm-text").textContent = button.dataset.confirm;
+  document.getElementById("confirm-yes").textContent = button.textContent;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}
+
+async function press(button) {
+  const { post: url, body, confirm } = button.dataset;
+  if (!confirm || (await confirmed(button))) await act(button, url, body);
+}
+
+async function copy(button) {
+  await navigator.clipboard.writeText(button.dataset.copy);
+  button.dataset.copied = "";
+  setTimeout(() => delete button.dataset.copied, COPIED_MS);
+}
+
+function filter(form) {
+  const given = [...new FormData(form)].filter(([, value]) => value !== "");
+  const address = new URL(form.action);
+  address.search = new URLSearchParams(given);
+  history.replaceState(null, "", address);
+  refresh();
+}
+
+addEventListener("click", ({ target }) => {
+  const button = target.closest?.("button");
+  if (button?.dataset.post) press(button);
+  else if (button?.dataset.copy) copy(button);
+});
+
+let typing;
+for (const form of document.querySelectorAll("form[data-filter]")) {
+  const apply = (event) => {
+    clearTimeout(typing);
+    if (event.type === "submit") event.preventDefault();
+    // Half-composed Chinese is still Latin letters, which nobody means to search for.
+    if (event.isComposing) return;
+    const pause = event.target.matches("input") ? TYPING_PAUSE_MS : 0;
+    typing = setTimeout(filter, pause, form);
+  };
+  for (const type of ["input", "compositionend", "submit"]) form.addEventListener(type, apply);
+}
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey) return;
+  if (event.target.closest?.("input, textarea, select, dialog")) return;
+  event.preventDefault();
+  const search = document.querySelector("[data-search]");
+  if (search) {
+    search.focus();
+    search.select();
+  } else {
+    location.assign("/#search");
+  }
+});
+
+showTimes(document);
+follow();

@@ -1,0 +1,129 @@
+// Keeps the page in step with the store, at a cost that the server does not feel.
+//
+// A tab asks for the store's pulse, which is two indexed reads, and fetches its page only if that
+// has changed. It then rests for many times as long as the server took. Tabs take turns, so all
+// of them together cost what one does. No connection is held open: a browser has only six.
+
+import { patch } from "./patch.js";
+import { showTimes } from "./times.js";
+
+const MIN_REST_MS = 1000;
+const MAX_REST_MS = 60_000;
+const REST_PER_WORK = 30;
+const PATIENCE_MS = 30_000;
+// Some changes write nothing: a process dies, or a running step gets older.
+const MAX_AGE_MS = 5000;
+
+const TROUBLE = {
+  gone: "The server is not answering, so this page may be out of date. It reconnects by itself.",
+  401: "The server has a different token. Open the link that stretto serve printed.",
+  404: "What this page shows is no longer in the store.",
+};
+
+const pause = document.getElementById("pause");
+let paused = false;
+let trouble = "";
+let shown = { stamp: document.body.dataset.stamp, at: performance.now() };
+let latest = 0;
+
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const isLive = () => document.querySelector("[data-live]") !== null;
+
+class Trouble extends Error {}
+
+async function get(url) {
+  let response;
+  try {
+    response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    if (response.ok) return await response.text();
+  } catch {
+    throw new Trouble(TROUBLE.gone);
+  }
+  const other = `This page cannot be refreshed: the server answered ${response.status}.`;
+  throw new Trouble(TROUBLE[response.status] ?? other);
+}
+
+function showState() {
+  const state = paused ? "Paused" : trouble ? "Offline" : "Live";
+  pause.dataset.state = state.toLowerCase();
+  pause.title = paused ? "Resume live updates" : "Pause live updates";
+  document.getElementById("pause-label").textContent = state;
+  const notice = document.getElementById("connection");
+  if (notice.textContent !== trouble) notice.textContent = trouble;
+}
+
+async function reporting(work) {
+  try {
+    await work();
+    trouble = "";
+  } catch (error) {
+    if (!(error instanceof Trouble)) throw error;
+    trouble = error.message;
+  }
+  showState();
+}
+
+/** Gives the milliseconds that the server took. */
+async function reload() {
+  const [mine, began] = [++latest, performance.now()];
+  const text = await get(location.href);
+  const took = performance.now() - began;
+  if (mine !== latest) return took; // A newer request, perhaps for another search, has overtaken it.
+
+  const fresh = new DOMParser().parseFromString(text, "text/html");
+  const hadFocus = document.activeElement;
+  showTimes(fresh);
+  for (const region of document.querySelectorAll("[data-live], #inbox-count")) {
+    const copy = fresh.getElementById(region.id);
+    if (copy) patch(region, copy);
+  }
+  if (!hadFocus.isConnected) document.getElementById("main").focus({ preventScroll: true });
+  document.title = fresh.title;
+  shown = { stamp: fresh.body.dataset.stamp, at: performance.now() };
+  document.dispatchEvent(new Event("stretto:refreshed"));
+  return took;
+}
+
+/** Brings the live regions up to date at once, paused or not. */
+export const refresh = () => reporting(reload);
+
+async function takeTurn() {
+  if (document.hidden || paused) return;
+  let work = 0;
+  await reporting(async () => {
+    const began = performance.now();
+    const { stamp, inbox } = JSON.parse(await get("/pulse"));
+    work = performance.now() - began;
+    Object.assign(document.getElementById("inbox-count"), { textContent: inbox, hidden: !inbox });
+    const stale = trouble || stamp !== shown.stamp || began - shown.at > MAX_AGE_MS;
+    if (stale && isLive()) work += await reload();
+    else showTimes(document);
+  });
+  await sleep(Math.min(Math.max(work * REST_PER_WORK, MIN_REST_MS), MAX_REST_MS));
+}
+
+export async function follow() {
+  if (shown.stamp === undefined) return;
+  pause.hidden = false;
+  pause.addEventListener("click", () => {
+    paused = !paused;
+    showState();
+    if (!paused) refresh();
+  });
+  // The turn may be a while in coming, and whoever returns to a tab wants it up to date.
+  document.addEventListener("visibilitychange", () => {
+    if (!document.hidden && !paused && isLive()) refresh();
+  });
+  showState();
+
+  await sleep(MIN_REST_MS);
+  for (;;) {
+    if (document.hidden || paused) await sleep(MIN_REST_MS);
+    else await (navigator.locks?.request("stretto-refresh", takeTurn) ?? takeTurn()).catch(recover);
+  }
+}
+
+function recover(error) {
+  reportError(error);
+  return sleep(MAX_AGE_MS);
+}
