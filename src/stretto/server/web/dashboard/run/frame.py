@@ -1,0 +1,47 @@
+"""What every page of a run shows above its tabs. Give it to `run/frame.html` as `frame`."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from stretto.core import Status
+from stretto.server.service import Service
+from stretto.store.records import RunRecord
+
+_UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
+
+
+@dataclass(frozen=True)
+class Frame:
+    run: RunRecord
+    tab: str
+    has_report: bool
+    obstacle: str | None
+    """Why this server cannot resume the run or run it again."""
+
+    @property
+    def url(self) -> str:
+        return f"/runs/{quote(self.run.id, safe='')}"
+
+    @property
+    def api(self) -> str:
+        return f"/api/v1{self.url}"
+
+    @property
+    def can_cancel(self) -> bool:
+        return self.run.status in _UNFINISHED
+
+    @property
+    def can_resume(self) -> bool:
+        return not self.obstacle and self.run.status not in (Status.RUNNING, Status.OK)
+
+    @property
+    def can_rerun(self) -> bool:
+        return not self.obstacle and self.run.status is not Status.RUNNING
+
+
+async def frame(service: Service, run_id: str, tab: str) -> Frame:
+    # Here, because the reports' pages stand on this module.
+    from stretto.server.web.dashboard.reports import has_report
+
+    run = await service.store.run(run_id)
+    return Frame(run, tab, has_report(run), service.obstacle(run))
