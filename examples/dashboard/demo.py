@@ -1,0 +1,51 @@
+"""Fills a store with runs of many kinds, on a scripted model, to try the dashboard on.
+
+python examples/dashboard/demo.py demo.db
+stretto serve --store demo.db
+"""
+
+import asyncio
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import demo_teams as teams
+from demo_model import model
+
+from stretto import Runtime
+from stretto.teams.review import from_paths, review
+
+EXAMPLES = Path(__file__).parents[1]
+TICKETS = [
+    "I was charged twice, and want a refund!",
+    "The export page gives error 500.",
+    "How do I change my password?",
+    "请把 invoice 寄到新的地址。",
+]
+
+
+async def fill(store: str) -> None:
+    with chdir(EXAMPLES):
+        change = from_paths([Path("shop/orders.py")])
+    work = [
+        *((teams.support(teams.TERSE), ticket) for ticket in TICKETS),
+        *((teams.support(teams.CAREFUL), ticket) for ticket in TICKETS),
+        (teams.headline, "The library will open on Sundays from next month."),
+        (teams.invoices, "invoice-0416.pdf"),
+        (teams.invoices, "scan-0417.pdf"),
+        (teams.catalogue, [f"Product {n} has a warranty of two years." for n in range(1, 13)]),
+        (teams.naming, "the function that loads a customer's orders"),
+        (teams.release, ["Faster start", "CSV export"]),
+        (review, change),
+        (teams.research, "Should we sell e-bikes in Europe?"),
+    ]
+    async with Runtime(store=store, model=model) as runtime:
+        for result in await asyncio.gather(*(runtime.run(*job) for job in work)):
+            print(result.id, result.status)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("Name the store to fill: python examples/dashboard/demo.py demo.db")
+    asyncio.run(fill(sys.argv[1]))
+    print(f"Look at them: stretto serve --store {sys.argv[1]}")
