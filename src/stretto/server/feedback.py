@@ -8,6 +8,7 @@ from stretto.core import UsageError
 from stretto.core.values import digest
 from stretto.server.reports import Report
 from stretto.store.feedback import Answer, NewFeedback
+from stretto.store.records import RunRecord
 from stretto.store.store import Store
 from stretto.teams import contract, review
 from stretto.teams.contract.views.findings import place
@@ -43,6 +44,11 @@ class Finding:
             answer=answer,
             note=note,
         )
+
+
+def is_a_review(run: RunRecord) -> bool:
+    """Going by its name, for a run that has no report to go by."""
+    return run.flow in (review.review.name, contract.contract.name)
 
 
 def findings_in(report: Report | None) -> list[Finding] | None:

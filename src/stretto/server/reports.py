@@ -1,5 +1,6 @@
 """Reads a built-in team's report back from the store."""
 
+import asyncio
 import json
 from contextlib import suppress
 
@@ -7,6 +8,7 @@ from pydantic import ValidationError
 
 from stretto.core import Schema
 from stretto.store.records import RunRecord
+from stretto.store.store import Store
 from stretto.teams import build, contract, review
 
 Report = review.Report | contract.Report | build.Report
@@ -20,10 +22,13 @@ def has_report(record: RunRecord) -> bool:
     return record.flow in (review.review.name, contract.contract.name, build.build.name)
 
 
-def report_in(output: str | None) -> Report | None:
+async def stored_report(store: Store, run_id: str) -> Report | None:
+    end = (await store.history(run_id)).end
+    return await asyncio.to_thread(_report_in, end.value) if end and end.value else None
+
+
+def _report_in(output: str) -> Report | None:
     """By the output's shape, since a team keeps its report under any name."""
-    if not output:
-        return None
     with suppress(ValidationError):
         return _REVIEWS.read(output)
     with suppress(ValidationError):
