@@ -24,8 +24,8 @@ MAX_DEPTH = 3
 _LABELS = {
     "product": Text("Contract review", "合同审查"),
     "contract": Text("The contract", "合同全文"),
-    "amendment": Text("Proposed amendment", "修改建议"),
-    "related": Text("See also", "相关条款"),
+    "amendment": words.AMENDMENT,
+    "related": words.RELATED,
     "screened": Text("Set aside by a search", "经检索筛除，模型未审阅"),
     "abridged": Text("Read in part", "模型只审阅了部分内容"),
     "failed": Text("Not reviewed", "未能完成审查"),
