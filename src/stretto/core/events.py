@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 
 from stretto.core.outcome import Failed, Problem, Status, Usage
 
+PauseReason = Literal["queue", "person", "peer"]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Event:
@@ -42,7 +44,24 @@ class StepEnded(_Event):
     usage: Usage | None = None
     """What the step itself spent, without its children."""
     queued: float = 0.0
+    retries: tuple[str, ...] = ()
+    """Why each try of a model call had to be repeated."""
     type: Literal["step_ended"] = "step_ended"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepPaused(_Event):
+    """Of the step that itself waits. It is written once the wait has lasted, and dated back."""
+
+    key: str
+    reason: PauseReason
+    type: Literal["step_paused"] = "step_paused"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepResumed(_Event):
+    key: str
+    type: Literal["step_resumed"] = "step_resumed"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,10 +78,12 @@ class RunEnded(_Event):
     problems: tuple[Problem, ...] = ()
     questions: tuple[str, ...] = ()
     """The ids of those that it is waiting on."""
+    asking: float = 0.0
+    """The seconds since its start or resume in which it did nothing but wait for a person."""
     type: Literal["run_ended"] = "run_ended"
 
 
-Event = StepStarted | StepEnded | RunStarted | RunEnded
+Event = StepStarted | StepEnded | StepPaused | StepResumed | RunStarted | RunEnded
 
 
 class Journal(Protocol):

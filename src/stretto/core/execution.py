@@ -208,4 +208,5 @@ def _end_of(scope: Scope, status: Status, reason: str | None) -> StepEnded:
         problems=scope.all_problems,
         usage=scope.usage,
         queued=scope.queued_seconds,
+        retries=scope.retries,
     )

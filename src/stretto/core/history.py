@@ -2,14 +2,31 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from stretto.core.events import Event, RunEnded, RunStarted, StepEnded, StepStarted
+from stretto.core.events import (
+    Event,
+    PauseReason,
+    RunEnded,
+    RunStarted,
+    StepEnded,
+    StepPaused,
+    StepResumed,
+    StepStarted,
+)
 from stretto.core.outcome import Problem, Status, Usage
 
 DECISION, TIMER, READ = "decision", "timer", "read"
 
 _WORTH_RETRYING = (Status.FAILED, Status.DEGRADED, Status.SKIPPED)
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    reason: PauseReason
+    start: float
+    end: float | None = None
+    """None while it lasts, and if the step's process died in it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -23,6 +40,8 @@ class StepRecord:
     usage: Usage = field(default_factory=Usage)
     """What it and its children have spent, over every resume."""
     children: list["StepRecord"] = field(default_factory=list)
+    pauses: list[Pause] = field(default_factory=list)
+    """Its own waits since it last started, without its children's."""
     stands: bool = False
     """Whether a resume replays its outcome, instead of running it again."""
     reopened_at: int | None = None
@@ -94,6 +113,10 @@ class History:
                 self._start(event)
             case StepEnded():
                 self._end(event)
+            case StepPaused() if record := self.steps.get(event.key):
+                record.pauses.append(Pause(event.reason, event.at))
+            case StepResumed() if record := self.steps.get(event.key):
+                record.pauses[-1] = replace(record.pauses[-1], end=event.at)
             case RunEnded():
                 self.end = event
             case RunStarted():
@@ -103,7 +126,7 @@ class History:
 
     def _start(self, event: StepStarted) -> None:
         if record := self.steps.get(event.key):
-            record.start, record.end = event, None
+            record.start, record.end, record.pauses = event, None, []
             record.stands = record.reopened = False
             return
         parent = self.steps.get(event.parent)

@@ -22,6 +22,7 @@ Out = TypeVar("Out", covariant=True)
 
 THE_RUN = "the run"
 CANCELLED_ON_REQUEST = "it was cancelled on request"
+INTERRUPTED = "it was interrupted"
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
         if status is not Status.WAITING:
             root.report(Problem(THE_RUN, str(error), "cancelled" if run.halted else "budget"))
     except BaseException:
-        root.report(Problem(THE_RUN, "it was interrupted", "cancelled"))
+        root.report(Problem(THE_RUN, INTERRUPTED, "cancelled"))
         with suppress(StoreError):
             await _end(root, Status.CANCELLED, None)
         raise
@@ -113,7 +114,12 @@ async def _end(root: Scope, status: Status, output: object) -> None:
     run = root.run
     if not run.finished:
         text = to_json(output) if status in (Status.OK, Status.DEGRADED) else None
-        questions = tuple(run.questions)
-        ended = RunEnded(status=status, problems=root.all_problems, questions=questions, value=text)
+        ended = RunEnded(
+            status=status,
+            problems=root.all_problems,
+            questions=tuple(run.questions),
+            asking=run.standstill.asking_seconds,
+            value=text,
+        )
         run.journal.append(ended)
         await run.journal.commit()

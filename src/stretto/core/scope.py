@@ -14,12 +14,14 @@ from stretto.core.cutoff import Cutoff
 from stretto.core.errors import UsageError
 from stretto.core.history import StepRecord
 from stretto.core.outcome import Problem, Usage
+from stretto.core.pauses import Pauses
 from stretto.core.shared import Run
 from stretto.core.values import digest
 
 T = TypeVar("T")
 
 MAX_DEPTH = 100
+TIMED_OUT = "it timed out"
 _ACTIVITIES = tuple(Activity)
 
 CURRENT: ContextVar["Scope"] = ContextVar("stretto_scope")
@@ -49,6 +51,7 @@ class Scope:
     cancel_reason: str | None = None
     closed: bool = False
     queued_seconds: float = 0.0
+    retries: tuple[str, ...] = ()
     visited: set[str] = field(default_factory=set)
     depth: int = 0
     prefix: str = ""
@@ -60,6 +63,7 @@ class Scope:
     _running: set["Scope"] = field(default_factory=set)
     _activity: Activity = Activity.WORKING
     _own_wait: Activity | None = None
+    _pauses: Pauses | None = None
     _children_by_activity: list[int] = field(default_factory=lambda: [0] * len(_ACTIVITIES))
     _activity_since: float = 0.0
 
@@ -176,7 +180,7 @@ class Scope:
         if seconds is None:
             yield
             return
-        self.time_limit = Cutoff(seconds, f"it timed out after {seconds:g} s")
+        self.time_limit = Cutoff(seconds, f"{TIMED_OUT} after {seconds:g} s")
         with self.time_limit:
             yield
 
@@ -211,13 +215,18 @@ class Scope:
 
     @contextmanager
     def _waiting(self, activity: Activity) -> Iterator[None]:
-        before, self._own_wait = self._own_wait, activity
-        self._update_activity()
+        before = self._own_wait
+        self._set_own_wait(activity)
         try:
             yield
         finally:
-            self._own_wait = before
-            self._update_activity()
+            self._set_own_wait(before)
+
+    def _set_own_wait(self, wait: Activity | None) -> None:
+        self._own_wait = wait
+        self._pauses = self._pauses or Pauses(self.run.journal, self.key)
+        self._pauses.notice(wait)
+        self._update_activity()
 
     def _update_activity(self) -> None:
         activity = self._own_wait or self._activity_of_children()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from typing import TYPE_CHECKING
 
 from stretto.core.activity import Activity
@@ -28,10 +29,15 @@ class Standstill:
     def __init__(self, run: Run, unattended: asyncio.Event | None) -> None:
         """The run parks only once `unattended` is set: until then, someone is being prompted."""
         self.waits: dict[Scope, tuple[str, Cutoff]] = {}
+        self.asking_seconds = 0.0
+        self._asking_since: float | None = None
         self._run, self._unattended = run, unattended
         self._settling: asyncio.Task[None] | None = None
 
     def notice(self, activity: Activity) -> None:
+        if self._asking_since is not None:
+            self.asking_seconds += time.monotonic() - self._asking_since
+        self._asking_since = time.monotonic() if activity is Activity.ASKING else None
         for clock in (self._run.meter, self._run.cutoff):
             clock.pause() if activity is Activity.ASKING else clock.resume()
         if self._settling:

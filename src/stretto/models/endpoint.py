@@ -111,6 +111,7 @@ class Endpoint:
                 patience = TRIES_WHEN_LIMITED if limited else TRIES_WHEN_DOWN
                 if strikes >= patience or tries >= MAX_TRIES:
                     raise ModelError(f"{error} Gave up after {tries} tries.") from None
+                scope.retries += (str(error),)
                 backoff = min(FIRST_BACKOFF * 2 ** (strikes - 1), MAX_BACKOFF)
                 await asyncio.sleep(max(error.retry_after or 0, backoff * random.uniform(0.5, 1)))
             with scope.queued():

@@ -1,7 +1,7 @@
 """One connection to a SQLite file. Every call blocks, and all of them come from one thread."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,10 @@ BUSY_SECONDS = 30
 
 
 class Database:
-    def __init__(self, place: str) -> None:
+    def __init__(
+        self, place: str, backfill: Callable[["Database", int], None] | None = None
+    ) -> None:
+        """`backfill` runs in a migration's transaction, and is told the format before it."""
         self.place = place
         self.path = None if place == IN_MEMORY else Path(place).resolve()
         if self.path:
@@ -28,12 +31,12 @@ class Database:
         self.connection = sqlite3.connect(place, timeout=BUSY_SECONDS, isolation_level=None)
         self.connection.row_factory = sqlite3.Row
         try:
-            self._prepare()
+            self._prepare(backfill)
         except BaseException:
             self.connection.close()
             raise
 
-    def _prepare(self) -> None:
+    def _prepare(self, backfill: Callable[["Database", int], None] | None) -> None:
         outdated = needs_migrating(self.connection, self.place)
         self.execute("PRAGMA synchronous = FULL")
         if not outdated:
@@ -43,7 +46,9 @@ class Database:
             with FileLock(f"{self.place}-setup", timeout=BUSY_SECONDS):
                 self.execute("PRAGMA journal_mode = WAL")
         with self.transaction():
-            migrate(self.connection)
+            old_format = migrate(self.connection)
+            if backfill:
+                backfill(self, old_format)
 
     def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)
@@ -51,6 +56,23 @@ class Database:
     def one(self, sql: str, *parameters: object) -> Any:
         """The first row, or None."""
         return next(iter(self.execute(sql, *parameters).fetchall()), None)
+
+    def distinct(self, column: str, table: str, where: str = "true") -> list[str]:
+        """In order. It hops along an index, where SELECT DISTINCT would read every row."""
+        least = f"SELECT min({column}) FROM {table} WHERE {where}"
+        rows = self.execute(
+            f"WITH RECURSIVE hops (found) AS ({least} UNION ALL "
+            f"SELECT ({least} AND {column} > found) FROM hops WHERE found IS NOT NULL) "
+            "SELECT found FROM hops WHERE found IS NOT NULL"
+        )
+        return [found for (found,) in rows]
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Several reads of one state of the store. It holds up no writer."""
+        self.execute("BEGIN")
+        with self.connection:
+            yield
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

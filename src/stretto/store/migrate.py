@@ -32,14 +32,18 @@ def needs_migrating(db: sqlite3.Connection, place: str) -> bool:
     return bool(version < latest)
 
 
-def migrate(db: sqlite3.Connection) -> None:
-    """Call inside a write transaction: another process may have migrated while we waited."""
+def migrate(db: sqlite3.Connection) -> int:
+    """Gives the format that it had.
+
+    Call inside a write transaction: another process may have migrated while we waited.
+    """
     (version,) = db.execute("PRAGMA user_version").fetchone()
     for number, script in enumerate(migrations()[version:], version + 1):
         for statement in _statements(script):
             db.execute(statement)
         db.execute(f"PRAGMA user_version = {number}")
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    return int(version)
 
 
 def _statements(script: str) -> Iterator[str]:

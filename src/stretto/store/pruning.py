@@ -52,7 +52,12 @@ def prune(
             db.execute("DELETE FROM questions WHERE run = ?", number)
             db.execute("DELETE FROM feedback WHERE run = ?", number)
             db.execute("DELETE FROM board_writes WHERE owner = ?", number)
+            db.execute("DELETE FROM run_search WHERE rowid = ?", number)
             db.execute("DELETE FROM runs WHERE number = ?", number)
+        for table in ("open_tasks", "ended_tasks", "waits", "prompts", "routes"):
+            db.execute(f"DELETE FROM {table} WHERE run NOT IN (SELECT number FROM runs)")
+        # The index keeps the trigrams of deleted text until its parts are merged.
+        db.execute("INSERT INTO run_search (run_search) VALUES ('optimize')")
         db.execute(_DEAD_SHARED_KEYS, time.time())
         _drop_unused_contents(db)
     # Shrinking the file locks it for as long as that takes, which a live run could not wait out.

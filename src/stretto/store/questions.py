@@ -32,6 +32,10 @@ class QuestionRecord:
     question: Question
     state: Literal["open", "answered", "expired", "withdrawn"]
     answer: str | None
+    step: str
+    """The key of the step that asks."""
+    asked: float
+    answered: float | None
 
     @property
     def is_open(self) -> bool:
@@ -55,7 +59,7 @@ class Questions:
                 *(lease.number, f"q{count + 1}", new.step, new.effect, new.text, new.schema),
                 *(time.time(), new.deadline),
             )
-        return _record(row)
+        return record_in(row)
 
     def answer(self, run_id: str, question_id: str, answer: str) -> None:
         with self._db.transaction():
@@ -84,13 +88,13 @@ class Questions:
                 "WHERE run = ? AND id = ? RETURNING *",
                 *(text, lease.number, question_id),
             )
-        return _record(row)
+        return record_in(row)
 
     def get(self, run_id: str, question_id: str) -> QuestionRecord:
         number = self._db.run(run_id)["number"]
         find = "SELECT * FROM questions WHERE run = ? AND id = ?"
         if row := self._db.one(find, number, question_id):
-            return _record(row)
+            return record_in(row)
         still_open = ", ".join(question.id for question in self.open(run_id)) or "none"
         raise UsageError(f"Run {run_id} has no question {question_id!r}. Open: {still_open}.")
 
@@ -108,7 +112,7 @@ class Questions:
             "SELECT * FROM questions WHERE run = ? AND state = 'open' ORDER BY asked",
             self._db.run(run_id)["number"],
         )
-        return [_record(row).question for row in rows]
+        return [record_in(row).question for row in rows]
 
 
 def withdraw_unwanted(db: Database, lease: Lease, events: list[Event]) -> None:
@@ -123,6 +127,8 @@ def withdraw_unwanted(db: Database, lease: Lease, events: list[Event]) -> None:
                 db.execute(withdraw + unwanted, lease.number, json.dumps(event.questions))
 
 
-def _record(row: sqlite3.Row) -> QuestionRecord:
+def record_in(row: sqlite3.Row) -> QuestionRecord:
     question = Question(row["id"], row["text"], json.loads(row["schema"]), row["deadline"])
-    return QuestionRecord(question, row["state"], row["answer"])
+    return QuestionRecord(
+        question, row["state"], row["answer"], row["step"], row["asked"], row["answered"]
+    )

@@ -3,20 +3,21 @@
 import sqlite3
 import time
 from dataclasses import astuple, fields, replace
-from typing import Annotated
 
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from stretto.core import Problem, RunRefused, Status, StoreError, Usage
 from stretto.core.events import Event, RunEnded, RunStarted, StepEnded
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
 from stretto.core.values import to_json
 from stretto.store.database import Database
+from stretto.store.event_rows import body_of, event_in
 from stretto.store.owners import Owners
 from stretto.store.questions import withdraw_unwanted
 from stretto.store.records import Lease, NewRun, RunRecord, Writes
+from stretto.store.search import index_run
+from stretto.store.tally import Tally
 
-_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 
 
@@ -27,7 +28,7 @@ class RunningAlready(RunRefused):
 class Runs:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._held: set[Lease] = set()
+        self._held: dict[Lease, Tally] = {}
         self._owners = Owners(db.path and db.path.with_name(f"{db.path.name}-owners"))
 
     def close(self) -> None:
@@ -56,11 +57,11 @@ class Runs:
                 "cancel_requested = 0 WHERE number = ?",
                 *(self._owners.me, lease.fence, run.launch, lease.number),
             )
-        self._held.add(lease)
+        self._held[lease] = Tally(self._db, lease.number)
         return lease
 
     def release(self, lease: Lease) -> None:
-        self._held.discard(lease)
+        self._held.pop(lease, None)
         self._db.execute(
             "UPDATE runs SET owner = NULL WHERE number = ? AND fence = ? AND owner IS NOT NULL",
             *(lease.number, lease.fence),
@@ -140,16 +141,15 @@ class Runs:
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
             *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
         )
+        if not run.shadow_of:
+            index_run(self._db, row["number"], run.id, run.flow, run.input)
         return row
 
     def _append(self, lease: Lease, events: list[Event]) -> None:
+        (self._held.get(lease) or Tally(self._db, lease.number)).count(events)
         self._update_run(lease, events)
         rows = [
-            (
-                lease.number,
-                _EVENT.dump_json(event, exclude={"value"}).decode(),
-                event.value and self._db.pack(event.value),
-            )
+            (lease.number, body_of(event), event.value and self._db.pack(event.value))
             for event in events
         ]
         insert = "INSERT INTO events (run, body, value) VALUES (?, ?, ?)"
@@ -167,18 +167,21 @@ class Runs:
                 case RunEnded():
                     status, problems = event.status, to_json(event.problems)
         updated = self._db.execute(
-            "UPDATE runs SET status = coalesce(?, status), problems = coalesce(?, problems), "
-            "updated = ?, calls = calls + ?, input_tokens = input_tokens + ?, "
+            "UPDATE runs SET updated = ?, calls = calls + ?, input_tokens = input_tokens + ?, "
             "output_tokens = output_tokens + ?, cost = cost + ?, reused_calls = reused_calls + ?, "
             "owner = iif(?, NULL, owner) WHERE number = ? AND fence = ?",
-            *(status, problems, events[-1].at, *astuple(spent)),
+            *(events[-1].at, *astuple(spent)),
             *(isinstance(events[-1], RunEnded), lease.number, lease.fence),
         )
         if not updated.rowcount:
             raise StoreError(f"Another process has taken over run {lease.run_id}.")
+        # Apart, because merely naming the status would rewrite its indexes in every commit.
+        if status:
+            change = "UPDATE runs SET status = ?, problems = ? WHERE number = ?"
+            self._db.execute(change, status, problems, lease.number)
 
     def _event(self, row: sqlite3.Row, with_value: bool) -> Event:
-        event = _EVENT.validate_json(row["body"])
+        event = event_in(row["body"])
         if with_value and row["value"] is not None:
             return replace(event, value=self._db.unpack(row["value"]))
         return event

@@ -14,10 +14,13 @@ import platformdirs
 from stretto.core import StoreError, UsageError
 from stretto.core.events import Event, Journal
 from stretto.core.history import History
+from stretto.store.backfill import backfill
 from stretto.store.boards import Boards
 from stretto.store.database import Database
+from stretto.store.facts import Facts
 from stretto.store.feedback import Feedback
 from stretto.store.journal import ClosedJournal, GroupCommit, RunJournal
+from stretto.store.overview import Overview
 from stretto.store.pruning import prune
 from stretto.store.questions import Questions
 from stretto.store.records import Lease, NewRun, RunRecord, Writes
@@ -40,7 +43,7 @@ def locate(store: str | os.PathLike[str] | None) -> str:
 
 
 class Store:
-    """The methods of `boards`, `questions` and `feedback` block, so they go through `call`."""
+    """The methods of its parts, such as `boards` and `overview`, block: use them through `call`."""
 
     def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
         self.place = locate(store)
@@ -49,13 +52,14 @@ class Store:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="stretto-store")
         self._group = GroupCommit(self._write)
         try:
-            self._db = await self.call(Database, self.place)
+            self._db = await self.call(Database, self.place, backfill)
         except BaseException:
             self._thread.shutdown(wait=False)
             raise
         self._runs = Runs(self._db)
         self.boards, self.questions = Boards(self._db), Questions(self._db)
         self.feedback = Feedback(self._db)
+        self.overview, self.facts = Overview(self._db, self._runs), Facts(self._db, self._runs)
         self.signals = Signals(lambda: self.call(self._db.data_version))
         return self
 

@@ -1,0 +1,32 @@
+"""Fills what a migration has added, from the runs that the store held before it."""
+
+from dataclasses import replace
+
+from stretto.core.events import Event
+from stretto.store.database import Database
+from stretto.store.event_rows import event_in
+from stretto.store.search import index_run
+from stretto.store.tally import Tally, needs_value
+
+_OVERVIEW_FORMAT = 5
+
+
+def backfill(db: Database, old_format: int) -> None:
+    """It reads each event once, and holds one run in memory at a time."""
+    if old_format >= _OVERVIEW_FORMAT:
+        return
+    real = "SELECT number, id, flow, input FROM runs WHERE shadow_of IS NULL"
+    for number, run_id, flow, packed in db.execute(real).fetchall():
+        index_run(db, number, run_id, flow, db.unpack(packed))
+        Tally(db, number).count(_events(db, number))
+
+
+def _events(db: Database, run: int) -> list[Event]:
+    events: list[Event] = []
+    rows = db.execute("SELECT body, value FROM events WHERE run = ? ORDER BY position", run)
+    for body, value in rows.fetchall():
+        event = event_in(body)
+        if value and needs_value(event, events[-1] if events else None):
+            event = replace(event, value=db.unpack(value))
+        events.append(event)
+    return events

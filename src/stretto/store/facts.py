@@ -1,0 +1,127 @@
+"""Reads back what `tally` keeps. `stretto.figures` makes the figures of it."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from stretto.core import Status
+from stretto.store.database import Database
+from stretto.store.runs import Runs
+
+
+@dataclass(frozen=True, slots=True)
+class EndedTask:
+    succeeded: bool
+    seconds: float
+    queued: float
+
+
+@dataclass(frozen=True)
+class Queues:
+    """Tasks by agent, over the runs that have a live owner."""
+
+    active: Counter[str]
+    queued: Counter[str]
+    queued_earlier: Counter[str]
+
+
+@dataclass(frozen=True, slots=True)
+class RunFacts:
+    id: str
+    flow: str
+    status: Status
+    created: float
+    seconds: float
+    cost: float | None
+    asked: bool
+    accepted: int
+    rejected: int
+    route_layers: Counter[str]
+
+
+class Facts:
+    def __init__(self, db: Database, runs: Runs) -> None:
+        self._db, self._runs = db, runs
+
+    def latest_tasks(self, limit: int) -> dict[str, list[EndedTask]]:
+        """Up to `limit` for each agent."""
+        latest = (
+            "SELECT succeeded, seconds, queued FROM ended_tasks WHERE agent = ? "
+            "ORDER BY ended DESC LIMIT ?"
+        )
+        return {
+            agent: [EndedTask(*row) for row in self._db.execute(latest, agent, limit)]
+            for agent in self._db.distinct("agent", "ended_tasks")
+        }
+
+    def queues(self, earlier: float) -> Queues:
+        """`earlier` is a time within the last `WAITS_KEPT_SECONDS`."""
+        db, active = self._db, Counter[str]()
+        queued: set[tuple[str, str]] = set()
+        with db.snapshot():
+            were_queued = {
+                (task, agent)
+                for task, agent in db.execute(
+                    "SELECT task, agent FROM waits WHERE until > ?1 AND since <= ?1 "
+                    "AND reason = 'queue'",
+                    earlier,
+                )
+            }
+            for run in self._live_runs():
+                held_up = set()
+                for task, agent, reason, since in db.execute(
+                    "SELECT task, agent, reason, since FROM waits WHERE until IS NULL AND run = ?",
+                    run,
+                ):
+                    held_up.add(task)
+                    if reason == "queue":
+                        queued.add((task, agent))
+                        if since <= earlier:
+                            were_queued.add((task, agent))
+                tasks = db.execute("SELECT step, agent FROM open_tasks WHERE run = ?", run)
+                active.update(agent for task, agent in tasks if task not in held_up)
+        return Queues(
+            active,
+            Counter(agent for _, agent in queued),
+            Counter(agent for _, agent in were_queued),
+        )
+
+    def runs(self, team: str | None) -> list[RunFacts]:
+        """The runs that were real work, the oldest first."""
+        layers: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        with self._db.snapshot():
+            by_layer = "SELECT run, layer, count(*) FROM routes GROUP BY run, layer"
+            for run, layer, count in self._db.execute(by_layer):
+                layers[run][layer] = count
+            live = set(self._live_runs())
+            rows = self._db.execute(
+                "SELECT number, id, flow, status, created, seconds, cost, "
+                "EXISTS (SELECT 1 FROM questions WHERE run = number), "
+                "(SELECT count(*) FROM feedback WHERE run = number AND answer = 'accepted'), "
+                "(SELECT count(*) FROM feedback WHERE run = number AND answer = 'rejected') "
+                "FROM runs WHERE is_work AND flow = coalesce(?, flow) ORDER BY number",
+                team,
+            ).fetchall()
+        facts = []
+        for number, run_id, flow, stored, *sums in rows:
+            is_dead = stored == Status.RUNNING and number not in live
+            status = Status.INTERRUPTED if is_dead else Status(stored)
+            facts.append(RunFacts(run_id, flow, status, *sums, route_layers=layers[number]))  # type: ignore[misc]
+        return facts
+
+    def prompts(self, team: str | None) -> dict[str, list[tuple[str, str]]]:
+        """By run id, the name and the fingerprint of each prompt that the run used."""
+        used = defaultdict(list)
+        for run_id, name, fingerprint in self._db.execute(
+            "SELECT id, name, fingerprint FROM runs JOIN prompts ON run = number "
+            "WHERE flow = coalesce(?, flow)",
+            team,
+        ):
+            used[run_id].append((name, fingerprint))
+        return dict(used)
+
+    def _live_runs(self) -> list[int]:
+        rows = self._db.execute(
+            "SELECT number, id, fence, owner FROM runs WHERE shadow_of IS NULL AND status = ?",
+            Status.RUNNING,
+        )
+        return [row["number"] for row in rows.fetchall() if self._runs.is_owned(row)]

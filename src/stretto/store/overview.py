@@ -1,0 +1,180 @@
+"""The SQL of looking over a store. No query here grows with the runs that it does not give."""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+
+from stretto.core import Question, Status
+from stretto.core.events import Event, RunEnded
+from stretto.core.run import INTERRUPTED
+from stretto.store.boards import SHARED, Version, version_in
+from stretto.store.database import Database
+from stretto.store.event_rows import event_in
+from stretto.store.questions import QuestionRecord, record_in
+from stretto.store.records import RunRecord
+from stretto.store.runs import Runs
+from stretto.store.search import conditions_for
+
+
+@dataclass(frozen=True)
+class RunQuery:
+    text: str = ""
+    """Words that must all be in a run's id, its team or the start of its input."""
+    team: str | None = None
+    status: Status | None = None
+    before: int | None = None
+    """The `next` of the page before."""
+    limit: int = 50
+
+
+@dataclass(frozen=True)
+class RunPage:
+    runs: list[RunRecord]
+    next: int | None
+    """None on the last page."""
+
+
+@dataclass(frozen=True)
+class OpenQuestion:
+    run: str
+    flow: str
+    question: Question
+    asked: float
+    step: str
+    """The key of the step that asks."""
+
+
+@dataclass(frozen=True)
+class BoardWrite:
+    board: str
+    is_shared: bool
+    version: Version
+
+
+class Overview:
+    def __init__(self, db: Database, runs: Runs) -> None:
+        self._db, self._runs = db, runs
+
+    def runs(self, query: RunQuery) -> RunPage:
+        """The newest first, without shadows."""
+        conditions: list[tuple[str, object]] = [*conditions_for(query.text)]
+        source, number = "runs", "number"
+        if conditions:  # A cross join makes the search lead, and its rowid needs no sorting.
+            source = "run_search CROSS JOIN runs ON number = run_search.rowid"
+            number = "run_search.rowid"
+        # Only its owner's lease tells an interrupted run from a running one.
+        stored = Status.RUNNING if query.status == Status.INTERRUPTED else query.status
+        filters = {"flow = ?": query.team, "status = ?": stored, f"{number} < ?": query.before}
+        conditions += [(sql, value) for sql, value in filters.items() if value is not None]
+        where = "".join(f" AND {sql}" for sql, _ in conditions)
+        rows = self._db.execute(
+            f"SELECT runs.* FROM {source} WHERE shadow_of IS NULL{where} ORDER BY {number} DESC",
+            *(value for _, value in conditions),
+        )
+        with closing(rows):
+            records = ((row["number"], self._runs.record(row)) for row in rows)
+            wanted = (pair for pair in records if query.status in (None, pair[1].status))
+            page = list(islice(wanted, query.limit))
+            has_more = bool(page) and next(wanted, None) is not None
+        return RunPage([record for _, record in page], page[-1][0] if has_more else None)
+
+    def teams(self) -> list[str]:
+        return self._db.distinct("flow", "runs", "shadow_of IS NULL")
+
+    def unfinished(self, launch_prefix: str) -> list[RunRecord]:
+        """The runs that were launched so, have no owner, and could go on. The oldest first.
+
+        Their process died or was stopped, or a question that they wait on has been answered.
+        """
+        rows = self._db.execute(
+            "SELECT * FROM runs WHERE shadow_of IS NULL AND status IN (?, ?, ?) "
+            "AND substr(launch, 1, ?) = ? ORDER BY number",
+            *(Status.RUNNING, Status.WAITING, Status.CANCELLED, len(launch_prefix), launch_prefix),
+        ).fetchall()
+        idle = (self._runs.record(row) for row in rows if not self._runs.is_owned(row))
+        return [run for run in idle if self._could_go_on(run)]
+
+    def inbox(self, limit: int) -> list[OpenQuestion]:
+        """The oldest first. One that is past its deadline stays until its run is resumed."""
+        rows = self._db.execute(
+            "SELECT questions.*, runs.id AS run_id, flow FROM questions "
+            "JOIN runs ON number = run WHERE state = 'open' ORDER BY asked LIMIT ?",
+            limit,
+        )
+        return [
+            OpenQuestion(
+                row["run_id"], row["flow"], record_in(row).question, row["asked"], row["step"]
+            )
+            for row in rows.fetchall()
+        ]
+
+    def open_questions(self) -> int:
+        return int(self._db.one("SELECT count(*) FROM questions WHERE state = 'open'")[0])
+
+    def questions_of(self, run_id: str) -> list[QuestionRecord]:
+        asked = "SELECT * FROM questions WHERE run = ? ORDER BY asked"
+        return [record_in(row) for row in self._db.execute(asked, self._number(run_id))]
+
+    def board_history(self, run_id: str) -> list[BoardWrite]:
+        """Every write to the run's own boards, and its writes to shared ones, in order."""
+        rows = self._db.execute(
+            "SELECT * FROM board_writes WHERE owner = ? UNION ALL "
+            f"SELECT * FROM board_writes WHERE owner = {SHARED} AND run = ? ORDER BY position",
+            *(self._number(run_id), run_id),
+        )
+        return [
+            BoardWrite(row["board"], row["owner"] == SHARED, version_in(self._db, row))
+            for row in rows.fetchall()
+        ]
+
+    def events(self, run_id: str | None, after: int, limit: int) -> list[tuple[int, str, Event]]:
+        """Those past a position, without their values. None stands for every run, shadows too."""
+        of_run = [] if run_id is None else [self._number(run_id)]
+        rows = self._db.execute(
+            "SELECT position, id, body FROM events CROSS JOIN runs ON number = run "
+            f"WHERE {'run = ? AND ' * len(of_run)}position > ? ORDER BY position LIMIT ?",
+            *(*of_run, after, limit),
+        )
+        return [(position, run, event_in(body)) for position, run, body in rows.fetchall()]
+
+    def last_position(self, run_id: str | None = None) -> int:
+        """0 if there is no event."""
+        last = "SELECT coalesce(max(position), 0) FROM events"
+        if run_id is None:
+            return int(self._db.one(last)[0])
+        return int(self._db.one(f"{last} WHERE run = ?", self._number(run_id))[0])
+
+    def step_values(self, run_id: str, positions: Iterable[int]) -> dict[int, str]:
+        """As JSON, the values of those of these events that have one."""
+        number, find = (
+            self._number(run_id),
+            "SELECT value FROM events WHERE position = ? AND run = ?",
+        )
+        rows = {position: self._db.one(find, position, number) for position in positions}
+        return {at: self._db.unpack(row[0]) for at, row in rows.items() if row and row[0]}
+
+    def output(self, run_id: str) -> str | None:
+        """As JSON. None unless the run has ended ok or degraded."""
+        last = self._last_event(run_id)
+        has_output = last and last["value"] and isinstance(event_in(last["body"]), RunEnded)
+        return self._db.unpack(last["value"]) if last and has_output else None
+
+    def _could_go_on(self, run: RunRecord) -> bool:
+        if run.status is Status.CANCELLED:
+            return any(problem.reason == INTERRUPTED for problem in run.problems)
+        last = self._last_event(run.id)
+        if run.status is Status.WAITING and last:
+            end = event_in(last["body"])
+            answered = {q.question.id for q in self.questions_of(run.id) if q.state == "answered"}
+            return isinstance(end, RunEnded) and not answered.isdisjoint(end.questions)
+        return True
+
+    def _last_event(self, run_id: str) -> sqlite3.Row | None:
+        last = "SELECT body, value FROM events WHERE run = ? ORDER BY position DESC LIMIT 1"
+        row: sqlite3.Row | None = self._db.one(last, self._number(run_id))
+        return row
+
+    def _number(self, run_id: str) -> int:
+        return int(self._db.run(run_id)["number"])

@@ -1,0 +1,46 @@
+"""Finds runs by a part of their id, their team or the start of their input."""
+
+import json
+from collections.abc import Iterator
+
+from stretto.store.database import Database
+
+INPUT_CHARACTERS = 500
+MAX_WORDS = 10
+_TRIGRAM = 3
+
+
+def index_run(db: Database, number: int, run_id: str, flow: str, given: str) -> None:
+    """`given` is the run's input, as JSON."""
+    start = ""
+    for text in _texts(json.loads(given)):
+        start += f" {text[:INPUT_CHARACTERS]}"
+        if len(start) > INPUT_CHARACTERS:
+            break
+    text = _folded(f"{run_id} {flow}{start[: INPUT_CHARACTERS + 1]}")
+    db.execute("INSERT INTO run_search (rowid, text) VALUES (?, ?)", number, text)
+
+
+def conditions_for(text: str) -> list[tuple[str, str]]:
+    """What a row of `run_search` must meet to hold every word: SQL, each with its parameter."""
+    words = _folded(text).split()[:MAX_WORDS]
+    conditions = [("instr(run_search.text, ?) > 0", w) for w in words if len(w) < _TRIGRAM]
+    # Quoted, so that no word is read as an operator.
+    if phrases := ['"{}"'.format(w.replace('"', '""')) for w in words if len(w) >= _TRIGRAM]:
+        conditions.append(("run_search MATCH ?", " ".join(phrases)))
+    return conditions
+
+
+def _folded(text: str) -> str:
+    return text.casefold().replace("\0", " ").encode(errors="replace").decode()
+
+
+def _texts(value: object) -> Iterator[str]:
+    match value:
+        case str():
+            yield value
+        case int() | float() if not isinstance(value, bool):
+            yield str(value)
+        case list() | dict():
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from _texts(item)

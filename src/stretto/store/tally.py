@@ -1,0 +1,169 @@
+"""Keeps what the figures need of a run in tables of their own, as its events are written."""
+
+import json
+from dataclasses import dataclass
+
+from stretto.core import Status
+from stretto.core.events import (
+    Event,
+    RunEnded,
+    RunStarted,
+    StepEnded,
+    StepPaused,
+    StepResumed,
+    StepStarted,
+)
+from stretto.core.history import DECISION
+from stretto.core.scope import TIMED_OUT
+from stretto.core.step_context import NOTE
+from stretto.core.values import digest
+from stretto.store.database import Database
+
+WAITS_KEPT_SECONDS = 60.0
+
+_ROUTE, _PROMPTS, _ASSIGNMENT = (NOTE, "route"), (NOTE, "prompts"), (DECISION, "assignment")
+
+
+@dataclass(slots=True)
+class _Task:
+    """One call of an agent, or the wait for whichever of several is free first."""
+
+    key: str
+    agents: tuple[str, ...]
+    started: float | None
+    """None for such a wait."""
+    calls: bool = False
+    reuses: bool = False
+
+
+def needs_value(event: Event, previous: Event | None) -> bool:
+    """Whether a tally reads this event's value. A note's end directly follows its start."""
+    if isinstance(event, StepStarted):
+        return (event.kind, event.name) == _ASSIGNMENT
+    return isinstance(previous, StepStarted) and (previous.kind, previous.name) in (
+        _ROUTE,
+        _PROMPTS,
+    )
+
+
+class Tally:
+    """One run's. A step that is neither an agent nor one of two notes costs no SQL.
+
+    A batch is given again if its transaction fails, so what is remembered here only ever grows.
+    """
+
+    def __init__(self, db: Database, run: int) -> None:
+        self._db, self._run = db, run
+        self._is_dry = False
+        self._first_step: str | None = None
+        self._tasks: dict[str, _Task] = {}
+        """By the key of each step within them."""
+        self._notes: dict[str, StepStarted] = {}
+        self._declared: tuple[str, ...] = ()
+
+    def count(self, events: list[Event]) -> None:
+        """Call it in the events' transaction, before the run's `updated` moves."""
+        previous_at = None
+        for event in events:
+            match event:
+                case RunStarted() | RunEnded():
+                    self._turn_over(event, previous_at)
+                case _ if self._is_dry:
+                    pass
+                case StepStarted():
+                    self._start(event)
+                case StepEnded():
+                    self._end(event)
+                case StepPaused() if task := self._tasks.get(event.key):
+                    self._pause(task, event)
+                case StepResumed() if event.key in self._tasks:
+                    self._db.execute(
+                        "UPDATE waits SET until = ? WHERE until IS NULL AND run = ? AND step = ?",
+                        *(event.at, self._run, event.key),
+                    )
+            previous_at = event.at
+
+    def _turn_over(self, event: RunStarted | RunEnded, previous_at: float | None) -> None:
+        """Close the time since the last start or resume, and whatever a crash left open in it."""
+        db, is_start = self._db, isinstance(event, RunStarted)
+        # A resume or a cancellation may come long after the process died.
+        is_prompt = isinstance(event, RunEnded) and event.status is not Status.CANCELLED
+        until = event.at if is_prompt else previous_at
+        asking = event.asking if isinstance(event, RunEnded) else 0
+        db.execute(
+            "UPDATE runs SET seconds = seconds + coalesce(coalesce(?, updated) - began - ?, 0), "
+            "began = ? WHERE number = ?",
+            *(until, asking, event.at if is_start else None, self._run),
+        )
+        db.execute("DELETE FROM open_tasks WHERE run = ?", self._run)
+        db.execute("DELETE FROM waits WHERE until IS NULL AND run = ?", self._run)
+        if isinstance(event, RunStarted):
+            self._is_dry = event.dry_run
+            declared = "SELECT covers FROM prompts WHERE run = ? AND covers IS NOT NULL"
+            self._declared = tuple(covers for (covers,) in db.execute(declared, self._run))
+
+    def _start(self, event: StepStarted) -> None:
+        if self._first_step in (None, event.key):
+            self._first_step = event.key
+            self._db.execute("UPDATE runs SET is_work = 1 WHERE number = ?", self._run)
+        if event.kind == "agent":
+            self._tasks[event.key] = _Task(event.key, (event.name,), event.at)
+            self._insert("open_tasks", event.key, event.name)
+            if event.fingerprint and not event.title.startswith(self._declared):
+                self._insert("prompts", event.name, event.fingerprint, None)
+        elif (event.kind, event.name) == _ASSIGNMENT and event.value:
+            _, agents = json.loads(event.value)
+            self._tasks[event.key] = _Task(event.key, tuple(agents), None)
+        elif (event.kind, event.name) in (_ROUTE, _PROMPTS):
+            self._notes[event.key] = event
+        elif task := self._tasks.get(event.parent):
+            self._tasks[event.key] = task
+
+    def _end(self, event: StepEnded) -> None:
+        if note := self._notes.get(event.key):
+            self._note(note, event.value or "null")
+        elif task := self._tasks.get(event.key):
+            if event.usage:
+                task.calls |= event.usage.calls > 0
+                task.reuses |= event.usage.reused_calls > 0
+            if task.key == event.key and task.started is not None:
+                self._end_task(task, event, event.at - task.started)
+
+    def _end_task(self, task: _Task, event: StepEnded, elapsed: float) -> None:
+        self._db.execute("DELETE FROM open_tasks WHERE run = ? AND step = ?", self._run, task.key)
+        succeeded = event.status in (Status.OK, Status.DEGRADED)
+        # A time limit around an agent cancels it, as a lost race does, but is the agent's failure.
+        failed = event.status is Status.FAILED or (event.reason or "").startswith(TIMED_OUT)
+        if (succeeded or failed) and (task.calls or not task.reuses):
+            self._db.execute(
+                "INSERT INTO ended_tasks VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                *(task.agents[0], event.at, self._run, task.key, succeeded),
+                *(max(elapsed - event.queued, 0), event.queued),
+            )
+
+    def _pause(self, task: _Task, event: StepPaused) -> None:
+        self._db.execute("DELETE FROM waits WHERE until < ?", event.at - WAITS_KEPT_SECONDS)
+        for agent in task.agents:
+            self._insert("waits", event.key, task.key, agent, event.reason, event.at, None)
+
+    def _note(self, note: StepStarted, value: str) -> None:
+        if (note.kind, note.name) == _PROMPTS:
+            covers = note.title.removesuffix(note.label).removesuffix(note.name)
+            self._declared += (covers,)
+            name = covers + note.name
+            self._db.execute("DELETE FROM prompts WHERE run = ? AND name = ?", self._run, name)
+            self._insert("prompts", name, digest(value), covers)
+            return
+        match json.loads(value):
+            case {"layer": str(layer)}:
+                self._db.execute(
+                    "INSERT INTO routes VALUES (?, ?, ?) "
+                    "ON CONFLICT (run, step) DO UPDATE SET layer = excluded.layer",
+                    *(self._run, note.key, layer),
+                )
+
+    def _insert(self, table: str, *values: object) -> None:
+        marks = ", ?" * len(values)
+        self._db.execute(
+            f"INSERT INTO {table} VALUES (?{marks}) ON CONFLICT DO NOTHING", self._run, *values
+        )
