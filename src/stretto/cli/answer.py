@@ -11,6 +11,7 @@ from stretto.cli.resume import resume
 from stretto.cli.terminal import command_line, print_json, tell
 from stretto.coordination.answers import typed_in
 from stretto.documents.run_json import run_fields
+from stretto.server.note import Note
 from stretto.store.records import RunRecord
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
@@ -27,7 +28,7 @@ def answer(
 ) -> Exit:
     """Answer a run's question, and continue the run. The first answer stands.
 
-    If a program started the run, or it is still running, the answer is only recorded for it.
+    If a program or a server started the run, or it is running, the answer is only recorded for it.
 
     Parameters
     ----------
@@ -41,7 +42,8 @@ def answer(
         How to write the result.
     """
     record, still_open = asyncio.run(_record(store, run, question.lower(), value))
-    if record.launch and record.status in (Status.WAITING, Status.INTERRUPTED):
+    is_served = bool((note := Note.read(record.launch)) and note.served)
+    if record.launch and not is_served and record.status in (Status.WAITING, Status.INTERRUPTED):
         try:
             with suppress(RunningAlready):
                 return resume(run, format=format, store=store)
@@ -52,9 +54,13 @@ def answer(
     if format == "json":
         fields = run_fields(record.id, record.status, record.problems, record.usage)
         print_json(fields | {"output": None, "questions": still_open})
-    stopped = record.launch is None and record.status is not Status.RUNNING
-    when = "when its program runs it again" if stopped else "in the process that is running it"
-    tell(f"The answer is recorded. Run {run} goes on {when}.")
+    when = "in the process that is running it."
+    if record.status is not Status.RUNNING and is_served:
+        command = command_line("resume", run, store=store)
+        when = f"in its server. If that has stopped, start it again, or run: {command}"
+    elif record.status is not Status.RUNNING and record.launch is None:
+        when = "when its program runs it again."
+    tell(f"The answer is recorded. Run {run} goes on {when}")
     return Exit.YES
 
 

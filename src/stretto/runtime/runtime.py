@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
@@ -29,9 +30,12 @@ from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
 from stretto.store.records import NewRun
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
+from stretto.telemetry.journal import observed
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+
+Driver = Callable[[Step[In, Out], In, Sitting], Awaitable[Result[Out]]]
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Order(Generic[In, Out]):
     mode: Mode = field(default_factory=Mode)
     launch: str | None = None
     """The command line's note of how to resume the run."""
+    driver: Driver[In, Out] = field(default=drive)
+    """A server's puts the run in a queue first."""
 
 
 class Runtime:
@@ -146,6 +152,7 @@ class Runtime:
         reuse: str | None,
         launch: str | None,
         dry_run: bool = False,
+        driver: Driver[In, Out] = drive,
     ) -> Result[Out]:
         pool = self._require_open()
         require_step(flow)
@@ -153,7 +160,7 @@ class Runtime:
         if not isinstance(budget, Budget | None):
             raise UsageError("Give the budget as Budget(seconds=, calls=, tokens=, cost=).")
         mode = Mode(dry_run, start_shadow=None if dry_run else self._shadows.start)
-        order = Order(flow, value, run_id, budget or Budget(), reuse, mode, launch)
+        order = Order(flow, value, run_id, budget or Budget(), reuse, mode, launch, driver)
         # A task of its own, so that closing the runtime can end it without ending its caller.
         task = asyncio.create_task(self._drive(order))
         self._runs.add(task)
@@ -201,10 +208,11 @@ class Runtime:
                 REUSE.set(Reuse(earlier, history) if earlier else None)
                 SERVICES.set(Services(store, lease, prompter, Deliveries(history)))
                 left = prompter.left if prompter else None
-                sitting = Sitting(
-                    run_id, journal, history, order.budget, order.mode, cancelled, left
-                )
-                return await drive(order.flow, value, sitting)
+                with observed(journal, new, history) as journal:
+                    sitting = Sitting(
+                        run_id, journal, history, order.budget, order.mode, cancelled, left
+                    )
+                    return await order.driver(order.flow, value, sitting)
             finally:
                 if self._cancel_requests.get(run_id) is cancelled:
                     del self._cancel_requests[run_id]

@@ -1,7 +1,7 @@
 """A team as a server offers it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +11,14 @@ from stretto.core import Budget, Schema, Step, UsageError, explain
 from stretto.core.values import digest
 from stretto.models.protocol import ModelSource
 from stretto.runtime import new_run_id
+from stretto.server.note import Note
 
 
 @dataclass(frozen=True, kw_only=True)
 class Offer:
     name: str
-    origin: str
-    """Where the team comes from, spelled alike in every server that offers it."""
+    note: Note
+    """How the command line would run it."""
     description: str
     flow: Step[Any, Any]
     takes: Schema[Any]
@@ -45,4 +46,15 @@ class Offer:
 
     @property
     def _mark(self) -> str:
-        return f"mcp-{digest(self.origin)[:8]}-"
+        return f"mcp-{digest(self.note.origin)[:8]}-"
+
+
+def by_name(offers: Iterable[Offer]) -> dict[str, Offer]:
+    named: dict[str, Offer] = {}
+    for offer in offers:
+        if (first := named.setdefault(offer.name, offer)) is not offer:
+            raise UsageError(
+                f"{first.note.target} and {offer.note.target} are both called {offer.name}. "
+                "Rename one, or serve them apart."
+            )
+    return named

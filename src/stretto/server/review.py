@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from stretto.core import Budget, Schema, Step, UsageError
 from stretto.models.protocol import ModelSource
+from stretto.server.note import Note
 from stretto.server.offer import Offer
 from stretto.teams import review as team
 from stretto.teams.review.sources.diffs import looks_like_diff, read_diff
@@ -31,12 +32,15 @@ class Submission(BaseModel, frozen=True, extra="forbid"):
 
 
 def review_offer(
-    flow: Step[team.Change, team.Report], model: ModelSource, budget: Callable[[int], Budget]
+    flow: Step[team.Change, team.Report],
+    note: Note,
+    model: ModelSource,
+    budget: Callable[[int], Budget],
 ) -> Offer:
     """`budget` is given the number of calls that a change needs."""
     return Offer(
         name=REVIEW,
-        origin=REVIEW,
+        note=note,
         description=DESCRIPTION,
         flow=flow,
         takes=Schema(Submission),

@@ -79,7 +79,7 @@ def tools_of(offers: Sequence[Offer]) -> dict[str, TeamTool]:
     uses = Counter(_valid(offer.name) for offer in offers)
     tools: dict[str, TeamTool] = {}
     for offer in offers:
-        wanted, file = _valid(offer.name), _valid(Path(offer.origin).stem)
+        wanted, file = _valid(offer.name), _valid(Path(offer.note.origin).stem)
         if uses[wanted] > 1 and file != wanted:
             wanted = _valid(f"{file}_{wanted}")
         endings = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))

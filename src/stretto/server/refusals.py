@@ -1,0 +1,15 @@
+"""Why a server turns a request down, besides the core's own errors."""
+
+from stretto.core import StrettoError, UsageError
+
+
+class NotFound(UsageError):
+    """There is no such run or question."""
+
+
+class Conflict(UsageError):
+    """The request is sound, but things do not stand as it assumes."""
+
+
+class Busy(StrettoError):
+    """There is no room now. The same request may succeed later."""

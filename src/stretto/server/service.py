@@ -1,0 +1,230 @@
+"""What a server does with runs, whichever way the request came."""
+
+import asyncio
+import json
+import logging
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from stretto.coordination.answers import checked
+from stretto.core import RunRefused, Schema, Status, StoreError, StrettoError, UsageError, explain
+from stretto.core.scope import cancel_and_wait
+from stretto.core.values import canonical, digest
+from stretto.runtime import new_run_id
+from stretto.server.note import Note
+from stretto.server.offer import Offer, by_name
+from stretto.server.refusals import Conflict, NotFound
+from stretto.server.run_queue import MAX_QUEUED, MAX_RUNS
+from stretto.server.runner import Job, Runner
+from stretto.store.records import RunRecord
+from stretto.store.runs import RunningAlready
+from stretto.store.store import Store
+
+CANCEL_SECONDS = 10
+# A deadline that passes, or a process that dies, changes nothing in the store.
+LOOK_AGAIN_SECONDS = 0.5
+_CHANGES = "changes"
+
+log = logging.getLogger("stretto")
+
+
+class Service:
+    """Starts the offered teams, and shows, cancels and answers the runs of every process."""
+
+    def __init__(
+        self,
+        offers: Sequence[Offer],
+        store: str | os.PathLike[str] | None = None,
+        *,
+        max_runs: int = MAX_RUNS,
+        max_queued: int = MAX_QUEUED,
+    ) -> None:
+        self.offers = by_name(offers)
+        self.store = Store(store)
+        """A connection of its own, so that readers never queue with the runs' writes."""
+        self._by_origin = {offer.note.origin: offer for offer in offers}
+        self._runner = Runner(self.store.place, (o.model for o in offers), max_runs, max_queued)
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as closing:
+            await closing.enter_async_context(self.store)
+            await closing.enter_async_context(self._runner)
+            if self.offers:
+                await self._continue_own_runs()  # First, so that they keep their places in line.
+                closing.push_async_callback(cancel_and_wait, {asyncio.create_task(self._attend())})
+            self._closing = closing.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._closing.aclose()
+
+    @property
+    def queue_length(self) -> int:
+        """How many accepted runs wait for a slot."""
+        return len(self._runner.queue.waiting)
+
+    def is_queued(self, run_id: str) -> bool:
+        """Such a run's status is running."""
+        return run_id in self._runner.queue.waiting
+
+    @contextmanager
+    def watch(self) -> Iterator[asyncio.Event]:
+        """An event that is set when the store may have changed. Clear it, then read, then wait."""
+        with self.store.signals.watch(_CHANGES) as changed:
+            yield changed
+
+    async def run(self, run_id: str) -> RunRecord:
+        try:
+            return await self.store.run(run_id)
+        except UsageError:
+            raise NotFound(f"There is no run {run_id!r:.220}.") from None
+
+    async def start(self, team: str, given: object, key: str | None) -> tuple[RunRecord, bool]:
+        """The run, and whether it is new. With a `key`, a repeated request gives the same run."""
+        if not (offer := self.offers.get(team)):
+            offered = ", ".join(self.offers) or "none. Name some: stretto serve TEAM"
+            raise NotFound(f"This server has no team {team!r:.80}. Its teams: {offered}")
+        value = await asyncio.to_thread(offer.read, given)
+        request = digest(offer.note.origin, canonical(given))
+        # The key makes the id, so the store's rule of one run for an id holds across processes.
+        run_id = new_run_id() if key is None else f"api-{digest(key)[:16]}"
+        job = Job(run_id, offer, value, _served(offer.note, request=request))
+        async with self.store.signals.turn(run_id):
+            with suppress(NotFound):
+                return await self._repeated(job), False
+            try:
+                await self._runner.submit(job)
+            except RunRefused:  # Another server took the same key meanwhile.
+                return await self._repeated(job), False
+        return await self.run(run_id), True
+
+    async def resume(self, run_id: str) -> RunRecord:
+        """Continue a run that was stopped, or retry what failed in it."""
+        record = await self.run(run_id)
+        if record.status is Status.OK:
+            return record
+        if (ending := self._runner.tasks.get(run_id)) and record.status is not Status.RUNNING:
+            await asyncio.wait([ending], timeout=LOOK_AGAIN_SECONDS)
+        await self._runner.submit(await self._job(record))
+        return await self.run(run_id)
+
+    async def rerun(self, run_id: str, *, reuse: bool = True) -> RunRecord:
+        """Start a new run on the same input. It may reuse each answer to an unchanged request."""
+        job = await self._job(await self.run(run_id))
+        note = _served(job.offer.note, reuse=run_id if reuse else None)
+        await self._runner.submit(again := Job(new_run_id(), job.offer, job.value, note))
+        return await self.run(again.run_id)
+
+    async def cancel(self, run_id: str) -> RunRecord:
+        """Stop a run of any process. One that has not stopped in time is given as running."""
+        await self.run(run_id)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.store.cancel(run_id), CANCEL_SECONDS)
+        self.store.signals.notify(_CHANGES)
+        return await self.run(run_id)
+
+    async def answer(self, run_id: str, question_id: str, value: object) -> RunRecord:
+        """Record an answer. A waiting run then goes on here, unless there is an obstacle."""
+        store = self.store
+        await self.run(run_id)
+        with _refused_as(NotFound):
+            asked = await store.call(store.questions.get, run_id, question_id)
+        with _refused_as(Conflict):
+            await store.call(store.questions.require_open, run_id, question_id)
+        text = checked(asked.question, value)
+        with _refused_as(Conflict):
+            await store.answer(run_id, question_id, text)
+        store.signals.notify(_CHANGES)
+        record = await self.run(run_id)
+        if record.status in (Status.WAITING, Status.INTERRUPTED) and not self.obstacle(record):
+            await self._continue(record)
+        return await self.run(run_id)
+
+    def obstacle(self, record: RunRecord) -> str | None:
+        """Why this server cannot resume or re-run that run, and what can."""
+        if record.shadow_of:
+            return f"It is a shadow of {record.shadow_of}, and is not resumed."
+        if not (note := Note.read(record.launch)):
+            return (
+                "A program started it, so only that program has its code. Run that again, with "
+                f"the same input and id={record.id!r}."
+            )
+        offer = self._by_origin.get(note.origin)
+        reason = note.difference(offer.note) if offer else "its team was not named at start-up"
+        if record.status is Status.OK:
+            advice = f"Repeat its command, with {shlex.join(['--reuse', record.id])}"
+        else:
+            words = ["stretto", "resume", record.id, "--store", self.store.place]
+            advice = f"Continue it with: {shlex.join(words)}"
+        return reason and f"This server cannot run it, because {reason}. {advice}"
+
+    async def _repeated(self, job: Job) -> RunRecord:
+        record = await self.run(job.run_id)
+        if (note := Note.read(record.launch)) and note.origin == job.note.origin:
+            if note.request == job.note.request:
+                return record
+            # A resume on the command line leaves a note without the request.
+            if json.loads(await self.store.input(record.id)) == json.loads(canonical(job.value)):
+                return record
+        raise Conflict(
+            f"This idempotency key started run {record.id}, with another team or input. "
+            "Choose a new key."
+        )
+
+    async def _job(self, record: RunRecord) -> Job:
+        if obstacle := self.obstacle(record):
+            raise Conflict(f"Run {record.id}: {obstacle}")
+        note = Note.model_validate_json(record.launch or "")
+        offer, stored = self._by_origin[note.origin], await self.store.input(record.id)
+        try:
+            value = await asyncio.to_thread(Schema[Any](offer.flow.takes).read, stored)
+        except ValidationError as error:
+            unfit = f"The input of run {record.id} no longer fits {offer.name}"
+            raise Conflict(f"{unfit}: {explain(error)}.") from None
+        if note.reuse:
+            try:
+                await self.run(note.reuse)
+            except NotFound:  # Pruned since. Its answers are paid for again.
+                note = _served(note, reuse=None)
+        return Job(record.id, offer, value, _served(note))
+
+    async def _attend(self) -> None:
+        while True:
+            await asyncio.sleep(LOOK_AGAIN_SECONDS)
+            with suppress(StoreError, UsageError):  # A fault of the store, or a run just pruned.
+                await self._continue_own_runs()
+
+    async def _continue_own_runs(self) -> None:
+        for offer in self.offers.values():
+            for record in await self.store.call(self.store.overview.unfinished, offer.note.prefix):
+                if record.id not in self._runner.broken:
+                    await self._continue(record)
+
+    async def _continue(self, record: RunRecord) -> None:
+        if record.id in self._runner.tasks:
+            return
+        try:
+            await self._runner.submit(replace(await self._job(record), is_asked_for=False))
+        except RunningAlready:
+            pass
+        except StrettoError as error:
+            self._runner.broken.add(record.id)
+            log.error("Run %s cannot go on: %s", record.id, error)
+
+
+def _served(note: Note, **changes: str | None) -> Note:
+    return note.model_copy(update={"served": note.mark, **changes})
+
+
+@contextmanager
+def _refused_as(refusal: type[UsageError]) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise refusal(str(error)) from None

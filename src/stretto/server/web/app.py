@@ -1,0 +1,40 @@
+"""Joins the routes, and puts the guard in front of them all."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp
+
+from stretto.server.service import Service
+from stretto.server.web import api, dashboard, findings
+from stretto.server.web.api.openapi import describe
+from stretto.server.web.api.streams import Streams
+from stretto.server.web.errors import explain_errors
+from stretto.server.web.guard import Guard
+
+
+def create_app(service: Service, token: str, streams: Streams | None = None) -> ASGIApp:
+    """`service` must be open for as long as the app is served."""
+    app = FastAPI(
+        title="Stretto",
+        version=version("stretto"),
+        openapi_url=f"{api.PREFIX}/openapi.json",
+        # These pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        # Traces are for runs. An open dashboard would bury them under its own requests.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service, app.state.streams = service, streams or Streams()
+    explain_errors(app)
+    dashboard.show_errors_as_pages(app)
+    dashboard.show_errors_as_pages(app)
+    # The order matters: an id may hold a slash, so the route that reads a run matches all below it.
+    for router in (findings.router, api.router):
+        app.include_router(router, prefix=api.PREFIX, responses=api.REFUSALS)
+    app.include_router(dashboard.router)
+    describe(app)
+    # Outside the app, so that the reply to an unforeseen error is guarded too.
+    return Guard(app, token)

@@ -1,0 +1,125 @@
+"""Announces each question that a run asks, in any process, to an address that the user gave."""
+
+import asyncio
+import ipaddress
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import quote
+
+import httpx2
+
+from stretto.core import StoreError, UsageError, plain
+from stretto.core.scope import cancel_and_wait
+from stretto.core.values import digest
+from stretto.documents.printing import printable
+from stretto.server.service import Service
+from stretto.store.overview import OpenQuestion
+
+TIMEOUT_SECONDS = 10
+PAUSES_SECONDS = (1.0, 5.0, 25.0)
+"""Before each further try."""
+MAX_AT_ONCE = 4
+MAX_OPEN_QUESTIONS = 10_000
+MAX_EXCERPT = 500
+_WORTH_RETRYING = (408, 429)
+# Chat tools read these as mentions, links and markup, and a model may have written the question.
+_DEFUSED = str.maketrans({"<": "‹", ">": "›", "@": "＠", "[": "［", "]": "］"})
+
+log = logging.getLogger("stretto")
+
+
+class Webhook:
+    """The address often holds a secret, so no message and no log has it."""
+
+    def __init__(self, url: str) -> None:
+        self._url = _checked(url)
+        self._turn = asyncio.Semaphore(MAX_AT_ONCE)
+
+    @asynccontextmanager
+    async def announcing(self, service: Service, dashboard: str) -> AsyncIterator[None]:
+        """`dashboard` is the address that announcements link to."""
+        watching = asyncio.create_task(self._watch(service, dashboard, since=time.time()))
+        logging.getLogger("httpx2").addFilter(self._keeps_the_secret)
+        try:
+            yield
+        finally:
+            await cancel_and_wait({watching})
+            logging.getLogger("httpx2").removeFilter(self._keeps_the_secret)
+
+    def _keeps_the_secret(self, record: logging.LogRecord) -> bool:
+        return str(self._url) not in record.getMessage()
+
+    async def _watch(self, service: Service, dashboard: str, since: float) -> None:
+        store, announced = service.store, set[str]()
+        client = httpx2.AsyncClient(timeout=None, trust_env=not _is_loopback(self._url.host))
+        async with client, asyncio.TaskGroup() as posts:
+            with service.watch() as changed:
+                while True:
+                    changed.clear()
+                    with suppress(StoreError):
+                        for asked in await store.call(store.overview.inbox, MAX_OPEN_QUESTIONS):
+                            if asked.asked >= since and _id(asked) not in announced:
+                                announced.add(_id(asked))
+                                posts.create_task(self._announce(client, asked, dashboard))
+                    await changed.wait()
+
+    async def _announce(self, client: httpx2.AsyncClient, asked: OpenQuestion, link: str) -> None:
+        for pause in (0, *PAUSES_SECONDS):
+            await asyncio.sleep(pause)
+            try:
+                status = await self._post(client, _payload(asked, link))
+            except (httpx2.HTTPError, TimeoutError) as error:
+                fault = type(error).__name__  # Its message may quote the address.
+                continue
+            if httpx2.codes.is_success(status):
+                return
+            fault = f"status {status}"
+            if status < 500 and status not in _WORTH_RETRYING:
+                break
+        log.warning(
+            "The webhook did not take question %s of run %s: %s. The question is still open.",
+            *(asked.question.id, asked.run, fault),
+        )
+
+    async def _post(self, client: httpx2.AsyncClient, payload: dict[str, object]) -> int:
+        # As a stream, so that the reply's body is never read.
+        post = client.stream("POST", self._url, json=payload, follow_redirects=False)
+        async with self._turn, asyncio.timeout(TIMEOUT_SECONDS), post as response:
+            return response.status_code
+
+
+def _payload(asked: OpenQuestion, dashboard: str) -> dict[str, object]:
+    question, link = asked.question, f"{dashboard}/runs/{quote(asked.run, safe='')}"
+    excerpt = question.text[:MAX_EXCERPT] + "…" * (len(question.text) > MAX_EXCERPT)
+    line = printable(f"Run {asked.run} of {asked.flow} asks: {excerpt}").translate(_DEFUSED)
+    return {
+        "type": "question",
+        "id": _id(asked),
+        "text": f"{line}\n{link}",
+        "run": asked.run,
+        "flow": asked.flow,
+        "question": plain(question),
+        "url": link,
+    }
+
+
+def _id(asked: OpenQuestion) -> str:
+    return digest(asked.run, asked.question.id, repr(asked.asked))
+
+
+def _checked(url: str) -> httpx2.URL:
+    with suppress(httpx2.InvalidURL, UnicodeError):
+        address = httpx2.URL(url)
+        if address.scheme in ("http", "https") and address.host and (address.port or 0) < 2**16:
+            return address
+    raise UsageError("The webhook must be an address that starts with https:// or http://.")
+
+
+def _is_loopback(host: str) -> bool:
+    """A proxy could not reach it."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
