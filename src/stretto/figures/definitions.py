@@ -15,7 +15,8 @@ BOTTLENECK = (
 WEEK = "A run belongs to the week in which it first started, from Monday to Sunday in UTC."
 VERSION = (
     "Runs of a team have the same prompt version unless an agent that both used differs in its "
-    "instructions, schema, tools or model."
+    "instructions, schema, tools or model. An agent that takes several forms within one run is "
+    "not compared, and a team may declare its prompts instead."
 )
 
 

@@ -1,5 +1,6 @@
 """Reads back what `tally` keeps. `stretto.figures` makes the figures of it."""
 
+import sqlite3
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -93,20 +94,15 @@ class Facts:
             for run, layer, count in self._db.execute(by_layer):
                 layers[run][layer] = count
             live = set(self._live_runs())
+            answered = "SELECT count(*) FROM feedback WHERE run = number AND answer ="
             rows = self._db.execute(
                 "SELECT number, id, flow, status, created, seconds, cost, "
-                "EXISTS (SELECT 1 FROM questions WHERE run = number), "
-                "(SELECT count(*) FROM feedback WHERE run = number AND answer = 'accepted'), "
-                "(SELECT count(*) FROM feedback WHERE run = number AND answer = 'rejected') "
+                "EXISTS (SELECT 1 FROM questions WHERE run = number) AS asked, "
+                f"({answered} 'accepted') AS accepted, ({answered} 'rejected') AS rejected "
                 "FROM runs WHERE is_work AND flow = coalesce(?, flow) ORDER BY number",
                 team,
             ).fetchall()
-        facts = []
-        for number, run_id, flow, stored, *sums in rows:
-            is_dead = stored == Status.RUNNING and number not in live
-            status = Status.INTERRUPTED if is_dead else Status(stored)
-            facts.append(RunFacts(run_id, flow, status, *sums, route_layers=layers[number]))  # type: ignore[misc]
-        return facts
+        return [_run_facts(row, row["number"] in live, layers[row["number"]]) for row in rows]
 
     def prompts(self, team: str | None) -> dict[str, list[tuple[str, str]]]:
         """By run id, the name and the fingerprint of each prompt that the run used."""
@@ -125,3 +121,19 @@ class Facts:
             Status.RUNNING,
         )
         return [row["number"] for row in rows.fetchall() if self._runs.is_owned(row)]
+
+
+def _run_facts(row: sqlite3.Row, is_live: bool, layers: Counter[str]) -> RunFacts:
+    status = Status(row["status"])
+    return RunFacts(
+        id=row["id"],
+        flow=row["flow"],
+        status=Status.INTERRUPTED if status is Status.RUNNING and not is_live else status,
+        created=row["created"],
+        seconds=row["seconds"],
+        cost=row["cost"],
+        asked=bool(row["asked"]),
+        accepted=row["accepted"],
+        rejected=row["rejected"],
+        route_layers=layers,
+    )

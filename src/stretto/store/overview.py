@@ -1,6 +1,7 @@
-"""The SQL of looking over a store. No query here grows with the runs that it does not give."""
+"""The SQL of looking over a store. Lists are read by index, so old runs cost nothing."""
 
 import sqlite3
+import time
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
@@ -86,15 +87,16 @@ class Overview:
     def unfinished(self, launch_prefix: str) -> list[RunRecord]:
         """The runs that were launched so, have no owner, and could go on. The oldest first.
 
-        Their process died or was stopped, or a question that they wait on has been answered.
+        Their process died or was stopped, or a question that they wait on is answered or late.
         """
         rows = self._db.execute(
             "SELECT * FROM runs WHERE shadow_of IS NULL AND status IN (?, ?, ?) "
-            "AND substr(launch, 1, ?) = ? ORDER BY number",
+            "AND substr(launch, 1, ?) = ? AND (status != ? OR instr(problems, ?)) ORDER BY number",
             *(Status.RUNNING, Status.WAITING, Status.CANCELLED, len(launch_prefix), launch_prefix),
+            *(Status.CANCELLED, INTERRUPTED),
         ).fetchall()
-        idle = (self._runs.record(row) for row in rows if not self._runs.is_owned(row))
-        return [run for run in idle if self._could_go_on(run)]
+        free = (row for row in rows if row["status"] != Status.WAITING or self._is_due(row))
+        return [self._runs.record(row) for row in free if not self._runs.is_owned(row)]
 
     def inbox(self, limit: int) -> list[OpenQuestion]:
         """The oldest first. One that is past its deadline stays until its run is resumed."""
@@ -157,23 +159,23 @@ class Overview:
 
     def output(self, run_id: str) -> str | None:
         """As JSON. None unless the run has ended ok or degraded."""
-        last = self._last_event(run_id)
+        last = self._last_event(self._number(run_id))
         has_output = last and last["value"] and isinstance(event_in(last["body"]), RunEnded)
         return self._db.unpack(last["value"]) if last and has_output else None
 
-    def _could_go_on(self, run: RunRecord) -> bool:
-        if run.status is Status.CANCELLED:
-            return any(problem.reason == INTERRUPTED for problem in run.problems)
-        last = self._last_event(run.id)
-        if run.status is Status.WAITING and last:
-            end = event_in(last["body"])
-            answered = {q.question.id for q in self.questions_of(run.id) if q.state == "answered"}
-            return isinstance(end, RunEnded) and not answered.isdisjoint(end.questions)
-        return True
+    def _is_due(self, waiting: sqlite3.Row) -> bool:
+        settled = self._db.execute(
+            "SELECT id FROM questions WHERE run = ? "
+            "AND (state = 'answered' OR (state = 'open' AND deadline <= ?))",
+            *(waiting["number"], time.time()),
+        ).fetchall()
+        last = self._last_event(waiting["number"]) if settled else None
+        end = last and event_in(last["body"])
+        return isinstance(end, RunEnded) and any(row["id"] in end.questions for row in settled)
 
-    def _last_event(self, run_id: str) -> sqlite3.Row | None:
+    def _last_event(self, run: int) -> sqlite3.Row | None:
         last = "SELECT body, value FROM events WHERE run = ? ORDER BY position DESC LIMIT 1"
-        row: sqlite3.Row | None = self._db.one(last, self._number(run_id))
+        row: sqlite3.Row | None = self._db.one(last, run)
         return row
 
     def _number(self, run_id: str) -> int:

@@ -60,6 +60,8 @@ class Tally:
         """By the key of each step within them."""
         self._notes: dict[str, StepStarted] = {}
         self._declared: tuple[str, ...] = ()
+        self._first_tasks: dict[str, str] = {}
+        """By agent."""
 
     def count(self, events: list[Event]) -> None:
         """Call it in the events' transaction, before the run's `updated` moves."""
@@ -110,6 +112,9 @@ class Tally:
             self._tasks[event.key] = _Task(event.key, (event.name,), event.at)
             self._insert("open_tasks", event.key, event.name)
             if event.fingerprint and not event.title.startswith(self._declared):
+                # An agent that failed may have been changed before this resume.
+                if self._first_tasks.setdefault(event.name, event.key) == event.key:
+                    self._forget_prompt(event.name)
                 self._insert("prompts", event.name, event.fingerprint, None)
         elif (event.kind, event.name) == _ASSIGNMENT and event.value:
             _, agents = json.loads(event.value)
@@ -150,8 +155,7 @@ class Tally:
         if (note.kind, note.name) == _PROMPTS:
             covers = note.title.removesuffix(note.label).removesuffix(note.name)
             self._declared += (covers,)
-            name = covers + note.name
-            self._db.execute("DELETE FROM prompts WHERE run = ? AND name = ?", self._run, name)
+            self._forget_prompt(name := covers + note.name)
             self._insert("prompts", name, digest(value), covers)
             return
         match json.loads(value):
@@ -161,6 +165,9 @@ class Tally:
                     "ON CONFLICT (run, step) DO UPDATE SET layer = excluded.layer",
                     *(self._run, note.key, layer),
                 )
+
+    def _forget_prompt(self, name: str) -> None:
+        self._db.execute("DELETE FROM prompts WHERE run = ? AND name = ?", self._run, name)
 
     def _insert(self, table: str, *values: object) -> None:
         marks = ", ?" * len(values)
