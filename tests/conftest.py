@@ -29,7 +29,10 @@ settings.load_profile("seeded")
 def isolated(monkeypatch, tmp_path):
     """No test sees the user's store, keys or git settings, or reaches a real model by accident."""
     for name in list(os.environ):
-        if name.startswith(PROVIDER_PREFIXES) or name in ("FORCE_COLOR", "TTY_COMPATIBLE"):
+        if name.startswith((*PROVIDER_PREFIXES, "OTEL_")) or name in (
+            "FORCE_COLOR",
+            "TTY_COMPATIBLE",
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STRETTO_STORE", str(tmp_path / "state" / "runs.db"))
     monkeypatch.setenv("STRETTO_CACHE", str(tmp_path / "cache"))

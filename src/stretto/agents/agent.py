@@ -14,6 +14,7 @@ from stretto.agents.prompt import Template, as_text, field_names, paragraphs
 from stretto.agents.tools.kit import Kit, ToolSource
 from stretto.agents.tools.tool import Tool
 from stretto.core import Step, UsageError
+from stretto.core.events import ModelName
 from stretto.core.function import Effect
 from stretto.core.scope import current_scope
 from stretto.core.values import Schema, canonical, digest
@@ -97,6 +98,9 @@ class Agent(Step[In, Out]):
 
     def fingerprint(self) -> str:
         return digest(self._definition, endpoint_for(self._model).name)
+
+    def _model_name(self) -> ModelName:
+        return endpoint_for(self._model).model_name
 
     def _recast(self, output: Any, guidance: str) -> "Agent[In, Any]":
         """The agent as a pattern needs it. It keeps its fingerprint, which is the user's part."""

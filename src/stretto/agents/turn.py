@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from stretto.agents.reuse import REUSE, TURN
 from stretto.core import Step, Usage
+from stretto.core.events import ModelName
 from stretto.core.scope import current_scope
 from stretto.core.values import Schema, canonical, digest, plain
 from stretto.models.endpoint import Endpoint
@@ -31,6 +32,9 @@ class Turn(Step[tuple[Message, ...], Reply]):
 
     def fingerprint(self) -> str:
         return self._fingerprint
+
+    def _model_name(self) -> ModelName:
+        return self._endpoint.model_name
 
     async def perform(self, _new: tuple[Message, ...], /) -> Reply:
         reuse = REUSE.get()

@@ -16,6 +16,7 @@ from rich.text import Text
 
 from stretto import Status, StrettoError
 from stretto.agents.tools.call import TOOL
+from stretto.cli.logs import logs_json
 from stretto.cli.terminal import STATUS_STYLES, console, duration, one_line, spend
 from stretto.coordination.prompting import Prompter
 from stretto.core.events import StepEnded, StepStarted
@@ -135,6 +136,9 @@ class _View:
 
 @asynccontextmanager
 async def live_view(store: Store, run_id: str, prompter: Prompter | None) -> AsyncIterator[None]:
+    if logs_json():  # The log says all that the view would.
+        yield
+        return
     view = _View(store, run_id)
     if prompter:
         prompter.clear_the_screen = view.hidden

@@ -4,14 +4,19 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from stretto import StrettoError
 from stretto.cli.exit_codes import Exit
+from stretto.cli.logs import LogFormatOption, logging_as
 from stretto.cli.terminal import command_line, complain
+from stretto.telemetry.export import exporting
+
+RUNS_FLOWS = {"review", "contract", "build", "run", "eval", "serve", "resume", "answer"}
 
 app = App(
     name="stretto",
@@ -33,6 +38,7 @@ app.command("stretto.cli.eval:evaluate", name="eval", help="Run cases against a 
 app.command("stretto.cli.serve:serve", help="Offer teams to other programs.")
 app.command("stretto.cli.runs:runs", help="List the stored runs.")
 app.command("stretto.cli.show:show", help="Show a run's steps.")
+app.command("stretto.cli.stats:stats", help="Print trends, and how the agents are doing.")
 app.command("stretto.cli.resume:resume", help="Continue a run, repeating nothing that finished.")
 app.command("stretto.cli.answer:answer", help="Answer a run's question, and continue the run.")
 app.command("stretto.cli.cancel:cancel", help="Stop a run.")
@@ -40,10 +46,24 @@ app.command("stretto.cli.shadows:shadows", help="Compare steps with their shadow
 app.command("stretto.cli.prune:prune", help="Delete old runs.")
 
 
+@app.meta.default
+def _with_telemetry(
+    *arguments: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    log_format: LogFormatOption = None,
+) -> int:
+    runs_flows = arguments and arguments[0] in RUNS_FLOWS
+    with logging_as(log_format), exporting() if runs_flows else nullcontext():
+        return _exit_code(app, arguments)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run a command and give its exit code."""
+    return _exit_code(app.meta, arguments)
+
+
+def _exit_code(commands: App, arguments: Sequence[str]) -> int:
     try:
-        return int(app(arguments, exit_on_error=False, print_error=False) or Exit.YES)
+        return int(commands(arguments, exit_on_error=False, print_error=False) or Exit.YES)
     except CycloptsError as error:
         hint = " Put quotes around text with spaces." if type(error) is UnusedCliTokensError else ""
         command = command_line(*error.command_chain or (), "--help", store=None)

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from stretto import Question, Status, Usage
+from stretto.cli.logs import log, logs_json
 from stretto.coordination.answers import expected
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
@@ -41,7 +42,10 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def complain(message: str) -> None:
-    console(stderr=True).print(safe(message, "red"), soft_wrap=True)
+    if logs_json():
+        log.error("%s", message)
+    else:
+        console(stderr=True).print(safe(message, "red"), soft_wrap=True)
 
 
 def tell(message: str) -> None:

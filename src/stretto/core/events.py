@@ -16,6 +16,13 @@ class _Event:
     """JSON: the input of what starts, or the output of what ends."""
 
 
+@dataclass(frozen=True, slots=True)
+class ModelName:
+    provider: str
+    name: str
+    """As its provider knows it."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StepStarted(_Event):
     key: str
@@ -27,6 +34,8 @@ class StepStarted(_Event):
     """Its readable path."""
     kind: str
     fingerprint: str | None = None
+    model: ModelName | None = None
+    """For an agent and for each of its calls."""
     type: Literal["step_started"] = "step_started"
 
 

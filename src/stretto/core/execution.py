@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from pydantic import ValidationError
 
 from stretto.core.errors import Rejected, Stale, StepFailed, StrettoError
-from stretto.core.events import StepEnded, StepStarted
+from stretto.core.events import ModelName, StepEnded, StepStarted
 from stretto.core.outcome import Failed, Problem, Status
 from stretto.core.replay import changed_agent, changed_flow, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Scope, current_scope
@@ -51,7 +51,9 @@ async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
         if run.finished:
             await run.abort(changed_flow(run.id, f"it finished without the step {scope.title}"))
         text = scope.input if step._output else None
-        run.journal.append(_start_of(scope, step.kind, step.name, text, fingerprint))
+        run.journal.append(
+            _start_of(scope, step.kind, step.name, text, fingerprint, step._model_name())
+        )
     with scope:
         return await _perform_and_record(scope, step, value, is_new=not stored)
 
@@ -185,7 +187,12 @@ def _storable(text: str) -> str:
 
 
 def _start_of(
-    scope: Scope, kind: str, name: str, text: str | None = None, fingerprint: str | None = None
+    scope: Scope,
+    kind: str,
+    name: str,
+    text: str | None = None,
+    fingerprint: str | None = None,
+    model: ModelName | None = None,
 ) -> StepStarted:
     assert scope.parent is not None
     return StepStarted(
@@ -196,6 +203,7 @@ def _start_of(
         title=scope.title,
         kind=kind,
         fingerprint=fingerprint,
+        model=model,
         value=text,
     )
 

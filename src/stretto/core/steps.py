@@ -9,6 +9,7 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 from stretto.core.budget import Budget
 from stretto.core.errors import UsageError
+from stretto.core.events import ModelName
 from stretto.core.execution import execute
 from stretto.core.outcome import Failed
 from stretto.core.values import Schema
@@ -83,6 +84,10 @@ class Step(ABC, Generic[In, Out]):
     def gives(self) -> Any:
         """The type of its output, or `object` if it declares none."""
         return self._output.annotation if self._output else object
+
+    def _model_name(self) -> ModelName | None:
+        """The model that it asks, if it asks one itself."""
+        return None
 
     def walk(self) -> Iterator[Step[Any, Any]]:
         """This step and every step that it is known to use, at any depth, once each."""

@@ -8,6 +8,7 @@ from stretto.core import Usage
 from stretto.core.scope import Scope, current_scope
 from stretto.core.shared import Run
 from stretto.models.limiter import Limiter, Slot
+from stretto.models.model import name_of
 from stretto.models.protocol import (
     Client,
     ModelError,
@@ -34,6 +35,7 @@ class Endpoint:
         """`unused` is set while the runtime has no real run."""
         self._unused = unused
         self.name = source.name
+        self.model_name = name_of(source)
         self.profile = source.profile
         self._source = source
         self._limiter = Limiter(self.profile)

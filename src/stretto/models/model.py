@@ -6,8 +6,9 @@ from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from urllib.parse import urlsplit
 
 from stretto.core import UsageError
+from stretto.core.events import ModelName
 from stretto.core.threads import in_thread
-from stretto.models.local.files import model_file
+from stretto.models.local.files import DEFAULT_REPOSITORY, model_file
 from stretto.models.protocol import Client, ModelSource, ModelUnusable, Profile
 from stretto.models.providers import COMPATIBLE, EMBEDDED, PROVIDERS, Provider
 
@@ -110,6 +111,12 @@ def choose_model(model: str | ModelSource | None, base_url: str | None = None) -
     if not (model and _is_local(model)):
         base_url = base_url or os.environ.get("STRETTO_BASE_URL")
     return Model(model or os.environ.get("STRETTO_MODEL") or LOCAL, base_url=base_url or None)
+
+
+def name_of(source: ModelSource) -> ModelName:
+    if isinstance(source, Model):
+        return ModelName(source.provider.name, source.own_name or DEFAULT_REPOSITORY)
+    return ModelName("custom", source.name)
 
 
 def _is_local(name: str) -> bool:

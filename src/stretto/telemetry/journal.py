@@ -1,0 +1,127 @@
+"""A journal that also tells the log and the tracer what it is given."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from stretto.core.events import (
+    Event,
+    Journal,
+    RunEnded,
+    RunStarted,
+    StepEnded,
+    StepPaused,
+    StepResumed,
+    StepStarted,
+)
+from stretto.core.history import History
+from stretto.core.outcome import Status
+from stretto.store.records import NewRun
+from stretto.telemetry.records import EVENTS, Records
+from stretto.telemetry.work import Observer, Work
+
+log = logging.getLogger("stretto")
+
+
+@contextmanager
+def observed(journal: Journal, run: NewRun, history: History) -> Iterator[Journal]:
+    """Gives the journal itself unless a log or a tracer is listening."""
+    observers: list[Observer] = []
+    # Whoever set up a tracer has imported this, and nobody else should wait for the import.
+    if "opentelemetry.trace" in sys.modules:
+        from stretto.telemetry.spans import Spans
+
+        observers.extend(Spans.if_wanted())
+    if EVENTS.isEnabledFor(logging.INFO):
+        observers.append(Records())  # After the spans, whose ids it gives.
+    if not observers:
+        yield journal
+        return
+    watched = _ObservedJournal(journal, run, history, observers)
+    try:
+        yield watched
+    finally:
+        watched.close()
+
+
+class _ObservedJournal:
+    def __init__(
+        self, journal: Journal, run: NewRun, history: History, observers: Sequence[Observer]
+    ) -> None:
+        self._journal, self._run, self._history = journal, run, history
+        self._observers = observers
+        self._is_resume = history.dry_run is not None
+        self._root: Work | None = None
+        self._steps: dict[str, Work] = {}
+        self._has_warned = False
+
+    def append(self, event: Event) -> None:
+        self._journal.append(event)
+        with self._harmless():
+            self._follow(event)
+
+    async def commit(self) -> None:
+        await self._journal.commit()
+
+    def close(self) -> None:
+        """End what the journal never heard the end of, as when the store failed."""
+        for key, work in reversed(list(self._steps.items())):
+            self._end(work, StepEnded(key=key, status=Status.INTERRUPTED))
+        if self._root:
+            self._end(self._root, RunEnded(status=Status.INTERRUPTED))
+
+    def _follow(self, event: Event) -> None:
+        match event:
+            case RunStarted():
+                self._root = self._begin(
+                    Work(self._run, event.at, resumed=self._is_resume, dry_run=event.dry_run)
+                )
+            # With no root, the run has ended ok before and is only read back.
+            case StepStarted() if self._root:
+                self._steps[event.key] = self._begin_step(event, event.at)
+            case StepPaused() | StepResumed() if work := self._steps.get(event.key):
+                for observer in self._observers:
+                    with self._harmless():
+                        observer.waited(work, event)
+            case StepEnded() if self._root:
+                # A finished pattern is walked again with no start, and may fail this time.
+                work = self._steps.pop(event.key, None) or self._begin_step(
+                    self._history.steps[event.key].start, event.at
+                )
+                self._charge(work, event)
+                self._end(work, event)
+            case RunEnded() if self._root:
+                root, self._root = self._root, None
+                self._end(root, event)
+
+    def _begin_step(self, start: StepStarted, at: float) -> Work:
+        return self._begin(Work(self._run, at, start, self._steps.get(start.parent, self._root)))
+
+    def _begin(self, work: Work) -> Work:
+        for observer in self._observers:
+            with self._harmless():
+                observer.began(work)
+        return work
+
+    def _charge(self, work: Work | None, event: StepEnded) -> None:
+        while work and event.usage:
+            work.spent += event.usage
+            work = work.parent
+
+    def _end(self, work: Work, event: StepEnded | RunEnded) -> None:
+        # In reverse, so that a log handler still finds the step's span current.
+        for observer in reversed(self._observers):
+            with self._harmless():
+                observer.ended(work, event)
+
+    @contextmanager
+    def _harmless(self) -> Iterator[None]:
+        """Handlers and span processors are other people's code, and must fail no run."""
+        try:
+            yield
+        except Exception:
+            if not self._has_warned:
+                self._has_warned = True
+                with suppress(Exception):  # The fault may be in the log itself.
+                    log.exception("The logs or spans of run %s are incomplete.", self._run.id)
