@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter, Depends
 
-from stretto.server.web.dashboard import assets, pulse
-from stretto.server.web.dashboard.rendering import error_page
+from stretto.server.web.dashboard import agents, assets, inbox, pulse, runs, trends
+from stretto.server.web.dashboard.errors import show_errors_as_pages
 
-__all__ = ["error_page", "router"]
+__all__ = ["router", "show_errors_as_pages"]
 
 router = APIRouter(include_in_schema=False)
 router.include_router(assets.router)
-for pages in (pulse,):
+for pages in (pulse, runs, agents, inbox, trends):
     router.include_router(pages.router, dependencies=[Depends(pulse.take_pulse)])

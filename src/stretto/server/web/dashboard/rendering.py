@@ -1,7 +1,6 @@
 """Turns a template and its context into a page."""
 
 import asyncio
-from http import HTTPStatus
 from urllib.parse import urlencode
 
 from fastapi import Request
@@ -10,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stretto.documents.printing import printable
+from stretto.server.web.dashboard.questions import presented
 from stretto.server.web.dashboard.wording import FILTERS
 
 
@@ -36,7 +36,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= {function.__name__: function for function in FILTERS}
-templates.globals["link"] = link
+templates.globals |= {"link": link, "presented": presented}
 
 
 async def page(request: Request, template: str, /, **context: object) -> HTMLResponse:
@@ -46,9 +46,3 @@ async def page(request: Request, template: str, /, **context: object) -> HTMLRes
     text = await asyncio.to_thread(lambda: templates.get_template(template).render(context))
     body = text.encode(errors="backslashreplace")  # JSON can hold half of a surrogate pair.
     return HTMLResponse(body, headers={"Cache-Control": "no-store"})
-
-
-async def error_page(request: Request, status: int, detail: str) -> HTMLResponse:
-    response = await page(request, "error.html", status=HTTPStatus(status), detail=detail)
-    response.status_code = status
-    return response

@@ -27,6 +27,8 @@ let shown = { stamp: document.body.dataset.stamp, at: performance.now() };
 let latest = 0;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const whenHidden = (signal) =>
+  new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { signal }));
 const isLive = () => document.querySelector("[data-live]") !== null;
 
 class Trouble extends Error {}
@@ -99,7 +101,15 @@ async function takeTurn() {
     if (stale && isLive()) work += await reload();
     else showTimes(document);
   });
-  await sleep(Math.min(Math.max(work * REST_PER_WORK, MIN_REST_MS), MAX_REST_MS));
+  await rest(Math.min(Math.max(work * REST_PER_WORK, MIN_REST_MS), MAX_REST_MS));
+}
+
+/** A costly page that has gone out of sight must not keep the others waiting. */
+async function rest(ms) {
+  if (document.hidden) return;
+  const over = new AbortController();
+  await Promise.race([sleep(ms), whenHidden(over.signal)]);
+  over.abort();
 }
 
 export async function follow() {
