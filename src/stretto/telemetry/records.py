@@ -17,7 +17,7 @@ EVENTS = logging.getLogger("stretto.events")
 
 _LEVELS = {
     Status.FAILED: logging.ERROR,
-    Status.INTERRUPTED: logging.ERROR,
+    Status.INTERRUPTED: logging.WARNING,
     Status.DEGRADED: logging.WARNING,
 }
 _WAITS = {"queue": "its turn", "person": "a person", "peer": "another step"}
