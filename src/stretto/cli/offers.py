@@ -17,6 +17,10 @@ from stretto.server.offer import Offer
 from stretto.server.review import REVIEW, review_offer
 
 CONTRACT, BUILD = "contract", "build"
+NO_BUILD = (
+    "build is not served, because it runs commands in a repository on this machine. "
+    "Start it with stretto build; the dashboard shows its runs."
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,7 @@ class Terms:
         if self.playbook and CONTRACT not in teams:
             raise UsageError("--playbook is for contracts. Add contract to the teams, or drop it.")
         if BUILD in teams:
-            raise UsageError(
-                "build is not served, because it runs commands in a repository on this machine. "
-                "Start it with stretto build; the dashboard shows its runs."
-            )
+            raise UsageError(NO_BUILD)
         self.budget.build(None)  # A bad limit is refused at once, and not at each request.
         return [self._offer(target) for target in {_origin(t): t for t in teams}.values()]
 

@@ -17,7 +17,7 @@ from cyclopts import Parameter, validators
 
 from stretto import UsageError
 from stretto.cli.exit_codes import Exit
-from stretto.cli.offers import Terms
+from stretto.cli.offers import NO_BUILD, Terms
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
 from stretto.cli.prints import users_prints
 from stretto.cli.terminal import tell
@@ -26,6 +26,7 @@ from stretto.server.run_queue import MAX_QUEUED, MAX_RUNS
 from stretto.server.service import Service
 from stretto.store.database import IN_MEMORY
 from stretto.store.store import locate
+from stretto.teams.build import Order
 
 if TYPE_CHECKING:
     from stretto.server.webhook import Webhook
@@ -102,6 +103,8 @@ def _serve_web(
     with listen(web.port) as listening:
         with users_prints("json"):
             offers = terms.offers(teams)
+        if any(offer.flow.takes is Order for offer in offers):
+            raise UsageError(NO_BUILD)
         service = Service(offers, place, max_runs=web.max_runs, max_queued=web.max_queued)
         with suppress(KeyboardInterrupt):
             asyncio.run(_until_stopped(service, listening, token, webhook))

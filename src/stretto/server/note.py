@@ -55,6 +55,10 @@ class Note(BaseModel, frozen=True, extra="allow"):
         """What the stored note of each run that is served with this mark starts with."""
         return f'{{"served":"{self.mark}"'
 
+    def marked(self, **changes: str | None) -> Self:
+        """For a run that a server takes on."""
+        return self.model_copy(update={"served": self.mark, **changes})
+
     def difference(self, offered: "Note") -> str | None:
         """Why a run with this note would not go on as it began, under the offered team."""
         by_hand, is_built_in = self.served is None, self.target in BUILT_IN

@@ -1,6 +1,7 @@
 """A team as a server offers it."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,8 @@ from stretto.core.values import digest
 from stretto.models.protocol import ModelSource
 from stretto.runtime import new_run_id
 from stretto.server.note import Note
+
+_PATH = re.compile(r'"format": "(file-|directory-)?path"')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,14 @@ class Offer:
             return self.prepare(self.takes.read(json.dumps(given)))
         except ValidationError as error:
             raise UsageError(f"The input does not fit {self.name}: {explain(error)}.") from None
+
+    def require_no_paths(self) -> None:
+        """A caller must not be able to point a team at the server's files."""
+        if _PATH.search(json.dumps(self.takes.json_schema)):
+            raise UsageError(
+                f"{self.name} is not served, because its input holds a path, with which a request "
+                "could name any file of this machine. Have it take the text itself."
+            )
 
     def new_run_id(self) -> str:
         return self._mark + new_run_id()

@@ -1,37 +1,29 @@
 """What a server does with runs, whichever way the request came."""
 
 import asyncio
-import json
-import logging
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
-from dataclasses import replace
-from typing import Any, Self
-
-from pydantic import ValidationError
+from typing import Self
 
 from stretto.coordination.answers import checked
-from stretto.core import RunRefused, Schema, Status, StoreError, StrettoError, UsageError, explain
+from stretto.core import RunRefused, Status, UsageError
 from stretto.core.scope import cancel_and_wait
 from stretto.core.values import canonical, digest
 from stretto.runtime import new_run_id
 from stretto.server.note import Note
 from stretto.server.offer import Offer, by_name
 from stretto.server.refusals import Conflict, NotFound
+from stretto.server.resuming import Resumer
 from stretto.server.run_queue import MAX_QUEUED, MAX_RUNS
 from stretto.server.runner import Job, Runner
 from stretto.store.records import RunRecord
-from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
 
 CANCEL_SECONDS = 10
-# A deadline that passes, or a process that dies, changes nothing in the store.
-LOOK_AGAIN_SECONDS = 0.5
+# A run reads as ended a moment before its task has let go of it.
+ENDING_SECONDS = 1
 _CHANGES = "changes"
-
-log = logging.getLogger("stretto")
 
 
 class Service:
@@ -45,19 +37,21 @@ class Service:
         max_runs: int = MAX_RUNS,
         max_queued: int = MAX_QUEUED,
     ) -> None:
+        for offer in offers:
+            offer.require_no_paths()
         self.offers = by_name(offers)
         self.store = Store(store)
         """A connection of its own, so that readers never queue with the runs' writes."""
-        self._by_origin = {offer.note.origin: offer for offer in offers}
         self._runner = Runner(self.store.place, (o.model for o in offers), max_runs, max_queued)
+        self._resumer = Resumer(offers, self.store, self._runner)
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as closing:
             await closing.enter_async_context(self.store)
             await closing.enter_async_context(self._runner)
-            if self.offers:
-                await self._continue_own_runs()  # First, so that they keep their places in line.
-                closing.push_async_callback(cancel_and_wait, {asyncio.create_task(self._attend())})
+            await self._resumer.go_on_with_own()  # First, so that they keep their places in line.
+            resuming = asyncio.create_task(self._resumer.keep_going())
+            closing.push_async_callback(cancel_and_wait, {resuming})
             self._closing = closing.pop_all()
         return self
 
@@ -94,7 +88,7 @@ class Service:
         request = digest(offer.note.origin, canonical(given))
         # The key makes the id, so the store's rule of one run for an id holds across processes.
         run_id = new_run_id() if key is None else f"api-{digest(key)[:16]}"
-        job = Job(run_id, offer, value, _served(offer.note, request=request))
+        job = Job(run_id, offer, value, offer.note.marked(request=request))
         async with self.store.signals.turn(run_id):
             with suppress(NotFound):
                 return await self._repeated(job), False
@@ -110,14 +104,14 @@ class Service:
         if record.status is Status.OK:
             return record
         if (ending := self._runner.tasks.get(run_id)) and record.status is not Status.RUNNING:
-            await asyncio.wait([ending], timeout=LOOK_AGAIN_SECONDS)
-        await self._runner.submit(await self._job(record))
+            await asyncio.wait([ending], timeout=ENDING_SECONDS)
+        await self._runner.submit(await self._resumer.job(record))
         return await self.run(run_id)
 
     async def rerun(self, run_id: str, *, reuse: bool = True) -> RunRecord:
         """Start a new run on the same input. It may reuse each answer to an unchanged request."""
-        job = await self._job(await self.run(run_id))
-        note = _served(job.offer.note, reuse=run_id if reuse else None)
+        job = await self._resumer.job(await self.run(run_id))
+        note = job.offer.note.marked(reuse=run_id if reuse else None)
         await self._runner.submit(again := Job(new_run_id(), job.offer, job.value, note))
         return await self.run(again.run_id)
 
@@ -141,28 +135,13 @@ class Service:
         with _refused_as(Conflict):
             await store.answer(run_id, question_id, text)
         store.signals.notify(_CHANGES)
-        record = await self.run(run_id)
-        if record.status in (Status.WAITING, Status.INTERRUPTED) and not self.obstacle(record):
-            await self._continue(record)
+        if not self.obstacle(record := await self.run(run_id)):
+            await self._resumer.go_on(record)
         return await self.run(run_id)
 
     def obstacle(self, record: RunRecord) -> str | None:
         """Why this server cannot resume or re-run that run, and what can."""
-        if record.shadow_of:
-            return f"It is a shadow of {record.shadow_of}, and is not resumed."
-        if not (note := Note.read(record.launch)):
-            return (
-                "A program started it, so only that program has its code. Run that again, with "
-                f"the same input and id={record.id!r}."
-            )
-        offer = self._by_origin.get(note.origin)
-        reason = note.difference(offer.note) if offer else "its team was not named at start-up"
-        if record.status is Status.OK:
-            advice = f"Repeat its command, with {shlex.join(['--reuse', record.id])}"
-        else:
-            words = ["stretto", "resume", record.id, "--store", self.store.place]
-            advice = f"Continue it with: {shlex.join(words)}"
-        return reason and f"This server cannot run it, because {reason}. {advice}"
+        return self._resumer.obstacle(record)
 
     async def _repeated(self, job: Job) -> RunRecord:
         record = await self.run(job.run_id)
@@ -170,56 +149,12 @@ class Service:
             if note.request == job.note.request:
                 return record
             # A resume on the command line leaves a note without the request.
-            if json.loads(await self.store.input(record.id)) == json.loads(canonical(job.value)):
+            if canonical(await self._resumer.input(record.id, job.offer)) == canonical(job.value):
                 return record
         raise Conflict(
             f"This idempotency key started run {record.id}, with another team or input. "
             "Choose a new key."
         )
-
-    async def _job(self, record: RunRecord) -> Job:
-        if obstacle := self.obstacle(record):
-            raise Conflict(f"Run {record.id}: {obstacle}")
-        note = Note.model_validate_json(record.launch or "")
-        offer, stored = self._by_origin[note.origin], await self.store.input(record.id)
-        try:
-            value = await asyncio.to_thread(Schema[Any](offer.flow.takes).read, stored)
-        except ValidationError as error:
-            unfit = f"The input of run {record.id} no longer fits {offer.name}"
-            raise Conflict(f"{unfit}: {explain(error)}.") from None
-        if note.reuse:
-            try:
-                await self.run(note.reuse)
-            except NotFound:  # Pruned since. Its answers are paid for again.
-                note = _served(note, reuse=None)
-        return Job(record.id, offer, value, _served(note))
-
-    async def _attend(self) -> None:
-        while True:
-            await asyncio.sleep(LOOK_AGAIN_SECONDS)
-            with suppress(StoreError, UsageError):  # A fault of the store, or a run just pruned.
-                await self._continue_own_runs()
-
-    async def _continue_own_runs(self) -> None:
-        for offer in self.offers.values():
-            for record in await self.store.call(self.store.overview.unfinished, offer.note.prefix):
-                if record.id not in self._runner.broken:
-                    await self._continue(record)
-
-    async def _continue(self, record: RunRecord) -> None:
-        if record.id in self._runner.tasks:
-            return
-        try:
-            await self._runner.submit(replace(await self._job(record), is_asked_for=False))
-        except RunningAlready:
-            pass
-        except StrettoError as error:
-            self._runner.broken.add(record.id)
-            log.error("Run %s cannot go on: %s", record.id, error)
-
-
-def _served(note: Note, **changes: str | None) -> Note:
-    return note.model_copy(update={"served": note.mark, **changes})
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from stretto.core import StoreError, UsageError, plain
 from stretto.core.scope import cancel_and_wait
 from stretto.core.values import digest
 from stretto.documents.printing import printable
+from stretto.server.resuming import MAX_OPEN_QUESTIONS
 from stretto.server.service import Service
 from stretto.store.overview import OpenQuestion
 
@@ -21,7 +22,6 @@ TIMEOUT_SECONDS = 10
 PAUSES_SECONDS = (1.0, 5.0, 25.0)
 """Before each further try."""
 MAX_AT_ONCE = 4
-MAX_OPEN_QUESTIONS = 10_000
 MAX_EXCERPT = 500
 _WORTH_RETRYING = (408, 429)
 # Chat tools read these as mentions, links and markup, and a model may have written the question.

@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from stretto.server.service import Service
-from stretto.server.web import api, dashboard, findings
+from stretto.server.web import api, dashboard, metrics
 from stretto.server.web.api.openapi import describe
 from stretto.server.web.api.streams import Streams
 from stretto.server.web.errors import explain_errors
@@ -30,11 +30,9 @@ def create_app(service: Service, token: str, streams: Streams | None = None) -> 
     app.state.service, app.state.streams = service, streams or Streams()
     explain_errors(app)
     dashboard.show_errors_as_pages(app)
-    dashboard.show_errors_as_pages(app)
-    # The order matters: an id may hold a slash, so the route that reads a run matches all below it.
-    for router in (findings.router, api.router):
-        app.include_router(router, prefix=api.PREFIX, responses=api.REFUSALS)
+    app.include_router(api.router)
     app.include_router(dashboard.router)
+    app.include_router(metrics.router)
     describe(app)
     # Outside the app, so that the reply to an unforeseen error is guarded too.
     return Guard(app, token)

@@ -6,9 +6,8 @@ from stretto.server.web.api import events, findings, questions, runs, teams
 from stretto.server.web.api.shapes import refusals
 
 PREFIX = "/api/v1"
-REFUSALS = refusals(400, 401, 403, 413, 415, 422, 503)
-"""Those that any route may give."""
 
-router = APIRouter()
+router = APIRouter(prefix=PREFIX, responses=refusals(400, 401, 403, 413, 415, 422, 503))
+# `runs` comes late: an id may hold a slash, so the route that reads a run matches all below it.
 for routes in (events, findings, questions, runs, teams):
     router.include_router(routes.router)
