@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Literal
 
-from stretto import Status, UsageError
+from stretto import UsageError
 from stretto.cli.options import StoreOption
 from stretto.cli.terminal import command_line, print_json
 from stretto.documents.printing import printable
-from stretto.server.feedback import Finding, findings_in, is_a_review, record
+from stretto.server.feedback import Finding, findings_in, is_a_review, lacks_its_report, record
 from stretto.server.reports import stored_report
 from stretto.store.feedback import Adoption, Answer
 from stretto.store.store import Store
@@ -74,7 +74,7 @@ async def _findings(store: Store, run_id: str, place: str | None) -> list[Findin
         raise UsageError(f"{unknown} {await _reviews(store)}") from None
     if (findings := findings_in(await stored_report(store, run_id))) is not None:
         return findings
-    if is_a_review(run) and run.status not in (Status.OK, Status.DEGRADED):
+    if lacks_its_report(run):
         resume = command_line("resume", run_id, store=place)
         raise UsageError(f"Run {run_id} has no report: it is {run.status}. Finish it: {resume}")
     raise UsageError(f"Run {run_id} is not a review. {await _reviews(store)}")

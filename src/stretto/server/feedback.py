@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stretto.core import UsageError
+from stretto.core import Status, UsageError
 from stretto.core.values import digest
 from stretto.server.reports import Report
 from stretto.store.feedback import Answer, NewFeedback
@@ -49,6 +49,10 @@ class Finding:
 def is_a_review(run: RunRecord) -> bool:
     """Going by its name, for a run that has no report to go by."""
     return run.flow in (review.review.name, contract.contract.name)
+
+
+def lacks_its_report(run: RunRecord) -> bool:
+    return is_a_review(run) and run.status not in (Status.OK, Status.DEGRADED)
 
 
 def findings_in(report: Report | None) -> list[Finding] | None:

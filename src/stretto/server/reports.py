@@ -23,8 +23,8 @@ def has_report(record: RunRecord) -> bool:
 
 
 async def stored_report(store: Store, run_id: str) -> Report | None:
-    end = (await store.history(run_id)).end
-    return await asyncio.to_thread(_report_in, end.value) if end and end.value else None
+    output = await store.call(store.overview.output, run_id)
+    return await asyncio.to_thread(_report_in, output) if output else None
 
 
 def _report_in(output: str) -> Report | None:

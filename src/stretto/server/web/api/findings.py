@@ -53,7 +53,9 @@ async def list_findings(service: Serving, run: RunId) -> Findings:
 
 
 @router.put("/runs/{run:path}/findings/{finding}")
-async def give_feedback(service: Serving, run: RunId, finding: FindingId, new: NewFeedback) -> Finding:
+async def give_feedback(
+    service: Serving, run: RunId, finding: FindingId, new: NewFeedback
+) -> Finding:
     """Accept or reject a finding. This replaces any earlier answer, and its note."""
     store = service.store
     chosen = next((each for each in await _findings(service, run) if each.id == finding), None)

@@ -2,12 +2,13 @@
 
 from fastapi import APIRouter, Depends
 
-from stretto.server.web.dashboard import agents, assets, inbox, pulse, runs, trends
+from stretto.server.web.dashboard import agents, assets, inbox, pulse, reports, run, runs, trends
 from stretto.server.web.dashboard.errors import show_errors_as_pages
 
 __all__ = ["router", "show_errors_as_pages"]
 
 router = APIRouter(include_in_schema=False)
 router.include_router(assets.router)
-for pages in (pulse, runs, agents, inbox, trends):
+# `run` is last: an id may hold a slash, so its address matches all below /runs.
+for pages in (pulse, runs, agents, inbox, trends, reports, run):
     router.include_router(pages.router, dependencies=[Depends(pulse.take_pulse)])

@@ -53,7 +53,6 @@ class Field:
     """What it holds at first: its text, or else its JSON."""
     minimum: float | None = None
     maximum: float | None = None
-    """Of a number, or of a list's length."""
     choices: tuple[Choice, ...] = ()
     parts: tuple["Field", ...] = ()
     """An object's fields, or the items that a list has at first."""
@@ -138,7 +137,7 @@ class _Layout:
         at_least = shape.get("minItems", 0) if field.blank == "[]" else 0
         values = initial if isinstance(initial, list) else [_ABSENT] * min(at_least, MAX_CONTROLS)
         parts = tuple(map(item, values))
-        return replace(field, item=item(_ABSENT), parts=parts, maximum=shape.get("maxItems"))
+        return replace(field, item=item(_ABSENT), parts=parts)
 
     def _resolved(
         self, schema: JsonSchema, within: tuple[str, ...]

@@ -6,6 +6,7 @@ wording. Whatever is recognised, every word that the run wrote is still shown.
 
 import json
 import re
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -33,6 +34,7 @@ class Presented:
     """Why the run did not take the last answer."""
     positions: dict[str, str] = field(default_factory=dict)
     """In a conflict, what each source holds."""
+    is_overdue: bool
     form: Field
     schema: str
 
@@ -45,6 +47,7 @@ def presented(question: Question) -> Presented:
         heading=heading,
         material=material.strip("\n"),
         refusal=refusal,
+        is_overdue=is_overdue(question),
         form=form_for(question.schema),
         schema=schema if len(schema) <= MAX_SCHEMA_SHOWN else f"{schema[:MAX_SCHEMA_SHOWN]}…",
     )
@@ -59,6 +62,11 @@ def presented(question: Question) -> Presented:
     if len(heading) > MAX_HEADING_LENGTH:
         return replace(plain, heading=f"{heading[:MAX_HEADING_LENGTH]}…", material=text)
     return plain
+
+
+def is_overdue(question: Question) -> bool:
+    """The store has it as open until its run next wakes, but takes no answer to it."""
+    return question.deadline is not None and question.deadline <= time.time()
 
 
 def _positions(text: str, sources: list[str]) -> dict[str, str]:

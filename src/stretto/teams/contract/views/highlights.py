@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from stretto.documents.outline import Clause
-from stretto.teams.contract.report import Amendment
+from stretto.teams.contract.report import Amendment, Finding
 
 _TOKEN = re.compile(r"[A-Za-z]+|\d+|.", re.DOTALL)
 
@@ -24,6 +24,11 @@ class Change:
     removed: str
     added: str
     after: str
+
+
+def quotes_of(finding: Finding) -> list[tuple[str, str]]:
+    """Each is marked with its point's severity."""
+    return [(point.quote, point.severity) for point in finding.points]
 
 
 def paragraphs(clause: Clause, quotes: Sequence[tuple[str, str]]) -> list[list[Stretch]]:

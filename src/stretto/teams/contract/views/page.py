@@ -15,7 +15,7 @@ from stretto.teams.contract.report import Advantage, Coverage, Finding, Report
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.views import findings, overview, words
 from stretto.teams.contract.views.coverage import accounts
-from stretto.teams.contract.views.highlights import Stretch, change_in, paragraphs
+from stretto.teams.contract.views.highlights import Stretch, change_in, paragraphs, quotes_of
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -72,7 +72,7 @@ def _rows(report: Report) -> Iterator[_Row]:
         depth = depths[clause.id] = min(depths.get(clause.parent, -1) + 1, MAX_DEPTH)
         finding, advantages = found.get(clause.id), favouring[clause.id]
         quotes: list[tuple[str, str]] = [
-            *((point.quote, point.severity) for point in (finding.points if finding else ())),
+            *(quotes_of(finding) if finding else ()),
             *((advantage.quote, "favour") for advantage in advantages),
         ]
         yield _Row(clause, depth, paragraphs(clause, quotes), coverage, finding, advantages)

@@ -1,0 +1,106 @@
+"""The open questions of every run, and what became of one."""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
+
+from stretto.core import Question, UsageError
+from stretto.server.note import Note
+from stretto.server.refusals import NotFound
+from stretto.server.reports import has_report
+from stretto.server.service import Service
+from stretto.server.web.dashboard import rendering
+from stretto.server.web.dashboard.questions import is_overdue
+from stretto.server.web.serving import Serving
+from stretto.store.records import RunRecord
+
+PAGE_SIZE = 25
+MAX_LISTED = 1000
+
+router = APIRouter()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """A question, and where its run stands."""
+
+    run: RunRecord
+    question: Question
+    asked: float
+    state: str = "open"
+    answer: object = None
+    obstacle: str | None
+    """Why this server cannot continue the run."""
+    others_open: int = 0
+
+    @property
+    def is_served(self) -> bool:
+        note = Note.read(self.run.launch)
+        return bool(note and note.served) and not self.obstacle
+
+    @property
+    def has_report(self) -> bool:
+        return has_report(self.run)
+
+
+@router.get("/inbox")
+async def inbox(
+    request: Request,
+    service: Serving,
+    page: Annotated[int, Query(ge=1)] = 1,
+    run: str | None = None,
+    question: str = "",
+) -> HTMLResponse:
+    """With `run` and `question`, it shows that one alone, whether it is open or not."""
+    if run is not None:
+        entry = await _one(service, run, question)
+        return await rendering.page(request, "inbox.html", entries=[entry], paging=None)
+    entries, paging = await _open(service, page)
+    return await rendering.page(request, "inbox.html", entries=entries, paging=paging)
+
+
+@dataclass(frozen=True)
+class Paging:
+    page: int
+    pages: int
+    is_cut: bool
+    """Whether more are open than all the pages hold."""
+
+
+async def _open(service: Service, page: int) -> tuple[list[Entry], Paging]:
+    store = service.store
+    listed = await store.call(store.overview.inbox, MAX_LISTED)
+    listed.sort(key=lambda each: is_overdue(each.question))
+    pages = max(-(-len(listed) // PAGE_SIZE), 1)
+    page = min(page, pages)  # Answering the last of a page must not leave its reader on nothing.
+    entries = []
+    for each in listed[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]:
+        try:
+            run = await service.run(each.run)
+        except NotFound:  # Pruned meanwhile.
+            continue
+        obstacle = service.obstacle(run)
+        entries.append(Entry(run=run, question=each.question, asked=each.asked, obstacle=obstacle))
+    return entries, Paging(page, pages, is_cut=len(listed) == MAX_LISTED)
+
+
+async def _one(service: Service, run_id: str, question_id: str) -> Entry:
+    store = service.store
+    try:
+        records = await store.call(store.overview.questions_of, run_id)
+        (record,) = (each for each in records if each.question.id == question_id)
+    except (UsageError, ValueError):
+        raise NotFound(f"There is no question {question_id!r:.40} of {run_id!r:.220}.") from None
+    run = await service.run(run_id)
+    return Entry(
+        run=run,
+        question=record.question,
+        asked=record.asked,
+        state=record.state,
+        answer=record.answer and json.loads(record.answer),
+        obstacle=service.obstacle(run),
+        others_open=sum(each.is_open for each in records if each is not record),
+    )

@@ -1,0 +1,161 @@
+// The questions of question.html: sends an answer, and says what became of it.
+//
+// A card that the reader has touched is taken out of the live refresh, so that it stays, with all
+// that was typed, when its question closes. It then follows its own page.
+
+import { post, refresh } from "./app.js";
+import { Fault, read } from "./answers.js";
+import { patch } from "./patch.js";
+import { showTimes } from "./times.js";
+
+const MAX_FOLLOWED = 3;
+const SAID = {
+  you: "Your answer is recorded.",
+  other: "Someone else answered first. Their answer stands, and yours was not sent.",
+};
+
+/** The touched cards, the latest last. */
+const held = new Set();
+
+const cardOf = (target) => target.closest?.("[data-question]");
+/** The card itself, unless its page has put it in another. */
+const boxOf = (card) => card.parentElement?.closest(".card") ?? card;
+const isOpen = (card) => card.dataset.state === "open";
+
+function hold(card) {
+  if (!card) return;
+  boxOf(card).dataset.local = "";
+  held.add(card);
+}
+
+function update(card, fresh) {
+  for (const part of card.querySelectorAll(":scope > [data-part]")) {
+    patch(part, fresh.querySelector(`:scope > [data-part="${part.dataset.part}"]`));
+  }
+  card.dataset.state = fresh.dataset.state;
+  card.toggleAttribute("data-moving", fresh.hasAttribute("data-moving"));
+  if (isOpen(card)) delete card.dataset.by;
+  else if (card.dataset.state === "answered") card.dataset.by ??= "other";
+  announce(card);
+}
+
+function announce(card) {
+  const said = card.querySelector(".said");
+  const text = SAID[card.dataset.by] ?? "";
+  if (said.textContent !== text) said.textContent = text;
+  if (card.dataset.by === "you" && card.querySelector("form").contains(document.activeElement)) said.focus();
+}
+
+/** Brings a card up to date from its own page. If that fails, the next refresh tries again. */
+async function settle(card) {
+  const mine = (card.turn = Symbol());
+  const response = await fetch(card.dataset.question).catch(() => null);
+  const text = await response?.text().catch(() => "");
+  if (mine !== card.turn) return;
+  const page = new DOMParser().parseFromString(text ?? "", "text/html");
+  const fresh = page.getElementById(card.id);
+  showTimes(page);
+  if (fresh) update(card, fresh);
+  else if (response?.status === 404) forget(card);
+}
+
+function forget(card) {
+  card.dataset.state = "withdrawn";
+  card.querySelector(".said").textContent = "Its run is no longer in the store.";
+  card.removeAttribute("data-moving");
+}
+
+document.addEventListener("stretto:refreshed", () => {
+  const listed = [...document.querySelectorAll("[data-question]")].filter((card) => !held.has(card));
+  const followed = [...held].filter((card) => card.hasAttribute("data-moving")).slice(-MAX_FOLLOWED);
+  for (const card of held) {
+    const twin = listed.find(({ id }) => id === card.id);
+    if (twin) boxOf(twin).remove();
+    if (card.ariaBusy) continue;
+    // The list may have been read just before an answer, so a change is checked.
+    if (twin?.dataset.state === card.dataset.state) update(card, twin);
+    else if (twin || isOpen(card) || followed.includes(card)) settle(card);
+  }
+});
+
+function complain(form, message, control) {
+  form.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
+  form.querySelector(".refusal").textContent = message;
+  control?.setAttribute("aria-invalid", "true");
+  control?.focus();
+}
+
+const shownField = (form) => form.querySelector(":scope > [data-kind]:not([hidden])");
+
+async function send(card, form, button) {
+  if (card.ariaBusy || !isOpen(card)) return;
+  hold(card);
+  card.ariaBusy = "true";
+  card.turn = null;
+  complain(form, "");
+  try {
+    await post(form.dataset.answer, `{"value": ${button?.value || read(shownField(form))}}`);
+    Object.assign(card.dataset, { by: "you", state: "answered", moving: "" });
+    announce(card);
+    held.delete(card);
+    held.add(card);
+    await settle(card);
+  } catch (error) {
+    if (!(error instanceof Fault)) await settle(card);
+    if (isOpen(card)) complain(form, error.message, error.control);
+  } finally {
+    card.ariaBusy = null;
+  }
+  if (!isOpen(card)) await refresh();
+}
+
+function switchEditor(form, toJson) {
+  const [fields, box] = form.querySelectorAll(":scope > [data-kind]");
+  const text = box.querySelector("textarea");
+  // As the default value, which does not show once something has been typed there.
+  if (toJson) text.defaultValue = read(fields, { draft: true });
+  fields.hidden = toJson;
+  box.hidden = !toJson;
+}
+
+function resize(button) {
+  const list = button.closest('[data-kind="list"]');
+  const [items, template, add] = list.querySelectorAll(":scope > :is(ol, template, button)");
+  if (button === add) {
+    items.append(template.content.cloneNode(true));
+    items.lastElementChild.querySelector("input, select, textarea, button").focus();
+  } else {
+    button.closest("li").remove();
+    add.focus();
+  }
+}
+
+for (const type of ["focusin", "pointerover"]) {
+  addEventListener(type, ({ target }) => hold(cardOf(target)));
+}
+
+addEventListener("input", ({ target }) => {
+  const card = cardOf(target);
+  if (!card) return;
+  hold(card);
+  card.dataset.typed = "";
+  target.removeAttribute("aria-invalid");
+  if (target.matches("[data-as-json]")) switchEditor(target.form, target.checked);
+});
+
+addEventListener("click", ({ target }) => {
+  const button = target.closest?.("[data-add], [data-remove]");
+  if (button && cardOf(button)) resize(button);
+});
+
+addEventListener("keydown", (event) => {
+  const isSend = event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing;
+  if (isSend && event.target.matches("textarea") && cardOf(event.target)) event.target.form.requestSubmit();
+});
+
+addEventListener("submit", (event) => {
+  const card = cardOf(event.target);
+  if (!card) return;
+  event.preventDefault();
+  send(card, event.target, event.submitter);
+});

@@ -1,0 +1,50 @@
+// Accept and Reject on a report's findings.
+
+import { refresh, refuse } from "./app.js";
+
+const formOf = (target) => target.closest?.("form[data-finding]");
+
+async function put(url, feedback) {
+  const headers = { "Content-Type": "application/json" };
+  const response = await fetch(url, { method: "PUT", headers, body: JSON.stringify(feedback) }).catch(() => {
+    throw new Error("The server did not answer.");
+  });
+  if (response.ok) return;
+  const reply = await response.json().catch(() => ({}));
+  throw new Error(reply.detail ?? `The server answered ${response.status}.`);
+}
+
+async function save(form, chosen) {
+  const { note } = form.elements;
+  const answer = chosen ?? form.querySelector('[aria-pressed="true"]')?.value;
+  if (!answer) return;
+  try {
+    await put(form.dataset.finding, { answer, note: note.value.trim() || null });
+  } catch (error) {
+    return refuse(note, `Not saved. ${error.message}`);
+  }
+  refuse(note);
+  for (const button of form.querySelectorAll("button")) button.ariaPressed = button.value === answer;
+  refresh();
+}
+
+// One after another, as leaving a note for a button saves twice, and the later must stand.
+let saving = Promise.resolve();
+const queue = (form, chosen) => (saving = saving.then(() => save(form, chosen)));
+
+addEventListener("submit", (event) => {
+  if (!formOf(event.target)) return;
+  event.preventDefault();
+  queue(event.target, event.submitter?.value);
+});
+
+addEventListener("change", ({ target }) => {
+  if (formOf(target)) queue(target.form);
+});
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (!formOf(event.target) || !event.target.matches("textarea")) return;
+  event.preventDefault();
+  queue(event.target.form);
+});

@@ -1,0 +1,136 @@
+"""The inbox and the reports, as a person uses them."""
+
+import asyncio
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support import desk
+from tests.support.browser import scrolls_sideways
+from tests.support.contract_reports import report_saying
+from tests.support.reports import REPORT
+from tests.support.site import Site
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+async def refresh(tab):
+    await tab.evaluate("import('/static/app.js').then((app) => app.refresh())")
+
+
+async def output_of(site, run):
+    return (await asyncio.to_thread(site.until, run, "ok"))["output"]
+
+
+async def test_a_form_keeps_what_was_typed_through_errors_refreshes_and_a_refusal(tab):
+    with Site(desk.rollout, desk.translate) as site:
+        site.until(run := site.start("rollout", "2.0"), "waiting")
+        await tab.set_viewport_size({"width": 360, "height": 740})
+        await tab.goto(site.link)
+        await tab.goto(f"{site.url}/inbox")
+        card = tab.get_by_role("article", name="How should 2.0 go out?")
+        send, error = card.get_by_role("button", name="Send"), card.locator(".refusal")
+
+        await send.click()
+        await expect(error).to_have_text("Region: Choose an answer.")
+        await card.get_by_label("亚太").check()
+        await card.get_by_label("Ticket").fill("9007199254740993")
+        await card.get_by_label("Reason").fill("no")
+        await card.get_by_label("Limit").fill("")
+        await card.get_by_label("Labels").fill("{a: 1}")
+        for name in ("李雷", "nobody"):
+            await card.get_by_role("button", name="Add an item to Watchers").click()
+            await tab.keyboard.type(name)
+        await card.get_by_role("button", name="Remove").last.click()
+        await card.get_by_label("Replicas").fill("6")
+        await tab.keyboard.press("Enter")
+        await expect(error).to_contain_text("Replicas: ")
+        await tab.keyboard.press("ArrowDown")
+
+        site.until(site.start("translate", "Tack"), "waiting")
+        await refresh(tab)
+        await expect(tab.get_by_role("article")).to_have_count(2)
+        await expect(card.get_by_label("Replicas")).to_be_focused()
+        assert not await scrolls_sideways(tab)
+
+        await send.click()
+        await expect(error).to_contain_text("Labels: That is not JSON")
+        await card.get_by_label("Labels").fill('{"a": 1}')
+        await send.click()
+        await expect(error).to_contain_text("reason: 'no' is too short")
+        await card.get_by_label("Reason").fill("because")
+        await send.click()
+        await expect(card.get_by_text("that is no reason")).to_be_visible()
+
+        await card.get_by_label("Reason").fill(desk.MARKUP)
+        await card.get_by_label("Write it as JSON").check()
+        await send.click()
+        await expect(card.get_by_role("status")).to_have_text("Your answer is recorded.")
+        assert await output_of(site, run) == {
+            "region": "亚太",
+            "replicas": 5,
+            "ticket": 9007199254740993,
+            "reason": desk.MARKUP,
+            "day": None,
+            "limit": None,
+            "owner": None,
+            "watchers": [{"name": "李雷", "paged": False}],
+            "labels": {"a": 1},
+        }
+        await refresh(tab)
+        await expect(card).to_contain_text("The run has ended.")
+
+
+async def test_approvals_and_conflicts_are_answered_and_a_late_answer_is_told_so(tab):
+    await asyncio.to_thread(desk.parked, desk.clerk, "Refund.", "a/退", model=desk.refunding())
+    with Site(desk.settle, desk.translate) as site:
+        site.until(dispute := site.start("settle", "Use tabs."), "waiting")
+        site.until(contested := site.start("translate", "Tack"), "waiting")
+        await tab.goto(site.link)
+        await tab.goto(f"{site.url}/inbox")
+        await tab.get_by_role("button", name="Live").click()
+
+        approval = tab.get_by_role("article", name="May clerk call refund?")
+        await expect(approval).to_contain_text("<img src=x")
+        late = tab.get_by_role("article", name="Translate this.")
+        await late.get_by_label("Answer").fill("谢谢")
+        site.post(f"/api/v1/runs/{contested}/questions/q1/answer", json={"value": "Thanks"})
+        await tab.keyboard.press("Control+Enter")
+        await expect(late).to_contain_text("Someone else answered first.")
+        await expect(late).to_contain_text("The answer: Thanks")
+        await expect(late.get_by_role("textbox")).to_have_value("谢谢")
+
+        await approval.get_by_role("button", name="Reject").press("Enter")
+        await expect(approval).to_contain_text("The answer: no")
+        await expect(approval).to_contain_text("A program started it")
+        await expect(approval.get_by_role("status")).to_be_focused()
+
+        await tab.goto(f"{site.url}/runs/{dispute}")
+        await tab.get_by_label("Use spaces.").check()
+        await tab.get_by_role("button", name="Send").click()
+        assert await output_of(site, dispute) == "tester"
+        await refresh(tab)
+        await expect(tab.get_by_role("article")).to_contain_text("Your answer is recorded.")
+
+
+async def test_a_findings_answer_and_note_survive_a_reload_and_can_be_changed(tab):
+    await asyncio.to_thread(desk.stored, "r", REPORT)
+    await asyncio.to_thread(desk.stored, "c", report_saying(desk.MARKUP * 9, "zh"), "contract")
+    with Site() as site:
+        await tab.set_viewport_size({"width": 360, "height": 740})
+        await tab.goto(site.link)
+        for run in ("r", "c"):
+            await tab.goto(f"{site.url}/runs/{run}/report")
+            first = tab.get_by_role("article").first
+            accept, reject = (first.get_by_role("button", name=n) for n in ("Accept", "Reject"))
+            await first.get_by_label("Note").fill(desk.MARKUP)
+            await accept.click()
+            await expect(tab.get_by_text("1 accepted, 0 rejected")).to_be_visible()
+
+            await tab.reload()
+            await expect(accept).to_have_attribute("aria-pressed", "true")
+            await expect(first.get_by_label("Note")).to_have_value(desk.MARKUP)
+            await reject.press("Enter")
+            await expect(first.get_by_role("status")).to_have_text("Rejected, with a note")
+            assert await tab.locator("main img").count() == 0
+            assert not await scrolls_sideways(tab)
