@@ -1,0 +1,68 @@
+import json
+import socket
+from itertools import islice
+
+import stretto
+from stretto.server.web.api import events, streams
+from tests.server.api.flows import echo, fetch, many, release
+from tests.support.site import Site, eventually
+
+
+def messages(lines):
+    """The id and the data of each message. The first has an id alone."""
+    data = None
+    for line in lines:
+        if line.startswith("data: "):
+            data = json.loads(line.removeprefix("data: "))
+        elif line.startswith("id: "):
+            yield line.removeprefix("id: "), data
+
+
+def read(site, path, count=None, **headers):
+    with site.client.stream("GET", path, headers=headers) as stream:
+        return list(islice(messages(stream.iter_lines()), count))
+
+
+def test_a_stream_continues_with_no_gap_and_no_repeat(folder, monkeypatch):
+    monkeypatch.setattr(events, "PAGE", 2)
+    with Site(release, fetch) as site:
+        run = site.start("release", "a-secret")
+        path = f"/api/v1/runs/{run}/events"
+        with site.client.stream("GET", path) as stream:
+            live = []
+            for message in islice(messages(stream.iter_lines()), 1, None):
+                live.append(message)
+                if message[1].get("questions"):
+                    site.post(f"/api/v1/runs/{run}/questions/q1/answer", json={"value": True})
+        ends = [data["status"] for _, data in live if data["type"] == "run_ended"]
+        assert ends == ["waiting", "ok"]
+        assert [data["type"] for _, data in live].count("run_started") == 2
+        assert read(site, f"{path}?after=0", **{"Last-Event-ID": live[2][0]})[1:] == live[3:]
+        assert site.get(path, headers={"Last-Event-ID": live[-1][0]}).status_code == 204
+        assert site.get(path, headers={"Last-Event-ID": "soon"}).status_code == 422
+
+        # Cut off before any event, a client still has the place to continue from.
+        ((place, _),) = read(site, "/api/v1/events", 1)
+        stretto.run(fetch, "a-secret", id="elsewhere")
+        later = read(site, "/api/v1/events", 5, **{"Last-Event-ID": place})[1:]
+        assert {data["run"] for _, data in later} == {"elsewhere"}
+        assert (later[0][1]["type"], later[-1][1]["status"]) == ("run_started", "failed")
+        assert "a-secret" not in json.dumps([live, later])
+
+
+def test_a_stalled_client_holds_up_neither_a_run_nor_the_end(folder, monkeypatch):
+    monkeypatch.setattr(streams, "MAX_STREAMS", 1)
+    monkeypatch.setattr("stretto.server.web.listener.GRACE_SECONDS", 0.1)
+    formatted = []
+    monkeypatch.setattr(events, "_formatted", lambda *e: formatted.append(e) or b"\n" * 50_000)
+    with socket.socket() as stalled, Site(many, echo) as site:
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+        stalled.connect(("127.0.0.1", int(site.url.rpartition(":")[2])))
+        head = f"GET /api/v1/events HTTP/1.1\nHost: localhost\nAuthorization: Bearer {site.token}"
+        stalled.sendall(f"{head}\n\n".encode())
+        assert stalled.recv(12) == b"HTTP/1.1 200"
+
+        site.until(site.start("many", 400), "ok")
+        eventually(lambda: formatted)
+        assert site.get("/api/v1/events").status_code == 429
+    assert len(formatted) <= 3 * events.PAGE

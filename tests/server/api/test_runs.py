@@ -1,0 +1,176 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import stretto as library
+from stretto.testing import ScriptedModel
+from tests.server.api.flows import echo, fetch, held, hurried, namer, release
+from tests.support.counsel import lawyer
+from tests.support.reviewer import script
+from tests.support.site import Site, eventually
+
+RUNS = "/api/v1/runs"
+
+
+def keyed(site, key, team, value):
+    return site.post(RUNS, json={"team": team, "input": value}, headers={"Idempotency-Key": key})
+
+
+def refusal(response):
+    return response.status_code, response.json()["detail"]
+
+
+def test_a_run_is_started_read_listed_and_run_again(stretto):
+    model = ScriptedModel({"namer": ["水壶", "Boil"]})
+    with Site(namer, fetch, model=model) as site:
+        assert [t["name"] for t in site.get("/api/v1/teams").json()["teams"]] == ["namer", "fetch"]
+        started = site.post(RUNS, json={"team": "namer", "input": "a kettle"})
+        first = site.until(started.json()["run"], "ok")
+        assert site.get(started.headers["location"]).json() == first
+        shown = json.loads(stretto("show", first["run"], "--format", "json").out)
+        shared = shown.keys() - {"routes", "steps"}
+        assert {name: first[name] for name in shared} == {name: shown[name] for name in shared}
+
+        again = site.until(site.post(f"{RUNS}/{first['run']}/rerun").json()["run"], "ok")
+        assert (again["output"], again["usage"]["reused_calls"]) == ("水壶", 1)
+        anew = site.post(f"{RUNS}/{first['run']}/rerun", json={"reuse": False}).json()["run"]
+        assert site.until(anew, "ok")["output"] == "Boil"
+
+        failed = site.until(site.start("fetch", "page"), "failed")
+        assert (
+            site.get(RUNS, params={"status": "failed"}).json()["runs"][0].items() < failed.items()
+        )
+        Path("page").write_text("mended")
+        assert site.post(f"{RUNS}/{failed['run']}/resume").json()["status"] != "failed"
+        assert site.until(failed["run"], "ok")["output"] == "mended"
+
+        page = site.get(RUNS, params={"team": "namer", "limit": 2}).json()
+        rest = site.get(RUNS, params={"team": "namer", "before": page["next"]}).json()
+        assert [r["run"] for r in page["runs"] + rest["runs"]] == [anew, again["run"], first["run"]]
+        assert rest["next"] is None
+
+        for body, status, words in [
+            ({"team": "teams.py:namer", "input": 1}, 404, "Its teams: namer, fetch"),
+            ({"team": "fetch", "input": 1}, 422, "does not fit fetch"),
+            ({"team": "namer", "input": 1, "model": "other"}, 422, "body.model"),
+        ]:
+            code, detail = refusal(site.post(RUNS, json=body))
+            assert code == status and words in detail
+        assert refusal(site.get(f"{RUNS}/nothing")) == (404, "There is no run 'nothing'.")
+
+
+def test_a_key_gives_one_run_however_often_and_wherever_it_is_sent(folder):
+    value = {"a": 1, "b": 2}
+    with Site(echo, held) as site, Site(echo) as other, ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(lambda s: keyed(s, "k", "echo", value), [site, other] * 4))
+        assert sorted(reply.status_code for reply in replies) == [200] * 7 + [202]
+        (run,) = {reply.json()["run"] for reply in replies}
+        assert keyed(other, "k", "echo", {"b": 2, "a": 1}).json()["run"] == run
+        assert keyed(site, "k", "echo", {"a": 2}).status_code == 409
+        assert keyed(site, "other", "echo", "x").json()["run"] != run
+        assert keyed(site, "other", "held", "x").status_code == 409
+        assert len(site.get(RUNS).json()["runs"]) == 2
+
+
+def test_runs_take_turns_and_a_full_queue_refuses(stretto, logged):
+    with Site(held, release, max_runs=1, max_queued=2) as site:
+        waiting = site.start("release", "v1")
+        site.until(waiting, "waiting")
+        first, second, third = (keyed(site, n, "held", n).json() for n in ("a", "b", "c"))
+        assert [run["queued"] for run in (first, second, third)] == [False, True, True]
+        full = keyed(site, "d", "held", "d")
+        assert (full.status_code, full.headers["retry-after"]) == (429, "5")
+        assert keyed(site, "c", "held", "c").status_code == 200
+        assert "running already" in refusal(site.post(f"{RUNS}/{first['run']}/resume"))[1]
+
+        # An answer is never refused for want of room.
+        answered = site.post(f"{RUNS}/{waiting}/questions/q1/answer", json={"value": True})
+        assert answered.json()["queued"] and site.service.queue_length == 3
+        assert stretto("cancel", second["run"]).code == 0
+        assert site.post(f"{RUNS}/{first['run']}/cancel").json()["status"] == "cancelled"
+        Path("go").touch()
+        assert site.until(waiting, "ok")["output"] == "deployed"
+        assert site.read(third["run"])["status"] == "ok"
+        assert site.read(second["run"])["status"] == "cancelled"
+        assert logged() == ["v1", "a", "c"]
+
+
+def test_a_waiting_run_goes_on_when_answered_from_anywhere_or_out_of_time(stretto, logged):
+    with Site(release, hurried) as site:
+        late = site.start("hurried", "")
+        by_api, by_hand = (site.until(site.start("release", v), "waiting")["run"] for v in "12")
+        asked = site.get("/api/v1/questions").json()["questions"]
+        assert [q["question"]["text"] for q in asked][-2:] == ["Deploy 1?", "Deploy 2?"]
+
+        def answer(question, value):
+            return site.post(f"{RUNS}/{by_api}/questions/{question}/answer", json={"value": value})
+
+        tries = [("q2", True), ("q1", "perhaps"), ("q1", False), ("q1", True)]
+        assert [answer(*attempt).status_code for attempt in tries] == [404, 422, 200, 409]
+        assert "goes on in its server" in stretto("answer", by_hand, "q1", "yes").err
+        outputs = [site.until(run, "ok")["output"] for run in (by_api, by_hand, late)]
+        assert outputs == ["held", "deployed", "nobody"]
+        assert logged() == ["1", "2"]
+
+
+def test_the_command_lines_run_goes_on_here_only_as_it_began(stretto, offered):
+    obstacles = {
+        "a/dry": (["served.py:fetch", "--dry-run"], "it is a dry run"),
+        "model": (["served.py:fetch", "--model", "ollama:other"], "another model"),
+        "budget": (["served.py:fetch", "--max-calls", "3"], "a budget of its own"),
+        "team": (["served.py:release"], "not named at start-up"),
+    }
+    for run, (words, _) in obstacles.items():
+        stretto("run", words[0], "page", "--id", run, *words[1:])
+    stretto("run", "./served.py:fetch", "page", "--id", "plain")
+    library.run(fetch, "page", id="program")
+
+    with Site(*offered("served.py:fetch")) as site:
+        for run, (_, reason) in obstacles.items():
+            for action in ("resume", "rerun"):
+                status, detail = refusal(site.post(f"{RUNS}/{run}/{action}"))
+                assert status == 409 and reason in detail and f"stretto resume {run}" in detail
+        assert "A program started it" in refusal(site.post(f"{RUNS}/program/resume"))[1]
+        answered = site.post(f"{RUNS}/team/questions/q1/answer", json={"value": True})
+        assert answered.json()["status"] == "waiting"
+
+        served = site.until(keyed(site, "k", "fetch", "page").json()["run"], "failed")["run"]
+        Path("page").write_text("mended")
+        assert site.post(f"{RUNS}/plain/resume").status_code == 202
+        assert site.until("plain", "ok")["output"] == "mended"
+        assert stretto("resume", served).out == "mended\n"
+        assert [keyed(site, "k", "fetch", page).status_code for page in ("page", "x")] == [200, 409]
+
+
+def test_a_run_whose_agent_has_changed_is_refused_once_and_can_be_run_again(folder, caplog):
+    def team(instructions):
+        return (library.Agent("namer", instructions) >> held).named("team")
+
+    model = ScriptedModel({"namer": lambda _: "kettle"})
+    with Site(team("Be brief."), model=model) as site:
+        run = site.start("team", "x")
+        eventually(Path("log").exists)
+    with Site(team("Be bold."), model=model) as site:
+        assert site.read(run)["status"] == "interrupted"
+        status, detail = refusal(site.post(f"{RUNS}/{run}/resume"))
+        assert status == 409 and "have changed since" in detail
+        Path("go").touch()
+        site.until(site.post(f"{RUNS}/{run}/rerun").json()["run"], "ok")
+    assert caplog.text.count(f"Run {run} cannot go on") == 1
+
+
+def test_the_built_in_reviews_read_only_the_text_that_is_sent(offered):
+    review, contract = offered("review", "contract")
+    models = ScriptedModel(script()), lawyer()
+    with Site(replace(review, model=models[0]), replace(contract, model=models[1])) as site:
+        code = {"text": "x = 1;  // FLAG security high\n", "filename": "/no/such/app.js"}
+        report = site.until(site.start("review", code), "ok")["output"]
+        assert [finding["line"] for finding in report["findings"]] == [1]
+
+        text = "1. Liability\nThe Client shall bear unlimited liability.\n\n2. Term\nOne year.\n"
+        report = site.until(site.start("contract", {"text": text}), "ok")["output"]
+        assert "unlimited" in report["findings"][0]["points"][0]["quote"]
+        for extra in ({"playbook": "mine.yaml"}, {"party": "Nobody"}, {"text": " "}):
+            given = {"team": "contract", "input": {"text": text} | extra}
+            assert site.post(RUNS, json=given).status_code == 422
