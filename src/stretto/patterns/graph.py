@@ -7,8 +7,20 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stretto.core import Branch, Branches, Step, StepFailed, UsageError, context
+from stretto.core import (
+    DECISION,
+    Branch,
+    Branches,
+    Step,
+    StepFailed,
+    UsageError,
+    context,
+    current_scope,
+    jot,
+)
 from stretto.patterns.arguments import label, suggest
+
+NEEDS = "needs"
 
 Needs = str | Sequence[str] | Mapping[str, str]
 
@@ -74,6 +86,7 @@ class Traversal:
         self._conditions: set[Branch[bool]] = set()
 
     async def run(self, limit: int | None) -> None:
+        self._journal_needs()
         waits_for = {
             name: {need.source for need in node.needs if need.source in self._nodes}
             for name, node in self._nodes.items()
@@ -97,6 +110,11 @@ class Traversal:
                 name = self._running.pop(branch)
                 if self._settle(name, branch):
                     release([name])
+
+    def _journal_needs(self) -> None:
+        """So that the run's graph can be drawn. Nothing rests on it, so nothing waits for it."""
+        needs = {name: sorted({n.source for n in node.needs}) for name, node in self._nodes.items()}
+        jot(current_scope().child(NEEDS, "", shown=False), DECISION, NEEDS, needs, "")
 
     def _start(self, name: str) -> bool:
         """Start a node whose needs have all settled. False if it is skipped."""

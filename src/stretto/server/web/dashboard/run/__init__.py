@@ -1,7 +1,5 @@
 """The pages of one run."""
 
-from fastapi import APIRouter
-
-router = APIRouter()
+from stretto.server.web.dashboard.run.pages import router
 
 __all__ = ["router"]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from stretto.core import Status
+from stretto.server.reports import has_report
 from stretto.server.service import Service
 from stretto.store.records import RunRecord
 
@@ -27,6 +28,11 @@ class Frame:
         return f"/api/v1{self.url}"
 
     @property
+    def tabs(self) -> list[tuple[str, str]]:
+        names = ["Report"] * self.has_report + ["Graph", "Messages", "Board", "Decisions"]
+        return [(self.url, "Overview"), *((f"{self.url}/{name.lower()}", name) for name in names)]
+
+    @property
     def can_cancel(self) -> bool:
         return self.run.status in _UNFINISHED
 
@@ -40,8 +46,5 @@ class Frame:
 
 
 async def frame(service: Service, run_id: str, tab: str) -> Frame:
-    # Here, because the reports' pages stand on this module.
-    from stretto.server.web.dashboard.reports import has_report
-
-    run = await service.store.run(run_id)
+    run = await service.run(run_id)
     return Frame(run, tab, has_report(run), service.obstacle(run))

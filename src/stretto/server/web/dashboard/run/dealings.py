@@ -1,0 +1,135 @@
+"""What a run's steps told each other, and what was decided among them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stretto.coordination.access import Attempt
+from stretto.coordination.board import WRITE
+from stretto.coordination.entries import Entry
+from stretto.coordination.messages import SEND, TRANSFER, Message
+from stretto.core import Schema
+from stretto.core.history import TIMER
+from stretto.core.step_context import NOTE
+from stretto.patterns.route import ROUTE
+from stretto.server.web.dashboard.run.trace import SUCCESSES, Node, Trace
+from stretto.server.web.dashboard.run.values import Excerpt, of_value
+
+MAX_SHOWN_IN_A_LIST = 1000
+MAX_RIVALS = 20
+
+RULING, PLAN = "ruling", "tasks"
+
+_ATTEMPT: Schema[Attempt] = Schema(Attempt)
+
+
+@dataclass(frozen=True)
+class Sent:
+    step: Node
+    message: Message
+    payload: Excerpt
+
+
+def sends(trace: Trace) -> list[Node]:
+    return _done(trace, SEND)
+
+
+def _done(trace: Trace, kind: str) -> list[Node]:
+    steps = (s for s in trace.nodes.values() if s.kind == kind and s.record.status in SUCCESSES)
+    return sorted(steps, key=lambda step: step.ended)
+
+
+def messages(steps: Sequence[Node], values: Mapping[int, str]) -> list[Sent]:
+    read = ((step, TRANSFER.read(values[step.ended]).message) for step in steps)
+    return [Sent(s, m, of_value(m.payload, s.ended, MAX_SHOWN_IN_A_LIST)) for s, m in read if m]
+
+
+@dataclass(frozen=True)
+class Write:
+    step: Node
+    key: str
+    board: str
+    """Empty for the run's own."""
+    made: bool
+    entry: Entry[Any] | None
+    """The version that it made, or else the one in its way."""
+    value: Excerpt | None
+
+
+def writers(trace: Trace, key: str) -> list[Node]:
+    """From the journal, which unlike the board also has the writes that were refused."""
+    return [step for step in _done(trace, WRITE) if key in ("", _key_of(step))]
+
+
+def writes(steps: Sequence[Node], values: Mapping[int, str]) -> list[Write]:
+    found = []
+    for step in steps:
+        attempt = _ATTEMPT.read(values[step.ended])
+        _, (address, *details) = json.loads(values[step.started])
+        value: Excerpt | None
+        if attempt.made and attempt.entry and not attempt.entry.deleted:
+            value = of_value(attempt.entry.value, step.ended, MAX_SHOWN_IN_A_LIST)
+        elif details:
+            value = (
+                of_value(details[0][0], step.started, MAX_SHOWN_IN_A_LIST) if details[0] else None
+            )
+        else:
+            continue  # An update with an async change, whose write is a step of its own.
+        board = f"{address['kind']} {address['name']}" if address["name"] else ""
+        found.append(Write(step, _key_of(step), board, attempt.made, attempt.entry, value))
+    return found
+
+
+def _key_of(write: Node) -> str:
+    return write.record.start.name.partition(" ")[2]
+
+
+@dataclass(frozen=True)
+class Position:
+    source: str
+    value: Excerpt
+    won: bool
+
+
+@dataclass(frozen=True)
+class Decision:
+    what: str
+    """Ruling, Race, Route or Plan."""
+    step: Node
+    summary: str
+    positions: Sequence[Position] = ()
+    runners: Sequence[Node] = ()
+    winner: Node | None = None
+
+
+def deciders(trace: Trace) -> list[Node]:
+    return [step for step in trace.nodes.values() if step.kind == "race" or _is_note(step)]
+
+
+def _is_note(step: Node) -> bool:
+    """Of a pattern's own. A user's code may give a note any name."""
+    if step.kind != NOTE or not (step.parent and step.end):
+        return False
+    known = (("arbitration", RULING), (ROUTE, ROUTE), ("plan", PLAN))
+    return (step.parent.kind, step.record.start.name) in known
+
+
+def decision(step: Node, values: Mapping[int, str]) -> Decision:
+    if step.kind == "race":
+        runners = [part for part in step.parts if part.kind != TIMER]
+        good = [runner for runner in runners if runner.record.status in SUCCESSES]
+        # Where several finished, their scores decided, and the journal does not name the best.
+        winner = good[0] if len(good) == 1 and step.record.status in SUCCESSES else None
+        return Decision("Race", step, "", runners=runners[:MAX_RIVALS], winner=winner)
+    assert step.parent is not None and step.end is not None
+    summary = step.end.reason or ""
+    if step.record.start.name != RULING:
+        return Decision(step.parent.kind.capitalize(), step.parent, summary)
+    ruling = json.loads(values[step.ended])
+    held = [ruling["winner"], *ruling["dissent"][:MAX_RIVALS]]
+    positions = [
+        Position(p["source"], of_value(p["value"], step.ended, MAX_SHOWN_IN_A_LIST), not place)
+        for place, p in enumerate(held)
+    ]
+    return Decision("Ruling", step.parent, summary, positions)

@@ -1,0 +1,156 @@
+"""The routes. Each reads only the values that its page shows, and reckons in a thread."""
+
+from asyncio import to_thread
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+
+from stretto.core import Status
+from stretto.server.refusals import NotFound
+from stretto.server.web.api.shapes import MAX_POSITION
+from stretto.server.web.dashboard import rendering
+from stretto.server.web.dashboard.run import dealings, diagnosis, transcript
+from stretto.server.web.dashboard.run.graph import draw
+from stretto.server.web.dashboard.run.paging import page_of
+from stretto.server.web.dashboard.run.timeline import Choice, Show, timeline
+from stretto.server.web.dashboard.run.timing import stretches, totals
+from stretto.server.web.dashboard.run.values import Excerpt, of_json
+from stretto.server.web.dashboard.run.view import View, viewing
+from stretto.server.web.serving import Serving
+
+IN_A_LIST, PROBLEMS_IN_A_PAGE, TURNS_IN_A_PAGE, MAX_TRIES_SHOWN = 50, 10, 20, 20
+
+router = APIRouter(prefix="/runs/{run_id:path}")  # An id may hold a slash.
+
+
+async def _choice(
+    q: Annotated[str, Query(max_length=200)] = "", show: Show = "", page: int = 1
+) -> Choice:
+    return Choice(q, show, page)
+
+
+Chosen = Annotated[Choice, Depends(_choice)]
+
+
+@router.get("/steps/{key}")
+async def step_page(
+    request: Request, service: Serving, run_id: str, key: str, choice: Chosen, turns: int = 1
+) -> Response:
+    async with viewing(request, service, run_id, "") as view:
+        step = view.step(key)
+        spoken = transcript.spoken(step)
+        listed = page_of(spoken, turns, TURNS_IN_A_PAGE)
+        # One more, as it is the next turn that says whether an answer was rejected.
+        read = spoken[listed.skipped : listed.skipped + TURNS_IN_A_PAGE + 1]
+        values = await view.values(transcript.positions([step, *read]))
+        exchanges = await to_thread(transcript.exchanges, read, values)
+        return await _page(
+            request,
+            view,
+            "step.html",
+            step=step,
+            seconds=totals(await to_thread(stretches, step, view.now)),
+            tries=list(enumerate(step.tries, 1))[-MAX_TRIES_SHOWN:],
+            input=await _excerpt(values.get(step.started), step.started),
+            output=await _excerpt(values.get(step.ended), step.ended),
+            turns=listed,
+            exchanges=exchanges[:TURNS_IN_A_PAGE],
+            choice=choice,
+            timeline=step.parts and await to_thread(timeline, view, step, choice),
+        )
+
+
+@router.get("/graph")
+async def graph_page(request: Request, service: Serving, run_id: str, step: str = "") -> Response:
+    async with viewing(request, service, run_id, "graph") as view:
+        top = view.step(step) if step else view.top and view.top.face
+        graph = await to_thread(draw, top, view.trace, view.now) if top else None
+        return await _page(request, view, "graph.html", step=top, graph=graph)
+
+
+@router.get("/messages")
+async def messages_page(request: Request, service: Serving, run_id: str, page: int = 1) -> Response:
+    async with viewing(request, service, run_id, "messages") as view:
+        listed = page_of(dealings.sends(view.trace), page, IN_A_LIST)
+        values = await view.values(step.ended for step in listed.items)
+        messages = await to_thread(dealings.messages, listed.items, values)
+        return await _page(request, view, "messages.html", listed=listed, messages=messages)
+
+
+@router.get("/board")
+async def board_page(
+    request: Request, service: Serving, run_id: str, key: str = "", page: int = 1
+) -> Response:
+    async with viewing(request, service, run_id, "board") as view:
+        listed = page_of(dealings.writers(view.trace, key), page, IN_A_LIST)
+        values = await view.values(transcript.positions(listed.items))
+        writes = await to_thread(dealings.writes, listed.items, values)
+        return await _page(request, view, "board.html", listed=listed, writes=writes, key=key)
+
+
+@router.get("/decisions")
+async def decisions_page(
+    request: Request, service: Serving, run_id: str, page: int = 1
+) -> Response:
+    async with viewing(request, service, run_id, "decisions") as view:
+        listed = page_of(dealings.deciders(view.trace), page, IN_A_LIST)
+        values = await view.values(step.ended for step in listed.items)
+        decisions = await to_thread(lambda: [dealings.decision(s, values) for s in listed.items])
+        return await _page(request, view, "decisions.html", listed=listed, decisions=decisions)
+
+
+@router.get("/values/input")
+async def whole_input(service: Serving, run_id: str) -> Response:
+    await service.run(run_id)
+    return _download("input", await service.store.input(run_id))
+
+
+@router.get("/values/{position}")
+async def whole_value(
+    service: Serving, run_id: str, position: Annotated[int, Path(ge=0, le=MAX_POSITION)]
+) -> Response:
+    await service.run(run_id)
+    values = await service.store.call(service.store.overview.step_values, run_id, [position])
+    if position not in values:
+        raise NotFound(f"Run {run_id} has no such value.")
+    return _download(f"value-{position}", values[position])
+
+
+# Last, because its address would match all the others.
+@router.get("")
+async def overview_page(
+    request: Request, service: Serving, run_id: str, choice: Chosen, problems: int = 1
+) -> Response:
+    async with viewing(request, service, run_id, "") as view:
+        store, trace, run = service.store, view.trace, view.frame.run
+        listed = page_of(run.problems, problems, PROBLEMS_IN_A_PAGE)
+        ended = await view.values([trace.ended] if trace.history.end else [])
+        has_ended = run.status is not Status.RUNNING
+        return await _page(
+            request,
+            view,
+            "overview.html",
+            cause=has_ended and await to_thread(diagnosis.first_cause, trace),
+            waits=await to_thread(diagnosis.waits, trace),
+            is_queued=service.is_queued(run_id),
+            questions=await store.call(store.questions.open, run_id),
+            choice=choice,
+            timeline=view.top and await to_thread(timeline, view, view.top.face, choice),
+            problems=listed,
+            reporters=await to_thread(diagnosis.reporters, trace, listed.items),
+            input=await _excerpt(await store.input(run_id), "input"),
+            output=await _excerpt(ended.get(trace.ended), trace.ended),
+        )
+
+
+async def _page(request: Request, view: View, template: str, /, **context: object) -> Response:
+    return await rendering.page(request, f"run/{template}", view=view, frame=view.frame, **context)
+
+
+async def _excerpt(text: str | None, source: object) -> Excerpt | None:
+    return await to_thread(of_json, text, source) if text else None
+
+
+def _download(name: str, text: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.json"'}
+    return Response(text.encode(errors="backslashreplace"), 200, headers, "application/json")
