@@ -9,6 +9,5 @@ __all__ = ["router", "show_errors_as_pages"]
 
 router = APIRouter(include_in_schema=False)
 router.include_router(assets.router)
-# `run` is last: an id may hold a slash, so its address matches all below /runs.
-for pages in (pulse, runs, agents, inbox, trends, reports, run):
+for pages in (pulse, runs, reports, run, agents, inbox, trends):
     router.include_router(pages.router, dependencies=[Depends(pulse.take_pulse)])

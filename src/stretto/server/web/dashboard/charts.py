@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from stretto.figures import NO_DATA, Figure, Period
+from stretto.figures import Figure, Period
 
 COLUMNS = 12
 
@@ -41,15 +41,23 @@ def weeks(periods: Sequence[Period]) -> list[Slot]:
     return [(label, by_label.get(label)) for label in labels]
 
 
+def days_of(week: Period) -> str:
+    """As in "Dec 21 to Dec 27"."""
+    day = datetime.fromtimestamp(week.start, UTC)
+    monday = day - timedelta(days=day.weekday())
+    return " to ".join(f"{end:%b} {end.day}" for end in (monday, monday + timedelta(days=6)))
+
+
 def versions(periods: Sequence[Period]) -> list[Slot]:
     return [(period.label.rpartition("@")[2], period) for period in periods[-COLUMNS:]]
 
 
 def chart(figure: Figure, slots: Sequence[Slot]) -> Chart:
-    values = [period and figure.value(period) for _, period in slots]
+    idle = 0 if figure.unit == "count" else None  # No runs is a count of runs, but gives no rate.
+    values = [figure.value(period) if period else idle for _, period in slots]
     top = 1 if figure.unit == "share" else _round_up(max(value or 0 for value in values))
     columns = [
-        Column(label, period.text(figure) if period else NO_DATA, value and value / top)
+        Column(label, period.text(figure) if period else figure.format(idle), value and value / top)
         for (label, period), value in zip(slots, values, strict=True)
     ]
     return Chart(figure, columns, figure.format(top))

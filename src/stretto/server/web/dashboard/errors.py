@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
+from typing import cast
 
 from fastapi import FastAPI, Request, Response
 
@@ -12,9 +13,9 @@ Handler = Callable[[Request, Exception], Awaitable[Response]]
 
 
 def show_errors_as_pages(app: FastAPI) -> None:
-    """Call it once `app` has its handlers, each of which gives JSON with a `detail`."""
+    """Call it once `app` has its handlers, each of which is async and gives JSON with a `detail`."""
     for kind, handler in app.exception_handlers.items():
-        app.exception_handlers[kind] = _showing(handler)
+        app.exception_handlers[kind] = _showing(cast(Handler, handler))
 
 
 def _showing(handler: Handler) -> Handler:
@@ -26,12 +27,8 @@ def _showing(handler: Handler) -> Handler:
         status, detail = HTTPStatus(refusal.status_code), json.loads(bytes(refusal.body))["detail"]
         if detail == HTTPStatus.NOT_FOUND.phrase:
             detail = "The dashboard has no page at this address."
-        return await error_page(request, status, detail)
+        response = await page(request, "error.html", status=status, detail=detail)
+        response.status_code = status
+        return response
 
     return show
-
-
-async def error_page(request: Request, status: int, detail: str) -> Response:
-    response = await page(request, "error.html", status=HTTPStatus(status), detail=detail)
-    response.status_code = status
-    return response

@@ -1,10 +1,10 @@
 """The list of runs. Its search, filters and place are all in the address."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from stretto.core import Problem, Status
 from stretto.server.web.dashboard.rendering import page
@@ -23,7 +23,7 @@ class Filters(BaseModel, frozen=True):
 
     q: Annotated[str, Field(max_length=200)] = ""
     team: Annotated[str, Field(max_length=1000)] = ""
-    status: Status | Literal[""] = ""
+    status: Annotated[Status | None, BeforeValidator(lambda text: text or None)] = None
     before: Annotated[int | None, Field(ge=1, lt=2**63)] = None
 
 
@@ -35,7 +35,7 @@ async def runs(
     query = RunQuery(
         text=filters.q.strip(),
         team=filters.team or None,
-        status=filters.status or None,
+        status=filters.status,
         before=filters.before,
         limit=PAGE_SIZE,
     )

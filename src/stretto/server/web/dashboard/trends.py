@@ -41,6 +41,7 @@ async def trends(
         figures=SHOWN,
         charts=[charts.chart(figure, slots) for figure in SHOWN] if slots else [],
         periods=periods[::-1][:MAX_ROWS],
+        days_of=charts.days_of,
         total=len(periods),
         grouping_rule=figures.WEEK if by == "week" else figures.VERSION,
     )

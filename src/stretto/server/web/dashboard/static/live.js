@@ -15,8 +15,8 @@ const PATIENCE_MS = 30_000;
 const MAX_AGE_MS = 5000;
 
 const TROUBLE = {
-  gone: "The server is not answering, so this page may be out of date. It reconnects by itself.",
-  401: "The server has a different token. Open the link that stretto serve printed.",
+  gone: "The server is not answering, so this page may be out of date. Is stretto serve running?",
+  401: "The server has restarted. Open the link that stretto serve printed to go on.",
   404: "What this page shows is no longer in the store.",
 };
 
