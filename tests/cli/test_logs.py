@@ -19,6 +19,10 @@ async def noisy(text: str) -> str:
     return text
 
 @step
+async def echo(text: str) -> str:
+    return text
+
+@step
 async def approve(text: str) -> bool:
     return await ask("Go?", bool)
 
@@ -84,6 +88,12 @@ def test_prints_and_mistakes_become_notices(stretto, monkeypatch):
     printed = stretto("resume", "missing", *JSON)
     (line,) = lines_of(printed)
     assert (printed.code, line["level"]) == (2, "error") and "no run" in line["message"]
+
+
+def test_a_run_ends_ok_though_its_log_is_closed(spawn):
+    process = spawn("run", "logged.py:echo", "x", "--format", "json", *JSON)
+    process.stderr.close()
+    assert json.loads(process.stdout.read())["status"] == "ok"
 
 
 def test_spans_reach_the_collector_by_the_time_the_command_ends(stretto, collector, monkeypatch):

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from typing import TYPE_CHECKING, Annotated, Literal, TextIO, get_args
@@ -37,21 +38,25 @@ class _Notices(io.RawIOBase):
 
     name = "<stderr>"
 
-    def __init__(self, lines: "logging.StreamHandler[TextIO]") -> None:
-        self._lines, self._unfinished = lines, b""
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._unfinished, self._lock = stream, b"", threading.RLock()
 
     def writable(self) -> bool:
         return True
 
     def fileno(self) -> int:
-        return self._lines.stream.fileno()
+        return self._stream.fileno()
 
     def write(self, data: "ReadableBuffer", /) -> int:
         written = bytes(data)
-        finished, _, self._unfinished = (self._unfinished + written).rpartition(b"\n")
+        with self._lock:
+            finished, _, self._unfinished = (self._unfinished + written).rpartition(b"\n")
         # Colours can be forced on, and a progress bar redraws itself.
         if text := Text.from_ansi(finished.decode(errors="replace")).plain.strip():
-            self._lines.handle(log.makeRecord("stderr", logging.INFO, __file__, 0, text, (), None))
+            # Not through a handler, which would report a closed pipe here, without end.
+            record = log.makeRecord("stderr", logging.INFO, __file__, 0, text, (), None)
+            self._stream.write(f"{JsonFormatter().format(record)}\n")
+            self._stream.flush()
         return len(written)
 
 
@@ -63,12 +68,9 @@ def logging_as(format: LogFormat | None) -> Iterator[None]:
     if chosen == "text" or sys.stderr is None:
         yield
         return
-    lines = logging.StreamHandler(sys.stderr)
-    lines.setFormatter(JsonFormatter())
-    notices = _Notices(lines)
     # It is no terminal, so nothing is redrawn or prompted for.
-    stderr = io.TextIOWrapper(notices, "utf-8", "backslashreplace", write_through=True)
-    with _logged_to(lines), redirect_stderr(stderr):
+    stderr = io.TextIOWrapper(_Notices(sys.stderr), "utf-8", "backslashreplace", write_through=True)
+    with _logged_to(sys.stderr), redirect_stderr(stderr):
         try:
             yield
         except BrokenPipeError:
@@ -85,10 +87,10 @@ def logs_json() -> bool:
 
 
 @contextmanager
-def _logged_to(lines: "logging.StreamHandler[TextIO]") -> Iterator[None]:
+def _logged_to(stream: TextIO) -> Iterator[None]:
     """The root logger is left to the user's own code."""
-    warnings = logging.StreamHandler(lines.stream)
-    warnings.setFormatter(lines.formatter)
+    lines, warnings = logging.StreamHandler(stream), logging.StreamHandler(stream)
+    lines.formatter = warnings.formatter = JsonFormatter()
     warnings.setLevel(logging.WARNING)
     level, propagates, last_resort = EVENTS.level, log.propagate, logging.lastResort
     EVENTS.setLevel(logging.INFO)

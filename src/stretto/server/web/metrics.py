@@ -29,8 +29,9 @@ router = APIRouter()
 @router.get("/metrics", include_in_schema=False)
 async def metrics(request: Request, service: Serving) -> Response:
     store = service.store
+    offered = (offer.flow.name for offer in service.offers.values())
     scrape = _Scrape(
-        _by_team(await store.call(store.totals.read), service.offers),
+        _by_team(await store.call(store.totals.read), offered),
         await figures.agents(store),
         await store.call(store.overview.open_questions),
         service.queue_length,
