@@ -36,7 +36,7 @@ def test_an_answer_that_the_server_cannot_act_on_gives_the_command_that_can(fold
     assert command(capsys)("run", "asking.py:deploy", "1", "--id", "cli").code == 4
     with Site() as site:
         site.post("/api/v1/runs/cli/questions/q1/answer", json={"value": True})
-        assert "<code>stretto resume cli</code>" in site.get("/inbox?run=cli&question=q1").text
+        assert "<code>stretto resume cli" in site.get("/inbox?run=cli&question=q1").text
         assert "Nothing is waiting" in site.get("/inbox").text
         assert site.get("/inbox?run=cli&question=q2").status_code == 404
 

@@ -96,7 +96,7 @@ async def test_approvals_and_conflicts_are_answered_and_a_late_answer_is_told_so
         await late.get_by_label("Answer").fill("谢谢")
         site.post(f"/api/v1/runs/{contested}/questions/q1/answer", json={"value": "Thanks"})
         await tab.keyboard.press("Control+Enter")
-        await expect(late).to_contain_text("Someone else answered first.")
+        await expect(late).to_contain_text("Someone else answered first")
         await expect(late).to_contain_text("The answer: Thanks")
         await expect(late.get_by_role("textbox")).to_have_value("谢谢")
 

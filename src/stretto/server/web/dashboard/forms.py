@@ -24,8 +24,8 @@ _LIMITS = {
     "maximum": "at most {}",
     "exclusiveMaximum": "below {}",
     "multipleOf": "a multiple of {}",
-    "minLength": "length at least {}",
-    "maxLength": "length at most {}",
+    "minLength": "at least {} characters",
+    "maxLength": "at most {} characters",
     "pattern": "matching {}",
     "format": "in the format {}",
     "minItems": "at least {}",
@@ -110,6 +110,8 @@ class _Layout:
                 choices = tuple(Choice(_shown("text", c), json.dumps(c)) for c in shape["enum"])
                 only = choices[0].json if len(choices) == 1 and field.blank is None else ""
                 return replace(field, choices=choices, initial=field.initial or only)
+            case "date":
+                return replace(field, limits="")
             case "integer" | "number":
                 return _bounded(field, shape)
             case "object":

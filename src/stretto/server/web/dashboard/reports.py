@@ -77,7 +77,7 @@ async def report_page(request: Request, service: Serving, run_id: str) -> HTMLRe
         frame=around,
         report=report,
         is_complete=is_ok and is_whole,
-        sections=[(title, [entries[id(f)] for f in found]) for title, found in sections if found],
+        groups=[(title, [entries[id(f)] for f in found]) for title, found in sections if found],
         **said,
     )
 

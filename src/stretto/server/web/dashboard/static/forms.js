@@ -11,7 +11,7 @@ import { showTimes } from "./times.js";
 const MAX_FOLLOWED = 3;
 const SAID = {
   you: "Your answer is recorded.",
-  other: "Someone else answered first. Their answer stands, and yours was not sent.",
+  other: "Someone else answered first, and their answer stands.",
 };
 
 /** The touched cards, the latest last. */
@@ -32,10 +32,10 @@ function update(card, fresh) {
   for (const part of card.querySelectorAll(":scope > [data-part]")) {
     patch(part, fresh.querySelector(`:scope > [data-part="${part.dataset.part}"]`));
   }
+  if (isOpen(fresh)) delete card.dataset.by;
+  else if (isOpen(card) && fresh.dataset.state === "answered") card.dataset.by = "other";
   card.dataset.state = fresh.dataset.state;
   card.toggleAttribute("data-moving", fresh.hasAttribute("data-moving"));
-  if (isOpen(card)) delete card.dataset.by;
-  else if (card.dataset.state === "answered") card.dataset.by ??= "other";
   announce(card);
 }
 
@@ -78,11 +78,19 @@ document.addEventListener("stretto:refreshed", () => {
   }
 });
 
-function complain(form, message, control) {
+function clearComplaint(form) {
   form.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
-  form.querySelector(".refusal").textContent = message;
+  form.querySelector(".refusal")?.remove();
+}
+
+/** Under the field at fault, or else under the buttons. */
+function complain(form, { message, control }) {
+  const note = Object.assign(document.createElement("p"), { className: "refusal", role: "alert" });
+  note.textContent = message;
+  (control?.closest("[data-kind]") ?? form.lastElementChild).after(note);
   control?.setAttribute("aria-invalid", "true");
   control?.focus();
+  note.scrollIntoView({ block: "nearest" });
 }
 
 const shownField = (form) => form.querySelector(":scope > [data-kind]:not([hidden])");
@@ -92,7 +100,7 @@ async function send(card, form, button) {
   hold(card);
   card.ariaBusy = "true";
   card.turn = null;
-  complain(form, "");
+  clearComplaint(form);
   try {
     await post(form.dataset.answer, `{"value": ${button?.value || read(shownField(form))}}`);
     Object.assign(card.dataset, { by: "you", state: "answered", moving: "" });
@@ -102,7 +110,7 @@ async function send(card, form, button) {
     await settle(card);
   } catch (error) {
     if (!(error instanceof Fault)) await settle(card);
-    if (isOpen(card)) complain(form, error.message, error.control);
+    if (isOpen(card)) complain(form, error);
   } finally {
     card.ariaBusy = null;
   }
@@ -114,6 +122,7 @@ function switchEditor(form, toJson) {
   const text = box.querySelector("textarea");
   // As the default value, which does not show once something has been typed there.
   if (toJson) text.defaultValue = read(fields, { draft: true });
+  clearComplaint(form);
   fields.hidden = toJson;
   box.hidden = !toJson;
 }
@@ -139,7 +148,6 @@ addEventListener("input", ({ target }) => {
   if (!card) return;
   hold(card);
   card.dataset.typed = "";
-  target.removeAttribute("aria-invalid");
   if (target.matches("[data-as-json]")) switchEditor(target.form, target.checked);
 });
 
