@@ -1,6 +1,7 @@
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -100,14 +101,14 @@ def test_a_review_without_a_report_says_how_to_finish_it(stretto):
 def test_a_store_of_format_3_migrates_whole(stretto, store, tmp_path, monkeypatch):
     store = tmp_path / "old.db"
     monkeypatch.setenv("STRETTO_STORE", str(store))
-    with monkeypatch.context() as last_release:
-        first_three = migrate.migrations()[:3]
-        last_release.setattr(migrate, "migrations", lambda: first_three)
-        stored("old", REPORT)
+    with closing(sqlite3.connect(store)) as db:
+        db.executescript((Path(__file__).parents[1] / "store/format_3.sql").read_text("utf-8"))
     tables = [name for (name,) in rows(store, "SELECT name FROM sqlite_master WHERE type='table'")]
-    before = [rows(store, f"SELECT * FROM {table}") for table in tables]
+    columns = {t: [row[1] for row in rows(store, f"PRAGMA table_info({t})")] for t in tables}
+    queries = [f"SELECT {', '.join(names)} FROM {table}" for table, names in columns.items()]
+    before = [rows(store, query) for query in queries]
     assert "feedback" not in tables
 
-    assert stretto("feedback", "old", 1, "accepted").code == 0
-    assert [rows(store, f"SELECT * FROM {table}") for table in tables] == before
+    assert stretto("feedback", "whole", 1, "accepted").code == 0
+    assert [rows(store, query) for query in queries] == before
     assert rows(store, "PRAGMA user_version") == [(len(migrate.migrations()),)]

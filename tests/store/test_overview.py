@@ -167,6 +167,15 @@ def test_migrating_takes_work_in_line_with_the_store(tmp_path):
     assert small < work("longer runs", [151] * 20) < 6 * small
 
 
+async def test_a_damaged_run_is_left_uncounted_and_the_store_still_migrates(store):
+    write_store(store, [4, 4])
+    with closing(sqlite3.connect(store)) as db, db:
+        db.execute("UPDATE events SET body = '{' WHERE position = 2")
+    async with Store() as opened:
+        assert await found(opened, text="run-") == ["run-2", "run-1"]
+        assert [period.runs for period in await figures.trends(opened)] == [1]
+
+
 async def test_a_function_step_touches_no_table_but_its_run_and_its_events():
     @step
     async def chain(count: int) -> None:

@@ -1,5 +1,6 @@
 """Fills what a migration has added, from the runs that the store held before it."""
 
+import sqlite3
 from dataclasses import replace
 
 from stretto.core.events import Event
@@ -17,8 +18,12 @@ def backfill(db: Database, old_format: int) -> None:
         return
     real = "SELECT number, id, flow, input FROM runs WHERE shadow_of IS NULL"
     for number, run_id, flow, packed in db.execute(real).fetchall():
-        index_run(db, number, run_id, flow, db.unpack(packed))
-        Tally(db, number).count(_events(db, number))
+        try:
+            given, events = db.unpack(packed), _events(db, number)
+        except (ValueError, sqlite3.DatabaseError):  # A damaged run must not lock the others away.
+            given, events = "null", []
+        index_run(db, number, run_id, flow, given)
+        Tally(db, number).count(events)
 
 
 def _events(db: Database, run: int) -> list[Event]:
