@@ -54,6 +54,11 @@ def look_up(word: str) -> str:
     return f"{word} means {MARKUP}"
 
 
+async def wait_for_ever() -> str:
+    """Never returns."""
+    await asyncio.Event().wait()
+
+
 writer = Agent("writer", "Write.")
 judge = Agent("judge", "Decide.", output=Verdict, tools=[look_up])
 post = Post(["buyer", "seller"])
@@ -99,6 +104,10 @@ gated = (writer >> approve >> writer).named("gated")
 stuck = parallel(hang, listen, Agent("mute", "Think."), Agent("next", "Think."), approve).named(
     "stuck"
 )
+backlog = parallel(
+    each(Agent("clerk", "File.", tools=[wait_for_ever], max_concurrent_tasks=1)),
+    parse.retry(1, delay=300),
+).named("backlog")
 late = (fetch >> hang).timeout(0.05).named("late")
 
 
@@ -111,6 +120,7 @@ def model():
             "writer": slow(0.03, "A draft."),
             "reader": slow(0.06, "Read."),
             "judge": [overloaded, call("look_up", word="escape"), {"go": "perhaps"}, {"go": True}],
+            "clerk": [call("wait_for_ever")],
             "mute": lambda _: asyncio.Event().wait(),
         },
         profile=Profile(concurrency=1),
@@ -118,4 +128,4 @@ def model():
     )
 
 
-TEAMS = (broken, market, crowded, gated, stuck, late, listen, fetch)
+TEAMS = (broken, market, crowded, gated, stuck, late, listen, fetch, backlog)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
 from stretto.coordination.messages import RECEIVE, SEND
-from stretto.coordination.people import QUESTION
 from stretto.core import Problem, Status
-from stretto.core.history import READ, TIMER
+from stretto.core.history import DECISION, READ, TIMER
 from stretto.core.run import THE_RUN
 from stretto.server.web.dashboard.run.trace import Doing, Node, Trace
 
@@ -17,6 +16,7 @@ _WAITS = {
     (TURN, "work"): "Waiting for the model's reply",
     (TURN, "queue"): "Queued for the model",
     ("agent", "queue"): "Queued behind the agent's other tasks",
+    (DECISION, "queue"): "Queued for a free agent",
     (TOOL, "work"): "Running a tool",
     (TIMER, "work"): "Waiting for a timer",
     ("retry", "work"): "Pausing before it tries again",
@@ -143,9 +143,8 @@ def waits(trace: Trace) -> list[Wait]:
     found = []
     for node in trace.unfinished.values():
         if node not in outer and (doing := node.doing):
-            step = node.parent if node.parent and node.kind in (TURN, QUESTION) else node
             what = _WAITS.get((node.kind, doing)) or _WAITS["", doing]
-            found.append(Wait(step, doing, _since(node), what))
+            found.append(Wait(node.owner, doing, _since(node), what))
     return sorted(found, key=lambda wait: wait.since)
 
 

@@ -8,6 +8,11 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len, set_cell_size
 
+from stretto.coordination.board import WRITE
+from stretto.coordination.messages import RECEIVE, SEND
+from stretto.coordination.people import QUESTION
+from stretto.core.history import READ, TIMER
+from stretto.core.step_context import NOTE
 from stretto.server.web.dashboard.run.layers import Point, Size, in_a_grid, in_layers, svg_path
 from stretto.server.web.dashboard.run.timing import critical_path
 from stretto.server.web.dashboard.run.trace import Node, Trace
@@ -17,9 +22,11 @@ MAX_BOXES, MAX_EDGES = 250, 1000
 INNER_BOXES, MAX_INNER_PARTS, MAX_DEPTH = 60, 12, 3
 MAX_UNWIRED_PARTS, GRID_ROWS = 60, 6
 
-LEAF: Size = (164, 48)
+LEAF: Size = (184, 48)
 PADDING, HEADING = 14, 46
-NAME_CELLS = 19
+NAME_CELLS = 18
+
+_ACTS = (SEND, RECEIVE, READ, WRITE, NOTE, QUESTION, TIMER)
 
 
 @dataclass(eq=False)
@@ -59,7 +66,7 @@ def draw(top: Node, trace: Trace, now: float) -> Graph:
     while pending:
         box, depth = pending.popleft()
         step = box.part.step
-        if not step or step.kind == "agent" or len(step.children) > 2 * MAX_INNER_PARTS:
+        if not step or len(step.children) > 2 * MAX_INNER_PARTS or not _has_a_shape(step):
             continue
         inner = wiring(step, trace)
         if depth < MAX_DEPTH and len(inner.parts) <= min(room, MAX_INNER_PARTS):
@@ -68,6 +75,11 @@ def draw(top: Node, trace: Trace, now: float) -> Graph:
     _arrange(outermost)
     critical = set(critical_path(top, now, needed_steps(trace)))
     return Graph(outermost, len(whole.parts) - len(shown.parts), is_missing, critical)
+
+
+def _has_a_shape(step: Node) -> bool:
+    """An agent's turns, or a list of reads and writes, would crowd out the team."""
+    return step.kind != "agent" and any(part.kind not in _ACTS for part in step.parts)
 
 
 def _bounded(whole: Wiring) -> Wiring:

@@ -7,8 +7,6 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple, get_args
 
-from stretto.agents.reuse import TURN
-from stretto.coordination.people import QUESTION
 from stretto.core import Status
 from stretto.server.web.dashboard.run.trace import Doing, Mark, Node
 
@@ -27,10 +25,10 @@ class Stretch(NamedTuple):
 def stretches(node: Node, now: float) -> list[Stretch]:
     """A step that is not itself waiting does the most active thing that any child is doing."""
     own = _own(node, now)
-    if not (node.waited and node.children):
+    if not (node.waited and (node.children or node.decisions)):
         return own
     changes: list[tuple[float, bool, Doing, int]] = []
-    inner = (stretch for child in node.children for stretch in stretches(child, now))
+    inner = (stretch for child in node.timed for stretch in stretches(child, now))
     for is_own, group in ((True, own), (False, inner)):
         for start, end, doing in group:
             changes += (start, is_own, doing, 1), (end, is_own, doing, -1)
@@ -111,7 +109,7 @@ def _chain(parent: Node, now: float, needs: dict[Node, list[Node]]) -> list[Node
 
 def _awaited(parent: Node) -> list[Node]:
     """A race's losers end after its winner, yet nothing waited for them."""
-    ran = [child for child in parent.children if child.record.status is not Status.SKIPPED]
+    ran = [child for child in parent.timed if child.record.status is not Status.SKIPPED]
     kept = [child for child in ran if child.record.status is not Status.CANCELLED]
     was_cut_short = parent.record.status is Status.CANCELLED or (
         parent.failed_itself and not any(child.record.status is Status.FAILED for child in ran)
@@ -136,7 +134,7 @@ def shares(path: Chains, now: float) -> list[Share]:
     """The largest first. Each moment counts once, for the innermost step, or a turn's agent."""
     by_name: defaultdict[str, dict[Node, list[Stretch]]] = defaultdict(dict)
     for node, chain in path.items():
-        owner = node.parent if node.parent and node.kind in (TURN, QUESTION) else node.face
+        owner = node.owner
         pieces = by_name[owner.record.start.name].setdefault(owner, [])
         pieces += _outside(_own(node, now), chain, now)
     return sorted(map(_share, by_name.values()), key=lambda share: -share.total)

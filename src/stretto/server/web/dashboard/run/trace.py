@@ -6,6 +6,7 @@ from typing import Literal
 
 from stretto.agents.reuse import TURN
 from stretto.coordination.messages import RECEIVE, SEND
+from stretto.coordination.people import QUESTION
 from stretto.core import Status
 from stretto.core.events import (
     Event,
@@ -96,10 +97,10 @@ class Node:
 
     @property
     def retries(self) -> int:
-        """Of its call of a model, or of the step that `.retry` wraps."""
+        """Of its calls of a model, or of the step that `.retry` wraps."""
         if self.kind == "retry":
             return max(len(self.children) - 1, 0)
-        calls = [self] if self.parts else [self, *self.children]
+        calls = self.children if self.kind == "agent" else [self]
         return sum(len(call.end.retries) for call in calls if call.end)
 
     @property
@@ -128,6 +129,17 @@ class Node:
         if len(self.children) == 1 and self.children[0].kind == TURN:
             return []
         return [child.face for child in self.children if not child.is_made_good]
+
+    @property
+    def timed(self) -> list["Node"]:
+        """Its children, and any decision that took time, such as the choice of a free agent."""
+        return [*self.children, *(decision for decision in self.decisions if decision.waited)]
+
+    @property
+    def owner(self) -> "Node":
+        """The step to name for its time: a turn, a question or a decision says too little."""
+        is_detail = self.kind in (TURN, QUESTION, DECISION)
+        return self.parent if self.parent and is_detail else self.face
 
     @property
     def is_shown(self) -> bool:
