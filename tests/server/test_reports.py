@@ -1,12 +1,14 @@
 """The report pages, and the routes that accept and reject their findings."""
 
 import re
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from stretto import run, step
-from stretto.core.values import plain
 from tests.support.contract_reports import CLAUSES, blank_report, finding, full_report, point
 from tests.support.desk import BUILD, MARKUP, stored
 from tests.support.reports import REPORT
@@ -70,15 +72,15 @@ def test_a_run_without_a_report_says_why_whatever_it_is_named(site):
     assert "it is failed" in refusals[0].text and "not a review" in refusals[1].text
 
 
-def test_a_report_from_before_fingerprints_is_shown_and_takes_feedback(site):
-    old = {key: plain(REPORT)[key] for key in ("verdict", "summary", "findings", "coverage")}
-    for each in old["findings"]:
-        for key in ("fingerprint", "rule", "proof", "fix"):
-            del each[key]
-    stored("old/一", old)
-    urls = re.findall(r'data-finding="(.+?)"', page(site, "old%2F一"))
-    site.client.put(urls[1], json={"answer": "accepted"}).raise_for_status()
-    assert [bool(each["feedback"]) for each in findings(site, "old%2F一")] == [False, True, False]
+def test_reviews_in_a_store_of_format_3_are_shown_and_take_feedback(store):
+    store.parent.mkdir()
+    with closing(sqlite3.connect(store)) as db:
+        db.executescript((Path(__file__).parents[1] / "store" / "format_3.sql").read_text("utf-8"))
+    with Site() as site:
+        assert "Incomplete" in page(site, "partial")
+        urls = re.findall(r'data-finding="(.+?)"', page(site, "whole"))
+        site.client.put(urls[1], json={"answer": "accepted"}).raise_for_status()
+        assert [bool(each["feedback"]) for each in findings(site, "whole")] == [False, True]
 
 
 def test_the_api_and_the_command_line_replace_each_others_answers(site, stretto):

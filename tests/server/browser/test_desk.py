@@ -114,12 +114,12 @@ async def test_approvals_and_conflicts_are_answered_and_a_late_answer_is_told_so
 
 
 async def test_a_findings_answer_and_note_survive_a_reload_and_can_be_changed(tab):
-    await asyncio.to_thread(desk.stored, "r", REPORT)
+    await asyncio.to_thread(desk.stored, "r/一", REPORT)
     await asyncio.to_thread(desk.stored, "c", report_saying(desk.MARKUP * 9, "zh"), "contract")
     with Site() as site:
         await tab.set_viewport_size({"width": 360, "height": 740})
         await tab.goto(site.link)
-        for run in ("r", "c"):
+        for run in ("r%2F一", "c"):
             await tab.goto(f"{site.url}/runs/{run}/report")
             first = tab.get_by_role("article").first
             accept, reject = (first.get_by_role("button", name=n) for n in ("Accept", "Reject"))

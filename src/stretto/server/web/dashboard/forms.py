@@ -154,6 +154,8 @@ class _Layout:
         if "anyOf" in schema:
             options = [option for option in schema["anyOf"] if option != {"type": "null"}]
             rest, nullable = _without(schema, "anyOf"), len(options) < len(schema["anyOf"])
+            if not all(isinstance(option, dict) for option in options):  # `true` is a schema too.
+                return rest, within, nullable
             if len(options) == 1:
                 shape, within, inner = self._resolved(options[0] | rest, within)
                 return shape, within, nullable or inner

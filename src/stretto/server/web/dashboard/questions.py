@@ -17,6 +17,7 @@ from stretto.core import Question
 from stretto.server.web.dashboard.forms import Field, form_for
 
 MAX_HEADING_LENGTH = 300
+CUT_HEADING_LENGTH = 60
 MAX_SCHEMA_SHOWN = 20_000
 
 _REFUSED = "\n\nThe last answer was refused: "
@@ -60,7 +61,7 @@ def presented(question: Question) -> Presented:
         rest = "" if positions else plain.material
         return replace(plain, kind="conflict", material=rest, positions=positions)
     if len(heading) > MAX_HEADING_LENGTH:
-        return replace(plain, heading=f"{heading[:MAX_HEADING_LENGTH]}…", material=text)
+        return replace(plain, heading=f"{heading[:CUT_HEADING_LENGTH]}…", material=text)
     return plain
 
 

@@ -62,7 +62,7 @@ function readControl(field, path) {
       try {
         JSON.parse(text);
       } catch (error) {
-        throw fault(`That is not JSON, in which text goes between double quotes. ${error.message}`);
+        throw fault(`That is not JSON. ${error.message}. Text goes between double quotes.`);
       }
   }
   return text.trim();

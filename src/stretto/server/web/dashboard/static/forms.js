@@ -16,15 +16,15 @@ const SAID = {
 
 /** The touched cards, the latest last. */
 const held = new Set();
+/** For each card, the one request whose reply is still wanted. */
+const awaited = new WeakMap();
 
 const cardOf = (target) => target.closest?.("[data-question]");
-/** The card itself, unless its page has put it in another. */
-const boxOf = (card) => card.parentElement?.closest(".card") ?? card;
 const isOpen = (card) => card.dataset.state === "open";
 
 function hold(card) {
   if (!card) return;
-  boxOf(card).dataset.local = "";
+  card.dataset.local = "";
   held.add(card);
 }
 
@@ -48,10 +48,11 @@ function announce(card) {
 
 /** Brings a card up to date from its own page. If that fails, the next refresh tries again. */
 async function settle(card) {
-  const mine = (card.turn = Symbol());
-  const response = await fetch(card.dataset.question).catch(() => null);
+  const request = fetch(card.dataset.question).catch(() => null);
+  awaited.set(card, request);
+  const response = await request;
   const text = await response?.text().catch(() => "");
-  if (mine !== card.turn) return;
+  if (awaited.get(card) !== request) return;
   const page = new DOMParser().parseFromString(text ?? "", "text/html");
   const fresh = page.getElementById(card.id);
   showTimes(page);
@@ -70,7 +71,7 @@ document.addEventListener("stretto:refreshed", () => {
   const followed = [...held].filter((card) => card.hasAttribute("data-moving")).slice(-MAX_FOLLOWED);
   for (const card of held) {
     const twin = listed.find(({ id }) => id === card.id);
-    if (twin) boxOf(twin).remove();
+    twin?.remove();
     if (card.ariaBusy) continue;
     // The list may have been read just before an answer, so a change is checked.
     if (twin?.dataset.state === card.dataset.state) update(card, twin);
@@ -99,13 +100,13 @@ async function send(card, form, button) {
   if (card.ariaBusy || !isOpen(card)) return;
   hold(card);
   card.ariaBusy = "true";
-  card.turn = null;
+  awaited.delete(card);
   clearComplaint(form);
   try {
     await post(form.dataset.answer, `{"value": ${button?.value || read(shownField(form))}}`);
     Object.assign(card.dataset, { by: "you", state: "answered", moving: "" });
     announce(card);
-    held.delete(card);
+    held.delete(card); // To make it the latest.
     held.add(card);
     await settle(card);
   } catch (error) {
@@ -127,7 +128,7 @@ function switchEditor(form, toJson) {
   box.hidden = !toJson;
 }
 
-function resize(button) {
+function addOrRemove(button) {
   const list = button.closest('[data-kind="list"]');
   const [items, template, add] = list.querySelectorAll(":scope > :is(ol, template, button)");
   if (button === add) {
@@ -153,7 +154,7 @@ addEventListener("input", ({ target }) => {
 
 addEventListener("click", ({ target }) => {
   const button = target.closest?.("[data-add], [data-remove]");
-  if (button && cardOf(button)) resize(button);
+  if (button && cardOf(button)) addOrRemove(button);
 });
 
 addEventListener("keydown", (event) => {
