@@ -60,3 +60,14 @@ def test_periods_that_do_not_fit_go_below_and_those_past_the_limit_are_owned_to(
     assert [label in printed.out for label in labels] == [False, True, True, True]
     assert printed.out.count("Completion rate") == 2
     assert "1 earlier version left out. See all: --limit 4" in lines(printed)
+
+
+def test_the_reviews_version_follows_its_prompts_and_not_its_input(stretto, reviewer, folder):
+    (folder / "a.js").write_text("query(x); // FLAG security critical\n")
+    (folder / "b.js").write_text("fine();\n")
+    stretto("review", "a.js")
+    stretto("review", "b.js")
+    (folder / "stretto.yaml").write_text("review: {agents: {quality: {add: Be brief.}}}\n")
+    stretto("review", "a.js")
+    periods = stretto("stats", "--by=version", "--format=json").json["periods"]
+    assert [(p["runs"], p["changed"]) for p in periods] == [(2, []), (1, ["review/prompts"])]

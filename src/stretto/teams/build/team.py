@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stretto import Step, StepFailed, context, dag, step
 from stretto.teams import review
+from stretto.teams.build import prompts
 from stretto.teams.build.agents.analyst import Analyst
 from stretto.teams.build.agents.brief import Brief, Role
 from stretto.teams.build.agents.briefing import describe
@@ -23,6 +24,7 @@ from stretto.teams.build.settings import Settings
 from stretto.teams.build.tasks import Plan, Task
 from stretto.teams.build.trials.bench import Bench, Trial
 from stretto.teams.build.trials.tidy import Tidier
+from stretto.teams.prompt_files import declare_prompts
 
 TASKS_AT_ONCE = 8
 MAX_FAILURES_TOLD = 20
@@ -41,6 +43,7 @@ class _Team:
     reviewer: Step[review.Change, review.Report]
 
     async def build(self, order: Order) -> Report:
+        await declare_prompts(prompts.__name__, repr(self.settings.agents))
         origin = await _inspect(order)
         if origin.has_uncommitted_changes:
             context().warn("it started from HEAD, without the uncommitted changes")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
-from stretto.teams.contract import wording
+from stretto.teams.contract import prompts, wording
 from stretto.teams.contract.amendments import DRAFTS, Drafter, Instruction
 from stretto.teams.contract.assembly import Outcome, assembled
 from stretto.teams.contract.casefile import CaseFile
@@ -17,6 +17,7 @@ from stretto.teams.contract.opinions import Comparison, Match, Risk
 from stretto.teams.contract.passages import Excerpt, Passage, planned, sheet_size, size
 from stretto.teams.contract.report import Finding, Report
 from stretto.teams.contract.settlement import Opinions, Settlement
+from stretto.teams.prompt_files import declare_prompts
 
 Opinion = TypeVar("Opinion", Risk, Match, Comparison)
 
@@ -104,6 +105,7 @@ def _on(clause: int, replies: Iterable[list[Opinion] | Failed]) -> list[Opinion]
 @step
 async def contract(matter: Matter) -> Report:
     """Review a contract. Whatever fails, the report has what was found and what was not read."""
+    await declare_prompts(prompts.__name__)
     case, profile = CaseFile(matter), model_profile()
     plan, team = planned(case, profile), _Team(case, profile)
     for part in matter.document.unread:

@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
+from stretto.teams.prompt_files import declare_prompts
+from stretto.teams.review import prompts
 from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff, taken_in
 from stretto.teams.review.background import Background, Briefing
 from stretto.teams.review.change import Change, SourceFile
@@ -48,6 +50,7 @@ class _Team:
 
     async def review(self, change: Change) -> Report:
         settings, profile = self.settings, self.settings.weakest(model_profile)
+        await declare_prompts(prompts.__name__, repr(settings.agents))
         read, analysed = await asyncio.gather(
             self._reading(change, profile)(_chunks(change, profile), branch=0),
             each(step(self._analyse, name="analyse"))(change.files, branch=1),
