@@ -1,10 +1,13 @@
 """Fills a store with runs of many kinds, on a scripted model, to try the dashboard on.
 
-python examples/dashboard/demo.py demo.db
-stretto serve --store demo.db
+Try: python examples/dashboard/demo.py demo.db
 """
 
 import asyncio
+import json
+import os
+import shlex
+import subprocess
 import sys
 from contextlib import chdir
 from pathlib import Path
@@ -16,6 +19,11 @@ from stretto import Runtime
 from stretto.teams.review import from_paths, review
 
 EXAMPLES = Path(__file__).parents[1]
+TEAMS = os.path.relpath(teams.__file__)
+SERVED = {
+    f"{TEAMS}:release": '["Faster start", "CSV export"]',
+    f"{TEAMS}:research": "Should we sell e-bikes in Europe?",
+}
 TICKETS = [
     "I was charged twice, and want a refund!",
     "The export page gives error 500.",
@@ -35,17 +43,31 @@ async def fill(store: str) -> None:
         (teams.invoices, "scan-0417.pdf"),
         (teams.catalogue, [f"Product {n} has a warranty of two years." for n in range(1, 13)]),
         (teams.naming, "the function that loads a customer's orders"),
-        (teams.release, ["Faster start", "CSV export"]),
+        (teams.purchase, 120),
         (review, change),
-        (teams.research, "Should we sell e-bikes in Europe?"),
     ]
     async with Runtime(store=store, model=model) as runtime:
         for result in await asyncio.gather(*(runtime.run(*job) for job in work)):
             print(result.id, result.status)
 
 
+def launch(target: str, given: str, store: str) -> None:
+    """Through the command line, so that a server that offers the team can continue the run."""
+    command = ["stretto", "run", target, given, "--format", "json", "--store", store]
+    ran = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True)
+    if not ran.stdout:
+        sys.exit(ran.stderr)
+    print("{run} {status}".format_map(json.loads(ran.stdout)))
+
+
+def main(store: str) -> None:
+    for target, given in SERVED.items():
+        launch(target, given, store)
+    asyncio.run(fill(store))
+    print("Look at them:", shlex.join(["stretto", "serve", *SERVED, "--store", store]))
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("Name the store to fill: python examples/dashboard/demo.py demo.db")
-    asyncio.run(fill(sys.argv[1]))
-    print(f"Look at them: stretto serve --store {sys.argv[1]}")
+    main(sys.argv[1])

@@ -5,7 +5,7 @@ from typing import Literal
 from demo_model import model
 from pydantic import BaseModel, Field
 
-from stretto import Agent, Arbitration, Case, ask, dag, each, race, route, step
+from stretto import Agent, Arbitration, Case, Post, ask, dag, each, parallel, race, route, step
 
 
 def agent(name: str, instructions: str, **options) -> Agent:
@@ -17,20 +17,27 @@ def search_notes(words: str) -> list[str]:
     return [f"{words}: 5.1 million last year, up from 4.5 million."]
 
 
+@step
+def markets(_: object) -> list[str]:
+    return ["Germany", "France", "Spain"]
+
+
+pricing = agent("pricing", "Give the usual prices in this country.", max_concurrent_tasks=1)
+
 # One slow branch sets the critical path.
 research = dag(
     {
         "planner": agent("planner", "Say what a market study must cover."),
         "demand": agent("demand", "Estimate demand from our notes.", tools=[search_notes]),
         "rivals": agent("rivals", "Name the main competitors."),
-        "pricing": agent("pricing", "Give the usual prices."),
+        "prices": (markets >> each(pricing)).named("prices"),
         "regulation": agent("regulation", "List the rules that apply."),
         "analyst": agent("analyst", "Find the gap in the market."),
         "editor": agent("editor", "Write the recommendation in one sentence."),
     },
     needs={
-        **{name: ["planner"] for name in ("demand", "rivals", "pricing", "regulation")},
-        "analyst": ["demand", "rivals", "pricing"],
+        **{name: ["planner"] for name in ("demand", "rivals", "prices", "regulation")},
+        "analyst": ["demand", "rivals", "prices"],
         "editor": ["analyst", "regulation"],
     },
 ).named("market-research")
@@ -95,6 +102,30 @@ async def release(changes: list[str]) -> str:
     text = await notes(changes)
     rollout = await ask(f"How should this release go out?\n\n{text}", Rollout)
     return f"Released to {rollout.percent}% of {rollout.channel}."
+
+
+post = Post(["buyer", "seller"])
+
+
+@step
+async def buyer(budget: int) -> str:
+    for price in range(budget - 40, budget + 1, 20):
+        answer = await post.mailbox("buyer").request("seller", price)
+        if answer.payload == "sold":
+            return f"Bought for {price}."
+    return "Too dear."
+
+
+@step
+async def seller(_: int) -> None:
+    mailbox = post.mailbox("seller")
+    while (offer := await mailbox.receive()).payload < 110:
+        await mailbox.reply(offer, "too low")
+    await mailbox.reply(offer, "sold")
+
+
+# Two peers exchange messages.
+purchase = parallel(buyer, seller).named("purchase")
 
 
 @step

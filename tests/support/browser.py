@@ -25,7 +25,7 @@ FLAGS = [
     "--disable-quic",
     "--disable-gpu",
 ]
-PATIENCE_MS = 30_000
+PATIENCE_MS = 90_000  # On a busy machine, a page rests for up to a minute between refreshes.
 # Chromium logs every 4xx reply, and a refusal by the API is no fault of a page.
 REFUSED = "Failed to load resource"
 

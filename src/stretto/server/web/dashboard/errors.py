@@ -13,7 +13,7 @@ Handler = Callable[[Request, Exception], Awaitable[Response]]
 
 
 def show_errors_as_pages(app: FastAPI) -> None:
-    """Call it once `app` has its handlers, each of which is async and gives JSON with a `detail`."""
+    """Call it once `app` has its handlers. Each must be async, and give JSON with a `detail`."""
     for kind, handler in app.exception_handlers.items():
         app.exception_handlers[kind] = _showing(cast(Handler, handler))
 

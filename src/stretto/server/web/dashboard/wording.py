@@ -7,8 +7,7 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from stretto.documents.run_json import finite
-
-NO_DATA = "no data"
+from stretto.figures import NO_DATA
 
 
 def duration(seconds: float | None) -> str:

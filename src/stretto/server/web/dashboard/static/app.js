@@ -37,7 +37,8 @@ export async function post(url, body = "{}") {
 
 /** Shows `message` beside `control`, in place of the last one. With no message, only clears. */
 export function refuse(control, message) {
-  const place = control.parentElement;
+  // A refresh may have taken the control away while its request was under way.
+  const place = control.isConnected ? control.parentElement : document.getElementById("main");
   place.querySelector(":scope > .refusal")?.remove();
   if (!message) return;
   const note = Object.assign(document.createElement("p"), { className: "refusal", role: "alert" });
@@ -54,7 +55,8 @@ export async function act(button, url, body) {
   refuse(button);
   try {
     const reply = await post(url, body);
-    const next = button.dataset.then?.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(reply[name]));
+    const field = (_, name) => encodeURIComponent(reply[name]);
+    const next = button.dataset.then?.replace(/{(\w+)}/g, field);
     if (next) location.assign(next);
     else await refresh();
     return true;
@@ -79,11 +81,17 @@ function confirmed(button) {
 
 async function press(button) {
   const { post: url, body, confirm } = button.dataset;
-  if (!confirm || (await confirmed(button))) await act(button, url, body);
+  if (confirm && !(await confirmed(button))) return;
+  // If it has gone meanwhile, so has the state that the person agreed to act on.
+  if (button.isConnected) await act(button, url, body);
 }
 
 async function copy(button) {
-  await navigator.clipboard.writeText(button.dataset.copy);
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+  } catch {
+    return refuse(button, "The browser would not copy it. Select the text instead.");
+  }
   button.dataset.copied = "";
   setTimeout(() => delete button.dataset.copied, COPIED_MS);
 }

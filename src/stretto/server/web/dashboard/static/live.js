@@ -70,7 +70,7 @@ async function reload() {
   const [mine, began] = [++latest, performance.now()];
   const text = await get(location.href);
   const took = performance.now() - began;
-  if (mine !== latest) return took; // A newer request, perhaps for another search, has overtaken it.
+  if (mine !== latest) return took; // Overtaken, perhaps by another search.
 
   const fresh = new DOMParser().parseFromString(text, "text/html");
   const hadFocus = document.activeElement;
@@ -91,9 +91,9 @@ export const refresh = () => reporting(reload);
 
 async function takeTurn() {
   if (document.hidden || paused) return;
+  const began = performance.now();
   let work = 0;
   await reporting(async () => {
-    const began = performance.now();
     const { stamp, inbox } = JSON.parse(await get("/pulse"));
     work = performance.now() - began;
     Object.assign(document.getElementById("inbox-count"), { textContent: inbox, hidden: !inbox });
@@ -101,6 +101,7 @@ async function takeTurn() {
     if (stale && isLive()) work += await reload();
     else showTimes(document);
   });
+  if (trouble) work = performance.now() - began; // A page can be costly, and then fail.
   await rest(Math.min(Math.max(work * REST_PER_WORK, MIN_REST_MS), MAX_REST_MS));
 }
 
