@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stretto import Agent, Budget, Runtime, Status, context, dag, parallel, plan, race, step
+from stretto import Agent, Budget, Runtime, Status, context, dag, each, parallel, plan, race, step
 from stretto.core.events import (
     RunEnded,
     RunStarted,
@@ -19,7 +19,8 @@ from stretto.core.events import (
 from stretto.server.web.dashboard.run.axis import BREAK_WIDTH, WIDTH, Axis
 from stretto.server.web.dashboard.run.diagnosis import first_cause
 from stretto.server.web.dashboard.run.layers import in_layers
-from stretto.server.web.dashboard.run.timing import Stretch, critical_path, shares, stretches
+from stretto.server.web.dashboard.run.node import Stretch
+from stretto.server.web.dashboard.run.timing import critical_path, shares, stretches
 from stretto.server.web.dashboard.run.trace import Trace
 from stretto.server.web.dashboard.run.traces import Traces
 from stretto.server.web.dashboard.run.wiring import wiring
@@ -195,6 +196,33 @@ async def test_a_dags_arrows_are_its_needs_even_where_nodes_share_a_step_or_neve
     assert arrows(trace) == {("again", "bad"), ("fetch", "off"), ("off", "end"), ("bad", "end")}
     statuses = {p.name: p.step.record.status for p in wiring(trace.roots[0], trace).parts}
     assert list(statuses.values()) == ["ok", "ok", "failed", "skipped", "skipped"]
+
+
+@pytest.mark.parametrize("name", [None, "graph"])
+async def test_a_dag_on_a_labelled_branch_finds_the_step_of_each_node(name):
+    graph = dag({"0": fetch, "parse": parse}, {"parse": ["0"]})
+    trace = await traced(each(graph.named(name) if name else graph), ["x"])
+    parts = wiring(trace.roots[0].children[0], trace).parts
+    assert [(p.name, p.step.record.status) for p in parts] == [("0", "ok"), ("parse", "failed")]
+
+
+async def test_a_dag_whose_needs_were_not_journaled_has_no_arrows_and_says_so():
+    trace = await traced(dag({"a": fetch, "b": parse}, {"b": ["a"]}))
+    trace.needs.clear()
+    assert (arrows(trace), wiring(trace.roots[0], trace).is_missing_edges) == (set(), True)
+
+
+async def test_steps_that_a_limit_holds_back_are_all_on_the_critical_path():
+    [top] = (await traced(each(fetch, limit=1), list("abc"))).roots
+    assert (critical_path(top, 0, {})[top], top.waited) == (top.children, False)
+
+
+def test_what_was_worked_out_for_a_step_is_dropped_when_it_runs_again():
+    trace = journal(end("top", 1, Status.FAILED))
+    assert stretches(trace.roots[0], 1) == [(0, 1, "work")]
+    for event in (start("top", 5, ""), end("top", 6)):
+        trace.apply(trace.position + 1, event)
+    assert stretches(trace.roots[0], 6) == [(0, 1, "work"), (5, 6, "work")]
 
 
 async def test_a_plans_arrows_cover_each_time_that_it_was_drawn_up():

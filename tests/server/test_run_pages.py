@@ -172,7 +172,7 @@ async def test_a_killed_run_of_ten_thousand_steps_is_paged_searched_and_read_onc
             shows(site, "/runs/big", "`Its process ended while it was running`")
             for part, text in {
                 "": "Cut short: page 7777.",
-                "?page=999": "9,901–10,000 of 10,000 steps",
+                "?page=999": "9,951–10,000 of 10,000 steps",
                 "?q=PAGE+4242.": "page 4242.",
                 "/graph": "9,940 more steps",
             }.items():

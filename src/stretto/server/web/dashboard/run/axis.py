@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from stretto.server.web.dashboard.run.timing import Stretch
-from stretto.server.web.dashboard.run.trace import Doing
+from stretto.server.web.dashboard.run.node import Doing, Stretch
 
 WIDTH = 1000
 BREAK_WIDTH = 70

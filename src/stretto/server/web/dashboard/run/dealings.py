@@ -13,7 +13,8 @@ from stretto.core import Schema
 from stretto.core.history import TIMER
 from stretto.core.step_context import NOTE
 from stretto.patterns.route import ROUTE
-from stretto.server.web.dashboard.run.trace import SUCCESSES, Node, Trace
+from stretto.server.web.dashboard.run.node import SUCCESSES, Node
+from stretto.server.web.dashboard.run.trace import Trace
 from stretto.server.web.dashboard.run.values import Excerpt, of_value
 
 MAX_SHOWN_IN_A_LIST = 1000

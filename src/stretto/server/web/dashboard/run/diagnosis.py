@@ -9,7 +9,8 @@ from stretto.coordination.messages import RECEIVE, SEND
 from stretto.core import Problem, Status
 from stretto.core.history import DECISION, READ, TIMER
 from stretto.core.run import THE_RUN
-from stretto.server.web.dashboard.run.trace import Doing, Node, Trace
+from stretto.server.web.dashboard.run.node import Doing, Node
+from stretto.server.web.dashboard.run.trace import Trace
 
 _TROUBLED = (Status.FAILED, Status.DEGRADED)
 _WAITS = {

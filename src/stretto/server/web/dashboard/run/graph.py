@@ -13,14 +13,15 @@ from stretto.coordination.messages import RECEIVE, SEND
 from stretto.coordination.people import QUESTION
 from stretto.core.history import READ, TIMER
 from stretto.core.step_context import NOTE
-from stretto.server.web.dashboard.run.layers import Point, Size, in_a_grid, in_layers, svg_path
+from stretto.server.web.dashboard.run.layers import Point, Size, in_columns, in_layers, svg_path
+from stretto.server.web.dashboard.run.node import Node
 from stretto.server.web.dashboard.run.timing import critical_path
-from stretto.server.web.dashboard.run.trace import Node, Trace
+from stretto.server.web.dashboard.run.trace import Trace
 from stretto.server.web.dashboard.run.wiring import Part, Wiring, needed_steps, wiring
 
 MAX_BOXES, MAX_EDGES = 250, 1000
-INNER_BOXES, MAX_INNER_PARTS, MAX_DEPTH = 60, 12, 3
-MAX_UNWIRED_PARTS, GRID_ROWS = 60, 6
+INNER_BOXES, MAX_INNER_PARTS, MAX_DEPTH = 60, 12, 6
+MAX_UNWIRED_PARTS, GRID_SIDE = 60, 5
 
 LEAF: Size = (184, 48)
 PADDING, HEADING = 14, 46
@@ -97,13 +98,29 @@ def _open(box: Box, inside: Wiring) -> Box:
     return box
 
 
+def _columns(boxes: list[Box]) -> list[list[Size]]:
+    """What began after all the others had ended starts a column, unless that makes too many."""
+    waves: list[list[Size]] = []
+    busy_until = -math.inf
+    for box in boxes:
+        step = box.part.step
+        if not waves or (step and step.began >= busy_until):
+            waves.append([])
+        waves[-1].append(box.size)
+        busy_until = max(busy_until, step.until(math.inf)) if step else busy_until
+    if len(waves) <= GRID_SIDE and len(boxes) <= MAX_INNER_PARTS:
+        return waves
+    sizes, rows = [box.size for box in boxes], max(GRID_SIDE, math.ceil(len(boxes) / GRID_SIDE))
+    return [sizes[first : first + rows] for first in range(0, len(sizes), rows)]
+
+
 def _arrange(box: Box) -> None:
     if not box.boxes:
         return
     for inner in box.boxes:
         _arrange(inner)
     sizes = [inner.size for inner in box.boxes]
-    placed = in_a_grid(sizes, max(GRID_ROWS, math.ceil(len(sizes) / GRID_ROWS)))
+    placed = in_columns(_columns(box.boxes))
     if box.edges:
         # Two plans that use one name in different ways can make a cycle.
         with suppress(graphlib.CycleError):

@@ -76,12 +76,12 @@ def in_layers(sizes: Sequence[Size], edges: Sequence[tuple[int, int]]) -> Arrang
     )
 
 
-def in_a_grid(sizes: Sequence[Size], rows: int) -> Arrangement:
+def in_columns(columns: Sequence[Sequence[Size]]) -> Arrangement:
     """For boxes that have no edges: down each column, then on to the next."""
     corners: list[Point] = []
     x = tallest = 0.0
-    for first in range(0, len(sizes), rows):
-        column, y = sizes[first : first + rows], 0.0
+    for column in columns:
+        y = 0.0
         for _, height in column:
             corners.append((x, y))
             y += height + ROW_GAP

@@ -8,13 +8,13 @@ from typing import Literal
 
 from stretto.core import Status
 from stretto.server.web.dashboard.run.axis import Axis
+from stretto.server.web.dashboard.run.node import Doing, Node
 from stretto.server.web.dashboard.run.paging import Page, page_of
 from stretto.server.web.dashboard.run.timing import Share, critical_path, shares, stretches, totals
-from stretto.server.web.dashboard.run.trace import Doing, Node
 from stretto.server.web.dashboard.run.view import View
 from stretto.server.web.dashboard.run.wiring import needed_steps
 
-ROWS_IN_A_PAGE, MAX_ROWS, MAX_INNER_ROWS, MAX_DEPTH = 100, 120, 8, 6
+ROWS_IN_A_PAGE, MAX_ROWS, MAX_INNER_ROWS, MAX_DEPTH = 50, 100, 8, 6
 MAX_SHARES = 5
 
 Show = Literal["", "failed", "unfinished", "critical", "longest"]

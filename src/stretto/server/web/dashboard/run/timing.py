@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import itemgetter
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from stretto.core import Status
-from stretto.server.web.dashboard.run.trace import Doing, Mark, Node
+from stretto.server.web.dashboard.run.node import Doing, Mark, Node, Stretch
 
 DOINGS: tuple[Doing, ...] = get_args(Doing)
 
@@ -16,13 +16,15 @@ DOINGS: tuple[Doing, ...] = get_args(Doing)
 HANDOVER_SECONDS = 0.05
 
 
-class Stretch(NamedTuple):
-    start: float
-    end: float
-    doing: Doing
-
-
 def stretches(node: Node, now: float) -> list[Stretch]:
+    if node.doing:
+        return _combined(node, now)
+    if node.settled is None:
+        node.settled = _combined(node, now)
+    return node.settled
+
+
+def _combined(node: Node, now: float) -> list[Stretch]:
     """A step that is not itself waiting does the most active thing that any child is doing."""
     own = _own(node, now)
     if not (node.waited and (node.children or node.decisions)):

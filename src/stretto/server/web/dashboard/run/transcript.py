@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
-from stretto.server.web.dashboard.run.trace import Node
+from stretto.server.web.dashboard.run.node import Node
 from stretto.server.web.dashboard.run.values import Excerpt, of_json, of_text
 
 MAX_LINES_IN_A_TURN = 20

@@ -11,7 +11,8 @@ from stretto.core import Status
 from stretto.server.refusals import NotFound
 from stretto.server.service import Service
 from stretto.server.web.dashboard.run.frame import Frame, frame
-from stretto.server.web.dashboard.run.trace import Node, Trace
+from stretto.server.web.dashboard.run.node import Node
+from stretto.server.web.dashboard.run.trace import Trace
 from stretto.server.web.dashboard.run.traces import Traces
 from stretto.store.store import Store
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from stretto.server.web.dashboard.run.trace import Node, Trace
+from stretto.server.web.dashboard.run.node import Node
+from stretto.server.web.dashboard.run.trace import Trace
 
 _GRAPHS = ("dag", "plan")
 
@@ -25,7 +26,7 @@ class Wiring:
 
 
 def wiring(node: Node, trace: Trace) -> Wiring:
-    current = [child for child in node.children if not child.record.reopened]
+    current = [child for child in node.children if not child.is_made_good]
     if node.kind in _GRAPHS and (needs := _needs_of(node, trace)):
         return _graph(node, current, needs)
     if node.kind == "pipeline" and _is_in_order(node, current):
@@ -59,7 +60,7 @@ def _needs_of(graph: Node, trace: Trace) -> dict[str, list[str]]:
 def _by_name(graph: Node, children: list[Node]) -> dict[str, Node]:
     """The latest step of each node, whose condition, if it has one, came before it."""
     steps = {}
-    for child in sorted(children, key=lambda child: (child.is_made_good is False, child.started)):
+    for child in sorted(children, key=lambda child: (not child.is_made_good, child.started)):
         start = child.record.start
         # An unnamed pattern is not in its children's paths, and hands its label down to them.
         is_named = start.title == f"{graph.title}/{child.name}"
@@ -82,5 +83,7 @@ def _is_in_order(pipeline: Node, stages: list[Node]) -> bool:
     """After a stage was done again, or the code changed, some stages may have been left behind."""
     problems = pipeline.end.problems if pipeline.end else ()
     if any(p.kind == "warning" and p.step == pipeline.title for p in problems):
+        return False
+    if any(stage.record.reopened for stage in stages):
         return False
     return all(first.started < second.started for first, second in pairwise(stages))
