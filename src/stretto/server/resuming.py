@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import shlex
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -22,7 +21,6 @@ from stretto.store.store import Store
 
 # By the clock, since a deadline that passes or a process that dies changes nothing in the store.
 LOOK_AGAIN_SECONDS = 0.5
-MAX_OPEN_QUESTIONS = 10_000
 STOPPED_MIDWAY = (Status.WAITING, Status.INTERRUPTED)
 
 log = logging.getLogger("stretto")
@@ -86,14 +84,10 @@ class Resumer:
 
     async def go_on_with_own(self) -> None:
         """Those that were interrupted, have been answered, or wait on a question past its time."""
-        store, overview, now = self._store, self._store.overview, time.time()
-        due = [run for p in self._prefixes for run in await store.call(overview.unfinished, p)]
-        for asked in await store.call(overview.inbox, MAX_OPEN_QUESTIONS):
-            if asked.question.deadline and asked.question.deadline <= now:
-                due.append(await store.run(asked.run))
+        store, unfinished = self._store, self._store.overview.unfinished
+        due = [run for prefix in self._prefixes for run in await store.call(unfinished, prefix)]
         for record in sorted(due, key=lambda record: record.created):
-            is_own = (record.launch or "").startswith(self._prefixes)
-            if is_own and record.id not in self._runner.broken:
+            if record.id not in self._runner.broken:
                 await self.go_on(record)
 
     async def keep_going(self) -> None:

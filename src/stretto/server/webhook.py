@@ -10,11 +10,11 @@ from urllib.parse import quote
 
 import httpx2
 
-from stretto.core import StoreError, UsageError, plain
+from stretto.core import StoreError, UsageError
 from stretto.core.scope import cancel_and_wait
 from stretto.core.values import digest
 from stretto.documents.printing import printable
-from stretto.server.resuming import MAX_OPEN_QUESTIONS
+from stretto.documents.run_json import finite
 from stretto.server.service import Service
 from stretto.store.overview import OpenQuestion
 
@@ -22,6 +22,7 @@ TIMEOUT_SECONDS = 10
 PAUSES_SECONDS = (1.0, 5.0, 25.0)
 """Before each further try."""
 MAX_AT_ONCE = 4
+MAX_OPEN_QUESTIONS = 10_000
 MAX_EXCERPT = 500
 _WORTH_RETRYING = (408, 429)
 # Chat tools read these as mentions, links and markup, and a model may have written the question.
@@ -36,11 +37,21 @@ class Webhook:
     def __init__(self, url: str) -> None:
         self._url = _checked(url)
         self._turn = asyncio.Semaphore(MAX_AT_ONCE)
+        self._since = time.time()
+        try:
+            self._client = httpx2.AsyncClient(
+                timeout=None, follow_redirects=False, trust_env=not _is_loopback(self._url.host)
+            )
+        except (ValueError, ImportError, OSError, httpx2.InvalidURL):
+            raise UsageError(
+                "The webhook cannot use the proxy or the certificates that the environment names. "
+                "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+            ) from None
 
     @asynccontextmanager
     async def announcing(self, service: Service, dashboard: str) -> AsyncIterator[None]:
         """`dashboard` is the address that announcements link to."""
-        watching = asyncio.create_task(self._watch(service, dashboard, since=time.time()))
+        watching = asyncio.create_task(self._watch(service, dashboard))
         logging.getLogger("httpx2").addFilter(self._keeps_the_secret)
         try:
             yield
@@ -49,27 +60,27 @@ class Webhook:
             logging.getLogger("httpx2").removeFilter(self._keeps_the_secret)
 
     def _keeps_the_secret(self, record: logging.LogRecord) -> bool:
-        return str(self._url) not in record.getMessage()
+        """The client logs the address of each request."""
+        return (self._url.netloc + self._url.raw_path).decode() not in record.getMessage()
 
-    async def _watch(self, service: Service, dashboard: str, since: float) -> None:
+    async def _watch(self, service: Service, dashboard: str) -> None:
         store, announced = service.store, set[str]()
-        client = httpx2.AsyncClient(timeout=None, trust_env=not _is_loopback(self._url.host))
-        async with client, asyncio.TaskGroup() as posts:
+        async with self._client, asyncio.TaskGroup() as posts:
             with service.watch() as changed:
                 while True:
                     changed.clear()
                     with suppress(StoreError):
                         for asked in await store.call(store.overview.inbox, MAX_OPEN_QUESTIONS):
-                            if asked.asked >= since and _id(asked) not in announced:
+                            if asked.asked >= self._since and _id(asked) not in announced:
                                 announced.add(_id(asked))
-                                posts.create_task(self._announce(client, asked, dashboard))
+                                posts.create_task(self._announce(asked, dashboard))
                     await changed.wait()
 
-    async def _announce(self, client: httpx2.AsyncClient, asked: OpenQuestion, link: str) -> None:
+    async def _announce(self, asked: OpenQuestion, dashboard: str) -> None:
         for pause in (0, *PAUSES_SECONDS):
             await asyncio.sleep(pause)
             try:
-                status = await self._post(client, _payload(asked, link))
+                status = await self._post(_payload(asked, dashboard))
             except (httpx2.HTTPError, TimeoutError) as error:
                 fault = type(error).__name__  # Its message may quote the address.
                 continue
@@ -83,9 +94,9 @@ class Webhook:
             *(asked.question.id, asked.run, fault),
         )
 
-    async def _post(self, client: httpx2.AsyncClient, payload: dict[str, object]) -> int:
+    async def _post(self, payload: dict[str, object]) -> int:
         # As a stream, so that the reply's body is never read.
-        post = client.stream("POST", self._url, json=payload, follow_redirects=False)
+        post = self._client.stream("POST", self._url, json=payload)
         async with self._turn, asyncio.timeout(TIMEOUT_SECONDS), post as response:
             return response.status_code
 
@@ -100,7 +111,7 @@ def _payload(asked: OpenQuestion, dashboard: str) -> dict[str, object]:
         "text": f"{line}\n{link}",
         "run": asked.run,
         "flow": asked.flow,
-        "question": plain(question),
+        "question": finite(question),
         "url": link,
     }
 

@@ -49,6 +49,9 @@ def test_a_stream_continues_with_no_gap_and_no_repeat(folder, monkeypatch):
         assert (later[0][1]["type"], later[-1][1]["status"]) == ("run_started", "failed")
         assert "a-secret" not in json.dumps([live, later])
 
+        monkeypatch.setattr(streams, "MAX_STREAMS", 1)  # Every client so far has left.
+        eventually(lambda: site.get(path).status_code == 200)
+
 
 def test_a_stalled_client_holds_up_neither_a_run_nor_the_end(folder, monkeypatch):
     monkeypatch.setattr(streams, "MAX_STREAMS", 1)

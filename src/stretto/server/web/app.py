@@ -33,6 +33,6 @@ def create_app(service: Service, token: str, streams: Streams | None = None) -> 
     app.include_router(api.router)
     app.include_router(dashboard.router)
     app.include_router(metrics.router)
-    describe(app)
+    describe(app, service.offers.values())
     # Outside the app, so that the reply to an unforeseen error is guarded too.
     return Guard(app, token)

@@ -3,6 +3,7 @@
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 
 from stretto.core import RunRefused, StoreError, StrettoError
 from stretto.core.values import MAX_ERRORS_SHOWN
@@ -15,6 +16,7 @@ _STATUSES = {NotFound: 404, Conflict: 409, RunRefused: 409, Busy: 429, StoreErro
 def explain_errors(app: FastAPI) -> None:
     app.add_exception_handler(StrettoError, _refused)
     app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(405, _wrong_method)
     app.add_exception_handler(Exception, _unforeseen)
 
 
@@ -31,6 +33,14 @@ async def _invalid(_: Request, error: Exception) -> Response:
         for fault in error.errors()[:MAX_ERRORS_SHOWN]
     )
     return JSONResponse({"detail": f"{'; '.join(faults)}."}, 422)
+
+
+async def _wrong_method(request: Request, error: Exception) -> Response:
+    """Starlette lists the methods of one route, though a path may have several routes."""
+    assert isinstance(error, HTTPException)
+    methods = request.app.openapi()["paths"].get(request.scope["path"], ())
+    allowed = ", ".join(methods).upper() or (error.headers or {}).get("Allow", "")
+    return JSONResponse({"detail": f"This address takes {allowed}."}, 405, {"Allow": allowed})
 
 
 async def _unforeseen(_: Request, __: Exception) -> Response:

@@ -21,12 +21,15 @@ GRACE_SECONDS = 1
 def listen(port: int) -> socket.socket:
     """Port 0 is any free one."""
     try:
-        return socket.create_server((HOST, port))
+        listening = socket.create_server((HOST, port))
     except OSError as error:
         is_taken = error.errno == errno.EADDRINUSE
         fault = "is in use" if is_taken else f"cannot be used: {os.strerror(error.errno or 0)}"
         advice = "Choose another with --port, or any free one with --port 0."
         raise UsageError(f"Port {port} {fault}. {advice}") from None
+    # Connections inherit it. Without it, a reply's body may wait 40 ms behind its headers.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening
 
 
 def address_of(listening: socket.socket) -> str:

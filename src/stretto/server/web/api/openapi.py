@@ -1,8 +1,14 @@
-"""Adds to the OpenAPI document what the routes do not show: the guard asks for a token."""
+"""Adds to the OpenAPI document what the routes do not show: the token, and each team's input."""
 
+import json
+from collections.abc import Iterable
 from typing import Any
 
 from fastapi import FastAPI
+
+from stretto.server.offer import Offer
+
+JsonSchema = dict[str, Any]
 
 _TOKEN = {
     "type": "http",
@@ -11,14 +17,30 @@ _TOKEN = {
 }
 
 
-def describe(app: FastAPI) -> None:
+def describe(app: FastAPI, offers: Iterable[Offer]) -> None:
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
-        document = generate()
-        document["paths"] = {p: item for p, item in document["paths"].items() if "/api/" in p}
-        document["components"]["securitySchemes"] = {"token": _TOKEN}
-        document["security"] = [{"token": []}]
-        return document
+        document: dict[str, Any] = generate() | {"security": [{"token": []}]}
+        schemas = dict(document["components"]["schemas"])
+        starts = [_start(offer, f"team{n}.", schemas) for n, offer in enumerate(offers, 1)]
+        if starts:
+            schemas["Start"] = {"title": "Start", "oneOf": starts}
+        return document | {"components": {"schemas": schemas, "securitySchemes": {"token": _TOKEN}}}
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _start(offer: Offer, prefix: str, schemas: dict[str, JsonSchema]) -> JsonSchema:
+    """The body that starts a team. Its definitions go into `schemas`, each name after `prefix`."""
+    moved = f'"#/components/schemas/{prefix}'
+    takes = json.loads(json.dumps(offer.takes.json_schema).replace('"#/$defs/', moved))
+    schemas |= {prefix + name: schema for name, schema in takes.pop("$defs", {}).items()}
+    return {
+        "title": offer.name,
+        "description": offer.description,
+        "type": "object",
+        "properties": {"team": {"const": offer.name}, "input": takes},
+        "required": ["team", "input"],
+        "additionalProperties": False,
+    }
