@@ -34,6 +34,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/graph.py
 	$(BIN)/python benchmarks/review.py
 	$(BIN)/python benchmarks/contract.py
+	$(BIN)/python benchmarks/dashboard.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stretto needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
