@@ -85,6 +85,22 @@ async def test_search_finds_parts_of_ids_teams_and_inputs_and_obeys_no_syntax():
         assert await found(store, text="second", team="echo") == []
 
 
+async def test_a_run_is_listed_with_one_short_line_of_its_input():
+    files = [{"path": "a.py", "text": "pass"}, {"path": "合同.md", "text": "甲方"}]
+    previews = {
+        "a.py, 合同.md": {"number": 7, "title": " ", "files": files, "about": "later"},
+        "Two lines": "\n Two\0\r\n\tlines\x1b",
+        f"{'long ' * 23}long…": "long " * 1000,
+        "1, 2.5": [1, True, 2.5],
+        "": None,
+    }
+    async with Runtime() as runtime, Store() as store:
+        for given in previews.values():
+            await runtime.run(echo, given)
+        page = await store.call(store.overview.runs, RunQuery())
+    assert [run.preview for run in reversed(page.runs)] == list(previews)
+
+
 async def test_the_inbox_holds_a_question_until_it_is_answered_and_then_its_run_can_go_on():
     async with Runtime() as runtime, Store() as store:
         overview = store.overview

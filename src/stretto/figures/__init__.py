@@ -3,12 +3,12 @@
 from stretto.figures.definitions import (
     AGENT_FIGURES,
     BOTTLENECK,
-    NO_DATA,
     TREND_FIGURES,
     VERSION,
     WEEK,
     Figure,
 )
+from stretto.figures.formats import NO_DATA, dollars, duration, percent
 from stretto.figures.periods import Grouping, Period, trends
 from stretto.figures.workloads import AgentFigures, agents
 
@@ -24,5 +24,8 @@ __all__ = [
     "Grouping",
     "Period",
     "agents",
+    "dollars",
+    "duration",
+    "percent",
     "trends",
 ]

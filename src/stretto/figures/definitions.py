@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-NO_DATA = "no data"
+from stretto.figures.formats import NO_DATA, dollars, duration, percent
+
 RECENT_TASKS = 100
 BOTTLENECK_TASKS = 3
 BOTTLENECK_SECONDS = 30
@@ -33,26 +34,15 @@ class Figure:
         return value
 
     def format(self, value: float | None) -> str:
-        if value is None:
-            return NO_DATA
         match self.unit:
             case "count":
-                return f"{value:,}"
-            case "share":  # Rounding must not turn "nearly all" into "all", nor "few" into "none".
-                return f"{min(max(value, 0.01), 0.99) if 0 < value < 1 else value:.0%}"
+                return NO_DATA if value is None else f"{value:,}"
+            case "share":
+                return percent(value)
             case "dollars":
-                return f"${value:.4f}" if 0 < value < 1 else f"${value:,.2f}"
+                return dollars(value)
             case "seconds":
-                return _duration(value)
-
-
-def _duration(seconds: float) -> str:
-    if round(seconds, 3) < 1:
-        return f"{seconds * 1000:.0f} ms"
-    if round(seconds, 1) < 60:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+                return duration(value)
 
 
 TREND_FIGURES = (

@@ -1,5 +1,6 @@
 """Fills what a migration has added, from the runs that the store held before it."""
 
+import json
 import sqlite3
 from dataclasses import replace
 
@@ -19,9 +20,9 @@ def backfill(db: Database, old_format: int) -> None:
     real = "SELECT number, id, flow, input FROM runs WHERE shadow_of IS NULL"
     for number, run_id, flow, packed in db.execute(real).fetchall():
         try:
-            given, events = db.unpack(packed), _events(db, number)
+            given, events = json.loads(db.unpack(packed)), _events(db, number)
         except (ValueError, sqlite3.DatabaseError):  # A damaged run must not lock the others away.
-            given, events = "null", []
+            given, events = None, []
         index_run(db, number, run_id, flow, given)
         Tally(db, number).count(events)
 

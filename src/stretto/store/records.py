@@ -27,6 +27,8 @@ class RunRecord:
     problems: tuple[Problem, ...]
     launch: str | None
     shadow_of: str | None
+    preview: str
+    """One short line of its input. Empty for a shadow, and for an input with nothing to show."""
 
 
 @dataclass(frozen=True)

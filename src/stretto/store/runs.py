@@ -1,5 +1,6 @@
 """The SQL of runs: who owns one, and its events."""
 
+import json
 import sqlite3
 import time
 from dataclasses import astuple, fields, replace
@@ -132,6 +133,7 @@ class Runs:
             problems=_PROBLEMS.validate_json(row["problems"]),
             launch=row["launch"],
             shadow_of=row["shadow_of"],
+            preview=row["preview"],
         )
 
     def _create(self, run: NewRun) -> sqlite3.Row:
@@ -142,7 +144,7 @@ class Runs:
             *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
         )
         if not run.shadow_of:
-            index_run(self._db, row["number"], run.id, run.flow, run.input)
+            index_run(self._db, row["number"], run.id, run.flow, json.loads(run.input))
         return row
 
     def _append(self, lease: Lease, events: list[Event]) -> None:

@@ -1,19 +1,20 @@
 """Finds runs by a part of their id, their team or the start of their input."""
 
-import json
 from collections.abc import Iterator
 
 from stretto.store.database import Database
+from stretto.store.preview import preview_of
 
 INPUT_CHARACTERS = 500
 MAX_WORDS = 10
 _TRIGRAM = 3
 
 
-def index_run(db: Database, number: int, run_id: str, flow: str, given: str) -> None:
-    """`given` is the run's input, as JSON."""
+def index_run(db: Database, number: int, run_id: str, flow: str, given: object) -> None:
+    """Keep what a list needs of the run's input, which is given as plain JSON data."""
+    db.execute("UPDATE runs SET preview = ? WHERE number = ?", preview_of(given), number)
     start = ""
-    for text in _texts(json.loads(given)):
+    for text in _texts(given):
         start += f" {text[:INPUT_CHARACTERS]}"
         if len(start) > INPUT_CHARACTERS:
             break

@@ -1,5 +1,7 @@
 -- Everything here can be worked out from the journal, and is kept so that no page has to read it.
 
+-- One short line of its input.
+ALTER TABLE runs ADD COLUMN preview TEXT NOT NULL DEFAULT '';
 -- Whether it has started a step, and is neither a dry run nor a shadow.
 ALTER TABLE runs ADD COLUMN is_work INTEGER NOT NULL DEFAULT 0;
 -- The time that it has run, up to `began`: its latest start or resume, or NULL once that has ended.
@@ -9,6 +11,7 @@ ALTER TABLE runs ADD COLUMN began REAL;
 CREATE INDEX runs_by_team ON runs (flow, number) WHERE shadow_of IS NULL;
 CREATE INDEX runs_by_status ON runs (status, number) WHERE shadow_of IS NULL;
 CREATE INDEX runs_by_team_and_status ON runs (flow, status, number) WHERE shadow_of IS NULL;
+CREATE INDEX newest_shadows ON runs (number) WHERE shadow_of IS NOT NULL;
 CREATE INDEX shared_writes_of_run ON board_writes (run) WHERE owner = 0;
 CREATE INDEX questions_by_age ON questions (asked) WHERE state = 'open';
 
