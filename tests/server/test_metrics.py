@@ -31,56 +31,51 @@ async def approve(_: object) -> bool:
     return await ask("Go?", bool)
 
 
-def test_metrics_follow_the_runs_of_others_through_a_resume_and_a_prune():
+def test_counters_follow_the_runs_of_others_and_outlast_a_resume_and_a_prune():
     usage = write("text", id="first").usage
     with Site() as site:
-        assert scrape(site)["runs", "ok", "writer"] == 1
         write(fail(), id="second")
         write("text", ODD_NAME, cost=None)
         stretto.run(approve, "x")
-        metrics = scrape(site)
-        assert metrics["runs", "failed", "writer"] == metrics["runs", "waiting", "approve"] == 1
-        assert metrics["input_tokens", "writer"] == usage.input_tokens
-        assert metrics["agent_success_rate", "writer"] == 0.5
-        assert metrics["agent_p95_seconds", "writer"] > 0 < metrics["run_seconds", "ok", "writer"]
-        assert metrics["unpriced_runs", ODD_NAME] == metrics["open_questions",] == 1
+        before = scrape(site)
+        assert before["runs_ended_total", "failed", "writer"] == 1
+        assert before["input_tokens_total", "writer"] == usage.input_tokens
+        assert before["agent_tasks_total", "writer", "failed"] == 1
+        assert before["agent_response_seconds_bucket", "writer", "640.0"] == 2
+        assert before["agent_response_seconds_sum", "writer"] > 0
+        assert before["run_seconds_total", "ok", "writer"] > 0
+        assert before["unpriced_calls_total", ODD_NAME] == 1
+        assert before["unfinished_runs", "waiting", "approve"] == before["open_questions",] == 1
 
         write("text", id="second")
-        metrics = scrape(site)
-        assert (metrics["runs", "ok", "writer"], metrics["runs", "failed", "writer"]) == (2, 0)
-        assert (metrics["cost_dollars", "writer"], metrics["model_calls", "writer"]) == (0.5, 3)
-
-        command(["prune", "second"])
-        write("text", cost=1)  # As many runs as before.
-        metrics = scrape(site)
-        assert (metrics["runs", "ok", "writer"], metrics["cost_dollars", "writer"]) == (2, 1.25)
+        write("text", cost=1, dry_run=True)
+        command(["prune", "first", "second"])
+        after = scrape(site)
+        assert all(after[key] >= amount for key, amount in before.items())
+        assert after["runs_ended_total", "ok", "writer"] == 2
+        assert after["agent_tasks_total", "writer", "ok"] == 2
+        assert after["cost_dollars_total", "writer"] == 1.5
 
         newer = site.get("/metrics", headers={"Accept": "application/openmetrics-text"}).text
-        assert {f.type for f in openmetrics.text_string_to_metric_families(newer)} == {"gauge"}
+        kinds = {family.type for family in openmetrics.text_string_to_metric_families(newer)}
+        assert kinds == {"counter", "gauge", "histogram"}
         assert site.get("/metrics", headers={"Authorization": "Bearer no"}).status_code == 401
 
 
-def test_queues_are_shown_and_no_data_is_no_sample():
+def test_queues_are_shown_and_names_past_the_limit_are_summed(monkeypatch):
+    monkeypatch.setattr("stretto.server.web.metrics.MAX_NAMES", 2)
     flow = each(Agent("writer", "Write.", max_concurrent_tasks=1))
     model = ScriptedModel({"writer": lambda _: asyncio.Future()})
     with Site(flow, model=model, max_runs=1) as site:
-        assert scrape(site)["runs", "failed", "each"] == 0
+        assert scrape(site)["runs_ended_total", "failed", "each"] == 0
         site.start("each", [1, 2, 3, 4])
         site.start("each", [5])
         eventually(lambda: scrape(site).get(("agent_queue_length", "writer")) == 3)
-        metrics = scrape(site)
-    assert metrics["agent_active", "writer"] == metrics["agent_bottleneck", "writer"] == 1
-    assert (metrics["runs", "running", "each"], metrics["server_queued_runs",]) == (2, 1)
-    assert ("agent_success_rate", "writer") not in metrics
-
-
-def test_labels_are_bounded(monkeypatch):
-    monkeypatch.setattr("stretto.server.web.metrics.MAX_TEAMS", 1)
-    monkeypatch.setattr("stretto.server.web.metrics.MAX_AGENTS", 1)
-    for name in "abc":
-        write("text", name)
-    with Site() as site:
-        metrics = scrape(site)
-    assert (metrics["runs", "ok", "a"], metrics["runs", "ok", "(other)"]) == (1, 2)
-    assert not any("b" in key or "c" in key for key in metrics)
-    assert metrics["agents_left_out",] == 2
+        busy = scrape(site)
+        for name in "abc":
+            write("text", name)
+        crowded = scrape(site)
+    assert busy["agent_active", "writer"] == busy["agent_bottleneck", "writer"] == 1
+    assert (busy["unfinished_runs", "running", "each"], busy["server_queued_runs",]) == (2, 1)
+    assert [crowded["runs_ended_total", "ok", team] for team in ("a", "(other)")] == [1, 2]
+    assert not any("c" in key for key in crowded)

@@ -118,7 +118,7 @@ async def test_the_inbox_holds_a_question_until_it_is_answered_and_then_its_run_
         assert [run.id for run in await store.call(overview.unfinished, "ours")] == ["a", "crashed"]
 
 
-async def test_a_runs_events_values_and_board_are_read_apart_from_other_runs():
+async def test_events_and_values_are_read_by_run_and_no_position_is_given_out_twice():
     @step
     async def post(text: str) -> str:
         await context().board.set("draft", text)
@@ -135,8 +135,11 @@ async def test_a_runs_events_values_and_board_are_read_apart_from_other_runs():
         assert await store.call(overview.events, "b", 0, 2) == later[:2]
         values = await store.call(overview.step_values, "a", [1, 2, between + 2])
         assert values == {2: f'"{"长" * 500}"'}
-        [write] = await store.call(overview.board_history, "b")
-        assert (write.version.key, write.version.value) == ("draft", '"short"')
+
+        await store.prune(["b"], 0, False)
+        await runtime.run(post, "again", id="c")
+        last_seen = later[-1][0]
+        assert len(await store.call(overview.events, None, last_seen, 100)) == len(later)
 
 
 async def test_the_run_list_and_the_agents_cost_no_more_in_a_store_ten_times_the_size(
@@ -161,6 +164,8 @@ async def test_the_run_list_and_the_agents_cost_no_more_in_a_store_ten_times_the
         async with Store(tmp_path / f"{runs}.db") as store:
             readings = [found(store, limit=3, **query) for query in queries]
             readings += [figures.agents(store), store.call(store.overview.teams)]
+            readings += [store.shadows(3), store.call(store.overview.unfinished, "ours")]
+            readings += [store.call(store.facts.unfinished_runs)]
             readings += [store.call(store.overview.last_position, run) for run in (None, "run-1")]
             costs.append([await work_of(store, reading) for reading in readings])
     assert all(large <= 1.5 * small for small, large in zip(*costs, strict=True)), costs
@@ -208,6 +213,21 @@ async def test_a_function_step_touches_no_table_but_its_run_and_its_events():
         return len([sql for sql in seen if not sql.startswith((*usual, "--", "PRAGMA", "SELECT"))])
 
     assert await other_statements(1) == await other_statements(10)
+
+
+async def test_a_users_own_notes_fail_no_write_and_count_as_no_route():
+    @step
+    async def noter(_: object) -> None:
+        for value in ({"layer": "network"}, [10**5000], "\0", float("nan")):
+            for name in ("route", "prompts", "assignment"):
+                await context().note(name, value, "")
+        await Agent("wri\0ter", "Write.")("\0")
+
+    async with Runtime(model=ScriptedModel({"wri\0ter": ["a"]})) as runtime, Store() as store:
+        assert (await runtime.run(noter, "\0")).problems == []
+        [version] = await figures.trends(store, "version")
+        assert version.routed_without_model is None
+        assert [agent.name for agent in await figures.agents(store)] == ["wri\0ter"]
 
 
 async def test_pruning_a_run_takes_its_figures_and_its_words_with_it(store):

@@ -14,21 +14,17 @@ from stretto.core.errors import (
     StrettoError,
     UsageError,
 )
-from stretto.core.execution import jot
 from stretto.core.fit import misfit
 from stretto.core.function import as_step, predicate, step
-from stretto.core.history import DECISION
 from stretto.core.operation import timer
 from stretto.core.outcome import Failed, Problem, Question, Status, Usage
 from stretto.core.run import Result
 from stretto.core.samples import sample
-from stretto.core.scope import current_scope
-from stretto.core.step_context import Context, context
+from stretto.core.step_context import Context, annotate, context
 from stretto.core.steps import Step, require_step, shared_input
 from stretto.core.values import Schema, canonical, explain, plain
 
 __all__ = [
-    "DECISION",
     "Branch",
     "Branches",
     "Budget",
@@ -48,12 +44,11 @@ __all__ = [
     "StrettoError",
     "Usage",
     "UsageError",
+    "annotate",
     "as_step",
     "canonical",
     "context",
-    "current_scope",
     "explain",
-    "jot",
     "misfit",
     "plain",
     "predicate",

@@ -22,7 +22,6 @@ Out = TypeVar("Out", covariant=True)
 
 THE_RUN = "the run"
 CANCELLED_ON_REQUEST = "it was cancelled on request"
-INTERRUPTED = "it was interrupted"
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
         if status is not Status.WAITING:
             root.report(Problem(THE_RUN, str(error), "cancelled" if run.halted else "budget"))
     except BaseException:
-        root.report(Problem(THE_RUN, INTERRUPTED, "cancelled"))
+        root.report(Problem(THE_RUN, "it was interrupted", "cancelled"))
         with suppress(StoreError):
             await _end(root, Status.CANCELLED, None)
         raise

@@ -6,7 +6,8 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from stretto.core.errors import StepFailed
-from stretto.core.execution import record, record_skip
+from stretto.core.execution import jot, record, record_skip
+from stretto.core.history import DECISION
 from stretto.core.outcome import Problem
 from stretto.core.scope import Scope, current_scope
 
@@ -74,3 +75,8 @@ class Context:
 def context() -> Context:
     """The context of the step that is running."""
     return Context(current_scope())
+
+
+def annotate(name: str, value: object) -> None:
+    """Journal a fact for the dashboard. Nothing rests on it, so nothing waits for the disk."""
+    jot(current_scope().child(name, "", shown=False), DECISION, name, value, "")

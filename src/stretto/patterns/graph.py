@@ -7,17 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stretto.core import (
-    DECISION,
-    Branch,
-    Branches,
-    Step,
-    StepFailed,
-    UsageError,
-    context,
-    current_scope,
-    jot,
-)
+from stretto.core import Branch, Branches, Step, StepFailed, UsageError, annotate, context
 from stretto.patterns.arguments import label, suggest
 
 NEEDS = "needs"
@@ -86,11 +76,9 @@ class Traversal:
         self._conditions: set[Branch[bool]] = set()
 
     async def run(self, limit: int | None) -> None:
-        self._journal_needs()
-        waits_for = {
-            name: {need.source for need in node.needs if need.source in self._nodes}
-            for name, node in self._nodes.items()
-        }
+        needs = {name: {n.source for n in node.needs} for name, node in self._nodes.items()}
+        annotate(NEEDS, {name: sorted(needed) for name, needed in needs.items()})
+        waits_for = {name: needed & self._nodes.keys() for name, needed in needs.items()}
         dependants = defaultdict(list)
         for name, sources in waits_for.items():
             for source in sources:
@@ -110,11 +98,6 @@ class Traversal:
                 name = self._running.pop(branch)
                 if self._settle(name, branch):
                     release([name])
-
-    def _journal_needs(self) -> None:
-        """So that the run's graph can be drawn. Nothing rests on it, so nothing waits for it."""
-        needs = {name: sorted({n.source for n in node.needs}) for name, node in self._nodes.items()}
-        jot(current_scope().child(NEEDS, "", shown=False), DECISION, NEEDS, needs, "")
 
     def _start(self, name: str) -> bool:
         """Start a node whose needs have all settled. False if it is skipped."""

@@ -128,10 +128,9 @@ class Boards:
 
     def _select(self, where: str, *parameters: object) -> list[Version]:
         rows = self._db.execute(f"SELECT * FROM board_writes AS w WHERE {where}", *parameters)
-        return [version_in(self._db, row) for row in rows.fetchall()]
+        return [self._version(row) for row in rows.fetchall()]
 
-
-def version_in(db: Database, row: sqlite3.Row) -> Version:
-    origin = Origin(*(row[name] for name in Origin.__dataclass_fields__))
-    value = row["value"] and db.unpack(row["value"])
-    return Version(row["key"], row["version"], value, row["at"], row["expires"], origin)
+    def _version(self, row: sqlite3.Row) -> Version:
+        origin = Origin(*(row[name] for name in Origin.__dataclass_fields__))
+        value = row["value"] and self._db.unpack(row["value"])
+        return Version(row["key"], row["version"], value, row["at"], row["expires"], origin)

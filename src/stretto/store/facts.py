@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from stretto.core import Status
+from stretto.store.counters import Series, read_counters
 from stretto.store.database import Database
-from stretto.store.runs import Runs
+from stretto.store.runs import UNFINISHED, Runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,16 +94,15 @@ class Facts:
             by_layer = "SELECT run, layer, count(*) FROM routes GROUP BY run, layer"
             for run, layer, count in self._db.execute(by_layer):
                 layers[run][layer] = count
-            live = set(self._live_runs())
             answered = "SELECT count(*) FROM feedback WHERE run = number AND answer ="
             rows = self._db.execute(
-                "SELECT number, id, flow, status, created, seconds, cost, "
+                "SELECT number, id, owner, fence, flow, status, created, seconds, cost, "
                 "EXISTS (SELECT 1 FROM questions WHERE run = number) AS asked, "
                 f"({answered} 'accepted') AS accepted, ({answered} 'rejected') AS rejected "
                 "FROM runs WHERE is_work AND flow = coalesce(?, flow) ORDER BY number",
                 team,
             ).fetchall()
-        return [_run_facts(row, row["number"] in live, layers[row["number"]]) for row in rows]
+        return [_run_facts(row, self._runs.status(row), layers[row["number"]]) for row in rows]
 
     def prompts(self, team: str | None) -> dict[str, list[tuple[str, str]]]:
         """By run id, the name and the fingerprint of each prompt that the run used."""
@@ -115,6 +115,14 @@ class Facts:
             used[run_id].append((name, fingerprint))
         return dict(used)
 
+    def counters(self) -> dict[Series, float]:
+        return read_counters(self._db)
+
+    def unfinished_runs(self) -> Counter[tuple[str, Status]]:
+        """By team, and by whether they are running, waiting or interrupted."""
+        rows = self._db.execute(f"SELECT * FROM runs WHERE {UNFINISHED}").fetchall()
+        return Counter((row["flow"], self._runs.status(row)) for row in rows)
+
     def _live_runs(self) -> list[int]:
         rows = self._db.execute(
             "SELECT number, id, fence, owner FROM runs WHERE shadow_of IS NULL AND status = ?",
@@ -123,12 +131,11 @@ class Facts:
         return [row["number"] for row in rows.fetchall() if self._runs.is_owned(row)]
 
 
-def _run_facts(row: sqlite3.Row, is_live: bool, layers: Counter[str]) -> RunFacts:
-    status = Status(row["status"])
+def _run_facts(row: sqlite3.Row, status: Status, layers: Counter[str]) -> RunFacts:
     return RunFacts(
         id=row["id"],
         flow=row["flow"],
-        status=Status.INTERRUPTED if status is Status.RUNNING and not is_live else status,
+        status=status,
         created=row["created"],
         seconds=row["seconds"],
         cost=row["cost"],

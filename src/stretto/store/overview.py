@@ -9,13 +9,11 @@ from itertools import islice
 
 from stretto.core import Question, Status
 from stretto.core.events import Event, RunEnded
-from stretto.core.run import INTERRUPTED
-from stretto.store.boards import SHARED, Version, version_in
 from stretto.store.database import Database
-from stretto.store.event_rows import event_in
+from stretto.store.event_rows import event_in, last_position
 from stretto.store.questions import QuestionRecord, record_in
 from stretto.store.records import RunRecord
-from stretto.store.runs import Runs
+from stretto.store.runs import UNFINISHED, Runs
 from stretto.store.search import conditions_for
 
 
@@ -45,13 +43,6 @@ class OpenQuestion:
     asked: float
     step: str
     """The key of the step that asks."""
-
-
-@dataclass(frozen=True)
-class BoardWrite:
-    board: str
-    is_shared: bool
-    version: Version
 
 
 class Overview:
@@ -87,13 +78,11 @@ class Overview:
     def unfinished(self, launch_prefix: str) -> list[RunRecord]:
         """The runs that were launched so, have no owner, and could go on. The oldest first.
 
-        Their process died or was stopped, or a question that they wait on is answered or late.
+        Their process died, or a question that they wait on is answered or late.
         """
         rows = self._db.execute(
-            "SELECT * FROM runs WHERE shadow_of IS NULL AND status IN (?, ?, ?) "
-            "AND substr(launch, 1, ?) = ? AND (status != ? OR instr(problems, ?)) ORDER BY number",
-            *(Status.RUNNING, Status.WAITING, Status.CANCELLED, len(launch_prefix), launch_prefix),
-            *(Status.CANCELLED, INTERRUPTED),
+            f"SELECT * FROM runs WHERE {UNFINISHED} AND substr(launch, 1, ?) = ? ORDER BY number",
+            *(len(launch_prefix), launch_prefix),
         ).fetchall()
         free = (row for row in rows if row["status"] != Status.WAITING or self._is_due(row))
         return [self._runs.record(row) for row in free if not self._runs.is_owned(row)]
@@ -119,18 +108,6 @@ class Overview:
         asked = "SELECT * FROM questions WHERE run = ? ORDER BY asked"
         return [record_in(row) for row in self._db.execute(asked, self._number(run_id))]
 
-    def board_history(self, run_id: str) -> list[BoardWrite]:
-        """Every write to the run's own boards, and its writes to shared ones, in order."""
-        rows = self._db.execute(
-            "SELECT * FROM board_writes WHERE owner = ? UNION ALL "
-            f"SELECT * FROM board_writes WHERE owner = {SHARED} AND run = ? ORDER BY position",
-            *(self._number(run_id), run_id),
-        )
-        return [
-            BoardWrite(row["board"], row["owner"] == SHARED, version_in(self._db, row))
-            for row in rows.fetchall()
-        ]
-
     def events(self, run_id: str | None, after: int, limit: int) -> list[tuple[int, str, Event]]:
         """Those past a position, without their values. None stands for every run, shadows too."""
         of_run = [] if run_id is None else [self._number(run_id)]
@@ -142,11 +119,11 @@ class Overview:
         return [(position, run, event_in(body)) for position, run, body in rows.fetchall()]
 
     def last_position(self, run_id: str | None = None) -> int:
-        """0 if there is no event."""
-        last = "SELECT coalesce(max(position), 0) FROM events"
+        """0 if there has been no event."""
         if run_id is None:
-            return int(self._db.one(last)[0])
-        return int(self._db.one(f"{last} WHERE run = ?", self._number(run_id))[0])
+            return last_position(self._db)
+        last = "SELECT coalesce(max(position), 0) FROM events WHERE run = ?"
+        return int(self._db.one(last, self._number(run_id))[0])
 
     def step_values(self, run_id: str, positions: Iterable[int]) -> dict[int, str]:
         """As JSON, the values of those of these events that have one."""

@@ -9,6 +9,7 @@ from stretto.core import Status, UsageError
 from stretto.store.boards import SHARED
 from stretto.store.contents import references
 from stretto.store.database import Database
+from stretto.store.event_rows import last_position
 from stretto.store.records import RunRecord
 from stretto.store.runs import Runs
 
@@ -47,6 +48,7 @@ def prune(
         doomed = [runs.record(row) for row in rows if row["id"] not in kept]
         if dry_run:
             return doomed
+        db.execute("UPDATE pruned SET position = ?", last_position(db))
         for number in [row["number"] for run in doomed for row in families[run.id]]:
             db.execute("DELETE FROM events WHERE run = ?", number)
             db.execute("DELETE FROM questions WHERE run = ?", number)

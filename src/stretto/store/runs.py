@@ -12,12 +12,14 @@ from stretto.core.events import Event, RunEnded, RunStarted, StepEnded
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
 from stretto.core.values import to_json
 from stretto.store.database import Database
-from stretto.store.event_rows import body_of, event_in
+from stretto.store.event_rows import body_of, event_in, last_position
 from stretto.store.owners import Owners
 from stretto.store.questions import withdraw_unwanted
 from stretto.store.records import Lease, NewRun, RunRecord, Writes
 from stretto.store.search import index_run
 from stretto.store.tally import Tally
+
+UNFINISHED = "shadow_of IS NULL AND status IN ('running', 'waiting')"
 
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 
@@ -119,14 +121,15 @@ class Runs:
             return Lease(row["id"], row["number"], row["fence"]) in self._held
         return row["owner"] is not None and self._owners.is_alive(row["owner"])
 
-    def record(self, row: sqlite3.Row) -> RunRecord:
+    def status(self, row: sqlite3.Row) -> Status:
         status = Status(row["status"])
-        if status is Status.RUNNING and not self.is_owned(row):
-            status = Status.INTERRUPTED
+        return Status.INTERRUPTED if status is Status.RUNNING and not self.is_owned(row) else status
+
+    def record(self, row: sqlite3.Row) -> RunRecord:
         return RunRecord(
             id=row["id"],
             flow=row["flow"],
-            status=status,
+            status=self.status(row),
             created=row["created"],
             updated=row["updated"],
             usage=Usage(*(row[field.name] for field in fields(Usage))),
@@ -151,10 +154,10 @@ class Runs:
         (self._held.get(lease) or Tally(self._db, lease.number)).count(events)
         self._update_run(lease, events)
         rows = [
-            (lease.number, body_of(event), event.value and self._db.pack(event.value))
-            for event in events
+            (position, lease.number, body_of(event), event.value and self._db.pack(event.value))
+            for position, event in enumerate(events, last_position(self._db) + 1)
         ]
-        insert = "INSERT INTO events (run, body, value) VALUES (?, ?, ?)"
+        insert = "INSERT INTO events (position, run, body, value) VALUES (?, ?, ?, ?)"
         self._db.connection.executemany(insert, rows)
         withdraw_unwanted(self._db, lease, events)
 

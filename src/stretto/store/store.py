@@ -26,7 +26,6 @@ from stretto.store.questions import Questions
 from stretto.store.records import Lease, NewRun, RunRecord, Writes
 from stretto.store.runs import Runs
 from stretto.store.signals import Signals
-from stretto.store.totals import Totals
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -61,7 +60,6 @@ class Store:
         self.boards, self.questions = Boards(self._db), Questions(self._db)
         self.feedback = Feedback(self._db)
         self.overview, self.facts = Overview(self._db, self._runs), Facts(self._db, self._runs)
-        self.totals = Totals(self._db, self._runs)
         self.signals = Signals(lambda: self.call(self._db.data_version))
         return self
 

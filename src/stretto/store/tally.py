@@ -17,6 +17,7 @@ from stretto.core.history import DECISION
 from stretto.core.scope import TIMED_OUT
 from stretto.core.step_context import NOTE
 from stretto.core.values import digest
+from stretto.store.counters import Increase
 from stretto.store.database import Database
 
 WAITS_KEPT_SECONDS = 60.0
@@ -54,6 +55,7 @@ class Tally:
 
     def __init__(self, db: Database, run: int) -> None:
         self._db, self._run = db, run
+        self._team: str = db.one("SELECT flow FROM runs WHERE number = ?", run)["flow"]
         self._is_dry = False
         self._first_step: str | None = None
         self._tasks: dict[str, _Task] = {}
@@ -65,17 +67,19 @@ class Tally:
 
     def count(self, events: list[Event]) -> None:
         """Call it in the events' transaction, before the run's `updated` moves."""
-        previous_at = None
+        previous_at, increase = None, Increase(self._team)
         for event in events:
+            if isinstance(event, StepEnded) and event.usage:  # A dry run's calls are paid for too.
+                increase.spent(event.usage)
             match event:
                 case RunStarted() | RunEnded():
-                    self._turn_over(event, previous_at)
+                    self._turn_over(event, previous_at, increase)
                 case _ if self._is_dry:
                     pass
                 case StepStarted():
                     self._start(event)
                 case StepEnded():
-                    self._end(event)
+                    self._end(event, increase)
                 case StepPaused() if task := self._tasks.get(event.key):
                     self._pause(task, event)
                 case StepResumed() if event.key in self._tasks:
@@ -84,17 +88,21 @@ class Tally:
                         *(event.at, self._run, event.key),
                     )
             previous_at = event.at
+        increase.write(self._db)
 
-    def _turn_over(self, event: RunStarted | RunEnded, previous_at: float | None) -> None:
+    def _turn_over(
+        self, event: RunStarted | RunEnded, previous_at: float | None, increase: Increase
+    ) -> None:
         """Close the time since the last start or resume, and whatever a crash left open in it."""
         db, is_start = self._db, isinstance(event, RunStarted)
         # A resume or a cancellation may come long after the process died.
         is_prompt = isinstance(event, RunEnded) and event.status is not Status.CANCELLED
         until = event.at if is_prompt else previous_at
         asking = event.asking if isinstance(event, RunEnded) else 0
-        db.execute(
-            "UPDATE runs SET seconds = seconds + coalesce(coalesce(?, updated) - began - ?, 0), "
-            "began = ? WHERE number = ?",
+        is_work, seconds = db.one(
+            "UPDATE runs SET seconds = seconds + "
+            "coalesce(max(coalesce(?, updated) - began - ?, 0), 0), "
+            "began = ? WHERE number = ? RETURNING is_work, seconds",
             *(until, asking, event.at if is_start else None, self._run),
         )
         db.execute("DELETE FROM open_tasks WHERE run = ?", self._run)
@@ -103,6 +111,8 @@ class Tally:
             self._is_dry = event.dry_run
             declared = "SELECT covers FROM prompts WHERE run = ? AND covers IS NOT NULL"
             self._declared = tuple(covers for (covers,) in db.execute(declared, self._run))
+        elif is_work:
+            increase.run_ended(event.status, seconds)
 
     def _start(self, event: StepStarted) -> None:
         if self._first_step in (None, event.key):
@@ -116,15 +126,16 @@ class Tally:
                 if self._first_tasks.setdefault(event.name, event.key) == event.key:
                     self._forget_prompt(event.name)
                 self._insert("prompts", event.name, event.fingerprint, None)
-        elif (event.kind, event.name) == _ASSIGNMENT and event.value:
-            _, agents = json.loads(event.value)
-            self._tasks[event.key] = _Task(event.key, tuple(agents), None)
+        elif (event.kind, event.name) == _ASSIGNMENT:
+            match _parsed(event.value):
+                case [_, list(agents)]:
+                    self._tasks[event.key] = _Task(event.key, tuple(map(str, agents)), None)
         elif (event.kind, event.name) in (_ROUTE, _PROMPTS):
             self._notes[event.key] = event
         elif task := self._tasks.get(event.parent):
             self._tasks[event.key] = task
 
-    def _end(self, event: StepEnded) -> None:
+    def _end(self, event: StepEnded, increase: Increase) -> None:
         if note := self._notes.get(event.key):
             self._note(note, event.value or "null")
         elif task := self._tasks.get(event.key):
@@ -132,18 +143,19 @@ class Tally:
                 task.calls |= event.usage.calls > 0
                 task.reuses |= event.usage.reused_calls > 0
             if task.key == event.key and task.started is not None:
-                self._end_task(task, event, event.at - task.started)
+                self._end_task(task, event, event.at - task.started, increase)
 
-    def _end_task(self, task: _Task, event: StepEnded, elapsed: float) -> None:
+    def _end_task(self, task: _Task, event: StepEnded, elapsed: float, increase: Increase) -> None:
         self._db.execute("DELETE FROM open_tasks WHERE run = ? AND step = ?", self._run, task.key)
         succeeded = event.status in (Status.OK, Status.DEGRADED)
         # A time limit around an agent cancels it, as a lost race does, but is the agent's failure.
         failed = event.status is Status.FAILED or (event.reason or "").startswith(TIMED_OUT)
         if (succeeded or failed) and (task.calls or not task.reuses):
+            agent, seconds = task.agents[0], max(elapsed - event.queued, 0)
+            increase.task_ended(agent, succeeded, seconds, event.queued)
             self._db.execute(
                 "INSERT INTO ended_tasks VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                *(task.agents[0], event.at, self._run, task.key, succeeded),
-                *(max(elapsed - event.queued, 0), event.queued),
+                *(agent, event.at, self._run, task.key, succeeded, seconds, event.queued),
             )
 
     def _pause(self, task: _Task, event: StepPaused) -> None:
@@ -158,8 +170,8 @@ class Tally:
             self._forget_prompt(name := covers + note.name)
             self._insert("prompts", name, digest(value), covers)
             return
-        match json.loads(value):
-            case {"layer": str(layer)}:
+        match _parsed(value):  # A user's own note may have this name too.
+            case {"layer": str(layer), "routes": list()}:
                 self._db.execute(
                     "INSERT INTO routes VALUES (?, ?, ?) "
                     "ON CONFLICT (run, step) DO UPDATE SET layer = excluded.layer",
@@ -174,3 +186,10 @@ class Tally:
         self._db.execute(
             f"INSERT INTO {table} VALUES (?{marks}) ON CONFLICT DO NOTHING", self._run, *values
         )
+
+
+def _parsed(value: str | None) -> object:
+    try:
+        return json.loads(value or "null")
+    except ValueError:  # A number with more digits than Python reads must not fail the write.
+        return None

@@ -1,4 +1,4 @@
--- Everything here can be worked out from the journal, and is kept so that no page has to read it.
+-- What lists and figures need of the journal, kept so that no page has to read it.
 
 -- One short line of its input.
 ALTER TABLE runs ADD COLUMN preview TEXT NOT NULL DEFAULT '';
@@ -12,7 +12,6 @@ CREATE INDEX runs_by_team ON runs (flow, number) WHERE shadow_of IS NULL;
 CREATE INDEX runs_by_status ON runs (status, number) WHERE shadow_of IS NULL;
 CREATE INDEX runs_by_team_and_status ON runs (flow, status, number) WHERE shadow_of IS NULL;
 CREATE INDEX newest_shadows ON runs (number) WHERE shadow_of IS NOT NULL;
-CREATE INDEX shared_writes_of_run ON board_writes (run) WHERE owner = 0;
 CREATE INDEX questions_by_age ON questions (asked) WHERE state = 'open';
 
 -- The rowid is the run's number. Trigrams find a part of a word, and Chinese, which has no spaces.
@@ -69,3 +68,19 @@ CREATE TABLE routes (
     layer TEXT NOT NULL,
     PRIMARY KEY (run, step)
 ) WITHOUT ROWID;
+
+-- Sums that only grow, whatever is pruned. The rowid gives the order in which they began.
+CREATE TABLE counters (
+    name    TEXT NOT NULL,
+    -- A team or an agent.
+    subject TEXT NOT NULL,
+    -- What else the sum is split by, such as a status.
+    detail  TEXT NOT NULL,
+    amount  REAL NOT NULL,
+    UNIQUE (name, subject, detail)
+);
+
+-- One row: the last position of an event at the latest prune, so that none is given out twice.
+CREATE TABLE pruned (position INTEGER NOT NULL);
+
+INSERT INTO pruned VALUES (0);

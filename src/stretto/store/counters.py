@@ -1,0 +1,83 @@
+"""Sums for Prometheus, over every process that has used the store. They never go down."""
+
+from collections import defaultdict
+from enum import StrEnum, auto
+from math import inf
+from typing import NamedTuple
+
+from stretto.core import Status, Usage
+from stretto.store.database import Database
+
+RESPONSE_BOUNDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, inf)
+
+
+class Measure(StrEnum):
+    RUNS_ENDED = auto()
+    RUN_SECONDS = auto()
+    MODEL_CALLS = auto()
+    REUSED_CALLS = auto()
+    UNPRICED_CALLS = auto()
+    INPUT_TOKENS = auto()
+    OUTPUT_TOKENS = auto()
+    COST_DOLLARS = auto()
+    AGENT_TASKS = auto()
+    AGENT_QUEUED_SECONDS = auto()
+    AGENT_RESPONSE_SECONDS = auto()
+    AGENT_RESPONSES = auto()
+    """Split by the least of `RESPONSE_BOUNDS` that each was within."""
+
+    @property
+    def is_of_agents(self) -> bool:
+        return self.startswith("agent_")
+
+
+class Series(NamedTuple):
+    measure: Measure
+    subject: str
+    """A team or an agent."""
+    detail: str = ""
+
+
+class Increase:
+    """What one batch of a run's events adds."""
+
+    def __init__(self, team: str) -> None:
+        self._team = team
+        self._amounts: defaultdict[Series, float] = defaultdict(float)
+
+    def run_ended(self, status: Status, seconds: float) -> None:
+        self._amounts[Series(Measure.RUNS_ENDED, self._team, status)] += 1
+        self._amounts[Series(Measure.RUN_SECONDS, self._team, status)] += seconds
+
+    def spent(self, usage: Usage) -> None:
+        for measure, amount in (
+            (Measure.MODEL_CALLS, usage.calls),
+            (Measure.REUSED_CALLS, usage.reused_calls),
+            (Measure.UNPRICED_CALLS, usage.calls if usage.cost is None else 0),
+            (Measure.INPUT_TOKENS, usage.input_tokens),
+            (Measure.OUTPUT_TOKENS, usage.output_tokens),
+            (Measure.COST_DOLLARS, usage.cost or 0),
+        ):
+            self._amounts[Series(measure, self._team)] += amount
+
+    def task_ended(self, agent: str, succeeded: bool, seconds: float, queued: float) -> None:
+        outcome = Status.OK if succeeded else Status.FAILED
+        bound = next(bound for bound in RESPONSE_BOUNDS if seconds <= bound)
+        self._amounts[Series(Measure.AGENT_TASKS, agent, outcome)] += 1
+        self._amounts[Series(Measure.AGENT_QUEUED_SECONDS, agent)] += queued
+        self._amounts[Series(Measure.AGENT_RESPONSE_SECONDS, agent)] += seconds
+        self._amounts[Series(Measure.AGENT_RESPONSES, agent, str(bound))] += 1
+
+    def write(self, db: Database) -> None:
+        if rows := [(*series, amount) for series, amount in self._amounts.items() if amount > 0]:
+            db.connection.executemany(
+                "INSERT INTO counters VALUES (?, ?, ?, ?) ON CONFLICT (name, subject, detail) "
+                "DO UPDATE SET amount = amount + excluded.amount",
+                rows,
+            )
+
+
+def read_counters(db: Database) -> dict[Series, float]:
+    """In the order in which they began."""
+    rows = db.execute("SELECT name, subject, detail, amount FROM counters ORDER BY rowid")
+    return {Series(Measure(name), *labels): amount for name, *labels, amount in rows}
