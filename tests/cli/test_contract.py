@@ -87,7 +87,7 @@ def test_the_json_report(stretto):
     printed = stretto("contract", "c.txt", *OURS, "--party", "Supplier", "--format", "json")
     report = printed.json
     fields = "run status problems usage file verdict summary party playbook template findings"
-    more = "advantages coverage undecided unread tracked_changes language disclaimer"
+    more = "advantages coverage undecided unread tracked_changes caveats language disclaimer"
     assert list(report) == f"{fields} {more}".split()
     assert (printed.code, report["verdict"], report["party"]) == (1, "REQUEST_CHANGES", "Supplier")
     assert [(f["number"], f["quote"]) for f in report["findings"]] == [("2", UNLIMITED)]
@@ -183,6 +183,21 @@ def test_a_scanned_page_is_named_and_exits_3(stretto, how):
     printed = stretto("contract", "c.pdf", *OURS, how)
     assert printed.code == 3
     assert "Not read: scanned text on page 2." in printed.out
+    assert "resume" not in printed.err
+
+
+def test_a_templates_scanned_page_is_named_in_the_reports_language(stretto):
+    Path("t.pdf").write_bytes(pdf(prose(PARAGRAPHS[0] + " Time is of the essence." * 9), image()))
+    printed = stretto("contract", "c.txt", *OURS, "--against", "t.pdf", "--lang", "zh")
+    assert printed.code == 3 and "t.pdf：未能读取：第 2 页的扫描内容" in printed.out
+
+
+def test_the_report_names_the_role_and_the_encoding_holds_for_the_template(stretto):
+    text = "甲方：青禾\n\n第一條 甲方同意於三十日內付款。"
+    Path("c.txt").write_text(text, "big5")
+    options = "--against", "c.txt", "--encoding", "big5", "--party", "青禾"
+    printed = stretto("contract", "c.txt", *OURS, *options)
+    assert printed.code == 0 and "judged for 青禾 (甲方)" in printed.out
 
 
 def test_an_outline_loads_only_what_it_needs():

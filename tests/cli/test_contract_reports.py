@@ -12,6 +12,7 @@ from stretto.cli.contract_reports.markdown import markdown_report
 from stretto.cli.contract_reports.outline import print_outline
 from stretto.cli.contract_reports.text import print_report
 from stretto.cli.terminal import as_json
+from stretto.documents.outline import Caveat
 from stretto.teams.contract.views.page import html_page
 from tests.support.contract_reports import UNLIMITED, blank_report, full_report, report_saying
 
@@ -56,8 +57,9 @@ def test_a_written_report_tells_everything_once_and_in_order(shown, format):
         *("Do not sign as drafted", "4 findings (1 critical, 1 high, 1 medium, 1 low)"),
         *("1.1, p. 1", "Why no cap matters.", "You", "A cap of a year's fees.", "It is usual"),
         *("limited to a year's fees", "GDPR Article 28", "No amendment was drafted."),
-        *("Missing clauses", "English law governs.", "Minor points", "Why renewal matters."),
-        *("In your favour", "Exclusivity", "--thorough", "pages 4–6, 9", "read as accepted"),
+        *("Missing clauses", "English law governs.", "Minor points", "renews each year"),
+        *("Why renewal matters.", "In your favour", "Exclusivity", "buy only"),
+        *("--thorough", "pages 4–6, 9", "read as accepted"),
     ]
     assert re.findall("|".join(map(re.escape, landmarks)), text) == landmarks
     assert UNLIMITED in text
@@ -92,6 +94,13 @@ def test_a_markdown_outline_keeps_typed_numbers_and_dashes(capsys):
     print_outline(document, "markdown", "en")
     paragraphs = [p.text_content() for p in rendered(capsys.readouterr().out).iter("p")]
     assert paragraphs == ["1 Fees:", "2. Rent", "- Power", "# Water"]
+
+
+def test_an_outline_quotes_the_longest_caveats_and_counts_the_rest(capsys):
+    caveats = tuple(Caveat("hidden", "x" * n) for n in (1, 2, 3, 4, 5, 200))
+    print_outline(blank_report([], caveats=caveats).document, "text", "en")
+    quotes = f"“{'x' * 160}…”, “xxxxx”, “xxxx”, “xxx”, “xx” and 1 more"
+    assert f"Hidden text was not reviewed: {quotes}" in capsys.readouterr().out
 
 
 def test_json_has_the_gravest_point_at_the_top_and_not_the_contract():

@@ -69,3 +69,19 @@ def test_a_published_nda_has_its_eleven_sections(shared_data):
 
 def test_text_nested_too_deep_for_the_parser_is_still_read():
     assert "Fees are due." in read_markdown("> " * 50 + "Fees are due.").blocks[0].text
+
+
+def test_comments_struck_words_and_pictures_are_caveats():
+    source = read_markdown("It shall ~~not~~ <del>ever</del> pay. <!-- Ask. --> ![](fees.png)")
+    assert [(each.kind, each.text) for each in source.caveats] == [
+        ("comment", "Ask."),
+        ("struck", "not"),
+        ("struck", "ever"),
+        ("picture", "fees.png"),
+    ]
+
+
+def test_a_term_that_is_set_as_a_heading_is_no_heading():
+    text = "# Terms\n## 1. It is not liable\nSee below.\n## 2. 乙方不承担责任\n## No refunds ever"
+    clauses = clauses_of(read_markdown(text).blocks)
+    assert [each.is_heading for each in clauses] == [True, False, False, False]

@@ -70,7 +70,7 @@ def contract(
     lang
         The report's language.
     encoding
-        The contract's encoding, where it is text and is detected wrongly.
+        The encoding of a contract and a template that are text, if it is detected wrongly.
     exit_zero
         Exit 0 whatever the verdict. An incomplete review still exits 3.
     id
@@ -99,7 +99,7 @@ def contract(
     document = document_from_bytes(data, name, encoding)
     if party is not None:
         require_party(document, party)
-    template = read_document(against) if against else None
+    template = read_document(against, encoding) if against else None
     original = data if redline and document.format == "docx" else None
     launch = Launch(
         target=TARGET,

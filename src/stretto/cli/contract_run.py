@@ -46,7 +46,9 @@ def conduct(
         written.append(delivery.write_page(html_page(report, *_about_the_run(report, result))))
     if delivery.redline:
         written.append(delivery.write_redline(report, original))
-    invocation.advise(result)
+    # A scanned page degrades a run too, and no resume can read it.
+    if any(problem.kind not in ("degraded", "warning") for problem in result.problems):
+        invocation.advise(result)
     if result.status is not Status.OK or not all(written):
         return Exit.INCOMPLETE
     return Exit.YES if exit_zero or report.verdict == "APPROVE" else Exit.NO

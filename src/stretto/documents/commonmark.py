@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from stretto.documents.clauses.headings import is_title
 from stretto.documents.clauses.markers import Rank, marker_at, starts_with_number
 from stretto.documents.lines import ends_sentence, separator
-from stretto.documents.outline import Block, Source
+from stretto.documents.outline import Block, Caveat, Source, caveats_of
 from stretto.documents.plain import read_plain
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _DEEPEST = 20
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,20})\]: ?")
+_STRUCK = re.compile(r"~~([^~\n]+)~~|<(?:del|s|strike)>([^<]+)", re.IGNORECASE)
 _BREAKING = set("p div br li tr table ul ol blockquote hr h1 h2 h3 h4 h5 h6 summary".split())
 _WITHIN_LINE = set(
     "a abbr b big center cite code del details em font i img ins kbd label mark s small span "
@@ -33,7 +34,17 @@ def read_markdown(text: str) -> Source:
     if any(token.level >= _DEEPEST - 1 for token in tokens):
         # The parser drops what is nested deeper, and says nothing.
         return read_plain(text)
-    return Source(tuple(_blocks(tokens)))
+    return Source(tuple(_blocks(tokens)), caveats=caveats_of(_caveats(text, tokens)))
+
+
+def _caveats(text: str, tokens: Sequence["Token"]) -> Iterator[Caveat]:
+    yield from (Caveat("comment", rest.partition("-->")[0]) for rest in text.split("<!--")[1:])
+    yield from (Caveat("struck", match[1] or match[2]) for match in _STRUCK.finditer(text))
+    parts = (part for token in tokens for part in token.children or ())
+    images = (part for part in parts if part.type == "image")
+    yield from (
+        Caveat("picture", image.content or str(image.attrs["src"])[:80]) for image in images
+    )
 
 
 def _blocks(tokens: Sequence["Token"]) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """A document as numbered clauses. Every reader of it sees these same ones."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,6 +34,20 @@ class Unread:
 
 
 @dataclass(frozen=True)
+class Caveat:
+    """Words of the file that no clause holds or, if `struck`, that one holds as if they stood."""
+
+    kind: Literal["hidden", "margin", "comment", "picture", "struck"]
+    text: str
+
+
+def caveats_of(found: Iterable[Caveat]) -> tuple[Caveat, ...]:
+    """Each once and on one line, without the blank ones."""
+    tidy = (Caveat(each.kind, " ".join(each.text.split())) for each in found)
+    return tuple(dict.fromkeys(each for each in tidy if each.text))
+
+
+@dataclass(frozen=True)
 class Source:
     """What a file's reader gives."""
 
@@ -40,6 +55,7 @@ class Source:
     pages: int | None = None
     unread: tuple[Unread, ...] = ()
     tracked_changes: int = 0
+    caveats: tuple[Caveat, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +94,7 @@ class Document:
     unread: tuple[Unread, ...] = ()
     tracked_changes: int = 0
     """How many were read as accepted."""
+    caveats: tuple[Caveat, ...] = ()
 
     def clause(self, id: int) -> Clause:
         return self.clauses[id - 1]

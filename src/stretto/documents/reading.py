@@ -96,6 +96,7 @@ def _document(source: Source, format: Format, name: str) -> Document:
         pages=source.pages,
         unread=source.unread,
         tracked_changes=source.tracked_changes,
+        caveats=source.caveats,
     )
 
 

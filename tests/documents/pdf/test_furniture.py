@@ -1,6 +1,8 @@
 import pytest
 
-from tests.support.pdfs import FEES, LAW, TERM, lines, prose, text, texts_of, wrapped
+from stretto.documents.outline import Caveat
+from stretto.documents.pdf import read_pdf
+from tests.support.pdfs import FEES, LAW, TERM, lines, pdf, prose, text, texts_of, wrapped
 
 CLAUSES = [FEES, TERM, LAW]
 
@@ -75,3 +77,11 @@ def test_an_amount_that_ends_a_page_stays():
 def test_a_title_on_every_page_stays_once():
     title = text("Supply Agreement", y=60, size=20)
     assert texts_of(title + prose(FEES), title + prose(TERM)) == ["Supply Agreement", FEES, TERM]
+
+
+def test_removed_words_are_a_caveat_once_and_page_numbers_are_none():
+    footer = "Our standard terms apply"
+    pages = [
+        text(footer, 200, 40) + text(f"- {n + 1} -", 200, 750) + prose(CLAUSES[n]) for n in range(3)
+    ]
+    assert read_pdf(pdf(*pages), "a.pdf").caveats == (Caveat("margin", footer),)

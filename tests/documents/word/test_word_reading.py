@@ -1,7 +1,7 @@
 import pytest
 
 from stretto import UsageError
-from stretto.documents.outline import Block, Unread
+from stretto.documents.outline import Block, Caveat, Unread
 from stretto.documents.word import read_word
 from tests.support.word_files import (
     MAIN_TYPE,
@@ -155,6 +155,23 @@ def test_hidden_text_and_a_generated_table_of_contents_are_left_out():
         paragraph("It shall ", hidden, run("pay.", '<w:vanish w:val="0"/>')),
         styles=styles,
     ) == ["It shall pay."]
+
+
+def test_hidden_struck_and_marginal_words_are_caveats():
+    hidden = run("n", "<w:vanish/>") + run("ot ", "<w:vanish/>")
+    source = read(
+        paragraph("It shall ", hidden, run("ever ", "<w:strike/>"), "pay."),
+        header=paragraph("Page 1 of 2"),
+        footer=paragraph("Our terms apply.", text_box(paragraph("Draft"))),
+        comments=f"<w:comment>{paragraph('Agreed by phone.')}</w:comment>",
+    )
+    assert source.caveats == (
+        Caveat("hidden", "not"),
+        Caveat("struck", "ever"),
+        Caveat("margin", "Our terms apply."),
+        Caveat("margin", "Draft"),
+        Caveat("comment", "Agreed by phone."),
+    )
 
 
 def test_embedded_files_equations_and_page_sized_pictures_are_unread_but_a_logo_is_not():

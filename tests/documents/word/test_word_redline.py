@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from stretto.documents.clauses import clauses_of
 from stretto.documents.outline import Clause, Document, Edit
+from stretto.documents.reading import document_from_bytes
 from stretto.documents.word import read_word, redline
 from tests.support.word_files import (
     W,
@@ -280,3 +281,10 @@ def test_accepting_gives_the_amended_text_and_rejecting_the_original(stretches, 
     result = marked(body, edit(text[:cut], head), edit(text[cut:], tail, comment="Second"))
     assert texts(result) == [head + tail]
     assert set(comments(result)) == {"Why", "Second"}
+
+
+def test_words_added_after_struck_ones_are_not_struck():
+    original = word_file(paragraph("It pays. ", run("Or not.", "<w:strike/>")))
+    edit = Edit(clause=1, old="", new="On time.", comment="")
+    marked = redline(document_from_bytes(original, "a.docx"), [edit], original)
+    assert [each.text for each in document_from_bytes(marked, "a.docx").caveats] == ["Or not."]

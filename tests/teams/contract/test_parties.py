@@ -10,6 +10,18 @@ IN_A_TABLE = "Supplier: Acme Ltd\n\nCustomer: Birch, Inc." + TERMS
 IN_CHINESE = (
     "甲方（委托方）：青禾零售有限公司\n\n乙方：远山科技有限公司\n\n第一条 甲方应付款。乙方应交付。"
 )
+MUTUAL = (
+    'Each party ("Disclosing Party") tells the other ("Receiving Party"). This MNDA will last. '
+    "The Receiving Party shall keep the Disclosing Party's secrets."
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"), [(IN_PROSE.replace("Inc.", "Ltd"), "Ltd"), (IN_CHINESE, "有限公司")]
+)
+def test_a_name_that_fits_both_sides_is_refused(text, name):
+    with pytest.raises(UsageError, match=r"could be (Supplier or Customer|甲方 or 乙方)"):
+        parties_of(document_from_text(text), name)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +35,11 @@ IN_CHINESE = (
         (IN_CHINESE, "远山科技", ("乙方", "甲方")),
         (IN_CHINESE, "青禾零售有限公司", ("甲方", "乙方")),
         (IN_CHINESE, "甲方", ("甲方", "乙方")),
+        (IN_CHINESE, "乙", ("乙方", "甲方")),
+        (TERMS.replace("The ", "Main "), "supplier", ("Main Supplier", "Customer")),
+        (IN_CHINESE, "委托方", ("甲方", "乙方")),
+        (MUTUAL, "Disclosing Party", ("Disclosing Party", "Receiving Party")),
+        (IN_PROSE.replace('the "Supplier"', '"Acme"'), "Acme", ("ACME", None)),
     ],
 )
 def test_a_party_is_known_by_its_name_or_its_role(text, name, parties):

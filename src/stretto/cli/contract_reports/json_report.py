@@ -23,6 +23,7 @@ def json_report(report: Report, result: Result[Report]) -> dict[str, object]:
         "undecided": report.undecided,
         "unread": report.document.unread,
         "tracked_changes": report.document.tracked_changes,
+        "caveats": report.document.caveats,
         "language": report.language,
         "disclaimer": DISCLAIMER(report.language),
     }

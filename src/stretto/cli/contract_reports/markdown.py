@@ -19,21 +19,16 @@ def _blocks(report: Report, problems: Sequence[str], run: str) -> Iterator[str]:
     yield f"# {overview.headline(report)}"
     yield _led_by(report.document.name, overview.summary(report), language)
     yield escaped_line(overview.basis(report))
-    for title, found in findings.sections(report):
+    for title, found in findings.all_sections(report):
         yield f"## {title}"
         for finding in found:
             yield from _finding(finding, language)
 
-    minor = (
-        (findings.place(f, language) or words.ABSENT(language), findings.gist(f, language))
-        for f in findings.minor(report)
-    )
     favouring = (
-        (findings.place(report.document.clause(advantage.clause), language), advantage.title)
-        for advantage in report.advantages
+        (findings.place(report.document.clause(a.clause), language), findings.favour(a, language))
+        for a in report.advantages
     )
     for heading, items in (
-        (words.MINOR, [_led_by(*item, language) for item in minor]),
         (words.ADVANTAGES, [_led_by(*item, language) for item in favouring]),
         (words.COVERAGE, [escaped_line(account.text) for account in accounts(report)]),
         (words.PROBLEMS, [escaped_line(problem) for problem in problems]),
@@ -47,7 +42,8 @@ def _blocks(report: Report, problems: Sequence[str], run: str) -> Iterator[str]:
 
 def _finding(finding: Finding, language: Language) -> Iterator[str]:
     title = words.with_aside(finding.title, words.severity(finding.severity, language), language)
-    yield "### " + escaped_line(words.labelled(findings.place(finding, language), title, language))
+    place = findings.place(finding, language) or words.ABSENT(language)
+    yield "### " + escaped_line(words.labelled(place, title, language))
     details = findings.details(finding, language)
     for stands_apart, run in groupby(details, lambda detail: detail.kind in ("point", "quote")):
         if stands_apart:

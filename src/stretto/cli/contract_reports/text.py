@@ -50,22 +50,17 @@ def _lines(report: Report, problems: Sequence[str], run: str, width: int) -> Ite
     yield from _hanging(Text(), overview.summary(report), width)
     yield from _hanging(Text(), overview.basis(report), width, "dim")
 
-    for title, found in findings.sections(report):
+    for title, found in findings.all_sections(report):
         yield _title(title)
         for position, finding in enumerate(found):
             if position:
                 yield Text()
             yield from _finding(finding, language, width)
-    if minor := findings.minor(report):
-        yield _title(words.MINOR(language))
-        for finding in minor:
-            place = findings.place(finding, language) or words.ABSENT(language)
-            yield from _item(place, findings.gist(finding, language), width, "blue")
     if report.advantages:
         yield _title(words.ADVANTAGES(language))
         for advantage in report.advantages:
             place = findings.place(report.document.clause(advantage.clause), language)
-            yield from _item(place, advantage.title, width, "green")
+            yield from _item(place, findings.favour(advantage, language), width)
 
     yield _title(words.COVERAGE(language))
     for account in accounts(report):
@@ -86,16 +81,16 @@ def _finding(finding: Finding, language: Language, width: int) -> Iterator[Text]
     severity = _label(
         words.severity(finding.severity, language), _SEVERITY_STYLES[finding.severity]
     )
-    heading = "  ".join(filter(None, [findings.place(finding, language), finding.title]))
+    heading = f"{findings.place(finding, language) or words.ABSENT(language)}  {finding.title}"
     yield from _hanging(severity, heading, width, "bold")
     for detail in findings.details(finding, language):
         style = _DETAIL_STYLES.get(detail.kind, "")
         yield from _hanging(_label(detail.label, "dim"), detail.text, width, style)
 
 
-def _item(place: str, text: str, width: int, style: str) -> Iterator[Text]:
+def _item(place: str, text: str, width: int) -> Iterator[Text]:
     first, *rest = _hanging(Text("  - "), f"{place}  {text}", width)
-    first.stylize(style, 4, 4 + len(place))
+    first.stylize("green", 4, 4 + len(place))
     yield from (first, *rest)
 
 

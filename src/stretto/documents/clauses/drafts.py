@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stretto.documents.clauses.headings import heading_of, is_title
+from stretto.documents.clauses.headings import has_verb, heading_of, is_title
 from stretto.documents.clauses.markers import Rank
 from stretto.documents.clauses.pieces import Piece
 from stretto.documents.lines import ends_sentence
@@ -46,12 +46,14 @@ def finished(draft: Draft) -> Clause:
 def _heading(draft: Draft, pieces: Sequence[Piece]) -> str:
     first = pieces[0]
     # Word's heading styles are also used to number whole paragraphs of terms.
-    is_marked = first.block.kind == "heading" and not ends_sentence(first.text)
+    is_term = ends_sentence(first.text) or has_verb(first.text)
+    is_over_text = draft.has_children or len(pieces) > 1
+    is_marked = first.block.kind == "heading" and is_over_text and not is_term
     if draft.is_title and (is_marked or is_title(first.text)):
         return first.text
     heading = heading_of(first.text, is_section=draft.rank not in (None, Rank.ITEM))
     if is_marked and len(first.text) <= 120:
         return first.text
     # With nothing under it, "No Refunds." is a term.
-    has_body = draft.has_children or len(pieces) > 1 or len(first.text) > len(heading) + 2
+    has_body = is_over_text or len(first.text) > len(heading) + 2
     return heading if has_body else ""

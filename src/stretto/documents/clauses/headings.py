@@ -25,8 +25,12 @@ _CAPITALS = re.compile(r"([A-Z][A-Z ,;&/'’-]{3,120}) (?=[A-Z][a-z])")
 _CHINESE_RUN_IN = re.compile(r"【[^】]{1,20}】|[\u3400-\u9fff、]{2,10}(?=[：:。]|\s\S{8})")
 
 
+def has_verb(text: str) -> bool:
+    return bool(_VERB.search(text))
+
+
 def is_title(text: str) -> bool:
-    if not 1 < len(text) <= 120 or _VERB.search(text) or text[-1] in ",;" or _TICK_BOX.match(text):
+    if not 1 < len(text) <= 120 or has_verb(text) or text[-1] in ",;" or _TICK_BOX.match(text):
         return False
     if HAN.search(text):
         return len(text) <= 24 and not re.search("[，。；：:]", text)

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from stretto.core import UsageError
-from stretto.documents.outline import Source, Unread
+from stretto.documents.outline import Caveat, Source, Unread, caveats_of
 from stretto.documents.pdf.characters import is_gibberish, is_unreadable
-from stretto.documents.pdf.furniture import without_furniture
+from stretto.documents.pdf.furniture import removed, without_furniture
 from stretto.documents.pdf.layout import Page
 from stretto.documents.pdf.pages import contents_of
 from stretto.documents.pdf.paragraphs import blocks_of
@@ -20,6 +20,7 @@ def read_pdf(data: bytes, name: str) -> Source:
     """Raises `UsageError` if the file is encrypted, damaged, too long or without readable text."""
     contents = contents_of(data, name)
     pages = without_furniture(contents.pages)
+    caveats = caveats_of(Caveat("margin", text) for text in removed(contents.pages, pages))
     causes = {part.page: part for part in pictured(pages, contents.artworks)}
     for index, page in enumerate(pages):
         pages[index] = _legible(page)
@@ -37,7 +38,7 @@ def read_pdf(data: bytes, name: str) -> Source:
         unread.append(Unread("embedded"))
     # What is stamped on the edge of a scan is no part of the contract.
     pages = [page.inside_margins() if page.number in scans else page for page in pages]
-    return Source(tuple(blocks_of(pages)), len(pages), tuple(unread))
+    return Source(tuple(blocks_of(pages)), len(pages), tuple(unread), caveats=caveats)
 
 
 def _legible(page: Page) -> Page:

@@ -60,6 +60,19 @@ def without_furniture(pages: Sequence[Page]) -> list[Page]:
     ]
 
 
+def removed(before: Sequence[Page], after: Sequence[Page]) -> list[str]:
+    """The words that `without_furniture` took, once for all pages. Small print may hold a term."""
+    texts: dict[str, str] = {}
+    for whole, left in zip(before, after, strict=True):
+        kept = {*(line.text for line in left.lines), *left.asides}
+        for text in (*(line.text for line in whole.lines), *whole.asides):
+            bare = text.replace(" ", "")
+            is_number = any(n.fullmatch(bare) for n in (_PAGE_NUMBER, _BARE_NUMBER, _ROMAN_NUMBER))
+            if text not in kept and not is_number:
+                texts.setdefault(_shape(text), text)
+    return list(texts.values())
+
+
 def _stays(line: Line, furniture: set[Line]) -> bool:
     # A filing that was paginated twice has its first page numbers in the middle of its pages.
     return line not in furniture and not _PAGE_NUMBER.fullmatch(line.text.replace(" ", ""))

@@ -45,11 +45,13 @@ class WordFile:
 
     def part(self, kind: str) -> Element | None:
         """The XML of the `styles`, `numbering`, `footnotes` and so on, if the file has them."""
-        for link in self.main.rels.values():
-            if link.reltype.endswith(f"/{kind}") and not link.is_external:
-                part = link.target_part
-                return part.element if isinstance(part, XmlPart) else None
-        return None
+        return next(iter(self.parts(kind)), None)
+
+    def parts(self, kind: str) -> list[Element]:
+        """A file may have many a `header` and `footer`."""
+        links = (link for link in self.main.rels.values() if link.reltype.endswith(f"/{kind}"))
+        targets = (link.target_part for link in links if not link.is_external)
+        return [part.element for part in targets if isinstance(part, XmlPart)]
 
     def save(self) -> bytes:
         saved = io.BytesIO()

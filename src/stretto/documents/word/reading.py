@@ -1,7 +1,7 @@
 """A Word file as blocks, in reading order.
 
-Hidden text is left out, as it is from the page that is signed. So are headers, footers and
-a generated table of contents, which repeat what the body says.
+Hidden text, comments, headers and footers are no part of a clause, and are given as caveats.
+A generated table of contents is left out, since it repeats what the body says.
 """
 
 import re
@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from stretto.documents.outline import Source, Unread
+from stretto.documents.outline import Source, Unread, caveats_of
+from stretto.documents.word.caveats import caveats_in
 from stretto.documents.word.drawings import unread_in
 from stretto.documents.word.markup import Element, W, find, has, integer, name_of, value
 from stretto.documents.word.numbering import Numbering
@@ -32,9 +33,13 @@ def read_word(data: bytes, name: str) -> Source:
     file = open_word(data, name)
     reader = Reader(file)
     blocks = tuple(passage.block for passage in reader.passages())
-    stories = (file.body, file.part("footnotes"), file.part("endnotes"))
-    changes = sum(_count_changes(story) for story in stories if story is not None)
-    return Source(blocks, unread=tuple(reader.unread), tracked_changes=changes)
+    stories = [file.body, *file.parts("footnotes"), *file.parts("endnotes")]
+    return Source(
+        blocks,
+        unread=tuple(reader.unread),
+        tracked_changes=sum(map(_count_changes, stories)),
+        caveats=caveats_of(caveats_in(file, stories)),
+    )
 
 
 class Reader:

@@ -13,6 +13,7 @@ from stretto.documents.word.runs import CHARACTERS
 
 AUTHOR = "Stretto"
 ONCE_DELETED = {W + "t": W + "delText", W + "instrText": W + "delInstrText"}
+STRIKES = ("strike", "dstrike")
 LINKS = ("hyperlink", "fldSimple", "smartTag")
 
 
@@ -58,10 +59,11 @@ def track(passage: Passage, change: Change) -> None:
 
 
 def inserted_run(text: str, model: Element | None) -> Element:
-    """A run that looks like the one that holds `model`."""
+    """A run that looks like the one that holds `model`, but is never struck out."""
     run = make("r")
     if (formatting := _formatting(model)) is not None:
-        run.append(make("rPr", *(deepcopy(e) for e in formatting if not e.get(W + "author"))))
+        kept = (e for e in formatting if not e.get(W + "author") and name_of(e) not in STRIKES)
+        run.append(make("rPr", *map(deepcopy, kept)))
     for part in filter(None, re.split(r"([\n\t])", text)):
         run.append(make("br") if part == "\n" else make("tab") if part == "\t" else text_node(part))
     return run

@@ -2,7 +2,7 @@
 
 import re
 
-from stretto.documents.word.markup import Element, W, find, has, integer, switch, value
+from stretto.documents.word.markup import Element, W, find, integer, name_of, switch, value
 
 MAX_ANCESTRY = 32
 
@@ -12,7 +12,7 @@ class Styles:
         styles = [] if root is None else root.findall(W + "style")
         self._by_id = {style.get(W + "styleId"): style for style in styles}
         self._ancestries: dict[str | None, list[Element]] = {}
-        self._any_hidden = any(has(style, "rPr/vanish") for style in styles)
+        self._effects = {name_of(e) for style in styles for e in style.iterfind(f"{W}rPr/*")}
 
     def ancestry(self, style_id: str | None) -> list[Element]:
         """A style, then the one that it is based on, and so on."""
@@ -44,9 +44,15 @@ class Styles:
 
     def is_hidden(self, run: Element | None, paragraph: Element) -> bool:
         """`run` may be the paragraph's `pPr`, which holds the formatting of its mark."""
+        return self._is_on("vanish", run, paragraph)
+
+    def is_struck(self, run: Element, paragraph: Element) -> bool:
+        return self._is_on("strike", run, paragraph) or self._is_on("dstrike", run, paragraph)
+
+    def _is_on(self, effect: str, run: Element | None, paragraph: Element) -> bool:
         layers = [run]
-        if self._any_hidden:
+        if effect in self._effects:
             layers += self.ancestry(value(find(run, "rPr"), "rStyle"))
             layers += self.layers(paragraph)[1:]
-        settings = (switch(layer, "rPr/vanish") for layer in layers)
-        return next((hidden for hidden in settings if hidden is not None), False)
+        settings = (switch(layer, f"rPr/{effect}") for layer in layers)
+        return next((is_on for is_on in settings if is_on is not None), False)

@@ -41,6 +41,7 @@ def assembled(case: CaseFile, outcomes: Iterable[Outcome], abridged: Collection[
     clauses = case.document.clauses
     report = replace(
         _empty(case.matter),
+        role=case.parties.you if case.parties else None,
         findings=tuple(findings),
         advantages=tuple(advantage for outcome in in_order for advantage in outcome.advantages),
         coverage=tuple(_coverage(case, c, by_clause.get(c.id), c.id in abridged) for c in clauses),

@@ -98,6 +98,8 @@ class Report:
     language: Language
     playbook: str
     party: str | None
+    role: str | None = None
+    """What the clauses were taken to call the party."""
     template: str | None
     """The name of the file that it was compared with."""
     verdict: Verdict

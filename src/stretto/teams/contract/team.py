@@ -17,6 +17,8 @@ from stretto.teams.contract.opinions import Comparison, Match, Risk
 from stretto.teams.contract.passages import Excerpt, Passage, planned, sheet_size, size
 from stretto.teams.contract.report import Finding, Report
 from stretto.teams.contract.settlement import Opinions, Settlement
+from stretto.teams.contract.views.coverage import reading_accounts
+from stretto.teams.contract.views.words import labelled
 from stretto.teams.prompt_files import declare_prompts
 
 Opinion = TypeVar("Opinion", Risk, Match, Comparison)
@@ -108,9 +110,10 @@ async def contract(matter: Matter) -> Report:
     await declare_prompts(prompts.__name__)
     case, profile = CaseFile(matter), model_profile()
     plan, team = planned(case, profile), _Team(case, profile)
-    for part in matter.document.unread:
-        where = f"page {part.page}" if part.page else "a part"
-        context().degrade(f"{where} of {matter.document.name} was not read: it is {part.cause}")
+    for file in filter(None, (matter.document, matter.template)):
+        for account in reading_accounts(file, matter.language):
+            if account.is_gap:
+                context().degrade(labelled(file.name, account.text, matter.language))
     read = await each(team, limit=profile.concurrency)(plan.passages)
     outcomes = {outcome.clause: outcome for passage in read for outcome in passage}
     for clause in matter.document.clauses:

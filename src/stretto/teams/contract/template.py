@@ -12,8 +12,15 @@ ALIKE = 0.3
 # A word in more clauses than this says little, and would make the pairing quadratic.
 _COMMON = 40
 _FEWEST_WORDS = 6
-_NEGATIONS = frozenset("not no never neither nor without 不 无 未 非".split())
-_WORD = re.compile(r"[a-z]+|\d+|[^\W_]")
+_SIGNS = "$€£¥￥%％‰<>≤≥☐□☒☑■✓✗"
+_WORD = re.compile(rf"[a-z]+(?:['’]t\b)?|\d+(?:\.\d+)*|[^\W_]|[{_SIGNS}]")
+_DECIDING = re.compile(
+    rf"[\d.]+|[{_SIGNS}]|no|not|none|never|neither|nor|without|cannot|[a-z]+['’]t|[不无未非]"
+    r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|half|twice|double"
+    r"|(?:twen|thir|fou?r|fif|six|seven|eigh|nine)(?:teen|ty)|hundred|thousand|[mb]illion"
+    r"|(?:hour|day|week|month|year)s?|usd|eur|gbp|cny|rmb"
+    r"|[零一二两三四五六七八九十百千万亿半壹贰叁肆伍陆柒捌玖拾佰仟日天周月年]"
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class Pairing:
 
 
 def words(text: str) -> list[str]:
-    """Case, spacing and punctuation are left out. A Chinese character counts as a word."""
+    """Case, spacing and punctuation are left out. A sign or a Chinese character is a word."""
     return _WORD.findall(text.casefold())
 
 
@@ -38,7 +45,7 @@ def changes_a_figure_or_negation(before: str, after: str) -> bool:
     """Such a change always matters, whatever a model makes of it."""
 
     def deciding(text: str) -> list[str]:
-        return sorted(word for word in words(text) if word.isdigit() or word in _NEGATIONS)
+        return list(filter(_DECIDING.fullmatch, words(text)))
 
     return deciding(before) != deciding(after)
 

@@ -12,6 +12,8 @@ from stretto.teams.contract.views.words import CLAUSES, counted, listed
 
 MAX_RANGES_SHOWN = 12
 MAX_REASONS_SHOWN = 5
+MAX_CAVEATS_SHOWN = 5
+LONGEST_CAVEAT = 160
 
 _REVIEWED = Text("The model read {clauses}.", "模型审阅了 {clauses}。")
 _ABRIDGED = Text(
@@ -45,6 +47,18 @@ _CAUSES = {
 _TRACKED = Text(
     "The file has {n} tracked change{s}, read as accepted.", "文件含 {n} 处修订，均按已接受读取。"
 )
+_CAVEATS = {
+    "hidden": Text("Hidden text was not reviewed: {quotes}", "隐藏文字未予审查：{quotes}"),
+    "struck": Text(
+        "Struck-out text was read as if it stood: {quotes}",
+        "带删除线的文字按有效内容读取：{quotes}",
+    ),
+    "margin": Text(
+        "Headers and footers were not reviewed: {quotes}", "页眉和页脚未予审查：{quotes}"
+    ),
+    "comment": Text("Comments were not reviewed: {quotes}", "批注未予审查：{quotes}"),
+    "picture": Text("Linked pictures were not read: {quotes}", "链接的图片未读取：{quotes}"),
+}
 _AND_MORE = Text("{shown} and {n:,} more", "{shown}，另有 {n:,} 个")
 
 
@@ -85,6 +99,17 @@ def reading_accounts(document: Document, language: Language) -> Iterator[Account
             yield Account(line, is_gap=True)
     if document.tracked_changes:
         yield Account(counted(document.tracked_changes, _TRACKED, language))
+    for kind, sentence in _CAVEATS.items():
+        if texts := [caveat.text for caveat in document.caveats if caveat.kind == kind]:
+            yield Account(sentence.fill(language, quotes=_quotes(texts, language)))
+
+
+def _quotes(texts: Sequence[str], language: Language) -> str:
+    """The longest, which are the likeliest to be terms."""
+    longest = sorted(texts, key=len, reverse=True)[:MAX_CAVEATS_SHOWN]
+    cut = (text[:LONGEST_CAVEAT] + "…" * (len(text) > LONGEST_CAVEAT) for text in longest)
+    shown, left = listed((f"“{text}”" for text in cut), language), len(texts) - len(longest)
+    return _AND_MORE.fill(language, shown=shown, n=left) if left else shown
 
 
 def _shortfalls(report: Report) -> dict[tuple[str, str], list[list[str]]]:

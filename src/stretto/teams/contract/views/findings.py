@@ -5,11 +5,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stretto.documents.outline import Clause, Language
-from stretto.teams.contract.report import Amendment, Finding, Point, Report, Side, Specialist
+from stretto.teams.contract.report import (
+    Advantage,
+    Amendment,
+    Finding,
+    Point,
+    Report,
+    Side,
+    Specialist,
+)
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.views.words import (
     COMMA,
     FINDINGS,
+    MINOR,
     MISSING,
     labelled,
     with_aside,
@@ -64,7 +73,7 @@ class Detail:
 
 
 def sections(report: Report) -> list[tuple[str, list[Finding]]]:
-    """The findings that are told in full, under their titles. The rest are `minor`."""
+    """The findings that call for a change, under their titles. The rest are `minor`."""
     grave = [finding for finding in report.findings if finding.severity != "low"]
     titled = [
         (FINDINGS, [finding for finding in grave if finding.clause is not None]),
@@ -77,17 +86,21 @@ def minor(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if finding.severity == "low"]
 
 
+def all_sections(report: Report) -> list[tuple[str, list[Finding]]]:
+    low = minor(report)
+    return sections(report) + ([(MINOR(report.language), low)] if low else [])
+
+
+def favour(advantage: Advantage, language: Language) -> str:
+    """With its quote, since a term that is put on the wrong side is a risk unseen."""
+    return labelled(advantage.title, f"“{advantage.quote}”", language)
+
+
 def place(clause: Clause | Finding, language: Language) -> str:
     number = clause.citation if isinstance(clause, Clause) else clause.number
     if number[:1].isdigit():
         number = _CLAUSE.fill(language, number=number)
     return _ON_PAGE.fill(language, number=number, page=clause.page) if clause.page else number
-
-
-def gist(finding: Finding, language: Language) -> str:
-    """A minor finding, in one line."""
-    reasons = (labelled(point.title, point.message, language) for point in finding.points)
-    return " ".join([*reasons, *filter(None, [finding.unfinished])])
 
 
 def details(finding: Finding, language: Language) -> Iterator[Detail]:

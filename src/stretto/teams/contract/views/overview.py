@@ -62,9 +62,11 @@ def summary(report: Report) -> str:
 
 
 def basis(report: Report) -> str:
-    language = report.language
+    language, party = report.language, report.party
+    if party and report.role and party.casefold() != report.role.casefold():
+        party = with_aside(party, report.role, language)
     sentences = [
-        (_FOR_PARTY if report.party else _FOR_NO_PARTY).fill(language, party=report.party),
+        (_FOR_PARTY if party else _FOR_NO_PARTY).fill(language, party=party),
         _PLAYBOOK.fill(language, name=report.playbook),
     ]
     if report.template:
