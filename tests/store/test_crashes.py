@@ -27,9 +27,7 @@ class Subject:
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def finish(self):
-        output, errors = self.start().communicate()
-        assert not errors
-        return output.splitlines()[-1]
+        return crash_target.main(self.id, self.log)
 
     def stop(self, after_calls, delay, how):
         with self.start() as process:

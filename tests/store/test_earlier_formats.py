@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+import stretto
+from stretto import Agent, dag
+from stretto.testing import ScriptedModel, fail
 from tests.support.reviewer import ServedReviewer, command
 
 
@@ -22,3 +25,13 @@ def test_a_review_of_format_3_resumes_and_repeats_no_reading(resume, server, run
     assert (report["status"], report["verdict"]) == ("ok", "REQUEST_CHANGES")
     assert [finding["evidence"] for finding in report["findings"]] == ["analyser", "verified"]
     assert set(reviewer.calls) - ({"fixer", "writer"} if asked else set()) == asked
+
+
+def test_a_graph_that_journaled_no_needs_resumes_and_repeats_no_answer(monkeypatch):
+    flow = dag({name: Agent(name, "Write.") for name in "ab"}, {"b": "a"})
+    with ScriptedModel({"a": ["first"], "b": [fail(), "second"]}) as model:
+        with monkeypatch.context() as as_in_format_4:
+            as_in_format_4.setattr("stretto.patterns.graph.annotate", lambda *_: None)
+            assert stretto.run(flow, "x", model=model, id="r").status == "failed"
+        result = stretto.run(flow, "x", model=model, id="r")
+    assert (result.output, result.problems) == ({"a": "first", "b": "second"}, [])

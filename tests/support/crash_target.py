@@ -50,7 +50,7 @@ def main(run_id, log, max_file_bytes=None):
 
     model = ScriptedModel(dict.fromkeys(["draft", "polish", "doomed"], answer))
     result = stretto.run(flow, ITEMS, id=run_id, model=model)
-    print(json.dumps([result.status, result.output, sorted(map(str, result.problems))]))
+    return result.status, result.output, sorted(map(str, result.problems))
 
 
 if __name__ == "__main__":
