@@ -13,6 +13,7 @@ import time
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx2
 
@@ -70,7 +71,7 @@ class Client:
         return response.json()["run"]
 
     def read(self, run):
-        return self.get(f"/api/v1/runs/{run}").raise_for_status().json()
+        return self.get(f"/api/v1/runs/{quote(run, safe='')}").raise_for_status().json()
 
     def until(self, run, *statuses):
         """The run, once it has one of these statuses."""
@@ -83,7 +84,7 @@ class Site(Client):
         offers = [team if isinstance(team, Offer) else offer_of(team, model) for team in teams]
         self.service = Service(offers, store, **limits)
         self._socket, self._webhook = listen(0), webhook and Webhook(webhook)
-        super().__init__(address_of(self._socket), "the-token-of-the-tests")
+        super().__init__(address_of(self._socket), "the+token/of+the+tests=")
 
     def __enter__(self):
         self._listener, ready = Listener(self.service, self.token), Future()

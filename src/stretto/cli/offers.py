@@ -50,7 +50,7 @@ class Terms:
             review = (project_for(self.config) if self.config else Project()).review
             model = self.model.build()
             note = self._note(target, model, review.model_dump(exclude_defaults=True))
-            return review_offer(review.team(), note, model, self.budget.build)
+            return review_offer(review.team(), review, note, model, self.budget.build)
         if target == CONTRACT:
             from stretto.server.contract import contract_offer
             from stretto.teams.contract import load_playbook

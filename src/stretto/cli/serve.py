@@ -40,7 +40,7 @@ class WebOptions:
     port: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**16))] = PORT
     """The port on 127.0.0.1; 0 is any free one."""
     webhook: str | None = None
-    """Post each new question to this address. Also STRETTO_WEBHOOK."""
+    """Post each question to this address. Also STRETTO_WEBHOOK."""
     max_runs: Annotated[int, Parameter(validator=validators.Number(gte=1))] = MAX_RUNS
     """The most runs to work on at once."""
     max_queued: Annotated[int, Parameter(validator=validators.Number(gte=0))] = MAX_QUEUED

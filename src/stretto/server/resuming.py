@@ -1,7 +1,6 @@
 """Which stored runs a server may go on with, and going on with its own unasked."""
 
 import asyncio
-import logging
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from stretto.core import Schema, Status, StoreError, StrettoError, UsageError, explain
+from stretto.core import Schema, Status, StoreError, UsageError, explain
 from stretto.server.note import Note
 from stretto.server.offer import Offer
 from stretto.server.refusals import Conflict
@@ -23,8 +22,6 @@ from stretto.store.store import Store
 LOOK_AGAIN_SECONDS = 0.5
 STOPPED_MIDWAY = (Status.WAITING, Status.INTERRUPTED)
 
-log = logging.getLogger("stretto")
-
 
 class Resumer:
     def __init__(self, offers: Iterable[Offer], store: Store, runner: Runner) -> None:
@@ -36,9 +33,10 @@ class Resumer:
         if record.shadow_of:
             return f"It is a shadow of {record.shadow_of}, and is not resumed."
         if not (note := Note.read(record.launch)):
+            argument = "reuse" if record.status is Status.OK else "the same input and id"
             return (
                 "A program started it, so only that program has its code. Run that again, with "
-                f"the same input and id={record.id!r}."
+                f"{argument}={record.id!r}."
             )
         offer = self._offers.get(note.origin)
         reason = note.difference(offer.note) if offer else "its team was not named at start-up"
@@ -60,7 +58,8 @@ class Resumer:
                 await self._store.run(reuse)
         except UsageError:  # Pruned since. Its answers are paid for again.
             reuse = None
-        return Job(record.id, offer, await self.input(record.id, offer), note.marked(reuse=reuse))
+        value = await self.input(record.id, offer)
+        return Job(record.id, offer, value, note.marked(reuse=reuse), "resume")
 
     async def input(self, run_id: str, offer: Offer) -> Any:
         stored = await self._store.input(run_id)
@@ -75,12 +74,11 @@ class Resumer:
         if record.status not in STOPPED_MIDWAY or record.id in self._runner.tasks:
             return
         try:
-            await self._runner.submit(replace(await self.job(record), is_asked_for=False))
+            await self._runner.submit(replace(await self.job(record), cause="unasked"))
         except RunningAlready:
             pass
-        except StrettoError as error:
-            self._runner.broken.add(record.id)
-            log.error("Run %s cannot go on: %s", record.id, error)
+        except Exception as error:  # noqa: BLE001 - a team's validator must stop no other run
+            self._runner.give_up(record.id, error)
 
     async def go_on_with_own(self) -> None:
         """Those that were interrupted, have been answered, or wait on a question past its time."""

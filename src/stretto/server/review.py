@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from stretto.core import Budget, Schema, Step, UsageError
+from stretto.models.model import choose_model
 from stretto.models.protocol import ModelSource
 from stretto.server.note import Note
 from stretto.server.offer import Offer
@@ -33,11 +34,17 @@ class Submission(BaseModel, frozen=True, extra="forbid"):
 
 def review_offer(
     flow: Step[team.Change, team.Report],
+    settings: team.Settings,
     note: Note,
     model: ModelSource,
     budget: Callable[[int], Budget],
 ) -> Offer:
     """`budget` is given the number of calls that a change needs."""
+
+    def calls_needed(change: team.Change) -> int:
+        profile = settings.weakest(lambda name: (choose_model(name) if name else model).profile)
+        return team.calls_needed(change, profile)
+
     return Offer(
         name=REVIEW,
         note=note,
@@ -46,7 +53,7 @@ def review_offer(
         takes=Schema(Submission),
         prepare=_change,
         model=model,
-        budget=lambda change: budget(team.calls_needed(change, model.profile)),
+        budget=lambda change: budget(calls_needed(change)),
     )
 
 

@@ -6,9 +6,9 @@ import logging
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from stretto.core import Result, Status, Step, StrettoError
+from stretto.core import Result, RunRefused, Status, Step, StrettoError
 from stretto.core.run import Sitting
 from stretto.core.scope import cancel_and_wait
 from stretto.models.protocol import ModelSource
@@ -28,8 +28,8 @@ class Job:
     offer: Offer
     value: Any
     note: Note
-    is_asked_for: bool = True
-    """Else the server is going on with a run that it has accepted, so the queue always has room."""
+    cause: Literal["start", "resume", "unasked"] = "start"
+    """Unasked, the server goes on with a run that it has accepted, so the queue always has room."""
 
 
 class Runner:
@@ -57,23 +57,31 @@ class Runner:
         """Returns once the run is in the store, from where a restarted server would take it up."""
         if job.run_id in self.tasks:
             raise RunningAlready(f"Run {job.run_id} is running already. Wait for it, or cancel it.")
-        if job.is_asked_for and len(self.tasks) >= self._room:
+        if job.cause != "unasked" and len(self.tasks) >= self._room:
             raise Busy(f"The server has {self._room} runs under way or queued. Try again shortly.")
-        self.broken.discard(job.run_id)
         accepted: asyncio.Future[None] = asyncio.Future()
         # An empty context, so that the run keeps nothing of the request that started it.
         task = asyncio.create_task(self._follow(job, accepted), context=contextvars.Context())
         self.tasks[job.run_id] = task
         await asyncio.shield(accepted)
 
+    def give_up(self, run_id: str, error: Exception) -> None:
+        self.broken.add(run_id)
+        unforeseen = None if isinstance(error, StrettoError) else error
+        log.error("Run %s cannot go on: %s", run_id, error, exc_info=unforeseen)
+
     async def _follow(self, job: Job, accepted: asyncio.Future[None]) -> None:
         def accept() -> None:
             if not accepted.done():
+                self.broken.discard(job.run_id)
                 accepted.set_result(None)
 
         async def drive(flow: Step[Any, Any], value: Any, sitting: Sitting) -> Result[Any]:
-            end = sitting.history.end
-            if end and end.status is not Status.WAITING and not job.is_asked_for:
+            # A run that is answered while it parks comes here again.
+            end, cause = sitting.history.end, "unasked" if accepted.done() else job.cause
+            if end and cause == "start":
+                raise RunRefused(f"Run {job.run_id} exists already.")
+            if end and cause == "unasked" and end.status is not Status.WAITING:
                 # It was cancelled, or finished elsewhere, since the server saw it unfinished.
                 return Result(job.run_id, end.status, list(end.problems), sitting.history.usage)
             return await self.queue.drive(accept, flow, value, sitting)
@@ -85,11 +93,9 @@ class Runner:
                 *(offer.flow, job.value, job.run_id, budget, note.reuse, note.model_dump_json()),
                 driver=drive,
             )
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - it goes to the caller, or to the log
             if accepted.done():
-                self.broken.add(job.run_id)
-                unforeseen = not isinstance(error, StrettoError)
-                log.error("Run %s has stopped: %s", job.run_id, error, exc_info=unforeseen)
+                self.give_up(job.run_id, error)
             else:
                 accepted.set_exception(error)
         else:

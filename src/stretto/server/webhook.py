@@ -3,9 +3,9 @@
 import asyncio
 import ipaddress
 import logging
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
@@ -15,6 +15,7 @@ from stretto.core.scope import cancel_and_wait
 from stretto.core.values import digest
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
+from stretto.server.announced import Announced
 from stretto.server.service import Service
 from stretto.store.overview import OpenQuestion
 
@@ -23,6 +24,8 @@ PAUSES_SECONDS = (1.0, 5.0, 25.0)
 """Before each further try."""
 MAX_AT_ONCE = 4
 MAX_OPEN_QUESTIONS = 10_000
+MAX_MISSED = 20
+"""Of those asked before start-up, so that an old store does not flood a channel."""
 MAX_EXCERPT = 500
 _WORTH_RETRYING = (408, 429)
 # Chat tools read these as mentions, links and markup, and a model may have written the question.
@@ -37,7 +40,6 @@ class Webhook:
     def __init__(self, url: str) -> None:
         self._url = _checked(url)
         self._turn = asyncio.Semaphore(MAX_AT_ONCE)
-        self._since = time.time()
         try:
             self._client = httpx2.AsyncClient(
                 timeout=None, follow_redirects=False, trust_env=not _is_loopback(self._url.host)
@@ -51,7 +53,9 @@ class Webhook:
     @asynccontextmanager
     async def announcing(self, service: Service, dashboard: str) -> AsyncIterator[None]:
         """`dashboard` is the address that announcements link to."""
-        watching = asyncio.create_task(self._watch(service, dashboard))
+        announced = Announced(Path(f"{service.store.place}-announced-{digest(str(self._url))[:8]}"))
+        seen = _left_out(await _open_questions(service), announced)
+        watching = asyncio.create_task(self._watch(service, dashboard, announced, seen))
         logging.getLogger("httpx2").addFilter(self._keeps_the_secret)
         try:
             yield
@@ -63,20 +67,21 @@ class Webhook:
         """The client logs the address of each request."""
         return (self._url.netloc + self._url.raw_path).decode() not in record.getMessage()
 
-    async def _watch(self, service: Service, dashboard: str) -> None:
-        store, announced = service.store, set[str]()
+    async def _watch(
+        self, service: Service, dashboard: str, announced: Announced, seen: set[str]
+    ) -> None:
         async with self._client, asyncio.TaskGroup() as posts:
             with service.watch() as changed:
                 while True:
                     changed.clear()
                     with suppress(StoreError):
-                        for asked in await store.call(store.overview.inbox, MAX_OPEN_QUESTIONS):
-                            if asked.asked >= self._since and _id(asked) not in announced:
-                                announced.add(_id(asked))
-                                posts.create_task(self._announce(asked, dashboard))
+                        for asked in await _open_questions(service):
+                            if _id(asked) not in seen:
+                                seen.add(_id(asked))
+                                posts.create_task(self._announce(asked, dashboard, announced))
                     await changed.wait()
 
-    async def _announce(self, asked: OpenQuestion, dashboard: str) -> None:
+    async def _announce(self, asked: OpenQuestion, dashboard: str, announced: Announced) -> None:
         for pause in (0, *PAUSES_SECONDS):
             await asyncio.sleep(pause)
             try:
@@ -85,6 +90,7 @@ class Webhook:
                 fault = type(error).__name__  # Its message may quote the address.
                 continue
             if httpx2.codes.is_success(status):
+                announced.add(_id(asked))
                 return
             fault = f"status {status}"
             if status < 500 and status not in _WORTH_RETRYING:
@@ -99,6 +105,21 @@ class Webhook:
         post = self._client.stream("POST", self._url, json=payload)
         async with self._turn, asyncio.timeout(TIMEOUT_SECONDS), post as response:
             return response.status_code
+
+
+async def _open_questions(service: Service) -> list[OpenQuestion]:
+    return await service.store.call(service.store.overview.inbox, MAX_OPEN_QUESTIONS)
+
+
+def _left_out(still_open: list[OpenQuestion], announced: Announced) -> set[str]:
+    """At start-up, the ids of the questions not to announce."""
+    taken, ids = announced.read(), [_id(asked) for asked in still_open]
+    missed = [id for id in ids if id not in taken]
+    if older := missed[:-MAX_MISSED]:
+        log.warning("The webhook leaves out %d older questions. See the inbox.", len(older))
+    left_out = taken.intersection(ids).union(older)
+    announced.keep_only(left_out)
+    return left_out
 
 
 def _payload(asked: OpenQuestion, dashboard: str) -> dict[str, object]:
@@ -117,7 +138,9 @@ def _payload(asked: OpenQuestion, dashboard: str) -> dict[str, object]:
 
 
 def _id(asked: OpenQuestion) -> str:
-    return digest(asked.run, asked.question.id, repr(asked.asked))
+    """A question that is asked again has another text or deadline, and so is announced again."""
+    question = asked.question
+    return digest(asked.run, question.id, question.text, f"{asked.asked} {question.deadline}")
 
 
 def _checked(url: str) -> httpx2.URL:

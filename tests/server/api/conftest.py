@@ -4,6 +4,15 @@ from pathlib import Path
 
 import pytest
 
+from stretto.cli.offers import Terms
+from stretto.cli.options import BudgetOptions, ModelOptions
+
+
+@pytest.fixture(autouse=True)
+def quick_to_notice(monkeypatch):
+    monkeypatch.setattr("stretto.store.signals.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("stretto.server.resuming.LOOK_AGAIN_SECONDS", 0.05)
+
 
 @pytest.fixture
 def flows_file(folder, monkeypatch):
@@ -14,7 +23,4 @@ def flows_file(folder, monkeypatch):
 @pytest.fixture
 def offered(flows_file):
     """Teams as `stretto serve` would offer them."""
-    from stretto.cli.offers import Terms
-    from stretto.cli.options import BudgetOptions, ModelOptions
-
     return lambda *teams: Terms(ModelOptions(), BudgetOptions(), None, None).offers(teams)

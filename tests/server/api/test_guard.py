@@ -34,8 +34,8 @@ def test_every_route_needs_the_token(site, stranger):
 
 
 def test_the_link_is_traded_for_a_cookie_that_only_our_own_pages_can_use(site, stranger):
-    reply = stranger.get(f"{site.url}//runs?status=ok&token={site.token}")
-    assert (reply.status_code, reply.headers["location"]) == (303, "/runs?status=ok")
+    reply = stranger.get(f"{site.url}//runs/a%2Fb?page=2&token={site.token}")
+    assert (reply.status_code, reply.headers["location"]) == (303, "/runs/a%2Fb?page=2")
     cookie = reply.headers["set-cookie"]
     assert "HttpOnly" in cookie and "SameSite=strict" in cookie and site.token not in cookie
 

@@ -2,13 +2,16 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
 import stretto as library
+from stretto.cli.offers import Terms
+from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.testing import ScriptedModel
 from tests.server.api.flows import echo, fetch, held, hurried, namer, release
 from tests.support.counsel import lawyer
 from tests.support.reviewer import script
-from tests.support.site import Site, eventually
+from tests.support.site import Site, eventually, offer_of
 
 RUNS = "/api/v1/runs"
 
@@ -73,6 +76,33 @@ def test_a_key_gives_one_run_however_often_and_wherever_it_is_sent(folder):
         assert len(site.get(RUNS).json()["runs"]) == 2
 
 
+def test_a_key_that_another_server_has_just_used_runs_nothing_again(folder):
+    def overtaken(_):
+        site.until(keyed(site, "k", "fetch", "page").json()["run"], "failed")
+        Path("page").touch()
+
+    slow = replace(offer_of(fetch, ScriptedModel({})), budget=overtaken)
+    with Site(fetch) as site, Site(slow) as other:
+        reply = keyed(other, "k", "fetch", "page")
+    assert (reply.status_code, reply.json()["status"]) == (200, "failed")
+
+
+def test_any_id_is_reached_and_none_is_taken_for_another(folder):
+    ids = ["a", "a/events", "a/cancel", "a/findings", "a%2Fevents", "a/../a", "/", "评审 ?#+%"]
+    segments = {run: quote(run, safe="") for run in ids} | {".": "-.", "..": "-.."}
+    for run in segments:
+        library.run(release, run, id=run)
+    with Site() as site:
+        for run, segment in segments.items():
+            address = f"{RUNS}/{segment}"
+            assert site.get(address).json()["questions"][0]["text"] == f"Deploy {run}?"
+            answered = site.post(f"{address}/questions/q1/answer", json={"value": True})
+            assert answered.json()["run"] == site.post(f"{address}/cancel").json()["run"] == run
+            assert f'"run": {json.dumps(run)}' in site.get(f"{address}/events").text
+            assert f"Run {run} is not a review" in site.get(f"{address}/findings").json()["detail"]
+        assert site.post(f"{RUNS}/a%2Fcancel").status_code == 405
+
+
 def test_runs_take_turns_and_a_full_queue_refuses(stretto, logged):
     with Site(held, release, max_runs=1, max_queued=2) as site:
         waiting = site.start("release", "v1")
@@ -116,7 +146,7 @@ def test_a_waiting_run_goes_on_when_answered_from_anywhere_or_out_of_time(strett
 
 def test_the_command_lines_run_goes_on_here_only_as_it_began(stretto, offered):
     obstacles = {
-        "a/dry": (["served.py:fetch", "--dry-run"], "it is a dry run"),
+        "dry": (["served.py:fetch", "--dry-run"], "it is a dry run"),
         "model": (["served.py:fetch", "--model", "ollama:other"], "another model"),
         "budget": (["served.py:fetch", "--max-calls", "3"], "a budget of its own"),
         "team": (["served.py:release"], "not named at start-up"),
@@ -125,13 +155,15 @@ def test_the_command_lines_run_goes_on_here_only_as_it_began(stretto, offered):
         stretto("run", words[0], "page", "--id", run, *words[1:])
     stretto("run", "./served.py:fetch", "page", "--id", "plain")
     library.run(fetch, "page", id="program")
+    library.run(echo, "page", id="done")
 
     with Site(*offered("served.py:fetch")) as site:
         for run, (_, reason) in obstacles.items():
             for action in ("resume", "rerun"):
                 status, detail = refusal(site.post(f"{RUNS}/{run}/{action}"))
                 assert status == 409 and reason in detail and f"stretto resume {run}" in detail
-        assert "A program started it" in refusal(site.post(f"{RUNS}/program/resume"))[1]
+        assert "and id='program'" in refusal(site.post(f"{RUNS}/program/resume"))[1]
+        assert "with reuse='done'" in refusal(site.post(f"{RUNS}/done/rerun"))[1]
         answered = site.post(f"{RUNS}/team/questions/q1/answer", json={"value": True})
         assert answered.json()["status"] == "waiting"
 
@@ -151,6 +183,9 @@ def test_a_run_whose_agent_has_changed_is_refused_once_and_can_be_run_again(fold
     with Site(team("Be brief."), model=model) as site:
         run = site.start("team", "x")
         eventually(Path("log").exists)
+    with Site(replace(offer_of(team("Be brief."), model), budget=lambda _: 1 / 0)) as site:
+        assert site.read(run)["status"] == "interrupted" and "ZeroDivisionError" in caplog.text
+    caplog.clear()
     with Site(team("Be bold."), model=model) as site:
         assert site.read(run)["status"] == "interrupted"
         status, detail = refusal(site.post(f"{RUNS}/{run}/resume"))
@@ -158,6 +193,18 @@ def test_a_run_whose_agent_has_changed_is_refused_once_and_can_be_run_again(fold
         Path("go").touch()
         site.until(site.post(f"{RUNS}/{run}/rerun").json()["run"], "ok")
     assert caplog.text.count(f"Run {run} cannot go on") == 1
+
+
+def test_a_reviews_budget_suits_the_weakest_of_its_models(folder):
+    def calls(model, config):
+        (offer,) = Terms(ModelOptions(model=model), BudgetOptions(), config, None).offers(
+            ["review"]
+        )
+        return offer.budget(offer.read({"text": "x = 1;\n" * 2000, "filename": "app.js"})).calls
+
+    Path("own.yaml").write_text("review: {agents: {security: {model: local}}}")
+    large = "openai:gpt-5-mini"
+    assert calls(large, Path("own.yaml")) == calls("local", None) > calls(large, None)
 
 
 def test_the_built_in_reviews_read_only_the_text_that_is_sent(offered):

@@ -1,12 +1,17 @@
+import asyncio
 import logging
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator
 
 import stretto
 from stretto.coordination.answers import read_json
 from stretto.server import webhook
+from stretto.store.store import locate
 from tests.server.api.flows import release
 from tests.support.site import Site, eventually
 
@@ -42,11 +47,10 @@ def receiver():
         server.shutdown()
 
 
-def test_each_new_question_of_any_process_is_announced_once(receiver, folder, monkeypatch, caplog):
+def test_each_question_of_any_process_is_announced_once(receiver, folder, monkeypatch, caplog):
     caplog.set_level(logging.DEBUG)
     monkeypatch.setattr(webhook, "PAUSES_SECONDS", (0, 0))
     receiver.statuses = {"taken": [200], "cut": [HANG_UP, 204], "down": [503] * 3, "moved": [307]}
-    stretto.run(release, "v0", id="earlier")
 
     with Site(webhook=f"http://127.0.0.1:{receiver.server_port}{SECRET}") as site:
         for run in receiver.statuses:
@@ -67,3 +71,36 @@ def test_each_new_question_of_any_process_is_announced_once(receiver, folder, mo
     assert taken["text"] == f"{line}\n{site.url}/runs/taken"
     assert all(raw.startswith(SECRET) and site.token not in raw for raw in receiver.raw)
     assert "status 307" in caplog.text and SECRET not in caplog.text
+
+
+@stretto.step
+async def count(_: str) -> str:
+    return await stretto.ask("How many?", Annotated[str, AfterValidator(lambda t: str(int(t)))])
+
+
+def test_a_restart_announces_what_was_missed_and_nothing_twice(receiver, folder, monkeypatch):
+    monkeypatch.setattr(webhook, "MAX_MISSED", 2)
+    address = f"http://127.0.0.1:{receiver.server_port}{SECRET}"
+    receiver.statuses = {"refused": [404, 200], "taken": [200, 200], "later": [200]}
+
+    def served_until(taken):
+        with Site(webhook=address):
+            (file,) = Path(locate(None)).parent.glob("*-announced-*")
+            eventually(lambda: len(file.read_text().split()) == taken and len(receiver.posts) > 1)
+        return sorted(receiver.posts.pop()["run"] for _ in receiver.posts[:])
+
+    async def answer_wrongly():
+        async with stretto.Runtime() as runtime:
+            await runtime.answer("taken", "q1", "some")
+            await runtime.run(count, "", id="taken")
+
+    for run in ("too old", "refused", "taken"):
+        stretto.run(count, "", id=run)
+    assert served_until(2) == ["refused", "taken"]
+    stretto.run(count, "", id="later")
+    assert served_until(4) == ["later", "refused"]
+
+    receiver.statuses["last"] = [200]
+    asyncio.run(answer_wrongly())
+    stretto.run(count, "", id="last")
+    assert served_until(5) == ["last", "taken"]

@@ -7,6 +7,7 @@ from starlette.types import ASGIApp
 
 from stretto.server.service import Service
 from stretto.server.web import api, dashboard, metrics
+from stretto.server.web.api.addresses import PREFIX, routed_as_sent
 from stretto.server.web.api.openapi import describe
 from stretto.server.web.api.streams import Streams
 from stretto.server.web.errors import explain_errors
@@ -18,7 +19,7 @@ def create_app(service: Service, token: str, streams: Streams | None = None) -> 
     app = FastAPI(
         title="Stretto",
         version=version("stretto"),
-        openapi_url=f"{api.PREFIX}/openapi.json",
+        openapi_url=f"{PREFIX}/openapi.json",
         # These pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
@@ -35,4 +36,4 @@ def create_app(service: Service, token: str, streams: Streams | None = None) -> 
     app.include_router(metrics.router)
     describe(app, service.offers.values())
     # Outside the app, so that the reply to an unforeseen error is guarded too.
-    return Guard(app, token)
+    return Guard(routed_as_sent(app), token)

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -56,7 +56,9 @@ class Guard:
         request, app = Request(scope, receive), self._app
         try:
             _require_own_site(request)
-            if request.method == "GET" and _is(request.query_params.get("token"), self._token):
+            # A token has no space, so one stands for a plus that was pasted into the address.
+            in_link = request.query_params.get("token", "").replace(" ", "+")
+            if request.method == "GET" and _is(in_link, self._token):
                 app = self._sign_in(request)
             else:
                 self._require_token(request)
@@ -73,7 +75,7 @@ class Guard:
             [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
         )
         # One slash, because two would name another site.
-        path = "/" + quote(request.scope["path"].lstrip("/"))
+        path = "/" + request.scope["raw_path"].decode().lstrip("/")
         response = RedirectResponse(f"{path}?{rest}" if rest else path, 303)
         response.set_cookie(_cookie_name(request), self._session, httponly=True, samesite="strict")
         return response

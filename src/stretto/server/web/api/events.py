@@ -66,7 +66,7 @@ async def follow_all_runs(service: Serving, request: Request, position: Position
 
 
 @router.get(
-    "/runs/{run:path}/events",
+    "/runs/{run}/events",
     responses=_STREAM
     | refusals(404, 429)
     | {204: {"description": "The run has ended, and has no later event."}},

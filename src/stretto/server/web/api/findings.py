@@ -44,7 +44,7 @@ class Findings(BaseModel, frozen=True):
     findings: list[Finding]
 
 
-@router.get("/runs/{run:path}/findings")
+@router.get("/runs/{run}/findings")
 async def list_findings(service: Serving, run: RunId) -> Findings:
     """In the report's order. The run's `output` has each in full."""
     found = await _findings(service, run)
@@ -52,7 +52,7 @@ async def list_findings(service: Serving, run: RunId) -> Findings:
     return Findings(findings=[_shown(each, given.get(each.id)) for each in found])
 
 
-@router.put("/runs/{run:path}/findings/{finding}")
+@router.put("/runs/{run}/findings/{finding}")
 async def give_feedback(
     service: Serving, run: RunId, finding: FindingId, new: NewFeedback
 ) -> Finding:

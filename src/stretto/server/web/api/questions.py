@@ -43,7 +43,7 @@ async def list_questions(
     return QuestionList(questions=questions, total=await store.call(store.overview.open_questions))
 
 
-@router.post("/runs/{run:path}/questions/{question}/answer", responses=refusals(404, 409))
+@router.post("/runs/{run}/questions/{question}/answer", responses=refusals(404, 409))
 async def answer_question(
     service: Serving,
     run: RunId,

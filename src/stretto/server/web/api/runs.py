@@ -84,7 +84,7 @@ async def start_run(
 
 
 @router.post(
-    "/{run:path}/cancel",
+    "/{run}/cancel",
     response_description="It has ended.",
     responses=refusals(404) | {202: {"model": Run, "description": "It has yet to stop."}},
 )
@@ -95,13 +95,13 @@ async def cancel_run(service: Serving, run: RunId, response: Response) -> Run:
     return await whole(service, record)
 
 
-@router.post("/{run:path}/resume", status_code=202, responses=refusals(404, 409, 429))
+@router.post("/{run}/resume", status_code=202, responses=refusals(404, 409, 429))
 async def resume_run(service: Serving, run: RunId) -> Run:
     """Continue a run that was stopped, or retry what failed in it. Nothing finished is repeated."""
     return await whole(service, await service.resume(run))
 
 
-@router.post("/{run:path}/rerun", status_code=202, responses=refusals(404, 409, 429))
+@router.post("/{run}/rerun", status_code=202, responses=refusals(404, 409, 429))
 async def rerun(
     service: Serving, run: RunId, request: Request, response: Response, how: Rerun | None = None
 ) -> Run:
@@ -111,7 +111,7 @@ async def rerun(
     return await whole(service, record)
 
 
-@router.get("/{run:path}", responses=refusals(404))
+@router.get("/{run}", responses=refusals(404))
 async def read_run(service: Serving, run: RunId) -> Run:
     """A run, with its output or its open questions."""
     return await whole(service, await service.run(run))

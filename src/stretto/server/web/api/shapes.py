@@ -4,16 +4,21 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import Path
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from stretto.core import Problem, Question, Status
 from stretto.documents.run_json import run_fields
 from stretto.server.service import Service
+from stretto.server.web.api.addresses import run_id_in
 from stretto.store.records import RunRecord
 
 MAX_POSITION = 2**63 - 1
 
-RunId = Annotated[str, Path(description="The run's id.")]
+RunId = Annotated[
+    str,
+    Path(description="The run's id, percent-encoded. Write `.` as `-.`, and `..` as `-..`."),
+    AfterValidator(run_id_in),
+]
 
 _MEANINGS = {
     400: "The body is not usable JSON.",

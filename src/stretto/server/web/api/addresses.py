@@ -1,0 +1,24 @@
+"""A run's id as one segment of an address. An id is any printable text."""
+
+from urllib.parse import unquote
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+PREFIX = "/api/v1"
+# Clients drop `.` and `..` from a path, even when encoded. No id starts with a hyphen.
+_DOTS = {"-.": ".", "-..": ".."}
+
+
+def run_id_in(segment: str) -> str:
+    return _DOTS.get(segment) or unquote(segment)
+
+
+def routed_as_sent(app: ASGIApp) -> ASGIApp:
+    """Route the API before decoding, or the run `a/events` would pass for the events of `a`."""
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(PREFIX):
+            scope = {**scope, "path": scope["raw_path"].decode()}
+        await app(scope, receive, send)
+
+    return route
