@@ -64,6 +64,7 @@ def main(store: str) -> None:
     for target, given in SERVED.items():
         launch(target, given, store)
     asyncio.run(fill(store))
+    print("No model was called: the replies, times, tokens and costs are made up.")
     print("Look at them:", shlex.join(["stretto", "serve", *SERVED, "--store", store]))
 
 

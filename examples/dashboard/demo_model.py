@@ -87,5 +87,5 @@ model = ScriptedModel(
         "fixer": after(0.3, {"first_line": 0, "last_line": 0, "code": ""}),
         "writer": after(0.5, "Fix the SQL injection before merging. The shared list can follow."),
     },
-    cost_per_call=0.0021,
+    cost_per_call=0.0021,  # Made up, so that the pages have a spend to show.
 )

@@ -54,7 +54,24 @@ async def test_paging_keeps_the_filters_and_shows_each_run_once(monkeypatch):
     assert first.xpath("//tbody//a/@href") == ["/runs/run3", "/runs/run2"]
     assert second.xpath("//tbody//a/@href") == ["/runs/run0"]
     assert not second.xpath("//a[@rel='next']")
-    assert r"it is \u202ebad" in rows(second)[0][1]
+    assert rows(second)[0][1].startswith(
+        r"check run0 bad check failed: ValueError: it is \u202ebad"
+    )
+
+
+def test_every_id_leads_to_its_own_run():
+    ids = ["a", "a/graph", "a/report", "a/steps/b", "a%2Fgraph", "a?q=1#b", ".", "..", "../合 同"]
+    for run_id in ids:
+        stretto.run(check, run_id, id=run_id)
+    with Site() as site:
+        links = opened(site, "/").xpath("//tbody//a/@href")[::-1]
+        for run_id, address in zip(ids, links, strict=True):
+            page = opened(site, address)
+            assert page.xpath("//*[@id='output']/pre/text()") == [run_id]
+            assert page.xpath("//*[@id='timeline']//form/@action") == [address]
+            assert site.get(f"/api/v1{address}").json()["run"] == run_id
+            for below in (f"{address}/graph", f"{address}/report"):
+                assert opened(site, below).xpath("//*[@id='run-head']//code")[0].text == run_id
 
 
 def test_an_empty_store_and_a_bad_address_are_explained():
@@ -120,7 +137,7 @@ def test_the_demo_fills_every_page(store, monkeypatch, capsys):
     monkeypatch.syspath_prepend(DEMO.parent)
     monkeypatch.setattr(sys, "argv", ["demo.py", str(store)])
     runpy.run_path(str(DEMO), run_name="__main__")
-    statuses = [line.split()[1] for line in capsys.readouterr().out.splitlines()[:-1]]
+    statuses = [line.split()[1] for line in capsys.readouterr().out.splitlines()[:-2]]
     assert sorted(status for status in statuses if status != "ok") == ["failed", *["waiting"] * 2]
     with Site() as site:
         assert len(rows(opened(site, "/"))) == len(statuses)

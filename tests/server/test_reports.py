@@ -11,7 +11,7 @@ import pytest
 from stretto import run, step
 from tests.support.contract_reports import CLAUSES, blank_report, finding, full_report, point
 from tests.support.desk import BUILD, MARKUP, stored
-from tests.support.reports import REPORT
+from tests.support.reports import OFF_BY_ONE, REPORT
 from tests.support.site import Site
 
 APPROVED = replace(REPORT, verdict="APPROVE", findings=(), coverage=REPORT.coverage[:3])
@@ -48,6 +48,19 @@ def test_each_teams_report_has_all_its_parts(site):
         text = page(site, run_id)
         assert [part for part in wanted if part not in text] == []
         assert MARKUP not in text
+
+
+def test_a_large_report_is_paged_and_counts_the_answers_on_every_page(site):
+    many = [replace(OFF_BY_ONE, fingerprint=f"f{n}") for n in range(999)]
+    stored(
+        "r", replace(REPORT, findings=(REPORT.findings[2], *many), coverage=REPORT.coverage * 900)
+    )
+    put(site, "r", "f500", answer="accepted").raise_for_status()
+    first, last = page(site, "r"), site.get("/runs/r/report?page=40").text
+    assert len(first) < 100_000 and "700 more, in the run" in first
+    assert "1 accepted, 0 rejected" in first and "1–25 of 1,000 findings" in first
+    shown = re.findall(r'id="finding-(\w+)"', last)
+    assert shown == [*(f"f{n}" for n in range(975, 999)), "ddddddddddd3"]
 
 
 def test_only_a_complete_run_has_a_green_verdict(site):

@@ -231,7 +231,14 @@ async def test_a_plans_arrows_cover_each_time_that_it_was_drawn_up():
 
     first = {"tasks": [task("t1", "fetch"), task("t2", "parse", "t1")]}
     script = {"planner": [first, {"tasks": [task("t3", "fetch", "t1")]}]}
-    assert arrows(await traced(plan([fetch, parse]), script=script)) == {("t1", "t2"), ("t1", "t3")}
+    trace = await traced(plan([fetch, parse]), script=script)
+    assert arrows(trace) == {("planner", "t1"), ("t1", "t2"), ("t1", "t3")}
+
+
+async def test_a_step_counts_once_for_each_try_and_not_for_its_modifiers():
+    [top] = (await traced(failing_once("flaky").retry(1).check(bool))).roots
+    counts = {share.longest.name: share.count for share in shares(critical_path(top, 0, {}), 0)}
+    assert counts["flaky"] == 2
 
 
 async def test_a_pipeline_whose_stages_ran_twice_has_no_arrows_and_says_so():

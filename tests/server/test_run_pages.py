@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import stretto
-from stretto import Agent, Registry, Status, context, each, parallel, step
+from stretto import Agent, Registry, Status, context, each, parallel, race, step
 from stretto.core.events import RunStarted, StepEnded, StepStarted
 from stretto.store.overview import Overview
 from stretto.store.records import NewRun
@@ -136,6 +136,36 @@ def test_a_step_shows_each_try_and_what_was_said(site):
 
     stretto.run(parse.timeout(9).retry(1), "x", id="twice")
     shows(site, link(site, "/runs/twice", "parse"), "Tries Failed : ValueError")
+
+
+def test_a_scored_race_names_its_winner_whatever_the_order_of_finishing(site):
+    last_is_done = asyncio.Event()
+
+    @step
+    async def tortoise(_: str) -> str:
+        await last_is_done.wait()
+        return "longest"
+
+    def runner(name, text):
+        return step(lambda _: text, name=name)
+
+    @step
+    async def hare(_: str) -> str:
+        last_is_done.set()
+        return "mid"
+
+    flow = race(runner("score", "a"), tortoise, parse, runner("tied", "as long"), hare, score=len)
+    stretto.run(flow, "x", id="scored")
+    said = re.findall(
+        r"(Won|Lost|Failed) (\w+) (scored \d)?", words(site, "/runs/scored/decisions")
+    )
+    assert [" ".join(each).strip() for each in said] == [
+        "Won tortoise scored 7",
+        "Lost score scored 1",
+        "Failed parse",
+        "Lost tied scored 7",
+        "Lost hare scored 3",
+    ]
 
 
 def test_a_huge_value_is_clipped_and_can_be_had_whole(site):

@@ -6,7 +6,7 @@ that came after it. So tests use the async API, on the session's loop:
     pytestmark = pytest.mark.asyncio(loop_scope="session")
 
     async def test_something(tab):
-        await tab.goto(site.link)
+        await visit(tab, site, "/inbox")
 """
 
 import shutil
@@ -25,7 +25,7 @@ FLAGS = [
     "--disable-quic",
     "--disable-gpu",
 ]
-PATIENCE_MS = 90_000  # On a busy machine, a page rests for up to a minute between refreshes.
+PATIENCE_MS = 60_000
 # Chromium logs every 4xx reply, and a refusal by the API is no fault of a page.
 REFUSED = "Failed to load resource"
 
@@ -71,6 +71,18 @@ async def watched(browser, **options):
     finally:
         await context.close()
     assert not faults, faults
+
+
+async def visit(page, site, path="/"):
+    """Signs in on the way."""
+    await page.goto(f"{site.url}{path}?token={site.token}")
+
+
+async def hurry(page):
+    """Cuts short the rests between refreshes, which grow long on a busy machine."""
+    await page.add_init_script(
+        "{ const wait = setTimeout; setTimeout = (f, ms, x) => wait(f, Math.min(ms, 100), x); }"
+    )
 
 
 async def scrolls_sideways(page):

@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support import desk
-from tests.support.browser import scrolls_sideways
+from tests.support.browser import scrolls_sideways, visit
 from tests.support.contract_reports import report_saying
 from tests.support.reports import REPORT
 from tests.support.site import Site
@@ -26,8 +26,7 @@ async def test_a_form_keeps_what_was_typed_through_errors_refreshes_and_a_refusa
     with Site(desk.rollout, desk.translate) as site:
         site.until(run := site.start("rollout", "2.0"), "waiting")
         await tab.set_viewport_size({"width": 360, "height": 740})
-        await tab.goto(site.link)
-        await tab.goto(f"{site.url}/inbox")
+        await visit(tab, site, "/inbox")
         card = tab.get_by_role("article", name="How should 2.0 go out?")
         send, error = card.get_by_role("button", name="Send"), card.locator(".refusal")
 
@@ -86,8 +85,7 @@ async def test_approvals_and_conflicts_are_answered_and_a_late_answer_is_told_so
     with Site(desk.settle, desk.translate) as site:
         site.until(dispute := site.start("settle", "Use tabs."), "waiting")
         site.until(contested := site.start("translate", "Tack"), "waiting")
-        await tab.goto(site.link)
-        await tab.goto(f"{site.url}/inbox")
+        await visit(tab, site, "/inbox")
         await tab.get_by_role("button", name="Live").click()
 
         approval = tab.get_by_role("article", name="May clerk call refund?")
@@ -115,12 +113,11 @@ async def test_approvals_and_conflicts_are_answered_and_a_late_answer_is_told_so
 
 async def test_a_findings_answer_and_note_survive_a_reload_and_can_be_changed(tab):
     await asyncio.to_thread(desk.stored, "r/一", REPORT)
-    await asyncio.to_thread(desk.stored, "c", report_saying(desk.MARKUP * 9, "zh"), "contract")
+    await asyncio.to_thread(desk.stored, "..", report_saying(desk.MARKUP * 9, "zh"), "contract")
     with Site() as site:
         await tab.set_viewport_size({"width": 360, "height": 740})
-        await tab.goto(site.link)
-        for run in ("r%2F一", "c"):
-            await tab.goto(f"{site.url}/runs/{run}/report")
+        for run in ("r%2F一", "-.."):
+            await visit(tab, site, f"/runs/{run}/report")
             first = tab.get_by_role("article").first
             accept, reject = (first.get_by_role("button", name=n) for n in ("Accept", "Reject"))
             await first.get_by_label("Note").fill(desk.MARKUP)

@@ -7,7 +7,7 @@ from playwright.async_api import expect
 from stretto import step
 from tests.server import troubles
 from tests.server.troubles import MARKUP, approve, broken, fetch, hang, writer
-from tests.support.browser import scrolls_sideways
+from tests.support.browser import hurry, scrolls_sideways, visit
 from tests.support.site import Site
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -22,8 +22,7 @@ async def test_a_failure_leads_by_keyboard_to_its_step_and_its_graph_on_a_narrow
     with Site(broken, model=troubles.model()) as site:
         await asyncio.to_thread(site.until, run := site.start("broken", MARKUP * 40), "failed")
         await tab.set_viewport_size({"width": 360, "height": 700})
-        await tab.goto(site.link)
-        await tab.goto(f"{site.url}/runs/{run}")
+        await visit(tab, site, f"/runs/{run}")
         await expect(tab.locator("#cause")).to_contain_text("raise ValueError")
         assert not await scrolls_sideways(tab)
 
@@ -45,14 +44,14 @@ async def test_a_failure_leads_by_keyboard_to_its_step_and_its_graph_on_a_narrow
 
 async def test_a_run_is_followed_answered_cancelled_resumed_and_run_again(tab):
     hangs = iter([True])
+    await hurry(tab)
 
     @step
     async def publish(yes: bool) -> str:
         return await (hang(yes) if next(hangs, False) else fetch("published"))
 
     with Site((writer >> approve >> publish).named("team"), model=troubles.model()) as site:
-        await tab.goto(site.link)
-        await tab.goto(f"{site.url}/runs/{(run := site.start('team', 'x'))}")
+        await visit(tab, site, f"/runs/{(run := site.start('team', 'x'))}")
         await tab.get_by_role("button", name="Approve").click()
         await expect(tab.locator("#waits")).to_contain_text("team/publish/hang")
 

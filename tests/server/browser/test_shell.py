@@ -8,7 +8,7 @@ from playwright.async_api import expect
 
 from stretto import Agent, Runtime, ask, step
 from stretto.testing import ScriptedModel, fail
-from tests.support.browser import scrolls_sideways, watched
+from tests.support.browser import hurry, scrolls_sideways, watched
 from tests.support.site import Site
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -64,6 +64,7 @@ def contrast(one, other):
 
 async def test_the_run_list_follows_the_store_and_is_worked_by_keyboard(tab):
     await run_elsewhere(echo, "退款 refund", "first")
+    await hurry(tab)
     with Site() as site:
         await tab.goto(site.link)
         await tab.keyboard.press("Tab")
@@ -146,8 +147,8 @@ async def test_a_patch_gives_the_fresh_markup_and_keeps_what_the_reader_did(tab)
         patched = await tab.evaluate(f"(pairs) => Promise.all(pairs.map({PATCH}))", pairs)
         assert patched == [after for _, after in pairs]
 
-        touched = '<details open="">{}</details><p data-keep="">mine</p><p data-local="">no</p>'
-        fresh = "<details>new</details><p data-keep>theirs</p>"
+        touched = '<details open="">{}</details><p data-local="">no</p>'
+        fresh = "<details>new</details>"
         assert await tab.evaluate(PATCH, [touched.format("old"), fresh]) == touched.format("new")
 
 
@@ -159,9 +160,8 @@ async def test_hostile_text_stays_text_in_a_narrow_window_in_both_themes(browser
     narrow = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
     with Site() as site:
         async with watched(browser, **narrow) as tab:
-            await tab.goto(site.link)
             for path in PAGES:
-                await tab.goto(site.url + path)
+                await tab.goto(site.link if path == "/" else site.url + path)
                 assert not await scrolls_sideways(tab), path
                 assert not await tab.locator("main img").count(), path
                 assert "?status" in path or HOSTILE[:40] in await tab.inner_text("main"), path

@@ -9,6 +9,5 @@ __all__ = ["router", "show_errors_as_pages"]
 
 router = APIRouter(include_in_schema=False)
 router.include_router(assets.router)
-# A run's id may hold a slash, so `run` matches every address below it, and follows `reports`.
-for pages in (pulse, runs, reports, run, agents, inbox, trends):
+for pages in (pulse, runs, run, reports, agents, inbox, trends):
     router.include_router(pages.router, dependencies=[Depends(pulse.take_pulse)])

@@ -2,9 +2,8 @@
 
 import json
 from dataclasses import dataclass
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from stretto.core import Question, UsageError
@@ -13,8 +12,10 @@ from stretto.server.refusals import NotFound
 from stretto.server.reports import has_report
 from stretto.server.service import Service
 from stretto.server.web.dashboard import rendering
+from stretto.server.web.dashboard.paging import Page, page_of
 from stretto.server.web.dashboard.questions import is_overdue
 from stretto.server.web.serving import Serving
+from stretto.store.overview import OpenQuestion
 from stretto.store.records import RunRecord
 
 PAGE_SIZE = 25
@@ -50,7 +51,7 @@ class Entry:
 async def inbox(
     request: Request,
     service: Serving,
-    page: Annotated[int, Query(ge=1)] = 1,
+    page: int = 1,
     run: str | None = None,
     question: str = "",
 ) -> HTMLResponse:
@@ -62,29 +63,20 @@ async def inbox(
     return await rendering.page(request, "inbox.html", entries=entries, paging=paging)
 
 
-@dataclass(frozen=True)
-class Paging:
-    page: int
-    pages: int
-    is_cut: bool
-    """Whether more are open than all the pages hold."""
-
-
-async def _open(service: Service, page: int) -> tuple[list[Entry], Paging]:
+async def _open(service: Service, page: int) -> tuple[list[Entry], Page[OpenQuestion]]:
     store = service.store
     listed = await store.call(store.overview.inbox, MAX_LISTED)
     listed.sort(key=lambda each: is_overdue(each.question))
-    pages = max(-(-len(listed) // PAGE_SIZE), 1)
-    page = min(page, pages)  # Answering the last of a page must not leave its reader on nothing.
+    paging = page_of(listed, page, PAGE_SIZE)
     entries = []
-    for each in listed[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]:
+    for each in paging.items:
         try:
             run = await service.run(each.run)
         except NotFound:  # Pruned meanwhile.
             continue
         obstacle = service.obstacle(run)
         entries.append(Entry(run=run, question=each.question, asked=each.asked, obstacle=obstacle))
-    return entries, Paging(page, pages, is_cut=len(listed) == MAX_LISTED)
+    return entries, paging
 
 
 async def _one(service: Service, run_id: str, question_id: str) -> Entry:

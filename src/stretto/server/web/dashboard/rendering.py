@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stretto.documents.printing import printable
+from stretto.server.web.dashboard.addresses import run_url
 from stretto.server.web.dashboard.questions import presented
 from stretto.server.web.dashboard.wording import FILTERS
 
@@ -36,12 +37,15 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= {function.__name__: function for function in FILTERS}
-templates.globals |= {"link": link, "presented": presented}
+templates.globals |= {"link": link, "run_url": run_url, "presented": presented}
 
 
 async def page(request: Request, template: str, /, **context: object) -> HTMLResponse:
-    """Templates also get `path`, and the store's `pulse` from before the page read anything."""
-    context |= {"path": request.url.path, "pulse": getattr(request.state, "pulse", None)}
+    """Templates also get `path` as sent, and the store's `pulse` from before any reading."""
+    context |= {
+        "path": request.scope["raw_path"].decode(),
+        "pulse": getattr(request.state, "pulse", None),
+    }
     # In a thread, because the server's own runs share this event loop.
     text = await asyncio.to_thread(lambda: templates.get_template(template).render(context))
     body = text.encode(errors="backslashreplace")  # JSON can hold half of a surrogate pair.

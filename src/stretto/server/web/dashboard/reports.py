@@ -1,16 +1,20 @@
 """A run's report. Its words are those that the command line prints."""
 
+from asyncio import to_thread
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from stretto.core import Status
 from stretto.server.feedback import findings_in
 from stretto.server.reports import stored_report
-from stretto.server.web.dashboard.rendering import page
+from stretto.server.web.api.shapes import RunId
+from stretto.server.web.dashboard import rendering
+from stretto.server.web.dashboard.addresses import run_router
+from stretto.server.web.dashboard.paging import page_of
 from stretto.server.web.dashboard.run.frame import Frame, frame
 from stretto.server.web.serving import Serving
 from stretto.store.feedback import FeedbackRecord
@@ -19,6 +23,8 @@ from stretto.teams.build import wording as build_wording
 from stretto.teams.contract.views import coverage, findings, highlights, overview, words
 from stretto.teams.review.language import say
 from stretto.teams.review.views import accounts, wording
+
+FINDINGS_IN_A_PAGE = 25
 
 _REVIEW_WORDS = {"say": say, "wording": wording, "accounts": accounts}
 _BUILD_WORDS = {"build": build_wording, **_REVIEW_WORDS}
@@ -31,12 +37,12 @@ _CONTRACT_WORDS = {
     "problem_lines": accounts.problem_lines,
 }
 
-router = APIRouter()
+router = run_router()
 
 AnyFinding = review.Finding | contract.Finding
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """A finding, with what is needed to accept or reject it."""
 
@@ -47,20 +53,29 @@ class Entry:
     feedback: FeedbackRecord | None
 
 
-@router.get("/runs/{run_id:path}/report")
-async def report_page(request: Request, service: Serving, run_id: str) -> HTMLResponse:
+@dataclass(frozen=True)
+class Group:
+    title: str
+    entries: list[Entry]
+    shown: list[Entry]
+    """Those that are on this page."""
+
+
+@router.get("/report")
+async def report_page(
+    request: Request, service: Serving, run: RunId, page: int = 1
+) -> HTMLResponse:
     store = service.store
-    await service.run(run_id)
-    around = await frame(service, run_id, "report")
+    around = await frame(service, run, "report")
     is_ok = around.run.status is Status.OK
     # A degraded run that is resumed has no report until it ends again.
     has_ended = is_ok or around.run.status is Status.DEGRADED
-    report = await stored_report(store, run_id) if has_ended else None
+    report = await stored_report(store, run) if has_ended else None
     if report is None:
-        return await page(request, "reports/page.html", frame=around)
+        return await rendering.page(request, "reports/page.html", frame=around)
     if isinstance(report, build.Report):
         context = {"frame": around, "report": report, **_BUILD_WORDS}
-        return await page(request, "reports/build.html", **context)
+        return await rendering.page(request, "reports/build.html", **context)
 
     sections: Iterable[tuple[str, Sequence[AnyFinding]]]
     if isinstance(report, review.Report):
@@ -70,14 +85,21 @@ async def report_page(request: Request, service: Serving, run_id: str) -> HTMLRe
         minor = words.MINOR(report.language), findings.minor(report)
         template, said, sections = "contract", _CONTRACT_WORDS, [*findings.sections(report), minor]
         is_whole = overview.is_whole(report)
-    entries = _entries(around, report, await store.call(store.feedback.of_run, run_id))
-    return await page(
+    given = await store.call(store.feedback.of_run, run)
+    entries = await to_thread(_entries, around, report, given)
+    titled = [(title, [entries[id(finding)] for finding in found]) for title, found in sections]
+    listed = page_of([entry for _, found in titled for entry in found], page, FINDINGS_IN_A_PAGE)
+    groups = (
+        Group(title, found, [e for e in listed.items if e in found]) for title, found in titled
+    )
+    return await rendering.page(
         request,
         f"reports/{template}.html",
         frame=around,
         report=report,
         is_complete=is_ok and is_whole,
-        groups=[(title, [entries[id(f)] for f in found]) for title, found in sections if found],
+        listed=listed,
+        groups=[group for group in groups if group.shown],
         **said,
     )
 

@@ -7,22 +7,7 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from stretto.documents.run_json import finite
-from stretto.figures import NO_DATA
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return NO_DATA
-    if seconds < 0.9995:
-        return f"{max(seconds, 0) * 1000:.0f} ms"
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    if days:
-        return f"{days:,} d {hours} h"
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s"
+from stretto.figures import NO_DATA, dollars, duration, percent
 
 
 def moment(at: float) -> Markup:
@@ -47,19 +32,8 @@ def tokens(amount: int) -> str:
     return count(amount, "token")
 
 
-def cost(dollars: float | None) -> str:
-    if dollars is None:
-        return "unknown"
-    if 0 < dollars < 0.0001:
-        return "<$0.0001"
-    return f"${dollars:,.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
-
-
-def percent(share: float | None) -> str:
-    """Only none is 0%, and only all is 100%."""
-    if share is None:
-        return NO_DATA
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+def cost(amount: float | None) -> str:
+    return "unknown" if amount is None else dollars(amount)
 
 
 def pretty(value: object) -> str:

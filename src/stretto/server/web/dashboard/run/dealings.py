@@ -10,9 +10,9 @@ from stretto.coordination.board import WRITE
 from stretto.coordination.entries import Entry
 from stretto.coordination.messages import SEND, TRANSFER, Message
 from stretto.core import Schema
-from stretto.core.history import TIMER
 from stretto.core.step_context import NOTE
 from stretto.patterns.route import ROUTE
+from stretto.server.web.dashboard.run import races
 from stretto.server.web.dashboard.run.node import SUCCESSES, Node
 from stretto.server.web.dashboard.run.trace import Trace
 from stretto.server.web.dashboard.run.values import Excerpt, of_value
@@ -100,8 +100,7 @@ class Decision:
     step: Node
     summary: str
     positions: Sequence[Position] = ()
-    runners: Sequence[Node] = ()
-    winner: Node | None = None
+    runners: Sequence[races.Runner] = ()
 
 
 def deciders(trace: Trace) -> list[Node]:
@@ -116,13 +115,14 @@ def _is_note(step: Node) -> bool:
     return (step.parent.kind, step.record.start.name) in known
 
 
+def evidence(step: Node) -> list[int]:
+    """The positions of the values that `decision` reads."""
+    return races.positions(step) if step.kind == "race" else [step.ended]
+
+
 def decision(step: Node, values: Mapping[int, str]) -> Decision:
     if step.kind == "race":
-        runners = [part for part in step.parts if part.kind != TIMER]
-        good = [runner for runner in runners if runner.record.status in SUCCESSES]
-        # Where several finished, their scores decided, and the journal does not name the best.
-        winner = good[0] if len(good) == 1 and step.record.status in SUCCESSES else None
-        return Decision("Race", step, "", runners=runners[:MAX_RIVALS], winner=winner)
+        return Decision("Race", step, "", runners=races.runners(step, values)[:MAX_RIVALS])
     assert step.parent is not None and step.end is not None
     summary = step.end.reason or ""
     if step.record.start.name != RULING:

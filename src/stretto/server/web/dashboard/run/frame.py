@@ -1,11 +1,11 @@
 """What every page of a run shows above its tabs. Give it to `run/frame.html` as `frame`."""
 
 from dataclasses import dataclass
-from urllib.parse import quote
 
 from stretto.core import Status
 from stretto.server.reports import has_report
 from stretto.server.service import Service
+from stretto.server.web.dashboard.addresses import run_url
 from stretto.store.records import RunRecord
 
 _UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
@@ -21,7 +21,7 @@ class Frame:
 
     @property
     def url(self) -> str:
-        return f"/runs/{quote(self.run.id, safe='')}"
+        return run_url(self.run.id)
 
     @property
     def api(self) -> str:

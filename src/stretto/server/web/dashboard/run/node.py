@@ -7,9 +7,7 @@ from typing import Literal, NamedTuple
 from stretto.agents.reuse import TURN
 from stretto.coordination.people import QUESTION
 from stretto.core import Status
-from stretto.core.events import (
-    StepEnded,
-)
+from stretto.core.events import StepEnded
 from stretto.core.history import DECISION, StepRecord
 
 Doing = Literal["work", "queue", "person", "peer"]

@@ -3,15 +3,16 @@
 from asyncio import to_thread
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 
 from stretto.core import Status
 from stretto.server.refusals import NotFound
-from stretto.server.web.api.shapes import MAX_POSITION
+from stretto.server.web.api.shapes import MAX_POSITION, RunId
 from stretto.server.web.dashboard import rendering
+from stretto.server.web.dashboard.addresses import run_router
+from stretto.server.web.dashboard.paging import page_of
 from stretto.server.web.dashboard.run import dealings, diagnosis, transcript
 from stretto.server.web.dashboard.run.graph import draw
-from stretto.server.web.dashboard.run.paging import page_of
 from stretto.server.web.dashboard.run.timeline import Choice, Show, timeline
 from stretto.server.web.dashboard.run.timing import stretches, totals
 from stretto.server.web.dashboard.run.values import Excerpt, of_json
@@ -20,7 +21,7 @@ from stretto.server.web.serving import Serving
 
 IN_A_LIST, PROBLEMS_IN_A_PAGE, TURNS_IN_A_PAGE, MAX_TRIES_SHOWN = 50, 10, 20, 20
 
-router = APIRouter(prefix="/runs/{run_id:path}")  # An id may hold a slash.
+router = run_router()
 
 
 async def _choice(
@@ -34,9 +35,9 @@ Chosen = Annotated[Choice, Depends(_choice)]
 
 @router.get("/steps/{key}")
 async def step_page(
-    request: Request, service: Serving, run_id: str, key: str, choice: Chosen, turns: int = 1
+    request: Request, service: Serving, run: RunId, key: str, choice: Chosen, turns: int = 1
 ) -> Response:
-    async with viewing(request, service, run_id, "") as view:
+    async with viewing(request, service, run, "") as view:
         step = view.step(key)
         spoken = transcript.spoken(step)
         listed = page_of(spoken, turns, TURNS_IN_A_PAGE)
@@ -61,16 +62,16 @@ async def step_page(
 
 
 @router.get("/graph")
-async def graph_page(request: Request, service: Serving, run_id: str, step: str = "") -> Response:
-    async with viewing(request, service, run_id, "graph") as view:
+async def graph_page(request: Request, service: Serving, run: RunId, step: str = "") -> Response:
+    async with viewing(request, service, run, "graph") as view:
         top = view.step(step) if step else view.top and view.top.face
         graph = await to_thread(draw, top, view.trace, view.now) if top else None
         return await _page(request, view, "graph.html", step=top, graph=graph)
 
 
 @router.get("/messages")
-async def messages_page(request: Request, service: Serving, run_id: str, page: int = 1) -> Response:
-    async with viewing(request, service, run_id, "messages") as view:
+async def messages_page(request: Request, service: Serving, run: RunId, page: int = 1) -> Response:
+    async with viewing(request, service, run, "messages") as view:
         listed = page_of(dealings.sends(view.trace), page, IN_A_LIST)
         values = await view.values(step.ended for step in listed.items)
         messages = await to_thread(dealings.messages, listed.items, values)
@@ -79,9 +80,9 @@ async def messages_page(request: Request, service: Serving, run_id: str, page: i
 
 @router.get("/board")
 async def board_page(
-    request: Request, service: Serving, run_id: str, key: str = "", page: int = 1
+    request: Request, service: Serving, run: RunId, key: str = "", page: int = 1
 ) -> Response:
-    async with viewing(request, service, run_id, "board") as view:
+    async with viewing(request, service, run, "board") as view:
         listed = page_of(dealings.writers(view.trace, key), page, IN_A_LIST)
         values = await view.values(transcript.positions(listed.items))
         writes = await to_thread(dealings.writes, listed.items, values)
@@ -89,56 +90,53 @@ async def board_page(
 
 
 @router.get("/decisions")
-async def decisions_page(
-    request: Request, service: Serving, run_id: str, page: int = 1
-) -> Response:
-    async with viewing(request, service, run_id, "decisions") as view:
+async def decisions_page(request: Request, service: Serving, run: RunId, page: int = 1) -> Response:
+    async with viewing(request, service, run, "decisions") as view:
         listed = page_of(dealings.deciders(view.trace), page, IN_A_LIST)
-        values = await view.values(step.ended for step in listed.items)
+        values = await view.values(at for step in listed.items for at in dealings.evidence(step))
         decisions = await to_thread(lambda: [dealings.decision(s, values) for s in listed.items])
         return await _page(request, view, "decisions.html", listed=listed, decisions=decisions)
 
 
 @router.get("/values/input")
-async def whole_input(service: Serving, run_id: str) -> Response:
-    await service.run(run_id)
-    return _download("input", await service.store.input(run_id))
+async def whole_input(service: Serving, run: RunId) -> Response:
+    await service.run(run)
+    return _download("input", await service.store.input(run))
 
 
 @router.get("/values/{position}")
 async def whole_value(
-    service: Serving, run_id: str, position: Annotated[int, Path(ge=0, le=MAX_POSITION)]
+    service: Serving, run: RunId, position: Annotated[int, Path(ge=0, le=MAX_POSITION)]
 ) -> Response:
-    await service.run(run_id)
-    values = await service.store.call(service.store.overview.step_values, run_id, [position])
+    await service.run(run)
+    values = await service.store.call(service.store.overview.step_values, run, [position])
     if position not in values:
-        raise NotFound(f"Run {run_id} has no such value.")
+        raise NotFound(f"Run {run} has no such value.")
     return _download(f"value-{position}", values[position])
 
 
-# Last, because its address would match all the others.
 @router.get("")
 async def overview_page(
-    request: Request, service: Serving, run_id: str, choice: Chosen, problems: int = 1
+    request: Request, service: Serving, run: RunId, choice: Chosen, problems: int = 1
 ) -> Response:
-    async with viewing(request, service, run_id, "") as view:
-        store, trace, run = service.store, view.trace, view.frame.run
-        listed = page_of(run.problems, problems, PROBLEMS_IN_A_PAGE)
+    async with viewing(request, service, run, "") as view:
+        store, trace, record = service.store, view.trace, view.frame.run
+        listed = page_of(record.problems, problems, PROBLEMS_IN_A_PAGE)
         ended = await view.values([trace.ended] if trace.history.end else [])
-        has_ended = run.status is not Status.RUNNING
+        has_ended = record.status is not Status.RUNNING
         return await _page(
             request,
             view,
             "overview.html",
             cause=has_ended and await to_thread(diagnosis.first_cause, trace),
             waits=await to_thread(diagnosis.waits, trace),
-            is_queued=service.is_queued(run_id),
-            questions=await store.call(store.questions.open, run_id),
+            is_queued=service.is_queued(run),
+            questions=await store.call(store.questions.open, run),
             choice=choice,
             timeline=view.top and await to_thread(timeline, view, view.top.face, choice),
             problems=listed,
             reporters=await to_thread(diagnosis.reporters, trace, listed.items),
-            input=await _excerpt(await store.input(run_id), "input"),
+            input=await _excerpt(await store.input(run), "input"),
             output=await _excerpt(ended.get(trace.ended), trace.ended),
         )
 

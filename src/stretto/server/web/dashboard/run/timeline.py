@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stretto.core import Status
+from stretto.server.web.dashboard.paging import Page, page_of
 from stretto.server.web.dashboard.run.axis import Axis
 from stretto.server.web.dashboard.run.node import Doing, Node
-from stretto.server.web.dashboard.run.paging import Page, page_of
 from stretto.server.web.dashboard.run.timing import Share, critical_path, shares, stretches, totals
 from stretto.server.web.dashboard.run.view import View
 from stretto.server.web.dashboard.run.wiring import needed_steps

@@ -144,7 +144,9 @@ def shares(path: Chains, now: float) -> list[Share]:
 
 def _share(steps: dict[Node, list[Stretch]]) -> Share:
     longest = max(steps, key=lambda step: sum(end - start for start, end, _ in steps[step]))
-    return Share(longest, len(steps), totals(piece for own in steps.values() for piece in own))
+    # A modifier, such as a retry, has the name of the step inside it.
+    count = len(steps.keys() - {step.parent for step in steps})
+    return Share(longest, count, totals(piece for own in steps.values() for piece in own))
 
 
 def _outside(pieces: Sequence[Stretch], chain: Sequence[Node], now: float) -> Iterator[Stretch]:

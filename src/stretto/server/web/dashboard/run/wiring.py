@@ -1,8 +1,11 @@
 """Which steps fed which, as far as the journal knows. Nothing here is guessed from timing."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from stretto.coordination.people import QUESTION
+from stretto.core.step_context import NOTE
 from stretto.server.web.dashboard.run.node import Node
 from stretto.server.web.dashboard.run.trace import Trace
 
@@ -59,24 +62,36 @@ def _needs_of(graph: Node, trace: Trace) -> dict[str, list[str]]:
 
 def _by_name(graph: Node, children: list[Node]) -> dict[str, Node]:
     """The latest step of each node, whose condition, if it has one, came before it."""
-    steps = {}
-    for child in sorted(children, key=lambda child: (not child.is_made_good, child.started)):
-        start = child.record.start
-        # An unnamed pattern is not in its children's paths, and hands its label down to them.
-        is_named = start.title == f"{graph.title}/{child.name}"
-        label = start.label.removeprefix("" if is_named else graph.record.start.label)
-        steps[label[1:-1] or start.name] = child
-    return steps
+    in_order = sorted(children, key=lambda child: (not child.is_made_good, child.started))
+    return {_name_in(graph, child): child for child in in_order}
+
+
+def _name_in(graph: Node, child: Node) -> str:
+    start = child.record.start
+    # An unnamed pattern is not in its children's paths, and hands its label down to them.
+    is_named = start.title == f"{graph.title}/{child.name}"
+    label = start.label.removeprefix("" if is_named else graph.record.start.label)
+    return label[1:-1] or start.name
 
 
 def _graph(graph: Node, children: list[Node], needs: dict[str, list[str]]) -> Wiring:
+    children = [child for child in children if child.kind != NOTE]
     steps = _by_name(graph, children)
-    names = [*(name for name in steps if name not in needs), *needs]
-    places = {name: place for place, name in enumerate(names)}
-    return Wiring(
-        [Part(name, steps[name].face if name in steps else None) for name in names],
-        [(places[s], places[name]) for name in needs for s in needs[name] if s in places],
-    )
+    others = [child for child in children if _name_in(graph, child) not in needs]
+    places = {name: place for place, name in enumerate(needs, len(others))}
+    edges = [(places[s], places[name]) for name in needs for s in needs[name] if s in places]
+    if graph.kind == "plan":
+        for name in (name for name in needs if places.keys().isdisjoint(needs[name])):
+            edges += ((place, places[name]) for place in _planner_of(steps.get(name), others))
+    nodes = [Part(name, steps[name].face if name in steps else None) for name in needs]
+    return Wiring([*_named(others), *nodes], edges)
+
+
+def _planner_of(task: Node | None, others: list[Node]) -> list[int]:
+    """The place of the last planning before the task, if there is one."""
+    begun = task.record.position if task else math.inf
+    earlier = (place for place, step in enumerate(others) if step.record.position < begun)
+    return [place for place in earlier if others[place].kind != QUESTION][-1:]
 
 
 def _is_in_order(pipeline: Node, stages: list[Node]) -> bool:

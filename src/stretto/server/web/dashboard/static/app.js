@@ -1,7 +1,6 @@
 // What every page can do, asked for in its markup.
 //
 // <button data-post=URL>   Posts to the API, then refreshes. A refusal is shown beside the button.
-//   data-body=JSON           What to post.
 //   data-confirm=TEXT        Asks first.
 //   data-then=/runs/{run}    Goes there instead of refreshing. {name} is a field of the reply.
 // <button data-copy=TEXT>  Copies the text.
@@ -9,12 +8,11 @@
 // <input data-search>      Takes the focus on "/".
 // <div id=… data-live>     Follows the store. It is patched in place, so focus, scrolling, typed
 //                          text and open <details> stay. Give an id to whatever can come and go.
-//   data-keep                An element inside it that a script owns. It is left as it is.
 //   data-local               An element that a script added. It is not removed.
 // <time datetime=…>        Reads "5 min ago", with the local time as its title.
 //
 // After each refresh, `document` gets the event "stretto:refreshed".
-// A page's own module can import `act`, `post`, `refresh` and `refuse` from here.
+// A page's own module can import `call`, `refresh`, `refusal` and `refuse` from here.
 
 import { follow, refresh } from "./live.js";
 import { showTimes } from "./times.js";
@@ -25,9 +23,9 @@ const TYPING_PAUSE_MS = 250;
 const COPIED_MS = 1500;
 
 /** Gives the API's reply, or throws an Error that is fit to show. `body` is JSON text. */
-export async function post(url, body = "{}") {
+export async function call(method, url, body = "{}") {
   const headers = { "Content-Type": "application/json" };
-  const response = await fetch(url, { method: "POST", headers, body }).catch(() => {
+  const response = await fetch(url, { method, headers, body }).catch(() => {
     throw new Error("The server did not answer. Check that stretto serve is running.");
   });
   const reply = await response.json().catch(() => ({}));
@@ -35,34 +33,35 @@ export async function post(url, body = "{}") {
   return reply;
 }
 
+export function refusal(message) {
+  const note = Object.assign(document.createElement("p"), { className: "refusal", role: "alert" });
+  note.dataset.local = "";
+  note.textContent = message;
+  return note;
+}
+
 /** Shows `message` beside `control`, in place of the last one. With no message, only clears. */
 export function refuse(control, message) {
   // A refresh may have taken the control away while its request was under way.
   const place = control.isConnected ? control.parentElement : document.getElementById("main");
   place.querySelector(":scope > .refusal")?.remove();
-  if (!message) return;
-  const note = Object.assign(document.createElement("p"), { className: "refusal", role: "alert" });
-  note.dataset.local = "";
-  note.textContent = message;
-  place.append(note);
+  if (message) place.append(refusal(message));
 }
 
-/** Posts on behalf of `button`, once at a time. Gives whether the API accepted it. */
-export async function act(button, url, body) {
+/** Posts on behalf of `button`, once at a time. */
+async function act(button) {
   // Not `disabled`, which would drop the keyboard's focus.
-  if (button.ariaBusy) return false;
+  if (button.ariaBusy) return;
   button.ariaBusy = "true";
   refuse(button);
   try {
-    const reply = await post(url, body);
+    const reply = await call("POST", button.dataset.post);
     const field = (_, name) => encodeURIComponent(reply[name]);
     const next = button.dataset.then?.replace(/{(\w+)}/g, field);
     if (next) location.assign(next);
     else await refresh();
-    return true;
   } catch (error) {
     refuse(button, error.message);
-    return false;
   } finally {
     button.ariaBusy = null;
   }
@@ -80,10 +79,9 @@ function confirmed(button) {
 }
 
 async function press(button) {
-  const { post: url, body, confirm } = button.dataset;
-  if (confirm && !(await confirmed(button))) return;
+  if (button.dataset.confirm && !(await confirmed(button))) return;
   // If it has gone meanwhile, so has the state that the person agreed to act on.
-  if (button.isConnected) await act(button, url, body);
+  if (button.isConnected) await act(button);
 }
 
 async function copy(button) {

@@ -3,7 +3,7 @@
 // A card that the reader has touched is taken out of the live refresh, so that it stays, with all
 // that was typed, when its question closes. It then follows its own page.
 
-import { post, refresh } from "./app.js";
+import { call, refresh, refusal } from "./app.js";
 import { Fault, read } from "./answers.js";
 import { patch } from "./patch.js";
 import { showTimes } from "./times.js";
@@ -86,8 +86,7 @@ function clearComplaint(form) {
 
 /** Under the field at fault, or else under the buttons. */
 function complain(form, { message, control }) {
-  const note = Object.assign(document.createElement("p"), { className: "refusal", role: "alert" });
-  note.textContent = message;
+  const note = refusal(message);
   (control?.closest("[data-kind]") ?? form.lastElementChild).after(note);
   control?.setAttribute("aria-invalid", "true");
   control?.focus();
@@ -103,7 +102,7 @@ async function send(card, form, button) {
   awaited.delete(card);
   clearComplaint(form);
   try {
-    await post(form.dataset.answer, `{"value": ${button?.value || read(shownField(form))}}`);
+    await call("POST", form.dataset.answer, `{"value": ${button?.value || read(shownField(form))}}`);
     Object.assign(card.dataset, { by: "you", state: "answered", moving: "" });
     announce(card);
     held.delete(card); // To make it the latest.

@@ -12,7 +12,7 @@ export function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) {
     old.nodeValue = fresh.nodeValue;
-  } else if (!old.hasAttribute("data-keep")) {
+  } else {
     patchAttributes(old, fresh);
     patchChildren(old, fresh);
   }

@@ -1,25 +1,15 @@
 // Accept and Reject on a report's findings.
 
-import { refresh, refuse } from "./app.js";
+import { call, refresh, refuse } from "./app.js";
 
 const formOf = (target) => target.closest?.("form[data-finding]");
-
-async function put(url, feedback) {
-  const headers = { "Content-Type": "application/json" };
-  const response = await fetch(url, { method: "PUT", headers, body: JSON.stringify(feedback) }).catch(() => {
-    throw new Error("The server did not answer.");
-  });
-  if (response.ok) return;
-  const reply = await response.json().catch(() => ({}));
-  throw new Error(reply.detail ?? `The server answered ${response.status}.`);
-}
 
 async function save(form, chosen) {
   const { note } = form.elements;
   const answer = chosen ?? form.querySelector('[aria-pressed="true"]')?.value;
   if (!answer) return;
   try {
-    await put(form.dataset.finding, { answer, note: note.value.trim() || null });
+    await call("PUT", form.dataset.finding, JSON.stringify({ answer, note: note.value.trim() || null }));
   } catch (error) {
     return refuse(note, `Not saved. ${error.message}`);
   }
