@@ -14,11 +14,9 @@ def run_id_in(segment: str) -> str:
 
 
 def routed_as_sent(app: ASGIApp) -> ASGIApp:
-    """Route the API before decoding, or the run `a/events` would pass for the events of `a`."""
+    """Route before decoding, or the run `a/events` would pass for the events of `a`."""
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith(PREFIX):
-            scope = {**scope, "path": scope["raw_path"].decode()}
-        await app(scope, receive, send)
+        await app({**scope, "path": scope["raw_path"].decode()}, receive, send)
 
     return route
