@@ -17,7 +17,7 @@ from time import perf_counter
 from typing import Literal
 
 from labels import CATEGORIES, Labelled, Score, contracts
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from stretto import Agent, Budget, Failed, Model, Profile, Runtime, Status, each
 from stretto.teams.contract import Document, Matter, contract, load_playbook
@@ -37,24 +37,21 @@ class Outcome:
     is_complete: bool = True
 
 
-class Hit(BaseModel):
-    clause: int
-    topic: Literal[tuple(CATEGORIES)]
+class Topics(BaseModel):
+    topics: dict[str, Literal["none", *CATEGORIES]]
 
 
-class Hits(BaseModel):
-    hits: list[Hit] = Field(max_length=12)
-
-
+# Asked for a list of hits, a small model lists every clause. With "none" it can pass over one.
 plain_reviewer = Agent(
     "reviewer",
-    "You review a contract. List each numbered clause for which the answer to a topic's question "
-    "is yes. Most clauses match no topic.\n"
+    "You review a contract. For each number in square brackets, give the topic whose question "
+    'that clause answers with yes, or else "none". Most clauses are "none". '
+    'For example: {"topics": {"1": "none", "2": "audit"}}\n'
     + "\n".join(f"- {name}: {PLAYBOOK.topics[name].question.en}" for name in CATEGORIES),
     input=str,
-    output=Hits,
+    output=Topics,
     temperature=0,
-    max_tokens=500,
+    max_tokens=800,
 )
 
 
@@ -81,8 +78,9 @@ async def reviewed(runtime: Runtime, arm: str, document: Document, **options) ->
     if arm == "plain":
         flow = each(plain_reviewer.optional(), limit=1)
         result = await runtime.run(flow, chunks(document), **options)
-        hits = (hit for r in result.output if not isinstance(r, Failed) for hit in r.hits)
-        reported = [(hit.topic, hit.clause) for hit in hits]
+        replies = (reply.topics for reply in result.output if not isinstance(reply, Failed))
+        pairs = (pair for topics in replies for pair in topics.items())
+        reported = [(topic, int(id.strip("[]"))) for id, topic in pairs if id.strip("[]").isdigit()]
     else:
         result = await runtime.run(contract, Matter(document, PLAYBOOK), **options)
         findings = (finding for finding in result.output.findings if finding.clause)

@@ -6,7 +6,6 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from urllib.parse import quote
 
 import httpx2
 
@@ -15,6 +14,7 @@ from stretto.core.scope import cancel_and_wait
 from stretto.core.values import digest
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
+from stretto.server.addresses import run_url
 from stretto.server.announced import Announced
 from stretto.server.service import Service
 from stretto.store.overview import OpenQuestion
@@ -123,7 +123,7 @@ def _left_out(still_open: list[OpenQuestion], announced: Announced) -> set[str]:
 
 
 def _payload(asked: OpenQuestion, dashboard: str) -> dict[str, object]:
-    question, link = asked.question, f"{dashboard}/runs/{quote(asked.run, safe='')}"
+    question, link = asked.question, dashboard + run_url(asked.run)
     excerpt = question.text[:MAX_EXCERPT] + "…" * (len(question.text) > MAX_EXCERPT)
     line = printable(f"Run {asked.run} of {asked.flow} asks: {excerpt}").translate(_DEFUSED)
     return {

@@ -65,7 +65,7 @@ class _ObservedJournal:
         await self._journal.commit()
 
     def close(self) -> None:
-        """End what the journal never heard the end of, as when a server stops or the store fails."""
+        """End what the journal has no end for, as when a server stops or the store fails."""
         for key, work in reversed(list(self._steps.items())):
             self._end(work, StepEnded(key=key, status=Status.INTERRUPTED))
         if self._root:

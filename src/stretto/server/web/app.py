@@ -3,11 +3,10 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stretto.server.service import Service
 from stretto.server.web import api, dashboard, metrics
-from stretto.server.web.api.addresses import PREFIX, routed_as_sent
 from stretto.server.web.api.openapi import describe
 from stretto.server.web.api.streams import Streams
 from stretto.server.web.errors import explain_errors
@@ -19,7 +18,7 @@ def create_app(service: Service, token: str, streams: Streams | None = None) -> 
     app = FastAPI(
         title="Stretto",
         version=version("stretto"),
-        openapi_url=f"{PREFIX}/openapi.json",
+        openapi_url=f"{api.PREFIX}/openapi.json",
         # These pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
@@ -36,4 +35,13 @@ def create_app(service: Service, token: str, streams: Streams | None = None) -> 
     app.include_router(metrics.router)
     describe(app, service.offers.values())
     # Outside the app, so that the reply to an unforeseen error is guarded too.
-    return Guard(routed_as_sent(app), token)
+    return Guard(_routed_as_sent(app), token)
+
+
+def _routed_as_sent(app: ASGIApp) -> ASGIApp:
+    """Route before decoding, or the run `a/events` would pass for the events of `a`."""
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        await app({**scope, "path": scope["raw_path"].decode()}, receive, send)
+
+    return route

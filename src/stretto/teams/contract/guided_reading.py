@@ -19,7 +19,8 @@ from stretto.teams.contract.report import Side, Specialist
 
 Choice = TypeVar("Choice", bound=str)
 
-YES, NO, NONE, BOTH, THE_OTHER = "yes", "no", "none of these", "both parties", "the other party"
+YES, PARTLY, NO = "yes", "partly", "no"
+NONE, BOTH, THE_OTHER = "none of these", "both parties", "the other party"
 REPLY_TOKENS = 60
 _MUTUAL = re.compile(
     r"\b(?:either|neither|each|both|no) part(?:y|ies)\b|任何?一方|双方均|各方", re.IGNORECASE
@@ -85,7 +86,7 @@ class GuidedReaders(Readers):
         return [
             name
             for name in dict.fromkeys(leads)
-            if await ask(specialist, excerpt, checks[name].question(language)) == YES
+            if await _holds(specialist, excerpt, checks[name].question(language))
         ]
 
     async def _side(self, topic: Topic, excerpt: Excerpt, quote: str) -> Side:
@@ -108,6 +109,12 @@ class GuidedReaders(Readers):
 
     def _quote(self, check: Check, excerpt: Excerpt) -> str:
         return telling(check.search, excerpt.text, self.case.document.clause(excerpt.clause))[0]
+
+
+async def _holds(specialist: Specialist, excerpt: Excerpt, question: str) -> bool:
+    # With only yes and no to choose from, a small model says no to many a plain case.
+    asked = prompt("graded").format(question=question)
+    return await ask(specialist, excerpt, asked, (YES, PARTLY, NO)) == YES
 
 
 async def ask(

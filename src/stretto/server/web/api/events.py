@@ -61,8 +61,10 @@ Position = Annotated[int | None, Depends(_position)]
 @router.get("/events", responses=_STREAM | refusals(429))
 async def follow_all_runs(service: Serving, request: Request, position: Position) -> Response:
     """The events of every run, from now on."""
+    last = await service.store.call(service.store.overview.last_position)
     feed = _Feed(service, request.app.state.streams, None)
-    return feed.after(await feed.within(MAX_POSITION if position is None else position))
+    # An id from another store may lie ahead of this one's, and must not silence the stream.
+    return feed.after(last if position is None else min(position, last))
 
 
 @router.get(
@@ -95,11 +97,6 @@ class _Feed:
             return False
         return (await self.service.run(self.run_id)).status not in _UNFINISHED
 
-    async def within(self, position: int) -> int:
-        """Once the newest run is pruned, the store gives out its positions again."""
-        store = self.service.store
-        return min(position, await store.call(store.overview.last_position))
-
     async def page(self, after: int) -> list[tuple[int, str, Event]]:
         store = self.service.store
         return await store.call(store.overview.events, self.run_id, after, PAGE)
@@ -111,7 +108,6 @@ class _Feed:
             while not self.streams.is_closed:
                 changed.clear()
                 try:
-                    position = await self.within(position)
                     # In this order, so that the last events cannot fall between the two reads.
                     has_ended, page = await self.has_ended(), await self.page(position)
                 except StrettoError:  # The client connects again, and is told why.

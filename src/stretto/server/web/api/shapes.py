@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from stretto.core import Problem, Question, Status
 from stretto.documents.run_json import run_fields
+from stretto.server.addresses import run_id_in
 from stretto.server.service import Service
-from stretto.server.web.api.addresses import run_id_in
 from stretto.store.records import RunRecord
 
 MAX_POSITION = 2**63 - 1

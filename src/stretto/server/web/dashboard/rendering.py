@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stretto.documents.printing import printable
-from stretto.server.web.dashboard.addresses import run_url
+from stretto.server.addresses import run_url
 from stretto.server.web.dashboard.questions import presented
 from stretto.server.web.dashboard.wording import FILTERS
 

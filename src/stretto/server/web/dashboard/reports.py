@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from fastapi import Request
+from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from stretto.core import Status
@@ -13,7 +13,6 @@ from stretto.server.feedback import findings_in
 from stretto.server.reports import stored_report
 from stretto.server.web.api.shapes import RunId
 from stretto.server.web.dashboard import rendering
-from stretto.server.web.dashboard.addresses import run_router
 from stretto.server.web.dashboard.paging import page_of
 from stretto.server.web.dashboard.run.frame import Frame, frame
 from stretto.server.web.serving import Serving
@@ -37,7 +36,7 @@ _CONTRACT_WORDS = {
     "problem_lines": accounts.problem_lines,
 }
 
-router = run_router()
+router = APIRouter(prefix="/runs/{run}")
 
 AnyFinding = review.Finding | contract.Finding
 
@@ -82,8 +81,7 @@ async def report_page(
         template, said, sections = "review", _REVIEW_WORDS, wording.finding_sections(report)
         is_whole = all(entry.state != "failed" for entry in report.coverage)
     else:
-        minor = words.MINOR(report.language), findings.minor(report)
-        template, said, sections = "contract", _CONTRACT_WORDS, [*findings.sections(report), minor]
+        template, said, sections = "contract", _CONTRACT_WORDS, findings.all_sections(report)
         is_whole = overview.is_whole(report)
     given = await store.call(store.feedback.of_run, run)
     entries = await to_thread(_entries, around, report, given)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from stretto.core import Status
+from stretto.server.addresses import run_url
 from stretto.server.reports import has_report
 from stretto.server.service import Service
-from stretto.server.web.dashboard.addresses import run_url
 from stretto.store.records import RunRecord
 
 _UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)

@@ -3,13 +3,12 @@
 from asyncio import to_thread
 from typing import Annotated
 
-from fastapi import Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from stretto.core import Status
 from stretto.server.refusals import NotFound
 from stretto.server.web.api.shapes import MAX_POSITION, RunId
 from stretto.server.web.dashboard import rendering
-from stretto.server.web.dashboard.addresses import run_router
 from stretto.server.web.dashboard.paging import page_of
 from stretto.server.web.dashboard.run import dealings, diagnosis, transcript
 from stretto.server.web.dashboard.run.graph import draw
@@ -21,7 +20,7 @@ from stretto.server.web.serving import Serving
 
 IN_A_LIST, PROBLEMS_IN_A_PAGE, TURNS_IN_A_PAGE, MAX_TRIES_SHOWN = 50, 10, 20, 20
 
-router = run_router()
+router = APIRouter(prefix="/runs/{run}")
 
 
 async def _choice(
