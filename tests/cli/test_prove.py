@@ -22,10 +22,16 @@ UNGUARDED = MEAN.replace("    if not xs:\n        return 0\n", "")
 TEST = "from pkg.maths import mean\n\n\ndef test_mean():\n    assert mean([2, 4]) == 3\n"
 
 
+@pytest.fixture(scope="session")
+def bare_environment(tmp_path_factory):
+    """In the tests' own, each start of pytest would load every plugin that is installed."""
+    venv.create(environment := tmp_path_factory.mktemp("environment"), symlinks=True)
+    return environment
+
+
 @pytest.fixture
-def prove(stretto, reviewer, repository, monkeypatch):
-    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
-        monkeypatch.delenv(name, raising=False)
+def prove(stretto, reviewer, repository, monkeypatch, bare_environment):
+    monkeypatch.setenv("VIRTUAL_ENV", str(bare_environment))
 
     def run(before, after, *options, inputs=(), others=None, path="maths.py"):
         repository.commit({"README": "x", **(others or {}), **({path: before} if before else {})})
@@ -49,7 +55,11 @@ def apply(repository, finding):
     repository.git("apply", ".git/fix.patch")
 
 
-def test_a_broken_example_is_reproduced_with_a_patch_that_mends_it(prove, repository, reviewer):
+def test_a_broken_example_is_reproduced_with_a_patch_that_mends_it(
+    prove, repository, reviewer, monkeypatch
+):
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):  # So that Stretto's own Python is tried too.
+        monkeypatch.delenv(name, raising=False)
     printed = prove(DOUBLE, DOUBLE.replace("x * 2", "x + 2"))
     assert proofs(printed) == [(7, "example", "double(3)", "6", "5", "6")]
     (finding,) = printed.json["findings"]

@@ -4,6 +4,7 @@ import os
 import time
 from collections import defaultdict
 from contextlib import suppress
+from itertools import product
 
 import psutil
 
@@ -41,9 +42,10 @@ class Tree:
         while clear < 2 and time.monotonic() < deadline:
             members = self._members()
             clear = 0 if members else clear + 1
-            for process in members:
+            # All are frozen first, or a shell whose child died would run its next command.
+            for stop, process in product((psutil.Process.suspend, psutil.Process.kill), members):
                 with suppress(psutil.Error):
-                    process.kill()
+                    stop(process)
             time.sleep(0.005)
 
     def _members(self) -> set[psutil.Process]:
