@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from stretto.sandbox import Sandbox
 from tests.support.chat_server import ChatServer
 from tests.support.repository import Repository
+from tests.support.servers import NotInstalled, Postgres, Redis, Temporal
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "DEEPSEEK_", "DASHSCOPE_", "OLLAMA_", "STRETTO_")
@@ -89,6 +90,49 @@ def sandbox():
     if not bubblewrap_works():
         pytest.skip("bubblewrap is missing, or cannot make namespaces here")
     return Sandbox()
+
+
+def running(kind):
+    try:
+        server = kind()
+    except NotInstalled as missing:
+        pytest.skip(str(missing))
+    with server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    yield from running(Postgres)
+
+
+@pytest.fixture(scope="session")
+def temporal_server():
+    yield from running(Temporal)
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    yield from running(Redis)
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """An empty database."""
+    return postgres_server.new_database()
+
+
+@pytest.fixture
+def temporal_address(temporal_server):
+    """Earlier tests' workflows are still there, so use a queue and run ids of your own."""
+    return temporal_server.address
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    """An empty Redis."""
+    redis_server.empty()
+    return redis_server.url
 
 
 @pytest.hookimpl(wrapper=True)
