@@ -5,6 +5,7 @@ import sqlite3
 from dataclasses import replace
 
 from stretto.core.events import Event
+from stretto.store.counters import add_to_counters
 from stretto.store.database import Database
 from stretto.store.event_rows import event_in
 from stretto.store.search import index_run
@@ -24,7 +25,7 @@ def backfill(db: Database, old_format: int) -> None:
         except (ValueError, sqlite3.DatabaseError):  # A damaged run must not lock the others away.
             given, events = None, []
         index_run(db, number, run_id, flow, given)
-        Tally(db, number).count(events)
+        add_to_counters(db, [Tally(db, number).count(events)])
 
 
 def _events(db: Database, run: int) -> list[Event]:

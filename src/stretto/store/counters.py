@@ -1,6 +1,7 @@
 """Sums for Prometheus, over every process that has used the store. They never go down."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from enum import StrEnum, auto
 from math import inf
 from typing import NamedTuple
@@ -43,11 +44,11 @@ class Increase:
 
     def __init__(self, team: str) -> None:
         self._team = team
-        self._amounts: defaultdict[Series, float] = defaultdict(float)
+        self.amounts: defaultdict[Series, float] = defaultdict(float)
 
     def run_ended(self, status: Status, seconds: float) -> None:
-        self._amounts[Series(Measure.RUNS_ENDED, self._team, status)] += 1
-        self._amounts[Series(Measure.RUN_SECONDS, self._team, status)] += seconds
+        self.amounts[Series(Measure.RUNS_ENDED, self._team, status)] += 1
+        self.amounts[Series(Measure.RUN_SECONDS, self._team, status)] += seconds
 
     def spent(self, usage: Usage) -> None:
         for measure, amount in (
@@ -58,26 +59,37 @@ class Increase:
             (Measure.OUTPUT_TOKENS, usage.output_tokens),
             (Measure.COST_DOLLARS, usage.cost or 0),
         ):
-            self._amounts[Series(measure, self._team)] += amount
+            self.amounts[Series(measure, self._team)] += amount
 
     def task_ended(self, agent: str, succeeded: bool, seconds: float, queued: float) -> None:
         outcome = Status.OK if succeeded else Status.FAILED
         bound = next(bound for bound in RESPONSE_BOUNDS if seconds <= bound)
-        self._amounts[Series(Measure.AGENT_TASKS, agent, outcome)] += 1
-        self._amounts[Series(Measure.AGENT_QUEUED_SECONDS, agent)] += queued
-        self._amounts[Series(Measure.AGENT_RESPONSE_SECONDS, agent)] += seconds
-        self._amounts[Series(Measure.AGENT_RESPONSES, agent, str(bound))] += 1
+        self.amounts[Series(Measure.AGENT_TASKS, agent, outcome)] += 1
+        self.amounts[Series(Measure.AGENT_QUEUED_SECONDS, agent)] += queued
+        self.amounts[Series(Measure.AGENT_RESPONSE_SECONDS, agent)] += seconds
+        self.amounts[Series(Measure.AGENT_RESPONSES, agent, str(bound))] += 1
 
-    def write(self, db: Database) -> None:
-        if rows := [(*series, amount) for series, amount in self._amounts.items() if amount > 0]:
-            db.connection.executemany(
-                "INSERT INTO counters VALUES (?, ?, ?, ?) ON CONFLICT (name, subject, detail) "
-                "DO UPDATE SET amount = amount + excluded.amount",
-                rows,
-            )
+
+def add_to_counters(db: Database, increases: Iterable[Increase]) -> None:
+    """Call it once, last in a transaction, because other processes wait for these rows."""
+    rows = [(*series, n) for i in increases for series, n in i.amounts.items() if n > 0]
+    if not rows:
+        return
+    series = "name, short(subject), detail"
+    if db.is_server:
+        series += ", shard"
+        rows.sort()  # Locks that everyone takes in one order cannot deadlock.
+    db.execute_many(
+        f"INSERT INTO counters VALUES (?, ?, ?, ?) ON CONFLICT ({series}) "
+        "DO UPDATE SET amount = counters.amount + excluded.amount",
+        rows,
+    )
 
 
 def read_counters(db: Database) -> dict[Series, float]:
     """In the order in which they began."""
-    rows = db.execute("SELECT name, subject, detail, amount FROM counters ORDER BY rowid")
+    rows = db.execute(
+        "SELECT name, subject, detail, sum(amount) FROM counters "
+        "GROUP BY name, subject, detail ORDER BY min(rowid)"
+    )
     return {Series(Measure(name), *labels): amount for name, *labels, amount in rows}

@@ -1,57 +1,113 @@
-"""One connection to a SQLite file. Every call blocks, and all of them come from one thread."""
+"""What the parts of a store need of SQLite or of PostgreSQL. Every call blocks.
 
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+Write SQL once, in what both understand:
 
-from filelock import FileLock
+- A parameter is `?`, or `?1` and so on. Write `CAST(? AS TEXT)` where nothing else gives its type.
+- Truth is stored as 0 or 1, so compare it: `is_work = 1`. Use `CASE`, not `iif` or `max(a, b)`.
+- In `ON CONFLICT ... DO UPDATE`, name the table of each old value: `counters.amount + 1`.
+- Text may hold any character, and compares by code point. PostgreSQL cannot index long text, so
+  a name of any length is indexed as `short(name)`, and found by `short(name) = short(?)`.
+- A migration uses the types TEXT, INTEGER and REAL, and runs on both. Its namesake in
+  `migrations/postgresql`, if it has one, follows it there.
+
+On PostgreSQL transactions overlap, and each statement sees what was committed before it. So
+before a write that depends on a read, take a lock: `fenced`, `run(..., lock=True)` or `lock`.
+
+An operation given to `Store.call` starts again if its transaction was undone by a deadlock or a
+lost connection. Whatever it does outside that transaction must be safe to repeat.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from stretto.core import StoreError, UsageError
 from stretto.store.contents import pack, unpack
-from stretto.store.migrate import migrate, needs_migrating
+from stretto.store.owners import Owners
 from stretto.store.records import Lease
+
+T = TypeVar("T")
 
 IN_MEMORY = ":memory:"
 BUSY_SECONDS = 30
+SHORT_CHARACTERS = 200
+"""How much of the start of a text `short` leaves as it is."""
+CONTENTS = "contents"
+"""A lock. Share it while adding a reference to stored text, which pruning must then not delete."""
+LAST_POSITION = (
+    "SELECT max(position) FROM (SELECT position FROM pruned "
+    "UNION ALL SELECT max(position) FROM events) AS latest"
+)
+"""That of the latest event, even if it has been pruned."""
 
 
-class Database:
-    def __init__(
-        self, place: str, backfill: Callable[["Database", int], None] | None = None
-    ) -> None:
-        """`backfill` runs in a migration's transaction, and is told the format before it."""
-        self.place = place
-        self.path = None if place == IN_MEMORY else Path(place).resolve()
-        if self.path:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not self.path.exists():
-                self.path.touch(mode=0o600)  # SQLite gives its side files the same mode.
-        self.connection = sqlite3.connect(place, timeout=BUSY_SECONDS, isolation_level=None)
-        self.connection.row_factory = sqlite3.Row
-        try:
-            self._prepare(backfill)
-        except BaseException:
-            self.connection.close()
-            raise
+class Row(Protocol):
+    """Its columns, by name or by number."""
 
-    def _prepare(self, backfill: Callable[["Database", int], None] | None) -> None:
-        outdated = needs_migrating(self.connection, self.place)
-        self.execute("PRAGMA synchronous = FULL")
-        if not outdated:
-            return
-        if self.path:
-            # Switching to WAL fails at once, not after the busy timeout, if two processes try it.
-            with FileLock(f"{self.place}-setup", timeout=BUSY_SECONDS):
-                self.execute("PRAGMA journal_mode = WAL")
-        with self.transaction():
-            old_format = migrate(self.connection)
-            if backfill:
-                backfill(self, old_format)
+    def __getitem__(self, column: int | str, /) -> Any: ...
+    def __iter__(self) -> Iterator[Any]: ...
 
-    def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
-        return self.connection.execute(sql, parameters)
+
+class Rows(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    def __iter__(self) -> Iterator[Any]: ...
+    def fetchall(self) -> list[Any]: ...
+
+
+class Database(ABC):
+    place: str
+    """Safe to show."""
+    owners: Owners
+    is_server: ClassVar[bool]
+    for_update: ClassVar[str]
+    """Ends a SELECT whose rows nobody else may change until the transaction is over."""
+
+    @abstractmethod
+    def execute(self, sql: str, *parameters: object) -> Rows: ...
+
+    @abstractmethod
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """All or nothing, and never twice. They do not nest."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Several reads of one state of the store. It holds up no writer."""
+
+    @abstractmethod
+    def lock(self, *name: object, shared: bool = False) -> None:
+        """Wait for others that hold this name, and hold it until the transaction is over."""
+
+    @abstractmethod
+    def now(self) -> float:
+        """The time by a clock that everyone who uses the store has in common."""
+
+    @abstractmethod
+    def new_positions(self, count: int) -> Iterable[int]:
+        """For events that this transaction adds, in rising order."""
+
+    @abstractmethod
+    def settled_position(self) -> int:
+        """No event will appear at or before it that cannot be read already."""
+
+    @abstractmethod
+    def data_version(self) -> Hashable:
+        """Changes whenever another process commits."""
+
+    @abstractmethod
+    def shrink(self) -> None:
+        """Give back the space of deleted rows, if that takes asking."""
+
+    @abstractmethod
+    def perform(self, operation: Callable[[], T]) -> T:
+        """Run one operation of the store, and turn the engine's errors into `StoreError`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     def one(self, sql: str, *parameters: object) -> Any:
         """The first row, or None."""
@@ -59,51 +115,47 @@ class Database:
 
     def distinct(self, column: str, table: str, where: str = "true") -> list[str]:
         """In order. It hops along an index, where SELECT DISTINCT would read every row."""
-        least = f"SELECT min({column}) FROM {table} WHERE {where}"
+        among, least = f"SELECT {column} FROM {table} WHERE {where}", f"ORDER BY short({column})"
         rows = self.execute(
-            f"WITH RECURSIVE hops (found) AS ({least} UNION ALL "
-            f"SELECT ({least} AND {column} > found) FROM hops WHERE found IS NOT NULL) "
-            "SELECT found FROM hops WHERE found IS NOT NULL"
+            f"WITH RECURSIVE hops (found) AS (SELECT ({among} {least} LIMIT 1) UNION ALL "
+            f"SELECT ({among} AND short({column}) > short(found) {least} LIMIT 1) FROM hops "
+            "WHERE found IS NOT NULL) SELECT found FROM hops WHERE found IS NOT NULL"
         )
-        return [found for (found,) in rows]
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Several reads of one state of the store. It holds up no writer."""
-        self.execute("BEGIN")
-        with self.connection:
-            yield
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self.execute("BEGIN IMMEDIATE")
-        with self.connection:
-            yield
+        return sorted(found for (found,) in rows)
 
     @contextmanager
     def fenced(self, lease: Lease) -> Iterator[None]:
-        """A transaction that only the run's present owner may make."""
+        """A transaction that only the run's present owner may make. It locks the run."""
         with self.transaction():
-            current = "SELECT 1 FROM runs WHERE number = ? AND fence = ?"
-            if not self.one(current, lease.number, lease.fence):
-                raise StoreError(f"Another process has taken over run {lease.run_id}.")
+            self.require_owner(lease)
             yield
 
-    def data_version(self) -> int:
-        """Changes whenever another connection commits."""
-        return int(self.one("PRAGMA data_version")[0])
+    def require_owner(self, lease: Lease) -> None:
+        current = f"SELECT 1 FROM runs WHERE number = ? AND fence = ?{self.for_update}"
+        if not self.one(current, lease.number, lease.fence):
+            raise taken_over(lease)
 
-    def run(self, run_id: str) -> Any:
-        if row := self.one("SELECT * FROM runs WHERE id = ?", run_id):
+    def find_run(self, run_id: str, *, lock: bool = False) -> Any:
+        """Its row, or None."""
+        find = "SELECT * FROM runs WHERE id = ?"
+        return self.one(find + self.for_update if lock else find, run_id)
+
+    def run(self, run_id: str, *, lock: bool = False) -> Any:
+        if row := self.find_run(run_id, lock=lock):
             return row
         raise UsageError(f"There is no run {run_id!r} in {self.place}. List them: stretto runs")
 
     def pack(self, value: str) -> str:
-        """Store the long parts of a JSON value, and give what remains of it."""
+        """Store the long parts of a JSON value, and give what remains of it.
+
+        Pruning must know of each column that holds the result.
+        """
         contents: dict[str, str] = {}
         packed = pack(value, contents)
-        for digest, text in contents.items():
-            self.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", digest, text)
+        if contents:
+            self.lock(CONTENTS, shared=True)
+            insert = "INSERT INTO contents VALUES (?, ?) ON CONFLICT DO NOTHING"
+            self.execute_many(insert, sorted(contents.items()))
         return packed
 
     def unpack(self, packed: str) -> str:
@@ -112,4 +164,12 @@ class Database:
     def _content(self, digest: str) -> str:
         if row := self.one("SELECT text FROM contents WHERE digest = ?", digest):
             return str(row["text"])
-        raise sqlite3.DatabaseError("a stored value is missing")
+        raise ValueError("a stored value is missing")
+
+
+def taken_over(lease: Lease) -> StoreError:
+    return StoreError(f"Another process has taken over run {lease.run_id}.")
+
+
+def unusable(place: str, reason: object) -> StoreError:
+    return StoreError(f"The store {place} cannot be used: {reason}.")

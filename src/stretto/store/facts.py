@@ -1,12 +1,11 @@
 """Reads back what `tally` keeps. `stretto.figures` makes the figures of it."""
 
-import sqlite3
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from stretto.core import Status
 from stretto.store.counters import Series, read_counters
-from stretto.store.database import Database
+from stretto.store.database import Database, Row
 from stretto.store.runs import UNFINISHED, Runs
 
 
@@ -47,7 +46,7 @@ class Facts:
     def latest_tasks(self, limit: int) -> dict[str, list[EndedTask]]:
         """Up to `limit` for each agent."""
         latest = (
-            "SELECT succeeded, seconds, queued FROM ended_tasks WHERE agent = ? "
+            "SELECT succeeded, seconds, queued FROM ended_tasks WHERE short(agent) = short(?) "
             "ORDER BY ended DESC LIMIT ?"
         )
         return {
@@ -99,7 +98,7 @@ class Facts:
                 "SELECT number, id, owner, fence, flow, status, created, seconds, cost, "
                 "EXISTS (SELECT 1 FROM questions WHERE run = number) AS asked, "
                 f"({answered} 'accepted') AS accepted, ({answered} 'rejected') AS rejected "
-                "FROM runs WHERE is_work AND flow = coalesce(?, flow) ORDER BY number",
+                "FROM runs WHERE is_work = 1 AND flow = coalesce(?, flow) ORDER BY number",
                 team,
             ).fetchall()
         return [_run_facts(row, self._runs.status(row), layers[row["number"]]) for row in rows]
@@ -131,7 +130,7 @@ class Facts:
         return [row["number"] for row in rows.fetchall() if self._runs.is_owned(row)]
 
 
-def _run_facts(row: sqlite3.Row, status: Status, layers: Counter[str]) -> RunFacts:
+def _run_facts(row: Row, status: Status, layers: Counter[str]) -> RunFacts:
     return RunFacts(
         id=row["id"],
         flow=row["flow"],

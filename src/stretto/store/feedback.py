@@ -47,7 +47,7 @@ class Feedback:
     def record(self, run_id: str, new: NewFeedback) -> Answer | None:
         """Gives the earlier answer that it replaces."""
         with self._db.transaction():
-            run = self._db.run(run_id)["number"]
+            run = self._db.run(run_id, lock=True)["number"]
             replaced = "DELETE FROM feedback WHERE run = ? AND finding = ? RETURNING answer"
             earlier = self._db.one(replaced, run, new.finding)
             self._db.execute(
@@ -69,8 +69,9 @@ class Feedback:
         """Of one run, or of the whole store."""
         run = None if run_id is None else self._db.run(run_id)["number"]
         accepted, rejected = self._db.one(
-            "SELECT total(answer = 'accepted'), total(answer = 'rejected') FROM feedback "
+            "SELECT count(*) FILTER (WHERE answer = 'accepted'), "
+            "count(*) FILTER (WHERE answer = 'rejected') FROM feedback "
             "WHERE run = coalesce(?, run)",
             run,
         )
-        return Adoption(int(accepted), int(rejected))
+        return Adoption(accepted, rejected)

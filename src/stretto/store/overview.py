@@ -1,20 +1,20 @@
 """The SQL of looking over a store. Lists are read by index, so old runs cost nothing."""
 
-import sqlite3
 import time
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from stretto.core import Question, Status
 from stretto.core.events import Event, RunEnded
-from stretto.store.database import Database
-from stretto.store.event_rows import event_in, last_position
+from stretto.store.database import Database, Row
+from stretto.store.event_rows import event_in
 from stretto.store.questions import QuestionRecord, record_in
 from stretto.store.records import RunRecord
 from stretto.store.runs import UNFINISHED, Runs
 from stretto.store.search import conditions_for
+
+_AFTER_ANY_RUN = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -51,25 +51,11 @@ class Overview:
 
     def runs(self, query: RunQuery) -> RunPage:
         """The newest first, without shadows."""
-        conditions: list[tuple[str, object]] = [*conditions_for(query.text)]
-        source, number = "runs", "number"
-        if conditions:  # A cross join makes the search lead, and its rowid needs no sorting.
-            source = "run_search CROSS JOIN runs ON number = run_search.rowid"
-            number = "run_search.rowid"
-        # Only its owner's lease tells an interrupted run from a running one.
-        stored = Status.RUNNING if query.status == Status.INTERRUPTED else query.status
-        filters = {"flow = ?": query.team, "status = ?": stored, f"{number} < ?": query.before}
-        conditions += [(sql, value) for sql, value in filters.items() if value is not None]
-        where = "".join(f" AND {sql}" for sql, _ in conditions)
-        rows = self._db.execute(
-            f"SELECT runs.* FROM {source} WHERE shadow_of IS NULL{where} ORDER BY {number} DESC",
-            *(value for _, value in conditions),
-        )
-        with closing(rows):
-            records = ((row["number"], self._runs.record(row)) for row in rows)
-            wanted = (pair for pair in records if query.status in (None, pair[1].status))
-            page = list(islice(wanted, query.limit))
-            has_more = bool(page) and next(wanted, None) is not None
+        rows = self._rows_for(query)
+        records = ((row["number"], self._runs.record(row)) for row in rows)
+        wanted = (pair for pair in records if query.status in (None, pair[1].status))
+        page = list(islice(wanted, query.limit))
+        has_more = bool(page) and next(wanted, None) is not None
         return RunPage([record for _, record in page], page[-1][0] if has_more else None)
 
     def teams(self) -> list[str]:
@@ -81,8 +67,9 @@ class Overview:
         Their process died, or a question that they wait on is answered or late.
         """
         rows = self._db.execute(
-            f"SELECT * FROM runs WHERE {UNFINISHED} AND substr(launch, 1, ?) = ? ORDER BY number",
-            *(len(launch_prefix), launch_prefix),
+            f"SELECT * FROM runs WHERE {UNFINISHED} AND substr(launch, 1, length(?1)) = ?1 "
+            "ORDER BY number",
+            launch_prefix,
         ).fetchall()
         free = (row for row in rows if row["status"] != Status.WAITING or self._is_due(row))
         return [self._runs.record(row) for row in free if not self._runs.is_owned(row)]
@@ -110,18 +97,21 @@ class Overview:
 
     def events(self, run_id: str | None, after: int, limit: int) -> list[tuple[int, str, Event]]:
         """Those past a position, without their values. None stands for every run, shadows too."""
-        of_run = [] if run_id is None else [self._number(run_id)]
+        if run_id is None:  # One run's events are committed in order, but those of two may not be.
+            among, bound = "position <= ?", self._db.settled_position()
+        else:
+            among, bound = "run = ?", self._number(run_id)
         rows = self._db.execute(
-            "SELECT position, id, body FROM events CROSS JOIN runs ON number = run "
-            f"WHERE {'run = ? AND ' * len(of_run)}position > ? ORDER BY position LIMIT ?",
-            *(*of_run, after, limit),
+            "SELECT position, id, body FROM events CROSS JOIN runs WHERE number = run "
+            f"AND {among} AND position > ? ORDER BY position LIMIT ?",
+            *(bound, after, limit),
         )
         return [(position, run, event_in(body)) for position, run, body in rows.fetchall()]
 
     def last_position(self, run_id: str | None = None) -> int:
         """0 if there has been no event."""
         if run_id is None:
-            return last_position(self._db)
+            return self._db.settled_position()
         last = "SELECT coalesce(max(position), 0) FROM events WHERE run = ?"
         return int(self._db.one(last, self._number(run_id))[0])
 
@@ -140,7 +130,30 @@ class Overview:
         has_output = last and last["value"] and isinstance(event_in(last["body"]), RunEnded)
         return self._db.unpack(last["value"]) if last and has_output else None
 
-    def _is_due(self, waiting: sqlite3.Row) -> bool:
+    def _rows_for(self, query: RunQuery) -> Iterator[Row]:
+        """A page at a time, for as long as they are asked for."""
+        conditions: list[tuple[str, object]] = [*conditions_for(self._db, query.text)]
+        source, number = "runs WHERE", "number"
+        if conditions:  # A cross join makes the search lead, and its rowid needs no sorting.
+            source = "run_search CROSS JOIN runs WHERE number = run_search.rowid AND"
+            number = "run_search.rowid"
+        # Only its owner's lease tells an interrupted run from a running one.
+        stored = Status.RUNNING if query.status == Status.INTERRUPTED else query.status
+        filters = {"short(flow) = short(?)": query.team, "status = ?": stored}
+        conditions += [(sql, value) for sql, value in filters.items() if value is not None]
+        where = "".join(f" AND {sql}" for sql, _ in conditions)
+        before = _AFTER_ANY_RUN if query.before is None else query.before
+        while rows := self._db.execute(
+            f"SELECT runs.* FROM {source} shadow_of IS NULL{where} AND {number} < ? "
+            f"ORDER BY {number} DESC LIMIT ?",
+            *(*(value for _, value in conditions), before, query.limit + 1),
+        ).fetchall():
+            yield from rows
+            if len(rows) <= query.limit:
+                return
+            before = rows[-1]["number"]
+
+    def _is_due(self, waiting: Row) -> bool:
         settled = self._db.execute(
             "SELECT id FROM questions WHERE run = ? "
             "AND (state = 'answered' OR (state = 'open' AND deadline <= ?))",
@@ -150,9 +163,9 @@ class Overview:
         end = last and event_in(last["body"])
         return isinstance(end, RunEnded) and any(row["id"] in end.questions for row in settled)
 
-    def _last_event(self, run: int) -> sqlite3.Row | None:
+    def _last_event(self, run: int) -> Row | None:
         last = "SELECT body, value FROM events WHERE run = ? ORDER BY position DESC LIMIT 1"
-        row: sqlite3.Row | None = self._db.one(last, run)
+        row: Row | None = self._db.one(last, run)
         return row
 
     def _number(self, run_id: str) -> int:

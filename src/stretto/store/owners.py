@@ -1,17 +1,26 @@
 """Tells whether the owner of a run is alive.
 
-An owner's lease is a file lock. The system drops it the moment that the process dies, so there is
+An owner's lease is a lock, on a file or in PostgreSQL. It goes when the process dies, so there is
 no heartbeat to wait out, and neither a clock jump nor a reused process id can mislead.
 """
 
 import secrets
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from filelock import FileLock, Timeout
 
 
-class Owners:
+class Owners(Protocol):
+    me: str
+
+    def enrol(self) -> None: ...
+    def is_alive(self, owner: str) -> bool: ...
+    def leave(self) -> None: ...
+
+
+class FileOwners:
     def __init__(self, folder: Path | None) -> None:
         """`folder` is None for a store in memory, which no other process can see."""
         self.me = secrets.token_hex(8)

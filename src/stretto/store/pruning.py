@@ -1,30 +1,32 @@
 """Deletes runs, and whatever only they needed."""
 
-import sqlite3
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 
 from stretto.core import Status, UsageError
 from stretto.store.boards import SHARED
 from stretto.store.contents import references
-from stretto.store.database import Database
-from stretto.store.event_rows import last_position
+from stretto.store.database import CONTENTS, LAST_POSITION, Database, Row
 from stretto.store.records import RunRecord
 from stretto.store.runs import Runs
+from stretto.store.search import forget_deleted
 
+_PAGE = 5000
+_KEYS_AT_ONCE = 50
 # A key goes whole or not at all: without its deletion, an older version would come back.
 _DEAD_SHARED_KEYS = f"""
-    DELETE FROM board_writes WHERE owner = {SHARED} AND (board, key) IN (
-        SELECT board, key FROM board_writes WHERE owner = {SHARED} GROUP BY board, key
-        HAVING max(version) = max(iif(value IS NULL OR expires <= ?, version, 0))
-            AND NOT max(run IN (SELECT id FROM runs))
-    )
+    SELECT board, key, max(version) FROM board_writes LEFT JOIN runs ON runs.id = run
+    WHERE board_writes.owner = {SHARED} GROUP BY board, key
+    HAVING max(version) = max(CASE WHEN value IS NULL OR expires <= ? THEN version END)
+        AND count(runs.id) = 0
 """
-_PACKED_VALUES = """
-    SELECT input FROM runs UNION ALL SELECT value FROM events WHERE value IS NOT NULL
-    UNION ALL SELECT value FROM board_writes WHERE value IS NOT NULL
-"""
+_SHARED_KEY = f"owner = {SHARED} AND short(board) = short(?) AND short(key) = short(?)"
+# By table: the column that numbers its rows in the order of writing, and the one that is packed.
+_PACKED = {
+    "runs": ("number", "input"),
+    "events": ("position", "value"),
+    "board_writes": ("position", "value"),
+}
 
 
 def prune(
@@ -32,9 +34,11 @@ def prune(
 ) -> list[RunRecord]:
     """Delete the `named` runs, or else those last active `before` then, with their shadows."""
     with db.transaction():
+        db.lock("prune")
         old = "SELECT * FROM runs WHERE updated < ? AND shadow_of IS NULL ORDER BY number"
-        rows = [db.run(i) for i in dict.fromkeys(named)] or db.execute(old, before).fetchall()
-        shadows_of = "SELECT * FROM runs WHERE shadow_of = ?"
+        rows = [db.run(i, lock=True) for i in dict.fromkeys(named)]
+        rows = rows or db.execute(old + db.for_update, before).fetchall()
+        shadows_of = f"SELECT * FROM runs WHERE shadow_of = ?{db.for_update}"
         families = {row["id"]: [row, *db.execute(shadows_of, row["id"])] for row in rows}
         kept = {
             run_id
@@ -48,34 +52,78 @@ def prune(
         doomed = [runs.record(row) for row in rows if row["id"] not in kept]
         if dry_run:
             return doomed
-        db.execute("UPDATE pruned SET position = ?", last_position(db))
-        for number in [row["number"] for run in doomed for row in families[run.id]]:
-            db.execute("DELETE FROM events WHERE run = ?", number)
-            db.execute("DELETE FROM questions WHERE run = ?", number)
-            db.execute("DELETE FROM feedback WHERE run = ?", number)
-            db.execute("DELETE FROM board_writes WHERE owner = ?", number)
-            db.execute("DELETE FROM run_search WHERE rowid = ?", number)
-            db.execute("DELETE FROM runs WHERE number = ?", number)
-        for table in ("open_tasks", "ended_tasks", "waits", "prompts", "routes"):
-            db.execute(f"DELETE FROM {table} WHERE run NOT IN (SELECT number FROM runs)")
-        # The index keeps the trigrams of deleted text until its parts are merged.
-        db.execute("INSERT INTO run_search (run_search) VALUES ('optimize')")
-        db.execute(_DEAD_SHARED_KEYS, time.time())
-        _drop_unused_contents(db)
-    # Shrinking the file locks it for as long as that takes, which a live run could not wait out.
+        _delete(db, [row for run in doomed for row in families[run.id]])
+    _drop_dead_keys(db)
+    _drop_unused_contents(db)
+    # Shrinking a file locks it for as long as that takes, which a live run could not wait out.
     owned = db.execute("SELECT * FROM runs WHERE owner IS NOT NULL").fetchall()
     if doomed and not any(map(runs.is_owned, owned)):
-        with suppress(sqlite3.OperationalError):  # On a full disk. The space is reused anyway.
-            db.execute("VACUUM")
-            db.one("PRAGMA wal_checkpoint(TRUNCATE)")
+        db.shrink()
     return doomed
 
 
+def _delete(db: Database, doomed: list[Row]) -> None:
+    db.execute(f"UPDATE pruned SET position = ({LAST_POSITION})")
+    numbers = [(row["number"],) for row in doomed]
+    for rows in (
+        "events WHERE run",
+        "questions WHERE run",
+        "feedback WHERE run",
+        "board_writes WHERE owner",
+        "run_search WHERE rowid",
+        "runs WHERE number",
+    ):
+        db.execute_many(f"DELETE FROM {rows} = ?", numbers)
+    for table in ("open_tasks", "ended_tasks", "waits", "prompts", "routes"):
+        db.execute(f"DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 FROM runs WHERE number = run)")
+    forget_deleted(db)
+
+
+def _drop_dead_keys(db: Database) -> None:
+    dead = db.execute(_DEAD_SHARED_KEYS, time.time()).fetchall()
+    for start in range(0, len(dead), _KEYS_AT_ONCE):
+        with db.transaction():
+            for board, key, version in dead[start : start + _KEYS_AT_ONCE]:
+                db.lock("board", board, key)
+                latest = f"SELECT max(version) FROM board_writes WHERE {_SHARED_KEY}"
+                if db.one(latest, board, key)[0] == version:
+                    db.execute(f"DELETE FROM board_writes WHERE {_SHARED_KEY}", board, key)
+
+
 def _drop_unused_contents(db: Database) -> None:
-    used = {digest for (value,) in db.execute(_PACKED_VALUES) for digest in references(value)}
+    """Writers go on during the long search, and wait only while it catches up with them."""
+    with db.transaction():
+        db.lock(CONTENTS)
+        ends = {
+            table: db.one(f"SELECT coalesce(max({number}), 0) FROM {table}")[0]
+            for table, (number, _) in _PACKED.items()
+        }
+    unused = {digest for (digest,) in db.execute("SELECT digest FROM contents")}
+    unused -= _used(db, dict.fromkeys(_PACKED, 0))
+    with db.transaction():
+        db.lock(CONTENTS)
+        unused_still = unused - _used(db, ends)
+        db.execute_many("DELETE FROM contents WHERE digest = ?", [(d,) for d in unused_still])
+
+
+def _used(db: Database, after: dict[str, int]) -> set[str]:
+    """The contents that the rows past these numbers need."""
+    used: set[str] = set()
+    for table, start in after.items():
+        for value in _packed_values(db, table, start):
+            used.update(references(value))
     for digest in list(used):
         for (text,) in db.execute("SELECT text FROM contents WHERE digest = ?", digest):
             used.update(references(text))
-    stored = {digest for (digest,) in db.execute("SELECT digest FROM contents")}
-    for digest in stored - used:
-        db.execute("DELETE FROM contents WHERE digest = ?", digest)
+    return used
+
+
+def _packed_values(db: Database, table: str, after: int) -> Iterator[str]:
+    number, value = _PACKED[table]
+    page = (
+        f"SELECT {number}, {value} FROM {table} WHERE {number} > ? AND {value} IS NOT NULL "
+        f"ORDER BY {number} LIMIT {_PAGE}"
+    )
+    while rows := db.execute(page, after).fetchall():
+        yield from (row[1] for row in rows)
+        after = rows[-1][0]

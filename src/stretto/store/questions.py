@@ -1,14 +1,13 @@
 """The SQL of questions. Each change is one transaction, so the first answer wins."""
 
 import json
-import sqlite3
 import time
 from dataclasses import dataclass
 from typing import Literal
 
 from stretto.core import Question, Status, UsageError
 from stretto.core.events import Event, RunEnded, StepEnded
-from stretto.store.database import Database
+from stretto.store.database import Database, Row
 from stretto.store.records import Lease
 
 _WHY_CLOSED = {
@@ -54,8 +53,10 @@ class Questions:
                 "INSERT INTO questions (run, id, step, effect, text, schema, asked, deadline, "
                 "state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open') "
                 "ON CONFLICT (run, effect) DO UPDATE SET "
-                "deadline = iif(state = 'expired', excluded.deadline, deadline), "
-                "state = iif(state = 'answered', state, 'open') RETURNING *",
+                "deadline = CASE questions.state WHEN 'expired' THEN excluded.deadline "
+                "ELSE questions.deadline END, "
+                "state = CASE questions.state WHEN 'answered' THEN 'answered' ELSE 'open' END "
+                "RETURNING *",
                 *(lease.number, f"q{count + 1}", new.step, new.effect, new.text, new.schema),
                 *(time.time(), new.deadline),
             )
@@ -63,11 +64,12 @@ class Questions:
 
     def answer(self, run_id: str, question_id: str, answer: str) -> None:
         with self._db.transaction():
+            number = self._db.run(run_id, lock=True)["number"]
             self.require_open(run_id, question_id)
             self._db.execute(
                 "UPDATE questions SET state = 'answered', answer = ?, answered = ? "
                 "WHERE run = ? AND id = ?",
-                *(answer, time.time(), self._db.run(run_id)["number"], question_id),
+                *(answer, time.time(), number, question_id),
             )
 
     def expire(self, lease: Lease, question_id: str) -> QuestionRecord:
@@ -117,17 +119,19 @@ class Questions:
 
 def withdraw_unwanted(db: Database, lease: Lease, events: list[Event]) -> None:
     """Close the questions that these events leave nobody waiting on."""
-    withdraw = "UPDATE questions SET state = 'withdrawn' WHERE run = ? AND state = 'open' AND "
+    still_open = "WHERE run = ? AND state = 'open'"
+    withdraw = f"UPDATE questions SET state = 'withdrawn' {still_open} AND "
     for event in events:
         match event:
             case StepEnded(status=Status.CANCELLED):
                 db.execute(withdraw + "step = ?", lease.number, event.key)
             case RunEnded():
-                unwanted = "id NOT IN (SELECT value FROM json_each(?))"
-                db.execute(withdraw + unwanted, lease.number, json.dumps(event.questions))
+                asked = db.execute(f"SELECT id FROM questions {still_open}", lease.number)
+                for unwanted in {row["id"] for row in asked}.difference(event.questions):
+                    db.execute(withdraw + "id = ?", lease.number, unwanted)
 
 
-def record_in(row: sqlite3.Row) -> QuestionRecord:
+def record_in(row: Row) -> QuestionRecord:
     question = Question(row["id"], row["text"], json.loads(row["schema"]), row["deadline"])
     return QuestionRecord(
         question, row["state"], row["answer"], row["step"], row["asked"], row["answered"]

@@ -2,8 +2,23 @@
 
 from dataclasses import dataclass
 
-from stretto.core import Problem, Status, Usage
+from stretto.core import Problem, RunRefused, Status, Usage
 from stretto.core.events import Event
+
+
+@dataclass(frozen=True, order=True)
+class Attempt:
+    """Temporal's count of a run's activities, and of the tries of one.
+
+    A higher one takes the run even from a live owner. Any other is refused, and evicts nobody.
+    """
+
+    sequence: int
+    number: int
+
+
+class Superseded(RunRefused):
+    """This attempt, or a later one, has claimed the run before."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +29,7 @@ class NewRun:
     input_digest: str
     launch: str | None
     shadow_of: str | None = None
+    attempt: Attempt | None = None
 
 
 @dataclass(frozen=True)

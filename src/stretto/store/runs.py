@@ -1,21 +1,20 @@
 """The SQL of runs: who owns one, and its events."""
 
 import json
-import sqlite3
 import time
 from dataclasses import astuple, fields, replace
 
 from pydantic import TypeAdapter
 
-from stretto.core import Problem, RunRefused, Status, StoreError, Usage
+from stretto.core import Problem, RunRefused, Status, Usage
 from stretto.core.events import Event, RunEnded, RunStarted, StepEnded
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
 from stretto.core.values import to_json
-from stretto.store.database import Database
-from stretto.store.event_rows import body_of, event_in, last_position
-from stretto.store.owners import Owners
+from stretto.store.counters import Increase, add_to_counters
+from stretto.store.database import Database, Row, taken_over
+from stretto.store.event_rows import body_of, event_in
 from stretto.store.questions import withdraw_unwanted
-from stretto.store.records import Lease, NewRun, RunRecord, Writes
+from stretto.store.records import Attempt, Lease, NewRun, RunRecord, Superseded, Writes
 from stretto.store.search import index_run
 from stretto.store.tally import Tally
 
@@ -32,36 +31,36 @@ class Runs:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._held: dict[Lease, Tally] = {}
-        self._owners = Owners(db.path and db.path.with_name(f"{db.path.name}-owners"))
-
-    def close(self) -> None:
-        self._owners.leave()
+        self._owners = db.owners
 
     def claim(self, run: NewRun) -> Lease | None:
         """Create the run or take it over. None if it ended ok, which leaves nothing to write."""
         self._owners.enrol()
-        with self._db.transaction():
-            row = self._db.one("SELECT * FROM runs WHERE id = ?", run.id) or self._create(run)
-            if row["input_digest"] != run.input_digest:
-                raise RunRefused(
-                    f"Run {run.id} exists with another input. Choose a new id, or give the same "
-                    "input to resume it."
-                )
-            if row["status"] == Status.OK:
-                return None
-            if self.is_owned(row):
-                raise RunningAlready(
-                    f"Run {run.id} is running already. Wait for it, or stop it: "
-                    f"stretto cancel {run.id}"
-                )
-            lease = Lease(run.id, row["number"], row["fence"] + 1)
-            self._db.execute(
-                "UPDATE runs SET owner = ?, fence = ?, launch = coalesce(?, launch), "
-                "cancel_requested = 0 WHERE number = ?",
-                *(self._owners.me, lease.fence, run.launch, lease.number),
-            )
-        self._held[lease] = Tally(self._db, lease.number)
+        lease = None
+        try:
+            with self._db.transaction():
+                row = self.find_or_create(run)
+                if row["status"] == Status.OK:
+                    return None
+                lease = self._take(run, row)
+                # Before the commit, or a reader on another thread could find the run ownerless.
+                self._held[lease] = Tally(self._db, lease.number)
+        except BaseException:
+            if lease:
+                self._held.pop(lease, None)
+            raise
         return lease
+
+    def find_or_create(self, run: NewRun) -> Row:
+        """Call it in a transaction, which then has the run locked."""
+        self._db.lock("run", run.id)
+        row: Row = self._db.find_run(run.id, lock=True) or self._create(run)
+        if row["input_digest"] != run.input_digest:
+            raise RunRefused(
+                f"Run {run.id} exists with another input. Choose a new id, or give the same "
+                "input to resume it."
+            )
+        return row
 
     def release(self, lease: Lease) -> None:
         self._held.pop(lease, None)
@@ -73,13 +72,13 @@ class Runs:
     def write(self, writes: Writes) -> None:
         """Commit the events of several runs, all or nothing."""
         with self._db.transaction():
-            for lease, events in writes.items():
-                self._append(lease, events)
+            increases = [self._append(lease, events) for lease, events in writes.items()]
+            add_to_counters(self._db, increases)
 
     def cancel(self, run_id: str) -> bool:
         """End a run that is waiting or interrupted. False if its owner has been asked to."""
         with self._db.transaction():
-            row = self._db.run(run_id)
+            row = self._db.run(run_id, lock=True)
             if self.is_owned(row):
                 self._db.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
                 return False
@@ -87,12 +86,15 @@ class Runs:
                 reason = Problem(THE_RUN, CANCELLED_ON_REQUEST, "cancelled")
                 problems = (*_PROBLEMS.validate_json(row["problems"]), reason)
                 ended = RunEnded(status=Status.CANCELLED, problems=problems)
-                self._append(Lease(run_id, row["number"], row["fence"]), [ended])
+                # An owner that has only lost its connection must not write after the end.
+                lease = Lease(run_id, row["number"], row["fence"] + 1)
+                self._db.execute("UPDATE runs SET fence = ? WHERE id = ?", lease.fence, run_id)
+                add_to_counters(self._db, [self._append(lease, [ended])])
             return True
 
     def asked_to_cancel(self) -> list[str]:
         """The ids of those that this process owns."""
-        asked = "SELECT id FROM runs WHERE cancel_requested AND owner = ?"
+        asked = "SELECT id FROM runs WHERE cancel_requested = 1 AND owner = ?"
         return [row["id"] for row in self._db.execute(asked, self._owners.me)]
 
     def events(self, run_id: str, after: int, values: bool) -> list[tuple[int, Event]]:
@@ -116,16 +118,16 @@ class Runs:
         )
         return [self.record(row) for row in rows.fetchall()]
 
-    def is_owned(self, row: sqlite3.Row) -> bool:
+    def is_owned(self, row: Row) -> bool:
         if row["owner"] == self._owners.me:
             return Lease(row["id"], row["number"], row["fence"]) in self._held
         return row["owner"] is not None and self._owners.is_alive(row["owner"])
 
-    def status(self, row: sqlite3.Row) -> Status:
+    def status(self, row: Row) -> Status:
         status = Status(row["status"])
         return Status.INTERRUPTED if status is Status.RUNNING and not self.is_owned(row) else status
 
-    def record(self, row: sqlite3.Row) -> RunRecord:
+    def record(self, row: Row) -> RunRecord:
         return RunRecord(
             id=row["id"],
             flow=row["flow"],
@@ -139,9 +141,26 @@ class Runs:
             preview=row["preview"],
         )
 
-    def _create(self, run: NewRun) -> sqlite3.Row:
+    def _take(self, run: NewRun, row: Row) -> Lease:
+        latest = Attempt(row["attempt_sequence"], row["attempt_number"])
+        if run.attempt and run.attempt <= latest:
+            raise Superseded(f"A later attempt has taken over run {run.id}.")
+        if not run.attempt and self.is_owned(row):
+            raise RunningAlready(
+                f"Run {run.id} is running already. Wait for it, or stop it: stretto cancel {run.id}"
+            )
+        lease = Lease(run.id, row["number"], row["fence"] + 1)
+        self._db.execute(
+            "UPDATE runs SET owner = ?, fence = ?, launch = coalesce(?, launch), "
+            "attempt_sequence = ?, attempt_number = ?, cancel_requested = 0 WHERE number = ?",
+            *(self._owners.me, lease.fence, run.launch),
+            *(*astuple(run.attempt or latest), lease.number),
+        )
+        return lease
+
+    def _create(self, run: NewRun) -> Row:
         now, packed = time.time(), self._db.pack(run.input)
-        row: sqlite3.Row = self._db.one(
+        row: Row = self._db.one(
             "INSERT INTO runs (id, flow, status, created, updated, input, input_digest, shadow_of) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
             *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
@@ -150,16 +169,21 @@ class Runs:
             index_run(self._db, row["number"], run.id, run.flow, json.loads(run.input))
         return row
 
-    def _append(self, lease: Lease, events: list[Event]) -> None:
-        (self._held.get(lease) or Tally(self._db, lease.number)).count(events)
+    def _append(self, lease: Lease, events: list[Event]) -> Increase:
+        if self._db.is_server:  # The run is locked before any row that belongs to it.
+            self._db.require_owner(lease)
+        increase = (self._held.get(lease) or Tally(self._db, lease.number)).count(events)
         self._update_run(lease, events)
+        values = [event.value and self._db.pack(event.value) for event in events]
+        positions = self._db.new_positions(len(events))
         rows = [
-            (position, lease.number, body_of(event), event.value and self._db.pack(event.value))
-            for position, event in enumerate(events, last_position(self._db) + 1)
+            (position, lease.number, body_of(event), value)
+            for position, event, value in zip(positions, events, values, strict=True)
         ]
         insert = "INSERT INTO events (position, run, body, value) VALUES (?, ?, ?, ?)"
-        self._db.connection.executemany(insert, rows)
+        self._db.execute_many(insert, rows)
         withdraw_unwanted(self._db, lease, events)
+        return increase
 
     def _update_run(self, lease: Lease, events: list[Event]) -> None:
         status, problems, spent = None, None, Usage()
@@ -174,18 +198,18 @@ class Runs:
         updated = self._db.execute(
             "UPDATE runs SET updated = ?, calls = calls + ?, input_tokens = input_tokens + ?, "
             "output_tokens = output_tokens + ?, cost = cost + ?, reused_calls = reused_calls + ?, "
-            "owner = iif(?, NULL, owner) WHERE number = ? AND fence = ?",
+            "owner = CASE WHEN ? = 0 THEN owner END WHERE number = ? AND fence = ?",
             *(events[-1].at, *astuple(spent)),
             *(isinstance(events[-1], RunEnded), lease.number, lease.fence),
         )
         if not updated.rowcount:
-            raise StoreError(f"Another process has taken over run {lease.run_id}.")
+            raise taken_over(lease)
         # Apart, because merely naming the status would rewrite its indexes in every commit.
         if status:
             change = "UPDATE runs SET status = ?, problems = ? WHERE number = ?"
             self._db.execute(change, status, problems, lease.number)
 
-    def _event(self, row: sqlite3.Row, with_value: bool) -> Event:
+    def _event(self, row: Row, with_value: bool) -> Event:
         event = event_in(row["body"])
         if with_value and row["value"] is not None:
             return replace(event, value=self._db.unpack(row["value"]))

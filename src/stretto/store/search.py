@@ -22,14 +22,22 @@ def index_run(db: Database, number: int, run_id: str, flow: str, given: object) 
     db.execute("INSERT INTO run_search (rowid, text) VALUES (?, ?)", number, text)
 
 
-def conditions_for(text: str) -> list[tuple[str, str]]:
+def conditions_for(db: Database, text: str) -> list[tuple[str, str]]:
     """What a row of `run_search` must meet to hold every word: SQL, each with its parameter."""
     words = _folded(text).split()[:MAX_WORDS]
+    if db.is_server:
+        return [("strpos(run_search.text, ?) > 0", word) for word in words]
     conditions = [("instr(run_search.text, ?) > 0", w) for w in words if len(w) < _TRIGRAM]
     # Quoted, so that no word is read as an operator.
     if phrases := ['"{}"'.format(w.replace('"', '""')) for w in words if len(w) >= _TRIGRAM]:
         conditions.append(("run_search MATCH ?", " ".join(phrases)))
     return conditions
+
+
+def forget_deleted(db: Database) -> None:
+    """SQLite's index keeps the trigrams of deleted text until its parts are merged."""
+    if not db.is_server:
+        db.execute("INSERT INTO run_search (run_search) VALUES ('optimize')")
 
 
 def _folded(text: str) -> str:

@@ -2,57 +2,56 @@
 
 import asyncio
 import os
-import sqlite3
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from functools import partial
 from typing import Self, TypeVar, TypeVarTuple
-
-import platformdirs
 
 from stretto.core import StoreError, UsageError
 from stretto.core.events import Event, Journal
 from stretto.core.history import History
-from stretto.store.backfill import backfill
 from stretto.store.boards import Boards
-from stretto.store.database import Database
+from stretto.store.database import Database, unusable
 from stretto.store.facts import Facts
 from stretto.store.feedback import Feedback
 from stretto.store.journal import ClosedJournal, GroupCommit, RunJournal
+from stretto.store.location import is_server, shown
+from stretto.store.location import locate as locate
 from stretto.store.overview import Overview
 from stretto.store.pruning import prune
 from stretto.store.questions import Questions
 from stretto.store.records import Lease, NewRun, RunRecord, Writes
 from stretto.store.runs import Runs
 from stretto.store.signals import Signals
+from stretto.store.sqlite import Sqlite
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 CANCEL_REQUESTS = "cancel requests"
 CANCEL_POLL_SECONDS = 0.05
-
-
-def locate(store: str | os.PathLike[str] | None) -> str:
-    """The store that was named, else `STRETTO_STORE`, else the user's own."""
-    place = os.fspath(store or os.environ.get("STRETTO_STORE", ""))
-    if "://" in place:  # Not echoed, because an address may hold a password.
-        raise UsageError("The store must be the path of a SQLite file, not a URL.")
-    return str(Path(place or platformdirs.user_state_path("stretto") / "runs.db").expanduser())
+SERVER_READERS = 3
 
 
 class Store:
     """The methods of its parts, such as `boards` and `overview`, block: use them through `call`."""
 
     def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
-        self.place = locate(store)
+        self.address = locate(store)
+        """What opens it again. It may hold a password."""
+        self.place = shown(self.address)
+        """Safe to show."""
+        self.is_server = is_server(self.address)
 
     async def __aenter__(self) -> Self:
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="stretto-store")
+        # One thread keeps writes in the order of asking. A server can serve readers beside it.
+        self._thread = self._readers = ThreadPoolExecutor(1, "stretto-store")
+        if self.is_server:
+            self._readers = ThreadPoolExecutor(SERVER_READERS, "stretto-store-reader")
         self._group = GroupCommit(self._write)
         try:
-            self._db = await self.call(Database, self.place, backfill)
+            self._db = await self._on(self._thread, partial(_connect, self.address))
         except BaseException:
             self._thread.shutdown(wait=False)
             raise
@@ -68,8 +67,8 @@ class Store:
             await self.signals.close()
             await self._group.commit()
         finally:
-            self._thread.submit(self._runs.close)
-            self._thread.submit(self._db.connection.close)
+            self._thread.submit(self._db.close)
+            self._readers.shutdown()
             self._thread.shutdown()
 
     @asynccontextmanager
@@ -139,11 +138,27 @@ class Store:
         await self.call(self._runs.write, writes)
 
     async def call(self, operation: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        loop = asyncio.get_running_loop()
+        only_reads = isinstance(getattr(operation, "__self__", None), Overview | Facts)
+        thread = self._readers if only_reads else self._thread
+        return await self._on(thread, partial(self._db.perform, lambda: operation(*arguments)))
+
+    async def _on(self, thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         try:
-            return await loop.run_in_executor(self._thread, operation, *arguments)
+            return await asyncio.get_running_loop().run_in_executor(thread, work)
         except UsageError:
             raise
         # ValueError: a stored event that does not validate, or text that cannot be encoded.
-        except (sqlite3.Error, OSError, ValueError, OverflowError) as error:
-            raise StoreError(f"The store {self.place} cannot be used: {error}.") from error
+        except (OSError, ValueError, OverflowError) as error:
+            raise unusable(self.place, error) from error
+
+
+def _connect(address: str) -> Database:
+    if not is_server(address):
+        return Sqlite(address)
+    try:
+        from stretto.store.postgresql.database import Postgres
+    except ImportError as error:
+        raise UsageError(
+            "A PostgreSQL store needs the cluster extra: pip install 'stretto[cluster]'"
+        ) from error
+    return Postgres(address)

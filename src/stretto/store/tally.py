@@ -65,7 +65,7 @@ class Tally:
         self._first_tasks: dict[str, str] = {}
         """By agent."""
 
-    def count(self, events: list[Event]) -> None:
+    def count(self, events: list[Event]) -> Increase:
         """Call it in the events' transaction, before the run's `updated` moves."""
         previous_at, increase = None, Increase(self._team)
         for event in events:
@@ -88,7 +88,7 @@ class Tally:
                         *(event.at, self._run, event.key),
                     )
             previous_at = event.at
-        increase.write(self._db)
+        return increase
 
     def _turn_over(
         self, event: RunStarted | RunEnded, previous_at: float | None, increase: Increase
@@ -99,10 +99,10 @@ class Tally:
         is_prompt = isinstance(event, RunEnded) and event.status is not Status.CANCELLED
         until = event.at if is_prompt else previous_at
         asking = event.asking if isinstance(event, RunEnded) else 0
+        worked = "coalesce(?1, updated) - began - ?2"
         is_work, seconds = db.one(
-            "UPDATE runs SET seconds = seconds + "
-            "coalesce(max(coalesce(?, updated) - began - ?, 0), 0), "
-            "began = ? WHERE number = ? RETURNING is_work, seconds",
+            f"UPDATE runs SET seconds = seconds + CASE WHEN {worked} > 0 THEN {worked} ELSE 0 END, "
+            "began = ?3 WHERE number = ?4 RETURNING is_work, seconds",
             *(until, asking, event.at if is_start else None, self._run),
         )
         db.execute("DELETE FROM open_tasks WHERE run = ?", self._run)
@@ -159,7 +159,12 @@ class Tally:
             )
 
     def _pause(self, task: _Task, event: StepPaused) -> None:
-        self._db.execute("DELETE FROM waits WHERE until < ?", event.at - WAITS_KEPT_SECONDS)
+        # Rows that another process is deleting are left to it.
+        unlocked = " FOR UPDATE SKIP LOCKED" if self._db.is_server else ""
+        self._db.execute(
+            f"DELETE FROM waits WHERE rowid IN (SELECT rowid FROM waits WHERE until < ?{unlocked})",
+            event.at - WAITS_KEPT_SECONDS,
+        )
         for agent in task.agents:
             self._insert("waits", event.key, task.key, agent, event.reason, event.at, None)
 

@@ -1,0 +1,56 @@
+"""Where a store is: the path of a SQLite file, or the URL of a PostgreSQL database."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import platformdirs
+
+from stretto.core import UsageError
+
+_SCHEMES = ("postgresql://", "postgres://")
+_URL = re.compile(r"(\w+://)(?:([^:/@]*)(?::[^/@]*)?@)?([^?@]*)(?:\?(.*))?", re.DOTALL)
+_SECRETS = ("password", "secret", "_key")
+
+
+def locate(store: str | os.PathLike[str] | None) -> str:
+    """The store that was named, else `STRETTO_STORE`, else the user's own.
+
+    It may hold a password: show it only through `shown`.
+    """
+    usual = os.environ.get("STRETTO_STORE", "")
+    place = os.fspath(store or usual)
+    if is_server(place):
+        # A printed command leaves the password out, and still works where the variable has it.
+        return usual if is_server(usual) and place == shown(usual) else place
+    if "://" in place or place.startswith(("postgresql:", "postgres:")):
+        raise UsageError(  # Not echoed, because an address may hold a password.
+            "The store must be the path of a SQLite file, or a URL that starts with postgresql://"
+        )
+    return str(Path(place or platformdirs.user_state_path("stretto") / "runs.db").expanduser())
+
+
+def is_server(place: str) -> bool:
+    """Whether it is a PostgreSQL database, which others can always write to."""
+    return place.startswith(_SCHEMES)
+
+
+def shown(place: str) -> str:
+    """Without any password."""
+    if not is_server(place):
+        return place
+    url = _URL.fullmatch(place)
+    if not url or "@" in (url[4] or ""):
+        raise UsageError(
+            "The store's URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+            "with %40 for @ and %2F for / in any part."
+        )
+    scheme, user, rest, query = url.groups("")
+    options = (o for o in query.split("&") if not _is_secret(o.partition("=")[0]))
+    kept = "&".join(options)
+    return f"{scheme}{user}{'@' if user else ''}{rest}{'?' if kept else ''}{kept}"
+
+
+def _is_secret(option: str) -> bool:
+    return unquote(option).lower().endswith(_SECRETS)

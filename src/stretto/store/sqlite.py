@@ -1,0 +1,140 @@
+"""One connection to a SQLite file. All calls come from one thread."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+
+from stretto.core import StoreError
+from stretto.store.backfill import backfill
+from stretto.store.database import BUSY_SECONDS, IN_MEMORY, LAST_POSITION, Database, unusable
+from stretto.store.migrate import is_outdated, migrations
+from stretto.store.owners import FileOwners
+
+T = TypeVar("T")
+
+APPLICATION_ID = int.from_bytes(b"STRT")
+
+
+class Sqlite(Database):
+    is_server = False
+    for_update = ""
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+        self._path = path = None if place == IN_MEMORY else Path(place).resolve()
+        if path:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(mode=0o600)  # SQLite gives its side files the same mode.
+        self.owners = FileOwners(path and path.with_name(f"{path.name}-owners"))
+        self.perform(self._open)
+
+    def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
+        return self.connection.execute(_in_dialect(sql), parameters)
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self.connection.executemany(_in_dialect(sql), rows)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        self.execute("BEGIN")
+        with self.connection:
+            yield
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.execute("BEGIN IMMEDIATE")
+        with self.connection:
+            yield
+
+    def lock(self, *name: object, shared: bool = False) -> None:
+        """A transaction holds the whole file."""
+
+    def now(self) -> float:
+        return time.time()
+
+    def new_positions(self, count: int) -> range:
+        first = self.settled_position() + 1
+        return range(first, first + count)
+
+    def settled_position(self) -> int:
+        return int(self.one(LAST_POSITION)[0])
+
+    def data_version(self) -> int:
+        return int(self.one("PRAGMA data_version")[0])
+
+    def shrink(self) -> None:
+        with suppress(sqlite3.OperationalError):  # On a full disk. The space is reused anyway.
+            self.execute("VACUUM")
+            self.one("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def perform(self, operation: Callable[[], T]) -> T:
+        try:
+            return operation()
+        except sqlite3.Error as error:
+            raise unusable(self.place, error) from error
+
+    def close(self) -> None:
+        self.owners.leave()
+        self.connection.close()
+
+    def _open(self) -> None:
+        self.connection = sqlite3.connect(self.place, timeout=BUSY_SECONDS, isolation_level=None)
+        self.connection.row_factory = sqlite3.Row
+        try:
+            outdated = is_outdated(self._format(), self.place)
+            self.execute("PRAGMA synchronous = FULL")
+            if outdated:
+                self._migrate()
+        except BaseException:
+            self.connection.close()
+            raise
+
+    def _format(self) -> int:
+        """Only reads, so that a file that is not ours to change is refused untouched."""
+        application, version, tables = self.one(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        )
+        if application != APPLICATION_ID and (application or tables):
+            raise StoreError(
+                f"{self.place} is another program's database. Name another file as the store."
+            )
+        return int(version)
+
+    def _migrate(self) -> None:
+        if self._path:
+            # Switching to WAL fails at once, not after the busy timeout, if two processes try it.
+            with FileLock(f"{self.place}-setup", timeout=BUSY_SECONDS):
+                self.execute("PRAGMA journal_mode = WAL")
+        with self.transaction():
+            old_format = self._format()  # Another process may have migrated while we waited.
+            for number, script in enumerate(migrations()[old_format:], old_format + 1):
+                for statement in _statements(script):
+                    self.execute(statement)
+                self.execute(f"PRAGMA user_version = {number}")
+            self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            backfill(self, old_format)
+
+
+@lru_cache(512)
+def _in_dialect(sql: str) -> str:
+    """SQLite indexes text of any length."""
+    return re.sub(r"\bshort\(([^()]*)\)", r"\1", sql)
+
+
+def _statements(script: str) -> Iterator[str]:
+    # executescript would commit the transaction that makes a migration all or nothing.
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
