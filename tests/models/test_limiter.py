@@ -12,7 +12,7 @@ def start_times(requests, prepare=lambda limiter: None, tokens=0, used=0, **limi
         slot = await limiter.acquire(tokens)
         await asyncio.sleep(1)
         limiter.succeeded(slot, used)
-        limiter.release()
+        limiter.release(slot)
         return slot.taken_at
 
     async def main():
@@ -62,7 +62,7 @@ def test_refusals_narrow_it_once_and_successes_widen_it_again():
             widths.append(len(slots := await width(limiter)))
             for slot in slots:
                 limiter.succeeded(slot, 0) if round_number else limiter.refused(slot)
-                limiter.release()
+                limiter.release(slot)
         return widths
 
     widths = run_with_jumping_clock(main())

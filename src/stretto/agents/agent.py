@@ -1,7 +1,7 @@
 """`Agent`: a model call, or a bounded loop of tool calls, with a validated output."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from typing_extensions import TypeForm, TypeVar
@@ -9,6 +9,7 @@ from typing_extensions import TypeForm, TypeVar
 from stretto.agents.answer import AnswerFormat
 from stretto.agents.card import Card
 from stretto.agents.conversation import Conversation, Terms
+from stretto.agents.placement import COURIER, Placement
 from stretto.agents.places import place_at
 from stretto.agents.prompt import Template, as_text, field_names, paragraphs
 from stretto.agents.tools.kit import Kit, ToolSource
@@ -19,7 +20,7 @@ from stretto.core.function import Effect
 from stretto.core.scope import current_scope
 from stretto.core.values import Schema, canonical, digest
 from stretto.models.pool import endpoint_for
-from stretto.models.protocol import ModelSource
+from stretto.models.protocol import ModelSource, Reply, Request
 from stretto.models.tokens import estimate_tokens
 
 In = TypeVar("In", default=object, contravariant=True)
@@ -36,6 +37,8 @@ class Agent(Step[In, Out]):
 
     `tools` are functions, steps and MCP servers. The model may call them in up to `max_turns`
     turns. After that it has to answer, and the run is degraded.
+
+    On a fleet, the workers of `queue` make its model calls. Anywhere else, `queue` does nothing.
     """
 
     kind = "agent"
@@ -60,6 +63,7 @@ class Agent(Step[In, Out]):
         capabilities: Sequence[str] = (),
         max_concurrent_tasks: int | None = None,
         timeout_seconds: float | None = None,
+        queue: str | None = None,
     ) -> None:
         if reasks < 0 or (max_tokens is not None and max_tokens < 1):
             raise UsageError(f"{name} needs reasks of 0 or more, and max_tokens of 1 or more.")
@@ -69,7 +73,7 @@ class Agent(Step[In, Out]):
             raise UsageError(f"The max_turns of {name} must be 1 or more, not {max_turns}.")
         super().__init__(name)
         self._kit = Kit(name, tools)
-        self._card = Card(name, role, capabilities, max_concurrent_tasks, timeout_seconds)
+        self._card = Card(name, role, capabilities, max_concurrent_tasks, timeout_seconds, queue)
         known = field_names(input)
         self._instructions = Template(instructions, name, known)
         self._prompt = None if prompt is None else Template(prompt, name, known)
@@ -129,8 +133,19 @@ class Agent(Step[In, Out]):
         tools = await self._kit.open()
         changers = [tool for tool in tools if _may_change_things(tool)]
         endpoint = endpoint_for(self._model)
-        conversation = Conversation(endpoint, self.name, self._terms, self._format, tools, changers)
+        conversation = Conversation(
+            endpoint, self._complete, self.name, self._terms, self._format, tools, changers
+        )
         return await conversation.hold(system, question)
+
+    def _complete(self, request: Request) -> Awaitable[Reply]:
+        endpoint = endpoint_for(self._model)
+        if self._card.queue and (courier := COURIER.get()):
+            placement = Placement(
+                self._card.queue, self._card.id, self.fingerprint(), endpoint.name
+            )
+            return courier.complete(placement, request)
+        return endpoint.complete(request)
 
 
 def _may_change_things(tool: Tool) -> bool:

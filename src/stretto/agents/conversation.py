@@ -9,7 +9,7 @@ from stretto.agents.prompt import paragraphs
 from stretto.agents.tools.dialects import Dialect, Native, Stage, ThroughSchema
 from stretto.agents.tools.ledger import Ledger
 from stretto.agents.tools.tool import Tool
-from stretto.agents.turn import Turn
+from stretto.agents.turn import Complete, Turn
 from stretto.core import Rejected, StepFailed, StrettoError, context
 from stretto.core.errors import Stale
 from stretto.core.execution import run_in, scope_for
@@ -45,6 +45,7 @@ class Conversation(Generic[Out]):
     def __init__(
         self,
         endpoint: Endpoint,
+        complete: Complete,
         agent: str,
         terms: Terms,
         answer: AnswerFormat[Out],
@@ -52,6 +53,7 @@ class Conversation(Generic[Out]):
         changers: Collection[Tool],
     ) -> None:
         self._endpoint, self._agent, self._terms, self._answer = endpoint, agent, terms, answer
+        self._complete = complete
         self._has_tools, self._ledger = bool(tools), Ledger(tools, changers)
         self._dialect: Dialect = Native(tools, answer)
         self._stage = Stage.CHOOSE if tools else Stage.ANSWER
@@ -94,7 +96,7 @@ class Conversation(Generic[Out]):
         return self._dialect.offer(request, self._stage)
 
     async def _take_turn(self) -> Reply:
-        turn, new = Turn(self._endpoint, self._request), tuple(self._new)
+        turn, new = Turn(self._endpoint, self._complete, self._request), tuple(self._new)
         # A resume that retries a failed call changes all that follows it, even where a later
         # turn's own messages are as before. So with tools, the key covers the whole request.
         scope = scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")

@@ -31,9 +31,9 @@ class Place:
                 outer._leave()
                 outer = outer._outer
             with current_scope().queued():
-                desk = await self._workload.wait_for(desks, self._priority)
+                desk = await self._workload.wait_for(desks, self._priority, self)
         if self._held or self._nested or self._ended:  # Things changed during the wait.
-            self._workload.leave(desk)
+            self._workload.leave(desk, self)
         else:
             self.desk, self._held = desk, True
 
@@ -48,7 +48,7 @@ class Place:
     def _leave(self) -> None:
         if self._held:
             self._held = False
-            self._workload.leave(self.desk)
+            self._workload.leave(self.desk, self)
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """One model call as a step, so that it is journaled, replayed and paid for once."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from stretto.agents.reuse import REUSE, TURN
@@ -10,6 +11,8 @@ from stretto.core.values import Schema, canonical, digest, plain
 from stretto.models.endpoint import Endpoint
 from stretto.models.protocol import Message, Reply, Request
 
+Complete = Callable[[Request], Awaitable[Reply]]
+
 _REPLY: Schema[Reply] = Schema(Reply)
 
 
@@ -19,9 +22,9 @@ class Turn(Step[tuple[Message, ...], Reply]):
     kind = TURN
     _output = _REPLY
 
-    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+    def __init__(self, endpoint: Endpoint, complete: Complete, request: Request) -> None:
         super().__init__(TURN)
-        self._endpoint, self._request = endpoint, request
+        self._endpoint, self._complete, self._request = endpoint, complete, request
         # Without the agent's name, which the model never sees.
         asked = plain(replace(request, agent=""))
         if not request.tools:  # So that stored runs of agents without tools keep their keys.
@@ -41,4 +44,4 @@ class Turn(Step[tuple[Message, ...], Reply]):
         if reuse and (stored := reuse.take(self._fingerprint)):
             current_scope().spend(Usage(reused_calls=1))
             return _REPLY.read(stored)
-        return await self._endpoint.complete(self._request)
+        return await self._complete(self._request)

@@ -58,7 +58,7 @@ class Workload:
             best.taken += 1
         return best
 
-    async def wait_for(self, desks: Sequence[Desk], priority: float) -> Desk:
+    async def wait_for(self, desks: Sequence[Desk], priority: float, holder: object) -> Desk:
         if desk := self.take_now(desks):
             return desk
         waiter = _Waiter(desks, priority)
@@ -69,10 +69,10 @@ class Workload:
             if waiter.given.cancelled():
                 self._queue.remove(waiter)
             else:
-                self.leave(waiter.given.result())
+                self.leave(waiter.given.result(), holder)
             raise
 
-    def leave(self, desk: Desk) -> None:
+    def leave(self, desk: Desk, holder: object) -> None:
         for waiter in self._queue:
             if desk in waiter.desks and not waiter.given.done():
                 self._queue.remove(waiter)

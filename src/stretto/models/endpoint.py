@@ -31,14 +31,14 @@ ASSUMED_REPLY_TOKENS = 1024
 
 
 class Endpoint:
-    def __init__(self, source: ModelSource, unused: asyncio.Event) -> None:
+    def __init__(self, source: ModelSource, unused: asyncio.Event, limiter: Limiter) -> None:
         """`unused` is set while the runtime has no real run."""
         self._unused = unused
         self.name = source.name
         self.model_name = name_of(source)
         self.profile = source.profile
         self._source = source
-        self._limiter = Limiter(self.profile)
+        self._limiter = limiter
         self._connecting: asyncio.Task[Client] | None = None
         # Kept by run: one bad key should not be sent 400 times, but a later run may have a top-up.
         self._unusable: WeakKeyDictionary[Run, str] = WeakKeyDictionary()
@@ -77,7 +77,7 @@ class Endpoint:
                 await self._unused.wait()
             slot = await self._limiter.acquire(tokens)
         if scope.run in self._unusable or scope.run.meter.shortfall():
-            self._limiter.release()
+            self._limiter.release(slot)
             await self._check_run(scope)
         return client, slot
 
@@ -133,4 +133,4 @@ class Endpoint:
             self._limiter.refused(slot)
             raise
         finally:
-            self._limiter.release()
+            self._limiter.release(slot)

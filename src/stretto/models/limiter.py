@@ -56,7 +56,7 @@ class Limiter:
         is_paced = self._profile.requests_per_minute or self._profile.tokens_per_minute
         return not is_paced and 2 * (self._active + 1) <= self._width
 
-    def release(self) -> None:
+    def release(self, slot: Slot) -> None:
         self._active -= 1
         self._freed.set()
 

@@ -90,8 +90,11 @@ class Model:
 
         if self.provider is EMBEDDED:
             return await start_embedded(self)
-        url = self.base_url or os.environ.get(self.provider.url_variable) or self.provider.url
-        return await in_thread(ChatClient, self, url, key)
+        return await in_thread(ChatClient, self, self._address, key)
+
+    @property
+    def _address(self) -> str:
+        return self.base_url or os.environ.get(self.provider.url_variable) or self.provider.url
 
     @property
     def _prefix(self) -> str:

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from stretto.core.permits import Permits
 from stretto.core.scope import current_scope
 from stretto.models.endpoint import Endpoint
+from stretto.models.fleet_limiter import FleetLimiter
+from stretto.models.limiter import Limiter
 from stretto.models.model import choose_model
 from stretto.models.protocol import ModelSource, Profile
 
@@ -14,7 +17,9 @@ POOL: ContextVar["Pool"] = ContextVar("stretto_models")
 
 
 class Pool:
-    def __init__(self, default: str | ModelSource | None) -> None:
+    def __init__(self, default: str | ModelSource | None, permits: Permits | None = None) -> None:
+        """With `permits`, the models' limits are shared with other processes."""
+        self._permits = permits
         self._default = choose_model(default)
         self._by_source: dict[ModelSource, Endpoint] = {}
         self._by_choice: dict[str | ModelSource | None, Endpoint] = {}
@@ -39,9 +44,12 @@ class Pool:
             is_default = model in (None, self._default.name)
             source = self._default if is_default else choose_model(model)
             if source not in self._by_source:
-                self._by_source[source] = Endpoint(source, self._unused)
+                self._by_source[source] = Endpoint(source, self._unused, self._limiter(source))
             self._by_choice[model] = self._by_source[source]
         return self._by_choice[model]
+
+    def _limiter(self, source: ModelSource) -> Limiter:
+        return FleetLimiter(source, self._permits) if self._permits else Limiter(source.profile)
 
     async def close(self) -> None:
         for endpoint in self._by_source.values():

@@ -19,6 +19,8 @@ from stretto.store.journal import ClosedJournal, GroupCommit, RunJournal
 from stretto.store.location import is_server, shown
 from stretto.store.location import locate as locate
 from stretto.store.overview import Overview
+from stretto.store.permits import PermitTables
+from stretto.store.placed_calls import PlacedCalls
 from stretto.store.pruning import prune
 from stretto.store.questions import Questions
 from stretto.store.records import Lease, NewRun, RunRecord, Writes
@@ -58,6 +60,7 @@ class Store:
         self._runs = Runs(self._db)
         self.boards, self.questions = Boards(self._db), Questions(self._db)
         self.feedback = Feedback(self._db)
+        self.permits, self.placed_calls = PermitTables(self._db), PlacedCalls(self._db)
         self.overview, self.facts = Overview(self._db, self._runs), Facts(self._db, self._runs)
         self.signals = Signals(lambda: self.call(self._db.data_version))
         return self

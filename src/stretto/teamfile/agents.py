@@ -55,6 +55,8 @@ class AgentSection(Section):
     capabilities: list[Text] = Field(default=[])
     max_concurrent_tasks: Count | None = None
     timeout_seconds: Seconds | None = None
+    queue: Text | None = None
+    """On a fleet, the workers of this queue make its model calls."""
 
     def tools_at(self, site: Site) -> list[tuple[ToolSection | McpSection, Site]]:
         """Read one by one, so that an error is about the kind of tool that was meant."""

@@ -1,0 +1,28 @@
+"""An agent's model calls, made by the workers of another queue.
+
+Only the call travels. The conversation, with its tools, stays in the run, so the journal is the
+same wherever an agent is placed.
+"""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Protocol
+
+from stretto.models.protocol import Reply, Request
+
+
+@dataclass(frozen=True)
+class Placement:
+    queue: str
+    agent: str
+    fingerprint: str
+    model: str
+
+
+class Courier(Protocol):
+    async def complete(self, placement: Placement, request: Request) -> Reply:
+        """One model call of the current step, which is charged for it."""
+
+
+COURIER: ContextVar[Courier | None] = ContextVar("stretto_courier", default=None)
+"""None outside a fleet, where a placed agent calls its model as any other does."""
