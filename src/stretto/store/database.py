@@ -42,6 +42,10 @@ LAST_POSITION = (
 """That of the latest event, even if it has been pruned."""
 
 
+class OutcomeUnknown(StoreError):
+    """A transaction may or may not have been committed, so it must not be made again."""
+
+
 class Row(Protocol):
     """Its columns, by name or by number."""
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from stretto.core import StoreError
 from stretto.core.events import Event
+from stretto.store.database import OutcomeUnknown
 from stretto.store.records import Lease, Writes
 
 # How long an event that no step waits for, such as a step's start, may stay in memory.
@@ -51,7 +52,7 @@ class GroupCommit:
                 await self._write({journal.lease: events for journal, events in batch.items()})
         except StoreError as error:
             for journal, events in batch.items():
-                if len(batch) == 1:
+                if len(batch) == 1 or isinstance(error, OutcomeUnknown):
                     journal.error = error
                 else:  # Alone, each run finds out whether the bad write was its own.
                     await self._write_batch({journal: events})

@@ -11,6 +11,7 @@ from stretto.core import UsageError
 
 _SCHEMES = ("postgresql://", "postgres://")
 _URL = re.compile(r"(\w+://)(?:([^:/@]*)(?::[^/@]*)?@)?([^?@]*)(?:\?(.*))?", re.DOTALL)
+_HOSTS = re.compile(r"((\[[^]]*]|[^:,[]*+)(:\d*+)?(,|$))+")
 _SECRETS = ("password", "secret", "_key")
 
 
@@ -41,7 +42,7 @@ def shown(place: str) -> str:
     if not is_server(place):
         return place
     url = _URL.fullmatch(place)
-    if not url or "@" in (url[4] or ""):
+    if not url or not _HOSTS.fullmatch(url[3].partition("/")[0]):
         raise UsageError(
             "The store's URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
             "with %40 for @ and %2F for / in any part."

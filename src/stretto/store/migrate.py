@@ -4,6 +4,8 @@ from importlib.resources import files
 
 from stretto.core import StoreError
 
+APPLICATION_ID = int.from_bytes(b"STRT")
+
 
 def scripts(*folder: str) -> dict[str, str]:
     """By file name, in order."""

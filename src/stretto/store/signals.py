@@ -11,7 +11,7 @@ POLL_SECONDS = 0.2
 
 
 class Signals:
-    def __init__(self, data_version: Callable[[], Awaitable[int]]) -> None:
+    def __init__(self, data_version: Callable[[], Awaitable[Hashable]]) -> None:
         self._data_version = data_version
         self._watchers: dict[Hashable, set[asyncio.Event]] = {}
         self._outward: set[asyncio.Event] = set()

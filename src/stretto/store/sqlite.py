@@ -12,14 +12,13 @@ from typing import TypeVar
 from filelock import FileLock
 
 from stretto.core import StoreError
+from stretto.store import migrate
 from stretto.store.backfill import backfill
 from stretto.store.database import BUSY_SECONDS, IN_MEMORY, LAST_POSITION, Database, unusable
-from stretto.store.migrate import is_outdated, migrations
+from stretto.store.migrate import APPLICATION_ID, is_outdated
 from stretto.store.owners import FileOwners
 
 T = TypeVar("T")
-
-APPLICATION_ID = int.from_bytes(b"STRT")
 
 
 class Sqlite(Database):
@@ -116,7 +115,7 @@ class Sqlite(Database):
                 self.execute("PRAGMA journal_mode = WAL")
         with self.transaction():
             old_format = self._format()  # Another process may have migrated while we waited.
-            for number, script in enumerate(migrations()[old_format:], old_format + 1):
+            for number, script in enumerate(migrate.migrations()[old_format:], old_format + 1):
                 for statement in _statements(script):
                     self.execute(statement)
                 self.execute(f"PRAGMA user_version = {number}")
