@@ -9,6 +9,7 @@ from stretto.core import Budget, Result, Step, UsageError
 from stretto.models.protocol import ModelSource
 from stretto.runtime.runtime import Runtime
 from stretto.runtime.shadows import DRAIN_SECONDS
+from stretto.runtime.submitting import Workers
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -22,18 +23,27 @@ def run(
     id: str | None = None,
     store: str | os.PathLike[str] | None = None,
     model: str | ModelSource | None = None,
+    redis: str | None = None,
     budget: Budget | None = None,
     reuse: str | None = None,
     dry_run: bool = False,
     interactive: bool | None = None,
     drain_seconds: float = DRAIN_SECONDS,
+    fleet: Workers | None = None,
 ) -> Result[Out]:
     """Run `flow` on `value` and wait for it, like `asyncio.run`. An `id` that exists is resumed.
 
     On a terminal, a question prompts unless `interactive` is False. Elsewhere the run parks.
     """
     prompts = at_a_terminal() if interactive is None else interactive
-    runtime = Runtime(store=store, model=model, interactive=prompts, drain_seconds=drain_seconds)
+    runtime = Runtime(
+        store=store,
+        model=model,
+        redis=redis,
+        interactive=prompts,
+        drain_seconds=drain_seconds,
+        fleet=fleet,
+    )
 
     async def main() -> Result[Out]:
         async with runtime:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
 
@@ -16,7 +16,9 @@ from stretto.coordination.answers import checked
 from stretto.coordination.messages import Deliveries
 from stretto.coordination.people import ask
 from stretto.coordination.prompting import Prompter
+from stretto.coordination.redis_board.server import named_redis
 from stretto.coordination.services import SERVICES, Services
+from stretto.coordination.sharing import Sharing
 from stretto.core import Budget, Result, Status, Step, UsageError
 from stretto.core.run import Sitting, drive
 from stretto.core.scope import cancel_and_wait
@@ -26,7 +28,11 @@ from stretto.core.values import canonical, digest, to_json
 from stretto.models.pool import POOL, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.ids import new_run_id, require_run_id
+from stretto.runtime.results import replayed, stored_result
 from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
+from stretto.runtime.submitting import Submitter, Workers, riding_out
+from stretto.store.fleet import Submission, Submissions
+from stretto.store.journal import ClosedJournal
 from stretto.store.records import NewRun
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
@@ -52,13 +58,22 @@ class Order(Generic[In, Out]):
     """The command line's note of how to resume the run."""
     driver: Driver[In, Out] = field(default=drive)
     """A server's puts the run in a queue first."""
+    stored: NewRun | None = None
+    """For a worker: the run as it was submitted, with the attempt that takes it."""
+
+    def new_run(self) -> NewRun:
+        if self.stored:
+            return self.stored
+        key, text = digest(canonical(self.value)), to_json(self.value)
+        return NewRun(self.run_id, self.flow.name, text, key, self.launch, self.mode.shadow_of)
 
 
 class Runtime:
     """Runs flows. Its runs share one store, MCP servers, and each model's connections and limits.
 
     If it is `interactive`, it puts its runs' questions to the person at the terminal. On closing,
-    it gives unfinished shadows `drain_seconds`.
+    it gives unfinished shadows `drain_seconds`. Given the URL `redis`, shared boards live there.
+    Given a `stretto.cluster.Fleet`, it has that fleet's workers do its runs, on their models.
     """
 
     def __init__(
@@ -66,11 +81,17 @@ class Runtime:
         *,
         store: str | os.PathLike[str] | None = None,
         model: str | ModelSource | None = None,
+        redis: str | None = None,
         interactive: bool = False,
         drain_seconds: float = DRAIN_SECONDS,
+        fleet: Workers | None = None,
     ) -> None:
+        if isinstance(fleet, str):
+            raise UsageError('Give the fleet as stretto.cluster.Fleet("HOST:PORT").')
+        self._fleet = fleet
+        self._submitter: Submitter | None = None
         self._store = Store(store)
-        self._model = model
+        self._model, self._redis = model, named_redis(redis)
         self._is_open, self._drain_seconds = False, drain_seconds
         self._workload, self._shadows = Workload(), Shadows(self._run_shadow)
         self._shadow_workload = Workload()  # So that no real task waits for a shadow's place.
@@ -82,6 +103,12 @@ class Runtime:
         self._pool, self._mcp = Pool(self._model), McpProcesses()
         self._closing = AsyncExitStack()
         await self._closing.enter_async_context(self._store)
+        self._submissions = Submissions(self._store._db, self._store._runs)
+        if self._fleet:
+            self._submitter = Submitter(self._store, self._fleet)
+            self._closing.push_async_callback(self._submitter.close)
+        if self._redis:
+            await self._closing.enter_async_context(self._redis)
         self._closing.push_async_callback(self._pool.close)
         self._closing.push_async_callback(self._mcp.close)
         self._closing.push_async_callback(cancel_and_wait, {asyncio.create_task(self._obey())})
@@ -114,23 +141,51 @@ class Runtime:
 
         With `reuse`, every unchanged model request takes its answer from that earlier run. In a
         `dry_run`, tools and steps that have effects are recorded and not run.
+
+        On a fleet, cancelling this call only stops the wait. To stop the run, use `cancel`.
         """
         return await self._launch(flow, value, id or new_run_id(), budget, reuse, None, dry_run)
+
+    async def submit(
+        self,
+        flow: Step[In, Any],
+        value: In,
+        /,
+        *,
+        id: str | None = None,
+        budget: Budget | None = None,
+        reuse: str | None = None,
+        dry_run: bool = False,
+    ) -> str:
+        """Like `run` on a fleet, but gives the run's id at once. Run that id to wait for it."""
+        await self._submit(flow, value, run_id := id or new_run_id(), budget, reuse, None, dry_run)
+        return run_id
 
     async def answer(self, run_id: str, question_id: str, value: object) -> None:
         """Record an answer. Raises `UsageError` if it is invalid, late or not the first.
 
-        A run that is running takes it up. To continue one that is waiting, run its id again.
+        A run that is running takes it up, as does one on a fleet. To continue another that is
+        waiting, run its id again.
         """
         self._require_open()
         store = self._store
         question = await store.call(store.questions.require_open, run_id, question_id)
         await store.answer(run_id, question_id, checked(question, value))
+        if self._submitter:
+            await self._submitter.wake(run_id)
 
     async def cancel(self, run_id: str) -> Status:
         """Stop a run, whichever process it is in. Gives its status once it has ended."""
         self._require_open()
+        if self._submitter:
+            return await self._submitter.cancel(run_id)
         return (await self._store.cancel(run_id)).status
+
+    def _require_fleet(self) -> Submitter:
+        self._require_open()
+        if not self._submitter:
+            raise UsageError("Only a fleet takes submitted runs: Runtime(fleet=Fleet(ADDRESS))")
+        return self._submitter
 
     def _require_open(self) -> Pool:
         if not self._is_open:
@@ -155,24 +210,66 @@ class Runtime:
         driver: Driver[In, Out] = drive,
     ) -> Result[Out]:
         pool = self._require_open()
-        require_step(flow)
-        require_run_id(run_id)
-        if not isinstance(budget, Budget | None):
-            raise UsageError("Give the budget as Budget(seconds=, calls=, tokens=, cost=).")
+        _require_runnable(flow, run_id, budget)
         mode = Mode(dry_run, start_shadow=None if dry_run else self._shadows.start)
         order = Order(flow, value, run_id, budget or Budget(), reuse, mode, launch, driver)
         # A task of its own, so that closing the runtime can end it without ending its caller.
-        task = asyncio.create_task(self._drive(order))
+        task = asyncio.create_task(self._hand_over(order) if self._fleet else self._drive(order))
         self._runs.add(task)
         task.add_done_callback(self._runs.discard)
         with pool.in_real_use():
             return await task
+
+    async def _submit(
+        self,
+        flow: Step[In, Any],
+        value: In,
+        run_id: str,
+        budget: Budget | None,
+        reuse: str | None,
+        launch: str | None,
+        dry_run: bool = False,
+        team: str | None = None,
+    ) -> None:
+        """`team` is the name that the workers know the flow by, if that is not its own."""
+        submitter = self._require_fleet()
+        _require_runnable(flow, run_id, budget)
+        order = Order(flow, value, run_id, budget or Budget(), launch=launch)
+        submission = Submission(
+            team=team or flow.name,
+            namespace=submitter.fleet.namespace,
+            queue=submitter.fleet.queue,
+            priority=submitter.fleet.priority,
+            budget=order.budget,
+            reuse=reuse,
+            dry_run=dry_run,
+        )
+        await submitter.submit(order.new_run(), submission)
+
+    async def _wait(self, flow: Step[In, Out], value: In, run_id: str) -> Result[Out]:
+        """The result of a submitted run, once it has ended or needs an answer."""
+        order = Order(flow, value, run_id, Budget(), driver=replayed)
+
+        async def replay() -> Result[Out]:
+            return await asyncio.create_task(self._sit(order, only_reads=True))
+
+        async def read() -> Result[Out] | None:
+            await self._require_fleet().wait(run_id)
+            return await stored_result(self._store, self._submissions, run_id, flow.gives, replay)
+
+        return await riding_out(read)
+
+    async def _hand_over(self, order: Order[In, Out]) -> Result[Out]:
+        run = order.flow, order.value, order.run_id
+        await self._submit(*run, order.budget, order.reuse, order.launch, order.mode.dry_run)
+        return await self._wait(*run)
 
     async def _run_shadow(self, job: ShadowJob) -> None:
         mode = Mode(dry_run=True, shadow_of=job.parent_id)
         await self._sit(Order(job.candidate, job.value, job.run_id, job.budget, mode=mode))
 
     async def _drive(self, order: Order[In, Out]) -> Result[Out]:
+        await self._store.call(self._submissions.withdraw, order.run_id)
         result = await self._sit(order)
         # Whoever answered while the run was parking found it owned, and left it to us.
         while await self._was_answered(result):
@@ -182,21 +279,14 @@ class Runtime:
                 break
         return result
 
-    async def _sit(self, order: Order[In, Out]) -> Result[Out]:
+    async def _sit(self, order: Order[In, Out], *, only_reads: bool = False) -> Result[Out]:
         """Start or resume a run, until it ends or parks."""
         store, run_id, value = self._store, order.run_id, order.value
         prompter = None if order.mode.shadow_of else self._prompter
-        input_digest = digest(canonical(value))
-        new = NewRun(
-            run_id,
-            order.flow.name,
-            to_json(value),
-            input_digest,
-            order.launch,
-            order.mode.shadow_of,
-        )
+        new = order.new_run()
         earlier = await store.history(order.reuse) if order.reuse else None
-        async with store.own(new) as (journal, lease):
+        owning = nullcontext((ClosedJournal(), None)) if only_reads else store.own(new)
+        async with owning as (journal, lease):
             cancelled = self._cancel_requests[run_id] = asyncio.Future()
             try:
                 history = await store.history(run_id)
@@ -206,13 +296,17 @@ class Runtime:
                 APPROVER.set(lambda question: ask(question, bool))
                 INNERMOST.set(None)
                 REUSE.set(Reuse(earlier, history) if earlier else None)
-                SERVICES.set(Services(store, lease, prompter, Deliveries(history)))
+                sharing = Sharing(store, lease, self._redis) if lease else None
+                SERVICES.set(Services(store, lease, prompter, Deliveries(history), sharing))
                 left = prompter.left if prompter else None
                 with observed(journal, new, history) as journal:
                     sitting = Sitting(
                         run_id, journal, history, order.budget, order.mode, cancelled, left
                     )
-                    return await order.driver(order.flow, value, sitting)
+                    result = await order.driver(order.flow, value, sitting)
+                if sharing and result.status is Status.OK:
+                    await sharing.finish()
+                return result
             finally:
                 if self._cancel_requests.get(run_id) is cancelled:
                     del self._cancel_requests[run_id]
@@ -223,3 +317,10 @@ class Runtime:
             if record.state == "answered":
                 return True
         return False
+
+
+def _require_runnable(flow: Step[Any, Any], run_id: str, budget: Budget | None) -> None:
+    require_step(flow)
+    require_run_id(run_id)
+    if not isinstance(budget, Budget | None):
+        raise UsageError("Give the budget as Budget(seconds=, calls=, tokens=, cost=).")

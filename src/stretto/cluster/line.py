@@ -1,0 +1,111 @@
+"""The connection to Temporal, and the names that a store's runs have there."""
+
+import asyncio
+import os
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.common import Priority, WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode, TLSConfig
+
+from stretto.cluster.fleet import Fleet
+from stretto.cluster.messages import Turn
+from stretto.cluster.workflow import HEARTBEAT_TIMEOUT, WAKE, WORKFLOW
+from stretto.core import UsageError
+from stretto.runtime.submitting import FleetError
+from stretto.store.fleet import Standing
+
+REQUEST_TIMEOUT = timedelta(seconds=10)
+MAX_REASON_LENGTH = 300
+
+
+def task_queue(queue: str, store_id: str) -> str:
+    """A worker can run only what is in its own store, so each store has queues of its own."""
+    return f"{queue}@{store_id}"
+
+
+async def connect(fleet: Fleet) -> Client:
+    try:
+        async with asyncio.timeout(REQUEST_TIMEOUT.total_seconds()):
+            client = await Client.connect(
+                fleet.address,
+                namespace=fleet.namespace,
+                api_key=fleet.api_key or None,
+                tls=_tls(fleet),
+            )
+            request = DescribeNamespaceRequest(namespace=fleet.namespace)
+            await client.workflow_service.describe_namespace(request)
+    except (RPCError, RuntimeError, TimeoutError) as error:
+        if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
+            raise FleetError(
+                f"Temporal at {fleet.address} has no namespace {fleet.namespace!r}. Create it, "
+                "or name another."
+            ) from None
+        advice = "Check the address, the TLS settings and the API key."
+        raise FleetError(f"{unusable(fleet, error)} {advice}") from None
+    return client
+
+
+def unusable(fleet: Fleet, error: BaseException) -> str:
+    reason = str(error) or "it did not answer in time"
+    if fleet.api_key:
+        reason = reason.replace(fleet.api_key, "***")
+    reason = " ".join(reason.split())[:MAX_REASON_LENGTH].rstrip(".")
+    return f"Temporal at {fleet.address} cannot be used: {reason}."
+
+
+class TemporalLine:
+    def __init__(self, client: Client, fleet: Fleet, store_id: str) -> None:
+        self._client, self._fleet, self._store_id = client, fleet, store_id
+
+    async def wake(self, standing: Standing) -> None:
+        await self._start(standing, WAKE)
+
+    async def restore(self, standing: Standing) -> None:
+        await self._start(standing, None)
+
+    async def _start(self, standing: Standing, signal: str | None) -> None:
+        """One request, which starts the run's workflow unless it is running, and signals it."""
+        queue = task_queue(standing.submission.queue, self._store_id)
+        try:
+            await self._client.start_workflow(
+                WORKFLOW,
+                Turn(standing.run_id, standing.sequence + 1),
+                id=f"{queue}/{standing.run_id}",
+                task_queue=queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                start_signal=signal,
+                priority=Priority(standing.submission.priority),
+                # A worker that dies with a workflow task holds the run up for this long.
+                task_timeout=HEARTBEAT_TIMEOUT,
+                rpc_timeout=REQUEST_TIMEOUT,
+            )
+        except RPCError as error:
+            raise FleetError(unusable(self._fleet, error)) from None
+
+
+def _tls(fleet: Fleet) -> TLSConfig | bool | None:
+    if not fleet._has_tls_settings:
+        return fleet.tls
+    return TLSConfig(
+        server_root_ca_cert=_pem(fleet.tls_ca),
+        client_cert=_pem(fleet.tls_cert),
+        client_private_key=_pem(fleet.tls_key),
+        domain=fleet.tls_server_name,
+    )
+
+
+def _pem(path: str | os.PathLike[str] | None) -> bytes | None:
+    if not path:
+        return None
+    if "-----BEGIN" in os.fspath(path):  # Not echoed, because it may be a private key.
+        raise UsageError("Give the path of a PEM file for TLS, not its contents.")
+    try:
+        text = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise UsageError(f"The TLS file {path} cannot be read: {error.strerror}.") from None
+    if b"-----BEGIN" not in text:
+        raise UsageError(f"The TLS file {path} is not in PEM format.")
+    return text

@@ -1,0 +1,63 @@
+"""The placed agents that a worker knows: those of the teams that it was started with."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from stretto.agents import Agent
+from stretto.agents.placement import Placement
+from stretto.cluster.team import Team
+from stretto.core import Step, StrettoError
+from stretto.models.pool import POOL, Pool, endpoint_for
+from stretto.models.protocol import ModelSource
+
+
+@dataclass(frozen=True)
+class Hosted:
+    agent: Agent[Any, Any]
+    pool: Pool
+    """That of its team, which gives it a model if it names none."""
+
+
+def placed_in(flow: Step[Any, Any]) -> Iterator[Agent[Any, Any]]:
+    return (step for step in flow.walk() if isinstance(step, Agent) and step._card.queue)
+
+
+def hosted_on(
+    queue: str, teams: Mapping[str, Team], pools: Mapping[str | ModelSource | None, Pool]
+) -> list[Hosted]:
+    hosted: list[Hosted] = []
+    for team in teams.values():
+        with suppress(StrettoError):  # It can be built only for a run, so it offers no agent.
+            agents = (agent for agent in placed_in(team.build(None)) if agent._card.queue == queue)
+            hosted += (Hosted(agent, pools[team.model]) for agent in agents)
+    return hosted
+
+
+def resolve(placement: Placement, hosted: list[Hosted]) -> Agent[Any, Any]:
+    """The agent, whose models become the current ones. Raises if this worker has no such agent."""
+    worker, name = f"a worker on the queue {placement.queue!r}", placement.agent
+    models = []
+    for candidate in hosted:
+        if candidate.agent._card.id == name:
+            POOL.set(candidate.pool)
+            if candidate.agent.fingerprint() == placement.fingerprint:
+                return candidate.agent
+            models.append(endpoint_for(candidate.agent._model).name)
+    if not models:
+        known = ", ".join(dict.fromkeys(each.agent._card.id for each in hosted)) or "none"
+        raise StrettoError(
+            f"{worker} has no agent {name!r} placed there (it has: {known}). Start that queue's "
+            "workers with the team, and build the agent when the team loads, not inside a step. "
+            "Then resume the run."
+        )
+    if placement.model not in models:
+        raise StrettoError(
+            f"the run gives {name} the model {placement.model}, but {worker} gives it {models[0]}. "
+            "Name the model in the agent, or start both with the same one. Then resume the run."
+        )
+    raise StrettoError(
+        f"{worker} has another version of {name}: its instructions, schema or tools differ. "
+        "Start the workers of both queues with the same team. Then resume the run."
+    )

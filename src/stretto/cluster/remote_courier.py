@@ -1,0 +1,141 @@
+"""The run's side of a placed agent's call: order it, wait for it, and pay for it or withdraw it."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from stretto.agents.placement import COURIER, Placement
+from stretto.cluster.remote_messages import OUTCOME, Errand, Outcome
+from stretto.cluster.remote_watch import CallWatch
+from stretto.coordination.services import SERVICES
+from stretto.core import StoreError, Usage
+from stretto.core.scope import Scope, cancel_and_wait, current_scope
+from stretto.core.values import to_json
+from stretto.models.protocol import ModelError, Reply, Request
+from stretto.runtime.submitting import FleetError
+from stretto.store.records import Lease
+from stretto.store.store import Store
+
+T = TypeVar("T")
+
+Announce = Callable[[str, str, int | None], Awaitable[None]]
+"""Puts a ticket on a queue, at a priority. Doing it twice does no harm."""
+
+# A budget of tokens or cost is checked between calls, so a run must not order all at once.
+MAX_CALLS_UNDER_WAY = 256
+RETRY_SECONDS = 1.0
+REMIND_SECONDS = 30.0
+
+log = logging.getLogger("stretto")
+
+
+@dataclass
+class _Call:
+    ticket: str | None = None
+    is_sent: bool = False
+    """Whether it is known to have reached the model."""
+
+
+class RunCourier:
+    """Serves one attempt at a run, and the shadows that it starts."""
+
+    def __init__(
+        self, store: Store, watch: CallWatch, announce: Announce, priority: int | None
+    ) -> None:
+        self._store, self._watch, self._announce, self._priority = store, watch, announce, priority
+        self._room = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(MAX_CALLS_UNDER_WAY)
+        )
+        self._handed_over: Lease | None = None
+
+    async def accompany(self, work: Coroutine[Any, Any, T]) -> T:
+        """Do a run's work. Cancelling this leaves its calls under way, for the next attempt."""
+        COURIER.set(self)
+        lease = SERVICES.get().lease
+        # A task of its own, to tell a cancellation from outside from a race or a timeout within.
+        task = asyncio.create_task(work)
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            self._handed_over = lease
+            await cancel_and_wait({task})
+            if not task.cancelled():
+                task.exception()
+            raise
+        result = task.result()
+        with suppress(StoreError):  # Pruning removes them too.
+            await self._store.call(self._store.placed_calls.clear, lease)
+        return result
+
+    async def complete(self, placement: Placement, request: Request) -> Reply:
+        scope, room = current_scope(), self._room[placement.queue]
+        with scope.queued():
+            await room.acquire()
+        try:
+            if reason := scope.run.meter.shortfall():
+                await scope.stop_for_budget(reason)
+            errand = Errand.of(placement, request, is_shadow=bool(scope.run.mode.shadow_of))
+            with scope.run.meter.call():
+                outcome = await self._obtain(scope, errand)
+                if outcome.usage:
+                    scope.spend(outcome.usage)
+        except StoreError as error:
+            await scope.run.abort(error)
+        finally:
+            room.release()
+        scope.retries += outcome.retries
+        if not outcome.reply:
+            raise ModelError(outcome.fault)
+        return outcome.reply
+
+    async def _obtain(self, scope: Scope, errand: Errand) -> Outcome:
+        store, lease, call = self._store, SERVICES.get().lease, _Call()
+        calls, step, text = store.placed_calls, scope.effect_key, None
+        try:
+            while text is None:
+                with scope.queued():
+                    call.ticket = await store.call(calls.order, lease, step, to_json(errand))
+                await self._wait(scope, errand.placement, call)
+                text = await store.call(calls.outcome, call.ticket)
+        except asyncio.CancelledError:
+            if lease != self._handed_over and not scope.run.error:
+                if call.is_sent:
+                    scope.spend(Usage(calls=1))
+                with suppress(StoreError):  # The run's own next write fails too, and stops it.
+                    await asyncio.shield(store.call(calls.withdraw, lease, step))
+            raise
+        outcome = OUTCOME.read(text)
+        if not outcome.reply:  # So that a resume asks again.
+            await store.call(calls.withdraw, lease, step)
+        return outcome
+
+    async def _wait(self, scope: Scope, placement: Placement, call: _Call) -> None:
+        """Until the call is done or gone. Time limits count only the model's own time."""
+        assert call.ticket is not None
+        announcing = asyncio.create_task(self._keep_announcing(placement, call.ticket))
+        try:
+            with self._watch.following(call.ticket) as changes:
+                is_working = False
+                while True:
+                    with nullcontext() if is_working else scope.queued():
+                        state = await changes.get()
+                    if state is None or state.is_done:
+                        return
+                    is_working = state.is_working
+                    call.is_sent |= is_working
+        finally:
+            announcing.cancel()
+
+    async def _keep_announcing(self, placement: Placement, ticket: str) -> None:
+        """More than once, in case Temporal has lost the call's workflow."""
+        while True:
+            try:
+                await self._announce(placement.queue, ticket, self._priority)
+                await asyncio.sleep(REMIND_SECONDS)
+            except FleetError as error:
+                log.warning("A call of %s will be sent again. %s", placement.agent, error)
+                await asyncio.sleep(RETRY_SECONDS)

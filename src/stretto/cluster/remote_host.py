@@ -1,0 +1,130 @@
+"""The placed agent's side of a call: take it from the store, ask the model, and store the reply."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from stretto.agents.places import place_at
+from stretto.agents.workload import WORKLOAD, Workload
+from stretto.cluster.messages import Next, Turn
+from stretto.cluster.remote_agents import Hosted, resolve
+from stretto.cluster.remote_messages import ERRAND, Errand, Outcome
+from stretto.cluster.remote_watch import CallWatch
+from stretto.core import Budget, Status, Step, StoreError
+from stretto.core.events import Event, StepEnded, StepPaused, StepResumed
+from stretto.core.history import History
+from stretto.core.run import Sitting, drive
+from stretto.core.scope import cancel_and_wait
+from stretto.core.shared import Mode
+from stretto.core.values import to_json
+from stretto.models.pool import endpoint_for
+from stretto.models.protocol import Reply
+from stretto.store.store import Store
+
+RETRY_SECONDS = 1.0
+# A call counts as started once it has gone this long without waiting for its turn.
+SETTLING_SECONDS = 0.05
+_ATTEMPTS_IN_A_SEQUENCE = 2**20
+
+log = logging.getLogger("stretto")
+
+
+class Host:
+    def __init__(
+        self, store: Store, watch: CallWatch, hosted: list[Hosted], workload: Workload
+    ) -> None:
+        self._store, self._watch, self._hosted, self._workload = store, watch, hosted, workload
+
+    async def sit(self, turn: Turn, number: int) -> Next:
+        """One attempt at a call. Cancelling it leaves the call for the next."""
+        store, ticket = self._store, turn.run_id
+        attempt = turn.sequence * _ATTEMPTS_IN_A_SEQUENCE + number
+        try:
+            if text := await store.call(store.placed_calls.accept, ticket, attempt):
+                await self._serve(ticket, attempt, ERRAND.read(text))
+            state = (await store.call(store.placed_calls.states, [ticket])).get(ticket)
+        except StoreError as error:
+            log.warning("A placed agent's call will be tried again. %s", error)
+            return Next("again", RETRY_SECONDS)
+        if state is None or state.is_done:
+            return Next("end")
+        return Next("again", sequence=state.attempt // _ATTEMPTS_IN_A_SEQUENCE)
+
+    async def _serve(self, ticket: str, attempt: int, errand: Errand) -> None:
+        progress = _Progress()
+        asking = asyncio.create_task(self._ask(ticket, errand, progress))
+        watching = asyncio.create_task(self._until_unwanted(ticket, attempt))
+        reporting = asyncio.create_task(self._report(ticket, attempt, progress))
+        tasks: set[asyncio.Task[object]] = {asking, watching, reporting}
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await cancel_and_wait(tasks)
+        if asking.cancelled():
+            await self._store.call(self._store.placed_calls.drop, ticket, attempt)
+            return
+        outcome = to_json(asking.result())
+        while True:  # It is paid for, so it outlasts an outage of the store.
+            with suppress(StoreError):
+                return await self._store.call(self._store.placed_calls.finish, ticket, outcome)
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _ask(self, ticket: str, errand: Errand, progress: "_Progress") -> Outcome:
+        """In a run that is never stored: the caller's run journals the call."""
+        WORKLOAD.set(self._workload)
+        unlimited, never = Budget(calls=None), asyncio.Future[None]()
+        sitting = Sitting(ticket, progress, History(), unlimited, Mode(), never, None)
+        result = await drive(_Ask(errand, self._hosted), None, sitting)
+        end = progress.end
+        reply = result.output if result.status is Status.OK else None
+        return Outcome(reply, end.reason, end.usage, end.retries)
+
+    async def _until_unwanted(self, ticket: str, attempt: int) -> None:
+        with self._watch.following(ticket) as changes:
+            state = await changes.get()
+            while state and state.is_wanted and state.attempt == attempt and not state.is_done:
+                state = await changes.get()
+
+    async def _report(self, ticket: str, attempt: int, progress: "_Progress") -> None:
+        store, reported = self._store, False
+        while True:
+            await asyncio.sleep(SETTLING_SECONDS)
+            progress.changed.clear()
+            if (is_working := not progress.is_queued) != reported:
+                with suppress(StoreError):
+                    await store.call(store.placed_calls.mark, ticket, attempt, is_working)
+                    reported = is_working
+            else:
+                await progress.changed.wait()
+
+
+class _Ask(Step[None, Reply]):
+    def __init__(self, errand: Errand, hosted: list[Hosted]) -> None:
+        super().__init__(errand.placement.agent)
+        self._errand, self._hosted = errand, hosted
+
+    async def perform(self, _: None, /) -> Reply:
+        agent = resolve(self._errand.placement, self._hosted)
+        # The caller holds a place too, but a call can outlive its caller's worker.
+        places = None if self._errand.is_shadow else agent._card.max_concurrent_tasks
+        async with place_at(agent._card.id, places):
+            return await endpoint_for(agent._model).complete(self._errand.request)
+
+
+class _Progress:
+    """A journal that keeps only what the caller needs to know."""
+
+    end: StepEnded
+
+    def __init__(self) -> None:
+        self.is_queued, self.changed = False, asyncio.Event()
+
+    def append(self, event: Event) -> None:
+        if isinstance(event, StepEnded):
+            self.end = event
+        elif isinstance(event, StepPaused | StepResumed):
+            self.is_queued = isinstance(event, StepPaused)
+            self.changed.set()
+
+    async def commit(self) -> None:
+        pass
