@@ -1,0 +1,94 @@
+"""Workers that die, freeze, drain or block."""
+
+import asyncio
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from stretto import Runtime, Status, step
+from stretto.cluster import Fleet, Team
+from stretto.cluster.messages import Turn
+from stretto.cluster.sittings import MAX_DEATHS, Sittings
+from stretto.core.events import RunEnded, RunStarted
+from tests.support import fleet_teams as teams
+from tests.support.fleet_teams import trail, until, worker_process
+
+
+async def test_a_run_passes_from_worker_to_worker_but_not_from_a_busy_one(
+    store, temporal_address, tmp_path_factory
+):
+    """Both at once, because each has to outlast a heartbeat's timeout."""
+    folder, hogs_folder = (str(tmp_path_factory.mktemp("trail")) for _ in range(2))
+
+    async def holder(count):
+        await until(lambda: len(trail(folder)) > count)
+        return workers[trail(folder)[count][1]]
+
+    async with (
+        Runtime(store=store, fleet=Fleet(temporal_address)) as rt,
+        Runtime(store=store, fleet=Fleet(temporal_address, queue="hogs")) as hogs,
+    ):
+        with ExitStack() as stack:
+            workers = {
+                (w := stack.enter_context(worker_process(temporal_address, store, queue))).pid: w
+                for queue in ("hogs", "default", "default", "default")
+            }
+            hogging = asyncio.create_task(hogs.run(teams.hog, hogs_folder))
+            running = asyncio.create_task(rt.run(teams.gated, folder, id="passed"))
+            (frozen := await holder(1)).send_signal(signal.SIGSTOP)
+            drained = await holder(2)
+            frozen.send_signal(signal.SIGCONT)
+            drained.terminate()
+            (await holder(3)).kill()
+            last = await holder(4)
+            Path(folder, "open").touch()
+
+            assert (await running).output == last.pid
+            assert (await hogging).output == "done"
+            assert await asyncio.to_thread(drained.wait) == 0
+        ends = [e.status for _, e in await rt._store.events("passed") if isinstance(e, RunEnded)]
+    assert ends == [Status.OK]
+    assert [word for word, _ in trail(folder)] == ["first", *["gate"] * 4]
+    assert len(trail(hogs_folder)) == 1
+
+
+@pytest.fixture
+async def stuck(store, temporal_address):
+    """A submitted run that never ends, with attempts that the test makes in Temporal's place."""
+    begun = asyncio.Queue()
+
+    @step
+    async def forever(_: object) -> None:
+        begun.put_nowait(None)
+        await asyncio.Future()
+
+    fleet = Fleet(temporal_address)
+    async with Runtime(store=store, fleet=fleet) as rt:
+        await rt.submit(forever, None, id="stuck")
+        team = Team("forever", lambda _: forever)
+        yield rt, Sittings(fleet, {"forever": team}, {None: rt}), begun
+
+
+async def test_a_stale_attempt_evicts_nobody(stuck):
+    rt, sittings, begun = stuck
+    healthy = asyncio.create_task(sittings.sit(Turn("stuck", 9), 1))
+    await begun.get()
+    assert (await sittings.sit(Turn("stuck", 8), 3)).sequence == 9
+    assert await rt.cancel("stuck") is Status.CANCELLED
+    assert (await healthy).action == "end"
+    assert sum(isinstance(e, RunStarted) for _, e in await rt._store.events("stuck")) == 1
+
+
+async def test_a_run_that_keeps_losing_its_worker_fails(stuck):
+    rt, sittings, begun = stuck
+    for number in range(1, MAX_DEATHS + 1):
+        attempt = asyncio.create_task(sittings.sit(Turn("stuck", 0), number))
+        await begun.get()
+        attempt.cancel()
+        await asyncio.wait([attempt])
+    assert (await sittings.sit(Turn("stuck", 0), MAX_DEATHS + 1)).action == "end"
+    record = await rt._store.run("stuck")
+    assert record.status is Status.FAILED
+    assert "5 workers in a row died" in record.problems[0].reason
