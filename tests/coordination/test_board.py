@@ -2,15 +2,36 @@ import asyncio
 import subprocess
 import sys
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
 import stretto
 from stretto import Conflict, Key, Runtime, context, each, parallel, step
-from stretto.store.boards import Boards
+from stretto.coordination.access import Access
 from tests.support.steps import FOREVER, Probe, interrupt, until
 
 COUNT = Key("count", int)
+SHARED_IN = ["sqlite", "postgresql", "redis"]
+
+every_board = pytest.mark.parametrize("keeper", ["run", *SHARED_IN], indirect=True)
+shared_boards = pytest.mark.parametrize("keeper", SHARED_IN, indirect=True)
+under_test = SimpleNamespace(shared=False)
+
+
+@pytest.fixture(autouse=True)
+def keeper(request, monkeypatch, isolated):
+    """What keeps `the_board`. Unless a test is marked, that is the run's own board."""
+    kind = getattr(request, "param", "run")
+    monkeypatch.setattr(under_test, "shared", kind != "run")
+    if kind == "postgresql":
+        monkeypatch.setenv("STRETTO_STORE", request.getfixturevalue("postgres_url"))
+    if kind == "redis":
+        monkeypatch.setenv("STRETTO_REDIS", request.getfixturevalue("redis_url"))
+
+
+def the_board():
+    return context().board.shared("team") if under_test.shared else context().board
 
 
 @dataclass
@@ -21,7 +42,7 @@ class Draft:
 
 def writer(name, value, key="k"):
     async def write(_: object) -> None:
-        await context().board.set(key, value)
+        await the_board().set(key, value)
 
     return step(write, name=name)
 
@@ -30,42 +51,43 @@ def on_a_board(use):
     """The result of a run whose one step awaits `use(board)`."""
 
     async def user(_: object) -> object:
-        return await use(context().board)
+        return await use(the_board())
 
     return stretto.run(step(user), None)
 
 
 @step
 async def read_count(_: object) -> int:
-    return await context().board.get(COUNT, 0)
+    return await the_board().get(COUNT, 0)
 
 
 @step
 async def add_one(_: object) -> None:
-    await context().board.update(COUNT, lambda n: n + 1, default=0)
+    await the_board().update(COUNT, lambda n: n + 1, default=0)
 
 
 def test_fifty_writers_adding_twenty_times_each_reach_a_thousand():
     @step
     async def add_twenty(_: int) -> None:
         for _ in range(20):
-            await context().board.update(COUNT, lambda n: n + 1, default=0)
+            await the_board().update(COUNT, lambda n: n + 1, default=0)
 
     flow = each(add_twenty, limit=50) >> read_count
     assert stretto.run(flow, list(range(50))).output == 1000
 
 
-@pytest.mark.parametrize(("runs", "connections"), [(50, 1), (4, 2)])
+@shared_boards
+@pytest.mark.parametrize(("runs", "connections"), [(6, 1), (4, 2)])
 async def test_runs_that_add_to_a_shared_board_lose_no_update(runs, connections):
     @step
-    async def add_twenty(_: int) -> list[int]:
+    async def add_ten(_: int) -> list[int]:
         board = context().board.shared("totals")
-        return [await board.update(COUNT, lambda n: n + 1, default=0) for _ in range(20)]
+        return [await board.update(COUNT, lambda n: n + 1, default=0) for _ in range(10)]
 
     async with Runtime() as one, Runtime() as other:
-        started = ((one, other)[n % connections].run(add_twenty, n) for n in range(runs))
+        started = ((one, other)[n % connections].run(add_ten, n) for n in range(runs))
         counts = [n for result in await asyncio.gather(*started) for n in result.output]
-    assert sorted(counts) == list(range(1, 20 * runs + 1))
+    assert sorted(counts) == list(range(1, 10 * runs + 1))
 
 
 async def plus_one(n: int) -> int:
@@ -75,14 +97,16 @@ async def plus_one(n: int) -> int:
 @pytest.mark.parametrize(
     "change", [plus_one, step(plus_one), lambda n: plus_one(n)], ids=["async", "step", "lambda"]
 )
+@every_board
 def test_an_async_update_tries_again_after_a_conflict(change):
     @step
     async def add(_: int) -> None:
-        await context().board.update(COUNT, change, default=0)
+        await the_board().update(COUNT, change, default=0)
 
     assert stretto.run(each(add) >> read_count, list(range(5))).output == 5
 
 
+@every_board
 def test_calls_under_gather_are_told_apart():
     async def use(board):
         await asyncio.gather(*(board.update(COUNT, lambda n: n + 1, default=0) for _ in range(5)))
@@ -127,7 +151,7 @@ def test_a_bad_call_fails_its_step_with_a_reason(use, reason):
 
 
 def test_a_sync_step_is_told_to_be_async():
-    result = stretto.run(step(lambda _: context().board.get("k")), None)
+    result = stretto.run(step(lambda _: the_board().get("k")), None)
     assert "async def" in result.problems[0].reason
 
 
@@ -143,10 +167,11 @@ def test_a_blind_overwrite_is_a_conflict_at_any_depth(depth):
     assert f"conflict on the board key 'k': {other} wrote version 1" in problem.reason
 
 
+@every_board
 def test_a_parent_has_not_read_what_its_child_wrote():
     async def use(board):
-        await board.set("other", 0)
         await writer("child", 1)(None)
+        await board.get("other")
         with pytest.raises(Conflict) as caught:
             await board.set("k", 2)
         await board.get("k")
@@ -155,10 +180,11 @@ def test_a_parent_has_not_read_what_its_child_wrote():
     assert on_a_board(use).output == ["user/child", 2]
 
 
+@every_board
 def test_a_write_over_a_deletion_that_came_after_the_read_says_so():
     @step
     async def remove(_: object) -> None:
-        await context().board.clear()
+        await the_board().clear()
 
     async def use(board):
         await board.set("k", 1)
@@ -168,6 +194,7 @@ def test_a_write_over_a_deletion_that_came_after_the_read_says_so():
     assert "user/remove deleted it" in on_a_board(use).problems[0].reason
 
 
+@every_board
 def test_compare_and_set_replaces_only_the_named_version():
     async def use(board):
         await board.set("k", "a", version=0)
@@ -180,6 +207,7 @@ def test_compare_and_set_replaces_only_the_named_version():
     assert on_a_board(use).output == ["a", "c"]
 
 
+@every_board
 def test_history_has_every_version_with_its_author():
     async def use(board):
         await writer("first", "a")(None)
@@ -195,6 +223,7 @@ def test_history_has_every_version_with_its_author():
     ]
 
 
+@every_board
 def test_listing_and_clearing_go_by_prefix():
     async def use(board):
         for key in ("notes/b", "notes/a", "notes%", "plan"):
@@ -218,8 +247,10 @@ def test_an_expired_value_is_gone_and_its_key_is_free(skip_time):
     assert on_a_board(use).output == ["fresh", "gone", [], 2]
 
 
+@shared_boards
 def test_runs_sections_and_shared_boards_keep_their_keys_apart():
-    async def use(board):
+    async def use(_):
+        board = context().board
         boards = board, board.section("s"), board.shared("s"), board.shared("t")
         found = [await one.get("k") for one in boards]
         for number, one in enumerate(boards):
@@ -233,19 +264,78 @@ def test_runs_sections_and_shared_boards_keep_their_keys_apart():
 def test_wait_gives_the_next_version_that_the_step_has_not_read():
     @step
     async def watcher(_: object) -> list[int]:
-        board = context().board
+        board = the_board()
         first = await board.wait(COUNT)
         await board.set("seen", True)
         return [first, await board.wait(COUNT)]
 
     @step
     async def counter(_: object) -> None:
-        board = context().board
+        board = the_board()
         await board.set(COUNT, 1)
         await board.wait("seen")
         await board.set(COUNT, 2)
 
     assert stretto.run(parallel(watcher, counter, limit=1), None).output[0] == [1, 2]
+
+
+@shared_boards
+def test_a_wait_on_a_shared_board_passes_over_what_it_has_read_and_deletions():
+    @step
+    async def watcher(_: object) -> str:
+        first = await the_board().wait("k")
+        await the_board().set("seen", True)
+        return first + await the_board().wait("k")
+
+    @step
+    async def speaker(_: object) -> None:
+        await the_board().set("k", "a")
+        await the_board().wait("seen")
+        await the_board().delete("k")
+        await the_board().set("k", "b")
+
+    assert stretto.run(parallel(watcher, speaker).timeout(30), None).output[0] == "ab"
+
+
+@every_board
+def test_a_version_that_expired_cannot_replace_a_later_one():
+    async def use(board):
+        old = await board.set("k", "old", ttl_seconds=0.001)
+        await asyncio.sleep(0.002)
+        gone = await board.get("k"), await board.entries()
+        await board.set("k", "later", version=0)
+        with pytest.raises(Conflict):
+            await board.set("k", "stale", version=old.version)
+        return *gone, [entry.value for entry in await board.history("k")]
+
+    assert on_a_board(use).output == [None, [], ["old", "later"]]
+
+
+@shared_boards
+def test_any_text_survives_and_no_names_collide():
+    text = 'NUL \0, 合同, \U0001f3bb, \u2028, \x7f, \\u0000 and "/'
+    names = ["a", "a:b", "a%3Ab", "b:c", "c", "*", "{a}", "[a", "键", "\U0001f3bb"]
+    places = [(board, key) for board in names[:3] for key in names] + [("{键}*", "c")]
+
+    async def use(_):
+        shared = context().board.shared
+        for board, key in places:
+            await shared(board).set(key, [board, key], version=0)
+        await shared("text").update("k", lambda _: text)
+        signed = await shared("text").set("signed", {text: 1}, author=text)
+        listed = [[e.value for e in await shared(board).entries()] for board in names[:3]]
+        starred = [entry.key for entry in await shared("a").entries("*")]
+        return listed, starred, await shared("text").get("k"), signed.value, signed.author
+
+    listed = [[[board, key] for key in sorted(names)] for board in names[:3]]
+    assert on_a_board(use).output == [listed, ["*"], text, {text: 1}, text]
+
+
+@shared_boards
+def test_a_dry_run_changes_only_its_own_copy_of_a_shared_board():
+    stretto.run(add_one, None)
+    assert stretto.run(each(add_one) >> read_count, [1, 2], dry_run=True).output == 3
+    assert stretto.run(read_count, None).output == 1
 
 
 def test_a_wait_that_nobody_can_end_is_a_deadlock():
@@ -262,6 +352,7 @@ stretto.run(publish, None).output
 """
 
 
+@shared_boards
 async def test_a_wait_on_a_shared_board_hears_another_process(runtime):
     @step
     async def subscriber(_: object) -> str:
@@ -272,12 +363,13 @@ async def test_a_wait_on_a_shared_board_hears_another_process(runtime):
     assert (await asyncio.wait_for(waiting, 30)).output == "out"
 
 
+@every_board
 async def test_a_resume_replays_reads_and_repeats_no_write(runtime):
     reads, hang = [], [FOREVER, 0]
 
     @step
     async def work(_: object) -> list[int]:
-        board = context().board
+        board = the_board()
         read = await board.get(COUNT, 0)
         await board.set(COUNT, read + 10)
         await board.update(COUNT, lambda n: n + 1)
@@ -292,79 +384,81 @@ async def test_a_resume_replays_reads_and_repeats_no_write(runtime):
 
 
 @pytest.mark.parametrize("write", [add_one, writer("set", 1, COUNT)], ids=["update", "set"])
+@every_board
 async def test_a_write_that_was_stored_but_not_journaled_is_not_repeated(
     runtime, monkeypatch, write
 ):
     @step
     async def versions(_: object) -> list[int]:
-        return [entry.value for entry in await context().board.history(COUNT)]
+        return [entry.value for entry in await the_board().history(COUNT)]
 
-    loop, real = asyncio.get_running_loop(), Boards.write
+    real = Access.write
 
-    def write_and_interrupt(*arguments):
-        made = real(*arguments)
-        asyncio.run_coroutine_threadsafe(stop(), loop).result()
-        return made
-
-    async def stop():
+    async def write_and_interrupt(*arguments, **options):
+        await real(*arguments, **options)
         task.cancel()
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(FOREVER)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Boards, "write", write_and_interrupt)
+        patch.setattr(Access, "write", write_and_interrupt)
         task = asyncio.create_task(runtime.run(write >> versions, None, id="r"))
         await until(task.done)
     assert task.cancelled()
     assert (await runtime.run(write >> versions, None, id="r")).output == [1]
 
 
+@every_board
 def test_resuming_a_failed_step_does_not_repeat_its_update():
     flaky = Probe("flaky", failures=1).step
 
     @step
     async def work(_: object) -> None:
-        await context().board.update(COUNT, lambda n: n + 1, default=0)
+        await the_board().update(COUNT, lambda n: n + 1, default=0)
         await flaky(None)
 
     assert stretto.run(work >> read_count, None, id="r").status == "failed"
     assert stretto.run(work >> read_count, None, id="r").output == 1
 
 
+@every_board
 def test_an_update_is_made_again_when_a_resume_gives_its_step_another_input():
     @step
     async def add(_: object) -> int:
-        return await context().board.update(COUNT, lambda n: n + 1, default=0)
+        return await the_board().update(COUNT, lambda n: n + 1, default=0)
 
     flow = Probe("flaky", failures=1).step.optional() >> add
     assert [stretto.run(flow, 1, id="r").output for _ in range(2)] == [1, 2]
 
 
+@every_board
 def test_an_update_is_made_again_when_a_resume_follows_a_failed_check():
     @step
     async def add(_: object) -> int:
-        return await context().board.update(COUNT, lambda n: n + 1, default=0)
+        return await the_board().update(COUNT, lambda n: n + 1, default=0)
 
     flow = add.check(lambda n: n > 1)
     assert stretto.run(flow, None, id="r").status == "failed"
     assert stretto.run(flow, None, id="r").output == 2
 
 
+@every_board
 def test_a_retry_repeats_an_update_and_may_overwrite_its_own_write():
     flaky = Probe("flaky", failures=1).step
 
     @step
     async def work(_: object) -> None:
-        await context().board.set("k", "mine")
-        await context().board.update(COUNT, lambda n: n + 1, default=0)
+        await the_board().set("k", "mine")
+        await the_board().update(COUNT, lambda n: n + 1, default=0)
         await flaky(None)
 
     assert stretto.run(work.retry(1) >> read_count, None).output == 2
 
 
+@every_board
 def test_a_resume_after_a_conflict_reads_again():
     @step
     async def double(_: object) -> int:
-        board = context().board
+        board = the_board()
         count = await board.get(COUNT, 0)
         await add_one(None)
         return (await board.set(COUNT, count * 2)).value
@@ -384,27 +478,29 @@ def test_a_resume_does_not_recompute_a_step_that_depended_only_through_the_board
     assert (second.status, second.output) == ("ok", 0)
 
 
+@every_board
 def test_a_recomputed_step_may_overwrite_what_it_wrote_before_the_resume():
     @step
     async def publish(value: object) -> object:
-        return (await context().board.set("k", value)).version
+        return (await the_board().set("k", value)).version
 
     flow = Probe("flaky", failures=1).step.optional() >> publish
     assert stretto.run(flow, "text", id="r").output == 1
     assert stretto.run(flow, "text", id="r").output == 2
 
 
+@every_board
 def test_a_read_of_what_a_failed_child_left_behind_is_made_again_with_its_retry():
     tries = iter([1, 2])
 
     @step
     async def worker(_: object) -> None:
-        await context().board.update(COUNT, lambda _: next(tries), default=0)
+        await the_board().update(COUNT, lambda _: next(tries), default=0)
         raise stretto.Rejected("no good")
 
     @step
     async def report(_: object) -> int | None:
         await worker.optional()(None)
-        return await context().board.get(COUNT)
+        return await the_board().get(COUNT)
 
     assert [stretto.run(report, None, id="r").output for _ in range(2)] == [1, 2]

@@ -9,12 +9,14 @@ from typing import Any, Literal, TypeVar
 
 from stretto.coordination.entries import Entry, entry_of
 from stretto.coordination.services import SERVICES
-from stretto.core import Schema, UsageError
+from stretto.coordination.storage import Storage, StoredBoard
+from stretto.core import Problem, RunRefused, Schema, UsageError
 from stretto.core.activity import Activity
+from stretto.core.history import READ
 from stretto.core.operation import Operation
 from stretto.core.scope import Scope, current_scope
 from stretto.core.values import digest
-from stretto.store.boards import SHARED, Origin, Place, Version, Write
+from stretto.store.boards import Origin, Place, Version, Write
 
 T = TypeVar("T")
 
@@ -37,18 +39,21 @@ class Attempt:
 
 
 class Access:
+    storage: Storage
+    """Set when an act begins. One that is replayed needs none."""
+
     def __init__(self, address: Address) -> None:
         self._caller = current_scope()
         self._address, self._services = address, SERVICES.get()
         self._lane, self.store = self._caller.lane(), self._services.store
+        self._is_shared = address.kind == "shared" and not self._caller.run.mode.dry_run
 
     @property
     def place(self) -> Place:
+        """Where the store keeps a board that is the run's own, or its own copy."""
         own, name = self._services.lease.number, self._address.name
-        if self._address.kind != "shared":
-            return Place(own, name)
         # No section can have this name, as a name is printable.
-        return Place(own, f"\n{name}") if self._caller.run.mode.dry_run else Place(SHARED, name)
+        return Place(own, f"\n{name}" if self._address.kind == "shared" else name)
 
     def prepare(
         self,
@@ -59,25 +64,45 @@ class Access:
         *details: object,
     ) -> tuple[str, Callable[[], Coroutine[Any, Any, T]]]:
         async def act_in_place(scope: Scope) -> T:
-            await self._copy_if_rehearsing()
+            if self._is_shared:
+                self.storage = await self._shared_storage(scope, writing=kind != READ)
+            else:
+                await self._copy_if_rehearsing()
+                self.storage = StoredBoard(self.store, self._services.lease, self.place)
             return await act(scope)
 
         return Operation(kind, name, gives, act_in_place).prepare([self._address, *details])
 
+    async def _shared_storage(self, act: Scope, *, writing: bool) -> Storage:
+        def warn(message: str) -> None:
+            act.report(Problem(self._caller.title, message, "warning"))
+
+        sharing = self._services.sharing
+        try:
+            storage = await sharing.board(self._address.name, warn)
+        except RunRefused as refusal:
+            await act.run.abort(refusal)
+        if writing and sharing.redis:
+            # Redis is outside the store's transactions. This makes what led to the write durable,
+            # so that a resume asks for the same one, and it fails if the run has another owner.
+            await act.run.commit()
+        return storage
+
     async def _copy_if_rehearsing(self) -> None:
         """A dry run works on its own copy of a shared board, and a shadow of its run's too."""
         mode, boards, copied = self._caller.run.mode, self.store.boards, self._services.copied
-        if not mode.dry_run or self._address in copied:
+        if not mode.dry_run:
             return
-        if self._address.kind == "shared":
-            owner = SHARED
-        elif mode.shadow_of:
-            owner = await self.store.call(boards.owner_number, mode.shadow_of)
-        else:
-            return
-        source = Place(owner, self._address.name)
-        await self.store.call(boards.copy, self._services.lease, source, self.place)
-        copied.add(self._address)
+        async with self.store.signals.turn(self.place):
+            if self._address in copied:
+                return
+            if self._address.kind == "shared":
+                await self._services.sharing.copy(self._address.name, self.place)
+            elif mode.shadow_of:
+                owner = await self.store.call(boards.owner_number, mode.shadow_of)
+                source = Place(owner, self._address.name)
+                await self.store.call(boards.copy, self._services.lease, source, self.place)
+            copied.add(self._address)
 
     def last_read(self, key: str) -> tuple[int, str]:
         """The version that this step last saw, and the key of the read that showed it, if any."""
@@ -93,12 +118,12 @@ class Access:
                 raise UsageError(f"it may not write {key!r}, as it is confined to {allowed}")
 
     async def read(self, key: str) -> Entry[Any] | None:
-        version = await self.store.call(self.store.boards.read, self.place, key)
+        version = await self.storage.read(key)
         return entry_of(version) if version else None
 
     async def next_version(self, act: Scope, key: str, seen: int) -> Entry[Any]:
-        shared = self.place.owner == SHARED
-        with self.store.signals.watch((self.place, key), other_processes=shared) as changed:
+        storage, shared = self.storage, self._is_shared
+        with storage.signals.watch(storage.topic(key), other_processes=shared) as changed:
             while not (entry := await self.read(key)) or entry.version == seen:
                 if shared:  # Another run may write it at any time, so this is never a deadlock.
                     await changed.wait()
@@ -120,13 +145,10 @@ class Access:
         )
 
     async def write(self, write: Write, *, over_own: bool = False) -> Attempt:
-        place = self.place
         try:
-            found = await self.store.call(
-                self.store.boards.write, self._services.lease, place, write
-            )
+            found = await self.storage.write(write)
         finally:  # A cancelled write may still go through.
-            self.store.signals.notify((place, write.key))
+            self.storage.signals.notify(self.storage.topic(write.key))
         if found and found.origin.effect == write.origin.effect:
             return Attempt(True, entry_of(found))
         if found and over_own and self._is_own(found, write.origin):
@@ -142,8 +164,8 @@ class Access:
     ) -> Attempt:
         """`change` gives the new value as JSON, or None to write nothing."""
         # The lock spares this process's writers from retrying against each other.
-        async with self.store.signals.turn((self.place, key)):
-            if made := await self.store.call(self.store.boards.made_by, origin.effect):
+        async with self.storage.signals.turn(self.storage.topic(key)):
+            if made := await self.storage.made_by(origin.effect):
                 return Attempt(True, entry_of(made))
             attempt = Attempt(False, None)
             while not attempt.made:

@@ -41,7 +41,7 @@ class Board:
     _address = Address()
 
     def shared(self, name: str) -> "Board":
-        """The board of this name that all the runs in the store share."""
+        """The board of this name that all runs share: in Redis if there is one, else the store."""
         return self._at(Address("shared", require_name(name)))
 
     def section(self, name: str) -> "Board":
@@ -71,10 +71,7 @@ class Board:
         typed, access = as_key(key), Access(self._address)
 
         async def act(_: Scope) -> list[Entry[Any]]:
-            versions = await access.store.call(
-                access.store.boards.history, access.place, typed.name
-            )
-            return list(map(entry_of, versions))
+            return list(map(entry_of, await access.storage.history(typed.name)))
 
         _, work = access.prepare(READ, f"history of {typed.name}", _ENTRIES, act)
 
@@ -90,8 +87,7 @@ class Board:
         access = Access(self._address)
 
         async def act(_: Scope) -> list[Entry[Any]]:
-            listing = access.store.boards.starting_with
-            return list(map(entry_of, await access.store.call(listing, access.place, prefix)))
+            return list(map(entry_of, await access.storage.starting_with(prefix)))
 
         act_key, work = access.prepare(READ, f"list {prefix}*", _ENTRIES, act)
 
