@@ -42,8 +42,28 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("COLUMNS", "100")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--postgresql",
+        action="store_true",
+        help="Keep every test's runs in PostgreSQL. Tests that open the store's file skip.",
+    )
+
+
+@pytest.fixture(autouse=True)
+def engine(request, monkeypatch, isolated):
+    """What keeps the test's store. `tests.support.stores.on_both_engines` sets it."""
+    usual = "postgresql" if request.config.getoption("--postgresql") else "sqlite"
+    chosen = getattr(request, "param", usual)
+    if chosen == "postgresql":
+        monkeypatch.setenv("STRETTO_STORE", request.getfixturevalue("postgres_url"))
+    return chosen
+
+
 @pytest.fixture
-def store():
+def store(engine):
+    if engine != "sqlite":
+        pytest.skip("it opens the store's file")
     return Path(os.environ["STRETTO_STORE"])
 
 

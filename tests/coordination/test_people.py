@@ -9,6 +9,7 @@ from pydantic import BaseModel, field_validator
 import stretto
 from stretto import Budget, Runtime, UsageError, ask, each, parallel, person, race, step
 from tests.support.steps import FOREVER, Probe, broken, until
+from tests.support.stores import on_both_engines
 
 
 @step
@@ -151,6 +152,7 @@ def test_a_running_timer_keeps_the_run_from_parking():
     assert stretto.run(flow, None).output is False
 
 
+@on_both_engines
 async def test_the_first_answer_wins_and_the_next_step_runs_once():
     deploy = Probe("deploy")
     flow = approve >> deploy.step
@@ -184,6 +186,7 @@ async def test_a_bad_answer_is_refused_and_the_question_stays_open(runtime):
     assert (await runtime.run(flow, "v2", id="r")).output == "staging"
 
 
+@on_both_engines
 async def test_an_answer_that_a_validator_refuses_is_asked_for_again(runtime):
     flow = person("Which release?", Release)
     await runtime.run(flow, None, id="r")
@@ -217,6 +220,7 @@ async def test_an_answer_in_time_stands_after_the_deadline(runtime, skip_time):
     assert (await runtime.run(flow, None, id="r")).output is True
 
 
+@on_both_engines
 async def test_a_deadline_without_a_default_fails_and_a_resume_asks_again(runtime, skip_time):
     flow = person("Deploy?", bool, deadline_seconds=100)
     await runtime.run(flow, None, id="r")
@@ -261,6 +265,7 @@ async def test_a_resume_keeps_an_answer_and_a_retry_asks_again(runtime):
     assert [q.id for q in (await runtime.run(flow, None, id="again")).questions] == ["q2"]
 
 
+@on_both_engines
 async def test_a_question_is_withdrawn_when_its_branch_loses(runtime):
     flow = race(approve, Probe("quick", seconds=0.2).step) >> person("And now?")
     (question,) = (await runtime.run(flow, 1, id="r")).questions
@@ -280,6 +285,7 @@ async def test_cancelling_a_parked_run_closes_its_questions_until_it_is_resumed(
     assert await runtime.cancel("r") == "ok"
 
 
+@on_both_engines
 async def test_a_running_run_is_cancelled_from_elsewhere(runtime):
     busy = Probe("busy", seconds=FOREVER)
     running = asyncio.create_task(runtime.run(parallel(approve, busy.step.optional()), 1, id="r"))

@@ -17,6 +17,7 @@ from stretto.teams.build.report import Report, TaskReport
 from stretto.teams.build.tasks import Task
 from stretto.testing import ScriptedModel, fail
 from tests.support.big_store import format_4
+from tests.support.stores import on_both_engines
 
 FIGURES = {figure.name: figure for figure in TREND_FIGURES}
 writer = Agent("writer", "Write.")
@@ -77,6 +78,7 @@ async def test_real_runs_count_once_and_a_store_of_format_4_gives_the_same(store
         assert await migrated.events("asked") == await live.events("asked")
 
 
+@on_both_engines
 async def test_time_stopped_or_asking_is_left_out_of_a_runs_time():
     def work(at):
         return StepStarted(at=at, key="a", parent="", name="a", title="a", kind="function")
@@ -176,6 +178,7 @@ async def test_an_agent_that_is_made_for_its_input_starts_no_version():
     assert await versions_after((read, ["a"]), (read, ["b", "c"]), (read, ["d"])) == [(3, ())]
 
 
+@on_both_engines
 async def test_declared_prompts_stand_for_the_agents_within_their_step_alone():
     def flow(declared, after):
         @step

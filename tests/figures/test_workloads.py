@@ -8,6 +8,7 @@ from stretto.core.events import RunStarted, StepEnded, StepPaused, StepResumed, 
 from stretto.store.records import NewRun
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel, fail, slow
+from tests.support.stores import on_both_engines
 
 RUN = NewRun("r", "team", "null", "", None)
 limited = Agent("writer", "Write.", role="author", capabilities=["write"], max_concurrent_tasks=1)
@@ -58,6 +59,7 @@ async def test_a_growing_queue_is_seen_from_another_connection_until_it_drains(f
     assert (idle.tasks, idle.success_rate) == (5, 1)
 
 
+@on_both_engines
 async def test_a_long_queue_that_shrinks_is_no_bottleneck_and_a_dead_owners_is_no_queue():
     then, keys = time.time() - 45, list("abcdef")
     async with Store() as store:
@@ -88,6 +90,7 @@ async def test_times_are_of_the_last_hundred_tasks_and_leave_out_the_queue():
     assert (writer.tasks, writer.success_rate) == (100, 0.75)
 
 
+@on_both_engines
 async def test_a_timeout_is_a_failure_and_losers_reuse_and_dry_runs_are_nothing():
     quick, loser, late, broken = (Agent(n, "Go.") for n in ("quick", "loser", "late", "broken"))
     never = [slow(60, "text")]

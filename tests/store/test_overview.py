@@ -5,12 +5,13 @@ from contextlib import closing
 from stretto import Agent, Runtime, Status, ask, context, figures, step
 from stretto.core.events import RunStarted
 from stretto.store import backfill
-from stretto.store.database import Database
 from stretto.store.overview import RunQuery
 from stretto.store.records import NewRun
+from stretto.store.sqlite import Sqlite
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
 from tests.support.big_store import TEAMS, write_store
+from tests.support.stores import on_both_engines
 
 
 @step
@@ -53,6 +54,7 @@ async def test_pages_of_a_filter_hold_each_run_once_though_runs_arrive_between_t
     assert ([run.id for run in first.runs + last.runs], last.next) == (expected, None)
 
 
+@on_both_engines
 async def test_running_and_interrupted_runs_are_told_apart_and_shadows_are_left_out():
     async with Store() as owner, Store() as reader:
         await abandon(owner, "dead")
@@ -66,6 +68,7 @@ async def test_running_and_interrupted_runs_are_told_apart_and_shadows_are_left_
             assert await reader.call(reader.overview.teams) == ["echo"]
 
 
+@on_both_engines
 async def test_search_finds_parts_of_ids_teams_and_inputs_and_obeys_no_syntax():
     async with Runtime() as runtime, Store() as store:
         await runtime.run(echo, {"title": 'Ärger: 100% "off"', "body": "word " * 200}, id="first")
@@ -101,6 +104,7 @@ async def test_a_run_is_listed_with_one_short_line_of_its_input():
     assert [run.preview for run in reversed(page.runs)] == list(previews)
 
 
+@on_both_engines
 async def test_the_inbox_holds_a_question_until_it_is_answered_and_then_its_run_can_go_on():
     async with Runtime() as runtime, Store() as store:
         overview = store.overview
@@ -118,6 +122,7 @@ async def test_the_inbox_holds_a_question_until_it_is_answered_and_then_its_run_
         assert [run.id for run in await store.call(overview.unfinished, "ours")] == ["a", "crashed"]
 
 
+@on_both_engines
 async def test_events_and_values_are_read_by_run_and_no_position_is_given_out_twice():
     @step
     async def post(text: str) -> str:
@@ -171,7 +176,7 @@ async def test_the_run_list_and_the_agents_cost_no_more_in_a_store_ten_times_the
     assert all(large <= 1.5 * small for small, large in zip(*costs, strict=True)), costs
 
 
-def test_migrating_takes_work_in_line_with_the_store(tmp_path):
+def test_migrating_takes_work_in_line_with_the_store(tmp_path, monkeypatch):
     def work(name, sizes):
         ticks = []
 
@@ -180,7 +185,8 @@ def test_migrating_takes_work_in_line_with_the_store(tmp_path):
             backfill.backfill(db, old_format)
 
         write_store(tmp_path / name, sizes)
-        Database(str(tmp_path / name), counted).connection.close()
+        monkeypatch.setattr("stretto.store.sqlite.backfill", counted)
+        Sqlite(str(tmp_path / name)).close()
         return len(ticks)
 
     small = work("small", [31] * 20)
@@ -215,6 +221,7 @@ async def test_a_function_step_touches_no_table_but_its_run_and_its_events():
     assert await other_statements(1) == await other_statements(10)
 
 
+@on_both_engines
 async def test_a_users_own_notes_fail_no_write_and_count_as_no_route():
     @step
     async def noter(_: object) -> None:

@@ -14,11 +14,12 @@ import stretto
 from stretto import Agent, RunRefused, Runtime, StoreError, UsageError, each, step
 from stretto.core.values import to_json
 from stretto.store import contents, migrate
-from stretto.store.database import Database
 from stretto.store.runs import Runs
+from stretto.store.sqlite import Sqlite
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
 from tests.support.steps import FOREVER, Probe, history_of, until
+from tests.support.stores import on_both_engines
 
 echo = Probe("echo").step
 
@@ -32,7 +33,7 @@ def test_the_store_is_private_and_durable(store):
     stretto.run(echo, 1)
     assert stat.S_IMODE(store.stat().st_mode) == 0o600
     assert stat.S_IMODE(store.parent.stat().st_mode) == 0o700
-    with closing(Database(str(store)).connection) as opened:
+    with closing(Sqlite(str(store)).connection) as opened:
         settings = [
             opened.execute(f"PRAGMA {p}").fetchone()[0] for p in ("journal_mode", "synchronous")
         ]
@@ -115,6 +116,7 @@ def test_processes_can_create_one_store_at_the_same_moment(store):
     assert sql(store, "SELECT count(*) FROM runs WHERE status = 'ok'") == [(5,)]
 
 
+@on_both_engines
 async def test_a_second_live_owner_is_refused():
     hangs = Probe("hangs", seconds=FOREVER)
     async with Runtime() as first, Runtime() as second:
@@ -197,6 +199,7 @@ def test_a_conversation_is_stored_by_its_turns():
     assert [text.count('"role"') for text in inputs] == [2] + [1] * 20
 
 
+@on_both_engines
 async def test_a_runs_input_is_stored_with_it():
     async with Runtime() as runtime:
         await runtime.run(echo, {"z": "合同" * 500, "a": 1}, id="r")

@@ -12,7 +12,9 @@ from stretto.sandbox import Limits, Sandbox
 
 StoreOption = Annotated[
     str | None,
-    Parameter(help="The SQLite file that holds the runs. Default: STRETTO_STORE, else your own."),
+    Parameter(
+        help="A SQLite file or a postgresql:// URL for the runs. Default: STRETTO_STORE, else your own."
+    ),
 ]
 
 

@@ -15,6 +15,7 @@ from stretto.cli.logs import log, logs_json
 from stretto.coordination.answers import expected
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
+from stretto.store import location
 
 _A_YEAR = 365 * 86_400
 STATUS_STYLES = {
@@ -54,7 +55,7 @@ def tell(message: str) -> None:
 
 def command_line(*words: str, store: str | None) -> str:
     """A command for the user to run next."""
-    return shlex.join(["stretto", *words, *(["--store", store] if store else [])])
+    return shlex.join(["stretto", *words, *(["--store", location.shown(store)] if store else [])])
 
 
 def question_lines(question: Question, run_id: str, store: str | None) -> str:

@@ -5,7 +5,6 @@ import ipaddress
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 import httpx2
 
@@ -53,7 +52,7 @@ class Webhook:
     @asynccontextmanager
     async def announcing(self, service: Service, dashboard: str) -> AsyncIterator[None]:
         """`dashboard` is the address that announcements link to."""
-        announced = Announced(Path(f"{service.store.place}-announced-{digest(str(self._url))[:8]}"))
+        announced = Announced(service.store.side_file(f"announced-{digest(str(self._url))[:8]}"))
         seen = _left_out(await _open_questions(service), announced)
         watching = asyncio.create_task(self._watch(service, dashboard, announced, seen))
         logging.getLogger("httpx2").addFilter(self._keeps_the_secret)

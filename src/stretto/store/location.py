@@ -2,17 +2,23 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 import platformdirs
 
 from stretto.core import UsageError
+from stretto.store.database import IN_MEMORY
 
+_VARIABLE = "STRETTO_STORE"
 _SCHEMES = ("postgresql://", "postgres://")
 _URL = re.compile(r"(\w+://)(?:([^:/@]*)(?::[^/@]*)?@)?([^?@]*)(?:\?(.*))?", re.DOTALL)
 _HOSTS = re.compile(r"((\[[^]]*]|[^:,[]*+)(:\d*+)?(,|$))+")
 _SECRETS = ("password", "secret", "_key")
+
+_withheld: dict[str, str] = {}
+"""The URL that the variable had, by what is left of it there."""
 
 
 def locate(store: str | os.PathLike[str] | None) -> str:
@@ -20,7 +26,8 @@ def locate(store: str | os.PathLike[str] | None) -> str:
 
     It may hold a password: show it only through `shown`.
     """
-    usual = os.environ.get("STRETTO_STORE", "")
+    usual = os.environ.get(_VARIABLE, "")
+    usual = _withheld.get(usual, usual)
     place = os.fspath(store or usual)
     if is_server(place):
         # A printed command leaves the password out, and still works where the variable has it.
@@ -30,6 +37,20 @@ def locate(store: str | os.PathLike[str] | None) -> str:
             "The store must be the path of a SQLite file, or a URL that starts with postgresql://"
         )
     return str(Path(place or platformdirs.user_state_path("stretto") / "runs.db").expanduser())
+
+
+def in_full(store: str | os.PathLike[str] | None) -> str:
+    """Like `locate`, and the same from any folder."""
+    place = locate(store)
+    return place if place == IN_MEMORY or is_server(place) else str(Path(place).absolute())
+
+
+def withhold_password() -> None:
+    """Take it out of `STRETTO_STORE`, so that no child process inherits it. `locate` keeps it."""
+    url = os.environ.get(_VARIABLE, "")
+    with suppress(UsageError):  # Whoever opens the store reports a URL that cannot be read.
+        if (safe := shown(url)) != url:
+            os.environ[_VARIABLE], _withheld[safe] = safe, url
 
 
 def is_server(place: str) -> bool:

@@ -69,6 +69,7 @@ def _delete(db: Database, doomed: list[Row]) -> None:
         "events WHERE run",
         "questions WHERE run",
         "feedback WHERE run",
+        "placed_calls WHERE run",
         "board_writes WHERE owner",
         "run_search WHERE rowid",
         "runs WHERE number",

@@ -6,11 +6,15 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Self, TypeVar, TypeVarTuple
+
+import platformdirs
 
 from stretto.core import StoreError, UsageError
 from stretto.core.events import Event, Journal
 from stretto.core.history import History
+from stretto.core.values import digest
 from stretto.store.boards import Boards
 from stretto.store.database import Database, unusable
 from stretto.store.facts import Facts
@@ -73,6 +77,15 @@ class Store:
             self._thread.submit(self._db.close)
             self._readers.shutdown()
             self._thread.shutdown()
+
+    def side_file(self, name: str) -> Path:
+        """For this machine's notes on the store: beside its file, or else in the user's folder."""
+        if not self.is_server:
+            return Path(f"{self.place}-{name}")
+        folder = platformdirs.user_state_path("stretto")
+        with suppress(OSError):  # Whoever writes the file reports it.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder / f"{digest(self.place)}-{name}"
 
     @asynccontextmanager
     async def own(self, run: NewRun) -> AsyncIterator[tuple[Journal, Lease | None]]:

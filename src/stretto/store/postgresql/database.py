@@ -118,7 +118,9 @@ class Postgres(Database):
     def settled_position(self) -> int:
         # In this order: whoever may still commit below `last` had its lock before that was read.
         (last,) = self.one(LAST_POSITION)
-        keys = f"SELECT min(classid::int8 << 32 | objid::int8) FROM {ADVISORY_LOCKS} AND objsubid = 1"
+        keys = (
+            f"SELECT min(classid::int8 << 32 | objid::int8) FROM {ADVISORY_LOCKS} AND objsubid = 1"
+        )
         return int(self.one(f"SELECT least(?, ({keys}))", last)[0])
 
     def data_version(self) -> Hashable:
