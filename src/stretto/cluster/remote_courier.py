@@ -3,24 +3,20 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import nullcontext, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from stretto.agents.placement import COURIER, Placement
 from stretto.cluster.remote_messages import OUTCOME, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
 from stretto.coordination.services import SERVICES
 from stretto.core import StoreError, Usage
-from stretto.core.scope import Scope, cancel_and_wait, current_scope
+from stretto.core.scope import Scope, current_scope
 from stretto.core.values import to_json
 from stretto.models.protocol import ModelError, Reply, Request
 from stretto.runtime.submitting import FleetError
-from stretto.store.records import Lease
 from stretto.store.store import Store
-
-T = TypeVar("T")
 
 Announce = Callable[[str, str, int | None], Awaitable[None]]
 """Puts a ticket on a queue, at a priority. Doing it twice does no harm."""
@@ -36,40 +32,28 @@ log = logging.getLogger("stretto")
 @dataclass
 class _Call:
     ticket: str | None = None
+    is_taken: bool = False
     is_sent: bool = False
     """Whether it is known to have reached the model."""
 
 
 class RunCourier:
-    """Serves one attempt at a run, and the shadows that it starts."""
+    """Once `stopping` is set, a cancellation leaves the calls under way, for the next attempt."""
 
     def __init__(
-        self, store: Store, watch: CallWatch, announce: Announce, priority: int | None
+        self,
+        store: Store,
+        watch: CallWatch,
+        announce: Announce,
+        priority: int | None,
+        stopping: asyncio.Event,
     ) -> None:
         self._store, self._watch, self._announce, self._priority = store, watch, announce, priority
         self._room = defaultdict[str, asyncio.Semaphore](
             lambda: asyncio.Semaphore(MAX_CALLS_UNDER_WAY)
         )
-        self._handed_over: Lease | None = None
-
-    async def accompany(self, work: Coroutine[Any, Any, T]) -> T:
-        """Do a run's work. Cancelling this leaves its calls under way, for the next attempt."""
-        COURIER.set(self)
-        lease = SERVICES.get().lease
-        # A task of its own, to tell a cancellation from outside from a race or a timeout within.
-        task = asyncio.create_task(work)
-        try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError:
-            self._handed_over = lease
-            await cancel_and_wait({task})
-            if not task.cancelled():
-                task.exception()
-            raise
-        result = task.result()
-        with suppress(StoreError):  # Pruning removes them too.
-            await self._store.call(self._store.placed_calls.clear, lease)
-        return result
+        self._stopping, self._has_ordered = stopping, False
+        self._slow_queues: set[str] = set()
 
     async def complete(self, placement: Placement, request: Request) -> Reply:
         scope, room = current_scope(), self._room[placement.queue]
@@ -95,6 +79,7 @@ class RunCourier:
     async def _obtain(self, scope: Scope, errand: Errand) -> Outcome:
         store, lease, call = self._store, SERVICES.get().lease, _Call()
         calls, step, text = store.placed_calls, scope.effect_key, None
+        self._has_ordered = True
         try:
             while text is None:
                 with scope.queued():
@@ -102,7 +87,7 @@ class RunCourier:
                 await self._wait(scope, errand.placement, call)
                 text = await store.call(calls.outcome, call.ticket)
         except asyncio.CancelledError:
-            if lease != self._handed_over and not scope.run.error:
+            if not (self._stopping.is_set() or scope.run.error):
                 if call.is_sent:
                     scope.spend(Usage(calls=1))
                 with suppress(StoreError):  # The run's own next write fails too, and stops it.
@@ -116,7 +101,7 @@ class RunCourier:
     async def _wait(self, scope: Scope, placement: Placement, call: _Call) -> None:
         """Until the call is done or gone. Time limits count only the model's own time."""
         assert call.ticket is not None
-        announcing = asyncio.create_task(self._keep_announcing(placement, call.ticket))
+        announcing = asyncio.create_task(self._keep_announcing(placement, call.ticket, call))
         try:
             with self._watch.following(call.ticket) as changes:
                 is_working = False
@@ -126,11 +111,11 @@ class RunCourier:
                     if state is None or state.is_done:
                         return
                     is_working = state.is_working
-                    call.is_sent |= is_working
+                    call.is_taken, call.is_sent = state.attempt > 0, call.is_sent or is_working
         finally:
             announcing.cancel()
 
-    async def _keep_announcing(self, placement: Placement, ticket: str) -> None:
+    async def _keep_announcing(self, placement: Placement, ticket: str, call: _Call) -> None:
         """More than once, in case Temporal has lost the call's workflow."""
         while True:
             try:
@@ -139,3 +124,24 @@ class RunCourier:
             except FleetError as error:
                 log.warning("A call of %s will be sent again. %s", placement.agent, error)
                 await asyncio.sleep(RETRY_SECONDS)
+                continue
+            if not (call.is_taken or placement.queue in self._slow_queues):
+                self._slow_queues.add(placement.queue)
+                log.warning(
+                    "No worker has taken a call of %s in %g s. Start one on the queue %r.",
+                    *(placement.agent, REMIND_SECONDS, placement.queue),
+                )
+
+
+@asynccontextmanager
+async def calls_of_attempt(priority: int | None, stopping: asyncio.Event) -> AsyncIterator[None]:
+    """Give a run a courier of its own. If it ends or parks, its journal has all that they left."""
+    if not isinstance(shared := COURIER.get(), RunCourier):
+        yield
+        return
+    store = shared._store
+    COURIER.set(own := RunCourier(store, shared._watch, shared._announce, priority, stopping))
+    yield
+    if own._has_ordered:
+        with suppress(StoreError):  # Pruning removes them too.
+            await store.call(store.placed_calls.clear, SERVICES.get().lease)

@@ -4,13 +4,16 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from pydantic import ValidationError
+
 from stretto.agents.places import place_at
 from stretto.agents.workload import WORKLOAD, Workload
 from stretto.cluster.messages import Next, Turn
 from stretto.cluster.remote_agents import Hosted, resolve
 from stretto.cluster.remote_messages import ERRAND, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
-from stretto.core import Budget, Status, Step, StoreError
+from stretto.cluster.sittings import MAX_DEATHS
+from stretto.core import Budget, Schema, Status, Step, StoreError
 from stretto.core.events import Event, StepEnded, StepPaused, StepResumed
 from stretto.core.history import History
 from stretto.core.run import Sitting, drive
@@ -41,7 +44,10 @@ class Host:
         attempt = turn.sequence * _ATTEMPTS_IN_A_SEQUENCE + number
         try:
             if text := await store.call(store.placed_calls.accept, ticket, attempt):
-                await self._serve(ticket, attempt, ERRAND.read(text))
+                if isinstance(errand := _read(text, number), Errand):
+                    await self._serve(ticket, attempt, errand)
+                else:
+                    await store.call(store.placed_calls.finish, ticket, to_json(errand))
             state = (await store.call(store.placed_calls.states, [ticket])).get(ticket)
         except StoreError as error:
             log.warning("A placed agent's call will be tried again. %s", error)
@@ -62,7 +68,7 @@ class Host:
             await cancel_and_wait(tasks)
         if asking.cancelled():
             await self._store.call(self._store.placed_calls.drop, ticket, attempt)
-            return
+            return None
         outcome = to_json(asking.result())
         while True:  # It is paid for, so it outlasts an outage of the store.
             with suppress(StoreError):
@@ -98,10 +104,27 @@ class Host:
                 await progress.changed.wait()
 
 
+def _read(text: str, attempt_number: int) -> Errand | Outcome:
+    """The errand, or else why it is not to be done."""
+    if attempt_number > MAX_DEATHS:  # Only the loss of a worker raises the number.
+        return Outcome(
+            fault=f"{MAX_DEATHS} workers in a row died or froze during its model call. Check "
+            "that their model fits in memory, then resume the run."
+        )
+    try:
+        return ERRAND.read(text)
+    except ValidationError:
+        return Outcome(
+            fault="a worker on its queue cannot read its model call. Give every worker the same "
+            "version of Stretto, then resume the run."
+        )
+
+
 class _Ask(Step[None, Reply]):
     def __init__(self, errand: Errand, hosted: list[Hosted]) -> None:
         super().__init__(errand.placement.agent)
         self._errand, self._hosted = errand, hosted
+        self._output = Schema(Reply)
 
     async def perform(self, _: None, /) -> Reply:
         agent = resolve(self._errand.placement, self._hosted)

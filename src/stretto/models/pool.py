@@ -17,9 +17,9 @@ POOL: ContextVar["Pool"] = ContextVar("stretto_models")
 
 
 class Pool:
-    def __init__(self, default: str | ModelSource | None, permits: Permits | None = None) -> None:
-        """With `permits`, the models' limits are shared with other processes."""
-        self._permits = permits
+    def __init__(self, default: str | ModelSource | None) -> None:
+        self.permits: Permits | None = None
+        """If it is set before the first call, other processes share the models' limits."""
         self._default = choose_model(default)
         self._by_source: dict[ModelSource, Endpoint] = {}
         self._by_choice: dict[str | ModelSource | None, Endpoint] = {}
@@ -49,7 +49,7 @@ class Pool:
         return self._by_choice[model]
 
     def _limiter(self, source: ModelSource) -> Limiter:
-        return FleetLimiter(source, self._permits) if self._permits else Limiter(source.profile)
+        return FleetLimiter(source, self.permits) if self.permits else Limiter(source.profile)
 
     async def close(self) -> None:
         for endpoint in self._by_source.values():

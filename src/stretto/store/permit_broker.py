@@ -155,8 +155,11 @@ class Broker:
             for id in claim.used:
                 del line.used[id]
             for waiter, id in zip(front, ids, strict=False):
-                permit = self._issue(line, id, Holding(waiter.run, asked))
-                offers.setdefault(waiter, []).append(permit)
+                permit = self._issue(line, id, holding := Holding(waiter.run, asked))
+                if holding.has_lapsed():  # The store was slow, or this process was frozen.
+                    permit.give_back()
+                else:
+                    offers.setdefault(waiter, []).append(permit)
         for waiter, permits in offers.items():
             permits.sort(key=lambda permit: waiter.limits.index(permit.limit))
             if not waiter.given.done():

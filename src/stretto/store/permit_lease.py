@@ -23,6 +23,9 @@ class Holding:
     confirmed: float
     """By `time.monotonic`: when the store was last asked to keep it, and did."""
 
+    def has_lapsed(self) -> bool:
+        return time.monotonic() - self.confirmed > TRUSTED_SECONDS
+
 
 class PermitLease:
     """Renews from a thread, because a step may block the event loop while its calls go on."""
@@ -56,7 +59,7 @@ class PermitLease:
             await asyncio.to_thread(renewing.join)
 
     def _stop_the_lapsed(self) -> None:
-        for holding in filter(_has_lapsed, self.holdings):
+        for holding in filter(Holding.has_lapsed, self.holdings):
             reason = (
                 "This worker lost its places under the fleet's limits, because it did not reach "
                 f"the store for {TRUSTED_SECONDS:g} s."
@@ -77,7 +80,7 @@ class PermitLease:
             holdings, asked = self.holdings.copy(), time.monotonic()
             await self._store.call(self._store.permits.renew, self._holder)
             for holding in holdings:
-                if not _has_lapsed(holding):
+                if not holding.has_lapsed():
                     holding.confirmed = asked
 
     async def _exchange_pauses(self) -> None:
@@ -87,7 +90,3 @@ class PermitLease:
             await store.call(store.permits.pause, name, until - time.monotonic())
         pauses = await store.call(store.permits.pauses)
         self.paused_until = {name: time.monotonic() + left for name, left in pauses.items()}
-
-
-def _has_lapsed(holding: Holding) -> bool:
-    return time.monotonic() - holding.confirmed > TRUSTED_SECONDS
