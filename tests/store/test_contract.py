@@ -101,8 +101,9 @@ async def test_pruning_keeps_a_text_that_is_used_again_while_it_searches(monkeyp
 
 async def test_a_store_of_format_5_keeps_its_runs(store, monkeypatch):
     write_store(store, [4, 4])
+    five = migrate.migrations()[:5]
     with monkeypatch.context() as released:
-        released.setattr(migrate, "migrations", lambda five=migrate.migrations()[:5]: five)
+        released.setattr(migrate, "migrations", lambda: five)
         async with Store():
             pass
     async with Runtime() as runtime, Store() as opened:

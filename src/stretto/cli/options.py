@@ -13,7 +13,7 @@ from stretto.sandbox import Limits, Sandbox
 StoreOption = Annotated[
     str | None,
     Parameter(
-        help="A SQLite file or a postgresql:// URL for the runs. Default: STRETTO_STORE, else your own."
+        help="The runs' SQLite file or postgresql:// URL. Default: STRETTO_STORE, else your own."
     ),
 ]
 
