@@ -11,6 +11,7 @@ from stretto.store.records import RunRecord
 from stretto.store.runs import Runs
 from stretto.store.search import forget_deleted
 
+_UNENDED = (Status.RUNNING, Status.WAITING)
 _PAGE = 5000
 _KEYS_AT_ONCE = 50
 # A key goes whole or not at all: without its deletion, an older version would come back.
@@ -43,7 +44,7 @@ def prune(
         kept = {
             run_id
             for run_id, family in families.items()
-            if any(runs.is_owned(row) or row["status"] == Status.WAITING for row in family)
+            if any(runs.is_owned(row) or runs.status(row) in _UNENDED for row in family)
         }
         if named and kept:
             raise UsageError(

@@ -125,7 +125,10 @@ class Runs:
 
     def status(self, row: Row) -> Status:
         status = Status(row["status"])
-        return Status.INTERRUPTED if status is Status.RUNNING and not self.is_owned(row) else status
+        # A fleet's run that has no owner is waiting for a worker.
+        if status is Status.RUNNING and row["queue"] is None and not self.is_owned(row):
+            return Status.INTERRUPTED
+        return status
 
     def record(self, row: Row) -> RunRecord:
         return RunRecord(
