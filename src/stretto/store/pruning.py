@@ -11,7 +11,6 @@ from stretto.store.records import RunRecord
 from stretto.store.runs import Runs
 from stretto.store.search import forget_deleted
 
-_UNENDED = (Status.RUNNING, Status.WAITING)
 _PAGE = 5000
 _KEYS_AT_ONCE = 50
 # A key goes whole or not at all: without its deletion, an older version would come back.
@@ -44,7 +43,7 @@ def prune(
         kept = {
             run_id
             for run_id, family in families.items()
-            if any(runs.is_owned(row) or runs.status(row) in _UNENDED for row in family)
+            if any(runs.is_owned(row) or _is_waiting(row) for row in family)
         }
         if named and kept:
             raise UsageError(
@@ -61,6 +60,12 @@ def prune(
     if doomed and not any(map(runs.is_owned, owned)):
         db.shrink()
     return doomed
+
+
+def _is_waiting(row: Row) -> bool:
+    """For a person, or for one of a fleet's workers."""
+    status = Status(row["status"])
+    return status is Status.WAITING or (status is Status.RUNNING and row["queue"] is not None)
 
 
 def _delete(db: Database, doomed: list[Row]) -> None:

@@ -125,10 +125,7 @@ class Runs:
 
     def status(self, row: Row) -> Status:
         status = Status(row["status"])
-        # A fleet's run that has no owner is waiting for a worker.
-        if status is Status.RUNNING and row["queue"] is None and not self.is_owned(row):
-            return Status.INTERRUPTED
-        return status
+        return Status.INTERRUPTED if status is Status.RUNNING and not self.is_owned(row) else status
 
     def record(self, row: Row) -> RunRecord:
         return RunRecord(

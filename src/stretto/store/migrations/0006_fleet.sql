@@ -6,8 +6,7 @@ ALTER TABLE runs ADD COLUMN attempt_number INTEGER NOT NULL DEFAULT -1;
 DROP INDEX IF EXISTS runs_to_cancel;
 CREATE INDEX runs_to_cancel ON runs (owner) WHERE cancel_requested = 1;
 
--- For a run that is with a fleet, its queue. Such a run is never interrupted: while it is running
--- and has no owner, it is waiting for a worker.
+-- For a run that is with a fleet, its queue. While it has no owner, it waits for a worker.
 ALTER TABLE runs ADD COLUMN queue TEXT;
 -- What else its worker needs to know, as JSON.
 ALTER TABLE runs ADD COLUMN submission TEXT;
