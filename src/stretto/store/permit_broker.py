@@ -60,6 +60,10 @@ class _Permit:
     """For one that was never used."""
 
 
+Gains = dict[Limit, dict[str, _Waiter]]
+"""By the id of each new permit: the waiter that it was asked for."""
+
+
 class Broker:
     def __init__(self, store: Store) -> None:
         self._store, self._holder = store, secrets.token_hex(8)
@@ -143,30 +147,43 @@ class Broker:
 
     async def _exchange(self, lines: list[_Line]) -> None:
         fronts, claims, asked = [line.front() for line in lines], [], time.monotonic()
-        hasty = {waiter for line in lines for waiter in line.waiters if not waiter.is_patient}
+        hasty = [waiter for line in lines for waiter in line.waiters if not waiter.is_patient]
         for line, front in zip(lines, fronts, strict=True):
             sizes, priority = [waiter.tokens for waiter in front], front[0].priority if front else 0
             claims.append(Claim(line.limit, line.in_use, sizes, priority, dict(line.used)))
             line.has_news = False
         gains = await self._store.call(self._store.permits.settle, self._holder, claims)
 
-        offers: dict[_Waiter, list[_Permit]] = {waiter: [] for waiter in hasty}
+        gained: Gains = {}
         for line, claim, front, ids in zip(lines, claims, fronts, gains, strict=True):
             for id in claim.used:
                 del line.used[id]
-            for waiter, id in zip(front, ids, strict=False):
-                permit = self._issue(line, id, holding := Holding(waiter.run, asked))
-                if holding.has_lapsed():  # The store was slow, or this process was frozen.
-                    permit.give_back()
-                else:
-                    offers.setdefault(waiter, []).append(permit)
-        for waiter, permits in offers.items():
-            permits.sort(key=lambda permit: waiter.limits.index(permit.limit))
-            if not waiter.given.done():
-                waiter.given.set_result(permits.pop(0) if permits else None)
-                self._dismiss(waiter)
-            for spare in permits:
-                spare.give_back()
+            gained[line.limit] = dict(zip(ids, front, strict=False))
+        waiters = dict.fromkeys(itertools.chain(*fronts, hasty))
+        for waiter in sorted(waiters, key=lambda waiter: -waiter.priority):
+            # Nothing is certain after so long: the store was slow, or this process was frozen.
+            if not (waiter.given.done() or Holding(waiter.run, asked).has_lapsed()):
+                self._serve(waiter, gained, asked)
+        for limit, spare in gained.items():
+            for id, waiter in spare.items():
+                self._issue(self._lines[limit], id, Holding(waiter.run, asked)).give_back()
+
+    def _serve(self, waiter: _Waiter, gained: Gains, asked: float) -> None:
+        permit = None
+        # Places are all alike, but a permit under a rate has one request's size.
+        fitting = (
+            (limit, id)
+            for limit in waiter.limits
+            for id, meant_for in gained.get(limit, {}).items()
+            if limit.at_once or meant_for is waiter
+        )
+        if found := next(fitting, None):
+            limit, id = found
+            del gained[limit][id]
+            permit = self._issue(self._lines[limit], id, Holding(waiter.run, asked))
+        if permit or not waiter.is_patient:
+            waiter.given.set_result(permit)
+            self._dismiss(waiter)
 
     def _issue(self, line: _Line, id: str, holding: Holding) -> _Permit:
         def vacate(_tokens: int | None = None) -> None:
