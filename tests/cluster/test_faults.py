@@ -67,8 +67,8 @@ async def stuck(store, temporal_address):
     fleet = Fleet(temporal_address)
     async with Runtime(store=store, fleet=fleet) as rt:
         await rt.submit(forever, None, id="stuck")
-        team = Team("forever", lambda _: forever)
-        yield rt, Sittings(fleet, {"forever": team}, {None: rt}), begun
+        named = {"forever": Team("forever", lambda _: forever)}
+        yield rt, Sittings(fleet, named, {None: rt}), begun
 
 
 async def test_a_stale_attempt_evicts_nobody(stuck):

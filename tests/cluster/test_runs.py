@@ -9,6 +9,7 @@ from stretto import Budget, Failed, RunRefused, Runtime, Status, UsageError, ste
 from stretto.cluster import Fleet, FleetError
 from stretto.runtime import new_run_id
 from stretto.store.store import Store
+from stretto.testing import ScriptedModel
 from tests.support import fleet_teams as teams
 from tests.support.fleet_teams import Verdict, trail, until, worker_process
 from tests.support.servers import free_port
@@ -103,6 +104,14 @@ async def test_a_team_that_the_worker_lacks_is_refused(rt):
 
     with pytest.raises(RunRefused, match=r"'stranger'.* has only: judge, panel"):
         await rt.run(stranger, "hello")
+
+
+async def test_a_changed_agent_is_refused(rt, shared, tmp_path):
+    model = ScriptedModel({"judge": [{"go": False}]}, name="another")
+    async with Runtime(store=shared, model=model) as local:
+        begun = await local.run(teams.panel, str(tmp_path))
+    with pytest.raises(RunRefused, match="answers from the agent 'judge'"):
+        await rt.run(teams.panel, str(tmp_path), id=begun.id)
 
 
 async def test_a_run_of_another_store_waits_for_its_own_workers(rt, store, temporal_address):

@@ -1,13 +1,16 @@
 """The connection to Temporal, and the names that a store's runs have there."""
 
 import asyncio
+import logging
 import os
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.common import Priority, WorkflowIDConflictPolicy
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from stretto.cluster.fleet import Fleet
@@ -26,6 +29,11 @@ def task_queue(queue: str, store_id: str) -> str:
     return f"{queue}@{store_id}"
 
 
+def call_queue(queue: str, store_id: str) -> str:
+    """Apart from the runs, so that no call waits for a slot that its own run holds."""
+    return f"{task_queue(queue, store_id)}/calls"
+
+
 async def connect(fleet: Fleet) -> Client:
     try:
         async with asyncio.timeout(REQUEST_TIMEOUT.total_seconds()):
@@ -34,6 +42,7 @@ async def connect(fleet: Fleet) -> Client:
                 namespace=fleet.namespace,
                 api_key=fleet.api_key or None,
                 tls=_tls(fleet),
+                runtime=_temporal_runtime(),
             )
             request = DescribeNamespaceRequest(namespace=fleet.namespace)
             await client.workflow_service.describe_namespace(request)
@@ -66,24 +75,39 @@ class TemporalLine:
     async def restore(self, standing: Standing) -> None:
         await self._start(standing, None)
 
+    async def announce(self, queue: str, ticket: str, priority: int | None) -> None:
+        await self._send(call_queue(queue, self._store_id), Turn(ticket, 0), priority, None)
+
     async def _start(self, standing: Standing, signal: str | None) -> None:
-        """One request, which starts the run's workflow unless it is running, and signals it."""
         queue = task_queue(standing.submission.queue, self._store_id)
+        turn = Turn(standing.run_id, standing.sequence + 1)
+        await self._send(queue, turn, standing.submission.priority, signal)
+
+    async def _send(self, queue: str, turn: Turn, priority: int | None, signal: str | None) -> None:
+        """One request, which starts the workflow unless it is running, and signals it."""
         try:
             await self._client.start_workflow(
                 WORKFLOW,
-                Turn(standing.run_id, standing.sequence + 1),
-                id=f"{queue}/{standing.run_id}",
+                turn,
+                id=f"{queue}/{turn.run_id}",
                 task_queue=queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 start_signal=signal,
-                priority=Priority(standing.submission.priority),
+                priority=Priority(priority),
                 # A worker that dies with a workflow task holds the run up for this long.
                 task_timeout=HEARTBEAT_TIMEOUT,
                 rpc_timeout=REQUEST_TIMEOUT,
             )
         except RPCError as error:
             raise FleetError(unusable(self._fleet, error)) from None
+
+
+@cache
+def _temporal_runtime() -> Runtime:
+    """The default one logs to standard output, which carries reports and the poller's messages."""
+    to_python = LogForwardingConfig(logging.getLogger("temporalio"))
+    logs = LoggingConfig(LoggingConfig.default.filter, forwarding=to_python)
+    return Runtime(telemetry=TelemetryConfig(logging=logs))
 
 
 def _tls(fleet: Fleet) -> TLSConfig | bool | None:

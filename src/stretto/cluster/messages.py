@@ -33,6 +33,7 @@ class Setup(BaseModel, frozen=True):
     fleet: Fleet
     store_id: str
     max_runs: int
+    max_calls: int
     grace_seconds: float
 
 
@@ -41,6 +42,8 @@ class Begin:
     task: int
     turn: Turn
     attempt: int
+    is_call: bool
+    """Whether `turn` names a placed agent's call, not a run."""
     type: Literal["begin"] = "begin"
 
 

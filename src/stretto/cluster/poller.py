@@ -21,7 +21,7 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from stretto.cluster.line import connect, task_queue, unusable
+from stretto.cluster.line import call_queue, connect, task_queue, unusable
 from stretto.cluster.messages import (
     Begin,
     Broken,
@@ -49,6 +49,8 @@ _FROZEN = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 class Poller:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._worker = setup, psutil.Process(os.getppid())
+        self._runs_queue = task_queue(setup.fleet.queue, setup.store_id)
+        self._calls_queue = call_queue(setup.fleet.queue, setup.store_id)
         self._numbers = count()
         self._tasks: dict[int, asyncio.Future[Next]] = {}
         self._leaving = asyncio.Event()
@@ -60,27 +62,29 @@ class Poller:
         client = await connect(self._setup.fleet)
         _say(Ready())
         while not self._leaving.is_set():
-            temporal = self._temporal_worker(client)
+            runs = self._temporal_worker(client, self._runs_queue, self._setup.max_runs)
+            calls = self._temporal_worker(client, self._calls_queue, self._setup.max_calls)
             async with asyncio.TaskGroup() as group:
-                group.create_task(temporal.run())
+                group.create_task(runs.run())
+                group.create_task(calls.run())
                 await self._stay()
-                await temporal.shutdown()
+                await asyncio.gather(runs.shutdown(), calls.shutdown())
             while self._is_frozen and not self._leaving.is_set():
                 await self._look_again()
             self._is_absent = False
 
-    def _temporal_worker(self, client: Client) -> Worker:
+    def _temporal_worker(self, client: Client, queue: str, slots: int) -> Worker:
         setup = self._setup
         return Worker(
             client,
-            task_queue=task_queue(setup.fleet.queue, setup.store_id),
+            task_queue=queue,
             workflows=[RunWorkflow],
             activities=[self._sit],
             workflow_runner=UnsandboxedWorkflowRunner(),
             build_id="stretto",  # The default hashes every loaded module.
             # A cached workflow would wait for its dead worker, and a short history replays fast.
             max_cached_workflows=0,
-            max_concurrent_activities=setup.max_runs,
+            max_concurrent_activities=slots,
             # An eager activity would skip the queue, and so its priorities.
             disable_eager_activity_execution=True,
             max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
@@ -119,7 +123,8 @@ class Poller:
             raise _lost()
         task = next(self._numbers)
         done = self._tasks[task] = asyncio.Future()
-        _say(Begin(task, turn, activity.info().attempt))
+        info = activity.info()
+        _say(Begin(task, turn, info.attempt, info.task_queue == self._calls_queue))
         try:
             while not done.done():
                 self._look()

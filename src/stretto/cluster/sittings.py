@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from stretto.cluster.fleet import Fleet
 from stretto.cluster.messages import Next, Turn
+from stretto.cluster.remote_courier import calls_of_attempt
 from stretto.cluster.team import Team
 from stretto.core import (
     Problem,
@@ -31,8 +32,9 @@ from stretto.core.scope import cancel_and_wait
 from stretto.core.shared import Mode
 from stretto.core.threads import in_thread
 from stretto.models.protocol import ModelSource
+from stretto.runtime.order import Order
 from stretto.runtime.results import WORKERS_CHECK
-from stretto.runtime.runtime import Order, Runtime
+from stretto.runtime.runtime import Runtime
 from stretto.store.fleet import UNENDED, Standing, Submission
 from stretto.store.records import Attempt, NewRun, Superseded
 from stretto.store.runs import RunningAlready
@@ -84,7 +86,8 @@ class Sittings:
         if not (standing and self._is_ours(standing) and standing.status in UNENDED):
             return Next("end", sequence=standing.sequence if standing else 0)
         if standing.is_due:
-            return Next("again", sequence=standing.sequence)
+            pause = PAUSE_SECONDS if standing.status is Status.RUNNING else None
+            return Next("again", pause, standing.sequence)
         seconds = standing.deadline and max(standing.deadline - time.time(), 0.001)
         return Next("sleep", seconds, standing.sequence)
 
@@ -99,26 +102,27 @@ class Sittings:
                 "crashes its process or exhausts its memory, then resume the run."
             )
             return await self._fail(run, Problem(THE_RUN, reason))
-        try:
-            async with self._one_suspect if deaths > SUSPECT_DEATHS else nullcontext():
-                if deaths != standing.deaths:
-                    await store.call(submissions.count_deaths, run.id, attempt, deaths)
+        async with self._one_suspect if deaths > SUSPECT_DEATHS else nullcontext():
+            if deaths != standing.deaths:
+                await store.call(submissions.count_deaths, run.id, attempt, deaths)
+            try:
                 await self._drive(run, standing.submission)
-        except (StoreError, RunningAlready, Superseded):
-            raise
-        except StrettoError as error:
-            await self._fail(run, Problem(WORKERS_CHECK, str(error)))
-        except Exception as error:
-            log.exception("Run %s cannot go on.", run.id)
-            await self._fail(run, Problem(THE_RUN, f"its team raised {error!r}"))
+            except (StoreError, RunningAlready, Superseded):
+                raise
+            except Exception as error:  # noqa: BLE001 - another attempt would meet it again
+                await self._fail(run, _problem(run, error))
+
+    def _team(self, run: NewRun, submission: Submission) -> Team:
+        if team := self._teams.get(submission.team):
+            return team
+        raise RunRefused(
+            f"Run {run.id} is for the team {submission.team!r}, but a worker on the queue "
+            f"{submission.queue!r} has only: {', '.join(self._teams)}. Start every worker of "
+            "that queue with the team, or choose another queue. Then resume the run."
+        )
 
     async def _drive(self, run: NewRun, submission: Submission) -> None:
-        if not (team := self._teams.get(submission.team)):
-            raise RunRefused(
-                f"Run {run.id} is for the team {submission.team!r}, but a worker on the queue "
-                f"{submission.queue!r} has only: {', '.join(self._teams)}. Start every worker of "
-                "that queue with the team, or choose another queue. Then resume the run."
-            )
+        team = self._team(run, submission)
         runtime, stopping = self._runtimes[team.model], asyncio.Event()
         flow, value = await in_thread(_prepare, team, run)
 
@@ -127,7 +131,15 @@ class Sittings:
             if end and end.status not in UNENDED:  # It was cancelled a moment ago.
                 return Result(run.id, end.status, list(end.problems), sitting.history.usage)
             journal = _Resumable(sitting.journal, sitting.cancelled, stopping)
-            return await drive(flow, value, replace(sitting, journal=journal))
+            async with calls_of_attempt(submission.priority, stopping):
+                try:
+                    return await drive(flow, value, replace(sitting, journal=journal))
+                except (Exception, asyncio.CancelledError) as error:
+                    if isinstance(error, StoreError) or stopping.is_set():
+                        raise
+                    # Here, because an attempt can claim its run only once.
+                    await _end_failed(sitting.journal, run, problem := _problem(run, error))
+                    return Result(run.id, Status.FAILED, [problem], sitting.history.usage)
 
         dry_run, reuse = submission.dry_run, await self._unless_pruned(submission.reuse)
         mode = Mode(dry_run, start_shadow=None if dry_run else runtime._shadows.start)
@@ -139,8 +151,6 @@ class Sittings:
         finally:
             stopping.set()
             await cancel_and_wait({sitting})
-        if sitting.cancelled():
-            raise RuntimeError("a step cancelled the run's own task")
         sitting.result()
 
     async def _unless_pruned(self, run_id: str | None) -> str | None:
@@ -150,10 +160,21 @@ class Sittings:
 
     async def _fail(self, run: NewRun, problem: Problem) -> None:
         async with self._store.own(run) as (journal, _):
-            if (await self._store.run(run.id)).status in (*UNENDED, Status.INTERRUPTED):
-                log.warning("Run %s has failed: %s", run.id, problem.reason)
-                journal.append(RunEnded(status=Status.FAILED, problems=(problem,)))
-                await journal.commit()
+            if (await self._store.run(run.id)).status in UNENDED:
+                await _end_failed(journal, run, problem)
+
+
+async def _end_failed(journal: Journal, run: NewRun, problem: Problem) -> None:
+    journal.append(RunEnded(status=Status.FAILED, problems=(problem,)))
+    await journal.commit()
+    log.warning("Run %s has failed: %s", run.id, problem.reason)
+
+
+def _problem(run: NewRun, error: BaseException) -> Problem:
+    if isinstance(error, StrettoError):
+        return Problem(WORKERS_CHECK, str(error))
+    log.error("Run %s cannot go on.", run.id, exc_info=error)
+    return Problem(THE_RUN, f"its team raised {error!r}")
 
 
 def _prepare(team: Team, run: NewRun) -> tuple[Step[Any, Any], Any]:

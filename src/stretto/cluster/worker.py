@@ -26,6 +26,7 @@ from stretto.cluster.messages import (
     Setup,
     Stop,
 )
+from stretto.cluster.remote import Remote
 from stretto.cluster.sittings import Sittings
 from stretto.cluster.team import Team
 from stretto.core import Step, StoreError, UsageError
@@ -82,6 +83,8 @@ class Worker:
         async with AsyncExitStack() as closing:
             for runtime in self._runtimes.values():
                 await closing.enter_async_context(runtime)
+            self._remote = Remote(self._fleet.queue, self._teams, self._runtimes)
+            await self._remote.join()
             self._sittings = Sittings(self._fleet, self._teams, self._runtimes)
             submitter = runtime._require_fleet()
             await submitter.connect()
@@ -118,6 +121,7 @@ class Worker:
             fleet=replace(self._fleet, **paths),
             store_id=store_id,
             max_runs=self._max_runs,
+            max_calls=self._remote.max_calls,
             grace_seconds=self._grace_seconds,
         )
 
@@ -140,7 +144,8 @@ class Worker:
                 raise
 
     async def _sit(self, begin: Begin) -> None:
-        self._send(Done(begin.task, await self._sittings.sit(begin.turn, begin.attempt)))
+        sit = self._remote.host.sit if begin.is_call else self._sittings.sit
+        self._send(Done(begin.task, await sit(begin.turn, begin.attempt)))
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         number = next(number for number, known in self._tasks.items() if known is task)

@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, nullcontext
-from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
+from stretto.agents.fleet_workload import FleetWorkload
+from stretto.agents.placement import COURIER, Courier
 from stretto.agents.places import INNERMOST
 from stretto.agents.reuse import REUSE, Reuse
 from stretto.agents.tools.call import APPROVER
@@ -23,49 +23,22 @@ from stretto.core import Budget, Result, Status, Step, UsageError
 from stretto.core.run import Sitting, drive
 from stretto.core.scope import cancel_and_wait
 from stretto.core.shared import Mode, ShadowJob
-from stretto.core.steps import require_step
-from stretto.core.values import canonical, digest, to_json
 from stretto.models.pool import POOL, Pool
 from stretto.models.protocol import ModelSource
-from stretto.runtime.ids import new_run_id, require_run_id
+from stretto.runtime.ids import new_run_id
+from stretto.runtime.order import Driver, Order, require_runnable
 from stretto.runtime.results import replayed, stored_result
 from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
 from stretto.runtime.submitting import Submitter, Workers, riding_out
-from stretto.store.fleet import Submission, Submissions
+from stretto.store.fleet import Submissions
 from stretto.store.journal import ClosedJournal
-from stretto.store.records import NewRun
+from stretto.store.permit_broker import Broker
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
 from stretto.telemetry.journal import observed
 
 In = TypeVar("In")
 Out = TypeVar("Out")
-
-Driver = Callable[[Step[In, Out], In, Sitting], Awaitable[Result[Out]]]
-
-
-@dataclass(frozen=True)
-class Order(Generic[In, Out]):
-    """One start or resume of a run, as it was asked for."""
-
-    flow: Step[In, Out]
-    value: In
-    run_id: str
-    budget: Budget
-    reuse: str | None = None
-    mode: Mode = field(default_factory=Mode)
-    launch: str | None = None
-    """The command line's note of how to resume the run."""
-    driver: Driver[In, Out] = field(default=drive)
-    """A server's puts the run in a queue first."""
-    stored: NewRun | None = None
-    """For a worker: the run as it was submitted, with the attempt that takes it."""
-
-    def new_run(self) -> NewRun:
-        if self.stored:
-            return self.stored
-        key, text = digest(canonical(self.value)), to_json(self.value)
-        return NewRun(self.run_id, self.flow.name, text, key, self.launch, self.mode.shadow_of)
 
 
 class Runtime:
@@ -95,6 +68,7 @@ class Runtime:
         self._is_open, self._drain_seconds = False, drain_seconds
         self._workload, self._shadows = Workload(), Shadows(self._run_shadow)
         self._shadow_workload = Workload()  # So that no real task waits for a shadow's place.
+        self._courier: Courier | None = None
         self._prompter = Prompter() if interactive else None
         self._runs: set[asyncio.Task[Any]] = set()
         self._cancel_requests: dict[str, asyncio.Future[None]] = {}
@@ -157,7 +131,10 @@ class Runtime:
         reuse: str | None = None,
         dry_run: bool = False,
     ) -> str:
-        """Like `run` on a fleet, but gives the run's id at once. Run that id to wait for it."""
+        """Like `run` on a fleet, but gives the run's id at once, and does not wait.
+
+        Submitting or running that id again joins a run that is under way.
+        """
         await self._submit(flow, value, run_id := id or new_run_id(), budget, reuse, None, dry_run)
         return run_id
 
@@ -180,6 +157,14 @@ class Runtime:
         if self._submitter:
             return await self._submitter.cancel(run_id)
         return (await self._store.cancel(run_id)).status
+
+    async def _share_limits(self) -> Broker:
+        """For a worker, before its first run: count places and rates with all who use the store."""
+        broker = await self._closing.enter_async_context(Broker(self._store))
+        self._workload = FleetWorkload(broker, "tasks")
+        self._shadow_workload = FleetWorkload(broker, "shadows")
+        self._pool.permits = broker
+        return broker
 
     def _require_fleet(self) -> Submitter:
         self._require_open()
@@ -210,7 +195,7 @@ class Runtime:
         driver: Driver[In, Out] = drive,
     ) -> Result[Out]:
         pool = self._require_open()
-        _require_runnable(flow, run_id, budget)
+        require_runnable(flow, run_id, budget)
         mode = Mode(dry_run, start_shadow=None if dry_run else self._shadows.start)
         order = Order(flow, value, run_id, budget or Budget(), reuse, mode, launch, driver)
         # A task of its own, so that closing the runtime can end it without ending its caller.
@@ -233,18 +218,9 @@ class Runtime:
     ) -> None:
         """`team` is the name that the workers know the flow by, if that is not its own."""
         submitter = self._require_fleet()
-        _require_runnable(flow, run_id, budget)
-        order = Order(flow, value, run_id, budget or Budget(), launch=launch)
-        submission = Submission(
-            team=team or flow.name,
-            namespace=submitter.fleet.namespace,
-            queue=submitter.fleet.queue,
-            priority=submitter.fleet.priority,
-            budget=order.budget,
-            reuse=reuse,
-            dry_run=dry_run,
-        )
-        await submitter.submit(order.new_run(), submission)
+        require_runnable(flow, run_id, budget)
+        order = Order(flow, value, run_id, budget or Budget(), reuse, Mode(dry_run), launch)
+        await submitter.submit(order.new_run(), order.submission(submitter.fleet, team))
 
     async def _wait(self, flow: Step[In, Out], value: In, run_id: str) -> Result[Out]:
         """The result of a submitted run, once it has ended or needs an answer."""
@@ -292,6 +268,7 @@ class Runtime:
                 history = await store.history(run_id)
                 POOL.set(self._pool)
                 WORKLOAD.set(self._shadow_workload if order.mode.shadow_of else self._workload)
+                COURIER.set(self._courier)
                 MCP_PROCESSES.set(self._mcp)
                 APPROVER.set(lambda question: ask(question, bool))
                 INNERMOST.set(None)
@@ -317,10 +294,3 @@ class Runtime:
             if record.state == "answered":
                 return True
         return False
-
-
-def _require_runnable(flow: Step[Any, Any], run_id: str, budget: Budget | None) -> None:
-    require_step(flow)
-    require_run_id(run_id)
-    if not isinstance(budget, Budget | None):
-        raise UsageError("Give the budget as Budget(seconds=, calls=, tokens=, cost=).")

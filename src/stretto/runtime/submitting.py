@@ -35,6 +35,9 @@ class Line(Protocol):
     async def restore(self, standing: Standing) -> None:
         """The same, but only if the fleet does not know of the run."""
 
+    async def announce(self, queue: str, ticket: str, priority: int | None) -> None:
+        """Have a worker of `queue` make a placed agent's call, unless one is making it."""
+
 
 class Workers(Protocol):
     """What a runtime needs of a `stretto.cluster.Fleet`."""
