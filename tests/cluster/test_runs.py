@@ -118,7 +118,7 @@ async def test_a_run_of_another_store_waits_for_its_own_workers(rt, store, tempo
     async with Runtime(store=store, fleet=Fleet(temporal_address)) as other:
         run_id = await other.submit(teams.judge, "Go?")
         assert (await rt.run(teams.judge, "Stop?", id=run_id)).status is Status.OK
-        assert (await other._store.run(run_id)).status is Status.RUNNING
+        assert (await other._store.call(other._submissions.standing, run_id)).is_due
         assert await other.cancel(run_id) is Status.CANCELLED
 
 
