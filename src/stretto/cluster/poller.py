@@ -19,7 +19,7 @@ from pydantic import TypeAdapter
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from stretto.cluster.line import call_queue, connect, task_queue, unusable
 from stretto.cluster.messages import (
@@ -43,6 +43,8 @@ BEAT_SECONDS = 1.0
 PARTING_SECONDS = 3.0
 
 _TO_POLLER: TypeAdapter[ToPoller] = TypeAdapter(ToPoller)
+# Each poll that a frozen machine leaves open swallows a task, which then has to time out.
+_POLLS = PollerBehaviorSimpleMaximum(2)
 _FROZEN = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 
 
@@ -85,6 +87,8 @@ class Poller:
             # A cached workflow would wait for its dead worker, and a short history replays fast.
             max_cached_workflows=0,
             max_concurrent_activities=slots,
+            activity_task_poller_behavior=_POLLS,
+            workflow_task_poller_behavior=_POLLS,
             # An eager activity would skip the queue, and so its priorities.
             disable_eager_activity_execution=True,
             max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
