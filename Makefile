@@ -4,10 +4,13 @@ CUAD ?= ../shared/data/cuad
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint eval eval-proof eval-build eval-contract bench
+.PHONY: demo fleet test lint eval eval-proof eval-build eval-contract bench bench-fleet
 
 demo: $(INSTALLED)
 	$(BIN)/stretto review examples/shop --exit-zero
+
+fleet: $(INSTALLED)
+	$(BIN)/python -m examples.fleet.start $(TEAMS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses=auto --dist=worksteal
@@ -35,6 +38,9 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/review.py
 	$(BIN)/python benchmarks/contract.py
 	$(BIN)/python benchmarks/dashboard.py
+
+bench-fleet: $(INSTALLED)
+	$(BIN)/python -m benchmarks.fleet
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stretto needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

@@ -1,4 +1,4 @@
-"""Real PostgreSQL, Temporal and Redis servers, on loopback, that end with whoever started them."""
+"""Real PostgreSQL, Temporal, Redis and workers, on loopback, that end with their starter."""
 
 import itertools
 import os
@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +19,10 @@ class NotInstalled(Exception):
     pass
 
 
+class DidNotStart(Exception):
+    pass
+
+
 class Tethered(subprocess.Popen):
     """A process that is sent `ending` if its starter dies, even by `kill -9`."""
 
@@ -26,14 +31,19 @@ class Tethered(subprocess.Popen):
         super().__init__(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
         self.ending = ending
         self._tether = subprocess.Popen(
-            ["sh", "-c", f"read line || kill -{ending:d} {self.pid}"],
+            ["sh", "-c", f"read line || kill -{ending:d} -{self.pid}"],
             stdin=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
 
-    def end(self, how=None):
-        self.send_signal(how or self.ending)
+    def signal_group(self, number):
+        """Signal it and its children, as if that befell their machine."""
+        if self.poll() is None:
+            os.killpg(self.pid, number)
+
+    def end(self):
+        self.signal_group(self.ending)
         self.wait()
         if self._tether.returncode is None:
             self._tether.communicate(b"\n")
@@ -45,11 +55,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def program(name, package, *folders):
+def program(name, remedy, *folders):
     path = os.pathsep.join(map(str, [*os.get_exec_path(), *folders]))
     if found := shutil.which(name, path=path):
         return found
-    raise NotInstalled(f"{name} is not on PATH. Install {package}.")
+    raise NotInstalled(f"{name} is not on PATH. Install {remedy}")
 
 
 class Server:
@@ -73,16 +83,19 @@ class Server:
         self.stop()
         shutil.rmtree(self.folder)
 
+    @property
+    def log(self):
+        return self.folder / "log"
+
     def start(self):
-        log = self.folder / "log"
-        with log.open("ab") as output:
+        with self.log.open("ab") as output:
             self.process = Tethered(
                 self._command(), ending=self.ending, stdout=output, stderr=output, **self._options()
             )
         deadline = time.monotonic() + SECONDS_TO_START
         while not self._is_ready():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()}")
+                raise DidNotStart(f"{type(self).__name__} did not start:\n{self.log.read_text()}")
             time.sleep(0.03)
 
     def stop(self):
@@ -111,7 +124,7 @@ class Postgres(Server):
 
     def __init__(self, *, durable=False):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-        self._programs = Path(program("initdb", "postgresql", *debian)).resolve().parent
+        self._programs = Path(program("initdb", "PostgreSQL.", *debian)).resolve().parent
         self._durable = durable
         self._numbers = itertools.count(1)
 
@@ -156,7 +169,8 @@ class Postgres(Server):
 class Temporal(Server):
     def __init__(self):
         installed_by_ci = Path(__file__).parents[2] / ".temporal" / "bin"
-        self._program = program("temporal", "temporalio-cli from conda-forge", installed_by_ci)
+        how = "it: micromamba create --prefix ./.temporal -c conda-forge temporalio-cli"
+        self._program = program("temporal", how, installed_by_ci)
 
     @property
     def address(self):
@@ -185,7 +199,7 @@ class Temporal(Server):
 
 class Redis(Server):
     def __init__(self):
-        self._program = program("redis-server", "redis-server")
+        self._program = program("redis-server", "Redis.")
 
     @property
     def url(self):
@@ -210,3 +224,19 @@ class Redis(Server):
         with socket.create_connection((HOST, self.port)) as connection:
             connection.sendall(f"{command}\r\n".encode())
             return connection.recv(100).strip()
+
+
+class WorkerProcess(Server):
+    """`stretto worker`, in the current folder, with `variables` added to its environment."""
+
+    def __init__(self, name, *arguments, **variables):
+        self.name, self._arguments, self._variables = name, arguments, variables
+
+    def _options(self):
+        return {"env": os.environ | self._variables}
+
+    def _command(self):
+        return [sys.executable, "-m", "stretto", "worker", *self._arguments]
+
+    def _is_ready(self):
+        return "Working on the queue" in self.log.read_text()
