@@ -4,11 +4,12 @@ import asyncio
 from contextlib import suppress
 from typing import Literal
 
-from stretto import Question, Status, StrettoError
+from stretto import Question, Status, StrettoError, UsageError
 from stretto.cli.exit_codes import Exit
 from stretto.cli.options import StoreOption
 from stretto.cli.resume import resume
 from stretto.cli.terminal import command_line, print_json, tell
+from stretto.cli.wait import FleetRun
 from stretto.coordination.answers import typed_in
 from stretto.documents.run_json import run_fields
 from stretto.server.note import Note
@@ -24,6 +25,7 @@ def answer(
     /,
     *,
     format: Literal["text", "json"] = "text",
+    detach: bool = False,
     store: StoreOption = None,
 ) -> Exit:
     """Answer a run's question, and continue the run. The first answer stands.
@@ -40,10 +42,18 @@ def answer(
         The answer: text, yes or no, or JSON. Put `--` before text that starts with a hyphen.
     format
         How to write the result.
+    detach
+        For a fleet's run, only record the answer, and do not wait for the result.
     """
+    on_a_fleet = FleetRun.find(run, store)
+    if detach and not on_a_fleet:
+        raise UsageError(f"Run {run} is not a fleet's, so no worker would go on. Drop --detach.")
     record, still_open = asyncio.run(_record(store, run, question.lower(), value))
     is_served = bool((note := Note.read(record.launch)) and note.served)
-    if record.launch and not is_served and record.status in (Status.WAITING, Status.INTERRUPTED):
+    is_ours = record.launch and not is_served and not detach
+    if is_ours and on_a_fleet:
+        return on_a_fleet.conclude(format)
+    if is_ours and record.status in (Status.WAITING, Status.INTERRUPTED):
         try:
             with suppress(RunningAlready):
                 return resume(run, format=format, store=store)
@@ -55,7 +65,9 @@ def answer(
         fields = run_fields(record.id, record.status, record.problems, record.usage)
         print_json(fields | {"output": None, "questions": still_open})
     when = "in the process that is running it."
-    if record.status is not Status.RUNNING and is_served:
+    if on_a_fleet:
+        when = f"with its fleet. To follow it, run: {command_line('wait', run, store=store)}"
+    elif record.status is not Status.RUNNING and is_served:
         command = command_line("resume", run, store=store)
         when = f"in its server. If that has stopped, start it again, or run: {command}"
     elif record.status is not Status.RUNNING and record.launch is None:

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from stretto import UsageError
 from stretto.cli.contract_reports.outline import print_outline
 from stretto.cli.exit_codes import Exit
+from stretto.cli.fleet_options import SubmitOptions
 from stretto.cli.launch import ContractFormat, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
 from stretto.core import plain
@@ -17,7 +18,7 @@ from stretto.documents.limits import MAX_MEGABYTES
 from stretto.documents.outline import Language
 from stretto.documents.reading import document_from_bytes, read_bytes, read_document
 from stretto.runtime import new_run_id
-from stretto.store.store import locate
+from stretto.store.location import is_server, locate
 from stretto.teams.contract import Matter, load_playbook
 from stretto.teams.contract.parties import require_party
 
@@ -40,6 +41,7 @@ def contract(
     id: str | None = None,
     reuse: str | None = None,
     store: StoreOption = None,
+    fleet: SubmitOptions | None = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
 ) -> Exit:
@@ -78,7 +80,10 @@ def contract(
     reuse
         Take the answer to every unchanged model request from this earlier run.
     """
+    fleet = fleet or SubmitOptions()
     if outline:
+        if fleet != SubmitOptions():
+            raise UsageError("--outline starts no run, so a fleet's options would do nothing.")
         if html or redline or format == "html":
             raise UsageError(
                 "--outline makes no page and no redline. It prints text, JSON or Markdown."
@@ -92,9 +97,12 @@ def contract(
     from stretto.cli.contract_run import TARGET, conduct
 
     source = None if file == "-" else file
-    inputs = {"contract": source, "template": against, "playbook": playbook, "store": locate(store)}
+    store_file = None if is_server(place := locate(store)) else place
+    inputs = {"contract": source, "template": against, "playbook": playbook, "store": store_file}
     delivery = delivery_for(html, redline, inputs)
-    pinned, rules = (model or ModelOptions()).pinned(), load_playbook(playbook)
+    workers = fleet.fleet_for(model, format, html=html, redline=redline)
+    pinned = ModelOptions() if workers else (model or ModelOptions()).pinned()
+    rules = load_playbook(playbook)
     data, name = _read(file)
     document = document_from_bytes(data, name, encoding)
     if party is not None:
@@ -109,7 +117,10 @@ def contract(
         delivery=plain(delivery.marking_up(original)),
     )
     matter = Matter(document, rules, party, template, thorough, lang)
-    return conduct(id or new_run_id(), store, launch, matter, format, exit_zero, original)
+    run_id = id or new_run_id()
+    return conduct(
+        run_id, store, launch, matter, format, exit_zero, original, workers, fleet.detach
+    )
 
 
 def _read(file: str) -> tuple[bytes, str]:

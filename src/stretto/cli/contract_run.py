@@ -1,7 +1,8 @@
 """Starts or resumes a contract review, and writes its report."""
 
 import sys
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from stretto import Result, Status
 from stretto.cli.contract_delivery import Delivery
@@ -9,6 +10,7 @@ from stretto.cli.contract_reports.json_report import json_report
 from stretto.cli.contract_reports.markdown import markdown_report
 from stretto.cli.contract_reports.text import print_report
 from stretto.cli.exit_codes import Exit
+from stretto.cli.handover import Handover, Outlet
 from stretto.cli.launch import ContractFormat, Invocation, Launch
 from stretto.cli.terminal import print_json
 from stretto.core import Schema
@@ -16,6 +18,9 @@ from stretto.teams.contract import Matter, Report, calls_needed, contract
 from stretto.teams.contract.assembly import unfinished
 from stretto.teams.contract.views.page import html_page
 from stretto.teams.review.views.accounts import problem_lines, run_line
+
+if TYPE_CHECKING:
+    from stretto.cluster import Fleet
 
 TARGET = "contract"
 
@@ -28,20 +33,37 @@ def conduct(
     format: ContractFormat,
     exit_zero: bool,
     original: bytes | None = None,
+    fleet: "Fleet | None" = None,
+    detach: bool = False,
 ) -> Exit:
     """`original` is the Word file that a redline marks up, if it is at hand."""
     # A page needs what JSON does: that nothing else reaches standard output.
     invocation = Invocation(run_id, store, launch, "json" if format == "html" else format)
+    write = partial(conclude, invocation, matter, format, exit_zero, original)
+    if fleet:
+        handover = Handover(invocation, fleet, TARGET, detach)
+        return handover.conduct(contract, matter, Outlet(Report, write))
     budget = launch.budget.build(calls_needed(matter, launch.build_model().profile))
     with invocation.execute(contract, matter, budget, calls_model=True) as result:
-        if result.status in (Status.OK, Status.DEGRADED):
-            report = result.output
-        else:
-            report = unfinished(matter, result.problems[-1].reason)
+        return write(result)
+
+
+def conclude(
+    invocation: Invocation,
+    matter: Matter,
+    format: ContractFormat,
+    exit_zero: bool,
+    original: bytes | None,
+    result: Result[Report],
+) -> Exit:
+    if result.status in (Status.OK, Status.DEGRADED):
+        report = result.output
+    else:
+        report = unfinished(matter, result.problems[-1].reason)
 
     # Printed first, so that no failure to write a file loses the report.
     _print(report, result, format)
-    delivery, written = delivery_of(launch), []
+    delivery, written = delivery_of(invocation.launch), []
     if delivery.html:
         written.append(delivery.write_page(html_page(report, *_about_the_run(report, result))))
     if delivery.redline:

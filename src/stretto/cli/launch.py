@@ -32,7 +32,8 @@ from stretto.core.run import THE_RUN
 from stretto.runtime.ids import require_run_id
 from stretto.runtime.shadows import DRAIN_SECONDS
 from stretto.store.database import IN_MEMORY
-from stretto.store.store import Store, locate
+from stretto.store.location import in_full, shown
+from stretto.store.store import Store
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -47,6 +48,7 @@ class Launch(BaseModel, frozen=True):
     target: str
     folder: Path = Field(default_factory=Path.cwd)
     model: ModelOptions
+    """Empty for a fleet's run, whose workers choose."""
     deadline_seconds: float | None = None
     price: tuple[float, float] | None = None
     """These two are the model's. No flag gives them, but a team file can."""
@@ -80,8 +82,8 @@ class Invocation:
 
     def __post_init__(self) -> None:
         # Now, because a resume goes on in the folder where the run began.
-        place = locate(self.store)
-        self.place = place if place == IN_MEMORY else str(Path(place).absolute())
+        self.address = in_full(self.store)
+        self.place = shown(self.address)
 
     @contextmanager
     def execute(
@@ -90,14 +92,14 @@ class Invocation:
         """Gives the result at once. The run's shadows are waited for when the block ends."""
         model, drain = self.launch.build_model(), self.launch.drain_seconds
         runtime = Runtime(
-            store=self.place, model=model, interactive=at_a_terminal(), drain_seconds=drain
+            store=self.address, model=model, interactive=at_a_terminal(), drain_seconds=drain
         )
         with asyncio.Runner() as runner:
             closing = AsyncExitStack()
             runner.run(closing.enter_async_context(runtime))
             try:
                 with users_prints(self.format):
-                    runner.run(self._refuse_another_launch(runtime._store, flow))
+                    runner.run(self.refuse_another_launch(runtime._store, flow.name))
                     # The runtime checks these too, but only once the model has been loaded.
                     require_run_id(self.run_id)
                     if self.launch.reuse:
@@ -161,7 +163,7 @@ class Invocation:
         except StoreError as error:
             return await self._stopped(runtime._store, str(error))
 
-    async def _refuse_another_launch(self, store: Store, flow: Step[Any, Any]) -> None:
+    async def refuse_another_launch(self, store: Store, flow_name: str) -> None:
         try:
             record = await store.run(self.run_id)
         except UsageError:  # A new run.
@@ -169,7 +171,7 @@ class Invocation:
         if record.launch is None:
             return
         before = Launch.model_validate_json(record.launch)
-        if before.target != self.launch.target and record.flow != flow.name:
+        if before.target != self.launch.target and record.flow != flow_name:
             raise RunRefused(f"Run {self.run_id} is a run of {before.target}. Choose a new id.")
         if before.settings != self.launch.settings:
             raise RunRefused(
@@ -178,9 +180,10 @@ class Invocation:
             )
         # A team makes its agents as it goes, so a resume might never meet one that has answers.
         if before.model.model != self.launch.model.model and record.usage.tokens:
+            source = f"the model {before.model.model}" if before.model.model else "a fleet's model"
             raise RunRefused(
-                f"Run {self.run_id} has answers from the model {before.model.model}. Resume it "
-                "with that one, or start a new run."
+                f"Run {self.run_id} has answers from {source}. Resume it with that one, or start "
+                "a new run."
             )
 
     async def _stopped(self, store: Store, reason: str) -> Result[Any]:

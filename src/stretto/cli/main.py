@@ -14,9 +14,10 @@ from stretto import StrettoError
 from stretto.cli.exit_codes import Exit
 from stretto.cli.logs import LogFormatOption, logging_as
 from stretto.cli.terminal import command_line, complain
+from stretto.store.location import withhold_password
 from stretto.telemetry.export import exporting
 
-RUNS_FLOWS = {"review", "contract", "build", "run", "eval", "serve", "resume", "answer"}
+RUNS_FLOWS = {"review", "contract", "build", "run", "eval", "serve", "resume", "answer", "worker"}
 
 app = App(
     name="stretto",
@@ -36,11 +37,13 @@ app.command("stretto.cli.check:check", help="Validate a team without spending an
 app.command("stretto.cli.graph:graph", help="Print a team as a Mermaid diagram.")
 app.command("stretto.cli.eval:evaluate", name="eval", help="Run cases against a team.")
 app.command("stretto.cli.serve:serve", help="Serve the dashboard and the API, or MCP tools.")
+app.command("stretto.cli.worker:worker", help="Do the runs that are submitted to a fleet.")
 app.command("stretto.cli.runs:runs", help="List the stored runs.")
 app.command("stretto.cli.show:show", help="Show a run's steps.")
 app.command("stretto.cli.stats:stats", help="Print trends, and how the agents are doing.")
 app.command("stretto.cli.resume:resume", help="Continue a run, repeating nothing that finished.")
 app.command("stretto.cli.answer:answer", help="Answer a run's question, and continue the run.")
+app.command("stretto.cli.wait:wait", help="Follow a fleet's run, and write its result.")
 app.command("stretto.cli.cancel:cancel", help="Stop a run.")
 app.command("stretto.cli.shadows:shadows", help="Compare steps with their shadows.")
 app.command("stretto.cli.prune:prune", help="Delete old runs.")
@@ -77,6 +80,7 @@ def _exit_code(commands: App, arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    withhold_password()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

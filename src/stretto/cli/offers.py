@@ -31,6 +31,8 @@ class Terms:
     budget: BudgetOptions
     config: Path | None
     playbook: str | None
+    is_submitted: bool = False
+    """Whether a fleet does the runs, on a model that is its workers' to choose."""
 
     def offers(self, teams: Sequence[str]) -> list[Offer]:
         if self.config and REVIEW not in teams:
@@ -72,7 +74,7 @@ class Terms:
     def _note(self, target: str, model: Model, settings: dict[str, Any]) -> Note:
         launch = Launch(
             target=target,
-            model=options_of(model),
+            model=ModelOptions() if self.is_submitted else options_of(model),
             deadline_seconds=model.deadline_seconds,
             price=model.price,
             budget=self.budget,

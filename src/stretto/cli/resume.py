@@ -14,13 +14,16 @@ from pydantic import ValidationError
 from stretto import RunRefused, UsageError
 from stretto.cli import build, contract_run, review, run
 from stretto.cli.exit_codes import Exit
+from stretto.cli.fleet_options import refuse_a_model
 from stretto.cli.launch import ContractFormat, Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
 from stretto.cli.prints import users_prints
 from stretto.cli.targets import load_target
 from stretto.cli.terminal import command_line
+from stretto.cli.wait import FleetRun
 from stretto.core import Schema, explain
-from stretto.store.store import Store, locate
+from stretto.store.location import is_server, locate, shown
+from stretto.store.store import Store
 from stretto.teams.build import Order
 from stretto.teams.contract import Matter
 from stretto.teams.review import Change
@@ -40,6 +43,7 @@ def resume(
     """Continue a run that was stopped, or retry what failed in it. Nothing finished is repeated.
 
     The run keeps its model and its budget, except `--timeout` and the options given here.
+    A fleet's run goes on with its workers.
 
     Parameters
     ----------
@@ -50,6 +54,9 @@ def resume(
     sarif
         For a review, also write the report to this file, as SARIF.
     """
+    if on_a_fleet := FleetRun.find(run, store):
+        refuse_a_model(model)
+        return on_a_fleet.conclude(format, exit_zero, sarif, resume_with=budget or BudgetOptions())
     launch, stored_input = asyncio.run(_read(store, run))
     if model and model.model not in (None, launch.model.model):
         launch = launch.model_copy(update={"deadline_seconds": None, "price": None})
@@ -75,7 +82,7 @@ def resume(
             *map(launch.settings.get, ["analysers", review.PROVING]),
             launch.delivery.get("pull"),
         ]
-        if any(powers) and _is_shared(Path(invocation.place)):
+        if any(powers) and _is_shared(invocation.place):
             raise RunRefused(
                 f"Another user can write to the store {invocation.place}, so no code that it names "
                 f"is run, and nothing is posted. Repeat your review command, with --id {run}."
@@ -87,7 +94,7 @@ def resume(
         name = "SARIF" if sarif else "Markdown" if format == "markdown" else format
         raise UsageError(f"Only a review can be written as {name}. Choose text or json.")
     if launch.target == build.TARGET:
-        if _is_shared(Path(invocation.place)):
+        if _is_shared(invocation.place):
             raise RunRefused(
                 f"Another user can write to the store {invocation.place}, so the commands that it "
                 f"names are not run. Repeat your build command, with --id {run}."
@@ -98,7 +105,7 @@ def resume(
 
 def _require_own_files(run: str, store: str | None, launch: Launch) -> None:
     """That the files which a contract review names can be trusted, and can still be written."""
-    delivery, place = contract_run.delivery_of(launch), Path(locate(store))
+    delivery, place = contract_run.delivery_of(launch), shown(locate(store))
     again = f"Repeat your contract command, with --id {run}."
     if (delivery.html or delivery.redline) and _is_shared(place):
         raise RunRefused(
@@ -115,7 +122,7 @@ def _resume_flow(invocation: Invocation, stored_input: str) -> Exit:
     launch, format = invocation.launch, invocation.format
     words = "run", launch.target, "INPUT", "--id", invocation.run_id
     by_name = command_line(*words, store=invocation.store)
-    if _is_shared(Path(invocation.place)):
+    if _is_shared(invocation.place):
         raise RunRefused(
             f"Another user can write to the store {invocation.place}, so the code that it names "
             f"is not run. If you trust that code, name it yourself: {by_name}"
@@ -140,10 +147,12 @@ def _resume_flow(invocation: Invocation, stored_input: str) -> Exit:
         return run.conduct(invocation, team, value)
 
 
-def _is_shared(store: Path) -> bool:
+def _is_shared(place: str) -> bool:
+    if is_server(place):
+        return True
     if sys.platform == "win32":
         return False
-    file = store.stat()
+    file = Path(place).stat()
     return file.st_uid != os.getuid() or bool(file.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
 
 

@@ -1,12 +1,15 @@
 """`stretto review`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from stretto import Status, UsageError
+from stretto import Result, Status, UsageError
 from stretto.cli.exit_codes import Exit
+from stretto.cli.fleet_options import SubmitOptions
+from stretto.cli.handover import Handover, Outlet
 from stretto.cli.launch import Format, Invocation, Launch
 from stretto.cli.options import BudgetOptions, ModelOptions, SandboxOptions, StoreOption
 from stretto.cli.prints import users_prints
@@ -55,6 +58,7 @@ def review(
     store: StoreOption = None,
     briefing: BriefingOptions | None = None,
     sandbox: SandboxOptions | None = None,
+    fleet: SubmitOptions | None = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
 ) -> Exit:
@@ -95,7 +99,14 @@ def review(
     reuse
         Pay only for the hunks that have changed since this earlier run.
     """
-    pinned, encoding = (model or ModelOptions()).pinned(), encoding and require_encoding(encoding)
+    encoding, fleet = encoding and require_encoding(encoding), fleet or SubmitOptions()
+    workers = fleet.fleet_for(model, format, sarif=sarif, post=post)
+    pinned = ModelOptions() if workers else (model or ModelOptions()).pinned()
+    if workers and prove:
+        raise UsageError(
+            "--prove runs the change's code, which a worker never does. Drop it, or review on "
+            "this machine with --temporal ''."
+        )
     if pr is not None and (paths or staged or base is not None):
         raise UsageError("--pr names the change by itself. Drop the paths, --staged and --base.")
     if post and pr is None:
@@ -126,16 +137,20 @@ def review(
         | ({PROVING: plain(proving)} if proving else {}),
         delivery=plain(Delivery(fail_on, pull if post else None)),
     )
-    return conduct(Invocation(id or new_run_id(), store, launch, format), change, exit_zero, sarif)
+    invocation = Invocation(id or new_run_id(), store, launch, format)
+    if not workers:
+        return conduct(invocation, change, exit_zero, sarif)
+    outlet = Outlet(team.Report, partial(conclude, invocation, change, exit_zero, sarif))
+    handover = Handover(invocation, workers, TARGET, fleet.detach)
+    return handover.conduct(team.review_team(settings), change, outlet)
 
 
 def conduct(
     invocation: Invocation, change: team.Change, exit_zero: bool, sarif: Path | None = None
 ) -> Exit:
     """Start or resume a review, and write its report."""
-    launch, stored = invocation.launch, dict(invocation.launch.settings)
-    proving = Schema[team.Proving | None](team.Proving | None).check(stored.pop(PROVING, None))
-    settings = ReviewSection.model_validate(stored)
+    launch, settings = invocation.launch, _settings_of(invocation.launch)
+    proving = Schema[team.Proving | None](team.Proving | None).check(launch.settings.get(PROVING))
     with users_prints(invocation.format):
         flow = settings.team(proving=proving)
     model = launch.build_model()
@@ -146,15 +161,29 @@ def conduct(
         calls += _CALLS_TO_PROVE_A_FUNCTION * sum(len(changed_functions(f)) for f in change.files)
     budget = launch.budget.build(calls)
     with invocation.execute(flow, change, budget, calls_model=bool(change.files)) as result:
-        if result.status in (Status.OK, Status.DEGRADED):
-            report = result.output
-        else:
-            unfinished = team.Report.unfinished(change, str(result.problems[-1]))
-            report = in_language(unfinished, settings.lang)
+        return conclude(invocation, change, exit_zero, sarif, result)
 
+
+def conclude(
+    invocation: Invocation,
+    change: team.Change,
+    exit_zero: bool,
+    sarif: Path | None,
+    result: Result[team.Report],
+) -> Exit:
+    launch, settings = invocation.launch, _settings_of(invocation.launch)
+    if result.status in (Status.OK, Status.DEGRADED):
+        report = result.output
+    else:
+        unfinished = team.Report.unfinished(change, str(result.problems[-1]))
+        report = in_language(unfinished, settings.lang)
     delivery = Schema[Delivery](Delivery).check(launch.delivery)
     was_delivered = deliver(report, result, change, invocation.format, sarif, delivery.pull)
     invocation.advise(result)
     if result.status is not Status.OK or not was_delivered:
         return Exit.INCOMPLETE
     return Exit.YES if exit_zero or delivery.passes(report, settings.rules) else Exit.NO
+
+
+def _settings_of(launch: Launch) -> ReviewSection:
+    return ReviewSection.model_validate({k: v for k, v in launch.settings.items() if k != PROVING})

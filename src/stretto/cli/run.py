@@ -1,12 +1,16 @@
 """`stretto run`."""
 
+import re
 import sys
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
-from stretto import Agent, Result, Status, Step
+from stretto import Agent, Result, Status, Step, UsageError, step
 from stretto.cli.exit_codes import Exit
+from stretto.cli.fleet_options import SubmitOptions
+from stretto.cli.handover import Handover, Outlet
 from stretto.cli.inputs import read_input
 from stretto.cli.launch import Format, Invocation, Launch, options_of
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
@@ -30,6 +34,8 @@ from stretto.runtime import new_run_id
 from stretto.runtime.shadows import DRAIN_SECONDS
 from stretto.teamfile import Team
 
+_NAMES_A_FILE = re.compile(r"\.(ya?ml$|py(:|$))|[/\\]", re.IGNORECASE)
+
 
 def run(
     target: str,
@@ -43,6 +49,7 @@ def run(
     dry_run: bool = False,
     drain: Annotated[float, Parameter(validator=validators.Number(gte=0))] = DRAIN_SECONDS,
     store: StoreOption = None,
+    fleet: SubmitOptions | None = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
 ) -> Exit:
@@ -53,7 +60,7 @@ def run(
     Parameters
     ----------
     target
-        A team file, or a step in a Python file as `file.py:name`.
+        A team file, or a step in a Python file as `file.py:name`. On a fleet, also a team's name.
     input
         Text, JSON, `@FILE`, or `-` for standard input.
     format
@@ -69,6 +76,22 @@ def run(
     drain
         How many seconds to give unfinished shadows, after the result is written.
     """
+    encoding, fleet = encoding and require_encoding(encoding), fleet or SubmitOptions()
+    if workers := fleet.fleet_for(model, format):
+        if drain != DRAIN_SECONDS:
+            raise UsageError("A fleet's workers run the shadows, so --drain would do nothing.")
+        launch = Launch(
+            target=target,
+            model=ModelOptions(),
+            budget=budget or BudgetOptions(),
+            reuse=reuse,
+            dry_run=dry_run,
+        )
+        invocation = Invocation(id or new_run_id(), store, launch, format)
+        name, flow = _as_workers_know(target, format)
+        outlet = Outlet(object, partial(conclude, invocation))
+        handover = Handover(invocation, workers, name, fleet.detach)
+        return handover.conduct(flow, read_input(input, flow.takes, encoding), outlet)
     with users_prints(format):
         team = load_target(target)
     chosen = model_for(team, model or ModelOptions())
@@ -82,7 +105,7 @@ def run(
         dry_run=dry_run,
         drain_seconds=drain,
     )
-    value = read_input(input, team.flow.takes, encoding and require_encoding(encoding))
+    value = read_input(input, team.flow.takes, encoding)
     return conduct(Invocation(id or new_run_id(), store, launch, format), team, value)
 
 
@@ -90,9 +113,25 @@ def conduct(invocation: Invocation, team: Team, value: Any) -> Exit:
     """Start or resume a user's flow, and write its result."""
     flow, budget = team.flow, budget_for(team, invocation.launch.budget)
     with invocation.execute(flow, value, budget, calls_model=_calls_the_runs_model(flow)) as result:
-        _write(result, invocation.format)
-        invocation.advise(result)
+        return conclude(invocation, result)
+
+
+def conclude(invocation: Invocation, result: Result[Any]) -> Exit:
+    _write(result, invocation.format)
+    invocation.advise(result)
     return {Status.OK: Exit.YES, Status.WAITING: Exit.WAITING}.get(result.status, Exit.INCOMPLETE)
+
+
+def _as_workers_know(target: str, format: Format) -> tuple[str, Step[Any, Any]]:
+    """The team's name, and its flow."""
+    if target in ("review", "contract", "build"):
+        raise UsageError(f"{target} has a command of its own. See: stretto {target} --help")
+    if not _NAMES_A_FILE.search(target):
+        # A stand-in that takes any input, which the worker then checks.
+        return target, step(lambda value: value, name=target)
+    with users_prints(format):
+        team = load_target(target, starts_servers=False)
+    return team.name, team.flow
 
 
 def _write(result: Result[Any], format: Format) -> None:

@@ -17,6 +17,7 @@ from cyclopts import Parameter, validators
 
 from stretto import UsageError
 from stretto.cli.exit_codes import Exit
+from stretto.cli.fleet_options import QueueOptions, refuse_a_model
 from stretto.cli.offers import NO_BUILD, Terms
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
 from stretto.cli.prints import users_prints
@@ -25,10 +26,11 @@ from stretto.server.review import REVIEW
 from stretto.server.run_queue import MAX_QUEUED, MAX_RUNS
 from stretto.server.service import Service
 from stretto.store.database import IN_MEMORY
-from stretto.store.store import locate
+from stretto.store.location import in_full
 from stretto.teams.build import Order
 
 if TYPE_CHECKING:
+    from stretto.cluster import Fleet
     from stretto.server.webhook import Webhook
 
 PORT = 8642
@@ -54,6 +56,7 @@ def serve(
     playbook: str | None = None,
     store: StoreOption = None,
     web: WebOptions | None = None,
+    fleet: QueueOptions | None = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
 ) -> Exit:
@@ -61,6 +64,7 @@ def serve(
 
     It shows the runs of every process that uses the store, and starts only the teams named here.
     Its token is in the link that it prints, unless STRETTO_TOKEN sets one.
+    With `--temporal`, a fleet's workers do the runs.
 
     Parameters
     ----------
@@ -75,13 +79,16 @@ def serve(
     """
     # Taken out before any team is loaded, so that no process that a run starts inherits them.
     token, webhook = os.environ.pop("STRETTO_TOKEN", ""), os.environ.pop("STRETTO_WEBHOOK", "")
-    terms = Terms(model or ModelOptions(), budget or BudgetOptions(), config, playbook)
+    if workers := (fleet or QueueOptions()).build():
+        _refuse_what_a_fleet_decides(mcp, web or WebOptions(), model)
+    terms = Terms(
+        model or ModelOptions(), budget or BudgetOptions(), config, playbook, bool(workers)
+    )
     # In full, because the person who answers a question is in another folder.
-    place = locate(store)
-    place = place if place == IN_MEMORY else str(Path(place).absolute())
+    place = in_full(store)
     web = web or WebOptions()
     if not mcp:
-        _serve_web(teams, terms, place, web, token.strip(), web.webhook or webhook)
+        _serve_web(teams, terms, place, web, token.strip(), web.webhook or webhook, workers)
     elif web != WebOptions():
         raise UsageError("--mcp serves no dashboard, so the dashboard's options do nothing.")
     else:
@@ -89,8 +96,25 @@ def serve(
     return Exit.YES
 
 
+def _refuse_what_a_fleet_decides(mcp: bool, web: WebOptions, model: ModelOptions | None) -> None:
+    if mcp:
+        raise UsageError("--mcp runs its tools on this machine. Leave the fleet out: --temporal ''")
+    if (web.max_runs, web.max_queued) != (MAX_RUNS, MAX_QUEUED):
+        raise UsageError(
+            "With a fleet, Temporal queues the runs. Drop --max-queued, and give --max-runs to "
+            "stretto worker."
+        )
+    refuse_a_model(model)
+
+
 def _serve_web(
-    teams: tuple[str, ...], terms: Terms, place: str, web: WebOptions, token: str, address: str
+    teams: tuple[str, ...],
+    terms: Terms,
+    place: str,
+    web: WebOptions,
+    token: str,
+    address: str,
+    fleet: "Fleet | None",
 ) -> None:
     from stretto.server.web.listener import listen
     from stretto.server.webhook import Webhook
@@ -105,7 +129,9 @@ def _serve_web(
             offers = terms.offers(teams)
         if any(offer.flow.takes is Order for offer in offers):
             raise UsageError(NO_BUILD)
-        service = Service(offers, place, max_runs=web.max_runs, max_queued=web.max_queued)
+        service = Service(
+            offers, place, max_runs=web.max_runs, max_queued=web.max_queued, fleet=fleet
+        )
         with suppress(KeyboardInterrupt):
             asyncio.run(_until_stopped(service, listening, token, webhook))
 

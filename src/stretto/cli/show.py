@@ -7,7 +7,7 @@ from typing import Literal
 
 from rich.text import Text
 
-from stretto import Question
+from stretto import Question, Status
 from stretto.cli.options import StoreOption
 from stretto.cli.terminal import (
     STATUS_STYLES,
@@ -24,6 +24,7 @@ from stretto.core.history import History
 from stretto.core.step_context import NOTE
 from stretto.documents.run_json import run_fields
 from stretto.patterns.route import ROUTE, WITHOUT_A_MODEL
+from stretto.store.fleet import Submissions
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 
@@ -47,7 +48,7 @@ def show(
     format
         How to write it.
     """
-    record, history, questions = asyncio.run(_read(store, run))
+    record, history, questions, queue = asyncio.run(_read(store, run))
     tree = Tree(record, prompts)
     if format == "json":
         output = history.end and history.end.value
@@ -55,6 +56,7 @@ def show(
             run_fields(record.id, record.status, history.problems, history.usage)
             | {"flow": record.flow, "output": json.loads(output) if output else None}
             | {"questions": questions, "routes": _routes(history)}
+            | ({"queue": queue} if queue else {})
             | {"steps": [tree.fields(root) for root in history.roots]}
         )
         return
@@ -67,6 +69,9 @@ def show(
             f"{' (dry run)' if history.dry_run else ''}, {spend(history.usage)}",
         )
     )
+    if queue:
+        place = "Waiting for a worker on" if record.status is Status.INTERRUPTED else "Submitted to"
+        out.print(one_line(f"  {place} the queue {queue}"))
     for problem in history.problems:
         out.print(one_line(f"  {problem}", "yellow"), soft_wrap=True)
     if routes := _routes(history):
@@ -78,10 +83,14 @@ def show(
     out.print(Text("\n").join([Text(), *lines]), soft_wrap=True)
 
 
-async def _read(place: str | None, run_id: str) -> tuple[RunRecord, History, list[Question]]:
+async def _read(
+    place: str | None, run_id: str
+) -> tuple[RunRecord, History, list[Question], str | None]:
     async with Store(place) as store:
         questions = await store.call(store.questions.open, run_id)
-        return await store.run(run_id), await store.history(run_id), questions
+        standing = await store.call(Submissions(store._db, store._runs).standing, run_id)
+        queue = standing.submission.queue if standing else None
+        return await store.run(run_id), await store.history(run_id), questions, queue
 
 
 def _routes(history: History) -> Counter[str]:

@@ -11,6 +11,8 @@ from stretto.core import RunRefused, Status, UsageError
 from stretto.core.scope import cancel_and_wait
 from stretto.core.values import canonical, digest
 from stretto.runtime import new_run_id
+from stretto.runtime.submitting import Workers
+from stretto.server.fleet_runner import FleetRunner
 from stretto.server.note import Note
 from stretto.server.offer import Offer, by_name
 from stretto.server.refusals import Conflict, NotFound
@@ -27,7 +29,10 @@ _CHANGES = "changes"
 
 
 class Service:
-    """Starts the offered teams, and shows, cancels and answers the runs of every process."""
+    """Starts the offered teams, and shows, cancels and answers the runs of every process.
+
+    Given a `fleet`, it submits every run that it starts or resumes, and does none itself.
+    """
 
     def __init__(
         self,
@@ -36,22 +41,27 @@ class Service:
         *,
         max_runs: int = MAX_RUNS,
         max_queued: int = MAX_QUEUED,
+        fleet: Workers | None = None,
     ) -> None:
         for offer in offers:
             offer.require_no_paths()
         self.offers = by_name(offers)
         self.store = Store(store)
         """A connection of its own, so that readers never queue with the runs' writes."""
-        self._runner = Runner(self.store.place, (o.model for o in offers), max_runs, max_queued)
+        self._runner = Runner(self.store.address, (o.model for o in offers), max_runs, max_queued)
+        self._fleet = fleet and FleetRunner(self.store, fleet)
         self._resumer = Resumer(offers, self.store, self._runner)
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as closing:
             await closing.enter_async_context(self.store)
-            await closing.enter_async_context(self._runner)
-            await self._resumer.go_on_with_own()  # First, so that they keep their places in line.
-            resuming = asyncio.create_task(self._resumer.keep_going())
-            closing.push_async_callback(cancel_and_wait, {resuming})
+            if self._fleet:
+                await closing.enter_async_context(self._fleet)
+            else:
+                await closing.enter_async_context(self._runner)
+                await self._resumer.go_on_with_own()  # First, so that they keep their places.
+                resuming = asyncio.create_task(self._resumer.keep_going())
+                closing.push_async_callback(cancel_and_wait, {resuming})
             self._closing = closing.pop_all()
         return self
 
@@ -75,9 +85,10 @@ class Service:
 
     async def run(self, run_id: str) -> RunRecord:
         try:
-            return await self.store.run(run_id)
+            record = await self.store.run(run_id)
         except UsageError:
             raise NotFound(f"There is no run {run_id!r:.220}.") from None
+        return await self._fleet.as_it_stands(record) if self._fleet else record
 
     async def start(self, team: str, given: object, key: str | None) -> tuple[RunRecord, bool]:
         """The run, and whether it is new. With a `key`, a repeated request gives the same run."""
@@ -93,7 +104,7 @@ class Service:
             with suppress(NotFound):
                 return await self._repeated(job), False
             try:
-                await self._runner.submit(job)
+                await self._submit(job)
             except RunRefused:  # Another server took the same key meanwhile.
                 return await self._repeated(job), False
         return await self.run(run_id), True
@@ -105,14 +116,14 @@ class Service:
             return record
         if (ending := self._runner.tasks.get(run_id)) and record.status is not Status.RUNNING:
             await asyncio.wait([ending], timeout=ENDING_SECONDS)
-        await self._runner.submit(await self._resumer.job(record))
+        await self._submit(await self._resumer.job(record))
         return await self.run(run_id)
 
     async def rerun(self, run_id: str, *, reuse: bool = True) -> RunRecord:
         """Start a new run on the same input. It may reuse each answer to an unchanged request."""
         job = await self._resumer.job(await self.run(run_id))
         note = job.offer.note.marked(reuse=run_id if reuse else None)
-        await self._runner.submit(again := Job(new_run_id(), job.offer, job.value, note))
+        await self._submit(again := Job(new_run_id(), job.offer, job.value, note))
         return await self.run(again.run_id)
 
     async def cancel(self, run_id: str) -> RunRecord:
@@ -120,6 +131,8 @@ class Service:
         await self.run(run_id)
         with suppress(TimeoutError):
             await asyncio.wait_for(self.store.cancel(run_id), CANCEL_SECONDS)
+        if self._fleet:
+            await self._fleet.wake(run_id)
         self.store.signals.notify(_CHANGES)
         return await self.run(run_id)
 
@@ -135,13 +148,18 @@ class Service:
         with _refused_as(Conflict):
             await store.answer(run_id, question_id, text)
         store.signals.notify(_CHANGES)
-        if not self.obstacle(record := await self.run(run_id)):
+        if self._fleet:
+            await self._fleet.wake(run_id)
+        elif not self.obstacle(record := await self.run(run_id)):
             await self._resumer.go_on(record)
         return await self.run(run_id)
 
     def obstacle(self, record: RunRecord) -> str | None:
         """Why this server cannot resume or re-run that run, and what can."""
         return self._resumer.obstacle(record)
+
+    async def _submit(self, job: Job) -> None:
+        await (self._fleet or self._runner).submit(job)
 
     async def _repeated(self, job: Job) -> RunRecord:
         record = await self.run(job.run_id)

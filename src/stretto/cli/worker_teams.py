@@ -1,0 +1,123 @@
+"""What a worker makes of a submitted run. The run's note is data: nothing it names is loaded."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, fields, replace
+from functools import partial
+from pathlib import PureWindowsPath
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from stretto import Budget, RunRefused, Step, UsageError
+from stretto.cli.fleet_options import flag
+from stretto.cli.offers import NO_BUILD, Terms
+from stretto.cli.options import BudgetOptions
+from stretto.cli.review_section import ReviewSection
+from stretto.cluster import Fleet, Team, Worker
+from stretto.cluster.sittings import Sittings
+from stretto.core import Schema, explain
+from stretto.server.note import BUILT_IN, Note
+from stretto.server.offer import Offer, by_name
+from stretto.server.review import REVIEW
+from stretto.store.fleet import Submission
+from stretto.store.records import NewRun
+from stretto.teams.build import Order
+
+_ADVICE = "Start the queue's workers with that file, as --config FILE, then resume the run."
+
+
+def offers_for(targets: Sequence[str], terms: Terms) -> dict[str, Offer]:
+    """By each team's name, and by its step's too, which is what a program submits."""
+    offers = terms.offers(targets)
+    for offer in offers:
+        if offer.flow.takes is Order:
+            raise UsageError(NO_BUILD)
+        offer.require_no_paths()
+    steps = [offer.flow.name for offer in offers]
+    return {o.flow.name: o for o in offers if steps.count(o.flow.name) == 1} | by_name(offers)
+
+
+class OffersWorker(Worker):
+    """Holds each run to its team's budget, and to the `limits` that the worker was given."""
+
+    def __init__(
+        self, fleet: Fleet, offers: Mapping[str, Offer], limits: BudgetOptions, **options: Any
+    ) -> None:
+        teams = [Team(name, partial(_flow, offer), offer.model) for name, offer in offers.items()]
+        super().__init__(fleet, teams, **options)
+        self._offers, self._limits = offers, limits
+
+    async def __aenter__(self) -> Self:
+        await super().__aenter__()
+        self._sittings = _BudgetedSittings(self._sittings, self._offers, self._limits)
+        return self
+
+
+class _BudgetedSittings(Sittings):
+    def __init__(self, plain: Sittings, offers: Mapping[str, Offer], limits: BudgetOptions) -> None:
+        vars(self).update(vars(plain))
+        self._offers, self._limits = offers, limits
+
+    async def _drive(self, run: NewRun, submission: Submission) -> None:
+        if offer := self._offers.get(submission.team):
+            budget = await asyncio.to_thread(self._budget, offer, run, submission.budget)
+            submission = replace(submission, budget=budget)
+        await super()._drive(run, submission)
+
+    def _budget(self, offer: Offer, run: NewRun, submitted: Budget) -> Budget:
+        most = astuple(self._limits)
+        if not (note := Note.read(run.launch)):  # A program's budget is whole, but is bounded.
+            pairs = zip(astuple(submitted), most, strict=True)
+            return _of(min((n for n in p if n is not None), default=None) for p in pairs)
+        try:
+            asked = astuple(Schema[BudgetOptions](BudgetOptions).check(note.budget))
+            is_sized = offer.note.target in BUILT_IN  # Only their budgets depend on the input.
+            own = offer.budget(Schema[Any](offer.flow.takes).read(run.input) if is_sized else None)
+        except ValidationError as error:
+            raise RunRefused(f"Run {run.id} does not fit {offer.name}: {explain(error)}.") from None
+        for field, wish, limit in zip(fields(BudgetOptions), asked, most, strict=True):
+            if None not in (wish, limit) and wish > limit:
+                raise RunRefused(
+                    f"Run {run.id} asks for {flag(field.name)} {wish:g}, but its worker allows "
+                    f"{limit:g}. Resume it with less, or use another queue."
+                )
+        return _of(o if a is None else a for a, o in zip(asked, astuple(own), strict=True))
+
+
+def _of(limits: Iterable[Any]) -> Budget:
+    seconds, calls, tokens, cost = limits
+    return Budget(seconds=seconds, calls=calls, tokens=tokens, cost=cost)
+
+
+def _flow(offer: Offer, launch: str | None) -> Step[Any, Any]:
+    if offer.note.target != REVIEW or not (note := Note.read(launch)):
+        return offer.flow
+    try:
+        asked = ReviewSection.model_validate(note.settings)
+    except ValidationError as error:
+        raise RunRefused(f"A worker cannot apply the run's settings: {explain(error)}.") from None
+    return _within(asked, ReviewSection.model_validate(offer.note.settings)).team()
+
+
+def _within(asked: ReviewSection, own: ReviewSection) -> ReviewSection:
+    """A run's own settings, provided that the worker has all the code and models that they name."""
+    models = {agent.model for _, agent in own.agents}
+    for name, agent in asked.agents:
+        if agent.model and agent.model not in models:
+            raise RunRefused(
+                f"The run's settings give {name} the model {agent.model!r:.80}, which its worker "
+                f"was not started with. {_ADVICE}"
+            )
+    analysers = {_without_folder(reference): reference for reference in own.analysers}
+    wanted = list(map(_without_folder, asked.analysers))
+    if unknown := [name for name in wanted if name not in analysers]:
+        raise RunRefused(
+            f"The run's settings name the analyser {unknown[0]!r:.80}, which its worker was not "
+            f"started with. {_ADVICE}"
+        )
+    return asked.model_copy(update={"analysers": [analysers[name] for name in wanted]})
+
+
+def _without_folder(reference: str) -> str:
+    return PureWindowsPath(reference).name  # It takes either kind of slash.

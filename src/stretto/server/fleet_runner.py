@@ -1,0 +1,51 @@
+"""Hands a server's runs to a fleet, whose workers finish them whatever becomes of the server."""
+
+import asyncio
+from dataclasses import replace
+from typing import Self
+
+from stretto.core import Status
+from stretto.runtime.order import Order
+from stretto.runtime.submitting import Submitter, Workers
+from stretto.server.runner import Job
+from stretto.store.fleet import Submissions
+from stretto.store.records import RunRecord
+from stretto.store.runs import RunningAlready
+from stretto.store.store import Store
+
+
+class FleetRunner:
+    """Enter it once its store is open."""
+
+    def __init__(self, store: Store, fleet: Workers) -> None:
+        self._store, self._fleet = store, fleet
+
+    async def __aenter__(self) -> Self:
+        self._submitter = Submitter(self._store, self._fleet)
+        self._submissions = Submissions(self._store._db, self._store._runs)
+        await self._submitter.connect()  # A wrong address stops the server at start-up.
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._submitter.close()
+
+    async def submit(self, job: Job) -> None:
+        """Returns once the run is in the store, where workers find it even if Temporal is down."""
+        standing = await self._store.call(self._submissions.standing, job.run_id)
+        if standing and (job.cause == "start" or standing.status is Status.RUNNING):
+            raise RunningAlready(f"Run {job.run_id} is running already. Wait for it, or cancel it.")
+        offer, note = job.offer, job.note.model_dump_json()
+        budget = await asyncio.to_thread(offer.budget, job.value)
+        order = Order(offer.flow, job.value, job.run_id, budget, job.note.reuse, launch=note)
+        await self._submitter.submit(order.new_run(), order.submission(self._fleet, offer.name))
+
+    async def as_it_stands(self, record: RunRecord) -> RunRecord:
+        """A run that waits for a worker has no owner, but needs nobody to resume it."""
+        if record.status is not Status.INTERRUPTED:
+            return record
+        standing = await self._store.call(self._submissions.standing, record.id)
+        return replace(record, status=Status.RUNNING) if standing else record
+
+    async def wake(self, run_id: str) -> None:
+        """Call it after an answer or a cancellation."""
+        await self._submitter.wake(run_id)
