@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from benchmarks.fleet.audit import audit_chains, require
+from benchmarks.fleet.audit import audit_chains, require, require_ok
 from benchmarks.fleet.model import Call
 from benchmarks.fleet.rig import Rig, rig, until
 from benchmarks.fleet.teams import chain
@@ -56,6 +56,8 @@ async def half_way(runs: int) -> AsyncIterator[Stream]:
         submitted = asyncio.create_task(fleet.run_all(chain, runs, per_second=10))
         try:
             await until(lambda: len(fleet.model.calls) >= runs * 3 // 2 or submitted.done())
+            if submitted.done():
+                require_ok(submitted.result())
             # Only a run that has committed a step could repeat one.
             begun = any("#" in call.prompt for call in fleet.model.in_flight())
             require(begun, "The fault would hit no run that has committed a step.")

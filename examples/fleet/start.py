@@ -15,10 +15,10 @@ TEAM = "examples/fleet/team.py:rollout"
 WELCOME = """\
 The fleet is up. In another terminal, in this folder:
 
-  export PATH="{programs}:$PATH" STRETTO_STORE={store}
-  stretto run {team} v2 --id first --temporal {temporal} --detach
-  stretto show first
-  stretto answer first q1 yes --temporal {temporal}
+  export PATH="{programs}:$PATH" STRETTO_STORE={store} STRETTO_TEMPORAL={temporal}
+  stretto run {team} v2 --id first --detach
+  stretto wait first
+  stretto answer first q1 yes
 
 To see a takeover, kill a worker while it has the run: {kills}
 Ctrl-C stops the fleet and deletes its data.
