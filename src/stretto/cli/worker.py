@@ -56,7 +56,8 @@ def worker(
     if not (joined := (fleet or FleetOptions()).build()):
         raise UsageError("A worker needs Temporal's address. Add: --temporal HOST:PORT")
     limits, place = budget or BudgetOptions(), locate(store)
-    offers = offers_for(teams, Terms(model or ModelOptions(), limits, config, None))
+    limits.build(None)  # A bad limit is refused at once, and not at each run.
+    offers = offers_for(teams, Terms(model or ModelOptions(), BudgetOptions(), config, None))
     working = OffersWorker(
         joined, offers, limits, store=place, max_runs=max_runs, grace_seconds=grace
     )

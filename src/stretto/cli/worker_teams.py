@@ -68,8 +68,7 @@ class _BudgetedSittings(Sittings):
     def _budget(self, offer: Offer, run: NewRun, submitted: Budget) -> Budget:
         most = astuple(self._limits)
         if not (note := Note.read(run.launch)):  # A program's budget is whole, but is bounded.
-            pairs = zip(astuple(submitted), most, strict=True)
-            return _of(min((n for n in p if n is not None), default=None) for p in pairs)
+            return _at_most(most, astuple(submitted))
         try:
             asked = astuple(Schema[BudgetOptions](BudgetOptions).check(note.budget))
             is_sized = offer.note.target in BUILT_IN  # Only their budgets depend on the input.
@@ -82,11 +81,13 @@ class _BudgetedSittings(Sittings):
                     f"Run {run.id} asks for {flag(field.name)} {wish:g}, but its worker allows "
                     f"{limit:g}. Resume it with less, or use another queue."
                 )
-        return _of(o if a is None else a for a, o in zip(asked, astuple(own), strict=True))
+        pairs = zip(asked, astuple(own), strict=True)
+        return _at_most(most, (usual if wish is None else wish for wish, usual in pairs))
 
 
-def _of(limits: Iterable[Any]) -> Budget:
-    seconds, calls, tokens, cost = limits
+def _at_most(most: Iterable[Any], limits: Iterable[Any]) -> Budget:
+    pairs = zip(most, limits, strict=True)
+    seconds, calls, tokens, cost = (min({*pair} - {None}, default=None) for pair in pairs)
     return Budget(seconds=seconds, calls=calls, tokens=tokens, cost=cost)
 
 
