@@ -9,6 +9,7 @@ same scale is not run again. Exits with 1 if a promise is broken.
 import argparse
 import asyncio
 import json
+import logging
 import signal
 import sys
 import time
@@ -83,5 +84,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    logging.getLogger("temporalio").setLevel(logging.ERROR)  # It warns of each retry in an outage.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     sys.exit(main())

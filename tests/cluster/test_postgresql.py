@@ -1,4 +1,4 @@
-"""A worker's whole machine freezes, and another worker dies, on a store in PostgreSQL."""
+"""One worker freezes and another dies, on a store in PostgreSQL."""
 
 import signal
 from pathlib import Path
@@ -22,9 +22,9 @@ async def test_a_run_outlives_a_freeze_and_a_kill(postgres_url, temporal_address
     ):
         async with Runtime(store=postgres_url, fleet=Fleet(temporal_address)) as rt:
             run_id = await rt.submit(gated, folder)
-            (frozen := await holder(1)).signal_group(signal.SIGSTOP)
+            (frozen := await holder(1)).send_signal(signal.SIGSTOP)
             successor = await holder(2)
-            frozen.signal_group(signal.SIGCONT)
+            frozen.send_signal(signal.SIGCONT)
             successor.kill()
             assert await holder(3) is frozen
             Path(folder, "open").touch()
