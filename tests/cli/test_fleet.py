@@ -1,5 +1,6 @@
 """The commands against one worker, which has a folder of its own."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -11,15 +12,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import docx
 import httpx2
+import psycopg
 import pytest
+from temporalio.client import Client
 
+from tests.cli.test_contract import FILES, OURS, PARAGRAPHS, PLAYBOOK, Counsel, markup
 from tests.support.chat_server import ChatServer
 from tests.support.reviewer import ServedReviewer
+from tests.support.watchdog import watched
 
 STEPS = [f"flows.py:{name}" for name in ("order", "deploy", "partial", "until_there_is")]
 TEAM = "budget: {calls: 0}\nagents: {poet: {instructions: Rhyme.}}\nflow: poet\n"
 FLAWED = "def f():\n    return 1  # FLAG security high\n"
+PASSWORD = "hunter2"
+
+watchdog = pytest.fixture(watched, autouse=True)
 
 
 @contextmanager
@@ -43,14 +52,36 @@ def working(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def worker(tmp_path_factory, temporal_server, postgres_server):
-    folder, url = tmp_path_factory.mktemp("worker"), postgres_server.new_database()
+    """It has to drain with code 0 at the end, having logged no password."""
+    folder = tmp_path_factory.mktemp("worker")
+    url = postgres_server.new_database().replace("@", f":{PASSWORD}@")
     (folder / "poem.yaml").write_text(TEAM)
     with ChatServer() as server:
-        reviewer = ServedReviewer(server)
+        ServedReviewer(server)
         places = "--temporal", temporal_server.address, "--store", url
         model = "--base-url", server.url, "--model", "stand-in", "--max-calls", "500"
-        with working(folder, *STEPS, "poem.yaml", "review", "contract", *places, *model):
-            yield SimpleNamespace(folder=folder, url=url, reviewer=reviewer)
+        teams = *STEPS, "poem.yaml", "review", "contract"
+        with working(folder, *teams, *places, *model, "--grace", "1") as process:
+            yield SimpleNamespace(folder=folder, url=url, server=server)
+            process.terminate()
+            assert process.wait(60) == 0
+    log = (folder / "worker.log").read_text()
+    assert "has drained" in log and PASSWORD not in log
+
+
+@pytest.fixture
+def stretto(stretto):
+    def discreet(*arguments):
+        printed = stretto(*arguments)
+        assert PASSWORD not in printed.out + printed.err
+        return printed
+
+    return discreet
+
+
+async def history(address, workflow):
+    handle = (await Client.connect(address)).get_workflow_handle(workflow)
+    return b"".join(event.SerializeToString() for event in (await handle.fetch_history()).events)
 
 
 @pytest.fixture
@@ -70,14 +101,22 @@ def test_a_team_runs_from_its_file_or_by_its_name_alone(fleet, stretto, flows):
 
 
 def test_a_detached_run_is_answered_and_reported_with_only_the_store(fleet, stretto, monkeypatch):
-    run = stretto("run", "deploy", "x", "--detach", "--priority", 1).out.strip()
+    run = stretto("run", "deploy", "x", "--detach", "--store", fleet.url).out.strip()
+    address = os.environ["STRETTO_TEMPORAL"]
     monkeypatch.delenv("STRETTO_TEMPORAL")
-    waiting = stretto("wait", run)
+    waiting = stretto("wait", run, "--store", fleet.url)
     assert waiting.code == 4 and f"stretto answer {run} q1" in waiting.err
     assert stretto("show", run, "--format", "json").json["queue"] == "default"
     answered = stretto("answer", run, "q1", "yes")
     assert (answered.code, answered.out) == (0, "deployed\n")
     assert stretto("wait", run).out == "deployed\n"
+
+    with psycopg.connect(fleet.url) as db:
+        stored = "SELECT runs::text, store_identity.id FROM runs, store_identity WHERE runs.id = %s"
+        row, identity = db.execute(stored, [run]).fetchone()
+    told = asyncio.run(history(address, f"default@{identity}/{run}"))
+    assert "target" in row and PASSWORD not in row
+    assert run.encode() in told and PASSWORD.encode() not in told
 
 
 def test_ctrl_c_cancels_the_run_and_resume_goes_on(fleet, stretto, spawn):
@@ -101,14 +140,18 @@ def test_a_review_has_the_projects_settings_and_needs_no_file_on_the_worker(flee
     assert (again.code, again.json) == (1, printed.json)
 
 
-def test_a_contracts_page_is_written_by_its_command_but_never_from_the_store(
-    fleet, stretto, folder
+def test_a_contracts_files_are_written_by_its_command_but_never_from_the_store(
+    fleet, stretto, folder, monkeypatch
 ):
-    (folder / "deal.md").write_text("1. Payment\n\nThe buyer pays within 30 days.\n")
-    printed = stretto(
-        "contract", "deal.md", "--html", "page.html", "--max-calls", 0, "--id", "deal"
-    )
-    assert printed.code == 3 and "30 days" in (folder / "page.html").read_text()
+    monkeypatch.setattr(fleet.server, "respond", Counsel(SimpleNamespace()).respond)
+    (folder / "ours.yaml").write_text(PLAYBOOK)
+    deal = docx.Document()
+    for paragraph in PARAGRAPHS:
+        deal.add_paragraph(paragraph)
+    deal.save("deal.docx")
+    printed = stretto("contract", "deal.docx", *OURS, *FILES, "--id", "deal")
+    assert printed.code == 1 and "No cap" in (folder / "page.html").read_text()
+    assert "up to the fees" in markup("marked.docx")
     (folder / "page.html").unlink()
     assert "not written here" in stretto("wait", "deal").err
     assert not (folder / "page.html").exists()
@@ -123,6 +166,16 @@ def test_a_worker_loads_no_analyser_that_a_run_names(fleet, stretto, folder, mon
     assert refused.code == 2 and "'own_rules.py:find', which its worker was not" in refused.err
 
 
+def test_a_resume_calls_no_model_server_that_only_the_database_names(fleet, stretto, folder):
+    (folder / "app.py").write_text(FLAWED)
+    own = "--base-url", fleet.server.url
+    here = "--temporal", "", "--model", "stand-in", "--id", "here"
+    assert stretto("review", "app.py", *here, *own, "--max-calls", 0).code == 3
+    refused = stretto("resume", "here")
+    assert refused.code == 2 and "is not called" in refused.err
+    assert stretto("resume", "here", *own, "--max-calls", 50).code == 1
+
+
 def test_the_teams_budget_holds_and_the_workers_is_the_most(fleet, stretto):
     spent = stretto("run", "poem", "rain", "--id", "poem", "--format", "json")
     assert (spent.code, spent.json["problems"][0]["kind"]) == (3, "budget")
@@ -135,16 +188,23 @@ def test_a_queue_without_workers_is_said_to_have_none(fleet, stretto):
     left = stretto("run", "order", "{}", "--queue", "nobody", "--detach", "--id", "left")
     assert left.code == 0 and "No worker of this store polls the queue nobody" in left.err
     assert "Waiting for a worker on the queue nobody" in stretto("show", "left").out
+    assert stretto("show", "left", "--format", "json").json["status"] == "running"
     assert "is cancelled" in stretto("cancel", "left").err
-    assert "No worker" not in stretto("run", "order", '{"item": "a"}', "--detach").err
+    assert (
+        "No worker" not in stretto("run", "order", '{"item": "a"}', "--detach", "--priority", 1).err
+    )
 
 
 def test_a_server_hands_its_runs_to_the_fleet(fleet, flows, spawn, stretto, monkeypatch):
     monkeypatch.setenv("STRETTO_TOKEN", "token")
     server = spawn("serve", "flows.py:deploy", "--port", "0")
     address = server.stdout.readline().partition("/?")[0]
+    stretto("run", "order", "{}", "--queue", "nobody", "--detach", "--id", "unheld")
     headers = {"Authorization": "Bearer token", "Idempotency-Key": "once"}
     with httpx2.Client(base_url=f"{address}/api/v1", headers=headers, timeout=60) as api:
+        unheld = api.get("/runs/unheld").json()
+        assert (unheld["status"], unheld["queued"]) == ("running", True)
+        assert "one of the fleet" in api.get(f"{address}/runs/unheld").text
         first, again = (api.post("/runs", json={"team": "deploy", "input": 1}) for _ in "12")
         run = first.raise_for_status().json()["run"]
         assert again.json()["run"] == run
@@ -163,7 +223,8 @@ def test_a_signal_drains_a_worker_and_a_second_stops_it(
 ):
     places = "--temporal", temporal_address, "--store", str(store)
     log = folder / "worker.log"
-    with working(folder, "flows.py:held_up", *places, "--log-format", "json") as process:
+    options = "--grace", "600", "--log-format", "json"
+    with working(folder, "flows.py:held_up", *places, *options) as process:
         for gate in ("first", "second"):
             stretto("run", "held_up", gate, *places, "--detach", "--id", gate)
         wait_until(lambda: (folder / "log").exists() and len((folder / "log").read_text()) > 12)
@@ -173,7 +234,7 @@ def test_a_signal_drains_a_worker_and_a_second_stops_it(
         assert stretto("wait", "first").out == "first\n"
         process.terminate()
         assert process.wait(60) == 3
-    assert stretto("show", "second", "--format", "json").json["status"] == "interrupted"
+    assert "Waiting for a worker" in stretto("show", "second").out
     assert all(json.loads(line) for line in log.read_text().splitlines())
 
 

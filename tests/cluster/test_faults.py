@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,7 @@ async def test_a_run_passes_from_worker_to_worker_but_not_from_a_busy_one(
 
             assert (await running).output == last.pid
             assert (await hogging).output == "done"
-            assert await asyncio.to_thread(drained.wait) == 0
+            assert await asyncio.to_thread(drained.wait, 60) == 0
         ends = [e.status for _, e in await rt._store.events("passed") if isinstance(e, RunEnded)]
     assert ends == [Status.OK]
     assert [word for word, _ in trail(folder)] == ["first", *["gate"] * 4]
@@ -79,6 +80,15 @@ async def test_a_stale_attempt_evicts_nobody(stuck):
     assert await rt.cancel("stuck") is Status.CANCELLED
     assert (await healthy).action == "end"
     assert sum(isinstance(e, RunStarted) for _, e in await rt._store.events("stuck")) == 1
+
+
+async def test_a_run_that_has_moved_is_left_for_its_new_queue_to_find(stuck):
+    rt, sittings, _ = stuck
+    call, submissions = rt._store.call, rt._submissions
+    moved = replace((await call(submissions.standing, "stuck")).submission, queue="other")
+    await call(submissions.submit, await call(submissions.stored, "stuck"), moved)
+    assert (await sittings.sit(Turn("stuck", 0), 1)).action == "end"
+    assert [standing.run_id for standing in await call(submissions.untold, "other")] == ["stuck"]
 
 
 async def test_a_run_that_keeps_losing_its_worker_fails(stuck):

@@ -74,11 +74,10 @@ class Handover:
         async with Store(self.invocation.store) as store:
             await self._submit(store, run)
             record = await store.run(run.run_id)
-        # A run that waits for a worker has no owner yet, and would read as interrupted.
-        return Status.OK if record.status is Status.OK else Status.RUNNING, record.usage
+        return record.status, record.usage
 
     async def _submit(self, store: Store, run: Order[Any, Any]) -> None:
-        from stretto.cli.pollers import is_polled
+        from stretto.cluster.line import is_polled
 
         fleet = self.fleet
         await self.invocation.refuse_another_launch(store, run.flow.name)
@@ -162,7 +161,7 @@ class Follower:
         await asyncio.sleep(UNTAKEN_SECONDS)
         with suppress(StoreError):
             standing = await self._store.call(self._submissions.standing, self._run_id)
-            if standing and (await self._store.run(self._run_id)).status is not Status.RUNNING:
+            if standing and (await self._store.run(self._run_id)).is_queued:
                 tell(
                     f"No worker has taken the run from the queue {standing.submission.queue} yet. "
                     "They are all busy, or none is running."

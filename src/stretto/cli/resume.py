@@ -72,6 +72,7 @@ def resume(
         if sarif or format not in ("text", "json", "markdown", "html"):
             raise UsageError("A contract review is written as text, json, markdown or html.")
         _require_own_files(run, store, launch)
+        _require_own_address(run, store, launch, model)
         matter = Schema[Matter](Matter).read(stored_input)
         return contract_run.conduct(run, store, launch, matter, format, exit_zero)
     if format == "html":
@@ -87,6 +88,7 @@ def resume(
                 f"Another user can write to the store {invocation.place}, so no code that it names "
                 f"is run, and nothing is posted. Repeat your review command, with --id {run}."
             )
+        _require_own_address(run, store, launch, model)
         return review.conduct(
             invocation, Schema[Change](Change).read(stored_input), exit_zero, sarif
         )
@@ -101,6 +103,20 @@ def resume(
             )
         return build.conduct(invocation, Schema[Order](Order).read(stored_input))
     return _resume_flow(invocation, stored_input)
+
+
+def _require_own_address(
+    run: str, store: str | None, launch: Launch, model: ModelOptions | None
+) -> None:
+    """A model's server is sent this user's key, so a database's row cannot choose it."""
+    address = launch.model.base_url
+    named = model and model.base_url, os.environ.get("STRETTO_BASE_URL")
+    if address and address not in named and is_server(place := locate(store)):
+        raise RunRefused(
+            f"Another user can write to the store {shown(place)}, so the model server that it "
+            f"names, {address!r:.200}, is not called. If you trust it, resume run {run} with "
+            "that as --base-url."
+        )
 
 
 def _require_own_files(run: str, store: str | None, launch: Launch) -> None:

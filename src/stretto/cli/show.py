@@ -7,7 +7,7 @@ from typing import Literal
 
 from rich.text import Text
 
-from stretto import Question, Status
+from stretto import Question
 from stretto.cli.options import StoreOption
 from stretto.cli.terminal import (
     STATUS_STYLES,
@@ -70,7 +70,7 @@ def show(
         )
     )
     if queue:
-        place = "Waiting for a worker on" if record.status is Status.INTERRUPTED else "Submitted to"
+        place = "Waiting for a worker on" if record.is_queued else "Submitted to"
         out.print(one_line(f"  {place} the queue {queue}"))
     for problem in history.problems:
         out.print(one_line(f"  {problem}", "yellow"), soft_wrap=True)

@@ -17,7 +17,7 @@ from stretto.cli.fleet_options import FleetOptions
 from stretto.cli.offers import Terms
 from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
 from stretto.cli.terminal import complain, tell
-from stretto.cli.worker_teams import OffersWorker, offers_for
+from stretto.cli.worker_teams import offers_for, teams_of
 from stretto.cluster import FleetError, Worker
 from stretto.cluster.worker import GRACE_SECONDS, MAX_RUNS
 from stretto.store.location import locate, shown
@@ -58,8 +58,8 @@ def worker(
     limits, place = budget or BudgetOptions(), locate(store)
     limits.build(None)  # A bad limit is refused at once, and not at each run.
     offers = offers_for(teams, Terms(model or ModelOptions(), BudgetOptions(), config, None))
-    working = OffersWorker(
-        joined, offers, limits, store=place, max_runs=max_runs, grace_seconds=grace
+    working = Worker(
+        joined, teams_of(offers, limits), store=place, max_runs=max_runs, grace_seconds=grace
     )
     names = ", ".join(dict.fromkeys(offer.name for offer in offers.values()))
     ready = f"Store: {shown(place)}\nTeams: {names}\nWorking on the queue {joined.queue}."

@@ -1,11 +1,10 @@
 """What a worker makes of a submitted run. The run's note is data: nothing it names is loaded."""
 
-import asyncio
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, fields, replace
+from dataclasses import astuple, fields
 from functools import partial
 from pathlib import PureWindowsPath
-from typing import Any, Self
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,14 +13,11 @@ from stretto.cli.fleet_options import flag
 from stretto.cli.offers import NO_BUILD, Terms
 from stretto.cli.options import BudgetOptions
 from stretto.cli.review_section import ReviewSection
-from stretto.cluster import Fleet, Team, Worker
-from stretto.cluster.sittings import Sittings
+from stretto.cluster import Team
 from stretto.core import Schema, explain
-from stretto.server.note import BUILT_IN, Note
+from stretto.server.note import Note
 from stretto.server.offer import Offer, by_name
 from stretto.server.review import REVIEW
-from stretto.store.fleet import Submission
-from stretto.store.records import NewRun
 from stretto.teams.build import Order
 
 _ADVICE = "Start the queue's workers with that file, as --config FILE, then resume the run."
@@ -38,51 +34,32 @@ def offers_for(targets: Sequence[str], terms: Terms) -> dict[str, Offer]:
     return {o.flow.name: o for o in offers if steps.count(o.flow.name) == 1} | by_name(offers)
 
 
-class OffersWorker(Worker):
-    """Holds each run to its team's budget, and to the `limits` that the worker was given."""
-
-    def __init__(
-        self, fleet: Fleet, offers: Mapping[str, Offer], limits: BudgetOptions, **options: Any
-    ) -> None:
-        teams = [Team(name, partial(_flow, offer), offer.model) for name, offer in offers.items()]
-        super().__init__(fleet, teams, **options)
-        self._offers, self._limits = offers, limits
-
-    async def __aenter__(self) -> Self:
-        await super().__aenter__()
-        self._sittings = _BudgetedSittings(self._sittings, self._offers, self._limits)
-        return self
+def teams_of(offers: Mapping[str, Offer], limits: BudgetOptions) -> list[Team]:
+    """Each run is held to its team's budget, and to the `limits` that the worker was given."""
+    return [
+        Team(name, partial(_flow, offer), offer.model, partial(_budget, offer, limits))
+        for name, offer in offers.items()
+    ]
 
 
-class _BudgetedSittings(Sittings):
-    def __init__(self, plain: Sittings, offers: Mapping[str, Offer], limits: BudgetOptions) -> None:
-        vars(self).update(vars(plain))
-        self._offers, self._limits = offers, limits
-
-    async def _drive(self, run: NewRun, submission: Submission) -> None:
-        if offer := self._offers.get(submission.team):
-            budget = await asyncio.to_thread(self._budget, offer, run, submission.budget)
-            submission = replace(submission, budget=budget)
-        await super()._drive(run, submission)
-
-    def _budget(self, offer: Offer, run: NewRun, submitted: Budget) -> Budget:
-        most = astuple(self._limits)
-        if not (note := Note.read(run.launch)):  # A program's budget is whole, but is bounded.
-            return _at_most(most, astuple(submitted))
-        try:
-            asked = astuple(Schema[BudgetOptions](BudgetOptions).check(note.budget))
-            is_sized = offer.note.target in BUILT_IN  # Only their budgets depend on the input.
-            own = offer.budget(Schema[Any](offer.flow.takes).read(run.input) if is_sized else None)
-        except ValidationError as error:
-            raise RunRefused(f"Run {run.id} does not fit {offer.name}: {explain(error)}.") from None
-        for field, wish, limit in zip(fields(BudgetOptions), asked, most, strict=True):
-            if None not in (wish, limit) and wish > limit:
-                raise RunRefused(
-                    f"Run {run.id} asks for {flag(field.name)} {wish:g}, but its worker allows "
-                    f"{limit:g}. Resume it with less, or use another queue."
-                )
-        pairs = zip(asked, astuple(own), strict=True)
-        return _at_most(most, (usual if wish is None else wish for wish, usual in pairs))
+def _budget(
+    offer: Offer, limits: BudgetOptions, launch: str | None, value: Any, submitted: Budget
+) -> Budget:
+    most = astuple(limits)
+    if not (note := Note.read(launch)):  # A program's budget is whole, but is bounded.
+        return _at_most(most, astuple(submitted))
+    try:
+        asked = astuple(Schema[BudgetOptions](BudgetOptions).check(note.budget))
+    except ValidationError as error:
+        raise RunRefused(f"A worker cannot apply the run's budget: {explain(error)}.") from None
+    for field, wish, limit in zip(fields(BudgetOptions), asked, most, strict=True):
+        if None not in (wish, limit) and wish > limit:
+            raise RunRefused(
+                f"The run asks for {flag(field.name)} {wish:g}, but its worker allows {limit:g}. "
+                "Resume it with less, or use another queue."
+            )
+    pairs = zip(asked, astuple(offer.budget(value)), strict=True)
+    return _at_most(most, (usual if wish is None else wish for wish, usual in pairs))
 
 
 def _at_most(most: Iterable[Any], limits: Iterable[Any]) -> Budget:

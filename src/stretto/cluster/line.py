@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import os
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.common import Priority, WorkflowIDConflictPolicy
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
@@ -22,6 +24,9 @@ from stretto.store.fleet import Standing
 
 REQUEST_TIMEOUT = timedelta(seconds=10)
 MAX_REASON_LENGTH = 300
+
+# A poll lasts a minute, and Temporal lists a poller for minutes after its last.
+_GONE_AFTER = timedelta(seconds=90)
 
 
 def task_queue(queue: str, store_id: str) -> str:
@@ -55,6 +60,23 @@ async def connect(fleet: Fleet) -> Client:
         advice = "Check the address, the TLS settings and the API key."
         raise FleetError(f"{unusable(fleet, error)} {advice}") from None
     return client
+
+
+async def is_polled(fleet: Fleet, store_id: str) -> bool:
+    """True if Temporal will not say, since the answer serves only a warning."""
+    request = DescribeTaskQueueRequest(
+        namespace=fleet.namespace,
+        task_queue=TaskQueue(name=task_queue(fleet.queue, store_id)),
+        # A worker that is full polls for no activities, but still for these.
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    try:
+        service = (await connect(fleet)).workflow_service
+        queue = await service.describe_task_queue(request, timeout=REQUEST_TIMEOUT)
+    except (RPCError, FleetError):
+        return True
+    since = datetime.now(UTC) - _GONE_AFTER
+    return any(poller.last_access_time.ToDatetime(UTC) > since for poller in queue.pollers)
 
 
 def unusable(fleet: Fleet, error: BaseException) -> str:

@@ -15,6 +15,7 @@ from stretto.cluster.messages import Next, Turn
 from stretto.cluster.remote_courier import calls_of_attempt
 from stretto.cluster.team import Team
 from stretto.core import (
+    Budget,
     Problem,
     Result,
     RunRefused,
@@ -70,7 +71,7 @@ class Sittings:
                 # younger than the run, and has to raise its sequence.
                 with suppress(Superseded):
                     await self._attempt(standing, Attempt(turn.sequence, number))
-            return self._next(await store.call(self._submissions.settle, run_id))
+            return self._next(await store.call(self._submissions.settle, run_id, self._fleet.queue))
         except (StoreError, RunningAlready) as error:
             log.warning("Run %s will be tried again. %s", run_id, error)
         except Exception:
@@ -124,7 +125,7 @@ class Sittings:
     async def _drive(self, run: NewRun, submission: Submission) -> None:
         team = self._team(run, submission)
         runtime, stopping = self._runtimes[team.model], asyncio.Event()
-        flow, value = await in_thread(_prepare, team, run)
+        flow, value, budget = await in_thread(_prepare, team, run, submission.budget)
 
         async def driver(flow: Step[Any, Any], value: Any, sitting: Sitting) -> Result[Any]:
             end = sitting.history.end
@@ -143,7 +144,7 @@ class Sittings:
 
         dry_run, reuse = submission.dry_run, await self._unless_pruned(submission.reuse)
         mode = Mode(dry_run, start_shadow=None if dry_run else runtime._shadows.start)
-        order = Order(flow, value, run.id, submission.budget, reuse, mode, None, driver, run)
+        order = Order(flow, value, run.id, budget, reuse, mode, None, driver, run)
         sitting = asyncio.create_task(runtime._sit(order))
         try:
             with runtime._pool.in_real_use():
@@ -177,13 +178,14 @@ def _problem(run: NewRun, error: BaseException) -> Problem:
     return Problem(THE_RUN, f"its team raised {error!r}")
 
 
-def _prepare(team: Team, run: NewRun) -> tuple[Step[Any, Any], Any]:
+def _prepare(team: Team, run: NewRun, budget: Budget) -> tuple[Step[Any, Any], Any, Budget]:
     flow = team.build(run.launch)
     try:
-        return flow, Schema[Any](flow.takes).read(run.input)
+        value = Schema[Any](flow.takes).read(run.input)
     except ValidationError as error:
         unfit = f"The input of run {run.id} does not fit {team.name}"
         raise RunRefused(f"{unfit}: {explain(error)}.") from None
+    return flow, value, team.budget(run.launch, value, budget) if team.budget else budget
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from stretto.core import Step
+from stretto.core import Budget, Step
 from stretto.models.protocol import ModelSource
 
 
@@ -17,3 +17,5 @@ class Team:
     """From the run's launch note, if it has one. That is data: load nothing that it names."""
     model: str | ModelSource | None = None
     """By default, the worker's."""
+    budget: Callable[[str | None, Any, Budget], Budget] | None = None
+    """From the launch note, the input and the submitted budget, which is the default."""

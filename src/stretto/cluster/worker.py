@@ -175,15 +175,21 @@ class Worker:
 async def _relay(submitter: Submitter) -> None:
     async def restore() -> None:
         while True:
-            with suppress(StoreError, FleetError):
-                return await submitter.restore()
+            try:
+                with suppress(StoreError, FleetError):
+                    return await submitter.restore()
+            except Exception:
+                log.exception("The queue's unfinished runs cannot be read.")
             await asyncio.sleep(RELAY_SECONDS)
 
     async with asyncio.TaskGroup() as group:
         group.create_task(restore())
         while True:
-            with suppress(StoreError, FleetError):  # What it could not tell stays untold.
-                await submitter.relay()
+            try:
+                with suppress(StoreError, FleetError):  # What it could not tell stays untold.
+                    await submitter.relay()
+            except Exception:
+                log.exception("The queue's new and answered runs cannot be read.")
             await asyncio.sleep(RELAY_SECONDS)
 
 

@@ -1,7 +1,6 @@
 """Hands a server's runs to a fleet, whose workers finish them whatever becomes of the server."""
 
 import asyncio
-from dataclasses import replace
 from typing import Self
 
 from stretto.core import Status
@@ -9,7 +8,6 @@ from stretto.runtime.order import Order
 from stretto.runtime.submitting import Submitter, Workers
 from stretto.server.runner import Job
 from stretto.store.fleet import Submissions
-from stretto.store.records import RunRecord
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
 
@@ -38,13 +36,6 @@ class FleetRunner:
         budget = await asyncio.to_thread(offer.budget, job.value)
         order = Order(offer.flow, job.value, job.run_id, budget, job.note.reuse, launch=note)
         await self._submitter.submit(order.new_run(), order.submission(self._fleet, offer.name))
-
-    async def as_it_stands(self, record: RunRecord) -> RunRecord:
-        """A run that waits for a worker has no owner, but needs nobody to resume it."""
-        if record.status is not Status.INTERRUPTED:
-            return record
-        standing = await self._store.call(self._submissions.standing, record.id)
-        return replace(record, status=Status.RUNNING) if standing else record
 
     async def wake(self, run_id: str) -> None:
         """Call it after an answer or a cancellation."""

@@ -73,9 +73,9 @@ class Service:
         """How many accepted runs wait for a slot."""
         return len(self._runner.queue.waiting)
 
-    def is_queued(self, run_id: str) -> bool:
+    def is_queued(self, record: RunRecord) -> bool:
         """Such a run's status is running."""
-        return run_id in self._runner.queue.waiting
+        return record.is_queued or record.id in self._runner.queue.waiting
 
     @contextmanager
     def watch(self) -> Iterator[asyncio.Event]:
@@ -85,10 +85,9 @@ class Service:
 
     async def run(self, run_id: str) -> RunRecord:
         try:
-            record = await self.store.run(run_id)
+            return await self.store.run(run_id)
         except UsageError:
             raise NotFound(f"There is no run {run_id!r:.220}.") from None
-        return await self._fleet.as_it_stands(record) if self._fleet else record
 
     async def start(self, team: str, given: object, key: str | None) -> tuple[RunRecord, bool]:
         """The run, and whether it is new. With a `key`, a repeated request gives the same run."""

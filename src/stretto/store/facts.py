@@ -95,7 +95,7 @@ class Facts:
                 layers[run][layer] = count
             answered = "SELECT count(*) FROM feedback WHERE run = number AND answer ="
             rows = self._db.execute(
-                "SELECT number, id, owner, fence, flow, status, created, seconds, cost, "
+                "SELECT number, id, owner, fence, queue, flow, status, created, seconds, cost, "
                 "EXISTS (SELECT 1 FROM questions WHERE run = number) AS asked, "
                 f"({answered} 'accepted') AS accepted, ({answered} 'rejected') AS rejected "
                 "FROM runs WHERE is_work = 1 AND flow = coalesce(?, flow) ORDER BY number",

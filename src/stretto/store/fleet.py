@@ -124,11 +124,12 @@ class Submissions:
         text = self._db.unpack(row["input"])
         return NewRun(run_id, row["flow"], text, row["input_digest"], row["launch"])
 
-    def settle(self, run_id: str) -> Standing | None:
+    def settle(self, run_id: str, queue: str) -> Standing | None:
         """Like `standing`, and notes what the run's workflow is about to sleep on."""
         with self._db.transaction():
             self._db.find_run(run_id, lock=True)
-            if standing := self.standing(run_id):
+            # A run that has moved to another queue may be unknown to Temporal there.
+            if (standing := self.standing(run_id)) and standing.submission.queue == queue:
                 self._db.execute(
                     "UPDATE runs SET awaited = ?, revision = revision + 1 WHERE id = ?",
                     *(standing.awaited or None, run_id),

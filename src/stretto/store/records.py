@@ -45,6 +45,8 @@ class RunRecord:
     shadow_of: str | None
     preview: str
     """One short line of its input. Empty for a shadow, and for an input with nothing to show."""
+    is_queued: bool = False
+    """Whether it waits for one of a fleet's workers. Its status is then running."""
 
 
 @dataclass(frozen=True)

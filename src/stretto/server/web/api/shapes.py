@@ -60,7 +60,7 @@ class ListedRun(BaseModel):
     usage: Spend
     flow: str
     started: datetime
-    queued: Annotated[bool, Field(description="Whether it waits for a slot in this server.")]
+    queued: Annotated[bool, Field(description="Whether it waits for a slot here, or for a worker.")]
 
 
 class Run(ListedRun):
@@ -72,7 +72,7 @@ def listed_fields(service: Service, record: RunRecord) -> dict[str, Any]:
     return run_fields(record.id, record.status, record.problems, record.usage) | {
         "flow": record.flow,
         "started": local_time(record.created),
-        "queued": service.is_queued(record.id),
+        "queued": service.is_queued(record),
     }
 
 

@@ -129,7 +129,7 @@ async def overview_page(
             "overview.html",
             cause=has_ended and await to_thread(diagnosis.first_cause, trace),
             waits=await to_thread(diagnosis.waits, trace),
-            is_queued=service.is_queued(run),
+            is_queued=service.is_queued(record),
             questions=await store.call(store.questions.open, run),
             choice=choice,
             timeline=view.top and await to_thread(timeline, view, view.top.face, choice),
