@@ -100,13 +100,15 @@ async def test_pruning_keeps_a_text_that_is_used_again_while_it_searches(monkeyp
 
 
 @on_both_engines
-async def test_a_run_that_waits_for_a_worker_is_not_pruned():
+async def test_a_run_that_waits_for_a_worker_is_neither_interrupted_nor_pruned():
     async with Store() as store:
         for run_id in ("queued", "dead"):
             async with store.own(NewRun(run_id, "echo", "1", "", None)):
                 pass
         await store.call(store._db.execute, "UPDATE runs SET queue = 'q' WHERE id = 'queued'")
         assert [run.id for run in await store.prune([], float("inf"), False)] == ["dead"]
+        queued = await store.run("queued")
+        assert (queued.status, queued.is_queued) == ("running", True)
 
 
 async def test_a_store_of_format_5_keeps_its_runs(store, monkeypatch):

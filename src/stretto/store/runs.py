@@ -125,9 +125,13 @@ class Runs:
 
     def status(self, row: Row) -> Status:
         status = Status(row["status"])
-        return Status.INTERRUPTED if status is Status.RUNNING and not self.is_owned(row) else status
+        # A fleet's run that has no owner is waiting for a worker.
+        if status is Status.RUNNING and row["queue"] is None and not self.is_owned(row):
+            return Status.INTERRUPTED
+        return status
 
     def record(self, row: Row) -> RunRecord:
+        is_with_a_fleet = row["status"] == Status.RUNNING and row["queue"] is not None
         return RunRecord(
             id=row["id"],
             flow=row["flow"],
@@ -139,6 +143,7 @@ class Runs:
             launch=row["launch"],
             shadow_of=row["shadow_of"],
             preview=row["preview"],
+            is_queued=is_with_a_fleet and not self.is_owned(row),
         )
 
     def _take(self, run: NewRun, row: Row) -> Lease:
