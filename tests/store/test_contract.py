@@ -10,6 +10,7 @@ import pytest
 from stretto import Agent, Runtime, StoreError, context, figures, step
 from stretto.core.events import RunStarted
 from stretto.store import migrate, pruning
+from stretto.store.boards import Origin, Place, Write
 from stretto.store.overview import RunQuery
 from stretto.store.records import Attempt, NewRun, Superseded
 from stretto.store.store import Store
@@ -89,7 +90,7 @@ async def test_pruning_keeps_a_text_that_is_used_again_while_it_searches(monkeyp
         def overtaken(db, after):
             used = search(db, after)
             monkeypatch.setattr(pruning, "_used", search)
-            asyncio.run_coroutine_threadsafe(runtime.run(echo, text, id="late"), loop).result()
+            asyncio.run_coroutine_threadsafe(runtime.run(echo, text, id="late"), loop).result(30)
             return used
 
         await runtime.run(echo, [text, "other " * 100], id="old")
@@ -109,6 +110,34 @@ async def test_a_run_that_waits_for_a_worker_is_neither_interrupted_nor_pruned()
         assert [run.id for run in await store.prune([], float("inf"), False)] == ["dead"]
         queued = await store.run("queued")
         assert (queued.status, queued.is_queued) == ("running", True)
+
+
+async def test_pruning_keeps_a_text_in_a_row_whose_number_another_prune_freed(monkeypatch):
+    text, search, loop = "clause " * 100, pruning._used, asyncio.get_running_loop()
+
+    @step
+    async def post(times: int) -> None:
+        await context().board.set("k", "clause " * times)
+
+    async with Runtime() as runtime, Store() as store, Store() as other:
+
+        async def meanwhile():
+            await other.call(other._db.execute, "DELETE FROM board_writes")
+            async with other.own(NewRun("late", "echo", "1", "", None)) as (_, lease):
+                write = Write("k", f'"{text}"', 0, None, Origin("late", "", "", "", "", "e"))
+                await other.call(other.boards.write, lease, Place(lease.number, ""), write)
+
+        def overtaken(db, after):
+            used = search(db, after)
+            monkeypatch.setattr(pruning, "_used", search)
+            asyncio.run_coroutine_threadsafe(meanwhile(), loop).result(30)
+            return used
+
+        await runtime.run(post, 100, id="old")
+        await runtime.run(post, 1)
+        monkeypatch.setattr(pruning, "_used", overtaken)
+        await store.prune(["old"], 0, False)
+        assert (await store.call(store.boards.made_by, "e")).value == f'"{text}"'
 
 
 async def test_a_store_of_format_5_keeps_its_runs(store, monkeypatch):

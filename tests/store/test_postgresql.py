@@ -12,6 +12,7 @@ import stretto
 from stretto import Runtime, StoreError, UsageError, step
 from stretto.cli.terminal import command_line
 from stretto.core.events import RunStarted
+from stretto.store import pruning
 from stretto.store.location import locate, withhold_password
 from stretto.store.postgresql.database import Postgres
 from stretto.store.postgresql.retries import Undone
@@ -97,9 +98,37 @@ async def test_an_owner_without_a_connection_counts_as_dead_until_it_has_one_aga
 
 
 @on_postgresql
+async def test_a_run_that_stopped_during_an_outage_is_let_go_after_it(monkeypatch):
+    def down(*_):
+        raise psycopg.OperationalError("the server is down")
+
+    async with Runtime() as owner, Store() as other:
+        async with owner._store.own(run("r")):
+            monkeypatch.setattr(owner._store._db, "execute", down)
+        monkeypatch.delattr(owner._store._db, "execute")
+        assert (await asyncio.wait_for(other.cancel("r"), 10)).status == "cancelled"
+
+
+@on_postgresql
+async def test_a_prune_that_is_cut_off_while_it_tidies_still_says_what_it_deleted(monkeypatch):
+    search = pruning._used
+
+    def cut_off(*_):
+        monkeypatch.setattr(pruning, "_used", search)
+        raise Undone
+
+    async with Store() as store:
+        async with store.own(run("r")):
+            pass
+        monkeypatch.setattr(pruning, "_used", cut_off)
+        assert [gone.id for gone in await store.prune(["r"], 0, False)] == ["r"]
+
+
+@on_postgresql
 async def test_a_frozen_writer_holds_up_no_run_and_leaves_no_gap_and_is_taken_over():
     async with Store() as store, store.own(run("r", Attempt(1, 1))) as (_, lease):
         with closing(Postgres(store.address)) as frozen:
+            frozen._thread.silent_seconds = 50
             (write := frozen.fenced(lease)).__enter__()
             frozen.new_positions(1)
             async with store.own(run("other")) as (journal, _):
@@ -107,6 +136,8 @@ async def test_a_frozen_writer_holds_up_no_run_and_leaves_no_gap_and_is_taken_ov
                 await journal.commit()
             assert await store.call(store.overview.events, None, 0, 10) == []
 
+            assert frozen.one("SHOW idle_in_transaction_session_timeout")[0] == "50s"
+            frozen.execute("SET LOCAL idle_in_transaction_session_timeout = '200ms'")
             async with store.own(run("r", Attempt(1, 2))):
                 assert await store.call(store.overview.last_position) == 2
             with pytest.raises(Undone):
@@ -122,6 +153,7 @@ async def test_a_frozen_writer_holds_up_no_run_and_leaves_no_gap_and_is_taken_ov
         "postgresql://me:a@hunter2@{server}/runs",
         "postgresql://me:a/hunter2@{server}/runs",
         "postgresql://me:hunter2/runs",
+        "postgresql://127.0.0.1?password=hunter2@{server}",
         "postgresql:/me:hunter2@{server}/runs",
     ],
 )

@@ -13,7 +13,7 @@ from stretto.store.database import IN_MEMORY
 
 _VARIABLE = "STRETTO_STORE"
 _SCHEMES = ("postgresql://", "postgres://")
-_URL = re.compile(r"(\w+://)(?:([^:/@]*)(?::[^/@]*)?@)?([^?@]*)(?:\?(.*))?", re.DOTALL)
+_URL = re.compile(r"(\w+://)(?:([^:/?@]*)(?::[^/?@]*)?@)?([^?@]*)(?:\?([^@]*))?")
 _HOSTS = re.compile(r"((\[[^]]*]|[^:,[]*+)(:\d*+)?(,|$))+")
 _SECRETS = ("password", "secret", "_key")
 
@@ -66,7 +66,7 @@ def shown(place: str) -> str:
     if not url or not _HOSTS.fullmatch(url[3].partition("/")[0]):
         raise UsageError(
             "The store's URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
-            "with %40 for @ and %2F for / in any part."
+            "with %40 for @, %2F for / and %3F for ? in any part."
         )
     scheme, user, rest, query = url.groups("")
     options = (o for o in query.split("&") if not _is_secret(o.partition("=")[0]))

@@ -53,8 +53,9 @@ def prune(
         if dry_run:
             return doomed
         _delete(db, [row for run in doomed for row in families[run.id]])
-    _drop_dead_keys(db)
-    _drop_unused_contents(db)
+    # Each starts again by itself, because the whole would no longer find the runs that it deleted.
+    db.perform(lambda: _drop_dead_keys(db))
+    db.perform(lambda: _drop_unused_contents(db))
     # Shrinking a file locks it for as long as that takes, which a live run could not wait out.
     owned = db.execute("SELECT * FROM runs WHERE owner IS NOT NULL").fetchall()
     if doomed and not any(map(runs.is_owned, owned)):
@@ -105,6 +106,8 @@ def _drop_unused_contents(db: Database) -> None:
             table: db.one(f"SELECT coalesce(max({number}), 0) FROM {table}")[0]
             for table, (number, _) in _PACKED.items()
         }
+    if not db.is_server:  # SQLite gives out again the positions that another prune frees.
+        ends["board_writes"] = 0
     unused = {digest for (digest,) in db.execute("SELECT digest FROM contents")}
     unused -= _used(db, dict.fromkeys(_PACKED, 0))
     with db.transaction():

@@ -31,6 +31,7 @@ class Runs:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._held: dict[Lease, Tally] = {}
+        self._unreleased: set[Lease] = set()
         self._owners = db.owners
 
     def claim(self, run: NewRun) -> Lease | None:
@@ -64,10 +65,17 @@ class Runs:
 
     def release(self, lease: Lease) -> None:
         self._held.pop(lease, None)
-        self._db.execute(
-            "UPDATE runs SET owner = NULL WHERE number = ? AND fence = ? AND owner IS NOT NULL",
-            *(lease.number, lease.fence),
-        )
+        self._unreleased.add(lease)
+        self._finish_releases()
+
+    def _finish_releases(self) -> None:
+        """Others take a run for ours until the store is told, which an outage may have put off."""
+        for lease in list(self._unreleased):
+            self._db.execute(
+                "UPDATE runs SET owner = NULL WHERE number = ? AND fence = ? AND owner IS NOT NULL",
+                *(lease.number, lease.fence),
+            )
+            self._unreleased.remove(lease)
 
     def write(self, writes: Writes) -> None:
         """Commit the events of several runs, all or nothing."""
@@ -94,6 +102,7 @@ class Runs:
 
     def asked_to_cancel(self) -> list[str]:
         """The ids of those that this process owns."""
+        self._finish_releases()
         asked = "SELECT id FROM runs WHERE cancel_requested = 1 AND owner = ?"
         return [row["id"] for row in self._db.execute(asked, self._owners.me)]
 

@@ -101,7 +101,7 @@ class Store:
         # Takes the future, because a claim goes through even if its caller is cancelled meanwhile.
         await asyncio.wait([claiming])
         if not claiming.exception() and (lease := claiming.result()):
-            with suppress(StoreError):  # The lease also ends when this store closes.
+            with suppress(StoreError):  # It is tried again, and ends when this store closes.
                 await self.call(self._runs.release, lease)
 
     async def run(self, run_id: str) -> RunRecord:
