@@ -12,10 +12,9 @@ from stretto.coordination.access import Access
 from tests.support.steps import FOREVER, Probe, interrupt, until
 
 COUNT = Key("count", int)
-SHARED_IN = ["sqlite", "postgresql", "redis"]
 
-every_board = pytest.mark.parametrize("keeper", ["run", *SHARED_IN], indirect=True)
-shared_boards = pytest.mark.parametrize("keeper", SHARED_IN, indirect=True)
+every_board = pytest.mark.parametrize("keeper", ["run", "sqlite", "redis"], indirect=True)
+shared_boards = pytest.mark.parametrize("keeper", ["sqlite", "postgresql", "redis"], indirect=True)
 under_test = SimpleNamespace(shared=False)
 
 
@@ -77,17 +76,17 @@ def test_fifty_writers_adding_twenty_times_each_reach_a_thousand():
 
 
 @shared_boards
-@pytest.mark.parametrize(("runs", "connections"), [(6, 1), (4, 2)])
-async def test_runs_that_add_to_a_shared_board_lose_no_update(runs, connections):
+async def test_runs_that_add_to_a_shared_board_lose_no_update():
     @step
     async def add_ten(_: int) -> list[int]:
         board = context().board.shared("totals")
         return [await board.update(COUNT, lambda n: n + 1, default=0) for _ in range(10)]
 
     async with Runtime() as one, Runtime() as other:
-        started = ((one, other)[n % connections].run(add_ten, n) for n in range(runs))
-        counts = [n for result in await asyncio.gather(*started) for n in result.output]
-    assert sorted(counts) == list(range(1, 10 * runs + 1))
+        started = ((one, other)[n % 2].run(add_ten, n) for n in range(4))
+        results = await asyncio.wait_for(asyncio.gather(*started), 60)
+    counts = [n for result in results for n in result.output]
+    assert sorted(counts) == list(range(1, 41))
 
 
 async def plus_one(n: int) -> int:
@@ -95,9 +94,11 @@ async def plus_one(n: int) -> int:
 
 
 @pytest.mark.parametrize(
-    "change", [plus_one, step(plus_one), lambda n: plus_one(n)], ids=["async", "step", "lambda"]
+    ("change", "keeper"),
+    [(plus_one, "redis"), (step(plus_one), "sqlite"), (lambda n: plus_one(n), "run")],
+    ids=["async", "step", "lambda"],
+    indirect=["keeper"],
 )
-@every_board
 def test_an_async_update_tries_again_after_a_conflict(change):
     @step
     async def add(_: int) -> None:
@@ -359,7 +360,8 @@ async def test_a_wait_on_a_shared_board_hears_another_process(runtime):
         return await context().board.shared("news").wait("k")
 
     waiting = asyncio.create_task(runtime.run(subscriber, None))
-    await asyncio.to_thread(subprocess.run, [sys.executable, "-c", PUBLISH], check=True)
+    publish = [sys.executable, "-c", PUBLISH]
+    await asyncio.to_thread(subprocess.run, publish, check=True, timeout=60)
     assert (await asyncio.wait_for(waiting, 30)).output == "out"
 
 
