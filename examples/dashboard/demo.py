@@ -16,6 +16,7 @@ import demo_teams as teams
 from demo_model import model
 
 from stretto import Runtime
+from stretto.store.location import shown
 from stretto.teams.review import from_paths, review
 
 EXAMPLES = Path(__file__).parents[1]
@@ -65,7 +66,7 @@ def main(store: str) -> None:
         launch(target, given, store)
     asyncio.run(fill(store))
     print("No model was called: the replies, times, tokens and costs are made up.")
-    print("Look at them:", shlex.join(["stretto", "serve", *SERVED, "--store", store]))
+    print("Look at them:", shlex.join(["stretto", "serve", *SERVED, "--store", shown(store)]))
 
 
 if __name__ == "__main__":

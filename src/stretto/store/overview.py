@@ -64,11 +64,12 @@ class Overview:
     def unfinished(self, launch_prefix: str) -> list[RunRecord]:
         """The runs that were launched so, have no owner, and could go on. The oldest first.
 
-        Their process died, or a question that they wait on is answered or late.
+        Their process died, or a question that they wait on is answered or late. A fleet's runs are
+        left to its workers.
         """
         rows = self._db.execute(
             f"SELECT * FROM runs WHERE {UNFINISHED} AND substr(launch, 1, length(?1)) = ?1 "
-            "ORDER BY number",
+            "AND queue IS NULL ORDER BY number",
             launch_prefix,
         ).fetchall()
         free = (row for row in rows if row["status"] != Status.WAITING or self._is_due(row))
