@@ -1,12 +1,13 @@
 """Cuts a contract into what the model reads, and says what it will not read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from stretto import Profile
 from stretto.documents.outline import Clause
 from stretto.documents.splitting import split
 from stretto.teams.contract.casefile import CaseFile
+from stretto.teams.contract.playbook import Check
 from stretto.teams.contract.search import found
 
 # In `size`, where a page is about 3,000.
@@ -68,8 +69,10 @@ def planned(case: CaseFile, profile: Profile) -> Plan:
     is_long = sum(size(clause.text) for clause in clauses) > LARGEST_READ_WHOLE
     screens = not case.matter.thorough and (profile.small or is_long)
     limit, kept, abridged = sheet_size(profile), [], set()
+    # A capable model that reads everything is asked every question, and needs no leads.
+    checks = case.checks if screens or profile.small else {}
     for clause in clauses:
-        excerpts = list(_excerpts(case, clause, limit))
+        excerpts = list(_excerpts(case, clause, limit, checks))
         if read := [e for e in excerpts if e.leads or e.counterpart or not screens]:
             kept.append(read)
         if 0 < len(read) < len(excerpts):
@@ -78,15 +81,18 @@ def planned(case: CaseFile, profile: Profile) -> Plan:
     return Plan(tuple(_packed(kept, 0 if profile.small else limit)), frozenset(abridged))
 
 
-def _excerpts(case: CaseFile, clause: Clause, limit: int) -> Iterator[Excerpt]:
+def _excerpts(
+    case: CaseFile, clause: Clause, limit: int, checks: Mapping[str, Check]
+) -> Iterator[Excerpt]:
     lead_in, counterpart = case.references.lead_in(clause), case.differing_counterpart(clause)
     for position, part in enumerate(filter(None, map(str.strip, split(clause.text, limit, size)))):
         above = f"{lead_in} {clause.heading}".strip() if position else lead_in
         # With its lead-in, since `(a) lost profits` says nothing by itself.
         searched = f"{above} {part}"
-        checks = case.checks.items()
         leads = (
-            name for name, check in checks if not check.search or found(check.search, searched)
+            name
+            for name, check in checks.items()
+            if not check.search or found(check.search, searched)
         )
         yield Excerpt(
             clause=clause.id,

@@ -11,10 +11,11 @@ _PLAIN_MARKS = str.maketrans("“”‘’–—", "\"\"''--")
 
 def located(quote: str, text: str) -> str | None:
     """The part of `text` that differs from `quote` at most in case, spacing and kinds of mark."""
-    places = [place for place, character in enumerate(text) if not character.isspace()]
     wanted = _bare(quote)
-    start = _bare(text).find(wanted) if wanted else -1
-    return None if start < 0 else text[places[start] : places[start + len(wanted) - 1] + 1]
+    if not wanted or (start := _bare(text).find(wanted)) < 0:
+        return None
+    places = [place for place, character in enumerate(text) if not character.isspace()]
+    return text[places[start] : places[start + len(wanted) - 1] + 1]
 
 
 def telling(terms: Iterable[str], text: str, clause: Clause) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from stretto.documents.outline import Clause, Document
 from stretto.teams.contract.search import sentences
@@ -34,6 +35,7 @@ class References:
                 for term in _DEFINITION.findall(sentence):
                     self._defined.setdefault(term, (clause.id, sentence))
         self._lengths = {len(term) for term in self._defined if not term.isascii()}
+        self._used_by = cache(self._find_used_by)  # Each specialist asks about the same text.
 
     def lead_in(self, clause: Clause) -> str:
         """What a sub-clause continues, such as `Liability. Neither party is liable for:`."""
@@ -46,9 +48,12 @@ class References:
 
     def of(self, clause: Clause, text: str) -> list[tuple[int, str]]:
         """The id and the words of what `text`, a part of `clause`, cites or uses."""
+        return [entry for entry in self._used_by(text) if entry[0] != clause.id][:MAX_RELATED]
+
+    def _find_used_by(self, text: str) -> list[tuple[int, str]]:
         found = [(other.id, other.text) for other in self._cited(text)]
         found += [self._defined[term] for term in self._terms(text) if term in self._defined]
-        return [entry for entry in dict.fromkeys(found) if entry[0] != clause.id][:MAX_RELATED]
+        return list(dict.fromkeys(found))
 
     def _cited(self, text: str) -> Iterator[Clause]:
         for number, named in _CITATION.findall(text):

@@ -25,16 +25,34 @@ def found(terms: Iterable[str], text: str) -> list[str]:
     In `assign*|transfer + consent`, `+` joins what one sentence must all have, `|` gives
     alternatives, and `*` is any ending of a word. A hyphen and a space are alike.
     """
-    possible = [parts for term in terms if _has(parts := _compiled(term), text.lower())]
+    lowered = text.lower()
+    possible = [_compiled(term) for term in terms if _has_the_words(term, lowered)]
     if not possible:
         return []
     return [s for s in sentences(text) if any(_has(parts, s.lower()) for parts in possible)]
 
 
 def require_term(term: str) -> str:
-    if not all(phrase.strip(" *-") for part in term.split("+") for phrase in part.split("|")):
+    if not all(phrase.strip(" *-") for phrases in _parts(term) for phrase in phrases):
         raise ValueError("a search term needs words on both sides of each + and |")
     return term
+
+
+def _has_the_words(term: str, lowered: str) -> bool:
+    """Rules out most terms in a fraction of the time that their patterns take."""
+    return all(any(word in lowered for word in words) for words in _longest_words(term))
+
+
+@lru_cache(maxsize=4096)
+def _longest_words(term: str) -> list[set[str]]:
+    return [
+        {max(re.split(r"[\s*'-]+", phrase), key=len) for phrase in phrases}
+        for phrases in _parts(term)
+    ]
+
+
+def _parts(term: str) -> list[list[str]]:
+    return [part.split("|") for part in term.lower().split("+")]
 
 
 def _has(parts: Iterable[re.Pattern[str]], lowered: str) -> bool:
@@ -43,8 +61,7 @@ def _has(parts: Iterable[re.Pattern[str]], lowered: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _compiled(term: str) -> tuple[re.Pattern[str], ...]:
-    parts = (part.split("|") for part in term.lower().split("+"))
-    return tuple(re.compile("|".join(map(_pattern, phrases))) for phrases in parts)
+    return tuple(re.compile("|".join(map(_pattern, phrases))) for phrases in _parts(term))
 
 
 def _pattern(phrase: str) -> str:

@@ -1,7 +1,7 @@
 // Keeps the page in step with the store, at a cost that the server does not feel.
 //
 // A tab asks for the store's pulse, which is two indexed reads, and fetches its page only if that
-// has changed. It then rests for many times as long as the server took. Tabs take turns, so all
+// has changed. It then rests for many times as long as that took. Tabs take turns, so all
 // of them together cost what one does. No connection is held open: a browser has only six.
 
 import { patch } from "./patch.js";
@@ -65,12 +65,10 @@ async function reporting(work) {
   showState();
 }
 
-/** Gives the milliseconds that the server took. */
 async function reload() {
-  const [mine, began] = [++latest, performance.now()];
+  const mine = ++latest;
   const text = await get(location.href);
-  const took = performance.now() - began;
-  if (mine !== latest) return took; // Overtaken, perhaps by another search.
+  if (mine !== latest) return; // Overtaken, perhaps by another search.
 
   const fresh = new DOMParser().parseFromString(text, "text/html");
   const hadFocus = document.activeElement;
@@ -83,7 +81,6 @@ async function reload() {
   document.title = fresh.title;
   shown = { stamp: fresh.body.dataset.stamp, at: performance.now() };
   document.dispatchEvent(new Event("stretto:refreshed"));
-  return took;
 }
 
 /** Brings the live regions up to date at once, paused or not. */
@@ -92,16 +89,15 @@ export const refresh = () => reporting(reload);
 async function takeTurn() {
   if (document.hidden || paused) return;
   const began = performance.now();
-  let work = 0;
   await reporting(async () => {
     const { stamp, inbox } = JSON.parse(await get("/pulse"));
-    work = performance.now() - began;
     Object.assign(document.getElementById("inbox-count"), { textContent: inbox, hidden: !inbox });
     const stale = trouble || stamp !== shown.stamp || began - shown.at > MAX_AGE_MS;
-    if (stale && isLive()) work += await reload();
+    if (stale && isLive()) await reload();
     else showTimes(document);
   });
-  if (trouble) work = performance.now() - began; // A page can be costly, and then fail.
+  // The browser's own work counts too, as it shares the machine with the runs.
+  const work = performance.now() - began;
   await rest(Math.min(Math.max(work * REST_PER_WORK, MIN_REST_MS), MAX_REST_MS));
 }
 
