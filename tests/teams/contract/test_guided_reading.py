@@ -65,6 +65,22 @@ def test_no_side_is_guessed_from_a_clause_that_names_none(subject, burdens):
     assert on(reviewed(small(), text, party="Supplier"), "7").points[0].burdens == burdens
 
 
+def test_a_slip_about_the_side_does_not_turn_a_risk_into_an_advantage():
+    text = CONTRACT.replace("liability for Losses", "liability to Supplier")
+
+    result = reviewed(small(**{"liability?": "Supplier"}), text, party="Customer")
+
+    assert on(result, "7").points[0].burdens == "unknown" and not result.output.advantages
+
+
+def test_partly_is_enough_for_a_risk_and_not_for_a_requirement():
+    text = f"{CONTRACT}\n10. Data. Supplier holds personal data, and may notify Customer."
+
+    result = reviewed(small(**{"yes, partly or no": "partly"}), text)
+
+    assert on(result, "7").title == "No cap" and missing(result) == ["Breach notice"]
+
+
 def test_thorough_finds_what_no_search_term_matches():
     text = "7. Liability. Customer answers for every loss, however large."
     model = small(**{'"No cap"': "No cap"})

@@ -9,10 +9,11 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel
 
 from stretto import Agent, Step
+from stretto.documents.outline import Language
 from stretto.teams.contract.opinions import TEMPLATE, Comparison, Match, Readers, Risk
-from stretto.teams.contract.parties import names
+from stretto.teams.contract.parties import first_named
 from stretto.teams.contract.passages import Excerpt, Sheet
-from stretto.teams.contract.playbook import Check, Topic
+from stretto.teams.contract.playbook import Check, Rule, Topic
 from stretto.teams.contract.prompts import prompt
 from stretto.teams.contract.quotes import telling
 from stretto.teams.contract.report import Side, Specialist
@@ -86,7 +87,7 @@ class GuidedReaders(Readers):
         return [
             name
             for name in dict.fromkeys(leads)
-            if await _holds(specialist, excerpt, checks[name].question(language))
+            if await _holds(specialist, excerpt, checks[name], language)
         ]
 
     async def _side(self, topic: Topic, excerpt: Excerpt, quote: str) -> Side:
@@ -98,23 +99,34 @@ class GuidedReaders(Readers):
         if not parties:
             return "unknown"
         you, them = parties.you, parties.them or THE_OTHER
-        # A guess in the user's favour would hide a risk, so the clause has to name someone.
-        if not any(names(f"{excerpt.lead_in} {excerpt.text}", party) for party in (you, them)):
+        sides = you, them
+        subject = first_named(quote, sides) or first_named(
+            f"{excerpt.lead_in} {excerpt.text}", sides
+        )
+        if not subject:
             return "unknown"
-        choices = (*sorted([you, them]), BOTH)  # Sorted, so that either side gets one answer.
+        choices = (*sorted(sides), BOTH)  # Sorted, so that either side gets one answer.
         answer = await ask("risk", excerpt, question(self.case.document.language), choices)
         if answer == BOTH:
             return "both"
-        return "you" if (answer == you) == bool(topic.burdens) else "them"
+        if (answer == you) == bool(topic.burdens):
+            return "you"
+        # A slip in the user's favour would hide a risk, so the sentence's subject has to agree.
+        return "them" if answer == subject else "unknown"
 
     def _quote(self, check: Check, excerpt: Excerpt) -> str:
         return telling(check.search, excerpt.text, self.case.document.clause(excerpt.clause))[0]
 
 
-async def _holds(specialist: Specialist, excerpt: Excerpt, question: str) -> bool:
+async def _holds(
+    specialist: Specialist, excerpt: Excerpt, check: Check, language: Language
+) -> bool:
     # With only yes and no to choose from, a small model says no to many a plain case.
-    asked = prompt("graded").format(question=question)
-    return await ask(specialist, excerpt, asked, (YES, PARTLY, NO)) == YES
+    asked = prompt("graded").format(question=check.question(language))
+    answer = await ask(specialist, excerpt, asked, (YES, PARTLY, NO))
+    # Doubt counts against the contract: a risk is shown, and a requirement is not met.
+    is_required = isinstance(check, Rule) and check.kind == "requires"
+    return answer == YES or (answer == PARTLY and not is_required)
 
 
 async def ask(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -60,6 +60,11 @@ def parties_of(document: Document, name: str) -> Parties:
 
 def names(text: str, party: str) -> bool:
     return bool(_mention(party).search(text))
+
+
+def first_named(text: str, parties: Iterable[str]) -> str | None:
+    places = {party: match.start() for party in parties if (match := _mention(party).search(text))}
+    return min(places, key=places.__getitem__, default=None)
 
 
 def _mention(name: str) -> re.Pattern[str]:
