@@ -19,10 +19,10 @@ from pathlib import Path
 
 import stretto
 from stretto import Budget
-from stretto.cli.reports import write_report
-from stretto.cli.review_briefing import BriefingOptions, briefed
-from stretto.cli.review_input import origin_of
-from stretto.cli.review_section import ReviewSection
+from stretto.cli.review.briefing import BriefingOptions, briefed
+from stretto.cli.review.reading import origin_of
+from stretto.cli.review.reports import write_report
+from stretto.cli.review.section import ReviewSection
 from stretto.testing import ScriptedModel
 
 LINES_IN_A_HUNK = 10

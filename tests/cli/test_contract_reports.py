@@ -7,10 +7,10 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from stretto import Result, Status, Usage
-from stretto.cli.contract_reports.json_report import json_report
-from stretto.cli.contract_reports.markdown import markdown_report
-from stretto.cli.contract_reports.outline import print_outline
-from stretto.cli.contract_reports.text import print_report
+from stretto.cli.contract.reports.json_report import json_report
+from stretto.cli.contract.reports.markdown import markdown_report
+from stretto.cli.contract.reports.outline import print_outline
+from stretto.cli.contract.reports.text import print_report
 from stretto.cli.terminal import as_json
 from stretto.documents.outline import Caveat
 from stretto.teams.contract.views.page import html_page

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from stretto.cli.reports import markdown_report, sarif_report, write_report
+from stretto.cli.review.reports import markdown_report, sarif_report, write_report
 from stretto.teams.review import Coverage, Report
 from stretto.teams.review.findings import Proof
 from stretto.teams.review.report import Suppression, Trial

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from stretto import UsageError
-from stretto.cli.review_input import origin_of, settings_for, trusted_bytes
+from stretto.cli.review.reading import origin_of, settings_for, trusted_bytes
 from stretto.teams.review import Change
 from stretto.teams.review.sources.origin import Origin
 

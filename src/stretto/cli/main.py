@@ -27,26 +27,34 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-app.command("stretto.cli.review:review", help="Review code with a team of agents.")
-app.command("stretto.cli.feedback:feedback", help="Record whether a finding was taken up.")
-app.command("stretto.cli.contract:contract", help="Review a contract, and propose amendments.")
-app.command("stretto.cli.build:build", help="Turn a requirement into a tested commit.")
-app.command("stretto.cli.run:run", help="Run a team of your own.")
-app.command("stretto.cli.init:init", help="Write a starter team file.")
-app.command("stretto.cli.check:check", help="Validate a team without spending anything.")
-app.command("stretto.cli.graph:graph", help="Print a team as a Mermaid diagram.")
-app.command("stretto.cli.eval:evaluate", name="eval", help="Run cases against a team.")
-app.command("stretto.cli.serve:serve", help="Serve the dashboard and the API, or MCP tools.")
-app.command("stretto.cli.worker:worker", help="Do the runs that are submitted to a fleet.")
-app.command("stretto.cli.runs:runs", help="List the stored runs.")
-app.command("stretto.cli.show:show", help="Show a run's steps.")
-app.command("stretto.cli.stats:stats", help="Print trends, and how the agents are doing.")
-app.command("stretto.cli.resume:resume", help="Continue a run, repeating nothing that finished.")
-app.command("stretto.cli.answer:answer", help="Answer a run's question, and continue the run.")
-app.command("stretto.cli.wait:wait", help="Follow a fleet's run, and write its result.")
-app.command("stretto.cli.cancel:cancel", help="Stop a run.")
-app.command("stretto.cli.shadows:shadows", help="Compare steps with their shadows.")
-app.command("stretto.cli.prune:prune", help="Delete old runs.")
+app.command("stretto.cli.review.command:review", help="Review code with a team of agents.")
+app.command("stretto.cli.stored.feedback:feedback", help="Record whether a finding was taken up.")
+app.command(
+    "stretto.cli.contract.command:contract", help="Review a contract, and propose amendments."
+)
+app.command("stretto.cli.build.command:build", help="Turn a requirement into a tested commit.")
+app.command("stretto.cli.own_teams.run:run", help="Run a team of your own.")
+app.command("stretto.cli.own_teams.init:init", help="Write a starter team file.")
+app.command("stretto.cli.own_teams.check:check", help="Validate a team without spending anything.")
+app.command("stretto.cli.own_teams.graph:graph", help="Print a team as a Mermaid diagram.")
+app.command("stretto.cli.own_teams.eval:evaluate", name="eval", help="Run cases against a team.")
+app.command(
+    "stretto.cli.serving.serve:serve", help="Serve the dashboard and the API, or MCP tools."
+)
+app.command("stretto.cli.serving.worker:worker", help="Do the runs that are submitted to a fleet.")
+app.command("stretto.cli.stored.runs:runs", help="List the stored runs.")
+app.command("stretto.cli.stored.show:show", help="Show a run's steps.")
+app.command("stretto.cli.stored.stats:stats", help="Print trends, and how the agents are doing.")
+app.command(
+    "stretto.cli.continuing.resume:resume", help="Continue a run, repeating nothing that finished."
+)
+app.command(
+    "stretto.cli.continuing.answer:answer", help="Answer a run's question, and continue the run."
+)
+app.command("stretto.cli.continuing.wait:wait", help="Follow a fleet's run, and write its result.")
+app.command("stretto.cli.stored.cancel:cancel", help="Stop a run.")
+app.command("stretto.cli.stored.shadows:shadows", help="Compare steps with their shadows.")
+app.command("stretto.cli.stored.prune:prune", help="Delete old runs.")
 
 
 @app.meta.default

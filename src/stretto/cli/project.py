@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from stretto import UsageError
-from stretto.cli.review_section import FILE_NAMES, load_analyser
-from stretto.cli.review_section import ReviewSection as ReviewSection
+from stretto.cli.review.section import FILE_NAMES, load_analyser
+from stretto.cli.review.section import ReviewSection as ReviewSection
 from stretto.cli.terminal import tell
 from stretto.documents.yaml_file import YamlFile, likely
 from stretto.models.model import choose_model

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from stretto.cli.offers import Terms
 from stretto.cli.options import BudgetOptions, ModelOptions
+from stretto.cli.serving.offers import Terms
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 import stretto as library
-from stretto.cli.offers import Terms
 from stretto.cli.options import BudgetOptions, ModelOptions
+from stretto.cli.serving.offers import Terms
 from stretto.testing import ScriptedModel
 from tests.server.api.flows import echo, fetch, held, hurried, namer, release
 from tests.support.counsel import lawyer

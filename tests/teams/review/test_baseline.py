@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from stretto import UsageError
-from stretto.cli.reports import write_report
+from stretto.cli.review.reports import write_report
 from stretto.teams.review.sources.baseline import fingerprints_in
 from tests.support.reports import DEGRADED, REPORT
 

@@ -1,0 +1,1 @@
+"""The commands that go on with a stored run."""

@@ -1,0 +1,135 @@
+"""`stretto contract`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from stretto import UsageError
+from stretto.cli.contract.reports.outline import print_outline
+from stretto.cli.exit_codes import Exit
+from stretto.cli.fleet_options import SubmitOptions
+from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.running.launch import ContractFormat, Launch
+from stretto.core import plain
+from stretto.documents.limits import MAX_MEGABYTES
+from stretto.documents.outline import Language
+from stretto.documents.reading import document_from_bytes, read_bytes, read_document
+from stretto.runtime import new_run_id
+from stretto.store.location import is_server, locate
+from stretto.teams.contract import Matter, load_playbook
+from stretto.teams.contract.parties import require_party
+
+
+def contract(
+    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    party: str | None = None,
+    playbook: str = "commercial",
+    against: Path | None = None,
+    thorough: bool = False,
+    outline: bool = False,
+    format: ContractFormat = "text",
+    html: Path | None = None,
+    redline: Path | None = None,
+    lang: Language = "en",
+    encoding: str | None = None,
+    exit_zero: bool = False,
+    id: str | None = None,
+    reuse: str | None = None,
+    store: StoreOption = None,
+    fleet: SubmitOptions | None = None,
+    model: ModelOptions | None = None,
+    budget: BudgetOptions | None = None,
+) -> Exit:
+    """Review a contract with a team of agents, and propose amendments.
+
+    Exits 0 on APPROVE, 1 on any other verdict, 2 on bad usage, and 3 if the review is incomplete.
+
+    Parameters
+    ----------
+    file
+        A Word, PDF, Markdown or text file; `-` is standard input.
+    party
+        Your side, as the contract names it. Default: whichever side bears each risk.
+    playbook
+        What to look for: `commercial`, `nda`, or a YAML file of your own.
+    against
+        Your own template, to compare the contract with.
+    thorough
+        Have the model read every clause, so that no search sets any aside.
+    outline
+        Print the clauses as they were read, and call no model.
+    format
+        How to write the report.
+    html
+        Also write the report to this file, as a page with the findings beside the text.
+    redline
+        Also write the contract to this `.docx` file, with the amendments as tracked changes.
+    lang
+        The report's language.
+    encoding
+        The encoding of a contract and a template that are text, if it is detected wrongly.
+    exit_zero
+        Exit 0 whatever the verdict. An incomplete review still exits 3.
+    id
+        The run's id. A run that has it already is resumed.
+    reuse
+        Take the answer to every unchanged model request from this earlier run.
+    """
+    fleet = fleet or SubmitOptions()
+    if outline:
+        if fleet != SubmitOptions():
+            raise UsageError("--outline starts no run, so a fleet's options would do nothing.")
+        if html or redline or format == "html":
+            raise UsageError(
+                "--outline makes no page and no redline. It prints text, JSON or Markdown."
+            )
+        document = document_from_bytes(*_read(file), encoding)
+        print_outline(document, format, lang)
+        return Exit.INCOMPLETE if document.unread else Exit.YES
+
+    # Here, so that an outline does not wait for the writers of reports to load.
+    from stretto.cli.contract.conducting import TARGET, conduct
+    from stretto.cli.contract.delivery import delivery_for
+
+    source = None if file == "-" else file
+    store_file = None if is_server(place := locate(store)) else place
+    inputs = {"contract": source, "template": against, "playbook": playbook, "store": store_file}
+    delivery = delivery_for(html, redline, inputs)
+    workers = fleet.fleet_for(model, format, html=html, redline=redline)
+    pinned = ModelOptions() if workers else (model or ModelOptions()).pinned()
+    rules = load_playbook(playbook)
+    data, name = _read(file)
+    document = document_from_bytes(data, name, encoding)
+    if party is not None:
+        require_party(document, party)
+    template = read_document(against, encoding) if against else None
+    original = data if redline and document.format == "docx" else None
+    launch = Launch(
+        target=TARGET,
+        model=pinned,
+        budget=budget or BudgetOptions(),
+        reuse=reuse,
+        delivery=plain(delivery.marking_up(original)),
+    )
+    matter = Matter(document, rules, party, template, thorough, lang)
+    run_id = id or new_run_id()
+    return conduct(
+        run_id, store, launch, matter, format, exit_zero, original, workers, fleet.detach
+    )
+
+
+def _read(file: str) -> tuple[bytes, str]:
+    """The contract's content and its name."""
+    # To take `-` as the file, the parser has to take a mistyped option too.
+    if re.fullmatch(r"--?[a-z][\w-]*(=.*)?", file):
+        raise UsageError(f"Unknown option: {file}. See: stretto contract --help")
+    if file != "-":
+        return read_bytes(file), file
+    if sys.stdin is None:
+        raise UsageError("Standard input is closed.")
+    return sys.stdin.buffer.read(MAX_MEGABYTES * 10**6 + 1), "Standard input"

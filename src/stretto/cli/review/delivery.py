@@ -1,0 +1,77 @@
+"""Where a review's report goes, and what it means for the exit code."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stretto import Result, StrettoError, UsageError
+from stretto.cli.review.reports import markdown_report, sarif_report, write_report
+from stretto.cli.running.launch import Format
+from stretto.cli.terminal import as_json, complain, tell
+from stretto.teams.review import Change, Report
+from stretto.teams.review.findings import SEVERITIES, Severity
+from stretto.teams.review.github import PullRequest, post_review
+from stretto.teams.review.redaction import markdown_without_secrets, without_secrets
+from stretto.teams.review.settings import Rules
+from stretto.teams.review.settlement import contested
+
+# Other people read these, in a log or on a pull request.
+_PUBLISHED = ("sarif", "github", "gitlab")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """It is stored with the run, so that a resume ends as the run would have."""
+
+    fail_on: Severity | None = None
+    pull: PullRequest | None = None
+    """Where to post."""
+
+    def passes(self, report: Report, rules: Rules) -> bool:
+        if self.fail_on is None:
+            return report.verdict == "APPROVE"
+        failing = SEVERITIES[: SEVERITIES.index(self.fail_on) + 1]
+        findings = (*report.findings, *contested(report, rules))
+        return not any(finding.counts and finding.severity in failing for finding in findings)
+
+
+def require_writable(path: Path) -> None:
+    """Before the review, so that a mistyped folder costs nothing."""
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise UsageError(f"{path} cannot be written. Name a file in a folder that exists.")
+
+
+def deliver(
+    report: Report,
+    result: Result[Report],
+    change: Change,
+    format: Format,
+    sarif: Path | None,
+    pull: PullRequest | None,
+) -> bool:
+    """Whether it got everywhere. The report is printed first, so that no failure loses it."""
+    if format not in _PUBLISHED:
+        write_report(format, report, result)
+    if not (format in _PUBLISHED or sarif or pull):
+        return True
+    public = without_secrets(report, change), _without_secrets(result, report, change)
+    if format in _PUBLISHED:
+        write_report(format, *public)
+    try:
+        if sarif:
+            sarif.write_text(as_json(sarif_report(*public)) + "\n", "utf-8")
+        if pull:
+            tell(post_review(pull, report, change, markdown_report(*public), tell))
+    except (OSError, StrettoError) as error:
+        complain(f"The review is done, but was not delivered: {error}")
+        return False
+    return True
+
+
+def _without_secrets(result: Result[Report], report: Report, change: Change) -> Result[Report]:
+    reasons = "\0".join(problem.reason.replace("\0", "") for problem in result.problems)
+    hidden = markdown_without_secrets(reasons, report, change).split("\0")
+    problems = [
+        replace(p, reason=reason) for p, reason in zip(result.problems, hidden, strict=False)
+    ]
+    return replace(result, problems=problems)

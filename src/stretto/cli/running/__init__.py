@@ -1,0 +1,1 @@
+"""What every command that starts or resumes a run needs."""

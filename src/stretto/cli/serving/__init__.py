@@ -1,0 +1,1 @@
+"""The commands that last: `serve` and `worker`."""

@@ -1,0 +1,1 @@
+"""The commands that work on the store alone, and run no flow."""
