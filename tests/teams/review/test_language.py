@@ -8,15 +8,15 @@ from typing import get_args
 import pytest
 
 import stretto
-from stretto.teams.review.analysers import run_lizard, run_ruff
+from stretto.teams.review.analysers.built_in import run_lizard, run_ruff
+from stretto.teams.review.analysers.ruff_rules import ruff_rules
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.findings import CATEGORIES, SEVERITIES, Evidence, Finding, Proof
 from stretto.teams.review.language import chinese, ruff_message, say, translated
 from stretto.teams.review.report import Report, Suppression, Trial
-from stretto.teams.review.ruff_rules import ruff_rules
-from stretto.teams.review.scoring import Verdict
 from stretto.teams.review.settings import Rules
-from stretto.teams.review.translation import in_language
+from stretto.teams.review.verdict.scoring import Verdict
+from stretto.teams.review.views.translation import in_language
 
 SOURCE = Path(stretto.__file__).parent
 REVIEW = SOURCE / "teams" / "review"

@@ -4,7 +4,7 @@ import pytest
 
 from stretto.teams.review import related
 from stretto.teams.review.change import Change, Coverage, Excerpt, Passage, SourceFile
-from stretto.teams.review.related import with_related
+from stretto.teams.review.code.related import with_related
 
 TAX = "def tax(amount):\n    return amount * 0.06"
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto.teams.review.findings import CATEGORIES, SEVERITIES, Finding, merge
-from stretto.teams.review.scoring import Scores, decide, risk, score
+from stretto.teams.review.verdict.scoring import Scores, decide, risk, score
 
 
 def finding(severity="low", category="logic", evidence="verified", line=1, cwe=None, message="m"):

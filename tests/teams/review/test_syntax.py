@@ -1,7 +1,7 @@
 import pytest
 
-from stretto.teams.review.grammars import GRAMMARS
-from stretto.teams.review.syntax import definitions, parses
+from stretto.teams.review.code.grammars import GRAMMARS
+from stretto.teams.review.code.syntax import definitions, parses
 
 SAMPLES = {
     "a.py": (

@@ -26,7 +26,7 @@ from stretto.teams.review.findings import Severity
 from stretto.teams.review.github import read_pull, require_token
 from stretto.teams.review.language import Language
 from stretto.teams.review.proof.functions import changed_functions
-from stretto.teams.review.translation import in_language
+from stretto.teams.review.views.translation import in_language
 
 TARGET = "review"
 PROVING = "proving"

@@ -11,9 +11,9 @@ from stretto.cli.terminal import as_json, complain, tell
 from stretto.teams.review import Change, Report
 from stretto.teams.review.findings import SEVERITIES, Severity
 from stretto.teams.review.github import PullRequest, post_review
-from stretto.teams.review.redaction import markdown_without_secrets, without_secrets
 from stretto.teams.review.settings import Rules
-from stretto.teams.review.settlement import contested
+from stretto.teams.review.verdict.settlement import contested
+from stretto.teams.review.views.redaction import markdown_without_secrets, without_secrets
 
 # Other people read these, in a log or on a pull request.
 _PUBLISHED = ("sarif", "github", "gitlab")

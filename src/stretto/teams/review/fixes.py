@@ -3,8 +3,8 @@
 import json
 
 from stretto.teams.review.change import Edit, SourceFile
+from stretto.teams.review.code.syntax import parses
 from stretto.teams.review.findings import Fix
-from stretto.teams.review.syntax import parses
 
 CONTEXT_LINES = 3
 MAX_FIX_LINES = 200

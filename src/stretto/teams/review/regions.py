@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from stretto.teams.review.change import KEPT, REMOVED, Row, SourceFile, rows_of
-from stretto.teams.review.syntax import definitions
+from stretto.teams.review.code.syntax import definitions
 
 CONTEXT_LINES = 5
 

@@ -7,7 +7,7 @@ from stretto.teams.review.change import Change, Coverage
 from stretto.teams.review.findings import Finding, Severity
 from stretto.teams.review.language import Language
 from stretto.teams.review.later import later
-from stretto.teams.review.scoring import Scores, Verdict
+from stretto.teams.review.verdict.scoring import Scores, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from stretto import Profile
+from stretto.teams.review.analysers.ruff_rules import ruff_rules
 from stretto.teams.review.findings import CATEGORIES, Finding, Severity
 from stretto.teams.review.language import Language
-from stretto.teams.review.ruff_rules import ruff_rules
 
 MAX_PROMPT_CHARACTERS = 20_000
 

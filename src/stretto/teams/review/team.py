@@ -9,7 +9,7 @@ from typing import Any
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
 from stretto.teams.prompt_files import declare_prompts
 from stretto.teams.review import prompts
-from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff, taken_in
+from stretto.teams.review.analysers.built_in import lizard_reads, run_lizard, run_ruff, taken_in
 from stretto.teams.review.background import Background, Briefing
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.chunks import Chunk, chunk_size, split
@@ -18,13 +18,13 @@ from stretto.teams.review.findings import Finding
 from stretto.teams.review.fixer import patched, wants_a_patch
 from stretto.teams.review.guided_reading import GuidedSpecialist
 from stretto.teams.review.open_reading import OpenSpecialist
-from stretto.teams.review.proof.proving import Prosecution, Proved
+from stretto.teams.review.proof.prosecution import Prosecution, Proved
 from stretto.teams.review.proof.workshop import Proving
 from stretto.teams.review.report import Report
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.settlement import settle
 from stretto.teams.review.specialist import MAX_CLAIMS, SPECIALTIES, Reading, Specialist
-from stretto.teams.review.translation import in_language
+from stretto.teams.review.verdict.settlement import settle
+from stretto.teams.review.views.translation import in_language
 from stretto.teams.review.writer import sum_up
 
 CHUNKS_AT_ONCE = 8

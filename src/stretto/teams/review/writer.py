@@ -9,7 +9,7 @@ from stretto.teams.review.later import later
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.report import Report
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.settlement import contested
+from stretto.teams.review.verdict.settlement import contested
 
 TOP_PROBLEMS = 5
 SMALL_MODEL_TOKENS = 350

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 
-from stretto.teams.review.codebase import Codebase, Module
-from stretto.teams.review.references import (
+from stretto.teams.review.code.codebase import Codebase, Module
+from stretto.teams.review.code.references import (
     COMMON_NAMES,
     IMPORTING_FAMILIES,
     Reference,
     module_name,
     references,
 )
-from stretto.teams.review.syntax import Definition
+from stretto.teams.review.code.syntax import Definition
 
 MAX_USES = 3
 MAX_FILES_SEARCHED = 200

@@ -11,7 +11,7 @@ from stretto.documents.markdown import escaped_line
 from stretto.teams.review.change import Change
 from stretto.teams.review.findings import MAX_QUOTE_LENGTH, Finding, Fix, quote
 from stretto.teams.review.report import Report
-from stretto.teams.review.secret_values import SHAPES, secret_values
+from stretto.teams.review.views.secret_values import SHAPES, secret_values
 
 REDACTED = "[redacted]"
 # Any run of this many characters of a value is hidden, so that a clipped copy is too.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from stretto.teams.review.sources.sarif_log import ArtifactLocation, Run, at
+from stretto.teams.review.analysers.sarif_log import ArtifactLocation, Run, at
 
 MAX_DEPTH = 64
 _DRIVE = re.compile(r"/?([A-Za-z]:/)")

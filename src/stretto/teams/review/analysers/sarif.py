@@ -9,12 +9,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from stretto import UsageError
+from stretto.teams.review.analysers.sarif_log import Log, Region, Result, Run
+from stretto.teams.review.analysers.sarif_paths import Address, address_of, files_meant
+from stretto.teams.review.analysers.sarif_results import finding_of, shortened
 from stretto.teams.review.change import Change, Row, rows_of
 from stretto.teams.review.findings import Finding, quote
 from stretto.teams.review.sources.baseline import json_in
-from stretto.teams.review.sources.sarif_log import Log, Region, Result, Run
-from stretto.teams.review.sources.sarif_paths import Address, address_of, files_meant
-from stretto.teams.review.sources.sarif_results import finding_of, shortened
 
 MAX_ANALYSIS_BYTES = 50_000_000
 _ADVICE = "Have the analyser write SARIF 2.1.0 to a file of its own."

@@ -1,15 +1,15 @@
-"""From all that was found to the report. No model has a say in it."""
+"""The report, but for its summary."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from stretto.teams.review.change import Change, Coverage
 from stretto.teams.review.findings import Finding, merge
-from stretto.teams.review.fingerprints import with_fingerprints
 from stretto.teams.review.report import Report
-from stretto.teams.review.scoring import decide, risk, score
 from stretto.teams.review.settings import Rules
-from stretto.teams.review.suppressions import suppress
+from stretto.teams.review.verdict.fingerprints import with_fingerprints
+from stretto.teams.review.verdict.scoring import decide, risk, score
+from stretto.teams.review.verdict.suppressions import suppress
 
 
 def settle(

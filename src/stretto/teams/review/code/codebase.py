@@ -9,11 +9,11 @@ from posixpath import dirname
 
 from stretto.documents.text import decode, with_plain_ends
 from stretto.teams.review.change import Change
+from stretto.teams.review.code.grammars import grammar_of
+from stretto.teams.review.code.references import Imports, code_only, seems_to_declare
+from stretto.teams.review.code.syntax import Definition, definitions
 from stretto.teams.review.filetypes import VENDORED_FOLDERS, kind_of, reason_to_skip
-from stretto.teams.review.grammars import grammar_of
-from stretto.teams.review.references import Imports, code_only, seems_to_declare
 from stretto.teams.review.sources.project_files import project_files
-from stretto.teams.review.syntax import Definition, definitions
 
 MAX_FILES = 10_000
 MAX_FILE_BYTES = 500_000

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from stretto.teams.review.grammars import Grammar, grammar_of, overflows
+from stretto.teams.review.code.grammars import Grammar, grammar_of, overflows
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

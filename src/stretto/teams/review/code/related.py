@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from textwrap import dedent
 
-from stretto.teams.review.callers import Altered, Callers, altered
 from stretto.teams.review.change import ADDED, REMOVED, Change, Excerpt, Row, SourceFile, rows_of
-from stretto.teams.review.codebase import Codebase, Module, family_of, unchanged_modules
-from stretto.teams.review.references import IMPORT, Reference, code_only, references
-from stretto.teams.review.resolving import resolve
+from stretto.teams.review.code.callers import Altered, Callers, altered
+from stretto.teams.review.code.codebase import Codebase, Module, family_of, unchanged_modules
+from stretto.teams.review.code.references import IMPORT, Reference, code_only, references
+from stretto.teams.review.code.resolving import resolve
 
 # A long hunk is read in several chunks, so it counts as one for every so many changed lines.
 HUNK_LINES = 50

@@ -2,9 +2,14 @@
 
 from itertools import groupby
 
-from stretto.teams.review.codebase import Codebase, Module
-from stretto.teams.review.references import COMMON_NAMES, IMPORTING_FAMILIES, Reference, module_name
-from stretto.teams.review.syntax import Definition
+from stretto.teams.review.code.codebase import Codebase, Module
+from stretto.teams.review.code.references import (
+    COMMON_NAMES,
+    IMPORTING_FAMILIES,
+    Reference,
+    module_name,
+)
+from stretto.teams.review.code.syntax import Definition
 
 MAX_NAMESAKES = 20
 
