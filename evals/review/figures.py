@@ -1,4 +1,4 @@
-"""Runs `stretto eval` on each arm, and prints the table of docs/review.md.
+"""Runs `stretto eval` on each arm, and prints the table of docs/benchmarks.md.
 
     python evals/review/figures.py [OPTIONS OF stretto eval, such as --model MODEL or --fresh]
 

@@ -1,4 +1,4 @@
-"""A short slice of what `schemathesis run` does. docs/api.md has the whole command."""
+"""A short slice of what `schemathesis run` does. docs/benchmarks.md has the whole command."""
 
 import schemathesis
 from hypothesis import Phase, given, settings
