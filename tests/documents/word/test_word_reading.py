@@ -214,7 +214,6 @@ REFUSED = {
     "is damaged, or": lambda: altered("word/document.xml", "</w:body>", ""),
     "not a Word file": lambda: zipped({"notes.txt": "Terms"}),
     "not a Word document": lambda: altered("[Content_Types].xml", "wordprocessingml", "other"),
-    "old .doc": lambda: b"\xd0\xcf\x11\xe0" + bytes(600),
     "more than 5,000 files": lambda: zipped(dict.fromkeys(map(str, range(5_001)), "")),
     "too deeply": lambda: word_file("<w:sdt>" * 300 + "</w:sdt>" * 300),
     "entities": lambda: altered(

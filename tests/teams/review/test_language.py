@@ -8,14 +8,14 @@ from typing import get_args
 import pytest
 
 import stretto
+from stretto.teams.ratings import SEVERITIES, Verdict
 from stretto.teams.review.analysers.built_in import run_lizard, run_ruff
 from stretto.teams.review.analysers.ruff_rules import ruff_rules
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
-from stretto.teams.review.findings import CATEGORIES, SEVERITIES, Evidence, Finding, Proof
+from stretto.teams.review.findings import CATEGORIES, Evidence, Finding, Proof
 from stretto.teams.review.language import chinese, ruff_message, say, translated
 from stretto.teams.review.report import Report, Suppression, Trial
 from stretto.teams.review.settings import Rules
-from stretto.teams.review.verdict.scoring import Verdict
 from stretto.teams.review.views.translation import in_language
 
 SOURCE = Path(stretto.__file__).parent
@@ -96,7 +96,6 @@ def test_say_fills_in_either_language_and_falls_back_on_english():
             "a.py:3 (low): Undefined name `x` (ruff F821).",
             "a.py:3（低）：使用了未定义的名称：`x`（ruff F821）。",
         ),
-        ("f(0): was low, now raises KeyError", "f(0)：变更前 low，变更后 抛出 KeyError"),
         ("Assertion failed: empty", "Assertion failed: empty"),
         ("循环少算了最后一项。", "循环少算了最后一项。"),
     ],
@@ -128,7 +127,7 @@ async def test_the_analysers_findings_are_translated_with_their_names():
 
 
 def test_every_part_of_a_report_is_translated_but_code_and_names():
-    late = "no result after 5 s"
+    late = "it timed out after 5 s"
     finding = Finding(
         file="empty", line=1, severity="low", category="logic", cwe=None, quote="deleted",
         message="Undefined name `x`", rule="ruff/F821", suggestion="Use equals.",
@@ -147,10 +146,9 @@ def test_every_part_of_a_report_is_translated_but_code_and_names():
         finding,
         message="使用了未定义的名称：`x`（ruff F821）。",
         suggestion="改用 equals。",
-        proof=replace(finding.proof, after="5 秒后仍无结果"),
     )
     assert report.findings == report.baselined == report.suppressions[0].hides == (expected,)
     assert report.coverage == (Coverage("binary", "skipped", "二进制文件"),)
-    assert (report.trials[0].subject, report.trials[0].detail) == ("empty", "5 秒后仍无结果")
+    assert (report.trials[0].subject, report.trials[0].detail) == ("empty", "运行 5 秒后超时")
     assert (report.language, report.summary) == ("zh", "审查尚未完成即已停止。")
     assert in_language(english, "en") == english

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stretto.teams.review.findings import CATEGORIES, SEVERITIES, Finding, merge
+from stretto.teams.ratings import SEVERITIES
+from stretto.teams.review.findings import CATEGORIES, Finding, merge
 from stretto.teams.review.verdict.scoring import Scores, decide, risk, score
 
 

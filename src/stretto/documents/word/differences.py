@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import accumulate
 
+from stretto.documents.comparing import common_ends
 from stretto.documents.word.passage import CELL_SEPARATOR
 
 IDEOGRAPHS = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
@@ -40,7 +41,7 @@ def differences(old: str, new: str) -> list[Change]:
 
 def paired_lines(old: list[str], new: list[str]) -> list[str]:
     """What each old line becomes. A line that is added joins its neighbour, after a break."""
-    head, tail = _common_ends(old, new, most=min(len(old), len(new)) - 1)
+    head, tail = common_ends(old, new, spare=1)
     room, middle = len(old) - head - tail, new[head : len(new) - tail]
     middle = [*middle[: room - 1], "\n".join(middle[room - 1 :])]
     return [*new[:head], *middle, *[""] * (room - len(middle)), *new[len(new) - tail :]]
@@ -59,7 +60,7 @@ def _changes(old: str, new: str) -> list[Change]:
 
 def _kept(before: list[str], after: list[str]) -> list[tuple[int, int, int]]:
     """The stretches to leave alone: where each starts in both wordings, and its length."""
-    head, tail = _common_ends(before, after, most=min(len(before), len(after)))
+    head, tail = common_ends(before, after)
     old, new = before[head : len(before) - tail], after[head : len(after) - tail]
     inner = []
     if max(len(old), len(new)) <= MAX_TOKENS:
@@ -82,12 +83,6 @@ def _outside_rewrites(
         if whole_sentence or n > min(change_before, change_after):
             worth_keeping.append((i, j, n))
     return worth_keeping
-
-
-def _common_ends(old: list[str], new: list[str], most: int) -> tuple[int, int]:
-    head = next((at for at in range(most) if old[at] != new[at]), most)
-    tail = next((at for at in range(most - head) if old[-1 - at] != new[-1 - at]), most - head)
-    return head, tail
 
 
 def _words(tokens: list[str]) -> int:

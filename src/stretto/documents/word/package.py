@@ -13,13 +13,12 @@ from docx.package import Package
 from docx.parts.document import DocumentPart
 from lxml import etree
 
-from stretto.core.errors import UsageError
+from stretto.core import UsageError
 from stretto.documents.word.markup import Element, find
 
 MAX_MEMBERS = 5_000
 MAX_UNPACKED_MB = 300
 MAX_XML_MB = 100
-COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 SAVE_AGAIN = "Open it in Word, save it as a Word Document (.docx), and try again."
 OTHER_MAIN_TYPES = (
     b"application/vnd.ms-word.document.macroEnabled.main+xml",
@@ -60,11 +59,6 @@ class WordFile:
 
 
 def open_word(data: bytes, name: str) -> WordFile:
-    if data.startswith(COMPOUND_FILE):
-        raise UsageError(
-            f"{name} is encrypted, or is an old .doc. "
-            "Save it as a .docx without a password, and try again."
-        )
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             _check_size(archive.infolist(), name)

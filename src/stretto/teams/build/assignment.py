@@ -18,7 +18,7 @@ from stretto.teams.build.examiner import Examiner
 from stretto.teams.build.integrator import Trunk
 from stretto.teams.build.report import TaskReport
 from stretto.teams.build.repository.clone import Files
-from stretto.teams.build.repository.paths import is_python, is_test
+from stretto.teams.build.repository.paths import is_module, is_test
 from stretto.teams.build.tasks import Decision, Task
 from stretto.teams.build.trials.failures import Demands
 from stretto.teams.build.trials.results import shortened
@@ -37,7 +37,7 @@ class Assignment:
         self._crew, self._task, self.trunk = crew, task, trunk
         self.project = crew.base.plus(trunk.files)
         self._homes = homes_in(self.project)
-        if len(modules := [p for p in task.files if is_python(p) and not is_test(p)]) == 1:
+        if len(modules := [p for p in task.files if is_module(p) and not is_test(p)]) == 1:
             self._homes |= dict.fromkeys(task.defines, modules[0])
         commands = crew.order.commands
         words = (commands.test or "").split()
@@ -115,7 +115,7 @@ class Assignment:
         elsewhere = {name for name, home in self._homes.items() if home not in self._task.files}
         foreign = (elsewhere | self._crew.plan.names) - {*self._task.defines}
         file, *others = self._task.files
-        is_one_module = is_python(file) and not (others or is_test(file))
+        is_one_module = is_module(file) and not (others or is_test(file))
         can_place = is_one_module and parse(self.project.text(file) or "") is not None
         return Writer(role, self._task, may_write, foreign, role.profile.small and can_place)
 

@@ -1,20 +1,14 @@
 """What a project may change in its builds: the agents' prompts."""
 
-from pydantic import BaseModel, ConfigDict
-
-from stretto.teams.review.settings import Adjustment
+from stretto.teams.settings import Adjustment, Section
 
 
-class Agents(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
-
+class Agents(Section):
     analyst: Adjustment = Adjustment()
     coder: Adjustment = Adjustment()
     tester: Adjustment = Adjustment()
     fixer: Adjustment = Adjustment()
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
-
+class Settings(Section):
     agents: Agents = Agents()

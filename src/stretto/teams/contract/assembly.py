@@ -8,7 +8,8 @@ from stretto.teams.contract import wording
 from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.matter import Matter
 from stretto.teams.contract.missing import absent
-from stretto.teams.contract.report import SEVERITIES, Advantage, Coverage, Finding, Report, Verdict
+from stretto.teams.contract.report import Advantage, Coverage, Finding, Report
+from stretto.teams.ratings import SEVERITIES, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.passages import Sheet
-from stretto.teams.contract.report import Severity, Side
+from stretto.teams.contract.report import Side
+from stretto.teams.ratings import Severity
 
 OTHER, TEMPLATE = "other", "template"
 

@@ -4,15 +4,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from stretto.teams import ratings
 from stretto.teams.contract.search import require_term
 from stretto.teams.contract.text import Text
+from stretto.teams.settings import ANY_CASE
 
 MAX_ENTRIES = 200
 MAX_CHARACTERS = 4000
-
-
-def _lowered(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
 
 
 def _in_any_language(value: object) -> object:
@@ -27,7 +25,7 @@ def _bounded(text: Text) -> Text:
     return Text(text.en.strip(), text.zh.strip())
 
 
-Severity = Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(_lowered)]
+Severity = Annotated[ratings.Severity, ANY_CASE]
 Words = Annotated[Text, BeforeValidator(_in_any_language), AfterValidator(_bounded)]
 """One text, or `{en: ..., zh: ...}`."""
 Terms = tuple[Annotated[str, Field(max_length=MAX_CHARACTERS), AfterValidator(require_term)], ...]

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stretto.documents.outline import Document, Language
+from stretto.teams.ratings import Severity, Verdict
 
-Severity = Literal["critical", "high", "medium", "low"]
-SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low")
-Verdict = Literal["APPROVE", "NEEDS_DISCUSSION", "REQUEST_CHANGES"]
 Specialist = Literal["risk", "compliance", "comparison", "amendments"]
 Side = Literal["you", "them", "both", "unknown"]
 

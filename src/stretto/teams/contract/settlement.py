@@ -8,15 +8,9 @@ from stretto.documents.outline import Clause
 from stretto.teams.contract import wording
 from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.opinions import OTHER, TEMPLATE, Comparison, Match, Risk
-from stretto.teams.contract.report import (
-    SEVERITIES,
-    Advantage,
-    Dissent,
-    Finding,
-    Point,
-    Severity,
-)
+from stretto.teams.contract.report import Advantage, Dissent, Finding, Point
 from stretto.teams.contract.template import changes_a_figure_or_negation, is_substantial
+from stretto.teams.ratings import SEVERITIES, Severity
 
 IN_TEMPLATE, MUTUAL, ONE_SIDED, REMEDY = "in the template", "mutual", "one-sided", "remedy"
 

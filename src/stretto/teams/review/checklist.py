@@ -8,9 +8,10 @@ from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 
+from stretto.teams.ratings import Severity
 from stretto.teams.review.change import REMOVED, Row
 from stretto.teams.review.filetypes import kind_of
-from stretto.teams.review.findings import Category, Severity
+from stretto.teams.review.findings import Category
 
 # Patterns may backtrack, so they see a bounded part of a line.
 MAX_MATCHED_LENGTH = 300

@@ -7,6 +7,8 @@ from typing import Literal
 Kind = Literal["code", "settings", "prose"]
 
 HEADER_LINES = 20
+DELETED, LOCK_FILE = "deleted", "a lock file"
+"""Two reasons to skip a file, which other code tells from the rest."""
 VENDORED_FOLDERS = frozenset(
     """
     .git .hg .svn .venv venv .tox node_modules __pycache__ .mypy_cache .pytest_cache
@@ -85,7 +87,7 @@ def says_it_is_generated(text: str) -> bool:
 def reason_to_skip(path: str) -> str | None:
     name = PurePosixPath(path).name.lower()
     if name in _LOCK_FILES or name.endswith(_LOCK_ENDINGS):
-        return "a lock file"
+        return LOCK_FILE
     if name.endswith(_GENERATED_ENDINGS):
         return "generated code"
     return "a data file" if _ending(path) in _DATA else None

@@ -5,15 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from stretto.teams.ratings import SEVERITIES, Severity
 from stretto.teams.review.later import later
 
-Severity = Literal["critical", "high", "medium", "low"]
 Evidence = Literal["reproduced", "analyser", "verified", "unconfirmed"]
 Category = Literal[
     "security", "logic", "performance", "structure", "complexity", "naming", "readability"
 ]
 
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 _EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 

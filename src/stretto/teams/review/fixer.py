@@ -12,7 +12,7 @@ from stretto.teams.review.findings import Finding, Proof
 from stretto.teams.review.fixes import fix_of
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.regions import CONTEXT_LINES, functions_by_line
-from stretto.teams.review.settings import Adjustment
+from stretto.teams.settings import Adjustment
 
 MAX_FUNCTION_BYTES = 8000
 # The other kinds are mended by a redesign or a rename, not by a few lines.

@@ -13,7 +13,6 @@ from stretto.teams.review.checklist import Check, checklist
 from stretto.teams.review.chunks import Chunk
 from stretto.teams.review.findings import Finding, quote
 from stretto.teams.review.prompts import prompt
-from stretto.teams.review.settings import Adjustment
 from stretto.teams.review.specialist import (
     SPECIALTIES,
     Claim,
@@ -21,6 +20,7 @@ from stretto.teams.review.specialist import (
     Question,
     Specialist,
 )
+from stretto.teams.settings import Adjustment
 
 Name = TypeVar("Name", bound=str)
 

@@ -29,9 +29,9 @@ def chinese() -> dict[str, str]:
 
 
 @cache
-def _templates(table: str) -> list[tuple[list[str], str]]:
+def _templates() -> list[tuple[list[str], str]]:
     """Each as fixed texts with placeholders' names between them, the most particular first."""
-    english = [text for text in _tables()[table] if _PLACEHOLDER.search(text)]
+    english = [text for text in _tables()["filled"] if _PLACEHOLDER.search(text)]
     english.sort(key=lambda text: -len(_PLACEHOLDER.sub("", text)))
     return [(_PLACEHOLDER.split(text), chinese()[text]) for text in english]
 
@@ -51,27 +51,18 @@ def _translated(text: str, depth: int) -> str:
         return chinese()[text]
     if not depth or len(text) > MAX_MATCHED_LENGTH:
         return text
-    if filled := _filled(text, "filled", depth):
+    if filled := _filled(text, depth):
         return filled
     if mark := _RUFF_MARK.search(text):
         return ruff_message("zh", mark[1], text)
-    return translated_result("zh", text)
+    return text
 
 
-def translated_result(language: Language, text: str) -> str:
-    """For what came of a run, which is evidence: a program's output is never reworded."""
-    if language == "en":
-        return text
-    return _tables()["results"].get(text) or _filled(text, "results", 1) or text
-
-
-def _filled(text: str, table: str, depth: int) -> str | None:
-    for parts, template in _templates(table):
+def _filled(text: str, depth: int) -> str | None:
+    for parts, template in _templates():
         if values := _values_in(text, parts):
             for name in values.keys() & _WORDED:
                 values[name] = _translated(values[name], depth - 1)
-            for name in values.keys() & ("before", "after"):
-                values[name] = translated_result("zh", values[name])
             return template.format(**values)
     return None
 

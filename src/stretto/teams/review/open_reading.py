@@ -7,10 +7,10 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from stretto import Agent, Step
+from stretto.teams.ratings import Severity
 from stretto.teams.review.chunks import Chunk
-from stretto.teams.review.findings import Category, Finding, Severity, quote
+from stretto.teams.review.findings import Category, Finding, quote
 from stretto.teams.review.prompts import prompt
-from stretto.teams.review.settings import Adjustment
 from stretto.teams.review.specialist import (
     SPECIALTIES,
     Claim,
@@ -18,6 +18,7 @@ from stretto.teams.review.specialist import (
     Question,
     Specialist,
 )
+from stretto.teams.settings import Adjustment
 
 Kind = TypeVar("Kind", bound=Category)
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from stretto.teams.ratings import Severity, Verdict
 from stretto.teams.review.change import Change, Coverage
-from stretto.teams.review.findings import Finding, Severity
+from stretto.teams.review.findings import Finding
 from stretto.teams.review.language import Language
 from stretto.teams.review.later import later
-from stretto.teams.review.verdict.scoring import Scores, Verdict
+from stretto.teams.review.verdict.scoring import Scores
 
 
 @dataclass(frozen=True, kw_only=True)

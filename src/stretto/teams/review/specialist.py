@@ -13,7 +13,8 @@ from stretto.teams.review.chunks import Chunk
 from stretto.teams.review.findings import Category, Finding, by_urgency
 from stretto.teams.review.later import later
 from stretto.teams.review.prompts import prompt
-from stretto.teams.review.settings import Adjustment, Settings
+from stretto.teams.review.settings import Settings
+from stretto.teams.settings import Adjustment
 
 Answer = TypeVar("Answer")
 

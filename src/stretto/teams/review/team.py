@@ -18,8 +18,7 @@ from stretto.teams.review.findings import Finding
 from stretto.teams.review.fixer import patched, wants_a_patch
 from stretto.teams.review.guided_reading import GuidedSpecialist
 from stretto.teams.review.open_reading import OpenSpecialist
-from stretto.teams.review.proof.prosecution import Prosecution, Proved
-from stretto.teams.review.proof.workshop import Proving
+from stretto.teams.review.proof.proving import Proved, Proving
 from stretto.teams.review.report import Report
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialist import MAX_CLAIMS, SPECIALTIES, Reading, Specialist
@@ -60,6 +59,8 @@ class _Team:
         found += taken_in(change, settings.rules)
         proved = Proved()
         if self.proving:
+            from stretto.teams.review.proof.prosecution import Prosecution
+
             proved = await Prosecution(change, self.proving, settings).prove(found)
 
         for entry in change.unread:

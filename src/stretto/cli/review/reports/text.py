@@ -9,8 +9,9 @@ from rich.text import Text
 
 from stretto import Result
 from stretto.cli.terminal import console, one_line, safe
+from stretto.teams.ratings import Severity
 from stretto.teams.review import Finding, Report
-from stretto.teams.review.findings import Proof, Severity
+from stretto.teams.review.findings import Proof
 from stretto.teams.review.language import Language, say
 from stretto.teams.review.views import accounts, wording
 

@@ -6,7 +6,7 @@ from typing import Any
 from stretto import Agent, Profile, model_profile
 from stretto.teams.build.prompts import prompt
 from stretto.teams.build.tasks import Decision, Task
-from stretto.teams.review.settings import Adjustment
+from stretto.teams.settings import Adjustment
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from stretto import Profile
 from stretto.documents.python import parse
 from stretto.teams.build.agents.definitions import Definition
-from stretto.teams.build.repository.paths import is_python, is_test
+from stretto.teams.build.repository.paths import is_module, is_test
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials.dependencies import is_manifest
 from stretto.teams.review.filetypes import kind_of, reason_to_skip
@@ -75,12 +75,12 @@ def listing(path: str, text: str, room: int, names: Collection[str] = ()) -> str
     if len(text.encode()) > room:
         title, text = f"{path} (only parts of it)", _excerpt(text, names, room)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
-    return f"{title}:\n{fence}{'python' * is_python(path)}\n{text.rstrip()}\n{fence}"
+    return f"{title}:\n{fence}{'python' * is_module(path)}\n{text.rstrip()}\n{fence}"
 
 
 def homes_in(project: Snapshot) -> dict[str, str]:
     """The Python file that defines each public name, where only one does."""
-    paths = [path for path in _sources(project) if is_python(path) and not is_test(path)]
+    paths = [path for path in _sources(project) if is_module(path) and not is_test(path)]
     project.clone.fetch(paths := paths[:MAX_FILES_SEARCHED])
     places = [(name, p) for p in paths for name, _ in _definitions(project.text(p) or "")]
     counts = Counter(name for name, _ in places)
@@ -125,7 +125,7 @@ def _outlines(project: Snapshot, paths: list[str], shown: Collection[str]) -> It
         text = project.text(path) or ""
         lines = (
             [line for _, line in _definitions(text)]
-            if is_python(path)
+            if is_module(path)
             else _DECLARATION.findall(text)
         )
         if lines:

@@ -15,7 +15,7 @@ from stretto.teams.build.agents.briefing import listing, room_for
 from stretto.teams.build.agents.cases import as_tests
 from stretto.teams.build.agents.edits import vetted
 from stretto.teams.build.repository.clone import Files
-from stretto.teams.build.repository.paths import Refused, is_python, is_test, writable
+from stretto.teams.build.repository.paths import Refused, is_module, is_test, writable
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.tasks import Task
 from stretto.teams.build.trials.failures import Failure
@@ -67,7 +67,7 @@ class Tester:
     async def write(self, examples: Collection[Case]) -> Tests:
         if not self.task.writes_code:
             return Tests()
-        if not (self.role.profile.small and self.task.defines and is_python(self.task.files[0])):
+        if not (self.role.profile.small and self.task.defines and is_module(self.task.files[0])):
             return await self._write_file(self.brief, "tester")
         agent = self.role.agent(
             "cases",
@@ -111,7 +111,7 @@ class Tester:
 
     def new_path(self, ending: str = "") -> str:
         """For a file beside the project's other Python tests, where its command will find it."""
-        tests = [PurePosixPath(p) for p in self.project.paths if is_python(p) and is_test(p)]
+        tests = [PurePosixPath(p) for p in self.project.paths if is_module(p) and is_test(p)]
         run = {PurePosixPath(test.file).name for test in self.collected}
         peers = [t for t in tests if t.name in run] or [t for t in tests if t.name != "conftest.py"]
         folders = Counter(test.parent for test in peers).most_common(1)
@@ -154,7 +154,7 @@ class Tester:
             return TestFile(path=name, content=vetted(name, file.content, self.project))
 
         output = Annotated[TestFile, AfterValidator(require_a_new_test_file)]
-        suggested = self.new_path() if is_python(self.task.files[0]) else ""
+        suggested = self.new_path() if is_module(self.task.files[0]) else ""
         agent = self.role.agent(job, output, temperature=0)
         file: TestFile = await agent(replace(brief, target=path or suggested))
         return Tests({file.path: file.content})

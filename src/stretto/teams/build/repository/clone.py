@@ -11,14 +11,16 @@ from pathlib import Path
 from typing import TypeAlias
 
 from stretto.teams.build.repository.contents import in_form_of, plain_text
-from stretto.teams.build.repository.git import NO_CONFIGURATION, GitError, git
 from stretto.teams.build.repository.origin import Origin, objects_of
+from stretto.teams.git import GitError, git
 
 Files: TypeAlias = dict[str, str | None]
 """The plain text of each file that differs from the base commit. None if it is deleted."""
 
 MAX_FILE_BYTES = 1_000_000
 _FILE_MODES = ("100644", "100755")
+# Filters, drivers and signing programs are named only in configuration.
+_NO_CONFIGURATION = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 @dataclass(frozen=True)
@@ -117,17 +119,15 @@ class Clone:
         tree = self._tree(files, env)
         return self._line("commit-tree", tree, *parents, input=message.encode(), env=env)
 
-    def _tree(self, files: Files, env: Mapping[str, str] | None = None) -> str:
+    def _tree(self, files: Files, env: Mapping[str, str] = {}) -> str:
         with self._index(files, env) as index:
             return self._line("write-tree", env=index)
 
     @contextmanager
-    def _index(
-        self, files: Files, env: Mapping[str, str] | None = None
-    ) -> Iterator[dict[str, str]]:
+    def _index(self, files: Files, env: Mapping[str, str] = {}) -> Iterator[dict[str, str]]:
         """Gives the variables that name an index of the base with `files` over it."""
         with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-            env = {**(env or {}), "GIT_INDEX_FILE": str(Path(folder, "index"))}
+            env = {**env, "GIT_INDEX_FILE": str(Path(folder, "index"))}
             self._git("read-tree", self._origin.base or "--empty", env=env)
             store = partial(self._line, "hash-object", "-w", "--no-filters", "--stdin", env=env)
             rows = []
@@ -138,15 +138,11 @@ class Clone:
             self._git("update-index", "-z", "--index-info", input="".join(rows).encode(), env=env)
             yield env
 
-    def _line(
-        self, *arguments: str, input: bytes = b"", env: Mapping[str, str] | None = None
-    ) -> str:
+    def _line(self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}) -> str:
         return self._git(*arguments, input=input, env=env).decode().strip()
 
-    def _git(
-        self, *arguments: str, input: bytes = b"", env: Mapping[str, str] | None = None
-    ) -> bytes:
-        private = {**NO_CONFIGURATION, "GIT_DIR": str(self._folder), **(env or {})}
+    def _git(self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
+        private = {**_NO_CONFIGURATION, "GIT_DIR": str(self._folder), **env}
         return git(self._folder, *arguments, input=input, env=private)
 
 

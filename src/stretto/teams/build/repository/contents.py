@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 
-from stretto.documents.text import encoding_of
+from stretto.documents.text import encoding_of, with_plain_ends
 
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -14,7 +14,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 def plain_text(data: bytes) -> str | None:
     """With no byte order mark, and LF line ends. None if it could not be written back as it is."""
     exact = _exact_text(data)
-    return exact and _LINE_END.sub("\n", exact[0].removeprefix(_BOM))
+    return exact and with_plain_ends(exact[0].removeprefix(_BOM))
 
 
 def in_form_of(original: bytes | None, text: str) -> bytes:
@@ -30,7 +30,7 @@ def in_form_of(original: bytes | None, text: str) -> bytes:
     old, new = _LINE.findall(before.removeprefix(_BOM)), _LINE.findall(text)
     lines = [line.replace("\n", usual_end) for line in new]
     if len(set(_LINE_END.findall(before))) > 1:
-        plain = [_LINE_END.sub("\n", line) for line in old]
+        plain = [with_plain_ends(line) for line in old]
         for start, place, size in SequenceMatcher(None, plain, new).get_matching_blocks():
             lines[place : place + size] = old[start : start + size]
     return (_BOM * before.startswith(_BOM) + "".join(lines)).encode(encoding)

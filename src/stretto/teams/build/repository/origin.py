@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stretto import UsageError
-from stretto.teams.build.repository.git import GitError, answer, git
+from stretto.teams.git import GitError, answer, git
 
 TRAILER = "Stretto-Run"
 _NOBODY = "Stretto", "stretto@localhost"

@@ -51,7 +51,8 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
-def is_python(path: str) -> bool:
+def is_module(path: str) -> bool:
+    """Whether Python can import it, as it cannot a stub."""
     return path.endswith(".py")
 
 

@@ -16,7 +16,7 @@ from stretto.sandbox.pytest_kit import pytest_packages
 from stretto.teams.build.order import Order
 from stretto.teams.build.repository.clone import MAX_FILE_BYTES, Files
 from stretto.teams.build.repository.contents import plain_text
-from stretto.teams.build.repository.paths import is_python, is_test
+from stretto.teams.build.repository.paths import is_module, is_test
 from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials import python
 from stretto.teams.build.trials.dependencies import is_manifest, python_requirements
@@ -133,7 +133,7 @@ class Bench:
             return command
         if not command and (requirements := python_requirements(project)):
             command = python.install_command(requirements)
-        needs_pip = command and ("pip" in command or any(map(is_python, project.paths)))
+        needs_pip = command and ("pip" in command or any(map(is_module, project.paths)))
         python.create_environment(self._environment, with_pip=bool(needs_pip))
         return command
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from stretto.teams.build.repository.clone import Files
-from stretto.teams.build.repository.paths import is_python, module_of
+from stretto.teams.build.repository.paths import is_module, module_of
 from stretto.teams.build.repository.snapshot import Snapshot
 
 RUFF_SECONDS = 60
@@ -39,7 +39,7 @@ class Tidier:
         roots = {
             module_of(path).partition(".")[0]
             for path in project.plus(files).paths
-            if is_python(path)
+            if is_module(path)
         }
         packages = json.dumps(sorted(filter(str.isidentifier, roots)))
         # An unused import of the project's own may be there to export a name, or to register one.
@@ -47,7 +47,7 @@ class Tidier:
         own = [f"--config=lint.{setting}={packages}" for setting in settings]
         return {
             path: self._tidy(path, text, project.text(path), homes, own)
-            if text and is_python(path)
+            if text and is_module(path)
             else text
             for path, text in files.items()
         }

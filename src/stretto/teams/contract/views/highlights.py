@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
+from stretto.documents.comparing import common_ends
 from stretto.documents.outline import Clause
 from stretto.teams.contract.report import Amendment, Finding
 
@@ -50,15 +51,10 @@ def paragraphs(clause: Clause, quotes: Sequence[tuple[str, str]]) -> list[list[S
 def change_in(amendment: Amendment) -> Change:
     """The words that it keeps at either end are not shown as changed."""
     old, new = _TOKEN.findall(amendment.old), _TOKEN.findall(amendment.new)
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head, tail = common_ends(old, new)
     return Change(
         before="".join(old[:head]),
         removed="".join(old[head : len(old) - tail]),
         added="".join(new[head : len(new) - tail]),
         after="".join(old[len(old) - tail :]),
     )
-
-
-def _shared(one: Sequence[str], other: Sequence[str]) -> int:
-    return sum(takewhile(bool, (a == b for a, b in zip(one, other, strict=False))))

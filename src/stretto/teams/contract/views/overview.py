@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from stretto.teams.contract.report import SEVERITIES, Report, Verdict
+from stretto.teams.contract.report import Report
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.views.words import CLAUSES, SPACE, counted, listed, with_aside
 from stretto.teams.contract.wording import SEVERITY
+from stretto.teams.ratings import SEVERITIES, Verdict
 
 _VERDICTS: dict[Verdict, Text] = {
     "APPROVE": Text("No serious objection", "无重大异议"),

@@ -6,9 +6,10 @@ import os
 from typing import Any
 
 from stretto import StrettoError
+from stretto.teams.ratings import Severity
 from stretto.teams.review.analysers.ruff_rules import Rule, ruff_rules
 from stretto.teams.review.change import Change, SourceFile
-from stretto.teams.review.findings import Finding, Severity, quote
+from stretto.teams.review.findings import Finding, quote
 from stretto.teams.review.settings import Rules
 
 # The newest syntax, so that no valid file is called invalid.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from stretto.teams.review.findings import Category, Severity
+from stretto.teams.ratings import Severity
+from stretto.teams.review.findings import Category
 
 
 @dataclass(frozen=True)

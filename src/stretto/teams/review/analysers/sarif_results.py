@@ -3,9 +3,10 @@
 import re
 from contextlib import suppress
 
+from stretto.teams.ratings import Severity
 from stretto.teams.review.analysers.ruff_rules import ruff_rules
 from stretto.teams.review.analysers.sarif_log import Component, Result, Rule, Run, at
-from stretto.teams.review.findings import Category, Finding, Severity
+from stretto.teams.review.findings import Category, Finding
 
 MAX_MESSAGE_LENGTH = 1000
 

@@ -1,28 +1,24 @@
 """Turns each file that GitHub lists into something to review, or a reason why not."""
 
-import os
 import re
-import subprocess
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from stretto import UsageError
 from stretto.teams.review.change import Coverage, SourceFile
-from stretto.teams.review.filetypes import is_program, kind_of, reason_to_skip
+from stretto.teams.review.filetypes import DELETED, is_program, kind_of, reason_to_skip
 from stretto.teams.review.github.contents import Contents, TooLarge
 from stretto.teams.review.github.refusals import GitHubError
 from stretto.teams.review.github.replies import ChangedFile
-from stretto.teams.review.sources.diffs import read_diff
+from stretto.teams.review.sources.diffs import compared_file, read_diff
 from stretto.teams.review.sources.files import from_bytes, too_large
+from stretto.teams.review.sources.patches import FilePatch
 
 Entry = SourceFile | Coverage
 
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _SUBMODULE = re.compile(r"@@ .*(\n[-+]Subproject commit [0-9a-f]+){1,2}\n?")
 _RENAMED = "renamed, with no other change"
-_GIT_DIFF = "git diff --no-index --no-color --no-ext-diff --no-textconv --text old new".split()
 
 
 def read_entry(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry:
@@ -51,7 +47,7 @@ def _is_named_as_text(path: str) -> bool:
 
 def _nothing_to_read(file: ChangedFile) -> str | None:
     if file.status == "removed":
-        return "deleted"
+        return DELETED
     if _SUBMODULE.fullmatch(file.patch or ""):
         return "a submodule"
     return "empty" if file.sha == _EMPTY_BLOB else None
@@ -86,17 +82,14 @@ def _from_texts(file: ChangedFile, contents: Contents, encoding: str | None) -> 
 def _compared(
     file: ChangedFile, whole: SourceFile, contents: Contents, encoding: str | None
 ) -> Entry | None:
-    data = b""
-    if file.status != "added":
-        if (found := contents.before(file.previous_filename or file.filename)) is None:
-            return None
-        data = found
+    old_path = None if file.status == "added" else file.previous_filename or file.filename
+    if (data := contents.before(old_path) if old_path else b"") is None:
+        return None
     earlier = from_bytes(file.filename, data, encoding)
     old = earlier.whole if isinstance(earlier, SourceFile) else ""
-    if old == whole.whole:
-        reason = _RENAMED if file.status == "renamed" else "no line of its text differs"
-        return Coverage(file.filename, "skipped", reason)
-    return _parsed(file, _hunks_between(old or "", whole.whole or ""), whole)
+    if old == whole.whole and file.status == "renamed":
+        return Coverage(file.filename, "skipped", _RENAMED)
+    return compared_file(FilePatch(file.filename, old_path), old or "", whole)
 
 
 def _unseen(file: ChangedFile) -> Coverage:
@@ -122,20 +115,3 @@ def _parsed(file: ChangedFile, hunks: str, whole: SourceFile | None) -> Entry:
         return replace(entry, file=file.filename)
     saved = whole or entry
     return replace(entry, path=file.filename, encoding=saved.encoding, line_end=saved.line_end)
-
-
-def _hunks_between(old: str, new: str) -> str:
-    """By git, since these are the largest files, and difflib's time grows with the square."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT")}
-    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    try:
-        with TemporaryDirectory() as folder:
-            Path(folder, "old").write_bytes(old.encode())
-            Path(folder, "new").write_bytes(new.encode())
-            diff = subprocess.run(_GIT_DIFF, cwd=folder, env=environment, capture_output=True)
-    except OSError as error:
-        raise UsageError(f"GitHub gives no patch, and git cannot make one: {error}") from None
-    _, start, rest = diff.stdout.decode().partition("\n@@ ")
-    if not start:
-        raise UsageError("GitHub gives no patch, and git cannot make one")
-    return f"@@ {rest}"

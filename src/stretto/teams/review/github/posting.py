@@ -28,6 +28,7 @@ def post_review(
 ) -> str:
     """Returns a line that says what was posted. `summary` is the report as Markdown."""
     require_token()
+    # A post cannot be taken back, so this does not rely on the caller's having redacted it.
     summary = markdown_without_secrets(summary, report, change)
     return _Posting(Api(pull, tell), without_secrets(report, change), change, summary).post()
 

@@ -1,6 +1,5 @@
 """A pull request, as a change."""
 
-import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from stretto.teams.review.github.contents import Contents
 from stretto.teams.review.github.pull import PullRequest
 from stretto.teams.review.github.refusals import GitHubError
 from stretto.teams.review.github.replies import ChangedFile, Pull
-from stretto.teams.review.sources.git import repository_root
+from stretto.teams.review.sources.git import checkout_of
 from stretto.teams.review.sources.origin import Origin
 
 MAX_LISTED_FILES = 3_000
@@ -38,7 +37,7 @@ def read_pull(url: str, encoding: str | None) -> tuple[PullRequest, Origin]:
             f"The whole text of {partial} of {len(change.files)} files could not be had from "
             "GitHub. The models read their patches, but the analysers cannot."
         )
-    folder = _checkout_of(pull.head)
+    folder = checkout_of(pull.head, Path.cwd())
     description = "\n\n".join(filter(None, [details.title, details.body]))
     change = replace(
         change,
@@ -82,16 +81,3 @@ def _former(
                 if (data := contents.before(path)) is not None:
                     former.append(Former(path, with_plain_ends(decode(data, encoding) or "")))
     return tuple(former)
-
-
-def _checkout_of(head: str) -> Path | None:
-    if (root := repository_root(Path.cwd())) is None:
-        return None
-    # The commit's own text names its parents even in a shallow clone, which is what Actions makes.
-    shown = subprocess.run(
-        ["git", "cat-file", "--batch"], input=b"HEAD\n", cwd=root, capture_output=True
-    )
-    first, *fields = shown.stdout.decode(errors="replace").partition("\n\n")[0].split("\n")
-    parents = [field.removeprefix("parent ") for field in fields if field.startswith("parent ")]
-    is_merge_of_it = len(parents) > 1 and head in parents
-    return root if first.startswith(f"{head} commit ") or is_merge_of_it else None

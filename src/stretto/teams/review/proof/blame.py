@@ -7,7 +7,7 @@ from stretto.teams.review.change import Edit, SourceFile
 from stretto.teams.review.findings import Fix
 from stretto.teams.review.fixes import applied, fix_of, is_sound
 from stretto.teams.review.proof.experiments import Breakage, Experiment
-from stretto.teams.review.proof.workshop import CannotRun, inside, saved
+from stretto.teams.review.proof.workshop import CannotRun, as_python_source, inside
 
 MAX_EDITS_TRIED = 16
 
@@ -30,7 +30,10 @@ class Mend:
         """`with_care`, it mends nothing if it breaks an example or a test that passed."""
         if not is_sound(self.file, text := applied(self.file, self.edit)):
             return []
-        version = {**experiment.workshop.after, inside(self.file.path): saved(self.file, text)}
+        version = {
+            **experiment.workshop.after,
+            inside(self.file.path): as_python_source(self.file, text),
+        }
         passing = [name for name, now in experiment.after.items() if with_care and now.meets]
         try:
             outcomes = await experiment.run(version, [*(b.after.name for b in broken), *passing])

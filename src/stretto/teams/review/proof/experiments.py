@@ -175,7 +175,7 @@ def _time_for(earlier: Outcome) -> float:
     return 0.01 if earlier.kind == "hung" else CALL_SECONDS + SLOWDOWN * earlier.seconds
 
 
-def is_test(path: str) -> bool:
+def is_run_by_pytest(path: str) -> bool:
     return bool(_TEST_FILE.search(path) or _AMONG_TESTS.search(path))
 
 

@@ -11,7 +11,7 @@ from stretto.documents.python import parse
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.proof.functions import Function
 from stretto.teams.review.proof.signatures import suits
-from stretto.teams.review.settings import Adjustment
+from stretto.teams.settings import Adjustment
 
 MAX_INPUTS = 8
 MAX_INPUT_CHARACTERS = 2000

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from stretto import Failed, context, each, model_profile, step
 from stretto.teams.review.change import REMOVED, Change, SourceFile
 from stretto.teams.review.chunks import chunk_size
-from stretto.teams.review.filetypes import is_python
+from stretto.teams.review.filetypes import DELETED, LOCK_FILE, is_python
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.language import say
 from stretto.teams.review.proof.contradiction import told
@@ -19,32 +19,21 @@ from stretto.teams.review.proof.experiments import (
     Experiment,
     Reproductions,
     Tests,
-    is_test,
+    is_run_by_pytest,
     tests_of,
 )
 from stretto.teams.review.proof.functions import Function, changed_functions
 from stretto.teams.review.proof.inputs import Suspect, admitted, prover
+from stretto.teams.review.proof.proving import Proved, Proving
 from stretto.teams.review.proof.trials import trials_of
 from stretto.teams.review.proof.witness import Witness
-from stretto.teams.review.proof.workshop import CannotRun, Proving, Workshop, inside
+from stretto.teams.review.proof.workshop import CannotRun, Workshop, inside
 from stretto.teams.review.regions import rows_in_full
 from stretto.teams.review.report import Trial
 from stretto.teams.review.settings import Settings
 
 TESTS, EXAMPLES = "tests", "examples"
-_OF_NO_USE_TO_TESTS = ("deleted", "a lock file")
-
-
-@dataclass(frozen=True)
-class Proved:
-    findings: list[Finding] = field(default_factory=list)
-    trials: list[Trial] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
-    """By file, why a model could not do its part."""
-
-    def __add__(self, other: "Proved") -> "Proved":
-        findings, trials = self.findings + other.findings, self.trials + other.trials
-        return Proved(findings, trials, self.failures | other.failures)
+_OF_NO_USE_TO_TESTS = (DELETED, LOCK_FILE)
 
 
 @dataclass(frozen=True)
@@ -60,20 +49,22 @@ class Prosecution:
         self._change, self._settings, self._language = change, settings, settings.lang
         self._workshop = Workshop(proving, change)
         self._python = [f for f in change.files if is_python(f.path) and not f.is_generated]
-        self._files = {f.path: f for f in self._python if not is_test(f.path)}
-        self._witness = Witness(change, settings)
+        self._files = {f.path: f for f in self._python if not is_run_by_pytest(f.path)}
+        self._functions = cache(changed_functions)
+        self._witness = Witness(change, settings, self._functions)
 
     async def prove(self, suspected: Sequence[Finding]) -> Proved:
         paths = [file.path for file in self._python] + [gone.path for gone in self._change.former]
         if not paths:
             return Proved()
-        tested = await step(self._run_tests, name=TESTS)(paths)
+        proved = await step(self._run_tests, name=TESTS)(paths)
         known: dict[str, list[Finding]] = {path: [] for path in self._files}
-        for finding in (*suspected, *tested.findings):
+        for finding in (*suspected, *proved.findings):
             if finding.category == "logic":
                 known.get(finding.file, []).append(finding)
         leads = [Lead(path, tuple(findings)) for path, findings in known.items()]
-        proved = sum(await each(step(self._run_file, name="prove"), limit=1)(leads), tested)
+        for more in await each(step(self._run_file, name="prove"), limit=1)(leads):
+            proved.add(more)
         # The formats for CI have no place for trials, and silence would read as a pass.
         if missed := [trial for trial in proved.trials if trial.outcome == "not run"]:
             context().warn(f"{len(missed)} trial(s) could not run, such as: {missed[0].detail}")
@@ -84,7 +75,7 @@ class Prosecution:
         changed += [SourceFile(former.path, (), "") for former in self._change.former]
 
         async def run() -> Proved:
-            names = {function.new.name for f in changed for function in changed_functions(f)}
+            names = {function.new.name for f in changed for function in self._functions(f)}
             files = tests_of(self._workshop, [inside(file.path) for file in changed], names)
             left_out = [e for e in self._change.unread if e.reason not in _OF_NO_USE_TO_TESTS]
             if files and left_out and not self._workshop.is_applied:
@@ -106,7 +97,7 @@ class Prosecution:
         file = self._files[lead.path]
         if file.whole is None:
             raise CannotRun(say(self._language, "the diff is here, but not its file"))
-        functions = changed_functions(file)
+        functions = self._functions(file)
         names = {function.name.partition(".")[0] for function in functions}
         cited = (example for example in self._pages if names & _words(example.source))
         examples = Examples(self._workshop, file, cited)
@@ -120,7 +111,9 @@ class Prosecution:
             found = [f for f in (*lead.findings, *proved.findings) if f.line in function.lines]
             # New code has no earlier result for a model's input to contradict.
             if function.old and not any(finding.proof for finding in found):
-                proved += await self._reproduce(file, function, found, function.new.name in called)
+                proved.add(
+                    await self._reproduce(file, function, found, function.new.name in called)
+                )
         return proved
 
     @cached_property
@@ -140,8 +133,8 @@ class Prosecution:
         suspect = Suspect(function.name, code, suspicions, had_examples_run)
         agent = prover(adjustment, is_small=profile.small).within_budget().optional()
         if isinstance(reply := await agent(suspect, branch=function.name), Failed):
-            failure = Proved(failures={file.path: f"prover failed: {reply.reason}"})
-            return failure + _not_run(file.path, function.name, reply.reason)
+            not_run = _not_run(file.path, function.name, reply.reason)
+            return replace(not_run, failures={file.path: f"prover failed: {reply.reason}"})
         inputs = Reproductions(self._workshop, file, function, admitted(reply, function))
         return await self._guarded(
             file.path, function.name, lambda: self._try(file, function.name, inputs)

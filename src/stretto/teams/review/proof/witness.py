@@ -1,6 +1,6 @@
 """Turns what an experiment showed into findings, each at the line that caused it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -10,8 +10,8 @@ from stretto.teams.review.fixer import proposed
 from stretto.teams.review.language import say
 from stretto.teams.review.proof.blame import MAX_EDITS_TRIED, Mend, causes
 from stretto.teams.review.proof.contradiction import message, told
-from stretto.teams.review.proof.experiments import Breakage, Experiment, is_test
-from stretto.teams.review.proof.functions import Function, changed_functions
+from stretto.teams.review.proof.experiments import Breakage, Experiment, is_run_by_pytest
+from stretto.teams.review.proof.functions import Function
 from stretto.teams.review.proof.workshop import inside
 from stretto.teams.review.settings import Settings
 
@@ -19,11 +19,17 @@ MAX_INPUT_IN_MESSAGE = 120
 
 
 class Witness:
-    def __init__(self, change: Change, settings: Settings) -> None:
+    def __init__(
+        self, change: Change, settings: Settings, functions: Callable[[SourceFile], list[Function]]
+    ) -> None:
+        """`functions` gives a file's changed ones, without parsing it again."""
+        self._functions = functions
         self._settings, self._language = settings, settings.lang
         self._former = change.former
         # Taking back a test's edit would only silence it.
-        self._files = [f for f in change.files if f.whole is not None and not is_test(f.path)]
+        self._files = [
+            f for f in change.files if f.whole is not None and not is_run_by_pytest(f.path)
+        ]
 
     async def findings(
         self, experiment: Experiment, broken: Sequence[Breakage], file: SourceFile
@@ -35,7 +41,8 @@ class Witness:
         async for breakage, mend in causes(experiment, broken, edits):
             place = mend.file if mend else await self._deleted(experiment, breakage) or file
             proof = self._proof(breakage, file)
-            finding = self._finding(place, _line(place, breakage, mend), proof)
+            cause = mend.edit.start if mend else _start_of_named(self._functions(place), breakage)
+            finding = self._finding(place, _nearest_line(place, cause), proof)
             if mend and not await mend.mends(experiment, [breakage], with_care=True):
                 mend = None
             # Taking back more than a line would undo the author's work, so a model tries first.
@@ -63,7 +70,7 @@ class Witness:
         ranked = []
         for file in self._files:
             is_named = experiment.is_of(file) or PurePosixPath(file.path).stem in names
-            named = [f.lines for f in changed_functions(file) if f.new.name in names]
+            named = [f.lines for f in self._functions(file) if f.new.name in names]
             for edit in file.edits():
                 is_within = any(span.start <= edit.start <= span.stop for span in named)
                 ranked.append((2 * is_named + is_within, file, edit))
@@ -103,10 +110,8 @@ class Witness:
         )
 
 
-def _line(file: SourceFile, breakage: Breakage, mend: Mend | None) -> int:
-    """The line under review that is nearest to the cause."""
-    wanted = mend.edit.start if mend else _start_of_named(changed_functions(file), breakage)
-    return min(file.lines_under_review() or {1}, key=lambda n: (n < wanted, abs(n - wanted)))
+def _nearest_line(file: SourceFile, cause: int) -> int:
+    return min(file.lines_under_review() or {1}, key=lambda n: (n < cause, abs(n - cause)))
 
 
 def _start_of_named(functions: Sequence[Function], breakage: Breakage) -> int:

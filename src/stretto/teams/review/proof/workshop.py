@@ -10,20 +10,18 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from stretto import UsageError
 from stretto.documents.text import decode
-from stretto.sandbox import Limits, Sandbox
 from stretto.sandbox.folders import holds_home, installation_of
 from stretto.sandbox.leavings import regular_file
 from stretto.sandbox.pytest_kit import link_pytest, pytest_packages
 from stretto.teams.review.change import Change, SourceFile
+from stretto.teams.review.proof.proving import Proving
 from stretto.teams.review.sources.project_files import project_files
 
 MAX_PROJECT_FILES = 50_000
@@ -35,24 +33,6 @@ _PROBE = Path(__file__).with_name("probe.py")
 
 Version = Mapping[str, bytes | None]
 """The files that stand in for the project's own. None is a file that is not there."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Proving:
-    """Where the reviewed code runs."""
-
-    folder: str | None = None
-    """The project. Without it, the changed files are run alone."""
-    python: str | None = None
-    """The interpreter that has the project's dependencies. By default, Stretto's own."""
-    sandbox: Sandbox = Sandbox()  # noqa: RUF009
-    limits: Limits = Limits()  # noqa: RUF009
-
-    def require(self) -> None:
-        """Raises `UsageError` if nothing could be run."""
-        self.sandbox.require()
-        if self.python and self.sandbox.container is None and not shutil.which(self.python):
-            raise UsageError(f"--python {self.python}: there is no such program.")
 
 
 class Outcome(BaseModel, frozen=True):
@@ -82,12 +62,16 @@ class Workshop:
         self._proving = proving
         known = [file for file in change.files if file.whole is not None]
         self.after: Version = {inside(former.path): None for former in change.former} | {
-            inside(file.path): saved(file, file.whole or "") for file in known
+            inside(file.path): as_python_source(file, file.whole or "") for file in known
         }
         self.before: Version = {
             **self.after,
             **{inside(former.path): former.text.encode() for former in change.former},
-            **{inside(f.path): saved(f, f.before() or "") or None for f in known if f.is_diff},
+            **{
+                inside(f.path): as_python_source(f, f.before() or "") or None
+                for f in known
+                if f.is_diff
+            },
         }
         self._turn = asyncio.Lock()
 
@@ -184,7 +168,7 @@ def inside(path: str) -> str:
     return "/".join(part for part in PurePosixPath(path).parts if part.strip("/") not in ("", ".."))
 
 
-def saved(file: SourceFile, text: str) -> bytes:
+def as_python_source(file: SourceFile, text: str) -> bytes:
     """Python reads a file in another encoding than UTF-8 only if its first lines name that."""
     is_declared = re.match(r"(.*\n)?[ \t]*#.*coding[:=]", text[:1000])
     return text.encode(file.encoding if is_declared else "utf-8", errors="replace")

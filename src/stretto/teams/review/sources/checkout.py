@@ -8,10 +8,9 @@ from stretto.documents.text import decode, with_plain_ends
 from stretto.teams.review.change import Change, Coverage, Former, SourceFile
 from stretto.teams.review.sources import files
 from stretto.teams.review.sources.commits import Commit
-from stretto.teams.review.sources.diffs import changed_file, entry_of, former_path, not_to_read
+from stretto.teams.review.sources.diffs import compared_file, entry_of, former_path, not_to_read
 from stretto.teams.review.sources.git import Repository
 from stretto.teams.review.sources.history import with_reasons
-from stretto.teams.review.sources.lines import compared, near_changes, split_lines
 from stretto.teams.review.sources.origin import Origin
 from stretto.teams.review.sources.patches import FilePatch
 from stretto.teams.review.sources.series import folded, stages_in
@@ -46,7 +45,7 @@ def checkout_origin(
     def entry(patch: FilePatch) -> Entry:
         whole = wholes.get(patch.path)
         if whole and (patch.path in to_compare or patch.kind == "binary"):
-            return _compared(patch, olds.get(patch.old_path or "", ""), whole)
+            return compared_file(patch, olds.get(patch.old_path or "", ""), whole)
         return entry_of(patch, encoding, wholes.get, is_applied=True)
 
     entries = [not_to_read(patch) or entry(patch) for patch in patches]
@@ -54,7 +53,7 @@ def checkout_origin(
         for path in repository.untracked():
             name = files.shown_path(path, repository.root)
             found = files.read_found(path, encoding, name)
-            entries.append(_compared(FilePatch(name, None), "", found))
+            entries.append(compared_file(FilePatch(name, None), "", found))
     former = tuple(Former(path, olds[path]) for path in gone if path in olds)
     change = replace(Change.of(entries), former=former)
     if base is not None and change.files:
@@ -77,10 +76,3 @@ def _needs_comparing(patch: FilePatch, whole: Entry | None) -> bool:
         return False
     has_lone_cr = any("\r" in line.text for line in patch.lines)
     return patch.kind == "binary" or has_lone_cr or whole.line_end not in ("\n", "\r\n")
-
-
-def _compared(patch: FilePatch, before: str, whole: Entry) -> Entry:
-    if isinstance(whole, Coverage):
-        return whole
-    lines = near_changes(compared(split_lines(before), split_lines(whole.whole or "")))
-    return changed_file(patch, lines, whole.whole, before, whole)

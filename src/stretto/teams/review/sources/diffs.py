@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from stretto.teams.review.change import ADDED, KEPT, Change, Coverage, Former, SourceFile
 from stretto.teams.review.filetypes import (
+    DELETED,
     HEADER_LINES,
     is_python,
     reason_to_skip,
@@ -16,6 +17,7 @@ from stretto.teams.review.sources.commits import commits_in
 from stretto.teams.review.sources.files import unfit, unreadable
 from stretto.teams.review.sources.lines import (
     Line,
+    compared,
     near_changes,
     net,
     passages_of,
@@ -101,7 +103,7 @@ def former_path(patch: FilePatch) -> str | None:
 
 def not_to_read(patch: FilePatch) -> Coverage | None:
     """What the patch's header alone settles."""
-    reason = "deleted" if patch.is_deleted else _SKIPPED_KINDS.get(patch.kind)
+    reason = DELETED if patch.is_deleted else _SKIPPED_KINDS.get(patch.kind)
     if reason := reason or reason_to_skip(patch.path):
         return Coverage(patch.path, "skipped", reason)
     if reason := _FAILED_KINDS.get(patch.kind):
@@ -124,10 +126,20 @@ def entry_of(
         lines = near_changes(_with_context(lines, sides.after))
     elif lines != sides.lines:
         lines = near_changes(lines)
-    return changed_file(patch, lines, sides.after, sides.before, sides.saved)
+    return _changed_file(patch, lines, sides.after, sides.before, sides.saved)
 
 
-def changed_file(
+def compared_file(
+    patch: FilePatch, before: str, whole: SourceFile | Coverage
+) -> SourceFile | Coverage:
+    """From the two texts, where the patch's own lines are missing or of no use."""
+    if isinstance(whole, Coverage):
+        return whole
+    lines = near_changes(compared(split_lines(before), split_lines(whole.whole or "")))
+    return _changed_file(patch, lines, whole.whole, before, whole)
+
+
+def _changed_file(
     patch: FilePatch,
     lines: Sequence[Line],
     after: str | None,

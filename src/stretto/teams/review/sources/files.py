@@ -10,6 +10,7 @@ from stretto import UsageError
 from stretto.documents.text import decode, encoding_of, with_plain_ends
 from stretto.teams.review.change import Coverage, Passage, SourceFile
 from stretto.teams.review.filetypes import (
+    DELETED,
     VENDORED_FOLDERS,
     is_program,
     kind_of,
@@ -43,7 +44,7 @@ def read_found(path: Path, encoding: str | None, name: str = "") -> SourceFile |
     if path.is_dir():
         return Coverage(name, "skipped", "another repository")
     if not path.is_file():
-        return Coverage(name, "skipped", "not a regular file" if path.exists() else "deleted")
+        return Coverage(name, "skipped", "not a regular file" if path.exists() else DELETED)
     return read_file(path, encoding, name)
 
 

@@ -8,14 +8,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from stretto import UsageError
+from stretto.teams.git import COMMAND, answer, environment, git
 
 MAX_COMMITS = 1000
 
-# Whatever the user's settings say, give a plain diff, and run no program that they name.
-_SETTINGS = """
-    core.fsmonitor=false core.quotePath=true core.bigFileThreshold=16m
-    diff.suppressBlankEmpty=false log.showSignature=false
-    """.split()
 _PLAIN_DIFF = f"""
     --no-color --no-ext-diff --no-textconv --no-relative --find-renames -l1000 --full-index
     --submodule=short --ignore-submodules=dirty --src-prefix=a/ --dst-prefix=b/ -O{os.devnull}
@@ -31,13 +27,14 @@ _FETCH_MORE = "In a shallow clone, fetch more history: git fetch --unshallow"
 
 class Repository:
     def __init__(self, inside: Path) -> None:
-        top = _git(inside, "rev-parse", "--show-toplevel")
-        if top.returncode:
+        try:
+            top = _ask(inside, "rev-parse", "--show-toplevel")
+        except UsageError as error:
             raise UsageError(
-                f"There are no changes to review here, because git says: {_complaint(top)}\n"
+                f"There are no changes to review here, because {error}\n"
                 "Name files, a folder or a diff instead: stretto review PATH"
-            )
-        self.root = Path(os.fsdecode(top.stdout.rstrip(b"\r\n")))
+            ) from None
+        self.root = Path(os.fsdecode(top.rstrip(b"\r\n")))
 
     def head(self) -> str:
         """The last commit, or the empty tree before the first one."""
@@ -48,10 +45,9 @@ class Repository:
             if self._is_before_history(ref):
                 return self._empty_tree()
             raise UsageError(f"{ref!r} is not a branch, tag or commit here. {self._advice(ref)}")
-        base = _git(self.root, "merge-base", commit, "HEAD")
-        if not base.returncode:
-            return base.stdout.decode().strip()
-        if commit in self._parents("HEAD"):
+        if base := self._answer("merge-base", commit, "HEAD"):
+            return base
+        if commit in self.parents("HEAD"):
             return commit
         raise UsageError(f"{ref} and HEAD share no history here. {_FETCH_MORE}")
 
@@ -67,9 +63,9 @@ class Repository:
     def blame(self, since: str, path: str) -> Iterator[tuple[int, str]]:
         """The number of each line in the working tree's file, and the commit that wrote it."""
         options = ["--incremental", "--no-textconv", "--no-ignore-revs-file"]
-        answer = _git(self.root, "blame", *options, *self._without(since), "--", path)
-        for run in re.finditer(rb"(?m)^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", answer.stdout):
-            yield from ((int(run[2]) + n, run[1].decode()) for n in range(int(run[3])))
+        blamed = self._answer("blame", *options, *self._without(since), "--", path)
+        for run in re.finditer(r"(?m)^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", blamed or ""):
+            yield from ((int(run[2]) + n, run[1]) for n in range(int(run[3])))
 
     def regular_files(self, commit: str) -> dict[str, str]:
         """The id of each one's contents, by its path."""
@@ -86,24 +82,29 @@ class Repository:
             requests.write("".join(f"{blob}\n" for blob in ids.values()).encode())
             requests.seek(0)
             with subprocess.Popen(
-                _command("cat-file", "--batch"),
+                [*COMMAND, "cat-file", "--batch"],
                 cwd=self.root,
-                env=_environment(),
+                env=environment(_users_variables()),
                 stdin=requests,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-            ) as git:
-                assert git.stdout
+            ) as process:
+                assert process.stdout
                 for path in ids:
-                    if len(header := git.stdout.readline().split()) != 3:
+                    if len(header := process.stdout.readline().split()) != 3:
                         raise UsageError(f"Git lacks the contents of {path}. Run: git fetch")
-                    data = git.stdout.read(min(int(header[2]), max_bytes))
+                    data = process.stdout.read(min(int(header[2]), max_bytes))
                     for rest in range(int(header[2]) + 1 - len(data), 0, -(2**20)):
-                        git.stdout.read(min(rest, 2**20))
+                        process.stdout.read(min(rest, 2**20))
                     yield path, data
 
     def untracked(self) -> list[Path]:
         return _paths(self.root, self._ask("ls-files", "-z", "--others", "--exclude-standard"))
+
+    def parents(self, commit: str) -> list[str]:
+        """As the commit names them, even where a shallow clone has cut them off."""
+        header = (self._answer("cat-file", "commit", commit) or "").partition("\n\n")[0]
+        return re.findall(r"(?m)^parent (\w+)", header)
 
     def _empty_tree(self) -> str:
         return self._ask("hash-object", "-t", "tree", "--stdin").decode().strip()
@@ -111,22 +112,16 @@ class Repository:
     def _without(self, since: str) -> list[str]:
         return [f"^{since}"] if self._commit(since) else []
 
-    def _parents(self, commit: str) -> list[str]:
-        """As the commit names them, even where a shallow clone has cut them off."""
-        header = _git(self.root, "cat-file", "commit", commit).stdout.partition(b"\n\n")[0]
-        return re.findall(r"(?m)^parent (\w+)", header.decode("latin-1"))
-
     def _is_before_history(self, ref: str) -> bool:
         """It names a branch that has no commit yet, or what came before the first commit."""
         if self._commit("HEAD") is None:
-            branch = _git(self.root, "symbolic-ref", "--short", "HEAD").stdout.strip()
-            return ref in ("HEAD", os.fsdecode(branch))
+            return ref in ("HEAD", self._answer("symbolic-ref", "--short", "HEAD"))
         if re.fullmatch("0{40}|0{64}", ref):  # What a CI service gives for a first push.
-            return not self._parents("HEAD")
+            return not self.parents("HEAD")
         if not (step := re.fullmatch(r"(.+)(?:\^1?|~(\d{0,9}))", ref)):
             return False
         child = self._commit(f"{step[1]}~{int(step[2] or 1) - 1}")
-        return child is not None and not self._parents(child)
+        return child is not None and not self.parents(child)
 
     def _advice(self, ref: str) -> str:
         if self._commit(f"origin/{ref}"):
@@ -135,44 +130,42 @@ class Repository:
         return f"Fetch it first. {_FETCH_MORE}" if is_shallow else "Fetch it first."
 
     def _commit(self, ref: str) -> str | None:
-        found = _git(self.root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        return None if found.returncode else found.stdout.decode().strip()
+        return self._answer("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
     def _ask(self, *arguments: str) -> bytes:
-        answer = _git(self.root, *arguments)
-        if answer.returncode:
-            raise UsageError(f"git {arguments[0]} failed: {_complaint(answer)}")
-        return answer.stdout
+        return _ask(self.root, *arguments)
+
+    def _answer(self, *arguments: str) -> str | None:
+        return answer(self.root, *arguments, env=_users_variables())
 
 
 def files_not_ignored(folder: Path) -> list[Path]:
     """Empty outside a repository."""
-    found = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return [] if found.returncode else _paths(folder, found.stdout)
-
-
-def repository_root(inside: Path) -> Path | None:
     try:
-        return Repository(inside).root
+        listing = _ask(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    except UsageError:
+        return []
+    return _paths(folder, listing)
+
+
+def checkout_of(commit: str, inside: Path) -> Path | None:
+    """The repository's root, if it is at that commit or at a merge of it, as in GitHub Actions."""
+    try:
+        repository = Repository(inside)
     except UsageError:
         return None
+    parents = repository.parents("HEAD")
+    is_there = repository.head() == commit or (len(parents) > 1 and commit in parents)
+    return repository.root if is_there else None
 
 
-def _command(*arguments: str) -> list[str]:
-    return ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
+def _ask(folder: Path, *arguments: str) -> bytes:
+    return git(folder, *arguments, env=_users_variables())
 
 
-def _environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _UNSET}
-    return kept | {"GIT_OPTIONAL_LOCKS": "0"}
-
-
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-    command, environment = _command(*arguments), _environment()
-    try:
-        return subprocess.run(command, cwd=folder, input=b"", capture_output=True, env=environment)
-    except OSError as error:
-        return subprocess.CompletedProcess(command, 127, b"", f"git cannot run: {error}".encode())
+def _users_variables() -> dict[str, str]:
+    """A review only reads, and under a hook it must read the index that the hook is given."""
+    return {name: value for name, value in os.environ.items() if name not in _UNSET}
 
 
 def _plain_ends(diff: bytes) -> bytes:
@@ -181,7 +174,3 @@ def _plain_ends(diff: bytes) -> bytes:
 
 def _paths(folder: Path, listing: bytes) -> list[Path]:
     return [folder / os.fsdecode(name) for name in sorted(set(listing.split(b"\0"))) if name]
-
-
-def _complaint(answer: subprocess.CompletedProcess[bytes]) -> str:
-    return answer.stderr.decode(errors="replace").strip().removeprefix("fatal: ")

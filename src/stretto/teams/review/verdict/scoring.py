@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from stretto.teams.review.findings import CATEGORIES, SEVERITIES, Category, Finding, Severity
-
-Verdict = Literal["APPROVE", "NEEDS_DISCUSSION", "REQUEST_CHANGES"]
+from stretto.teams.ratings import SEVERITIES, Severity, Verdict
+from stretto.teams.review.findings import CATEGORIES, Category, Finding
 
 WEIGHTS: dict[Severity, float] = {"critical": 4.0, "high": 2.0, "medium": 0.5, "low": 0.15}
 DENSE_LINES = 10

@@ -10,6 +10,7 @@ from typing import Any
 from stretto.documents.markdown import escaped_line
 from stretto.teams.review.change import Change
 from stretto.teams.review.findings import MAX_QUOTE_LENGTH, Finding, Fix, quote
+from stretto.teams.review.github.pull import TOKEN_VARIABLES
 from stretto.teams.review.report import Report
 from stretto.teams.review.views.secret_values import SHAPES, secret_values
 
@@ -73,7 +74,7 @@ def _is_odd(value: str) -> bool:
 def _values(report: Report, change: Change) -> set[str]:
     suppressed = (finding for suppression in report.suppressions for finding in suppression.hides)
     findings = (*change.analysed, *report.findings, *report.baselined, *suppressed)
-    tokens = {os.environ.get(name, "").strip() for name in ("GITHUB_TOKEN", "GH_TOKEN")}
+    tokens = {os.environ.get(name, "").strip() for name in TOKEN_VARIABLES}
     return secret_values(findings, change) | tokens - {""}
 
 

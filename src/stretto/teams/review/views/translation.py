@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.language import Language, ruff_message, translated, translated_result
+from stretto.teams.review.language import Language, ruff_message, translated
 from stretto.teams.review.report import Report
 
 
@@ -19,10 +19,7 @@ def in_language(report: Report, language: Language) -> Report:
         tool, _, code = (found.rule or "").partition("/")
         is_ruff = tool.lower() == "ruff"
         message = ruff_message(language, code, found.message) if is_ruff else words(found.message)
-        if proof := found.proof:
-            before = proof.before and translated_result(language, proof.before)
-            proof = replace(proof, before=before, after=translated_result(language, proof.after))
-        return replace(found, message=message, suggestion=words(found.suggestion), proof=proof)
+        return replace(found, message=message, suggestion=words(found.suggestion))
 
     def findings(group: Iterable[Finding]) -> tuple[Finding, ...]:
         return tuple(map(finding, group))

@@ -1,0 +1,7 @@
+"""How every team rates what it finds."""
+
+from typing import Literal, get_args
+
+Severity = Literal["critical", "high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+Verdict = Literal["APPROVE", "NEEDS_DISCUSSION", "REQUEST_CHANGES"]
