@@ -125,7 +125,7 @@ def test_the_deepest_flow_that_loads_also_runs(load):
 
 
 def test_the_editors_schema_is_current():
-    assert editor_schema() == SCHEMA, "Write it again, as the end of docs/teams.md says."
+    assert editor_schema() == SCHEMA, "Write it again, as CONTRIBUTING.md says."
     Draft202012Validator.check_schema(EDITOR.schema)
 
 
