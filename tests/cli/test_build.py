@@ -5,32 +5,13 @@ import subprocess
 
 import pytest
 
-from tests.support.chat_server import completion
-from tests.support.developers import DOUBLE, PROJECT, SQUARE, STANDS, analysis, checks, create
-
-AGENTS = {"doubts": "analyst", "edits": "coder", "path": "tester", "reasoning": "recheck"}
-
-
-class Developers:
-    """The team's agents, behind the chat server."""
-
-    def __init__(self, server):
-        self.calls, self.texts, self.on_call = [], {}, lambda agent: None
-        self.replies = {
-            "analyst": analysis(),
-            "coder": create("double.py", DOUBLE),
-            "tester": checks("double(3) == 6"),
-            "recheck": STANDS,
-            "reviewer": {"findings": []},
-        }
-        server.respond = self.respond
-
-    def respond(self, seen):
-        agent = AGENTS.get(seen.fields[0], "reviewer")
-        self.calls.append(agent)
-        self.texts[agent] = seen.text
-        self.on_call(agent)
-        return completion(self.replies[agent])
+from tests.support.developers import (
+    DOUBLE,
+    PROJECT,
+    SQUARE,
+    ServedDevelopers,
+    create,
+)
 
 
 @pytest.fixture
@@ -38,7 +19,7 @@ def developers(server, repository, sandbox, monkeypatch):
     monkeypatch.setenv("STRETTO_BASE_URL", server.url)
     monkeypatch.setenv("STRETTO_MODEL", "stand-in")
     repository.commit(PROJECT)
-    return Developers(server)
+    return ServedDevelopers(server)
 
 
 def test_a_requirement_in_a_file_is_built_with_the_projects_settings(

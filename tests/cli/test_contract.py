@@ -1,5 +1,4 @@
 import io
-import json
 import shutil
 import subprocess
 import sys
@@ -9,39 +8,12 @@ from pathlib import Path
 import docx
 import pytest
 
-from tests.support.chat_server import DRIP, completion, error
+from tests.support.chat_server import DRIP
 from tests.support.pdfs import image, pdf, prose
-from tests.support.samples import sample
+from tests.support.served_counsel import CONTRACT, PARAGRAPHS, PLAYBOOK, UNLIMITED, ServedCounsel
 
-UNLIMITED = "The Supplier shall be liable without limit."
-PARAGRAPHS = ["1. The Customer shall pay within 30 days.", f"2. {UNLIMITED}"]
-CONTRACT = "\n\n".join(PARAGRAPHS)
-PLAYBOOK = """
-name: ours
-topics:
-  liability: {title: No cap, question: "Is it unlimited?", severity: high, why: It is ruinous.}
-"""
 OURS = "--playbook", "ours.yaml"
 FILES = "--html", "page.html", "--redline", "marked.docx"
-
-
-class Counsel:
-    """Finds the one risk and amends it, behind the chat server."""
-
-    def __init__(self, server):
-        self.can_draft = True
-        server.respond = self.respond
-
-    def respond(self, seen):
-        schema = seen.body["response_format"]["json_schema"]["schema"]
-        if "changes" in seen.fields:
-            changes = [{"old": "without limit", "new": "up to the fees"}]
-            draft = {"changes": changes, "effect": "changes the substance", "reason": "A cap."}
-            return completion(draft) if self.can_draft else error(400, "out of order")
-        if "burdens" in json.dumps(schema) and UNLIMITED in seen.text:
-            risk = {"clause": 1, "topic": "liability", "quote": UNLIMITED, "why": "It is ruinous."}
-            return completion({"remarks": [risk | {"burdens": "client", "severity": "high"}]})
-        return completion(sample(schema))
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +22,7 @@ def counsel(server, monkeypatch, folder):
     monkeypatch.setenv("STRETTO_MODEL", "stand-in")
     Path("c.txt").write_text(CONTRACT)
     Path("ours.yaml").write_text(PLAYBOOK)
-    return Counsel(server)
+    return ServedCounsel(server)
 
 
 @pytest.fixture
@@ -245,4 +217,9 @@ def test_resume_refuses_a_format_of_another_team(stretto, folder):
     stretto("contract", "c.txt", *OURS, "--id", "r")
     assert "text, json, markdown or html" in stretto("resume", "r", "--format", "sarif").err
     stretto("review", "c.txt", "--id", "code", "--max-calls", "1")
-    assert "Only a contract review" in stretto("resume", "code", "--format", "html").err
+    assert "cannot be written as html" in stretto("resume", "code", "--format", "html").err
+
+
+def test_the_files_of_a_chinese_report_are_announced_in_chinese(stretto):
+    printed = stretto("contract", "c.txt", *OURS, *FILES, "--lang", "zh")
+    assert (printed.err.count("已写入"), "Wrote" in printed.err) == (2, False)

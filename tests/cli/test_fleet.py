@@ -18,9 +18,10 @@ import psycopg
 import pytest
 from temporalio.client import Client
 
-from tests.cli.test_contract import FILES, OURS, PARAGRAPHS, PLAYBOOK, Counsel, markup
+from tests.cli.test_contract import FILES, OURS, markup
 from tests.support.chat_server import ChatServer
 from tests.support.reviewer import ServedReviewer
+from tests.support.served_counsel import PARAGRAPHS, PLAYBOOK, ServedCounsel
 from tests.support.watchdog import watched
 
 STEPS = [f"flows.py:{name}" for name in ("order", "deploy", "partial", "until_there_is")]
@@ -143,7 +144,7 @@ def test_a_review_has_the_projects_settings_and_needs_no_file_on_the_worker(flee
 def test_a_contracts_files_are_written_by_its_command_but_never_from_the_store(
     fleet, stretto, folder, monkeypatch
 ):
-    monkeypatch.setattr(fleet.server, "respond", Counsel(SimpleNamespace()).respond)
+    monkeypatch.setattr(fleet.server, "respond", ServedCounsel(SimpleNamespace()).respond)
     (folder / "ours.yaml").write_text(PLAYBOOK)
     deal = docx.Document()
     for paragraph in PARAGRAPHS:

@@ -18,6 +18,10 @@ def team(agent="instructions: Go.", flow="a"):
         (["run", "team.yaml", "two", "words"], "Put quotes"),
         (["eval", "team.yaml", "cases.yaml", "--min-score", "0.9"], "--score file.py:name"),
         (["revew"], "See: stretto --help"),
+        (["check", "team.yaml", "--encoding", "nope"], "Try utf-8"),
+        (["build", "Add it.", "--id", "a\tb"], "A run's id is printable"),
+        (["eval", "team.yaml", "cases.yaml", "--jobs", "0"], "--jobs. Must be >= 1"),
+        (["eval", "team.yaml", "cases.yaml", "--save-baseline", "."], "cannot be written"),
     ],
 )
 def test_a_mistaken_command_is_refused_with_its_fix(stretto, server, words, fix):
@@ -44,6 +48,22 @@ def test_a_habit_from_elsewhere_is_refused_with_its_fix(stretto, agent, flow, fi
 def test_other_braces_are_left_alone(stretto, text):
     team(f"instructions: '{text}'")
     assert stretto("check", "team.yaml").code == 0
+
+
+@pytest.mark.parametrize("words", [["review"], ["contract"], ["build"], ["run", "../team.yaml"]])
+def test_a_closed_standard_input_is_refused_alike(stretto, monkeypatch, folder, words):
+    team()
+    (folder / "team.yaml").rename("../team.yaml")  # A build needs an empty folder.
+    monkeypatch.setattr("sys.stdin", None)
+    printed = stretto(*words, "-")
+    assert (printed.code, printed.err) == (2, "Standard input is closed.\n")
+
+
+def test_a_resume_refuses_a_file_that_it_cannot_write_before_it_calls_the_model(stretto, server):
+    Path("app.py").write_text("x = 1\n")
+    stretto("review", "app.py", "--id", "r", "--max-calls", "0")
+    printed = stretto("resume", "r", "--max-calls", "99", "--sarif", "gone/out.sarif")
+    assert (printed.code, "cannot be written" in printed.err, server.seen) == (2, True, [])
 
 
 def test_a_files_name_without_an_at_sign_is_pointed_out(stretto):
@@ -78,4 +98,4 @@ def test_a_mistyped_shadow_gets_the_likely_name(stretto):
         "flow: {step: clerk, shadow: b}"
     )
     stretto("run", "team.yaml", "x")
-    assert "Did you mean 'clerk'?" in stretto("shadows", "clerck").out
+    assert "Did you mean 'clerk'?" in stretto("shadows", "clerck").err

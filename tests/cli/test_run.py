@@ -86,7 +86,7 @@ def test_the_input_comes_from_standard_input(stretto, monkeypatch):
         ("flows.py", "x", "greeter"),
         ("flows.py:nothing", "x", "has no 'nothing'"),
         ("flows.py:Order", "x", "is not a step"),
-        ("missing.py:flow", "x", "missing.py is not a file"),
+        ("missing.py:flow", "x", "missing.py cannot be read"),
         ("flows:echo", "x", "team.py:flow"),
     ],
 )

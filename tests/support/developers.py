@@ -1,5 +1,6 @@
 """Replies for the development team's agents, and a project for them to work on."""
 
+from tests.support.chat_server import completion
 from tests.support.reviewer import script as review_script
 
 PROJECT = {
@@ -64,3 +65,28 @@ def by_task(**replies):
     return lambda request: next(
         queue.pop(0) for name, queue in queues.items() if f"Write {name}." in request.text
     )
+
+
+_BY_FIRST_FIELD = {"doubts": "analyst", "edits": "coder", "path": "tester", "reasoning": "recheck"}
+
+
+class ServedDevelopers:
+    """The team's agents, behind the chat server."""
+
+    def __init__(self, server):
+        self.calls, self.texts, self.on_call = [], {}, lambda agent: None
+        self.replies = {
+            "analyst": analysis(),
+            "coder": create("double.py", DOUBLE),
+            "tester": checks("double(3) == 6"),
+            "recheck": STANDS,
+            "reviewer": {"findings": []},
+        }
+        server.respond = self.respond
+
+    def respond(self, seen):
+        agent = _BY_FIRST_FIELD.get(seen.fields[0], "reviewer")
+        self.calls.append(agent)
+        self.texts[agent] = seen.text
+        self.on_call(agent)
+        return completion(self.replies[agent])

@@ -47,7 +47,7 @@ def error_of(load, text):
         ("{swarm: [fan, fan]}", "4: flow.swarm", "Rename one"),
         ("{role: judge}", "4: flow.role", "No agent has the role"),
         ("logic.py:shuot", "4: flow", "Did you mean 'shout'?"),
-        ("absent.py:f", "4: flow", "is not a file"),
+        ("absent.py:f", "4: flow", "cannot be read"),
         ("fan\nflow: critic", "5: the key 'flow' is a duplicate of line 4", "Remove one"),
         ("fan\nbudget: {call: 3}", "5: budget.call", "Did you mean 'calls'?"),
         ("fan\nmodel: gpt", "5: model", "base_url"),

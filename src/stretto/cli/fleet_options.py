@@ -15,14 +15,13 @@ if TYPE_CHECKING:
 
 ADDRESS, NAMESPACE = "STRETTO_TEMPORAL", "STRETTO_TEMPORAL_NAMESPACE"
 QUEUE, API_KEY = "STRETTO_QUEUE", "STRETTO_TEMPORAL_API_KEY"
-TLS = "STRETTO_TEMPORAL_TLS"
 
 
 @Parameter(name="*", group="Fleet")
 @dataclass(frozen=True, kw_only=True)
 class FleetOptions:
-    temporal: str | None = None
-    """Temporal's HOST:PORT. Also STRETTO_TEMPORAL; an API key is STRETTO_TEMPORAL_API_KEY."""
+    temporal: Annotated[str | None, Parameter(metavar="HOST:PORT")] = None
+    """Temporal's address. Also STRETTO_TEMPORAL; an API key is STRETTO_TEMPORAL_API_KEY."""
     queue: str | None = None
     """The workers' queue. Default: STRETTO_QUEUE, else `default`."""
     namespace: str | None = None
@@ -50,16 +49,17 @@ class FleetOptions:
             return None
         from stretto.cluster import Fleet
 
+        server_name = self.tls_server_name or os.environ.get("STRETTO_TEMPORAL_TLS_SERVER_NAME")
         return Fleet(
             address,
             namespace=_chosen(self.namespace, NAMESPACE),
             queue=_chosen(self.queue, QUEUE),
             priority=self._priority,
             tls=self.tls,
-            tls_ca=self.tls_ca or os.environ.get(f"{TLS}_CA"),
-            tls_cert=self.tls_cert or os.environ.get(f"{TLS}_CERT"),
-            tls_key=self.tls_key or os.environ.get(f"{TLS}_KEY"),
-            tls_server_name=self.tls_server_name or os.environ.get(f"{TLS}_SERVER_NAME") or None,
+            tls_ca=self.tls_ca or os.environ.get("STRETTO_TEMPORAL_TLS_CA"),
+            tls_cert=self.tls_cert or os.environ.get("STRETTO_TEMPORAL_TLS_CERT"),
+            tls_key=self.tls_key or os.environ.get("STRETTO_TEMPORAL_TLS_KEY"),
+            tls_server_name=server_name or None,
             api_key=api_key,
         )
 

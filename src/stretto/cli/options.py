@@ -4,26 +4,20 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from stretto import Budget, Model
+from stretto.cli.flags import Count, TimeLimit
 from stretto.models.model import choose_model
 from stretto.sandbox import Limits, Sandbox
-
-StoreOption = Annotated[
-    str | None,
-    Parameter(
-        help="The runs' SQLite file or postgresql:// URL. Default: STRETTO_STORE, else your own."
-    ),
-]
 
 
 @Parameter(name="*", group="Model")
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    model: str | None = None
+    model: Annotated[str | None, Parameter(metavar="NAME")] = None
     """`local` (the default), `local:PATH_OR_REPO` or `provider:name`. Also STRETTO_MODEL."""
-    base_url: str | None = None
+    base_url: Annotated[str | None, Parameter(metavar="URL")] = None
     """Any OpenAI-compatible server; `--model` is then its model's name. Also STRETTO_BASE_URL."""
     context_tokens: int | None = None
     """The size of the model's context, where it is not the provider's usual one."""
@@ -51,28 +45,35 @@ class ModelOptions:
 @Parameter(name="*", group="Budget")
 @dataclass(frozen=True, kw_only=True)
 class BudgetOptions:
-    timeout: float | None = None
+    timeout: Annotated[float | None, Parameter(metavar="SECONDS")] = None
     """Stop after this many seconds."""
     max_calls: int | None = None
     """Stop at this many model calls."""
     max_tokens: int | None = None
     """Stop at this many tokens."""
-    max_cost: float | None = None
+    max_cost: Annotated[float | None, Parameter(metavar="DOLLARS")] = None
     """Stop at this many US dollars."""
 
     def build(self, default_calls: int | None) -> Budget:
         calls = default_calls if self.max_calls is None else self.max_calls
         return Budget(seconds=self.timeout, calls=calls, tokens=self.max_tokens, cost=self.max_cost)
 
+    def over(self, budget: Budget) -> Budget:
+        """`budget`, with each limit that a flag gives in its place."""
+        limits = asdict(self.build(None)).items()
+        return replace(budget, **{name: limit for name, limit in limits if limit is not None})
+
+    def resumed_with(self, flags: Self) -> Self:
+        """A timeout is for one sitting, and the other limits are kept."""
+        return replace(self, **{"timeout": None} | given(flags))
+
 
 @Parameter(name="*", group="Sandbox")
 @dataclass(frozen=True, kw_only=True)
 class SandboxOptions:
-    test_timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lt=1e6))] = (
-        Limits.seconds
-    )
+    test_timeout: TimeLimit = Limits.seconds
     """Stop a command in the sandbox after this many seconds."""
-    memory: Annotated[int, Parameter(validator=validators.Number(gt=0))] = Limits.memory_mb
+    memory: Annotated[Count, Parameter(metavar="MB")] = Limits.memory_mb
     """Stop a command at this many MB."""
     expose: tuple[Path, ...] = ()
     """Another folder that commands may read, such as a toolchain's."""

@@ -88,9 +88,3 @@ def spend(usage: Usage) -> str:
     if usage.reused_calls:
         parts.append(f"{usage.reused_calls:,} reused")
     return ", ".join(parts)
-
-
-def duration(seconds: float) -> str:
-    return (
-        f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"
-    )

@@ -95,11 +95,9 @@ class Baseline(BaseModel, frozen=True, extra="forbid"):
         )
 
 
-def require_writable(path: Path) -> None:
-    """Refuse, before anything is spent, a place that is missing or holds some other file."""
-    if not path.parent.is_dir():
-        raise UsageError(f"{path} cannot be written: there is no folder {path.parent}.")
-    if path.exists() and (path.is_dir() or path.stat().st_size):
+def require_replaceable(path: Path) -> None:
+    """Refuse, before anything is spent, a place that holds some other file."""
+    if path.exists() and path.stat().st_size:
         Baseline.read(path)
 
 

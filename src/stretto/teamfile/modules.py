@@ -15,7 +15,11 @@ class _UsersModule(ModuleType):
 
 def load_module(file: Path) -> ModuleType:
     """Import a file as Python runs a script: its folder comes first on the path."""
-    if not file.is_file():
+    try:
+        source = file.read_bytes() if file.is_file() or not file.exists() else None
+    except OSError as error:
+        raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
+    if source is None:  # Reading a pipe might never end.
         raise UsageError(f"{file} is not a file.")
     path = file.resolve()
     # Under a name of its own, so that a file called json.py does not replace the real module.
@@ -26,7 +30,7 @@ def load_module(file: Path) -> ModuleType:
         sys.path.insert(0, str(path.parent))
     try:
         # Not through cached bytecode, which misses an edit of the same size in the same second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        exec(compile(source, path, "exec"), vars(module))
     except SyntaxError as error:
         where = f"{error.filename or file}, line {error.lineno or 1}"
         misread = "utf-8" in error.msg.lower() or "null bytes" in error.msg

@@ -1,17 +1,24 @@
 """`stretto build`."""
 
 import re
-import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from stretto import Status, UsageError
 from stretto.cli.build.text import print_report
 from stretto.cli.exit_codes import Exit
-from stretto.cli.options import BudgetOptions, ModelOptions, SandboxOptions, StoreOption
+from stretto.cli.files import standard_input
+from stretto.cli.flags import (
+    EncodingOption,
+    FormatOption,
+    IdOption,
+    ReuseOption,
+    StoreOption,
+)
+from stretto.cli.options import BudgetOptions, ModelOptions, SandboxOptions
 from stretto.cli.prints import users_prints
 from stretto.cli.project import Project, project_for
 from stretto.cli.running.inputs import text_or_file
@@ -19,7 +26,7 @@ from stretto.cli.running.launch import Invocation, Launch
 from stretto.cli.terminal import print_json, tell
 from stretto.core.values import plain
 from stretto.documents.run_json import run_fields
-from stretto.documents.text import require_encoding, text_in
+from stretto.documents.text import text_in
 from stretto.runtime import new_run_id
 from stretto.teams.build import Commands, Order, Report
 from stretto.teams.build.order import MAX_REQUIREMENT_BYTES
@@ -53,11 +60,11 @@ def build(
     allow: tuple[str, ...] = (),
     rounds: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=100))] = Order.rounds,
     dry_run: bool = False,
-    format: Literal["text", "json"] = "text",
-    encoding: str | None = None,
+    format: FormatOption = "text",
+    encoding: EncodingOption = None,
     config: Path | None = None,
-    id: str | None = None,
-    reuse: str | None = None,
+    id: IdOption = None,
+    reuse: ReuseOption = None,
     store: StoreOption = None,
     commands: CommandOptions | None = None,
     sandbox: SandboxOptions | None = None,
@@ -85,20 +92,12 @@ def build(
         How often a task's code may be repaired.
     dry_run
         Print the diff, and make no branch.
-    format
-        How to write the report.
-    encoding
-        The requirement's encoding, where it is detected wrongly.
     config
         The project's settings, in a file that you trust. Default: the project's `stretto.yaml`.
-    id
-        The run's id. A run that has it already is resumed.
-    reuse
-        Take the answer to every unchanged model request from this earlier run.
     """
     run, box, root = commands or CommandOptions(), sandbox or SandboxOptions(), root_of(str(repo))
     order = Order(
-        requirement=_read(requirement, encoding and require_encoding(encoding)),
+        requirement=_read(requirement, encoding),
         repository=str(root),
         branch=branch,
         commands=Commands(
@@ -156,7 +155,7 @@ def _read(argument: str, encoding: str | None) -> str:
     if re.fullmatch(r"--?[a-z][\w-]*(=.*)?", argument):
         raise UsageError(f"Unknown option: {argument}. See: stretto build --help")
     if argument == "-":
-        return text_in(sys.stdin.buffer, "Standard input", encoding, MAX_REQUIREMENT_BYTES).strip()
+        return text_in(standard_input(), "Standard input", encoding, MAX_REQUIREMENT_BYTES).strip()
     if not (text := text_or_file(argument, "The requirement", encoding, MAX_REQUIREMENT_BYTES)):
         raise UsageError("The requirement is empty. Say what to build.")
     return text

@@ -2,13 +2,16 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Literal
 
 from stretto import Question, Status, StrettoError, UsageError
 from stretto.cli.continuing.resume import resume
 from stretto.cli.continuing.wait import FleetRun
 from stretto.cli.exit_codes import Exit
-from stretto.cli.options import StoreOption
+from stretto.cli.flags import (
+    FormatOption,
+    RunArgument,
+    StoreOption,
+)
 from stretto.cli.terminal import command_line, print_json, tell
 from stretto.coordination.answers import typed_in
 from stretto.documents.run_json import run_fields
@@ -19,12 +22,12 @@ from stretto.store.store import Store
 
 
 def answer(
-    run: str,
+    run: RunArgument,
     question: str,
     value: str,
     /,
     *,
-    format: Literal["text", "json"] = "text",
+    format: FormatOption = "text",
     detach: bool = False,
     store: StoreOption = None,
 ) -> Exit:
@@ -34,14 +37,10 @@ def answer(
 
     Parameters
     ----------
-    run
-        The run's id.
     question
         The question's id, which `stretto show RUN` lists.
     value
         The answer: text, yes or no, or JSON. Put `--` before text that starts with a hyphen.
-    format
-        How to write the result.
     detach
         For a fleet's run, only record the answer, and do not wait for the result.
     """

@@ -7,25 +7,34 @@ import sys
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any
 
 from pydantic import ValidationError
 
 from stretto import RunRefused, UsageError
 from stretto.cli.build import command as build
+from stretto.cli.continuing.formats import require_format
 from stretto.cli.continuing.wait import FleetRun
-from stretto.cli.contract import conducting as contract_run
+from stretto.cli.contract import conducting as contract
 from stretto.cli.exit_codes import Exit
+from stretto.cli.flags import (
+    FORMAT,
+    ExitZeroOption,
+    Format,
+    RunArgument,
+    SarifOption,
+    StoreOption,
+)
 from stretto.cli.fleet_options import refuse_a_model
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
+from stretto.cli.options import BudgetOptions, ModelOptions, given
 from stretto.cli.own_teams import run
 from stretto.cli.prints import users_prints
 from stretto.cli.review import command as review
-from stretto.cli.running.launch import ContractFormat, Format, Invocation, Launch
+from stretto.cli.running.launch import Invocation, Launch
 from stretto.cli.running.targets import load_target
 from stretto.cli.terminal import command_line
 from stretto.core import Schema, explain
-from stretto.store.location import is_server, locate, shown
+from stretto.store.location import is_server
 from stretto.store.store import Store
 from stretto.teams.build import Order
 from stretto.teams.contract import Matter
@@ -33,12 +42,12 @@ from stretto.teams.review import Change
 
 
 def resume(
-    run: str,
+    run: RunArgument,
     /,
     *,
-    format: Literal[Format, ContractFormat] = "text",
-    exit_zero: review.ExitZero = False,
-    sarif: Path | None = None,
+    format: Annotated[Format, FORMAT] = "text",
+    exit_zero: ExitZeroOption = False,
+    sarif: SarifOption = None,
     store: StoreOption = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
@@ -47,105 +56,79 @@ def resume(
 
     The run keeps its model and its budget, except `--timeout` and the options given here.
     A fleet's run goes on with its workers.
-
-    Parameters
-    ----------
-    run
-        The run's id.
-    format
-        How to write the result.
-    sarif
-        For a review, also write the report to this file, as SARIF.
     """
+    model, budget = model or ModelOptions(), budget or BudgetOptions()
     if on_a_fleet := FleetRun.find(run, store):
         refuse_a_model(model)
-        return on_a_fleet.conclude(format, exit_zero, sarif, resume_with=budget or BudgetOptions())
+        return on_a_fleet.conclude(format, exit_zero, sarif, resume_with=budget)
     launch, stored_input = asyncio.run(_read(store, run))
-    if model and model.model not in (None, launch.model.model):
-        launch = launch.model_copy(update={"deadline_seconds": None, "price": None})
-    launch = launch.model_copy(
-        update={
-            "model": replace(launch.model, **given(model or ModelOptions())),
-            "budget": replace(
-                launch.budget, **{"timeout": None} | given(budget or BudgetOptions())
-            ),
-        }
-    )
-    if launch.target == contract_run.TARGET:
-        if sarif or format not in ("text", "json", "markdown", "html"):
-            raise UsageError("A contract review is written as text, json, markdown or html.")
-        _require_own_files(run, store, launch)
-        _require_own_address(run, store, launch, model)
-        matter = Schema[Matter](Matter).read(stored_input)
-        return contract_run.conduct(run, store, launch, matter, format, exit_zero)
-    if format == "html":
-        raise UsageError("Only a contract review can be written as HTML. Choose text or json.")
-    invocation = Invocation(run, store, launch, format)
-    if launch.target == review.TARGET:
-        powers = [
-            *map(launch.settings.get, ["analysers", review.PROVING]),
-            launch.delivery.get("pull"),
-        ]
-        if any(powers) and _is_shared(invocation.place):
-            raise RunRefused(
-                f"Another user can write to the store {invocation.place}, so no code that it names "
-                f"is run, and nothing is posted. Repeat your review command, with --id {run}."
-            )
-        _require_own_address(run, store, launch, model)
-        return review.conduct(
-            invocation, Schema[Change](Change).read(stored_input), exit_zero, sarif
-        )
-    if sarif or format not in ("text", "json"):
-        name = "SARIF" if sarif else "Markdown" if format == "markdown" else format
-        raise UsageError(f"Only a review can be written as {name}. Choose text or json.")
-    if launch.target == build.TARGET:
-        if _is_shared(invocation.place):
-            raise RunRefused(
-                f"Another user can write to the store {invocation.place}, so the commands that it "
-                f"names are not run. Repeat your build command, with --id {run}."
-            )
-        return build.conduct(invocation, Schema[Order](Order).read(stored_input))
+    require_format(run, launch.target, format, sarif)
+    invocation = Invocation(run, store, _with_flags(launch, model, budget), format)
+    again = f"Repeat your {launch.target} command, with --id {run}."
+    match launch.target:
+        case contract.TARGET:
+            _require_own_files(invocation, again)
+            _require_own_address(invocation, model)
+            matter = Schema[Matter](Matter).read(stored_input)
+            return contract.conduct(invocation, matter, exit_zero)
+        case review.TARGET:
+            runs_code = any(map(launch.settings.get, ["analysers", review.PROVING]))
+            if runs_code or launch.delivery.get("pull"):
+                denied = "no code that it names is run, and nothing is posted"
+                _require_own_store(invocation, denied, again)
+            _require_own_address(invocation, model)
+            change = Schema[Change](Change).read(stored_input)
+            return review.conduct(invocation, change, exit_zero, sarif)
+        case build.TARGET:
+            _require_own_store(invocation, "the commands that it names are not run", again)
+            return build.conduct(invocation, Schema[Order](Order).read(stored_input))
     return _resume_flow(invocation, stored_input)
 
 
-def _require_own_address(
-    run: str, store: str | None, launch: Launch, model: ModelOptions | None
-) -> None:
+def _with_flags(launch: Launch, model: ModelOptions, budget: BudgetOptions) -> Launch:
+    changes: dict[str, object] = {
+        "model": replace(launch.model, **given(model)),
+        "budget": launch.budget.resumed_with(budget),
+    }
+    if model.model not in (None, launch.model.model):  # These were the earlier model's.
+        changes |= {"deadline_seconds": None, "price": None}
+    return launch.model_copy(update=changes)
+
+
+def _require_own_store(invocation: Invocation, denied: str, advice: str) -> None:
+    if _is_shared(place := invocation.place):
+        raise RunRefused(f"Another user can write to the store {place}, so {denied}. {advice}")
+
+
+def _require_own_address(invocation: Invocation, flags: ModelOptions) -> None:
     """A model's server is sent this user's key, so a database's row cannot choose it."""
-    address = launch.model.base_url
-    named = model and model.base_url, os.environ.get("STRETTO_BASE_URL")
-    if address and address not in named and is_server(place := locate(store)):
-        raise RunRefused(
-            f"Another user can write to the store {shown(place)}, so the model server that it "
-            f"names, {address!r:.200}, is not called. If you trust it, resume run {run} with "
-            "that as --base-url."
+    address = invocation.launch.model.base_url
+    named = flags.base_url, os.environ.get("STRETTO_BASE_URL")
+    if address and address not in named and is_server(invocation.place):
+        _require_own_store(
+            invocation,
+            f"the model server that it names, {address!r:.200}, is not called",
+            f"If you trust it, resume run {invocation.run_id} with that as --base-url.",
         )
 
 
-def _require_own_files(run: str, store: str | None, launch: Launch) -> None:
+def _require_own_files(invocation: Invocation, advice: str) -> None:
     """That the files which a contract review names can be trusted, and can still be written."""
-    delivery, place = contract_run.delivery_of(launch), shown(locate(store))
-    again = f"Repeat your contract command, with --id {run}."
-    if (delivery.html or delivery.redline) and _is_shared(place):
-        raise RunRefused(
-            f"Another user can write to the store {place}, so the files that it names are not "
-            f"written. {again}"
-        )
+    delivery = contract.delivery_of(invocation.launch)
+    if delivery.html or delivery.redline:
+        _require_own_store(invocation, "the files that it names are not written", advice)
     try:
         delivery.require_room()
     except UsageError as error:
-        raise UsageError(f"{error}\n{again}") from None
+        raise UsageError(f"{error}\n{advice}") from None
 
 
 def _resume_flow(invocation: Invocation, stored_input: str) -> Exit:
     launch, format = invocation.launch, invocation.format
     words = "run", launch.target, "INPUT", "--id", invocation.run_id
     by_name = command_line(*words, store=invocation.store)
-    if _is_shared(invocation.place):
-        raise RunRefused(
-            f"Another user can write to the store {invocation.place}, so the code that it names "
-            f"is not run. If you trust that code, name it yourself: {by_name}"
-        )
+    advice = f"If you trust that code, name it yourself: {by_name}"
+    _require_own_store(invocation, "the code that it names is not run", advice)
     if not launch.folder.is_dir():
         raise UsageError(
             f"Run {invocation.run_id} was started in {launch.folder}, which is gone. From the "

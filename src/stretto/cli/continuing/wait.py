@@ -4,22 +4,30 @@ A fleet's store is shared. So nothing here imports, writes or posts to what a st
 """
 
 import asyncio
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any
 
 from pydantic import ValidationError
 
 from stretto import Result, UsageError
-from stretto.cli.contract import conducting as contract_run
+from stretto.cli.continuing.formats import require_format
+from stretto.cli.contract import conducting as contract
 from stretto.cli.exit_codes import Exit
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption, given
+from stretto.cli.flags import (
+    FORMAT,
+    ExitZeroOption,
+    Format,
+    RunArgument,
+    SarifOption,
+    StoreOption,
+)
+from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.cli.own_teams import run
 from stretto.cli.review import command as review
-from stretto.cli.review.delivery import require_writable
 from stretto.cli.running.handover import Follower, Outlet, submissions_in
-from stretto.cli.running.launch import ContractFormat, Format, Invocation, Launch
+from stretto.cli.running.launch import Invocation, Launch
 from stretto.cli.terminal import command_line, tell
 from stretto.core import Schema
 from stretto.store.fleet import Submission
@@ -28,30 +36,19 @@ from stretto.store.store import Store
 from stretto.teams import contract as contract_team
 from stretto.teams import review as review_team
 
-AnyFormat = Literal[Format, ContractFormat]
-
 
 def wait(
-    run: str,
+    run: RunArgument,
     /,
     *,
-    format: AnyFormat = "text",
-    exit_zero: review.ExitZero = False,
-    sarif: Path | None = None,
+    format: Annotated[Format, FORMAT] = "text",
+    exit_zero: ExitZeroOption = False,
+    sarif: SarifOption = None,
     store: StoreOption = None,
 ) -> Exit:
     """Follow a fleet's run, then write its result and exit as its own command would.
 
     It changes nothing: no failed step is retried, and Ctrl-C leaves the run going.
-
-    Parameters
-    ----------
-    run
-        The run's id.
-    format
-        How to write the result.
-    sarif
-        For a review, also write the report to this file, as SARIF.
     """
     if not (found := FleetRun.find(run, store)):
         command = command_line("show", run, store=store)
@@ -72,20 +69,17 @@ class FleetRun:
 
     def conclude(
         self,
-        format: AnyFormat,
+        format: Format,
         exit_zero: bool = False,
         sarif: Path | None = None,
         resume_with: BudgetOptions | None = None,
     ) -> Exit:
         launch = self._launch()
         kept = {key: value for key, value in launch.delivery.items() if key == "fail_on"}
-        invocation = Invocation(
-            self.stored.id,
-            self.store,
-            launch.model_copy(update={"delivery": kept}),
-            "json" if format == "html" else format,
-        )
-        outlet = self._outlet(invocation, format, exit_zero, sarif)
+        require_format(self.stored.id, launch.target, format, sarif)
+        here = launch.model_copy(update={"delivery": kept})
+        invocation = Invocation(self.stored.id, self.store, here, format)
+        outlet = self._outlet(invocation, exit_zero, sarif)
         if any(map(launch.delivery.get, ("pull", "html", "redline"))):
             tell(
                 "The run's files are not written here, and nothing is posted. For those, repeat "
@@ -102,26 +96,16 @@ class FleetRun:
         except ValidationError:
             raise UsageError(f"The note of how run {self.stored.id} began is damaged.") from None
 
-    def _outlet(
-        self, invocation: Invocation, format: AnyFormat, exit_zero: bool, sarif: Path | None
-    ) -> Outlet:
+    def _outlet(self, invocation: Invocation, exit_zero: bool, sarif: Path | None) -> Outlet:
         target, text = invocation.launch.target, self.stored.input
-        if target == contract_run.TARGET:
-            if sarif or format not in ("text", "json", "markdown", "html"):
-                raise UsageError("A contract review is written as text, json, markdown or html.")
+        if target == contract.TARGET:
             matter = Schema[contract_team.Matter](contract_team.Matter).read(text)
-            write = partial(contract_run.conclude, invocation, matter, format, exit_zero, None)
+            write = partial(contract.conclude, invocation, matter, exit_zero, None)
             return Outlet(contract_team.Report, write)
-        if format == "html":
-            raise UsageError("Only a contract review can be written as HTML. Choose text or json.")
         if target == review.TARGET:
-            if sarif:
-                require_writable(sarif)
             change = Schema[review_team.Change](review_team.Change).read(text)
             write = partial(review.conclude, invocation, change, exit_zero, sarif)
             return Outlet(review_team.Report, write)
-        if sarif or format not in ("text", "json"):
-            raise UsageError("Only a review can be written in that format. Choose text or json.")
         return Outlet(object, partial(run.conclude, invocation))
 
     async def _follow(
@@ -135,12 +119,10 @@ class FleetRun:
 
     def _resumed(self, flags: BudgetOptions) -> tuple[NewRun, Submission]:
         """With the limits that it had, except its timeout and those that `flags` give."""
-        asked, note = asdict(flags.build(None)), None
-        changes = {name: limit for name, limit in asked.items() if limit is not None}
-        budget = replace(self.submission.budget, **{"seconds": None} | changes)
+        budget, note = flags.over(replace(self.submission.budget, seconds=None)), None
         if self.stored.launch:
             launch = self._launch()
-            options = replace(launch.budget, **{"timeout": None} | given(flags))
+            options = launch.budget.resumed_with(flags)
             note = launch.model_copy(update={"budget": options}).model_dump_json()
         return replace(self.stored, launch=note), replace(self.submission, budget=budget)
 

@@ -1,7 +1,7 @@
 """`stretto contract`."""
 
 import re
-import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,16 +10,29 @@ from cyclopts import Parameter
 from stretto import UsageError
 from stretto.cli.contract.reports.outline import print_outline
 from stretto.cli.exit_codes import Exit
+from stretto.cli.files import standard_input
+from stretto.cli.flags import (
+    FORMAT,
+    ContractFormat,
+    EncodingOption,
+    ExitZeroOption,
+    IdOption,
+    LangOption,
+    PlaybookOption,
+    ReuseOption,
+    StoreOption,
+)
 from stretto.cli.fleet_options import SubmitOptions
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
-from stretto.cli.running.launch import ContractFormat, Launch
+from stretto.cli.options import BudgetOptions, ModelOptions
+from stretto.cli.running.handover import Handover, Outlet
+from stretto.cli.running.launch import Invocation, Launch
 from stretto.core import plain
 from stretto.documents.limits import MAX_MEGABYTES
-from stretto.documents.outline import Language
 from stretto.documents.reading import document_from_bytes, read_bytes, read_document
 from stretto.runtime import new_run_id
 from stretto.store.location import is_server, locate
-from stretto.teams.contract import Matter, load_playbook
+from stretto.teams.contract import Matter, Report, load_playbook
+from stretto.teams.contract import contract as team
 from stretto.teams.contract.parties import require_party
 
 
@@ -28,18 +41,18 @@ def contract(
     /,
     *,
     party: str | None = None,
-    playbook: str = "commercial",
+    playbook: PlaybookOption = None,
     against: Path | None = None,
     thorough: bool = False,
     outline: bool = False,
-    format: ContractFormat = "text",
+    format: Annotated[ContractFormat, FORMAT] = "text",
     html: Path | None = None,
     redline: Path | None = None,
-    lang: Language = "en",
-    encoding: str | None = None,
-    exit_zero: bool = False,
-    id: str | None = None,
-    reuse: str | None = None,
+    lang: LangOption = None,
+    encoding: EncodingOption = None,
+    exit_zero: ExitZeroOption = False,
+    id: IdOption = None,
+    reuse: ReuseOption = None,
     store: StoreOption = None,
     fleet: SubmitOptions | None = None,
     model: ModelOptions | None = None,
@@ -55,32 +68,18 @@ def contract(
         A Word, PDF, Markdown or text file; `-` is standard input.
     party
         Your side, as the contract names it. Default: whichever side bears each risk.
-    playbook
-        What to look for: `commercial`, `nda`, or a YAML file of your own.
     against
         Your own template, to compare the contract with.
     thorough
         Have the model read every clause, so that no search sets any aside.
     outline
         Print the clauses as they were read, and call no model.
-    format
-        How to write the report.
     html
         Also write the report to this file, as a page with the findings beside the text.
     redline
         Also write the contract to this `.docx` file, with the amendments as tracked changes.
-    lang
-        The report's language.
-    encoding
-        The encoding of a contract and a template that are text, if it is detected wrongly.
-    exit_zero
-        Exit 0 whatever the verdict. An incomplete review still exits 3.
-    id
-        The run's id. A run that has it already is resumed.
-    reuse
-        Take the answer to every unchanged model request from this earlier run.
     """
-    fleet = fleet or SubmitOptions()
+    fleet, lang, playbook = fleet or SubmitOptions(), lang or "en", playbook or "commercial"
     if outline:
         if fleet != SubmitOptions():
             raise UsageError("--outline starts no run, so a fleet's options would do nothing.")
@@ -93,7 +92,7 @@ def contract(
         return Exit.INCOMPLETE if document.unread else Exit.YES
 
     # Here, so that an outline does not wait for the writers of reports to load.
-    from stretto.cli.contract.conducting import TARGET, conduct
+    from stretto.cli.contract.conducting import TARGET, conclude, conduct
     from stretto.cli.contract.delivery import delivery_for
 
     source = None if file == "-" else file
@@ -117,10 +116,11 @@ def contract(
         delivery=plain(delivery.marking_up(original)),
     )
     matter = Matter(document, rules, party, template, thorough, lang)
-    run_id = id or new_run_id()
-    return conduct(
-        run_id, store, launch, matter, format, exit_zero, original, workers, fleet.detach
-    )
+    invocation = Invocation(id or new_run_id(), store, launch, format)
+    if not workers:
+        return conduct(invocation, matter, exit_zero, original)
+    outlet = Outlet(Report, partial(conclude, invocation, matter, exit_zero, original))
+    return Handover(invocation, workers, TARGET, fleet.detach).conduct(team, matter, outlet)
 
 
 def _read(file: str) -> tuple[bytes, str]:
@@ -130,6 +130,4 @@ def _read(file: str) -> tuple[bytes, str]:
         raise UsageError(f"Unknown option: {file}. See: stretto contract --help")
     if file != "-":
         return read_bytes(file), file
-    if sys.stdin is None:
-        raise UsageError("Standard input is closed.")
-    return sys.stdin.buffer.read(MAX_MEGABYTES * 10**6 + 1), "Standard input"
+    return standard_input().read(MAX_MEGABYTES * 10**6 + 1), "Standard input"

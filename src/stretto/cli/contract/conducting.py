@@ -1,8 +1,7 @@
 """Starts or resumes a contract review, and writes its report."""
 
 import sys
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stretto import Result, Status
 from stretto.cli.contract.delivery import Delivery
@@ -10,8 +9,10 @@ from stretto.cli.contract.reports.json_report import json_report
 from stretto.cli.contract.reports.markdown import markdown_report
 from stretto.cli.contract.reports.text import print_report
 from stretto.cli.exit_codes import Exit
-from stretto.cli.running.handover import Handover, Outlet
-from stretto.cli.running.launch import ContractFormat, Invocation, Launch
+from stretto.cli.flags import (
+    Format,
+)
+from stretto.cli.running.launch import Invocation, Launch
 from stretto.cli.terminal import print_json
 from stretto.core import Schema
 from stretto.teams.contract import Matter, Report, calls_needed, contract
@@ -19,39 +20,22 @@ from stretto.teams.contract.assembly import unfinished
 from stretto.teams.contract.views.page import html_page
 from stretto.teams.review.views.accounts import problem_lines, run_line
 
-if TYPE_CHECKING:
-    from stretto.cluster import Fleet
-
 TARGET = "contract"
 
 
 def conduct(
-    run_id: str,
-    store: str | None,
-    launch: Launch,
-    matter: Matter,
-    format: ContractFormat,
-    exit_zero: bool,
-    original: bytes | None = None,
-    fleet: "Fleet | None" = None,
-    detach: bool = False,
+    invocation: Invocation, matter: Matter, exit_zero: bool, original: bytes | None = None
 ) -> Exit:
     """`original` is the Word file that a redline marks up, if it is at hand."""
-    # A page needs what JSON does: that nothing else reaches standard output.
-    invocation = Invocation(run_id, store, launch, "json" if format == "html" else format)
-    write = partial(conclude, invocation, matter, format, exit_zero, original)
-    if fleet:
-        handover = Handover(invocation, fleet, TARGET, detach)
-        return handover.conduct(contract, matter, Outlet(Report, write))
+    launch = invocation.launch
     budget = launch.budget.build(calls_needed(matter, launch.build_model().profile))
     with invocation.execute(contract, matter, budget, calls_model=True) as result:
-        return write(result)
+        return conclude(invocation, matter, exit_zero, original, result)
 
 
 def conclude(
     invocation: Invocation,
     matter: Matter,
-    format: ContractFormat,
     exit_zero: bool,
     original: bytes | None,
     result: Result[Report],
@@ -62,10 +46,11 @@ def conclude(
         report = unfinished(matter, result.problems[-1].reason)
 
     # Printed first, so that no failure to write a file loses the report.
-    _print(report, result, format)
+    _print(report, result, invocation.format)
     delivery, written = delivery_of(invocation.launch), []
     if delivery.html:
-        written.append(delivery.write_page(html_page(report, *_about_the_run(report, result))))
+        page = html_page(report, *_about_the_run(report, result))
+        written.append(delivery.write_page(page, report.language))
     if delivery.redline:
         written.append(delivery.write_redline(report, original))
     # A scanned page degrades a run too, and no resume can read it.
@@ -80,7 +65,7 @@ def delivery_of(launch: Launch) -> Delivery:
     return Schema[Delivery](Delivery).check(launch.delivery)
 
 
-def _print(report: Report, result: Result[Report], format: ContractFormat) -> None:
+def _print(report: Report, result: Result[Report], format: Format) -> None:
     problems, run = _about_the_run(report, result)
     match format:
         case "text":

@@ -9,11 +9,15 @@ from pathlib import Path
 from typing import Self
 
 from stretto import UsageError
-from stretto.cli.review.delivery import require_writable
+from stretto.cli.files import require_writable
 from stretto.cli.terminal import complain, tell
+from stretto.documents.outline import Language
 from stretto.documents.reading import read_bytes
 from stretto.teams.contract import Report
+from stretto.teams.contract.text import Text
 from stretto.teams.contract.views.redline import edits_of
+
+_WROTE = Text("Wrote {path}", "已写入 {path}")
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,12 @@ class Delivery:
             for other, file in taken.items():
                 if _is_same_file(path, file):
                     raise UsageError(f"{path} is the {other}. Give the {name} another name.")
-            _require_writable(path)
+            require_writable(path)
             taken[name] = path
 
-    def write_page(self, page: str) -> bool:
+    def write_page(self, page: str, language: Language) -> bool:
         assert self.html
-        return _write(self.html, page.encode())
+        return _write(self.html, page.encode(), language)
 
     def write_redline(self, report: Report, original: bytes | None) -> bool:
         """`original` is the Word file, if it is at hand. A resume has to find it again."""
@@ -54,7 +58,8 @@ class Delivery:
         try:
             if self.original and original is None:
                 original = self._find_original()
-            return _write(self.redline, redline(report.document, edits_of(report), original))
+            content = redline(report.document, edits_of(report), original)
+            return _write(self.redline, content, report.language)
         except UsageError as error:
             complain(f"The redline was not written: {error}")
             return False
@@ -86,30 +91,19 @@ def delivery_for(
     return delivery
 
 
-def _require_writable(path: Path) -> None:
-    try:
-        # With the slash, a file cannot pass for the folder.
-        os.stat(f"{path.parent}{os.sep}")  # noqa: PTH116
-        require_writable(path)
-    except OSError as error:
-        raise UsageError(
-            f"{path} cannot be written: {error.strerror}. Name a file in a folder that exists."
-        ) from None
-
-
 def _is_same_file(one: Path, other: Path) -> bool:
     with suppress(OSError):
         return one.samefile(other)
     return os.path.realpath(one) == os.path.realpath(other)
 
 
-def _write(path: Path, content: bytes) -> bool:
+def _write(path: Path, content: bytes, language: Language) -> bool:
     try:
         path.write_bytes(content)
     except OSError as error:
         complain(f"{path} was not written: {error.strerror}.")
         return False
-    tell(f"Wrote {path}")
+    tell(_WROTE.fill(language, path=path))
     return True
 
 

@@ -3,31 +3,35 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 from rich.text import Text
 
-from stretto import UsageError
 from stretto.checking.report import Report, Trial, check_team
 from stretto.cli.exit_codes import Exit
+from stretto.cli.flags import (
+    EncodingOption,
+    FormatOption,
+    TargetArgument,
+    TimeLimit,
+)
 from stretto.cli.prints import users_prints
 from stretto.cli.running.inputs import read_input
 from stretto.cli.running.targets import load_target
 from stretto.cli.terminal import STATUS_STYLES, console, count, one_line, print_json
-from stretto.documents.text import require_encoding
 
 MAX_NAMES_SHOWN = 12
 
 
 def check(
-    target: str,
+    target: TargetArgument,
     /,
     *,
     input: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    encoding: str | None = None,
-    timeout: float = 60,
-    format: Literal["text", "json"] = "text",
+    encoding: EncodingOption = None,
+    timeout: TimeLimit = 60,
+    format: FormatOption = "text",
 ) -> Exit:
     """Validate a team without spending anything: its edges, its templates, and dry runs.
 
@@ -36,24 +40,16 @@ def check(
 
     Parameters
     ----------
-    target
-        A team file, or a step in a Python file as `file.py:name`.
     input
         Text, JSON, `@FILE`, or `-` for standard input. The default is a generated value.
-    encoding
-        The input file's encoding, where it is detected wrongly.
     timeout
         How many seconds to give all the dry runs together.
-    format
-        How to write the result.
     """
-    if not timeout > 0:
-        raise UsageError(f"--timeout must be above 0, not {timeout:g}.")
     # Also in text: what functions print in many runs would bury the report.
     with users_prints("json"):
         team, inputs = load_target(target, starts_servers=False), None
         if input is not None:
-            value = read_input(input, team.flow.takes, encoding and require_encoding(encoding))
+            value = read_input(input, team.flow.takes, encoding)
             inputs = lambda _: value  # noqa: E731
         report = asyncio.run(check_team(team, inputs, timeout))
     if format == "json":

@@ -2,21 +2,27 @@
 
 import asyncio
 import itertools
-import signal
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from stretto import Step, UsageError
 from stretto.cli.exit_codes import Exit
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.files import require_writable
+from stretto.cli.flags import (
+    Count,
+    EncodingOption,
+    FormatOption,
+    StoreOption,
+    TargetArgument,
+)
+from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.cli.own_teams.eval_report import print_report, report_fields
 from stretto.cli.prints import users_prints
 from stretto.cli.running.targets import budget_for, load_target, model_for
+from stretto.cli.signals import on_stop
 from stretto.cli.terminal import console, one_line, print_json, tell
-from stretto.documents.text import require_encoding
 from stretto.documents.yaml_file import likely
-from stretto.evaluation.baseline import Baseline, Comparison, require_writable
+from stretto.evaluation.baseline import Baseline, Comparison, require_replaceable
 from stretto.evaluation.cases import read_cases
 from stretto.evaluation.results import CaseResult, Outcome, Report
 from stretto.evaluation.runner import CASES_AT_ONCE, Evaluation
@@ -25,7 +31,7 @@ from stretto.teamfile.team import Team
 
 
 def evaluate(
-    team: str,
+    target: TargetArgument,
     cases: Path,
     /,
     *,
@@ -36,9 +42,9 @@ def evaluate(
     save_baseline: Path | None = None,
     fresh: bool = False,
     allow_effects: bool = False,
-    jobs: int = CASES_AT_ONCE,
-    format: Literal["text", "json"] = "text",
-    encoding: str | None = None,
+    jobs: Count = CASES_AT_ONCE,
+    format: FormatOption = "text",
+    encoding: EncodingOption = None,
     store: StoreOption = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
@@ -50,8 +56,6 @@ def evaluate(
 
     Parameters
     ----------
-    team
-        A team file, or a step in a Python file as `file.py:name`.
     cases
         A `.jsonl`, `.json` or `.yaml` file.
     agent
@@ -70,22 +74,16 @@ def evaluate(
         Really run the tools and steps that have effects.
     jobs
         The most cases to run at once.
-    format
-        How to write the report.
-    encoding
-        The encoding of the cases and their files, where it is detected wrongly.
     """
-    if jobs < 1:
-        raise UsageError(f"--jobs must be 1 or more, not {jobs}.")
     if min_score is not None and score is None:
         raise UsageError("--min-score needs a scoring function. Name one: --score file.py:name")
     min_score = MIN_SCORE if min_score is None else min_score
     earlier = Baseline.read(baseline) if baseline else None
     if save_baseline:
         require_writable(save_baseline)
-    encoding = encoding and require_encoding(encoding)
+        require_replaceable(save_baseline)
     with users_prints(format):
-        loaded = load_target(team)
+        loaded = load_target(target)
         flow = loaded.flow if agent is None else _agent_of(loaded, agent)
         source = model_for(loaded, model or ModelOptions())
         evaluation = Evaluation(
@@ -121,15 +119,13 @@ def _agent_of(team: Team, name: str) -> Step[Any, Any]:
 
 async def _run(evaluation: Evaluation) -> Report:
     stop, ended, out = asyncio.Event(), itertools.count(1), console(stderr=True)
-    for interruption in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError, RuntimeError):  # On Windows, or outside the main thread.
-            asyncio.get_running_loop().add_signal_handler(interruption, stop.set)
 
     def show_progress(case: CaseResult) -> None:
         line = f"[{next(ended)}/{len(evaluation.cases)}] {case.id}: {case.outcome}"
         out.print(one_line(line, "dim"), soft_wrap=True)
 
-    return await evaluation.run(stop, show_progress)
+    with on_stop(stop.set):
+        return await evaluation.run(stop, show_progress)
 
 
 def _conclude(report: Report, comparison: Comparison | None, save_to: Path | None) -> Exit:

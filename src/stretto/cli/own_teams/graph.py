@@ -5,6 +5,9 @@ import sys
 
 from stretto.checking.diagram import as_entity
 from stretto.checking.wiring import trace
+from stretto.cli.flags import (
+    TargetArgument,
+)
 from stretto.cli.prints import users_prints
 from stretto.cli.running.targets import load_target
 from stretto.cli.terminal import tell
@@ -13,14 +16,8 @@ from stretto.cli.terminal import tell
 MAX_EDGES, MAX_CHARACTERS = 500, 50_000
 
 
-def graph(target: str, /) -> None:
-    """Print a team as a Mermaid flowchart. No step is run.
-
-    Parameters
-    ----------
-    target
-        A team file, or a step in a Python file as `file.py:name`.
-    """
+def graph(target: TargetArgument, /) -> None:
+    """Print a team as a Mermaid flowchart. No step is run."""
     with users_prints("json"):
         diagram = trace(load_target(target, starts_servers=False).flow).diagram
     text = diagram.mermaid()

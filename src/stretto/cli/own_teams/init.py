@@ -14,19 +14,19 @@ from stretto.teamfile.editors import SCHEMA_FILE
 USUAL_NAME = "team.yaml"
 
 
-def init(place: Path = Path(), /) -> Exit:
+def init(path: Path = Path(), /) -> Exit:
     """Write a starter team file, and beside it the schema for your editor. Nothing is overwritten.
 
     Parameters
     ----------
-    place
+    path
         A file that ends in .yaml or .yml, or a folder for team.yaml.
     """
-    is_file = place.suffix.lower() in TEAM_FILE_SUFFIXES
-    team = place if is_file else place / USUAL_NAME
+    is_file = path.suffix.lower() in TEAM_FILE_SUFFIXES
+    team = path if is_file else path / USUAL_NAME
     try:
-        if place.suffix and not (is_file or place.is_dir()):
-            raise UsageError(f"{place} is no folder, and a team file's name ends in .yaml or .yml.")
+        if path.suffix and not (is_file or path.is_dir()):
+            raise UsageError(f"{path} is no folder, and a team file's name ends in .yaml or .yml.")
         team.parent.mkdir(parents=True, exist_ok=True)
         _copy("starter.yaml", team)
         with suppress(FileExistsError):

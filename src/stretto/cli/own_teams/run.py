@@ -3,18 +3,27 @@
 import re
 import sys
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from stretto import Agent, Result, Status, Step, UsageError, step
 from stretto.cli.exit_codes import Exit
+from stretto.cli.flags import (
+    EncodingOption,
+    Format,
+    FormatOption,
+    IdOption,
+    ReuseOption,
+    Seconds,
+    StoreOption,
+)
 from stretto.cli.fleet_options import SubmitOptions
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.cli.prints import users_prints
 from stretto.cli.running.handover import Handover, Outlet
 from stretto.cli.running.inputs import read_input
-from stretto.cli.running.launch import Format, Invocation, Launch, options_of
+from stretto.cli.running.launch import Invocation, Launch, options_of
 from stretto.cli.running.targets import budget_for, load_target, model_for
 from stretto.cli.terminal import (
     STATUS_STYLES,
@@ -28,7 +37,6 @@ from stretto.cli.terminal import (
 from stretto.core import plain
 from stretto.documents.printing import printable
 from stretto.documents.run_json import result_fields
-from stretto.documents.text import require_encoding
 from stretto.patterns.route import ROUTER
 from stretto.runtime import new_run_id
 from stretto.runtime.shadows import DRAIN_SECONDS
@@ -42,12 +50,12 @@ def run(
     input: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
-    format: Literal["text", "json"] = "text",
-    encoding: str | None = None,
-    id: str | None = None,
-    reuse: str | None = None,
+    format: FormatOption = "text",
+    encoding: EncodingOption = None,
+    id: IdOption = None,
+    reuse: ReuseOption = None,
     dry_run: bool = False,
-    drain: Annotated[float, Parameter(validator=validators.Number(gte=0))] = DRAIN_SECONDS,
+    drain: Seconds = DRAIN_SECONDS,
     store: StoreOption = None,
     fleet: SubmitOptions | None = None,
     model: ModelOptions | None = None,
@@ -63,20 +71,12 @@ def run(
         A team file, or a step in a Python file as `file.py:name`. On a fleet, also a team's name.
     input
         Text, JSON, `@FILE`, or `-` for standard input.
-    format
-        How to write the result.
-    encoding
-        The input file's encoding, where it is detected wrongly.
-    id
-        The run's id. A run that has it already is resumed.
-    reuse
-        Take the answer to every unchanged model request from this earlier run.
     dry_run
         Record the tools and steps that have effects, and do not run them.
     drain
         How many seconds to give unfinished shadows, after the result is written.
     """
-    encoding, fleet = encoding and require_encoding(encoding), fleet or SubmitOptions()
+    fleet = fleet or SubmitOptions()
     if workers := fleet.fleet_for(model, format):
         if drain != DRAIN_SECONDS:
             raise UsageError("A fleet's workers run the shadows, so --drain would do nothing.")

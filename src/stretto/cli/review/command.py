@@ -8,23 +8,33 @@ from cyclopts import Parameter
 
 from stretto import Result, Status, UsageError
 from stretto.cli.exit_codes import Exit
+from stretto.cli.files import require_writable
+from stretto.cli.flags import (
+    FORMAT,
+    EncodingOption,
+    ExitZeroOption,
+    IdOption,
+    LangOption,
+    ReuseOption,
+    ReviewFormat,
+    SarifOption,
+    StoreOption,
+)
 from stretto.cli.fleet_options import SubmitOptions
-from stretto.cli.options import BudgetOptions, ModelOptions, SandboxOptions, StoreOption
+from stretto.cli.options import BudgetOptions, ModelOptions, SandboxOptions
 from stretto.cli.prints import users_prints
 from stretto.cli.review.briefing import BriefingOptions, as_told_before, briefed, proving_of
-from stretto.cli.review.delivery import Delivery, deliver, require_writable
+from stretto.cli.review.delivery import Delivery, deliver
 from stretto.cli.review.reading import origin_of, settings_for
 from stretto.cli.review.section import ReviewSection
 from stretto.cli.running.handover import Handover, Outlet
-from stretto.cli.running.launch import Format, Invocation, Launch
+from stretto.cli.running.launch import Invocation, Launch
 from stretto.core import Schema, plain
-from stretto.documents.text import require_encoding
 from stretto.models.model import choose_model
 from stretto.runtime import new_run_id
 from stretto.teams import review as team
-from stretto.teams.review.findings import Severity
-from stretto.teams.review.github import read_pull, require_token
-from stretto.teams.review.language import Language
+from stretto.teams.ratings import Severity
+from stretto.teams.review.github.pull import require_token
 from stretto.teams.review.proof.functions import changed_functions
 from stretto.teams.review.views.translation import in_language
 
@@ -32,10 +42,6 @@ TARGET = "review"
 PROVING = "proving"
 # A prover's and a fixer's, each with room to be asked again.
 _CALLS_TO_PROVE_A_FUNCTION = 6
-
-ExitZero = Annotated[
-    bool, Parameter(help="Exit 0 whatever the verdict. An incomplete review still exits 3.")
-]
 
 
 def review(
@@ -46,15 +52,15 @@ def review(
     post: bool = False,
     prove: bool = False,
     python: str | None = None,
-    format: Format = "text",
-    sarif: Path | None = None,
-    lang: Language | None = None,
+    format: Annotated[ReviewFormat, FORMAT] = "text",
+    sarif: SarifOption = None,
+    lang: LangOption = None,
     fail_on: Severity | None = None,
-    exit_zero: ExitZero = False,
-    encoding: str | None = None,
+    exit_zero: ExitZeroOption = False,
+    encoding: EncodingOption = None,
     config: Path | None = None,
-    id: str | None = None,
-    reuse: str | None = None,
+    id: IdOption = None,
+    reuse: ReuseOption = None,
     store: StoreOption = None,
     briefing: BriefingOptions | None = None,
     sandbox: SandboxOptions | None = None,
@@ -82,24 +88,12 @@ def review(
         Run the changed Python in the sandbox, before and after the change, to reproduce bugs.
     python
         With `--prove`, the Python that has the project's dependencies. Default: the active one.
-    format
-        How to write the report.
-    sarif
-        Also write the report to this file, as SARIF.
-    lang
-        The report's language. Default: en.
     fail_on
         Exit 1 only for a confirmed finding that is at least this severe, whatever the verdict.
-    encoding
-        The files' encoding, where it is detected wrongly.
     config
         The project's settings, in a file that you trust. Default: the base's `stretto.yaml`.
-    id
-        The run's id. A run that has it already is resumed.
-    reuse
-        Pay only for the hunks that have changed since this earlier run.
     """
-    encoding, fleet = encoding and require_encoding(encoding), fleet or SubmitOptions()
+    fleet = fleet or SubmitOptions()
     workers = fleet.fleet_for(model, format, sarif=sarif, post=post)
     pinned = ModelOptions() if workers else (model or ModelOptions()).pinned()
     if workers and prove:
@@ -117,9 +111,12 @@ def review(
         require_token()
     if sarif:
         require_writable(sarif)
-    pull, origin = (
-        (None, origin_of(paths, staged, base, encoding)) if pr is None else read_pull(pr, encoding)
-    )
+    if pr is None:
+        pull, origin = None, origin_of(paths, staged, base, encoding)
+    else:
+        from stretto.teams.review.github.reading import read_pull
+
+        pull, origin = read_pull(pr, encoding)
     proving = proving_of(origin, python, sandbox or SandboxOptions()) if prove else None
     with users_prints(format):
         settings = settings_for(origin, config)

@@ -1,16 +1,15 @@
 """Where a review's report goes, and what it means for the exit code."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stretto import Result, StrettoError, UsageError
+from stretto import Result, StrettoError
+from stretto.cli.flags import Format
 from stretto.cli.review.reports import markdown_report, sarif_report, write_report
-from stretto.cli.running.launch import Format
 from stretto.cli.terminal import as_json, complain, tell
+from stretto.teams.ratings import SEVERITIES, Severity
 from stretto.teams.review import Change, Report
-from stretto.teams.review.findings import SEVERITIES, Severity
-from stretto.teams.review.github import PullRequest, post_review
+from stretto.teams.review.github.pull import PullRequest
 from stretto.teams.review.settings import Rules
 from stretto.teams.review.verdict.settlement import contested
 from stretto.teams.review.views.redaction import markdown_without_secrets, without_secrets
@@ -35,12 +34,6 @@ class Delivery:
         return not any(finding.counts and finding.severity in failing for finding in findings)
 
 
-def require_writable(path: Path) -> None:
-    """Before the review, so that a mistyped folder costs nothing."""
-    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise UsageError(f"{path} cannot be written. Name a file in a folder that exists.")
-
-
 def deliver(
     report: Report,
     result: Result[Report],
@@ -61,6 +54,8 @@ def deliver(
         if sarif:
             sarif.write_text(as_json(sarif_report(*public)) + "\n", "utf-8")
         if pull:
+            from stretto.teams.review.github.posting import post_review
+
             tell(post_review(pull, report, change, markdown_report(*public), tell))
     except (OSError, StrettoError) as error:
         complain(f"The review is done, but was not delivered: {error}")

@@ -1,10 +1,10 @@
 """What `stretto review` reads: the change, and from before it, all that steers the review."""
 
 import os
-import sys
 from pathlib import Path
 
 from stretto import UsageError
+from stretto.cli.files import standard_input
 from stretto.cli.review.section import FILE_NAMES, ReviewSection
 from stretto.cli.terminal import tell
 from stretto.teams.review.sources.background import changed_paths, in_the_base
@@ -23,7 +23,7 @@ def origin_of(
     if bool(paths) + staged + (base is not None) > 1 or ("-" in paths and len(paths) > 1):
         raise UsageError("Give only one of these: paths, - for standard input, --staged, --base.")
     if paths == ("-",):
-        return stream_origin(sys.stdin.buffer, encoding)
+        return stream_origin(standard_input(), encoding)
     if paths:
         return paths_origin(paths, encoding)
     return checkout_origin(staged=staged, base=base, encoding=encoding)

@@ -1,9 +1,8 @@
 """The one path of a run that a fleet does for the command line: submit it, then follow it."""
 
 import asyncio
-import signal
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from stretto import Budget, Problem, Result, RunRefused, Status, Step, StoreErro
 from stretto.cli.exit_codes import Exit
 from stretto.cli.running.launch import Invocation
 from stretto.cli.running.live import live_view
+from stretto.cli.signals import on_stop
 from stretto.cli.stored.cancel import PATIENCE_SECONDS
 from stretto.cli.terminal import command_line, print_json, tell
 from stretto.core import Schema, explain
@@ -20,7 +20,6 @@ from stretto.core.run import THE_RUN
 from stretto.core.scope import cancel_and_wait
 from stretto.core.shared import Mode
 from stretto.documents.run_json import run_fields
-from stretto.runtime.ids import require_run_id
 from stretto.runtime.order import Order
 from stretto.runtime.results import stored_result
 from stretto.runtime.submitting import POLL_SECONDS, Submitter, riding_out
@@ -52,7 +51,7 @@ class Handover:
     def conduct(self, flow: Step[Any, Any], value: object, outlet: Outlet) -> Exit:
         """Only the name of `flow` is submitted."""
         invocation, launch = self.invocation, self.invocation.launch
-        require_run_id(run_id := invocation.run_id)
+        run_id = invocation.run_id
         budget, mode = launch.budget.build(Budget().calls), Mode(launch.dry_run)
         run = Order(flow, value, run_id, budget, launch.reuse, mode, launch.model_dump_json())
         if not self.detach:
@@ -99,14 +98,10 @@ class Follower:
 
     async def follow(self, *, cancels: bool) -> Result[Any]:
         """`cancels` says whether Ctrl-C and SIGTERM stop the run, or only the wait for it."""
-        loop, waiting = asyncio.get_running_loop(), asyncio.create_task(riding_out(self._result))
+        waiting = asyncio.create_task(riding_out(self._result))
         noticing = asyncio.create_task(self._notice_a_delay())
         try:
-            with ExitStack() as handlers:
-                for stop in (signal.SIGINT, signal.SIGTERM):
-                    with suppress(NotImplementedError, RuntimeError):  # On Windows, or in a thread.
-                        loop.add_signal_handler(stop, waiting.cancel)
-                        handlers.callback(loop.remove_signal_handler, stop)
+            with on_stop(waiting.cancel):
                 async with live_view(self._store, self._run_id, None):
                     return await waiting
         except asyncio.CancelledError:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from pydantic import ValidationError
 
 from stretto import UsageError
 from stretto.agents.sketch import sketch
+from stretto.cli.files import standard_input
 from stretto.cli.terminal import tell
 from stretto.coordination.answers import read_json, require_text
 from stretto.core import Schema, explain
@@ -72,9 +72,7 @@ def _vet_inline(argument: str) -> None:
 
 def _read(argument: str, encoding: str | None) -> str:
     if argument == "-":
-        if sys.stdin is None:
-            raise UsageError("Standard input is closed.")
-        return text_in(sys.stdin.buffer, "Standard input", encoding, MAX_INPUT_BYTES)
+        return text_in(standard_input(), "Standard input", encoding, MAX_INPUT_BYTES)
     if argument == "@":
         raise UsageError("Write the file's name straight after the @, as in @notes.txt.")
     try:

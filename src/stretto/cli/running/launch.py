@@ -1,12 +1,11 @@
 """Runs a flow for the command line: with a live view, and with a result even if it is stopped."""
 
 import asyncio
-import signal
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -23,13 +22,16 @@ from stretto import (
     Usage,
     UsageError,
 )
+from stretto.cli.flags import (
+    Format,
+)
 from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.cli.prints import users_prints
 from stretto.cli.running.live import live_view
+from stretto.cli.signals import on_stop
 from stretto.cli.terminal import command_line, question_lines, tell
 from stretto.coordination.prompting import at_a_terminal
 from stretto.core.run import THE_RUN
-from stretto.runtime.ids import require_run_id
 from stretto.runtime.shadows import DRAIN_SECONDS
 from stretto.store.database import IN_MEMORY
 from stretto.store.location import in_full, shown
@@ -37,9 +39,6 @@ from stretto.store.store import Store
 
 In = TypeVar("In")
 Out = TypeVar("Out")
-
-Format = Literal["text", "json", "markdown", "sarif", "github", "gitlab"]
-ContractFormat = Literal["text", "json", "markdown", "html"]
 
 
 class Launch(BaseModel, frozen=True):
@@ -100,14 +99,11 @@ class Invocation:
             try:
                 with users_prints(self.format):
                     runner.run(self.refuse_another_launch(runtime._store, flow.name))
-                    # The runtime checks these too, but only once the model has been loaded.
-                    require_run_id(self.run_id)
+                    # The runtime checks this too, but only once the model has been loaded.
                     if self.launch.reuse:
                         runner.run(runtime._store.run(self.launch.reuse))
-                    if calls_model:
-                        runner.run(
-                            model.prepare()
-                        )  # Before the live view, so that a download shows.
+                    if calls_model:  # Before the live view, so that a download shows.
+                        runner.run(model.prepare())
                     result = runner.run(self._execute(runtime, flow, value, budget))
                 yield result
                 if runtime._shadows.pending and result.status is not Status.CANCELLED:
@@ -144,18 +140,12 @@ class Invocation:
     async def _execute(
         self, runtime: Runtime, flow: Step[In, Out], value: In, budget: Budget
     ) -> Result[Out]:
-        launch, loop = self.launch, asyncio.get_running_loop()
-        note = launch.model_dump_json()
+        launch, note = self.launch, self.launch.model_dump_json()
         running = asyncio.create_task(
             runtime._launch(flow, value, self.run_id, budget, launch.reuse, note, launch.dry_run)
         )
         try:
-            with ExitStack() as handlers:
-                for stop in (signal.SIGINT, signal.SIGTERM):
-                    # On Windows, or outside the main thread.
-                    with suppress(NotImplementedError, RuntimeError):
-                        loop.add_signal_handler(stop, running.cancel)
-                        handlers.callback(loop.remove_signal_handler, stop)
+            with on_stop(running.cancel):
                 async with live_view(runtime._store, self.run_id, runtime._prompter):
                     return await running
         except asyncio.CancelledError:

@@ -17,10 +17,11 @@ from rich.text import Text
 from stretto import Status, StrettoError
 from stretto.agents.tools.call import TOOL
 from stretto.cli.logs import logs_json
-from stretto.cli.terminal import STATUS_STYLES, console, duration, one_line, spend
+from stretto.cli.terminal import STATUS_STYLES, console, one_line, spend
 from stretto.coordination.prompting import Prompter
 from stretto.core.events import StepEnded, StepStarted
 from stretto.core.history import History, StepRecord
+from stretto.figures import duration
 from stretto.store.store import Store
 
 REFRESH_SECONDS = 0.25

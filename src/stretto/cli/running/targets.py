@@ -1,7 +1,7 @@
 """Finds the team that a target names, and the model and budget to run it on."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +36,7 @@ def model_for(team: Team, options: ModelOptions) -> Model:
 
 
 def budget_for(team: Team, options: BudgetOptions) -> Budget:
-    """The file's, with each limit that a flag gives in its place."""
-    flags = {key: limit for key, limit in asdict(options.build(None)).items() if limit is not None}
-    return replace(team.budget or Budget(), **flags)
+    return options.over(team.budget or Budget())
 
 
 def _load_step(target: str) -> Step[Any, Any]:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import secrets
-import signal
 import socket
 import sys
 from contextlib import AsyncExitStack, suppress
@@ -17,10 +16,17 @@ from cyclopts import Parameter, validators
 
 from stretto import UsageError
 from stretto.cli.exit_codes import Exit
+from stretto.cli.flags import (
+    MaxRunsOption,
+    PlaybookOption,
+    StoreOption,
+    TeamArgument,
+)
 from stretto.cli.fleet_options import QueueOptions, refuse_a_model
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.cli.prints import users_prints
 from stretto.cli.serving.offers import NO_BUILD, Terms
+from stretto.cli.signals import on_stop
 from stretto.cli.terminal import tell
 from stretto.server.review import REVIEW
 from stretto.server.run_queue import MAX_QUEUED, MAX_RUNS
@@ -41,19 +47,18 @@ PORT = 8642
 class WebOptions:
     port: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**16))] = PORT
     """The port on 127.0.0.1; 0 is any free one."""
-    webhook: str | None = None
+    webhook: Annotated[str | None, Parameter(metavar="URL")] = None
     """Post each question to this address. Also STRETTO_WEBHOOK."""
-    max_runs: Annotated[int, Parameter(validator=validators.Number(gte=1))] = MAX_RUNS
-    """The most runs to work on at once."""
+    max_runs: MaxRunsOption = MAX_RUNS
     max_queued: Annotated[int, Parameter(validator=validators.Number(gte=0))] = MAX_QUEUED
     """The most runs to keep waiting for their turn. Any more are refused."""
 
 
 def serve(
-    *teams: str,
+    *teams: TeamArgument,
     mcp: bool = False,
     config: Path | None = None,
-    playbook: str | None = None,
+    playbook: PlaybookOption = None,
     store: StoreOption = None,
     web: WebOptions | None = None,
     fleet: QueueOptions | None = None,
@@ -68,14 +73,10 @@ def serve(
 
     Parameters
     ----------
-    teams
-        Team files, steps as `file.py:name`, `review` or `contract`.
     mcp
-        Instead, offer each team as an MCP tool, over standard input and output. Default: `review`.
+        Instead, offer each team (by default `review`) as an MCP tool on standard input and output.
     config
         A project's `stretto.yaml`, to adjust the review.
-    playbook
-        What `contract` looks for: `commercial` (the default), `nda`, or a YAML file.
     """
     # Taken out before any team is loaded, so that no process that a run starts inherits them.
     token, webhook = os.environ.pop("STRETTO_TOKEN", ""), os.environ.pop("STRETTO_WEBHOOK", "")
@@ -142,16 +143,13 @@ async def _until_stopped(
     from stretto.server.web.listener import Listener, address_of
 
     token, address = own_token or secrets.token_urlsafe(24), address_of(listening)
-    listener, loop = Listener(service, token), asyncio.get_running_loop()
+    listener = Listener(service, token)
     async with AsyncExitStack() as closing:
         await closing.enter_async_context(service)
         if webhook:
             await closing.enter_async_context(webhook.announcing(service, address))
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError, RuntimeError):  # On Windows, or in a thread.
-                loop.add_signal_handler(stop, listener.stop)
-                # So that a second signal ends a server whose runs will not stop.
-                closing.callback(loop.remove_signal_handler, stop)
+        # Left first, so that a second signal ends a server whose runs will not stop.
+        closing.enter_context(on_stop(listener.stop))
         offered = ", ".join(service.offers) or "none; to start runs here, name some"
         tell(f"Store: {service.store.place}\nTeams: {offered}\nStop with Ctrl-C.")
         # A token that the user set may be a lasting one, so it is kept out of captured output.

@@ -3,32 +3,33 @@
 import asyncio
 import os
 import signal
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
-from typing import Annotated
-
-from cyclopts import Parameter, validators
 
 from stretto import UsageError
 from stretto.cli.exit_codes import Exit
+from stretto.cli.flags import (
+    MaxRunsOption,
+    Seconds,
+    StoreOption,
+    TeamArgument,
+)
 from stretto.cli.fleet_options import FleetOptions
-from stretto.cli.options import BudgetOptions, ModelOptions, StoreOption
+from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.cli.serving.offers import Terms
 from stretto.cli.serving.worker_teams import offers_for, teams_of
+from stretto.cli.signals import STOPS
 from stretto.cli.terminal import complain, tell
 from stretto.cluster import FleetError, Worker
 from stretto.cluster.worker import GRACE_SECONDS, MAX_RUNS
 from stretto.store.location import locate, shown
 
-_STOPS = (signal.SIGINT, signal.SIGTERM)
-
 
 def worker(
-    *teams: str,
-    max_runs: Annotated[int, Parameter(validator=validators.Number(gte=1))] = MAX_RUNS,
-    grace: Annotated[float, Parameter(validator=validators.Number(gte=0))] = GRACE_SECONDS,
+    *teams: TeamArgument,
+    max_runs: MaxRunsOption = MAX_RUNS,
+    grace: Seconds = GRACE_SECONDS,
     config: Path | None = None,
     store: StoreOption = None,
     fleet: FleetOptions | None = None,
@@ -42,10 +43,6 @@ def worker(
 
     Parameters
     ----------
-    teams
-        Team files, steps as `file.py:name`, `review` or `contract`.
-    max_runs
-        The most runs to work on at once.
     grace
         How many seconds a drain gives the runs under way to finish here.
     config
@@ -71,11 +68,11 @@ async def _until_stopped(working: Worker, ready: str, grace: float) -> Exit:
 
     # Not the loop's handlers: a step that blocks the loop must not hold up the second signal.
     def drain(_number: int, _frame: FrameType | None) -> None:
-        _handle(_STOPS, lambda *_: os._exit(Exit.INCOMPLETE))
+        _handle(lambda *_: os._exit(Exit.INCOMPLETE))
         loop.call_soon_threadsafe(stopping.set)
 
     async with working:
-        _handle(_STOPS, drain)
+        _handle(drain)
         tell(ready)
         serving = asyncio.create_task(working.serve())
         stopped = asyncio.create_task(stopping.wait())
@@ -93,6 +90,6 @@ async def _until_stopped(working: Worker, ready: str, grace: float) -> Exit:
     return Exit.YES
 
 
-def _handle(stops: Iterable[signal.Signals], handler: "signal._HANDLER") -> None:
-    for stop in stops:
+def _handle(handler: "signal._HANDLER") -> None:
+    for stop in STOPS:
         signal.signal(stop, handler)

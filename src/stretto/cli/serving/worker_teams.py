@@ -13,7 +13,7 @@ from stretto.cli.fleet_options import flag
 from stretto.cli.options import BudgetOptions
 from stretto.cli.review.section import ReviewSection
 from stretto.cli.serving.offers import NO_BUILD, Terms
-from stretto.cluster import Team
+from stretto.cluster.team import Team
 from stretto.core import Schema, explain
 from stretto.server.note import Note
 from stretto.server.offer import Offer, by_name

@@ -2,11 +2,14 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Literal
 
 from stretto import Status
 from stretto.cli.exit_codes import Exit
-from stretto.cli.options import StoreOption
+from stretto.cli.flags import (
+    FormatOption,
+    RunArgument,
+    StoreOption,
+)
 from stretto.cli.terminal import print_json, tell
 from stretto.documents.run_json import run_fields
 from stretto.store.records import RunRecord
@@ -16,17 +19,9 @@ PATIENCE_SECONDS = 10
 
 
 def cancel(
-    run: str, /, *, format: Literal["text", "json"] = "text", store: StoreOption = None
+    run: RunArgument, /, *, format: FormatOption = "text", store: StoreOption = None
 ) -> Exit:
-    """Stop a run that is running in any process, or waiting. It can be resumed later.
-
-    Parameters
-    ----------
-    run
-        The run's id.
-    format
-        How to write the result.
-    """
+    """Stop a run that is running in any process, or waiting. It can be resumed later."""
     record = asyncio.run(_cancel(store, run))
     if format == "json":
         print_json(run_fields(record.id, record.status, record.problems, record.usage))

@@ -3,10 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Literal
 
 from stretto import UsageError
-from stretto.cli.options import StoreOption
+from stretto.cli.flags import (
+    FormatOption,
+    RunArgument,
+    StoreOption,
+)
 from stretto.cli.terminal import command_line, print_json
 from stretto.documents.printing import printable
 from stretto.server.feedback import Finding, findings_in, is_a_review, lacks_its_report, record
@@ -21,29 +24,25 @@ MAX_POSITION_DIGITS = 4
 
 
 def feedback(
-    run: str,
+    run: RunArgument,
     finding: str,
     answer: Answer,
     /,
     *,
     note: str | None = None,
-    format: Literal["text", "json"] = "text",
+    format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
     """Record whether a review's finding was taken up. A later answer replaces the earlier.
 
     Parameters
     ----------
-    run
-        The run id of a code review or of a contract review.
     finding
         Its fingerprint, the start of that, or its position among the report's findings, from 1.
     answer
         What became of it.
     note
         Why, in your own words.
-    format
-        How to write the result.
     """
     chosen, earlier, of_run, of_store = asyncio.run(_record(store, run, finding, answer, note))
     if format == "json":

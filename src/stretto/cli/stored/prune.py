@@ -3,10 +3,12 @@
 import asyncio
 import re
 import time
-from typing import Literal
 
 from stretto import UsageError
-from stretto.cli.options import StoreOption
+from stretto.cli.flags import (
+    FormatOption,
+    StoreOption,
+)
 from stretto.cli.terminal import count, print_json, tell
 from stretto.documents.printing import printable
 from stretto.store.records import RunRecord
@@ -20,7 +22,7 @@ def prune(
     *runs: str,
     older_than: str | None = None,
     dry_run: bool = False,
-    format: Literal["text", "json"] = "text",
+    format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
     """Delete old runs, or the named ones. A run that is running or waiting is never deleted.
@@ -33,8 +35,6 @@ def prune(
         Delete the runs that have been idle this long, such as 12h, 7d or 2w. Default: 30d.
     dry_run
         List the runs, and delete nothing.
-    format
-        How to write the result.
     """
     if runs and older_than is not None:
         raise UsageError("Name runs or give --older-than, not both.")

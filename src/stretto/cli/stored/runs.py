@@ -2,12 +2,14 @@
 
 import asyncio
 from datetime import datetime
-from typing import Annotated, Literal
 
-from cyclopts import Parameter, validators
 from rich.table import Table
 
-from stretto.cli.options import StoreOption
+from stretto.cli.flags import (
+    Count,
+    FormatOption,
+    StoreOption,
+)
 from stretto.cli.terminal import STATUS_STYLES, console, one_line, print_json, spend
 from stretto.documents.run_json import run_fields
 from stretto.store.records import RunRecord
@@ -16,8 +18,8 @@ from stretto.store.store import Store
 
 def runs(
     *,
-    limit: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**9))] = 20,
-    format: Literal["text", "json"] = "text",
+    limit: Count = 20,
+    format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
     """List the stored runs, the newest first.
@@ -26,12 +28,10 @@ def runs(
     ----------
     limit
         The most runs to list.
-    format
-        How to write the list.
     """
     records = asyncio.run(_read(store, limit))
     if format == "json":
-        print_json({"runs": [_fields(record) for record in records]})
+        print_json({"runs": [listed_fields(record) for record in records]})
     elif not records:
         print("No runs yet. Start one: stretto review")
     else:
@@ -53,7 +53,7 @@ async def _read(place: str | None, limit: int) -> list[RunRecord]:
         return await store.runs(limit)
 
 
-def _fields(record: RunRecord) -> dict[str, object]:
+def listed_fields(record: RunRecord) -> dict[str, object]:
     started = datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="seconds")
     fields = run_fields(record.id, record.status, record.problems, record.usage)
     return fields | {"flow": record.flow, "started": started}

@@ -1,18 +1,23 @@
 """`stretto shadows`."""
 
 import asyncio
-from typing import Annotated, Literal
 
-from cyclopts import Parameter, validators
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from stretto.cli.options import StoreOption
+from stretto import UsageError
+from stretto.cli.flags import (
+    Count,
+    FormatOption,
+    StoreOption,
+)
 from stretto.cli.terminal import as_json, console, count, one_line, print_json, safe, spend
 from stretto.documents.printing import printable
+from stretto.documents.run_json import usage_fields
 from stretto.documents.yaml_file import likely
-from stretto.runtime.comparison import Attempt, Comparison, compare_shadows
+from stretto.figures import duration
+from stretto.runtime.comparison import Attempt, Comparison, Trial, compare_shadows
 from stretto.store.store import Store
 
 MAX_CASES_SHOWN = 10
@@ -23,8 +28,8 @@ def shadows(
     step: str | None = None,
     /,
     *,
-    limit: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**9))] = 1000,
-    format: Literal["text", "json"] = "text",
+    limit: Count = 1000,
+    format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
     """Compare each step with its shadow: agreement, failures, time, spend and differing cases.
@@ -35,26 +40,37 @@ def shadows(
         Only the step or candidate of this name.
     limit
         How many of the newest shadow runs to read.
-    format
-        How to write it. JSON has every differing case, whole.
     """
     everything = asyncio.run(_read(store, limit))
     chosen = [c for c in everything if step in (None, c.primary.name, c.candidate.name)]
+    if step is not None and not chosen:
+        names = {side.name for c in everything for side in (c.primary, c.candidate)}
+        raise UsageError(f"No shadow of {step!r} has run. {likely(step, sorted(names))}")
     if format == "json":
-        print_json({"comparisons": chosen})
+        print_json({"comparisons": [_fields(comparison) for comparison in chosen]})
         return
     for comparison in chosen:
         _print(console(), comparison)
     if not everything:
         print("No shadow has run. Add step.shadow(candidate), or shadow: in a team file.")
-    elif step and not chosen:
-        names = {side.name for c in everything for side in (c.primary, c.candidate)}
-        print(printable(f"No shadow of {step!r} has run. {likely(step, sorted(names))}"))
 
 
 async def _read(place: str | None, limit: int) -> list[Comparison]:
     async with Store(place) as store:
         return await compare_shadows(store, limit)
+
+
+def _fields(comparison: Comparison) -> dict[str, object]:
+    differing = [_with_sides(trial) for trial in comparison.differing]
+    return _with_sides(comparison) | {"differing": differing}
+
+
+def _with_sides(both: Comparison | Trial) -> dict[str, object]:
+    """Each side's usage has the fields that a run's has."""
+    primary, candidate = (
+        vars(side) | {"usage": usage_fields(side.usage)} for side in (both.primary, both.candidate)
+    )
+    return vars(both) | {"primary": primary, "candidate": candidate}
 
 
 def _print(out: Console, comparison: Comparison) -> None:
@@ -72,8 +88,7 @@ def _print(out: Console, comparison: Comparison) -> None:
 
     figures = Table("", *names, box=None, pad_edge=False)
     figures.add_row("Failures", *(f"{side.failures:,}" for side in sides))
-    times = (side.median_seconds for side in sides)
-    figures.add_row("Median time", *("none" if t is None else f"{t:.2f} s" for t in times))
+    figures.add_row("Median time", *(duration(side.median_seconds) for side in sides))
     figures.add_row("Spent", *(spend(side.usage) for side in sides))
     out.print(figures, "")
 

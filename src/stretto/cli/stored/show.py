@@ -3,12 +3,16 @@
 import asyncio
 import json
 from collections import Counter
-from typing import Literal
 
 from rich.text import Text
 
 from stretto import Question
-from stretto.cli.options import StoreOption
+from stretto.cli.flags import (
+    FormatOption,
+    RunArgument,
+    StoreOption,
+)
+from stretto.cli.stored.runs import listed_fields
 from stretto.cli.stored.tree import Tree
 from stretto.cli.terminal import (
     STATUS_STYLES,
@@ -30,31 +34,28 @@ from stretto.store.store import Store
 
 
 def show(
-    run: str,
+    run: RunArgument,
     /,
     *,
     prompts: bool = False,
-    format: Literal["text", "json"] = "text",
+    format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
     """Show a run's steps as a tree, each with its outcome, time and spend.
 
     Parameters
     ----------
-    run
-        The run's id.
     prompts
         Add every prompt, reply, message and board value, and the tracebacks of failures.
-    format
-        How to write it.
     """
     record, history, questions, queue = asyncio.run(_read(store, run))
     tree = Tree(record, prompts)
     if format == "json":
         output = history.end and history.end.value
         print_json(
-            run_fields(record.id, record.status, history.problems, history.usage)
-            | {"flow": record.flow, "output": json.loads(output) if output else None}
+            listed_fields(record)
+            | run_fields(record.id, record.status, history.problems, history.usage)
+            | {"output": json.loads(output) if output else None}
             | {"questions": questions, "routes": _routes(history)}
             | ({"queue": queue} if queue else {})
             | {"steps": [tree.fields(root) for root in history.roots]}

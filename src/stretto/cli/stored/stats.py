@@ -4,14 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Annotated, Literal
 
-from cyclopts import Parameter, validators
 from rich.table import Table
 from rich.text import Text
 
 from stretto import UsageError, figures
-from stretto.cli.options import StoreOption
+from stretto.cli.flags import (
+    Count,
+    FormatOption,
+    StoreOption,
+)
 from stretto.cli.terminal import console, count, one_line, print_json
 from stretto.figures import AGENT_FIGURES, TREND_FIGURES, AgentFigures, Grouping, Period
 from stretto.store.store import Store
@@ -24,9 +26,9 @@ def stats(
     *,
     by: Grouping = "week",
     team: str | None = None,
-    limit: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 12,
+    limit: Count = 12,
     explain: bool = False,
-    format: Literal["text", "json"] = "text",
+    format: FormatOption = "text",
     store: StoreOption = None,
 ) -> None:
     """Print the trends of the stored runs, and how the agents are doing.
@@ -41,8 +43,6 @@ def stats(
         The most weeks or versions to print, the latest ones.
     explain
         Add the definition of each figure.
-    format
-        How to write the figures.
     """
     periods, agents = asyncio.run(_read(store, by, team))
     shown = periods[-limit:]

@@ -11,7 +11,6 @@ from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
 from stretto.cli.terminal import (
     STATUS_STYLES,
-    duration,
     one_line,
     safe,
     spend,
@@ -19,6 +18,7 @@ from stretto.cli.terminal import (
 from stretto.core.history import DECISION, StepRecord
 from stretto.core.step_context import NOTE
 from stretto.documents.run_json import usage_fields
+from stretto.figures import duration
 from stretto.store.records import RunRecord
 
 _WRAPPERS = ("optional", "default", "timeout", "within_budget", "role", "shadow")

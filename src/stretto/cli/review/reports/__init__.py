@@ -1,12 +1,12 @@
 """The formats in which a review's report is written."""
 
 from stretto import Result
+from stretto.cli.flags import Format
 from stretto.cli.review.reports.github import github_report
 from stretto.cli.review.reports.gitlab import gitlab_report
 from stretto.cli.review.reports.markdown import markdown_report
 from stretto.cli.review.reports.sarif import sarif_report
 from stretto.cli.review.reports.text import print_report
-from stretto.cli.running.launch import Format
 from stretto.cli.terminal import as_json, print_json
 from stretto.core.values import plain
 from stretto.documents.run_json import run_fields
