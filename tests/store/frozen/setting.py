@@ -1,0 +1,71 @@
+"""What surrounds a frozen store, when it is written and when it is resumed."""
+
+import os
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from unittest.mock import patch
+
+from tests.support.chat_server import completion, error, tool_calls
+from tests.support.developers import PROJECT
+from tests.support.repository import Repository
+from tests.support.samples import sample
+from tests.support.served_counsel import CONTRACT, PLAYBOOK
+
+HERE = Path(__file__).parent
+DUMPS = sorted(HERE.glob("*.sql"))
+# A dump has these in place of the folder and the address that its runs had.
+FOLDER, SERVER = "/the/working/folder", "http://the-model-server.invalid/v1"
+
+_FILES = PROJECT | {
+    ".gitignore": "effects.log\nflows.py\n",
+    "app.py": "def run(text):\n    return eval(text)  # FLAG logic high\n",
+    "contract.txt": CONTRACT,
+    "playbook.yaml": PLAYBOOK,
+}
+_PLAN = [
+    {"id": "pack", "agent": "clerk", "task": "Pack it.", "needs": []},
+    {"id": "carry", "agent": "porter", "task": "Carry it.", "needs": ["pack"]},
+]
+
+
+def furnish(folder):
+    """A stored build names its base commit, so the repository must come out the same each time."""
+    date = "2026-01-01T00:00:00Z"
+    with patch.dict(os.environ, GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date):
+        Repository(folder).commit(_FILES)
+    shutil.copy(HERE / "flows.py", folder)
+
+
+def thaw(dump, store, folder, server):
+    store.parent.mkdir(exist_ok=True)
+    text = dump.read_text("utf-8").replace(FOLDER, str(folder)).replace(SERVER, server.url)
+    with closing(sqlite3.connect(store)) as db:
+        db.executescript(text)
+    store.chmod(0o600)
+
+
+class ServedDepot:
+    """The agents of `flows.py`, behind the chat server."""
+
+    def __init__(self, server):
+        self.calls, self.failing = [], set()
+        server.respond = self.respond
+
+    def respond(self, seen):
+        named = re.search(r"You are the (\w+)\.", seen.text)
+        agent = named[1] if named else "a pattern's own"
+        if agent == "closer" and seen.body["messages"][-1]["role"] != "tool":
+            self.calls.append("closer, for its tool")
+            return tool_calls(("weigh", '{"label": "books"}'))
+        self.calls.append(agent)
+        if agent in self.failing:
+            return error(400, "out of order")
+        if agent == "planner":
+            return completion({"tasks": _PLAN})
+        if "action" in seen.fields:  # A move in the swarm.
+            return completion({"action": "propose" if agent == "clerk" else "agree", "text": "Go."})
+        schema = seen.body.get("response_format", {}).get("json_schema", {}).get("schema")
+        return completion(sample(schema) if schema else f"From the {agent}.")

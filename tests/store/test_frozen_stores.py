@@ -1,0 +1,106 @@
+"""A store that any release wrote still opens and resumes. See frozen/write.py."""
+
+import sys
+
+import pytest
+
+from tests.store.frozen.setting import DUMPS, ServedDepot, furnish, thaw
+from tests.support.developers import DOUBLE, ServedDevelopers
+from tests.support.reviewer import ServedReviewer, command
+from tests.support.served_counsel import ServedCounsel
+
+STATUSES = {
+    "finished": "ok",
+    "failed": "failed",
+    "degraded": "degraded",
+    "waiting": "waiting",
+    "killed": "interrupted",
+    "reviewed": "ok",
+    "review": "interrupted",
+    "contract": "interrupted",
+    "build": "interrupted",
+}
+
+
+@pytest.fixture(params=DUMPS, ids=lambda dump: dump.stem)
+def stretto(request, store, folder, server, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    furnish(folder)
+    thaw(request.param, store, folder, server)
+    return lambda *words: command(capsys)(*words, "--format=json")
+
+
+def effects(folder):
+    log = folder / "effects.log"
+    return log.read_text().split() if log.exists() else []
+
+
+def test_there_is_a_frozen_store():
+    assert DUMPS
+
+
+def test_every_run_is_listed_and_shown_as_it_stood(stretto):
+    listed = {run["run"]: run for run in stretto("runs").json["runs"]}
+    assert {run: listed[run]["status"] for run in STATUSES} == STATUSES
+    for run, status in STATUSES.items():
+        shown = stretto("show", run, "--prompts").json
+        assert (shown["status"], shown["usage"]) == (status, listed[run]["usage"])
+        assert shown["steps"][0]["steps"]
+    assert [q["text"] for q in stretto("show", "waiting").json["questions"]] == ["Send it?"]
+
+
+def test_shadows_feedback_and_figures_are_kept(stretto):
+    [shadowed] = stretto("shadows").json["comparisons"]
+    assert (shadowed["candidate"]["name"], shadowed["trials"]) == ("apprentice", 5)
+    assert stretto("feedback", "reviewed", "1", "rejected").json["replaces"] == "accepted"
+    assert sum(week["runs"] for week in stretto("stats", "--team=review").json["periods"]) >= 1
+
+
+@pytest.mark.parametrize(
+    ("words", "calls", "done"),
+    [
+        (["resume", "finished"], [], []),
+        (["resume", "degraded"], ["auditor"], []),
+        (["resume", "failed"], ["closer", "auditor"], []),
+        (["resume", "killed"], ["closer", "auditor"], []),
+        (
+            ["answer", "waiting", "q1", "yes"],
+            ["closer, for its tool", "closer", "auditor"],
+            ["weigh"],
+        ),
+    ],
+    ids=["finished", "degraded", "failed", "killed", "waiting"],
+)
+def test_a_run_over_every_pattern_does_only_what_was_left(
+    stretto, server, folder, words, calls, done
+):
+    depot, whole = ServedDepot(server), stretto("show", "finished").json["output"]
+
+    resumed = stretto(*words).json
+
+    assert (resumed["status"], resumed["problems"]) == ("ok", [])
+    assert (depot.calls, effects(folder)) == (calls, done)
+    assert resumed["output"]["delivery"] == ["From the closer.", 12]
+    # A swarm's messages have ids and times of their own.
+    assert resumed["output"] | {"swarm": None} == whole | {"swarm": None}
+
+
+def test_a_killed_code_review_reads_nothing_again(stretto, server):
+    reviewer = ServedReviewer(server)
+    report, whole = stretto("resume", "review").json, stretto("resume", "reviewed").json
+    assert (report["status"], reviewer.calls) == ("ok", ["writer"])
+    assert report["findings"] == whole["findings"] != []
+
+
+def test_a_killed_contract_review_reads_nothing_again(stretto, server):
+    counsel = ServedCounsel(server)
+    report = stretto("resume", "contract").json
+    assert (report["status"], counsel.calls) == ("ok", ["amendments"])
+    assert [finding["message"] for finding in report["findings"]] == ["It is ruinous."]
+
+
+def test_a_killed_build_writes_nothing_again(stretto, server, repository, sandbox):
+    developers = ServedDevelopers(server)
+    report = stretto("resume", "build").json["output"]
+    assert (report["passed"], set(developers.calls)) == (True, {"reviewer"})
+    assert repository.git("show", "stretto/build:double.py").decode() == DOUBLE
