@@ -48,6 +48,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="Keep every test's runs in PostgreSQL. Tests that open the store's file skip.",
     )
+    parser.addoption(
+        "--regenerate",
+        action="store_true",
+        help="With tests/surface: record additions to the surface, and rewrite docs/reference.",
+    )
 
 
 @pytest.fixture(autouse=True)

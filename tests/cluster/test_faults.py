@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from stretto import Runtime, Status, step
-from stretto.cluster import Fleet, Team
+from stretto.cluster import Fleet
+from stretto.cluster.team import Team
 from stretto.cluster.messages import Turn
 from stretto.cluster.sittings import MAX_DEATHS, Sittings
 from stretto.core.events import RunEnded, RunStarted

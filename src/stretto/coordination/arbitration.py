@@ -21,6 +21,8 @@ MAX_RULINGS_FOR_A_WRITE = 100
 
 @dataclass(frozen=True)
 class Position(Generic[T]):
+    """One side of a dispute."""
+
     source: str
     """Who or what holds it, such as `reviewer`, `benchmark` or `configuration`."""
     value: T
@@ -28,6 +30,8 @@ class Position(Generic[T]):
 
 @dataclass(frozen=True)
 class Dispute(Generic[T]):
+    """Positions that disagree on one subject, for an `Arbitration` to settle."""
+
     topic: str
     """Such as `security`, `performance` or `style`."""
     subject: str
@@ -36,6 +40,8 @@ class Dispute(Generic[T]):
 
 @dataclass(frozen=True)
 class Ruling(Generic[T]):
+    """The position that stands, the rule that chose it, and those that lost."""
+
     winner: Position[T]
     rule: str
     dissent: list[Position[T]]

@@ -19,6 +19,8 @@ _CHANGES: Schema[dict[str, Any]] = Schema(dict[str, Any])
 
 @dataclass(frozen=True)
 class Delta(Generic[Out]):
+    """What a confined step gave, and what it changed on the board."""
+
     output: Out
     changes: dict[str, Any]
     """The last value that it wrote to each key of the run's board; None where it deleted one."""

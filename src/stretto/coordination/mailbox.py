@@ -101,6 +101,7 @@ class Mailbox:
         return self._send(None, type, payload, priority, trace)
 
     def reply(self, to: Message, payload: object, *, type: str = "response") -> Pending[Message]:
+        """Answer the message `to`, which ends its sender's `request`."""
         if not isinstance(to, Message):
             raise UsageError("reply() takes the message that it answers: reply(message, payload)")
         return self._send(to.sender, type, payload, to.priority, to.trace, to.id)

@@ -18,6 +18,8 @@ SEND, RECEIVE = "send", "receive"
 
 @dataclass(frozen=True, kw_only=True)
 class Message:
+    """What one mailbox sent to another. Its `id`, `run` and `at` are set when it is sent."""
+
     sender: str
     receiver: str | None
     """None for a broadcast."""

@@ -10,6 +10,7 @@ class Context(core.Context):
 
     @property
     def board(self) -> Board:
+        """The run's own board."""
         return Board()
 
 

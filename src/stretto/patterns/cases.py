@@ -19,6 +19,8 @@ _WORD_LETTER = r"[^\W\u0e00-\u0eff\u2e80-\U0003ffff]"
 
 @dataclass(frozen=True)
 class Case(Generic[In, Out]):
+    """One way that `route` may go, and the signs of an input that should go there."""
+
     step: Step[In, Out]
     _: KW_ONLY
     keywords: str | Sequence[str] = ()

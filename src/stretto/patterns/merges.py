@@ -31,6 +31,8 @@ class Choice(Generic[A]):
 
 @dataclass(frozen=True)
 class Tally(Generic[A]):
+    """The outcome of a `vote`."""
+
     winner: A | None
     """None on a tie."""
     tied: bool
@@ -42,6 +44,8 @@ class Tally(Generic[A]):
 
 @dataclass(frozen=True)
 class Judgement(Generic[A]):
+    """What `arbiter` made of its members' opinions."""
+
     answer: A
     disagreements: list[str]
     opinions: dict[str, Any]

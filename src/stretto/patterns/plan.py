@@ -27,6 +27,8 @@ FOR_AN_AGENT = "Do only your task. The goal is there as background."
 
 @dataclass(frozen=True)
 class Plan:
+    """What `plan` carried out, and what came of it."""
+
     tasks: list[Task]
     """Those that ran to their end, in the order of the plan."""
     results: dict[str, Any]

@@ -25,6 +25,8 @@ Ending = Literal["agreed", "quiet", "limit"]
 
 @dataclass(frozen=True)
 class Discussion:
+    """What a swarm came to, how it ended, and all that was said."""
+
     answer: str
     """The last proposal, or else the last thing said."""
     ending: Ending

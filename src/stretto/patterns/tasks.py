@@ -15,6 +15,8 @@ GOAL, TASK = "goal", "task"
 
 
 class Task(BaseModel):
+    """One piece of a plan: what to do, which agent does it, and what it needs first."""
+
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: str

@@ -10,6 +10,8 @@ from stretto.models.protocol import ModelSource
 
 @dataclass(frozen=True)
 class Team:
+    """A compiled team file. Run its `flow`, with its `model` and its `budget`."""
+
     name: str
     flow: Step[Any, Any]
     description: str = ""
