@@ -18,9 +18,15 @@ from stretto.core.values import digest
 In = TypeVar("In")
 Out = TypeVar("Out")
 
+# So many begin between two commits. A wide fan-out then cannot outrun the store or hold up other
+# runs, and its quick branches free their memory before the last have begun.
+WAVE = 128
+
 
 class Branch(Generic[Out]):
     """One child, from when it is added."""
+
+    _output: Out
 
     def __init__(self, owner: "Branches", step: Step[In, Out], value: In, label: str | int) -> None:
         self.label = label
@@ -28,19 +34,18 @@ class Branch(Generic[Out]):
         self._scope = scope_for(step, value, label)
         self._scope.seats, self._scope.is_branch = (self,), True
         self._task: asyncio.Task[Out] | None = None
-        self._seated = False
+        """From its beginning. One that succeeds is dropped, as it weighs more than all the rest."""
+        self._has_begun = self._seated = False
 
     @property
     def error(self) -> StepFailed | None:
         """Its failure, once it has finished."""
-        assert self._task is not None
-        error = self._task.exception()
+        error = self._task and self._task.exception()
         return error if isinstance(error, StepFailed) else None
 
     def result(self) -> Out:
         """Its output, once it has finished. Raises `StepFailed` if it failed."""
-        assert self._task is not None
-        return self._task.result()
+        return self._task.result() if self._task else self._output
 
     def notice(self, activity: Activity) -> None:
         self._sit(not activity.is_idle)
@@ -49,6 +54,15 @@ class Branch(Generic[Out]):
         while not self._seated and self._owner._is_full:
             await self._owner._wait_for_change()
         self._sit(True)
+
+    def _finish(self, task: asyncio.Task[Out]) -> None:
+        # Asking for the failure also keeps asyncio from logging that of an abandoned branch.
+        if not task.cancelled() and not task.exception():
+            self._task, self._output = None, task.result()
+        self._scope.seats = ()
+        self._owner._finished.append(self)
+        self._sit(False)
+        self._owner._changed.set()
 
     def _sit(self, seated: bool) -> None:
         if seated != self._seated:
@@ -124,9 +138,13 @@ class Branches:
     async def _next(self) -> Branch[Any]:
         # A finished branch comes first: what it leads to may outrank the queue, or end it.
         while not self._finished:
-            while self._queue and not self._is_full:
+            for _ in range(WAVE):
+                if not self._queue or self._is_full:
+                    await self._wait_for_change()
+                    break
                 self._begin(heapq.heappop(self._queue)[2])
-            await self._wait_for_change()
+            else:
+                await self._scope.run.commit()
         branch = self._finished.popleft()
         if not branch.error:
             branch.result()  # Anything but a step's failure, such as a cancellation, ends us too.
@@ -147,16 +165,10 @@ class Branches:
         return branch
 
     def _begin(self, branch: Branch[Any]) -> None:
-        def finish(task: asyncio.Task[Any]) -> None:
-            if not task.cancelled():
-                task.exception()  # Else asyncio logs the failure of a branch that was abandoned.
-            self._finished.append(branch)
-            branch._sit(False)
-            self._changed.set()
-
-        if branch._task is None:
+        if not branch._has_begun:
+            branch._has_begun = True
             branch._task = asyncio.create_task(run_in(branch._scope, branch._step, branch._value))
-            branch._task.add_done_callback(finish)
+            branch._task.add_done_callback(branch._finish)
             branch._sit(True)
 
     async def _stop(self, reason: str | None) -> None:
@@ -166,7 +178,7 @@ class Branches:
         await cancel_and_wait({branch._task for branch in unfinished if branch._task})
         self._finished.clear()
         for branch in unfinished:
-            if reason and not branch._scope.task and not branch._scope.past:
+            if reason and not branch._scope.closed and not branch._scope.past:
                 record_skip(branch._scope, branch._step, reason)
 
     @property

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from stretto.core.errors import UsageError
 from stretto.core.outcome import Usage
@@ -24,7 +24,7 @@ class Budget:
     cost: float | None = None
 
     def __post_init__(self) -> None:
-        for name, limit in asdict(self).items():
+        for name, limit in vars(self).items():
             if limit is not None and not limit >= 0:
                 raise UsageError(f"The budget's {name} must be 0 or more, not {limit}.")
 

@@ -9,7 +9,8 @@ from stretto.core.outcome import Failed, Problem, Status, Usage
 PauseReason = Literal["queue", "person", "peer"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+# Nothing changes an event, but frozen ones would add a tenth to the cost of a step.
+@dataclass(slots=True, kw_only=True)
 class _Event:
     at: float = field(default_factory=time.time)
     value: str | None = None
@@ -23,7 +24,7 @@ class ModelName:
     """As its provider knows it."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class StepStarted(_Event):
     key: str
     parent: str
@@ -39,7 +40,7 @@ class StepStarted(_Event):
     type: Literal["step_started"] = "step_started"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class StepEnded(_Event):
     key: str
     status: Status
@@ -58,7 +59,7 @@ class StepEnded(_Event):
     type: Literal["step_ended"] = "step_ended"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class StepPaused(_Event):
     """Of the step that itself waits. It is written once the wait has lasted, and dated back."""
 
@@ -67,13 +68,13 @@ class StepPaused(_Event):
     type: Literal["step_paused"] = "step_paused"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class StepResumed(_Event):
     key: str
     type: Literal["step_resumed"] = "step_resumed"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class RunStarted(_Event):
     """Written at the start, and again at each resume."""
 
@@ -81,7 +82,7 @@ class RunStarted(_Event):
     type: Literal["run_started"] = "run_started"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class RunEnded(_Event):
     status: Status
     problems: tuple[Problem, ...] = ()

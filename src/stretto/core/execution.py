@@ -45,7 +45,7 @@ async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
     stored = past.end if past and past.stands else None
     if past and stored and (stored.failed or step._output):
         past.replayed = True
-        parent.problems[scope.key] = stored.problems
+        scope.pass_up(stored.problems)
         return await _replay(step, scope, stored)
     if not stored:
         if run.finished:
@@ -59,13 +59,12 @@ async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
 
 
 async def _perform_and_record(scope: Scope, step: Step[In, Out], value: In, *, is_new: bool) -> Out:
-    parent, run = scope.parent, scope.run
-    assert parent is not None
+    run = scope.run
     try:
         output, output_text = await _perform(step, value, scope)
     except BaseException as error:
         ending = _ending(scope, error)
-        parent.problems[scope.key] = ending.problems
+        scope.pass_up(ending.problems)
         if ending.failed or is_new:
             run.journal.append(ending)
         if not ending.failed:
@@ -73,8 +72,9 @@ async def _perform_and_record(scope: Scope, step: Step[In, Out], value: In, *, i
         await run.commit()
         raise StepFailed(ending.failed, scope.key) from error
 
-    warn_of_abandoned_steps(scope, scope.past.children if scope.past else ())
-    parent.problems[scope.key] = scope.all_problems
+    if scope.past:
+        warn_of_abandoned_steps(scope, scope.past.children)
+    scope.pass_up(scope.all_problems)
     if is_new:
         run.journal.append(_success(scope, output_text))
         # A pattern's success follows from its children's, which are on disk already.
@@ -101,7 +101,7 @@ def jot(scope: Scope, kind: str, name: str, value: object, summary: str) -> bool
     if scope.past and scope.past.output == text:
         return False
     scope.run.journal.append(_start_of(scope, kind, name))
-    scope.run.journal.append(replace(_end_of(scope, Status.OK, summary or None), value=text))
+    scope.run.journal.append(_end_of(scope, Status.OK, summary or None, text))
     return True
 
 
@@ -139,16 +139,17 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
         try:
             await scope.close()
             # A wait that was cut short below this step could not take its places back.
-            if scope.task and not scope.task.cancelling():
+            if scope.run.has_idled and scope.task and not scope.task.cancelling():
                 await scope.regain_seats()
         finally:
             CURRENT.reset(token)
 
 
 def _success(scope: Scope, output_text: str | None) -> StepEnded:
-    flaw = next((problem for problem in scope.all_problems if problem.kind != "warning"), None)
-    status, reason = (Status.DEGRADED, str(flaw)) if flaw else (Status.OK, None)
-    return replace(_end_of(scope, status, reason), value=output_text)
+    for problem in scope.all_problems:
+        if problem.kind != "warning":
+            return _end_of(scope, Status.DEGRADED, str(problem), output_text)
+    return _end_of(scope, Status.OK, None, output_text)
 
 
 def _ending(scope: Scope, error: BaseException) -> StepEnded:
@@ -208,7 +209,7 @@ def _start_of(
     )
 
 
-def _end_of(scope: Scope, status: Status, reason: str | None) -> StepEnded:
+def _end_of(scope: Scope, status: Status, reason: str | None, text: str | None = None) -> StepEnded:
     return StepEnded(
         key=scope.key,
         status=status,
@@ -217,4 +218,5 @@ def _end_of(scope: Scope, status: Status, reason: str | None) -> StepEnded:
         usage=scope.usage,
         queued=scope.queued_seconds,
         retries=scope.retries,
+        value=text,
     )

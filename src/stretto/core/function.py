@@ -28,6 +28,7 @@ class Function(Step[In, Out]):
         self.__doc__ = function.__doc__
         self._description = inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0]
         self._function = function
+        self._is_async = inspect.iscoroutinefunction(function) or isinstance(function, Step)
         self._input, self._output = Schema(takes), Schema(gives)
         self._shown = True
 
@@ -37,10 +38,9 @@ class Function(Step[In, Out]):
 
     async def perform(self, value: In, /) -> Out:
         try:
-            if inspect.iscoroutinefunction(self._function) or isinstance(self._function, Step):
-                result = self._function(value)
-            else:
-                result = await in_thread(self._function, value)
+            if self._is_async:
+                return cast(Out, await self._function(value))
+            result = await in_thread(self._function, value)
             return cast(Out, await result if inspect.isawaitable(result) else result)
         except SystemExit as error:  # It would take the event loop down, and every run on it.
             raise StrettoError(f"it called sys.exit({error.code!r})") from error

@@ -49,6 +49,8 @@ class StepRecord:
     reopened: bool = False
     """Whether its outcome was set aside for a retry, and it has not started again."""
     times_voided: int = 0
+    asked_for: bool = False
+    """Whether the running flow has come to it again."""
     replayed: bool = False
     """Whether the running flow has asked for its stored outcome."""
     ended_at: int = 0

@@ -66,7 +66,7 @@ def warn_of_abandoned_steps(scope: Scope, earlier_children: Sequence[StepRecord]
         for child in earlier_children
         if child.has_answers
         and child.start.kind != DECISION
-        and child.start.key not in scope.visited
+        and not child.asked_for
         and child.position < retried_at
     ]
     if abandoned:

@@ -72,7 +72,7 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     refuse_changed_agents(run_id, flow, history)
     meter = Meter(Budget(calls=None) if finished else sitting.budget, history.usage)
     run = Run(run_id, journal, history, meter, finished, sitting.mode, sitting.unattended)
-    root = Scope(run, digest(run_id), digest(run_id), task=asyncio.current_task())
+    root = Scope(run, digest(run_id), task=asyncio.current_task())
     root.seats = (run.standstill,)
     if not finished:
         journal.append(started)

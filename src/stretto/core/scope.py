@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NoReturn, TypeVar
 
 from stretto.core.activity import Activity, Seat
+from stretto.core.children import Children
 from stretto.core.cutoff import Cutoff
 from stretto.core.errors import UsageError
 from stretto.core.history import StepRecord
@@ -22,7 +23,6 @@ T = TypeVar("T")
 
 MAX_DEPTH = 100
 TIMED_OUT = "it timed out"
-_ACTIVITIES = tuple(Activity)
 
 CURRENT: ContextVar["Scope"] = ContextVar("stretto_scope")
 
@@ -33,8 +33,6 @@ class Scope:
 
     run: Run
     key: str
-    identity: str
-    """Like the key, but the same for every attempt of a retry."""
     parent: "Scope | None" = None
     title: str = ""
     input: str = ""
@@ -52,19 +50,16 @@ class Scope:
     closed: bool = False
     queued_seconds: float = 0.0
     retries: tuple[str, ...] = ()
-    visited: set[str] = field(default_factory=set)
     depth: int = 0
     prefix: str = ""
     """What its children's titles start with. Unnamed patterns add nothing to it."""
     label: str = ""
+    _call: tuple[str, ...] = ()
     _passed_label: str = ""
-    _occurrences: Counter[str] | None = None
-    _lanes: dict[object, str] = field(default_factory=dict)
-    _running: set["Scope"] = field(default_factory=set)
+    _any_children: Children | None = None
     _activity: Activity = Activity.WORKING
     _own_wait: Activity | None = None
     _pauses: Pauses | None = None
-    _children_by_activity: list[int] = field(default_factory=lambda: [0] * len(_ACTIVITIES))
     _activity_since: float = 0.0
 
     def child(
@@ -75,32 +70,33 @@ class Scope:
             raise UsageError(f"steps are nested more than {MAX_DEPTH} deep")
         call = digest(name, repr(branch), text)
         counted = f"{call}/{attempt}"
-        occurrence = self._count(counted)
+        occurrence = self._children.count(counted)
         key = digest(self.key, counted, occurrence)
         label = self._passed_label + (f"[{branch}]" if branch and isinstance(branch, str) else "")
         title = f"{self.prefix}{name}{label}"
-        self.visited.add(key)
+        if past := self.run.history.steps.get(key):
+            past.asked_for = True
         if (task := asyncio.current_task()) is not self.task:
-            self._lanes.setdefault(task, key)
+            self._children.lanes.setdefault(task, key)
         return Scope(
             self.run,
             key,
-            digest(self.identity, call, occurrence),
             self,
             title,
             text,
-            self.run.history.steps.get(key),
+            past,
             depth=self.depth + 1,
             prefix=f"{title}/" if shown else self.prefix,
             label=label,
+            _call=(call, occurrence),
             _passed_label="" if shown else label,
         )
 
-    def _count(self, what: str) -> str:
-        if self._occurrences is None:
-            self._occurrences = Counter()
-        self._occurrences[what] += 1
-        return str(self._occurrences[what] - 1)
+    @property
+    def _children(self) -> Children:
+        """Made on first use, because most steps call none."""
+        self._any_children = self._any_children or Children()
+        return self._any_children
 
     def lane(self) -> str:
         """Tells this step's tasks apart by their first step, which a resume does not reorder."""
@@ -108,9 +104,10 @@ class Scope:
             task = asyncio.current_task()
         except RuntimeError:
             raise UsageError("only an async step can do this: write it with async def") from None
-        if task is not self.task and task not in self._lanes:
-            self._lanes[task] = self._count("lane")
-        return self._lanes.get(task, "")
+        lanes = self._children.lanes
+        if task is not self.task and task not in lanes:
+            lanes[task] = self._children.count("lane")
+        return lanes.get(task, "")
 
     def lineage(self) -> Iterator["Scope"]:
         """This scope, then its ancestors up to the run's."""
@@ -120,13 +117,22 @@ class Scope:
             scope = scope.parent
 
     @property
+    def identity(self) -> str:
+        """Like the key, but the same for every attempt of a retry."""
+        return digest(self.parent.identity, *self._call) if self.parent else self.key
+
+    @property
     def effect_key(self) -> str:
         """The same after a crash, and new once a resume has voided the step's outcome."""
         return digest(self.key, str(self.past.times_voided if self.past else 0))
 
     @property
     def all_problems(self) -> tuple[Problem, ...]:
-        return tuple(problem for group in self.problems.values() for problem in group)
+        return tuple(chain.from_iterable(self.problems.values())) if self.problems else ()
+
+    def pass_up(self, problems: tuple[Problem, ...]) -> None:
+        if problems and self.parent:
+            self.parent.problems[self.key] = problems
 
     def report(self, problem: Problem) -> None:
         self.problems[self.key] = (*self.problems.get(self.key, ()), problem)
@@ -154,25 +160,27 @@ class Scope:
         """Count as running, until its outcome is on disk."""
         assert self.parent is not None
         self.task = asyncio.current_task()
-        self.parent._running.add(self)
-        self.parent._children_by_activity[self._activity] += 1
+        siblings = self.parent._children
+        siblings.running.add(self)
+        siblings.by_activity[self._activity] += 1
         self.parent._update_activity()
 
     def __exit__(self, *_: object) -> None:
         assert self.parent is not None
-        self.parent._running.discard(self)
-        self.parent._children_by_activity[self._activity] -= 1
+        self.task, siblings = None, self.parent._children
+        siblings.running.discard(self)
+        siblings.by_activity[self._activity] -= 1
         self.parent._update_activity()
 
     async def close(self) -> None:
         """Cancel the children that are still running, and wait for them."""
         self.closed = True
-        if not self._running:
+        if not (self._any_children and (running := self._any_children.running)):
             return
         reason = self.why_cancelled() or f"{self.title} ended without it"
-        for child in self._running:
+        for child in running:
             child.cancel_reason = child.cancel_reason or reason
-        await cancel_and_wait({child.task for child in self._running if child.task})
+        await cancel_and_wait({child.task for child in running if child.task})
 
     @contextmanager
     def limited_to(self, seconds: float | None) -> Iterator[None]:
@@ -197,7 +205,7 @@ class Scope:
 
     async def idle(self, activity: Activity, what: str, wait: Callable[[], Awaitable[T]]) -> T:
         """Wait for a person or for another step. `what` names the wait if it is a deadlock."""
-        waits = self.run.standstill.waits
+        waits, self.run.has_idled = self.run.standstill.waits, True
         with Cutoff(None, "") as breaker, self._waiting(activity):
             waits[self] = what, breaker
             try:
@@ -229,7 +237,7 @@ class Scope:
         self._update_activity()
 
     def _update_activity(self) -> None:
-        activity = self._own_wait or self._activity_of_children()
+        activity = self._own_wait or self._children.activity(has_time_limit=bool(self.time_limit))
         if activity is self._activity:
             return
         before, self._activity = self._activity, activity
@@ -242,17 +250,10 @@ class Scope:
             self.budget_limit.pause() if activity is Activity.ASKING else self.budget_limit.resume()
         for seat in self.seats:
             seat.notice(activity)
-        if self.parent and self in self.parent._running:
-            self.parent._children_by_activity[before] -= 1
-            self.parent._children_by_activity[activity] += 1
+        if self.parent and self in (siblings := self.parent._children).running:
+            siblings.by_activity[before] -= 1
+            siblings.by_activity[activity] += 1
             self.parent._update_activity()
-
-    def _activity_of_children(self) -> Activity:
-        for activity, children in zip(_ACTIVITIES, self._children_by_activity, strict=True):
-            # Under a time limit, a blocked step will get somewhere by itself.
-            if children and not (activity is Activity.BLOCKED and self.time_limit):
-                return activity
-        return Activity.WORKING
 
 
 def current_scope() -> Scope:
