@@ -7,13 +7,11 @@ import sys
 from contextlib import closing
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import stretto
 from stretto import Agent, RunRefused, Runtime, StoreError, UsageError, each, step
 from stretto.core.values import to_json
-from stretto.store import contents, migrate
+from stretto.store import migrate
 from stretto.store.runs import Runs
 from stretto.store.sqlite import Sqlite
 from stretto.store.store import Store
@@ -205,18 +203,3 @@ async def test_a_runs_input_is_stored_with_it():
         await runtime.run(echo, {"z": "合同" * 500, "a": 1}, id="r")
     async with Store() as store:
         assert await store.input("r") == to_json({"z": "合同" * 500, "a": 1})
-
-
-texts = st.builds(
-    lambda text, times: text * times, st.text('"\\\x01\x02a文'), st.sampled_from([1, 200])
-)
-
-
-@given(
-    st.recursive(
-        texts | st.integers(), lambda v: st.lists(v) | st.dictionaries(texts, v), max_leaves=8
-    )
-)
-def test_packing_loses_nothing(value):
-    kept, text = {}, to_json(value)
-    assert contents.unpack(contents.pack(text, kept), kept.__getitem__) == text

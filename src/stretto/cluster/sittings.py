@@ -36,9 +36,9 @@ from stretto.models.protocol import ModelSource
 from stretto.runtime.order import Order
 from stretto.runtime.results import WORKERS_CHECK
 from stretto.runtime.runtime import Runtime
-from stretto.store.fleet import UNENDED, Standing, Submission
+from stretto.store.fleet import Standing, Submission
 from stretto.store.records import Attempt, NewRun, Superseded
-from stretto.store.runs import RunningAlready
+from stretto.store.runs import UNENDED, RunningAlready
 
 MAX_DEATHS = 5
 # Runs that die with one worker meet again on the next. From here on they take turns, so that only

@@ -10,7 +10,7 @@ _ID_LETTERS = "23456789bcdfghjkmnpqrstvwxz"
 
 
 def new_run_id() -> str:
-    return "".join(secrets.choice(_ID_LETTERS) for _ in range(10))
+    return "".join(_ID_LETTERS[byte % len(_ID_LETTERS)] for byte in secrets.token_bytes(10))
 
 
 def require_run_id(run_id: str) -> None:

@@ -20,6 +20,7 @@ from stretto.coordination.redis_board.server import named_redis
 from stretto.coordination.services import SERVICES, Services
 from stretto.coordination.sharing import Sharing
 from stretto.core import Budget, Result, Status, Step, UsageError
+from stretto.core.history import History
 from stretto.core.run import Sitting, drive
 from stretto.core.scope import cancel_and_wait
 from stretto.core.shared import Mode, ShadowJob
@@ -245,7 +246,6 @@ class Runtime:
         await self._sit(Order(job.candidate, job.value, job.run_id, job.budget, mode=mode))
 
     async def _drive(self, order: Order[In, Out]) -> Result[Out]:
-        await self._store.call(self._submissions.withdraw, order.run_id)
         result = await self._sit(order)
         # Whoever answered while the run was parking found it owned, and left it to us.
         while await self._was_answered(result):
@@ -265,7 +265,7 @@ class Runtime:
         async with owning as (journal, lease):
             cancelled = self._cancel_requests[run_id] = asyncio.Future()
             try:
-                history = await store.history(run_id)
+                history = History() if lease and lease.is_first else await store.history(run_id)
                 POOL.set(self._pool)
                 WORKLOAD.set(self._shadow_workload if order.mode.shadow_of else self._workload)
                 COURIER.set(self._courier)

@@ -5,9 +5,10 @@ import sqlite3
 from dataclasses import replace
 
 from stretto.core.events import Event
-from stretto.store.counters import add_to_counters
+from stretto.store.counters import Increase, add_to_counters
 from stretto.store.database import Database
 from stretto.store.event_rows import event_in
+from stretto.store.preview import preview_of
 from stretto.store.search import index_run
 from stretto.store.tally import Tally, needs_value
 
@@ -24,8 +25,10 @@ def backfill(db: Database, old_format: int) -> None:
             given, events = json.loads(db.unpack(packed)), _events(db, number)
         except (ValueError, sqlite3.DatabaseError):  # A damaged run must not lock the others away.
             given, events = None, []
+        db.execute("UPDATE runs SET preview = ? WHERE number = ?", preview_of(given), number)
         index_run(db, number, run_id, flow, given)
-        add_to_counters(db, [Tally(db, number).count(events)])
+        Tally(db, number, flow).count(events, increase := Increase())
+        add_to_counters(db, increase)
 
 
 def _events(db: Database, run: int) -> list[Event]:

@@ -1,7 +1,6 @@
 """Sums for Prometheus, over every process that has used the store. They never go down."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from enum import StrEnum, auto
 from math import inf
 from typing import NamedTuple
@@ -40,17 +39,16 @@ class Series(NamedTuple):
 
 
 class Increase:
-    """What one batch of a run's events adds."""
+    """What one batch of events adds."""
 
-    def __init__(self, team: str) -> None:
-        self._team = team
+    def __init__(self) -> None:
         self.amounts: defaultdict[Series, float] = defaultdict(float)
 
-    def run_ended(self, status: Status, seconds: float) -> None:
-        self.amounts[Series(Measure.RUNS_ENDED, self._team, status)] += 1
-        self.amounts[Series(Measure.RUN_SECONDS, self._team, status)] += seconds
+    def run_ended(self, team: str, status: Status, seconds: float) -> None:
+        self.amounts[Series(Measure.RUNS_ENDED, team, status)] += 1
+        self.amounts[Series(Measure.RUN_SECONDS, team, status)] += seconds
 
-    def spent(self, usage: Usage) -> None:
+    def spent(self, team: str, usage: Usage) -> None:
         for measure, amount in (
             (Measure.MODEL_CALLS, usage.calls),
             (Measure.REUSED_CALLS, usage.reused_calls),
@@ -59,7 +57,7 @@ class Increase:
             (Measure.OUTPUT_TOKENS, usage.output_tokens),
             (Measure.COST_DOLLARS, usage.cost or 0),
         ):
-            self.amounts[Series(measure, self._team)] += amount
+            self.amounts[Series(measure, team)] += amount
 
     def task_ended(self, agent: str, succeeded: bool, seconds: float, queued: float) -> None:
         outcome = Status.OK if succeeded else Status.FAILED
@@ -70,9 +68,9 @@ class Increase:
         self.amounts[Series(Measure.AGENT_RESPONSES, agent, str(bound))] += 1
 
 
-def add_to_counters(db: Database, increases: Iterable[Increase]) -> None:
+def add_to_counters(db: Database, increase: Increase) -> None:
     """Call it once, last in a transaction, because other processes wait for these rows."""
-    rows = [(*series, n) for i in increases for series, n in i.amounts.items() if n > 0]
+    rows = [(*series, n) for series, n in increase.amounts.items() if n > 0]
     if not rows:
         return
     series = "name, short(subject), detail"

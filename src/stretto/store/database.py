@@ -22,8 +22,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from stretto.core import StoreError, UsageError
-from stretto.store.contents import pack, unpack
+from stretto.core import UsageError
+from stretto.core.values import digest
+from stretto.store.contents import LONG, pack, unpack
+from stretto.store.faults import Damage, taken_over
 from stretto.store.owners import Owners
 from stretto.store.records import Lease
 
@@ -40,10 +42,6 @@ LAST_POSITION = (
     "UNION ALL SELECT max(position) FROM events) AS latest"
 )
 """That of the latest event, even if it has been pruned."""
-
-
-class OutcomeUnknown(StoreError):
-    """A transaction may or may not have been committed, so it must not be made again."""
 
 
 class Row(Protocol):
@@ -110,12 +108,17 @@ class Database(ABC):
     def perform(self, operation: Callable[[], T]) -> T:
         """Run one operation of the store, and turn the engine's errors into `StoreError`."""
 
+    def perform_at_once(self, operation: Callable[[], None]) -> bool:
+        """Like `perform`, if that holds the caller up for only a moment. False if it is undone."""
+        return False
+
     @abstractmethod
     def close(self) -> None: ...
 
     def one(self, sql: str, *parameters: object) -> Any:
         """The first row, or None."""
-        return next(iter(self.execute(sql, *parameters).fetchall()), None)
+        rows = self.execute(sql, *parameters).fetchall()
+        return rows[0] if rows else None
 
     def distinct(self, column: str, table: str, where: str = "true") -> list[str]:
         """In order. It hops along an index, where SELECT DISTINCT would read every row."""
@@ -154,6 +157,8 @@ class Database(ABC):
 
         Pruning must know of each column that holds the result.
         """
+        if len(value) < LONG:
+            return value
         contents: dict[str, str] = {}
         packed = pack(value, contents)
         if contents:
@@ -165,15 +170,8 @@ class Database(ABC):
     def unpack(self, packed: str) -> str:
         return unpack(packed, self._content)
 
-    def _content(self, digest: str) -> str:
-        if row := self.one("SELECT text FROM contents WHERE digest = ?", digest):
-            return str(row["text"])
-        raise ValueError("a stored value is missing")
-
-
-def taken_over(lease: Lease) -> StoreError:
-    return StoreError(f"Another process has taken over run {lease.run_id}.")
-
-
-def unusable(place: str, reason: object) -> StoreError:
-    return StoreError(f"The store {place} cannot be used: {reason}.")
+    def _content(self, key: str) -> str:
+        row = self.one("SELECT text FROM contents WHERE digest = ?", key)
+        if not (row and isinstance(text := row["text"], str) and digest(text) == key):
+            raise Damage("a stored value is missing or has changed")
+        return text

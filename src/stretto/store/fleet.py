@@ -12,13 +12,11 @@ from pydantic import TypeAdapter
 
 from stretto.core import Budget, Status
 from stretto.core.events import RunEnded, RunStarted
-from stretto.store.counters import add_to_counters
 from stretto.store.database import Database, Row
 from stretto.store.event_rows import event_in
 from stretto.store.records import Attempt, Lease, NewRun
-from stretto.store.runs import RunningAlready, Runs
+from stretto.store.runs import UNENDED, RunningAlready, Runs
 
-UNENDED = (Status.RUNNING, Status.WAITING)
 IDS_PER_QUERY = 500
 
 # No count of open questions equals it, so a run that is marked with it is always untold.
@@ -88,7 +86,7 @@ class Submissions:
                 # Only this reopens a run, so an attempt that comes after its end repeats nothing.
                 lease = Lease(run.id, row["number"], row["fence"])
                 started = RunStarted(dry_run=submission.dry_run)
-                add_to_counters(self._db, [self._runs._append(lease, [started])])
+                self._runs.append({lease: [started]})
                 self._db.execute("UPDATE runs SET deaths = 0 WHERE id = ?", run.id)
             self._db.execute(
                 "UPDATE runs SET queue = ?, submission = ?, launch = coalesce(?, launch), "
@@ -96,23 +94,6 @@ class Submissions:
                 *(submission.queue, _stored(submission), run.launch, _JUST_SUBMITTED, run.id),
             )
             return self.standing(run.id)
-
-    def withdraw(self, run_id: str) -> None:
-        """Take back a run that has ended, to resume it here. Refuses one that has not."""
-        if not self._db.one("SELECT 1 FROM runs WHERE id = ? AND queue IS NOT NULL", run_id):
-            return
-        with self._db.transaction():
-            row = self._db.run(run_id, lock=True)
-            if row["queue"] is not None and row["status"] in UNENDED:
-                raise RunningAlready(
-                    f"Run {run_id} is with a fleet, whose workers on the queue {row['queue']!r} "
-                    f"go on with it. To run it here, first stop it: stretto cancel {run_id}"
-                )
-            if row["status"] != Status.OK:
-                self._db.execute(
-                    "UPDATE runs SET queue = NULL, submission = NULL, awaited = NULL WHERE id = ?",
-                    run_id,
-                )
 
     def standing(self, run_id: str) -> Standing | None:
         """None if no fleet has the run, or there is none."""

@@ -5,57 +5,87 @@ from collections.abc import Awaitable, Callable
 
 from stretto.core import StoreError
 from stretto.core.events import Event
-from stretto.store.database import OutcomeUnknown
+from stretto.store.faults import OutcomeUnknown, Unavailable
 from stretto.store.records import Lease, Writes
 
 # How long an event that no step waits for, such as a step's start, may stay in memory.
 LINGER_SECONDS = 0.05
 
 
+_Batch = dict["RunJournal", list[Event]]
+
+
 class GroupCommit:
-    def __init__(self, write: Callable[[Writes], Awaitable[None]]) -> None:
-        self._write = write
-        self._pending: dict[RunJournal, list[Event]] = {}
+    def __init__(
+        self, write: Callable[[Writes], Awaitable[None]], write_at_once: Callable[[Writes], bool]
+    ) -> None:
+        """`write_at_once` gives False, and writes nothing, if it would have to wait or fail."""
+        self._write, self._write_at_once = write, write_at_once
+        self._pending: _Batch = {}
         self._waiters: list[asyncio.Future[None]] = []
-        self._linger: asyncio.TimerHandle | None = None
+        self._is_lingering = False
         self._writer: asyncio.Task[None] | None = None
 
     def add(self, journal: "RunJournal", event: Event) -> None:
         self._pending.setdefault(journal, []).append(event)
-        if not self._linger:
-            self._linger = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._wake)
+        if not self._is_lingering:
+            self._is_lingering = True
+            asyncio.get_running_loop().call_later(LINGER_SECONDS, self._stop_lingering)
 
     async def commit(self) -> None:
-        await self._wake()
+        batch = self._pending
+        await asyncio.sleep(0)  # Every step that is ready to end joins the batch.
+        if self._writer or (batch is self._pending and not self._flush()):
+            await self._leave_to_writer()
 
-    def _wake(self) -> asyncio.Future[None]:
-        waiter = asyncio.get_running_loop().create_future()
-        self._waiters.append(waiter)
-        if not self._writer or self._writer.done():
-            self._writer = asyncio.create_task(self._drain())
+    def _stop_lingering(self) -> None:
+        self._is_lingering = False
+        if self._writer or not self._flush():
+            self._leave_to_writer()
+
+    def _flush(self) -> bool:
+        try:
+            if (writes := _writes_of(self._pending)) and not self._write_at_once(writes):
+                return False
+        except BaseException:  # Such as a second Ctrl-C, which may have come after the commit.
+            for journal in self._pending:
+                journal.error = OutcomeUnknown("A write to the store was interrupted.")
+            raise
+        self._pending = {}
+        return True
+
+    def _leave_to_writer(self) -> asyncio.Future[None]:
+        self._waiters.append(waiter := asyncio.get_running_loop().create_future())
+        self._writer = self._writer or asyncio.create_task(self._drain())
         return waiter
 
     async def _drain(self) -> None:
-        while self._waiters:
-            if self._linger:
-                self._linger.cancel()
-            batch, waiters = self._pending, self._waiters
-            self._pending, self._waiters, self._linger = {}, [], None
-            await self._write_batch({j: events for j, events in batch.items() if not j.error})
-            for waiter in waiters:
-                if not waiter.done():
-                    waiter.set_result(None)
-
-    async def _write_batch(self, batch: dict["RunJournal", list[Event]]) -> None:
         try:
-            if batch:
-                await self._write({journal.lease: events for journal, events in batch.items()})
+            while self._waiters:
+                waiters, self._waiters = self._waiters, []
+                if not self._flush():
+                    batch, self._pending = self._pending, {}
+                    await self._write_batch(batch)
+                for waiter in waiters:
+                    if not waiter.done():
+                        waiter.set_result(None)
+        finally:
+            self._writer = None
+
+    async def _write_batch(self, batch: _Batch) -> None:
+        try:
+            if writes := _writes_of(batch):
+                await self._write(writes)
         except StoreError as error:
             for journal, events in batch.items():
-                if len(batch) == 1 or isinstance(error, OutcomeUnknown):
-                    journal.error = error
+                if len(batch) == 1 or isinstance(error, Unavailable):
+                    journal.error = journal.error or error
                 else:  # Alone, each run finds out whether the bad write was its own.
                     await self._write_batch({journal: events})
+
+
+def _writes_of(batch: _Batch) -> Writes:
+    return {journal.lease: events for journal, events in batch.items() if not journal.error}
 
 
 class RunJournal:

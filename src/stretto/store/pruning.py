@@ -122,9 +122,11 @@ def _used(db: Database, after: dict[str, int]) -> set[str]:
     for table, start in after.items():
         for value in _packed_values(db, table, start):
             used.update(references(value))
-    for digest in list(used):
-        for (text,) in db.execute("SELECT text FROM contents WHERE digest = ?", digest):
-            used.update(references(text))
+    unread = list(used)
+    while unread:
+        for (text,) in db.execute("SELECT text FROM contents WHERE digest = ?", unread.pop()):
+            unread += (found := set(references(text)) - used)
+            used |= found
     return used
 
 

@@ -2,14 +2,15 @@
 
 import json
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from stretto.core import Question, Status, UsageError
-from stretto.core.events import Event, RunEnded, StepEnded
+from stretto.core import Question, UsageError
 from stretto.store.database import Database, Row
 from stretto.store.records import Lease
 
+_WITHDRAW = "UPDATE questions SET state = 'withdrawn' WHERE run = ? AND state = 'open'"
 _WHY_CLOSED = {
     "answered": "has been answered already, and the first answer stands",
     "expired": "is past its deadline. To go on without it, resume the run",
@@ -117,18 +118,14 @@ class Questions:
         return [record_in(row).question for row in rows]
 
 
-def withdraw_unwanted(db: Database, lease: Lease, events: list[Event]) -> None:
-    """Close the questions that these events leave nobody waiting on."""
-    still_open = "WHERE run = ? AND state = 'open'"
-    withdraw = f"UPDATE questions SET state = 'withdrawn' {still_open} AND "
-    for event in events:
-        match event:
-            case StepEnded(status=Status.CANCELLED):
-                db.execute(withdraw + "step = ?", lease.number, event.key)
-            case RunEnded():
-                asked = db.execute(f"SELECT id FROM questions {still_open}", lease.number)
-                for unwanted in {row["id"] for row in asked}.difference(event.questions):
-                    db.execute(withdraw + "id = ?", lease.number, unwanted)
+def withdraw_asked_by(db: Database, lease: Lease, step: str) -> None:
+    db.execute(f"{_WITHDRAW} AND step = ?", lease.number, step)
+
+
+def withdraw_all_but(db: Database, lease: Lease, wanted: Collection[str]) -> None:
+    asked = db.execute("SELECT id FROM questions WHERE run = ? AND state = 'open'", lease.number)
+    for unwanted in {row["id"] for row in asked}.difference(wanted):
+        db.execute(f"{_WITHDRAW} AND id = ?", lease.number, unwanted)
 
 
 def record_in(row: Row) -> QuestionRecord:

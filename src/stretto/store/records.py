@@ -1,6 +1,7 @@
 """What goes into a store and comes out of it, besides events."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from stretto.core import Problem, RunRefused, Status, Usage
 from stretto.core.events import Event
@@ -49,13 +50,17 @@ class RunRecord:
     """Whether it waits for one of a fleet's workers. Its status is then running."""
 
 
-@dataclass(frozen=True)
-class Lease:
+class Lease(NamedTuple):
     """The right to write to a run. Each new owner raises the fence, which voids older leases."""
 
     run_id: str
     number: int
     fence: int
+
+    @property
+    def is_first(self) -> bool:
+        """Whether nobody has written to the run before."""
+        return self.fence == 1
 
 
 Writes = dict[Lease, list[Event]]

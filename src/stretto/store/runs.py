@@ -2,23 +2,25 @@
 
 import json
 import time
-from dataclasses import astuple, fields, replace
+from collections.abc import Sequence
+from dataclasses import fields
 
 from pydantic import TypeAdapter
 
 from stretto.core import Problem, RunRefused, Status, Usage
-from stretto.core.events import Event, RunEnded, RunStarted, StepEnded
+from stretto.core.events import Event, RunEnded
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
-from stretto.core.values import to_json
-from stretto.store.counters import Increase, add_to_counters
-from stretto.store.database import Database, Row, taken_over
-from stretto.store.event_rows import body_of, event_in
-from stretto.store.questions import withdraw_unwanted
+from stretto.store.appending import append
+from stretto.store.database import Database, Row
+from stretto.store.event_rows import checksum_of, event_in
+from stretto.store.faults import Damage
+from stretto.store.preview import preview_of
 from stretto.store.records import Attempt, Lease, NewRun, RunRecord, Superseded, Writes
 from stretto.store.search import index_run
 from stretto.store.tally import Tally
 
 UNFINISHED = "shadow_of IS NULL AND status IN ('running', 'waiting')"
+UNENDED = (Status.RUNNING, Status.WAITING)
 
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 
@@ -34,23 +36,20 @@ class Runs:
         self._unreleased: set[Lease] = set()
         self._owners = db.owners
 
-    def claim(self, run: NewRun) -> Lease | None:
-        """Create the run or take it over. None if it ended ok, which leaves nothing to write."""
+    def claim(self, runs: Sequence[NewRun]) -> list[Lease | None]:
+        """Create each run or take it over, all or nothing. One that ended ok needs no lease."""
         self._owners.enrol()
-        lease = None
+        leases: list[Lease | None] = []
         try:
             with self._db.transaction():
-                row = self.find_or_create(run)
-                if row["status"] == Status.OK:
-                    return None
-                lease = self._take(run, row)
-                # Before the commit, or a reader on another thread could find the run ownerless.
-                self._held[lease] = Tally(self._db, lease.number)
+                for run in runs:
+                    row = self.find_or_create(run)
+                    leases.append(None if row["status"] == Status.OK else self._take(run, row))
         except BaseException:
-            if lease:
-                self._held.pop(lease, None)
+            for lease in filter(None, leases):
+                del self._held[lease]
             raise
-        return lease
+        return leases
 
     def find_or_create(self, run: NewRun) -> Row:
         """Call it in a transaction, which then has the run locked."""
@@ -62,6 +61,10 @@ class Runs:
                 "input to resume it."
             )
         return row
+
+    def holds(self, lease: Lease) -> bool:
+        """It does not block. The end of a run gives up its lease, with no need of `release`."""
+        return lease in self._held
 
     def release(self, lease: Lease) -> None:
         self._held.pop(lease, None)
@@ -80,8 +83,14 @@ class Runs:
     def write(self, writes: Writes) -> None:
         """Commit the events of several runs, all or nothing."""
         with self._db.transaction():
-            increases = [self._append(lease, events) for lease, events in writes.items()]
-            add_to_counters(self._db, increases)
+            self.append(writes)
+        for lease, events in writes.items():
+            if isinstance(events[-1], RunEnded):
+                self._held.pop(lease, None)
+
+    def append(self, writes: Writes) -> None:
+        """Call it in a transaction."""
+        append(self._db, writes, self._tally)
 
     def cancel(self, run_id: str) -> bool:
         """End a run that is waiting or interrupted. False if its owner has been asked to."""
@@ -90,14 +99,14 @@ class Runs:
             if self.is_owned(row):
                 self._db.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
                 return False
-            if row["status"] in (Status.RUNNING, Status.WAITING):
+            if row["status"] in UNENDED:
                 reason = Problem(THE_RUN, CANCELLED_ON_REQUEST, "cancelled")
                 problems = (*_PROBLEMS.validate_json(row["problems"]), reason)
                 ended = RunEnded(status=Status.CANCELLED, problems=problems)
                 # An owner that has only lost its connection must not write after the end.
                 lease = Lease(run_id, row["number"], row["fence"] + 1)
                 self._db.execute("UPDATE runs SET fence = ? WHERE id = ?", lease.fence, run_id)
-                add_to_counters(self._db, [self._append(lease, [ended])])
+                self.append({lease: [ended]})
             return True
 
     def asked_to_cancel(self) -> list[str]:
@@ -107,12 +116,18 @@ class Runs:
         return [row["id"] for row in self._db.execute(asked, self._owners.me)]
 
     def events(self, run_id: str, after: int, values: bool) -> list[tuple[int, Event]]:
-        rows = self._db.execute(
-            "SELECT position, body, value FROM events WHERE run = ? AND position > ? "
-            "ORDER BY position",
-            *(self._db.run(run_id)["number"], after),
-        ).fetchall()
-        return [(row["position"], self._event(row, values)) for row in rows]
+        """A journal that is read from its start is checked."""
+        with self._db.snapshot():
+            run = self._db.run(run_id)
+            rows = self._db.execute(
+                "SELECT position, body, value FROM events WHERE run = ? AND position > ? "
+                "ORDER BY position",
+                *(run["number"], after),
+            ).fetchall()
+        is_checked = not after and run["checksum"] is not None
+        if is_checked and run["checksum"] != sum(checksum_of(*row[1:]) for row in map(tuple, rows)):
+            raise Damage(f"an event of run {run_id} is missing or has changed")
+        return [(at, self._event(body, packed if values else None)) for at, body, packed in rows]
 
     def run(self, run_id: str) -> RunRecord:
         return self.record(self._db.run(run_id))
@@ -159,72 +174,54 @@ class Runs:
         latest = Attempt(row["attempt_sequence"], row["attempt_number"])
         if run.attempt and run.attempt <= latest:
             raise Superseded(f"A later attempt has taken over run {run.id}.")
+        if not run.attempt and row["queue"] is not None:
+            self._take_back_from_fleet(row)
         if not run.attempt and self.is_owned(row):
             raise RunningAlready(
                 f"Run {run.id} is running already. Wait for it, or stop it: stretto cancel {run.id}"
             )
-        lease = Lease(run.id, row["number"], row["fence"] + 1)
+        lease, attempt = Lease(run.id, row["number"], row["fence"] + 1), run.attempt or latest
         self._db.execute(
             "UPDATE runs SET owner = ?, fence = ?, launch = coalesce(?, launch), "
             "attempt_sequence = ?, attempt_number = ?, cancel_requested = 0 WHERE number = ?",
             *(self._owners.me, lease.fence, run.launch),
-            *(*astuple(run.attempt or latest), lease.number),
+            *(attempt.sequence, attempt.number, lease.number),
         )
+        # Before the commit, or a reader on another thread could find the run ownerless.
+        self._held[lease] = Tally(self._db, lease.number, row["flow"], is_new=lease.is_first)
         return lease
+
+    def _take_back_from_fleet(self, row: Row) -> None:
+        if row["status"] in UNENDED:
+            raise RunningAlready(
+                f"Run {row['id']} is with a fleet, whose workers on the queue {row['queue']!r} "
+                f"go on with it. To run it here, first stop it: stretto cancel {row['id']}"
+            )
+        self._db.execute(
+            "UPDATE runs SET queue = NULL, submission = NULL, awaited = NULL WHERE number = ?",
+            row["number"],
+        )
 
     def _create(self, run: NewRun) -> Row:
         now, packed = time.time(), self._db.pack(run.input)
+        given = None if run.shadow_of else json.loads(run.input)
         row: Row = self._db.one(
-            "INSERT INTO runs (id, flow, status, created, updated, input, input_digest, shadow_of) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
+            "INSERT INTO runs (id, flow, status, created, updated, input, input_digest, shadow_of, "
+            "preview, checksum) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING *",
             *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
+            preview_of(given),
         )
         if not run.shadow_of:
-            index_run(self._db, row["number"], run.id, run.flow, json.loads(run.input))
+            index_run(self._db, row["number"], run.id, run.flow, given)
         return row
 
-    def _append(self, lease: Lease, events: list[Event]) -> Increase:
-        if self._db.is_server:  # The run is locked before any row that belongs to it.
-            self._db.require_owner(lease)
-        increase = (self._held.get(lease) or Tally(self._db, lease.number)).count(events)
-        self._update_run(lease, events)
-        values = [event.value and self._db.pack(event.value) for event in events]
-        positions = self._db.new_positions(len(events))
-        rows = [
-            (position, lease.number, body_of(event), value)
-            for position, event, value in zip(positions, events, values, strict=True)
-        ]
-        insert = "INSERT INTO events (position, run, body, value) VALUES (?, ?, ?, ?)"
-        self._db.execute_many(insert, rows)
-        withdraw_unwanted(self._db, lease, events)
-        return increase
-
-    def _update_run(self, lease: Lease, events: list[Event]) -> None:
-        status, problems, spent = None, None, Usage()
-        for event in events:
-            match event:
-                case StepEnded(usage=Usage() as usage):
-                    spent += usage
-                case RunStarted():
-                    status, problems = Status.RUNNING, "[]"
-                case RunEnded():
-                    status, problems = event.status, to_json(event.problems)
-        updated = self._db.execute(
-            "UPDATE runs SET updated = ?, calls = calls + ?, input_tokens = input_tokens + ?, "
-            "output_tokens = output_tokens + ?, cost = cost + ?, reused_calls = reused_calls + ?, "
-            "owner = CASE WHEN ? = 0 THEN owner END WHERE number = ? AND fence = ?",
-            *(events[-1].at, *astuple(spent)),
-            *(isinstance(events[-1], RunEnded), lease.number, lease.fence),
+    def _tally(self, lease: Lease) -> Tally:
+        team = "SELECT flow FROM runs WHERE number = ?"
+        return self._held.get(lease) or Tally(
+            self._db, lease.number, self._db.one(team, lease.number)["flow"]
         )
-        if not updated.rowcount:
-            raise taken_over(lease)
-        # Apart, because merely naming the status would rewrite its indexes in every commit.
-        if status:
-            change = "UPDATE runs SET status = ?, problems = ? WHERE number = ?"
-            self._db.execute(change, status, problems, lease.number)
 
-    def _event(self, row: Row, with_value: bool) -> Event:
-        event = event_in(row["body"])
-        if with_value and row["value"] is not None:
-            return replace(event, value=self._db.unpack(row["value"]))
+    def _event(self, body: str, packed: str | None) -> Event:
+        event = event_in(body)
+        event.value = packed and self._db.unpack(packed)
         return event

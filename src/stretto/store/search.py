@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from stretto.store.database import Database
-from stretto.store.preview import preview_of
 
 INPUT_CHARACTERS = 500
 MAX_WORDS = 10
@@ -11,8 +10,7 @@ _TRIGRAM = 3
 
 
 def index_run(db: Database, number: int, run_id: str, flow: str, given: object) -> None:
-    """Keep what a list needs of the run's input, which is given as plain JSON data."""
-    db.execute("UPDATE runs SET preview = ? WHERE number = ?", preview_of(given), number)
+    """`given` is the run's input, as plain JSON data."""
     start = ""
     for text in _texts(given):
         start += f" {text[:INPUT_CHARACTERS]}"

@@ -1,4 +1,4 @@
-"""One connection to a SQLite file. All calls come from one thread."""
+"""One connection to a SQLite file. Its calls come from one thread at a time."""
 
 import re
 import sqlite3
@@ -14,11 +14,17 @@ from filelock import FileLock
 from stretto.core import StoreError
 from stretto.store import migrate
 from stretto.store.backfill import backfill
-from stretto.store.database import BUSY_SECONDS, IN_MEMORY, LAST_POSITION, Database, unusable
+from stretto.store.database import BUSY_SECONDS, IN_MEMORY, LAST_POSITION, Database
+from stretto.store.faults import damaged, locked, unusable
 from stretto.store.migrate import APPLICATION_ID, is_outdated
 from stretto.store.owners import FileOwners
 
 T = TypeVar("T")
+
+# On a disk that takes longer to commit, the event loop leaves its writes to another thread.
+QUICK_COMMIT_SECONDS = 0.01
+# A commit that lengthens the log takes nearly twice as long as one that writes over it.
+LOG_PAGES = 250
 
 
 class Sqlite(Database):
@@ -32,8 +38,11 @@ class Sqlite(Database):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(mode=0o600)  # SQLite gives its side files the same mode.
+            _refuse_a_stump(path, place)
+        self._commit_seconds, self._busy_seconds = 0.0, float(BUSY_SECONDS)
         self.owners = FileOwners(path and path.with_name(f"{path.name}-owners"))
-        self.perform(self._open)
+        with self._as_store_errors():
+            self._open()
 
     def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
         return self.connection.execute(_in_dialect(sql), parameters)
@@ -49,9 +58,12 @@ class Sqlite(Database):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        self.execute("BEGIN IMMEDIATE")
+        self.connection.execute("BEGIN IMMEDIATE")
         with self.connection:
             yield
+            began = time.perf_counter()
+            self.connection.execute("COMMIT")
+            self._commit_seconds = time.perf_counter() - began
 
     def lock(self, *name: object, shared: bool = False) -> None:
         """A transaction holds the whole file."""
@@ -75,21 +87,49 @@ class Sqlite(Database):
             self.one("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def perform(self, operation: Callable[[], T]) -> T:
-        try:
+        with self._as_store_errors():
+            self._wait_for_locks(BUSY_SECONDS)
             return operation()
-        except sqlite3.Error as error:
-            raise unusable(self.place, error) from error
+
+    def perform_at_once(self, operation: Callable[[], None]) -> bool:
+        if self._commit_seconds > QUICK_COMMIT_SECONDS:
+            return False
+        with suppress(sqlite3.Error, StoreError, OSError, ValueError, OverflowError):
+            self._wait_for_locks(0)
+            operation()
+            return True
+        return False
 
     def close(self) -> None:
         self.owners.leave()
         self.connection.close()
 
+    @contextmanager
+    def _as_store_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise damaged(self.place, error) from error
+            if code == sqlite3.SQLITE_BUSY:
+                raise locked(self.place, BUSY_SECONDS) from error
+            raise unusable(self.place, error) from error
+
+    def _wait_for_locks(self, seconds: float) -> None:
+        if seconds != self._busy_seconds:
+            self.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
+            self._busy_seconds = seconds
+
     def _open(self) -> None:
-        self.connection = sqlite3.connect(self.place, timeout=BUSY_SECONDS, isolation_level=None)
+        self.connection = sqlite3.connect(
+            self.place, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         self.connection.row_factory = sqlite3.Row
         try:
             outdated = is_outdated(self._format(), self.place)
             self.execute("PRAGMA synchronous = FULL")
+            self.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
             if outdated:
                 self._migrate()
         except BaseException:
@@ -121,6 +161,14 @@ class Sqlite(Database):
                 self.execute(f"PRAGMA user_version = {number}")
             self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             backfill(self, old_format)
+
+
+def _refuse_a_stump(path: Path, place: str) -> None:
+    """SQLite takes a file of one byte for empty, and deletes the log beside an empty one."""
+    # In this order: by the time that a new store has a log, its file has a header.
+    has_log, size = path.with_name(f"{path.name}-wal").exists(), path.stat().st_size
+    if size == 1 or (has_log and not size):
+        raise damaged(place, "its file has been cut short")
 
 
 @lru_cache(512)

@@ -3,11 +3,11 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar, TypeVarTuple
+from typing import Any, Self, TypeVar, TypeVarTuple
 
 import platformdirs
 
@@ -16,8 +16,10 @@ from stretto.core.events import Event, Journal
 from stretto.core.history import History
 from stretto.core.values import digest
 from stretto.store.boards import Boards
-from stretto.store.database import Database, unusable
+from stretto.store.claims import Claims
+from stretto.store.database import Database
 from stretto.store.facts import Facts
+from stretto.store.faults import Damage, damaged, unusable
 from stretto.store.feedback import Feedback
 from stretto.store.journal import ClosedJournal, GroupCommit, RunJournal
 from stretto.store.location import is_server, shown
@@ -55,13 +57,16 @@ class Store:
         self._thread = self._readers = ThreadPoolExecutor(1, "stretto-store")
         if self.is_server:
             self._readers = ThreadPoolExecutor(SERVER_READERS, "stretto-store-reader")
-        self._group = GroupCommit(self._write)
+        self._under_way: set[Future[Any]] = set()
+        self._group = GroupCommit(self._write, self._write_at_once)
         try:
             self._db = await self._on(self._thread, partial(_connect, self.address))
         except BaseException:
             self._thread.shutdown(wait=False)
             raise
         self._runs = Runs(self._db)
+        # On a server, a transaction that locked several runs could deadlock with another process.
+        self._claims = Claims(self._claim, shared=not self.is_server)
         self.boards, self.questions = Boards(self._db), Questions(self._db)
         self.feedback = Feedback(self._db)
         self.permits, self.placed_calls = PermitTables(self._db), PlacedCalls(self._db)
@@ -90,12 +95,13 @@ class Store:
     @asynccontextmanager
     async def own(self, run: NewRun) -> AsyncIterator[tuple[Journal, Lease | None]]:
         """Be the one writer of a run, creating it if need be. One that ended ok has no lease."""
-        claiming = asyncio.ensure_future(self.call(self._runs.claim, run))
+        claiming, lease = self._claims.make(run), None
         try:
             lease = await asyncio.shield(claiming)
             yield RunJournal(lease, self._group) if lease else ClosedJournal(), lease
         finally:
-            await asyncio.shield(self._release(claiming))
+            if not lease or self._runs.holds(lease):
+                await asyncio.shield(self._release(claiming))
 
     async def _release(self, claiming: asyncio.Future[Lease | None]) -> None:
         # Takes the future, because a claim goes through even if its caller is cancelled meanwhile.
@@ -150,8 +156,15 @@ class Store:
     async def prune(self, named: Sequence[str], before: float, dry_run: bool) -> list[RunRecord]:
         return await self.call(prune, self._db, self._runs, named, before, dry_run)
 
+    async def _claim(self, runs: Sequence[NewRun]) -> list[Lease | None]:
+        return await self.call(self._runs.claim, runs)
+
     async def _write(self, writes: Writes) -> None:
         await self.call(self._runs.write, writes)
+
+    def _write_at_once(self, writes: Writes) -> bool:
+        """The way to the store's thread and back takes as long as a commit on a quick disk."""
+        return not self._under_way and self._db.perform_at_once(partial(self._runs.write, writes))
 
     async def call(self, operation: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         only_reads = isinstance(getattr(operation, "__self__", None), Overview | Facts)
@@ -159,11 +172,15 @@ class Store:
         return await self._on(thread, partial(self._db.perform, lambda: operation(*arguments)))
 
     async def _on(self, thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+        self._under_way.add(job := thread.submit(work))
+        job.add_done_callback(self._under_way.discard)
         try:
-            return await asyncio.get_running_loop().run_in_executor(thread, work)
+            return await asyncio.wrap_future(job)
         except UsageError:
             raise
-        # ValueError: a stored event that does not validate, or text that cannot be encoded.
+        except Damage as error:
+            raise damaged(self.place, error) from error
+        # ValueError: text that cannot be encoded.
         except (OSError, ValueError, OverflowError) as error:
             raise unusable(self.place, error) from error
 

@@ -53,9 +53,8 @@ class Tally:
     A batch is given again if its transaction fails, so what is remembered here only ever grows.
     """
 
-    def __init__(self, db: Database, run: int) -> None:
-        self._db, self._run = db, run
-        self._team: str = db.one("SELECT flow FROM runs WHERE number = ?", run)["flow"]
+    def __init__(self, db: Database, run: int, team: str, *, is_new: bool = False) -> None:
+        self._db, self._run, self._team, self._is_new = db, run, team, is_new
         self._is_dry = False
         self._first_step: str | None = None
         self._tasks: dict[str, _Task] = {}
@@ -65,30 +64,19 @@ class Tally:
         self._first_tasks: dict[str, str] = {}
         """By agent."""
 
-    def count(self, events: list[Event]) -> Increase:
+    def count(self, events: list[Event], increase: Increase) -> None:
         """Call it in the events' transaction, before the run's `updated` moves."""
-        previous_at, increase = None, Increase(self._team)
+        previous_at = None
         for event in events:
-            if isinstance(event, StepEnded) and event.usage:  # A dry run's calls are paid for too.
-                increase.spent(event.usage)
-            match event:
-                case RunStarted() | RunEnded():
-                    self._turn_over(event, previous_at, increase)
-                case _ if self._is_dry:
-                    pass
-                case StepStarted():
-                    self._start(event)
-                case StepEnded():
-                    self._end(event, increase)
-                case StepPaused() if task := self._tasks.get(event.key):
-                    self._pause(task, event)
-                case StepResumed() if event.key in self._tasks:
-                    self._db.execute(
-                        "UPDATE waits SET until = ? WHERE until IS NULL AND run = ? AND step = ?",
-                        *(event.at, self._run, event.key),
-                    )
+            if isinstance(event, StepStarted):
+                self._start(event)
+            elif isinstance(event, StepEnded):
+                self._end(event, increase)
+            elif isinstance(event, RunStarted | RunEnded):
+                self._turn_over(event, previous_at, increase)
+            elif task := self._tasks.get(event.key):
+                self._pause(task, event) if isinstance(event, StepPaused) else self._go_on(event)
             previous_at = event.at
-        return increase
 
     def _turn_over(
         self, event: RunStarted | RunEnded, previous_at: float | None, increase: Increase
@@ -105,16 +93,19 @@ class Tally:
             "began = ?3 WHERE number = ?4 RETURNING is_work, seconds",
             *(until, asking, event.at if is_start else None, self._run),
         )
-        db.execute("DELETE FROM open_tasks WHERE run = ?", self._run)
-        db.execute("DELETE FROM waits WHERE until IS NULL AND run = ?", self._run)
-        if isinstance(event, RunStarted):
-            self._is_dry = event.dry_run
+        if self._tasks or not self._is_new:
+            db.execute("DELETE FROM open_tasks WHERE run = ?", self._run)
+            db.execute("DELETE FROM waits WHERE until IS NULL AND run = ?", self._run)
             declared = "SELECT covers FROM prompts WHERE run = ? AND covers IS NOT NULL"
             self._declared = tuple(covers for (covers,) in db.execute(declared, self._run))
+        if isinstance(event, RunStarted):
+            self._is_dry = event.dry_run
         elif is_work:
-            increase.run_ended(event.status, seconds)
+            increase.run_ended(self._team, event.status, seconds)
 
     def _start(self, event: StepStarted) -> None:
+        if self._is_dry:
+            return
         if self._first_step in (None, event.key):
             self._first_step = event.key
             self._db.execute("UPDATE runs SET is_work = 1 WHERE number = ?", self._run)
@@ -136,6 +127,8 @@ class Tally:
             self._tasks[event.key] = task
 
     def _end(self, event: StepEnded, increase: Increase) -> None:
+        if event.usage:  # A dry run's calls are paid for too.
+            increase.spent(self._team, event.usage)
         if note := self._notes.get(event.key):
             self._note(note, event.value or "null")
         elif task := self._tasks.get(event.key):
@@ -167,6 +160,12 @@ class Tally:
         )
         for agent in task.agents:
             self._insert("waits", event.key, task.key, agent, event.reason, event.at, None)
+
+    def _go_on(self, event: StepResumed) -> None:
+        self._db.execute(
+            "UPDATE waits SET until = ? WHERE until IS NULL AND run = ? AND step = ?",
+            *(event.at, self._run, event.key),
+        )
 
     def _note(self, note: StepStarted, value: str) -> None:
         if (note.kind, note.name) == _PROMPTS:

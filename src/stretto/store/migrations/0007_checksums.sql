@@ -1,0 +1,3 @@
+-- The sum of its events' checksums. NULL for a run from before this format, which goes unchecked.
+-- From this format on, a long value is also stored in pieces, which no earlier one could read.
+ALTER TABLE runs ADD COLUMN checksum INTEGER;
