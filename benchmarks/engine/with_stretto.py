@@ -1,0 +1,92 @@
+"""The cases in Stretto as users get it: no setting is changed, and the store is on disk."""
+
+import asyncio
+import operator
+from functools import reduce
+
+from benchmarks.engine.work import NODES, STEPS_IN_A_SHORT_RUN, Graph, Trial, serve, turn
+from stretto import Runtime, Status, Step, dag, each, step
+
+
+@step
+async def add_one(number: int) -> int:
+    return number + 1
+
+
+@step
+async def reply(messages: list[dict[str, str]]) -> list[dict[str, str]]:
+    return [*messages, turn(len(messages))]
+
+
+def pipeline(stage: Step, length: int) -> Step:
+    return reduce(operator.rshift, [stage] * length)
+
+
+async def sequence(trial: Trial) -> None:
+    flow = pipeline(add_one, trial.size)
+    async with Runtime(store=trial.store) as runtime:
+        with trial.timed():
+            result = await runtime.run(flow, 0)
+    assert result.output == trial.size
+
+
+async def fan_out(trial: Trial) -> None:
+    flow, numbers = each(add_one, limit=trial.size), list(range(trial.size))
+    async with Runtime(store=trial.store) as runtime:
+        with trial.timed():
+            result = await runtime.run(flow, numbers)
+    assert result.output == [number + 1 for number in numbers]
+
+
+async def many_runs(trial: Trial) -> None:
+    flow = pipeline(add_one, STEPS_IN_A_SHORT_RUN)
+    async with Runtime(store=trial.store) as runtime:
+        with trial.timed():
+            results = await asyncio.gather(*(runtime.run(flow, n) for n in range(trial.size)))
+    assert [r.output for r in results] == [n + STEPS_IN_A_SHORT_RUN for n in range(trial.size)]
+
+
+async def graph(trial: Trial) -> None:
+    drawn = Graph.draw(trial.size)
+
+    def node(name: str) -> Step[object, str]:
+        async def work(_: object) -> str:
+            return await asyncio.sleep(drawn.seconds[name], name)
+
+        return step(work, name=name)
+
+    flow = dag({name: node(name) for name in drawn.needs}, drawn.needs)
+    async with Runtime(store=trial.store) as runtime:
+        with trial.timed():
+            result = await runtime.run(flow, None)
+    assert len(result.output) == NODES
+
+
+async def conversation(trial: Trial) -> None:
+    async with Runtime(store=trial.store) as runtime:
+        result = await runtime.run(pipeline(reply, trial.size), [])
+    assert len(result.output) == trial.size
+
+
+async def resume(trial: Trial) -> None:
+    """The last step fails once. A new runtime then resumes the run over all the others."""
+    outage = [ConnectionError("it is down")]
+
+    @step
+    async def finish(number: int) -> int:
+        if outage:
+            raise outage.pop()
+        return number
+
+    flow = pipeline(add_one, trial.size) >> finish
+    for figure, status in (("running", Status.FAILED), ("seconds", Status.OK)):
+        async with Runtime(store=trial.store) as runtime:
+            with trial.timed(figure):
+                result = await runtime.run(flow, 0, id="resumed")
+        assert result.status is status
+    assert result.output == trial.size
+
+
+if __name__ == "__main__":
+    cases = sequence, fan_out, many_runs, graph, conversation, resume
+    serve({case.__name__: {"": case} for case in cases})
