@@ -1,12 +1,10 @@
-"""Real processes, really killed."""
+"""Real programs, really killed. tests/faults does the same to commands, at random points."""
 
 import asyncio
 import json
-import random
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -29,11 +27,10 @@ class Subject:
     def finish(self):
         return crash_target.main(self.id, self.log)
 
-    def stop(self, after_calls, delay, how):
+    def stop(self, after_calls, how):
         with self.start() as process:
             for _ in range(after_calls):
                 assert process.stdout.readline() == "call\n"
-            time.sleep(delay)
             process.send_signal(how)
             process.communicate()
 
@@ -67,20 +64,16 @@ def expected(tmp_path):
     return result
 
 
-def test_fifty_kills_change_no_result_and_repeat_no_finished_call(tmp_path, expected):
-    chance, kills, attempt = random.Random(50), 0, 0
-    while kills < 50:
-        subject = Subject(f"run-{(attempt := attempt + 1)}", tmp_path)
-        subject.stop(chance.randint(1, CALLS), chance.uniform(0, 0.01), signal.SIGKILL)
-        if subject.status() == "interrupted":  # Else it ended before the signal arrived.
-            kills += 1
-            subject.assert_resumes_to(expected)
-        assert attempt < 100
+def test_a_kill_changes_no_result_and_repeats_no_finished_call(tmp_path, expected):
+    subject = Subject("r", tmp_path)
+    subject.stop(20, signal.SIGKILL)
+    assert subject.status() == "interrupted"
+    subject.assert_resumes_to(expected)
 
 
 def test_ctrl_c_cancels_a_run_that_then_resumes(tmp_path, expected):
     subject = Subject("r", tmp_path)
-    subject.stop(20, 0, signal.SIGINT)
+    subject.stop(20, signal.SIGINT)
     assert subject.status() == "cancelled"
     subject.assert_resumes_to(expected)
 

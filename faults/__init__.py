@@ -1,0 +1,1 @@
+"""A seeded campaign of faults. docs/faults.md gives its method."""

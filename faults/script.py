@@ -1,0 +1,90 @@
+"""The model: every reply is a function of its request, and carries that request's mark."""
+
+import json
+import re
+
+from faults.marks import mark_of
+from stretto.teams.review.specialist import SPECIALTIES
+from tests.support import counsel, developers, reviewer
+from tests.support.chat_server import Response, Seen, completion, error, tool_calls
+from tests.support.samples import sample
+
+_ASKED_AGAIN = "That cannot be used:"
+_TASKS = {"double": "2 * n", "triple": "3 * n"}
+
+
+def mark_of_request(seen: Seen) -> str:
+    """Leaves out unusable replies and their corrections, so that a call keeps its mark."""
+    kept = []
+    for message in seen.body["messages"]:
+        if str(message["content"]).startswith(_ASKED_AGAIN):
+            kept.pop()
+        else:
+            kept.append(message["content"])
+    return mark_of(kept, seen.fields)
+
+
+def reply_to(seen: Seen, mark: str) -> Response:
+    name = next(
+        iter(re.findall(r"^You are the ([\w-]+)\.", seen.body["messages"][0]["content"])), ""
+    )
+    if name == "doomed":
+        return error(400, f"out of order, {mark}")
+    if name == "clerk" and (turns := seen.text.count("\nNone\n")) < 3:
+        subject = json.dumps({"subject": mark})
+        return tool_calls(("look_up", subject), *[("file_away", subject)] * (turns > 0))
+    if not seen.fields:
+        # An essay is long enough to be stored apart, by its content.
+        return completion(f"It said {mark}." + " And so on." * 50 * (name == "essayist"))
+    shaped = _for_a_pattern(name, seen, mark) if name else _for_a_team(seen, mark)
+    return completion(shaped | {"mark": mark})
+
+
+def _for_a_pattern(name: str, seen: Seen, mark: str) -> dict:
+    match name.partition("-")[0]:
+        case "sorter":
+            return {"value": "chosen"}
+        case "planner":
+            needs = {"a": [], "b": [], "c": ["a", "b"]}
+            tasks = [
+                {"id": id, "task": f"Do {id}, {mark}.", "agent": "drafter", "needs": needed}
+                for id, needed in needs.items()
+            ]
+            return {"tasks": tasks}
+        case "lead":
+            tasks = [{"worker": w, "task": f"Do {w}, {mark}."} for w in ("drafter", "editor")]
+            return {"done": seen.text.count('"result"') >= 4, "tasks": tasks}
+        case "sceptic" | "ally":
+            return {"objection": mark, "agree": name == "ally"}
+        case "peer":
+            if '"proposal": null' not in seen.text:
+                return {"action": "agree", "text": mark}
+            may_propose = name == "peer-0" and '"from"' in seen.text
+            return {"action": "propose" if may_propose else "say", "text": mark}
+    return {"why": mark}
+
+
+def _for_a_team(seen: Seen, mark: str) -> dict:
+    task = next((name for name in _TASKS if f"Write {name}." in seen.text), "")
+    match seen.fields[0]:
+        case "findings":
+            specialist = next(name for name in SPECIALTIES if f"You review {name}." in seen.text)
+            found = reviewer.findings_in(seen.text, specialist)["findings"]
+            return {"findings": [each | {"message": f"A flaw, {mark}."} for each in found]}
+        case "is_problem":
+            return reviewer.verify(seen.text)
+        case "remarks":
+            seen.agent = "risk" if "burdens" in json.dumps(seen.body["response_format"]) else ""
+            remarks = counsel.counsel(seen)["remarks"]
+            return {"remarks": [each | {"why": f"One-sided, {mark}."} for each in remarks]}
+        case "changes":
+            return counsel.draft(reason=f"It needs a limit, {mark}.")
+        case "doubts":
+            tasks = developers.task("double"), developers.task("triple", needs=["double"])
+            return developers.analysis(*(each | {"output": f"code, {mark}"} for each in tasks))
+        case "edits":
+            code = f'def {task}(n):\n    """By {mark}."""\n    return {_TASKS[task]}\n'
+            return developers.create(f"{task}.py", code)
+        case "path":
+            return developers.checks(f"{task}(0) == 0", name=task)
+    return sample(seen.body["response_format"]["json_schema"]["schema"])

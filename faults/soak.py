@@ -1,0 +1,148 @@
+"""Many runs in one process, which must end as small as it began."""
+
+import asyncio
+import gc
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from faults.audit import Count, Violation
+from faults.flows import FLOWS, closer, dawdle, doomed, drafter, editor, split
+from stretto import Budget, Result, Runtime, Status, each, race, step
+from stretto.testing import ScriptedModel, fail
+
+AT_ONCE = 10
+# Less than the smallest leak, of one object for each run of one of the kinds below.
+BLOCKS_A_RUN = 0.05
+# For what is bounded and still filling: caches, SQLite's pages and pools of threads.
+SPARE_BLOCKS, SPARE_MEGABYTES, SPARE_THREADS = 1500, 8, 3
+
+
+@dataclass(frozen=True)
+class Size:
+    megabytes: float
+    blocks: int
+    """Of Python's allocator."""
+    tasks: int
+    threads: int
+    descriptors: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.megabytes:.0f} MB, {self.blocks:,} blocks, {self.tasks} tasks, "
+            f"{self.threads} threads, {self.descriptors} descriptors"
+        )
+
+
+@step
+def broken(text: str) -> str:
+    raise RuntimeError(text)
+
+
+_SMALL = [
+    (drafter >> editor, Status.OK),
+    (split >> each(drafter), Status.OK),
+    (race(dawdle, drafter), Status.OK),
+    (doomed.optional() >> closer, Status.DEGRADED),
+    (dawdle.timeout(0.001), Status.FAILED),
+    (broken.retry(1, delay=0), Status.FAILED),
+]
+
+
+def soak(
+    runs: int, store: Path, environment: dict[str, str], sabotage: Sequence[Callable[[], None]]
+) -> tuple[Size, Size]:
+    """The process after a fifth of the runs, and after them all."""
+    for prepare in sabotage:
+        prepare()
+    os.environ.clear()
+    os.environ.update(environment)
+    return asyncio.run(_soak(runs, store))
+
+
+async def _soak(runs: int, store: Path) -> tuple[Size, Size]:
+    replies = {name: lambda request: request.text for name in ("drafter", "editor", "closer")}
+    model = ScriptedModel(replies | {"doomed": fail()})
+    patterns, rounds = list(FLOWS.values()), runs // AT_ONCE
+    async with Runtime(store=store, model=model) as quick, Runtime(store=store) as served:
+        # Each pattern fills the caches that it uses.
+        await asyncio.gather(*(served.run(flow, "warming up") for flow in patterns))
+        for number in range(rounds):
+            if number == rounds // 5:
+                before = await _measure()
+            text, pattern = f"topic {number}", patterns[number % len(patterns)]
+            await asyncio.gather(
+                *(_expect(status, quick.run(flow, text)) for flow, status in _SMALL),
+                _expect(Status.FAILED, quick.run(drafter >> editor, text, budget=Budget(calls=1))),
+                _expect(Status.CANCELLED, _cancelled(quick, f"cancelled-{number}")),
+                _abandoned(quick),
+                # Over HTTP, and at times in a runtime of its own.
+                served.run(pattern, text) if number % 10 else _alone(store, pattern, text),
+            )
+            model.requests.clear()
+        return before, await _measure()
+
+
+async def _expect(status: Status, running) -> None:
+    if (result := await running).status is not status:
+        raise AssertionError(f"a run that should be {status} gave {result}")
+
+
+def _waiter(started: asyncio.Event):
+    async def wait(_: object) -> None:
+        started.set()
+        await asyncio.Event().wait()
+
+    return step(wait)
+
+
+async def _cancelled(runtime: Runtime, run_id: str) -> Result:
+    running = asyncio.create_task(runtime.run(_waiter(started := asyncio.Event()), 0, id=run_id))
+    await started.wait()
+    await runtime.cancel(run_id)
+    return await running
+
+
+async def _abandoned(runtime: Runtime) -> None:
+    running = asyncio.create_task(runtime.run(_waiter(started := asyncio.Event()), 0))
+    await started.wait()
+    running.cancel()
+    await asyncio.wait([running])
+
+
+async def _alone(store: Path, flow, text: str) -> None:
+    async with Runtime(store=store) as runtime:
+        await runtime.run(flow, text)
+
+
+async def _measure() -> Size:
+    await asyncio.sleep(0.3)  # For shadows to end, and connections to close.
+    gc.collect()
+    process = psutil.Process()
+    return Size(
+        process.memory_info().rss / 1e6,
+        sys.getallocatedblocks(),
+        len(asyncio.all_tasks()),
+        threading.active_count(),
+        process.num_fds(),
+    )
+
+
+def judge_growth(before: Size, after: Size, runs: int) -> list[Violation]:
+    allowed = {
+        "megabytes": SPARE_MEGABYTES,
+        "blocks": SPARE_BLOCKS + BLOCKS_A_RUN * runs,
+        "tasks": 0,
+        "threads": SPARE_THREADS,
+        "descriptors": 0,
+    }
+    return [
+        Violation(Count.LEAKED, f"{name} grew by {growth:,.0f}")
+        for name, most in allowed.items()
+        if (growth := getattr(after, name) - getattr(before, name)) > most
+    ]
