@@ -18,7 +18,7 @@ import psycopg
 import pytest
 from temporalio.client import Client
 
-from tests.cli.test_contract import FILES, OURS, markup
+from tests.cli.contract.test_contract import FILES, OURS, markup
 from tests.support.chat_server import ChatServer
 from tests.support.reviewer import ServedReviewer
 from tests.support.served_counsel import PARAGRAPHS, PLAYBOOK, ServedCounsel

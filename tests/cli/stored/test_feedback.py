@@ -102,7 +102,7 @@ def test_a_store_of_format_3_migrates_whole(stretto, store, tmp_path, monkeypatc
     store = tmp_path / "old.db"
     monkeypatch.setenv("STRETTO_STORE", str(store))
     with closing(sqlite3.connect(store)) as db:
-        db.executescript((Path(__file__).parents[1] / "store/format_3.sql").read_text("utf-8"))
+        db.executescript((Path(__file__).parents[2] / "store/format_3.sql").read_text("utf-8"))
     tables = [name for (name,) in rows(store, "SELECT name FROM sqlite_master WHERE type='table'")]
     columns = {t: [row[1] for row in rows(store, f"PRAGMA table_info({t})")] for t in tables}
     queries = [f"SELECT {', '.join(names)} FROM {table}" for table, names in columns.items()]
