@@ -1,9 +1,11 @@
 import asyncio
 import fcntl
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from stretto import StrettoError
 from stretto.sandbox import Limits, Ran
 
 # It leaves its session and its parent, keeps the output pipe, and holds a lock while it lives.
@@ -105,3 +107,13 @@ async def test_the_tree_ends_when_stretto_is_killed(sandbox, folder, monkeypatch
         stretto.kill()
         await stretto.wait()
     await until(lambda: not daemon_lives(folder))
+
+
+async def test_a_failure_on_a_full_disk_is_not_taken_for_the_commands_own(
+    any_sandbox, folder, monkeypatch
+):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=4096))
+
+    assert (await any_sandbox.run("true", folder)).ok
+    with pytest.raises(StrettoError, match="is full"):
+        await any_sandbox.run("false", folder)

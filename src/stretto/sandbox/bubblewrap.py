@@ -39,7 +39,8 @@ def obstacle() -> str | None:
                 words, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            return f"{program} does not run ({type(error).__name__})"
+            reason = getattr(error, "strerror", None) or type(error).__name__
+            return f"{program} does not run ({reason})"
     if tried.returncode == 0:
         return None
     return (

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
@@ -10,11 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from stretto.core import UsageError
+from stretto.core import StrettoError, UsageError
 from stretto.sandbox import bubblewrap, container, unconfined
 from stretto.sandbox.folders import holds_home
 from stretto.sandbox.job import Job
-from stretto.sandbox.limits import Limits, Ran
+from stretto.sandbox.limits import MB, Limits, Ran
+
+FULL_DISK_BYTES = MB
 
 CHOICES = f"""\
 Choose one:
@@ -99,7 +102,10 @@ class Sandbox:
                 launch = unconfined.launch(job, Path(scratch))
             else:
                 launch = bubblewrap.launch(job, Path(scratch), self._exposed())
-            return watch(launch, job.limits, cancelled)
+            ran = watch(launch, job.limits, cancelled)
+            if ran.code:
+                _refuse_a_full_disk(job.folder, Path(scratch))
+            return ran
 
     def _exposed(self) -> list[Path]:
         return [Path(os.path.expanduser(name)).absolute() for name in self.expose]  # noqa: PTH111
@@ -115,3 +121,13 @@ class Sandbox:
                     f"--expose {path} would show the whole home folder to generated code. "
                     "Name the toolchain's own folder, such as ~/.nvm."
                 )
+
+
+def _refuse_a_full_disk(*folders: Path) -> None:
+    """A failure there says nothing of the code, and must not be kept as the command's result."""
+    for folder in filter(Path.exists, folders):
+        if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
+            raise StrettoError(
+                f"a command failed, and the disk of {folder} is full. Make room, or set TMPDIR "
+                "to another disk, then resume the run."
+            )
