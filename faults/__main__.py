@@ -16,7 +16,7 @@ from faults.cases import KINDS
 from faults.subjects import SUBJECTS
 
 FULL_KILLS, FULL_RUNS = 1000, 10_000
-FULL_TRIALS = {"disk": 45, "lock": 30, "clock": 32, "server": 102, "damage": 52}
+FULL_TRIALS = {"disk": 45, "scratch": 8, "lock": 30, "clock": 32, "server": 102, "damage": 52}
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -103,6 +103,8 @@ class Campaign:
 
     def _deal(self, kind: str, number: int) -> Subject:
         """From a shuffled deck, in which each subject comes once before any comes again."""
+        if kind == "scratch":  # No other subject has a use for the temporary folder.
+            return SUBJECTS["build"]
         again = [subject for subject in self._subjects for _ in range(subject.weight - 1)]
         decks, place = divmod(number, len(self._subjects) + len(again))
         chance = Random(f"{self._seed} {kind} deck {decks}")

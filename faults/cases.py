@@ -31,12 +31,15 @@ from faults.troubles import (
     KillInCommit,
     Lock,
     Outage,
+    SmallScratch,
     Trouble,
 )
 
 MOST_KILLS_IN_A_TRIAL = 6
 LONGEST_COMMIT_SECONDS = 0.0005
 SHORT_LOCK_SECONDS = 0.3
+BUILD_PAGES = 50
+"""About what a build needs of the temporary folder."""
 HOUR, YEAR = 3600, 365 * 86_400
 
 
@@ -88,6 +91,12 @@ def _draw_kill(reference: Reference, chance: Random, share: float) -> Trouble:
 def full_disk(trial: Trial, reference: Reference, chance: Random, *, largest: int) -> Outcome:
     disk = FullDisk(chance.randint(1, _progress(reference).statements), chance.randint(0, largest))
     sitting = trial.go_on(disk)
+    return _conclude(trial, reference, struck=not _went_as_usual(sitting, reference))
+
+
+def full_scratch(trial: Trial, reference: Reference, chance: Random) -> Outcome:
+    pages = chance.randint(1, BUILD_PAGES)
+    sitting = trial.go_on(SmallScratch(trial.environment["TMPDIR"], pages))
     return _conclude(trial, reference, struck=not _went_as_usual(sitting, reference))
 
 
@@ -182,6 +191,7 @@ def _first_calls(reference: Reference) -> list[Call]:
 KINDS: dict[str, Sequence[Case]] = {
     "kill": [kills],
     "disk": [partial(full_disk, largest=size) for size in (0, 100_000, 600_000)],
+    "scratch": [full_scratch],
     "lock": [partial(lock, seconds=seconds) for seconds in (SHORT_LOCK_SECONDS, None)],
     "clock": [partial(clock_jump, way=way, and_kill=k) for k in (True, False) for way in (1, -1)],
     "server": [partial(outage, manner=m, for_good=g) for m in MANNERS for g in (False, True)],

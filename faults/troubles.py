@@ -1,5 +1,6 @@
 """What can happen to one command."""
 
+import ctypes
 import json
 import os
 import resource
@@ -20,6 +21,7 @@ from tests.support.chat_server import DRIP, Response, completion, error
 # The real waits, of 30 s and 300 s, would make a trial as long.
 BUSY_SECONDS = 0.5
 DEADLINE_SECONDS = 0.7
+_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 SILENCE = Response("nothing until the client has gone")
 
 
@@ -108,6 +110,25 @@ class FullDisk(Trouble):
     def before_statement(self, progress: Progress) -> None:
         if progress.statements == self.statement:
             resource.setrlimit(resource.RLIMIT_FSIZE, (self.size, self.size))
+
+
+@dataclass(frozen=True)
+class SmallScratch(Trouble):
+    """The temporary folder is a file system of so many pages, while the store has room."""
+
+    folder: str
+    pages: int
+
+    def prepare(self) -> None:
+        # In namespaces of its own: it takes no root, and the mount goes with the process.
+        libc, user, group = ctypes.CDLL(None, use_errno=True), os.getuid(), os.getgid()
+        if libc.unshare(_NEW_USERS | _NEW_MOUNTS):
+            raise OSError(ctypes.get_errno(), "cannot make namespaces")
+        maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+        for name, text in maps.items():
+            Path("/proc/self", name).write_text(text)
+        if libc.mount(b"none", self.folder.encode(), b"tmpfs", 0, b"nr_blocks=%d" % self.pages):
+            raise OSError(ctypes.get_errno(), "cannot mount a file system")
 
 
 @dataclass(frozen=True)

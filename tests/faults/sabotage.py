@@ -5,7 +5,7 @@ import os
 import threading
 from contextlib import asynccontextmanager
 
-from stretto import Result, Runtime, Status
+from stretto import Result, Runtime, Status, StoreError
 from stretto.core.events import RunEnded, RunStarted
 from stretto.core.history import History
 from stretto.store.store import Store
@@ -75,6 +75,19 @@ def crash_on_a_store_error():
             raise RuntimeError("nobody expected this") from error
 
     Store.own = own_or_crash
+
+
+def empty_a_damaged_store():
+    open_store = Store.__aenter__
+
+    async def open_or_empty(store):
+        try:
+            return await open_store(store)
+        except StoreError:
+            os.truncate(store.place, 0)
+            raise
+
+    Store.__aenter__ = open_or_empty
 
 
 def leak():

@@ -5,6 +5,7 @@ import pytest
 from faults.__main__ import report
 from faults.audit import Count, Reference, audit, repeated_in_flight
 from faults.campaign import Campaign
+from faults.damage import HARMS
 from faults.subjects import SUBJECTS
 from faults.trial import UNDISTURBED, Trial
 from faults.troubles import KillAtCall, Lock, Outage
@@ -91,6 +92,14 @@ def test_a_leak_of_each_kind_is_counted_and_fails_the_campaign(tmp_path, capsys)
         report(7, {"soak": tally}) == 1
         and "python -m faults --only soak" in capsys.readouterr().out
     )
+
+
+def test_a_store_that_is_written_over_is_counted(tmp_path):
+    flawed = Campaign(7, tmp_path, subjects=["pipeline"], sabotage=[sabotage.empty_a_damaged_store])
+
+    tally = flawed.run("damage", trials=[list(HARMS).index("bad header")])
+
+    assert tally.counts == {Count.OVERWRITTEN: 1}
 
 
 def test_a_failure_prints_the_command_that_repeats_it(tmp_path, capsys):
