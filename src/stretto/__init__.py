@@ -1,133 +1,117 @@
 """Teams of LLM agents whose results can be trusted."""
 
-from stretto.agents import Agent, McpServer, Registry, Tool, tool
-from stretto.coordination import (
-    Arbitration,
-    Board,
-    Conflict,
-    Context,
-    Delta,
-    Dispute,
-    Entry,
-    Key,
-    Mailbox,
-    Message,
-    Position,
-    Post,
-    Rule,
-    Ruling,
-    ask,
-    confine,
-    context,
-    person,
-)
-from stretto.core import (
-    Branch,
-    Branches,
-    Budget,
-    Failed,
-    NoOutput,
-    Problem,
-    Question,
-    Rejected,
-    Result,
-    RunRefused,
-    Status,
-    Step,
-    StepFailed,
-    StoreError,
-    StrettoError,
-    Usage,
-    UsageError,
-    step,
-)
-from stretto.models.model import Model
-from stretto.models.pool import model_profile
-from stretto.models.protocol import Profile
-from stretto.patterns.blackboard import Expert, blackboard
-from stretto.patterns.cases import Case
-from stretto.patterns.dag import dag
-from stretto.patterns.debate import debate
-from stretto.patterns.each import each
-from stretto.patterns.loop import loop
-from stretto.patterns.map_reduce import map_reduce
-from stretto.patterns.merges import Judgement, Tally, arbiter, concatenate, vote
-from stretto.patterns.parallel import parallel
-from stretto.patterns.plan import Plan, plan
-from stretto.patterns.race import race
-from stretto.patterns.route import route
-from stretto.patterns.supervisor import supervisor
-from stretto.patterns.swarm import Discussion, swarm
-from stretto.patterns.tasks import Task
-from stretto.runtime import Runtime, run
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Agent",
-    "Arbitration",
-    "Board",
-    "Branch",
-    "Branches",
-    "Budget",
-    "Case",
-    "Conflict",
-    "Context",
-    "Delta",
-    "Discussion",
-    "Dispute",
-    "Entry",
-    "Expert",
-    "Failed",
-    "Judgement",
-    "Key",
-    "Mailbox",
-    "McpServer",
-    "Message",
-    "Model",
-    "NoOutput",
-    "Plan",
-    "Position",
-    "Post",
-    "Problem",
-    "Profile",
-    "Question",
-    "Registry",
-    "Rejected",
-    "Result",
-    "Rule",
-    "Ruling",
-    "RunRefused",
-    "Runtime",
-    "Status",
-    "Step",
-    "StepFailed",
-    "StoreError",
-    "StrettoError",
-    "Tally",
-    "Task",
-    "Tool",
-    "Usage",
-    "UsageError",
-    "arbiter",
-    "ask",
-    "blackboard",
-    "concatenate",
-    "confine",
-    "context",
-    "dag",
-    "debate",
-    "each",
-    "loop",
-    "map_reduce",
-    "model_profile",
-    "parallel",
-    "person",
-    "plan",
-    "race",
-    "route",
-    "run",
-    "step",
-    "supervisor",
-    "swarm",
-    "tool",
-    "vote",
-]
+if TYPE_CHECKING:
+    from stretto.agents import Agent as Agent
+    from stretto.agents import McpServer as McpServer
+    from stretto.agents import Registry as Registry
+    from stretto.agents import Tool as Tool
+    from stretto.agents import tool as tool
+    from stretto.coordination import Arbitration as Arbitration
+    from stretto.coordination import Board as Board
+    from stretto.coordination import Conflict as Conflict
+    from stretto.coordination import Context as Context
+    from stretto.coordination import Delta as Delta
+    from stretto.coordination import Dispute as Dispute
+    from stretto.coordination import Entry as Entry
+    from stretto.coordination import Key as Key
+    from stretto.coordination import Mailbox as Mailbox
+    from stretto.coordination import Message as Message
+    from stretto.coordination import Position as Position
+    from stretto.coordination import Post as Post
+    from stretto.coordination import Rule as Rule
+    from stretto.coordination import Ruling as Ruling
+    from stretto.coordination import ask as ask
+    from stretto.coordination import context as context
+    from stretto.coordination import person as person
+    from stretto.coordination.confine import confine as confine
+    from stretto.core import Branch as Branch
+    from stretto.core import Branches as Branches
+    from stretto.core import Budget as Budget
+    from stretto.core import Failed as Failed
+    from stretto.core import NoOutput as NoOutput
+    from stretto.core import Problem as Problem
+    from stretto.core import Question as Question
+    from stretto.core import Rejected as Rejected
+    from stretto.core import Result as Result
+    from stretto.core import RunRefused as RunRefused
+    from stretto.core import Status as Status
+    from stretto.core import Step as Step
+    from stretto.core import StepFailed as StepFailed
+    from stretto.core import StoreError as StoreError
+    from stretto.core import StrettoError as StrettoError
+    from stretto.core import Usage as Usage
+    from stretto.core import UsageError as UsageError
+    from stretto.core import step as step
+    from stretto.models.model import Model as Model
+    from stretto.models.pool import model_profile as model_profile
+    from stretto.models.protocol import Profile as Profile
+    from stretto.patterns.blackboard import Expert as Expert
+    from stretto.patterns.blackboard import blackboard as blackboard
+    from stretto.patterns.cases import Case as Case
+    from stretto.patterns.dag import dag as dag
+    from stretto.patterns.debate import debate as debate
+    from stretto.patterns.each import each as each
+    from stretto.patterns.loop import loop as loop
+    from stretto.patterns.map_reduce import map_reduce as map_reduce
+    from stretto.patterns.merges import Judgement as Judgement
+    from stretto.patterns.merges import Tally as Tally
+    from stretto.patterns.merges import arbiter as arbiter
+    from stretto.patterns.merges import concatenate as concatenate
+    from stretto.patterns.merges import vote as vote
+    from stretto.patterns.parallel import parallel as parallel
+    from stretto.patterns.plan import Plan as Plan
+    from stretto.patterns.plan import plan as plan
+    from stretto.patterns.race import race as race
+    from stretto.patterns.route import route as route
+    from stretto.patterns.supervisor import supervisor as supervisor
+    from stretto.patterns.swarm import Discussion as Discussion
+    from stretto.patterns.swarm import swarm as swarm
+    from stretto.patterns.tasks import Task as Task
+    from stretto.runtime import Runtime as Runtime
+    from stretto.runtime import run as run
+else:
+    # The same names, each loaded on first use, so that a program pays only for what it uses.
+    _EXPORTS = {
+        "agents": "Agent McpServer Registry Tool tool",
+        "coordination": (
+            "Arbitration Board Conflict Context Delta Dispute Entry Key Mailbox Message "
+            "Position Post Rule Ruling ask confine context person"
+        ),
+        "core": (
+            "Branch Branches Budget Failed NoOutput Problem Question Rejected Result "
+            "RunRefused Status Step StepFailed StoreError StrettoError Usage UsageError step"
+        ),
+        "models.model": "Model",
+        "models.pool": "model_profile",
+        "models.protocol": "Profile",
+        "patterns.blackboard": "Expert blackboard",
+        "patterns.cases": "Case",
+        "patterns.dag": "dag",
+        "patterns.debate": "debate",
+        "patterns.each": "each",
+        "patterns.loop": "loop",
+        "patterns.map_reduce": "map_reduce",
+        "patterns.merges": "Judgement Tally arbiter concatenate vote",
+        "patterns.parallel": "parallel",
+        "patterns.plan": "Plan plan",
+        "patterns.race": "race",
+        "patterns.route": "route",
+        "patterns.supervisor": "supervisor",
+        "patterns.swarm": "Discussion swarm",
+        "patterns.tasks": "Task",
+        "runtime": "Runtime run",
+    }
+    _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'stretto' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"stretto.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__():
+        return [*__all__, *(name for name in globals() if name.startswith("__"))]

@@ -7,9 +7,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
-from typing import TYPE_CHECKING, Annotated, Literal, TextIO, get_args
+from typing import TYPE_CHECKING, Literal, TextIO, get_args
 
-from cyclopts import Parameter
 from rich.text import Text
 
 from stretto import UsageError
@@ -22,13 +21,6 @@ if TYPE_CHECKING:
 VARIABLE = "STRETTO_LOG_FORMAT"
 
 LogFormat = Literal["text", "json"]
-LogFormatOption = Annotated[
-    LogFormat | None,
-    Parameter(
-        group="Logs",
-        help=f"With json, standard error has a line for each step and notice. Also {VARIABLE}.",
-    ),
-]
 
 log = logging.getLogger("stretto")
 

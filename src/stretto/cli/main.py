@@ -1,28 +1,40 @@
-"""The `stretto` command."""
+"""The `stretto` command. Its help needs no other part of Stretto, so they load on first use."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from importlib.metadata import version
-from typing import Annotated, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from stretto import StrettoError
+import stretto
 from stretto.cli.exit_codes import Exit
-from stretto.cli.logs import LogFormatOption, logging_as
-from stretto.cli.terminal import command_line, complain
-from stretto.store.location import withhold_password
-from stretto.telemetry.export import exporting
 
 RUNS_FLOWS = {"review", "contract", "build", "run", "eval", "serve", "resume", "answer", "worker"}
+
+LogFormatOption = Annotated[
+    Literal["text", "json"] | None,
+    Parameter(
+        group="Logs",
+        help="With json, standard error has a line for each step and notice. "
+        "Also STRETTO_LOG_FORMAT.",
+    ),
+]
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("stretto")
+
 
 app = App(
     name="stretto",
     help="Teams of LLM agents whose results can be trusted.",
-    version=lambda: version("stretto"),
+    version=_version,
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
     result_action="return_value",
@@ -62,6 +74,9 @@ def _with_telemetry(
     *arguments: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
     log_format: LogFormatOption = None,
 ) -> int:
+    from stretto.cli.logs import logging_as
+    from stretto.telemetry.export import exporting
+
     runs_flows = arguments and arguments[0] in RUNS_FLOWS
     with logging_as(log_format), exporting() if runs_flows else nullcontext():
         return _exit_code(app, arguments)
@@ -77,18 +92,27 @@ def _exit_code(commands: App, arguments: Sequence[str]) -> int:
         return int(commands(arguments, exit_on_error=False, print_error=False) or Exit.YES)
     except CycloptsError as error:
         hint = " Put quotes around text with spaces." if type(error) is UnusedCliTokensError else ""
-        command = command_line(*error.command_chain or (), "--help", store=None)
-        complain(f"{error}{hint}\nSee: {command}")
-        return Exit.BAD_USAGE
-    except StrettoError as error:
-        complain(str(error))
-        return Exit.BAD_USAGE
+        command = " ".join(["stretto", *(error.command_chain or ()), "--help"])
+        return _bad_usage(f"{error}{hint}\nSee: {command}")
     except KeyboardInterrupt:
         return Exit.INCOMPLETE
+    except stretto.StrettoError as error:
+        return _bad_usage(str(error))
+
+
+def _bad_usage(message: str) -> int:
+    from stretto.cli.terminal import complain
+
+    complain(message)
+    return Exit.BAD_USAGE
 
 
 def main() -> NoReturn:
-    withhold_password()
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
+    if not set(sys.argv[1:]) <= {*app.help_flags, *app.version_flags}:
+        from stretto.store.location import withhold_password
+
+        withhold_password()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
