@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from stretto import Profile
 from stretto.models.limiter import Limiter
 from tests.support.clock import run_with_jumping_clock
@@ -47,24 +49,12 @@ def test_a_pause_holds_every_request():
     assert start_times(2, lambda limiter: limiter.pause(7)) == [7, 7]
 
 
-def test_refusals_narrow_it_once_and_successes_widen_it_again():
-    async def width(limiter):
-        slots = []
-        while True:
-            try:
-                slots.append(await asyncio.wait_for(limiter.acquire(0), 1))
-            except TimeoutError:
-                return slots
-
+@pytest.mark.parametrize(("retry_after", "held_for"), [(1, 0), (2, 2), (0.25, 0.25)])
+def test_a_retry_after_holds_the_others_unless_it_may_have_been_rounded_up(retry_after, held_for):
     async def main():
-        limiter, widths = Limiter(Profile(concurrency=8)), []
-        for round_number in range(9):
-            widths.append(len(slots := await width(limiter)))
-            for slot in slots:
-                limiter.succeeded(slot, 0) if round_number else limiter.refused(slot)
-                limiter.release(slot)
-        return widths
+        limiter = Limiter(Profile())
+        limiter.refused(slot := await limiter.acquire(0), retry_after)
+        limiter.release(slot)
+        return (await limiter.acquire(0)).taken_at
 
-    widths = run_with_jumping_clock(main())
-    assert (widths[:2], widths[-1]) == ([8, 4], 8)
-    assert widths[1:] == sorted(widths[1:])
+    assert run_with_jumping_clock(main()) == held_for

@@ -27,9 +27,9 @@ from pydantic_ai.tools import ToolDefinition
 from stretto.models.failures import classify, too_large
 from stretto.models.messages import calls_in, thoughts_in, to_library
 from stretto.models.model import Model
-from stretto.models.protocol import ModelError, ModelUnavailable, Reply, Request
+from stretto.models.protocol import ModelError, ModelUnavailable, Reply, Request, storable
 from stretto.models.providers import EMBEDDED
-from stretto.models.tokens import estimate_tokens
+from stretto.models.tokens import estimate_tokens, exceeds
 
 CONNECT_SECONDS = 15
 ROOM_FOR_A_REPLY = 256
@@ -41,6 +41,7 @@ END_OF_THINKING = "</think>"
 class ChatClient:
     def __init__(self, model: Model, url: str, key: str | None) -> None:
         self._model, self._key = model, key
+        self._provider, self._context_tokens = model.provider, model.profile.context_tokens
         self._http = httpx2.AsyncClient(
             # Our limiter bounds the connections and our deadline the wait.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
@@ -68,17 +69,15 @@ class ChatClient:
         await self._http.aclose()
 
     def _as_the_provider_takes_it(self, request: Request) -> Request:
-        if self._model.provider.takes_schema_with_tools:
+        if self._provider.takes_schema_with_tools:
             return request
         # Ollama ignores a tool choice, so the only sure way to forbid calls is to offer no tools.
         return replace(request, schema=None) if request.may_call else replace(request, tools=())
 
     def _refuse_what_would_be_trimmed(self, request: Request) -> None:
-        if self._model.provider.reports_overflow:
-            return
-        tokens = estimate_tokens(request.text)
-        if tokens + ROOM_FOR_A_REPLY > self._model.profile.context_tokens:
-            raise too_large(self._model, f"it is about {tokens:,} tokens")
+        room = self._context_tokens - ROOM_FOR_A_REPLY
+        if not self._provider.reports_overflow and exceeds(request.text, room):
+            raise too_large(self._model, f"it is about {estimate_tokens(request.text):,} tokens")
 
     def _settings(self, request: Request) -> ModelSettings:
         settings = ModelSettings()
@@ -88,7 +87,7 @@ class ChatClient:
             settings["stop_sequences"] = list(request.stop)
         if request.max_tokens is not None:
             settings["max_tokens"] = request.max_tokens
-        elif self._model.provider.name == "anthropic":
+        elif self._provider.name == "anthropic":
             settings["max_tokens"] = ANTHROPIC_MAX_TOKENS
         # Never a forced choice: DashScope and DeepSeek refuse one while the model is thinking.
         if request.tools and not request.may_call:
@@ -108,7 +107,7 @@ class ChatClient:
         ]
         if request.schema is None:
             return ModelRequestParameters(function_tools=tools)
-        native = self._model.provider.takes_schema and self._backend.profile.get(
+        native = self._provider.takes_schema and self._backend.profile.get(
             "supports_json_schema_output"
         )
         return ModelRequestParameters(
@@ -124,33 +123,33 @@ class ChatClient:
             raise ModelUnavailable(f"{name} broke off its reply ({finish}).")
         if response.finish_reason == "content_filter":
             raise ModelError(f"{name} refused to answer, or its content filter did.")
-        limit = self._model.profile.context_tokens
-        if self._model.provider.name == "ollama" and limit - 1 <= usage.input_tokens:
+        if self._provider.name == "ollama" and self._context_tokens - 1 <= usage.input_tokens:
             raise too_large(self._model, "it filled the context, so the server may have trimmed it")
 
         text = self._storable(_without_reasoning(response.text or ""))
         calls = calls_in(response, self._storable)
         written = text + "".join(call.arguments for call in calls)
         # A server that reports no usage must not escape the token budget.
-        reply = Reply(
+        input_tokens = usage.input_tokens or estimate_tokens(request.text)
+        output_tokens = usage.output_tokens or estimate_tokens(written)
+        return Reply(
             text,
             cut_off=response.finish_reason == "length",
-            input_tokens=usage.input_tokens or estimate_tokens(request.text),
-            output_tokens=usage.output_tokens or estimate_tokens(written),
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cost=self._cost(input_tokens, output_tokens, response),
             calls=calls,
             thoughts=thoughts_in(response, self._storable) if calls else (),
         )
-        return replace(reply, cost=self._cost(reply, response))
 
     def _storable(self, text: str) -> str:
-        # Through UTF-8, because JSON can carry half a surrogate pair and a store cannot.
-        text = text.encode(errors="replace").decode()
+        text = storable(text)
         return text.replace(self._key, "[key]") if self._key and len(self._key) > 7 else text
 
-    def _cost(self, reply: Reply, response: ai.ModelResponse) -> float | None:
+    def _cost(self, tokens_in: int, tokens_out: int, response: ai.ModelResponse) -> float | None:
         if price := self._model.price:
-            return (reply.input_tokens * price[0] + reply.output_tokens * price[1]) / 1e6
-        if not self._model.provider.has_price_list or not response.usage.input_tokens:
+            return (tokens_in * price[0] + tokens_out * price[1]) / 1e6
+        if not self._provider.has_price_list or not response.usage.input_tokens:
             return None
         try:
             return float(response.cost().total_price)

@@ -22,7 +22,7 @@ from stretto.models.protocol import (
 from stretto.models.tokens import estimate_tokens
 
 TRIES_WHEN_DOWN = 4
-TRIES_WHEN_LIMITED = 9
+TRIES_WHEN_LIMITED = 10
 MAX_TRIES = 50
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30.0
@@ -45,8 +45,9 @@ class Endpoint:
 
     async def complete(self, request: Request) -> Reply:
         """One model call of the current step, however many tries it takes."""
-        scope = current_scope()
-        tokens = estimate_tokens(request.text) + (request.max_tokens or ASSUMED_REPLY_TOKENS)
+        scope, tokens = current_scope(), 0
+        if self.profile.tokens_per_minute:
+            tokens = estimate_tokens(request.text) + (request.max_tokens or ASSUMED_REPLY_TOKENS)
         try:
             client, slot = await self._admit(scope, tokens)
             usage = Usage(calls=1)
@@ -105,19 +106,29 @@ class Endpoint:
                 # While others get through, a refusal is a queue and not an outage.
                 progress, successes = self._limiter.successes > successes, self._limiter.successes
                 tries, strikes = tries + 1, 1 if limited and progress else strikes + 1
-                if (error.retry_after or 0) > MAX_RETRY_AFTER:
-                    wait = f"It asks for a wait of {error.retry_after:,.0f} s; resume after that."
-                    raise ModelError(f"{error} {wait}") from None
-                if error.retry_after:
-                    self._limiter.pause(error.retry_after)
-                patience = TRIES_WHEN_LIMITED if limited else TRIES_WHEN_DOWN
-                if strikes >= patience or tries >= MAX_TRIES:
-                    raise ModelError(f"{error} Gave up after {tries} tries.") from None
+                if reason := self._reason_to_give_up(error, tries, strikes):
+                    raise ModelError(f"{error} {reason}") from None
                 scope.retries += (str(error),)
-                backoff = min(FIRST_BACKOFF * 2 ** (strikes - 1), MAX_BACKOFF)
+                # After one refusal, the limiter has slowed down enough.
+                backoff = 0 if limited and strikes == 1 else _backoff(strikes)
                 await asyncio.sleep(max(error.retry_after or 0, backoff * random.uniform(0.5, 1)))
             with scope.queued():
                 slot = await self._limiter.acquire(slot.tokens)
+
+    def _reason_to_give_up(self, error: ModelUnavailable, tries: int, strikes: int) -> str | None:
+        if (error.retry_after or 0) > MAX_RETRY_AFTER:
+            return f"It asks for a wait of {error.retry_after:,.0f} s; resume after that."
+        patience = TRIES_WHEN_DOWN
+        if isinstance(error, RateLimited):  # A request that is under way may be what is in its way.
+            patience = MAX_TRIES if self._limiter.is_busy else TRIES_WHEN_LIMITED
+        if strikes >= patience or tries >= MAX_TRIES:
+            return f"Gave up after {tries} tries."
+        # Calls that wait together share one call's patience, or a thousand would take hours.
+        if self._limiter.is_shut(TRIES_WHEN_LIMITED, sum(map(_backoff, range(TRIES_WHEN_LIMITED)))):
+            reason = "Gave up, as it accepts no request at all."
+            self._limiter.give_up(f"{error} {reason}")
+            return reason
+        return None
 
     async def _try(self, client: Client, request: Request, slot: Slot) -> Reply:
         seconds = self.profile.deadline_seconds
@@ -129,8 +140,17 @@ class Endpoint:
             return reply
         except TimeoutError:
             raise ModelError(f"{self.name} gave no reply within {seconds:g} s.") from None
-        except RateLimited:
-            self._limiter.refused(slot)
+        except ModelUnavailable as error:
+            wait = error.retry_after or 0
+            wait = 0 if wait > MAX_RETRY_AFTER else wait  # That is reported, and not sat out.
+            if isinstance(error, RateLimited):
+                self._limiter.refused(slot, wait)
+            elif wait:
+                self._limiter.pause(wait)
             raise
         finally:
             self._limiter.release(slot)
+
+
+def _backoff(strikes: int) -> float:
+    return min(FIRST_BACKOFF * 2.0 ** (strikes - 1), MAX_BACKOFF)

@@ -10,7 +10,7 @@ from stretto.core.scope import current_scope
 from stretto.models.endpoint import Endpoint
 from stretto.models.fleet_limiter import FleetLimiter
 from stretto.models.limiter import Limiter
-from stretto.models.model import choose_model
+from stretto.models.model import Model, choose_model
 from stretto.models.protocol import ModelSource, Profile
 
 POOL: ContextVar["Pool"] = ContextVar("stretto_models")
@@ -49,7 +49,9 @@ class Pool:
         return self._by_choice[model]
 
     def _limiter(self, source: ModelSource) -> Limiter:
-        return FleetLimiter(source, self.permits) if self.permits else Limiter(source.profile)
+        if self.permits:
+            return FleetLimiter(source, self.permits)
+        return Limiter(source.profile, may_refuse=isinstance(source, Model))
 
     async def close(self) -> None:
         for endpoint in self._by_source.values():

@@ -125,6 +125,11 @@ class ModelSource(Protocol):
     async def connect(self) -> Client: ...
 
 
+def storable(text: str) -> str:
+    """JSON and file names can hold half a surrogate pair, and a store cannot."""
+    return text.encode(errors="replace").decode()
+
+
 class ModelError(StrettoError):
     """A request that failed, and that would fail again."""
 

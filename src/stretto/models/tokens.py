@@ -14,6 +14,11 @@ def estimate_tokens(text: str) -> int:
     return _PIECE.subn("", text)[1] + beyond_ascii // 4
 
 
+def exceeds(text: str, tokens: int) -> bool:
+    # No character counts as two, and most texts are so short that this saves reading them.
+    return 2 * len(text) > tokens and estimate_tokens(text) > tokens
+
+
 def fitting_start(text: str, tokens: int) -> str:
     """As much of the start of `text` as is about `tokens` long, or all of it."""
     start = text[: tokens * _LONGEST_PIECE]

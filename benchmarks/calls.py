@@ -1,0 +1,114 @@
+"""Agent calls over HTTP: against a limit that the server hides, and their cost in CPU."""
+
+import asyncio
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import astuple
+from pathlib import Path
+
+import httpx2
+from openai import AsyncOpenAI
+
+from benchmarks.peer import ROOT
+from benchmarks.rows import Row, table
+from stretto import Agent, Model, Runtime, each
+from tests.support.limits import AtOnce, Bucket, FixedWindow, SlidingWindow
+
+LIMITED_CALLS, LATENCY = 1000, 0.1
+LIMITS = {
+    "a bucket of 10 at 100 a second": Bucket(100, burst=10),
+    "100 in a fixed second": FixedWindow(100),
+    "100 in a sliding second": SlidingWindow(100),
+    "8 at once": AtOnce(8 / LATENCY, LATENCY),
+}
+TIMED_CALLS, ROUNDS = 200, 5
+INSTRUCTIONS = "Answer in one word."
+
+agent = Agent("answerer", INSTRUCTIONS)
+
+
+@contextmanager
+def served(latency, limit=None):
+    """The address of a server in another process."""
+    described = [type(limit).__name__, *astuple(limit)[:2]] if limit else []
+    command = [sys.executable, "-m", "benchmarks.limited_server", *map(str, [latency, *described])]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()
+
+
+def questions(count):
+    return [f"How is part {n} of the plan?" for n in range(count)]
+
+
+async def under_a_limit(name, limit, store, latency=LATENCY):
+    with served(latency, limit) as url:
+        async with Runtime(store=store, model=Model("unknown", base_url=url)) as runtime:
+            flow = each(agent.optional(), limit=LIMITED_CALLS)
+            result = await runtime.run(flow, questions(LIMITED_CALLS))
+        accepted, refused, seconds = httpx2.get(url).json()
+    failed = LIMITED_CALLS - result.output.count("fine")
+    reached, wasted = accepted / seconds / limit.rate, refused / (accepted + refused)
+    return Row(
+        f"{LIMITED_CALLS:,} agent calls, with a hidden limit of {name}",
+        f"{accepted / seconds:.0f} a second",
+        f"{limit.rate:.0f} allowed",
+        f"{failed} failed, {reached:.0%} of the rate, {wasted:.0%} refused",
+        "none fails, 90% of the rate, under 10% refused",
+        is_met=not failed and reached >= 0.9 and wasted < 0.1,
+    )
+
+
+async def cpu_for_a_call(store):
+    """One call at a time, so that calls share no commit and no turn of the loop."""
+
+    async def through_stretto():
+        result = await runtime.run(each(agent, limit=1), questions(TIMED_CALLS))
+        assert result.usage.calls == len(result.output) == TIMED_CALLS
+
+    async def through_the_sdk():
+        for question in questions(TIMED_CALLS):
+            system, user = {"role": "system"}, {"role": "user"}
+            messages = [system | {"content": INSTRUCTIONS}, user | {"content": question}]
+            await sdk.chat.completions.create(model="unknown", messages=messages)
+
+    async def milliseconds(calls):
+        began = time.process_time()  # Of every thread.
+        await calls()
+        return (time.process_time() - began) / TIMED_CALLS * 1000
+
+    with served(latency=0) as url:
+        async with (
+            Runtime(store=store, model=Model("unknown", base_url=url)) as runtime,
+            AsyncOpenAI(base_url=url, api_key="none") as sdk,
+        ):
+            _warm_up, *rounds = [
+                (await milliseconds(through_stretto), await milliseconds(through_the_sdk))
+                for _ in range(1 + ROUNDS)
+            ]
+    ours, bare = map(statistics.median, zip(*rounds, strict=True))
+    return Row(
+        "CPU for one agent call over HTTP",
+        f"{ours:.2f} ms",
+        f"{bare:.2f} ms (openai SDK)",
+        f"{ours / bare:.1f} times",
+        "at most 3 times",
+        is_met=ours <= 3 * bare,
+    )
+
+
+def rows() -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        store = Path(folder) / "runs.db"
+        cpu = asyncio.run(cpu_for_a_call(store))  # First, since it warms up the rest.
+        return [*(asyncio.run(under_a_limit(*case, store)) for case in LIMITS.items()), cpu]
+
+
+if __name__ == "__main__":
+    print(table(rows()))
