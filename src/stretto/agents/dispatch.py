@@ -13,6 +13,8 @@ from stretto.core.history import DECISION
 from stretto.core.operation import Operation
 from stretto.core.scope import Scope, current_scope
 
+Member = tuple[Card, Step[Any, Any]]
+
 _NAME: Schema[str] = Schema(str)
 
 
@@ -22,7 +24,7 @@ class Dispatch(Step[Any, Any]):
     def __init__(
         self,
         name: str,
-        members: Sequence[tuple[Card, Step[Any, Any]]],
+        members: Sequence[Member],
         *,
         description: str,
         takes: Any,
@@ -70,10 +72,8 @@ class Dispatch(Step[Any, Any]):
             member, place.is_reserved = untried.pop(desk), True
             began, succeeded = time.monotonic() - scope.queued_seconds, False
             try:
-                output, succeeded = (
-                    await member(value, branch=desk.name if desk.name != member.name else 0),
-                    True,
-                )
+                output = await member(value, branch=desk.name if desk.name != member.name else 0)
+                succeeded = True
             finally:
                 if is_new and not scope.why_cancelled():
                     desk.recent.append((time.monotonic() - scope.queued_seconds - began, succeeded))

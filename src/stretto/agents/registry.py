@@ -6,10 +6,9 @@ from typing import Any
 
 from stretto.agents.agent import Agent
 from stretto.agents.card import Card
-from stretto.agents.dispatch import Dispatch
+from stretto.agents.dispatch import Dispatch, Member
+from stretto.agents.unwrap import unwrap
 from stretto.core import Schema, Step, UsageError, misfit, require_step, shared_input
-
-Member = tuple[Card, Step[Any, Any]]
 
 
 @dataclass(frozen=True)
@@ -137,14 +136,8 @@ class Registry(Mapping[str, Step[Any, Any]]):
 
 def _card_of(step: Step[Any, Any]) -> Card:
     """What the agent inside the step's modifiers declares, if there is one."""
-    cards = []
-
-    def look(inner: Step[Any, Any]) -> Step[Any, Any]:
-        cards.append(inner._card if isinstance(inner, Agent) else Card(step.name))
-        return inner
-
-    step.rewrap(look)
-    return replace(cards[0], id=step.name)
+    inner = unwrap(step)[0]
+    return replace(inner._card, id=step.name) if isinstance(inner, Agent) else Card(step.name)
 
 
 def _require_fit(card: Card, step: Step[Any, Any], role: _Contract) -> None:

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from stretto.agents.agent import Agent
 from stretto.agents.prompt import as_text
 from stretto.agents.sketch import sketch
+from stretto.agents.unwrap import unwrap
 from stretto.core import Failed, Rejected, Schema, Step, StrettoError, explain, require_step
 from stretto.core.values import to_json
 
@@ -32,15 +33,12 @@ class Role(Step[object, Out]):
         may_be_missing: bool = False,
     ) -> None:
         require_step(player)
-        self.is_played_by_agent = False
+        self.is_played_by_agent = any(isinstance(step, Agent) for step in unwrap(player))
         self._expected: Schema[Out] | None = None if output is None else Schema(output)
         self._may_be_missing = may_be_missing
 
         def recast(step: Step[Any, Any]) -> Step[Any, Any]:
-            if not isinstance(step, Agent):
-                return step
-            self.is_played_by_agent = True
-            return step._recast(output, guidance)
+            return step._recast(output, guidance) if isinstance(step, Agent) else step
 
         self._player = player.rewrap(recast)
         super().__init__(player.name, [self._player])

@@ -1,7 +1,6 @@
 """One model call as a step, so that it is journaled, replayed and paid for once."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 from stretto.agents.reuse import REUSE, TURN
 from stretto.core import Step, Usage
@@ -26,7 +25,7 @@ class Turn(Step[tuple[Message, ...], Reply]):
         super().__init__(TURN)
         self._endpoint, self._complete, self._request = endpoint, complete, request
         # Without the agent's name, which the model never sees.
-        asked = plain(replace(request, agent=""))
+        asked = plain(request) | {"agent": ""}
         if not request.tools:  # So that stored runs of agents without tools keep their keys.
             del asked["tools"], asked["may_call"]
         if not request.stop:

@@ -11,6 +11,7 @@ from stretto.agents.tools.tool import Tool
 from stretto.core import Schema, Step, context
 from stretto.core.function import NOT_RUN
 from stretto.core.scope import current_scope
+from stretto.models.protocol import storable
 
 TOOL = "tool"
 REFUSED = "A person refused this call, so it was not made. Do not try it again."
@@ -44,8 +45,7 @@ class Call(Step[Arguments, Returned]):
             return Returned(REFUSED, refused=True)
         with current_scope().limited_to(self._tool.timeout_seconds):
             output = await self._work()
-        # Through UTF-8, because a file's name can hold half a surrogate pair and a store cannot.
-        text = "" if output is None else as_text(output).encode(errors="replace").decode()
+        text = "" if output is None else storable(as_text(output))
         return Returned(text if text.strip() else "(no output)")
 
     def _question(self, arguments: Arguments) -> str:

@@ -10,7 +10,7 @@ from stretto.agents.answer import AnswerFormat, Unusable, parse_json
 from stretto.agents.prompt import as_text
 from stretto.agents.sketch import sketch
 from stretto.agents.tools.tool import Tool
-from stretto.models.protocol import Calls, Message, Reply, Request, ToolCall, ToolResult
+from stretto.models.protocol import Calls, Message, Reply, Request, ToolCall, ToolResult, storable
 
 ACTION = "action"
 _USE_A_TOOL = '{"action": {"tool": its name, "arguments": {...}}}'
@@ -127,7 +127,7 @@ class ThroughSchema:
             case {"action": {"answer": answer}} if self._answer.schema:
                 return replace(reply, text=json.dumps(answer))
             case {"action": {"answer": answer}} | {"answer": answer} if not self._answer.schema:
-                return replace(reply, text=as_text(answer).encode(errors="replace").decode())
+                return replace(reply, text=storable(as_text(answer)))
             case {"action": _} if not self._answer.schema:
                 raise Unusable("the action is neither a call of a tool nor an answer")
         return reply
@@ -145,7 +145,9 @@ class ThroughSchema:
 def _call(action: object) -> ToolCall:
     if not isinstance(action, dict):
         raise Unusable("an action is not a JSON object")
-    name = str(action.get("tool")).encode(errors="replace").decode()
+    if "tool" not in action:
+        raise Unusable("an action names no tool")
+    name = storable(str(action["tool"]))
     return ToolCall(name, json.dumps(action.get("arguments") or {}))
 
 

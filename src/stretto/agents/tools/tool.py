@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, overload
 
 from stretto.agents.tools.arguments import Bind, of_function, of_step
+from stretto.agents.unwrap import unwrap
 from stretto.core import Step, UsageError, as_step
 from stretto.core.function import Effect, Function
 from stretto.core.values import digest
@@ -139,13 +140,7 @@ def _as_tool(source: object, name: str) -> Tool:
 
 
 def _of_step(step: Step[Any, Any]) -> Tool:
-    inside: list[Step[Any, Any]] = []
-
-    def note(inner: Step[Any, Any]) -> Step[Any, Any]:
-        inside.append(inner)
-        return inner
-
-    step.rewrap(note)
+    inside = unwrap(step)
     parameters, bind = of_step(step, _parameter_of(inside[0]))
     return Tool(
         name=step.name,
