@@ -12,7 +12,7 @@ from random import Random
 
 from faults.audit import Count, Reference, audit
 from faults.cases import KINDS, Outcome
-from faults.command import Child
+from faults.command import HANG_SECONDS, Child
 from faults.soak import judge_growth, soak
 from faults.subjects import SUBJECTS, Subject
 from faults.trial import Trial
@@ -84,6 +84,8 @@ class Campaign:
         with Trial(self._subjects[0], self._scratch / SOAK) as trial:
             work = partial(soak, runs, trial.store, trial.environment, self._sabotage)
             with Child(work) as child:
+                if not child.ends_within(HANG_SECONDS + runs):
+                    raise TimeoutError("the soak hangs")
                 before, after = child.result()
         tally, notes = Tally(), Counter({f"runs: from {before} to {after}": runs})
         outcome = Outcome(judge_growth(before, after, runs), 0, notes=notes)

@@ -22,6 +22,7 @@ from faults.evidence import ENDED, Call, Sitting, Stored
 from faults.subjects import RUN
 from faults.trial import UNDISTURBED, Trial
 from faults.troubles import (
+    FINAL,
     MANNERS,
     ClockJump,
     FullDisk,
@@ -124,7 +125,8 @@ def outage(
     model_calls = sum(not call.key for call in _first_calls(reference))
     lasts = None if for_good else chance.randint(1, 2)
     trial.go_on(Outage(manner, chance.randint(1, model_calls), lasts))
-    return _conclude(trial, reference, struck=any(call.is_spoiled for call in trial.calls))
+    struck = any(call.is_spoiled for call in trial.calls)
+    return _conclude(trial, reference, struck=struck, harmless=not (for_good or manner in FINAL))
 
 
 def damaged_store(trial: Trial, reference: Reference, chance: Random, *, harm: str) -> Outcome:

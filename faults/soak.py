@@ -17,7 +17,7 @@ from stretto import Budget, Result, Runtime, Status, each, race, step
 from stretto.testing import ScriptedModel, fail
 
 AT_ONCE = 10
-# Less than the smallest leak, of one object for each run of one of the kinds below.
+# Half of what one object would add, if each run of just one of the ten kinds left one behind.
 BLOCKS_A_RUN = 0.05
 # For what is bounded and still filling: caches, SQLite's pages and pools of threads.
 SPARE_BLOCKS, SPARE_MEGABYTES, SPARE_THREADS = 1500, 8, 3
@@ -82,7 +82,7 @@ async def _soak(runs: int, store: Path) -> tuple[Size, Size]:
                 _expect(Status.CANCELLED, _cancelled(quick, f"cancelled-{number}")),
                 _abandoned(quick),
                 # Over HTTP, and at times in a runtime of its own.
-                served.run(pattern, text) if number % 10 else _alone(store, pattern, text),
+                _served(served, pattern, text) if number % 10 else _alone(store, pattern, text),
             )
             model.requests.clear()
         return before, await _measure()
@@ -115,9 +115,14 @@ async def _abandoned(runtime: Runtime) -> None:
     await asyncio.wait([running])
 
 
+async def _served(runtime: Runtime, flow, text: str) -> None:
+    if (result := await runtime.run(flow, text)).status is Status.FAILED:
+        raise AssertionError(f"a pattern failed with no fault at all: {result}")
+
+
 async def _alone(store: Path, flow, text: str) -> None:
     async with Runtime(store=store) as runtime:
-        await runtime.run(flow, text)
+        await _served(runtime, flow, text)
 
 
 async def _measure() -> Size:

@@ -118,7 +118,7 @@ class Trial:
             reply = reply_to(seen, mark)
         sitting = int(seen.headers["authorization"].rpartition("-")[2])
         with self._starting:
-            if sitting >= len(self._stages):  # The warm-up, which runs in this very process.
+            if not self._stages:  # The warm-up and the soak only borrow the server.
                 return reply
             stage = self._stages[sitting]
         spoiled = None if key else stage.trouble.spoil(next(stage.model_calls), reply)

@@ -227,3 +227,6 @@ MANNERS = {
     "refuses in words": lambda _: completion(None, refusal="I cannot help with that."),
     "refuses by a filter": lambda body: completion(_content(body)[:-1], "content_filter"),
 }
+FINAL = {"hangs", "drips", "refuses with 400", "refuses with 401"}
+FINAL |= {"refuses in words", "refuses by a filter"}
+"""These fail a call at once. After any other, Stretto must try again."""
