@@ -7,6 +7,7 @@ from typing import Any
 
 from stretto.core.threads import in_thread
 from stretto.models.chat import ChatClient
+from stretto.models.local.cores import core_limit
 from stretto.models.local.files import model_file
 from stretto.models.model import Model
 from stretto.models.protocol import ModelUnusable, Reply, Request
@@ -52,6 +53,10 @@ def _serve(path: Path, key: str, model: Model) -> Any:
     params.n_parallel = model.profile.concurrency
     params.n_ctx = model.profile.context_tokens * params.n_parallel  # The slots share it out.
     params.cache_ram_mib = PROMPT_CACHE_MIB
+    # llama.cpp takes a thread for each of the host's cores, and they all wait for the slowest.
+    if cores := core_limit():
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
+    params.warmup = False  # It is loaded for a request that is waiting.
     params.default_template_kwargs = {"enable_thinking": "false"}
     params.verbosity = LOG_NOTHING
     try:
