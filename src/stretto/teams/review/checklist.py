@@ -15,7 +15,7 @@ from stretto.teams.review.findings import Category
 
 # Patterns may backtrack, so they see a bounded part of a line.
 MAX_MATCHED_LENGTH = 300
-_PATTERNS = ("cue", "sign", "unless", "files")
+_PATTERNS = ("cue", "sign", "needs", "unless", "files")
 _DEFINITION = re.compile(r"\S|\s+([@\[]|(def|async|func|function|public|private|protected)\b)")
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _CODE = re.compile(r"class |[\w. ]+\(")
@@ -35,6 +35,7 @@ class Check:
     cwe: str | None = None
     cue: re.Pattern[str] | None = None
     sign: re.Pattern[str] | None = None
+    needs: re.Pattern[str] | None = None
     unless: re.Pattern[str] | None = None
     files: re.Pattern[str] | None = None
     in_any_file: bool = False
@@ -56,6 +57,9 @@ class Check:
                 and not (self.unless and self.unless.search(_joined(self.excerpt(rows, row))))
             ):
                 yield row
+
+    def could_hold(self, rows: Sequence[Row]) -> bool:
+        return not self.needs or self.needs.search(_joined(rows)) is not None
 
     def looks_suspect(self, rows: Sequence[Row], row: Row) -> bool:
         return not self.sign or self.sign.search(_joined(self._around(rows, row))) is not None

@@ -1,8 +1,9 @@
 """Specialists for a small model: it picks from a checklist, and judges a few lines at a time."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel
@@ -26,6 +27,8 @@ Name = TypeVar("Name", bound=str)
 
 NOTHING = "none"
 REPLY_TOKENS = 100
+# A body of fewer lines can be taken in at a glance, whatever its structure.
+LONG_BODY_LINES = 15
 
 
 class Pick(BaseModel, Generic[Name]):
@@ -45,8 +48,11 @@ class GuidedSpecialist(Specialist[Pick[str]]):
     def verifier(self, adjustment: Adjustment) -> Step[Question, YesOrNo]:
         return _verifier(adjustment)
 
-    def reader(self, chunk: Chunk) -> Step[Listing, Pick[str]]:
-        offered = (c for c in self._checks(chunk) if not c.cue or any(c.places(chunk.rows)))
+    def reader(self, chunk: Chunk) -> Step[Listing, Pick[str]] | None:
+        offered = [c for c in self._checks(chunk) if not c.cue or any(c.places(chunk.rows))]
+        is_short = _longest_body(chunk.rows) < LONG_BODY_LINES
+        if all(is_short and _is_about_design(check) for check in offered):
+            return None
         flaws = (NOTHING, *(check.name for check in offered))
         return _reader(self.name, self.adjustment, self.heading, flaws)
 
@@ -58,7 +64,7 @@ class GuidedSpecialist(Specialist[Pick[str]]):
             if check.severity == "low":
                 del leads[1:]  # Once is enough for a matter of style.
             picked = None
-            if answer and answer.flaw == check.name:
+            if answer and answer.flaw == check.name and check.could_hold(chunk.rows):
                 picked = _place(chunk, answer.line, leads or places)
             for row in dict.fromkeys(filter(None, [picked, *leads])):
                 claims.append(_claim(chunk, check, row, has_sign=row in leads))
@@ -73,8 +79,18 @@ class GuidedSpecialist(Specialist[Pick[str]]):
             for check in checklist()
             if check.category in categories
             and check.applies_to(chunk.path)
-            and not (is_touch_up and check.category == "structure" and not check.cue)
+            and not (is_touch_up and _is_about_design(check))
         )
+
+
+def _is_about_design(check: Check) -> bool:
+    return check.category == "structure" and not check.cue
+
+
+def _longest_body(rows: Sequence[Row]) -> int:
+    """As far as layout can tell. Rows that are all indented are the inside of one."""
+    runs = groupby(rows, key=lambda row: row.indent > 0)
+    return max((len(list(run)) for is_indented, run in runs if is_indented), default=0)
 
 
 @lru_cache

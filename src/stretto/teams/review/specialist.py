@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
@@ -10,7 +10,7 @@ from stretto import Failed, Step, context
 from stretto.teams.review.background import Background
 from stretto.teams.review.change import Row
 from stretto.teams.review.chunks import Chunk
-from stretto.teams.review.findings import Category, Finding, by_urgency
+from stretto.teams.review.findings import NEARBY_LINES, Category, Finding, by_urgency, merge
 from stretto.teams.review.later import later
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.settings import Settings
@@ -71,9 +71,12 @@ class Reading:
 class Specialist(Step[Chunk, Reading], Generic[Answer]):
     kind = "specialist"
 
-    def __init__(self, name: str, settings: Settings, background: Background | None) -> None:
+    def __init__(
+        self, name: str, settings: Settings, background: Background | None, known: Sequence[Finding]
+    ) -> None:
+        """`known` is what the analysers have found in the file so far."""
         super().__init__(name)
-        self._background = background
+        self._background, self._known = background, known
         self.heading = (prompt("background") if background else "") + prompt("listing")
         """The template of all that comes before the task."""
         self.adjustment: Adjustment = getattr(settings.agents, name)
@@ -84,20 +87,22 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
         """The agent that checks a claim."""
 
     @abstractmethod
-    def reader(self, chunk: Chunk) -> Step[Listing, Answer]:
-        """The agent that reads the chunk."""
+    def reader(self, chunk: Chunk) -> Step[Listing, Answer] | None:
+        """The agent that reads the chunk, or None if there is nothing to ask about it."""
 
     @abstractmethod
     def claims(self, chunk: Chunk, answer: Answer | None) -> list[Claim]:
-        """What to check, given the reader's answer, or None if the reader failed."""
+        """What to check, given the reader's answer, or None if there is none."""
 
     async def perform(self, chunk: Chunk, /) -> Reading:
-        reader = self.reader(chunk).within_budget().optional()
-        answer = await reader(self.listing_of(chunk), branch=chunk.label)
+        answer: Answer | Failed | None = None
+        if reader := self.reader(chunk):
+            listing = self.listing_of(chunk)
+            answer = await reader.within_budget().optional()(listing, branch=chunk.label)
         claims = [
             replace(claim, finding=finding)
             for claim in self.claims(chunk, None if isinstance(answer, Failed) else answer)
-            if (finding := self._settings.rules.apply(claim.finding))
+            if (finding := self._settings.rules.apply(claim.finding)) and self._is_news(finding)
         ]
         claims.sort(key=lambda claim: by_urgency(claim.finding))
         verdicts = await asyncio.gather(*map(self._verify, claims[:MAX_CLAIMS]))
@@ -118,6 +123,11 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
         if not 1 <= number <= len(chunk.rows):
             context().warn(f"a finding was dropped: {chunk.label} has no line {number}")
         return chunk.row(number)
+
+    def _is_news(self, claimed: Finding) -> bool:
+        """Whether the report would be any different with the claim verified."""
+        near = [known for known in self._known if abs(known.line - claimed.line) <= NEARBY_LINES]
+        return merge([*near, replace(claimed, evidence="verified")]) != merge(near)
 
     async def _verify(self, claim: Claim) -> bool | Failed:
         verifier = self.verifier(self._settings.agents.verifier).within_budget().optional()

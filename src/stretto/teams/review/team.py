@@ -10,7 +10,7 @@ from stretto import Failed, Profile, Step, context, each, model_profile, paralle
 from stretto.teams.prompt_files import declare_prompts
 from stretto.teams.review import prompts
 from stretto.teams.review.analysers.built_in import lizard_reads, run_lizard, run_ruff, taken_in
-from stretto.teams.review.background import Background, Briefing
+from stretto.teams.review.background import Briefing
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.chunks import Chunk, chunk_size, split
 from stretto.teams.review.filetypes import is_python, kind_of
@@ -50,11 +50,7 @@ class _Team:
     async def review(self, change: Change) -> Report:
         settings, profile = self.settings, self.settings.weakest(model_profile)
         await declare_prompts(prompts.__name__, repr(settings.agents))
-        read, analysed = await asyncio.gather(
-            self._reading(change, profile)(_chunks(change, profile), branch=0),
-            each(step(self._analyse, name="analyse"))(change.files, branch=1),
-        )
-        readings = [*read, *analysed]
+        readings = await self._readings(change, profile)
         found = [finding for reading in readings for finding in reading.findings]
         found += taken_in(change, settings.rules)
         proved = Proved()
@@ -75,20 +71,34 @@ class _Team:
             report = replace(report, summary=await sum_up(report, profile, settings))
         return in_language(report, settings.lang)
 
-    def _reading(self, change: Change, profile: Profile) -> Step[Sequence[Chunk], list[Reading]]:
+    async def _readings(self, change: Change, profile: Profile) -> list[Reading]:
+        analyse = partial(each(step(self._analyse, name="analyse")), change.files, branch=1)
+        if profile.small:
+            # Analysers take less time than one of its calls, and spare it the check of their finds.
+            analysed = await analyse()
+            read = await self._read(change, profile, analysed)
+        else:
+            read, analysed = await asyncio.gather(self._read(change, profile, []), analyse())
+        return [*read, *analysed]
+
+    async def _read(
+        self, change: Change, profile: Profile, analysed: Sequence[Reading]
+    ) -> list[Reading]:
         briefing = Briefing(change, profile, self.settings.lang)
         briefing.warn_of_cuts()
+        known = {reading.path: reading.findings for reading in analysed}
 
         async def read(chunk: Chunk) -> Reading:
             # Settings and prose have no logic to judge, but they leak secrets as well as code does.
             names = SPECIALTIES if kind_of(chunk.path) == "code" else ["security"]
-            background = briefing.on(chunk)
-            readings = await parallel(*(self._specialist(n, background) for n in names))(chunk)
+            given = self.settings, briefing.on(chunk), known.get(chunk.path, [])
+            readings = await parallel(*(self._kind(name)(name, *given) for name in names))(chunk)
             findings = [finding for reading in readings for finding in reading.findings]
             return Reading(chunk.path, findings, [f for r in readings for f in r.failures])
 
         # A model with one slot keeps a chunk in its cache only if it takes them one by one.
-        return each(step(read), limit=min(CHUNKS_AT_ONCE, profile.concurrency))
+        reading = each(step(read), limit=min(CHUNKS_AT_ONCE, profile.concurrency))
+        return await reading(_chunks(change, profile), branch=0)
 
     async def _analyse(self, file: SourceFile) -> Reading:
         """Analysers need the whole file, which a diff alone does not hold."""
@@ -110,10 +120,9 @@ class _Team:
     def _lizard(self) -> Analyser:
         return step(partial(run_lizard, self.settings.rules), name="lizard")
 
-    def _specialist(self, name: str, background: Background | None) -> Specialist[Any]:
+    def _kind(self, name: str) -> type[Specialist[Any]]:
         own: str | None = getattr(self.settings.agents, name).model
-        is_small = model_profile(own).small
-        return (GuidedSpecialist if is_small else OpenSpecialist)(name, self.settings, background)
+        return GuidedSpecialist if model_profile(own).small else OpenSpecialist
 
     async def _with_patches(self, report: Report, change: Change) -> Report:
         files, fixer = {file.path: file for file in change.files}, self.settings.agents.fixer
