@@ -85,3 +85,25 @@ def test_a_term_that_is_set_as_a_heading_is_no_heading():
     text = "# Terms\n## 1. It is not liable\nSee below.\n## 2. 乙方不承担责任\n## No refunds ever"
     clauses = clauses_of(read_markdown(text).blocks)
     assert [each.is_heading for each in clauses] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    "html", ["<![ No refunds", "<?No refunds?>", "<!No refunds>", "</ No refunds>"]
+)
+def test_what_only_looks_like_a_tag_stays_text(html):
+    assert outline(f"<div>\n{html}") == [("", None, html)]
+
+
+def test_a_tag_with_an_open_quote_swallows_nothing():
+    text = '<a x="> No refunds. <a x=">'
+    assert outline(f"<div>\n{text}") == [("", None, text)]
+
+
+def test_a_row_keeps_the_cells_that_its_header_lacks():
+    blocks = read_markdown("> | Item |\n> |---|\n> | Fee | doubled when late |").blocks
+    assert [block.text for block in blocks] == ["Item", "Fee | doubled when late"]
+
+
+def test_words_after_a_fence_are_told_of():
+    (caveat,) = read_markdown("```text No refunds\nFees\n```").caveats
+    assert (caveat.kind, caveat.text) == ("hidden", "No refunds")

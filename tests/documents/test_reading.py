@@ -8,7 +8,7 @@ import pytest
 from stretto import UsageError
 from stretto.documents import limits
 from stretto.documents.reading import document_from_bytes, document_from_text, read_document
-from tests.support.pdfs import FEES, TERM, pdf, prose
+from tests.support.pdfs import FEES, TERM, pdf, prose, text
 
 ENGLISH = f"{FEES}\n\n{TERM}\n"
 CHINESE = (
@@ -150,3 +150,14 @@ def test_every_public_contract_reads(shared_data):
         document = read_document(folder / name)
         assert (document.language, document.pages, document.unread) == (language, pages, ()), name
         assert (number, page) in {(c.number, c.page) for c in document.clauses if words in c.text}
+
+
+def test_an_encoding_that_writes_a_byte_order_mark_can_be_named():
+    document = document_from_bytes(CHINESE.encode("utf-8-sig"), "a.txt", "utf-8-sig")
+    assert document == document_from_text(CHINESE, "a.txt")
+
+
+def test_text_whose_place_overflows_is_kept():
+    page = text("Fees") + "999999999 0 0 999999999 0 0 cm " * 9 + text("Term", 0, 792)
+    clauses = document_from_bytes(pdf(page), "a.pdf").clauses
+    assert [word in " ".join(c.text for c in clauses) for word in ("Fees", "Term")] == [True, True]

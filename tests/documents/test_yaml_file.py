@@ -67,3 +67,15 @@ def test_an_error_gives_the_line_of_the_nearest_key(read):
 def test_what_could_be_misread_is_refused(read, text, message):
     with pytest.raises(UsageError, match=message):
         read(text)
+
+
+def test_lines_are_counted_as_an_editor_counts_them(read):
+    assert read('a: "one\u2028two\x85three"\nb: 1').line_of(["b"]) == 2
+    with pytest.raises(UsageError, match="line 1: this is not valid YAML"):
+        read("a: {b: 1")
+
+
+def test_a_number_too_large_to_hold_is_text_and_a_tag_of_any_bytes_is_refused(read):
+    assert read(f"a: {'9' * 400}.5").value == {"a": f"{'9' * 400}.5"}
+    with pytest.raises(UsageError, match="not valid YAML"):
+        read("a: !%ed%a0%80 b")

@@ -113,3 +113,7 @@ def test_a_question_that_only_sounds_like_an_approval_loses_no_word():
     text = 'May I call Bob with {"a": 1, "a": 2}?'
     shown = presented(Question("q1", text, {"type": "boolean"}))
     assert (shown.kind, shown.heading) == ("question", text)
+
+
+def test_a_definition_that_allows_anything_is_typed_as_json():
+    assert form_for({"$ref": "#/$defs/A", "$defs": {"A": True}}).kind == "json"

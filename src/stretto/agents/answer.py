@@ -1,6 +1,8 @@
 """What an agent asks its model for, and how it reads the reply."""
 
 import json
+import re
+from contextlib import suppress
 from typing import Any, Generic, TypeVar, cast
 
 from pydantic import ValidationError
@@ -14,6 +16,11 @@ Out = TypeVar("Out")
 # Repair is for a slip in a normal answer, and is slow on megabytes of noise.
 MAX_REPAIRED_CHARACTERS = 200_000
 _WRAPPER = "value"
+_BRACKETED = re.compile(r"[\[{].*", re.DOTALL)
+# A quote that more words follow is taken for one that the model forgot to escape.
+_STRING = re.compile(
+    r"""(?<=[\[{,:])\s*+(["'])(?:\\.|(?!\1[ \t]*(?:[,:}\]/\r\n]|\Z)).)*+\1?""", re.DOTALL
+)
 
 
 class Unusable(Exception):
@@ -64,11 +71,18 @@ def parse_json(text: str) -> object:
         return json.loads(text)
     except ValueError:
         # Some servers report a reply that broke off as a normal one, and repair would close it.
-        unclosed = text.count("{") > text.count("}") or text.count("[") > text.count("]")
-        if unclosed or len(text) > MAX_REPAIRED_CHARACTERS:
+        inner = found[0] if (found := _BRACKETED.search(text)) else ""
+        if len(text) > MAX_REPAIRED_CHARACTERS or _is_unclosed(inner):
             raise
+        with suppress(ValueError):  # Repair can change the strings of what needs none.
+            return json.loads(inner[: max(inner.rfind("}"), inner.rfind("]")) + 1])
         import json_repair
 
         if (repaired := json_repair.loads(text)) == "":
             raise
         return repaired
+
+
+def _is_unclosed(text: str) -> bool:
+    bare = _STRING.sub("", text)
+    return bare.count("{") > bare.count("}") or bare.count("[") > bare.count("]")

@@ -62,6 +62,8 @@ class Template:
                 f"A template of {owner} is invalid at line {error.lineno}: {error.message}. "
                 "Put literal double braces between {% raw %} and {% endraw %}."
             ) from None
+        except ValueError:
+            raise UsageError(f"A template of {owner} has too long a number. Quote it.") from None
         self.uses_input = bool(variables)
         if known is not None and (unknown := variables - {"input", *known}):
             raise UsageError(

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 _DEEPEST = 20
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,20})\]: ?")
 _STRUCK = re.compile(r"~~([^~\n]+)~~|<(?:del|s|strike)>([^<]+)", re.IGNORECASE)
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_NO_TAG = re.compile(r"""<(?!/?[A-Za-z](?:[^<>"']|"[^"<]*"|'[^'<]*')*+>)""")
+_BEFORE_CELLS = re.compile(r"^(?:[\s>]|(?:[-+*]|\d+[.)])(?=\s))*\|?")
+_BETWEEN_CELLS = re.compile(r"(?<!\\)\|")
 _BREAKING = set("p div br li tr table ul ol blockquote hr h1 h2 h3 h4 h5 h6 summary".split())
 _WITHIN_LINE = set(
     "a abbr b big center cite code del details em font i img ins kbd label mark s small span "
@@ -34,12 +38,16 @@ def read_markdown(text: str) -> Source:
     if any(token.level >= _DEEPEST - 1 for token in tokens):
         # The parser drops what is nested deeper, and says nothing.
         return read_plain(text)
-    return Source(tuple(_blocks(tokens)), caveats=caveats_of(_caveats(text, tokens)))
+    return Source(
+        tuple(_blocks(tokens, text.split("\n"))), caveats=caveats_of(_caveats(text, tokens))
+    )
 
 
 def _caveats(text: str, tokens: Sequence["Token"]) -> Iterator[Caveat]:
     yield from (Caveat("comment", rest.partition("-->")[0]) for rest in text.split("<!--")[1:])
     yield from (Caveat("struck", match[1] or match[2]) for match in _STRUCK.finditer(text))
+    after_languages = (t.info.strip().partition(" ")[2] for t in tokens if t.type == "fence")
+    yield from (Caveat("hidden", words) for words in after_languages)
     parts = (part for token in tokens for part in token.children or ())
     images = (part for part in parts if part.type == "image")
     yield from (
@@ -47,10 +55,11 @@ def _caveats(text: str, tokens: Sequence["Token"]) -> Iterator[Caveat]:
     )
 
 
-def _blocks(tokens: Sequence["Token"]) -> Iterator[Block]:
+def _blocks(tokens: Sequence["Token"], lines: Sequence[str]) -> Iterator[Block]:
     shape = Block("")
     lists: list[list[str]] = []  # The numbers written so far in each open list.
     cells: list[str] | None = None
+    row = ""
     for token in tokens:
         match token.type:
             case "ordered_list_open" | "ordered_list_close":
@@ -61,12 +70,12 @@ def _blocks(tokens: Sequence["Token"]) -> Iterator[Block]:
             case "heading_open":
                 shape = replace(shape, kind="heading", level=int(token.tag[1]) - 1)
             case "tr_open":
-                cells = []
+                cells, row = [], lines[token.map[0]] if token.map else ""
             case "tr_close":
-                yield from [Block(" | ".join(cells), "row")] if cells else []
+                yield from _row(cells or [], row)
                 cells = None
             case "inline" if cells is not None:
-                cells += filter(None, [" ".join(_paragraphs(token))])
+                cells.append(" ".join(_paragraphs(token)))
             case "inline" | "html_block":
                 for paragraph in _paragraphs(token):
                     yield _block(shape, paragraph)
@@ -75,6 +84,13 @@ def _blocks(tokens: Sequence["Token"]) -> Iterator[Block]:
                 yield from read_plain(token.content).blocks
             case "list_item_close" | "heading_close":
                 shape = Block("")
+
+
+def _row(cells: list[str], line: str) -> Iterator[Block]:
+    """Markdown shows no more cells than the header has, but the rest are terms too."""
+    written = _BETWEEN_CELLS.split(_BEFORE_CELLS.sub("", line))
+    if text := " | ".join(filter(None, [*cells, *map(str.strip, written[len(cells) :])])):
+        yield Block(text, "row")
 
 
 def _number(written: Sequence[str]) -> str:
@@ -94,13 +110,19 @@ def _paragraphs(token: "Token") -> list[str]:
     shown = _Shown()
     for part in token.children or [token]:
         if part.type in ("html_inline", "html_block"):
-            shown.feed(part.content)
+            shown.feed(_plain_html(part.content))
         elif part.type == "hardbreak":
             shown.paragraphs.append([""])
         else:
             shown.handle_data("\n" if part.type == "softbreak" else part.content)
     shown.close()
     return [text for parts in shown.paragraphs for text in _unwrapped("".join(parts))]
+
+
+def _plain_html(html: str) -> str:
+    """Only whole tags. On the rest the parser drops words, fails, or takes quadratic time."""
+    head, last_end, tail = html.rpartition("-->")
+    return _NO_TAG.sub("&lt;", _COMMENT.sub("", head + last_end) + tail)
 
 
 def _unwrapped(text: str) -> list[str]:

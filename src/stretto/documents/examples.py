@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from stretto.documents.python import parse
+from stretto.documents.python import compiles, parse, parse_snippet
 
 MAX_EXAMPLES = 200
 MAX_LINE = 1000
@@ -27,6 +27,7 @@ _CALL_START = re.compile(r"(?<![\w.])[A-Za-z_]\w*\(", re.ASCII)
 _END_OF_VALUE = re.compile(r"$|`|[,.;]\s|[,.;]$|\s+(?:#|and\b|because\b|since\b|\()|[，。；]")
 _WORDS_BETWEEN = r"[^\d\[\]]{0,30}(?<!-)"
 _QUOTED = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')""")
+_FOR_MODULES_ONLY = re.compile(r"\bimport *\*|\bfrom __future__ ")
 _SPELLINGS = {"true": "True", "false": "False", "null": "None"}
 
 
@@ -73,6 +74,8 @@ def case_of(call: str, expected: str, setup: Sequence[str] = ()) -> Case | None:
     expression, value = _expression(call), _expression(_SPELLINGS.get(expected.strip(), expected))
     if not (expression and value and any(isinstance(n, ast.Call) for n in ast.walk(expression))):
         return None
+    if not compiles(ast.unparse(expression)):
+        return None
     if not is_exception(ast.unparse(value)):
         try:
             ast.literal_eval(value)
@@ -110,8 +113,13 @@ def _doctests(text: str) -> Iterator[Case]:
             yield case
             if setup and not example.exc_msg:  # It may change the state for the next.
                 setup.append(case.call)
-        elif not example.want and parse(example.source) and not any(_inline(example.source)):
+        elif not example.want and _can_set_up(example.source):
             setup.append(example.source.rstrip())
+
+
+def _can_set_up(source: str) -> bool:
+    """A case runs inside a function, where some imports cannot stand."""
+    return compiles(source) and not _FOR_MODULES_ONLY.search(source) and not any(_inline(source))
 
 
 def _doctest_case(example: doctest.Example, setup: list[str]) -> Case | None:
@@ -152,7 +160,7 @@ def _is_call(text: str) -> bool:
 
 
 def _expression(text: str) -> ast.expr | None:
-    match parse(text.strip()):
+    match parse_snippet(text.strip()):
         case ast.Module(body=[ast.Expr(value=value)]):
             return value
     return None

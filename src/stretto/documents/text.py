@@ -17,23 +17,23 @@ _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_b
 
 def decode(data: bytes, encoding: str | None = None) -> str | None:
     """The text in `data`, in the given encoding or a detected one. None if it is not text."""
-    match = _best_match(data, encoding)
-    text = None if match is None else str(match).removeprefix("\ufeff")
-    return None if text is None or "\0" in text else text
+    if not (encoding := encoding or encoding_of(data)):
+        return None
+    try:
+        # Unlike `bytes.decode`, this does not take any even number of bytes for UTF-16.
+        text = codecs.getincrementaldecoder(encoding)().decode(data, final=True)
+        text.encode()  # A few codecs can spell half a surrogate pair.
+    except (UnicodeError, LookupError):
+        return None
+    return None if "\0" in text else text.removeprefix("\ufeff")
 
 
 def encoding_of(data: bytes) -> str | None:
     """The detected encoding, in which a byte order mark is a character like any other."""
-    if (match := _best_match(data, None)) is None:
-        return None
-    return _BYTE_ORDERS.get(data[:2], match.encoding)
-
-
-def _best_match(data: bytes, encoding: str | None) -> charset_normalizer.CharsetMatch | None:
-    allowed = [encoding] if encoding else ENCODINGS
-    matches = charset_normalizer.from_bytes(data, cp_isolation=allowed, threshold=math.inf)
+    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
     # They come best first, but UTF-8 with only a stray é or → in it can be ranked below GBK.
-    return max(matches, key=lambda match: match.encoding == "utf_8", default=None)
+    best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
+    return None if best is None else _BYTE_ORDERS.get(data[:2], best.encoding)
 
 
 def read_text(path: Path, encoding: str | None, max_bytes: int) -> str:
@@ -62,6 +62,6 @@ def with_plain_ends(text: str) -> str:
 def require_encoding(name: str) -> str:
     try:
         "".encode(name)
-    except LookupError:
+    except (LookupError, ValueError):
         raise UsageError(f"{name!r} is not an encoding. Try utf-8, gbk or utf-16.") from None
     return codecs.lookup(name).name

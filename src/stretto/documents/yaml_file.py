@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,9 @@ Place = Sequence[str | int]
 # YAML 1.2, where `no`, `on`, `1:30` and a date are text. So is `007`, which a number would change.
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
-_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]{0,99})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _ODD_COLON = re.compile(r" *[\w-]+(：[^:]*$|:[\xa0\u3000])")
+_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _NUMBER, _TAG_OR_NUMBER = re.compile(r" #\d"), re.compile(r" #\w")
 
 
@@ -66,12 +68,13 @@ class YamlFile:
             text = read_text(path, encoding, self._limits.bytes)
         else:
             text = text_in(io.BytesIO(data), str(path), encoding, self._limits.bytes)
-        self._lines = text.split("\n")
+        self._lines = _BREAK.split(text)
+        self._ends_before = [0, *accumulate(end == "\n" for end in _BREAK.findall(text))]
         try:
             self._root = self._document(yaml.parse(text, yaml.CSafeLoader))
         except yaml.MarkedYAMLError as error:
             raise self._syntax_error(error) from None
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, UnicodeError) as error:  # A tag can spell any bytes.
             raise UsageError(f"{path} is not valid YAML: {str(error).splitlines()[0]}.") from None
         self.value: Any = self._root.value
 
@@ -82,15 +85,20 @@ class YamlFile:
             if key not in node.children:
                 break
             line, node = node.children[key]
-        return line
+        return self._in_an_editor(line)
 
     def error(self, place: Place, message: str) -> UsageError:
         """An error that gives the file, the line and the key."""
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
-        return self._at(self.line_of(place), f"{key.lstrip('.')}: {message}" if key else message)
+        told = f"{key.lstrip('.')}: {message}" if key else message
+        return UsageError(f"{self.path}, line {self.line_of(place)}: {told}")
 
     def _at(self, line: int, message: str) -> UsageError:
-        return UsageError(f"{self.path}, line {line}: {message}")
+        return UsageError(f"{self.path}, line {self._in_an_editor(line)}: {message}")
+
+    def _in_an_editor(self, line: int) -> int:
+        """The parser knows more kinds of line break, and adds one after the last line."""
+        return self._ends_before[min(line, len(self._ends_before)) - 1] + 1
 
     def _text_of_line(self, number: int) -> str:
         return "".join(self._lines[number - 1 : number])
@@ -189,7 +197,7 @@ class YamlFile:
         if not event.style and event.value[:1].isspace():  # As pasted from a web page.
             raise self._at(_line(event), "this is not an ordinary space. Indent with plain spaces.")
         if event.value in mapping.children:
-            first = mapping.children[event.value][0]
+            first = self._in_an_editor(mapping.children[event.value][0])
             raise self._at(
                 _line(event), f"the key {event.value!r} is a duplicate of line {first}. Remove one."
             )

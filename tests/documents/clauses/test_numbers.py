@@ -141,3 +141,7 @@ def test_chinese_articles_that_run_on_are_split():
 def test_a_list_that_a_page_cut_is_split_throughout():
     cited = numbers("1. It pays for: (a) rent; (b) light;", "(c) heat; and (d) water.")
     assert cited == ["1", "1(a)", "1(b)", "1(c)", "1(d)"]
+
+
+def test_word_s_round_zero_is_a_digit():
+    assert numbers_of("第九十九条|第一○○条|第一○一条") == "第九十九条|第一○○条|第一○一条"

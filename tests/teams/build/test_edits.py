@@ -133,3 +133,25 @@ def test_a_method_takes_the_indent_of_its_class_and_a_broken_file_is_never_repla
     )
     with pytest.raises(Refused):
         place(code, "def keep(:\n", [], [])
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "placed"),
+    [
+        ("MIN = 0; TOP = 1\n", "TOP = 2\n", "MIN = 0\nTOP = 2\n"),
+        ("class A: pass\n", "class A: n = 1\n", "class A:\n    pass\n\n    n = 1\n"),
+        (
+            "class A:\n    n = 1\n",
+            "def f():\n    return 1\nclass A:\n    m = 2\n",
+            "class A:\n    n = 1\n\n    m = 2\n\n\ndef f():\n    return 1\n",
+        ),
+        (
+            "class A:\n    n = 1\n",
+            "class A:\n  n = '''\n  a'''\n",
+            "class A:\n    n = '''\n  a'''\n",
+        ),
+    ],
+    ids=["a shared line", "a class on one line", "after a class", "a string's indent"],
+)
+def test_placing_keeps_each_statement_whole_and_in_its_scope(source, code, placed):
+    assert place(code, source, ["f"], []) == placed

@@ -42,3 +42,8 @@ def test_a_case_is_the_users_only_if_the_requirement_has_its_arguments_and_then_
 
     assert all(Case(*each).is_quoted_in(text) for each in quoted)
     assert not any(Case(*each).is_quoted_in(text) for each in invented)
+
+
+def test_an_example_holds_only_what_can_stand_in_a_test():
+    text = f">>> from shop import *\n>>> await f(0)\n0\n>>> f(1)\n2\n\nf({'1+' * 450}1) == 3"
+    assert examples_in(text) == [Case("f(1)", "2")]

@@ -1,6 +1,6 @@
 import pytest
 
-from stretto.teams.contract.search import found, sentences
+from stretto.teams.contract.search import found, require_term, sentences
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,9 @@ def test_a_term_matches_whole_words_of_one_sentence(term, text, matches):
 def test_an_abbreviation_ends_no_sentence():
     first, second = "Acme Inc. Holdings pays under Sec. 4.2 in U.S. Dollars.", "Birch does not."
     assert sentences(f"{first} {second}") == [first, second]
+
+
+def test_any_space_in_a_term_is_a_space():
+    assert found(["fee\u3000+\tlate"], "A late fee.") == ["A late fee."]
+    with pytest.raises(ValueError, match="needs words"):
+        require_term("fee + \t")

@@ -190,3 +190,23 @@ def test_the_base_of_a_diff_is_the_tree_with_the_diff_taken_back(repository, fol
     for name in ("edited", "gone", "same"):
         assert origin.read_base(name) == old[name].encode()
     assert {origin.read_base(name) for name in ("new", "lost", "link", "../work/lost")} == {None}
+
+
+ONE_LINE = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-a\n+b\n"
+
+
+@pytest.mark.parametrize(
+    "header", ["Subject: =?utf-7?q?+2AA-?=", "Content-Type: multipart/mixed; a*"]
+)
+def test_a_damaged_mail_header_loses_no_line(header):
+    assert added(read(f"From: A\n{header}\n\n{ONE_LINE}".encode())) == {"a.py": [(1, "b")]}
+
+
+def test_an_endless_line_number_is_refused():
+    with pytest.raises(UsageError, match=r"damaged at a\.py: a line's number is far too long"):
+        read(ONE_LINE.replace("+1", "+" + "9" * 5000).encode())
+
+
+def test_no_whole_text_is_made_of_a_new_file_that_has_old_lines():
+    change = read(b"--- /dev/null\n+++ b/a.py\n@@ -1 +1,2 @@\n a\n+b\n")
+    assert (added(change), change.files[0].whole) == ({"a.py": [(2, "b")]}, None)

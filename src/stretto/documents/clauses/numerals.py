@@ -4,7 +4,7 @@ import re
 from string import ascii_uppercase
 
 ROMAN = "[ivxl]{1,8}"
-CHINESE = "[〇零一二三四五六七八九十百千]{1,7}"
+CHINESE = "[〇○零一二三四五六七八九十百千]{1,7}"
 
 _UNITS = ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"]
 _TENS = ["", "x", "xx", "xxx", "xl", "l", "lx", "lxx", "lxxx"]

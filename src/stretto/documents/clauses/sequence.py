@@ -6,6 +6,7 @@ the weights of the candidates that it takes, less the costs of the steps between
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from stretto.documents.clauses.candidates import Candidate, Weight
@@ -65,8 +66,10 @@ def numbered(candidates: Sequence[Candidate]) -> list[Number]:
 def _extended(trails: dict[Levels, _Trail], candidate: Candidate) -> dict[Levels, _Trail]:
     """The best trails, best first, with and without the candidate."""
     best = {} if candidate.weight is Weight.CERTAIN else dict(trails)
+    marker = candidate.marker
+    meanings = tuple(Level(reading, marker.rank, candidate.depth) for reading in marker.readings)
     for levels, trail in trails.items():
-        for cost, after in _steps(levels, candidate):
+        for cost, after in _remembered_steps(levels, meanings, candidate.after_break):
             score = trail.score + candidate.weight - cost
             if after not in best or (score, trail.length + 1) > best[after][:2]:
                 best[after] = _Trail(
@@ -76,21 +79,26 @@ def _extended(trails: dict[Levels, _Trail], candidate: Candidate) -> dict[Levels
     return {levels: t for levels, t in ranked if t.score >= ranked[0][1].score - _HOPELESS}
 
 
-def _steps(levels: Levels, candidate: Candidate) -> Iterator[Step]:
+@lru_cache(maxsize=1024)
+def _remembered_steps(levels: Levels, meanings: Levels, after_break: bool) -> tuple[Step, ...]:
+    """Numbers that settle nothing, such as (i) after (i), keep the same few trails open."""
+    return tuple(_steps(levels, meanings, after_break))
+
+
+def _steps(levels: Levels, meanings: Levels, after_break: bool) -> Iterator[Step]:
     # A schedule lies on top of the body's numbers, which go on if it was only being listed.
     floor = next((at + 1 for at, each in enumerate(levels) if each.rank is Rank.SCHEDULE), 0)
-    for reading in candidate.marker.readings:
-        new = Level(reading, candidate.marker.rank, candidate.depth)
+    for new in meanings:
         if new.rank is Rank.SCHEDULE:
             yield _into_schedule(levels, floor, new)
             continue
         if new.rank is Rank.DOTTED:
             steps = _dotted(levels[floor:], new)
         else:
-            steps = _listed(levels[floor:], new, candidate.after_break)
+            steps = _listed(levels[floor:], new, after_break)
         yield from ((cost, levels[:floor] + inner) for cost, inner in steps)
         for at, level in enumerate(levels[:floor]):
-            if _gap(level.reading, reading) == 1 and level.rank is not Rank.ITEM:
+            if _gap(level.reading, new.reading) == 1 and level.rank is not Rank.ITEM:
                 yield RESUMES, (*levels[:at], new)
 
 

@@ -51,7 +51,8 @@ def _rotation_of(characters: pdfium.PdfTextPage) -> int:
     for index in range(0, count, count // 50 + 1):
         if not raw.FPDFText_IsGenerated(characters, index):
             raw.FPDFText_GetMatrix(characters, index, matrix)
-            votes[round(math.degrees(math.atan2(matrix.b, matrix.a)) / 90) % 4 * 90] += 1
+            if not math.isnan(angle := math.degrees(math.atan2(matrix.b, matrix.a))):
+                votes[round(angle / 90) % 4 * 90] += 1
     return max(votes, key=votes.__getitem__, default=0)
 
 
@@ -101,6 +102,7 @@ class _Glyphs:
         if size < 3:  # A Type 3 font has its scale in its glyphs.
             size = max(abs(y2 - y1), 1)
         is_upright = self._turned(matrix.a, matrix.b)[0] >= _TILT * math.hypot(matrix.a, matrix.b)
+        is_upright &= math.isfinite(left + baseline + x1 + x2 + size)  # A matrix can overflow.
         if is_upright and len(text) > 1 and abs((y1 + y2) / 2 - baseline) > size * 0.75:
             # It runs over two lines, with no space between them.
             for offset, character in enumerate(text):

@@ -33,7 +33,7 @@ def found(terms: Iterable[str], text: str) -> list[str]:
 
 
 def require_term(term: str) -> str:
-    if not all(phrase.strip(" *-") for phrases in _parts(term) for phrase in phrases):
+    if not all(re.search(r"[^\s*-]", phrase) for phrases in _parts(term) for phrase in phrases):
         raise ValueError("a search term needs words on both sides of each + and |")
     return term
 
@@ -65,7 +65,7 @@ def _compiled(term: str) -> tuple[re.Pattern[str], ...]:
 
 
 def _pattern(phrase: str) -> str:
-    words = re.split(r"[\s-]+", phrase.strip(" -"))
+    words: list[str] = re.findall(r"[^\s-]+", phrase)
     body = r"[\s-]+".join(
         re.escape(word.rstrip("*")).replace("'", "['’]") + "[a-z]*" * word.endswith("*")
         for word in words

@@ -147,7 +147,7 @@ class _Layout:
         """Without its references and its null, and whether it had a null."""
         if "$ref" in schema:
             name = str(schema["$ref"]).removeprefix("#/$defs/")
-            if name in within or name not in self._definitions:
+            if name in within or not isinstance(self._definitions.get(name), dict):
                 return _without(schema, "$ref"), within, False
             merged = self._definitions[name] | _without(schema, "$ref")
             return self._resolved(merged, (*within, name))

@@ -35,6 +35,12 @@ class _Splice:
     start: int
     end: int
     lines: list[str]
+    indent: str
+
+    @property
+    def place(self) -> tuple[int, int, int]:
+        """Where a class ends, its new members come before what is added after it."""
+        return self.start, self.end, -len(self.indent)
 
 
 def place(code: str, source: str, wanted: Collection[str], foreign: Collection[str]) -> str:
@@ -43,9 +49,9 @@ def place(code: str, source: str, wanted: Collection[str], foreign: Collection[s
     What `code` does not mention stays. Its demonstrations, such as calls of `print`, are left out,
     and so are its own versions and imports of `foreign` names, which tidying imports rightly.
     """
-    new, old = parse(code), parse(source)
-    if not (new and old):
-        raise Refused("definitions can be placed only in valid Python")
+    names = set(map(_name, _parsed(code).body))
+    code, source = _one_to_a_line(code, names), _one_to_a_line(source, names)
+    new, old = _parsed(code), _parsed(source)
     lines, offered = source.split("\n"), code.split("\n")
     kept = [
         node
@@ -54,11 +60,42 @@ def place(code: str, source: str, wanted: Collection[str], foreign: Collection[s
     ]
     if not source.strip():
         return "\n\n".join("\n".join(_text(node, offered)) for node in kept) + "\n"
-    splices = sorted(_splices(kept, offered, old, lines), key=lambda each: (each.start, each.end))
+    splices = sorted(_splices(kept, offered, old, lines), key=lambda each: each.place)
     # From the end, so that no splice moves the place of another.
     for splice in reversed(splices):
         lines[splice.start : splice.end] = splice.lines
-    return "\n".join(lines).rstrip("\n") + "\n"
+    if not parse(placed := "\n".join(lines).rstrip("\n") + "\n"):
+        raise Refused("the code does not fit into the file. Indent it as the file is indented")
+    return placed
+
+
+def _parsed(source: str) -> ast.Module:
+    if not (module := parse(source)):
+        raise Refused("definitions can be placed only in valid Python")
+    return module
+
+
+def _one_to_a_line(source: str, names: Collection[str]) -> str:
+    """Splices are of whole lines, so `a = 1; b = 2` and `class A: pass` are taken apart first."""
+    module, lines = _parsed(source), source.split("\n")
+    named = {at for node in module.body if _name(node) in names for at in range(*_span(node))}
+    for node, indent in reversed(list(_members(module, lines, ""))):
+        line = lines[at := node.lineno - 1].encode()
+        head, rest = line[: node.col_offset].decode(), line[node.col_offset :].decode()
+        if at in named and head.strip():
+            lines[at : at + 1] = head.rstrip().removesuffix(";"), indent + rest
+    return "\n".join(lines)
+
+
+def _members(
+    holder: ast.Module | ast.ClassDef, lines: list[str], indent: str
+) -> Iterator[tuple[ast.stmt, str]]:
+    """Its statements and those of its classes, each with the indent that it has or would have."""
+    for node in holder.body:
+        yield node, indent
+        if isinstance(node, ast.ClassDef):
+            inner = _indent(node.body[0], lines)
+            yield from _members(node, lines, inner if inner != indent else f"{indent}    ")
 
 
 def _splices(
@@ -78,11 +115,11 @@ def _splices(
             yield from _splices(members, offered, twin, lines)
         elif twin:
             if not (_is_stub(node) or ast.dump(node) == ast.dump(twin)):
-                yield _Splice(*_span(twin), text)
+                yield _Splice(*_span(twin), text, indent)
         elif _is_import(node):
-            yield _Splice(top, top, text)
+            yield _Splice(top, top, text, indent)
         elif not _is_docstring(node):
-            yield _Splice(bottom, bottom, gap + text)
+            yield _Splice(bottom, bottom, gap + text, indent)
 
 
 def _belongs(node: ast.stmt, module: ast.Module, wanted: Collection[str]) -> bool:
@@ -133,7 +170,20 @@ def _text(node: ast.stmt, lines: list[str], indent: str = "") -> list[str]:
         return lines[start:end]
     # Level by level, since the two may differ in tabs or in width.
     levels = re.compile(f"^(?:{own})+")
-    return [levels.sub(lambda run: run[0].replace(own, indent), line) for line in lines[start:end]]
+    quoted = set(_lines_in_strings(node))
+    return [
+        line if at in quoted else levels.sub(lambda run: run[0].replace(own, indent), line)
+        for at, line in enumerate(lines[start:end], start)
+    ]
+
+
+def _lines_in_strings(node: ast.AST) -> Iterator[int]:
+    """Their indent is a part of the value, unless that is a docstring."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Constant | ast.JoinedStr):
+            yield from range(child.lineno, child.end_lineno or 0)
+        elif not _is_docstring(child):
+            yield from _lines_in_strings(child)
 
 
 def _indent(node: ast.stmt, lines: list[str]) -> str:
@@ -154,7 +204,7 @@ def _is_import(node: ast.stmt) -> bool:
     return isinstance(node, ast.Import | ast.ImportFrom)
 
 
-def _is_docstring(node: ast.stmt) -> bool:
+def _is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 

@@ -69,7 +69,7 @@ def _parsed(lines: list[str]) -> Iterator[Requirement]:
 def _toml(text: str | None) -> dict[str, Any]:
     try:
         return tomllib.loads(text or "")
-    except tomllib.TOMLDecodeError:  # pytest reads it too, and says what is wrong.
+    except (ValueError, RecursionError):  # pytest reads it too, and says what is wrong.
         return {}
 
 

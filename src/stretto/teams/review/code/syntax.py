@@ -3,12 +3,12 @@
 import json
 import re
 import tomllib
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from stretto.documents.python import compiles
 from stretto.teams.review.code.grammars import Grammar, grammar_of, overflows
 
 if TYPE_CHECKING:
@@ -106,14 +106,15 @@ def _is_constant(node: "SgNode", name: str, scopes: list[tuple[int, bool]]) -> b
 def parses(path: str, text: str) -> bool | None:
     """None if there is no parser for such a file."""
     text, grammar = text.removeprefix("\ufeff"), grammar_of(path)
-    if grammar and grammar.name != "python":
+    if grammar and grammar.name == "python":
+        return compiles(text)
+    if grammar:
         return None if overflows(grammar, text) else _is_whole(_tree(grammar, text))
-    read = _compile if grammar else _READERS.get(PurePosixPath(path).suffix.lower())
-    if read is None:
+    if (read := _READERS.get(PurePosixPath(path).suffix.lower())) is None:
         return None
     try:
         read(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (ValueError, RecursionError, MemoryError):
         return False
     return True
 
@@ -123,11 +124,6 @@ def _is_whole(root: "SgNode") -> bool:
     empty = root.find_all(regex="^$") if root.text() else []
     missing = (node for node in empty if not node.kind().endswith(("content", "body")))
     return not root.find(kind="ERROR") and not any(missing)
-
-
-def _compile(text: str) -> None:
-    with warnings.catch_warnings(action="ignore"):
-        compile(text, "<reviewed>", "exec", dont_inherit=True)
 
 
 def _read_yaml(text: str) -> None:

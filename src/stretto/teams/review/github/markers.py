@@ -31,6 +31,11 @@ def marker(kind: Kind, key: str) -> str:
     return f"<!-- stretto:{kind} {key} -->"
 
 
+def marker_in(body: str) -> tuple[str, str] | None:
+    """Its kind and its key."""
+    return (found[1], found[2]) if (found := _MARKER.match(body)) else None
+
+
 def key_of(finding: Finding) -> str:
     if finding.fingerprint and re.fullmatch(_KEY, finding.fingerprint, re.ASCII):
         return finding.fingerprint
@@ -43,14 +48,10 @@ def own_posts(api: Api, kind: Literal["reviews", "comments"], details: Pull) -> 
     marked = [
         (post, found)
         for post in api.get_all(f"{api.pull.path}/{kind}", list[Post])
-        if post.state != "PENDING" and (found := _MARKER.match(post.body or ""))
+        if post.state != "PENDING" and (found := marker_in(post.body or ""))
     ]
     own = _own_logins(api, {post.login for post, _ in marked}, details) if marked else set()
-    return [
-        Marked(post.id, found[1], found[2], found.string)
-        for post, found in marked
-        if post.login in own
-    ]
+    return [Marked(post.id, *found, post.body or "") for post, found in marked if post.login in own]
 
 
 def _own_logins(api: Api, logins: set[str], details: Pull) -> set[str]:

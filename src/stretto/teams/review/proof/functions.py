@@ -71,5 +71,5 @@ def _functions(
 def _differ(one: ast.AST, other: ast.AST) -> bool:
     try:
         return ast.dump(one) != ast.dump(other)
-    except RecursionError:
+    except (RecursionError, ValueError):  # Too deep, or a number too long to print.
         return True

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pydantic import BaseModel, Field
 
 from stretto import Agent, Step
-from stretto.documents.python import parse
+from stretto.documents.python import parse_snippet
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.proof.functions import Function
 from stretto.teams.review.proof.signatures import suits
@@ -62,7 +62,7 @@ def prover(adjustment: Adjustment, *, is_small: bool) -> Step[Suspect, Inputs]:
 
 def admitted(reply: Inputs, function: Function) -> list[str]:
     """The well-formed inputs, each in one spelling."""
-    modules = (parse(text.strip()) for text in reply.calls if len(text) <= MAX_INPUT_CHARACTERS)
+    modules = (parse_snippet(t.strip()) for t in reply.calls if len(t) <= MAX_INPUT_CHARACTERS)
     fair = (ast.unparse(m) for m in map(_bare, filter(None, modules)) if _is_fair(m, function))
     return list(dict.fromkeys(fair))[:MAX_INPUTS]
 

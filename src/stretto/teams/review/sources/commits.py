@@ -59,22 +59,34 @@ def joined_messages(messages: Iterable[str]) -> str:
 
 
 def _mailed(text: str, commit_id: str) -> Commit:
-    from email import message_from_bytes, policy
+    from email import message_from_bytes
 
     headers, _, body = text.partition("\n\n")
     if _DIFF.search(headers):  # No blank line ends them, so the diff would be taken for one.
         headers, body = _apart(text)
     is_wrapped = _WRAPPED.search(headers)
     data = (text if is_wrapped else headers).encode("latin-1")
-    mail = message_from_bytes(data, policy=policy.default)
+    # The newer policy parses each header as it is read, and raises on many a damaged one.
+    mail = message_from_bytes(data)
     if is_wrapped:
         parts = (part.get_payload(decode=True) for part in mail.walk())
         data = b"\n".join(part for part in parts if isinstance(part, bytes))
         body = data.replace(b"\r\n", b"\n").decode("latin-1")
     head, diff = _apart(body)
-    subject = re.sub(r"^(\[[^]]*\]\s*)+", "", str(mail.get("Subject", "")))
+    subject = re.sub(r"^(\[[^]]*\]\s*)+", "", _subject(headers))
     message = _decoded(re.split(r"(?m)^--- *$", head)[0])
     return Commit(diff, _plain(f"{subject}\n\n{message}"), commit_id)
+
+
+def _subject(headers: str) -> str:
+    from email import message_from_bytes, policy
+
+    line = re.search(r"(?im)^subject:.*(?:\n[ \t].*)*", headers)
+    mail = message_from_bytes(line[0].encode("latin-1") if line else b"", policy=policy.default)
+    try:
+        return str(mail.get("Subject", ""))
+    except UnicodeError:  # An encoded word can spell half a surrogate pair.
+        return ""
 
 
 def _apart(text: str) -> tuple[str, str]:

@@ -68,6 +68,8 @@ def patches_in(commit: Commit, origin: str) -> list[FilePatch]:
             files = list(PatchSet(f"--- a\n+++ b\n{rest}" if has_hunks else rest))
         except UnidiffParseError as error:
             raise _damaged(origin, named, str(error)) from None
+        except ValueError:
+            raise _damaged(origin, named, "a line's number is far too long") from None
         if header and named:
             named = _with_lines(named, files.pop(0), commit.message) if has_hunks else named
             if _lacks_its_hunks(named, header["fields"]):

@@ -46,9 +46,9 @@ def sides_of(
             return sides
     if detected is None:
         return None
-    if patch.starts_empty:
+    if patch.starts_empty and _fits(detected, ""):
         return Sides(detected, "", _applied(detected, "", patch.has_last_line_end))
-    if patch.is_deleted and detected:
+    if patch.is_deleted and detected and _fits(_reversed(detected), ""):
         return Sides(detected, _applied(_reversed(detected), "", None), "")
     return Sides(detected)
 
