@@ -20,7 +20,7 @@ Out = TypeVar("Out")
 
 # So many begin between two commits. A wide fan-out then cannot outrun the store or hold up other
 # runs, and its quick branches free their memory before the last have begun.
-WAVE = 128
+WAVE = 200
 
 
 class Branch(Generic[Out]):
@@ -65,10 +65,10 @@ class Branch(Generic[Out]):
         self._owner._changed.set()
 
     def _sit(self, seated: bool) -> None:
-        if seated != self._seated:
-            self._seated = seated
-            self._owner._seated += 1 if seated else -1
+        self._owner._seated += seated - self._seated
+        if self._seated and not seated:
             self._owner._changed.set()
+        self._seated = seated
 
 
 class Branches:

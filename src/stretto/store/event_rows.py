@@ -1,30 +1,39 @@
 """An event as a row: its body, and apart from that its value, which most readers leave unread."""
 
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 from zlib import crc32
 
 from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import SchemaSerializer
 
 from stretto.core.events import Event
 from stretto.store.faults import Damage
 
-_read = TypeAdapter(Annotated[Event, Field(discriminator="type")]).validator.validate_json
-_WRITERS = {kind: TypeAdapter(kind).serializer.to_json for kind in get_args(Event)}
-_APART = {"value", "type", "at"}
+
+def _writer_of(kind: type[Event]) -> SchemaSerializer:
+    """It never writes the value, and always the time and the type, though both have defaults."""
+    schema: Any = TypeAdapter(kind).core_schema
+    fields = {field["name"]: field for field in schema["schema"]["fields"]}
+    fields["value"]["serialization_exclude"] = True
+    for always in (fields["at"], fields["type"]):
+        always["schema"] = always["schema"]["schema"]
+    return SchemaSerializer(schema)
+
+
+_WRITERS = {kind: _writer_of(kind) for kind in get_args(Event)}
+_READER: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 
 def body_of(event: Event) -> str:
-    """Leaves out the fields that have their defaults, which is over half of a usual event."""
-    rest = _WRITERS[type(event)](event, exclude=_APART, exclude_defaults=True).decode()[1:]
-    return f'{{"type":"{event.type}","at":{event.at!r}{"," * (rest != "}")}{rest}'
+    """Without the fields that have their defaults, which are half of a usual event."""
+    return _WRITERS[type(event)].to_json(event, exclude_defaults=True).decode()
 
 
 def event_in(body: str) -> Event:
     try:
-        event: Event = _read(body)
+        return _READER.validate_json(body)
     except ValidationError as error:
         raise Damage("an event cannot be read") from error
-    return event
 
 
 def checksum_of(body: str, packed: str | None) -> int:
