@@ -68,6 +68,7 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     run_id, journal, history = sitting.run_id, sitting.journal, sitting.history
     finished = history.end is not None and history.end.status is Status.OK
     refuse_another_mode(run_id, history, dry_run=sitting.mode.dry_run)
+    is_first = history.dry_run is None
     history.apply(started := RunStarted(dry_run=sitting.mode.dry_run))
     refuse_changed_agents(run_id, flow, history)
     meter = Meter(Budget(calls=None) if finished else sitting.budget, history.usage)
@@ -76,7 +77,9 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     root.seats = (run.standstill,)
     if not finished:
         journal.append(started)
-        await journal.commit()
+        # Of a plain first start, the store knows already all that this event would tell it.
+        if started.dry_run or not is_first:
+            await journal.commit()
 
     output, cause, token = None, None, CURRENT.set(root)
     try:
