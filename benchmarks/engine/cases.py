@@ -22,6 +22,7 @@ def rows() -> list[Row]:
         everyone = stretto, langgraph, floors
         return [
             speed(everyone, "1,000 steps in sequence", "sequence", 1000, target=4),
+            early_starts(stretto, langgraph),
             speed(everyone, "Fan-out of 1,000", "fan_out", 1000, target=15),
             speed(everyone, "200 runs of 5 steps at once", "many_runs", 200, target=15),
             *growth(),
@@ -38,8 +39,14 @@ def speed(everyone: tuple[Contender, ...], title: str, case: str, size: int, tar
     bare = ", ".join(f"{name} {milliseconds(median(trials))}" for name, trials in floors.items())
     times = best / seconds
     against = f"{milliseconds(best)} ({way}). Floors: {bare}"
-    result = f"{times:.1f} times faster"
-    return Row(title, milliseconds(seconds), against, result, f"{target}", times >= target, times)
+    result, goal = f"{times:.1f} times faster", f"At least {target}"
+    return Row(title, milliseconds(seconds), against, result, goal, times >= target, times)
+
+
+def early_starts(stretto: Contender, langgraph: Contender) -> Row:
+    ours, theirs = (side.trial("early_starts", 1000)["early"] for side in (stretto, langgraph))
+    case = "Of those, begun before their input was on disk"
+    return Row(case, f"{ours:g}", f"{theirs:g} (functional API, blocking)", "", "0", not ours)
 
 
 def growth() -> Iterator[Row]:

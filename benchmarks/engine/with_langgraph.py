@@ -5,8 +5,10 @@ Each is written in the graph API and in the functional API, blocking and async. 
 
 import asyncio
 import operator
+import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, TypedDict
@@ -173,6 +175,29 @@ def talking_graph(channel: object, turns: int, _: bool) -> Job:
     return Job(graph.compile, [{"messages": []}], lambda o: len(o[0]["messages"]) == turns)
 
 
+def early_starts(trial: Trial) -> None:
+    """Counts the tasks that begin before the result that they were given is on disk."""
+    with (
+        SqliteSaver.from_conn_string(str(trial.store)) as saver,
+        closing(sqlite3.connect(trial.store, check_same_thread=False)) as reader,
+    ):
+        trial.figures["early"] = 0
+
+        @task
+        def look(earlier: int) -> int:
+            (saved,) = reader.execute("SELECT count(*) FROM writes").fetchone()
+            trial.figures["early"] += saved < earlier
+            return earlier + 1
+
+        @entrypoint(saver)
+        def count(number: int) -> int:
+            for _ in range(trial.size):
+                number = look(number).result()
+            return number
+
+        count.invoke(0, **settings(0))
+
+
 def four_ways(graph: Callable[..., Job], function: Callable[..., Job]) -> dict[str, Any]:
     return {
         f"{api} API, {style}": partial(drive, write)
@@ -193,6 +218,7 @@ if __name__ == "__main__":
                 partial(counting_graph, STEPS_IN_A_SHORT_RUN),
                 partial(counting_function, STEPS_IN_A_SHORT_RUN),
             ),
+            "early_starts": {"": early_starts},
             "graph": {
                 "graph API": partial(awaiting, drawn_graph),
                 "a scheduler of one's own": partial(awaiting, scheduled_by_hand),

@@ -2,6 +2,8 @@
 
 import asyncio
 import operator
+import sqlite3
+from contextlib import closing
 from functools import reduce
 
 from benchmarks.engine.work import NODES, STEPS_IN_A_SHORT_RUN, Graph, Trial, serve, turn
@@ -28,6 +30,23 @@ async def sequence(trial: Trial) -> None:
         with trial.timed():
             result = await runtime.run(flow, 0)
     assert result.output == trial.size
+
+
+async def early_starts(trial: Trial) -> None:
+    """Counts the steps that begin before the result that they were given is on disk."""
+    trial.figures["early"] = 0
+
+    @step
+    async def look(earlier: int) -> int:
+        (saved,) = reader.execute(
+            "SELECT count(*) FROM events WHERE body LIKE '%ended%'"
+        ).fetchone()
+        trial.figures["early"] += saved < earlier
+        return earlier + 1
+
+    async with Runtime(store=trial.store) as runtime:
+        with closing(sqlite3.connect(trial.store)) as reader:
+            assert (await runtime.run(pipeline(look, trial.size), 0)).output == trial.size
 
 
 async def fan_out(trial: Trial) -> None:
@@ -88,5 +107,5 @@ async def resume(trial: Trial) -> None:
 
 
 if __name__ == "__main__":
-    cases = sequence, fan_out, many_runs, graph, conversation, resume
+    cases = sequence, early_starts, fan_out, many_runs, graph, conversation, resume
     serve({case.__name__: {"": case} for case in cases})
