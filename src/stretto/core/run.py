@@ -114,7 +114,8 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
 
 async def _end(root: Scope, status: Status, output: object) -> None:
     run = root.run
-    if not run.finished:
+    # After a store's error the end would reach only the logs, which would then contradict it.
+    if not (run.finished or isinstance(run.error, StoreError)):
         text = to_json(output) if status in (Status.OK, Status.DEGRADED) else None
         ended = RunEnded(
             status=status,
