@@ -37,7 +37,10 @@ class Fleet:
 
     def __post_init__(self) -> None:
         if not find_spec("temporalio"):
-            raise UsageError("A fleet needs the cluster extra: pip install 'stretto[cluster]'")
+            raise UsageError(
+                "A fleet needs the cluster extra. In your clone of Stretto, run: "
+                "pip install '.[cluster]'"
+            )
         # Not echoed, because a mistaken address may hold a password.
         address = _ADDRESS.fullmatch(str(self.address))
         if not (address and 0 < int(address["port"]) < 2**16):

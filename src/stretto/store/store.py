@@ -192,6 +192,7 @@ def _connect(address: str) -> Database:
         from stretto.store.postgresql.database import Postgres
     except ImportError as error:
         raise UsageError(
-            "A PostgreSQL store needs the cluster extra: pip install 'stretto[cluster]'"
+            "A PostgreSQL store needs the cluster extra. In your clone of Stretto, run: "
+            "pip install '.[cluster]'"
         ) from error
     return Postgres(address)

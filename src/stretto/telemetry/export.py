@@ -55,7 +55,10 @@ def _provider() -> "TracerProvider | None":
         _check_variables()
         return _otlp_provider()
     except ImportError:
-        fault = "an OTLP endpoint is set, but no exporter. Run: pip install 'stretto[otel]'"
+        fault = (
+            "an OTLP endpoint needs the otel extra. In your clone of Stretto, run: "
+            "pip install '.[otel]'"
+        )
     except (ValueError, OSError, RuntimeError) as error:
         fault = str(error)
     log.warning("No spans are exported: %s", fault)

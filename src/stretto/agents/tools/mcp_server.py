@@ -47,7 +47,10 @@ class McpServer:
             raise UsageError(f"Each name and value in the env of {self} must be text.")
         require_timeout(str(self), self.timeout_seconds)
         if find_spec("mcp") is None:
-            raise UsageError("MCP servers need an extra. Install it: pip install 'stretto[mcp]'")
+            raise UsageError(
+                "MCP servers need the mcp extra. In your clone of Stretto, run: "
+                "pip install '.[mcp]'"
+            )
 
     def __str__(self) -> str:
         """With no argument but a script, because the others may hold a password."""

@@ -159,7 +159,10 @@ async def _until_stopped(
 
 def _serve_mcp(teams: tuple[str, ...], terms: Terms, place: str) -> None:
     if find_spec("mcp") is None or find_spec("mcp_types") is None:  # Version 1 has no mcp_types.
-        raise UsageError("Serving needs version 2 of the MCP SDK. Run: pip install 'stretto[mcp]'")
+        raise UsageError(
+            "--mcp needs the mcp extra, with version 2 of the SDK. In your clone of Stretto, run: "
+            "pip install '.[mcp]'"
+        )
     if sys.stdin is None or sys.stdout is None:
         raise UsageError("MCP needs standard input and output, and one of them is closed.")
     from stretto.server.mcp.listing import tools_of

@@ -27,7 +27,10 @@ class RedisServer:
         self._address = parse_address(url)
         self.name, self.ttl_seconds = self._address.name, self._address.ttl_seconds
         if not find_spec("redis"):
-            raise UsageError("A board in Redis needs an extra: pip install 'stretto[cluster]'")
+            raise UsageError(
+                "A board in Redis needs the cluster extra. In your clone of Stretto, run: "
+                "pip install '.[cluster]'"
+            )
 
     async def __aenter__(self) -> None:
         from redis.asyncio import BlockingConnectionPool, Redis
