@@ -65,3 +65,11 @@ async def test_damage_is_reported_and_left_as_it_is(left_by_a_crash, tmp_path, h
         assert not calls
 
     assert len(reports) >= (1 if harm in MAY_BE_HARMLESS else 4)
+
+
+async def test_text_that_is_no_longer_utf8_is_reported_and_not_quoted(left_by_a_crash, tmp_path):
+    store = shutil.copytree(left_by_a_crash, tmp_path / "copy") / "runs.db"
+    fold_in_log(store)
+    store.write_bytes(store.read_bytes().replace(b"WORD 3", b"\xffORD 3"))
+    with pytest.raises(StoreError, match="is damaged: stored text cannot be read"):
+        await resume(store)

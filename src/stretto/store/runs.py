@@ -133,7 +133,10 @@ class Runs:
         return self.record(self._db.run(run_id))
 
     def input(self, run_id: str) -> str:
-        return self._db.unpack(self._db.run(run_id)["input"])
+        run = self._db.run(run_id)
+        if run["input_checksum"] not in (None, checksum_of(run_id, run["input"])):
+            raise Damage(f"the input of run {run_id} has changed")
+        return self._db.unpack(run["input"])
 
     def newest(self, limit: int, shadows: bool) -> list[RunRecord]:
         kind = "shadow_of IS NOT NULL" if shadows else "shadow_of IS NULL"
@@ -207,9 +210,10 @@ class Runs:
         given = None if run.shadow_of else json.loads(run.input)
         row: Row = self._db.one(
             "INSERT INTO runs (id, flow, status, created, updated, input, input_digest, shadow_of, "
-            "preview, checksum) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING *",
+            "preview, input_checksum, checksum) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) "
+            "RETURNING *",
             *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
-            preview_of(given),
+            *(preview_of(given), checksum_of(run.id, packed)),
         )
         if not run.shadow_of:
             index_run(self._db, row["number"], run.id, run.flow, given)

@@ -12,7 +12,7 @@ from typing import TypeVar
 from filelock import FileLock
 
 from stretto.core import StoreError
-from stretto.store import migrate
+from stretto.store import migrate, wal
 from stretto.store.backfill import backfill
 from stretto.store.database import BUSY_SECONDS, IN_MEMORY, LAST_POSITION, Database
 from stretto.store.faults import damaged, locked, unusable
@@ -38,7 +38,7 @@ class Sqlite(Database):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(mode=0o600)  # SQLite gives its side files the same mode.
-            _refuse_a_stump(path, place)
+            _refuse_hidden_damage(path, place)
         self._commit_seconds, self._busy_seconds = 0.0, float(BUSY_SECONDS)
         self.owners = FileOwners(path and path.with_name(f"{path.name}-owners"))
         with self._as_store_errors():
@@ -112,6 +112,8 @@ class Sqlite(Database):
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise damaged(self.place, error) from error
+            if str(error).startswith("Could not decode"):  # It has no code, and quotes the text.
+                raise damaged(self.place, "stored text cannot be read") from error
             if code == sqlite3.SQLITE_BUSY:
                 raise locked(self.place, BUSY_SECONDS) from error
             raise unusable(self.place, error) from error
@@ -163,12 +165,15 @@ class Sqlite(Database):
             backfill(self, old_format)
 
 
-def _refuse_a_stump(path: Path, place: str) -> None:
+def _refuse_hidden_damage(path: Path, place: str) -> None:
     """SQLite takes a file of one byte for empty, and deletes the log beside an empty one."""
+    log = path.with_name(f"{path.name}-wal")
     # In this order: by the time that a new store has a log, its file has a header.
-    has_log, size = path.with_name(f"{path.name}-wal").exists(), path.stat().st_size
+    has_log, size = log.exists(), path.stat().st_size
     if size == 1 or (has_log and not size):
         raise damaged(place, "its file has been cut short")
+    if wal.is_broken(log):
+        raise damaged(place, f"a part of {log.name} has changed")
 
 
 @lru_cache(512)
