@@ -29,6 +29,7 @@ class Place:
             outer = self._outer
             while outer:
                 outer._leave()
+                current_scope().run.may_lack_seats = True
                 outer = outer._outer
             with current_scope().queued():
                 desk = await self._workload.wait_for(desks, self._priority, self)

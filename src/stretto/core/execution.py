@@ -139,7 +139,7 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
         try:
             await scope.close()
             # A wait that was cut short below this step could not take its places back.
-            if scope.run.has_idled and scope.task and not scope.task.cancelling():
+            if scope.run.may_lack_seats and scope.task and not scope.task.cancelling():
                 await scope.regain_seats()
         finally:
             CURRENT.reset(token)

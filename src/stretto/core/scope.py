@@ -205,7 +205,8 @@ class Scope:
 
     async def idle(self, activity: Activity, what: str, wait: Callable[[], Awaitable[T]]) -> T:
         """Wait for a person or for another step. `what` names the wait if it is a deadlock."""
-        waits, self.run.has_idled = self.run.standstill.waits, True
+        waits = self.run.standstill.waits
+        self.run.may_lack_seats = True
         with Cutoff(None, "") as breaker, self._waiting(activity):
             waits[self] = what, breaker
             try:

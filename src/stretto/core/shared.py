@@ -55,8 +55,8 @@ class Run:
     unattended: InitVar[asyncio.Event | None]
     questions: dict[str, Question] = field(default_factory=dict)
     """Those that are open now, or that were when the run parked."""
-    has_idled: bool = False
-    """Until a step has, no step has given up its place under a limit."""
+    may_lack_seats: bool = False
+    """Set once any step may have given up its place under a limit, in order to wait."""
     halted: Status | None = None
     error: StrettoError | None = None
     """What stopped the run through no fault of a step."""
