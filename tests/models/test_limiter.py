@@ -49,7 +49,7 @@ def test_a_pause_holds_every_request():
     assert start_times(2, lambda limiter: limiter.pause(7)) == [7, 7]
 
 
-@pytest.mark.parametrize(("retry_after", "held_for"), [(1, 0), (2, 2), (0.25, 0.25)])
+@pytest.mark.parametrize(("retry_after", "held_for"), [(1, 0), (2, 2), (0.25, 0)])
 def test_a_retry_after_holds_the_others_unless_it_may_have_been_rounded_up(retry_after, held_for):
     async def main():
         limiter = Limiter(Profile())

@@ -193,6 +193,15 @@ def test_a_quiet_spell_is_not_taken_for_a_low_limit(quiet, most):
     assert run_with_jumping_clock(main()) < most
 
 
+def test_one_long_wait_at_the_start_is_not_taken_for_a_low_limit():
+    async def main():
+        return await seconds_for(20, server.client(), at_once=1)
+
+    waits = [30]
+    server = Server(SimpleNamespace(wait=lambda *_: waits and waits.pop()), says_when=True)
+    assert run_with_jumping_clock(main()) < 40
+
+
 def test_a_server_that_refuses_everything_is_given_up_on_for_all_and_tried_again_later():
     async def main():
         client = server.client()

@@ -76,9 +76,9 @@ class Limiter:
 
     def refused(self, slot: Slot, retry_after: float) -> None:
         now, others = self._now(), len(self._under_way) - 1
-        # The header has whole seconds, so a server that will have room in 5 ms must say 1. That
-        # holds only the request that was refused.
-        pause = 0 if retry_after == 1 else retry_after
+        # The header has whole seconds, so a server that will have room in 5 ms must say 1. So
+        # short a wait holds only the request that was refused.
+        pause = retry_after if retry_after > 1 else 0
         if pause:
             self.pause(pause)
         self._pace.refused(slot.taken_at, now, others, pause)

@@ -13,16 +13,19 @@ from dataclasses import dataclass
 
 # A rate is measured over this many stretches between stops, or fewer if they hold enough requests.
 STRETCHES, ENOUGH_REQUESTS = 4, 100
+# The pace as a share of the measured rate: as a rule, and when a refusal would cost too much.
 PUSHING, CAREFUL = 1.02, 0.96
 # The pace doubles after this many requests with no refusal, or sooner if it was measured on few.
 SLOWEST_DOUBLING = 200
 # A stop is probed at intervals of this share of its length, so we overshoot its end by no more.
-PROBING = 1 / 3
-LONGEST_IDLE_HOLD = 5.0
+PROBING, LONGEST_IDLE_HOLD = 1 / 3, 5.0
+# A probe goes alone for as long as its refusal would take to come back, up to this.
 LONGEST_ECHO = 0.25
-# If the pace has fallen this far and refusals go on, they may have nothing to do with it.
+# If the pace has fallen this many times and refusals go on, they may have nothing to do with it.
 COLLAPSE = 5
+# A longer time with nothing to send says nothing of the server.
 IDLE_SECONDS = 1.0
+# With no refusal for this long, and for the time of this many requests, the limit is forgotten.
 STALE_SECONDS, STALE_REQUESTS = 120.0, 100
 
 
@@ -69,7 +72,7 @@ class Pace:
         gap = 1 / (self.rate * push)
         self._idle += max(now - self._due - gap - IDLE_SECONDS, 0)
         self._due = max(self._due, now - gap) + gap  # A timer that fired late is made up for.
-        if self._probed_at == math.inf:  # It goes alone, for as long as a refusal would take.
+        if self._probed_at == math.inf:  # The first request after a refusal is the probe.
             self._probed_at, self._due = now, max(self._due, now + self._echo)
         self.accepted += 1
         self.unrefused += 1
@@ -77,7 +80,7 @@ class Pace:
     def refused(self, sent_at: float, now: float, under_way: int, wait: float) -> None:
         """`under_way` counts the other requests, and `wait` is what the server asked for."""
         self.accepted -= 1
-        if sent_at > self._probed_at:
+        if sent_at > self._probed_at:  # So the probe got through, and the last stop is over.
             self._begin_stop(now - self._idle, under_way)
         if not self._stops:
             return
@@ -88,10 +91,12 @@ class Pace:
             stop.under_way = under_way // 2 if sent_at == self._probed_at else under_way
         # Rounded up, since too high a guess is soon corrected and too low a one is not.
         requests = max(stop.accepted - first.accepted, 1) + 0.5
-        self.rate = requests / max(stop.ended - first.ended, 0.001)
+        seconds = max(stop.ended - first.ended, 0.001)
+        self.rate = requests / seconds if stop.accepted > 0 else math.inf
         self._doubling = min(1.5 * requests, SLOWEST_DOUBLING)
-        one_turn = 1 / self.rate if first.accepted > 0 else 0
-        hold = max(one_turn, PROBING * (stop.ended - stop.began))
+        # Once the rate is known we miss a turn, or the next would find the server as empty.
+        turn = 1 / self.rate if first.accepted > 0 else 0
+        hold = max(turn, PROBING * (stop.ended - stop.began))
         hold = hold if under_way else min(hold, LONGEST_IDLE_HOLD)
         self._due, self._echo = now + (wait or hold), min(1.5 * (now - sent_at), LONGEST_ECHO)
         self._stale_at = self._due + max(STALE_SECONDS, STALE_REQUESTS / self.rate)
