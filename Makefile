@@ -4,7 +4,8 @@ CUAD ?= ../shared/data/cuad
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo fleet test lint eval eval-proof eval-build eval-contract bench bench-fleet
+.PHONY: demo fleet test lint eval eval-proof eval-build eval-contract
+.PHONY: bench bench-more bench-fleet faults fuzz
 
 demo: $(INSTALLED)
 	$(BIN)/stretto review examples/shop --exit-zero
@@ -34,13 +35,21 @@ eval-contract: $(INSTALLED)
 	$(BIN)/python evals/contract/figures.py $(CUAD)
 
 bench: $(INSTALLED)
-	$(BIN)/python benchmarks/graph.py
+	$(BIN)/python -m benchmarks
+
+bench-more: $(INSTALLED)
 	$(BIN)/python benchmarks/review.py
 	$(BIN)/python benchmarks/contract.py
 	$(BIN)/python benchmarks/dashboard.py
 
 bench-fleet: $(INSTALLED)
 	$(BIN)/python -m benchmarks.fleet
+
+faults: $(INSTALLED)
+	$(BIN)/python -m faults
+
+fuzz: $(INSTALLED)
+	$(BIN)/pytest tests/fuzz --hypothesis-profile=long --numprocesses=auto
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stretto needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

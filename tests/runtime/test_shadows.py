@@ -148,7 +148,7 @@ def test_the_command_shows_differing_cases_side_by_side(trials, capsys):
     assert "agree on 50% (size 50%, sign 100%)" in shown
     assert any('"size": 2' in line and '"size": 4' in line for line in shown.splitlines())
     assert "Failed: no luck" in shown
-    assert stretto("shadows", "other", "--format", "json").json == {"comparisons": []}
+    assert "No shadow of 'other' has run" in stretto("shadows", "other").err
 
 
 def test_shadows_are_not_listed_as_runs_and_are_pruned_with_theirs(trials, capsys):
