@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
+from zlib import crc32
 
 from tests.support.chat_server import completion, error, tool_calls
 from tests.support.developers import PROJECT
@@ -41,10 +42,22 @@ def furnish(folder):
 
 def thaw(dump, store, folder, server):
     store.parent.mkdir(exist_ok=True)
-    text = dump.read_text("utf-8").replace(FOLDER, str(folder)).replace(SERVER, server.url)
-    with closing(sqlite3.connect(store)) as db:
-        db.executescript(text)
+    with closing(sqlite3.connect(store)) as db, db:
+        db.executescript(dump.read_text("utf-8"))
+        for old, new in [(FOLDER, str(folder)), (SERVER, server.url)]:
+            db.execute("UPDATE runs SET launch = replace(launch, ?, ?)", (old, new))
+        _move_events(db, folder)
     store.chmod(0o600)
+
+
+def _move_events(db, folder):
+    """The checksum moves by the difference alone, so the rest is still held to the dump's."""
+    named = "SELECT position, run, body, value FROM events WHERE instr(value, ?)"
+    for position, run, body, old in db.execute(named, (FOLDER,)).fetchall():
+        new = old.replace(FOLDER, str(folder))
+        change = crc32((body + new).encode()) - crc32((body + old).encode())
+        db.execute("UPDATE events SET value = ? WHERE position = ?", (new, position))
+        db.execute("UPDATE runs SET checksum = checksum + ? WHERE number = ?", (change, run))
 
 
 class ServedDepot:
