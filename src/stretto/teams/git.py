@@ -1,4 +1,8 @@
-"""Runs git so that it runs nothing else."""
+"""Runs git for plain output, and with no hooks.
+
+A clean filter that git's settings name still runs wherever the working tree is compared. Without
+it, a file under Git LFS or git-crypt would look rewritten, and the second be read in the clear.
+"""
 
 import os
 import subprocess
@@ -7,7 +11,6 @@ from pathlib import Path
 
 from stretto import UsageError
 
-# Whatever the user's settings say, give plain output, and run no program that they name.
 _SETTINGS = f"""
     core.hooksPath={os.devnull} core.fsmonitor=false core.quotePath=true core.bigFileThreshold=16m
     diff.suppressBlankEmpty=false log.showSignature=false

@@ -1,4 +1,5 @@
 import io
+import os
 
 import pytest
 
@@ -114,6 +115,14 @@ def test_uncommitted_staged_and_branch_changes(repository):
     assert added(from_git(staged=True)) == {"old.py": edits[:1]}
     assert from_git(staged=True).files[0].whole == "a = 1\nstaged = 3\n"
     assert added(from_git(base="main")) == {"committed.py": [(1, "b = 2")], "old.py": edits}
+
+
+def test_an_untouched_file_under_a_clean_filter_is_no_change(repository):
+    repository.git("config", "filter.cipher.clean", "tr a-z b-za")
+    repository.commit({".gitattributes": "keys.py filter=cipher\n", "keys.py": "key = 1\n"})
+    os.utime("keys.py", (0, 0))  # So that git has to compare its contents.
+    repository.write("new.py", "a = 1\n")
+    assert added(from_git()) == {"new.py": [(1, "a = 1")]}
 
 
 def test_git_is_read_before_a_first_commit_from_a_subfolder_whatever_its_settings(
