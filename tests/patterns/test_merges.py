@@ -27,6 +27,11 @@ def test_the_majority_wins_and_dissent_is_reported():
     assert problems_of(result) == ["vote: the members disagree: b, c against a"]
 
 
+def test_no_vote_is_lost_to_a_member_whose_name_looks_numbered():
+    flow = vote(gives("a", "yes"), gives("a", "yes"), gives("a 2", "no"))
+    assert stretto.run(flow, 0).output.winner == "yes"
+
+
 def test_a_tie_has_no_winner():
     result = stretto.run(vote(gives("a", 1), gives("b", 2), broken().optional()), 0)
     tally = result.output

@@ -123,7 +123,10 @@ class Arbiter(Merge[In, Judgement[A]]):
 
 def _distinct(names: Sequence[str]) -> list[str]:
     times = Counter(names)
-    return [name if times[name] == 1 else f"{name} {n}" for n, name in enumerate(names, 1)]
+    numbered = [f"{name} {n}" for n, name in enumerate(names, 1)]
+    needed = [own if times[own] == 1 else new for own, new in zip(names, numbered, strict=True)]
+    # A member may already have the name that another is given.
+    return needed if len(set(needed)) == len(needed) else numbered
 
 
 def _as_worded(output: object) -> object:
