@@ -9,9 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from stretto.core import Budget, Schema, Step, UsageError, explain
-from stretto.core.values import digest
 from stretto.models.protocol import ModelSource
-from stretto.runtime import new_run_id
 from stretto.server.note import Note
 
 _PATH = re.compile(r'"format": "(file-|directory-)?path"')
@@ -46,18 +44,6 @@ class Offer:
                 f"{self.name} is not served, because its input holds a path, with which a request "
                 "could name any file of this machine. Have it take the text itself."
             )
-
-    def new_run_id(self) -> str:
-        return self._mark + new_run_id()
-
-    def require_own(self, run_id: str) -> None:
-        """The store also holds the user's other runs, which a caller must not read or continue."""
-        if not run_id.startswith(self._mark):
-            raise UsageError(f"{run_id!r:.80} is not the id of a run that this tool started.")
-
-    @property
-    def _mark(self) -> str:
-        return f"mcp-{digest(self.note.origin)[:8]}-"
 
 
 def by_name(offers: Iterable[Offer]) -> dict[str, Offer]:

@@ -51,8 +51,8 @@ class Call:
             bookmark = _bookmark(params.request_state)
             run_id, rounds = bookmark.run_id, bookmark.rounds
         if run_id in (None, ""):
-            return cls(tool, runtime, tool.offer.new_run_id(), tool.read(arguments))
-        tool.offer.require_own(run_id := str(run_id))
+            return cls(tool, runtime, tool.new_run_id(), tool.read(arguments))
+        tool.require_own(run_id := str(run_id))
         stored = await runtime._store.input(run_id)  # Also refuses an id that was made up.
         value = tool.read(arguments) if arguments else _stored_value(tool, stored)
         return cls(tool, runtime, run_id, value, rounds)

@@ -1,4 +1,4 @@
-"""A team's tool: its name, its schema, and how a call's arguments are read."""
+"""A team's tool: its name, its schema, its runs' ids, and how a call's arguments are read."""
 
 import itertools
 import json
@@ -12,6 +12,8 @@ from typing import Any
 from mcp import types
 
 from stretto.core import UsageError
+from stretto.core.values import digest
+from stretto.runtime import new_run_id
 from stretto.server.offer import Offer
 
 INPUT, RUN_ID = "input", "run_id"
@@ -49,6 +51,18 @@ class TeamTool:
         if list(arguments) != [INPUT]:
             raise UsageError(f'{self.name} takes one argument, as in {{"{INPUT}": ...}}.')
         return self.offer.read(arguments[INPUT])
+
+    def new_run_id(self) -> str:
+        return self._mark + new_run_id()
+
+    def require_own(self, run_id: str) -> None:
+        """The store also holds the user's other runs, which a caller must not read or continue."""
+        if not run_id.startswith(self._mark):
+            raise UsageError(f"{run_id!r:.80} is not the id of a run that this tool started.")
+
+    @property
+    def _mark(self) -> str:
+        return f"mcp-{digest(self.offer.note.origin)[:8]}-"
 
     @property
     def _own_fields(self) -> dict[str, Any] | None:
