@@ -19,6 +19,8 @@ from stretto.models.tokens import estimate_tokens
 
 Out = TypeVar("Out")
 
+ASKING_AGAIN = "That cannot be used: "
+"""How the message begins that turns an answer down."""
 # A re-ask shows the model its own reply, which must not overflow the context in turn.
 MAX_ECHOED_CHARACTERS = 4000
 USUAL_REPLY_TOKENS = 4096
@@ -136,7 +138,7 @@ class Conversation(Generic[Out]):
         advice = "Answer again, more briefly." if reply.cut_off else "Answer again."
         echo = reply.text[:MAX_ECHOED_CHARACTERS].strip() or "(nothing)"
         self._earlier.append(Message("assistant", echo))
-        self._new = [Message("user", f"That cannot be used: {fault}. {advice}")]
+        self._new = [Message("user", f"{ASKING_AGAIN}{fault}. {advice}")]
 
     def _give_up(self, reply: Reply, fault: str) -> NoReturn:
         tries = f", in {self._terms.reasks + 1} tries" if self._terms.reasks else ""

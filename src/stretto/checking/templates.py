@@ -1,7 +1,6 @@
 """Whether the variables of an agent's templates exist in what it is given."""
 
-import difflib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_origin
 
@@ -11,6 +10,7 @@ from typing_extensions import is_typeddict
 from stretto.agents import Agent
 from stretto.checking.shapes import fields_of, is_plain_json, may_lack, options_of
 from stretto.core import Failed
+from stretto.documents.yaml_file import likely
 
 INPUT = "input"
 _GUARDS = ("defined", "undefined", "default", "d")
@@ -61,7 +61,7 @@ class Reads:
             return self._follow(path, depth + 1, fields[name])
         if shape is Failed:
             return f"{owner} may be a Failed, which has no field {name!r}"
-        return f"{owner} has no field {name!r}. {_hint(name, fields)}"
+        return f"{owner} has no field {name!r}. {likely(name, list(fields))}"
 
 
 def reads_of(agent: Agent[Any, Any]) -> list[Reads]:
@@ -101,9 +101,3 @@ def _has_attribute(shape: Any, name: str) -> bool:
     if isinstance(kind, type) and kind.__module__ != "typing" and not is_plain_json(shape):
         return hasattr(kind, name)
     return any(hasattr(plain, name) for plain in (dict, list, str, int))
-
-
-def _hint(name: str, fields: Collection[str]) -> str:
-    if close := difflib.get_close_matches(name, fields, 1):
-        return f"Did you mean {close[0]!r}?"
-    return f"It has: {', '.join(fields)}" if fields else "It has no fields"

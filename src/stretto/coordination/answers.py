@@ -1,9 +1,7 @@
 """Reads and checks a person's answer by its question's JSON schema, in any process."""
 
 import json
-import math
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 from stretto.agents.sketch import sketch
 from stretto.core import Question, UsageError
 from stretto.core.values import to_json
+from stretto.documents.strict_json import read_json
 
 _YES_AND_NO = {
     **dict.fromkeys(["y", "yes", "true", "是", "是的", "好", "同意"], True),
@@ -48,24 +47,6 @@ def require_text(typed: str, name: str) -> None:
         typed.encode()
     except UnicodeEncodeError:
         raise UsageError(f"{name} is not valid text. Set the terminal to UTF-8.") from None
-
-
-def read_json(text: str) -> Any:
-    """JSON that a person wrote. Raises `ValueError` where `json.loads` would lose a value."""
-    return json.loads(text, parse_float=_finite, parse_constant=_finite, object_pairs_hook=_object)
-
-
-def _finite(spelling: str) -> float:
-    if not math.isfinite(number := float(spelling)):
-        raise ValueError(f"{spelling} is not a finite number")
-    return number
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) < len(pairs):
-        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key!r} is given twice")
-    return fields
 
 
 def _readings(schema: dict[str, Any], text: str) -> Iterator[object]:

@@ -33,6 +33,7 @@ from stretto.store.questions import NewQuestion, QuestionRecord
 T = TypeVar("T", default=str)
 
 QUESTION = "question"
+REFUSED = "\n\nThe last answer was refused: "
 NO_DEFAULT: Any = object()
 
 
@@ -124,7 +125,7 @@ class _Form(Generic[T]):
             try:
                 return self.schema.read(record.answer)
             except ValidationError as error:  # By a validator that a JSON schema cannot express.
-                again = f"{text}\n\nThe last answer was refused: {explain(error)}"
+                again = f"{text}{REFUSED}{explain(error)}"
                 record = await store.call(store.questions.reopen, lease, record.question.id, again)
         late = f"nobody answered {record.question.id} within {self._seconds:g} s"
         if self._default is NO_DEFAULT:

@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from stretto.coordination.answers import read_json
 from stretto.core import UsageError, explain
+from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text
 from stretto.evaluation.case_files import MAX_BYTES
 from stretto.evaluation.results import Outcome, Report

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stretto.coordination.answers import read_json
 from stretto.core import UsageError
+from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text
 from stretto.documents.yaml_file import MAX_DEPTH, Place, YamlFile
 

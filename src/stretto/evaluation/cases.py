@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from stretto.agents.prompt import field_names
 from stretto.agents.sketch import sketch
-from stretto.coordination.answers import read_json
 from stretto.core import Schema, Status, Step, UsageError, canonical, explain
 from stretto.core.values import digest
+from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text
 from stretto.documents.yaml_file import likely
 from stretto.evaluation.case_files import MAX_BYTES, Entry, read_entries

@@ -22,6 +22,7 @@ from stretto.server.runner import Job, Runner
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 
+UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
 CANCEL_SECONDS = 10
 # A run reads as ended a moment before its task has let go of it.
 ENDING_SECONDS = 1

@@ -9,7 +9,7 @@ import pytest
 from pydantic import AfterValidator
 
 import stretto
-from stretto.coordination.answers import read_json
+from stretto.documents.strict_json import read_json
 from stretto.server import webhook
 from stretto.store.store import locate
 from tests.server.api.flows import release

@@ -13,9 +13,10 @@ from stretto import UsageError
 from stretto.agents.sketch import sketch
 from stretto.cli.files import standard_input
 from stretto.cli.terminal import tell
-from stretto.coordination.answers import read_json, require_text
+from stretto.coordination.answers import require_text
 from stretto.core import Schema, explain
 from stretto.core.values import to_json
+from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text, text_in, with_plain_ends
 
 MAX_INPUT_BYTES = 200_000_000

@@ -5,7 +5,7 @@ import asyncio
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from stretto.coordination.answers import read_json
+from stretto.documents.strict_json import read_json
 
 MAX_BODY_BYTES = 4_000_000
 MAX_DEPTH = 64

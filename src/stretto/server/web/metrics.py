@@ -14,6 +14,7 @@ from prometheus_client.utils import floatToGoString
 
 from stretto import figures
 from stretto.core import Status
+from stretto.server.service import UNFINISHED
 from stretto.server.web.serving import Serving
 from stretto.store.counters import RESPONSE_BOUNDS, Measure, Series
 
@@ -21,7 +22,6 @@ MAX_NAMES = 100
 OTHERS = "(other)"
 
 _ENDS = (Status.OK, Status.DEGRADED, Status.FAILED, Status.CANCELLED, Status.WAITING)
-_UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
 
 router = APIRouter()
 
@@ -48,7 +48,7 @@ _AGENT_COUNTERS = (
     _Kind(Measure.AGENT_QUEUED_SECONDS, "Their time queued or waiting for a person."),
 )
 _RESPONSES = _Kind(Measure.AGENT_RESPONSE_SECONDS, "The time of a task, without its time queued.")
-_RUNS = _Kind("unfinished_runs", "Runs that have not ended.", _UNFINISHED)
+_RUNS = _Kind("unfinished_runs", "Runs that have not ended.", UNFINISHED)
 _QUEUE = _Kind("agent_queue_length", "Tasks that wait for their turn.")
 _ACTIVE = _Kind("agent_active", "Tasks that are under way.")
 _BOTTLENECK = _Kind("agent_bottleneck", figures.BOTTLENECK)

@@ -12,15 +12,15 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal
 
-from stretto.coordination.answers import read_json
+from stretto.coordination.people import REFUSED
 from stretto.core import Question
+from stretto.documents.strict_json import read_json
 from stretto.server.web.dashboard.forms import Field, form_for
 
 MAX_HEADING_LENGTH = 300
 CUT_HEADING_LENGTH = 60
 MAX_SCHEMA_SHOWN = 20_000
 
-_REFUSED = "\n\nThe last answer was refused: "
 _APPROVAL = re.compile(r"(May [^\n]{1,500}? call \S+) with (\{.*\})\?")
 _CONFLICT = re.compile(r"No rule settles [^\n]*\. Whose position stands\?")
 
@@ -41,7 +41,7 @@ class Presented:
 
 
 def presented(question: Question) -> Presented:
-    text, _, refusal = question.text.partition(_REFUSED)
+    text, _, refusal = question.text.partition(REFUSED)
     heading, _, material = text.strip().partition("\n")
     schema = json.dumps(question.schema, indent=2, ensure_ascii=False)
     plain = Presented(

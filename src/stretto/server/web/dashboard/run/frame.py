@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from stretto.core import Status
 from stretto.server.addresses import run_url
 from stretto.server.reports import has_report
-from stretto.server.service import Service
+from stretto.server.service import UNFINISHED, Service
 from stretto.store.records import RunRecord
-
-_UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Frame:
 
     @property
     def can_cancel(self) -> bool:
-        return self.run.status in _UNFINISHED
+        return self.run.status in UNFINISHED
 
     @property
     def can_resume(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stretto.core import Status
+from stretto.server.service import UNFINISHED
 from stretto.server.web.dashboard.paging import Page, page_of
 from stretto.server.web.dashboard.run.axis import Axis
 from stretto.server.web.dashboard.run.node import Doing, Node
@@ -19,8 +20,7 @@ MAX_SHARES = 5
 
 Show = Literal["", "failed", "unfinished", "critical", "longest"]
 
-_UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
-_OF_INTEREST = (Status.FAILED, Status.DEGRADED, *_UNFINISHED)
+_OF_INTEREST = (Status.FAILED, Status.DEGRADED, *UNFINISHED)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _matching(view: View, top: Node, choice: Choice, critical: set[Node]) -> lis
         case "failed":
             return [step for step in steps if step.failed_itself]
         case "unfinished":
-            return [step for step in steps if view.status(step) in _UNFINISHED]
+            return [step for step in steps if view.status(step) in UNFINISHED]
         case "critical":
             return [step for step in steps if step in critical]
         case "longest":

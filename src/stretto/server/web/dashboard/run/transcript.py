@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from stretto.agents.conversation import ASKING_AGAIN
 from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
 from stretto.server.web.dashboard.run.node import Node
@@ -11,8 +12,6 @@ from stretto.server.web.dashboard.run.values import Excerpt, of_json, of_text
 
 MAX_LINES_IN_A_TURN = 20
 
-# How an agent's next message begins when it has turned an answer down.
-_ASKING_AGAIN = "That cannot be used: "
 _SPEAKERS = {"system": "Instructions", "user": "Prompt"}
 
 
@@ -46,7 +45,7 @@ def exchanges(steps: Sequence[Node], values: Mapping[int, str]) -> list[Exchange
     lines = [list((_turn if step.kind == TURN else _call)(step, values)) for step in steps]
     following = [*lines[1:], []]
     return [
-        Exchange(step, said, bool(after) and after[0].excerpt.text.startswith(_ASKING_AGAIN))
+        Exchange(step, said, bool(after) and after[0].excerpt.text.startswith(ASKING_AGAIN))
         for step, said, after in zip(steps, lines, following, strict=False)
     ]
 
