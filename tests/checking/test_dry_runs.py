@@ -105,7 +105,7 @@ def test_what_only_a_generated_value_causes_is_a_note(check, flow):
 def test_a_fault_in_undeclared_code_is_a_problem(check, flow, where, words):
     [problem] = check(f"flow = {flow}")["problems"]
     assert problem["where"] == where
-    assert words in problem["message"]
+    assert words in problem["reason"]
 
 
 def test_a_retrys_delay_is_not_waited_for(check):
@@ -116,7 +116,7 @@ def test_a_retrys_delay_is_not_waited_for(check):
 def test_a_step_that_never_ends_is_stopped(check):
     report = check("flow = a >> step(lambda _: asyncio.Event().wait())", "--timeout", "1")
     assert (report["status"], report["untried"], report["problems"]) == ("cancelled", ["a"], [])
-    assert "time limit" in report["notes"][0]["message"]
+    assert "time limit" in report["notes"][0]["reason"]
 
 
 def test_no_mcp_server_is_started_and_only_tools_that_are_steps_are_called(check, folder):

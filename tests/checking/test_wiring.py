@@ -58,7 +58,7 @@ NO_NUMBER, FAILED = "no field 'number'", "a Failed"
 def test_a_misfit_is_named_by_its_edge_and_field(check, flow, edge, words):
     first = check(f"flow = {flow}")["problems"][0]
     assert first["where"] == edge
-    assert words in first["message"]
+    assert words in first["reason"]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_a_very_long_pipeline_is_followed_to_its_end(check):
 
 def test_nesting_deeper_than_a_run_allows_is_a_problem(check):
     report = check("flow = a\nfor _ in range(200):\n    flow = flow.retry(0)")
-    assert "nested more than" in report["problems"][0]["message"]
+    assert "nested more than" in report["problems"][0]["reason"]
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)

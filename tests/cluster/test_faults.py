@@ -10,9 +10,9 @@ import pytest
 
 from stretto import Runtime, Status, step
 from stretto.cluster import Fleet
-from stretto.cluster.team import Team
 from stretto.cluster.messages import Turn
 from stretto.cluster.sittings import MAX_DEATHS, Sittings
+from stretto.cluster.team import WorkerTeam
 from stretto.core.events import RunEnded, RunStarted
 from tests.support import fleet_teams as teams
 from tests.support.fleet_teams import trail, until, worker_process
@@ -69,7 +69,7 @@ async def stuck(store, temporal_address):
     fleet = Fleet(temporal_address)
     async with Runtime(store=store, fleet=fleet) as rt:
         await rt.submit(forever, None, id="stuck")
-        named = {"forever": Team("forever", lambda _: forever)}
+        named = {"forever": WorkerTeam("forever", lambda _: forever)}
         yield rt, Sittings(fleet, named, {None: rt}), begun
 
 

@@ -61,13 +61,13 @@ def test_a_result_that_cannot_be_scored_loses_and_is_reported():
 
 def test_the_deadline_gives_the_best_so_far():
     stuck = Probe("stuck", seconds=FOREVER).step
-    result = stretto.run(race(gives("a", "x"), stuck, score=len, deadline=1), 0)
+    result = stretto.run(race(gives("a", "x"), stuck, score=len, deadline_seconds=1), 0)
     assert (result.status, result.output) == ("ok", "x")
     assert records_of(result)["stuck"].end.reason == "the deadline passed"
 
 
 def test_a_deadline_with_no_result_fails():
-    result = stretto.run(race(Probe("stuck", seconds=FOREVER).step, deadline=0.01), 0)
+    result = stretto.run(race(Probe("stuck", seconds=FOREVER).step, deadline_seconds=0.01), 0)
     assert problems_of(result) == ["race failed: no runner gave an acceptable result within 0.01 s"]
 
 
@@ -96,8 +96,8 @@ async def test_resume_keeps_the_winner_and_does_not_restart_a_loser():
         (lambda: race(), "at least one"),
         (lambda: race([broken()]), r"\*steps"),
         (lambda: race(len, accept=bool), "not a step"),
-        (lambda: race(broken(), deadline=0), "deadline"),
-        (lambda: race(broken(), deadline="5"), "deadline"),
+        (lambda: race(broken(), deadline_seconds=0), "deadline"),
+        (lambda: race(broken(), deadline_seconds="5"), "deadline"),
         (lambda: race(broken(), delay=-1), "delay"),
         (lambda: race(broken(), score=1), "must be a function"),
     ],

@@ -26,7 +26,18 @@ MODULES = (
 )
 _PROTOCOLS = ("__call__", "__rshift__", "__enter__", "__aenter__", "__aiter__")
 # Users are given these, and never make one.
-_HANDED_OUT = ("Board", "Branch", "Context", "Mailbox")
+_HANDED_OUT = ("Board", "Branch", "Conflict", "Context", "Mailbox", "Tool")
+# Stretto's own packages share these, so they have no underscore. Users have no need of them.
+_PLUMBING = {
+    "Commands": ("tests_with_pytest_alone",),
+    "Conflict": ("keys",),
+    "McpServer": ("command_line",),
+    "Model": ("key", "own_name", "provider"),
+    "Report": ("unfinished",),
+    "Settings": ("weakest",),
+    "SourceFile": ("before", "edits", "known_lines"),
+    "Tool": ("bind", "is_guarded", "source", "spec", "steps"),
+}
 _NOT_A_FIELD = ("model_config",)
 _Parameter = inspect.Parameter
 
@@ -118,14 +129,14 @@ def _class(name, cls):
         ast.get_docstring(_source(cls)) or "",
         _constructors(cls, own, members),
         bases=[base.__name__ for base in bases if base is not BaseException],
-        members=[member for member in members.values() if _is_promised(member, bases)],
+        members=[member for member in members.values() if _is_promised(member, name, bases)],
         home=cls.__module__,
     )
 
 
-def _is_promised(member, bases):
+def _is_promised(member, owner, bases):
     """A method without a docstring is plumbing, and an override adds nothing."""
-    if any(hasattr(base, member.name) for base in bases):
+    if member.name in _PLUMBING.get(owner, ()) or any(hasattr(b, member.name) for b in bases):
         return False
     return bool(member.doc) or not member.keyword or member.name in _PROTOCOLS
 

@@ -35,7 +35,7 @@ FLOWS = [
     ("{vote: [a, b], key: logic.py:length, at_least: 1}", {"winner": "A"}, {}),
     ("{arbiter: [a, b], judge: c}", {"answer": "C"}, {"c": [{"disagreements": [], "answer": "C"}]}),
     ("[logic.py:words, {each: logic.py:shout, limit: 1}]", ["X", "Y"], {}),
-    ("{race: [logic.py:length], accept: logic.py:yes, deadline: 60}", 3, {}),
+    ("{race: [logic.py:length], accept: logic.py:yes, deadline_seconds: 60}", 3, {}),
     ("{race: [a, logic.py:shout], score: logic.py:length}", "X Y", {}),
     ("{route: {a: , b: {keywords: [y]}}, otherwise: c}", "B", {}),
     ("{route: {a: {pattern: x}, b: {pattern: y, priority: 1}}, otherwise: a}", "B", {}),

@@ -27,7 +27,7 @@ def test_every_step_is_logged_with_its_agent_duration_and_outcome(records, caplo
     assert sum(line["event"].endswith("_started") for line in lines) == len(ended)
     assert len({(line["run_id"], line["trace_id"]) for line in lines}) == 1
     assert ended[-1]["duration_seconds"] > ended[1]["duration_seconds"] > 0
-    assert ended[-1]["usage"]["input_tokens"] == result.usage.input_tokens
+    assert ended[-1]["usage"]["tokens"] == result.usage.tokens
     assert (ended[0]["model"], ended[2]["reason"]) == ("scripted", "down\nagain")
     assert ended[0]["parent_id"] == ended[1]["step_id"]
     assert caplog.records[-1].levelno == logging.ERROR

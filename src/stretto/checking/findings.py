@@ -9,7 +9,7 @@ class Finding:
     """The name of the step that it is about."""
     where: str
     """An edge, as `a -> b`, or a step's path in a dry run."""
-    message: str
+    reason: str
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.message}"
+        return f"{self.where}: {self.reason}"

@@ -8,7 +8,7 @@ from stretto.cluster.remote_agents import hosted_on
 from stretto.cluster.remote_courier import RunCourier
 from stretto.cluster.remote_host import Host
 from stretto.cluster.remote_watch import CallWatch
-from stretto.cluster.team import Team
+from stretto.cluster.team import WorkerTeam
 from stretto.core.scope import cancel_and_wait
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
@@ -22,7 +22,7 @@ class Remote:
     def __init__(
         self,
         queue: str,
-        teams: Mapping[str, Team],
+        teams: Mapping[str, WorkerTeam],
         runtimes: Mapping[str | ModelSource | None, Runtime],
     ) -> None:
         self._queue, self._teams, self._runtimes = queue, teams, runtimes

@@ -7,7 +7,7 @@ from typing import Any
 
 from stretto.agents import Agent
 from stretto.agents.placement import Placement
-from stretto.cluster.team import Team
+from stretto.cluster.team import WorkerTeam
 from stretto.core import Step, StrettoError
 from stretto.models.pool import POOL, Pool, endpoint_for
 from stretto.models.protocol import ModelSource
@@ -25,7 +25,7 @@ def placed_in(flow: Step[Any, Any]) -> Iterator[Agent[Any, Any]]:
 
 
 def hosted_on(
-    queue: str, teams: Mapping[str, Team], pools: Mapping[str | ModelSource | None, Pool]
+    queue: str, teams: Mapping[str, WorkerTeam], pools: Mapping[str | ModelSource | None, Pool]
 ) -> list[Hosted]:
     hosted: list[Hosted] = []
     for team in teams.values():

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from stretto.cluster.fleet import Fleet
 from stretto.cluster.messages import Next, Turn
 from stretto.cluster.remote_courier import calls_of_attempt
-from stretto.cluster.team import Team
+from stretto.cluster.team import WorkerTeam
 from stretto.core import (
     Budget,
     Problem,
@@ -53,7 +53,7 @@ class Sittings:
     def __init__(
         self,
         fleet: Fleet,
-        teams: Mapping[str, Team],
+        teams: Mapping[str, WorkerTeam],
         runtimes: Mapping[str | ModelSource | None, Runtime],
     ) -> None:
         self._fleet, self._teams, self._runtimes = fleet, teams, runtimes
@@ -113,7 +113,7 @@ class Sittings:
             except Exception as error:  # noqa: BLE001 - another attempt would meet it again
                 await self._fail(run, _problem(run, error))
 
-    def _team(self, run: NewRun, submission: Submission) -> Team:
+    def _team(self, run: NewRun, submission: Submission) -> WorkerTeam:
         if team := self._teams.get(submission.team):
             return team
         raise RunRefused(
@@ -178,7 +178,7 @@ def _problem(run: NewRun, error: BaseException) -> Problem:
     return Problem(THE_RUN, f"its team raised {error!r}")
 
 
-def _prepare(team: Team, run: NewRun, budget: Budget) -> tuple[Step[Any, Any], Any, Budget]:
+def _prepare(team: WorkerTeam, run: NewRun, budget: Budget) -> tuple[Step[Any, Any], Any, Budget]:
     flow = team.build(run.launch)
     try:
         value = Schema[Any](flow.takes).read(run.input)

@@ -9,7 +9,7 @@ from stretto.models.protocol import ModelSource
 
 
 @dataclass(frozen=True)
-class Team:
+class WorkerTeam:
     """For a team that has a model of its own, or is built for each run. Otherwise give the step."""
 
     name: str

@@ -28,7 +28,7 @@ from stretto.cluster.messages import (
 )
 from stretto.cluster.remote import Remote
 from stretto.cluster.sittings import Sittings
-from stretto.cluster.team import Team
+from stretto.cluster.team import WorkerTeam
 from stretto.core import Step, StoreError, UsageError
 from stretto.core.scope import cancel_and_wait
 from stretto.core.steps import require_step
@@ -58,7 +58,7 @@ class Worker:
     def __init__(
         self,
         fleet: Fleet,
-        teams: Iterable[Step[Any, Any] | Team],
+        teams: Iterable[Step[Any, Any] | WorkerTeam],
         *,
         store: str | os.PathLike[str] | None = None,
         model: str | ModelSource | None = None,
@@ -194,11 +194,11 @@ async def _relay(submitter: Submitter) -> None:
 
 
 def _by_name(
-    teams: Iterable[Step[Any, Any] | Team], model: str | ModelSource | None
-) -> dict[str, Team]:
-    named: dict[str, Team] = {}
+    teams: Iterable[Step[Any, Any] | WorkerTeam], model: str | ModelSource | None
+) -> dict[str, WorkerTeam]:
+    named: dict[str, WorkerTeam] = {}
     for given in teams:
-        team = given if isinstance(given, Team) else _team_of(given)
+        team = given if isinstance(given, WorkerTeam) else _team_of(given)
         if team.name in named:
             raise UsageError(f"Two teams are called {team.name}. Rename one, with .named(NAME).")
         named[team.name] = replace(team, model=team.model or model)
@@ -207,6 +207,6 @@ def _by_name(
     return named
 
 
-def _team_of(flow: Step[Any, Any]) -> Team:
+def _team_of(flow: Step[Any, Any]) -> WorkerTeam:
     require_step(flow)
-    return Team(flow.name, lambda _: flow)
+    return WorkerTeam(flow.name, lambda _: flow)

@@ -8,13 +8,13 @@ from typing import Any
 
 from stretto.core import Step, UsageError, require_step
 
-Team = Sequence[Step[Any, Any]] | Mapping[str, Step[Any, Any]]
+Members = Sequence[Step[Any, Any]] | Mapping[str, Step[Any, Any]]
 """Steps under their own names, or under the given ones."""
 
 MAX_NAMES_SHOWN = 20
 
 
-def roster(team: Team, role: str) -> dict[str, Step[Any, Any]]:
+def roster(team: Members, role: str) -> dict[str, Step[Any, Any]]:
     """The steps by name. `role` is what a message calls them."""
     if not (isinstance(team, Mapping | Sequence) and team):
         raise UsageError(f"Give the {role} as a list of one or more steps.")

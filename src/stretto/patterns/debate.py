@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from stretto.agents import Role
 from stretto.core import Failed, Step, context
-from stretto.patterns.arguments import Team, label, require_count, roster
+from stretto.patterns.arguments import Members, label, require_count, roster
 from stretto.patterns.together import together
 
 Out = TypeVar("Out")
@@ -64,7 +64,7 @@ class Debate(Step[object, Out]):
 
 
 def debate(
-    proposer: Step[Any, Any], critics: Team, *, judge: Step[Any, Out], max_rounds: int = 3
+    proposer: Step[Any, Any], critics: Members, *, judge: Step[Any, Out], max_rounds: int = 3
 ) -> Step[object, Out]:
     """Have `proposer` revise until no critic objects, or for `max_rounds`. Then `judge` decides."""
     rounds = require_count("max_rounds", max_rounds)

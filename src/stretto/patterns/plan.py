@@ -7,7 +7,7 @@ from typing import Any
 from stretto.agents import Agent, Role, as_text, field_names
 from stretto.coordination import ask
 from stretto.core import Rejected, Step, context
-from stretto.patterns.arguments import Team, optional_limit, require_count, roster
+from stretto.patterns.arguments import Members, optional_limit, require_count, roster
 from stretto.patterns.graph import Node, Traversal
 from stretto.patterns.tasks import GOAL, TASK, Task, needs_of, plan_type
 
@@ -117,7 +117,7 @@ def _assignment(task: Task, takes: Any, needed: dict[str, Any]) -> Any:
 
 
 def plan(
-    agents: Team,
+    agents: Members,
     *,
     planner: Step[Any, Any] = PLANNER,
     max_tasks: int = 12,

@@ -6,7 +6,7 @@ from pydantic import Field, create_model
 
 from stretto.agents import Role, list_of, one_of
 from stretto.core import Branches, Failed, Step, StrettoError, UsageError, context
-from stretto.patterns.arguments import Team, require_count, roster
+from stretto.patterns.arguments import Members, require_count, roster
 from stretto.patterns.parallel import outcome
 
 Out = TypeVar("Out")
@@ -91,12 +91,12 @@ def _succeeded(report: Report) -> bool:
 
 @overload
 def supervisor(
-    lead: Step[Any, Out], workers: Team, *, max_turns: int = 6, limit: int = 4
+    lead: Step[Any, Out], workers: Members, *, max_turns: int = 6, limit: int = 4
 ) -> Step[object, Out]: ...
 @overload
 def supervisor(
     lead: Step[Any, Any],
-    workers: Team,
+    workers: Members,
     *,
     writer: Step[Any, Out],
     max_turns: int = 6,
@@ -104,7 +104,7 @@ def supervisor(
 ) -> Step[object, Out]: ...
 def supervisor(
     lead: Step[Any, Any],
-    workers: Team,
+    workers: Members,
     *,
     writer: Step[Any, Any] | None = None,
     max_turns: int = 6,

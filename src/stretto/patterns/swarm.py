@@ -8,7 +8,7 @@ from pydantic import create_model
 from stretto.agents import Role, one_of
 from stretto.coordination import Message
 from stretto.core import Branch, Branches, Failed, Rejected, Step, UsageError, context
-from stretto.patterns.arguments import Team, label, require_count, roster, suggest
+from stretto.patterns.arguments import Members, label, require_count, roster, suggest
 from stretto.patterns.floor import EVERYONE, Floor, Move
 
 GUIDANCE = """\
@@ -97,7 +97,7 @@ class Swarm(Step[object, Discussion]):
 
 
 def swarm(
-    peers: Team, *, start: str | None = None, max_moves: int = 20
+    peers: Members, *, start: str | None = None, max_moves: int = 20
 ) -> Step[object, Discussion]:
     """Let `peers` message each other until all agree to a proposal, or none has more to say.
 

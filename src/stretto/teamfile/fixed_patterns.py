@@ -99,7 +99,7 @@ class RaceNode(Pattern):
     """A file.py:function of an output."""
     score: Text | None = None
     """A file.py:function of an output. With it, the best output wins."""
-    deadline: Seconds | None = None
+    deadline_seconds: Seconds | None = None
     delay: Amount | None = None
 
     def build(self, site: Site) -> AnyStep:

@@ -3,13 +3,13 @@
 import hashlib
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict
 
 from stretto.agents.reuse import TURN
 from stretto.coordination.messages import RECEIVE, SEND, TRANSFER
 from stretto.core.events import RunEnded, StepEnded, StepPaused, StepResumed
 from stretto.core.outcome import Status, Usage
 from stretto.documents.printing import printable
+from stretto.documents.run_json import usage_fields
 from stretto.telemetry.json_lines import FIELDS
 from stretto.telemetry.work import Work, reason_of
 
@@ -51,7 +51,7 @@ class Records:
         if reason := reason_of(event):
             details["reason"] = reason
         if work.spent != Usage():
-            details["usage"] = asdict(work.spent)
+            details["usage"] = usage_fields(work.spent)
         if isinstance(event, StepEnded):
             details |= _of_step(work, event)
         elif event.questions:

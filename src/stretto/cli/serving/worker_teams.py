@@ -13,7 +13,7 @@ from stretto.cli.fleet_options import flag
 from stretto.cli.options import BudgetOptions
 from stretto.cli.review.section import ReviewSection
 from stretto.cli.serving.offers import NO_BUILD, Terms
-from stretto.cluster.team import Team
+from stretto.cluster.team import WorkerTeam
 from stretto.core import Schema, explain
 from stretto.server.note import Note
 from stretto.server.offer import Offer, by_name
@@ -34,10 +34,10 @@ def offers_for(targets: Sequence[str], terms: Terms) -> dict[str, Offer]:
     return {o.flow.name: o for o in offers if steps.count(o.flow.name) == 1} | by_name(offers)
 
 
-def teams_of(offers: Mapping[str, Offer], limits: BudgetOptions) -> list[Team]:
+def teams_of(offers: Mapping[str, Offer], limits: BudgetOptions) -> list[WorkerTeam]:
     """Each run is held to its team's budget, and to the `limits` that the worker was given."""
     return [
-        Team(name, partial(_flow, offer), offer.model, partial(_budget, offer, limits))
+        WorkerTeam(name, partial(_flow, offer), offer.model, partial(_budget, offer, limits))
         for name, offer in offers.items()
     ]
 

@@ -32,7 +32,8 @@ def print_outline(
 
 def _json(document: Document) -> dict[str, object]:
     fields: dict[str, object] = plain(document)
-    return fields | {"clauses": [_without_blocks(clause) for clause in document.clauses]}
+    clauses = [_without_blocks(clause) for clause in document.clauses]
+    return {"file": fields.pop("name"), **fields, "clauses": clauses}
 
 
 def _without_blocks(clause: Clause) -> dict[str, object]:

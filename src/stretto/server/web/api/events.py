@@ -12,10 +12,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.sse import format_sse_event
 
-from stretto.core import Status, StrettoError, Usage
+from stretto.core import StrettoError, Usage
 from stretto.core.events import Event
 from stretto.documents.run_json import usage_fields
-from stretto.server.service import Service
+from stretto.server.service import UNFINISHED, Service
 from stretto.server.web.api.shapes import MAX_POSITION, RunId, refusals
 from stretto.server.web.api.streams import EventStream, Streams
 from stretto.server.web.serving import Serving
@@ -24,7 +24,6 @@ PAGE = 200
 KEEP_ALIVE_SECONDS = 15
 RECONNECT_MILLISECONDS = 1000
 
-_UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
 # Named one by one. Values, reasons and tracebacks may quote a prompt or a document.
 _FIELDS = {
     "run_started": ("dry_run",),
@@ -34,6 +33,8 @@ _FIELDS = {
     "step_ended": ("key", "status", "queued", "usage"),
     "run_ended": ("status", "questions"),
 }
+# As `show` and the logs have it. A run's `queued` is a boolean.
+_RENAMED = {"queued": "queued_seconds"}
 _STREAM: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "Each event's data is JSON with `type`, `run` and `at`.",
@@ -95,7 +96,7 @@ class _Feed:
     async def has_ended(self) -> bool:
         if self.run_id is None:
             return False
-        return (await self.service.run(self.run_id)).status not in _UNFINISHED
+        return (await self.service.run(self.run_id)).status not in UNFINISHED
 
     async def page(self, after: int) -> list[tuple[int, str, Event]]:
         store = self.service.store
@@ -129,5 +130,6 @@ def _formatted(position: int, run_id: str, event: Event) -> bytes:
     fields = {"type": event.type, "run": run_id, "at": event.at}
     for name in _FIELDS[event.type]:
         value = getattr(event, name)
-        fields[name] = usage_fields(value) if isinstance(value, Usage) else value
+        shown = usage_fields(value) if isinstance(value, Usage) else value
+        fields[_RENAMED.get(name, name)] = shown
     return format_sse_event(data_str=json.dumps(fields), id=str(position))
