@@ -5,10 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from stretto import RunRefused, Runtime, StoreError, each, step
+from stretto import RunRefused, Runtime, StoreError, context, each, step
 from stretto.core.branches import WAVE
 from stretto.store import sqlite
 from stretto.store.runs import Runs
+from stretto.store.store import QUICK_WRITE_CHARACTERS
 from tests.support.steps import Probe, until
 
 echo = Probe("echo").step
@@ -35,6 +36,13 @@ async def test_only_a_quick_disk_is_written_from_the_event_loop(
     async with Runtime() as runtime:
         assert (await runtime.run(echo >> echo >> echo, 1)).output == 1
     assert (threading.current_thread() in writers) is is_on_the_loop
+
+
+async def test_a_long_value_is_not_written_from_the_event_loop(monkeypatch, writers):
+    monkeypatch.setattr(sqlite, "QUICK_COMMIT_SECONDS", 60)
+    async with Runtime() as runtime:
+        await runtime.run(echo, "x" * QUICK_WRITE_CHARACTERS)
+    assert writers[-1] != threading.current_thread()
 
 
 async def test_a_locked_store_holds_up_the_run_but_not_the_event_loop(store, writers):
@@ -93,3 +101,20 @@ async def test_a_fan_out_of_several_waves_runs_all_at_once():
     async with Runtime() as runtime:
         result = await runtime.run(each(meet, limit=width), list(range(width)))
     assert result.output == list(range(width))
+
+
+async def test_a_wave_that_waits_for_the_next_is_no_deadlock_while_the_store_is_slow(store):
+    @step
+    async def meet(number: int) -> int:
+        if number == 0:
+            other = sqlite3.connect(store)
+            other.execute("BEGIN IMMEDIATE")
+            asyncio.get_running_loop().call_later(0.5, other.close)
+        if number == WAVE:
+            await context().board.set("go", 1)
+            return 1
+        return await context().board.wait("go")
+
+    async with Runtime() as runtime:
+        result = await runtime.run(each(meet, limit=2 * WAVE), list(range(WAVE + 1)))
+    assert result.output == [1] * (WAVE + 1)

@@ -138,13 +138,16 @@ class Branches:
     async def _next(self) -> Branch[Any]:
         # A finished branch comes first: what it leads to may outrank the queue, or end it.
         while not self._finished:
-            for _ in range(WAVE):
-                if not self._queue or self._is_full:
-                    await self._wait_for_change()
-                    break
+            begun = 0
+            while self._queue and not self._is_full and begun < WAVE:
                 self._begin(heapq.heappop(self._queue)[2])
+                begun += 1
+            if begun < WAVE:
+                await self._wait_for_change()
             else:
-                await self._scope.run.commit()
+                # As a working child, or a wave that waits for the next would pass for a deadlock.
+                with self._scope.child("wave", "", shown=False):
+                    await self._scope.run.commit()
         branch = self._finished.popleft()
         if not branch.error:
             branch.result()  # Anything but a step's failure, such as a cancellation, ends us too.

@@ -40,6 +40,8 @@ Arguments = TypeVarTuple("Arguments")
 CANCEL_REQUESTS = "cancel requests"
 CANCEL_POLL_SECONDS = 0.05
 SERVER_READERS = 3
+# Values that are longer in all would hold up the event loop while they are packed.
+QUICK_WRITE_CHARACTERS = 200_000
 
 
 class Store:
@@ -164,7 +166,10 @@ class Store:
 
     def _write_at_once(self, writes: Writes) -> bool:
         """The way to the store's thread and back takes as long as a commit on a quick disk."""
-        return not self._under_way and self._db.perform_at_once(partial(self._runs.write, writes))
+        size = sum(len(event.value or "") for events in writes.values() for event in events)
+        if self._under_way or size > QUICK_WRITE_CHARACTERS:
+            return False
+        return self._db.perform_at_once(partial(self._runs.write, writes))
 
     async def call(self, operation: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         only_reads = isinstance(getattr(operation, "__self__", None), Overview | Facts)

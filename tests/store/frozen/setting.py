@@ -44,19 +44,19 @@ def thaw(dump, store, folder, server):
     store.parent.mkdir(exist_ok=True)
     with closing(sqlite3.connect(store)) as db, db:
         db.executescript(dump.read_text("utf-8"))
-        for old, new in [(FOLDER, str(folder)), (SERVER, server.url)]:
-            db.execute("UPDATE runs SET launch = replace(launch, ?, ?)", (old, new))
-        _move_events(db, folder)
+        replace_in(db, FOLDER, str(folder))
+        replace_in(db, SERVER, server.url)
     store.chmod(0o600)
 
 
-def _move_events(db, folder):
-    """The checksum moves by the difference alone, so the rest is still held to the dump's."""
+def replace_in(db, old, new):
+    """A checksum moves by the difference alone, so the rest is still held to what was written."""
+    db.execute("UPDATE runs SET launch = replace(launch, ?, ?)", (old, new))
     named = "SELECT position, run, body, value FROM events WHERE instr(value, ?)"
-    for position, run, body, old in db.execute(named, (FOLDER,)).fetchall():
-        new = old.replace(FOLDER, str(folder))
-        change = crc32((body + new).encode()) - crc32((body + old).encode())
-        db.execute("UPDATE events SET value = ? WHERE position = ?", (new, position))
+    for position, run, body, before in db.execute(named, (old,)).fetchall():
+        after = before.replace(old, new)
+        change = crc32((body + after).encode()) - crc32((body + before).encode())
+        db.execute("UPDATE events SET value = ? WHERE position = ?", (after, position))
         db.execute("UPDATE runs SET checksum = checksum + ? WHERE number = ?", (change, run))
 
 

@@ -15,7 +15,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.store.frozen.setting import FOLDER, HERE, SERVER, ServedDepot, furnish
+from tests.store.frozen.setting import FOLDER, HERE, SERVER, ServedDepot, furnish, replace_in
 from tests.support.chat_server import DRIP, ChatServer
 from tests.support.developers import ServedDevelopers
 from tests.support.reviewer import ServedReviewer
@@ -130,7 +130,10 @@ def main():
         terminal = Terminal(folder, store, server)
         own_flows(terminal, ServedDepot(server))
         built_in_teams(terminal, server)
-        text = "\n".join(dump_of(store)).replace(str(folder), FOLDER).replace(server.url, SERVER)
+        with closing(sqlite3.connect(store)) as db, db:
+            replace_in(db, str(folder), FOLDER)
+            replace_in(db, server.url, SERVER)
+        text = "\n".join(dump_of(store))
     places = (top, Path.home(), HERE.parents[2], sys.prefix)
     if leaked := [place for place in places if f"{place}/" in text]:
         sys.exit(f"The store holds a path of this machine: {leaked[0]}")
