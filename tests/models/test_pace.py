@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import itertools
 import math
 import random
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ from stretto import Budget, Profile, Usage
 from stretto.core.budget import Meter
 from stretto.models import endpoint
 from stretto.models.limiter import Limiter
+from stretto.models.pace import Pace
 from stretto.models.protocol import ModelError, RateLimited, Reply, Request
 from tests.support.clock import run_with_jumping_clock
 from tests.support.limits import AtOnce, Bucket, FixedWindow, SlidingWindow
@@ -191,6 +193,22 @@ def test_a_quiet_spell_is_not_taken_for_a_low_limit(quiet, most):
         return await seconds_for(200, client)
 
     assert run_with_jumping_clock(main()) < most
+
+
+def test_stray_refusals_of_a_slow_caller_do_not_slow_a_later_fan_out_for_long():
+    async def main():
+        client = Server(SimpleNamespace(rate=1, wait=lambda *_: next(calls) in stray), 2).client()
+        await seconds_for(95, client, at_once=1)
+        return await seconds_for(500, client)
+
+    calls, stray = itertools.count(), {10, 50, 90}
+    assert run_with_jumping_clock(main()) < 15
+
+
+def test_a_refusal_that_comes_back_after_the_limit_was_forgotten_is_ignored():
+    pace = Pace()
+    pace.refused(sent_at=1, now=2, under_way=0, wait=0)
+    assert pace.due(under_way=0) == 0
 
 
 def test_one_long_wait_at_the_start_is_not_taken_for_a_low_limit():

@@ -49,7 +49,7 @@ class Limiter:
         finally:
             self._waiting -= 1
         slot = Slot(self._now(), tokens)
-        self._pace.sent(slot.taken_at, carefully=self._is_finishing)
+        self._pace.sent(slot.taken_at, len(self._under_way), carefully=self._is_finishing)
         self._under_way.append(slot)
         if self._has_stated_rate:
             self._last_minute.append(slot)

@@ -16,7 +16,7 @@ STRETCHES, ENOUGH_REQUESTS = 4, 100
 # The pace as a share of the measured rate: as a rule, and when a refusal would cost too much.
 PUSHING, CAREFUL = 1.02, 0.96
 # The pace doubles after this many requests with no refusal, or sooner if it was measured on few.
-SLOWEST_DOUBLING = 200
+SLOWEST_DOUBLING, QUICKEST_DOUBLING = 200, 5
 # A stop is probed at intervals of this share of its length, so we overshoot its end by no more.
 PROBING, LONGEST_IDLE_HOLD = 1 / 3, 5.0
 # A probe goes alone for as long as its refusal would take to come back, up to this.
@@ -51,7 +51,7 @@ class Pace:
         """All the requests sent, less those refused."""
         self._stops: list[_Stop] = []
         self.rate, self._best_rate, self._doubling = math.inf, 0.0, 1.0
-        self._is_rough = True
+        self._is_rough, self._has_held = True, False
         self._due = self._idle = self._echo = 0.0
         self._probed_at, self._stale_at = -math.inf, math.inf
 
@@ -63,13 +63,14 @@ class Pace:
         """When the next request may go."""
         return self._due if any(under_way >= stop.under_way for stop in self._stops) else 0
 
-    def sent(self, now: float, *, carefully: bool) -> None:
+    def sent(self, now: float, under_way: int, *, carefully: bool) -> None:
         if now > self._stale_at:
             self._forget()
         if not self._stops:
             self._stops, self._due = [_Stop(now, now, 0, 0)], now
         push = CAREFUL if carefully else PUSHING + (self.unrefused / self._doubling) ** 2
         gap = 1 / (self.rate * push)
+        self._has_held = self._has_held or (under_way > 0 and now < self._due + gap)
         self._idle += max(now - self._due - gap - IDLE_SECONDS, 0)
         self._due = max(self._due, now - gap) + gap  # A timer that fired late is made up for.
         if self._probed_at == math.inf:  # The first request after a refusal is the probe.
@@ -80,7 +81,7 @@ class Pace:
     def refused(self, sent_at: float, now: float, under_way: int, wait: float) -> None:
         """`under_way` counts the other requests, and `wait` is what the server asked for."""
         self.accepted -= 1
-        if sent_at > self._probed_at:  # So the probe got through, and the last stop is over.
+        if self._stops and sent_at > self._probed_at:  # The probe got through: that stop is over.
             self._begin_stop(now - self._idle, under_way)
         if not self._stops:
             return
@@ -94,6 +95,8 @@ class Pace:
         seconds = max(stop.ended - first.ended, 0.001)
         self.rate = requests / seconds if stop.accepted > 0 else math.inf
         self._doubling = min(1.5 * requests, SLOWEST_DOUBLING)
+        if not self._has_held:  # The rate is then the callers' own, and the server's may be more.
+            self._doubling = min(self._doubling, QUICKEST_DOUBLING)
         # Once the rate is known we miss a turn, or the next would find the server as empty.
         turn = 1 / self.rate if first.accepted > 0 else 0
         hold = max(turn, PROBING * (stop.ended - stop.began))
