@@ -134,3 +134,16 @@ def test_the_editors_schema_is_current():
 )
 def test_an_editor_marks_a_mistake(flow):
     assert not EDITOR.is_valid(yaml.safe_load(f"flow: {flow}"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "name"),
+    [
+        ("flow: [a, b]", "team"),
+        ("name: billing\nflow: {parallel: [a, b], timeout: 5}", "billing"),
+        ("name: billing\nflow: {pipeline: [a, b], name: invoices}", "invoices"),
+        ("name: billing\nflow: a", "a"),
+    ],
+)
+def test_an_unnamed_pattern_is_listed_under_the_name_of_its_team(load, lines, name):
+    assert load(AGENTS + lines).flow.name == name

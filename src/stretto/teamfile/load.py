@@ -1,16 +1,18 @@
 """`load_team`: a YAML file, compiled to the steps that Python would build."""
 
+import copy
 import os
 from pathlib import Path
 from typing import ClassVar
 
 from pydantic import Field
 
+from stretto.agents import Agent
 from stretto.coordination import Arbitration
 from stretto.documents.yaml_file import Limits, YamlFile
 from stretto.teamfile import coordination, fixed_patterns, open_patterns  # noqa: F401 - they fill nodes.PATTERNS.
 from stretto.teamfile.agents import AgentSection, RoleSection, declare_agents
-from stretto.teamfile.nodes import Node, build
+from stretto.teamfile.nodes import PATTERNS, AnyStep, Node, build
 from stretto.teamfile.sections import Section, Text
 from stretto.teamfile.settings import ArbitrationSection, BudgetSection, ModelSection, model_of
 from stretto.teamfile.site import Declarations, Site
@@ -65,11 +67,20 @@ def compile_team(path: Path, *, starts_servers: bool) -> Team:
     if team.arbitration and not any(isinstance(step, Arbitration) for step in flow.walk()):
         fault = "nothing in the flow applies these rules. Add the node {arbitration: {}}."
         raise top.at("arbitration").error(fault)
+    name = team.name or file.path.stem
     return Team(
-        team.name or file.path.stem,
-        flow,
+        name,
+        _listed_as(name, flow),
         team.description or flow.description,
         model,
         team.budget.build() if team.budget else None,
-        {name: declared.agents[name] for name in team.agents},
+        {agent: declared.agents[agent] for agent in team.agents},
     )
+
+
+def _listed_as(name: str, flow: AnyStep) -> AnyStep:
+    """A run counts under its outermost step's name, and "pipeline" tells no teams apart."""
+    if flow.name in PATTERNS and not isinstance(flow, Agent):
+        flow = copy.copy(flow)
+        flow.name = name  # `named` would also put it in front of every path.
+    return flow
