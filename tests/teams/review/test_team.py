@@ -231,6 +231,12 @@ def test_a_pick_about_loops_is_followed_up_only_where_there_is_one(first_line, f
     assert (len(found), agents.count("verifier")) == (findings, 2 * findings)
 
 
+def test_a_loop_further_down_does_not_make_a_query_suspect():
+    files = {"a.js": "db.query(SQL, id);\nfor (row of rows) show(row);\n"}
+    found, agents = asked_of_a_small_model(files, "query in a loop")
+    assert not found and "verifier" not in agents
+
+
 @pytest.mark.parametrize(("lines", "is_written"), [(1, False), (2, True)])
 def test_a_small_model_is_not_asked_to_sum_up_next_to_nothing(lines, is_written):
     nothing = dict.fromkeys(SPECIALTIES, lambda _: {"flaw": "none", "line": 0})

@@ -27,8 +27,9 @@ class Briefing:
         room = chunk_size(profile) // 2
         self._change, self._is_small = change, profile.small
         self._shares = {"guidelines": room // 2, "description": room // 6, "related": room // 3}
-        # A small model only picks from the checklist, whose words code translates.
+        # A small model only picks from the checklist, which has no guidelines and is translated.
         self._language: Language = "en" if profile.small else language
+        self._guidelines = "" if profile.small else change.guidelines
         self._files = {file.path: _Index(file) for file in change.files}
 
     def warn_of_cuts(self) -> None:
@@ -48,7 +49,7 @@ class Briefing:
                 related.append(excerpt)
                 room -= size
         background = Background(
-            _cut(self._change.guidelines, self._shares["guidelines"]),
+            _cut(self._guidelines, self._shares["guidelines"]),
             _cut("\n\n".join(purposes), 2 * share),
             tuple(related),
             self._language,

@@ -58,8 +58,9 @@ class Check:
             ):
                 yield row
 
-    def could_hold(self, rows: Sequence[Row]) -> bool:
-        return not self.needs or self.needs.search(_joined(rows)) is not None
+    def could_hold(self, rows: Sequence[Row], row: Row) -> bool:
+        above = rows[: rows.index(row) + 1]
+        return not self.needs or self.needs.search(_joined(above)) is not None
 
     def looks_suspect(self, rows: Sequence[Row], row: Row) -> bool:
         return not self.sign or self.sign.search(_joined(self._around(rows, row))) is not None

@@ -64,10 +64,11 @@ class GuidedSpecialist(Specialist[Pick[str]]):
             if check.severity == "low":
                 del leads[1:]  # Once is enough for a matter of style.
             picked = None
-            if answer and answer.flaw == check.name and check.could_hold(chunk.rows):
+            if answer and answer.flaw == check.name:
                 picked = _place(chunk, answer.line, leads or places)
             for row in dict.fromkeys(filter(None, [picked, *leads])):
-                claims.append(_claim(chunk, check, row, has_sign=row in leads))
+                if row in leads or check.could_hold(chunk.rows, row):
+                    claims.append(_claim(chunk, check, row, has_sign=row in leads))
         return claims
 
     def _checks(self, chunk: Chunk) -> Iterator[Check]:
