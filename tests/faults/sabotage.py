@@ -95,7 +95,7 @@ def leak():
     run, kept = Runtime.run, []
 
     async def run_and_leak(*arguments, **options):
-        kept.append([[0] for _ in range(50)] + [b"x" * 200_000, os.dup(0)])
+        kept.append([[0] for _ in range(50)] + [b"x" * 2_000_000, os.dup(0)])
         kept.append(asyncio.create_task(asyncio.Event().wait()))
         threading.Thread(target=threading.Event().wait, daemon=True).start()
         return await run(*arguments, **options)

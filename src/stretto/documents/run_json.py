@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from stretto.core import Problem, Result, Status, Usage, plain
@@ -23,6 +24,10 @@ def result_fields(result: Result[Any]) -> dict[str, object]:
 
 def usage_fields(usage: Usage) -> dict[str, object]:
     return {**asdict(usage), "tokens": usage.tokens}
+
+
+def local_time(at: float) -> datetime:
+    return datetime.fromtimestamp(int(at)).astimezone()
 
 
 def finite(value: object) -> Any:

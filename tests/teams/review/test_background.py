@@ -1,15 +1,14 @@
-from dataclasses import replace
 
 import pytest
 
 from stretto import Profile, UsageError
 from stretto.teams.review.background import Background, Briefing
-from stretto.teams.review.change import Change, Coverage, SourceFile
+from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.chunks import split
 from stretto.teams.review.sources.background import guidelines_of, without_ignored
 from stretto.teams.review.sources.checkout import checkout_origin
 from stretto.teams.review.sources.gather import paths_origin
-from tests.support.changes import change_of, unread
+from tests.support.changes import unread
 
 
 def test_ignored_files_are_listed_with_their_pattern():
@@ -62,7 +61,7 @@ def test_long_guidelines_are_clipped(repository):
 
 @pytest.mark.parametrize("is_small", [False, True])
 def test_only_a_model_that_can_report_a_breach_reads_the_guidelines(is_small):
-    change = replace(change_of({"a.py": "a = 1\n"}), guidelines="Be brief.")
+    change = Change((SourceFile("a.py", (Passage(1, "a = 1\n"),)),), guidelines="Be brief.")
     [chunk] = split(change.files[0], 1000)
     told = Briefing(change, Profile(small=is_small), "en").on(chunk)
     assert told == (None if is_small else Background("Be brief."))

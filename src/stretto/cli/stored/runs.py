@@ -11,7 +11,7 @@ from stretto.cli.flags import (
     StoreOption,
 )
 from stretto.cli.terminal import STATUS_STYLES, console, one_line, print_json, spend
-from stretto.documents.run_json import run_fields
+from stretto.documents.run_json import local_time, run_fields
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 
@@ -54,6 +54,5 @@ async def _read(place: str | None, limit: int) -> list[RunRecord]:
 
 
 def listed_fields(record: RunRecord) -> dict[str, object]:
-    started = datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="seconds")
     fields = run_fields(record.id, record.status, record.problems, record.usage)
-    return fields | {"flow": record.flow, "started": started}
+    return fields | {"flow": record.flow, "started": local_time(record.created)}

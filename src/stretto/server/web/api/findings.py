@@ -6,11 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 from pydantic import BaseModel, Field
 
+from stretto.documents.run_json import local_time
 from stretto.server import feedback
 from stretto.server.refusals import Conflict, NotFound
 from stretto.server.reports import stored_report
 from stretto.server.service import Service
-from stretto.server.web.api.shapes import RunId, Strict, local_time, refusals
+from stretto.server.web.api.shapes import RunId, Strict, refusals
 from stretto.server.web.serving import Serving
 from stretto.store.feedback import Answer, FeedbackRecord
 

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
 from stretto.core import Question
+from stretto.documents.run_json import local_time
 from stretto.server.web.api.runs import MAX_PAGE, whole
-from stretto.server.web.api.shapes import Run, RunId, Strict, local_time, refusals
+from stretto.server.web.api.shapes import Run, RunId, Strict, refusals
 from stretto.server.web.serving import Serving
 
 router = APIRouter(tags=["questions"])

@@ -7,7 +7,7 @@ from fastapi import Path
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from stretto.core import Problem, Question, Status
-from stretto.documents.run_json import run_fields
+from stretto.documents.run_json import local_time, run_fields
 from stretto.server.addresses import run_id_in
 from stretto.server.service import Service
 from stretto.store.records import RunRecord
@@ -74,10 +74,6 @@ def listed_fields(service: Service, record: RunRecord) -> dict[str, Any]:
         "started": local_time(record.created),
         "queued": service.is_queued(record),
     }
-
-
-def local_time(at: float) -> datetime:
-    return datetime.fromtimestamp(int(at)).astimezone()
 
 
 def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
