@@ -56,6 +56,8 @@ def _serve(path: Path, key: str, model: Model) -> Any:
     # llama.cpp takes a thread for each of the host's cores, and they all wait for the slowest.
     if cores := core_limit():
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
+    # Fitting the layers to a GPU's memory takes seconds, even where the CPU is the only device.
+    params.fit_params = len(xllamacpp.get_device_info()) > 1
     params.warmup = False  # It is loaded for a request that is waiting.
     params.default_template_kwargs = {"enable_thinking": "false"}
     params.verbosity = LOG_NOTHING
