@@ -9,13 +9,12 @@ from pathlib import Path
 from benchmarks import calls, startup
 from benchmarks.chart import chart
 from benchmarks.engine import cases
-from benchmarks.rows import table
+from benchmarks.rows import print_table
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("--chart", type=Path, help="also draw the ratios, as SVG")
 options = parser.parse_args()
 
-rows = [*cases.rows(), *startup.rows(), *calls.rows()]
-print(table(rows))
+rows = print_table(row for part in (cases, startup, calls) for row in part.rows())
 if options.chart:
     options.chart.write_text(chart(rows), "utf-8")

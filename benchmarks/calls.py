@@ -14,7 +14,7 @@ import httpx2
 from openai import AsyncOpenAI
 
 from benchmarks.peer import ROOT
-from benchmarks.rows import Row, table
+from benchmarks.rows import Row, print_table
 from stretto import Agent, Model, Runtime, each
 from tests.support.limits import AtOnce, Bucket, FixedWindow, SlidingWindow
 
@@ -60,7 +60,7 @@ async def under_a_limit(name, limit, store, latency=LATENCY):
         f"{accepted / seconds:.0f} a second",
         f"{limit.rate:.0f} allowed",
         f"{failed} failed, {reached:.0%} of the rate, {wasted:.0%} refused",
-        "none fails, 90% of the rate, under 10% refused",
+        "None fails, 90% of the rate, under 10% refused",
         is_met=not failed and reached >= 0.9 and wasted < 0.1,
     )
 
@@ -98,7 +98,7 @@ async def cpu_for_a_call(store):
         f"{ours:.2f} ms",
         f"{bare:.2f} ms (openai SDK)",
         f"{ours / bare:.1f} times",
-        "at most 3 times",
+        "At most 3 times",
         is_met=ours <= 3 * bare,
     )
 
@@ -111,4 +111,4 @@ def rows() -> list[Row]:
 
 
 if __name__ == "__main__":
-    print(table(rows()))
+    print_table(rows())

@@ -17,9 +17,12 @@ class Row:
     """Than LangGraph. The chart shows the rows that have this."""
 
 
-def table(rows: Iterable[Row]) -> str:
-    lines = ["| Case | Stretto | Against | Result | Target |", "|---|---|---|---|---|"]
+def print_table(rows: Iterable[Row]) -> list[Row]:
+    """Each row as soon as it is measured, since all of them take many minutes."""
+    print("| Case | Stretto | Against | Result | Target |\n|---|---|---|---|---|")
+    printed = []
     for row in rows:
         target = row.target if row.is_met else f"{row.target}: **missed**"
-        lines.append(f"| {row.case} | {row.stretto} | {row.peer} | {row.result} | {target} |")
-    return "\n".join(lines)
+        print(f"| {row.case} | {row.stretto} | {row.peer} | {row.result} | {target} |", flush=True)
+        printed.append(row)
+    return printed

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.peer import WITHOUT_TRACING, peer_python
-from benchmarks.rows import Row, table
+from benchmarks.rows import Row, print_table
 
 ROUNDS = 3
 FLOW = "from stretto import step\n\n@step\ndef echo(text: str) -> str:\n    return text\n"
@@ -48,7 +48,7 @@ def rows() -> list[Row]:
             f"{ours:.2f} s",
             f"{peer:.2f} s to import",
             f"{ours / peer:.0%} of the time",
-            f"at most {share:.0%}" if share else "none",
+            f"At most {share:.0%}" if share else "None",
             is_met=not share or ours <= share * peer,
         )
         for (case, (_, share)), ours in zip(CASES.items(), medians, strict=True)
@@ -56,4 +56,4 @@ def rows() -> list[Row]:
 
 
 if __name__ == "__main__":
-    print(table(rows()))
+    print_table(rows())

@@ -13,23 +13,21 @@ LONG_ROUNDS = 3
 MB = 1e6
 
 
-def rows() -> list[Row]:
+def rows() -> Iterator[Row]:
     with (
         Contender("with_stretto") as stretto,
         Contender("with_langgraph", peer_python()) as langgraph,
         Contender("floors") as floors,
     ):
         everyone = stretto, langgraph, floors
-        return [
-            speed(everyone, "1,000 steps in sequence", "sequence", 1000, target=4),
-            early_starts(stretto, langgraph),
-            speed(everyone, "Fan-out of 1,000", "fan_out", 1000, target=15),
-            speed(everyone, "200 runs of 5 steps at once", "many_runs", 200, target=15),
-            *growth(),
-            critical_path(everyone),
-            conversation(stretto, langgraph),
-            resume(stretto),
-        ]
+        yield speed(everyone, "1,000 steps in sequence", "sequence", 1000, target=4)
+        yield early_starts(stretto, langgraph)
+        yield speed(everyone, "Fan-out of 1,000", "fan_out", 1000, target=15)
+        yield speed(everyone, "200 runs of 5 steps at once", "many_runs", 200, target=15)
+        yield from growth()
+        yield critical_path(everyone)
+        yield conversation(stretto, langgraph)
+        yield resume(stretto)
 
 
 def speed(everyone: tuple[Contender, ...], title: str, case: str, size: int, target: int) -> Row:

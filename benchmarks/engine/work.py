@@ -9,7 +9,7 @@ import gc
 import inspect
 import json
 import random
-import resource
+import re
 import sys
 import tempfile
 import time
@@ -86,5 +86,5 @@ def serve(cases: Mapping[str, Mapping[str, Callable[[Trial], Any]]]) -> None:
 
 
 def _peak_bytes() -> int:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
+    """Not from `getrusage`, whose peak starts at that of the parent process."""
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
