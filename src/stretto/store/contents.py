@@ -7,6 +7,7 @@ from stretto.core.values import digest
 
 LONG = 400
 LONG_ENOUGH_TO_SPLIT = 16 * LONG
+SHORTEST_PIECE = LONG // 2
 
 # JSON has no raw control characters, so these marks cannot occur in a value. Up to format 6, the
 # second stood for a whole value.
@@ -29,8 +30,8 @@ def pack(value: str, contents: dict[str, str]) -> str:
         A conversation that is passed on whole after each turn would otherwise grow as a square.
         """
         pieces, start = [], 0
-        while (units := (len(text) - start) // LONG) > 0:
-            end = start + (LONG << (units.bit_length() - 1))
+        while (units := (len(text) - start) // SHORTEST_PIECE) > 0:
+            end = start + (SHORTEST_PIECE << (units.bit_length() - 1))
             if (mark := text.rfind(_MARK, end - _DIGEST_LENGTH, end)) >= 0:
                 end = mark  # A reference stays whole.
             pieces.append(moved(text[start:end]))
