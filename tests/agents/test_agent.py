@@ -1,3 +1,5 @@
+import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -222,3 +224,20 @@ def test_reuse_keeps_samples_independent_and_serves_no_rejected_answer():
         stretto.run(sample, [0, 0, 0], id="new", model=model, reuse="old")
         result = stretto.run(sample, [0, 0, 0], id="new", model=model, reuse="old")
     assert (result.output, result.usage.reused_calls) == (["x", "y", "z"], 2)
+
+
+async def test_a_resume_asks_again_if_the_agent_was_stopped_as_it_gave_up():
+    class Stopping(BaseModel):
+        go: bool
+
+        def model_post_init(self, _):
+            if not self.go and len(model.requests) == 3 and stops:
+                raise stops.pop()
+            assert self.go, "say go"
+
+    stops, agent = [asyncio.CancelledError], Agent("judge", "Decide.", output=Stopping)
+    model = ScriptedModel({"judge": [{"go": False}] * 3 + [{"go": True}]})
+    async with stretto.Runtime(model=model) as runtime:
+        with suppress(asyncio.CancelledError):
+            await runtime.run(agent, "x", id="r")
+        assert not stops and (await runtime.run(agent, "x", id="r")).output.go

@@ -67,6 +67,7 @@ class Conversation(Generic[Out]):
         self._earlier: list[Message] = []
         self._new: list[Message] = []
         self._turns_since_calls: list[str] = []
+        self._is_replaying = False
 
     async def hold(self, system: str, question: str) -> Out:
         self._new = [
@@ -103,6 +104,7 @@ class Conversation(Generic[Out]):
         # turn's own messages are as before. So with tools, the key covers the whole request.
         scope = scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")
         self._turns_since_calls.append(scope.key)
+        self._is_replaying = bool(scope.past and scope.past.succeeded)
         self._earlier += new
         self._new = []
         try:
@@ -131,7 +133,8 @@ class Conversation(Generic[Out]):
         return "the model's context was full" if room < 2 * FEWEST_USEFUL_TOKENS else None
 
     def _ask_again(self, reply: Reply, fault: str) -> None:
-        if len(self._turns_since_calls) > self._terms.reasks:
+        # If it was stopped just before it gave up, a resume must not fail on the old replies alone.
+        if len(self._turns_since_calls) > self._terms.reasks and not self._is_replaying:
             self._give_up(reply, fault)
         if isinstance(self._dialect, Native) and reply.text and not reply.cut_off:
             self._stage = Stage.ANSWER  # Most servers enforce a schema only without tools.
@@ -141,7 +144,8 @@ class Conversation(Generic[Out]):
         self._new = [Message("user", f"{ASKING_AGAIN}{fault}. {advice}")]
 
     def _give_up(self, reply: Reply, fault: str) -> NoReturn:
-        tries = f", in {self._terms.reasks + 1} tries" if self._terms.reasks else ""
+        count = len(self._turns_since_calls)
+        tries = f", in {count} tries" if count > 1 else ""
         fix = " Raise max_tokens for this agent, then resume the run." if reply.cut_off else ""
         if not self._ledger.turns:
             raise Rejected(f"{fault}{tries}.{fix}")
