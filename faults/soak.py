@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import json
 import os
 import sys
 import threading
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from pydantic_core import from_json
 
 from faults.audit import Count, Violation
 from faults.flows import FLOWS, closer, dawdle, doomed, drafter, editor, split
@@ -72,6 +74,8 @@ async def _soak(runs: int, store: Path) -> tuple[Size, Size]:
     async with Runtime(store=store, model=model) as quick, Runtime(store=store) as served:
         # Each pattern fills the caches that it uses.
         await asyncio.gather(*(served.run(flow, "warming up") for flow in patterns))
+        # pydantic keeps up to 16,384 of the short strings that it reads, which is not a leak.
+        from_json(json.dumps([f"filler {number}" for number in range(100_000)]))
         for number in range(rounds):
             if number == rounds // 5:
                 before = await _measure()
