@@ -1,8 +1,13 @@
+import gc
+import weakref
+from typing import get_args
+
 import pytest
 from pydantic import BaseModel
 
 import stretto
 from stretto import Agent, Failed, UsageError, plan, step
+from stretto.patterns.tasks import plan_type
 from stretto.testing import ScriptedModel
 from tests.patterns.players import asked_of, gives, problems_of
 from tests.support.steps import Probe, broken
@@ -166,3 +171,12 @@ def test_a_new_plan_may_try_the_failed_task_again():
     with planning([task("a")], [task("a")]) as model:
         result = stretto.run(plan([Probe("work", lambda _: 1, failures=1).step]), "x", model=model)
     assert (result.status, result.output.results) == ("degraded", {"a": 1})
+
+
+def test_the_type_of_a_plan_does_not_outlive_its_use():
+    kind = plan_type({"writer": stretto.Agent("writer", "Write.")}, {}, 3)
+    task = weakref.ref(get_args(kind.model_fields["tasks"].annotation)[0])
+    del kind
+    gc.collect()
+    gc.collect()  # The first only frees what pydantic's weak caches were keyed by.
+    assert task() is None

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from stretto.agents import field_names, list_of, one_of
@@ -55,9 +55,10 @@ def plan_type(agents: Mapping[str, Step[Any, Any]], done: Mapping[str, Task], mo
         require_sound({t.id: [need.source for need in needs_of(t)] for t in tasks}, [GOAL, *done])
         return tasks
 
+    # Not through `Annotated`, whose cache would keep each run's plan alive.
+    checks: dict[str, Any] = {"check": field_validator("tasks")(check)}
     sized = Field(min_length=1, max_length=most)
-    tasks: Any = Annotated[list_of(task), sized, AfterValidator(check)]
-    return create_model("Plan", tasks=tasks)
+    return create_model("Plan", __validators__=checks, tasks=(list_of(task), sized))
 
 
 def is_same_work(one: Task, other: Task) -> bool:
