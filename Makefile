@@ -4,6 +4,9 @@ CUAD ?= ../shared/data/cuad
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
+# Tests start hundreds of processes, and each would compile the sources anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo fleet test lint eval eval-proof eval-build eval-contract
 .PHONY: bench bench-more bench-fleet faults fuzz
 

@@ -165,5 +165,7 @@ def test_stored_contents_are_unpacked_whole_and_each_is_referred_to(value):
     kept, text = {}, to_json(value)
     packed = contents.pack(text, kept)
     assert contents.unpack(packed, kept.__getitem__) == text
-    direct = contents.references(packed)
-    assert {*direct, *(key for d in direct for key in contents.references(kept[d]))} == set(kept)
+    reached = contents.references(packed)
+    for key in reached:
+        reached += contents.references(kept[key])
+    assert set(reached) == set(kept)
