@@ -1,4 +1,3 @@
-
 import pytest
 
 from stretto import Profile, UsageError
