@@ -19,7 +19,7 @@ _WRAPPER = "value"
 _BRACKETED = re.compile(r"[\[{].*", re.DOTALL)
 # A quote that more words follow is taken for one that the model forgot to escape.
 _STRING = re.compile(
-    r"""(?<=[\[{,:])\s*+(["'])(?:\\.|(?!\1[ \t]*(?:[,:}\]/\r\n]|\Z)).)*+\1?""", re.DOTALL
+    r"""(?<=[\[{,:])\s*+(["'])(?>(?:\\.|(?!\1[ \t]*(?:[,:}\]/\r\n]|\Z)).)*)\1?""", re.DOTALL
 )
 
 

@@ -19,7 +19,7 @@ _DEEPEST = 20
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,20})\]: ?")
 _STRUCK = re.compile(r"~~([^~\n]+)~~|<(?:del|s|strike)>([^<]+)", re.IGNORECASE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-_NO_TAG = re.compile(r"""<(?!/?[A-Za-z](?:[^<>"']|"[^"<]*"|'[^'<]*')*+>)""")
+_NO_TAG = re.compile(r"""<(?!/?[A-Za-z](?>(?:[^<>"']|"[^"<]*"|'[^'<]*')*)>)""")
 _BEFORE_CELLS = re.compile(r"^(?:[\s>]|(?:[-+*]|\d+[.)])(?=\s))*\|?")
 _BETWEEN_CELLS = re.compile(r"(?<!\\)\|")
 _BREAKING = set("p div br li tr table ul ol blockquote hr h1 h2 h3 h4 h5 h6 summary".split())

@@ -21,6 +21,8 @@ def load_module(file: Path) -> ModuleType:
         raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
     if source is None:  # Reading a pipe might never end.
         raise UsageError(f"{file} is not a file.")
+    if b"\0" in source:
+        raise UsageError(f"{file} has null bytes, as UTF-16 does. Save the file as UTF-8.")
     path = file.resolve()
     # Under a name of its own, so that a file called json.py does not replace the real module.
     name = f"stretto_target_{path.stem.replace('.', '_')}"
@@ -33,8 +35,7 @@ def load_module(file: Path) -> ModuleType:
         exec(compile(source, path, "exec"), vars(module))
     except SyntaxError as error:
         where = f"{error.filename or file}, line {error.lineno or 1}"
-        misread = "utf-8" in error.msg.lower() or "null bytes" in error.msg
-        fix = " Save the file as UTF-8." if misread else ""
+        fix = " Save the file as UTF-8." if "utf-8" in error.msg.lower() else ""
         raise UsageError(f"{where}: {error.msg}.{fix}") from None
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the file can raise anything.
         frames = traceback.extract_tb(error.__traceback__)

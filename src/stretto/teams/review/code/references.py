@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 IMPORTING_FAMILIES = ("python", "javascript")
 
 # Every pattern ends at the end of the text if it must, so that none is tried twice.
-_STRING = r'''""".*?(?:"""|\Z)|"(?:[^"\\\n]|\\.)*+"?'''
-_SINGLE = r"""'''.*?(?:'''|\Z)|'(?:[^'\\\n]|\\.)*+'?"""
+_STRING = r'''""".*?(?:"""|\Z)|"(?>(?:[^"\\\n]|\\.)*)"?'''
+_SINGLE = r"""'''.*?(?:'''|\Z)|'(?>(?:[^'\\\n]|\\.)*)'?"""
 _SLASHES = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _NOT_CODE = {
     **dict.fromkeys(["python", "ruby", "bash"], rf"{_STRING}|{_SINGLE}|#[^\n]*"),

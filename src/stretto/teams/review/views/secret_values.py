@@ -18,7 +18,7 @@ _SECRET_MESSAGE = re.compile(
 )
 
 # An unclosed literal runs to the end of the line, so that each is read once.
-_LITERAL = re.compile(r"""("{3}|'{3}|["'`])((?:\\.|(?!\1).)*+)(?:\1|$)""")
+_LITERAL = re.compile(r"""("{3}|'{3}|["'`])((?>(?:\\.|(?!\1).)*))(?:\1|$)""")
 _KEY = re.compile(r"[A-Za-z_. -]+")
 _AFTER_A_KEY = re.compile(r":|\s*(?:=>|\]\s*=)")
 _VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
@@ -31,7 +31,8 @@ _WORD = re.compile(r"[\w+/!#$%^*~-]{7,}=*")
 _CONTINUATION = re.compile(r"""\s*(?:\+\s*)?(?:[bru]?["'][^"']*["'][\s+\\);]*|[\w+/=]{16,}\W*)""")
 
 SHAPES = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----(?P<pem>(?:[\w+/=\\]{16,}+|[\s\"'+-])*+)"
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----"
+    r"(?P<pem>(?>(?:[\w+/=\\]{16,}+|[\s\"'+-])*))"
     r"|(?<![A-Za-z0-9])(?P<token>gh[pousr]\\?_\w{20,}|github\\?_pat\\?_[\w\\]{20,}|glpat-[\w-]{20,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|xox[abeprs]-[\w-]{10,}|pypi-AgE[\w-]{20,}"
     r"|sk-(?=[\w-]{0,60}\d)[\w-]{20,}|[sr]k\\?_(?:live|test)\\?_\w{16,}|(?:npm|hf)\\?_[^\W_]{30,}"
