@@ -32,7 +32,8 @@ class Branch(Generic[Out]):
         self.label = label
         self._owner, self._step, self._value = owner, step, value
         self._scope = scope_for(step, value, label)
-        self._scope.seats, self._scope.is_branch = (self,), True
+        """Until its owner has taken it as finished."""
+        self._key, self._scope.is_branch = self._scope.key, True
         self._task: asyncio.Task[Out] | None = None
         """From its beginning. One that succeeds is dropped, as it weighs more than all the rest."""
         self._has_begun = self._seated = False
@@ -109,7 +110,7 @@ class Branches:
         if not self._unfinished:
             raise StopAsyncIteration
         branch = await (self._next_in_order() if self._ordered else self._next())
-        del self._unfinished[branch._scope.key]
+        del self._unfinished[branch._key], branch._scope
         return branch
 
     def start(
@@ -117,16 +118,16 @@ class Branches:
     ) -> Branch[Out]:
         """Add a branch. Under the limit, a higher `priority` begins first."""
         branch = Branch(self, step, value, label)
-        self._unfinished[branch._scope.key] = branch
+        self._unfinished[branch._key] = branch
         self._added += 1
         heapq.heappush(self._queue, (-priority, self._added, branch))
         if self._ordered:
-            self._story = digest(self._story, branch._scope.key)
+            self._story = digest(self._story, branch._key)
         return branch
 
     def dismiss(self, branch: Branch[Any]) -> None:
         """Keep its problems out of the run's, because nothing rests on it. It stays in the tree."""
-        self._scope.problems.pop(branch._scope.key, None)
+        self._scope.problems.pop(branch._key, None)
 
     async def abandon(self, reason: str) -> None:
         """Cancel or skip the unfinished branches, and dismiss them."""
@@ -163,13 +164,13 @@ class Branches:
             self._finished.remove(branch)
         else:
             branch = await self._next()
-            await record(decision, DECISION, "first to finish", branch._scope.key)
-        self._story = digest(self._story, "finished", branch._scope.key)
+            await record(decision, DECISION, "first to finish", branch._key)
+        self._story = digest(self._story, "finished", branch._key)
         return branch
 
     def _begin(self, branch: Branch[Any]) -> None:
         if not branch._has_begun:
-            branch._has_begun = True
+            branch._has_begun, branch._scope.seats = True, (branch,)
             branch._task = asyncio.create_task(run_in(branch._scope, branch._step, branch._value))
             branch._task.add_done_callback(branch._finish)
             branch._sit(True)

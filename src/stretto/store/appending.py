@@ -8,18 +8,19 @@ from stretto.core.values import to_json
 from stretto.store.counters import Increase, add_to_counters
 from stretto.store.database import Database
 from stretto.store.event_rows import body_of, checksum_of
-from stretto.store.faults import taken_over
 from stretto.store.questions import withdraw_all_but, withdraw_asked_by
 from stretto.store.records import Lease, Writes
 from stretto.store.tally import Tally
 
 _INSERT = "INSERT INTO events (position, run, body, value) VALUES (?, ?, ?, ?)"
+# Naming the status here, even unchanged, would rewrite its indexes in every commit.
+_ADVANCE = "UPDATE runs SET updated = ?, checksum = checksum + ? WHERE number = ? AND fence = ?"
 
 
 def append(db: Database, writes: Writes, tally_of: Callable[[Lease], Tally]) -> None:
     """Call it in a transaction. It raises `StoreError` if any of the leases has been lost."""
     rows: list[tuple[int, str, str | None]] = []
-    increase = Increase()
+    advances, increase = [], Increase()
     for lease, events in writes.items():
         if db.is_server:  # The run is locked before any row that belongs to it.
             db.require_owner(lease)
@@ -29,20 +30,17 @@ def append(db: Database, writes: Writes, tally_of: Callable[[Lease], Tally]) -> 
             body, packed = body_of(event), event.value and db.pack(event.value)
             rows.append((lease.number, body, packed))
             checksum += checksum_of(body, packed)
-        _advance(db, lease, events, checksum)
+        advances.append((events[-1].at, checksum, lease.number, lease.fence))
+        _apply(db, lease, events)
+    if db.execute_many(_ADVANCE, advances) < len(writes):
+        for lease in writes:
+            db.require_owner(lease)
     positions = db.new_positions(len(rows))
     db.execute_many(_INSERT, [(at, *row) for at, row in zip(positions, rows, strict=True)])
     add_to_counters(db, increase)
 
 
-def _advance(db: Database, lease: Lease, events: list[Event], checksum: int) -> None:
-    advanced = db.execute(
-        "UPDATE runs SET updated = ?, checksum = checksum + ? WHERE number = ? AND fence = ?",
-        *(events[-1].at, checksum, lease.number, lease.fence),
-    )
-    if not advanced.rowcount:
-        raise taken_over(lease)
-    # The rest is apart, because merely naming the status would rewrite its indexes in every commit.
+def _apply(db: Database, lease: Lease, events: list[Event]) -> None:
     spent = []
     for event in events:
         if isinstance(event, StepEnded):

@@ -9,7 +9,7 @@ from stretto.store.counters import Increase, add_to_counters
 from stretto.store.database import Database
 from stretto.store.event_rows import event_in
 from stretto.store.preview import preview_of
-from stretto.store.search import index_run
+from stretto.store.search import entry_of, index
 from stretto.store.tally import Tally, needs_value
 
 _OVERVIEW_FORMAT = 5
@@ -26,7 +26,7 @@ def backfill(db: Database, old_format: int) -> None:
         except (ValueError, sqlite3.DatabaseError):  # A damaged run must not lock the others away.
             given, events = None, []
         db.execute("UPDATE runs SET preview = ? WHERE number = ?", preview_of(given), number)
-        index_run(db, number, run_id, flow, given)
+        index(db, [entry_of(number, run_id, flow, given)])
         Tally(db, number, flow).count(events, increase := Increase())
         add_to_counters(db, increase)
 

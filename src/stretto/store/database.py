@@ -70,7 +70,8 @@ class Database(ABC):
     def execute(self, sql: str, *parameters: object) -> Rows: ...
 
     @abstractmethod
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> int:
+        """Gives the number of rows that it changed."""
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[None]:

@@ -73,8 +73,8 @@ class Submissions:
 
     def submit(self, run: NewRun, submission: Submission) -> Standing | None:
         """Create the run, or have it resumed. None if it ended ok, which leaves nothing to do."""
-        with self._db.transaction():
-            row = self._runs.find_or_create(run)
+        with self._runs.creating() as find_or_create:
+            row = find_or_create(run)
             if row["status"] == Status.OK:
                 return None
             if row["queue"] is None and self._runs.is_owned(row):

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 
 from pydantic import TypeAdapter
@@ -16,7 +17,7 @@ from stretto.store.event_rows import checksum_of, event_in
 from stretto.store.faults import Damage
 from stretto.store.preview import preview_of
 from stretto.store.records import Attempt, Lease, NewRun, RunRecord, Superseded, Writes
-from stretto.store.search import index_run
+from stretto.store.search import Entry, entry_of, index
 from stretto.store.tally import Tally
 
 UNFINISHED = "shadow_of IS NULL AND status IN ('running', 'waiting')"
@@ -41,9 +42,9 @@ class Runs:
         self._owners.enrol()
         leases: list[Lease | None] = []
         try:
-            with self._db.transaction():
+            with self.creating() as find_or_create:
                 for run in runs:
-                    row = self.find_or_create(run)
+                    row = find_or_create(run)
                     leases.append(None if row["status"] == Status.OK else self._take(run, row))
         except BaseException:
             for lease in filter(None, leases):
@@ -51,10 +52,17 @@ class Runs:
             raise
         return leases
 
-    def find_or_create(self, run: NewRun) -> Row:
-        """Call it in a transaction, which then has the run locked."""
+    @contextmanager
+    def creating(self) -> Iterator[Callable[[NewRun], Row]]:
+        """A transaction, and a function that finds or creates a run in it, and locks the run."""
+        entries: list[Entry] = []
+        with self._db.transaction():
+            yield lambda run: self._find_or_create(run, entries)
+            index(self._db, entries)
+
+    def _find_or_create(self, run: NewRun, entries: list[Entry]) -> Row:
         self._db.lock("run", run.id)
-        row: Row = self._db.find_run(run.id, lock=True) or self._create(run)
+        row: Row = self._db.find_run(run.id, lock=True) or self._create(run, entries)
         if row["input_digest"] != run.input_digest:
             raise RunRefused(
                 f"Run {run.id} exists with another input. Choose a new id, or give the same "
@@ -205,7 +213,7 @@ class Runs:
             row["number"],
         )
 
-    def _create(self, run: NewRun) -> Row:
+    def _create(self, run: NewRun, entries: list[Entry]) -> Row:
         now, packed = time.time(), self._db.pack(run.input)
         given = None if run.shadow_of else json.loads(run.input)
         row: Row = self._db.one(
@@ -216,7 +224,7 @@ class Runs:
             *(preview_of(given), checksum_of(run.id, packed)),
         )
         if not run.shadow_of:
-            index_run(self._db, row["number"], run.id, run.flow, given)
+            entries.append(entry_of(row["number"], run.id, run.flow, given))
         return row
 
     def _tally(self, lease: Lease) -> Tally:

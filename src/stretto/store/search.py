@@ -1,6 +1,6 @@
 """Finds runs by a part of their id, their team or the start of their input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from stretto.store.database import Database
 
@@ -8,16 +8,22 @@ INPUT_CHARACTERS = 500
 MAX_WORDS = 10
 _TRIGRAM = 3
 
+Entry = tuple[int, str]
 
-def index_run(db: Database, number: int, run_id: str, flow: str, given: object) -> None:
+
+def entry_of(number: int, run_id: str, flow: str, given: object) -> Entry:
     """`given` is the run's input, as plain JSON data."""
     start = ""
     for text in _texts(given):
         start += f" {text[:INPUT_CHARACTERS]}"
         if len(start) > INPUT_CHARACTERS:
             break
-    text = _folded(f"{run_id} {flow}{start[: INPUT_CHARACTERS + 1]}")
-    db.execute("INSERT INTO run_search (rowid, text) VALUES (?, ?)", number, text)
+    return number, _folded(f"{run_id} {flow}{start[: INPUT_CHARACTERS + 1]}")
+
+
+def index(db: Database, entries: Sequence[Entry]) -> None:
+    """Give them all at once: SQLite writes out its index anew whenever a run is added between."""
+    db.execute_many("INSERT INTO run_search (rowid, text) VALUES (?, ?)", entries)
 
 
 def conditions_for(db: Database, text: str) -> list[tuple[str, str]]:

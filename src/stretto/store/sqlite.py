@@ -47,8 +47,8 @@ class Sqlite(Database):
     def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
         return self.connection.execute(_in_dialect(sql), parameters)
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        self.connection.executemany(_in_dialect(sql), rows)
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> int:
+        return self.connection.executemany(_in_dialect(sql), rows).rowcount
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

@@ -68,12 +68,11 @@ class Postgres(Database):
 
         return self._retries.repeat(alone)
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> int:
         if len(rows) > 1 and (connection := self._thread.connection):
-            connection.cursor().executemany(statement(sql), rows)
-        else:
-            for row in rows:
-                self.execute(sql, *row)
+            (cursor := connection.cursor()).executemany(statement(sql), rows)
+            return cursor.rowcount
+        return sum(self.execute(sql, *row).rowcount for row in rows)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
