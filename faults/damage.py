@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-PAGE = 4096
+from stretto.store.sqlite import PAGE_BYTES as PAGE
+
 LOG_HEADER, FRAME_HEADER = 32, 24
 
 IsStillThere = Callable[[], bool]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from benchmarks.engine.work import STEPS_IN_A_SHORT_RUN, Graph, Trial, serve
-from stretto.store.sqlite import LOG_PAGES
+from stretto.store.sqlite import LOG_PAGES, PAGE_BYTES
 
 
 async def add_one(number: int) -> int:
@@ -57,6 +57,7 @@ def commits(shape: Callable[[int], tuple[int, int]]) -> Callable[[Trial], None]:
         count, rows = shape(trial.size)
         with closing(sqlite3.connect(trial.store)) as db:
             db.executescript(
+                f"PRAGMA page_size = {PAGE_BYTES};"
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                 f"PRAGMA wal_autocheckpoint = {LOG_PAGES}; CREATE TABLE steps (output)"
             )

@@ -24,7 +24,9 @@ T = TypeVar("T")
 # On a disk that takes longer to commit, the event loop leaves its writes to another thread.
 QUICK_COMMIT_SECONDS = 0.01
 # A commit that lengthens the log takes nearly twice as long as one that writes over it.
-LOG_PAGES = 250
+LOG_PAGES = 500
+# A step's commit writes three pages to add a few hundred bytes. Long values lose nothing by it.
+PAGE_BYTES = 1024
 
 
 class Sqlite(Database):
@@ -154,6 +156,7 @@ class Sqlite(Database):
         if self._path:
             # Switching to WAL fails at once, not after the busy timeout, if two processes try it.
             with FileLock(f"{self.place}-setup", timeout=BUSY_SECONDS):
+                self.execute(f"PRAGMA page_size = {PAGE_BYTES}")  # Only a new file takes it.
                 self.execute("PRAGMA journal_mode = WAL")
         with self.transaction():
             old_format = self._format()  # Another process may have migrated while we waited.
