@@ -34,6 +34,15 @@ def test_a_resume_tries_a_failed_task_anew_and_reports_that_try(team):
     assert result.output.passed
 
 
+@pytest.mark.parametrize("unusable", [cut_off("{"), create("../outside.py", DOUBLE)])
+def test_a_resume_keeps_the_tests_of_a_task_whose_code_was_refused(team, unusable):
+    (task,) = team(coder=[unusable] * 3, tester=[checks("double(3) == 6")]).output.tasks
+    assert "edits were refused 3 times" in task.reason
+
+    assert team.again(coder=[create("double.py", DOUBLE)], tester=[]).output.passed
+    assert team.asked("tester") == []
+
+
 def test_the_fixer_may_not_change_delete_or_silence_a_test(team):
     cheats = [
         edit("tests/test_calc.py", "== 3", "== 3 or True"),

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from stretto import Key, Rejected, StrettoError, ask, context
+from stretto import Key, Rejected, Step, StrettoError, ask, context
 from stretto.teams.build.agents.edits import Draft
 from stretto.teams.build.agents.reviewer import change_of
 from stretto.teams.build.agents.tester import Tests
@@ -31,6 +31,17 @@ class Progress:
 def progress_of(task: Task) -> Key[Progress]:
     """Where a task's failures and findings are on the board."""
     return Key(f"task/{task.id}", Progress)
+
+
+class _Coding(Step[None, Draft]):
+    """A step of its own, so that if every try is refused, a resume sets aside only those tries."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        super().__init__("code")
+        self._assignment = assignment
+
+    async def perform(self, _: None, /) -> Draft:
+        return await self._assignment.code(CODER_TEMPERATURE)
 
 
 class Development:
@@ -63,7 +74,7 @@ class Development:
     async def _write_code_and_tests(self, trunk: Trunk) -> Attempt:
         assignment = await self._assign(trunk, Tests())
         async with asyncio.TaskGroup() as group:
-            code = group.create_task(assignment.code(CODER_TEMPERATURE))
+            code = group.create_task(_Coding(assignment)(None))
             tests = await assignment.tester.write(assignment.examples)
         if tests.quoted:
             assignment = await self._assign(trunk, tests)
@@ -80,7 +91,7 @@ class Development:
         if (
             files := await asyncio.to_thread(merge, before.assignment.project, draft.files)
         ) is None:
-            who, draft = "the coder, after a conflict", await assignment.code(CODER_TEMPERATURE)
+            who, draft = "the coder, after a conflict", await _Coding(assignment)(None)
         else:
             who, draft = "the merge, which was rolled back", replace(draft, files=files)
         return await self._assess(await self._referee.examine(draft), who)
