@@ -45,7 +45,8 @@ def _for_a_pattern(name: str, seen: Seen, mark: str) -> dict:
         case "sorter":
             return {"value": "chosen"}
         case "planner":
-            needs = {"a": [], "b": [], "c": ["a", "b"]}
+            a, b, c = "def" if '"failed"' in seen.text else "abc"  # A new plan needs new ids.
+            needs = {a: [], b: [], c: [a, b]}
             tasks = [
                 {"id": id, "task": f"Do {id}, {mark}.", "agent": "drafter", "needs": needed}
                 for id, needed in needs.items()

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
-from stretto import Agent, Step, StepFailed, context, model_profile
+from stretto import Agent, Step, StepFailed, model_profile
 from stretto.teams.review.change import Edit, SourceFile
 from stretto.teams.review.code.syntax import parses
 from stretto.teams.review.findings import Finding, Proof
@@ -46,7 +46,6 @@ async def patched(finding: Finding, file: SourceFile, adjustment: Adjustment) ->
 
 
 async def proposed(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Edit | None:
-    """A fix is an extra, so a review that lacks one is still complete."""
     if model_profile(adjustment.model).small or (functions := _functions(file)) is None:
         return None
     near = range(max(finding.line - CONTEXT_LINES, 1), finding.line + CONTEXT_LINES + 1)
@@ -58,9 +57,7 @@ async def proposed(finding: Finding, file: SourceFile, adjustment: Adjustment) -
     flaw = Flaw(file.path, code, finding.quote, finding.message, finding.suggestion, finding.proof)
     try:
         repair = await _fixer(adjustment).within_budget()(flaw, branch=f"{file.path}:{span.start}")
-    except StepFailed as error:
-        context().recover(error)
-        context().warn(f"{file.path}:{finding.line} has no patch: {error}")
+    except StepFailed:  # The finding stands, and the run is degraded until a resume gets its patch.
         return None
     if not 1 <= repair.first_line <= repair.last_line <= len(lines):
         return None
