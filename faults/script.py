@@ -10,6 +10,7 @@ from tests.support.chat_server import Response, Seen, completion, error, tool_ca
 from tests.support.samples import sample
 
 _ASKED_AGAIN = "That cannot be used:"
+_WRITER_ASKED_AGAIN = re.compile(r"Your last reply was not used: .*\n\n")
 _TASKS = {"double": "2 * n", "triple": "3 * n"}
 
 
@@ -20,7 +21,7 @@ def mark_of_request(seen: Seen) -> str:
         if str(message["content"]).startswith(_ASKED_AGAIN):
             kept.pop()
         else:
-            kept.append(message["content"])
+            kept.append(_WRITER_ASKED_AGAIN.sub("", str(message["content"])))
     return mark_of(kept, seen.fields)
 
 

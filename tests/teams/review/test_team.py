@@ -40,7 +40,7 @@ def test_clean_code_is_approved_with_full_marks():
 
 def test_a_patch_that_could_not_be_had_degrades_the_run_and_is_all_that_a_resume_asks_for():
     team = review_team(Settings(), summary=False, patches=True)
-    change = change_of({"a.js": "query(x); // FLAG security high\n"})
+    change = change_of({"a.js": "query(x); // FLAG security critical\n"})
     repair = {"first_line": 1, "last_line": 1, "code": "query(escape(x));"}
     model = ScriptedModel(script(fixer=[fail("out of order"), repair]))
 
