@@ -88,6 +88,17 @@ def test_chinese_that_is_stretched_to_the_margin_gains_no_spaces():
     ]
 
 
+@pytest.mark.parametrize("turn", [0, 90, 180, 270])
+def test_a_character_drawn_alone_is_read_on_a_machine_that_lacks_its_font(turn):
+    page = text("甲方", 72) + text("不", 92) + text("承担责任。", 102)
+    assert texts_of(page, turn=turn) == ["甲方不承担责任。"]
+
+
+def test_spaces_drawn_alone_and_text_of_no_size_change_nothing():
+    spaced = text("No", 72) + text(" ", 84) + text("refund.", 90) + text(" ", 132)
+    assert texts_of(spaced + text(" ", y=112) + text("Unseen", y=124, size=0)) == ["No refund."]
+
+
 def test_a_paragraph_that_crosses_pages_is_one_and_knows_where():
     first, *rest = wrapped(TERM, LAW)
     pages = (

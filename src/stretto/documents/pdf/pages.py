@@ -11,6 +11,7 @@ from stretto.core import UsageError
 from stretto.documents import limits
 from stretto.documents.pdf.glyphs import page_of
 from stretto.documents.pdf.layout import Page
+from stretto.documents.pdf.objects import widen_lone_characters
 from stretto.documents.pdf.pictures import Artwork, artwork_of
 
 # PDFium is not safe in two threads, even on two documents.
@@ -51,6 +52,7 @@ def _contents(pdf: pdfium.PdfDocument, name: str) -> Contents:
     for index in range(len(pdf)):
         with closing(_with_fields_drawn(pdf, index)) as page:
             artworks.append(artwork_of(page))
+            widen_lone_characters(page)
             pages.append(page_of(page, index + 1))
         characters += sum(len(line.text) for line in pages[-1].lines)
         limits.require_within(characters, limits.MAX_CHARACTERS, "characters", name)

@@ -12,12 +12,12 @@ import pypdfium2.raw as raw
 
 from stretto.documents.outline import Unread
 from stretto.documents.pdf.layout import Page
+from stretto.documents.pdf.objects import drawn_on, scale_of
 
 _STAMP = 200
 """More characters than this, inside the margins, are a page's own text."""
 _LETTER_SEGMENTS = 15
 """About how many strokes make the outline of a letter."""
-_MAX_DEPTH = 15
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Artwork:
 def artwork_of(page: pdfium.PdfPage) -> Artwork:
     area = page.get_width() * page.get_height()
     images, segments, has_ocr = [], 0, False
-    for drawn, kind, scale in _drawn(page.raw, raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject):
+    for drawn, kind, scale in drawn_on(page):
         if kind == raw.FPDF_PAGEOBJ_IMAGE:
-            images.append(Image(_checksum(drawn), _scale(drawn) * scale / area))
+            images.append(Image(_checksum(drawn), scale_of(drawn) * scale / area))
         elif kind == raw.FPDF_PAGEOBJ_PATH:
             # Rules and cell borders have five segments at most.
             segments += count if (count := raw.FPDFPath_CountSegments(drawn)) > 5 else 0
@@ -75,26 +75,6 @@ def _stationery(artworks: Sequence[Artwork], characters: Sequence[int]) -> set[i
         if count > _STAMP and not artwork.has_ocr:
             beside_text |= checksums
     return {checksum for checksum in beside_text if pages[checksum] > 1}
-
-
-def _drawn(
-    holder: Any, count: Any, get: Any, scale: float = 1, depth: int = 0
-) -> Iterator[tuple[Any, int, float]]:
-    """Each object, its kind, and how much the forms that hold it magnify its area."""
-    for index in range(count(holder)):
-        drawn = get(holder, index)
-        if (kind := raw.FPDFPageObj_GetType(drawn)) != raw.FPDF_PAGEOBJ_FORM:
-            yield drawn, kind, scale
-        elif depth < _MAX_DEPTH:
-            inside = raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject
-            yield from _drawn(drawn, *inside, scale * _scale(drawn), depth + 1)
-
-
-def _scale(drawn: Any) -> float:
-    """An image is a unit square, so for one this is its area."""
-    matrix = raw.FS_MATRIX()
-    raw.FPDFPageObj_GetMatrix(drawn, matrix)
-    return float(abs(matrix.a * matrix.d - matrix.b * matrix.c))
 
 
 def _checksum(image: Any) -> int:
