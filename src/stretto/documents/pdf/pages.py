@@ -52,7 +52,7 @@ def _contents(pdf: pdfium.PdfDocument, name: str) -> Contents:
     for index in range(len(pdf)):
         with closing(_with_fields_drawn(pdf, index)) as page:
             artworks.append(artwork_of(page))
-            widen_lone_characters(page)
+            widen_lone_characters(page)  # Not sooner: it makes the invisible text of OCR visible.
             pages.append(page_of(page, index + 1))
         characters += sum(len(line.text) for line in pages[-1].lines)
         limits.require_within(characters, limits.MAX_CHARACTERS, "characters", name)
