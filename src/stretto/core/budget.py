@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 from stretto.core.errors import UsageError
@@ -30,10 +30,11 @@ class Budget:
 
 
 class Meter:
-    """Holds one run to its budget."""
+    """Holds one run to its budget, and to that of the run in whose step it was started."""
 
-    def __init__(self, budget: Budget, spent: Usage) -> None:
+    def __init__(self, budget: Budget, spent: Usage, parent: "Meter | None" = None) -> None:
         self.budget = budget
+        self.parent = parent
         self.spent = spent
         self._started = time.monotonic()
         self._paused_at: float | None = None
@@ -73,7 +74,12 @@ class Meter:
                 return f"the cost budget of ${budget.cost:g} ran out"
         if (left := self.seconds_left) is not None and left <= 0:
             return self.out_of_time
-        return None
+        return self.parent.shortfall() if self.parent else None
+
+    def add(self, usage: Usage) -> None:
+        self.spent += usage
+        if self.parent:
+            self.parent.add(usage)
 
     @contextmanager
     def call(self) -> Iterator[None]:
@@ -81,7 +87,8 @@ class Meter:
         self._in_flight += 1
         self._quiet.clear()
         try:
-            yield
+            with self.parent.call() if self.parent else nullcontext():
+                yield
         finally:
             self._in_flight -= 1
             if not self._in_flight:

@@ -139,7 +139,7 @@ class Scope:
 
     def spend(self, usage: Usage) -> None:
         self.usage = (self.usage or Usage()) + usage
-        self.run.meter.spent += usage
+        self.run.meter.add(usage)
 
     async def stop_for_budget(self, reason: str) -> NoReturn:
         """End the nearest `within_budget` step, or else the run."""
