@@ -1,3 +1,5 @@
+import re
+
 import httpx2
 import pytest
 
@@ -23,29 +25,40 @@ def stranger(site):
 
 
 def test_every_route_needs_the_token(site, stranger):
-    paths = ["/", "/static/app.js", "/metrics", "/api/v1/openapi.json", "/api/v1/events", "/none"]
+    paths = [
+        "/",
+        "/static/../pulse",
+        "/static/a/b.js",
+        "/metrics",
+        "/api/v1/openapi.json",
+        "/api/v1/events",
+        "/none",
+    ]
     for path in [*paths, "/?token=", "/?token=wrong", "/?token=令牌"]:
         assert stranger.get(path).status_code == 401, path
     for wrong in ("Bearer", f"Bearer {site.token}x", f"Basic {site.token}", "Bearer é".encode()):
         assert stranger.post(RUNS, json=START, headers={"Authorization": wrong}).status_code == 401
     assert stranger.post(f"{RUNS}?token={site.token}", json=START).status_code == 401
     page = stranger.get("/", headers={"Accept": "text/html"})
+    assert page.status_code == 401 and 'data-session=""' in page.text
+    page = stranger.get("/", headers={"Accept": "text/html", "Authorization": "Bearer old"})
     assert page.status_code == 401 and "<code>stretto serve</code>" in page.text
 
 
-def test_the_link_is_traded_for_a_cookie_that_only_our_own_pages_can_use(site, stranger):
-    reply = stranger.get(f"{site.url}//runs/a%2Fb?page=2&token={site.token}")
-    assert (reply.status_code, reply.headers["location"]) == (303, "/runs/a%2Fb?page=2")
-    cookie = reply.headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite=strict" in cookie and site.token not in cookie
+def test_the_link_gives_no_cookie_but_a_key_that_ends_with_the_server(site, stranger, tmp_path):
+    reply = stranger.get(site.link)
+    assert "set-cookie" not in reply.headers and site.token not in reply.text
+    assert stranger.get(RUNS).status_code == 401
 
-    assert stranger.get(RUNS).status_code == 200
-    origins = [{"Origin": site.url}, {}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}]
-    statuses = [stranger.post(RUNS, json=START, headers=o).status_code for o in origins]
-    assert statuses == [202, 403, 403, 403]
+    key = {"Authorization": f"Bearer {re.search('data-session=.([^>]+).>', reply.text)[1]}"}
+    origins = [{"Origin": site.url}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}]
+    statuses = [stranger.post(RUNS, json=START, headers=key | o).status_code for o in origins]
+    assert statuses == [202, 403, 403]
     for use, status in {"script": 403, "iframe": 403, "document": 200}.items():
         from_another_port = {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": use}
-        assert stranger.get(RUNS, headers=from_another_port).status_code == status
+        assert stranger.get(RUNS, headers=key | from_another_port).status_code == status
+    with Site(echo, store=tmp_path / "next.db") as restarted:
+        assert restarted.get(RUNS, headers=key).status_code == 401
 
 
 def test_the_token_does_not_excuse_another_host_or_origin(site):

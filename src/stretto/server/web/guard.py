@@ -2,16 +2,15 @@
 
 import re
 import secrets
-from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stretto.server.web.bodies import read_body
-from stretto.server.web.locked_page import locked_page
+from stretto.server.web.sign_in import loader_page, locked_page, signed_in_page
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -28,7 +27,8 @@ HEADERS = {
 }
 # Any port, so that a tunnel works. A site that rebinds its name to loopback still sends that name.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
-_READING = ("GET", "HEAD")
+# These ship in the package, and a browser loads them without a key.
+_ASSET = re.compile(rb"/static/[\w-]+\.\w+")
 _NO_TOKEN = (
     "The token is missing or wrong. Open the link that stretto serve printed, or send the header "
     "Authorization: Bearer TOKEN"
@@ -38,8 +38,8 @@ _NO_TOKEN = (
 class Guard:
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app, self._token = app, token
-        # A browser sends a cookie to every port of a host. So it is not the token, and it is worth
-        # nothing once this server has stopped.
+        # What a browser keeps. It is not the token, so it is worth nothing to the next program that
+        # listens on this port.
         self._session = secrets.token_urlsafe(32)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -58,10 +58,14 @@ class Guard:
             _require_own_site(request)
             # A token has no space, so one stands for a plus that was pasted into the address.
             in_link = request.query_params.get("token", "").replace(" ", "+")
-            if request.method == "GET" and _is(in_link, self._token):
-                app = self._sign_in(request)
+            if (
+                request.method == "GET"
+                and not _is_for_the_api(request)
+                and _is(in_link, self._token)
+            ):
+                app = signed_in_page(self._session)
             else:
-                self._require_token(request)
+                self._require_key(request)
                 receive = _replaying(await read_body(request), receive)
         except HTTPException as refusal:
             app = _refused(request, refusal)
@@ -69,25 +73,13 @@ class Guard:
             return
         await app(scope, receive, send_guarded)
 
-    def _sign_in(self, request: Request) -> Response:
-        """Trade the link's token for a cookie, and take it out of the address bar."""
-        rest = urlencode(
-            [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
-        )
-        # One slash, because two would name another site.
-        path = "/" + request.scope["raw_path"].decode().lstrip("/")
-        response = RedirectResponse(f"{path}?{rest}" if rest else path, 303)
-        response.set_cookie(_cookie_name(request), self._session, httponly=True, samesite="strict")
-        return response
-
-    def _require_token(self, request: Request) -> None:
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and _is(bearer.strip(), self._token):
+    def _require_key(self, request: Request) -> None:
+        if _ASSET.fullmatch(request.scope["raw_path"]):
             return
-        if not _is(request.cookies.get(_cookie_name(request)), self._session):
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        is_known = any(_is(bearer.strip(), key) for key in (self._token, self._session))
+        if scheme.lower() != "bearer" or not is_known:
             raise HTTPException(401, _NO_TOKEN, {"WWW-Authenticate": "Bearer"})
-        if request.method not in _READING and "origin" not in request.headers:
-            raise HTTPException(403, "With the cookie alone, a change needs an Origin header.")
 
 
 def _require_own_site(request: Request) -> None:
@@ -95,7 +87,7 @@ def _require_own_site(request: Request) -> None:
     if not _LOOPBACK.fullmatch(host := headers.get("host", "")):
         raise HTTPException(403, "This server answers only as 127.0.0.1 or localhost.")
     own = f"http://{host}".lower()
-    # A page on another port counts as the same site, so its images and scripts carry the cookie.
+    # A page on another port counts as the same site.
     is_foreign = headers.get("sec-fetch-site") in ("same-site", "cross-site")
     is_a_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
     if headers.get("origin", own).lower() != own or (is_foreign and not is_a_link):
@@ -103,18 +95,22 @@ def _require_own_site(request: Request) -> None:
 
 
 def _refused(request: Request, refusal: HTTPException) -> Response:
-    if refusal.status_code == 401 and "text/html" in request.headers.get("accept", ""):
-        return locked_page()
+    if refusal.status_code == 401 and _is_for_a_page(request):
+        return locked_page() if "authorization" in request.headers else loader_page()
     return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
 
 
-def _is(given: str | None, secret: str) -> bool:
-    return secrets.compare_digest((given or "").encode(errors="replace"), secret.encode())
+def _is_for_a_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "") and not _is_for_the_api(request)
 
 
-def _cookie_name(request: Request) -> str:
-    """By port, so that two servers do not sign each other's browser out."""
-    return f"stretto-{request.scope['server'][1]}"
+def _is_for_the_api(request: Request) -> bool:
+    """The loader reads a reply to its end, which an event stream does not have."""
+    return bool(request.scope["raw_path"].startswith(b"/api/"))
+
+
+def _is(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

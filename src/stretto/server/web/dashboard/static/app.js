@@ -4,6 +4,7 @@
 //   data-confirm=TEXT        Asks first.
 //   data-then=/runs/{run}    Goes there instead of refreshing. {name} is a field of the reply.
 // <button data-copy=TEXT>  Copies the text.
+// <a href=URL download>    Saves the reply as a file. A plain link could not send the session key.
 // <form data-filter>       A GET form that applies as it changes, and keeps the address in step.
 // <input data-search>      Takes the focus on "/".
 // <div id=… data-live>     Follows the store. It is patched in place, so focus, scrolling, typed
@@ -15,22 +16,29 @@
 // A page's own module can import `call`, `refresh`, `refusal` and `refuse` from here.
 
 import { follow, refresh } from "./live.js";
+import { request } from "./session.js";
 import { showTimes } from "./times.js";
 
 export { refresh };
 
 const TYPING_PAUSE_MS = 250;
 const COPIED_MS = 1500;
+const SAVING_MS = 60_000;
 
 /** Gives the API's reply, or throws an Error that is fit to show. `body` is JSON text. */
 export async function call(method, url, body = "{}") {
   const headers = { "Content-Type": "application/json" };
-  const response = await fetch(url, { method, headers, body }).catch(() => {
+  const response = await accepted(url, { method, headers, body });
+  return response.json().catch(() => ({}));
+}
+
+async function accepted(url, options) {
+  const response = await request(url, options).catch(() => {
     throw new Error("The server did not answer. Check that stretto serve is running.");
   });
-  const reply = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(reply.detail ?? `The server answered ${response.status}.`);
-  return reply;
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({}));
+  throw new Error(detail ?? `The server answered ${response.status}.`);
 }
 
 export function refusal(message) {
@@ -94,6 +102,19 @@ async function copy(button) {
   setTimeout(() => delete button.dataset.copied, COPIED_MS);
 }
 
+async function download(link) {
+  refuse(link);
+  try {
+    const response = await accepted(link.href);
+    const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
+    const href = URL.createObjectURL(await response.blob());
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+    setTimeout(URL.revokeObjectURL, SAVING_MS, href);
+  } catch (error) {
+    refuse(link, error.message);
+  }
+}
+
 function filter(form) {
   const given = [...new FormData(form)].filter(([, value]) => value !== "");
   const address = new URL(form.action);
@@ -106,6 +127,13 @@ addEventListener("click", ({ target }) => {
   const button = target.closest?.("button");
   if (button?.dataset.post) press(button);
   else if (button?.dataset.copy) copy(button);
+});
+
+addEventListener("click", (event) => {
+  const link = event.target.closest?.("a[download]");
+  if (!link) return;
+  event.preventDefault();
+  download(link);
 });
 
 let typing;

@@ -6,6 +6,7 @@
 import { call, refresh, refusal } from "./app.js";
 import { Fault, read } from "./answers.js";
 import { patch } from "./patch.js";
+import { request } from "./session.js";
 import { showTimes } from "./times.js";
 
 const MAX_FOLLOWED = 3;
@@ -48,11 +49,11 @@ function announce(card) {
 
 /** Brings a card up to date from its own page. If that fails, the next refresh tries again. */
 async function settle(card) {
-  const request = fetch(card.dataset.question).catch(() => null);
-  awaited.set(card, request);
-  const response = await request;
+  const pending = request(card.dataset.question).catch(() => null);
+  awaited.set(card, pending);
+  const response = await pending;
   const text = await response?.text().catch(() => "");
-  if (awaited.get(card) !== request) return;
+  if (awaited.get(card) !== pending) return;
   const page = new DOMParser().parseFromString(text ?? "", "text/html");
   const fresh = page.getElementById(card.id);
   showTimes(page);

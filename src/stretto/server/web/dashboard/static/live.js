@@ -5,6 +5,7 @@
 // of them together cost what one does. No connection is held open: a browser has only six.
 
 import { patch } from "./patch.js";
+import { request } from "./session.js";
 import { showTimes } from "./times.js";
 
 const MIN_REST_MS = 1000;
@@ -36,7 +37,7 @@ class Trouble extends Error {}
 async function get(url) {
   let response;
   try {
-    response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    response = await request(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
     if (response.ok) return await response.text();
   } catch {
     throw new Trouble(TROUBLE.gone);
