@@ -84,7 +84,20 @@ def _with_telemetry(
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and give its exit code."""
-    return _exit_code(app.meta, arguments)
+    return _exit_code(app.meta, _log_format_first(arguments))
+
+
+def _log_format_first(arguments: Sequence[str]) -> list[str]:
+    """After the command's name, an argument that may be `-` would take the option as its value."""
+    options, rest, words = [], [], iter(arguments)
+    for word in words:
+        if word == "--":
+            rest += [word, *words]
+        elif word.partition("=")[0] == "--log-format":
+            options.append(word if "=" in word else f"{word}={next(words, '')}")
+        else:
+            rest.append(word)
+    return options + rest
 
 
 def _exit_code(commands: App, arguments: Sequence[str]) -> int:
