@@ -12,6 +12,13 @@ class OutcomeUnknown(Unavailable):
     """A transaction may or may not have been committed, so it must not be made again."""
 
 
+class Missing(StoreError):
+    """There is no store at that place, and none was to be made."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__(f"There is no store at {place}. Check the name that --store gives.")
+
+
 class Damage(ValueError):
     """What was read is not what was written. `Store` reports it, with the store's name."""
 

@@ -17,9 +17,9 @@ from stretto.core.history import History
 from stretto.core.values import digest
 from stretto.store.boards import Boards
 from stretto.store.claims import Claims
-from stretto.store.database import Database
+from stretto.store.database import IN_MEMORY, Database
 from stretto.store.facts import Facts
-from stretto.store.faults import Damage, damaged, unusable
+from stretto.store.faults import Damage, Missing, damaged, unusable
 from stretto.store.feedback import Feedback
 from stretto.store.journal import ClosedJournal, GroupCommit, RunJournal
 from stretto.store.location import is_server, shown
@@ -47,7 +47,9 @@ QUICK_WRITE_CHARACTERS = 200_000
 class Store:
     """The methods of its parts, such as `boards` and `overview`, block: use them through `call`."""
 
-    def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, store: str | os.PathLike[str] | None = None, *, create: bool = True) -> None:
+        """Without `create`, a named store must exist, and a default one that does not is empty."""
+        self._create, self._is_named = create, bool(store)
         self.address = locate(store)
         """What opens it again. It may hold a password."""
         self.place = shown(self.address)
@@ -57,15 +59,15 @@ class Store:
     async def __aenter__(self) -> Self:
         # One thread keeps writes in the order of asking. A server can serve readers beside it.
         self._thread = self._readers = ThreadPoolExecutor(1, "stretto-store")
-        if self.is_server:
-            self._readers = ThreadPoolExecutor(SERVER_READERS, "stretto-store-reader")
         self._under_way: set[Future[Any]] = set()
         self._group = GroupCommit(self._write, self._write_at_once)
         try:
-            self._db = await self._on(self._thread, partial(_connect, self.address))
+            self._db = await self._on(self._thread, self._open)
         except BaseException:
             self._thread.shutdown(wait=False)
             raise
+        if self._db.is_server:
+            self._readers = ThreadPoolExecutor(SERVER_READERS, "stretto-store-reader")
         self._runs = Runs(self._db)
         # On a server, a transaction that locked several runs could deadlock with another process.
         self._claims = Claims(self._claim, shared=not self.is_server)
@@ -84,6 +86,16 @@ class Store:
             self._thread.submit(self._db.close)
             self._readers.shutdown()
             self._thread.shutdown()
+
+    def _open(self) -> Database:
+        try:
+            return _connect(self.address, self._create)
+        except Missing:
+            if self._is_named:
+                raise
+        empty = Sqlite(IN_MEMORY)
+        empty.place = self.place
+        return empty
 
     def side_file(self, name: str) -> Path:
         """For this machine's notes on the store: beside its file, or else in the user's folder."""
@@ -190,8 +202,10 @@ class Store:
             raise unusable(self.place, error) from error
 
 
-def _connect(address: str) -> Database:
+def _connect(address: str, create: bool) -> Database:
     if not is_server(address):
+        if not create and address != IN_MEMORY and not Path(address).exists():
+            raise Missing(address)
         return Sqlite(address)
     try:
         from stretto.store.postgresql.database import Postgres
@@ -200,4 +214,4 @@ def _connect(address: str) -> Database:
             "A PostgreSQL store needs the cluster extra. In your clone of Stretto, run: "
             "pip install '.[cluster]'"
         ) from error
-    return Postgres(address)
+    return Postgres(address, create=create)

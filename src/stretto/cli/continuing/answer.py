@@ -78,7 +78,7 @@ def answer(
 async def _record(
     place: str | None, run_id: str, question_id: str, text: str
 ) -> tuple[RunRecord, list[Question]]:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         question = await store.call(store.questions.require_open, run_id, question_id)
         await store.answer(run_id, question_id, typed_in(question, text))
         return await store.run(run_id), await store.call(store.questions.open, run_id)

@@ -159,7 +159,7 @@ def _is_shared(place: str) -> bool:
 
 
 async def _read(place: str | None, run_id: str) -> tuple[Launch, str]:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         record = await store.run(run_id)
         if record.shadow_of:
             raise UsageError(f"Run {run_id} is a shadow of {record.shadow_of}, and is not resumed.")

@@ -111,7 +111,7 @@ class FleetRun:
     async def _follow(
         self, invocation: Invocation, gives: Any, resume_with: BudgetOptions | None
     ) -> Result[Any]:
-        async with Store(self.store) as store:
+        async with Store(self.store, create=False) as store:
             if resume_with:
                 # Temporal need not be told: every worker looks for such runs in the store.
                 await store.call(submissions_in(store).submit, *self._resumed(resume_with))
@@ -128,7 +128,7 @@ class FleetRun:
 
 
 async def _find(run_id: str, place: str | None) -> FleetRun | None:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         await store.run(run_id)
         submissions = submissions_in(store)
         if not (standing := await store.call(submissions.standing, run_id)):

@@ -77,7 +77,7 @@ def as_told_before(change: Change, run_id: str, store: str | None) -> Change:
 
 
 async def _input_of(run_id: str, place: str | None) -> str:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         return await store.input(run_id)
 
 

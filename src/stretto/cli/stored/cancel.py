@@ -37,7 +37,7 @@ def cancel(
 
 
 async def _cancel(place: str | None, run_id: str) -> RunRecord:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         with suppress(TimeoutError):
             await asyncio.wait_for(store.cancel(run_id), PATIENCE_SECONDS)
         return await store.run(run_id)

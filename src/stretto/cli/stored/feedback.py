@@ -58,7 +58,7 @@ def feedback(
 async def _record(
     place: str | None, run_id: str, named: str, answer: Answer, note: str | None
 ) -> tuple[Finding, Answer | None, Adoption, Adoption]:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         finding = _chosen(await _findings(store, run_id, place), named, run_id)
         earlier = await record(store, run_id, finding.answered(answer, note))
         of_run = await store.call(store.feedback.adoption, run_id)

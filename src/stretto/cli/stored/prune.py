@@ -56,5 +56,5 @@ def _seconds(age: str) -> float:
 async def _prune(
     place: str | None, named: tuple[str, ...], before: float, dry_run: bool
 ) -> list[RunRecord]:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         return await store.prune(named, before, dry_run)

@@ -49,7 +49,7 @@ def runs(
 
 
 async def _read(place: str | None, limit: int) -> list[RunRecord]:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         return await store.runs(limit)
 
 

@@ -56,7 +56,7 @@ def shadows(
 
 
 async def _read(place: str | None, limit: int) -> list[Comparison]:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         return await compare_shadows(store, limit)
 
 

@@ -87,7 +87,7 @@ def show(
 async def _read(
     place: str | None, run_id: str
 ) -> tuple[RunRecord, History, list[Question], str | None]:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         questions = await store.call(store.questions.open, run_id)
         standing = await store.call(Submissions(store._db, store._runs).standing, run_id)
         queue = standing.submission.queue if standing else None

@@ -77,7 +77,7 @@ def stats(
 async def _read(
     place: str | None, by: Grouping, team: str | None
 ) -> tuple[list[Period], list[AgentFigures]]:
-    async with Store(place) as store:
+    async with Store(place, create=False) as store:
         if team is not None and team not in (teams := await store.call(store.overview.teams)):
             known = ", ".join(teams[:MAX_TEAMS_SHOWN]) or "none"
             raise UsageError(f"The store has no run of a team {team!r}. Its teams: {known}.")

@@ -44,7 +44,7 @@ class Postgres(Database):
     is_server = True
     for_update = " FOR UPDATE"
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, create: bool) -> None:
         self.place = shown(url)
         self._thread, self._retries = _Thread(), Retries()
         self._transactions, self._last_snapshot = 0, None
@@ -52,7 +52,7 @@ class Postgres(Database):
         with self._as_store_errors():
             self.owners = self._session = Session(connector, self.one)
             try:
-                schema.prepare(self._session.connection(), self.place)
+                schema.prepare(self._session.connection(), self.place, create=create)
             except BaseException:
                 self._session.leave()
                 raise

@@ -2,6 +2,7 @@
 
 from stretto.core import StoreError
 from stretto.store import migrate
+from stretto.store.faults import Missing
 from stretto.store.postgresql import dialect
 from stretto.store.postgresql.connections import Connection
 
@@ -11,8 +12,11 @@ _TABLES = """
 """
 
 
-def prepare(connection: Connection, place: str) -> None:
-    if not migrate.is_outdated(_format(connection, place), place):
+def prepare(connection: Connection, place: str, *, create: bool) -> None:
+    found = _format(connection, place)
+    if not found and not create:
+        raise Missing(place)
+    if not migrate.is_outdated(found, place):
         return
     with connection.transaction():
         connection.execute("SELECT pg_advisory_xact_lock($1::int, 0)", [migrate.APPLICATION_ID])
