@@ -1,5 +1,6 @@
 """Makes the calls of one conversation, and keeps track of what was repeated and what went wrong."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ import pydantic_core
 
 from stretto.agents.tools.arguments import Arguments, BadArguments
 from stretto.agents.tools.call import Call, Returned
+from stretto.agents.tools.corrections import corrects, narrows
 from stretto.agents.tools.tool import Tool
 from stretto.core import Branch, Branches, StepFailed, canonical, context
 from stretto.models.protocol import ToolCall
@@ -146,16 +148,23 @@ class Ledger:
         )
 
     def _make_good(self, call: _Started) -> None:
-        """Any later read makes a failed one good. For an effect, only the same call does."""
+        """Only the same call makes a setback good, or for a read, one that corrects it."""
         for setback in list(self._setbacks):
-            is_other_read = (
-                setback.signature[0] == call.tool.name and call.tool not in self._changers
-            )
-            if setback.turn < self.turns and (is_other_read or setback.signature == call.signature):
+            if setback.turn < self.turns and (
+                setback.signature == call.signature or self._corrects(call, setback)
+            ):
                 self._setbacks.remove(setback)
                 if setback.error:
                     context().recover(setback.error)
                 context().warn(f"{setback.reason} (a later call worked)")
+
+    def _corrects(self, call: _Started, setback: _Setback) -> bool:
+        if setback.signature[0] != call.tool.name or call.tool in self._changers:
+            return False
+        before, after = json.loads(setback.signature[1]), json.loads(call.signature[1])
+        if setback.error:
+            return corrects(before, after, setback.error.failed.reason)
+        return narrows(before, after)
 
 
 def _parse(text: str) -> Arguments:
