@@ -66,7 +66,7 @@ def test_the_seconds_budget_cancels_what_is_running():
 def test_an_unknown_price_is_not_taken_for_zero():
     flow, unpriced = each(agent, limit=1), model(cost_per_call=None)
     result = stretto.run(flow, [1, 2], model=unpriced, budget=Budget(cost=5))
-    assert (result.status, result.usage.cost) == ("failed", None)
+    assert (result.status, unpriced.requests) == ("failed", [])
     assert "price is unknown" in result.problems[0].reason
 
 

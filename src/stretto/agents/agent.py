@@ -144,7 +144,7 @@ class Agent(Step[In, Out]):
             placement = Placement(
                 self._card.queue, self._card.id, self.fingerprint(), endpoint.name
             )
-            return courier.complete(placement, request)
+            return courier.complete(placement, request, endpoint.estimator)
         return endpoint.complete(request)
 
 

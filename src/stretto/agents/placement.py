@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
 
+from stretto.models.billing import Estimator
 from stretto.models.protocol import Reply, Request
 
 
@@ -20,7 +21,7 @@ class Placement:
 
 
 class Courier(Protocol):
-    async def complete(self, placement: Placement, request: Request) -> Reply:
+    async def complete(self, placement: Placement, request: Request, estimator: Estimator) -> Reply:
         """One model call of the current step, which is charged for it."""
 
 

@@ -55,6 +55,9 @@ class Generator:
         self.asked: Counter[str] = Counter()
         self._scenario = scenario
 
+    def cost_of(self, input_tokens: int, output_tokens: int) -> float:
+        return 0.0
+
     async def connect(self) -> Self:
         return self
 

@@ -11,17 +11,18 @@ from stretto.agents.placement import COURIER, Placement
 from stretto.cluster.remote_messages import OUTCOME, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
 from stretto.coordination.services import SERVICES
-from stretto.core import StoreError, Usage
+from stretto.core import StoreError
 from stretto.core.scope import Scope, current_scope
 from stretto.core.values import to_json
-from stretto.models.protocol import ModelError, Reply, Request
+from stretto.models.billing import Bill, Estimator, billing
+from stretto.models.protocol import ModelError, ModelUnusable, Reply, Request
 from stretto.runtime.submitting import FleetError
 from stretto.store.store import Store
 
 Announce = Callable[[str, str, int | None], Awaitable[None]]
 """Puts a ticket on a queue, at a priority. Doing it twice does no harm."""
 
-# A budget of tokens or cost is checked between calls, so a run must not order all at once.
+# So that one wide run does not fill a queue that others share.
 MAX_CALLS_UNDER_WAY = 256
 RETRY_SECONDS = 1.0
 REMIND_SECONDS = 30.0
@@ -32,7 +33,8 @@ log = logging.getLogger("stretto")
 @dataclass
 class _Call:
     ticket: str | None = None
-    is_taken: bool = False
+    attempt: int = 0
+    """0 until a worker has taken it."""
     is_sent: bool = False
     """Whether it is known to have reached the model."""
 
@@ -55,28 +57,26 @@ class RunCourier:
         self._stopping, self._has_ordered = stopping, False
         self._slow_queues: set[str] = set()
 
-    async def complete(self, placement: Placement, request: Request) -> Reply:
+    async def complete(self, placement: Placement, request: Request, estimator: Estimator) -> Reply:
         scope, room = current_scope(), self._room[placement.queue]
         with scope.queued():
             await room.acquire()
         try:
-            if reason := scope.run.meter.shortfall():
-                await scope.stop_for_budget(reason)
             errand = Errand.of(placement, request, is_shadow=bool(scope.run.mode.shadow_of))
-            with scope.run.meter.call():
-                outcome = await self._obtain(scope, errand)
+            async with billing(scope, estimator, request) as bill:
+                outcome = await self._obtain(scope, errand, bill)
                 if outcome.usage:
-                    scope.spend(outcome.usage)
+                    bill.charge(outcome.usage, outcome.reply)
         except StoreError as error:
             await scope.run.abort(error)
         finally:
             room.release()
         scope.retries += outcome.retries
         if not outcome.reply:
-            raise ModelError(outcome.fault)
+            raise (ModelUnusable if outcome.is_permanent else ModelError)(outcome.fault)
         return outcome.reply
 
-    async def _obtain(self, scope: Scope, errand: Errand) -> Outcome:
+    async def _obtain(self, scope: Scope, errand: Errand, bill: Bill) -> Outcome:
         store, lease, call = self._store, SERVICES.get().lease, _Call()
         calls, step, text = store.placed_calls, scope.effect_key, None
         self._has_ordered = True
@@ -84,12 +84,12 @@ class RunCourier:
             while text is None:
                 with scope.queued():
                     call.ticket = await store.call(calls.order, lease, step, to_json(errand))
-                await self._wait(scope, errand.placement, call)
+                await self._wait(scope, errand.placement, call, bill)
                 text = await store.call(calls.outcome, call.ticket)
         except asyncio.CancelledError:
             if not (self._stopping.is_set() or scope.run.error):
                 if call.is_sent:
-                    scope.spend(Usage(calls=1))
+                    bill.charge_abandoned_try()
                 with suppress(StoreError):  # The run's own next write fails too, and stops it.
                     await asyncio.shield(store.call(calls.withdraw, lease, step))
             raise
@@ -98,7 +98,7 @@ class RunCourier:
             await store.call(calls.withdraw, lease, step)
         return outcome
 
-    async def _wait(self, scope: Scope, placement: Placement, call: _Call) -> None:
+    async def _wait(self, scope: Scope, placement: Placement, call: _Call, bill: Bill) -> None:
         """Until the call is done or gone. Time limits count only the model's own time."""
         assert call.ticket is not None
         announcing = asyncio.create_task(self._keep_announcing(placement, call.ticket, call))
@@ -108,10 +108,13 @@ class RunCourier:
                 while True:
                     with nullcontext() if is_working else scope.queued():
                         state = await changes.get()
+                    if call.is_sent and (state is None or state.attempt != call.attempt):
+                        bill.charge_abandoned_try()  # Its worker was lost.
+                        call.is_sent = False
                     if state is None or state.is_done:
                         return
                     is_working = state.is_working
-                    call.is_taken, call.is_sent = state.attempt > 0, call.is_sent or is_working
+                    call.attempt, call.is_sent = state.attempt, call.is_sent or is_working
         finally:
             announcing.cancel()
 
@@ -125,7 +128,7 @@ class RunCourier:
                 log.warning("A call of %s will be sent again. %s", placement.agent, error)
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
-            if not (call.is_taken or placement.queue in self._slow_queues):
+            if not (call.attempt or placement.queue in self._slow_queues):
                 self._slow_queues.add(placement.queue)
                 log.warning(
                     "No worker has taken a call of %s in %g s. Start one on the queue %r.",

@@ -21,7 +21,7 @@ from stretto.core.scope import cancel_and_wait
 from stretto.core.shared import Mode
 from stretto.core.values import to_json
 from stretto.models.pool import endpoint_for
-from stretto.models.protocol import Reply
+from stretto.models.protocol import ModelUnusable, Reply
 from stretto.store.store import Store
 
 RETRY_SECONDS = 1.0
@@ -80,10 +80,10 @@ class Host:
         WORKLOAD.set(self._workload)
         unlimited, never = Budget(calls=None), asyncio.Future[None]()
         sitting = Sitting(ticket, progress, History(), unlimited, Mode(), never, None)
-        result = await drive(_Ask(errand, self._hosted), None, sitting)
+        result = await drive(ask := _Ask(errand, self._hosted), None, sitting)
         end = progress.end
         reply = result.output if result.status is Status.OK else None
-        return Outcome(reply, end.reason, end.usage, end.retries)
+        return Outcome(reply, end.reason, end.usage, end.retries, ask.is_model_unusable)
 
     async def _until_unwanted(self, ticket: str, attempt: int) -> None:
         with self._watch.following(ticket) as changes:
@@ -125,13 +125,18 @@ class _Ask(Step[None, Reply]):
         super().__init__(errand.placement.agent)
         self._errand, self._hosted = errand, hosted
         self._output = Schema(Reply)
+        self.is_model_unusable = False
 
     async def perform(self, _: None, /) -> Reply:
         agent = resolve(self._errand.placement, self._hosted)
         # The caller holds a place too, but a call can outlive its caller's worker.
         places = None if self._errand.is_shadow else agent._card.max_concurrent_tasks
         async with place_at(agent._card.id, places):
-            return await endpoint_for(agent._model).complete(self._errand.request)
+            try:
+                return await endpoint_for(agent._model).complete(self._errand.request)
+            except ModelUnusable:
+                self.is_model_unusable = True
+                raise
 
 
 class _Progress:

@@ -31,6 +31,8 @@ class Outcome:
     fault: str | None = None
     usage: Usage | None = None
     retries: tuple[str, ...] = ()
+    is_permanent: bool = False
+    """Whether the fault would meet every other try too."""
 
 
 ERRAND: Schema[Errand] = Schema(Errand)

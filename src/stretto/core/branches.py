@@ -44,6 +44,12 @@ class Branch(Generic[Out]):
         error = self._task and self._task.exception()
         return error if isinstance(error, StepFailed) else None
 
+    @property
+    def has_output(self) -> bool:
+        if not self._task:
+            return self._has_begun
+        return self._task.done() and not self._task.cancelled() and not self._task.exception()
+
     def result(self) -> Out:
         """Its output, once it has finished. Raises `StepFailed` if it failed."""
         return self._task.result() if self._task else self._output

@@ -1,13 +1,16 @@
 """What a run may spend, and the count of what it has."""
 
 import asyncio
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 
 from stretto.core.errors import UsageError
 from stretto.core.outcome import Usage
+
+NO_PRICE = "the cost budget cannot be kept, because the model's price is unknown"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +31,36 @@ class Budget:
             if limit is not None and not limit >= 0:
                 raise UsageError(f"The budget's {name} must be 0 or more, not {limit}.")
 
+    @property
+    def limits_spend(self) -> bool:
+        return self.tokens is not None or self.cost is not None
+
+    def limit_reached_by(self, usage: Usage) -> str | None:
+        if self.calls is not None and usage.calls >= self.calls:
+            return f"the budget of {self.calls:,} model calls ran out"
+        if self.tokens is not None and usage.tokens >= self.tokens:
+            return f"the budget of {self.tokens:,} tokens ran out"
+        if self.cost is not None and usage.cost is None:
+            return NO_PRICE
+        if self.cost is not None and (usage.cost or 0) >= self.cost:
+            return f"the cost budget of ${self.cost:g} ran out"
+        return None
+
+
+@dataclass(eq=False)
+class Reservation:
+    """The part of a budget that is set aside for one model call."""
+
+    amount: Usage | None = None
+    """None until it is granted. An unknown cost takes up all of a cost budget."""
+
 
 class Meter:
-    """Holds one run to its budget, and to that of the run in whose step it was started."""
+    """Holds one run to its budget, and to that of the run in whose step it was started.
+
+    A call may start while what is spent and reserved is below every limit. So a limit is passed by
+    one call at most, as long as no call takes more than was reserved for it.
+    """
 
     def __init__(self, budget: Budget, spent: Usage, parent: "Meter | None" = None) -> None:
         self.budget = budget
@@ -38,9 +68,13 @@ class Meter:
         self.spent = spent
         self._started = time.monotonic()
         self._paused_at: float | None = None
-        self._in_flight = 0
-        self._quiet = asyncio.Event()
-        self._quiet.set()
+        self._reservations: set[Reservation] = set()
+        self._reserved = Usage()
+        self._unpriced = 0
+        self._turnstile = asyncio.Lock()
+        # Shared, and safe across threads: a sync step runs its nested run on a loop of its own.
+        self._lock: threading.RLock = parent._lock if parent else threading.RLock()
+        self._waiters: list[Future[None]] = parent._waiters if parent else []
 
     @property
     def seconds_left(self) -> float | None:
@@ -60,40 +94,94 @@ class Meter:
     def out_of_time(self) -> str:
         return f"the budget of {self.budget.seconds or 0:g} seconds ran out"
 
+    @property
+    def limits_spend(self) -> bool:
+        return any(meter.budget.limits_spend for meter in self._lineage())
+
+    @property
+    def limits_cost(self) -> bool:
+        return any(meter.budget.cost is not None for meter in self._lineage())
+
     def shortfall(self) -> str | None:
-        """Why no further model call may start, if so."""
-        budget, spent = self.budget, self.spent
-        if budget.calls is not None and spent.calls + self._in_flight >= budget.calls:
-            return f"the budget of {budget.calls:,} model calls ran out"
-        if budget.tokens is not None and spent.tokens >= budget.tokens:
-            return f"the budget of {budget.tokens:,} tokens ran out"
-        if budget.cost is not None:
-            if spent.cost is None:
-                return "the cost budget cannot be kept, because the model's price is unknown"
-            if spent.cost >= budget.cost:
-                return f"the cost budget of ${budget.cost:g} ran out"
-        if (left := self.seconds_left) is not None and left <= 0:
-            return self.out_of_time
-        return self.parent.shortfall() if self.parent else None
+        """Why no further model call may start, whatever those under way turn out to cost."""
+        for meter in self._lineage():
+            if reason := meter.budget.limit_reached_by(meter.spent):
+                return reason
+            if (left := meter.seconds_left) is not None and left <= 0:
+                return meter.out_of_time
+        return None
 
     def add(self, usage: Usage) -> None:
-        self.spent += usage
-        if self.parent:
-            self.parent.add(usage)
+        with self._lock:
+            for meter in self._lineage():
+                meter.spent += usage
 
-    @contextmanager
-    def call(self) -> Iterator[None]:
-        """Count a model call as under way."""
-        self._in_flight += 1
-        self._quiet.clear()
-        try:
-            with self.parent.call() if self.parent else nullcontext():
-                yield
-        finally:
-            self._in_flight -= 1
-            if not self._in_flight:
-                self._quiet.set()
+    async def reserve(self, reservation: Reservation, amount: Callable[[], Usage]) -> str | None:
+        """Wait until the calls under way leave room for one more. Gives why not, if none is left.
+
+        `amount` is asked last, since the calls that were waited for improve an estimate.
+        """
+        if reservation.amount is None:
+            async with self._turnstile:
+                return await self._reserve(reservation, amount)
+        # Another try of a call keeps its place in the count, which the queue may be waiting for.
+        self._hold(reservation, Usage(calls=1))
+        return await self._reserve(reservation, amount)
+
+    def release(self, reservation: Reservation) -> None:
+        """Call it once the call's real usage is added."""
+        self._hold(reservation, None)
 
     async def settle(self) -> None:
         """Wait for the calls under way: they are paid for, so their answers should be kept."""
-        await self._quiet.wait()
+        while True:
+            with self._lock:
+                if not self._reservations:
+                    return
+                change = self._next_change()
+            await change
+
+    def _lineage(self) -> Iterator["Meter"]:
+        meter: Meter | None = self
+        while meter:
+            yield meter
+            meter = meter.parent
+
+    async def _reserve(self, reservation: Reservation, amount: Callable[[], Usage]) -> str | None:
+        while True:
+            with self._lock:
+                if reason := self.shortfall():
+                    return reason
+                if all(meter._has_room_for(reservation) for meter in self._lineage()):
+                    self._hold(reservation, amount())
+                    return None
+                change = self._next_change()
+            await change
+
+    def _has_room_for(self, reservation: Reservation) -> bool:
+        own = Usage(-(reservation in self._reservations), cost=None if self._unpriced else 0)
+        return not self.budget.limit_reached_by(self.spent + self._reserved + own)
+
+    def _hold(self, reservation: Reservation, amount: Usage | None) -> None:
+        with self._lock:
+            before, reservation.amount = reservation.amount, amount
+            for meter in self._lineage():
+                if before:
+                    meter._reservations.remove(reservation)
+                    meter._count(before, -1)
+                if amount:
+                    meter._reservations.add(reservation)
+                    meter._count(amount, 1)
+            while before and self._waiters:
+                if (waiter := self._waiters.pop()).set_running_or_notify_cancel():
+                    waiter.set_result(None)
+
+    def _count(self, amount: Usage, sign: int) -> None:
+        self._unpriced += sign * (amount.cost is None)
+        self._reserved += Usage(sign, sign * amount.tokens, cost=sign * (amount.cost or 0))
+        if self._reserved.tokens == 0:  # Or a rounding error could hold a call up for ever.
+            self._reserved = replace(self._reserved, cost=0.0)
+
+    def _next_change(self) -> asyncio.Future[None]:
+        self._waiters.append(waiter := Future[None]())
+        return asyncio.wrap_future(waiter)

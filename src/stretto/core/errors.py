@@ -11,6 +11,17 @@ class UsageError(StrettoError, ValueError):
     """The input, an option or the flow cannot work as given."""
 
 
+class InvalidInput(StrettoError):
+    """A step's input does not fit its type."""
+
+    given = ""
+    """As canonical JSON."""
+
+
+class PermanentError(StrettoError):
+    """No other try can succeed until a person acts, so none is made."""
+
+
 class RunRefused(StrettoError):
     """The run cannot be resumed like this. What it has stored is kept."""
 

@@ -75,6 +75,15 @@ class StepResumed(_Event):
 
 
 @dataclass(slots=True, kw_only=True)
+class CallSent(_Event):
+    """What a model call is taken to have cost, if its process dies before its step ends."""
+
+    key: str
+    estimate: Usage
+    type: Literal["call_sent"] = "call_sent"
+
+
+@dataclass(slots=True, kw_only=True)
 class RunStarted(_Event):
     """Written at the start, and again at each resume."""
 
@@ -93,7 +102,7 @@ class RunEnded(_Event):
     type: Literal["run_ended"] = "run_ended"
 
 
-Event = StepStarted | StepEnded | StepPaused | StepResumed | RunStarted | RunEnded
+Event = StepStarted | StepEnded | StepPaused | StepResumed | CallSent | RunStarted | RunEnded
 
 
 class Journal(Protocol):

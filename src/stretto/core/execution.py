@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pydantic import ValidationError
 
-from stretto.core.errors import Rejected, Stale, StepFailed, StrettoError
+from stretto.core.errors import InvalidInput, Rejected, Stale, StepFailed, StrettoError
 from stretto.core.events import ModelName, StepEnded, StepStarted
 from stretto.core.outcome import Failed, Problem, Status
 from stretto.core.replay import changed_agent, changed_flow, warn_of_abandoned_steps
@@ -123,7 +123,9 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
             try:
                 value = step._input.check(value)
             except ValidationError as error:
-                raise StrettoError(f"its input is invalid: {explain(error)}") from error
+                invalid = InvalidInput(f"its input is invalid: {explain(error)}")
+                invalid.given = scope.input
+                raise invalid from error
         output = await step.perform(value)
         if step._feeds_another and isinstance(output, str) and not output.strip():
             raise Rejected("its output is empty, so the next stage would have nothing to work on")

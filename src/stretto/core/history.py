@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from stretto.core.events import (
+    CallSent,
     Event,
     PauseReason,
     RunEnded,
@@ -101,6 +102,7 @@ class History:
         self.dry_run: bool | None = None
         """None until the run has started."""
         self._position = 0
+        self._unsettled: dict[str, Usage] = {}
         for event in events:
             self.apply(event)
 
@@ -119,9 +121,13 @@ class History:
                 record.pauses.append(Pause(event.reason, event.at))
             case StepResumed() if record := self.steps.get(event.key):
                 record.pauses[-1] = replace(record.pauses[-1], end=event.at)
+            case CallSent():
+                self._unsettled[event.key] = event.estimate
             case RunEnded():
                 self.end = event
             case RunStarted():
+                self.usage = sum(self._unsettled.values(), self.usage)
+                self._unsettled.clear()
                 if self.end and self.end.status in _WORTH_RETRYING:
                     self._reopen_failures()
                 self.end, self.dry_run = None, event.dry_run
@@ -139,6 +145,7 @@ class History:
         record = self.steps[event.key]
         record.end, record.ended_at = event, self._position
         record.stands = event.status in (Status.OK, Status.DEGRADED, Status.FAILED)
+        self._unsettled.pop(event.key, None)
         if event.usage:
             self.usage += event.usage
             for payer in record.lineage():

@@ -4,10 +4,11 @@ import asyncio
 import copy
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from stretto.core.cutoff import Cutoff
-from stretto.core.errors import Rejected, StepFailed, UsageError
+from stretto.core.errors import InvalidInput, PermanentError, Rejected, StepFailed, UsageError
 from stretto.core.function import predicate
 from stretto.core.outcome import Failed
 from stretto.core.scope import current_scope
@@ -19,6 +20,7 @@ Out = TypeVar("Out")
 Other = TypeVar("Other")
 
 MAX_RETRY_DELAY = 300.0
+MAX_NESTED_RETRIES = 2
 WRAP_UP_SECONDS = 10.0
 
 RETRIES_WAIT = ContextVar("stretto_retries_wait", default=True)
@@ -106,7 +108,20 @@ class Timeout(Modifier[In, Out, Out]):
             return await self._inner(value)
 
 
+@dataclass
+class _Try:
+    """One try of a `Retry`, as the retries inside it see it."""
+
+    given_up: int = 0
+    """How many levels of them have used up their tries."""
+
+
+_TRY: ContextVar[_Try | None] = ContextVar("stretto_try", default=None)
+
+
 class Retry(Modifier[In, Out, Out]):
+    """Nested retries multiply, so what two levels have given up on passes through the rest."""
+
     kind = "retry"
 
     def __init__(self, inner: Step[In, Out], times: int, delay: float) -> None:
@@ -116,16 +131,39 @@ class Retry(Modifier[In, Out, Out]):
         self._times, self._delay = times, delay
 
     async def perform(self, value: In, /) -> Out:
-        past, delay = current_scope().past, self._delay
-        for attempt in range(self._times):
+        scope, delay, outer, attempt = current_scope(), self._delay, _TRY.get(), 0
+        while True:
+            token = _TRY.set(this := _Try())
             try:
                 return await self._inner(value, attempt=attempt)
             except StepFailed as error:
+                is_futile = this.given_up >= MAX_NESTED_RETRIES or _is_permanent(error, scope.input)
+                if is_futile or attempt == self._times:
+                    if outer:
+                        outer.given_up = max(outer.given_up, this.given_up + (attempt > 0))
+                    raise
                 context().recover(error)
-            if RETRIES_WAIT.get() and not (past and past.succeeded):
+            finally:
+                _TRY.reset(token)
+            attempt += 1
+            if RETRIES_WAIT.get() and not (scope.past and scope.past.succeeded):
                 await asyncio.sleep(delay)
                 delay = min(2 * delay, max(self._delay, MAX_RETRY_DELAY))
-        return await self._inner(value, attempt=self._times)
+
+
+def _is_permanent(error: BaseException | None, given: str) -> bool:
+    """Whether another try on the input `given` is sure to fail in the same way."""
+    while error:
+        # A fallback failed, and the step that it stood in for may yet succeed.
+        earlier = error.__context__
+        if earlier is not error.__cause__ and isinstance(earlier, StepFailed):
+            return False
+        if isinstance(error, InvalidInput):  # One that an earlier stage made may be made better.
+            return error.given == given
+        if isinstance(error, PermanentError):
+            return True
+        error = error.__cause__
+    return False
 
 
 class Check(Modifier[In, Out, Out]):

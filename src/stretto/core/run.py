@@ -36,6 +36,8 @@ class Result(Generic[Out]):
     """What a waiting run needs answered."""
     _output: Out | None = field(default=None, repr=False)
     _cause: BaseException | None = field(default=None, repr=False, compare=False)
+    partial: list[object] | None = field(default=None, repr=False, kw_only=True)
+    """If the budget stopped a batch (`each`): its outputs, with a `Failed` for each missing one."""
 
     @property
     def output(self) -> Out:
@@ -45,6 +47,8 @@ class Result(Generic[Out]):
         asked = (f"It asks ({question.id}): {question.text}" for question in self.questions)
         reasons = "".join(f"\n  {reason}" for reason in (*self.problems, *asked))
         message = f"Run {self.id} has no output, because its status is {self.status}.{reasons}"
+        if self.partial:
+            message += "\nWhat its batch had finished is in `partial`."
         raise NoOutput(message) from self._cause
 
 
@@ -109,7 +113,8 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     if run.error:
         raise run.error
     questions = list(run.questions.values())
-    return Result(run_id, status, list(root.all_problems), meter.spent, questions, output, cause)
+    problems, partial = list(root.all_problems), run.partial
+    return Result(run_id, status, problems, meter.spent, questions, output, cause, partial=partial)
 
 
 async def _end(root: Scope, status: Status, output: object) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NoReturn, TypeVar
 
 from stretto.core.activity import Activity, Seat
@@ -22,6 +22,7 @@ from stretto.core.values import digest
 T = TypeVar("T")
 
 MAX_DEPTH = 100
+GRACE_SECONDS, _GRACE_TICK = 2.0, 0.02
 TIMED_OUT = "it timed out"
 
 CURRENT: ContextVar["Scope"] = ContextVar("stretto_scope")
@@ -143,9 +144,17 @@ class Scope:
 
     async def stop_for_budget(self, reason: str) -> NoReturn:
         """End the nearest `within_budget` step, or else the run."""
-        await self.run.meter.settle()
-        limits = (scope.budget_limit for scope in self.lineage())
-        await next(filter(None, limits), self.run.cutoff).unwind(reason)
+        owner = next(scope for scope in self.lineage() if scope.budget_limit or not scope.parent)
+        with self.queued():
+            await self.run.meter.settle()
+            # Steps beside this one that have their answers get a moment to finish with them.
+            below = takewhile(lambda scope: scope is not owner, self.lineage())
+            if any(scope.is_branch or scope.is_adrift for scope in below):
+                for _ in range(round(GRACE_SECONDS / _GRACE_TICK)):
+                    await asyncio.sleep(_GRACE_TICK)
+                    if owner._activity is not Activity.WORKING:
+                        break
+        await (owner.budget_limit or self.run.cutoff).unwind(reason)
 
     def why_cancelled(self) -> str | None:
         for scope in self.lineage():

@@ -57,6 +57,8 @@ class Run:
     """Those that are open now, or that were when the run parked."""
     may_lack_seats: bool = False
     """Set once any step may have given up its place under a limit, in order to wait."""
+    partial: list[object] | None = None
+    """What the outermost batch had finished when the budget stopped the run."""
     halted: Status | None = None
     error: StrettoError | None = None
     """What stopped the run through no fault of a step."""

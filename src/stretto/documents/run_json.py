@@ -19,6 +19,8 @@ def run_fields(
 def result_fields(result: Result[Any]) -> dict[str, object]:
     output = result.output if result.status in (Status.OK, Status.DEGRADED) else None
     fields = run_fields(result.id, result.status, result.problems, result.usage)
+    if result.partial is not None:
+        fields["partial"] = result.partial
     return fields | {"output": output, "questions": result.questions}
 
 

@@ -1,6 +1,7 @@
 """Chat servers, through pydantic-ai's direct API."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -120,11 +121,12 @@ class ChatClient:
         name, usage = self._model.name, response.usage
         finish = (response.provider_details or {}).get("finish_reason")
         if finish == "insufficient_system_resource" or response.finish_reason == "error":
-            raise ModelUnavailable(f"{name} broke off its reply ({finish}).")
+            raise ModelUnavailable(f"{name} broke off its reply ({finish}).").billed()
         if response.finish_reason == "content_filter":
-            raise ModelError(f"{name} refused to answer, or its content filter did.")
+            raise ModelError(f"{name} refused to answer, or its content filter did.").billed()
         if self._provider.name == "ollama" and self._context_tokens - 1 <= usage.input_tokens:
-            raise too_large(self._model, "it filled the context, so the server may have trimmed it")
+            detail = "it filled the context, so the server may have trimmed it"
+            raise too_large(self._model, detail).billed()
 
         text = self._storable(_without_reasoning(response.text or ""))
         calls = calls_in(response, self._storable)
@@ -147,14 +149,10 @@ class ChatClient:
         return text.replace(self._key, "[key]") if self._key and len(self._key) > 7 else text
 
     def _cost(self, tokens_in: int, tokens_out: int, response: ai.ModelResponse) -> float | None:
-        if price := self._model.price:
-            return (tokens_in * price[0] + tokens_out * price[1]) / 1e6
-        if not self._provider.has_price_list or not response.usage.input_tokens:
-            return None
-        try:
-            return float(response.cost().total_price)
-        except (LookupError, ValueError):
-            return None
+        if self._provider.has_price_list and response.usage.input_tokens and not self._model.price:
+            with suppress(LookupError, ValueError):  # This price knows of cached tokens.
+                return float(response.cost().total_price)
+        return self._model.cost_of(tokens_in, tokens_out)
 
 
 def _backend(model: Model, url: str, key: str | None, http: httpx2.AsyncClient) -> Backend[Any]:

@@ -4,9 +4,9 @@ import asyncio
 import random
 from weakref import WeakKeyDictionary
 
-from stretto.core import Usage
 from stretto.core.scope import Scope, current_scope
 from stretto.core.shared import Run
+from stretto.models.billing import USUAL_REPLY_TOKENS, Bill, Estimator, billing
 from stretto.models.limiter import Limiter, Slot
 from stretto.models.model import name_of
 from stretto.models.protocol import (
@@ -19,7 +19,6 @@ from stretto.models.protocol import (
     Reply,
     Request,
 )
-from stretto.models.tokens import estimate_tokens
 
 TRIES_WHEN_DOWN = 4
 TRIES_WHEN_LIMITED = 10
@@ -27,7 +26,6 @@ MAX_TRIES = 50
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30.0
 MAX_RETRY_AFTER = 300.0
-ASSUMED_REPLY_TOKENS = 1024
 
 
 class Endpoint:
@@ -37,6 +35,7 @@ class Endpoint:
         self.name = source.name
         self.model_name = name_of(source)
         self.profile = source.profile
+        self.estimator = Estimator(source)
         self._source = source
         self._limiter = limiter
         self._connecting: asyncio.Task[Client] | None = None
@@ -45,19 +44,15 @@ class Endpoint:
 
     async def complete(self, request: Request) -> Reply:
         """One model call of the current step, however many tries it takes."""
-        scope, tokens = current_scope(), 0
-        if self.profile.tokens_per_minute:
-            tokens = estimate_tokens(request.text) + (request.max_tokens or ASSUMED_REPLY_TOKENS)
+        scope = current_scope()
         try:
-            client, slot = await self._admit(scope, tokens)
-            usage = Usage(calls=1)
-            with scope.run.meter.call():
-                try:
-                    reply = await self._persist(client, request, slot, scope)
-                    usage = Usage(1, reply.input_tokens, reply.output_tokens, reply.cost)
-                    return reply
-                finally:
-                    scope.spend(usage)
+            self._refuse_if_unusable(scope)
+            async with billing(scope, self.estimator, request) as bill:
+                with scope.queued():
+                    client = await self._connect()
+                    if scope.run.mode.shadow_of and not self._limiter.has_room_to_spare:
+                        await self._unused.wait()
+                return await self._persist(client, request, bill, scope)
         except ModelUnusable as error:
             self._unusable[scope.run] = str(error)
             raise
@@ -69,24 +64,23 @@ class Endpoint:
             if not connecting.cancelled() and not connecting.exception():
                 await connecting.result().close()
 
-    async def _admit(self, scope: Scope, tokens: int) -> tuple[Client, Slot]:
-        # The run is checked again after the wait, which may have been long.
-        await self._check_run(scope)
-        with scope.queued():
-            client = await self._connect()
-            if scope.run.mode.shadow_of and not self._limiter.has_room_to_spare:
-                await self._unused.wait()
-            slot = await self._limiter.acquire(tokens)
-        if scope.run in self._unusable or scope.run.meter.shortfall():
+    async def _admit(self, request: Request, bill: Bill, scope: Scope) -> Slot:
+        tokens = 0
+        if self.profile.tokens_per_minute:
+            tokens = bill.prompt_tokens + (request.max_tokens or USUAL_REPLY_TOKENS)
+        while True:
+            with scope.queued():
+                slot = await self._limiter.acquire(tokens)
+            # The run is checked again after the wait, which may have been long.
+            if not (scope.run in self._unusable or scope.run.meter.shortfall()):
+                return slot
             self._limiter.release(slot)
-            await self._check_run(scope)
-        return client, slot
+            self._refuse_if_unusable(scope)
+            await bill.stop_if_spent()
 
-    async def _check_run(self, scope: Scope) -> None:
+    def _refuse_if_unusable(self, scope: Scope) -> None:
         if reason := self._unusable.get(scope.run):
             raise ModelUnusable(reason)
-        if reason := scope.run.meter.shortfall():
-            await scope.stop_for_budget(reason)
 
     async def _connect(self) -> Client:
         task = self._connecting
@@ -95,12 +89,13 @@ class Endpoint:
         # Shielded, because other steps wait for the same download.
         return await asyncio.shield(task)
 
-    async def _persist(self, client: Client, request: Request, slot: Slot, scope: Scope) -> Reply:
+    async def _persist(self, client: Client, request: Request, bill: Bill, scope: Scope) -> Reply:
         tries = strikes = 0
+        slot = await self._admit(request, bill, scope)
         successes = self._limiter.successes
         while True:
             try:
-                return await self._try(client, request, slot)
+                return await self._try(client, request, slot, bill)
             except ModelUnavailable as error:
                 limited = isinstance(error, RateLimited)
                 # While others get through, a refusal is a queue and not an outage.
@@ -112,8 +107,9 @@ class Endpoint:
                 # After one refusal, the limiter has slowed down enough.
                 backoff = 0 if limited and strikes == 1 else _backoff(strikes)
                 await asyncio.sleep(max(error.retry_after or 0, backoff * random.uniform(0.5, 1)))
-            with scope.queued():
-                slot = await self._limiter.acquire(slot.tokens)
+                if error.may_be_billed:  # That used up what was reserved.
+                    await bill.reserve()
+            slot = await self._admit(request, bill, scope)
 
     def _reason_to_give_up(self, error: ModelUnavailable, tries: int, strikes: int) -> str | None:
         if (error.retry_after or 0) > MAX_RETRY_AFTER:
@@ -130,26 +126,38 @@ class Endpoint:
             return reason
         return None
 
-    async def _try(self, client: Client, request: Request, slot: Slot) -> Reply:
+    async def _try(self, client: Client, request: Request, slot: Slot, bill: Bill) -> Reply:
         seconds = self.profile.deadline_seconds
         try:
+            bill.sending()
             # A deadline, not a read timeout: a server under load may send blank lines for ever.
             async with asyncio.timeout(seconds):
                 reply = await client.complete(request)
             self._limiter.succeeded(slot, reply.input_tokens + reply.output_tokens)
+            bill.charge_reply(reply)
             return reply
+        except asyncio.CancelledError:
+            bill.charge_abandoned_try()
+            raise
         except TimeoutError:
+            bill.charge_abandoned_try()
             raise ModelError(f"{self.name} gave no reply within {seconds:g} s.") from None
-        except ModelUnavailable as error:
-            wait = error.retry_after or 0
-            wait = 0 if wait > MAX_RETRY_AFTER else wait  # That is reported, and not sat out.
-            if isinstance(error, RateLimited):
-                self._limiter.refused(slot, wait)
-            elif wait:
-                self._limiter.pause(wait)
+        except ModelError as error:
+            if error.may_be_billed:
+                bill.charge_abandoned_try()
+            if isinstance(error, ModelUnavailable):
+                self._slow_down(error, slot)
             raise
         finally:
             self._limiter.release(slot)
+
+    def _slow_down(self, error: ModelUnavailable, slot: Slot) -> None:
+        wait = error.retry_after or 0
+        wait = 0 if wait > MAX_RETRY_AFTER else wait  # That is reported, and not sat out.
+        if isinstance(error, RateLimited):
+            self._limiter.refused(slot, wait)
+        elif wait:
+            self._limiter.pause(wait)
 
 
 def _backoff(strikes: int) -> float:

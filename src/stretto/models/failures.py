@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+import httpx2
 from pydantic_ai import exceptions as ai
 
 from stretto.models.model import Model
@@ -11,6 +12,8 @@ from stretto.models.protocol import ModelError, ModelUnavailable, ModelUnusable,
 MAX_QUOTED = 300
 _OUT_OF_MONEY = ("Arrearage", "billing_error")
 _NO_TOOLS = re.compile(r"\btools\b|tool.choice|(tool|function).call(ing|.parser)", re.IGNORECASE)
+# A gateway gave up on a model that may have gone on working.
+_REPLY_LOST = (408, 502, 504, 520, 524)
 _OVERFLOW = ("exceed_context_size_error",)
 
 
@@ -54,11 +57,19 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
     if status == 429 or over_quota or (status == 503 and provider.name == "ollama"):
         return RateLimited(f"{name} is limiting requests ({said}).", retry_after)
     if isinstance(error, ai.ModelConnectionError):
-        return ModelUnavailable(f"{name} cannot be reached ({said}). Is its server running?")
+        lost = ModelUnavailable(f"{name} cannot be reached ({said}). Is its server running?")
+        return lost if _never_connected(error) else lost.billed()
     if isinstance(error, ai.UserError) or (status and status < 500 and status not in (408, 409)):
         return ModelError(f"{name} rejected the request ({said}).")
     problem = f"answered with status {status}" if status else "sent no usable reply"
-    return ModelUnavailable(f"{name} {problem} ({said}).", retry_after)
+    failure = ModelUnavailable(f"{name} {problem} ({said}).", retry_after)
+    return failure.billed() if not status or status in _REPLY_LOST else failure
+
+
+def _never_connected(error: BaseException | None) -> bool:
+    while error and not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+        error = error.__cause__
+    return error is not None
 
 
 def too_large(model: Model, detail: str) -> ModelError:

@@ -1,6 +1,7 @@
 """`Model`: which model to use, where it is, and its limits."""
 
 import importlib
+import math
 import os
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from urllib.parse import urlsplit
@@ -40,6 +41,11 @@ class Model:
         for limit, value in self._limits.items():
             if limit != "native_tools" and not value > 0:
                 raise UsageError(f"The model's {limit} must be above 0, not {value}.")
+        if self.price and not (len(self.price) == 2 and all(0 <= p < math.inf for p in self.price)):
+            raise UsageError(
+                f"The model's price must be two amounts of 0 or more, not {self.price}: US dollars "
+                "for a million input and a million output tokens."
+            )
         if self.base_url:
             _check_url(self.base_url)
         elif not _is_local(self.name) and not (self._prefix in PROVIDERS and self.own_name):
@@ -74,6 +80,24 @@ class Model:
         if not (key.isascii() and key.isprintable()):
             raise ModelUnusable(f"The API key has characters that no key has. {fix}")
         return key or None
+
+    def cost_of(self, input_tokens: int, output_tokens: int) -> float | None:
+        """What a call of that size costs, in US dollars. None if the price is unknown."""
+        if self.provider is EMBEDDED:
+            return 0.0
+        if self.price:
+            return (input_tokens * self.price[0] + output_tokens * self.price[1]) / 1e6
+        if not self.provider.has_price_list:
+            return None
+        from pydantic_ai import ModelResponse, RequestUsage  # Slow to import.
+
+        usage = RequestUsage(input_tokens=input_tokens, output_tokens=output_tokens)
+        provider = self.provider.name
+        call = ModelResponse([], usage=usage, model_name=self.own_name, provider_name=provider)
+        try:
+            return float(call.cost().total_price)
+        except (LookupError, ValueError):
+            return None
 
     async def prepare(self) -> None:
         """Check for a key, or fetch the embedded model, now and not at the first call."""

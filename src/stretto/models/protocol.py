@@ -1,9 +1,10 @@
 """What Stretto needs of a model. Provider libraries change fast, so they stay behind this."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 from stretto.core import StrettoError
+from stretto.core.errors import PermanentError
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,14 @@ class ModelSource(Protocol):
     async def connect(self) -> Client: ...
 
 
+@runtime_checkable
+class Priced(Protocol):
+    """A source that can price a call beforehand. Any other is judged by its replies so far."""
+
+    def cost_of(self, input_tokens: int, output_tokens: int) -> float | None:
+        """In US dollars. None if the price is unknown."""
+
+
 def storable(text: str) -> str:
     """JSON and file names can hold half a surrogate pair, and a store cannot."""
     return text.encode(errors="replace").decode()
@@ -133,8 +142,15 @@ def storable(text: str) -> str:
 class ModelError(StrettoError):
     """A request that failed, and that would fail again."""
 
+    may_be_billed = False
+    """Whether the model may have worked on the request all the same."""
 
-class ModelUnusable(ModelError):
+    def billed(self) -> Self:
+        self.may_be_billed = True
+        return self
+
+
+class ModelUnusable(ModelError, PermanentError):
     """No request can succeed until someone acts: a bad key, an empty balance, a wrong name."""
 
 

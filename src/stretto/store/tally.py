@@ -74,8 +74,10 @@ class Tally:
                 self._end(event, increase)
             elif isinstance(event, RunStarted | RunEnded):
                 self._turn_over(event, previous_at, increase)
-            elif task := self._tasks.get(event.key):
-                self._pause(task, event) if isinstance(event, StepPaused) else self._go_on(event)
+            elif isinstance(event, StepPaused) and (task := self._tasks.get(event.key)):
+                self._pause(task, event)
+            elif isinstance(event, StepResumed) and event.key in self._tasks:
+                self._go_on(event)
             previous_at = event.at
 
     def _turn_over(

@@ -65,6 +65,9 @@ class ScriptedModel:
         if faults := self._faults + unused:
             raise ScriptError("; ".join(faults))
 
+    def cost_of(self, input_tokens: int, output_tokens: int) -> float | None:
+        return self._cost
+
     async def connect(self) -> Self:
         return self
 

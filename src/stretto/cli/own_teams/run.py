@@ -138,8 +138,8 @@ def _write(result: Result[Any], format: Format) -> None:
     if format == "json":
         print_json(result_fields(result))
     else:
-        if result.status in (Status.OK, Status.DEGRADED):
-            output = plain(result.output)
+        if result.partial or result.status in (Status.OK, Status.DEGRADED):
+            output = plain(result.partial or result.output)
             escaped = not sys.stdout.encoding.lower().startswith("utf")
             text = output if isinstance(output, str) else as_json(output, ensure_ascii=escaped)
             print(printable(text.replace("\r\n", "\n")), flush=True)
@@ -156,5 +156,7 @@ def _sum_up(result: Result[Any]) -> None:
     out = console(stderr=True)
     status = one_line(result.status, STATUS_STYLES[result.status])
     out.print(one_line(f"Run {result.id}: ") + status + safe(f", {spend(result.usage)}"))
+    if result.partial:
+        out.print(one_line("  The output is only what its batch had finished.", "yellow"))
     for problem in result.problems:
         out.print(one_line(f"  {problem}", "yellow"), soft_wrap=True)
