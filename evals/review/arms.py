@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from stretto import Agent, Failed, Profile, step
 from stretto.evaluation import EvalCase
 from stretto.models.pool import POOL, Pool
+from stretto.teams.ratings import PASSING
 from stretto.teams.review import Change, review
 from stretto.teams.review.sources.files import read_file
 from stretto.testing import ScriptedModel
@@ -37,7 +38,7 @@ async def team(name: str) -> Outcome:
     # By its bare name: the folder's name would give the answer away.
     report = await review(Change.of([read_file(file, None, file.name)]))
     lines = {f.line for f in report.findings if f.counts and f.severity != "low"}
-    return Outcome(report.verdict == "APPROVE", lines)
+    return Outcome(report.verdict in PASSING, lines)
 
 
 class Remark(BaseModel):

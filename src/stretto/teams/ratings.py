@@ -4,4 +4,6 @@ from typing import Literal, get_args
 
 Severity = Literal["critical", "high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-Verdict = Literal["APPROVE", "NEEDS_DISCUSSION", "REQUEST_CHANGES"]
+Verdict = Literal["APPROVE", "CHECKS_PASSED", "NEEDS_DISCUSSION", "REQUEST_CHANGES"]
+PASSING: tuple[Verdict, ...] = ("APPROVE", "CHECKS_PASSED")
+"""The verdicts that exit 0."""

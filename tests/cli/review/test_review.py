@@ -44,6 +44,7 @@ def test_the_json_report(stretto, reviewer, flawed):
         "rule": None,
         "proof": None,
         "fix": None,
+        "also": [],
     }
     assert report["coverage"] == [{"file": "a.js", "state": "reviewed", "reason": None}]
 

@@ -53,16 +53,20 @@ def test_risk_is_the_worst_security_severity():
     assert risk(found) == "medium"
 
 
-def test_one_weakness_on_nearby_lines_merges_at_its_worst_severity():
+def test_one_weakness_on_one_line_merges_at_its_worst_severity():
     analyser = finding("medium", "security", "analyser", 10, "CWE-89")
-    (merged,) = merge([finding("critical", "security", line=11, cwe="CWE-89"), analyser])
+    (merged,) = merge([finding("critical", "security", line=10, cwe="CWE-89"), analyser])
     assert (merged.line, merged.severity, merged.evidence) == (10, "critical", "analyser")
 
 
 @pytest.mark.parametrize(
     "pair",
     [
-        [finding(cwe="CWE-89"), finding(cwe="CWE-79")],
+        [finding(cwe="CWE-89", message="a"), finding(cwe="CWE-79", message="b")],
+        [finding(cwe="CWE-89", message="a"), finding(cwe="CWE-89", message="b")],
+        [finding(message="a"), finding(message="b")],
+        [finding(evidence="analyser", message="a"), finding(message="b")],
+        [finding(evidence="analyser", cwe="CWE-89"), finding(line=2, cwe="CWE-89")],
         [finding(line=1, cwe="CWE-89"), finding(line=2, cwe="CWE-89")],
         [finding(evidence="analyser", message="a"), finding(evidence="analyser", message="b")],
     ],

@@ -70,7 +70,8 @@ def review(
 ) -> Exit:
     """Review code with a team of agents. With no argument, review the uncommitted changes.
 
-    Exits 0 on APPROVE, 1 on any other verdict, 2 on bad usage, and 3 if the review is incomplete.
+    Exits 0 on APPROVE or CHECKS_PASSED, 1 on any other verdict, 2 on bad usage, and 3 if the
+    review is incomplete.
 
     Parameters
     ----------

@@ -7,7 +7,7 @@ from stretto import Result, StrettoError
 from stretto.cli.flags import Format
 from stretto.cli.review.reports import markdown_report, sarif_report, write_report
 from stretto.cli.terminal import as_json, complain, tell
-from stretto.teams.ratings import SEVERITIES, Severity
+from stretto.teams.ratings import PASSING, SEVERITIES, Severity
 from stretto.teams.review import Change, Report
 from stretto.teams.review.github.pull import PullRequest
 from stretto.teams.review.settings import Rules
@@ -28,7 +28,7 @@ class Delivery:
 
     def passes(self, report: Report, rules: Rules) -> bool:
         if self.fail_on is None:
-            return report.verdict == "APPROVE"
+            return report.verdict in PASSING
         failing = SEVERITIES[: SEVERITIES.index(self.fail_on) + 1]
         findings = (*report.findings, *contested(report, rules))
         return not any(finding.counts and finding.severity in failing for finding in findings)

@@ -126,6 +126,8 @@ class Change:
     baseline: tuple[str, ...] = later(())
     """The fingerprints of findings that are known, and so decide nothing."""
     former: tuple[Former, ...] = later((), compare=False)
+    project_paths: tuple[tuple[str, str], ...] = later((), compare=False)
+    """Each path that starts elsewhere than at its project's root, with the one that does."""
 
     @classmethod
     def of(cls, entries: "list[SourceFile | Coverage]") -> "Change":

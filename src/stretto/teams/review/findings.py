@@ -17,8 +17,6 @@ CATEGORIES: tuple[Category, ...] = get_args(Category)
 _EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 
 MAX_QUOTE_LENGTH = 300
-# How far apart two reviewers may place one weakness, as in a statement that spans lines.
-NEARBY_LINES = 2
 # Reviewers give one `exec` any of these.
 _RUNS_WHAT_IT_IS_GIVEN = {"CWE-77", "CWE-78", "CWE-94", "CWE-95"}
 
@@ -68,6 +66,8 @@ class Finding:
     """Its id, which stays the same when its line moves."""
     proof: Proof | None = later(None)
     fix: Fix | None = later(None, compare=False)
+    also: tuple[str, ...] = later((), compare=False)
+    """What others have confirmed of the same weakness on this line, in their own words."""
 
     @property
     def counts(self) -> bool:
@@ -80,38 +80,40 @@ def quote(line: str) -> str:
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each problem, the most serious first.
+    """One finding for each problem, the most serious first. No confirmed claim is lost.
 
     The best evidence stands, so a model can neither remove nor soften what an analyser found.
     """
-    kept: defaultdict[tuple[str, Category, int], list[Finding]] = defaultdict(list)
+    by_line: defaultdict[tuple[str, int], list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=lambda f: (_EVIDENCE.index(f.evidence), by_urgency(f))):
-        lines = range(finding.line - NEARBY_LINES, finding.line + NEARBY_LINES + 1)
-        nearby = (kept.get((finding.file, finding.category, line), []) for line in lines)
-        twins = (
-            (group, position)
-            for group in nearby
-            for position, other in enumerate(group)
-            if _same_problem(other, finding)
-        )
-        if twin := next(twins, None):
-            group, position = twin
-            if finding.counts and by_urgency(finding)[0] < by_urgency(group[position])[0]:
-                group[position] = replace(group[position], severity=finding.severity)
-        else:
-            kept[finding.file, finding.category, finding.line].append(finding)
-    merged = (finding for group in kept.values() for finding in group)
+        kept = by_line[finding.file, finding.line]
+        twin = next((n for n, other in enumerate(kept) if repeats(finding, other)), None)
+        if twin is None:
+            kept.append(finding)
+        elif finding.counts:
+            kept[twin] = _joined(kept[twin], finding)
+    merged = (finding for group in by_line.values() for finding in group)
     return sorted(merged, key=lambda finding: (not finding.counts, by_urgency(finding)))
 
 
-def _same_problem(kept: Finding, other: Finding) -> bool:
-    if kept.line == other.line:
-        if other.evidence == "analyser":  # Two rules on one line are two problems, or one CWE.
-            marks = (other.message, kept.message), (other.cwe, kept.cwe), (other.rule, kept.rule)
-            return any(mine and mine == theirs for mine, theirs in marks)
-        both = {kept.cwe, other.cwe}
-        return None in both or len(both) == 1 or both <= _RUNS_WHAT_IT_IS_GIVEN
-    return kept.evidence != other.evidence and bool(other.cwe) and other.cwe == kept.cwe
+def repeats(finding: Finding, known: Finding) -> bool:
+    """Whether it is the known problem again. Where code cannot tell, they are two problems."""
+    if (finding.file, finding.line, finding.category) != (known.file, known.line, known.category):
+        return False
+    cwes = {finding.cwe, known.cwe}
+    is_one_weakness = None not in cwes and (len(cwes) == 1 or cwes <= _RUNS_WHAT_IT_IS_GIVEN)
+    is_one_rule = finding.rule is not None and finding.rule == known.rule
+    if not finding.counts:
+        return is_one_weakness or None in cwes
+    # A model that makes two claims of one kind means two problems.
+    is_named_by_rule = known.evidence == "analyser" and (is_one_weakness or is_one_rule)
+    return is_named_by_rule or finding.message == known.message
+
+
+def _joined(kept: Finding, other: Finding) -> Finding:
+    _, *also = dict.fromkeys([kept.message, *kept.also, other.message, *other.also])
+    severity = min(kept.severity, other.severity, key=SEVERITIES.index)
+    return replace(kept, severity=severity, also=tuple(also))
 
 
 def by_urgency(finding: Finding) -> tuple[int, str, int]:

@@ -37,7 +37,7 @@ class Trial:
 class Report:
     verdict: Verdict
     score: float | None = None
-    """None if the review is incomplete, or if there was nothing to review."""
+    """None if the review is incomplete, if there was nothing to review, or on `CHECKS_PASSED`."""
     scores: Scores | None = None
     risk: Severity | None = None
     summary: str

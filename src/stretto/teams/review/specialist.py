@@ -10,7 +10,7 @@ from stretto import Failed, Step, context
 from stretto.teams.review.background import Background
 from stretto.teams.review.change import Row
 from stretto.teams.review.chunks import Chunk
-from stretto.teams.review.findings import NEARBY_LINES, Category, Finding, by_urgency, merge
+from stretto.teams.review.findings import Category, Finding, by_urgency, repeats
 from stretto.teams.review.later import later
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.settings import Settings
@@ -112,7 +112,11 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
             verified = replace(claim.finding, evidence="verified")
             findings.append(verified if verdict is True else claim.finding)
         failed = [outcome for outcome in (answer, *verdicts) if isinstance(outcome, Failed)]
-        return Reading(chunk.path, findings, [f"{self.name} failed: {f.reason}" for f in failed])
+        failures = [f"{self.name} failed: {outcome.reason}" for outcome in failed]
+        if any(claim.finding.severity in ("critical", "high") for claim in claims[MAX_CLAIMS:]):
+            failures.append("it has more serious claims than can be checked; mend these first")
+            context().degrade(f"{chunk.label} has more than {MAX_CLAIMS} serious claims")
+        return Reading(chunk.path, findings, failures)
 
     def listing_of(self, chunk: Chunk) -> Listing:
         is_diff = any(row.mark for row in chunk.rows)
@@ -125,9 +129,12 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
         return chunk.row(number)
 
     def _is_news(self, claimed: Finding) -> bool:
-        """Whether the report would be any different with the claim verified."""
-        near = [known for known in self._known if abs(known.line - claimed.line) <= NEARBY_LINES]
-        return merge([*near, replace(claimed, evidence="verified")]) != merge(near)
+        """Whether an analyser has yet to report this problem, at this severity."""
+        verified = replace(claimed, evidence="verified")
+        return not any(
+            repeats(verified, known) and by_urgency(known) <= by_urgency(claimed)
+            for known in self._known
+        )
 
     async def _verify(self, claim: Claim) -> bool | Failed:
         verifier = self.verifier(self._settings.agents.verifier).within_budget().optional()

@@ -63,7 +63,9 @@ class _Team:
             if entry.state == "failed":
                 context().degrade(f"{entry.file} was not read: {entry.reason}")
         failures = proved.failures | {r.path: r.failures[0] for r in readings[::-1] if r.failures}
-        report = settle(change, [*found, *proved.findings], failures, settings.rules)
+        by_checklist = GuidedSpecialist in map(self._kind, ("security", "correctness"))
+        found += proved.findings
+        report = settle(change, found, failures, settings.rules, by_checklist=by_checklist)
         report = replace(report, trials=tuple(proved.trials))
         if self.patches:
             report = await self._with_patches(report, change)

@@ -58,7 +58,18 @@ async def sum_up(report: Report, profile: Profile, settings: Settings) -> str:
     # Code states these itself, so that they do not depend on the writer's passing them on.
     silenced = contested(report, settings.rules)
     warning = "This change silences a serious finding of its own, so a person has to accept it."
-    return "\n\n".join(filter(None, [gap, warning if silenced else None, summary]))
+    return "\n\n".join(filter(None, [gap, warning if silenced else None, _scope(report), summary]))
+
+
+def _scope(report: Report) -> str | None:
+    if report.verdict != "CHECKS_PASSED":
+        return None
+    if all(entry.state == "skipped" for entry in report.coverage):
+        return "Checked: secrets. Not checked: what the skipped files do."
+    return (
+        "Checked: secrets, the analysers' rules and a checklist of common flaws. Not checked: "
+        "whether the logic is right, which takes a capable model or a person."
+    )
 
 
 def _plainly(serious: list[Finding], lesser: int, language: Language) -> str:

@@ -9,7 +9,12 @@ from stretto.teams.review.language import Language, say
 from stretto.teams.review.views import accounts, wording
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "notice"}
-_VERDICT_LEVELS = {"APPROVE": "notice", "NEEDS_DISCUSSION": "warning", "REQUEST_CHANGES": "error"}
+_VERDICT_LEVELS = {
+    "APPROVE": "notice",
+    "CHECKS_PASSED": "notice",
+    "NEEDS_DISCUSSION": "warning",
+    "REQUEST_CHANGES": "error",
+}
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
 

@@ -66,6 +66,8 @@ def _issues(report: Report, result: Result[Report]) -> Iterator[_Issue]:
             line = accounts.unread_line(entry, language)
             severity = "major" if entry.state == "failed" else "info"
             yield _Issue(f"stretto/{entry.state}", line, severity, entry.file)
+    if report.verdict == "CHECKS_PASSED":
+        yield _Issue("stretto/checks-only", report.summary, "info", ".")
     if result.status is not Status.OK and all(e.state != "failed" for e in report.coverage):
         lines = [say(language, "No score: the review is incomplete")]
         lines += accounts.problem_lines(result.problems, language)

@@ -56,6 +56,7 @@ def _finding(finding: Finding, language: Language) -> str:
     lines = [
         f"{heading} {code_span(finding.fingerprint)}" if finding.fingerprint else heading,
         escaped_line(finding.message),
+        *map(escaped_line, wording.further_claims(finding, language)),
         finding.quote and code_span(finding.quote),
         finding.suggestion and escaped_line(wording.suggestion_line(finding, language)),
     ]

@@ -112,6 +112,8 @@ def _fix(finding: Finding, fix: Fix) -> Json:
 
 def _notifications(report: Report, result: Result[Report]) -> Iterator[Json]:
     language = report.language
+    if report.verdict == "CHECKS_PASSED":
+        yield {"level": "note", "message": _message(report.summary)}
     for entry in report.coverage:
         if entry.state != "reviewed":
             yield {

@@ -15,7 +15,12 @@ from stretto.teams.review.findings import Proof
 from stretto.teams.review.language import Language, say
 from stretto.teams.review.views import accounts, wording
 
-_VERDICT_STYLES = {"APPROVE": "green", "NEEDS_DISCUSSION": "yellow", "REQUEST_CHANGES": "red"}
+_VERDICT_STYLES = {
+    "APPROVE": "green",
+    "CHECKS_PASSED": "cyan",
+    "NEEDS_DISCUSSION": "yellow",
+    "REQUEST_CHANGES": "red",
+}
 _SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "blue"}
 _STATE_STYLES = {"reviewed": "green", "skipped": "dim", "failed": "red"}
 _OUTCOME_STYLES = {"reproduced": "red", "differs": "yellow", "held": "green", "not run": "dim"}
@@ -79,7 +84,8 @@ def _findings(out: Console, findings: list[Finding], language: Language) -> Iter
 
 
 def _details(out: Console, finding: Finding, language: Language, width: int) -> Iterator[Text]:
-    yield from one_line(finding.message).wrap(out, width)
+    for claim in (finding.message, *wording.further_claims(finding, language)):
+        yield from one_line(claim).wrap(out, width)
     yield from one_line(f"> {finding.quote}", "cyan").wrap(out, width)
     if finding.proof:
         yield from _proof(finding.proof, language)

@@ -9,6 +9,7 @@ from stretto.teams.review.findings import Finding, Fix, Proof
 from stretto.teams.review.github.bodies import MAX_BODY, without_mentions
 from stretto.teams.review.github.markers import key_of, marker
 from stretto.teams.review.language import Language, say
+from stretto.teams.review.views.wording import further_claims
 
 MAX_PART = 3_000
 
@@ -72,6 +73,7 @@ def _paragraphs(finding: Finding, language: Language) -> list[str]:
     advice = escaped_line(_clipped(finding.suggestion, language))
     return [
         f"**{severities[finding.severity]}**{labels and f' ({labels})'}: {message}",
+        *(escaped_line(_clipped(claim, language)) for claim in further_claims(finding, language)),
         *(_proof(finding.proof, language) if finding.proof else ()),
         advice and say(language, "Fix: {advice}", advice=advice),
     ]

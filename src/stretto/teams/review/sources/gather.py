@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,7 @@ from stretto.teams.review.sources.files import (
 )
 from stretto.teams.review.sources.origin import Origin
 from stretto.teams.review.sources.patches import FilePatch
-from stretto.teams.review.sources.project_files import project_root
+from stretto.teams.review.sources.project_files import project_path, project_root
 from stretto.teams.review.sources.series import Stage, folded, oldest_first
 from stretto.teams.review.sources.sides import sides_of
 
@@ -101,7 +101,10 @@ class _Inputs:
         folder = max(changes, key=lambda f: sum(bool(file.whole) for file in changes[f].files))
         change = changes[folder]
         change = replace(
-            change, files=named.files + change.files, unread=named.unread + change.unread
+            change,
+            files=named.files + change.files,
+            unread=named.unread + change.unread,
+            project_paths=(*_project_paths(named, here), *_project_paths(change, folder)),
         )
         return Origin(change, folder, _TakenBack(folder, patches, self.encoding))
 
@@ -131,6 +134,13 @@ class _TakenBack:
     def _current(self, path: str) -> SourceFile | None:
         data = bytes_inside(self._folder, path, MAX_DIFF_BYTES)
         return None if data is None else as_text(path, data, self._encoding)
+
+
+def _project_paths(change: Change, folder: Path) -> Iterator[tuple[str, str]]:
+    for name in (*(file.path for file in change.files), *(entry.file for entry in change.unread)):
+        is_on_disk = name != STANDARD_INPUT and "\0" not in name
+        if is_on_disk and (rooted := project_path(folder / name)) and rooted != name:
+            yield name, rooted
 
 
 def _spelling(path: str) -> str:

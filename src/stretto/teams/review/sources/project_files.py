@@ -9,6 +9,9 @@ from pathlib import Path
 from stretto.teams.review.filetypes import VENDORED_FOLDERS
 from stretto.teams.review.sources.git import files_not_ignored
 
+_REPOSITORIES = (".git", ".hg", ".svn")
+_MANIFESTS = ("stretto.yaml", "pyproject.toml", "package.json", "go.mod", "pom.xml", "Cargo.toml")
+
 
 def project_files(folder: Path) -> list[str]:
     """The relative paths of its regular files, sorted. None of them leads through a link."""
@@ -26,6 +29,17 @@ def project_files(folder: Path) -> list[str]:
 def project_root(folder: Path) -> Path:
     """The top of the repository that holds the folder, or else the folder itself."""
     return next((top for top in [folder, *folder.parents] if (top / ".git").exists()), folder)
+
+
+def project_path(path: Path) -> str | None:
+    """The file's path from its project's root, wherever it is named from. None if it has none."""
+    path = Path(os.path.realpath(path.parent), path.name)
+    for markers in (_REPOSITORIES, _MANIFESTS):
+        for top in path.parents:
+            if any(os.path.lexists(top / marker) for marker in markers):
+                name = path.relative_to(top).as_posix()
+                return os.fsencode(name).decode(errors="backslashreplace")
+    return None
 
 
 def _walk(folder: Path) -> Iterator[Path]:

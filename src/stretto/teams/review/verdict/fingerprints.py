@@ -12,7 +12,7 @@ from stretto.teams.review.findings import Finding
 
 def with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Finding]:
     """Of the file, the rule and the line's text. A model's wording varies, so it has no part."""
-    files = {file.path: file for file in change.files}
+    files, rooted = {file.path: file for file in change.files}, dict(change.project_paths)
 
     @cache
     def copies(path: str) -> dict[int, int]:
@@ -20,13 +20,15 @@ def with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Findi
 
     seen: Counter[tuple[object, ...]] = Counter()
     stamped = []
-    for finding in findings:
+    # The least serious first, so that a worse claim on a known line never takes the known id.
+    for finding in reversed(findings):
         rule = finding.rule or f"{finding.category}/{finding.cwe}"
-        key = finding.file, rule, _bare(finding.quote), copies(finding.file).get(finding.line, 0)
+        path = rooted.get(finding.file, finding.file)
+        key = path, rule, _bare(finding.quote), copies(finding.file).get(finding.line, 0)
         seen[key] += 1
         digest = hashlib.sha256(ascii((*key, seen[key])).encode()).hexdigest()
         stamped.append(replace(finding, fingerprint=digest[:12]))
-    return stamped
+    return stamped[::-1]
 
 
 def _copy_numbers(file: SourceFile) -> dict[int, int]:

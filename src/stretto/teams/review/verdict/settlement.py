@@ -13,9 +13,17 @@ from stretto.teams.review.verdict.suppressions import suppress
 
 
 def settle(
-    change: Change, found: Iterable[Finding], failures: Mapping[str, str], rules: Rules
+    change: Change,
+    found: Iterable[Finding],
+    failures: Mapping[str, str],
+    rules: Rules,
+    *,
+    by_checklist: bool,
 ) -> Report:
-    """`failures` says, by file, why it was not fully read."""
+    """`failures` says, by file, why it was not fully read.
+
+    `by_checklist` says that a model only picked from the checklist, so nothing examined the logic.
+    """
     coverage = _coverage(change, failures)
     complete = all(entry.state != "failed" for entry in coverage)
     stamped, known = with_fingerprints(merge(found), change), set(change.baseline)
@@ -33,6 +41,8 @@ def settle(
     if report.verdict == "APPROVE" and contested(report, rules):
         report = replace(report, verdict="NEEDS_DISCUSSION")
     was_read = any(entry.state == "reviewed" for entry in coverage)
+    if report.verdict == "APPROVE" and coverage and (by_checklist or not was_read):
+        return replace(report, verdict="CHECKS_PASSED")
     return replace(report, score=scores.overall, scores=scores) if complete and was_read else report
 
 

@@ -19,7 +19,8 @@ def in_language(report: Report, language: Language) -> Report:
         tool, _, code = (found.rule or "").partition("/")
         is_ruff = tool.lower() == "ruff"
         message = ruff_message(language, code, found.message) if is_ruff else words(found.message)
-        return replace(found, message=message, suggestion=words(found.suggestion))
+        also = tuple(map(words, found.also))
+        return replace(found, message=message, also=also, suggestion=words(found.suggestion))
 
     def findings(group: Iterable[Finding]) -> tuple[Finding, ...]:
         return tuple(map(finding, group))

@@ -15,6 +15,8 @@ def score_line(report: Report) -> str:
         return say(
             language, "Score {score}/10, security risk: {risk}", score=report.score, risk=risk
         )
+    if report.verdict == "CHECKS_PASSED":
+        return say(language, "No score: only checks were run")
     if report.findings or any(entry.state != "skipped" for entry in report.coverage):
         return say(language, "No score: the review is incomplete")
     return say(language, "No score: nothing was reviewed")
@@ -43,6 +45,10 @@ def finding_sections(report: Report) -> list[tuple[str, list[Finding]]]:
 def labels(finding: Finding, language: Language) -> str:
     category, evidence = say(language, finding.category), say(language, finding.evidence)
     return ", ".join(filter(None, [category, finding.cwe, evidence, finding.rule]))
+
+
+def further_claims(finding: Finding, language: Language) -> list[str]:
+    return [say(language, "Also: {message}", message=message) for message in finding.also]
 
 
 def suggestion_line(finding: Finding, language: Language) -> str:
@@ -76,7 +82,7 @@ def patch_title(fix: Fix, language: Language) -> str:
 
 def explanation(finding: Finding, language: Language) -> str:
     """A finding in plain text, for a service that shows it beside its line."""
-    lines = [finding.message]
+    lines = [finding.message, *further_claims(finding, language)]
     if finding.proof:
         lines.append(proof_title(finding.proof, language))
         lines += [f"{label}: {value}" for label, value in proof_rows(finding.proof, language)]
