@@ -59,7 +59,7 @@ class AnswerFormat(Generic[Out]):
             value = bare if bare in self._choices else parse_json(reply.text)
             if self._wrapped and isinstance(value, dict) and _WRAPPER in value:
                 value = value[_WRAPPER]
-            return self.type.read(json.dumps(value))
+            return self.type.parse(json.dumps(value))
         except ValidationError as error:
             raise Unusable(f"the reply does not fit its schema: {explain(error)}") from None
         except (ValueError, RecursionError):

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from stretto.core import Failed, StrettoError, UsageError
+from stretto.core.exact import walk
 from stretto.core.values import plain
 
 _TEMPLATE_MARKS = ("{{", "{%")
@@ -15,7 +16,7 @@ _TEMPLATE_MARKS = ("{{", "{%")
 
 def as_text(value: object) -> str:
     """Text as it is, and anything else as JSON. A `Failed` says that it is missing."""
-    shown = _flag_missing(plain(value))
+    shown = _flag_missing(plain(value), [part for part in walk(value) if isinstance(part, Failed)])
     return shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, indent=1)
 
 
@@ -23,17 +24,19 @@ def paragraphs(*texts: str | None) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def _flag_missing(value: Any) -> Any:
+def _flag_missing(value: Any, failures: Collection[Failed]) -> Any:
     match value:
-        case {"type": "stretto.Failed", "step": step, "reason": reason}:
+        case {"type": "stretto.Failed", "step": step, "reason": reason} if (
+            Failed(step, reason) in failures
+        ):
             return (
                 f"[MISSING: there is no result from {step}, because it failed ({reason}). "
                 "Do not guess what it would have said; say that it is missing.]"
             )
         case dict():
-            return {key: _flag_missing(item) for key, item in value.items()}
+            return {key: _flag_missing(item, failures) for key, item in value.items()}
         case list():
-            return [_flag_missing(item) for item in value]
+            return [_flag_missing(item, failures) for item in value]
     return value
 
 

@@ -51,9 +51,16 @@ class Role(Step[object, Out]):
         if self._expected is None or isinstance(output, Failed):
             return cast(Out, output)
         try:
-            return self._expected.read(to_json(output))
+            return self._fitted(self._expected, output)
         except ValidationError as error:
             wanted = sketch(self._expected.json_schema)
             raise Rejected(
                 f"its output does not fit its role: {explain(error)}. It must give {wanted}"
             ) from None
+
+    @staticmethod
+    def _fitted(expected: Schema[Out], output: object) -> Out:
+        try:
+            return expected.write(output)[0]
+        except ValidationError:  # A player may answer with a class of its own that has the fields.
+            return expected.parse(to_json(output))

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from pydantic import ValidationError
+
 from stretto.agents.sketch import sketch
 from stretto.core import Question, UsageError
-from stretto.core.values import to_json
+from stretto.core.values import ANY, explain, to_json
 from stretto.documents.strict_json import read_json
 
 _YES_AND_NO = {
@@ -24,11 +26,13 @@ def expected(question: Question) -> str:
 
 
 def checked(question: Question, value: object) -> str:
-    """A value's JSON, if it answers the question."""
-    text = to_json(value)
-    if fault := _fault(question, json.loads(text)):
+    """A value's stored form, if it answers the question."""
+    if fault := _fault(question, json.loads(to_json(value))):
         raise UsageError(f"That does not answer {question.id}: {fault}. Give {expected(question)}.")
-    return text
+    try:
+        return ANY.dump(value)
+    except ValidationError as error:
+        raise UsageError(f"That answer cannot be stored: {explain(error)}.") from None
 
 
 def typed_in(question: Question, text: str) -> str:

@@ -11,7 +11,8 @@ from stretto.coordination.board import Board
 from stretto.coordination.entries import Conflict, Entry, Key
 from stretto.coordination.people import ask
 from stretto.coordination.step_context import context
-from stretto.core import Rejected, Schema, Step, UsageError, as_step, canonical, explain
+from stretto.core import Rejected, Schema, Step, UsageError, as_step, explain
+from stretto.core.values import comparable
 
 T = TypeVar("T")
 
@@ -92,7 +93,7 @@ class Arbitration(Step[Dispute[Any], Ruling[Any]]):
     async def perform(self, dispute: Dispute[T], /) -> Ruling[T]:
         dispute = _require_dispute(dispute)
         winner, rule = await self._decide(dispute)
-        dissent = [p for p in dispute.positions if canonical(p.value) != canonical(winner.value)]
+        dissent = [p for p in dispute.positions if comparable(p.value) != comparable(winner.value)]
         ruling = Ruling(winner, rule, dissent)
         await context().note("ruling", ruling, f"{dispute.subject}: {winner.source} ({rule})")
         return ruling
@@ -120,7 +121,7 @@ class Arbitration(Step[Dispute[Any], Ruling[Any]]):
                 continue
             rivals = [Position(theirs.author, theirs.value), Position(source, value)]
             ruling = await self(Dispute(topic, f"the board key {theirs.key!r}", rivals))
-            if canonical(ruling.winner.value) == canonical(theirs.value):
+            if comparable(ruling.winner.value) == comparable(theirs.value):
                 return theirs
         raise last
 
@@ -149,7 +150,7 @@ def _require_dispute(value: Dispute[T]) -> Dispute[T]:
 
 
 def _are_alike(positions: Sequence[Position[Any]]) -> bool:
-    return len({canonical(position.value) for position in positions}) == 1
+    return len({comparable(position.value) for position in positions}) == 1
 
 
 async def _favoured_by(rule: Rule, dispute: Dispute[Any]) -> str | None:

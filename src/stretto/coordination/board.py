@@ -11,11 +11,10 @@ from stretto.coordination.arguments import (
     require_text,
     require_whole,
 )
-from stretto.coordination.entries import Conflict, Entry, Key, as_key, entry_of
+from stretto.coordination.entries import Conflict, Entry, Key, as_key, entry_of, untyped
 from stretto.core import Schema, Step, UsageError
 from stretto.core.history import READ
 from stretto.core.scope import Scope
-from stretto.core.values import to_json
 from stretto.store.boards import Write
 
 T = TypeVar("T")
@@ -95,7 +94,7 @@ class Board:
             entries = await work()
             for entry in entries:
                 access.saw(entry.key, entry, act_key)
-            return entries
+            return list(map(untyped, entries))
 
         return finish()
 
@@ -114,7 +113,7 @@ class Board:
         writes on another's behalf.
         """
         typed = as_key(key)
-        return self._write(typed, [typed._checked(value)], version, ttl_seconds, author)
+        return self._write(typed, [typed._written(value)], version, ttl_seconds, author)
 
     def delete(self, key: Key[Any] | str, *, version: int | None = None) -> Pending[Entry[Any]]:
         """Remove a value, by the same rule as `set`. The key's history stays."""
@@ -144,14 +143,14 @@ class Board:
             raise UsageError("update() needs a function of the value. To write a value, use set().")
 
         def changed(entry: Entry[Any] | None) -> Any:
-            return change(typed._checked(entry.value) if entry else typed._starting_from(default))
+            return change(typed._value(entry) if entry else typed._starting_from(default))
 
         if inspect.iscoroutinefunction(change) or isinstance(change, Step):
             return self._update_in_steps(typed, changed, ttl_seconds)
 
         def new_text(entry: Entry[Any] | None) -> str | None:
             if not inspect.isawaitable(value := changed(entry)):
-                return to_json(typed._checked(value))
+                return typed._written(value)[1]
             if inspect.iscoroutine(value):
                 value.close()
             return None
@@ -165,7 +164,7 @@ class Board:
             if not (entry := (await work()).entry):  # Such as a lambda that calls an agent.
                 return await self._update_in_steps(typed, changed, ttl_seconds)
             access.saw(typed.name, entry)
-            return typed._checked(entry.value)
+            return typed._value(entry)
 
         return finish()
 
@@ -204,19 +203,20 @@ class Board:
     def _write(
         self,
         key: Key[T],
-        values: list[T],
+        written: list[tuple[T, str]],
         version: int | None,
         ttl: float | None,
         author: str | None,
     ) -> Pending[Entry[T]]:
-        """`values` holds the new value, or nothing to delete the key."""
+        """`written` holds the new value with its stored form, or nothing to delete the key."""
         access = Access(self._address)
         access.require_writable(key.name)
         require_seconds("ttl_seconds", ttl)
         require_whole("version", version or 0)
         require_text("author", author or "")
         seen, read_by = access.last_read(key.name)
-        replaces, text = seen if version is None else version, next(map(to_json, values), None)
+        replaces = seen if version is None else version
+        values, text = [value for value, _ in written], written[0][1] if written else None
 
         def act(scope: Scope) -> Awaitable[Attempt]:
             write = Write(key.name, text, replaces, ttl, access.origin(scope, author))

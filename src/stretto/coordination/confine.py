@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from stretto.coordination.access import CONFINED, Access, Address
 from stretto.coordination.arguments import require_name
-from stretto.coordination.entries import Key, entry_of
+from stretto.coordination.entries import Key, entry_of, untyped
 from stretto.core import Schema, Step, UsageError
 from stretto.core.history import DECISION
 from stretto.core.scope import Scope, current_scope
@@ -50,7 +50,7 @@ class Confined(Step[In, Delta[Out]]):
         # From the store, because a resume replays a finished step without its writes.
         async def act(_: Scope) -> dict[str, Any]:
             made = await access.store.call(access.store.boards.made_within, access.place, within)
-            return {version.key: entry_of(version).value for version in made}
+            return {version.key: untyped(entry_of(version)).value for version in made}
 
         _, changes = access.prepare(DECISION, "changes", _CHANGES, act, output)
         return Delta(output, await changes())

@@ -2,6 +2,8 @@
 
 import copy
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Generic
 
@@ -11,7 +13,7 @@ from typing_extensions import TypeForm, TypeVar
 from stretto.coordination.arguments import require_name
 from stretto.core import Schema, UsageError, explain
 from stretto.core.errors import Stale
-from stretto.core.values import to_json
+from stretto.core.values import is_exact, to_json
 from stretto.store.boards import Version
 
 T = TypeVar("T", default=Any)
@@ -41,10 +43,21 @@ class Key(Generic[T]):
     def __repr__(self) -> str:
         return f"Key({self.name!r}, {self._schema.annotation!r})"
 
-    def _checked(self, value: object) -> T:
-        """A validated copy, as a reader would get it."""
+    def _written(self, value: object) -> tuple[T, str]:
+        """A validated copy, as a reader would get it, and its stored form."""
+        with self._fitting():
+            return self._schema.write(value)
+
+    def _value(self, entry: Entry[Any]) -> T:
+        with self._fitting():
+            value = self._schema.read(text := to_json(entry.value))
+            # It may have been written under a plain name, or a key of another type.
+            return self._schema.check(value) if is_exact(text) else value
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
         try:
-            return self._schema.read(to_json(value))
+            yield
         except ValidationError as error:
             raise UsageError(
                 f"a value of the board key {self.name!r} does not fit its type: {explain(error)}"
@@ -53,7 +66,7 @@ class Key(Generic[T]):
     def _starting_from(self, default: object) -> T:
         """What an update changes when the key has no value."""
         try:
-            return self._checked(default)
+            return self._written(default)[0]
         except UsageError:
             if default is not None:
                 raise
@@ -62,7 +75,7 @@ class Key(Generic[T]):
             ) from None
 
     def _typed(self, entry: Entry[Any]) -> Entry[T]:
-        return entry if entry.deleted else replace(entry, value=self._checked(entry.value))
+        return entry if entry.deleted else replace(entry, value=self._value(entry))
 
 
 class Conflict(Stale):
@@ -88,7 +101,12 @@ def as_key(key: Key[T] | str) -> Key[T]:
     return untyped
 
 
+def untyped(entry: Entry[Any]) -> Entry[Any]:
+    return as_key(entry.key)._typed(entry)
+
+
 def entry_of(version: Version) -> Entry[Any]:
+    """Its value is still in the stored form, which a key reads."""
     origin, deleted = version.origin, version.value is None
     value = json.loads(version.value or "null")
     return Entry(

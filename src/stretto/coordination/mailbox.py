@@ -27,7 +27,6 @@ from stretto.core import Schema, StrettoError, UsageError, explain
 from stretto.core.activity import Activity
 from stretto.core.operation import Operation
 from stretto.core.scope import Scope
-from stretto.core.values import to_json
 
 T = TypeVar("T")
 Pending: TypeAlias = Coroutine[Any, Any, T]
@@ -71,7 +70,7 @@ class Post:
                 f"{type!r} is not one of the message types: {', '.join(self._schemas)}"
             )
         try:
-            return self._schemas[type].read(to_json(payload))
+            return self._schemas[type].write(payload)[0]
         except ValidationError as error:
             raise UsageError(f"the payload does not fit {type!r}: {explain(error)}") from None
 
@@ -173,7 +172,7 @@ class Mailbox:
                 await scope.idle(Activity.BLOCKED, what, self._inbox(full).changed.wait)
             # Read back, so that the sender cannot change what is delivered.
             transfer = Transfer(stamped(draft, scope), receivers, request_ids is not None)
-            sent = TRANSFER.read(to_json(transfer))
+            sent = TRANSFER.write(transfer)[0]
             assert sent.message is not None
             if request_ids is not None:
                 request_ids.add(sent.message.id)

@@ -27,7 +27,7 @@ from stretto.core import (
 from stretto.core.activity import Activity
 from stretto.core.operation import Operation
 from stretto.core.scope import Scope, cancel_and_wait
-from stretto.core.values import to_json
+from stretto.core.values import is_exact, to_json
 from stretto.store.questions import NewQuestion, QuestionRecord
 
 T = TypeVar("T", default=str)
@@ -123,7 +123,7 @@ class _Form(Generic[T]):
         record = await store.call(store.questions.pose, lease, new)
         while (record := await _closed(scope, services, record)).answer is not None:
             try:
-                return self.schema.read(record.answer)
+                return self._read(record.answer)
             except ValidationError as error:  # By a validator that a JSON schema cannot express.
                 again = f"{text}{REFUSED}{explain(error)}"
                 record = await store.call(store.questions.reopen, lease, record.question.id, again)
@@ -132,6 +132,12 @@ class _Form(Generic[T]):
             raise StrettoError(late)
         scope.report(Problem(scope.title, f"{late}, so it is {to_json(self._default)}", "warning"))
         return self._default
+
+    def _read(self, answer: str) -> T:
+        """An answer from Python may be an instance. Any other is JSON, yet to be validated."""
+        if is_exact(answer):
+            return self.schema.write(self.schema.read(answer))[0]
+        return self.schema.parse(answer)
 
 
 async def _closed(scope: Scope, services: Services, record: QuestionRecord) -> QuestionRecord:

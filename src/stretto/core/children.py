@@ -18,6 +18,8 @@ class Children:
     """How many of the running ones have each."""
     lanes: dict[object, str] = field(default_factory=dict)
     """By the task that the step itself made."""
+    taken: set[str] = field(default_factory=set)
+    """The keys that it has given out."""
     _occurrences: dict[str, int] = field(default_factory=dict)
 
     def count(self, what: str) -> str:

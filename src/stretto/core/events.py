@@ -35,6 +35,8 @@ class StepStarted(_Event):
     """Its readable path."""
     kind: str
     fingerprint: str | None = None
+    variant: str | None = None
+    """Tells apart inputs that have the same JSON. Format 7 has none, which matches any."""
     model: ModelName | None = None
     """For an agent and for each of its calls."""
     type: Literal["step_started"] = "step_started"

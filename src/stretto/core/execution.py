@@ -14,7 +14,7 @@ from stretto.core.events import ModelName, StepEnded, StepStarted
 from stretto.core.outcome import Failed, Problem, Status
 from stretto.core.replay import changed_agent, changed_flow, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Scope, current_scope
-from stretto.core.values import canonical, explain, to_json
+from stretto.core.values import canonical, explain, to_json, variant
 
 if TYPE_CHECKING:
     from stretto.core.steps import Step
@@ -32,7 +32,9 @@ async def execute(step: Step[In, Out], value: In, branch: str | int, attempt: in
 def scope_for(step: Step[In, Any], value: In, branch: str | int, attempt: int = 0) -> Scope:
     """The scope in which the current step calls `step`."""
     text = canonical(value)
-    return current_scope().child(step.name, text, shown=step._shown, branch=branch, attempt=attempt)
+    return current_scope().child(
+        step.name, text, shown=step._shown, branch=branch, attempt=attempt, variant=variant(value)
+    )
 
 
 async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
@@ -132,9 +134,8 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
         if not step._output:
             return output, None
         # Read back at once, so that a first run and a resume pass on the very same value.
-        text = to_json(output)
         try:
-            return step._output.read(text), text
+            return step._output.write(output)
         except ValidationError as error:
             raise StrettoError(f"its output is invalid: {explain(error)}") from error
     finally:
@@ -206,6 +207,7 @@ def _start_of(
         title=scope.title,
         kind=kind,
         fingerprint=fingerprint,
+        variant=scope.variant,
         model=model,
         value=text,
     )

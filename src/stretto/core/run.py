@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar, cast
 
+from pydantic import ValidationError
+
 from stretto.core.budget import Budget, Meter
 from stretto.core.cutoff import CutShort
-from stretto.core.errors import NoOutput, StepFailed, StoreError
+from stretto.core.errors import NoOutput, StepFailed, StoreError, UsageError
 from stretto.core.events import Journal, RunEnded, RunStarted
 from stretto.core.history import History
 from stretto.core.outcome import Problem, Question, Status, Usage
@@ -15,7 +17,7 @@ from stretto.core.replay import refuse_another_mode, refuse_changed_agents, warn
 from stretto.core.scope import CURRENT, Scope
 from stretto.core.shared import Mode, Run
 from stretto.core.steps import Step
-from stretto.core.values import digest, to_json
+from stretto.core.values import digest, schema_of, to_json
 
 In = TypeVar("In")
 Out = TypeVar("Out", covariant=True)
@@ -109,7 +111,7 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     finally:
         CURRENT.reset(token)
 
-    await _end(root, status, output)
+    await _end(root, status, output, flow.gives)
     if run.error:
         raise run.error
     questions = list(run.questions.values())
@@ -117,11 +119,11 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     return Result(run_id, status, problems, meter.spent, questions, output, cause, partial=partial)
 
 
-async def _end(root: Scope, status: Status, output: object) -> None:
+async def _end(root: Scope, status: Status, output: object, gives: object = object) -> None:
     run = root.run
     # After a store's error the end would reach only the logs, which would then contradict it.
     if not (run.finished or isinstance(run.error, StoreError)):
-        text = to_json(output) if status in (Status.OK, Status.DEGRADED) else None
+        text = _stored(output, gives) if status in (Status.OK, Status.DEGRADED) else None
         ended = RunEnded(
             status=status,
             problems=root.all_problems,
@@ -131,3 +133,11 @@ async def _end(root: Scope, status: Status, output: object) -> None:
         )
         run.journal.append(ended)
         await run.journal.commit()
+
+
+def _stored(output: object, gives: object) -> str:
+    """A result with no declared type is only displayed: a reader gets it by a replay."""
+    if gives is not object:
+        with suppress(ValidationError, UsageError):
+            return schema_of(gives).dump(output)
+    return to_json(output)

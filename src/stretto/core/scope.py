@@ -55,6 +55,7 @@ class Scope:
     prefix: str = ""
     """What its children's titles start with. Unnamed patterns add nothing to it."""
     label: str = ""
+    variant: str = ""
     _call: tuple[str, ...] = ()
     _passed_label: str = ""
     _any_children: Children | None = None
@@ -64,15 +65,21 @@ class Scope:
     _activity_since: float = 0.0
 
     def child(
-        self, name: str, text: str, *, shown: bool, branch: str | int = "", attempt: int = 0
+        self,
+        name: str,
+        text: str,
+        *,
+        shown: bool,
+        branch: str | int = "",
+        attempt: int = 0,
+        variant: str = "",
     ) -> "Scope":
         """The scope of the step `name` on the canonical input `text`."""
         if self.depth >= MAX_DEPTH:
             raise UsageError(f"steps are nested more than {MAX_DEPTH} deep")
         call = digest(name, repr(branch), text)
         counted = f"{call}/{attempt}"
-        occurrence = self._children.count(counted)
-        key = digest(self.key, counted, occurrence)
+        occurrence, key = self._occurrence(counted, variant)
         label = self._passed_label + (f"[{branch}]" if branch and isinstance(branch, str) else "")
         title = f"{self.prefix}{name}{label}"
         if past := self.run.history.steps.get(key):
@@ -89,9 +96,21 @@ class Scope:
             depth=self.depth + 1,
             prefix=f"{title}/" if shown else self.prefix,
             label=label,
+            variant=variant,
             _call=(call, occurrence),
             _passed_label="" if shown else label,
         )
+
+    def _occurrence(self, call: str, variant: str) -> tuple[str, str]:
+        """The first number of this call, and its key, that no input of another variant has."""
+        children = self._children
+        while True:
+            occurrence = children.count(f"{call}/{variant}")
+            key = digest(self.key, call, occurrence)
+            past = self.run.history.steps.get(key)
+            if key not in children.taken and (not past or past.start.variant in (None, variant)):
+                children.taken.add(key)
+                return occurrence, key
 
     @property
     def _children(self) -> Children:

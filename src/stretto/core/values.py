@@ -1,16 +1,23 @@
-"""Values as JSON: how they are stored, compared and validated."""
+"""Values as JSON: how they are validated, stored and compared.
+
+A value is stored as its plain JSON if reading that gives the same value. Otherwise it is stored as
+`{"stretto.exact": ..., "value": ...}`: its exact form, then its plain JSON for display.
+"""
 
 import copy
 import dataclasses
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import Any, Generic, TypeVar
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Any, Generic, TypeVar, cast, get_type_hints
 
 import pydantic_core
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
+from stretto.core import exact
 from stretto.core.errors import UsageError
 from stretto.core.outcome import Failed
 
@@ -18,11 +25,24 @@ T = TypeVar("T")
 
 MAX_ERRORS_SHOWN = 5
 _FAILED_MARK = Failed("", "").type
+_EXACT = "stretto.exact"
+_EXACT_START = f'{{"{_EXACT}":'
+_NOT_KEPT = (
+    "it would not arrive as it was given, because an excluded or private field, or an object that "
+    "JSON cannot describe, is not stored. Make it an ordinary field, or leave it at its default"
+)
+_CONVERTS_AGAIN = (
+    "its validator changes a value that it has already converted, and the next step would run it "
+    "again. Put the value in a field of a pydantic model"
+)
 _dump_sorted = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 
 
 class Schema(Generic[T]):
-    """A type annotation, able to check values and to read them from JSON."""
+    """A type annotation, able to check values, to store them and to read them back unchanged.
+
+    Each method raises `ValidationError` for a value that does not fit, or that cannot be kept.
+    """
 
     def __init__(self, annotation: Any) -> None:
         self.annotation = annotation
@@ -33,6 +53,7 @@ class Schema(Generic[T]):
                 f"{annotation!r} cannot be stored as JSON. Use JSON types, a dataclass or a "
                 "pydantic model."
             ) from None
+        self._takes_anything = annotation is object or annotation is Any
 
     @cached_property
     def json_schema(self) -> dict[str, Any]:
@@ -40,17 +61,197 @@ class Schema(Generic[T]):
 
     def check(self, value: object) -> T:
         """A validated copy, so that branches given the same value cannot change each other's."""
-        return copy.deepcopy(self._adapter.validate_python(value))
+        if self._is_scalar(value):
+            return cast(T, value)
+        if not self._has_functions:
+            return copy.deepcopy(self._adapter.validate_python(value))
+        return cast(T, self._once.validate_python(copy.deepcopy(value)))
+
+    def parse(self, text: str) -> T:
+        """The value of JSON from outside, such as a model's reply. Nothing in it is a mark."""
+        return self._adapter.validate_json(text, by_name=True)
+
+    def parse_input(self, text: str) -> Any:
+        """Like `parse`, for a step that will check the value, so that it is converted only once."""
+        value = self.parse(text)
+        return json.loads(text) if self._has_functions and not self._is_stable(value) else value
+
+    def write(self, value: object) -> tuple[T, str]:
+        """Validate a value. Gives it as `read` will, and its stored form."""
+        if self._is_scalar(value):
+            return cast(T, value), to_json(value)
+        if isinstance(value, Iterator):
+            value = list(value)
+        text = to_json(value)
+        if self._takes_anything and "stretto." not in text and exact.is_json(value):
+            return self.parse(text), text
+        if not self._has_functions:
+            with suppress(ValueError):
+                if exact.difference(value, back := self._read_plain(text)) is None:
+                    return back, text
+        valid = self._converted(value, text)
+        if self._has_functions and self._changes_again(valid):
+            raise _refusal(exact.Inexact((), _CONVERTS_AGAIN))
+        return self._stored(valid, must_fit=True)
+
+    def dump(self, value: object) -> str:
+        """The stored form of a value as it is, whether or not it has been validated."""
+        return to_json(value) if self._is_scalar(value) else self._stored(value, must_fit=False)[1]
 
     def read(self, text: str) -> T:
+        """The value that `write` or `dump` stored."""
+        if not is_exact(text):
+            return self._read_plain(text)
+        try:
+            value = exact.decode(json.loads(text)[_EXACT], self._classes)
+        except exact.Inexact as error:
+            raise _refusal(error) from None
+        self.check(value)  # The type may have changed since.
+        return cast(T, value)
+
+    def _is_scalar(self, value: object) -> bool:
+        kind = type(value)
+        return kind in exact.SCALARS and (kind is self.annotation or self._takes_anything)
+
+    def _read_plain(self, text: str) -> T:
+        if is_exact(text):
+            raise _refusal(exact.Inexact((), "it looks like the exact form"))
         if _FAILED_MARK in text:
             value = json.loads(text, object_hook=_revive_failed)
-            return self._adapter.validate_python(value, by_name=True)
-        return self._adapter.validate_json(text, by_name=True)
+            if any(isinstance(part, Failed) for part in exact.walk(value)):
+                with suppress(ValidationError):
+                    return self._adapter.validate_python(value, by_name=True)
+        return self.parse(text)
+
+    def _converted(self, value: object, text: str) -> T:
+        """As its type wants it: a model for a dict, a float for an int, or text for a path."""
+        try:
+            valid = self.check(value)
+        except ValidationError as error:
+            try:
+                exact.encode(value)
+                valid = self.parse(text)
+            except exact.Inexact as loss:
+                raise _refusal(loss) from None
+            except ValidationError:
+                raise error from None
+            # Through JSON, a `Reject` would pass for an `Approve`, and a `Failed` for a dict.
+            given = {type(part) for part in exact.walk(value) if exact.is_record(part)}
+            got = {type(part) for part in exact.walk(valid) if exact.is_record(part)}
+            if Failed in given - got or (given - got and got - given):
+                raise
+            if given & got and exact.difference(plain(value), plain(valid)) is not None:
+                raise
+        except TypeError:  # Of a part that cannot be copied, such as a view of a dict.
+            return self.parse(text)
+        for part in exact.walk(valid):
+            _validate_fields(part)
+        return valid
+
+    def _changes_again(self, value: object) -> bool:
+        with suppress(Exception):  # A validator that refuses its own result hides nothing.
+            return exact.difference(value, self.check(value)) is not None
+        return False
+
+    def _is_stable(self, value: object) -> bool:
+        with suppress(Exception):
+            return exact.difference(value, self.check(value)) is None
+        return False
+
+    def _stored(self, value: Any, *, must_fit: bool) -> tuple[T, str]:
+        text, back = to_json(value), None
+        try:
+            back = self._read_plain(text)
+        except ValidationError as error:
+            if must_fit and not is_exact(text) and not self._blames_json(error, value):
+                raise
+        except Exception:
+            pass
+        else:
+            is_same = exact.difference(value, back) is None and not _holds_a_secret(value)
+            # One who keeps the value that they gave needs even its 1 to come back as 1, not 1.0.
+            if is_same and (must_fit or exact.identity(value) == exact.identity(back)):
+                return back, text
+        try:
+            encoded = json.dumps(exact.encode(value), ensure_ascii=False, separators=(",", ":"))
+            if _holds_a_secret(back):
+                exact.encode(back)  # It was given as plain text.
+            back = exact.decode(json.loads(encoded), self._classes)
+            if (path := exact.difference(value, back)) is not None:
+                raise exact.Inexact(path, _NOT_KEPT)
+        except exact.Inexact as error:
+            raise _refusal(error) from None
+        return back, f'{_EXACT_START}{encoded},"value":{text}}}'
+
+    def _blames_json(self, error: ValidationError, value: object) -> bool:
+        """Whether the JSON is at fault. If not, an instance was given a bad field unchecked."""
+        kinds = {detail["type"] for detail in error.errors()}
+        if not all("_type" in kind or "_parsing" in kind or "json" in kind for kind in kinds):
+            return False
+        floats = (part for part in exact.walk(value) if isinstance(part, float))
+        return self._has_functions or not all(map(math.isfinite, floats))
+
+    @cached_property
+    def _once(self) -> pydantic_core.SchemaValidator:
+        return pydantic_core.SchemaValidator(_trusting_instances(self._adapter.core_schema))
+
+    @cached_property
+    def _nodes(self) -> list[dict[str, Any]]:
+        parts = exact.walk(self._adapter.core_schema)
+        return [part for part in parts if isinstance(part, dict)]
+
+    @cached_property
+    def _has_functions(self) -> bool:
+        """Whether validating or serializing runs code, which may convert a value."""
+        return any(
+            str(node.get("type")).startswith("function")
+            or node.get("revalidate_instances") == "always"
+            for node in self._nodes
+        )
+
+    @cached_property
+    def _classes(self) -> dict[str, type]:
+        classes = (node.get("cls") for node in self._nodes)
+        return {exact.class_name(kind): kind for kind in classes if isinstance(kind, type)}
+
+
+ANY: Schema[Any] = Schema(object)
+
+
+def schema_of(annotation: Any) -> Schema[Any]:
+    """Cached, as building one costs more than a short run does."""
+    if isinstance(annotation, type):
+        return _schema_of_class(annotation)
+    return Schema(annotation)  # Unions in different orders are equal, so they cannot be keys.
+
+
+_schema_of_class = lru_cache(256)(Schema[Any])
+
+
+def is_exact(text: str) -> bool:
+    return text.startswith(_EXACT_START)
+
+
+def shown(text: str) -> str:
+    """The plain JSON of a stored value, for readers that display it or lack its classes."""
+    if not is_exact(text):
+        return text
+    return json.dumps(json.loads(text).get("value"), ensure_ascii=False, separators=(",", ":"))
+
+
+def variant(value: object) -> str:
+    """Tells apart values that have the same `canonical` text. Empty for JSON's own types."""
+    return "" if exact.is_json(value) else digest(ascii(exact.signature(value)))[:12]
+
+
+def comparable(value: object) -> str:
+    """Like `canonical`, but an `Approve` differs from a `Reject` that has the same fields."""
+    classes = {type(part).__name__ for part in exact.walk(value) if exact.is_record(part)}
+    return canonical(value) + ",".join(sorted(classes))
 
 
 def to_json(value: object) -> str:
-    """The stored form of a value."""
+    """The plain JSON of a value, which may not tell all of it."""
     try:
         return pydantic_core.to_json(value, by_alias=False, round_trip=True).decode()
     except ValueError as error:
@@ -126,3 +327,54 @@ def _revive_failed(fields: dict[str, Any]) -> object:
         case {"step": str(step), "reason": str(reason), "type": mark} if mark == _FAILED_MARK:
             return Failed(step, reason)
     return fields
+
+
+def _refusal(loss: exact.Inexact) -> ValidationError:
+    error = pydantic_core.PydanticCustomError("inexact", "{reason}", {"reason": loss.reason})
+    return ValidationError.from_exception_data(
+        "value", [{"type": error, "loc": loss.path, "input": None}]
+    )
+
+
+def _holds_a_secret(value: object) -> bool:
+    """A serializer may write one in clear, and it would then come back whole."""
+    return any(isinstance(part, exact.SECRETS) for part in exact.walk(value))
+
+
+def _trusting_instances(node: Any) -> Any:
+    """A core schema in which a model's own validators do not run again on an instance of it."""
+    if type(node) in (list, tuple):
+        return type(node)(map(_trusting_instances, node))
+    if type(node) is not dict:
+        return node
+    inner = node
+    while "ref" in node and str(inner.get("type")).startswith("function") and "schema" in inner:
+        inner = inner["schema"]
+    is_own = "ref" not in inner and inner is not node  # A class's `ref` is outside its validators.
+    if "cls" not in inner or not (is_own or inner.get("revalidate_instances") == "always"):
+        return {key: _trusting_instances(item) for key, item in node.items()}
+    body = {key: item for key, item in node.items() if key != "ref"}
+    return pydantic_core.core_schema.no_info_wrap_validator_function(
+        lambda value, validate: value if isinstance(value, inner["cls"]) else validate(value),
+        body,
+        ref=node.get("ref"),
+    )
+
+
+def _validate_fields(value: object) -> None:
+    """Pydantic trusts an instance of a dataclass, though nothing has validated its fields."""
+    if dataclasses.is_dataclass(value) and not hasattr(value, "__pydantic_fields__"):
+        for name, schema in _field_schemas(type(value)).items():
+            with suppress(ValidationError, AttributeError):  # Told later, with its whole path.
+                valid = schema._adapter.validate_python(getattr(value, name))
+                object.__setattr__(value, name, valid)
+
+
+@lru_cache(1024)
+def _field_schemas(kind: Any) -> dict[str, Schema[Any]]:
+    try:
+        hints = get_type_hints(kind, include_extras=True)
+        schemas = {f.name: Schema[Any](hints[f.name]) for f in dataclasses.fields(kind)}
+    except (NameError, UsageError):
+        return {}
+    return {name: schema for name, schema in schemas.items() if not schema._has_functions}

@@ -101,7 +101,7 @@ def _input(entry: Entry, takes: Schema[Any], encoding: str | None) -> Any:
     key = "file" if "file" in entry.value else "input"
     given = _file_input(entry, encoding) if key == "file" else entry.value[key]
     try:
-        value = takes.read(json.dumps(given))
+        value = takes.parse_input(json.dumps(given))
         canonical(value)
     except ValidationError as error:
         fault = f"it does not fit: {explain(error)}. The team takes: {sketch(takes.json_schema)}"

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from stretto.coordination import context
-from stretto.core import Branch, Branches, Failed, Step, UsageError, canonical, predicate
+from stretto.core import Branch, Branches, Failed, Step, UsageError, predicate
+from stretto.core.values import comparable
 from stretto.patterns.arguments import require_count, require_name, suggest
 from stretto.patterns.dag import INPUT
 from stretto.patterns.graph import Need, read_needs
@@ -57,15 +58,15 @@ class Blackboard(Step[Any, dict[str, Any]]):
                     expert, wakes = self._experts[position], wakes + 1
                     awake.remove(position)
                     branch = branches.start(expert.step, _view(expert, state), str(wakes))
-                    working[branch] = position, canonical(state.get(expert.writes))
+                    working[branch] = position, comparable(state.get(expert.writes))
                 if not working:
                     break
                 branch = await anext(branches)
                 (position, replaces), output = working.pop(branch), branch.result()
                 expert = self._experts[position]
-                current = canonical(state.get(expert.writes))
+                current = comparable(state.get(expert.writes))
                 # If another expert wrote the key meanwhile, this one is awake again and will retry.
-                if _is_nothing(output) or current != replaces or canonical(output) == current:
+                if _is_nothing(output) or current != replaces or comparable(output) == current:
                     continue
                 state[expert.writes] = output
                 await board.set(expert.writes, output, author=expert.step.name)

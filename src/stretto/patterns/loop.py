@@ -6,7 +6,8 @@ from typing import Any, Literal, TypeVar
 
 from stretto.agents import as_text
 from stretto.coordination import ask
-from stretto.core import Rejected, Step, canonical, context, predicate
+from stretto.core import Rejected, Step, context, predicate
+from stretto.core.values import comparable
 from stretto.patterns.arguments import require_count
 
 State = TypeVar("State")
@@ -46,13 +47,13 @@ class Loop(Step[State, State]):
 
     async def _iterate(self, state: State, rounds: "count[int]") -> tuple[State, str | None]:
         """The last state, and why it stopped short of success."""
-        seen = {canonical(state): "the state that it began with"}
+        seen = {comparable(state): "the state that it began with"}
         for _ in range(self._max_rounds):
             number = next(rounds)
             state = await self._body(state, branch=str(number))
             if await self._until(state, branch=str(number)):
                 return state, None
-            if earlier := seen.get(text := canonical(state)):
+            if earlier := seen.get(text := comparable(state)):
                 return state, f"round {number} repeated {earlier}"
             seen[text] = f"the state of round {number}"
         return state, f"it reached its limit of {self._max_rounds} round(s)"

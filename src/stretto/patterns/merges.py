@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar, overload
 from pydantic import create_model
 
 from stretto.agents import Agent, Role, as_text
-from stretto.core import Failed, Step, StrettoError, canonical, context
+from stretto.core import Failed, Step, StrettoError, context
+from stretto.core.values import comparable
 from stretto.patterns.parallel import Parallel
 
 In = TypeVar("In")
@@ -94,7 +95,7 @@ class Vote(Merge[In, Tally[A]]):
         alike: dict[str, Choice[A]] = {}
         for name, output in outputs.items():
             if not isinstance(output, Failed):
-                choice = alike.setdefault(canonical(self._key(output)), Choice(output, []))
+                choice = alike.setdefault(comparable(self._key(output)), Choice(output, []))
                 choice.voters.append(name)
         first, *others = choices = sorted(alike.values(), key=lambda choice: -len(choice.voters))
         tied = bool(others) and len(others[0].voters) == len(first.voters)

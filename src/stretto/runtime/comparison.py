@@ -13,6 +13,7 @@ from stretto.core import Status, Usage, canonical
 from stretto.core.history import History, StepRecord
 from stretto.core.shadow import SHADOW
 from stretto.core.step_context import NOTE
+from stretto.core.values import shown
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 
@@ -83,7 +84,7 @@ async def compare_shadows(store: Store, limit: int) -> list[Comparison]:
         for shadow in shadows:
             if step := steps.get(shadow.id.rpartition("~")[2]):
                 primary, candidate = _primary(step), _candidate(await store.history(shadow.id))
-                given = json.loads(await store.input(shadow.id))
+                given = json.loads(shown(await store.input(shadow.id)))
                 trial = Trial(parent, given, primary, candidate) if primary and candidate else None
                 trials[step.start.name, shadow.flow].append(trial)
     return [_compare(*names, found) for names, found in trials.items()]
@@ -129,7 +130,7 @@ def _attempt(
     seconds = max(step.end.at - step.start.at - step.end.queued, 0)
     if (status or step.status) is Status.FAILED:
         return Attempt(None, reason or "it failed", seconds, step.usage)
-    return None if output is None else Attempt(json.loads(output), None, seconds, step.usage)
+    return None if output is None else Attempt(json.loads(shown(output)), None, seconds, step.usage)
 
 
 def _alike(one: object, other: object) -> bool:

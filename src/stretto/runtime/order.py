@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from pydantic import ValidationError
+
 from stretto.core import Budget, Result, Step, UsageError
 from stretto.core.run import Sitting, drive
 from stretto.core.shared import Mode
 from stretto.core.steps import require_step
-from stretto.core.values import canonical, digest, to_json
+from stretto.core.values import canonical, digest, explain, schema_of, variant
 from stretto.runtime.ids import require_run_id
 from stretto.runtime.submitting import Workers
 from stretto.store.fleet import Submission
@@ -40,7 +42,11 @@ class Order(Generic[In, Out]):
     def new_run(self) -> NewRun:
         if self.stored:
             return self.stored
-        key, text = digest(canonical(self.value)), to_json(self.value)
+        key = f"{digest(canonical(self.value))}:{variant(self.value)}"
+        try:
+            text = schema_of(self.flow.takes).dump(self.value)
+        except ValidationError as error:
+            raise UsageError(f"The run's input cannot be stored: {explain(error)}.") from None
         return NewRun(self.run_id, self.flow.name, text, key, self.launch, self.mode.shadow_of)
 
     def submission(self, fleet: Workers, team: str | None) -> Submission:

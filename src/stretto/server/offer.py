@@ -33,7 +33,7 @@ class Offer:
     def read(self, given: object) -> Any:
         """The flow's input, from a caller's JSON."""
         try:
-            return self.prepare(self.takes.read(json.dumps(given)))
+            return self.prepare(self.takes.parse_input(json.dumps(given)))
         except ValidationError as error:
             raise UsageError(f"The input does not fit {self.name}: {explain(error)}.") from None
 

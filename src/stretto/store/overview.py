@@ -7,6 +7,7 @@ from itertools import islice
 
 from stretto.core import Question, Status
 from stretto.core.events import Event, RunEnded
+from stretto.core.values import shown
 from stretto.store.database import Database, Row
 from stretto.store.event_rows import event_in
 from stretto.store.questions import QuestionRecord, record_in
@@ -123,13 +124,13 @@ class Overview:
             "SELECT value FROM events WHERE position = ? AND run = ?",
         )
         rows = {position: self._db.one(find, position, number) for position in positions}
-        return {at: self._db.unpack(row[0]) for at, row in rows.items() if row and row[0]}
+        return {at: shown(self._db.unpack(row[0])) for at, row in rows.items() if row and row[0]}
 
     def output(self, run_id: str) -> str | None:
         """As JSON. None unless the run has ended ok or degraded."""
         last = self._last_event(self._number(run_id))
         has_output = last and last["value"] and isinstance(event_in(last["body"]), RunEnded)
-        return self._db.unpack(last["value"]) if last and has_output else None
+        return shown(self._db.unpack(last["value"])) if last and has_output else None
 
     def _rows_for(self, query: RunQuery) -> Iterator[Row]:
         """A page at a time, for as long as they are asked for."""

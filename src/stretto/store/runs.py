@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from stretto.core import Problem, RunRefused, Status, Usage
 from stretto.core.events import Event, RunEnded
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
+from stretto.core.values import shown
 from stretto.store.appending import append
 from stretto.store.database import Database, Row
 from stretto.store.event_rows import checksum_of, event_in
@@ -63,7 +64,8 @@ class Runs:
     def _find_or_create(self, run: NewRun, entries: list[Entry]) -> Row:
         self._db.lock("run", run.id)
         row: Row = self._db.find_run(run.id, lock=True) or self._create(run, entries)
-        if row["input_digest"] != run.input_digest:
+        # Format 7 has only the digest of the input's JSON, without its variant.
+        if row["input_digest"] not in (run.input_digest, run.input_digest.partition(":")[0]):
             raise RunRefused(
                 f"Run {run.id} exists with another input. Choose a new id, or give the same "
                 "input to resume it."
@@ -215,7 +217,7 @@ class Runs:
 
     def _create(self, run: NewRun, entries: list[Entry]) -> Row:
         now, packed = time.time(), self._db.pack(run.input)
-        given = None if run.shadow_of else json.loads(run.input)
+        given = None if run.shadow_of else json.loads(shown(run.input))
         row: Row = self._db.one(
             "INSERT INTO runs (id, flow, status, created, updated, input, input_digest, shadow_of, "
             "preview, input_checksum, checksum) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) "

@@ -8,6 +8,7 @@ from stretto.agents.reuse import TURN
 from stretto.coordination.messages import RECEIVE, SEND, TRANSFER
 from stretto.core.events import RunEnded, StepEnded, StepPaused, StepResumed
 from stretto.core.outcome import Status, Usage
+from stretto.core.values import shown
 from stretto.documents.printing import printable
 from stretto.documents.run_json import usage_fields
 from stretto.telemetry.json_lines import FIELDS
@@ -70,7 +71,7 @@ def _of_step(work: Work, event: StepEnded) -> dict[str, object]:
 
 
 def _envelope(work: Work, value: str) -> dict[str, object]:
-    transfer = TRANSFER.read(value)
+    transfer = TRANSFER.read(shown(value))
     if not (message := transfer.message):  # None came in time.
         return {}
     return {

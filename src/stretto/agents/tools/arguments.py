@@ -83,11 +83,16 @@ def of_step(step: Step[Any, Any], parameter: str) -> tuple[dict[str, Any], Bind]
     """The fields of its input are the parameters. Any other input is the one `parameter`."""
     takes: Schema[Any] = Schema(step.takes)
     if "properties" in takes.json_schema:
-        return takes.json_schema, lambda given: partial(step, _validated(takes.read, given))
+        return takes.json_schema, lambda given: partial(step, _validated(takes.parse_input, given))
     parameters = _Parameters(step.name, {parameter: (step.takes, ...)})
     if step.takes is object:  # Some servers refuse a parameter that has no type.
         parameters.schema["properties"][parameter] = {"type": "string"}
-    return parameters.schema, lambda given: partial(step, parameters.read(given)[parameter])
+
+    def bind(arguments: Arguments) -> Work:
+        parameters.read(arguments)  # For its errors, which name the parameter.
+        return partial(step, takes.parse_input(json.dumps(arguments[parameter])))
+
+    return parameters.schema, bind
 
 
 def _validated(read: Callable[[str], Any], arguments: Arguments) -> Any:

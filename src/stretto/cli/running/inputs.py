@@ -15,7 +15,6 @@ from stretto.cli.files import standard_input
 from stretto.cli.terminal import tell
 from stretto.coordination.answers import require_text
 from stretto.core import Schema, explain
-from stretto.core.values import to_json
 from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text, text_in, with_plain_ends
 
@@ -40,7 +39,7 @@ def read_input(argument: str, takes: Any, encoding: str | None) -> Any:
     takes_any_text = takes in (str, str | None)
     if file.endswith(_TEXT_FILES) or (takes_any_text and file and not file.endswith(".json")):
         with suppress(ValidationError):
-            return schema.read(json.dumps(text))
+            return schema.parse_input(json.dumps(text))
     readings, fault = [text], None
     try:
         readings.insert(0, read_json(text))
@@ -55,8 +54,7 @@ def read_input(argument: str, takes: Any, encoding: str | None) -> Any:
     misfits = []
     for reading in readings:
         try:
-            # As a resume will read it: a default of 1 for a float is stored, and comes back as 1.0.
-            return schema.read(to_json(schema.read(json.dumps(reading))))
+            return schema.parse_input(json.dumps(reading))
         except ValidationError as error:
             misfits.append(f"The input does not fit the flow: {explain(error)}.")
     reason = fault if fault and text.lstrip().startswith(("{", "[")) else misfits[0]

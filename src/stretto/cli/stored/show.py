@@ -26,6 +26,7 @@ from stretto.cli.terminal import (
 )
 from stretto.core.history import History
 from stretto.core.step_context import NOTE
+from stretto.core.values import shown
 from stretto.documents.run_json import run_fields
 from stretto.patterns.route import ROUTE, WITHOUT_A_MODEL
 from stretto.store.fleet import Submissions
@@ -55,7 +56,7 @@ def show(
         print_json(
             listed_fields(record)
             | run_fields(record.id, record.status, history.problems, history.usage)
-            | {"output": json.loads(output) if output else None}
+            | {"output": json.loads(shown(output)) if output else None}
             | {"questions": questions, "routes": _routes(history)}
             | ({"queue": queue} if queue else {})
             | {"steps": [tree.fields(root) for root in history.roots]}

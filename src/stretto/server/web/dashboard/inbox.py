@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from stretto.core import Question, UsageError
+from stretto.core.values import shown
 from stretto.server.note import Note
 from stretto.server.refusals import NotFound
 from stretto.server.reports import has_report
@@ -92,7 +93,7 @@ async def _one(service: Service, run_id: str, question_id: str) -> Entry:
         question=record.question,
         asked=record.asked,
         state=record.state,
-        answer=record.answer and json.loads(record.answer),
+        answer=record.answer and json.loads(shown(record.answer)),
         obstacle=service.obstacle(run),
         others_open=sum(each.is_open for each in records if each is not record),
     )

@@ -11,6 +11,7 @@ from stretto.coordination.entries import Entry
 from stretto.coordination.messages import SEND, TRANSFER, Message
 from stretto.core import Schema
 from stretto.core.step_context import NOTE
+from stretto.core.values import shown, to_json
 from stretto.patterns.route import ROUTE
 from stretto.server.web.dashboard.run import races
 from stretto.server.web.dashboard.run.node import SUCCESSES, Node
@@ -70,7 +71,8 @@ def writes(steps: Sequence[Node], values: Mapping[int, str]) -> list[Write]:
         _, (address, *details) = json.loads(values[step.started])
         value: Excerpt | None
         if attempt.made and attempt.entry and not attempt.entry.deleted:
-            value = of_value(attempt.entry.value, step.ended, MAX_SHOWN_IN_A_LIST)
+            written = json.loads(shown(to_json(attempt.entry.value)))
+            value = of_value(written, step.ended, MAX_SHOWN_IN_A_LIST)
         elif details:
             value = (
                 of_value(details[0][0], step.started, MAX_SHOWN_IN_A_LIST) if details[0] else None

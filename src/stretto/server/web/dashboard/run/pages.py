@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from stretto.core import Status
+from stretto.core.values import shown
 from stretto.server.refusals import NotFound
 from stretto.server.web.api.shapes import MAX_POSITION, RunId
 from stretto.server.web.dashboard import rendering
@@ -100,7 +101,7 @@ async def decisions_page(request: Request, service: Serving, run: RunId, page: i
 @router.get("/values/input")
 async def whole_input(service: Serving, run: RunId) -> Response:
     await service.run(run)
-    return _download("input", await service.store.input(run))
+    return _download("input", shown(await service.store.input(run)))
 
 
 @router.get("/values/{position}")
@@ -135,7 +136,7 @@ async def overview_page(
             timeline=view.top and await to_thread(timeline, view, view.top.face, choice),
             problems=listed,
             reporters=await to_thread(diagnosis.reporters, trace, listed.items),
-            input=await _excerpt(await store.input(run), "input"),
+            input=await _excerpt(shown(await store.input(run)), "input"),
             output=await _excerpt(ended.get(trace.ended), trace.ended),
         )
 
