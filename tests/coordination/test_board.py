@@ -178,7 +178,7 @@ def test_a_parent_has_not_read_what_its_child_wrote():
         await board.get("k")
         return caught.value.theirs.author, (await board.set("k", 2)).version
 
-    assert on_a_board(use).output == ["user/child", 2]
+    assert on_a_board(use).output == ("user/child", 2)
 
 
 @every_board
@@ -218,9 +218,9 @@ def test_history_has_every_version_with_its_author():
         return [(e.version, e.value, e.author, e.deleted) for e in await board.history("k")]
 
     assert on_a_board(use).output == [
-        [1, "a", "user/first", False],
-        [2, None, "editor", False],
-        [3, None, "user", True],
+        (1, "a", "user/first", False),
+        (2, None, "editor", False),
+        (3, None, "user", True),
     ]
 
 
@@ -233,7 +233,7 @@ def test_listing_and_clearing_go_by_prefix():
         await board.clear("notes/")
         return listed, [entry.key for entry in await board.entries()]
 
-    assert on_a_board(use).output == [["notes/a", "notes/b"], ["notes%", "plan"]]
+    assert on_a_board(use).output == (["notes/a", "notes/b"], ["notes%", "plan"])
 
 
 def test_an_expired_value_is_gone_and_its_key_is_free(skip_time):
@@ -245,7 +245,7 @@ def test_an_expired_value_is_gone_and_its_key_is_free(skip_time):
         await writer("next", 2)(None)
         return before, after, listed, await board.get("k")
 
-    assert on_a_board(use).output == ["fresh", "gone", [], 2]
+    assert on_a_board(use).output == ("fresh", "gone", [], 2)
 
 
 @shared_boards
@@ -309,7 +309,7 @@ def test_a_version_that_expired_cannot_replace_a_later_one():
             await board.set("k", "stale", version=old.version)
         return *gone, [entry.value for entry in await board.history("k")]
 
-    assert on_a_board(use).output == [None, [], ["old", "later"]]
+    assert on_a_board(use).output == (None, [], ["old", "later"])
 
 
 @shared_boards
@@ -329,7 +329,7 @@ def test_any_text_survives_and_no_names_collide():
         return listed, starred, await shared("text").get("k"), signed.value, signed.author
 
     listed = [[[board, key] for key in sorted(names)] for board in names[:3]]
-    assert on_a_board(use).output == [listed, ["*"], text, {text: 1}, text]
+    assert on_a_board(use).output == (listed, ["*"], text, {text: 1}, text)
 
 
 @shared_boards

@@ -58,7 +58,7 @@ def test_a_broadcast_gives_every_other_member_a_copy():
         first.payload.append("changed")
         return first.receiver, await drain(ANN), await drain(BOB), await drain(CAT)
 
-    assert stretto.run(doing(act), None).output == [None, [], [], [["news"]]]
+    assert stretto.run(doing(act), None).output == (None, [], [], [["news"]])
 
 
 def test_higher_priority_comes_first_and_then_the_oldest():
@@ -77,7 +77,7 @@ def test_sessions_and_runs_have_mailboxes_of_their_own():
         await ANN.send("cat", "left unread")
         return await drain(POST.mailbox("bob", session="side")), await drain(BOB)
 
-    assert stretto.run(doing(act), None).output == [["side"], ["main"]]
+    assert stretto.run(doing(act), None).output == (["side"], ["main"])
     assert stretto.run(doing(lambda: drain(CAT)), None).output == []
 
 
@@ -92,7 +92,7 @@ def test_a_request_gets_its_own_reply_and_leaves_other_messages():
         await BOB.reply(request, request.payload + 1)
 
     output = stretto.run(parallel(doing(asker), doing(server)), None).output
-    assert output[0] == ["response", 21, True, ["working"]]
+    assert output[0] == ("response", 21, True, ["working"])
 
 
 def test_a_reply_is_not_taken_by_another_reader_of_the_mailbox():
@@ -244,7 +244,7 @@ def test_waiting_for_a_slow_sender_is_no_deadlock_even_under_a_limit():
         await ANN.send("bob", "late")
 
     output = stretto.run(parallel(doing(BOB.receive), doing(slow), limit=1), None).output
-    assert output[0]["payload"] == "late"
+    assert output[0].payload == "late"
 
 
 def test_a_wait_with_a_time_limit_ends_by_that_limit():
@@ -342,4 +342,4 @@ def test_resuming_a_failed_step_gives_it_the_message_that_it_took():
         return await flaky((await BOB.receive()).payload), await drain(BOB)
 
     assert stretto.run(doing(act), None, id="r").status == "failed"
-    assert stretto.run(doing(act), None, id="r").output == ["first", ["second"]]
+    assert stretto.run(doing(act), None, id="r").output == ("first", ["second"])

@@ -76,7 +76,7 @@ def test_a_run_and_another_program_conflict_with_each_other(client):
             await board.set("k", "blind")
         return refused, await board.get("k")
 
-    assert run(use).output == [["conflict", "1-0"], "theirs"]
+    assert run(use).output == (["conflict", "1-0"], "theirs")
 
 
 async def test_a_wait_hears_another_program(client, runtime):
@@ -105,13 +105,13 @@ def test_an_entry_in_another_format_fails_the_step_that_reads_it(client):
 )
 def test_all_but_the_counter_expires(client, redis_url, option, ttl, lives):
     entry = run(lambda b: b.set("k", 1, ttl_seconds=ttl), redis=redis_url + option).output
-    assert entry["expires"] - entry["at"] == pytest.approx(lives)
-    assert client.expiretime(STREAM) == pytest.approx(entry["expires"] + 2 * HOURS, abs=1)
+    assert entry.expires - entry.at == pytest.approx(lives)
+    assert client.expiretime(STREAM) == pytest.approx(entry.expires + 2 * HOURS, abs=1)
     assert [key for key in client.scan_iter() if client.ttl(key) < 0] == ["stretto:1"]
 
 
 def test_no_version_is_given_again_once_redis_has_dropped_a_key(client):
-    old = run(lambda board: board.set("k", "old")).output["version"]
+    old = run(lambda board: board.set("k", "old")).output.version
     client.delete(*KEYS[1:])
     run(lambda board: board.set("k", "later"))
     assert run(lambda board: board.set("k", "stale", version=old)).status == "failed"

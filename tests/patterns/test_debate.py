@@ -2,6 +2,7 @@ import pytest
 
 import stretto
 from stretto import Agent, UsageError, debate
+from stretto.core import plain
 from stretto.testing import ScriptedModel
 from tests.patterns.players import asked_of, gives, in_turn, problems_of
 from tests.support.steps import Probe, broken
@@ -24,7 +25,7 @@ def test_at_its_bound_the_judge_decides_and_the_dissent_is_reported():
     critics = {"cost": gives("critic", OBJECT), "risk": gives("critic", AGREE)}
     result = stretto.run(debate(proposer, critics, judge=judge, max_rounds=2), "roof")
     round = {"proposal": "an idea", "critiques": {"cost": OBJECT, "risk": AGREE}}
-    assert result.output == {"topic": "roof", "rounds": [round] * 2, "agreed": False}
+    assert plain(result.output) == {"topic": "roof", "rounds": [round] * 2, "agreed": False}
     assert result.status == "ok"
     assert problems_of(result) == ["debate: cost still objected after 2 round(s)"]
 

@@ -165,7 +165,7 @@ class Schema(Generic[T]):
         except ValidationError as error:
             if must_fit and not is_exact(text) and not self._blames_json(error, value):
                 raise
-        except Exception:
+        except Exception:  # noqa: BLE001 - a validator that expects what it has not converted.
             pass
         else:
             is_same = exact.difference(value, back) is None and not _holds_a_secret(value)
