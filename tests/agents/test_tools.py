@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 from pydantic import BaseModel
@@ -326,3 +327,43 @@ def fine(): ...
 def test_a_bad_tool_is_refused_when_the_agent_is_built(options, words):
     with pytest.raises(UsageError, match=words):
         Agent("a", "Go.", **options)
+
+
+@pytest.mark.parametrize(
+    ("first", "error", "second", "status"),
+    [
+        ("a", OSError("the disk failed"), "b", "degraded"),
+        ("a.txt", FileNotFoundError("a.txt"), "b.txt", "degraded"),
+        ("sales-2023.csv", FileNotFoundError(), "sales-2024.csv", "degraded"),
+        ("invoice", ValueError("it is corrupt"), "receipt", "degraded"),
+        ("report", ConnectionError("reset"), "reports", "degraded"),
+        ("secrets.txt", PermissionError("denied"), "docs/secrets.txt", "degraded"),
+        ("reprot.txt", FileNotFoundError(), "report.txt", "ok"),
+        ("notes.md", FileNotFoundError(), "docs/notes.md", "ok"),
+        ("total(", re.error("missing )"), r"total\(", "ok"),
+        ("3/1/2024", ValueError("bad date"), "2024-03-01", "ok"),
+        ("France", ValueError("query must be a country code"), "FR", "ok"),
+        ("Pariss", RuntimeError("unknown city"), "Paris", "ok"),
+    ],
+)
+def test_another_read_excuses_a_failed_one_only_if_it_corrects_it(
+    scripted, first, error, second, status
+):
+    def find(query: str) -> str:
+        if query == first:
+            raise error
+        return "found"
+
+    model = scripted(call("find", query=first), call("find", query=second), "done")
+    result = stretto.run(Agent("a", "Go.", tools=[find]), "go", model=model)
+    assert (result.status, len(result.problems)) == (status, 1)
+
+
+@pytest.mark.parametrize(("second", "status"), [("log errors", "ok"), ("readme", "degraded")])
+def test_a_long_output_is_excused_only_by_asking_for_less_of_it(scripted, second, status):
+    def find(query: str) -> str:
+        return "word " * (5000 if query == "log" else 1)
+
+    calls = call("find", query="log"), call("find", query=second)
+    model = scripted(*calls, "done", context_tokens=4096)
+    assert stretto.run(Agent("a", "Go.", tools=[find]), "go", model=model).status == status

@@ -1,4 +1,8 @@
+from textwrap import dedent
+
 import pytest
+
+from tests.support.reviewer import command
 
 
 def trials(report):
@@ -140,5 +144,47 @@ def test_a_marked_tool_is_not_run_even_if_it_is_a_step(check, folder, mark):
         def send(text: str) -> str:
             return open("sent", "w").name
         flow = agent("lead", tools=[tool(send, {mark}=True)])
+    """)
+    assert not (folder / "sent").exists()
+
+
+def test_the_functions_that_will_run_are_named_before_any_does(capsys, folder):
+    (folder / "named.py").write_text(
+        dedent("""
+        import sys
+        from stretto import step
+        @step
+        def plain(text: str) -> str:
+            print("it ran", file=sys.stderr)
+            return text
+        @step(effects=True)
+        def send(text: str) -> None: ...
+        def is_short(text):
+            return True
+        flow = plain.check(is_short) >> send
+    """)
+    )
+    first, second, *_ = command(capsys)("check", "named.py:flow").err.splitlines()
+    assert (first.endswith("effects=True: plain, is_short (check)"), second) == (True, "it ran")
+
+
+def test_a_run_inside_a_step_calls_no_model_and_stores_nothing(check, server, store):
+    report = check(f"""
+        import stretto
+        @step
+        def flow(text: str) -> str:
+            return stretto.run(a, text, model=Model("m", base_url="{server.url}")).output
+    """)
+    assert (report["status"], server.seen, store.exists()) == ("ok", [], False)
+
+
+@pytest.mark.parametrize("flow", ["step(send)", "step(lambda text: send(text))"])
+def test_a_marked_tool_is_not_run_by_code_either(check, folder, flow):
+    check(f"""
+        from pathlib import Path
+        @tool(effects=True)
+        def send(text: str) -> None:
+            Path("sent").touch()
+        flow = {flow}
     """)
     assert not (folder / "sent").exists()

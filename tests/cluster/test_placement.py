@@ -179,3 +179,11 @@ def test_without_a_fleet_a_queue_changes_nothing(folder):
 def test_a_queue_needs_a_name(queue):
     with pytest.raises(UsageError, match="The queue of writer must be a name"):
         Agent("writer", "Write.", queue=queue)
+
+
+async def test_a_placed_fan_out_reserves_its_tokens_and_pays_for_what_it_abandons(rt, server):
+    server.script(completion("fine", tokens=(10, 9990)))
+    wide = await rt.run(teams.many, list("abcdefghijkl"), budget=Budget(tokens=30_000))
+    assert (wide.status, len(server.seen)) == (Status.FAILED, 3)
+    server.script(DRIP)
+    assert (await rt.run(teams.hurried, "x")).usage.tokens > 1000

@@ -106,6 +106,12 @@ class Agent(Step[In, Out]):
     def _model_name(self) -> ModelName:
         return endpoint_for(self._model).model_name
 
+    def _lacks_price(self) -> bool:
+        try:
+            return endpoint_for(self._model).estimator.lacks_price
+        except UsageError:  # No such model, which the agent reports when it runs.
+            return False
+
     def _recast(self, output: Any, guidance: str) -> "Agent[In, Any]":
         """The agent as a pattern needs it. It keeps its fingerprint, which is the user's part."""
         recast: Agent[In, Any] = copy.copy(self)

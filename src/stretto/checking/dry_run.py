@@ -7,7 +7,7 @@ from typing import Any
 
 from stretto.checking.blame import failures_in, is_fault
 from stretto.checking.findings import Finding
-from stretto.checking.stand_ins import Generator, Scenario, Stage
+from stretto.checking.stand_ins import Generator, Scenario, Stage, use_stand_ins
 from stretto.core import Budget, Status, Step
 from stretto.core.history import DECISION, TIMER, History, StepRecord
 from stretto.core.modifiers import RETRIES_WAIT
@@ -35,7 +35,8 @@ async def dry_run(
 ) -> DryRun:
     RETRIES_WAIT.set(False)
     generator, notes = Generator(scenario), []
-    async with Stage(generator) as stage:
+    use_stand_ins(generator)
+    async with Stage(store=":memory:", model=generator) as stage:
         # Not by the budget, whose clock stops while a question is open.
         run = asyncio.create_task(stage.run(flow, value, id=_RUN_ID, budget=budget, dry_run=True))
         if not (await asyncio.wait([run], timeout=seconds))[0]:

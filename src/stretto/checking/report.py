@@ -1,13 +1,13 @@
 """Checks a team: its wiring, and then its dry runs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from stretto.checking.dry_run import DryRun
 from stretto.checking.findings import Finding
 from stretto.checking.inputs import Inputs, NoInput, generated_inputs
 from stretto.checking.rehearsal import Rehearsal
-from stretto.checking.wiring import trace
+from stretto.checking.wiring import Tracer, trace
 from stretto.core import Status
 from stretto.core.function import Effect, Function
 from stretto.teamfile.team import Team
@@ -40,8 +40,12 @@ class Report:
     effects_not_run: list[str]
 
 
-async def check_team(team: Team, inputs: Inputs | None, seconds: float) -> Report:
+async def check_team(
+    team: Team, inputs: Inputs | None, seconds: float, announce: Callable[[list[str]], None]
+) -> Report:
+    """`announce` is given the names of the functions that may run, before any does."""
     wiring = trace(team.flow)
+    announce(_unmarked_functions(team, wiring))
     rehearsal = Rehearsal(team, wiring, inputs or generated_inputs(wiring.hints), seconds)
     notes: list[Finding] = []
     try:
@@ -70,6 +74,15 @@ async def check_team(team: Team, inputs: Inputs | None, seconds: float) -> Repor
         functions_run=[step.name for step in ran if type(step) is Function],
         effects_not_run=[step.name for step in ran if isinstance(step, Effect)],
     )
+
+
+def _unmarked_functions(team: Team, wiring: Tracer) -> list[str]:
+    steps = (*wiring.leaves.values(), *team.flow.walk())
+    names = [step.name for step in steps if type(step) is Function]
+    names += (
+        f"{getattr(c._function, '__name__', 'a function')} ({c.name})" for c in wiring.callbacks
+    )
+    return list(dict.fromkeys(names))
 
 
 def _with_cause(fault: Finding, run: DryRun) -> Finding:

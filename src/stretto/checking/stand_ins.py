@@ -24,6 +24,8 @@ from stretto.models.protocol import (
     ToolCall,
 )
 from stretto.runtime import Runtime
+from stretto.runtime.runtime import STAND_IN
+from stretto.store.store import Store
 
 TEXT = "text"
 GUESS = "(no type declared)"
@@ -126,18 +128,22 @@ class _OneModel(Pool):
         return super().endpoint(None)
 
 
+def use_stand_ins(generator: Generator) -> None:
+    """Have every runtime that this task opens, at any depth, touch nothing real.
+
+    It keeps its runs in memory, and gives every agent the generator, whatever model it names.
+    """
+
+    def stand_in(runtime: Runtime) -> None:
+        runtime._store, runtime._fleet, runtime._redis = Store(":memory:"), None, None
+        runtime._pool, runtime._mcp = _OneModel(generator), UnstartedServers()
+        runtime._prompter = _Answerer(generator)
+
+    STAND_IN.set(stand_in)
+
+
 class Stage(Runtime):
-    """Keeps its runs in memory, and gives every agent the generator, whatever model it names."""
-
-    def __init__(self, generator: Generator) -> None:
-        super().__init__(store=":memory:", model=generator)
-        self._prompter = _Answerer(generator)
-
-    async def __aenter__(self) -> Self:
-        await super().__aenter__()
-        self._pool, self._mcp = _OneModel(self._model), UnstartedServers()
-        self._closing.push_async_callback(self._pool.close)
-        return self
+    """A runtime whose runs can be stopped and read back."""
 
     async def history(self, run_id: str) -> History:
         return await self._store.history(run_id)

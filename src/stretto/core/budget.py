@@ -10,7 +10,10 @@ from dataclasses import dataclass, replace
 from stretto.core.errors import UsageError
 from stretto.core.outcome import Usage
 
-NO_PRICE = "the cost budget cannot be kept, because the model's price is unknown"
+NO_PRICE = (
+    "the cost budget cannot be kept, because a model's price is unknown. Give each model its "
+    "price, or limit tokens instead"
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -107,6 +107,7 @@ def step(
     if not callable(function):
         raise UsageError(f"step() takes a function. To name one, write @step(name={function!r}).")
     name = name or getattr(function, "__name__", type(function).__name__)
+    effects = effects or getattr(function, "is_guarded", False) is True  # A tool keeps its mark.
     return (Effect if effects else Function)(function, name, *_annotations_of(function, name))
 
 

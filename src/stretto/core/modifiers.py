@@ -11,7 +11,7 @@ from stretto.core.cutoff import Cutoff
 from stretto.core.errors import InvalidInput, PermanentError, Rejected, StepFailed, UsageError
 from stretto.core.function import predicate
 from stretto.core.outcome import Failed
-from stretto.core.scope import current_scope
+from stretto.core.scope import Scope, current_scope
 from stretto.core.step_context import context
 from stretto.core.steps import Step
 
@@ -137,7 +137,7 @@ class Retry(Modifier[In, Out, Out]):
             try:
                 return await self._inner(value, attempt=attempt)
             except StepFailed as error:
-                is_futile = this.given_up >= MAX_NESTED_RETRIES or _is_permanent(error, scope.input)
+                is_futile = this.given_up >= MAX_NESTED_RETRIES or _is_permanent(error, scope)
                 if is_futile or attempt == self._times:
                     if outer:
                         outer.given_up = max(outer.given_up, this.given_up + (attempt > 0))
@@ -151,19 +151,17 @@ class Retry(Modifier[In, Out, Out]):
                 delay = min(2 * delay, max(self._delay, MAX_RETRY_DELAY))
 
 
-def _is_permanent(error: BaseException | None, given: str) -> bool:
-    """Whether another try on the input `given` is sure to fail in the same way."""
-    while error:
-        # A fallback failed, and the step that it stood in for may yet succeed.
-        earlier = error.__context__
-        if earlier is not error.__cause__ and isinstance(earlier, StepFailed):
-            return False
-        if isinstance(error, InvalidInput):  # One that an earlier stage made may be made better.
-            return error.given == given
-        if isinstance(error, PermanentError):
-            return True
+def _is_permanent(failure: StepFailed, scope: Scope) -> bool:
+    """Whether another try in the retry's `scope` is sure to fail in the same way."""
+    problems = scope.problems.get(failure.key, ())
+    if any(p.kind == "failed" and p.reason != failure.failed.reason for p in problems):
+        return False  # It may have come of an earlier failure, as that of a fallback does.
+    error: BaseException | None = failure
+    while error and not isinstance(error, InvalidInput | PermanentError):
         error = error.__cause__
-    return False
+    if isinstance(error, InvalidInput):  # One that an earlier stage made may be made better.
+        return error.given == scope.input
+    return error is not None
 
 
 class Check(Modifier[In, Out, Out]):

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar, cast
 
 from pydantic import ValidationError
 
-from stretto.core.budget import Budget, Meter
+from stretto.core.budget import NO_PRICE, Budget, Meter
 from stretto.core.cutoff import CutShort
 from stretto.core.errors import NoOutput, StepFailed, StoreError, UsageError
 from stretto.core.events import Journal, RunEnded, RunStarted
@@ -93,6 +93,12 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
             sitting.cancelled.add_done_callback(
                 lambda _: run.halt(Status.CANCELLED, CANCELLED_ON_REQUEST)
             )
+            if (
+                not history.steps
+                and meter.limits_cost
+                and any(s._lacks_price() for s in flow.walk())
+            ):
+                await run.cutoff.unwind(NO_PRICE)
             output = await flow(value)
         warn_of_abandoned_steps(root, history.roots)
         degraded = any(problem.kind != "warning" for problem in root.all_problems)

@@ -89,6 +89,10 @@ class Step(ABC, Generic[In, Out]):
         """The model that it asks, if it asks one itself."""
         return None
 
+    def _lacks_price(self) -> bool:
+        """Whether it asks a model whose price is unknown."""
+        return False
+
     def walk(self) -> Iterator[Step[Any, Any]]:
         """This step and every step that it is known to use, at any depth, once each."""
         pending: list[Step[Any, Any]] = [self]

@@ -16,7 +16,8 @@ from stretto.patterns.arguments import require_count
 A = TypeVar("A")
 B = TypeVar("B")
 
-_IN_A_BATCH = ContextVar("stretto_in_a_batch", default=False)
+_BATCH_RUN: ContextVar[str | None] = ContextVar("stretto_batch", default=None)
+"""The id of the run of the nearest batch above."""
 
 
 class Each(Step[Sequence[A], list[B]]):
@@ -34,7 +35,7 @@ class Each(Step[Sequence[A], list[B]]):
         if self._accepts_gaps and (scope.past or not run.meter.shortfall()):
             scope.budget_limit = Cutoff(None, "")
         started = [branches.start(self._worker, item, str(n)) for n, item in enumerate(items)]
-        is_outermost, token = not _IN_A_BATCH.get(), _IN_A_BATCH.set(True)
+        is_outermost, token = _BATCH_RUN.get() != run.id, _BATCH_RUN.set(run.id)
         try:
             with scope.budget_limit or nullcontext():
                 async with branches:
@@ -51,7 +52,7 @@ class Each(Step[Sequence[A], list[B]]):
                 run.partial = self._finished(started, run.cutoff.reason)
             raise
         finally:
-            _IN_A_BATCH.reset(token)
+            _BATCH_RUN.reset(token)
         return [branch.result() for branch in started]
 
     @cached_property

@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing, nullcontext
+from contextvars import ContextVar
 from typing import Any, Self, TypeVar
 
 from stretto.agents.fleet_workload import FleetWorkload
@@ -41,6 +43,11 @@ from stretto.telemetry.journal import observed
 In = TypeVar("In")
 Out = TypeVar("Out")
 
+STAND_IN: ContextVar[Callable[["Runtime"], None] | None] = ContextVar(
+    "stretto_stand_in", default=None
+)
+"""Set in a check, to keep each runtime that a step opens away from real stores and models."""
+
 
 class Runtime:
     """Runs flows. Its runs share one store, MCP servers, and each model's connections and limits.
@@ -76,6 +83,8 @@ class Runtime:
 
     async def __aenter__(self) -> Self:
         self._pool, self._mcp = Pool(self._model), McpProcesses()
+        if stand_in := STAND_IN.get():
+            stand_in(self)
         self._closing = AsyncExitStack()
         await self._closing.enter_async_context(self._store)
         self._submissions = Submissions(self._store._db, self._store._runs)

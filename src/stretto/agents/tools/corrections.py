@@ -12,7 +12,7 @@ LIKENESS = 0.75
 SHORTEST_STEM = 3
 
 _WORD = re.compile(r"\d+|[^\W\d_]+")
-_EXCEPTION = re.compile(r"(\w*(?:Error|Exception)|error):")
+_EXCEPTION = re.compile(r"(\w*(?:Error|Exception)|error)(?::|$)")
 # What Python raises for a value that is malformed, or that names nothing. `error` is that of `re`.
 _MALFORMED = re.compile(r"(Value|Type|Syntax|Pattern|Validation)Error|error")
 _UNKNOWN = re.compile(r"(Key|Index|Lookup|\w*NotFound|IsADirectory|NotADirectory)Error")
@@ -27,13 +27,8 @@ def corrects(before: Arguments, after: Arguments, failure: str) -> bool:
     is_malformed = _MALFORMED.fullmatch(kind)
     if not (is_malformed or _UNKNOWN.fullmatch(kind) or _BLAMES_ARGUMENTS.search(failure)):
         return False
-    # A value that the tool refuses by its parameter's name may change freely, as a limit does.
     return all(
-        _is_respelled(before[name], after[name])
-        or (
-            is_malformed
-            and re.search(rf"\b{re.escape(name)}\b.*\b(must|should|expected)\b", failure)
-        )
+        _is_respelled(before[name], after[name]) or (is_malformed and _is_refused(name, failure))
         for name in before.keys() & after.keys()
     )
 
@@ -44,6 +39,11 @@ def narrows(before: Arguments, after: Arguments) -> bool:
         _is_respelled(before[name], after[name]) or _is_smaller(before[name], after[name])
         for name in before.keys() & after.keys()
     )
+
+
+def _is_refused(parameter: str, failure: str) -> bool:
+    """A value for which the tool states a rule, as for a limit or a format, may change freely."""
+    return bool(re.search(rf"\b{re.escape(parameter)}\b.*\b(must|should|expected)\b", failure))
 
 
 def _is_smaller(old: object, new: object) -> bool:

@@ -9,8 +9,9 @@ from typing import Any, overload
 
 from stretto.agents.tools.arguments import Bind, of_function, of_step
 from stretto.agents.unwrap import unwrap
-from stretto.core import Step, UsageError, as_step
+from stretto.core import Step, StrettoError, UsageError, as_step
 from stretto.core.function import Effect, Function
+from stretto.core.scope import CURRENT
 from stretto.core.values import digest
 from stretto.models.protocol import ToolSpec
 
@@ -20,7 +21,7 @@ MAX_NAME_LENGTH = 64
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Tool:
-    """Made by `tool`. Calling it calls the function itself, with none of the tool's guards."""
+    """Made by `tool`. Calling it calls the function itself, with no approval and no timeout."""
 
     name: str
     description: str
@@ -35,6 +36,17 @@ class Tool:
         require_timeout(f"the tool {self.name}", self.timeout_seconds)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        scope = CURRENT.get(None)
+        if (
+            self.is_guarded
+            and scope
+            and scope.run.mode.dry_run
+            and not isinstance(self.source, Effect)
+        ):
+            raise StrettoError(
+                f"it calls {self.name}, which has effects, in a dry run. Mark the calling step "
+                "effects=True too, or test context().dry_run first."
+            )
         return self.source(*args, **kwargs)
 
     @property

@@ -51,6 +51,8 @@ class Tracer:
         self.faults: dict[Finding, None] = {}
         self.leaves: dict[str, AnyStep] = {}
         """The agents, functions and patterns of the user's own, by name."""
+        self.callbacks: dict[Function[Any, Any], None] = {}
+        """The conditions, checks and scores that patterns call."""
         self.hints = Hints()
         self._marks: list[str] = []
         self._used: dict[AnyStep, list[str]] = {}
@@ -116,6 +118,8 @@ class Tracer:
         if isinstance(callback, Function) and isinstance(callback._function, Step):
             self.send(value.via(label, dashed=True), callback._function)
         elif callback:
+            if isinstance(callback, Function):
+                self.callbacks[callback] = None
             self.use(callback.parts, value)
 
     def use(self, parts: Iterable[AnyStep], user: Value) -> None:

@@ -19,7 +19,7 @@ from stretto.cli.flags import (
 from stretto.cli.prints import users_prints
 from stretto.cli.running.inputs import read_input
 from stretto.cli.running.targets import load_target
-from stretto.cli.terminal import STATUS_STYLES, console, count, one_line, print_json
+from stretto.cli.terminal import STATUS_STYLES, console, count, one_line, print_json, tell
 
 MAX_NAMES_SHOWN = 12
 
@@ -36,7 +36,8 @@ def check(
     """Validate a team without spending anything: its edges, its templates, and dry runs.
 
     No model is called and nothing is stored. Functions that are not marked `effects=True` really
-    run, several times. Exits 0 if the team is sound, 1 if it has problems, and 2 on bad usage.
+    run, several times, and are named first. Exits 0 if the team is sound, 1 if it has problems,
+    and 2 on bad usage.
 
     Parameters
     ----------
@@ -51,7 +52,7 @@ def check(
         if input is not None:
             value = read_input(input, team.flow.takes, encoding)
             inputs = lambda _: value  # noqa: E731
-        report = asyncio.run(check_team(team, inputs, timeout))
+        report = asyncio.run(check_team(team, inputs, timeout, _announce))
     if format == "json":
         print_json({"team": team.name, "sound": not report.problems} | asdict(report))
     else:
@@ -59,6 +60,14 @@ def check(
         for line in _lines(team.name, report):
             out.print(line, soft_wrap=True)
     return Exit.NO if report.problems else Exit.YES
+
+
+def _announce(functions: list[str]) -> None:
+    if functions:
+        tell(
+            "About to run on made-up values, as they are not marked effects=True: "
+            + ", ".join(functions)
+        )
 
 
 def _lines(name: str, report: Report) -> Iterator[Text]:
