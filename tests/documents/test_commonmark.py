@@ -73,12 +73,19 @@ def test_text_nested_too_deep_for_the_parser_is_still_read():
 
 def test_comments_struck_words_and_pictures_are_caveats():
     source = read_markdown("It shall ~~not~~ <del>ever</del> pay. <!-- Ask. --> ![](fees.png)")
+    assert source.blocks[0].text.startswith("It shall pay.")
     assert [(each.kind, each.text) for each in source.caveats] == [
         ("comment", "Ask."),
         ("struck", "not"),
         ("struck", "ever"),
         ("picture", "fees.png"),
     ]
+
+
+def test_a_strike_may_hold_markup_and_span_lines_but_code_is_not_struck():
+    source = read_markdown("It is ~~**never**\nor <s>not</s> often~~ due, `~~net~~`, in ~5 days.")
+    assert source.blocks[0].text == "It is due, ~~net~~, in ~5 days."
+    assert [each.text for each in source.caveats] == ["never or", "not often"]
 
 
 def test_a_term_that_is_set_as_a_heading_is_no_heading():

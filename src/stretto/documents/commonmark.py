@@ -17,15 +17,15 @@ if TYPE_CHECKING:
 
 _DEEPEST = 20
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,20})\]: ?")
-_STRUCK = re.compile(r"~~([^~\n]+)~~|<(?:del|s|strike)>([^<]+)", re.IGNORECASE)
+_STRIKING = ("del", "s", "strike")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _NO_TAG = re.compile(r"""<(?!/?[A-Za-z](?>(?:[^<>"']|"[^"<]*"|'[^'<]*')*)>)""")
 _BEFORE_CELLS = re.compile(r"^(?:[\s>]|(?:[-+*]|\d+[.)])(?=\s))*\|?")
 _BETWEEN_CELLS = re.compile(r"(?<!\\)\|")
 _BREAKING = set("p div br li tr table ul ol blockquote hr h1 h2 h3 h4 h5 h6 summary".split())
 _WITHIN_LINE = set(
-    "a abbr b big center cite code del details em font i img ins kbd label mark s small span "
-    "strike strong sub sup tbody td th thead u".split()
+    "a abbr b big center cite code details em font i img ins kbd label mark small span "
+    "strong sub sup tbody td th thead u".split()
 )
 
 
@@ -33,7 +33,7 @@ def read_markdown(text: str) -> Source:
     from markdown_it import MarkdownIt
 
     # Without `reference`, a line such as "[Customer]: Acme" would be a link's target, and vanish.
-    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("table")
+    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
     tokens = parser.disable(["reference", "code"]).parse(text)
     if any(token.level >= _DEEPEST - 1 for token in tokens):
         # The parser drops what is nested deeper, and says nothing.
@@ -45,7 +45,8 @@ def read_markdown(text: str) -> Source:
 
 def _caveats(text: str, tokens: Sequence["Token"]) -> Iterator[Caveat]:
     yield from (Caveat("comment", rest.partition("-->")[0]) for rest in text.split("<!--")[1:])
-    yield from (Caveat("struck", match[1] or match[2]) for match in _STRUCK.finditer(text))
+    texts = (token for token in tokens if token.type in ("inline", "html_block"))
+    yield from (Caveat("struck", "".join(parts)) for t in texts for parts in _shown(t).struck)
     after_languages = (t.info.strip().partition(" ")[2] for t in tokens if t.type == "fence")
     yield from (Caveat("hidden", words) for words in after_languages)
     parts = (part for token in tokens for part in token.children or ())
@@ -107,16 +108,22 @@ def _block(shape: Block, text: str) -> Block:
 
 
 def _paragraphs(token: "Token") -> list[str]:
+    return [text for parts in _shown(token).paragraphs for text in _unwrapped("".join(parts))]
+
+
+def _shown(token: "Token") -> "_Shown":
     shown = _Shown()
     for part in token.children or [token]:
         if part.type in ("html_inline", "html_block"):
             shown.feed(_plain_html(part.content))
+        elif part.type in ("s_open", "s_close"):
+            shown.feed("<s>" if part.nesting > 0 else "</s>")
         elif part.type == "hardbreak":
             shown.paragraphs.append([""])
         else:
             shown.handle_data("\n" if part.type == "softbreak" else part.content)
     shown.close()
-    return [text for parts in shown.paragraphs for text in _unwrapped("".join(parts))]
+    return shown
 
 
 def _plain_html(html: str) -> str:
@@ -150,11 +157,15 @@ class _Shown(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.paragraphs: list[list[str]] = [[]]
-        self._is_hidden = False
+        self.struck: list[list[str]] = []
+        self._is_hidden, self._strikes = False, 0
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in _BREAKING:
             self.paragraphs.append([])
+        elif tag in _STRIKING:
+            self._strikes += 1
+            self.struck.append([])
         elif tag in ("style", "script"):
             self._is_hidden = True
         elif tag in ("td", "th") and "".join(self.paragraphs[-1][-3:]).strip():
@@ -167,7 +178,9 @@ class _Shown(HTMLParser):
         self._is_hidden = False
         if tag in _BREAKING:
             self.paragraphs.append([])
+        elif tag in _STRIKING:
+            self._strikes = max(self._strikes - 1, 0)
 
     def handle_data(self, data: str) -> None:
         if not self._is_hidden:
-            self.paragraphs[-1].append(data)
+            (self.struck if self._strikes else self.paragraphs)[-1].append(data)

@@ -35,7 +35,7 @@ class Unread:
 
 @dataclass(frozen=True)
 class Caveat:
-    """Words of the file that no clause holds or, if `struck`, that one holds as if they stood."""
+    """Words of the file that no clause holds."""
 
     kind: Literal["hidden", "margin", "comment", "picture", "struck"]
     text: str

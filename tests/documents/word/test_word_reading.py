@@ -165,6 +165,7 @@ def test_hidden_struck_and_marginal_words_are_caveats():
         footer=paragraph("Our terms apply.", text_box(paragraph("Draft"))),
         comments=f"<w:comment>{paragraph('Agreed by phone.')}</w:comment>",
     )
+    assert source.blocks[0].text == "It shall pay."
     assert source.caveats == (
         Caveat("hidden", "not"),
         Caveat("struck", "ever"),

@@ -20,7 +20,13 @@ def read_pdf(data: bytes, name: str) -> Source:
     """Raises `UsageError` if the file is encrypted, damaged, too long or without readable text."""
     contents = contents_of(data, name)
     pages = without_furniture(contents.pages)
-    caveats = caveats_of(Caveat("margin", text) for text in removed(contents.pages, pages))
+    caveats = caveats_of(
+        [
+            *(Caveat("struck", text) for page in contents.pages for text in page.struck),
+            *(Caveat("margin", text) for text in removed(contents.pages, pages)),
+            *(Caveat("comment", text) for text in contents.notes),
+        ]
+    )
     causes = {part.page: part for part in pictured(pages, contents.artworks)}
     for index, page in enumerate(pages):
         pages[index] = _legible(page)

@@ -3,17 +3,20 @@
 import ctypes
 import math
 import re
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+from operator import attrgetter
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from stretto.documents.pdf.characters import CHINESE, UNKNOWN, plain
 from stretto.documents.pdf.layout import Line, Page, Span
+from stretto.documents.pdf.strikes import Stroke
 
 # PDFium gives a hyphen at a line's end as one of these, with no line break after it.
 _LAST_HYPHENS = "\x02\ufffe"
@@ -21,7 +24,12 @@ _WORD = re.compile(rf"[^\s{_LAST_HYPHENS}]+[{_LAST_HYPHENS}]?")
 _AS_HYPHENS = str.maketrans(dict.fromkeys(_LAST_HYPHENS, "-"))
 _TAB = 0.9
 """The gap, in ems, that is no longer a space."""
+_MIDDLE = attrgetter("middle")
 _TILT = math.cos(math.radians(15))
+_STRIKE_HEIGHTS = (0.12, 0.55)
+"""In ems above the baseline. An underline is lower, and the line above's is higher."""
+_OVERHANG = 1.5
+"""The ems by which a strike may pass the text's ends. A table's rule or a blank goes further."""
 
 
 @dataclass(slots=True)
@@ -33,16 +41,17 @@ class _Word:
     baseline: float
     size: float
     is_upright: bool
+    is_struck: bool = False
 
 
-def page_of(page: pdfium.PdfPage, number: int) -> Page:
+def page_of(page: pdfium.PdfPage, number: int, strokes: Sequence[Stroke]) -> Page:
     with closing(page.get_textpage()) as characters:
         if (rotation := _rotation_of(characters)) == page.get_rotation():
-            return _Glyphs(characters, page).page(number)
+            return _Glyphs(characters, page).page(number, strokes)
     # PDFium orders the words of a line as they are shown, so they must be shown upright.
     page.set_rotation(rotation)
     with closing(page.get_textpage()) as characters:
-        return _Glyphs(characters, page).page(number)
+        return _Glyphs(characters, page).page(number, strokes)
 
 
 def _rotation_of(characters: pdfium.PdfTextPage) -> int:
@@ -70,16 +79,65 @@ class _Glyphs:
         self._matrix, self._box = raw.FS_MATRIX(), raw.FS_RECTF()
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
 
-    def page(self, number: int) -> Page:
+    def page(self, number: int, strokes: Sequence[Stroke]) -> Page:
         words = [word for word in self._words() if self._is_on_page(word)]
         rows = _rows([word for word in words if word.is_upright])
-        lines = tuple(Line(tuple(self._spans(row)), number) for row in rows)
+        level = sorted((s for s in map(self._placed, strokes) if s.is_level), key=_MIDDLE)
+        rows = [self._with_strikes(row, level) for row in rows]
+        spans = (tuple(span for span in self._spans(row) if span.text) for row in rows)
+        lines = tuple(Line(row, number) for row in spans if row)
         asides = tuple(
             plain(" ".join(word.text for word in run))
             for is_upright, run in groupby(words, key=lambda word: word.is_upright)
             if not is_upright
         )
-        return Page(number, self._width, self._height, lines, asides)
+        return Page(number, self._width, self._height, lines, asides, tuple(self._struck(rows)))
+
+    def _placed(self, stroke: Stroke) -> Stroke:
+        corners = self._turned(stroke.left, stroke.low), self._turned(stroke.right, stroke.high)
+        points = [(x - self._left, y - self._top) for x, y in corners]
+        return Stroke.around(points, is_declared=stroke.is_declared)
+
+    def _with_strikes(self, row: list[_Word], level: list[Stroke]) -> list[_Word]:
+        """The same words, cut where a strike begins or ends. `level` is in order of height."""
+        marked: list[_Word] = []
+        for word in row:
+            bottom, top = (word.baseline - height * word.size for height in _STRIKE_HEIGHTS)
+            near = level[bisect(level, top, key=_MIDDLE) : bisect(level, bottom, key=_MIDDLE)]
+            over = [s for s in near if _crosses(s, word) and _is_a_strike(s, row, word.size)]
+            marked += self._cut(word, over) if over else [word]
+        return marked
+
+    def _cut(self, word: _Word, strikes: list[Stroke]) -> Iterator[_Word]:
+        def is_struck(offset: int) -> bool:
+            middle = sum(edges[offset]) / 2
+            return any(strike.left <= middle <= strike.right for strike in strikes)
+
+        edges = [self._edges(word.start + offset) for offset in range(len(word.text))]
+        for struck, run in groupby(range(len(word.text)), is_struck):
+            offsets = list(run)
+            first, last = offsets[0], offsets[-1]
+            yield replace(
+                word,
+                text=word.text[first : last + 1],
+                start=word.start + first,
+                left=edges[first][0],
+                right=edges[last][1],
+                is_struck=struck,
+            )
+
+    def _edges(self, index: int) -> list[float]:
+        raw.FPDFText_GetLooseCharBox(self._handle, index, box := self._box)
+        corners = self._turned(box.left, box.top), self._turned(box.right, box.bottom)
+        return sorted(x - self._left for x, _ in corners)
+
+    def _struck(self, rows: list[list[_Word]]) -> Iterator[str]:
+        words = (word for row in rows for word in row)
+        for is_struck, group in groupby(words, key=lambda word: word.is_struck):
+            if is_struck:
+                run = list(group)
+                rest = (self._space(last, word) + word.text for last, word in pairwise(run))
+                yield plain(run[0].text + "".join(rest))
 
     def _words(self) -> Iterator[_Word]:
         count = self._characters.count_chars()
@@ -124,7 +182,8 @@ class _Glyphs:
     def _spans(self, row: list[_Word]) -> Iterator[Span]:
         start, parts = 0, []
         for index, (word, following) in enumerate(zip(row, [*row[1:], None], strict=True)):
-            parts.append(word.text)
+            # A struck word keeps its room, or the gap would pass for a tab or a paragraph's end.
+            parts.append("" if word.is_struck else word.text)
             # A blank ends a span, so that what is filled in can take its place after it.
             if (
                 following
@@ -134,7 +193,8 @@ class _Glyphs:
                 parts.append(self._space(word, following))
                 continue
             main = max(row[start : index + 1], key=lambda word: len(word.text))
-            yield Span(plain("".join(parts)), row[start].left, word.right, main.baseline, main.size)
+            text = plain(" ".join("".join(parts).split()))
+            yield Span(text, row[start].left, word.right, main.baseline, main.size)
             start, parts = index + 1, []
 
     def _space(self, word: _Word, following: _Word) -> str:
@@ -147,6 +207,17 @@ class _Glyphs:
             and raw.FPDFText_IsGenerated(self._handle, end)
         )
         return "" if is_stretch else " "
+
+
+def _crosses(stroke: Stroke, word: _Word) -> bool:
+    return stroke.left < word.right and word.left < stroke.right
+
+
+def _is_a_strike(stroke: Stroke, row: list[_Word], size: float) -> bool:
+    """Whether it starts and ends with the words that it crosses."""
+    crossed = [word for word in row if _crosses(stroke, word)]
+    overhang = max(crossed[0].left - stroke.left, stroke.right - crossed[-1].right)
+    return stroke.is_declared or overhang <= _OVERHANG * size
 
 
 def _rows(words: list[_Word]) -> list[list[_Word]]:

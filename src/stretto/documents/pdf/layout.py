@@ -91,6 +91,8 @@ class Page:
     lines: tuple[Line, ...]
     asides: tuple[str, ...] = ()
     """Text at an angle to the rest, such as a watermark or a stamp."""
+    struck: tuple[str, ...] = ()
+    """Text with a line through it, which `lines` leaves out."""
 
     def inside_margins(self) -> "Page":
         """Without the top and the foot, where stamps go."""

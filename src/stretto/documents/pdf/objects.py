@@ -12,15 +12,20 @@ _NO_WIDTH = 0.01
 """PDFium leaves a narrower run out of a page's text."""
 
 
-def drawn_on(page: pdfium.PdfPage) -> Iterator[tuple[Any, int, float]]:
-    """Each object, its kind, and how much the forms that hold it magnify its area."""
-    return _drawn(page.raw, raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject)
+def drawn_on(page: pdfium.PdfPage) -> Iterator[tuple[Any, int, pdfium.PdfMatrix]]:
+    """Each object, its kind, and the matrix by which the forms that hold it put it on the page."""
+    return _drawn(page.raw, raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject, pdfium.PdfMatrix())
 
 
-def scale_of(drawn: Any) -> float:
-    """An image is a unit square, so for one this is its area."""
+def matrix_of(drawn: Any, holder: pdfium.PdfMatrix) -> pdfium.PdfMatrix:
     matrix = raw.FS_MATRIX()
     raw.FPDFPageObj_GetMatrix(drawn, matrix)
+    return pdfium.PdfMatrix.from_raw(matrix).multiply(holder)
+
+
+def scale_of(drawn: Any, holder: pdfium.PdfMatrix) -> float:
+    """How much its area is magnified. An image is a unit square, so for one this is its area."""
+    matrix = matrix_of(drawn, holder)
     return float(abs(matrix.a * matrix.d - matrix.b * matrix.c))
 
 
@@ -46,12 +51,12 @@ def _lacks_its_glyph(text: Any) -> bool:
 
 
 def _drawn(
-    holder: Any, count: Any, get: Any, scale: float = 1, depth: int = 0
-) -> Iterator[tuple[Any, int, float]]:
+    holder: Any, count: Any, get: Any, outer: pdfium.PdfMatrix, depth: int = 0
+) -> Iterator[tuple[Any, int, pdfium.PdfMatrix]]:
     for index in range(count(holder)):
         drawn = get(holder, index)
         if (kind := raw.FPDFPageObj_GetType(drawn)) != raw.FPDF_PAGEOBJ_FORM:
-            yield drawn, kind, scale
+            yield drawn, kind, outer
         elif depth < _MAX_DEPTH:
             inside = raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject
-            yield from _drawn(drawn, *inside, scale * scale_of(drawn), depth + 1)
+            yield from _drawn(drawn, *inside, matrix_of(drawn, outer), depth + 1)

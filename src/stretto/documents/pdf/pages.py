@@ -9,15 +9,16 @@ import pypdfium2.raw as raw
 
 from stretto.core import UsageError
 from stretto.documents import limits
+from stretto.documents.pdf.annotations import Annotations, annotations_of
 from stretto.documents.pdf.glyphs import page_of
 from stretto.documents.pdf.layout import Page
 from stretto.documents.pdf.objects import widen_lone_characters
 from stretto.documents.pdf.pictures import Artwork, artwork_of
+from stretto.documents.pdf.strikes import strokes_on
 
 # PDFium is not safe in two threads, even on two documents.
 _PDFIUM = threading.Lock()
 _LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
-_FILLED_IN = (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Contents:
     pages: list[Page]
     artworks: list[Artwork]
     attachments: int
+    notes: list[str]
 
 
 def contents_of(data: bytes, name: str) -> Contents:
@@ -48,29 +50,24 @@ def _contents(pdf: pdfium.PdfDocument, name: str) -> Contents:
         )
     if pdf.get_formtype() == raw.FORMTYPE_ACRO_FORM:
         pdf.init_forms()
-    pages, artworks, characters = [], [], 0
+    pages, artworks, notes, characters = [], [], [], 0
     for index in range(len(pdf)):
-        with closing(_with_fields_drawn(pdf, index)) as page:
+        page, annotations = _with_fields_drawn(pdf, index)
+        notes += annotations.notes
+        with closing(page):
             artworks.append(artwork_of(page))
             widen_lone_characters(page)  # Not sooner: it makes the invisible text of OCR visible.
-            pages.append(page_of(page, index + 1))
+            pages.append(page_of(page, index + 1, [*strokes_on(page), *annotations.strikes]))
         characters += sum(len(line.text) for line in pages[-1].lines)
         limits.require_within(characters, limits.MAX_CHARACTERS, "characters", name)
-    return Contents(pages, artworks, pdf.count_attachments())
+    return Contents(pages, artworks, pdf.count_attachments(), notes)
 
 
-def _with_fields_drawn(pdf: pdfium.PdfDocument, index: int) -> pdfium.PdfPage:
+def _with_fields_drawn(pdf: pdfium.PdfDocument, index: int) -> tuple[pdfium.PdfPage, Annotations]:
     """What is typed into a form lies over the page, and is not its text until it is flattened."""
     page = pdf[index]
-    if not any(_is_filled_in(page, at) for at in range(raw.FPDFPage_GetAnnotCount(page))):
-        return page
+    if not (annotations := annotations_of(page)).is_filled_in:
+        return page, annotations
     with closing(page):
         raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
-    return pdf[index]
-
-
-def _is_filled_in(page: pdfium.PdfPage, index: int) -> bool:
-    annotation = raw.FPDFPage_GetAnnot(page, index)
-    kind = raw.FPDFAnnot_GetSubtype(annotation)
-    raw.FPDFPage_CloseAnnot(annotation)
-    return kind in _FILLED_IN
+    return pdf[index], annotations

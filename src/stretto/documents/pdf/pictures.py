@@ -38,9 +38,9 @@ class Artwork:
 def artwork_of(page: pdfium.PdfPage) -> Artwork:
     area = page.get_width() * page.get_height()
     images, segments, has_ocr = [], 0, False
-    for drawn, kind, scale in drawn_on(page):
+    for drawn, kind, holder in drawn_on(page):
         if kind == raw.FPDF_PAGEOBJ_IMAGE:
-            images.append(Image(_checksum(drawn), scale_of(drawn) * scale / area))
+            images.append(Image(_checksum(drawn), scale_of(drawn, holder) / area))
         elif kind == raw.FPDF_PAGEOBJ_PATH:
             # Rules and cell borders have five segments at most.
             segments += count if (count := raw.FPDFPath_CountSegments(drawn)) > 5 else 0

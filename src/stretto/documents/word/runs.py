@@ -54,14 +54,16 @@ class Runs:
 
     def pieces(self, paragraph: Element) -> Iterator[Piece]:
         for run in shown(paragraph, "r"):
-            hidden = self._styles.is_hidden(run, paragraph)
+            is_out = self._styles.is_hidden(run, paragraph) or self._styles.is_struck(
+                run, paragraph
+            )
             for node in shown(run, *CONTENT):
                 name = name_of(node)
                 if name == "fldChar":
                     yield Piece(self._follow_field(node), node)
                 elif self._fields and self._fields[-1]:
                     yield Piece("", node)
-                elif not hidden:
+                elif not is_out:
                     yield Piece(_text(node, name), node)
         # A field that is never closed must not swallow the rest of the document.
         self._fields = [False] * len(self._fields)

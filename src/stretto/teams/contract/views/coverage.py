@@ -50,8 +50,8 @@ _TRACKED = Text(
 _CAVEATS = {
     "hidden": Text("Hidden text was not reviewed: {quotes}", "隐藏文字未予审查：{quotes}"),
     "struck": Text(
-        "Struck-out text was read as if it stood: {quotes}",
-        "带删除线的文字按有效内容读取：{quotes}",
+        "Struck-out text counts as deleted: {quotes}",
+        "带删除线的文字视为已删除：{quotes}",
     ),
     "margin": Text(
         "Headers and footers were not reviewed: {quotes}", "页眉和页脚未予审查：{quotes}"
