@@ -65,6 +65,14 @@ def test_the_json_report(stretto):
     assert [(f["number"], f["quote"]) for f in report["findings"]] == [("2", UNLIMITED)]
 
 
+def test_passed_checks_exit_0(stretto, monkeypatch):
+    monkeypatch.setattr("stretto.teams.contract.passages.LARGEST_READ_WHOLE", 10)
+    Path("ours.yaml").write_text(PLAYBOOK.replace("severity:", "search: [liable], severity:"))
+    Path("c.txt").write_text(CONTRACT.replace("without limit", "up to the fees"))
+    printed = stretto("contract", "c.txt", *OURS, "--format", "json")
+    assert (printed.code, printed.json["verdict"]) == (0, "CHECKS_PASSED")
+
+
 def test_a_template_is_compared_and_a_changed_figure_is_a_finding(stretto):
     Path("t.txt").write_text(CONTRACT.replace("30", "60"))
     report = stretto("contract", "c.txt", *OURS, "--against", "t.txt", "--format", "json").json

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import lxml.html
 import pytest
@@ -48,6 +49,16 @@ def shown(capsys):
 @pytest.mark.parametrize(("language", "words"), [("en", "legal advice"), ("zh", "不构成法律意见")])
 def test_each_format_says_once_that_it_is_not_legal_advice(shown, format, language, words):
     assert shown(format, full_report(language)).count(words) == 1
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html", "json"])
+@pytest.mark.parametrize(("language", "words"), [("en", "not an approval"), ("zh", "不代表认可")])
+def test_each_format_says_what_passed_checks_leave_open(shown, format, language, words):
+    def says_so(verdict):
+        text = shown(format, replace(full_report(language), verdict=verdict))
+        return "".join(words.split()) in "".join(text.split())
+
+    assert says_so("CHECKS_PASSED") and not says_so("APPROVE")
 
 
 @pytest.mark.parametrize("format", ["text", "markdown"])

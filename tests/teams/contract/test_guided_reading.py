@@ -42,6 +42,13 @@ def test_the_questions_on_a_clause_are_asked_together_and_after_it():
     assert clauses[0] == clauses[1] == clauses[2] != clauses[3]
 
 
+def test_a_checklist_that_objects_to_nothing_does_not_approve():
+    result = reviewed(small(), "1. Law. This agreement is governed by the laws of England.")
+
+    assert [entry.state for entry in result.output.coverage] == ["reviewed"]
+    assert (result.status, result.output.verdict) == ("ok", "CHECKS_PASSED")
+
+
 def test_a_lead_that_the_model_denies_is_no_finding():
     result = reviewed(small(**{"about Law": "no", "about No cap": "no"}))
 

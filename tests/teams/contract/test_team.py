@@ -161,6 +161,15 @@ def test_a_long_contract_is_screened_and_every_clause_is_accounted_for(monkeypat
     assert [len(listed(m.requests[0])) for m in (model, thorough)] == [3, 6]
 
 
+def test_a_contract_is_approved_only_if_no_clause_was_screened(monkeypatch):
+    monkeypatch.setattr("stretto.teams.contract.passages.LARGEST_READ_WHOLE", 10)
+    text = "1. Law. This agreement is governed by the laws of England.\n\n2. Gift. All is ours."
+
+    reports = [reviewed(lawyer(), text, thorough=thorough).output for thorough in (False, True)]
+
+    assert [report.verdict for report in reports] == ["CHECKS_PASSED", "APPROVE"]
+
+
 def test_definitions_and_cited_clauses_go_with_a_clause(clause_by_clause, monkeypatch):
     monkeypatch.setattr("stretto.teams.contract.briefing.sheet_size", lambda _: 1000)
     model = lawyer()

@@ -60,7 +60,8 @@ def contract(
 ) -> Exit:
     """Review a contract with a team of agents, and propose amendments.
 
-    Exits 0 on APPROVE, 1 on any other verdict, 2 on bad usage, and 3 if the review is incomplete.
+    Exits 0 on APPROVE or CHECKS_PASSED, 1 on any other verdict, 2 on bad usage, and 3 if the
+    review is incomplete.
 
     Parameters
     ----------

@@ -18,6 +18,7 @@ from stretto.core import Schema
 from stretto.teams.contract import Matter, Report, calls_needed, contract
 from stretto.teams.contract.assembly import unfinished
 from stretto.teams.contract.views.page import html_page
+from stretto.teams.ratings import PASSING
 from stretto.teams.review.views.accounts import problem_lines, run_line
 
 TARGET = "contract"
@@ -58,7 +59,7 @@ def conclude(
         invocation.advise(result)
     if result.status is not Status.OK or not all(written):
         return Exit.INCOMPLETE
-    return Exit.YES if exit_zero or report.verdict == "APPROVE" else Exit.NO
+    return Exit.YES if exit_zero or report.verdict in PASSING else Exit.NO
 
 
 def delivery_of(launch: Launch) -> Delivery:

@@ -26,7 +26,10 @@ class Outcome:
     """By specialist."""
 
 
-def assembled(case: CaseFile, outcomes: Iterable[Outcome], abridged: Collection[int]) -> Report:
+def assembled(
+    case: CaseFile, outcomes: Iterable[Outcome], abridged: Collection[int], *, by_checklist: bool
+) -> Report:
+    """`by_checklist`: the model was asked the playbook's questions, and nothing else."""
     by_clause = {outcome.clause: outcome for outcome in outcomes}
     in_order = [by_clause[id] for id in sorted(by_clause)]
     findings = [outcome.finding for outcome in in_order if outcome.finding]
@@ -48,7 +51,7 @@ def assembled(case: CaseFile, outcomes: Iterable[Outcome], abridged: Collection[
         coverage=tuple(_coverage(case, c, by_clause.get(c.id), c.id in abridged) for c in clauses),
         undecided=tuple(undecided),
     )
-    return replace(report, verdict=_verdict(report))
+    return replace(report, verdict=_verdict(report, by_checklist))
 
 
 def unfinished(matter: Matter, reason: str) -> Report:
@@ -84,10 +87,13 @@ def _coverage(case: CaseFile, clause: Clause, outcome: Outcome | None, abridged:
     return replace(entry, reason=wording.ABRIDGED(case.language)) if abridged else entry
 
 
-def _verdict(report: Report) -> Verdict:
+def _verdict(report: Report, by_checklist: bool) -> Verdict:
     severities = {finding.severity for finding in report.findings}
     if severities & {"critical", "high"}:
         return "REQUEST_CHANGES"
     was_read = any(entry.state == "reviewed" for entry in report.coverage)
-    is_clear = report.is_complete and was_read and "medium" not in severities
-    return "APPROVE" if is_clear else "NEEDS_DISCUSSION"
+    if not report.is_complete or not was_read or "medium" in severities:
+        return "NEEDS_DISCUSSION"
+    # A clause has a reason if a search set it aside, or only some of its sentences were read.
+    is_read_in_part = any(entry.reason for entry in report.coverage)
+    return "CHECKS_PASSED" if by_checklist or is_read_in_part else "APPROVE"

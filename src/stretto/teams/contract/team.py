@@ -119,7 +119,7 @@ async def contract(matter: Matter) -> Report:
     for clause in matter.document.clauses:
         if clause.id not in outcomes:  # The template can still be compared with it.
             outcomes[clause.id] = await team.conclude(clause.id, Opinions((), (), ()), (), {})
-    return assembled(case, outcomes.values(), plan.abridged)
+    return assembled(case, outcomes.values(), plan.abridged, by_checklist=profile.small)
 
 
 def calls_needed(matter: Matter, profile: Profile) -> int:

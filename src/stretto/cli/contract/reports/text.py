@@ -15,6 +15,7 @@ from stretto.teams.contract.views.coverage import accounts
 
 _VERDICT_STYLES = {
     "APPROVE": "green",
+    "CHECKS_PASSED": "cyan",
     "NEEDS_DISCUSSION": "yellow",
     "REQUEST_CHANGES": "red",
     None: "yellow",

@@ -10,6 +10,7 @@ from stretto.teams.ratings import SEVERITIES, Verdict
 
 _VERDICTS: dict[Verdict, Text] = {
     "APPROVE": Text("No serious objection", "无重大异议"),
+    "CHECKS_PASSED": Text("Checks passed", "检查项通过"),
     "NEEDS_DISCUSSION": Text("Negotiate before signing", "建议协商后再签署"),
     "REQUEST_CHANGES": Text("Do not sign as drafted", "不宜按现稿签署"),
 }
@@ -25,6 +26,11 @@ _COUNT = Text(
     "{findings}。模型审阅了 {clauses}中的 {read} 个。",
 )
 _INCOMPLETE = Text("The review is incomplete.", "本次审查不完整。")
+_ONLY_CHECKS = Text(
+    "The contract was checked against the playbook's questions. No model judged all of its terms "
+    "for other risks, so this is not an approval.",
+    "本次仅按审查手册的问题逐项检查，未由模型通读全部条款以判断其他风险，因此不代表认可本合同。",
+)
 
 _FOR_PARTY = Text("Risk is judged for {party}.", "风险从{party}的立场判断。")
 _FOR_NO_PARTY = Text(
@@ -59,7 +65,12 @@ def summary(report: Report) -> str:
         read=f"{states['reviewed']:,}",
         clauses=counted(states.total() - states["heading"], CLAUSES, language),
     )
-    return count if is_whole(report) else count + SPACE[language] + _INCOMPLETE(language)
+    sentences = [count]
+    if report.verdict == "CHECKS_PASSED":
+        sentences.append(_ONLY_CHECKS(language))
+    if not is_whole(report):
+        sentences.append(_INCOMPLETE(language))
+    return SPACE[language].join(sentences)
 
 
 def basis(report: Report) -> str:
