@@ -3,6 +3,8 @@
 python -m examples.fleet.start [TEAM...] [WORKER OPTION...]
 """
 
+import os
+import secrets
 import signal
 import sys
 import time
@@ -28,9 +30,10 @@ Ctrl-C stops the fleet and deletes its data.
 def main(arguments: list[str]) -> None:
     with ExitStack() as stack:
         print("Starting PostgreSQL, Temporal and two workers.", flush=True)
-        store = stack.enter_context(Postgres()).url
+        store = stack.enter_context(Postgres(password=secrets.token_hex(16))).url
         temporal = stack.enter_context(Temporal()).address
-        arguments = [TEAM, *arguments, "--temporal", temporal, "--store", store]
+        os.environ["STRETTO_STORE"] = store  # Other users could read it among the arguments.
+        arguments = [TEAM, *arguments, "--temporal", temporal]
         workers = [stack.enter_context(WorkerProcess(f"worker {n}", *arguments)) for n in (1, 2)]
         kills = " or ".join(f"kill -9 {worker.process.pid}" for worker in workers)
         programs = Path(sys.executable).parent

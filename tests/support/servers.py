@@ -122,15 +122,19 @@ class Postgres(Server):
 
     ending = signal.SIGQUIT  # SIGKILL would leave its children and its shared memory behind.
 
-    def __init__(self, *, durable=False):
+    def __init__(self, *, durable=False, password=None):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         self._programs = Path(program("initdb", "PostgreSQL.", *debian)).resolve().parent
-        self._durable = durable
+        self._durable, self._password = durable, password
         self._numbers = itertools.count(1)
 
     @property
     def url(self):
-        return f"postgresql://stretto@{HOST}:{self.port}/postgres"
+        return self._url("postgres")
+
+    def _url(self, database):
+        user = f"stretto:{self._password}" if self._password else "stretto"
+        return f"postgresql://{user}@{HOST}:{self.port}/{database}"
 
     def new_database(self):
         """The URL of an empty database."""
@@ -139,7 +143,7 @@ class Postgres(Server):
         name = f"runs_{next(self._numbers)}"
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
-        return f"postgresql://stretto@{HOST}:{self.port}/{name}"
+        return self._url(name)
 
     def _options(self):
         # PostgreSQL refuses to run as root.
@@ -149,7 +153,10 @@ class Postgres(Server):
     def _prepare(self):
         if user := self._options().get("user"):
             shutil.chown(self.folder, user)
-        flags = "--username=stretto --auth=trust --encoding=UTF8 --locale=C.UTF-8 --no-sync"
+        flags = "--username=stretto --encoding=UTF8 --locale=C.UTF-8 --no-sync "
+        if self._password:
+            (self.folder / "password").write_text(self._password)
+        flags += "--auth=scram-sha-256 --pwfile=password" if self._password else "--auth=trust"
         command = [self._programs / "initdb", "data", *flags.split()]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._options())
 
@@ -163,7 +170,7 @@ class Postgres(Server):
         ]
 
     def _is_ready(self):
-        return self._succeeds(self._programs / "pg_isready", "--dbname", self.url)
+        return self._succeeds(self._programs / "pg_isready", "-h", HOST, "-p", str(self.port))
 
 
 class Temporal(Server):
