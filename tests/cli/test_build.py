@@ -10,7 +10,9 @@ from tests.support.developers import (
     PROJECT,
     SQUARE,
     ServedDevelopers,
+    both,
     create,
+    edit,
 )
 
 
@@ -43,6 +45,28 @@ def test_a_dry_run_prints_a_diff_that_git_applies(stretto, developers, repositor
 
     assert printed.code == 0 and repository.git("branch") == b"* main\n"
     subprocess.run(["git", "apply"], input=printed.out.encode(), check=True)
+    assert (repository.root / "double.py").read_text() == DOUBLE
+
+
+@pytest.mark.parametrize(
+    ("encoding", "comment"),
+    [("utf-8", "\x1b[2J \u202e"), ("gb18030", "返回输入的两倍"), ("utf-16", "两倍")],
+)
+def test_a_printed_diff_is_exact_for_text_that_cannot_be_printed(
+    stretto, developers, repository, encoding, comment
+):
+    notes, before = repository.root / "notes.txt", "这是项目的说明文件，请先阅读。\nTODO\n"
+    notes.write_text(before, encoding)
+    repository.git("add", ".")
+    repository.git("commit", "-m", "Notes")
+    edits = create("double.py", DOUBLE), edit("notes.txt", "TODO", comment)
+    developers.replies["coder"] = both(*edits)
+
+    printed = stretto("build", "Add double.", "--dry-run")
+
+    assert "\x1b" not in printed.out and "\u202e" not in printed.out
+    subprocess.run(["git", "apply"], input=printed.out.encode(), check=True)
+    assert notes.read_text(encoding) == before.replace("TODO", comment)
     assert (repository.root / "double.py").read_text() == DOUBLE
 
 

@@ -60,7 +60,7 @@ class Delivery:
             point_branch(self.origin, commit, run_id)
             summary = f"{state}. It is commit {commit[:10]}, on the branch {self.origin.branch}."
             return replace(report, summary=summary, branch=self.origin.branch, commit=commit)
-        return replace(report, summary=summary, diff=base.clone.diff(files, "--patch"))
+        return replace(report, summary=summary, diff=base.clone.patch(files))
 
     def _objections(self) -> Iterator[str]:
         """Each is a reason not to call the work passed."""

@@ -10,6 +10,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import TypeAlias
 
+from stretto.documents.printing import printable
 from stretto.teams.build.repository.contents import in_form_of, plain_text
 from stretto.teams.build.repository.origin import Origin, objects_of
 from stretto.teams.git import GitError, git
@@ -93,9 +94,26 @@ class Clone:
                 file.unlink(missing_ok=True)
 
     def diff(self, files: Files, *options: str) -> str:
+        """For reading: bytes that are not UTF-8 are escaped."""
+        return self._diff(files, "core.quotePath=false", *options).decode(errors="backslashreplace")
+
+    def patch(self, files: Files) -> str:
+        """A diff that is safe to print, and that `git apply` turns into exactly these files."""
+        return "".join(self._patch({path: files[path]}) for path in sorted(files))
+
+    def _patch(self, file: Files) -> str:
+        exact = self._diff(file, "core.quotePath=false", "--binary")
+        lines = [printable(line) for line in exact.decode(errors="backslashreplace").split("\r\n")]
+        if (shown := "\r\n".join(lines)).encode() == exact:
+            return shown
+        # Git skips the lines that are for people, and applies the file as if it were binary.
+        comment = "".join(f"# {line}\n" for line in shown.splitlines())
+        (attributes := self._folder / "all-binary").write_text("* -diff\n")
+        return comment + self._diff(file, f"core.attributesFile={attributes}", "--binary").decode()
+
+    def _diff(self, files: Files, setting: str, *options: str) -> bytes:
         trees = self._tree({}), self._tree(files)
-        patch = self._git("-c", "core.quotePath=false", "diff-tree", "-r", *options, *trees)
-        return patch.decode(errors="backslashreplace")
+        return self._git("-c", setting, "diff-tree", "-r", *options, *trees)
 
     def merge(self, base: str, ours: str, theirs: str) -> str | None:
         """Both changes to a text, or None if they conflict."""
