@@ -3,6 +3,7 @@
 What this module exports is the public core, which is all that a pattern may use.
 """
 
+from stretto.core.batch import Batch
 from stretto.core.branches import Branch, Branches, require_limit
 from stretto.core.budget import Budget
 from stretto.core.errors import (
@@ -25,6 +26,7 @@ from stretto.core.steps import Step, require_step, shared_input
 from stretto.core.values import Schema, canonical, explain, plain
 
 __all__ = [
+    "Batch",
     "Branch",
     "Branches",
     "Budget",

@@ -43,12 +43,20 @@ class Modifier(Step[In, Other], Generic[In, Out, Other]):
 
     @property
     def takes(self) -> Any:
-        return self._inner.takes
+        return self._innermost.takes
 
     @property
     def gives(self) -> Any:
         """While the step inside succeeds."""
-        return self._inner.gives
+        return self._innermost.gives
+
+    @property
+    def _innermost(self) -> Step[Any, Any]:
+        """Found without recursion, so that too deep a nesting is reported as such."""
+        step: Step[Any, Any] = self
+        while isinstance(step, Modifier):
+            step = step._inner
+        return step
 
     def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
         changed = copy.copy(self)

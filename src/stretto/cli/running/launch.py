@@ -169,12 +169,17 @@ class Invocation:
                 f"{command_line('resume', self.run_id, store=self.store)}"
             )
         # A team makes its agents as it goes, so a resume might never meet one that has answers.
-        if before.model.model != self.launch.model.model and record.usage.tokens:
+        if before.model.model != self.launch.model.model and await self._has_answers(store):
             source = f"the model {before.model.model}" if before.model.model else "a fleet's model"
             raise RunRefused(
                 f"Run {self.run_id} has answers from {source}. Resume it with that one, or start "
                 "a new run."
             )
+
+    async def _has_answers(self, store: Store) -> bool:
+        """Its usage does not tell, as a call that timed out has tokens too."""
+        steps = (await store.history(self.run_id)).steps.values()
+        return any(step.start.model and step.succeeded for step in steps)
 
     async def _stopped(self, store: Store, reason: str) -> Result[Any]:
         usage = Usage()
