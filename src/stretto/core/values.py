@@ -8,7 +8,6 @@ import copy
 import dataclasses
 import hashlib
 import json
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -145,7 +144,7 @@ class Schema(Generic[T]):
         except TypeError:  # Of a part that cannot be copied, such as a view of a dict.
             return self.parse(text)
         for part in exact.walk(valid):
-            _validate_fields(part)
+            _convert_fields(part)
         return valid
 
     def _changes_again(self, value: object) -> bool:
@@ -163,7 +162,7 @@ class Schema(Generic[T]):
         try:
             back = self._read_plain(text)
         except ValidationError as error:
-            if must_fit and not is_exact(text) and not self._blames_json(error, value):
+            if must_fit and _is_invalid(value, error):
                 raise
         except Exception:  # noqa: BLE001 - a validator that expects what it has not converted.
             pass
@@ -183,14 +182,6 @@ class Schema(Generic[T]):
             raise _refusal(error) from None
         return back, f'{_EXACT_START}{encoded},"value":{text}}}'
 
-    def _blames_json(self, error: ValidationError, value: object) -> bool:
-        """Whether the JSON is at fault. If not, an instance was given a bad field unchecked."""
-        kinds = {detail["type"] for detail in error.errors()}
-        if not all("_type" in kind or "_parsing" in kind or "json" in kind for kind in kinds):
-            return False
-        floats = (part for part in exact.walk(value) if isinstance(part, float))
-        return self._has_functions or not all(map(math.isfinite, floats))
-
     @cached_property
     def _once(self) -> pydantic_core.SchemaValidator:
         return pydantic_core.SchemaValidator(_trusting_instances(self._adapter.core_schema))
@@ -202,10 +193,9 @@ class Schema(Generic[T]):
 
     @cached_property
     def _has_functions(self) -> bool:
-        """Whether validating or serializing runs code, which may convert a value."""
+        """Whether validating or serializing runs the user's code, which may convert a value."""
         return any(
-            str(node.get("type")).startswith("function")
-            or node.get("revalidate_instances") == "always"
+            _is_users(node.get("function")) or node.get("revalidate_instances") == "always"
             for node in self._nodes
         )
 
@@ -361,20 +351,43 @@ def _trusting_instances(node: Any) -> Any:
     )
 
 
-def _validate_fields(value: object) -> None:
+def _is_users(function: object) -> bool:
+    module = getattr(getattr(function, "func", function), "__module__", None) or ""
+    return callable(function) and not module.startswith("pydantic._internal")
+
+
+def _convert_fields(value: object) -> None:
     """Pydantic trusts an instance of a dataclass, though nothing has validated its fields."""
     if dataclasses.is_dataclass(value) and not hasattr(value, "__pydantic_fields__"):
         for name, schema in _field_schemas(type(value)).items():
             with suppress(ValidationError, AttributeError):  # Told later, with its whole path.
-                valid = schema._adapter.validate_python(getattr(value, name))
-                object.__setattr__(value, name, valid)
+                valid = schema.check(getattr(value, name))
+                if not schema._has_functions or schema._is_stable(valid):
+                    object.__setattr__(value, name, valid)
+
+
+def _is_invalid(value: object, error: ValidationError) -> bool:
+    """Whether an instance in it has a bad field. If not, `error` is the fault of its JSON."""
+    if any(detail["type"] in ("value_error", "assertion_error") for detail in error.errors()):
+        return True
+    try:
+        for record in filter(exact.is_record, exact.walk(value)):
+            for name, schema in _field_schemas(type(record)).items():
+                if not schema._has_functions and hasattr(record, name):
+                    schema._adapter.validate_python(getattr(record, name))
+    except ValidationError:
+        return True
+    return False
 
 
 @lru_cache(1024)
 def _field_schemas(kind: Any) -> dict[str, Schema[Any]]:
+    """Empty for a model with validators, whose fields hold what those have made of them."""
     try:
+        if hasattr(kind, "__pydantic_fields__"):
+            fields = {} if schema_of(kind)._has_functions else kind.__pydantic_fields__
+            return {name: Schema(field.rebuild_annotation()) for name, field in fields.items()}
         hints = get_type_hints(kind, include_extras=True)
-        schemas = {f.name: Schema[Any](hints[f.name]) for f in dataclasses.fields(kind)}
+        return {field.name: Schema(hints[field.name]) for field in dataclasses.fields(kind)}
     except (NameError, UsageError):
         return {}
-    return {name: schema for name, schema in schemas.items() if not schema._has_functions}
