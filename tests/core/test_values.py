@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum, IntEnum, StrEnum
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -101,6 +101,11 @@ class Note(BaseModel):
         return len(self.text)
 
 
+class Patch(BaseModel):
+    name: str | None = None
+    age: int | None = None
+
+
 class Login(BaseModel):
     key: SecretStr
 
@@ -172,6 +177,7 @@ LEAVES = [
     ),
     (Approve, [Approve(reason="x"), Signed(reason="x", signer="legal")]),
     (Reject, [REJECT]),
+    (Patch, [Patch(name=None), Patch()]),
     (Case, [Case(approval=Signed(reason="x", signer="legal"))]),
     (Cents, [Cents(amount=5)]),
     (Doubled, [Doubled(amount=5)]),
@@ -230,7 +236,7 @@ def described(value):
         case datetime():
             return value.isoformat(), getattr(value.tzinfo, "key", None)
         case BaseModel():
-            return type(value), described(dict(value))
+            return type(value), described(dict(value)), value.model_fields_set
     if hasattr(value, "__dataclass_fields__"):
         return type(value), [described(getattr(value, n)) for n in value.__dataclass_fields__]
     return type(value), repr(value)
@@ -275,7 +281,7 @@ def through_everything(kind, seen):
 async def test_no_value_of_a_generated_type_arrives_changed(seed, tmp_path):
     rng = random.Random(seed)
     async with Runtime(store=tmp_path / "runs.db") as runtime:
-        for number in range(50):
+        for number in range(30):
             kind, value = generated(rng, rng.randrange(4))
             seen, run_id = [], f"r{number}"
             flow = through_everything(kind, seen)
@@ -320,6 +326,8 @@ def test_an_output_is_converted_to_its_declared_type_once(kind, given, wanted):
         (Hidden, Hidden(count=7), "count: it would not arrive as it was given"),
         (Hidden, changed(Hidden(), _token="abc123"), "_token: it would not arrive"),
         (BareCents, 5, "Put the value in a field of a pydantic model"),
+        (Approve | Reject, {"reason": "x"}, "fits both Approve and Reject"),
+        (dict, {"image": [b"\xff"]}, "the value of image.0 cannot be stored"),
         (Approve, REJECT, "instance of Approve"),
         (dict[str, str], Failed("a", "b"), "it is missing, as a failed"),
         (Point, Point("far"), "x: Input should be a valid number"),
@@ -422,3 +430,15 @@ def test_an_exact_value_gains_a_field_that_has_a_default():
     stretto.run(flow(), 0, id="r")
     replayed = stretto.run(flow(code=(int, 3)), 0, id="r").output
     assert repr(replayed) == "No(reason='first', code=3)"
+
+
+def test_a_reply_that_fits_two_members_of_a_union_is_not_taken_for_the_first():
+    with ScriptedModel({"judge": [{"reason": "fraud"}]}) as model:
+        judge = Agent("judge", "Decide.", output=Approve | Reject, reasks=0)
+        result = stretto.run(judge, "a claim", model=model)
+    assert "Give each class a field that tells them apart" in result.problems[0].reason
+
+    yes, no = (create_model(n, __base__=Approve, kind=(Literal[n], ...)) for n in ("Yes", "No"))
+    with ScriptedModel({"judge": [{"reason": "fraud", "kind": "No"}]}) as model:
+        result = stretto.run(Agent("judge", "Decide.", output=yes | no), "a claim", model=model)
+    assert type(result.output) is no

@@ -15,6 +15,7 @@ from stretto.coordination.entries import Conflict, Entry, Key, as_key, entry_of,
 from stretto.core import Schema, Step, UsageError
 from stretto.core.history import READ
 from stretto.core.scope import Scope
+from stretto.core.values import portable
 from stretto.store.boards import Write
 
 T = TypeVar("T")
@@ -150,7 +151,7 @@ class Board:
 
         def new_text(entry: Entry[Any] | None) -> str | None:
             if not inspect.isawaitable(value := changed(entry)):
-                return typed._written(value)[1]
+                return self._stored(typed._written(value)[1])
             if inspect.iscoroutine(value):
                 value.close()
             return None
@@ -216,7 +217,8 @@ class Board:
         require_text("author", author or "")
         seen, read_by = access.last_read(key.name)
         replaces = seen if version is None else version
-        values, text = [value for value, _ in written], written[0][1] if written else None
+        values = [value for value, _ in written]
+        text = self._stored(written[0][1]) if written else None
 
         def act(scope: Scope) -> Awaitable[Attempt]:
             write = Write(key.name, text, replaces, ttl, access.origin(scope, author))
@@ -234,6 +236,9 @@ class Board:
             return entry
 
         return finish()
+
+    def _stored(self, text: str) -> str:
+        return portable(text) if self._address.kind == "shared" else text
 
     def _at(self, address: Address) -> "Board":
         board = Board()

@@ -27,7 +27,7 @@ from stretto.core import (
 from stretto.core.activity import Activity
 from stretto.core.operation import Operation
 from stretto.core.scope import Scope, cancel_and_wait
-from stretto.core.values import is_exact, to_json
+from stretto.core.values import ANY, is_exact, to_json
 from stretto.store.questions import NewQuestion, QuestionRecord
 
 T = TypeVar("T", default=str)
@@ -136,7 +136,7 @@ class _Form(Generic[T]):
     def _read(self, answer: str) -> T:
         """An answer from Python may be an instance. Any other is JSON, yet to be validated."""
         if is_exact(answer):
-            return self.schema.write(self.schema.read(answer))[0]
+            return self.schema.write(ANY.read(answer))[0]
         return self.schema.parse(answer)
 
 

@@ -58,6 +58,28 @@ def walk(value: Any) -> Iterator[Any]:
             yield from walk(part)
 
 
+def locate(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Like `walk`, with the path of each part."""
+    yield path, value
+    if type(value) not in SCALARS:
+        for name, part in _parts(value) or ():
+            yield from locate(part, (*path, name))
+
+
+def unset_fields(value: Any) -> dict[str, list[str]]:
+    """By the path of each model in it, the fields that `exclude_unset` would leave out."""
+    return {
+        place: sorted(unset)
+        for place, model in _models(value)
+        if (unset := type(model).model_fields.keys() - model.model_fields_set)
+    }
+
+
+def mark_unset(value: Any, unset: Mapping[str, list[str]]) -> None:
+    for place, model in _models(value) if unset else ():
+        model.model_fields_set.difference_update(unset.get(place, ()))
+
+
 def difference(given: Any, got: Any, path: Path = ()) -> Path | None:
     """Where `got` first differs from `given`. Unlike `==`, this tells classes and zones apart."""
     if (kind := type(given)) in SCALARS:
@@ -179,7 +201,7 @@ def class_name(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}".removeprefix("builtins:")
 
 
-def _class_of(value: object) -> type:
+def _class_of(value: object) -> Any:
     """A subclass that only adds behaviour to a JSON type, such as `defaultdict`, counts as that."""
     kind = type(value)
     if kind in SCALARS or kind in (Counter, OrderedDict) or isinstance(value, Enum):
@@ -205,8 +227,13 @@ def _parts(value: Any) -> list[tuple[Any, Any]] | None:
     else:
         names = (field.name for field in dataclasses.fields(value))
         state |= {name: getattr(value, name) for name in names if hasattr(value, name)}
-    derived = _derived(type(value))
+    derived = _derived(_class_of(value))
     return [(name, part) for name, part in state.items() if name not in derived]
+
+
+def _models(value: Any) -> Iterator[tuple[str, BaseModel]]:
+    found = ((path, part) for path, part in locate(value) if isinstance(part, BaseModel))
+    return ((".".join(map(str, path)), model) for path, model in found)
 
 
 def _name(part: tuple[str, Any]) -> str:
@@ -258,7 +285,9 @@ def _is_same_leaf(given: Any, got: Any) -> bool:
         return _moment(given) == _moment(got)
     if isinstance(given, str | int | float):
         return bool(given == got)
-    if type(given).__eq__ is object.__eq__:  # Such as a lock that each instance makes for itself.
+    if (
+        _class_of(given).__eq__ is object.__eq__
+    ):  # Such as a lock that each instance makes for itself.
         return getattr(given, "__dict__", None) == getattr(got, "__dict__", None)
     return repr(given) == repr(got) and bool(given == got or given != given)
 
@@ -278,7 +307,7 @@ def _encode_leaf(value: Any, path: Path) -> Any:
     if isinstance(value, datetime | time):
         return _moment(value)
     try:
-        return json.loads(_adapter(type(value)).dump_json(value))
+        return json.loads(_adapter(_class_of(value)).dump_json(value))
     except (PydanticUserError, ValueError):
         reason = f"a {type(value).__name__} cannot be stored as JSON. Use JSON types or a model"
         raise Inexact(path, reason) from None
@@ -298,6 +327,7 @@ def _rebuild(kind: Any, state: dict[str, Any], path: Path) -> Any:
         record.__dict__.update(fields)  # Over what an alias or `model_post_init` made of them.
         if record.__pydantic_extra__ is not None:
             record.__pydantic_extra__ = {key: state[key] for key in state if key not in names}
+            record.model_fields_set.update(record.__pydantic_extra__)
     else:
         record, names = object.__new__(kind), [f.name for f in dataclasses.fields(kind) if f.init]
         for field in dataclasses.fields(kind):
@@ -333,7 +363,8 @@ def _loaded_classes() -> list[type]:
     found: dict[int, type] = {}
     pending: list[type] = [object]
     for kind in pending:
-        new = [each for each in type.__subclasses__(kind) if id(each) not in found]
+        subclasses: list[type] = type.__subclasses__(kind)
+        new = [each for each in subclasses if id(each) not in found]
         found |= {id(each): each for each in new}
         pending += new
     return pending

@@ -1,7 +1,8 @@
 """Values as JSON: how they are validated, stored and compared.
 
 A value is stored as its plain JSON if reading that gives the same value. Otherwise it is stored as
-`{"stretto.exact": ..., "value": ...}`: its exact form, then its plain JSON for display.
+`{"stretto.exact": notes, "value": JSON}`. The notes hold its exact `form`, from which it is then
+rebuilt, or the fields of its models that were `unset`, or both.
 """
 
 import copy
@@ -11,6 +12,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import permutations
 from typing import Any, Generic, TypeVar, cast, get_type_hints
 
 import pydantic_core
@@ -34,6 +36,11 @@ _CONVERTS_AGAIN = (
     "its validator changes a value that it has already converted, and the next step would run it "
     "again. Put the value in a field of a pydantic model"
 )
+_AMBIGUOUS = (
+    "its data fits both {} and {}, so nothing says which is meant. Give each class a field that "
+    'tells them apart, such as kind: Literal["yes"]'
+)
+_dump = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _dump_sorted = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 
 
@@ -63,12 +70,14 @@ class Schema(Generic[T]):
         if self._is_scalar(value):
             return cast(T, value)
         if not self._has_functions:
-            return copy.deepcopy(self._adapter.validate_python(value))
-        return cast(T, self._once.validate_python(copy.deepcopy(value)))
+            return copy.deepcopy(self._validate(value))
+        return self._validate(copy.deepcopy(value))  # A validator may change what it is given.
 
-    def parse(self, text: str) -> T:
+    def parse(self, text: str, *, by_name: bool = True) -> T:
         """The value of JSON from outside, such as a model's reply. Nothing in it is a mark."""
-        return self._adapter.validate_json(text, by_name=True)
+        value = self._adapter.validate_json(text, by_name=by_name)
+        self._refuse_guesses(value, given=None)
+        return value
 
     def parse_input(self, text: str) -> Any:
         """Like `parse`, for a step that will check the value, so that it is converted only once."""
@@ -83,11 +92,11 @@ class Schema(Generic[T]):
             value = list(value)
         text = to_json(value)
         if self._takes_anything and "stretto." not in text and exact.is_json(value):
-            return self.parse(text), text
+            return self._adapter.validate_json(text), text
         if not self._has_functions:
             with suppress(ValueError):
                 if exact.difference(value, back := self._read_plain(text)) is None:
-                    return back, text
+                    return _with_notes(value, back, text, {})
         valid = self._converted(value, text)
         if self._has_functions and self._changes_again(valid):
             raise _refusal(exact.Inexact((), _CONVERTS_AGAIN))
@@ -101,16 +110,27 @@ class Schema(Generic[T]):
         """The value that `write` or `dump` stored."""
         if not is_exact(text):
             return self._read_plain(text)
-        try:
-            value = exact.decode(json.loads(text)[_EXACT], self._classes)
-        except exact.Inexact as error:
-            raise _refusal(error) from None
-        self.check(value)  # The type may have changed since.
+        notes = json.loads(text)[_EXACT]
+        if "form" in notes:
+            try:
+                value = exact.decode(notes["form"], self._classes)
+            except exact.Inexact as error:
+                raise _refusal(error) from None
+            self.check(value)  # The type may have changed since.
+        else:
+            value = self._read_plain(shown(text))
+        exact.mark_unset(value, notes.get("unset", {}))
         return cast(T, value)
 
     def _is_scalar(self, value: object) -> bool:
         kind = type(value)
         return kind in exact.SCALARS and (kind is self.annotation or self._takes_anything)
+
+    def _validate(self, value: object) -> T:
+        if self._unions:
+            with suppress(ValidationError):  # A member that it is goes before one it could become.
+                return cast(T, self._validator.validate_python(value, strict=True))
+        return cast(T, self._validator.validate_python(value))
 
     def _read_plain(self, text: str) -> T:
         if is_exact(text):
@@ -120,7 +140,7 @@ class Schema(Generic[T]):
             if any(isinstance(part, Failed) for part in exact.walk(value)):
                 with suppress(ValidationError):
                     return self._adapter.validate_python(value, by_name=True)
-        return self.parse(text)
+        return self._adapter.validate_json(text, by_name=True)
 
     def _converted(self, value: object, text: str) -> T:
         """As its type wants it: a model for a dict, a float for an int, or text for a path."""
@@ -129,7 +149,7 @@ class Schema(Generic[T]):
         except ValidationError as error:
             try:
                 exact.encode(value)
-                valid = self.parse(text)
+                valid = self._adapter.validate_json(text, by_name=True)
             except exact.Inexact as loss:
                 raise _refusal(loss) from None
             except ValidationError:
@@ -143,6 +163,7 @@ class Schema(Generic[T]):
                 raise
         except TypeError:  # Of a part that cannot be copied, such as a view of a dict.
             return self.parse(text)
+        self._refuse_guesses(valid, value)
         for part in exact.walk(valid):
             _convert_fields(part)
         return valid
@@ -170,26 +191,66 @@ class Schema(Generic[T]):
             is_same = exact.difference(value, back) is None and not _holds_a_secret(value)
             # One who keeps the value that they gave needs even its 1 to come back as 1, not 1.0.
             if is_same and (must_fit or exact.identity(value) == exact.identity(back)):
-                return back, text
+                return _with_notes(value, back, text, {})
         try:
-            encoded = json.dumps(exact.encode(value), ensure_ascii=False, separators=(",", ":"))
+            form = exact.encode(value)
             if _holds_a_secret(back):
                 exact.encode(back)  # It was given as plain text.
-            back = exact.decode(json.loads(encoded), self._classes)
+            back = exact.decode(json.loads(json.dumps(form)), self._classes)
             if (path := exact.difference(value, back)) is not None:
                 raise exact.Inexact(path, _NOT_KEPT)
         except exact.Inexact as error:
             raise _refusal(error) from None
-        return back, f'{_EXACT_START}{encoded},"value":{text}}}'
+        return _with_notes(value, back, text, {"form": form})
+
+    def _refuse_guesses(self, valid: object, given: object) -> None:
+        """Data that fits two members of a union alike says nothing of which one was meant."""
+        if not self._look_alikes:
+            return
+        chosen = {type(part) for part in exact.walk(given)}
+        for path, part in exact.locate(valid):
+            for other in () if type(part) in chosen else self._look_alikes.get(type(part), ()):
+                if schema_of(other)._accepts(to_json(part)):
+                    names = type(part).__name__, other.__name__
+                    raise _refusal(exact.Inexact(path, _AMBIGUOUS.format(*names)))
+
+    def _accepts(self, text: str) -> bool:
+        with suppress(Exception):
+            self._adapter.validate_json(text, by_name=True)
+            return True
+        return False
 
     @cached_property
-    def _once(self) -> pydantic_core.SchemaValidator:
+    def _look_alikes(self) -> dict[type, list[type]]:
+        """For a class in a union, the other members that have the same fields."""
+        named = {node["ref"]: node for node in self._nodes if isinstance(node.get("ref"), str)}
+
+        def class_of(node: Any) -> Any:
+            node = node[0] if isinstance(node, tuple) else node  # It comes with a label.
+            inner = named.get(node.get("schema_ref")) or node.get("schema")
+            return node.get("cls") or (inner and class_of(inner))
+
+        found: dict[type, list[type]] = {}
+        for union in self._unions:
+            for one, other in permutations(set(map(class_of, union["choices"])), 2):
+                if (names := _field_names(one)) is not None and names == _field_names(other):
+                    found.setdefault(one, []).append(other)
+        return found
+
+    @cached_property
+    def _validator(self) -> Any:
+        if not self._has_functions:
+            return self._adapter.validator
         return pydantic_core.SchemaValidator(_trusting_instances(self._adapter.core_schema))
 
     @cached_property
     def _nodes(self) -> list[dict[str, Any]]:
         parts = exact.walk(self._adapter.core_schema)
         return [part for part in parts if isinstance(part, dict)]
+
+    @cached_property
+    def _unions(self) -> list[dict[str, Any]]:
+        return [node for node in self._nodes if node.get("type") == "union"]
 
     @cached_property
     def _has_functions(self) -> bool:
@@ -226,7 +287,12 @@ def shown(text: str) -> str:
     """The plain JSON of a stored value, for readers that display it or lack its classes."""
     if not is_exact(text):
         return text
-    return json.dumps(json.loads(text).get("value"), ensure_ascii=False, separators=(",", ":"))
+    return _dump(json.loads(text).get("value"))
+
+
+def portable(text: str) -> str:
+    """For other programs to read: plain JSON, unless that would change more than what is unset."""
+    return shown(text) if is_exact(text) and "form" not in json.loads(text)[_EXACT] else text
 
 
 def variant(value: object) -> str:
@@ -245,7 +311,7 @@ def to_json(value: object) -> str:
     try:
         return pydantic_core.to_json(value, by_alias=False, round_trip=True).decode()
     except ValueError as error:
-        raise UsageError(f"the value cannot be stored as JSON: {error}") from None
+        raise _unstorable(value, error) from None
 
 
 def canonical(value: object) -> str:
@@ -256,7 +322,7 @@ def canonical(value: object) -> str:
     except RecursionError:
         raise UsageError("the value is nested too deeply, or contains itself") from None
     except ValueError as error:
-        raise UsageError(f"the value cannot be stored as JSON: {error}") from None
+        raise _unstorable(value, error) from None
     return text
 
 
@@ -319,6 +385,34 @@ def _revive_failed(fields: dict[str, Any]) -> object:
     return fields
 
 
+def _unstorable(value: object, error: ValueError) -> UsageError:
+    place = ""
+    with suppress(RecursionError):
+        for path, part in exact.locate(value):
+            try:
+                if path and not (exact.is_record(part) or isinstance(part, dict | list | tuple)):
+                    pydantic_core.to_json(part)
+            except ValueError:
+                place = f" of {'.'.join(map(str, path))}"
+                break
+    return UsageError(
+        f"the value{place} cannot be stored as JSON: {error}. Use JSON types, a dataclass or a "
+        "pydantic model"
+    )
+
+
+def _with_notes(given: object, back: T, text: str, notes: dict[str, Any]) -> tuple[T, str]:
+    if unset := exact.unset_fields(given):
+        exact.mark_unset(back, unset)
+        notes = notes | {"unset": unset}
+    return back, f'{_EXACT_START}{_dump(notes)},"value":{text}}}' if notes else text
+
+
+def _field_names(kind: object) -> set[str] | None:
+    fields = getattr(kind, "__pydantic_fields__", getattr(kind, "__dataclass_fields__", None))
+    return None if fields is None else set(fields)
+
+
 def _refusal(loss: exact.Inexact) -> ValidationError:
     error = pydantic_core.PydanticCustomError("inexact", "{reason}", {"reason": loss.reason})
     return ValidationError.from_exception_data(
@@ -356,10 +450,10 @@ def _is_users(function: object) -> bool:
     return callable(function) and not module.startswith("pydantic._internal")
 
 
-def _convert_fields(value: object) -> None:
+def _convert_fields(value: Any) -> None:
     """Pydantic trusts an instance of a dataclass, though nothing has validated its fields."""
-    if dataclasses.is_dataclass(value) and not hasattr(value, "__pydantic_fields__"):
-        for name, schema in _field_schemas(type(value)).items():
+    if exact.is_record(value) and not hasattr(value, "__pydantic_fields__"):
+        for name, schema in _field_schemas(value.__class__).items():
             with suppress(ValidationError, AttributeError):  # Told later, with its whole path.
                 valid = schema.check(getattr(value, name))
                 if not schema._has_functions or schema._is_stable(valid):
@@ -372,7 +466,7 @@ def _is_invalid(value: object, error: ValidationError) -> bool:
         return True
     try:
         for record in filter(exact.is_record, exact.walk(value)):
-            for name, schema in _field_schemas(type(record)).items():
+            for name, schema in _field_schemas(record.__class__).items():
                 if not schema._has_functions and hasattr(record, name):
                     schema._adapter.validate_python(getattr(record, name))
     except ValidationError:

@@ -39,17 +39,18 @@ class _Parameters:
             for index, (name, (annotation, default)) in enumerate(parameters.items())
         }
         try:
-            self._model = create_model(owner, __config__=ConfigDict(extra="forbid"), **fields)
-            self.schema = self._model.model_json_schema(schema_generator=_Untitled)
+            model = create_model(owner, __config__=ConfigDict(extra="forbid"), **fields)
+            self.schema = model.model_json_schema(schema_generator=_Untitled)
         except PydanticUserError:
             raise UsageError(
                 f"A model cannot write the arguments of the tool {owner} as JSON. Give its "
                 "parameters JSON types, dataclasses or pydantic models."
             ) from None
         del self.schema["title"]
+        self._model: Schema[Any] = Schema(model)
 
     def read(self, arguments: Arguments) -> Arguments:
-        valid = _validated(self._model.model_validate_json, arguments)
+        valid = _validated(partial(self._model.parse, by_name=False), arguments)
         return {name: getattr(valid, f"p{index}") for index, name in enumerate(self._names)}
 
 
