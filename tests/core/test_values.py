@@ -303,6 +303,8 @@ async def test_no_value_of_a_generated_type_arrives_changed(seed, tmp_path):
         (list[Doubled], [{"amount": 5}, Doubled(amount=5)], [Doubled(amount=5)] * 2),
         (Note, {"text": "", "day": "2030-01-02"}, Note(text="", day=DAY)),
         (float, 1, 1.0),
+        (list[float] | list[int], [1], [1]),
+        (Patch | dict, {"name": "x", "day": DAY}, {"name": "x", "day": DAY}),
         (Point, Point("1.5", ["a"]), Point(1.5, ("a",))),
         (dict, REJECT, {"reason": "x"}),
         (str, DAY, "2030-01-02"),

@@ -82,6 +82,8 @@ def mark_unset(value: Any, unset: Mapping[str, list[str]]) -> None:
 
 def difference(given: Any, got: Any, path: Path = ()) -> Path | None:
     """Where `got` first differs from `given`. Unlike `==`, this tells classes and zones apart."""
+    if given is got:
+        return None
     if (kind := type(given)) in SCALARS:
         # An int is a float to a type checker, and NaN is not equal to itself.
         fits = kind is type(got) or (kind is int and type(got) is float)
@@ -285,9 +287,7 @@ def _is_same_leaf(given: Any, got: Any) -> bool:
         return _moment(given) == _moment(got)
     if isinstance(given, str | int | float):
         return bool(given == got)
-    if (
-        _class_of(given).__eq__ is object.__eq__
-    ):  # Such as a lock that each instance makes for itself.
+    if _class_of(given).__eq__ is object.__eq__:  # Such as an instance's own lock.
         return getattr(given, "__dict__", None) == getattr(got, "__dict__", None)
     return repr(given) == repr(got) and bool(given == got or given != given)
 

@@ -9,7 +9,7 @@ import copy
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import permutations
@@ -129,7 +129,7 @@ class Schema(Generic[T]):
     def _validate(self, value: object) -> T:
         if self._unions:
             with suppress(ValidationError):  # A member that it is goes before one it could become.
-                return cast(T, self._validator.validate_python(value, strict=True))
+                return cast(T, self._as_it_is.validate_python(value))
         return cast(T, self._validator.validate_python(value))
 
     def _read_plain(self, text: str) -> T:
@@ -242,6 +242,11 @@ class Schema(Generic[T]):
         if not self._has_functions:
             return self._adapter.validator
         return pydantic_core.SchemaValidator(_trusting_instances(self._adapter.core_schema))
+
+    @cached_property
+    def _as_it_is(self) -> pydantic_core.SchemaValidator:
+        schema = _keeping_members(_trusting_instances(self._adapter.core_schema))
+        return pydantic_core.SchemaValidator(schema)
 
     @cached_property
     def _nodes(self) -> list[dict[str, Any]]:
@@ -443,6 +448,27 @@ def _trusting_instances(node: Any) -> Any:
         body,
         ref=node.get("ref"),
     )
+
+
+def _keeping_members(node: Any) -> Any:
+    """A core schema whose unions take only what is one of their members already."""
+    if type(node) in (list, tuple):
+        return type(node)(map(_keeping_members, node))
+    if type(node) is not dict:
+        return node
+    node = {key: _keeping_members(item) for key, item in node.items()}
+    if node.get("type") != "union":
+        return node
+    members = (choice[0] if type(choice) is tuple else choice for choice in node["choices"])
+    wrap = pydantic_core.core_schema.no_info_wrap_validator_function
+    return node | {"mode": "left_to_right", "choices": [wrap(_unchanged, m) for m in members]}
+
+
+def _unchanged(value: object, validate: Callable[[object], object]) -> object:
+    valid = validate(value)
+    if type(valid) is not type(value) or exact.difference(value, valid) is not None:
+        raise ValueError("it is another member")
+    return value
 
 
 def _is_users(function: object) -> bool:
