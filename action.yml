@@ -141,8 +141,15 @@ runs:
           if [ -n "$word" ]; then command+=("$word"); fi
         done <<< "$words"
 
+        # The runner obeys a workflow command wherever it is printed, and reports quote the code.
+        pause=
+        if [ "$INPUT_FORMAT" != github ] || [[ "$INPUT_ARGS" == *--format* ]]; then
+          pause=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+          echo "::stop-commands::$pause"
+        fi
         status=0
-        "${command[@]}" || status=$?
+        "${command[@]}" 2>&1 || status=$?
+        if [ -n "$pause" ]; then printf '\n::%s::\n' "$pause"; fi
         if compgen -G "$STRETTO_CACHE/*.gguf" > /dev/null; then
           echo "has-model=true" >> "$GITHUB_OUTPUT"
         fi

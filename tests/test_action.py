@@ -89,6 +89,12 @@ def test_a_wrong_input_stops_it_before_the_review(review, inputs):
     assert printed.startswith("::error::")
 
 
+def test_a_report_that_quotes_the_code_cannot_command_the_runner(review):
+    _, _, printed = review(then="echo ::error::quoted", format="text")
+    assert re.fullmatch(r"::stop-commands::(\w{32})\n::error::quoted\n\n::\1::\n", printed)
+    assert review(then="echo ::error::ours")[2] == "::error::ours\n"
+
+
 def test_a_fork_is_reviewed_without_posting(review):
     code, arguments, printed = review(is_fork=True)
     assert (code, "--post" in arguments) == (0, False)

@@ -187,7 +187,7 @@ async def test_prints_miss_the_protocol_and_the_end_cancels_runs(
     assert logged() == ["started-a", "cleaned-a"]
 
 
-async def test_the_review_reads_the_text_of_the_call_and_no_file(serving, server, folder):
+async def test_the_review_reads_the_text_of_the_call_and_no_file(serving, server, folder, tmp_path):
     ServedReviewer(server)
     line = "eval(query)  # FLAG security critical"
     (folder / "app.py").write_text(f"{line}\n")
@@ -205,6 +205,13 @@ async def test_the_review_reads_the_text_of_the_call_and_no_file(serving, server
             assert {(f["file"], f["line"]) for f in report["findings"]} == {("app.py", 1)}
             assert ("ruff" in json.dumps(report["findings"])) is whole
         assert any("Mind the tenant." in seen.text for seen in server.seen)
+        token = "ghp_" + "a1" * 18
+        served = await client.call_tool("review", {"text": f"k: {token}", "filename": "a.yml"})
+        assert served.structured_content["output"]["findings"][0]["quote"] == "k: [redacted]"
+        assert not any(token in seen.text for seen in server.seen)
+        stored = [file.read_bytes() for file in tmp_path.rglob("*.db*") if file.is_file()]
+        assert stored
+        assert not any(token.encode() in data for data in stored)
         assert "give its filename" in text(await client.call_tool("review", {"text": line}))
         assert "is empty" in text(await client.call_tool("review", {"text": " "}))
 

@@ -51,7 +51,7 @@ def review_offer(
         description=DESCRIPTION,
         flow=flow,
         takes=Schema(Submission),
-        prepare=_change,
+        prepare=lambda submission: team.masked(_change(submission)),
         model=model,
         budget=lambda change: budget(calls_needed(change)),
     )

@@ -1,12 +1,8 @@
-"""Runs git for plain output, and with no hooks.
-
-A clean filter that git's settings name still runs wherever the working tree is compared. Without
-it, a file under Git LFS or git-crypt would look rewritten, and the second be read in the clear.
-"""
+"""Runs git for plain output, and with no hooks."""
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from stretto import UsageError
@@ -43,6 +39,26 @@ def answer(folder: Path, *arguments: str, env: Mapping[str, str] = {}) -> str | 
         return os.fsdecode(git(folder, *arguments, env=env)).rstrip("\r\n")
     except GitError:
         return None
+
+
+def filters(folder: Path, env: Mapping[str, str] = {}) -> set[str]:
+    """The names of the clean filters that git's settings define."""
+    pattern = r"^filter\..*\.(clean|process)$"
+    keys = answer(folder, "config", "-z", "--name-only", "--get-regexp", pattern, env=env) or ""
+    return {key.removeprefix("filter.").rpartition(".")[0] for key in keys.split("\0") if key}
+
+
+def without_filters(names: Iterable[str], env: Mapping[str, str] = {}) -> dict[str, str]:
+    """Variables under which git compares the working tree without running those programs.
+
+    A checkout's `.gitattributes` chooses among them, and so could hide a file or start one.
+    """
+    off = {"clean": "", "process": "", "required": "false"}
+    settings = [(f"filter.{name}.{key}", value) for name in names for key, value in off.items()]
+    variables, first = dict(env), int(env.get("GIT_CONFIG_COUNT") or 0)
+    for number, (key, value) in enumerate(settings, first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables | {"GIT_CONFIG_COUNT": str(first + len(settings))}
 
 
 def environment(extra: Mapping[str, str]) -> dict[str, str]:

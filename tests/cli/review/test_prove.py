@@ -362,3 +362,17 @@ def test_tests_that_a_limit_cuts_off_are_said_not_to_have_run(prove):
     others = {"test_a.py": "def test_a():\n    pass\n", "test_b.py": flood}
     trials = prove(MEAN, UNGUARDED, others=others).json["trials"]
     assert "(the rest): the sandbox's limit on output" in [trial["detail"] for trial in trials]
+
+
+def test_the_code_runs_with_its_secrets_and_shows_none(prove, server):
+    password, other = "Zq7" + "w9Xk2LmP4vB8", "Hj3" + "kT8nW5cR1yQ6"
+    before = (
+        f'from keys import API_KEY\n\nPASSWORD = "{password}"\n\n\ndef sign(n):\n    return n\n'
+    )
+    after = before.replace("return n", "return int(f'{PASSWORD} {len(PASSWORD)} {API_KEY}')")
+    printed = prove(before, after, inputs=["sign(1)"], others={"keys.py": f'API_KEY = "{other}"\n'})
+    ((*_, result, _),) = proofs(printed)
+    assert f"[redacted] {len(password)} [redacted]" in result
+    everything = printed.out + "".join(seen.text for seen in server.seen)
+    assert password not in everything
+    assert other not in everything

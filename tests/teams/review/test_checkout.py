@@ -82,7 +82,7 @@ def test_a_change_cannot_mark_a_file_as_generated(repository, folder):
     in_git = from_git(base="HEAD~")
     repository.git("rm", "-r", ".")
     for change in (in_git, from_stream(io.BytesIO(repository.git("show")))):
-        assert [file.path for file in change.files if not file.is_generated] == ["own.py"]
+        assert [file.path for file in change.files if not file.is_generated] == ["new.py", "own.py"]
 
 
 def test_each_hunk_has_the_messages_of_the_commits_that_changed_it(branch):

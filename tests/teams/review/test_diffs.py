@@ -11,6 +11,7 @@ from stretto.teams.review.sources.gather import stream_origin
 from stretto.teams.review.sources.lines import passages_between
 from tests.support.changes import added, unread
 
+ONE_SIDED = {"file_2.txt"}, {"file_3.txt"}
 CUT_SHORT = "godiff__sample_multi_file_new_win.diff"
 REFUSED_OR_UNLISTED = {
     "unidiff__git_no_prefix.diff": [["0", "3", "file1"], ["6", "0", "file2"], ["3", "0", "file3"]],
@@ -50,8 +51,11 @@ def test_public_diffs_give_the_files_and_lines_that_git_sees(shared_data, folder
         assert [[str(m.count("+")), str(m.count("-")), name] for name, m in marks.items()] == [
             row for row in stats if row[0] not in "0-"
         ]
-        assert set(unread(change)) == {row[2] for row in stats if row[0] in "0-"}
-        assert {entry.state for entry in change.unread} <= {"skipped"}
+        # Git passes over the files that `diff -r` only names.
+        gone, added_unseen = ONE_SIDED if b"Only in " in path.read_bytes() else (set(), set())
+        skipped = {entry.file for entry in change.unread if entry.state == "skipped"}
+        assert skipped == {row[2] for row in stats if row[0] in "0-"} | gone
+        assert set(unread(change)) - skipped == added_unseen
 
 
 @pytest.mark.parametrize("cut_before", [b"--- a/", b"+++ b/", b"@@ -", b"+b"])

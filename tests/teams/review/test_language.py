@@ -16,6 +16,7 @@ from stretto.teams.review.findings import CATEGORIES, Evidence, Finding, Proof
 from stretto.teams.review.language import chinese, ruff_message, say, translated
 from stretto.teams.review.report import Report, Suppression, Trial
 from stretto.teams.review.settings import Rules
+from stretto.teams.review.sources import skipping
 from stretto.teams.review.views.translation import in_language
 
 SOURCE = Path(stretto.__file__).parent
@@ -61,7 +62,9 @@ def test_every_reason_in_a_coverage_is_recognised_once_it_is_filled_in():
         "".join(p.value if isinstance(p, ast.Constant) else "7" for p in getattr(n, "values", [n]))
         for n in given
     ]
-    assert "binary" in reasons
+    assert "a submodule" in reasons
+    reasons += [skipping.BINARY, skipping.COMPILED, skipping.LINK, skipping.LONG_LINES]
+    reasons += [skipping.NOT_SHOWN]
     assert [reason for reason in reasons if not is_chinese(translated("zh", reason))] == []
 
 

@@ -118,7 +118,10 @@ def test_links_skipped_files_and_large_files_are_not_read(excerpts, tmp_path, tm
 def test_a_secret_in_an_unchanged_file_is_masked(excerpts):
     project = {"conf.py": 'API_KEY = "abcd1234efgh"\nURL = "pg://me:hunter2@db"'}
     found = excerpts(returning("API_KEY + URL", "from conf import API_KEY, URL"), project)
-    assert [excerpt.text for excerpt in found] == ['API_KEY = "…"', 'URL = "pg://me:…@db"']
+    assert [excerpt.text for excerpt in found] == [
+        'API_KEY = "[redacted]"',
+        'URL = "pg://me:[redacted]@db"',
+    ]
 
 
 def test_a_long_definition_is_cut_to_its_head(excerpts):

@@ -180,7 +180,7 @@ def test_huge_data_is_skipped_but_huge_code_is_a_gap(repository):
     patch = io.BytesIO(repository.git("diff", "--cached"))
     for change in (untracked, from_git(staged=True), from_stream(patch)):
         assert added(change) == {"a.py": [(1, "a = 2")]}
-        assert [e.file for e in change.unread if e.state != "skipped"] == ["padded.py"]
+        assert [e.file for e in change.unread if e.state != "skipped"] == ["data", "padded.py"]
         assert len(change.unread) == 5
 
 

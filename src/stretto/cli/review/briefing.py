@@ -14,7 +14,7 @@ from stretto.cli.running.inputs import text_or_file
 from stretto.cli.terminal import count, tell
 from stretto.core import Schema
 from stretto.store.store import Store
-from stretto.teams.review import Change, Coverage, Proving, Settings, SourceFile
+from stretto.teams.review import Change, Coverage, Proving, Settings, SourceFile, masked
 from stretto.teams.review.analysers.sarif import read_analysis
 from stretto.teams.review.code.related import with_related
 from stretto.teams.review.filetypes import is_python
@@ -58,7 +58,7 @@ def briefed(
         change = _with_analysis(change, path, origin.folder)
     if unseen := sum(file.whole is None and is_python(file.path) for file in change.files):
         tell(f"Of {count(unseen, 'Python file')} only the hunks are here, which ruff cannot read.")
-    return change
+    return masked(change)
 
 
 def as_told_before(change: Change, run_id: str, store: str | None) -> Change:

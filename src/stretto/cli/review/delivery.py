@@ -10,12 +10,9 @@ from stretto.cli.terminal import as_json, complain, tell
 from stretto.teams.ratings import PASSING, SEVERITIES, Severity
 from stretto.teams.review import Change, Report
 from stretto.teams.review.github.pull import PullRequest
+from stretto.teams.review.secrets.redaction import markdown_without_secrets, without_secrets
 from stretto.teams.review.settings import Rules
 from stretto.teams.review.verdict.settlement import contested
-from stretto.teams.review.views.redaction import markdown_without_secrets, without_secrets
-
-# Other people read these, in a log or on a pull request.
-_PUBLISHED = ("sarif", "github", "gitlab")
 
 
 @dataclass(frozen=True)
@@ -43,13 +40,8 @@ def deliver(
     pull: PullRequest | None,
 ) -> bool:
     """Whether it got everywhere. The report is printed first, so that no failure loses it."""
-    if format not in _PUBLISHED:
-        write_report(format, report, result)
-    if not (format in _PUBLISHED or sarif or pull):
-        return True
     public = without_secrets(report, change), _without_secrets(result, report, change)
-    if format in _PUBLISHED:
-        write_report(format, *public)
+    write_report(format, *public)
     try:
         if sarif:
             sarif.write_text(as_json(sarif_report(*public)) + "\n", "utf-8")

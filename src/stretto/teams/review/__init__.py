@@ -4,6 +4,7 @@ from stretto.teams.review.change import Change, Coverage, SourceFile
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.proof.proving import Proving
 from stretto.teams.review.report import Report
+from stretto.teams.review.secrets.masking import masked
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.sources.gather import from_git, from_paths, from_stream
 from stretto.teams.review.team import calls_needed, review, review_team
@@ -20,6 +21,7 @@ __all__ = [
     "from_git",
     "from_paths",
     "from_stream",
+    "masked",
     "review",
     "review_team",
 ]

@@ -113,6 +113,25 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Secret:
+    """Where a secret stood before it was masked."""
+
+    file: str
+    line: int
+    kind: str
+    quote: str
+    tag: str
+    """One byte of its hash: enough to notice that it was replaced, and too little to find it by."""
+
+
+@dataclass(frozen=True)
+class Scanned(Coverage):
+    """A file that is not reviewed, and that holds secrets."""
+
+    secrets: tuple[Secret, ...] = ()
+
+
+@dataclass(frozen=True)
 class Change:
     files: tuple[SourceFile, ...] = ()
     unread: tuple[Coverage, ...] = ()
@@ -128,12 +147,14 @@ class Change:
     former: tuple[Former, ...] = later((), compare=False)
     project_paths: tuple[tuple[str, str], ...] = later((), compare=False)
     """Each path that starts elsewhere than at its project's root, with the one that does."""
+    secrets: tuple[Secret, ...] = later((), compare=False)
 
     @classmethod
     def of(cls, entries: "list[SourceFile | Coverage]") -> "Change":
         return cls(
             tuple(entry for entry in entries if isinstance(entry, SourceFile)),
-            tuple(entry for entry in entries if isinstance(entry, Coverage)),
+            tuple(Coverage(e.file, e.state, e.reason) for e in entries if isinstance(e, Coverage)),
+            secrets=tuple(s for e in entries if isinstance(e, Scanned) for s in e.secrets),
         )
 
 

@@ -7,8 +7,8 @@ from typing import Literal
 Kind = Literal["code", "settings", "prose"]
 
 HEADER_LINES = 20
-DELETED, LOCK_FILE = "deleted", "a lock file"
-"""Two reasons to skip a file, which other code tells from the rest."""
+DELETED, LOCK_FILE, GENERATED = "deleted", "a lock file", "generated code"
+"""Reasons to skip a file, which other code tells from the rest."""
 VENDORED_FOLDERS = frozenset(
     """
     .git .hg .svn .venv venv .tox node_modules __pycache__ .mypy_cache .pytest_cache
@@ -27,16 +27,29 @@ _LOCK_ENDINGS = tuple(
 )
 _GENERATED_ENDINGS = tuple(
     """
-    .min.js .min.mjs .min.css .js.map .mjs.map .css.map .ts.map _pb2.py _pb2.pyi _pb2_grpc.py
+    .min.js .min.mjs .min.css _pb2.py _pb2.pyi _pb2_grpc.py
     .pb.go .pb.gw.go .pb.cc .pb.h .pb.swift .pb.dart _pb.js _pb.d.ts .g.dart .freezed.dart
     .designer.cs .g.cs .generated.cs .generated.ts .pnp.cjs
     """.split()
 )
 _DATA = frozenset(
     """
-    .csv .tsv .psv .jsonl .ndjson .geojson .topojson .har .arff .svg .log .snap
+    .csv .tsv .psv .jsonl .ndjson .geojson .topojson .har .arff .svg .log .snap .map
     """.split()
 )
+# Tools write these in any size, and nothing runs them.
+_BULK = frozenset(".json .xml .sql .txt .md .rst .css".split())
+_MANIFESTS = frozenset("package.json composer.json pom.xml build.xml requirements.txt".split())
+_ASSETS = frozenset(
+    """
+    .png .jpg .jpeg .gif .webp .avif .bmp .ico .icns .tif .tiff .heic .psd .pdf .doc .docx .xls
+    .xlsx .ppt .pptx .odt .ods .ttf .otf .woff .woff2 .eot .mp3 .mp4 .m4a .wav .ogg .flac .webm
+    .mov .avi .zip .gz .tgz .bz2 .xz .zst .7z .tar .bin .dat .db .sqlite .sqlite3 .parquet .npy
+    .npz .h5 .onnx .safetensors .gguf .mo .glb .ds_store
+    """.split()
+)
+_COMPILED = frozenset(".pyc .pyd .so .dll .dylib .exe .class .jar .war .whl .wasm .node".split())
+_EXECUTABLE_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm", b"MZ\x90")
 # Beside the languages that lizard knows.
 _SCRIPTS = frozenset(".sh .bash .zsh .ps1 .psm1 .bat .cmd .pyi .pyw".split())
 _GENERATED_MARKER = re.compile(
@@ -78,6 +91,19 @@ def is_program(path: str) -> bool:
     return _ending(path) in _SCRIPTS or get_reader_for(path) is not None
 
 
+def is_asset(path: str) -> bool:
+    """Its name is that of a picture, a font, an archive or other binary data."""
+    return _ending(path) in _ASSETS
+
+
+def is_compiled(path: str, data: bytes) -> bool:
+    return _ending(path) in _COMPILED or data.startswith(_EXECUTABLE_STARTS)
+
+
+def is_bulk(path: str) -> bool:
+    return _ending(path) in _BULK and PurePosixPath(path).name.lower() not in _MANIFESTS
+
+
 def says_it_is_generated(text: str) -> bool:
     """Whether a comment in its first lines has one of the usual markers."""
     header = text[:10_000].split("\n")[:HEADER_LINES]
@@ -89,7 +115,7 @@ def reason_to_skip(path: str) -> str | None:
     if name in _LOCK_FILES or name.endswith(_LOCK_ENDINGS):
         return LOCK_FILE
     if name.endswith(_GENERATED_ENDINGS):
-        return "generated code"
+        return GENERATED
     return "a data file" if _ending(path) in _DATA else None
 
 

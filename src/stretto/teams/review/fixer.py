@@ -12,6 +12,7 @@ from stretto.teams.review.findings import Finding, Proof
 from stretto.teams.review.fixes import fix_of
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.regions import CONTEXT_LINES, functions_by_line
+from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.settings import Adjustment
 
 MAX_FUNCTION_BYTES = 8000
@@ -37,7 +38,7 @@ class Repair(BaseModel):
 
 def wants_a_patch(finding: Finding) -> bool:
     is_worth_it = finding.counts and finding.severity != "low" and finding.category in _PATCHED
-    return is_worth_it and finding.proof is None
+    return is_worth_it and finding.proof is None and MASK not in finding.quote
 
 
 async def patched(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Finding:

@@ -5,6 +5,7 @@ import json
 from stretto.teams.review.change import Edit, SourceFile
 from stretto.teams.review.code.syntax import parses
 from stretto.teams.review.findings import Fix
+from stretto.teams.review.secrets.detection import MASK
 
 CONTEXT_LINES = 3
 MAX_FIX_LINES = 200
@@ -36,6 +37,8 @@ def fix_of(file: SourceFile, edit: Edit) -> Fix | None:
         anchor = (file.whole.split("\n")[start - 1],)
         edit = Edit(start, anchor, anchor + edit.added if edit.start > 1 else edit.added + anchor)
     hunk = _hunk(file, text, edit)
+    if MASK in hunk:  # The file has a secret there, so the patch would not apply.
+        return None
     if not (file.encoding.startswith("utf-8") or _is_saved_as_ascii(hunk, file.encoding)):
         return None
     old, new = _quoted(f"a/{file.path}"), _quoted(f"b/{file.path}")

@@ -1,6 +1,7 @@
 """The review team: analysers and specialists read, code decides, and a writer sums up."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -20,6 +21,8 @@ from stretto.teams.review.guided_reading import GuidedSpecialist
 from stretto.teams.review.open_reading import OpenSpecialist
 from stretto.teams.review.proof.proving import Proved, Proving
 from stretto.teams.review.report import Report
+from stretto.teams.review.secrets.masking import finding_of, masked
+from stretto.teams.review.secrets.redaction import without_secrets
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialist import MAX_CLAIMS, SPECIALTIES, Reading, Specialist
 from stretto.teams.review.verdict.settlement import settle
@@ -50,9 +53,11 @@ class _Team:
     async def review(self, change: Change) -> Report:
         settings, profile = self.settings, self.settings.weakest(model_profile)
         await declare_prompts(prompts.__name__, repr(settings.agents))
+        # For a change that was built by hand. One that Stretto has read is masked already.
+        change = await asyncio.to_thread(masked, change)
         readings = await self._readings(change, profile)
         found = [finding for reading in readings for finding in reading.findings]
-        found += taken_in(change, settings.rules)
+        found += [*self._secrets(change), *taken_in(change, settings.rules)]
         proved = Proved()
         if self.proving:
             from stretto.teams.review.proof.prosecution import Prosecution
@@ -71,7 +76,10 @@ class _Team:
             report = await self._with_patches(report, change)
         if self.summary:
             report = replace(report, summary=await sum_up(report, profile, settings))
-        return in_language(report, settings.lang)
+        return in_language(without_secrets(report, change), settings.lang)
+
+    def _secrets(self, change: Change) -> list[Finding]:
+        return list(filter(None, map(self.settings.rules.apply, map(finding_of, change.secrets))))
 
     async def _readings(self, change: Change, profile: Profile) -> list[Reading]:
         analyse = partial(each(step(self._analyse, name="analyse")), change.files, branch=1)
@@ -88,7 +96,9 @@ class _Team:
     ) -> list[Reading]:
         briefing = Briefing(change, profile, self.settings.lang)
         briefing.warn_of_cuts()
-        known = {reading.path: reading.findings for reading in analysed}
+        known: defaultdict[str, list[Finding]] = defaultdict(list)
+        for finding in (*self._secrets(change), *(f for r in analysed for f in r.findings)):
+            known[finding.file].append(finding)
 
         async def read(chunk: Chunk) -> Reading:
             # Settings and prose have no logic to judge, but they leak secrets as well as code does.

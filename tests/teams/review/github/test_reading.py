@@ -165,3 +165,13 @@ def test_the_folder_is_used_only_if_it_holds_the_pull_request(github, repository
     repository.git("merge", "--no-ff", "--message=merge", github.head)
     (repository.root / ".git" / "shallow").write_bytes(repository.git("rev-parse", "HEAD"))
     assert folder() == repository.root
+
+
+def test_a_pull_request_cannot_hide_code_or_a_secret_behind_a_name(github):
+    github.change("new_pb2.py", None, "eval(input())\n")
+    github.change("old_pb2.py", OLD, NEW)
+    github.change("rows.csv", "a\n", "a\nghp_" + "a1" * 18 + "\n")
+    change = read()
+    assert [file.path for file in change.files] == ["new_pb2.py"]
+    assert [(secret.file, secret.line) for secret in change.secrets] == [("rows.csv", 2)]
+    assert set(states(change)) == {"old_pb2.py", "rows.csv"}

@@ -43,8 +43,9 @@ def sarif_report(report: Report, result: Result[Report]) -> Json:
             "run": result.id,
             "verdict": report.verdict,
             "score": report.score,
-            # Not among the results, because GitHub raises an alert whatever a result's `kind`.
+            # Not among the results, because GitHub raises an alert however a result is marked.
             "unconfirmed": [_result(f, language) for f in report.findings if not f.counts],
+            "suppressed": list(_suppressed(report)),
         },
     }
     return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
@@ -52,17 +53,15 @@ def sarif_report(report: Report, result: Result[Report]) -> Json:
 
 def _marked(report: Report) -> Iterator[tuple[Finding, Json]]:
     """Each confirmed finding. SARIF wants either every result to have a mark, or none."""
-    groups: list[tuple[tuple[Finding, ...], str, list[Json]]] = [
-        (report.findings, "new", []),
-        (report.baselined, "unchanged", []),
-    ]
-    for suppression in report.suppressions:
-        comment = {"kind": "inSource", "justification": suppression.comment}
-        groups.append((suppression.hides, "new", [comment]))
-    for findings, state, suppressions in groups:
-        marks: Json = {"suppressions": suppressions} if report.suppressions else {}
-        marks |= {"baselineState": state} if report.baselined else {}
+    for findings, state in ((report.findings, "new"), (report.baselined, "unchanged")):
+        marks: Json = {"baselineState": state} if report.baselined else {}
         yield from ((finding, marks) for finding in findings if finding.counts)
+
+
+def _suppressed(report: Report) -> Iterator[Json]:
+    for suppression in report.suppressions:
+        marks = {"suppressions": [{"kind": "inSource", "justification": suppression.comment}]}
+        yield from (_result(f, report.language) | marks for f in suppression.hides if f.counts)
 
 
 def _rule(worst: Finding) -> Json:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stretto import UsageError
-from stretto.teams.git import GitError, answer, git
+from stretto.teams.git import GitError, answer, filters, git, without_filters
 
+_STATUS = ("status", "--porcelain", "-unormal", "--ignore-submodules=dirty")
 TRAILER = "Stretto-Run"
 _NOBODY = "Stretto", "stretto@localhost"
 
@@ -40,7 +41,7 @@ def inspect(repository: str, branch: str | None, run_id: str) -> Origin:
         root=str(root),
         base=answer(root, "rev-parse", "--verify", "HEAD^{commit}"),
         object_format=answer(root, "rev-parse", "--show-object-format") or "sha1",
-        has_uncommitted_changes=bool(git(root, "status", "--porcelain", "-unormal")),
+        has_uncommitted_changes=bool(git(root, *_STATUS, env=without_filters(filters(root)))),
         branch=branch,
         author=author,
         time=now,

@@ -1,6 +1,5 @@
 """The code that a hunk cannot be judged without: what it uses, and what uses it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -12,6 +11,7 @@ from stretto.teams.review.code.callers import Altered, Callers, altered
 from stretto.teams.review.code.codebase import Codebase, Module, family_of, unchanged_modules
 from stretto.teams.review.code.references import IMPORT, Reference, code_only, references
 from stretto.teams.review.code.resolving import resolve
+from stretto.teams.review.secrets.detection import masked_text
 
 # A long hunk is read in several chunks, so it counts as one for every so many changed lines.
 HUNK_LINES = 50
@@ -20,13 +20,6 @@ ALTERED_PER_HUNK = 3
 MAX_EXCERPT_LINES = 25
 MAX_LINE_LENGTH = 200
 CUT = "…"
-
-# A file that the change does not touch must not give its keys to a hosted model.
-_SECRET = re.compile(
-    r"""((?:passw(?:or)?d|secret|token|key)\w*["']?\s*(?::\s*\w+\s*)?[:=]+\s*["'])[^"'\s]{8,}"""
-    r"|(://[^\s:/]+:)[^\s@/]+(?=@)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -58,7 +51,7 @@ def with_related(change: Change, folder: Path | None) -> Change:
         home = modules[file.path]
         for old in dict.fromkeys(old for hunk in hunks[file.path] for old in hunk.altered):
             for module, lines in callers.of(home, old):
-                yield Excerpt("use", old.name, module.path, _shown(lines))
+                yield Excerpt("use", old.name, module.path, _shown(lines, module.path))
         for hunk in hunks[file.path]:
             yield from islice(_definitions(codebase, home, hunk), DEFINITIONS_PER_HUNK)
 
@@ -106,11 +99,13 @@ def _definitions(codebase: Codebase, home: Module, hunk: _Hunk) -> Iterator[Exce
         module, definition = found
         if module is not home or not (definition.holds(line) or definition.first in hunk.added):
             end = min(definition.last, definition.first + MAX_EXCERPT_LINES)
-            text = _shown(module.lines[definition.first - 1 : end])
+            text = _shown(module.lines[definition.first - 1 : end], module.path)
             yield Excerpt("definition", use.name, module.path, text)
 
 
-def _shown(lines: list[str]) -> str:
+def _shown(lines: list[str], path: str) -> str:
+    # Masked before they are cut, since half a secret no longer looks like one.
+    lines = masked_text("\n".join(lines), path).split("\n")
     kept = [line[:MAX_LINE_LENGTH] + CUT * (len(line) > MAX_LINE_LENGTH) for line in lines]
-    text = _SECRET.sub(rf"\1\2{CUT}", dedent("\n".join(kept[:MAX_EXCERPT_LINES])))
+    text = dedent("\n".join(kept[:MAX_EXCERPT_LINES]))
     return f"{text}\n{CUT}" if len(lines) > MAX_EXCERPT_LINES else text

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from stretto import UsageError
-from stretto.teams.review.change import Coverage, SourceFile
+from stretto.teams.review.change import Coverage, Scanned, SourceFile
 from stretto.teams.review.filetypes import DELETED, is_program, kind_of, reason_to_skip
 from stretto.teams.review.github.contents import Contents, TooLarge
 from stretto.teams.review.github.refusals import GitHubError
@@ -13,27 +13,43 @@ from stretto.teams.review.github.replies import ChangedFile
 from stretto.teams.review.sources.diffs import compared_file, read_diff
 from stretto.teams.review.sources.files import from_bytes, too_large
 from stretto.teams.review.sources.patches import FilePatch
+from stretto.teams.review.sources.skipping import NOT_SHOWN, is_reclassed, judged, link, unreadable
 
 Entry = SourceFile | Coverage
 
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _SUBMODULE = re.compile(r"@@ .*(\n[-+]Subproject commit [0-9a-f]+){1,2}\n?")
+# GitHub gives no modes. To git, a link is a path with no line end.
+_LINK = re.compile(r"@@ \S+ \+1 @@\n(?:[-\\].*\n)*\+([\w./-]+)\n\\ No newline.*\n?")
 _RENAMED = "renamed, with no other change"
 
 
 def read_entry(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry:
-    path = file.filename
-    if reason := reason_to_skip(path) or _nothing_to_read(file):
+    path, old_path = file.filename, _old_path(file)
+    if reason := _nothing_to_read(file):
         return Coverage(path, "skipped", reason)
+    if is_program(path) and (target := _LINK.fullmatch(file.patch or "")):
+        return link(path, target[1])
     try:
-        if file.patch:
-            return _from_patch(file, file.patch, contents, encoding)
-        return _from_texts(file, contents, encoding) or _unseen(file)
+        return _read(file, contents, encoding)
     except TooLarge:
         is_text = file.shows_changes or _is_named_as_text(path)
-        return too_large(path) if is_text else Coverage(path, "skipped", "binary")
+        return judged(too_large(path) if is_text else unreadable(path, None), old_path)
     except UsageError as error:
-        return Coverage(path, "failed", str(error))
+        return judged(Coverage(path, "failed", str(error)), old_path)
+
+
+def _read(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry:
+    old_path = _old_path(file)
+    if is_reclassed(old_path, file.filename):
+        return _from_texts(file, contents, encoding) or Coverage(file.filename, "failed", NOT_SHOWN)
+    if file.patch:
+        return _from_patch(file, file.patch, contents, encoding)
+    return _from_texts(file, contents, encoding) or judged(_unseen(file), old_path)
+
+
+def _old_path(file: ChangedFile) -> str | None:
+    return None if file.status in ("added", "copied") else file.previous_filename or file.filename
 
 
 def is_probably_only_renamed(file: ChangedFile) -> bool:
@@ -56,7 +72,9 @@ def _nothing_to_read(file: ChangedFile) -> str | None:
 def _from_patch(file: ChangedFile, patch: str, contents: Contents, encoding: str | None) -> Entry:
     is_whole = file.status == "added" and patch.isascii() and "\r" not in patch
     data = None
-    if not is_whole and contents.can_be_spared:
+    # A file that is skipped needs only its added lines, to find secrets in.
+    is_skipped = _old_path(file) is not None and reason_to_skip(file.filename)
+    if not (is_whole or is_skipped) and contents.can_be_spared:
         with suppress(GitHubError):
             data = contents.after(file.filename)
     whole = None if data is None else from_bytes(file.filename, data, encoding)
@@ -76,18 +94,20 @@ def _from_texts(file: ChangedFile, contents: Contents, encoding: str | None) -> 
     if (data := contents.after(file.filename)) is None:
         return None
     whole = from_bytes(file.filename, data, encoding)
-    return _compared(file, whole, contents, encoding) if isinstance(whole, SourceFile) else whole
+    if isinstance(whole, Coverage):
+        return judged(whole, _old_path(file))
+    return _compared(file, whole, contents, encoding)
 
 
 def _compared(
     file: ChangedFile, whole: SourceFile, contents: Contents, encoding: str | None
 ) -> Entry | None:
-    old_path = None if file.status == "added" else file.previous_filename or file.filename
+    old_path = _old_path(file)
     if (data := contents.before(old_path) if old_path else b"") is None:
         return None
     earlier = from_bytes(file.filename, data, encoding)
     old = earlier.whole if isinstance(earlier, SourceFile) else ""
-    if old == whole.whole and file.status == "renamed":
+    if old == whole.whole and file.status == "renamed" and not is_reclassed(old_path, whole.path):
         return Coverage(file.filename, "skipped", _RENAMED)
     return compared_file(FilePatch(file.filename, old_path), old or "", whole)
 
@@ -98,7 +118,7 @@ def _unseen(file: ChangedFile) -> Coverage:
     if is_probably_only_renamed(file):
         return Coverage(path, "skipped", _RENAMED)
     if not (file.shows_changes or _is_named_as_text(path)):
-        return Coverage(path, "skipped", "binary")
+        return unreadable(path, None)
     return Coverage(path, "failed", "GitHub gives neither its patch nor its text")
 
 
@@ -111,6 +131,8 @@ def _parsed(file: ChangedFile, hunks: str, whole: SourceFile | None) -> Entry:
     diff = f"{header}\n+++ b/{name}\n{lines}\n".encode(errors="replace")
     current = whole and replace(whole, path=name, encoding="utf-8")
     entry = read_diff(diff, "GitHub's patch", "utf-8", lambda _: current, is_applied=True)[0]
+    if isinstance(entry, Scanned):
+        entry = replace(entry, secrets=tuple(replace(s, file=file.filename) for s in entry.secrets))
     if isinstance(entry, Coverage):
         return replace(entry, file=file.filename)
     saved = whole or entry

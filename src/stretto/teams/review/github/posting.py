@@ -14,7 +14,7 @@ from stretto.teams.review.github.replies import ChangedFile, Pull
 from stretto.teams.review.github.summary import summary_body
 from stretto.teams.review.language import say
 from stretto.teams.review.report import Report
-from stretto.teams.review.views.redaction import markdown_without_secrets, without_secrets
+from stretto.teams.review.secrets.redaction import markdown_without_secrets, without_secrets
 
 INVALID = 422
 # GitHub can finish a review after its gateway has given up on it.

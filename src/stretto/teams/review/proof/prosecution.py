@@ -30,6 +30,7 @@ from stretto.teams.review.proof.witness import Witness
 from stretto.teams.review.proof.workshop import CannotRun, Workshop, inside
 from stretto.teams.review.regions import rows_in_full
 from stretto.teams.review.report import Trial
+from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.settings import Settings
 
 TESTS, EXAMPLES = "tests", "examples"
@@ -141,10 +142,14 @@ class Prosecution:
         )
 
     async def _try(self, file: SourceFile, subject: str, experiment: Experiment) -> Proved:
-        broken = await experiment.breakages()
+        # An example with a mask in it is not the one that its author wrote.
+        broken = [
+            b for b in await experiment.breakages() if MASK not in f"{b.after.name}{b.expected}"
+        ]
         findings = await self._witness.findings(experiment, broken, file)
         if trials := trials_of(experiment, broken, file.path, subject, self._language):
-            return Proved(findings, trials)
+            mask = self._workshop.masker.prose
+            return Proved(findings, [replace(t, detail=mask(t.detail)) for t in trials])
         if isinstance(experiment, Reproductions):
             raise CannotRun(say(self._language, "none of the model's inputs worked before"))
         return Proved()

@@ -13,6 +13,7 @@ from stretto.teams.review.proof.contradiction import message, told
 from stretto.teams.review.proof.experiments import Breakage, Experiment, is_run_by_pytest
 from stretto.teams.review.proof.functions import Function
 from stretto.teams.review.proof.workshop import inside
+from stretto.teams.review.secrets.masking import Masker
 from stretto.teams.review.settings import Settings
 
 MAX_INPUT_IN_MESSAGE = 120
@@ -40,7 +41,7 @@ class Witness:
         findings, edits = [], self._edits(experiment, broken)
         async for breakage, mend in causes(experiment, broken, edits):
             place = mend.file if mend else await self._deleted(experiment, breakage) or file
-            proof = self._proof(breakage, file)
+            proof = self._proof(breakage, file, experiment.workshop.masker)
             cause = mend.edit.start if mend else _start_of_named(self._functions(place), breakage)
             finding = self._finding(place, _nearest_line(place, cause), proof)
             if mend and not await mend.mends(experiment, [breakage], with_care=True):
@@ -76,15 +77,15 @@ class Witness:
                 ranked.append((2 * is_named + is_within, file, edit))
         return [(file, edit) for _, file, edit in sorted(ranked, key=lambda each: -each[0])]
 
-    def _proof(self, breakage: Breakage, file: SourceFile) -> Proof:
+    def _proof(self, breakage: Breakage, file: SourceFile, masker: Masker) -> Proof:
         before, after = breakage.before, breakage.after
         has_run = before and before.kind != "unfit"
         return Proof(
             contradicts=breakage.kind,
-            input=after.name or f"import {PurePosixPath(inside(file.path)).stem}",
+            input=masker.prose(after.name) or f"import {PurePosixPath(inside(file.path)).stem}",
             before=told(before, self._language) if before and has_run else None,
             after=told(after, self._language),
-            expected=breakage.expected,
+            expected=breakage.expected and masker.prose(breakage.expected),
         )
 
     def _finding(self, file: SourceFile, line: int, proof: Proof) -> Finding:

@@ -21,14 +21,19 @@ from stretto.sandbox.folders import holds_home, installation_of
 from stretto.sandbox.leavings import regular_file
 from stretto.sandbox.pytest_kit import link_pytest, pytest_packages
 from stretto.teams.review.change import Change, SourceFile
+from stretto.teams.review.filetypes import is_python, kind_of
 from stretto.teams.review.proof.proving import Proving
+from stretto.teams.review.secrets.detection import MASK
+from stretto.teams.review.secrets.masking import Masker
 from stretto.teams.review.sources.project_files import project_files
 
 MAX_PROJECT_FILES = 50_000
 MAX_PROJECT_BYTES = 1_000_000_000
 MAX_RESULT_BYTES = 50_000_000
+MAX_SCANNED_FILES, MAX_SCANNED_BYTES = 2_000, 200_000
 THE_REST = "(the rest)"
 _HOLDS_KEYS = re.compile(r"(^|/)\.(env(\..*|rc)?|netrc|npmrc|pypirc|git-credentials)$")
+_LOOKAHEAD = 20
 _PROBE = Path(__file__).with_name("probe.py")
 
 Version = Mapping[str, bytes | None]
@@ -83,14 +88,41 @@ class Workshop:
     @cached_property
     def is_applied(self) -> bool:
         """Whether the project on disk is as the change leaves it."""
-        folder = Path(self._proving.folder or "").resolve()
-        on_disk = ((regular_file(folder / p, MAX_RESULT_BYTES), d) for p, d in self.after.items())
+        on_disk = ((self._on_disk(p), self._unmasked(p, d or b"")) for p, d in self.after.items())
         return all(_plain(found) == _plain(wanted) for found, wanted in on_disk)
+
+    @cached_property
+    def masker(self) -> Masker:
+        """Knows the project's secrets, any of which the code may return."""
+        masker = Masker()
+        for path in sorted(self._own, key=lambda path: path not in self.after)[:MAX_SCANNED_FILES]:
+            if is_python(path) or kind_of(path) == "settings":
+                data = self._on_disk(path, MAX_SCANNED_BYTES)
+                masker.learn(data.decode(errors="replace"), path)
+        return masker
 
     def read(self, path: str, max_bytes: int) -> bytes:
         if path in self.after:
             return self.after[path] or b""
+        return self._on_disk(path, max_bytes)
+
+    def _on_disk(self, path: str, max_bytes: int = MAX_RESULT_BYTES) -> bytes:
         return regular_file(Path(self._proving.folder or "").resolve() / path, max_bytes) or b""
+
+    def _unmasked(self, path: str, data: bytes) -> bytes:
+        """The code may need its secrets to run, and the project's own file has them."""
+        if MASK.encode() not in data or path not in self._own:
+            return data
+        unused, lines = self._on_disk(path).splitlines(), data.split(b"\n")
+        for number, line in enumerate(lines):
+            if len(parts := line.split(MASK.encode())) > 1:
+                original = next((own for own in unused if _fills(own, parts)), None)
+                if original is not None:
+                    lines[number] = original
+                    del unused[: unused.index(original) + 1]
+            elif line.strip() and line in unused[:_LOOKAHEAD]:
+                del unused[: unused.index(line) + 1]
+        return b"\n".join(lines)
 
     async def run(self, version: Version, job: Mapping[str, object]) -> Outcomes:
         """One at a time, since a busy machine would make slow code look hung."""
@@ -102,6 +134,7 @@ class Workshop:
         project, tools = folder / "project", folder / "tools"
         results, sandbox = tools / "results", self._proving.sandbox
         await asyncio.to_thread(self._lay_out, version, project)
+        masker = await asyncio.to_thread(lambda: self.masker)
         tools.mkdir()
         link_pytest(tools / "kit")
         order = {**job, "results": str(results), "kit": str(tools / "kit")}
@@ -125,10 +158,12 @@ class Workshop:
         for line in (regular_file(results, MAX_RESULT_BYTES) or b"").splitlines():
             with suppress(ValidationError):
                 outcome = Outcome.model_validate_json(line)
-                outcomes[outcome.name] = outcome
+                text = masker.prose(outcome.text)
+                outcomes[outcome.name] = outcome.model_copy(update={"text": text})
         limit = f"the sandbox's limit on {ran.stopped}"
         if not outcomes and not ran.ok:
-            said = ran.output.strip().rpartition("\n")[2][:300] or f"exit code {ran.code}"
+            said = masker.prose(ran.output.strip().rpartition("\n")[2])[:300]
+            said = said or f"exit code {ran.code}"
             raise CannotRun(limit if ran.stopped else said)
         if ran.stopped:
             outcomes[THE_REST] = Outcome(name=THE_REST, kind="unfit", text=limit)
@@ -152,11 +187,19 @@ class Workshop:
                 if (data := version.get(path, b"")) is not None:
                     (project / path).parent.mkdir(parents=True, exist_ok=True)
                     if path in version:
-                        (project / path).write_bytes(data)
+                        (project / path).write_bytes(self._unmasked(path, data))
                     else:
                         shutil.copy(Path(self._proving.folder or "", path), project / path)
         except (OSError, ValueError) as error:
             raise CannotRun(f"the project cannot be copied: {error}") from None
+
+
+def _fills(line: bytes, parts: list[bytes]) -> bool:
+    """Whether the line is the parts with something between them."""
+    rest = line.removeprefix(parts[0])
+    for part in parts[1:-1]:
+        rest = rest.partition(part)[2] if part else rest
+    return line.startswith(parts[0]) and rest.endswith(parts[-1]) and rest != parts[-1]
 
 
 def _plain(data: bytes | None) -> list[str]:

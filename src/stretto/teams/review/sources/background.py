@@ -56,7 +56,8 @@ def without_ignored(change: Change, patterns: list[str], folder: Path | None = N
 
     kept = Change.of([ignored(file.path) or file for file in change.files])
     unread = [ignored(entry.file) or entry for entry in change.unread]
-    return replace(change, files=kept.files, unread=(*unread, *kept.unread))
+    secrets = tuple(secret for secret in change.secrets if not ignored(secret.file))
+    return replace(change, files=kept.files, unread=(*unread, *kept.unread), secrets=secrets)
 
 
 def guidelines_of(origin: Origin, names: list[str] | None) -> str:

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from stretto.teams.review.secrets.detection import masked_text
+
 MAX_WHY_CHARACTERS = 600
 
 _START = re.compile(
@@ -104,5 +106,6 @@ def _plain(message: str) -> str:
     paragraphs = re.split(r"\n\n+", trimmed)
     while len(paragraphs) > 1 and all(map(_TRAILER.match, paragraphs[-1].split("\n"))):
         paragraphs.pop()
-    text = _HASH.sub("", "\n\n".join(paragraphs)[: 2 * MAX_WHY_CHARACTERS])
+    # Masked before it is cut, since half a secret no longer looks like one.
+    text = _HASH.sub("", masked_text("\n\n".join(paragraphs))[: 2 * MAX_WHY_CHARACTERS])
     return "" if text == "Merge into" else text[:MAX_WHY_CHARACTERS]

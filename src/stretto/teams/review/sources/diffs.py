@@ -10,11 +10,10 @@ from stretto.teams.review.filetypes import (
     DELETED,
     HEADER_LINES,
     is_python,
-    reason_to_skip,
     says_it_is_generated,
 )
 from stretto.teams.review.sources.commits import commits_in
-from stretto.teams.review.sources.files import unfit, unreadable
+from stretto.teams.review.sources.files import MAX_FILE_BYTES, from_bytes, unfit
 from stretto.teams.review.sources.lines import (
     Line,
     compared,
@@ -27,6 +26,14 @@ from stretto.teams.review.sources.lines import (
 from stretto.teams.review.sources.patches import FilePatch
 from stretto.teams.review.sources.series import Stage, folded, oldest_first, stages_in
 from stretto.teams.review.sources.sides import CurrentFile, sides_of
+from stretto.teams.review.sources.skipping import (
+    NOT_SHOWN,
+    is_reclassed,
+    judged,
+    link,
+    scanned,
+    unreadable,
+)
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 _HEADER = re.compile(rb"^(diff --(git|cc) |--- .*\n\+\+\+ .*\n@@ -\d)", re.MULTILINE)
@@ -35,10 +42,10 @@ _PADDED_HEADER = re.compile(
     rb"|(?:---|\+\+\+) (?:[ab]|/dev)/).*\S) +$",
     re.MULTILINE,
 )
-_SKIPPED_KINDS = {"link": "a symbolic link", "submodule": "a submodule"}
 _FAILED_KINDS = {
     "unmerged": "it has a merge conflict; resolve that first",
     "disordered": "its patches do not follow one another; review them singly, or as one diff",
+    "one-sided": "the diff names it without its lines; make the diff with -N",
 }
 
 
@@ -97,30 +104,46 @@ def change_of(patches: Sequence[FilePatch], encoding: str | None, current: Curre
 def former_path(patch: FilePatch) -> str | None:
     """That of a Python file that is no longer there."""
     is_gone = patch.is_deleted or (patch.old_path != patch.path and not patch.is_copy)
-    is_code = is_python(patch.old_path or "") and patch.kind not in _SKIPPED_KINDS
+    is_code = is_python(patch.old_path or "") and patch.kind not in ("link", "submodule")
     return patch.old_path if is_gone and is_code else None
 
 
 def not_to_read(patch: FilePatch) -> Coverage | None:
     """What the patch's header alone settles."""
-    reason = DELETED if patch.is_deleted else _SKIPPED_KINDS.get(patch.kind)
-    if reason := reason or reason_to_skip(patch.path):
-        return Coverage(patch.path, "skipped", reason)
+    if patch.is_deleted or patch.kind == "submodule":
+        return Coverage(patch.path, "skipped", DELETED if patch.is_deleted else "a submodule")
+    if patch.kind == "link":
+        return link(patch.path, "".join(x.text for x in patch.lines if x.mark == ADDED))
     if reason := _FAILED_KINDS.get(patch.kind):
         return Coverage(patch.path, "failed", reason)
-    return None if patch.lines or patch.kind == "binary" else _unchanged(patch)
+    is_changed = patch.lines or patch.kind == "binary" or is_reclassed(patch.old_path, patch.path)
+    return None if is_changed else _unchanged(patch)
 
 
 def entry_of(
     patch: FilePatch, encoding: str | None, current: CurrentFile, *, is_applied: bool = False
 ) -> SourceFile | Coverage:
+    if is_reclassed(patch.old_path, patch.path):
+        sides = sides_of(patch, encoding, current, is_applied=is_applied)
+        text = sides and sides.after
+        whole = from_bytes(patch.path, text.encode(), "utf-8") if text else current(patch.path)
+        if whole is None or (isinstance(whole, SourceFile) and not text):
+            return Coverage(patch.path, "failed", NOT_SHOWN)
+        return compared_file(patch, "", whole)
+    return judged(_from_lines(patch, encoding, current, is_applied), _base_path(patch))
+
+
+def _from_lines(
+    patch: FilePatch, encoding: str | None, current: CurrentFile, is_applied: bool
+) -> SourceFile | Coverage:
     if patch.kind == "binary":
-        return unreadable(patch.path, binary=True)
+        whole = current(patch.path)
+        return whole if isinstance(whole, Coverage) else unreadable(patch.path, None)
     data = "\n".join(line.text for line in patch.lines).encode("latin-1")
     if refusal := unfit(patch.path, data):
-        return refusal
+        return scanned(refusal, _added_lines(patch), encoding)
     if not (sides := sides_of(patch, encoding, current, is_applied=is_applied)):
-        return unreadable(patch.path, binary=b"\0" in data)
+        return scanned(unreadable(patch.path, data), _added_lines(patch), encoding)
     lines = net(sides.lines)
     if sides.after and not any(line.mark == KEPT for line in lines):
         lines = near_changes(_with_context(lines, sides.after))
@@ -133,10 +156,25 @@ def compared_file(
     patch: FilePatch, before: str, whole: SourceFile | Coverage
 ) -> SourceFile | Coverage:
     """From the two texts, where the patch's own lines are missing or of no use."""
-    if isinstance(whole, Coverage):
-        return whole
-    lines = near_changes(compared(split_lines(before), split_lines(whole.whole or "")))
-    return _changed_file(patch, lines, whole.whole, before, whole)
+    base_path = _base_path(patch)
+    if is_reclassed(patch.old_path, patch.path):
+        patch, before = replace(patch, old_path=None), ""
+    if isinstance(whole, SourceFile):
+        lines = near_changes(compared(split_lines(before), split_lines(whole.whole or "")))
+        whole = _changed_file(patch, lines, whole.whole, before, whole)
+    return judged(whole, base_path)
+
+
+def _base_path(patch: FilePatch) -> str | None:
+    """A copy is as new as any other file."""
+    return None if patch.is_copy else patch.old_path
+
+
+def _added_lines(patch: FilePatch) -> bytes:
+    """Each at its own number, with nothing on the lines between them."""
+    added = {line.number: line.text for line in patch.lines if line.mark == ADDED}
+    numbers = range(1, min(max(added, default=0), MAX_FILE_BYTES) + 1)
+    return "\n".join(added.get(number, "") for number in numbers).encode("latin-1")[:MAX_FILE_BYTES]
 
 
 def _changed_file(
@@ -155,7 +193,7 @@ def _changed_file(
         after = _header((x.number, x) for x in lines if x.mark in (ADDED, KEPT))
         before = _header(pair for pair in with_old_numbers(lines) if pair[1].mark != ADDED)
     # A change cannot excuse a file from review by giving it the marker.
-    was_generated = patch.old_path is None or says_it_is_generated(before)
+    was_generated = _base_path(patch) is not None and says_it_is_generated(before)
     file = replace(file, is_generated=was_generated and says_it_is_generated(after))
     return replace(file, encoding=saved.encoding, line_end=saved.line_end) if saved else file
 

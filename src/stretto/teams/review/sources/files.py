@@ -18,6 +18,14 @@ from stretto.teams.review.filetypes import (
     says_it_is_generated,
 )
 from stretto.teams.review.sources.git import files_not_ignored
+from stretto.teams.review.sources.skipping import (
+    LINK,
+    LONG_LINES,
+    TOO_LARGE,
+    scanned,
+    skipped,
+    unreadable,
+)
 
 MAX_FILE_BYTES = 5_000_000
 MAX_DIFF_BYTES = 200_000_000
@@ -36,21 +44,29 @@ def read_folder(folder: Path, encoding: str | None) -> list[SourceFile | Coverag
     return entries
 
 
-def read_found(path: Path, encoding: str | None, name: str = "") -> SourceFile | Coverage:
+def read_found(path: Path, encoding: str | None) -> SourceFile | Coverage:
     """Read a file that the user did not name, and so must not be led outside the project by."""
-    name = name or shown_path(path)
+    name = shown_path(path)
+    return irregular(path, name) or read_file(path, encoding, name)
+
+
+def irregular(path: Path, name: str) -> Coverage | None:
     if path.is_symlink():
-        return Coverage(name, "skipped", "a symbolic link")
+        return Coverage(name, "skipped", LINK)
     if path.is_dir():
         return Coverage(name, "skipped", "another repository")
     if not path.is_file():
         return Coverage(name, "skipped", "not a regular file" if path.exists() else DELETED)
-    return read_file(path, encoding, name)
+    return None
 
 
 def read_file(path: Path, encoding: str | None, name: str) -> SourceFile | Coverage:
-    if reason := reason_to_skip(name):
-        return Coverage(name, "skipped", reason)
+    """A file as it stands, with no change to it. Its name is believed."""
+    entry, reason = read_as_text(path, encoding, name), reason_to_skip(name)
+    return skipped(entry, reason) if reason else entry
+
+
+def read_as_text(path: Path, encoding: str | None, name: str) -> SourceFile | Coverage:
     try:
         with path.open("rb") as file:
             return from_bytes(name, file.read(MAX_FILE_BYTES + 1), encoding)
@@ -60,7 +76,7 @@ def read_file(path: Path, encoding: str | None, name: str) -> SourceFile | Cover
 
 def read_inside(folder: Path, name: str, encoding: str | None) -> SourceFile | Coverage | None:
     path = _inside(folder, name)
-    return None if path is None else read_file(path, encoding, name)
+    return None if path is None else read_as_text(path, encoding, name)
 
 
 def bytes_inside(folder: Path, name: str, max_bytes: int) -> bytes | None:
@@ -75,9 +91,9 @@ def bytes_inside(folder: Path, name: str, max_bytes: int) -> bytes | None:
 
 def from_bytes(name: str, data: bytes, encoding: str | None) -> SourceFile | Coverage:
     if refusal := unfit(name, data):
-        return refusal
+        return scanned(refusal, data, encoding)
     if (file := as_text(name, data, encoding)) is None:
-        return unreadable(name, binary=b"\0" in data)
+        return scanned(unreadable(name, data), data, encoding)
     return file if (file.whole or "").strip() else Coverage(name, "skipped", "empty")
 
 
@@ -110,22 +126,15 @@ def unfit(name: str, data: bytes) -> Coverage | None:
     is_dump = name.lower().endswith(".sql")
     is_code = (is_program(name) and not is_dump) or data.startswith(b"#!")
     if not is_code and b"\0" in data and decode(data[:_DATA_BYTES]) is None:
-        return Coverage(name, "skipped", "binary")
+        return unreadable(name, data)
     if not is_code and len(data) > _DATA_LINE_BYTES * max(data.count(b"\n"), data.count(b"\r"), 1):
-        return Coverage(name, "skipped", "a data file, by the length of its lines")
+        return Coverage(name, "skipped", LONG_LINES)
     return too_large(name) if len(data) > MAX_FILE_BYTES else None
 
 
 def too_large(name: str) -> Coverage:
-    reason = f"larger than {MAX_FILE_BYTES // 10**6} MB"
+    reason = f"{TOO_LARGE} {MAX_FILE_BYTES // 10**6} MB"
     return Coverage(name, "failed" if kind_of(name) == "code" else "skipped", reason)
-
-
-def unreadable(name: str, *, binary: bool) -> Coverage:
-    """Source code that does not read as text is a gap in the review, where a picture is none."""
-    if binary and not is_program(name):
-        return Coverage(name, "skipped", "binary")
-    return Coverage(name, "failed", "not text in a known encoding; name one with --encoding")
 
 
 def shown_path(path: Path, root: Path | None = None) -> str:

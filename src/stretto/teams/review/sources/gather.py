@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from stretto import UsageError
 from stretto.teams.review.change import Change, Coverage, SourceFile
+from stretto.teams.review.secrets.masking import masked
 from stretto.teams.review.sources.checkout import checkout_origin
 from stretto.teams.review.sources.diffs import change_of, looks_like_diff, stages_of
 from stretto.teams.review.sources.files import (
@@ -35,19 +36,19 @@ _SNIFFED_BYTES = 65_536
 
 def from_paths(paths: Sequence[str | os.PathLike[str]], encoding: str | None = None) -> Change:
     """Files, folders and diff files. A file that is named twice is read once."""
-    return paths_origin(paths, encoding).change
+    return masked(paths_origin(paths, encoding).change)
 
 
 def from_stream(stream: BinaryIO, encoding: str | None = None) -> Change:
     """A diff, or else the text of one file."""
-    return stream_origin(stream, encoding).change
+    return masked(stream_origin(stream, encoding).change)
 
 
 def from_git(
     *, staged: bool = False, base: str | None = None, encoding: str | None = None
 ) -> Change:
     """The uncommitted changes, the staged ones, or all since the branch left `base`."""
-    return checkout_origin(staged=staged, base=base, encoding=encoding).change
+    return masked(checkout_origin(staged=staged, base=base, encoding=encoding).change)
 
 
 def paths_origin(paths: Sequence[str | os.PathLike[str]], encoding: str | None = None) -> Origin:
@@ -104,6 +105,7 @@ class _Inputs:
             change,
             files=named.files + change.files,
             unread=named.unread + change.unread,
+            secrets=named.secrets + change.secrets,
             project_paths=(*_project_paths(named, here), *_project_paths(change, folder)),
         )
         return Origin(change, folder, _TakenBack(folder, patches, self.encoding))

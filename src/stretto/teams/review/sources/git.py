@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from stretto import UsageError
-from stretto.teams.git import COMMAND, answer, environment, git
+from stretto.teams.git import COMMAND, answer, environment, filters, git, without_filters
 
 MAX_COMMITS = 1000
 
@@ -35,6 +35,8 @@ class Repository:
                 "Name files, a folder or a diff instead: stretto review PATH"
             ) from None
         self.root = Path(os.fsdecode(top.rstrip(b"\r\n")))
+        self._filters = filters(self.root, _users_variables())
+        self._env = without_filters(self._filters, _users_variables())
 
     def head(self) -> str:
         """The last commit, or the empty tree before the first one."""
@@ -101,6 +103,22 @@ class Repository:
     def untracked(self) -> list[Path]:
         return _paths(self.root, self._ask("ls-files", "-z", "--others", "--exclude-standard"))
 
+    def filtered(self, paths: list[str]) -> set[str]:
+        """Those that git would pass through a program, such as Git LFS or git-crypt."""
+        given = self._attribute("filter", paths) if self._filters else {}
+        return {path for path, name in given.items() if name in self._filters}
+
+    def recoded(self, paths: list[str]) -> set[str]:
+        """Those that git shows in another encoding than they have on the disk."""
+        given = self._attribute("working-tree-encoding", paths)
+        return {path for path, name in given.items() if name != "unspecified"}
+
+    def _attribute(self, name: str, paths: list[str]) -> dict[str, str]:
+        listed = "".join(f"{path}\0" for path in paths).encode()
+        told = git(self.root, "check-attr", "-z", "--stdin", name, input=listed, env=self._env)
+        fields = told.decode(errors="backslashreplace").split("\0")
+        return dict(zip(fields[::3], fields[2::3], strict=False))
+
     def parents(self, commit: str) -> list[str]:
         """As the commit names them, even where a shallow clone has cut them off."""
         header = (self._answer("cat-file", "commit", commit) or "").partition("\n\n")[0]
@@ -133,10 +151,10 @@ class Repository:
         return self._answer("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
     def _ask(self, *arguments: str) -> bytes:
-        return _ask(self.root, *arguments)
+        return git(self.root, *arguments, env=self._env)
 
     def _answer(self, *arguments: str) -> str | None:
-        return answer(self.root, *arguments, env=_users_variables())
+        return answer(self.root, *arguments, env=self._env)
 
 
 def files_not_ignored(folder: Path) -> list[Path]:

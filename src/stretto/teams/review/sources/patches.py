@@ -10,10 +10,11 @@ from unidiff.patch import PatchedFile, PatchSet
 
 from stretto import UsageError
 from stretto.teams.review.change import KEPT, REMOVED
+from stretto.teams.review.secrets.detection import masked_text
 from stretto.teams.review.sources.commits import Commit
 from stretto.teams.review.sources.lines import GROWTH, Line
 
-Kind = Literal["text", "binary", "link", "submodule", "unmerged", "disordered"]
+Kind = Literal["text", "binary", "link", "submodule", "unmerged", "disordered", "one-sided"]
 
 _NO_FILE = "/dev/null"
 _EMPTY_BLOBS = ("e69de29", "473a0f4")
@@ -76,17 +77,16 @@ def patches_in(commit: Commit, origin: str) -> list[FilePatch]:
                 raise _damaged(origin, named, "no hunk follows the header")
             patches.append(named)
         patches += [_with_lines(_plain(file), file, commit.message) for file in files]
-        patches += _notices(rest)
+        patches += [*_notices(rest), *_one_sided(rest, files)]
     return patches
 
 
 def _damaged(origin: str, patch: FilePatch | None, fault: str) -> UsageError:
     if fault.startswith(("Hunk is shorter", "Hunk diff line expected")):
         fault = "a hunk has fewer lines than its @@ header says"
+    fault = masked_text(fault.strip())[:200]
     place = f" at {patch.path}" if patch else ""
-    return UsageError(
-        f"{origin} is cut short or damaged{place}: {fault.strip()[:200]}. Make the diff again."
-    )
+    return UsageError(f"{origin} is cut short or damaged{place}: {fault}. Make the diff again.")
 
 
 def _lacks_its_hunks(patch: FilePatch, fields: str) -> bool:
@@ -155,6 +155,15 @@ def _notices(text: str) -> Iterator[FilePatch]:
     for notice in _NOTICE.finditer(text):
         path = _name(notice["unmerged"] or notice["submodule"])
         yield FilePatch(path, path, kind="unmerged" if notice["unmerged"] else "submodule")
+
+
+def _one_sided(text: str, files: list[PatchedFile]) -> Iterator[FilePatch]:
+    """The files that `diff -r` only names. Those in the old tree are deleted."""
+    tops = {(file.source_file.split("/")[0], file.target_file.split("/")[0]) for file in files}
+    old_tops = {old for old, new in tops if old != new}
+    for notice in re.finditer(r"(?m)^Only in (.+?)/?: (.+)", text):
+        top, _, path = _name(f"{notice[1]}/{notice[2]}").partition("/")
+        yield FilePatch(path, path, kind="one-sided", is_deleted=top in old_tops)
 
 
 def _halves(names: str) -> list[str]:

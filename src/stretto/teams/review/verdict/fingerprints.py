@@ -18,13 +18,15 @@ def with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Findi
     def copies(path: str) -> dict[int, int]:
         return _copy_numbers(files[path]) if path in files else {}
 
+    tags = {(secret.file, secret.line): secret.tag for secret in change.secrets}
     seen: Counter[tuple[object, ...]] = Counter()
     stamped = []
     # The least serious first, so that a worse claim on a known line never takes the known id.
     for finding in reversed(findings):
         rule = finding.rule or f"{finding.category}/{finding.cwe}"
         path = rooted.get(finding.file, finding.file)
-        key = path, rule, _bare(finding.quote), copies(finding.file).get(finding.line, 0)
+        text = _bare(finding.quote) + tags.get((finding.file, finding.line), "")
+        key = path, rule, text, copies(finding.file).get(finding.line, 0)
         seen[key] += 1
         digest = hashlib.sha256(ascii((*key, seen[key])).encode()).hexdigest()
         stamped.append(replace(finding, fingerprint=digest[:12]))

@@ -1,10 +1,11 @@
-"""Finds the values of the secrets that a review has come across."""
+"""The values of the secrets that detection missed, and that a model or an analyser reported."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from stretto.teams.review.change import Change
 from stretto.teams.review.findings import Finding
+from stretto.teams.review.secrets.detection import MASK, secrets_in
 
 MAX_LINES_OF_A_VALUE = 200
 
@@ -30,21 +31,6 @@ _UNQUOTED = re.compile(
 _WORD = re.compile(r"[\w+/!#$%^*~-]{7,}=*")
 _CONTINUATION = re.compile(r"""\s*(?:\+\s*)?(?:[bru]?["'][^"']*["'][\s+\\);]*|[\w+/=]{16,}\W*)""")
 
-SHAPES = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----"
-    r"(?P<pem>(?>(?:[\w+/=\\]{16,}+|[\s\"'+-])*))"
-    r"|(?<![A-Za-z0-9])(?P<token>gh[pousr]\\?_\w{20,}|github\\?_pat\\?_[\w\\]{20,}|glpat-[\w-]{20,}"
-    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|xox[abeprs]-[\w-]{10,}|pypi-AgE[\w-]{20,}"
-    r"|sk-(?=[\w-]{0,60}\d)[\w-]{20,}|[sr]k\\?_(?:live|test)\\?_\w{16,}|(?:npm|hf)\\?_[^\W_]{30,}"
-    r"|SG\.[\w-]{20,30}\.[\w-]{20,}|(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*)"
-    r"|hooks\.slack\.com/services/(?P<hook>[\w/]{20,})"
-    r"|://[^\s:/@]{0,99}:(?P<password>[^\s@/{$%]{3,200})@"
-    rf"|(?i:{_NAME}(?:_?key)?)[\"'\]]{{0,2}} ?(?::=|=>|[:=]) ?[\"']"
-    r"(?P<assigned>(?=[^\s\"']{0,99}\d)[^\s\"'{$]{8,200})[\"']",
-    re.ASCII,
-)
-"""What is a secret wherever it stands. The one group that matches is the part to hide."""
-
 
 def is_about_a_secret(finding: Finding) -> bool:
     return bool(
@@ -62,11 +48,13 @@ def secret_values(findings: Iterable[Finding], change: Change) -> set[str]:
     values: set[str] = set()
     for (path, number), quote in {(f.file, f.line): f.quote for f in secrets}.items():
         known = lines.get(path, {})
-        values.update(_values_on(known.get(number, quote)))
+        if MASK in (line := known.get(number, quote)):
+            continue
+        values.update(_values_on(line))
         values.update(_continued(known, number))
     # A proof's run before the change can show the secret that this one replaces.
     for removed in (line for file in files for edit in file.edits() for line in edit.removed):
-        values.update(found[found.lastgroup or 0] for found in SHAPES.finditer(removed))
+        values.update(removed[start:end] for start, end, _ in secrets_in(removed))
     return {value.strip() for value in values} - {""}
 
 

@@ -1,4 +1,4 @@
-"""Takes secrets out of a report that other people will read."""
+"""Takes out of a report the secrets that only its own findings point to."""
 
 import os
 import re
@@ -12,9 +12,9 @@ from stretto.teams.review.change import Change
 from stretto.teams.review.findings import MAX_QUOTE_LENGTH, Finding, Fix, quote
 from stretto.teams.review.github.pull import TOKEN_VARIABLES
 from stretto.teams.review.report import Report
-from stretto.teams.review.views.secret_values import SHAPES, secret_values
+from stretto.teams.review.secrets.detection import MASK, secrets_in
+from stretto.teams.review.secrets.reported import secret_values
 
-REDACTED = "[redacted]"
 # Any run of this many characters of a value is hidden, so that a clipped copy is too.
 PIECE = 10
 # A shorter value is hidden only where it stands as one: in quotes, or after `=` or `:`.
@@ -84,7 +84,7 @@ class _Secrets:
     def __init__(self, values: set[str]) -> None:
         self._pieces = {
             value[start : start + PIECE]
-            for value in values - {REDACTED}
+            for value in values - {MASK}
             for start in range(max(len(value) - PIECE, 0) + 1)
         }
         self._lengths = {len(piece) for piece in self._pieces if len(piece) >= SHORTEST}
@@ -94,14 +94,12 @@ class _Secrets:
         position = 0
         for start, end in sorted(self._spans(text)):
             if start > position or not parts:
-                parts += [text[position:start], REDACTED]
+                parts += [text[position:start], MASK]
             position = max(position, end)
         return "".join([*parts, text[position:]])
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
-        for found in SHAPES.finditer(text):
-            if found[name := found.lastgroup or 0].strip(" \n\"'+-"):
-                yield found.span(name)
+        yield from ((start, end) for start, end, _ in secrets_in(text))
         yield from (f.span(1) for f in _SHORT_VALUE.finditer(text) if f[1] in self._pieces)
         for length in self._lengths:
             for start in range(len(text) - length + 1):
