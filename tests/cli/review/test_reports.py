@@ -110,19 +110,10 @@ def test_sarif_gives_code_scanning_a_rule_and_a_place():
 
 def test_sarif_marks_what_decides_nothing_and_has_no_result_for_a_doubt():
     (run,) = sarif_report(REPORT, OK)["runs"]
-    marks = {
-        result["partialFingerprints"]["stretto/v1"]: (
-            result["baselineState"],
-            [suppression["kind"] for suppression in result["suppressions"]],
-        )
-        for result in run["results"]
-    }
-    assert marks == {
-        "aaaaaaaaaaa1": ("new", []),
-        "aaaaaaaaaaa2": ("new", []),
-        "123456789012": ("unchanged", []),
-        "eeeeeeeeeee5": ("new", ["inSource"]),
-    }
+    marks = {r["partialFingerprints"]["stretto/v1"]: r["baselineState"] for r in run["results"]}
+    assert marks == {"aaaaaaaaaaa1": "new", "aaaaaaaaaaa2": "new", "123456789012": "unchanged"}
+    (suppressed,) = run["properties"]["suppressed"]
+    assert suppressed["partialFingerprints"] == {"stretto/v1": "eeeeeeeeeee5"}
     assert len(run["properties"]["unconfirmed"]) == 1
 
 

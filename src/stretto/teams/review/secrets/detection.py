@@ -75,7 +75,7 @@ _KEY = (
     r"|(?:api|app|access|account|auth|secret|private|signing|encryption|master|license)[-_. ]?key"
 )
 _NAME = re.compile(
-    rf"(?:(?P<password>{_PASSWORD})|{_KEY}|(?P<vague>key))(?:[-_]?(?:key|base|value|\d+))*+(?![a-z])"
+    rf"(?:(?P<password>{_PASSWORD})|{_KEY}|(?P<vague>key))(?:[-_]?(?:key|base|value|\d{1, 9})){0, 4}+(?![a-z])"
 )
 _QUOTED = re.compile(
     r"""(?:\\?["'`]\]?)?[ ]{0,40}(?::[ ]?[\w&.\[\]]{1,20}[ ]?(?==)|[ ]string[ ])?
@@ -109,7 +109,7 @@ _NO_VALUE = frozenset(
 )
 _NAMES_A_SECRET = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECASE)
 # Masked, code would go unread.
-_RUNS = re.compile(r"\$\(|`|\w\(.*\)|\s[|&;<>]|[|&;<>]\s")
+_RUNS = re.compile(r"\$\(|`|\w\(.{0,200}\)|\s[|&;<>]|[|&;<>]\s")
 _REFERENCE = re.compile(r"(?:~|\.{0,2})/[\w.-]+(?:/[\w.-]+)*$|\w+://|[a-z_]+(?:\.[A-Za-z_]\w*)+$")
 _SHELLS = (".sh", ".bash", ".zsh", ".bat", ".cmd", ".envrc", ".cnf", ".service", "makefile")
 _CREDENTIALS = ("credentials", ".pypirc", ".npmrc", ".s3cfg", ".boto", "config")
