@@ -75,7 +75,8 @@ _KEY = (
     r"|(?:api|app|access|account|auth|secret|private|signing|encryption|master|license)[-_. ]?key"
 )
 _NAME = re.compile(
-    rf"(?:(?P<password>{_PASSWORD})|{_KEY}|(?P<vague>key))(?:[-_]?(?:key|base|value|\d{1, 9})){0, 4}+(?![a-z])"
+    rf"(?:(?P<password>{_PASSWORD})|{_KEY}|(?P<vague>key))"
+    r"(?:[-_]?(?:key|base|value|\d{1,9})){0,4}+(?![a-z])"
 )
 _QUOTED = re.compile(
     r"""(?:\\?["'`]\]?)?[ ]{0,40}(?::[ ]?[\w&.\[\]]{1,20}[ ]?(?==)|[ ]string[ ])?
