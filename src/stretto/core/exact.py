@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, time
 from enum import Enum
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 from weakref import WeakValueDictionary
 from zoneinfo import ZoneInfo
 
@@ -25,7 +25,10 @@ NO_SECRETS = (
     "a secret is never stored. Pass its name, and read it from the environment in the step that "
     "needs it"
 )
+_TEXT = frozenset({str})
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
+_BASES = (str, int, float)
+_KEPT = SCALARS | {*_COLLECTIONS, dict, Counter, OrderedDict}
 _CLASSES: WeakValueDictionary[str, type] = WeakValueDictionary()
 """The class last seen under each name. Two calls of one function can define two of a name."""
 
@@ -39,15 +42,17 @@ class Inexact(Exception):
 
 def is_json(value: Any) -> bool:
     """Whether it is made of JSON's own types alone."""
-    if (kind := type(value)) is list:
-        return SCALARS.issuperset(map(type, value)) or all(map(is_json, value))
-    if kind is dict:
-        return all(type(key) is str for key in value) and all(map(is_json, value.values()))
-    return kind in SCALARS
+    if (kind := type(value)) is dict:
+        if not _TEXT.issuperset(map(type, value)):
+            return False
+        value = value.values()
+    elif kind is not list:
+        return kind in SCALARS
+    return SCALARS.issuperset(map(type, value)) or all(map(is_json, value))
 
 
 def is_record(value: object) -> bool:
-    return isinstance(value, BaseModel) or hasattr(type(value), "__dataclass_fields__")
+    return _is_model(value) or hasattr(type(value), "__dataclass_fields__")
 
 
 def walk(value: Any) -> Iterator[Any]:
@@ -71,7 +76,7 @@ def unset_fields(value: Any) -> dict[str, list[str]]:
     return {
         place: sorted(unset)
         for place, model in _models(value)
-        if (unset := type(model).model_fields.keys() - model.model_fields_set)
+        if (unset := model.__pydantic_fields__.keys() - model.__pydantic_fields_set__)
     }
 
 
@@ -88,6 +93,8 @@ def difference(given: Any, got: Any, path: Path = ()) -> Path | None:
         # An int is a float to a type checker, and NaN is not equal to itself.
         fits = kind is type(got) or (kind is int and type(got) is float)
         return None if fits and (given == got or (given != given and got != got)) else path
+    if kind in (list, dict) and is_json(given) and is_json(got) and repr(given) == repr(got):
+        return None
     if _class_of(given) is not _class_of(got):
         return path
     if isinstance(given, set | frozenset):
@@ -129,13 +136,13 @@ def signature(value: Any, *, in_model: bool = False) -> str:
 
     A field that is of its default's class adds nothing, so a class can gain one.
     """
-    if (kind := _class_of(value)) in SCALARS:
+    if is_json(value) or (kind := _class_of(value)) in SCALARS:
         return ""
     if (parts := _parts(value)) is None:
         return f"{kind.__name__}{getattr(getattr(value, 'tzinfo', None), 'key', '')}"
     if isinstance(value, set | frozenset) or _serializes(kind) or (in_model and _extends(kind)):
         return identity(value)
-    in_model = in_model or isinstance(value, BaseModel)
+    in_model = in_model or _is_model(value)
     if is_record(value):
         usual = _default_classes(kind)
         parts = [
@@ -206,10 +213,10 @@ def class_name(kind: type) -> str:
 def _class_of(value: object) -> Any:
     """A subclass that only adds behaviour to a JSON type, such as `defaultdict`, counts as that."""
     kind = type(value)
-    if kind in SCALARS or kind in (Counter, OrderedDict) or isinstance(value, Enum):
+    if kind in _KEPT or isinstance(value, Enum):
         return kind
-    if isinstance(value, str | int | float) and not getattr(value, "__dict__", None):
-        return next(base for base in (str, int, float) if isinstance(value, base))
+    if isinstance(value, _BASES) and not getattr(value, "__dict__", None):
+        return next(base for base in _BASES if isinstance(value, base))
     return dict if kind is defaultdict else kind
 
 
@@ -224,7 +231,7 @@ def _parts(value: Any) -> list[tuple[Any, Any]] | None:
     if not is_record(value):
         return None
     state = dict(getattr(value, "__dict__", ()))
-    if isinstance(value, BaseModel):
+    if _is_model(value):
         state |= (value.__pydantic_extra__ or {}) | (value.__pydantic_private__ or {})
     else:
         names = (field.name for field in dataclasses.fields(value))
@@ -233,9 +240,16 @@ def _parts(value: Any) -> list[tuple[Any, Any]] | None:
     return [(name, part) for name, part in state.items() if name not in derived]
 
 
-def _models(value: Any) -> Iterator[tuple[str, BaseModel]]:
-    found = ((path, part) for path, part in locate(value) if isinstance(part, BaseModel))
-    return ((".".join(map(str, path)), model) for path, model in found)
+def _is_model(value: object) -> TypeGuard[BaseModel]:
+    return BaseModel in type(value).__mro__  # Several times faster than `isinstance` with an ABC.
+
+
+def _models(value: Any, place: str = "") -> Iterator[tuple[str, BaseModel]]:
+    if _is_model(value):
+        yield place, value
+    for name, part in _parts(value) or ():
+        if not is_json(part):
+            yield from _models(part, f"{place}.{name}")
 
 
 def _name(part: tuple[str, Any]) -> str:
@@ -347,16 +361,20 @@ def _rebuild(kind: Any, state: dict[str, Any], path: Path) -> Any:
 def _find_class(name: str, declared: Mapping[str, type], path: Path) -> type:
     if found := declared.get(name) or _CLASSES.get(name):
         return found
-    # A script is `__main__` in one process and has its file's name in another.
-    short = name.rpartition(":")[2]
+    module, _, short = name.rpartition(":")
     namesakes = [kind for kind in _loaded_classes() if kind.__qualname__ == short]
     if same := [kind for kind in namesakes if class_name(kind) == name]:
         return _CLASSES.setdefault(name, same[-1])
     related = [kind for kind in namesakes if issubclass(kind, tuple(declared.values()))]
-    scripts = [kind for kind in namesakes if "__main__" in (kind.__module__, name.split(":")[0])]
+    scripts = [kind for kind in namesakes if _may_be_one_file(kind.__module__, module)]
     if len(candidates := related or scripts) != 1:
         raise Inexact(path, f"its class {name} is not defined here. Import it first")
     return candidates[0]
+
+
+def _may_be_one_file(one: str, other: str) -> bool:
+    """A file's module has one name as a script, another as a target, and a third if imported."""
+    return "__main__" in (one, other) or one.endswith(f"_{other}") or other.endswith(f"_{one}")
 
 
 def _loaded_classes() -> list[type]:

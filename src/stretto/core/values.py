@@ -91,11 +91,12 @@ class Schema(Generic[T]):
         if isinstance(value, Iterator):
             value = list(value)
         text = to_json(value)
-        if self._takes_anything and "stretto." not in text and exact.is_json(value):
-            return self._adapter.validate_json(text), text
         if not self._has_functions:
             with suppress(ValueError):
-                if exact.difference(value, back := self._read_plain(text)) is None:
+                back = self._read_plain(text)
+                if exact.is_json(value) and exact.is_json(back) and to_json(back) == text:
+                    return back, text
+                if exact.difference(value, back) is None:
                     return _with_notes(value, back, text, {})
         valid = self._converted(value, text)
         if self._has_functions and self._changes_again(valid):
@@ -293,6 +294,11 @@ def shown(text: str) -> str:
     if not is_exact(text):
         return text
     return _dump(json.loads(text).get("value"))
+
+
+def without_notes(text: str) -> Any:
+    """For display, a value that may hold other stored values, as a board's entry does."""
+    return json.loads(text, object_hook=lambda it: it.get("value") if _EXACT in it else it)
 
 
 def portable(text: str) -> str:

@@ -17,7 +17,7 @@ from stretto.cli.terminal import (
 )
 from stretto.core.history import DECISION, StepRecord
 from stretto.core.step_context import NOTE
-from stretto.core.values import shown
+from stretto.core.values import without_notes
 from stretto.documents.run_json import usage_fields
 from stretto.figures import duration
 from stretto.store.records import RunRecord
@@ -123,6 +123,6 @@ def _transcript(step: StepRecord) -> Iterator[tuple[str, str]]:
         if end and end.value:
             yield "output", json.loads(end.value)["text"]
     elif step.start.kind not in ("agent", "function") and end and end.value:
-        yield "value", json.dumps(json.loads(shown(end.value)), ensure_ascii=False)
+        yield "value", json.dumps(without_notes(end.value), ensure_ascii=False)
     if end and end.traceback:
         yield "traceback", end.traceback.rstrip()

@@ -11,7 +11,7 @@ from stretto.coordination.entries import Entry
 from stretto.coordination.messages import SEND, TRANSFER, Message
 from stretto.core import Schema
 from stretto.core.step_context import NOTE
-from stretto.core.values import shown, to_json
+from stretto.core.values import to_json, without_notes
 from stretto.patterns.route import ROUTE
 from stretto.server.web.dashboard.run import races
 from stretto.server.web.dashboard.run.node import SUCCESSES, Node
@@ -71,7 +71,7 @@ def writes(steps: Sequence[Node], values: Mapping[int, str]) -> list[Write]:
         _, (address, *details) = json.loads(values[step.started])
         value: Excerpt | None
         if attempt.made and attempt.entry and not attempt.entry.deleted:
-            written = json.loads(shown(to_json(attempt.entry.value)))
+            written = without_notes(to_json(attempt.entry.value))
             value = of_value(written, step.ended, MAX_SHOWN_IN_A_LIST)
         elif details:
             value = (
