@@ -183,7 +183,7 @@ def test_resuming_over_a_changed_agent_is_refused(change):
         return finished >> flaky
 
     stretto.run(flow(), 1, **run_with)
-    with pytest.raises(RunRefused, match=r"'first'.*--reuse r"):
+    with pytest.raises(RunRefused, match=r"'first'.*--accept-changes"):
         stretto.run(flow(**change), 1, **run_with)
     assert stretto.run(flow(), 1, **run_with).output == "one"
 

@@ -219,7 +219,7 @@ def test_a_resume_retries_a_failed_effect_with_its_key_and_reads_anew(scripted, 
 
 def test_a_resume_over_changed_tools_is_refused(scripted, desk):
     stretto.run(desk.agent(), "go", model=scripted(call("read"), fail()), id="r")
-    with pytest.raises(RunRefused, match="--reuse"):
+    with pytest.raises(RunRefused, match="--accept-changes"):
         stretto.run(desk.agent(tools=[desk.read]), "go", model=scripted(), id="r")
 
 

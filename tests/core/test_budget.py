@@ -44,7 +44,7 @@ def test_a_run_stops_at_its_budget_and_resumes_with_more(budget, named):
     again = stretto.run(flow, list(range(8)), id="r", model=scripted, budget=budget)
     assert (again.status, len(scripted.requests)) == ("failed", 3)
 
-    resumed = stretto.run(flow, list(range(8)), id="r", model=scripted)
+    resumed = stretto.run(flow, list(range(8)), id="r", model=scripted, budget=Budget())
     assert (resumed.status, resumed.usage.calls, resumed.usage.cost) == ("ok", 8, 8.0)
     assert len(scripted.requests) == 8
 
@@ -53,7 +53,8 @@ def test_calls_under_way_are_kept_when_the_budget_runs_out():
     scripted = ScriptedModel({"agent": slow(0.05, "fine")})
     stretto.run(each(agent), list(range(8)), id="r", model=scripted, budget=Budget(calls=5))
     assert len(scripted.requests) == 5
-    assert stretto.run(each(agent), list(range(8)), id="r", model=scripted).status == "ok"
+    resumed = stretto.run(each(agent), list(range(8)), id="r", model=scripted, budget=Budget())
+    assert resumed.status == "ok"
     assert len(scripted.requests) == 8
 
 

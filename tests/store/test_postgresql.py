@@ -127,7 +127,7 @@ async def test_a_prune_that_is_cut_off_while_it_tidies_still_says_what_it_delete
 @on_postgresql
 async def test_a_frozen_writer_holds_up_no_run_and_leaves_no_gap_and_is_taken_over():
     async with Store() as store, store.own(run("r", Attempt(1, 1))) as (_, lease):
-        with closing(Postgres(store.address)) as frozen:
+        with closing(Postgres(store.address, create=False)) as frozen:
             frozen._thread.silent_seconds = 50
             (write := frozen.fenced(lease)).__enter__()
             frozen.new_positions(1)

@@ -13,6 +13,8 @@ from stretto.agents.turn import Complete, Turn
 from stretto.core import Rejected, StepFailed, StrettoError, context
 from stretto.core.errors import Stale
 from stretto.core.execution import run_in, scope_for
+from stretto.core.scope import Scope, current_scope
+from stretto.core.values import canonical, digest
 from stretto.models.endpoint import Endpoint
 from stretto.models.protocol import Message, Reply, Request
 from stretto.models.tokens import estimate_tokens
@@ -68,6 +70,8 @@ class Conversation(Generic[Out]):
         self._new: list[Message] = []
         self._turns_since_calls: list[str] = []
         self._is_replaying = False
+        self._so_far = ""
+        """A digest of the replies, and of what the model was told of each."""
 
     async def hold(self, system: str, question: str) -> Out:
         self._new = [
@@ -100,9 +104,7 @@ class Conversation(Generic[Out]):
 
     async def _take_turn(self) -> Reply:
         turn, new = Turn(self._endpoint, self._complete, self._request), tuple(self._new)
-        # A resume that retries a failed call changes all that follows it, even where a later
-        # turn's own messages are as before. So with tools, the key covers the whole request.
-        scope = scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")
+        scope = self._scope_of(turn, new)
         self._turns_since_calls.append(scope.key)
         self._is_replaying = bool(scope.past and scope.past.succeeded)
         self._earlier += new
@@ -113,12 +115,25 @@ class Conversation(Generic[Out]):
             context().recover(error)  # To users it is the agent that failed, not its turn.
             raise StrettoError(error.failed.reason) from error
 
+    def _scope_of(self, turn: Turn, new: tuple[Message, ...]) -> Scope:
+        """A turn is known by what came of the earlier ones, and not by its prompt or limits.
+
+        So finished turns stand when those change, and not when a retried call gives a new result.
+        """
+        agent = current_scope()
+        if agent.run.history.format == 7:
+            return scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")
+        scope = agent.child(turn.name, f"{self._so_far} {self._stage.name}", shown=False)
+        scope.input = canonical(new)
+        return scope
+
     async def _make_calls(self, reply: Reply) -> None:
         self._turns_since_calls.clear()
         self._earlier.append(self._dialect.echo(reply))
         room = self._terms.tokens_to_read(self._endpoint) - estimate_tokens(self._request.text)
         # Half, so that one long output leaves room to ask for a shorter one.
         texts = await self._ledger.make(reply.calls, max(room // 2, FEWEST_USEFUL_TOKENS))
+        self._so_far = digest(self._so_far, canonical([reply, texts]))
         self._stage = Stage.CHOOSE
         if reason := self._reason_to_stop(room - sum(map(estimate_tokens, texts))):
             context().degrade(f"it had to answer without more tools, because {reason}")
@@ -138,6 +153,7 @@ class Conversation(Generic[Out]):
             self._give_up(reply, fault)
         if isinstance(self._dialect, Native) and reply.text and not reply.cut_off:
             self._stage = Stage.ANSWER  # Most servers enforce a schema only without tools.
+        self._so_far = digest(self._so_far, canonical([reply, fault]))
         advice = "Answer again, more briefly." if reply.cut_off else "Answer again."
         echo = reply.text[:MAX_ECHOED_CHARACTERS].strip() or "(nothing)"
         self._earlier.append(Message("assistant", echo))

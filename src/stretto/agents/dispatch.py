@@ -55,7 +55,8 @@ class Dispatch(Step[Any, Any]):
         failures: list[StepFailed] = []
         while untried:
             try:
-                output = await self._try_one(untried, value)
+                with (scope := current_scope()).run.effects.redoing(scope):
+                    output = await self._try_one(untried, value)
             except StepFailed as error:
                 failures.append(error)
                 continue

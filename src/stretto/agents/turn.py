@@ -40,7 +40,7 @@ class Turn(Step[tuple[Message, ...], Reply]):
 
     async def perform(self, _new: tuple[Message, ...], /) -> Reply:
         reuse = REUSE.get()
-        if reuse and (stored := reuse.take(self._fingerprint)):
+        if reuse and (stored := reuse.take(self._fingerprint, self._model_name())):
             current_scope().spend(Usage(reused_calls=1))
             return _REPLY.read(stored)
         return await self._complete(self._request)

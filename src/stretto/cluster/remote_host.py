@@ -79,7 +79,7 @@ class Host:
         """In a run that is never stored: the caller's run journals the call."""
         WORKLOAD.set(self._workload)
         unlimited, never = Budget(calls=None), asyncio.Future[None]()
-        sitting = Sitting(ticket, progress, History(), unlimited, Mode(), never, None)
+        sitting = Sitting(ticket, progress, History(), unlimited, Mode(), never, None, _never_asks)
         result = await drive(ask := _Ask(errand, self._hosted), None, sitting)
         end = progress.end
         reply = result.output if result.status is Status.OK else None
@@ -156,3 +156,7 @@ class _Progress:
 
     async def commit(self) -> None:
         pass
+
+
+async def _never_asks(question: str) -> bool:
+    raise AssertionError("a model call has no effect to confirm")

@@ -145,6 +145,7 @@ class Sittings:
         dry_run, reuse = submission.dry_run, await self._unless_pruned(submission.reuse)
         mode = Mode(dry_run, start_shadow=None if dry_run else runtime._shadows.start)
         order = Order(flow, value, run.id, budget, reuse, mode, None, driver, run)
+        order = replace(order, accept_changes=submission.accept_changes)
         sitting = asyncio.create_task(runtime._sit(order))
         try:
             with runtime._pool.in_real_use():

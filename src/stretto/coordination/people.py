@@ -25,6 +25,7 @@ from stretto.core import (
     explain,
 )
 from stretto.core.activity import Activity
+from stretto.core.history import QUESTION
 from stretto.core.operation import Operation
 from stretto.core.scope import Scope, cancel_and_wait
 from stretto.core.values import ANY, is_exact, to_json
@@ -32,7 +33,6 @@ from stretto.store.questions import NewQuestion, QuestionRecord
 
 T = TypeVar("T", default=str)
 
-QUESTION = "question"
 REFUSED = "\n\nThe last answer was refused: "
 NO_DEFAULT: Any = object()
 

@@ -34,6 +34,8 @@ class Branch(Generic[Out]):
         self._scope = scope_for(step, value, label)
         """Until its owner has taken it as finished."""
         self._key, self._scope.is_branch = self._scope.key, True
+        self._call_key = self._scope.wraps or self._key
+        """The same under any modifiers."""
         self._task: asyncio.Task[Out] | None = None
         """From its beginning. One that succeeds is dropped, as it weighs more than all the rest."""
         self._has_begun = self._seated = False
@@ -116,7 +118,7 @@ class Branches:
         if not self._unfinished:
             raise StopAsyncIteration
         branch = await (self._next_in_order() if self._ordered else self._next())
-        del self._unfinished[branch._key], branch._scope
+        del self._unfinished[branch._call_key], branch._scope
         return branch
 
     def start(
@@ -124,11 +126,11 @@ class Branches:
     ) -> Branch[Out]:
         """Add a branch. Under the limit, a higher `priority` begins first."""
         branch = Branch(self, step, value, label)
-        self._unfinished[branch._key] = branch
+        self._unfinished[branch._call_key] = branch
         self._added += 1
         heapq.heappush(self._queue, (-priority, self._added, branch))
         if self._ordered:
-            self._story = digest(self._story, branch._key)
+            self._story = digest(self._story, branch._call_key)
         return branch
 
     def dismiss(self, branch: Branch[Any]) -> None:
@@ -170,8 +172,8 @@ class Branches:
             self._finished.remove(branch)
         else:
             branch = await self._next()
-            await record(decision, DECISION, "first to finish", branch._key)
-        self._story = digest(self._story, "finished", branch._key)
+            await record(decision, DECISION, "first to finish", branch._call_key)
+        self._story = digest(self._story, "finished", branch._call_key)
         return branch
 
     def _begin(self, branch: Branch[Any]) -> None:
@@ -188,7 +190,10 @@ class Branches:
         await cancel_and_wait({branch._task for branch in unfinished if branch._task})
         self._finished.clear()
         for branch in unfinished:
-            if reason and not branch._scope.closed and not branch._scope.past:
+            past = branch._scope.past
+            if reason and past and not past.succeeded:  # It was left unfinished before, too.
+                self._scope.run.effects.reach_within(branch._scope)
+            elif reason and not past and not branch._scope.closed:
                 record_skip(branch._scope, branch._step, reason)
 
     @property

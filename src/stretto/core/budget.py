@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from stretto.core.errors import UsageError
 from stretto.core.outcome import Usage
@@ -37,6 +37,12 @@ class Budget:
     @property
     def limits_spend(self) -> bool:
         return self.tokens is not None or self.cost is not None
+
+    def within(self, other: "Budget | None") -> "Budget":
+        """The tighter of each pair of limits."""
+        pairs = zip(astuple(self), astuple(other or self), strict=True)
+        seconds, calls, tokens, cost = (min({*pair} - {None}, default=None) for pair in pairs)
+        return Budget(seconds=seconds, calls=calls, tokens=tokens, cost=cost)
 
     def limit_reached_by(self, usage: Usage) -> str | None:
         if self.calls is not None and usage.calls >= self.calls:
@@ -113,6 +119,16 @@ class Meter:
             if (left := meter.seconds_left) is not None and left <= 0:
                 return meter.out_of_time
         return None
+
+    def remainder(self) -> Budget:
+        """What is left, for work that this meter cannot watch."""
+        budget, spent = self.budget, self.spent
+        return Budget(
+            seconds=budget.seconds and max(self.seconds_left or 0, 0),
+            calls=budget.calls and max(budget.calls - spent.calls, 0),
+            tokens=budget.tokens and max(budget.tokens - spent.tokens, 0),
+            cost=budget.cost and max(budget.cost - (spent.cost or 0), 0),
+        )
 
     def add(self, usage: Usage) -> None:
         with self._lock:

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 from stretto.core.outcome import Failed, Problem, Status, Usage
 
 PauseReason = Literal["queue", "person", "peer"]
+TIMED_OUT = "it timed out"
 
 
 # Nothing changes an event, but frozen ones would add a tenth to the cost of a step.
@@ -22,6 +23,8 @@ class ModelName:
     provider: str
     name: str
     """As its provider knows it."""
+    server: str | None = None
+    """A digest of its address, since two servers may give one name to different models."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -39,6 +42,10 @@ class StepStarted(_Event):
     """Tells apart inputs that have the same JSON. Format 7 has none, which matches any."""
     model: ModelName | None = None
     """For an agent and for each of its calls."""
+    wraps: str | None = None
+    """For a modifier, the key of the step inside it."""
+    effect: str | None = None
+    """For an effect, its identity."""
     type: Literal["step_started"] = "step_started"
 
 
@@ -50,6 +57,8 @@ class StepEnded(_Event):
     problems: tuple[Problem, ...] = ()
     failed: Failed | None = None
     rejected: bool = False
+    returned: bool = False
+    """For an effect that failed: it did its work, and then its output was refused."""
     stale: tuple[str, ...] = ()
     """The keys of finished steps that its failure has shown to be out of date."""
     traceback: str | None = None
@@ -59,6 +68,11 @@ class StepEnded(_Event):
     retries: tuple[str, ...] = ()
     """Why each try of a model call had to be repeated."""
     type: Literal["step_ended"] = "step_ended"
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """Whether the step was stopped from outside, and so may have done its work."""
+        return self.status is Status.CANCELLED or (self.reason or "").startswith(TIMED_OUT)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -90,6 +104,8 @@ class RunStarted(_Event):
     """Written at the start, and again at each resume."""
 
     dry_run: bool = False
+    accepted: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By agent, the fingerprints under which its earlier answers were allowed to stand."""
     type: Literal["run_started"] = "run_started"
 
 
@@ -101,6 +117,8 @@ class RunEnded(_Event):
     """The ids of those that it is waiting on."""
     asking: float = 0.0
     """The seconds since its start or resume in which it did nothing but wait for a person."""
+    accepted: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """As at the start, with the agents that only running the flow has found."""
     type: Literal["run_ended"] = "run_ended"
 
 

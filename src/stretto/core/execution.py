@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pydantic import ValidationError
 
-from stretto.core.errors import InvalidInput, Rejected, Stale, StepFailed, StrettoError
-from stretto.core.events import ModelName, StepEnded, StepStarted
+from stretto.core.errors import InvalidInput, Rejected, RunRefused, Stale, StepFailed, StrettoError
+from stretto.core.events import StepEnded, StepStarted
 from stretto.core.outcome import Failed, Problem, Status
-from stretto.core.replay import changed_agent, changed_flow, warn_of_abandoned_steps
+from stretto.core.replay import changed_flow, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Scope, current_scope
 from stretto.core.values import canonical, explain, to_json, variant
 
@@ -31,33 +31,62 @@ async def execute(step: Step[In, Out], value: In, branch: str | int, attempt: in
 
 def scope_for(step: Step[In, Any], value: In, branch: str | int, attempt: int = 0) -> Scope:
     """The scope in which the current step calls `step`."""
-    text = canonical(value)
     return current_scope().child(
-        step.name, text, shown=step._shown, branch=branch, attempt=attempt, variant=variant(value)
+        step.name,
+        canonical(value),
+        shown=step._shown,
+        branch=branch,
+        attempt=attempt,
+        variant=variant(value),
+        modifier=step._modifier,
     )
 
 
 async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
-    parent, run, past, fingerprint = scope.parent, scope.run, scope.past, step.fingerprint()
+    parent, run, past = scope.parent, scope.run, scope.past
     assert parent is not None
     if parent.closed:
         raise asyncio.CancelledError  # A task that its step left behind starts nothing.
-    if past and past.start.fingerprint != fingerprint and past.has_answers:
-        await run.abort(changed_agent(run.id, step.name))
+    scope.kind, scope.is_effect = step.kind, step._has_effects and not run.mode.dry_run
+    if past and run.changes:
+        try:
+            run.changes.check_agent(past, step)
+        except RunRefused as refusal:
+            await run.abort(refusal)
     stored = past.end if past and past.stands else None
-    if past and stored and (stored.failed or step._output):
-        past.replayed = True
-        scope.pass_up(stored.problems)
-        return await _replay(step, scope, stored)
+    if scope.is_effect:
+        run.effects.reach(scope)
+        stored = stored or _take_over_effect(scope, step)
+    if stored and (stored.failed or step._output):
+        run.effects.reach_within(scope)
+        if stored.failed or step._is_replayed:
+            return await _replay(step, scope, stored)
     if not stored:
-        if run.finished:
+        if run.finished and not scope.wraps:
             await run.abort(changed_flow(run.id, f"it finished without the step {scope.title}"))
-        text = scope.input if step._output else None
-        run.journal.append(
-            _start_of(scope, step.kind, step.name, text, fingerprint, step._model_name())
-        )
+        run.journal.append(_start_of_step(scope, step))
     with scope:
         return await _perform_and_record(scope, step, value, is_new=not stored)
+
+
+def _take_over_effect(scope: Scope, step: Step[Any, Any]) -> StepEnded | None:
+    """Journal, as this step's own, the outcome that its effect had in another try or run."""
+    run, past = scope.run, scope.past
+    effect = run.effects.finished(scope.identity)
+    end = effect.end if effect else past.end if past and past.has_finished else None
+    if not end:
+        return None
+    problems = end.problems
+    if effect and effect.run_id != run.id:
+        reason = f"its effect was not repeated. This is its result in run {effect.run_id}."
+        problems += (Problem(scope.title, reason, "warning"),)
+    copy = StepEnded(
+        key=scope.key, status=end.status, reason=end.reason, problems=problems, value=end.value
+    )
+    run.journal.append(_start_of_step(scope, step))
+    run.journal.append(copy)
+    run.effects.record(scope, copy)
+    return copy
 
 
 async def _perform_and_record(scope: Scope, step: Step[In, Out], value: In, *, is_new: bool) -> Out:
@@ -67,6 +96,8 @@ async def _perform_and_record(scope: Scope, step: Step[In, Out], value: In, *, i
     except BaseException as error:
         ending = _ending(scope, error)
         scope.pass_up(ending.problems)
+        if scope.is_effect and (ending.is_inconclusive or ending.returned):
+            run.effects.record(scope, None)
         if ending.failed or is_new:
             run.journal.append(ending)
         if not ending.failed:
@@ -78,7 +109,9 @@ async def _perform_and_record(scope: Scope, step: Step[In, Out], value: In, *, i
         warn_of_abandoned_steps(scope, scope.past.children)
     scope.pass_up(scope.all_problems)
     if is_new:
-        run.journal.append(_success(scope, output_text))
+        run.journal.append(ending := _success(scope, output_text))
+        if scope.is_effect:
+            run.effects.record(scope, ending)
         # A pattern's success follows from its children's, which are on disk already.
         if step._output:
             await run.commit()
@@ -108,6 +141,12 @@ def jot(scope: Scope, kind: str, name: str, value: object, summary: str) -> bool
 
 
 async def _replay(step: Step[Any, Out], scope: Scope, stored: StepEnded) -> Out:
+    run = scope.run
+    scope.pass_up(stored.problems)
+    if past := scope.past:
+        past.replayed = True
+        if run.changes and not stored.failed:
+            run.changes.check_code(past, step)
     if stored.failed:
         raise StepFailed(stored.failed, scope.key)
     assert step._output is not None
@@ -129,6 +168,7 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
                 invalid.given = scope.input
                 raise invalid from error
         output = await step.perform(value)
+        scope.has_returned = True
         if step._feeds_another and isinstance(output, str) and not output.strip():
             raise Rejected("its output is empty, so the next stage would have nothing to work on")
         if not step._output:
@@ -173,6 +213,7 @@ def _ending(scope: Scope, error: BaseException) -> StepEnded:
     return replace(
         _end_of(scope, Status.FAILED, reason),
         failed=Failed(scope.title, reason),
+        returned=scope.is_effect and scope.has_returned,
         rejected=isinstance(error, Rejected),
         stale=error.keys if isinstance(error, Stale) else (),
         traceback=None if expected else _storable("".join(traceback.format_exception(error))),
@@ -190,14 +231,15 @@ def _storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _start_of(
-    scope: Scope,
-    kind: str,
-    name: str,
-    text: str | None = None,
-    fingerprint: str | None = None,
-    model: ModelName | None = None,
-) -> StepStarted:
+def _start_of_step(scope: Scope, step: Step[Any, Any]) -> StepStarted:
+    start = _start_of(scope, step.kind, step.name)
+    start.fingerprint, start.model = step.fingerprint(), step._model_name()
+    start.value = scope.input if step._output else None
+    start.effect = scope.identity if scope.is_effect else None
+    return start
+
+
+def _start_of(scope: Scope, kind: str, name: str) -> StepStarted:
     assert scope.parent is not None
     return StepStarted(
         key=scope.key,
@@ -206,10 +248,8 @@ def _start_of(
         label=scope.label,
         title=scope.title,
         kind=kind,
-        fingerprint=fingerprint,
         variant=scope.variant,
-        model=model,
-        value=text,
+        wraps=scope.wraps,
     )
 
 

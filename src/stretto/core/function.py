@@ -1,18 +1,23 @@
 """`@step`: a plain function as a step."""
 
+import dis
 import inspect
+import sys
 import typing
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any, Protocol, TypeVar, cast, overload
 
+from stretto.core.consent import clear_effect
 from stretto.core.errors import StrettoError, UsageError
 from stretto.core.samples import sample
+from stretto.core.scope import current_scope
 from stretto.core.step_context import context
 from stretto.core.steps import Step
 from stretto.core.threads import in_thread
-from stretto.core.values import Schema
+from stretto.core.values import Schema, digest
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -36,6 +41,9 @@ class Function(Step[In, Out]):
     def parts(self) -> Sequence[Step[Any, Any]]:
         return [value for value in _variables_of(self._function) if isinstance(value, Step)]
 
+    def fingerprint(self) -> str | None:
+        return fingerprint_of(self._function)
+
     async def perform(self, value: In, /) -> Out:
         try:
             if self._is_async:
@@ -49,8 +57,12 @@ class Function(Step[In, Out]):
 class Effect(Function[In, Out]):
     """A function that changes something outside the run, which a dry run only records."""
 
+    _has_effects = True
+
     async def perform(self, value: In, /) -> Out:
         if not context().dry_run:
+            await clear_effect()
+            await current_scope().run.commit()  # So that a resume knows that it was tried.
             return await super().perform(value)
         context().warn(NOT_RUN)
         assert self._output is not None
@@ -130,6 +142,28 @@ def _annotations_of(function: Callable[[Any], Any], name: str) -> tuple[Any, Any
     annotations = signature.parameters[argument].annotation, signature.return_annotation
     takes, gives = (object if a in (signature.empty, typing.NoReturn) else a for a in annotations)
     return takes, gives
+
+
+def fingerprint_of(function: object) -> str | None:
+    """A digest of its own code. Comments, layout and the functions that it calls do not count."""
+    while isinstance(function, partial):
+        function = function.func
+    code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
+    if not isinstance(code, CodeType):
+        return None
+    return f"{sys.implementation.cache_tag}:{_digest_of(code)}"
+
+
+@lru_cache(maxsize=1024)
+def _digest_of(code: CodeType) -> str:
+    # By instruction, so that a docstring, which is a constant that none loads, does not count.
+    return digest(*(f"{i.opname} {_spell(i.argval)}" for i in dis.get_instructions(code)))
+
+
+def _spell(constant: object) -> str:
+    if isinstance(constant, CodeType):
+        return _digest_of(constant)
+    return repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
 
 
 def _variables_of(function: object) -> Iterator[object]:

@@ -17,7 +17,8 @@ from stretto.core.events import (
 )
 from stretto.core.outcome import Problem, Status, Usage
 
-DECISION, TIMER, READ = "decision", "timer", "read"
+DECISION, TIMER, READ, QUESTION = "decision", "timer", "read", "question"
+FORMAT = 8
 
 _WORTH_RETRYING = (Status.FAILED, Status.DEGRADED, Status.SKIPPED)
 
@@ -55,6 +56,8 @@ class StepRecord:
     replayed: bool = False
     """Whether the running flow has asked for its stored outcome."""
     ended_at: int = 0
+    was_in_doubt: bool = False
+    has_returned: bool = False
 
     @property
     def status(self) -> Status:
@@ -63,6 +66,22 @@ class StepRecord:
     @property
     def succeeded(self) -> bool:
         return self.stands and self.status in (Status.OK, Status.DEGRADED)
+
+    @property
+    def has_finished(self) -> bool:
+        """Whether it gave an output, even one that a resume has set aside."""
+        return self.status in (Status.OK, Status.DEGRADED)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a try of it was cut off, so that nobody knows what that try did."""
+        return self.was_in_doubt or not self.end or self.end.is_inconclusive
+
+    @property
+    def was_reached(self) -> bool:
+        """A modifier may have been removed from around a step that the flow still comes to."""
+        is_modifier = self.start.wraps is not None
+        return self.asked_for or (is_modifier and any(c.was_reached for c in self.children))
 
     @property
     def output(self) -> str | None:
@@ -94,7 +113,10 @@ class StepRecord:
 class History:
     """The state of a run after the events seen so far."""
 
-    def __init__(self, events: Iterable[Event] = ()) -> None:
+    def __init__(self, events: Iterable[Event] = (), format: int = FORMAT) -> None:
+        """`format` is the store's when the run began. It decides how the run's keys are made."""
+        self.format = format
+        self.accepted: dict[str, tuple[str, ...]] = {}
         self.steps: dict[str, StepRecord] = {}
         self.roots: list[StepRecord] = []
         self.usage = Usage()
@@ -109,6 +131,12 @@ class History:
     @property
     def problems(self) -> tuple[Problem, ...]:
         return self.end.problems if self.end else ()
+
+    def may_hide_effect(self, record: StepRecord) -> bool:
+        """Format 7 did not mark effects, nor give functions and tools a fingerprint."""
+        start = record.start
+        is_unmarked = self.format == 7 and not (start.fingerprint or start.effect or self.dry_run)
+        return is_unmarked and start.kind in ("function", "tool")
 
     def apply(self, event: Event) -> None:
         self._position += 1
@@ -125,35 +153,57 @@ class History:
                 self._unsettled[event.key] = event.estimate
             case RunEnded():
                 self.end = event
+                self.accepted |= event.accepted
             case RunStarted():
                 self.usage = sum(self._unsettled.values(), self.usage)
                 self._unsettled.clear()
-                if self.end and self.end.status in _WORTH_RETRYING:
-                    self._reopen_failures()
+                self.reopen_failures()
                 self.end, self.dry_run = None, event.dry_run
+                self.accepted |= event.accepted
 
     def _start(self, event: StepStarted) -> None:
+        parent = self.steps.get(event.parent)
         if record := self.steps.get(event.key):
+            record.was_in_doubt = record.is_in_doubt
             record.start, record.end, record.pauses = event, None, []
             record.stands = record.reopened = False
+            self._move(record, parent)
             return
-        parent = self.steps.get(event.parent)
         record = self.steps[event.key] = StepRecord(event, parent, self._position)
-        (parent.children if parent else self.roots).append(record)
+        self._children_of(parent).append(record)
+        if inner := self.steps.get(event.wraps or ""):  # The modifier was added before a resume.
+            around = set(record.lineage())
+            while (outer := inner.parent) and outer.start.wraps == event.wraps:
+                if outer in around:
+                    break
+                inner = outer
+            self._move(inner, record)
+
+    def _move(self, record: StepRecord, parent: StepRecord | None) -> None:
+        """A step keeps its key when the modifiers around it change, and gets another parent."""
+        if record.parent is parent or (parent and record in parent.lineage()):
+            return
+        self._children_of(record.parent).remove(record)
+        self._children_of(parent).append(record)
+        record.parent = parent
+
+    def _children_of(self, record: StepRecord | None) -> list[StepRecord]:
+        return record.children if record else self.roots
 
     def _end(self, event: StepEnded) -> None:
         record = self.steps[event.key]
         record.end, record.ended_at = event, self._position
         record.stands = event.status in (Status.OK, Status.DEGRADED, Status.FAILED)
+        record.has_returned |= event.returned
         self._unsettled.pop(event.key, None)
         if event.usage:
             self.usage += event.usage
             for payer in record.lineage():
                 payer.usage += event.usage
 
-    def _reopen_failures(self) -> None:
+    def reopen_failures(self) -> None:
         """Void the outcomes that kept the run from being ok. A step that recovered stands whole."""
-        pending = list(self.roots)
+        pending = list(self.roots) if self.end and self.end.status in _WORTH_RETRYING else []
         while pending:
             record = pending.pop()
             if record.status is Status.OK:

@@ -2,13 +2,16 @@
 
 import asyncio
 import copy
+from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from stretto.core.cutoff import Cutoff
 from stretto.core.errors import InvalidInput, PermanentError, Rejected, StepFailed, UsageError
+from stretto.core.execution import run_in
 from stretto.core.function import predicate
 from stretto.core.outcome import Failed
 from stretto.core.scope import Scope, current_scope
@@ -32,6 +35,21 @@ class Modifier(Step[In, Other], Generic[In, Out, Other]):
 
     def __init__(self, inner: Step[In, Out], *others: Step[In, Out]) -> None:
         super().__init__(inner.name, [inner, *others])
+        # Counted from the inside, so that one that is added around the others renames none.
+        self._kinds: Counter[str] = Counter([self.kind])
+        if isinstance(inner, Modifier):
+            self._kinds += inner._kinds
+        self._modifier = f"{self.kind}/{self._kinds[self.kind]}"
+
+    async def _run_inner(self, value: In, *, branch: str | int = "", attempt: int = 0) -> Out:
+        """Under the key that it would have alone, so that modifiers can change between resumes."""
+        scope, inner = current_scope(), self._inner
+        if scope.wraps is None:  # The run began in format 7.
+            return await inner(value, branch=branch, attempt=attempt)
+        scope = scope.wrapped(
+            inner.name, shown=inner._shown, attempt=attempt, modifier=inner._modifier
+        )
+        return await run_in(scope, inner, value)
 
     @property
     def _inner(self) -> Step[In, Out]:
@@ -69,7 +87,7 @@ class Optional(Modifier[In, Out, Out | Failed]):
 
     async def perform(self, value: In, /) -> Out | Failed:
         try:
-            return await self._inner(value)
+            return await self._run_inner(value)
         except StepFailed as error:
             return error.failed
 
@@ -83,7 +101,7 @@ class Default(Modifier[In, Out, Out | Other]):
 
     async def perform(self, value: In, /) -> Out | Other:
         try:
-            return await self._inner(value)
+            return await self._run_inner(value)
         except StepFailed:
             return copy.deepcopy(self._default)
 
@@ -94,9 +112,10 @@ class Fallback(Modifier[In, Out, Out]):
     async def perform(self, value: In, /) -> Out:
         second: Step[In, Out] = self._parts[1]
         try:
-            return await self._inner(value, branch=0)
+            return await self._run_inner(value, branch=0)
         except StepFailed:
-            return await second(value, branch=1)
+            with (scope := current_scope()).run.effects.redoing(scope):
+                return await second(value, branch=1)
 
 
 class Timeout(Modifier[In, Out, Out]):
@@ -110,10 +129,10 @@ class Timeout(Modifier[In, Out, Out]):
 
     async def perform(self, value: In, /) -> Out:
         scope = current_scope()
-        if scope.past and scope.past.succeeded:
-            return await self._inner(value)  # It was in time once, and a replay may not undo that.
+        if scope.past and scope.past.succeeded:  # It was in time, and a replay may not undo that.
+            return await self._run_inner(value)
         with scope.limited_to(self._seconds):
-            return await self._inner(value)
+            return await self._run_inner(value)
 
 
 @dataclass
@@ -143,7 +162,8 @@ class Retry(Modifier[In, Out, Out]):
         while True:
             token = _TRY.set(this := _Try())
             try:
-                return await self._inner(value, attempt=attempt)
+                with scope.run.effects.redoing(scope) if attempt else nullcontext():
+                    return await self._run_inner(value, attempt=attempt)
             except StepFailed as error:
                 is_futile = this.given_up >= MAX_NESTED_RETRIES or _is_permanent(error, scope)
                 if is_futile or attempt == self._times:
@@ -178,10 +198,15 @@ class Check(Modifier[In, Out, Out]):
     def __init__(self, inner: Step[In, Out], accept: Callable[[Out], Any]) -> None:
         super().__init__(inner)
         self._accept = predicate(accept, "check")
+        # Like a schema, it applies on every resume. The steps that it awaits are not repeated.
+        self._accept._is_replayed = False
         self._check_name = getattr(accept, "__name__", "<lambda>")
 
+    def fingerprint(self) -> str | None:
+        return self._accept.fingerprint()
+
     async def perform(self, value: In, /) -> Out:
-        output = await self._inner(value, branch=0)
+        output = await self._run_inner(value, branch=0)
         try:
             if await self._accept(output, branch=1):
                 return output
@@ -203,4 +228,4 @@ class WithinBudget(Modifier[In, Out, Out]):
             scope.run.cutoff.reset(left + WRAP_UP_SECONDS)
         scope.budget_limit = Cutoff(left, scope.run.meter.out_of_time)
         with scope.budget_limit:
-            return await self._inner(value)
+            return await self._run_inner(value)

@@ -1,6 +1,7 @@
 """Drives a flow from its start, or from its journal, to a result."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar, cast
@@ -9,11 +10,12 @@ from pydantic import ValidationError
 
 from stretto.core.budget import NO_PRICE, Budget, Meter
 from stretto.core.cutoff import CutShort
+from stretto.core.effects import Effects
 from stretto.core.errors import NoOutput, StepFailed, StoreError, UsageError
 from stretto.core.events import Journal, RunEnded, RunStarted
 from stretto.core.history import History
 from stretto.core.outcome import Problem, Question, Status, Usage
-from stretto.core.replay import refuse_another_mode, refuse_changed_agents, warn_of_abandoned_steps
+from stretto.core.replay import Changes, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Scope
 from stretto.core.shared import Mode, Run
 from stretto.core.steps import Step
@@ -67,24 +69,44 @@ class Sitting:
     """Done once someone asks for the run to stop."""
     unattended: asyncio.Event | None
     """Where a person is being prompted, this is set when they leave."""
+    confirm: Callable[[str], Awaitable[bool]]
+    changes: Changes | None = None
+    identity: str | None = None
+    """By default, the run's own."""
+    reused: Sequence[tuple[str, History]] = ()
+    """By id, the runs whose effects this one takes over."""
+    outer: Scope | None = None
+    """The step that started this run, and pays for it."""
+
+    @property
+    def started(self) -> RunStarted:
+        accepted = dict(self.changes.accepted) if self.changes else {}
+        return RunStarted(dry_run=self.mode.dry_run, accepted=accepted)
 
 
 async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]:
     """Run `flow` over the history, writing to the journal."""
     run_id, journal, history = sitting.run_id, sitting.journal, sitting.history
     finished = history.end is not None and history.end.status is Status.OK
-    refuse_another_mode(run_id, history, dry_run=sitting.mode.dry_run)
-    is_first = history.dry_run is None
-    history.apply(started := RunStarted(dry_run=sitting.mode.dry_run))
-    refuse_changed_agents(run_id, flow, history)
-    meter = Meter(Budget(calls=None) if finished else sitting.budget, history.usage)
-    run = Run(run_id, journal, history, meter, finished, sitting.mode, sitting.unattended)
+    is_first, outer = history.dry_run is None, sitting.outer
+    history.apply(started := sitting.started)
+    budget = Budget(calls=None) if finished else sitting.budget
+    meter = Meter(budget, history.usage, outer.run.meter if outer else None)
+    histories = [(run_id, history), *sitting.reused]
+    run = Run(
+        *(run_id, journal, history, meter, finished, sitting.mode, sitting.unattended),
+        identity=sitting.identity or digest(run_id),
+        effects=Effects(run_id, histories, (step.name for step in flow.walk())),
+        changes=sitting.changes,
+        confirm=sitting.confirm,
+        outer=outer,
+    )
     root = Scope(run, digest(run_id), task=asyncio.current_task())
     root.seats = (run.standstill,)
     if not finished:
         journal.append(started)
-        # Of a plain first start, the store knows already all that this event would tell it.
-        if started.dry_run or not is_first:
+        # Of a first start, the store knows already all that this event would tell it.
+        if not is_first:
             await journal.commit()
 
     output, cause, token = None, None, CURRENT.set(root)
@@ -101,6 +123,8 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
                 await run.cutoff.unwind(NO_PRICE)
             output = await flow(value)
         warn_of_abandoned_steps(root, history.roots)
+        for problem in run.effects.problems():
+            root.report(problem)
         degraded = any(problem.kind != "warning" for problem in root.all_problems)
         status = Status.DEGRADED if degraded else Status.OK
     except StepFailed as error:
@@ -117,6 +141,8 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     finally:
         CURRENT.reset(token)
 
+    for problem in run.changes.problems() if run.changes else ():
+        root.report(problem)
     await _end(root, status, output, flow.gives)
     if run.error:
         raise run.error
@@ -134,6 +160,7 @@ async def _end(root: Scope, status: Status, output: object, gives: object = obje
             status=status,
             problems=root.all_problems,
             questions=tuple(run.questions),
+            accepted=run.changes.accepted if run.changes else {},
             asking=run.standstill.asking_seconds,
             value=text,
         )

@@ -13,6 +13,7 @@ from stretto.core.activity import Activity, Seat
 from stretto.core.children import Children
 from stretto.core.cutoff import Cutoff
 from stretto.core.errors import UsageError
+from stretto.core.events import TIMED_OUT
 from stretto.core.history import StepRecord
 from stretto.core.outcome import Problem, Usage
 from stretto.core.pauses import Pauses
@@ -23,7 +24,6 @@ T = TypeVar("T")
 
 MAX_DEPTH = 100
 GRACE_SECONDS, _GRACE_TICK = 2.0, 0.02
-TIMED_OUT = "it timed out"
 
 CURRENT: ContextVar["Scope"] = ContextVar("stretto_scope")
 
@@ -56,6 +56,15 @@ class Scope:
     """What its children's titles start with. Unnamed patterns add nothing to it."""
     label: str = ""
     variant: str = ""
+    name: str = ""
+    kind: str = ""
+    is_effect: bool = False
+    has_returned: bool = False
+    wraps: str | None = None
+    """For a modifier, the key of the step inside it."""
+    _modifier: str = ""
+    _caller: "Scope | None" = None
+    """Its parent, past any modifiers around it."""
     _call: tuple[str, ...] = ()
     _passed_label: str = ""
     _any_children: Children | None = None
@@ -73,31 +82,50 @@ class Scope:
         branch: str | int = "",
         attempt: int = 0,
         variant: str = "",
+        modifier: str = "",
     ) -> "Scope":
         """The scope of the step `name` on the canonical input `text`."""
-        if self.depth >= MAX_DEPTH:
-            raise UsageError(f"steps are nested more than {MAX_DEPTH} deep")
         call = digest(name, repr(branch), text)
         counted = f"{call}/{attempt}"
         occurrence, key = self._occurrence(counted, variant)
         label = self._passed_label + (f"[{branch}]" if branch and isinstance(branch, str) else "")
+        if (task := asyncio.current_task()) is not self.task:
+            self._children.lanes.setdefault(task, key)
+        identity: tuple[str, ...] = call, occurrence, variant
+        if self.run.history.format == 7:  # There a modifier is a level of the key, like any step.
+            modifier, identity = "", identity[:2]
+        scope = self._nest(key, name, shown, label, modifier)
+        scope.input, scope.variant, scope._caller, scope._call = text, variant, self, identity
+        return scope
+
+    def wrapped(self, name: str, *, shown: bool, attempt: int, modifier: str) -> "Scope":
+        """The scope of the step inside this modifier, with the key that it would have alone."""
+        assert self.wraps is not None
+        key = digest(self.wraps, self._modifier, str(attempt)) if attempt else self.wraps
+        scope = self._nest(key, name, shown, self._passed_label, modifier)
+        scope.input, scope.variant = self.input, self.variant
+        scope._caller, scope._call = self._caller, self._call
+        return scope
+
+    def _nest(self, key: str, name: str, shown: bool, label: str, modifier: str) -> "Scope":
+        if self.depth >= MAX_DEPTH:
+            raise UsageError(f"steps are nested more than {MAX_DEPTH} deep")
+        key, wraps = (digest(key, modifier), key) if modifier else (key, None)
         title = f"{self.prefix}{name}{label}"
         if past := self.run.history.steps.get(key):
             past.asked_for = True
-        if (task := asyncio.current_task()) is not self.task:
-            self._children.lanes.setdefault(task, key)
         return Scope(
             self.run,
             key,
             self,
             title,
-            text,
-            past,
+            past=past,
             depth=self.depth + 1,
             prefix=f"{title}/" if shown else self.prefix,
             label=label,
-            variant=variant,
-            _call=(call, occurrence),
+            name=name,
+            wraps=wraps,
+            _modifier=modifier,
             _passed_label="" if shown else label,
         )
 
@@ -138,8 +166,11 @@ class Scope:
 
     @property
     def identity(self) -> str:
-        """Like the key, but the same for every attempt of a retry."""
-        return digest(self.parent.identity, *self._call) if self.parent else self.key
+        """Like the key, but the same in every try of a retry, and in a run that reuses this one."""
+        if not self._caller:
+            return self.run.identity
+        identity = digest(self._caller.identity, *self._call)
+        return digest(identity, self._modifier) if self._modifier else identity
 
     @property
     def effect_key(self) -> str:
@@ -158,8 +189,10 @@ class Scope:
         self.problems[self.key] = (*self.problems.get(self.key, ()), problem)
 
     def spend(self, usage: Usage) -> None:
-        self.usage = (self.usage or Usage()) + usage
         self.run.meter.add(usage)
+        payer: Scope | None = self
+        while payer:  # A nested run's spend is journaled in the outer one too, for its resumes.
+            payer.usage, payer = (payer.usage or Usage()) + usage, payer.run.outer
 
     async def stop_for_budget(self, reason: str) -> NoReturn:
         """End the nearest `within_budget` step, or else the run."""

@@ -43,12 +43,12 @@ class Shadow(Modifier[In, Out, Out]):
         start = scope.run.mode.start_shadow
         note = scope.child(SHADOW, "", shown=False)  # In a replay too, or it looks abandoned.
         if start is None or (scope.past and scope.past.succeeded):
-            return await self._inner(value)
+            return await self._run_inner(value)
         job = ShadowJob(
             scope.run.id, scope.key, self._candidate, copy.deepcopy(value), self._budget
         )
         start(job)
-        output = await self._inner(value)
+        output = await self._run_inner(value)
         # A pattern stores no output, and the comparison needs one.
         jot(note, NOTE, SHADOW, output, f"run {job.run_id}")
         return output

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import InitVar, dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from stretto.core.budget import Budget, Meter
 from stretto.core.cutoff import Cutoff
+from stretto.core.effects import Effects
 from stretto.core.errors import StoreError, StrettoError
 from stretto.core.events import Journal
 from stretto.core.history import History
 from stretto.core.outcome import Question, Status
+from stretto.core.replay import Changes
 from stretto.core.standstill import Standstill
 
 if TYPE_CHECKING:
+    from stretto.core.scope import Scope
     from stretto.core.steps import Step
 
 
@@ -53,6 +56,15 @@ class Run:
     """Whether the run was ok already, and is only being read back."""
     mode: Mode
     unattended: InitVar[asyncio.Event | None]
+    identity: str
+    """What its steps' identities start from."""
+    effects: Effects
+    changes: Changes | None
+    """None where the flow is only walked over another process's results."""
+    confirm: Callable[[str], Awaitable[bool]]
+    """Puts a question to a person. The runtime gives it, because people are a layer above."""
+    outer: Scope | None = None
+    """The step that started this run, and pays for it."""
     questions: dict[str, Question] = field(default_factory=dict)
     """Those that are open now, or that were when the run parked."""
     may_lack_seats: bool = False

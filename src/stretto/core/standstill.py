@@ -52,6 +52,8 @@ class Standstill:
             await asyncio.sleep(SETTLING_SECONDS / SETTLING_TURNS)
         if any(scope.is_adrift for waiter in self.waits for scope in waiter.lineage()):
             await asyncio.sleep(UNSEEN_WORK_SECONDS[activity])
+        if self._run.effects.on_standstill():
+            return
         if activity is Activity.BLOCKED:
             self._break_deadlock()
             return

@@ -32,6 +32,11 @@ class Step(ABC, Generic[In, Out]):
     _input: Schema[Any] | None = None
     _output: Schema[Any] | None = None
     _feeds_another = False
+    _has_effects = False
+    _is_replayed = True
+    """Whether a resume takes its stored output. If not, it runs again, as a pattern does."""
+    _modifier = ""
+    """For a modifier, what tells it from the others around the same step."""
     _description = ""
 
     def __init__(self, name: str, parts: Sequence[Step[Any, Any]] = ()) -> None:

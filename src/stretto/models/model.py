@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from stretto.core import UsageError
 from stretto.core.events import ModelName
 from stretto.core.threads import in_thread
+from stretto.core.values import digest
 from stretto.models.local.files import DEFAULT_REPOSITORY, model_file
 from stretto.models.protocol import Client, ModelSource, ModelUnusable, Profile
 from stretto.models.providers import COMPATIBLE, EMBEDDED, PROVIDERS, Provider
@@ -142,7 +143,8 @@ def choose_model(model: str | ModelSource | None, base_url: str | None = None) -
 
 def name_of(source: ModelSource) -> ModelName:
     if isinstance(source, Model):
-        return ModelName(source.provider.name, source.own_name or DEFAULT_REPOSITORY)
+        server = None if source.provider is EMBEDDED else digest(source._address.rstrip("/"))[:8]
+        return ModelName(source.provider.name, source.own_name or DEFAULT_REPOSITORY, server)
     return ModelName("custom", source.name)
 
 

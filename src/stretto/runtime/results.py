@@ -53,17 +53,5 @@ async def replayed(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[O
     if not (history.end and history.end.value):
         raise RunRefused(f"Run {sitting.run_id} was resumed while its result was being read.")
     history.end = replace(history.end, status=Status.OK)
-    for record in history.steps.values():
-        if record.start.fingerprint:  # It covers the model, which is the worker's to choose.
-            record.start = replace(record.start, kind="", fingerprint=_Unchecked())
     mode = replace(sitting.mode, dry_run=bool(history.dry_run))
     return await drive(flow, value, replace(sitting, mode=mode))
-
-
-class _Unchecked(str):
-    """A fingerprint that differs from none."""
-
-    __slots__ = ()
-
-    def __ne__(self, other: object) -> bool:
-        return False

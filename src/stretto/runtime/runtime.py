@@ -3,15 +3,17 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import AsyncExitStack, aclosing, nullcontext
+from contextlib import AsyncExitStack, aclosing, nullcontext, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, Self, TypeVar
+
+from pydantic import ValidationError
 
 from stretto.agents.fleet_workload import FleetWorkload
 from stretto.agents.placement import COURIER, Courier
 from stretto.agents.places import INNERMOST
 from stretto.agents.reuse import REUSE, Reuse
-from stretto.agents.tools.call import APPROVER
 from stretto.agents.tools.mcp_processes import MCP_PROCESSES, McpProcesses
 from stretto.agents.workload import WORKLOAD, Workload
 from stretto.coordination.answers import checked
@@ -21,11 +23,13 @@ from stretto.coordination.prompting import Prompter
 from stretto.coordination.redis_board.server import named_redis
 from stretto.coordination.services import SERVICES, Services
 from stretto.coordination.sharing import Sharing
-from stretto.core import Budget, Result, Status, Step, UsageError
+from stretto.core import Budget, Result, RunRefused, Status, Step, UsageError, explain
 from stretto.core.history import History
+from stretto.core.replay import Changes
 from stretto.core.run import Sitting, drive
-from stretto.core.scope import cancel_and_wait
+from stretto.core.scope import CURRENT, cancel_and_wait
 from stretto.core.shared import Mode, ShadowJob
+from stretto.core.values import schema_of
 from stretto.models.pool import POOL, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.ids import new_run_id
@@ -36,6 +40,7 @@ from stretto.runtime.submitting import Submitter, Workers, riding_out
 from stretto.store.fleet import Submissions
 from stretto.store.journal import ClosedJournal
 from stretto.store.permit_broker import Broker
+from stretto.store.records import RunSpec
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
 from stretto.telemetry.journal import observed
@@ -124,11 +129,37 @@ class Runtime:
         """Run `flow` on `value`, or resume it if a run with this `id` exists.
 
         With `reuse`, every unchanged model request takes its answer from that earlier run. In a
-        `dry_run`, tools and steps that have effects are recorded and not run.
+        `dry_run`, tools and steps that have effects are recorded and not run. A resume keeps the
+        stored budget unless it is given another.
 
         On a fleet, cancelling this call only stops the wait. To stop the run, use `cancel`.
         """
         return await self._launch(flow, value, id or new_run_id(), budget, reuse, None, dry_run)
+
+    async def resume(
+        self,
+        flow: Step[Any, Out],
+        id: str,
+        /,
+        *,
+        accept_changes: bool = False,
+        budget: Budget | None = None,
+    ) -> Result[Out]:
+        """Continue a run with its stored input and budget, or retry what failed in it.
+
+        A changed agent is refused, unless you `accept_changes`. Its finished turns then stand, new
+        turns go to the new agent, and the run lists the change among its problems.
+        """
+        self._require_open()
+        require_runnable(flow, id, budget)
+        stored = await self._store.stored(id)
+        try:
+            value = schema_of(flow.takes).read(stored.input)
+        except ValidationError as error:
+            unfit = f"The input of run {id} no longer fits {flow.name}"
+            raise RunRefused(f"{unfit}: {explain(error)}.") from None
+        order = self._order(flow, value, id, budget, None, None, stored.spec.dry_run)
+        return await self._carry_out(replace(order, stored=stored, accept_changes=accept_changes))
 
     async def submit(
         self,
@@ -145,8 +176,10 @@ class Runtime:
 
         Submitting or running that id again joins a run that is under way.
         """
-        await self._submit(flow, value, run_id := id or new_run_id(), budget, reuse, None, dry_run)
-        return run_id
+        submitter = self._require_fleet()
+        order = self._order(flow, value, id or new_run_id(), budget, reuse, None, dry_run)
+        await order.submit(self._store, submitter, None)
+        return order.run_id
 
     async def answer(self, run_id: str, question_id: str, value: object) -> None:
         """Record an answer. Raises `UsageError` if it is invalid, late or not the first.
@@ -203,34 +236,37 @@ class Runtime:
         launch: str | None,
         dry_run: bool = False,
         driver: Driver[In, Out] = drive,
+        accept_changes: bool = False,
     ) -> Result[Out]:
-        pool = self._require_open()
+        order = self._order(flow, value, run_id, budget, reuse, launch, dry_run)
+        return await self._carry_out(replace(order, driver=driver, accept_changes=accept_changes))
+
+    def _order(
+        self,
+        flow: Step[In, Out],
+        value: In,
+        run_id: str,
+        budget: Budget | None,
+        reuse: str | None,
+        launch: str | None,
+        dry_run: bool,
+    ) -> Order[In, Out]:
         require_runnable(flow, run_id, budget)
+        if outer := CURRENT.get(None):
+            dry_run |= outer.run.mode.dry_run
+            if self._fleet:
+                budget = outer.run.meter.remainder().within(budget)
         mode = Mode(dry_run, start_shadow=None if dry_run else self._shadows.start)
-        order = Order(flow, value, run_id, budget or Budget(), reuse, mode, launch, driver)
+        return Order(flow, value, run_id, budget, reuse, mode, launch, outer=outer)
+
+    async def _carry_out(self, order: Order[In, Out]) -> Result[Out]:
+        pool = self._require_open()
         # A task of its own, so that closing the runtime can end it without ending its caller.
         task = asyncio.create_task(self._hand_over(order) if self._fleet else self._drive(order))
         self._runs.add(task)
         task.add_done_callback(self._runs.discard)
         with pool.in_real_use():
             return await task
-
-    async def _submit(
-        self,
-        flow: Step[In, Any],
-        value: In,
-        run_id: str,
-        budget: Budget | None,
-        reuse: str | None,
-        launch: str | None,
-        dry_run: bool = False,
-        team: str | None = None,
-    ) -> None:
-        """`team` is the name that the workers know the flow by, if that is not its own."""
-        submitter = self._require_fleet()
-        require_runnable(flow, run_id, budget)
-        order = Order(flow, value, run_id, budget or Budget(), reuse, Mode(dry_run), launch)
-        await submitter.submit(order.new_run(), order.submission(submitter.fleet, team))
 
     async def _wait(self, flow: Step[In, Out], value: In, run_id: str) -> Result[Out]:
         """The result of a submitted run, once it has ended or needs an answer."""
@@ -246,9 +282,11 @@ class Runtime:
         return await riding_out(read)
 
     async def _hand_over(self, order: Order[In, Out]) -> Result[Out]:
-        run = order.flow, order.value, order.run_id
-        await self._submit(*run, order.budget, order.reuse, order.launch, order.mode.dry_run)
-        return await self._wait(*run)
+        await order.submit(self._store, self._require_fleet(), None)
+        result = await self._wait(order.flow, order.value, order.run_id)
+        if order.outer:
+            order.outer.spend(result.usage)
+        return result
 
     async def _run_shadow(self, job: ShadowJob) -> None:
         mode = Mode(dry_run=True, shadow_of=job.parent_id)
@@ -268,26 +306,39 @@ class Runtime:
         """Start or resume a run, until it ends or parks."""
         store, run_id, value = self._store, order.run_id, order.value
         prompter = None if order.mode.shadow_of else self._prompter
-        new = order.new_run()
-        earlier = await store.history(order.reuse) if order.reuse else None
+        new = await order.specified(store)
         owning = nullcontext((ClosedJournal(), None)) if only_reads else store.own(new)
         async with owning as (journal, lease):
             cancelled = self._cancel_requests[run_id] = asyncio.Future()
             try:
-                history = History() if lease and lease.is_first else await store.history(run_id)
+                history, spec = History(), new.spec
+                if order.stored or not (lease and lease.is_first):
+                    history, spec = await store.history(run_id), await store.spec(run_id)
+                stored, spec = spec, spec if only_reads else order.spec_over(spec)
+                reused = await self._reused(run_id, spec)
                 POOL.set(self._pool)
                 WORKLOAD.set(self._shadow_workload if order.mode.shadow_of else self._workload)
                 COURIER.set(self._courier)
                 MCP_PROCESSES.set(self._mcp)
-                APPROVER.set(lambda question: ask(question, bool))
                 INNERMOST.set(None)
-                REUSE.set(Reuse(earlier, history) if earlier else None)
+                REUSE.set(Reuse(reused[0][1], history) if reused else None)
                 sharing = Sharing(store, lease, self._redis) if lease else None
                 SERVICES.set(Services(store, lease, prompter, Deliveries(history), sharing))
                 left = prompter.left if prompter else None
+                changes = Changes(run_id, order.flow, history, accept=order.accept_changes)
+                if not only_reads:
+                    history.reopen_failures()  # An answer that is to be redone binds nothing.
+                    changes.check_flow()
+                if lease and spec != stored:
+                    await store.respecify(run_id, spec)
                 with observed(journal, new, history) as journal:
                     sitting = Sitting(
-                        run_id, journal, history, order.budget, order.mode, cancelled, left
+                        *(run_id, journal, history, spec.budget, order.mode, cancelled, left),
+                        confirm=lambda question: ask(question, bool),
+                        changes=None if only_reads else changes,
+                        identity=spec.identity,
+                        reused=reused,
+                        outer=order.outer,
                     )
                     result = await order.driver(order.flow, value, sitting)
                 if sharing and result.status is Status.OK:
@@ -296,6 +347,15 @@ class Runtime:
             finally:
                 if self._cancel_requests.get(run_id) is cancelled:
                     del self._cancel_requests[run_id]
+
+    async def _reused(self, run_id: str, spec: RunSpec) -> list[tuple[str, History]]:
+        """The run that it reuses, then the one that that reused. A pruned one ends the chain."""
+        chain: dict[str, History] = {}
+        with suppress(UsageError):
+            while (earlier := spec.reuse) and earlier != run_id and earlier not in chain:
+                chain[earlier] = await self._store.history(earlier)
+                spec = await self._store.spec(earlier)
+        return list(chain.items())
 
     async def _was_answered(self, result: Result[Any]) -> bool:
         for question in result.questions:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Protocol, TypeVar
 
 from stretto.core import Status, StoreError, StrettoError, UsageError
-from stretto.core.replay import refuse_another_mode
 from stretto.core.scope import cancel_and_wait
 from stretto.store.database import IN_MEMORY
 from stretto.store.fleet import Standing, Submission, Submissions
@@ -95,9 +94,6 @@ class Submitter:
     async def submit(self, run: NewRun, submission: Submission) -> None:
         """Start the run on the fleet, resume it there, or leave it be if it is under way."""
         await self.connect()  # First, so that a wrong address leaves no run behind.
-        if submission.reuse:
-            await self._store.run(submission.reuse)
-        await self._refuse_another_mode(run.id, submission)
         if standing := await self._store.call(self._submissions.submit, run, submission):
             await self._tell_or_leave(standing)
 
@@ -147,16 +143,6 @@ class Submitter:
                 await self._tell(standing)
         except FleetError as error:
             log.warning("%s Run %s is stored, and a worker will find it.", error, standing.run_id)
-
-    async def _refuse_another_mode(self, run_id: str, submission: Submission) -> None:
-        try:
-            history = await self._store.history(run_id, values=False)
-        except UsageError:  # There is no such run yet.
-            return
-        earlier = await self._store.call(self._submissions.standing, run_id)
-        if earlier and history.dry_run is None:
-            history.dry_run = earlier.submission.dry_run
-        refuse_another_mode(run_id, history, dry_run=submission.dry_run)
 
     async def _watch(self) -> None:
         """One query serves all who wait."""

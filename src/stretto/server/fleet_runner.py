@@ -35,7 +35,7 @@ class FleetRunner:
         offer, note = job.offer, job.note.model_dump_json()
         budget = await asyncio.to_thread(offer.budget, job.value)
         order = Order(offer.flow, job.value, job.run_id, budget, job.note.reuse, launch=note)
-        await self._submitter.submit(order.new_run(), order.submission(self._fleet, offer.name))
+        await order.submit(self._store, self._submitter, offer.name)
 
     async def wake(self, run_id: str) -> None:
         """Call it after an answer or a cancellation."""

@@ -7,7 +7,6 @@ from typing import Any
 
 from stretto.core import Problem, Result, Status, Step
 from stretto.core.events import Event, Journal, RunEnded, RunStarted
-from stretto.core.replay import refuse_another_mode, refuse_changed_agents
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Sitting, drive
 
 MAX_RUNS = 8
@@ -26,10 +25,8 @@ class RunQueue:
         self, accepted: Callable[[], None], flow: Step[Any, Any], value: Any, sitting: Sitting
     ) -> Result[Any]:
         """Journal the run's start, call `accepted`, and drive the run once it has a slot."""
-        run_id, history = sitting.run_id, sitting.history
-        refuse_another_mode(run_id, history, dry_run=sitting.mode.dry_run)
-        history.apply(started := RunStarted(dry_run=sitting.mode.dry_run))
-        refuse_changed_agents(run_id, flow, history)
+        run_id = sitting.run_id
+        sitting.history.apply(started := sitting.started)
         sitting.journal.append(started)
         await sitting.journal.commit()
         turn = self.waiting[run_id] = asyncio.Future()

@@ -36,6 +36,7 @@ class Submission:
     budget: Budget
     reuse: str | None = None
     dry_run: bool = False
+    accept_changes: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Submissions:
                 started = RunStarted(dry_run=submission.dry_run)
                 self._runs.append({lease: [started]})
                 self._db.execute("UPDATE runs SET deaths = 0 WHERE id = ?", run.id)
+            self._runs.respecify(run.id, replace(run.spec, budget=submission.budget))
             self._db.execute(
                 "UPDATE runs SET queue = ?, submission = ?, launch = coalesce(?, launch), "
                 "awaited = ?, revision = revision + 1 WHERE id = ?",
@@ -101,9 +103,7 @@ class Submissions:
         return self._standing(row) if row else None
 
     def stored(self, run_id: str) -> NewRun:
-        row = self._db.run(run_id)
-        text = self._db.unpack(row["input"])
-        return NewRun(run_id, row["flow"], text, row["input_digest"], row["launch"])
+        return self._runs.stored(run_id)
 
     def settle(self, run_id: str, queue: str) -> Standing | None:
         """Like `standing`, and notes what the run's workflow is about to sleep on."""

@@ -1,10 +1,11 @@
 """What goes into a store and comes out of it, besides events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stretto.core import Problem, RunRefused, Status, Usage
+from stretto.core import Budget, Problem, RunRefused, Status, Usage
 from stretto.core.events import Event
+from stretto.core.history import FORMAT
 
 
 @dataclass(frozen=True, order=True)
@@ -22,6 +23,19 @@ class Superseded(RunRefused):
     """This attempt, or a later one, has claimed the run before."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class RunSpec:
+    """What a run keeps over its resumes, besides its input."""
+
+    budget: Budget = field(default_factory=Budget)
+    dry_run: bool = False
+    reuse: str | None = None
+    identity: str | None = None
+    """If it repeats the run that it reuses, that run's. Its effects then have the same keys."""
+    format: int = FORMAT
+    """The store's when the run began."""
+
+
 @dataclass(frozen=True)
 class NewRun:
     id: str
@@ -31,6 +45,7 @@ class NewRun:
     launch: str | None
     shadow_of: str | None = None
     attempt: Attempt | None = None
+    spec: RunSpec = field(default_factory=RunSpec)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from stretto.core import Problem, RunRefused, Status, Usage
-from stretto.core.events import Event, RunEnded
+from stretto.core.events import Event, RunEnded, RunStarted
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
 from stretto.core.values import shown
 from stretto.store.appending import append
@@ -17,13 +17,14 @@ from stretto.store.database import Database, Row
 from stretto.store.event_rows import checksum_of, event_in
 from stretto.store.faults import Damage
 from stretto.store.preview import preview_of
-from stretto.store.records import Attempt, Lease, NewRun, RunRecord, Superseded, Writes
+from stretto.store.records import Attempt, Lease, NewRun, RunRecord, RunSpec, Superseded, Writes
 from stretto.store.search import Entry, entry_of, index
 from stretto.store.tally import Tally
 
 UNFINISHED = "shadow_of IS NULL AND status IN ('running', 'waiting')"
 UNENDED = (Status.RUNNING, Status.WAITING)
 
+_SPEC = TypeAdapter(RunSpec)
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 
 
@@ -142,6 +143,33 @@ class Runs:
     def run(self, run_id: str) -> RunRecord:
         return self.record(self._db.run(run_id))
 
+    def spec(self, run_id: str) -> RunSpec:
+        row = self._db.run(run_id)
+        if row["spec"]:
+            try:
+                return _SPEC.validate_json(row["spec"])
+            except ValidationError as error:
+                raise Damage(f"the budget of run {run_id} cannot be read") from error
+        first = "SELECT body FROM events WHERE run = ? ORDER BY position LIMIT 1"
+        started = (body := self._db.one(first, row["number"])) and event_in(body[0])
+        if not isinstance(started, RunStarted):  # Only a fleet's run can be dry before its start.
+            submission = json.loads(row["submission"] or "{}")
+            started = RunStarted(dry_run=submission.get("dry_run", bool(row["shadow_of"])))
+        return RunSpec(dry_run=started.dry_run, format=7)
+
+    def respecify(self, run_id: str, spec: RunSpec) -> None:
+        stored = _SPEC.dump_json(spec).decode()
+        self._db.execute("UPDATE runs SET spec = ? WHERE id = ?", stored, run_id)
+
+    def stored(self, run_id: str) -> NewRun:
+        """The run as it would be given again."""
+        row = self._db.run(run_id)
+        return NewRun(
+            *(run_id, row["flow"], self.input(run_id), row["input_digest"], row["launch"]),
+            shadow_of=row["shadow_of"],
+            spec=self.spec(run_id),
+        )
+
     def input(self, run_id: str) -> str:
         run = self._db.run(run_id)
         if run["input_checksum"] not in (None, checksum_of(run_id, run["input"])):
@@ -220,10 +248,10 @@ class Runs:
         given = None if run.shadow_of else json.loads(shown(run.input))
         row: Row = self._db.one(
             "INSERT INTO runs (id, flow, status, created, updated, input, input_digest, shadow_of, "
-            "preview, input_checksum, checksum) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) "
-            "RETURNING *",
+            "preview, input_checksum, spec, checksum) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING *",
             *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
-            *(preview_of(given), checksum_of(run.id, packed)),
+            *(preview_of(given), checksum_of(run.id, packed), _SPEC.dump_json(run.spec).decode()),
         )
         if not run.shadow_of:
             entries.append(entry_of(row["number"], run.id, run.flow, given))

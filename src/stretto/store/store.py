@@ -29,7 +29,7 @@ from stretto.store.permits import PermitTables
 from stretto.store.placed_calls import PlacedCalls
 from stretto.store.pruning import prune
 from stretto.store.questions import Questions
-from stretto.store.records import Lease, NewRun, RunRecord, Writes
+from stretto.store.records import Lease, NewRun, RunRecord, RunSpec, Writes
 from stretto.store.runs import Runs
 from stretto.store.signals import Signals
 from stretto.store.sqlite import Sqlite
@@ -144,7 +144,17 @@ class Store:
         return await self.call(self._runs.events, run_id, after, values)
 
     async def history(self, run_id: str, *, values: bool = True) -> History:
-        return History(event for _, event in await self.events(run_id, values=values))
+        events, spec = await self.events(run_id, values=values), await self.spec(run_id)
+        return History((event for _, event in events), spec.format)
+
+    async def spec(self, run_id: str) -> RunSpec:
+        return await self.call(self._runs.spec, run_id)
+
+    async def respecify(self, run_id: str, spec: RunSpec) -> None:
+        await self.call(self._runs.respecify, run_id, spec)
+
+    async def stored(self, run_id: str) -> NewRun:
+        return await self.call(self._runs.stored, run_id)
 
     async def answer(self, run_id: str, question_id: str, answer: str) -> None:
         """Record an answer, as JSON. Raises `UsageError` unless it is the first."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stretto.core import Status
 from stretto.core.events import (
+    TIMED_OUT,
     Event,
     RunEnded,
     RunStarted,
@@ -14,7 +15,6 @@ from stretto.core.events import (
     StepStarted,
 )
 from stretto.core.history import DECISION
-from stretto.core.scope import TIMED_OUT
 from stretto.core.step_context import NOTE
 from stretto.core.values import digest
 from stretto.store.counters import Increase

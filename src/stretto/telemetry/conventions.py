@@ -8,9 +8,8 @@ from opentelemetry.util.types import AttributeValue
 
 from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
-from stretto.core.events import RunEnded, StepEnded
+from stretto.core.events import TIMED_OUT, RunEnded, StepEnded
 from stretto.core.outcome import Status
-from stretto.core.scope import TIMED_OUT
 from stretto.telemetry.work import Work
 
 Attributes = dict[str, AttributeValue]

@@ -46,6 +46,7 @@ def resume(
     /,
     *,
     format: Annotated[Format, FORMAT] = "text",
+    accept_changes: bool = False,
     exit_zero: ExitZeroOption = False,
     sarif: SarifOption = None,
     store: StoreOption = None,
@@ -56,14 +57,19 @@ def resume(
 
     The run keeps its model and its budget, except `--timeout` and the options given here.
     A fleet's run goes on with its workers.
+
+    Parameters
+    ----------
+    accept_changes
+        Go on although an agent has changed. Its finished turns stand, and the run lists the change.
     """
     model, budget = model or ModelOptions(), budget or BudgetOptions()
     if on_a_fleet := FleetRun.find(run, store):
         refuse_a_model(model)
-        return on_a_fleet.conclude(format, exit_zero, sarif, resume_with=budget)
+        return on_a_fleet.conclude(format, exit_zero, sarif, budget, accept_changes)
     launch, stored_input = asyncio.run(_read(store, run))
     require_format(run, launch.target, format, sarif)
-    invocation = Invocation(run, store, _with_flags(launch, model, budget), format)
+    invocation = Invocation(run, store, _with_flags(launch, model, budget), format, accept_changes)
     again = f"Repeat your {launch.target} command, with --id {run}."
     match launch.target:
         case contract.TARGET:

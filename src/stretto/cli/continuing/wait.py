@@ -73,12 +73,13 @@ class FleetRun:
         exit_zero: bool = False,
         sarif: Path | None = None,
         resume_with: BudgetOptions | None = None,
+        accept_changes: bool = False,
     ) -> Exit:
         launch = self._launch()
         kept = {key: value for key, value in launch.delivery.items() if key == "fail_on"}
         require_format(self.stored.id, launch.target, format, sarif)
         here = launch.model_copy(update={"delivery": kept})
-        invocation = Invocation(self.stored.id, self.store, here, format)
+        invocation = Invocation(self.stored.id, self.store, here, format, accept_changes)
         outlet = self._outlet(invocation, exit_zero, sarif)
         if any(map(launch.delivery.get, ("pull", "html", "redline"))):
             tell(
@@ -114,7 +115,9 @@ class FleetRun:
         async with Store(self.store, create=False) as store:
             if resume_with:
                 # Temporal need not be told: every worker looks for such runs in the store.
-                await store.call(submissions_in(store).submit, *self._resumed(resume_with))
+                run, submission = self._resumed(resume_with)
+                submission = replace(submission, accept_changes=invocation.accept_changes)
+                await store.call(submissions_in(store).submit, run, submission)
             return await Follower(invocation, store, gives).follow(cancels=bool(resume_with))
 
     def _resumed(self, flags: BudgetOptions) -> tuple[NewRun, Submission]:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -79,8 +79,11 @@ class Handover:
         from stretto.cluster.line import is_polled
 
         fleet = self.fleet
-        await self.invocation.refuse_another_launch(store, run.flow.name)
-        await Submitter(store, fleet).submit(run.new_run(), run.submission(fleet, self.team))
+        await self.invocation.refuse_another_launch(store)
+        launch = self.invocation.launch  # With the limits that the run had before.
+        budget, note = launch.budget.build(Budget().calls), launch.model_dump_json()
+        run = replace(run, budget=budget, launch=note)
+        await run.submit(store, Submitter(store, fleet), self.team)
         tell(f"Submitted to the queue {fleet.queue}. Its workers' own {self.team} and model apply.")
         if not await is_polled(fleet, await store.call(submissions_in(store).identity)):
             tell(

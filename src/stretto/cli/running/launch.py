@@ -60,6 +60,12 @@ class Launch(BaseModel, frozen=True):
     delivery: dict[str, Any] = {}
     """What becomes of a built-in team's report."""
 
+    def has_target_of(self, before: "Launch") -> bool:
+        """Under any spelling of its path. The code may also have moved to another folder."""
+        old, new = (Path(each.folder, each.target).resolve() for each in (before, self))
+        is_gone = not Path(str(old).removesuffix(f":{old.name.rpartition(':')[2]}")).exists()
+        return old == new or (old.name == new.name and is_gone)
+
     def build_model(self) -> Model:
         return replace(self.model.build(), deadline_seconds=self.deadline_seconds, price=self.price)
 
@@ -78,6 +84,7 @@ class Invocation:
     store: str | None
     launch: Launch
     format: Format
+    accept_changes: bool = False
 
     def __post_init__(self) -> None:
         # Now, because a resume goes on in the folder where the run began.
@@ -98,7 +105,7 @@ class Invocation:
             runner.run(closing.enter_async_context(runtime))
             try:
                 with users_prints(self.format):
-                    runner.run(self.refuse_another_launch(runtime._store, flow.name))
+                    runner.run(self.refuse_another_launch(runtime._store))
                     # The runtime checks this too, but only once the model has been loaded.
                     if self.launch.reuse:
                         runner.run(runtime._store.run(self.launch.reuse))
@@ -142,7 +149,11 @@ class Invocation:
     ) -> Result[Out]:
         launch, note = self.launch, self.launch.model_dump_json()
         running = asyncio.create_task(
-            runtime._launch(flow, value, self.run_id, budget, launch.reuse, note, launch.dry_run)
+            runtime._launch(
+                *(flow, value, self.run_id, launch.budget.over(budget), launch.reuse, note),
+                dry_run=launch.dry_run,
+                accept_changes=self.accept_changes,
+            )
         )
         try:
             with on_stop(running.cancel):
@@ -153,7 +164,7 @@ class Invocation:
         except StoreError as error:
             return await self._stopped(runtime._store, str(error))
 
-    async def refuse_another_launch(self, store: Store, flow_name: str) -> None:
+    async def refuse_another_launch(self, store: Store) -> None:
         try:
             record = await store.run(self.run_id)
         except UsageError:  # A new run.
@@ -161,7 +172,11 @@ class Invocation:
         if record.launch is None:
             return
         before = Launch.model_validate_json(record.launch)
-        if before.target != self.launch.target and record.flow != flow_name:
+        budget = before.budget.resumed_with(self.launch.budget)
+        self.launch = self.launch.model_copy(update={"budget": budget})
+        if self.accept_changes:
+            return
+        if not self.launch.has_target_of(before):
             raise RunRefused(f"Run {self.run_id} is a run of {before.target}. Choose a new id.")
         if before.settings != self.launch.settings:
             raise RunRefused(
@@ -172,8 +187,8 @@ class Invocation:
         if before.model.model != self.launch.model.model and await self._has_answers(store):
             source = f"the model {before.model.model}" if before.model.model else "a fleet's model"
             raise RunRefused(
-                f"Run {self.run_id} has answers from {source}. Resume it with that one, or start "
-                "a new run."
+                f"Run {self.run_id} has answers from {source}. Resume it with that one, or "
+                "with --accept-changes."
             )
 
     async def _has_answers(self, store: Store) -> bool:

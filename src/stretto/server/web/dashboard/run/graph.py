@@ -10,8 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from stretto.coordination.board import WRITE
 from stretto.coordination.messages import RECEIVE, SEND
-from stretto.coordination.people import QUESTION
-from stretto.core.history import READ, TIMER
+from stretto.core.history import QUESTION, READ, TIMER
 from stretto.core.step_context import NOTE
 from stretto.server.web.dashboard.run.layers import Point, Size, in_columns, in_layers, svg_path
 from stretto.server.web.dashboard.run.node import Node

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from stretto.agents.reuse import TURN
-from stretto.coordination.people import QUESTION
 from stretto.core import Status
 from stretto.core.events import StepEnded
-from stretto.core.history import DECISION, StepRecord
+from stretto.core.history import DECISION, QUESTION, StepRecord
 
 Doing = Literal["work", "queue", "person", "peer"]
 Mark = tuple[float, Doing | None]

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from stretto.coordination.people import QUESTION
+from stretto.core.history import QUESTION
 from stretto.core.step_context import NOTE
 from stretto.server.web.dashboard.run.node import Node
 from stretto.server.web.dashboard.run.trace import Trace

@@ -1,0 +1,268 @@
+"""Keeps each effect to one occurrence, across retries, resumes and changes to the flow.
+
+An effect is known by its identity, which no retry or modifier changes. A finished one gives its
+stored result whenever the flow comes to it again. Until the flow has come back to every earlier
+effect, no other starts without a person's consent: it could be the same payment under a new name.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from stretto.core.activity import Activity
+from stretto.core.events import StepEnded
+from stretto.core.history import History, StepRecord
+from stretto.core.outcome import Problem
+
+if TYPE_CHECKING:
+    from stretto.core.scope import Scope
+
+CONSENT = "consent"
+"""The kind of the step that asks for it. Its input is a new effect's name; its output, old ids."""
+
+MAX_EFFECTS_SHOWN = 5
+MAX_INPUT_SHOWN = 200
+
+
+@dataclass(eq=False)
+class KnownEffect:
+    """An effect that has finished, or whose outcome is unknown."""
+
+    identity: str
+    key: str
+    """That of its first try."""
+    name: str
+    title: str
+    input: str
+    run_id: str
+    within: set[str] = field(default_factory=set)
+    """The keys of its step and of the steps around that."""
+    outer: str | None = None
+    """The identity of the effect that it is a part of."""
+    end: StepEnded | None = None
+    has_returned: bool = False
+    """With no `end`: it did its work, and then its output was refused."""
+    position: int = 0
+    is_presumed: bool = False
+    """Format 7 does not mark effects, so there any function or tool may be one."""
+
+    def __str__(self) -> str:
+        doubt = " (its output was refused)" if self.has_returned else " (outcome unknown)"
+        return describe(self.title, self.input) + ("" if self.end else doubt)
+
+
+class Effects:
+    """The effects of one run, and of the runs that it reuses."""
+
+    def __init__(
+        self, run_id: str, histories: Iterable[tuple[str, History]], flow_names: Iterable[str]
+    ) -> None:
+        self._run_id = run_id
+        self._known: dict[str, KnownEffect] = {}
+        self._within: defaultdict[str, set[str]] = defaultdict(set)
+        """By a step's key, the identities of the effects inside it."""
+        self._consents: defaultdict[str, set[str]] = defaultdict(set)
+        """By an old effect's identity, the names of the new ones that were allowed in its place."""
+        for owner, history in histories:
+            self._read(owner, history)
+        self._unreached = set(self._known)
+        has_presumed = any(effect.is_presumed for effect in self._known.values())
+        self._flow_names = set(flow_names) if has_presumed else set()
+        self._redoing: dict[Scope, set[str]] = {}
+        """By a step that is making another try, the unreached effects of its earlier ones."""
+        self._waiting: dict[Scope, asyncio.Event] = {}
+        self._asking: Scope | None = None
+        self._has_assumed = False
+        self.refused: set[str] = set()
+        """The names of the effects that a person would not have started."""
+
+    def finished(self, identity: str) -> KnownEffect | None:
+        effect = self._known.get(identity)
+        return effect if effect and effect.end else None
+
+    def was_tried_elsewhere(self, scope: Scope) -> bool:
+        """Whether another try of a retry, or a reused run, left its outcome unknown."""
+        effect = self._known.get(scope.identity)
+        return effect is not None and effect.key != scope.key
+
+    def record(self, scope: Scope, end: StepEnded | None) -> None:
+        """Remember the effect of `scope`. With no `end`, its outcome is unknown."""
+        effect = KnownEffect(
+            scope.identity, scope.key, scope.name, scope.title, scope.input, self._run_id, end=end
+        )
+        effect.has_returned, around = scope.has_returned, list(scope.lineage())
+        effect.outer = next((s.identity for s in around[1:] if s.is_effect), None)
+        self._add(effect, (outer.key for outer in around))
+
+    def reach(self, scope: Scope) -> None:
+        """The flow is back at this effect. One whose output was refused stays in the way."""
+        effect = self._known.get(scope.identity)
+        if effect and (effect.end or not effect.has_returned):
+            self._reach(scope, {effect.identity})
+
+    def reach_within(self, scope: Scope) -> None:
+        """The flow has come back to this step, and will not look inside it."""
+        if identities := self._within.get(scope.key):
+            self._reach(scope, identities)
+
+    @contextmanager
+    def redoing(self, scope: Scope) -> Iterator[None]:
+        """Mark another try within `scope`, which must not repeat the effects of earlier ones."""
+        self._redoing[scope] = set(self._within.get(scope.key, ()))
+        try:
+            yield
+        finally:
+            del self._redoing[scope]
+
+    async def abandoned_before(self, scope: Scope) -> Sequence[KnownEffect]:
+        """Wait until it is known which earlier effects the flow does not come back to first.
+
+        If there are any, the caller has the turn to ask a person, and must call `end_turn`.
+        """
+        if not any(self._obstacles(scope)):
+            return ()
+        released = self._waiting[scope] = asyncio.Event()
+        try:
+            await scope.idle(Activity.ASKING, f"{scope.title} waits for effects", released.wait)
+        except BaseException:
+            self.end_turn(scope)
+            raise
+        finally:
+            del self._waiting[scope]
+        if self._asking is not scope:
+            return ()
+        return sorted(set(self._obstacles(scope)), key=lambda e: (e.position, e.identity))
+
+    def end_turn(self, scope: Scope) -> None:
+        if self._asking is scope:
+            self._asking = None
+
+    def consent(self, name: str, identities: Iterable[str]) -> None:
+        for identity in identities:
+            self._consents[identity].add(name)
+
+    def on_standstill(self) -> bool:
+        """Let waiting effects go on, or one of them ask. False if the run stays as it is."""
+        waiting = [scope for scope, released in self._waiting.items() if not released.is_set()]
+        free = [scope for scope in waiting if self._may_start(scope)]
+        if not free and waiting and not self._asking:
+            # The same one on every resume, so that it finds its answer.
+            self._asking = min(waiting, key=lambda s: (not _has_asked(s), s.identity))
+            free = [self._asking]
+        for scope in free:
+            self._waiting[scope].set()
+        return bool(free)
+
+    def problems(self) -> Iterator[Problem]:
+        """At the end of a run that has an output: what was done for a flow that has moved on."""
+        unreached = self._outermost(self._unreached)
+        left = [e for e in unreached if e.run_id == self._run_id and not e.is_presumed]
+        if left:
+            left.sort(key=lambda effect: effect.position)
+            is_unasked = self._has_assumed and any(e.identity not in self._consents for e in left)
+            reason = f"it no longer leads to {listed(left)}. Nothing undoes an effect."
+            yield Problem("the flow", reason, "degraded" if is_unasked else "warning")
+
+    def _read(self, owner: str, history: History) -> None:
+        for record in history.steps.values():
+            start, end = record.start, record.end if record.has_finished else None
+            if start.kind == CONSENT and end and owner == self._run_id:
+                self.consent(json.loads(start.value or "null"), json.loads(end.value or "[]"))
+            is_presumed = bool(end) and history.may_hide_effect(record)
+            if is_presumed or (start.effect and (end or record.is_in_doubt or record.has_returned)):
+                around = list(record.lineage())
+                effect = KnownEffect(
+                    *(start.effect or start.key, start.key, start.name, start.title),
+                    *(start.value or "", owner),
+                    outer=next(filter(None, (r.start.effect for r in around[1:])), None),
+                    end=end,
+                    has_returned=record.has_returned,
+                    position=record.position,
+                    is_presumed=is_presumed,
+                )
+                self._add(effect, (outer.start.key for outer in around))
+
+    def _add(self, effect: KnownEffect, keys: Iterable[str]) -> None:
+        known = self._known.setdefault(effect.identity, effect)
+        if not known.end and effect.end:
+            known.end, known.run_id = effect.end, effect.run_id
+        known.has_returned |= effect.has_returned
+        for key in keys:
+            known.within.add(key)
+            self._within[key].add(effect.identity)
+
+    def _reach(self, scope: Scope, identities: set[str]) -> None:
+        redone = (self._redoing.get(outer) for outer in scope.lineage()) if self._redoing else ()
+        for unreached in filter(None, (self._unreached, *redone)):
+            unreached -= identities
+            # Only then, or a wide resume would look at every waiting effect for each reached one.
+            if not unreached:
+                for waiter, released in self._waiting.items():
+                    if not any(self._obstacles(waiter)):
+                        released.set()
+
+    def _outermost(self, identities: Iterable[str]) -> Iterator[KnownEffect]:
+        """A finished effect stands for those inside it."""
+        effects = (self._known[identity] for identity in identities)
+        return (effect for effect in effects if not self.finished(effect.outer or ""))
+
+    def _obstacles(self, scope: Scope) -> Iterator[KnownEffect]:
+        """The earlier effects that the one of `scope` may be a repeat of."""
+        for effect in self._candidates(scope):
+            allowed = self._consents.get(effect.identity, ())
+            # Consent to one new effect does not cover doing the old one itself again.
+            if not allowed or (effect.name == scope.name and scope.name not in allowed):
+                yield effect
+
+    def _candidates(self, scope: Scope) -> Iterator[KnownEffect]:
+        for effect in self._outermost(self._unreached):
+            is_harmless = effect.is_presumed and effect.name in self._flow_names
+            if effect.name == scope.name or not is_harmless:
+                yield effect
+        for outer in scope.lineage() if self._redoing else ():
+            # A fallback's own code may well notify again, of something else. A model may not know.
+            is_deliberate = outer.kind == "fallback" and scope.kind != "tool"
+            for effect in self._outermost(self._redoing.get(outer, ())):
+                if effect.name == scope.name and (effect.input == scope.input or not is_deliberate):
+                    yield effect
+
+    def _may_start(self, scope: Scope) -> bool:
+        if scope.name in self.refused or not any(self._obstacles(scope)):
+            return True
+        ahead = all(self._lies_ahead(effect, scope) for effect in self._obstacles(scope))
+        self._has_assumed |= ahead
+        return ahead
+
+    def _lies_ahead(self, effect: KnownEffect, scope: Scope) -> bool:
+        """Whether the flow went on to `effect` without an optional step that `scope` retries."""
+        skipped_at = None
+        for outer in scope.lineage():
+            past = outer.past
+            if outer.key in effect.within:
+                # A fallback or a model may have chosen the effect in place of what failed.
+                is_sequel = outer.kind not in ("fallback", "agent")
+                return is_sequel and skipped_at is not None and skipped_at < effect.position
+            if outer.kind in ("optional", "default") and past and skipped_at is None:
+                skipped_at = past.reopened_at
+        return False
+
+
+def describe(title: str, input: str) -> str:
+    cut = "…" if len(input) > MAX_INPUT_SHOWN else ""
+    return f"{title} with {input[:MAX_INPUT_SHOWN]}{cut}"
+
+
+def listed(effects: Sequence[KnownEffect]) -> str:
+    more = len(effects) - MAX_EFFECTS_SHOWN
+    return "; ".join(map(str, effects[:MAX_EFFECTS_SHOWN])) + (f"; and {more} more" * (more > 0))
+
+
+def _has_asked(scope: Scope) -> bool:
+    children: Sequence[StepRecord] = scope.past.children if scope.past else ()
+    return any(child.start.kind == CONSENT for child in children)
