@@ -1,6 +1,7 @@
 """Every secret here is made up, and is joined from parts so that no scanner takes it for real."""
 
 import base64
+import json
 import os
 from pathlib import Path
 
@@ -49,6 +50,8 @@ KEY = "\n".join([BEGIN, *KEY_LINES, END, ""])
         ("a.pem", BEGIN + "\nProc-Type: 4,ENCRYPTED\n\n" + RANDOM + "\n{}\n" + END, "Zq7w9X=="),
         ("a.yml", "db:\n  password: {}", "opensesame"),
         ("a.yml", "data:\n  tls: {}", base64.b64encode(KEY.encode()).decode()),
+        ("a.yml", "password:\u00a0{}", "opensesame"),
+        ("a.ini", "password = {}", "sésame42"),
         ("a.xml", "<password>{}</password>", "opensesame"),
         ("a.properties", "spring.datasource.password={}", "opensesame"),
         ("Dockerfile", "ENV DB_PASSWORD {}", "opensesame"),
@@ -152,6 +155,21 @@ def test_a_change_that_is_built_by_hand_is_masked_before_the_model():
         ("secrets/github-token", "login('[redacted]');")
     ]
     assert not any(TOKEN in request.text for request in model.requests)
+
+
+def test_a_secret_that_only_another_analyser_knows_is_masked(stretto, reviewer, folder, server):
+    (folder / "a.js").write_text(f"login('{RANDOM}');\n")
+    place = {"artifactLocation": {"uri": "a.js"}, "region": {"startLine": 1}}
+    result = {
+        "ruleId": "own",
+        "message": {"text": RANDOM},
+        "locations": [{"physicalLocation": place}],
+    }
+    log = {"runs": [{"tool": {"driver": {"name": "gitleaks"}}, "results": [result]}]}
+    (folder / "log.sarif").write_text(json.dumps(log))
+    printed = stretto("review", "a.js", "--analysis", "log.sarif")
+    assert "login('[redacted]')" in printed.out
+    assert RANDOM not in printed.out + "".join(seen.text for seen in server.seen)
 
 
 def test_a_baseline_does_not_excuse_another_secret_on_the_same_line(stretto, reviewer, folder):

@@ -90,6 +90,8 @@ _BARE = re.compile(
     (?P<value>[^\s"'`;&<>,\\(){}\[\]|]{3,4000}+)(?=[\s"'`;&,]|</|\\n|$)""",
     re.VERBOSE | re.MULTILINE,
 )
+# No-break spaces and full-width forms. Each is one character, so positions stay as they are.
+_AS_ASCII = {0xA0: " ", 0x3000: " "} | {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 _SHORT_KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{8,}", re.ASCII)
 _SETTING = re.compile(r"""(?m)^[ \t#]*(?:export )?[\w.:/@-]+[ \t]*=[ \t]*["']?([^\n]*[^\s"'])""")
 # A port, a server, a file or an option: a reviewer has to see where these point.
@@ -201,7 +203,11 @@ def _named(text: str, name: str) -> Iterator[Span]:
     is_settings = kind_of(name) == "settings" or name in _CREDENTIALS or name.endswith(_SHELLS)
     # `lower` would change the length of a few letters.
     lowered = re.sub("[A-Z]+", lambda word: word[0].lower(), text) if "İ" in text else text.lower()
+    text = text.translate(_AS_ASCII)
     for label in _NAME.finditer(lowered):
+        # Most keys are a map's. A service's is a constant, with a capital in its name.
+        if label["vague"] and text.startswith(label[0], label.start()):
+            continue
         is_password = bool(label["password"])
         if found := _QUOTED.match(text, label.end()):
             # After these a string is as often a name as a value.
@@ -221,8 +227,7 @@ def _named(text: str, name: str) -> Iterator[Span]:
             continue
         value = found["value"]
         if label["vague"]:
-            # Most keys are a map's. A service's is a constant with a long random value.
-            if is_certain and label[0] != text[label.start() : label.end()] and _is_long_key(value):
+            if is_certain and _is_long_key(value):
                 yield Span(*found.span("value"), None if _is_public(text, label) else CREDENTIAL)
         elif _is_a_secret(value, is_password=is_password and is_certain):
             yield Span(*found.span("value"), CREDENTIAL)
@@ -267,7 +272,9 @@ def _is_a_secret(value: str, *, is_password: bool) -> bool:
         is not None
     )
     is_prose = " " in value and re.fullmatch("[a-z]+( [a-z]+){2,}", value) is None
-    return value.isascii() and not is_label and not is_prose
+    # A translation of the word "password" has no digit in it.
+    is_typed = value.isascii() or (" " not in value and any(map(str.isdigit, value)))
+    return is_typed and not is_label and not is_prose
 
 
 def _is_stand_in(value: str) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate
@@ -23,7 +23,9 @@ from stretto.teams.review.secrets.detection import (
     secrets_in,
     with_masks,
 )
+from stretto.teams.review.secrets.reported import secret_values
 
+_MIXED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}")
 _RUN = re.compile(r"[\w+/!#%*^~-]+(?:[.@][\w+/!#%*^~-]+)*=*", re.ASCII)
 _PART = re.compile(r"[\w+-]+", re.ASCII)
 _TEST_PATH = re.compile(
@@ -44,7 +46,8 @@ def masked(change: Change) -> Change:
 
     Lines keep their numbers. Masking twice changes nothing.
     """
-    masker = Masker()
+    # Another analyser may know a secret by a shape that is unknown here.
+    masker = Masker(v for v in secret_values(change.analysed, change) if _MIXED.fullmatch(v))
     found = [secret for file in change.files for secret in masker.learn_from(file)]
     for former in change.former:
         masker.learn(former.text, former.path)
@@ -65,6 +68,7 @@ def masked(change: Change) -> Change:
     return replace(
         change,
         files=tuple(files[id(file)] for file in change.files),
+        unread=tuple(replace(e, reason=e.reason and masker.prose(e.reason)) for e in change.unread),
         secrets=(*change.secrets, *found),
         description=masker.prose(change.description),
         guidelines=masker.prose(change.guidelines),
@@ -98,8 +102,9 @@ def finding_of(secret: Secret) -> Finding:
 class Masker:
     """Masks what looks like a secret, and copies of the secrets that it has learnt."""
 
-    def __init__(self) -> None:
-        self._values = {os.environ.get(name, "").strip() for name in TOKEN_VARIABLES} - {""}
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        tokens = (os.environ.get(name, "").strip() for name in TOKEN_VARIABLES)
+        self._values = {*known, *tokens} - {""}
         self._spans = cache(secrets_in)
 
     def learn(self, text: str, path: str, *, is_excerpt: bool = False) -> list[Span]:
