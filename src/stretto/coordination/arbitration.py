@@ -11,8 +11,7 @@ from stretto.coordination.board import Board
 from stretto.coordination.entries import Conflict, Entry, Key
 from stretto.coordination.people import ask
 from stretto.coordination.step_context import context
-from stretto.core import Rejected, Schema, Step, UsageError, as_step, explain
-from stretto.core.values import comparable
+from stretto.core import Rejected, Schema, Step, UsageError, as_step, comparable, explain
 
 T = TypeVar("T")
 

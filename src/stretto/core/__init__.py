@@ -23,7 +23,7 @@ from stretto.core.run import Result
 from stretto.core.samples import sample
 from stretto.core.step_context import Context, annotate, context
 from stretto.core.steps import Step, require_step, shared_input
-from stretto.core.values import Schema, canonical, explain, plain
+from stretto.core.values import Schema, canonical, comparable, explain, plain
 
 __all__ = [
     "Batch",
@@ -49,6 +49,7 @@ __all__ = [
     "annotate",
     "as_step",
     "canonical",
+    "comparable",
     "context",
     "explain",
     "misfit",

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stretto.coordination import context
-from stretto.core import Branch, Branches, Failed, Step, UsageError, predicate
-from stretto.core.values import comparable
+from stretto.core import Branch, Branches, Failed, Step, UsageError, comparable, predicate
 from stretto.patterns.arguments import require_count, require_name, suggest
 from stretto.patterns.dag import INPUT
 from stretto.patterns.graph import Need, read_needs

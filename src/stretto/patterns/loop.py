@@ -6,8 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from stretto.agents import as_text
 from stretto.coordination import ask
-from stretto.core import Rejected, Step, context, predicate
-from stretto.core.values import comparable
+from stretto.core import Rejected, Step, comparable, context, predicate
 from stretto.patterns.arguments import require_count
 
 State = TypeVar("State")

@@ -9,8 +9,7 @@ from typing import Any, Generic, TypeVar, overload
 from pydantic import create_model
 
 from stretto.agents import Agent, Role, as_text
-from stretto.core import Failed, Step, StrettoError, context
-from stretto.core.values import comparable
+from stretto.core import Failed, Step, StrettoError, comparable, context
 from stretto.patterns.parallel import Parallel
 
 In = TypeVar("In")
