@@ -45,4 +45,4 @@ def test_a_type_checker_sees_the_same_names_as_a_program():
 
 def test_a_misspelt_name_gets_the_usual_error():
     with pytest.raises(ImportError, match="cannot import name 'Agnet'"):
-        pass
+        from stretto import Agnet  # noqa: F401

@@ -150,7 +150,7 @@ async def test_events_and_values_are_read_by_run_and_no_position_is_given_out_tw
 async def test_the_run_list_and_the_agents_cost_no_more_in_a_store_ten_times_the_size(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("stretto.figures.definitions.RECENT_TASKS", 10)
+    monkeypatch.setattr("stretto.figures.workloads.RECENT_TASKS", 10)
     queries = [
         {},
         {"before": 20},

@@ -101,7 +101,7 @@ def test_a_crash_on_an_input_that_worked_is_reproduced(prove):
 
 
 def test_a_hang_is_reproduced(prove, monkeypatch):
-    monkeypatch.setattr("stretto.teams.review.proof.contradiction.CALL_SECONDS", 1)
+    monkeypatch.setattr("stretto.teams.review.proof.experiments.CALL_SECONDS", 1)
     source = "def halve(n):\n    while n > 0:\n        n //= 2\n    return n\n"
     printed = prove(source, source.replace(">", ">="), inputs=["halve(8)"])
     assert proofs(printed) == [(2, "hang", "halve(8)", "0", "no result after 1 s", None)]
