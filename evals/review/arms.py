@@ -10,8 +10,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from stretto import Agent, Failed, Profile, step
+from stretto.core.scope import current_scope
 from stretto.evaluation import EvalCase
-from stretto.models.pool import POOL, Pool
+from stretto.models.pool import Models
 from stretto.teams.ratings import PASSING
 from stretto.teams.review import Change, review
 from stretto.teams.review.sources.files import read_file
@@ -88,8 +89,6 @@ async def _without_a_model(name: str, every_answer: str) -> Outcome:
         ["security", "correctness", "quality"], lambda _: {"flaw": "none", "line": 0}
     )
     script |= {"verifier": lambda _: {"answer": every_answer}, "writer": lambda _: "No summary."}
-    real = POOL.set(Pool(ScriptedModel(script, profile=Profile(small=True))))
-    try:
-        return await team(name)
-    finally:
-        POOL.reset(real)
+    services = current_scope().run.services
+    services.add(Models(services[Models].pool, ScriptedModel(script, profile=Profile(small=True))))
+    return await team(name)

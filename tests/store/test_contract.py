@@ -12,7 +12,7 @@ from stretto.core.events import RunStarted
 from stretto.store import migrate, pruning
 from stretto.store.boards import Origin, Place, Write
 from stretto.store.overview import RunQuery
-from stretto.store.records import Attempt, NewRun, Superseded
+from stretto.store.records import FleetAttempt, NewRun, Superseded
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
 from tests.support.big_store import write_store
@@ -66,7 +66,7 @@ async def test_long_names_and_large_values_are_kept():
 @on_both_engines
 async def test_a_higher_attempt_takes_a_live_run_and_a_lower_one_evicts_nobody():
     def run(*attempt):
-        return NewRun("r", "echo", "1", "", None, attempt=Attempt(*attempt))
+        return NewRun("r", "echo", "1", "", None, attempt=FleetAttempt(*attempt))
 
     async with Store() as one, Store() as other:
         async with one.own(run(1, 2)) as (stale, _), other.own(run(2, 1)) as (journal, _):

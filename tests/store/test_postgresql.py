@@ -16,7 +16,7 @@ from stretto.store import pruning
 from stretto.store.location import locate, withhold_password
 from stretto.store.postgresql.database import Postgres
 from stretto.store.postgresql.retries import Undone
-from stretto.store.records import Attempt, NewRun
+from stretto.store.records import FleetAttempt, NewRun
 from stretto.store.store import Store
 from tests.support.servers import free_port
 from tests.support.steps import Probe
@@ -126,7 +126,7 @@ async def test_a_prune_that_is_cut_off_while_it_tidies_still_says_what_it_delete
 
 @on_postgresql
 async def test_a_frozen_writer_holds_up_no_run_and_leaves_no_gap_and_is_taken_over():
-    async with Store() as store, store.own(run("r", Attempt(1, 1))) as (_, lease):
+    async with Store() as store, store.own(run("r", FleetAttempt(1, 1))) as (_, lease):
         with closing(Postgres(store.address, create=False)) as frozen:
             frozen._thread.silent_seconds = 50
             (write := frozen.fenced(lease)).__enter__()
@@ -138,7 +138,7 @@ async def test_a_frozen_writer_holds_up_no_run_and_leaves_no_gap_and_is_taken_ov
 
             assert frozen.one("SHOW idle_in_transaction_session_timeout")[0] == "50s"
             frozen.execute("SET LOCAL idle_in_transaction_session_timeout = '200ms'")
-            async with store.own(run("r", Attempt(1, 2))):
+            async with store.own(run("r", FleetAttempt(1, 2))):
                 assert await store.call(store.overview.last_position) == 2
             with pytest.raises(Undone):
                 write.__exit__(None, None, None)

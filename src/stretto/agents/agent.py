@@ -9,7 +9,7 @@ from typing_extensions import TypeForm, TypeVar
 from stretto.agents.answer import AnswerFormat
 from stretto.agents.card import Card
 from stretto.agents.conversation import Conversation, Terms
-from stretto.agents.placement import COURIER, Placement
+from stretto.agents.placement import Placement, RemoteModel
 from stretto.agents.places import place_at
 from stretto.agents.prompt import Template, as_text, field_names, paragraphs
 from stretto.agents.tools.kit import Kit, ToolSource
@@ -18,8 +18,9 @@ from stretto.core import Step, UsageError
 from stretto.core.events import ModelName
 from stretto.core.function import Effect
 from stretto.core.scope import current_scope
+from stretto.core.shared import Services
 from stretto.core.values import Schema, canonical, digest
-from stretto.models.pool import endpoint_for
+from stretto.models.pool import Models, endpoint_for
 from stretto.models.protocol import ModelSource, Reply, Request
 from stretto.models.tokens import estimate_tokens
 
@@ -101,7 +102,10 @@ class Agent(Step[In, Out]):
         return self._kit.steps
 
     def fingerprint(self) -> str:
-        return digest(self._definition, endpoint_for(self._model).name)
+        return self.fingerprint_with(current_scope().run.services)
+
+    def fingerprint_with(self, services: Services) -> str:
+        return digest(self._definition, services[Models].endpoint(self._model).name)
 
     def _model_name(self) -> ModelName:
         return endpoint_for(self._model).model_name
@@ -146,11 +150,11 @@ class Agent(Step[In, Out]):
 
     def _complete(self, request: Request) -> Awaitable[Reply]:
         endpoint = endpoint_for(self._model)
-        if self._card.queue and (courier := COURIER.get()):
+        if self._card.queue and (remote := current_scope().run.services.get(RemoteModel)):
             placement = Placement(
                 self._card.queue, self._card.id, self.fingerprint(), endpoint.name
             )
-            return courier.complete(placement, request, endpoint.estimator)
+            return remote.complete(placement, request, endpoint.estimator)
         return endpoint.complete(request)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from stretto.agents.card import Card
 from stretto.agents.places import Place, new_place
-from stretto.agents.workload import WORKLOAD, Desk
+from stretto.agents.workload import Desk, Workload
 from stretto.core import Schema, Step, StepFailed, context
 from stretto.core.history import DECISION
 from stretto.core.operation import Operation
@@ -50,7 +50,8 @@ class Dispatch(Step[Any, Any]):
         return changed
 
     async def perform(self, value: Any, /) -> Any:
-        desks = (WORKLOAD.get().desk(card.id, card.max_concurrent_tasks) for card in self._cards)
+        workload = current_scope().run.services[Workload]
+        desks = (workload.desk(card.id, card.max_concurrent_tasks) for card in self._cards)
         untried = dict(zip(desks, self._parts, strict=True))
         failures: list[StepFailed] = []
         while untried:

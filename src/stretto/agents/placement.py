@@ -4,9 +4,8 @@ Only the call travels. The conversation, with its tools, stays in the run, so th
 same wherever an agent is placed.
 """
 
-from contextvars import ContextVar
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
 
 from stretto.models.billing import Estimator
 from stretto.models.protocol import Reply, Request
@@ -20,10 +19,9 @@ class Placement:
     model: str
 
 
-class Courier(Protocol):
+class RemoteModel(ABC):
+    """Lent only on a fleet. Anywhere else, a placed agent calls its model as any other does."""
+
+    @abstractmethod
     async def complete(self, placement: Placement, request: Request, estimator: Estimator) -> Reply:
         """One model call of the current step, which is charged for it."""
-
-
-COURIER: ContextVar[Courier | None] = ContextVar("stretto_courier", default=None)
-"""None outside a fleet, where a placed agent calls its model as any other does."""

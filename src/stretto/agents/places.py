@@ -5,13 +5,10 @@ No task holds one place while it waits for another, or for a person, so limits c
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from contextvars import ContextVar
 
-from stretto.agents.workload import WORKLOAD, Desk
+from stretto.agents.workload import Desk, Workload
 from stretto.core.activity import Activity
 from stretto.core.scope import current_scope
-
-INNERMOST: ContextVar["Place | None"] = ContextVar("stretto_place", default=None)
 
 
 class Place:
@@ -20,7 +17,9 @@ class Place:
     def __init__(self, priority: float) -> None:
         self.is_reserved = False
         """Whether it was taken on an agent's behalf, and that agent has yet to start."""
-        self._outer, self._workload, self._priority = INNERMOST.get(), WORKLOAD.get(), priority
+        scope = current_scope()
+        self._outer = next(scope.enclosing(Place), None)
+        self._workload, self._priority = scope.run.services[Workload], priority
         self._held = self._ended = False
         self._nested = 0
 
@@ -56,14 +55,14 @@ class Place:
 async def new_place(priority: float = 0) -> AsyncIterator[Place]:
     """A place for the current step to `take`, which is given up when the block ends."""
     place, scope = Place(priority), current_scope()
-    outer, seats, token = place._outer, scope.seats, INNERMOST.set(place)
+    outer, seats = place._outer, scope.seats
     scope.seats = (*seats, place)
     if outer:
         outer._nested += 1
     try:
-        yield place
+        with scope.providing(place):
+            yield place
     finally:
-        INNERMOST.reset(token)
         scope.seats, place._ended = seats, True
         place._leave()
         if outer:
@@ -75,7 +74,9 @@ async def new_place(priority: float = 0) -> AsyncIterator[Place]:
 @asynccontextmanager
 async def place_at(name: str, places: int | None) -> AsyncIterator[None]:
     """Hold one of an agent's places, if it has a limit."""
-    desk, reserved = places and WORKLOAD.get().desk(name, places), INNERMOST.get()
+    scope = current_scope()
+    desk = places and scope.run.services[Workload].desk(name, places)
+    reserved = next(scope.enclosing(Place), None) if desk else None
     if not isinstance(desk, Desk):
         yield
     elif reserved and reserved.is_reserved and reserved.desk is desk:

@@ -2,13 +2,10 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextvars import ContextVar
 
 from stretto.core import context
 from stretto.core.events import ModelName
 from stretto.core.history import History, StepRecord
-
-REUSE: ContextVar["Reuse | None"] = ContextVar("stretto_reuse", default=None)
 
 TURN = "turn"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from stretto.agents.reuse import REUSE, TURN
+from stretto.agents.reuse import TURN, Reuse
 from stretto.core import Step, Usage
 from stretto.core.events import ModelName
 from stretto.core.scope import current_scope
@@ -39,7 +39,7 @@ class Turn(Step[tuple[Message, ...], Reply]):
         return self._endpoint.model_name
 
     async def perform(self, _new: tuple[Message, ...], /) -> Reply:
-        reuse = REUSE.get()
+        reuse = current_scope().run.services.get(Reuse)
         if reuse and (stored := reuse.take(self._fingerprint, self._model_name())):
             current_scope().spend(Usage(reused_calls=1))
             return _REPLY.read(stored)

@@ -6,12 +6,9 @@ import math
 import statistics
 from collections import deque
 from collections.abc import Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 RECENT_TASKS = 20
-
-WORKLOAD: ContextVar["Workload"] = ContextVar("stretto_workload")
 
 
 @dataclass(eq=False)

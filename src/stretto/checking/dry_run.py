@@ -10,7 +10,6 @@ from stretto.checking.findings import Finding
 from stretto.checking.stand_ins import Generator, Scenario, Stage, use_stand_ins
 from stretto.core import Budget, Status, Step
 from stretto.core.history import DECISION, TIMER, History, StepRecord
-from stretto.core.modifiers import RETRIES_WAIT
 
 _RUN_ID = "check"
 _NO_WORK = DECISION, TIMER
@@ -33,7 +32,6 @@ class DryRun:
 async def dry_run(
     flow: Step[Any, Any], value: Any, scenario: Scenario, budget: Budget, seconds: float
 ) -> DryRun:
-    RETRIES_WAIT.set(False)
     generator, notes = Generator(scenario), []
     use_stand_ins(generator)
     async with Stage(store=":memory:", model=generator) as stage:

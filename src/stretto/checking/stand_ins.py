@@ -12,7 +12,7 @@ from stretto.checking.servers import UnstartedServers
 from stretto.coordination.prompting import Prompter
 from stretto.core import Question, canonical, sample
 from stretto.core.history import History
-from stretto.models.endpoint import Endpoint
+from stretto.core.modifiers import SkipRetryDelays
 from stretto.models.pool import Pool
 from stretto.models.protocol import (
     Calls,
@@ -124,8 +124,12 @@ class _Answerer(Prompter):
 
 
 class _OneModel(Pool):
-    def endpoint(self, model: str | ModelSource | None) -> Endpoint:
-        return super().endpoint(None)
+    def __init__(self, only: ModelSource) -> None:
+        super().__init__()
+        self._only = only
+
+    def source(self, model: str | ModelSource | None) -> ModelSource:
+        return self._only
 
 
 def use_stand_ins(generator: Generator) -> None:
@@ -138,6 +142,7 @@ def use_stand_ins(generator: Generator) -> None:
         runtime._store, runtime._fleet, runtime._redis = Store(":memory:"), None, None
         runtime._pool, runtime._mcp = _OneModel(generator), UnstartedServers()
         runtime._prompter = _Answerer(generator)
+        runtime._lent.append(SkipRetryDelays())
 
     STAND_IN.set(stand_in)
 

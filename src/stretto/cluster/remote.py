@@ -34,11 +34,11 @@ class Remote:
         store, watch = first._store, CallWatch(first._store)
         line = await first._require_fleet().connect()
         for runtime in self._runtimes.values():
-            runtime._courier = RunCourier(store, watch, line.announce, None, asyncio.Event())
-        pools = {source: runtime._pool for source, runtime in self._runtimes.items()}
+            runtime._lent.append(RunCourier(store, watch, line.announce, None, asyncio.Event()))
+        pools = {source: runtime._models for source, runtime in self._runtimes.items()}
         hosted = hosted_on(self._queue, self._teams, pools)
         self.host = Host(store, watch, hosted, FleetWorkload(brokers[0], "calls"))
         # A call that this worker could not start is better left on the queue, for another.
-        models = {each.pool.endpoint(each.agent._model) for each in hosted}
+        models = {each.models.endpoint(each.agent._model) for each in hosted}
         self.max_calls = min(sum(model.profile.concurrency for model in models) or 1, MAX_CALLS)
         first._closing.push_async_callback(cancel_and_wait, {asyncio.create_task(watch.keep())})

@@ -9,14 +9,15 @@ from stretto.agents import Agent
 from stretto.agents.placement import Placement
 from stretto.cluster.team import WorkerTeam
 from stretto.core import Step, StrettoError
-from stretto.models.pool import POOL, Pool, endpoint_for
+from stretto.core.shared import Services
+from stretto.models.pool import Models
 from stretto.models.protocol import ModelSource
 
 
 @dataclass(frozen=True)
 class Hosted:
     agent: Agent[Any, Any]
-    pool: Pool
+    models: Models
     """That of its team, which gives it a model if it names none."""
 
 
@@ -25,7 +26,7 @@ def placed_in(flow: Step[Any, Any]) -> Iterator[Agent[Any, Any]]:
 
 
 def hosted_on(
-    queue: str, teams: Mapping[str, WorkerTeam], pools: Mapping[str | ModelSource | None, Pool]
+    queue: str, teams: Mapping[str, WorkerTeam], pools: Mapping[str | ModelSource | None, Models]
 ) -> list[Hosted]:
     hosted: list[Hosted] = []
     for team in teams.values():
@@ -35,16 +36,18 @@ def hosted_on(
     return hosted
 
 
-def resolve(placement: Placement, hosted: list[Hosted]) -> Agent[Any, Any]:
-    """The agent, whose models become the current ones. Raises if this worker has no such agent."""
+def resolve(placement: Placement, hosted: list[Hosted]) -> Hosted:
+    """Raises if this worker has no such agent."""
     worker, name = f"a worker on the queue {placement.queue!r}", placement.agent
     models = []
     for candidate in hosted:
         if candidate.agent._card.id == name:
-            POOL.set(candidate.pool)
-            if candidate.agent.fingerprint() == placement.fingerprint:
-                return candidate.agent
-            models.append(endpoint_for(candidate.agent._model).name)
+            if (
+                candidate.agent.fingerprint_with(Services(candidate.models))
+                == placement.fingerprint
+            ):
+                return candidate
+            models.append(candidate.models.endpoint(candidate.agent._model).name)
     if not models:
         known = ", ".join(dict.fromkeys(each.agent._card.id for each in hosted)) or "none"
         raise StrettoError(

@@ -7,12 +7,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
-from stretto.agents.placement import COURIER, Placement
+from stretto.agents.placement import Placement, RemoteModel
 from stretto.cluster.remote_messages import OUTCOME, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
-from stretto.coordination.services import SERVICES
+from stretto.coordination.services import Coordination
 from stretto.core import StoreError
 from stretto.core.scope import Scope, current_scope
+from stretto.core.shared import Services
 from stretto.core.values import to_json
 from stretto.models.billing import Bill, Estimator, billing
 from stretto.models.protocol import ModelError, ModelUnusable, Reply, Request
@@ -39,7 +40,7 @@ class _Call:
     """Whether it is known to have reached the model."""
 
 
-class RunCourier:
+class RunCourier(RemoteModel):
     """Once `stopping` is set, a cancellation leaves the calls under way, for the next attempt."""
 
     def __init__(
@@ -77,7 +78,7 @@ class RunCourier:
         return outcome.reply
 
     async def _obtain(self, scope: Scope, errand: Errand, bill: Bill) -> Outcome:
-        store, lease, call = self._store, SERVICES.get().lease, _Call()
+        store, lease, call = self._store, current_scope().run.services[Coordination].lease, _Call()
         calls, step, text = store.placed_calls, scope.effect_key, None
         self._has_ordered = True
         try:
@@ -137,14 +138,16 @@ class RunCourier:
 
 
 @asynccontextmanager
-async def calls_of_attempt(priority: int | None, stopping: asyncio.Event) -> AsyncIterator[None]:
+async def calls_of_attempt(
+    services: Services, priority: int | None, stopping: asyncio.Event
+) -> AsyncIterator[None]:
     """Give a run a courier of its own. If it ends or parks, its journal has all that they left."""
-    if not isinstance(shared := COURIER.get(), RunCourier):
+    if not (shared := services.get(RunCourier)):
         yield
         return
     store = shared._store
-    COURIER.set(own := RunCourier(store, shared._watch, shared._announce, priority, stopping))
+    services.add(own := RunCourier(store, shared._watch, shared._announce, priority, stopping))
     yield
     if own._has_ordered:
         with suppress(StoreError):  # Pruning removes them too.
-            await store.call(store.placed_calls.clear, SERVICES.get().lease)
+            await store.call(store.placed_calls.clear, services[Coordination].lease)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from stretto.agents.places import place_at
-from stretto.agents.workload import WORKLOAD, Workload
+from stretto.agents.workload import Workload
 from stretto.cluster.messages import Next, Turn
 from stretto.cluster.remote_agents import Hosted, resolve
 from stretto.cluster.remote_messages import ERRAND, Errand, Outcome
@@ -16,11 +16,10 @@ from stretto.cluster.sittings import MAX_DEATHS
 from stretto.core import Budget, Schema, Status, Step, StoreError
 from stretto.core.events import Event, StepEnded, StepPaused, StepResumed
 from stretto.core.history import History
-from stretto.core.run import Sitting, drive
+from stretto.core.run import Attempt, drive
 from stretto.core.scope import cancel_and_wait
 from stretto.core.shared import Mode
 from stretto.core.values import to_json
-from stretto.models.pool import endpoint_for
 from stretto.models.protocol import ModelUnusable, Reply
 from stretto.store.store import Store
 
@@ -77,9 +76,9 @@ class Host:
 
     async def _ask(self, ticket: str, errand: Errand, progress: "_Progress") -> Outcome:
         """In a run that is never stored: the caller's run journals the call."""
-        WORKLOAD.set(self._workload)
         unlimited, never = Budget(calls=None), asyncio.Future[None]()
-        sitting = Sitting(ticket, progress, History(), unlimited, Mode(), never, None, _never_asks)
+        sitting = Attempt(ticket, progress, History(), unlimited, Mode(), never, None, _never_asks)
+        sitting.services.add(self._workload)
         result = await drive(ask := _Ask(errand, self._hosted), None, sitting)
         end = progress.end
         reply = result.output if result.status is Status.OK else None
@@ -128,12 +127,13 @@ class _Ask(Step[None, Reply]):
         self.is_model_unusable = False
 
     async def perform(self, _: None, /) -> Reply:
-        agent = resolve(self._errand.placement, self._hosted)
+        hosted = resolve(self._errand.placement, self._hosted)
+        agent = hosted.agent
         # The caller holds a place too, but a call can outlive its caller's worker.
         places = None if self._errand.is_shadow else agent._card.max_concurrent_tasks
         async with place_at(agent._card.id, places):
             try:
-                return await endpoint_for(agent._model).complete(self._errand.request)
+                return await hosted.models.endpoint(agent._model).complete(self._errand.request)
             except ModelUnusable:
                 self.is_model_unusable = True
                 raise

@@ -28,7 +28,7 @@ from stretto.core import (
     explain,
 )
 from stretto.core.events import Event, Journal, RunEnded
-from stretto.core.run import THE_RUN, Sitting, drive
+from stretto.core.run import THE_RUN, Attempt, drive
 from stretto.core.scope import cancel_and_wait
 from stretto.core.shared import Mode
 from stretto.core.threads import in_thread
@@ -37,7 +37,7 @@ from stretto.runtime.order import Order
 from stretto.runtime.results import WORKERS_CHECK
 from stretto.runtime.runtime import Runtime
 from stretto.store.fleet import Standing, Submission
-from stretto.store.records import Attempt, NewRun, Superseded
+from stretto.store.records import FleetAttempt, NewRun, Superseded
 from stretto.store.runs import UNENDED, RunningAlready
 
 MAX_DEATHS = 5
@@ -70,7 +70,7 @@ class Sittings:
                 # Temporal heeds only its current attempt. If that one is refused, the workflow is
                 # younger than the run, and has to raise its sequence.
                 with suppress(Superseded):
-                    await self._attempt(standing, Attempt(turn.sequence, number))
+                    await self._attempt(standing, FleetAttempt(turn.sequence, number))
             return self._next(await store.call(self._submissions.settle, run_id, self._fleet.queue))
         except (StoreError, RunningAlready) as error:
             log.warning("Run %s will be tried again. %s", run_id, error)
@@ -92,7 +92,7 @@ class Sittings:
         seconds = standing.deadline and max(standing.deadline - time.time(), 0.001)
         return Next("sleep", seconds, standing.sequence)
 
-    async def _attempt(self, standing: Standing, attempt: Attempt) -> None:
+    async def _attempt(self, standing: Standing, attempt: FleetAttempt) -> None:
         store, submissions = self._store, self._submissions
         run = replace(await store.call(submissions.stored, standing.run_id), attempt=attempt)
         # Whatever else ends an attempt is its result, so a retry means that a worker was lost.
@@ -127,12 +127,12 @@ class Sittings:
         runtime, stopping = self._runtimes[team.model], asyncio.Event()
         flow, value, budget = await in_thread(_prepare, team, run, submission.budget)
 
-        async def driver(flow: Step[Any, Any], value: Any, sitting: Sitting) -> Result[Any]:
+        async def driver(flow: Step[Any, Any], value: Any, sitting: Attempt) -> Result[Any]:
             end = sitting.history.end
             if end and end.status not in UNENDED:  # It was cancelled a moment ago.
                 return Result(run.id, end.status, list(end.problems), sitting.history.usage)
             journal = _Resumable(sitting.journal, sitting.cancelled, stopping)
-            async with calls_of_attempt(submission.priority, stopping):
+            async with calls_of_attempt(sitting.services, submission.priority, stopping):
                 try:
                     return await drive(flow, value, replace(sitting, journal=journal))
                 except (Exception, asyncio.CancelledError) as error:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, Literal, TypeVar
 
 from stretto.coordination.entries import Entry, entry_of
-from stretto.coordination.services import SERVICES
+from stretto.coordination.services import Coordination
 from stretto.coordination.storage import Storage, StoredBoard
 from stretto.core import Problem, RunRefused, Schema, UsageError
 from stretto.core.activity import Activity
@@ -20,8 +19,18 @@ from stretto.store.boards import Origin, Place, Version, Write
 
 T = TypeVar("T")
 
-CONFINED: ContextVar[tuple[tuple[str, tuple[str, ...]], ...]] = ContextVar("confined", default=())
-"""The identity and the key patterns of each confined step around this one."""
+
+@dataclass(frozen=True)
+class Confinement:
+    """What a confined step provides to the steps inside it."""
+
+    identity: str
+    patterns: tuple[str, ...]
+
+
+def confinements(scope: Scope) -> list[Confinement]:
+    """Those around a step, outermost first."""
+    return list(scope.enclosing(Confinement, across_runs=True))[::-1]
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class Access:
 
     def __init__(self, address: Address) -> None:
         self._caller = current_scope()
-        self._address, self._services = address, SERVICES.get()
+        self._address, self._services = address, current_scope().run.services[Coordination]
         self._lane, self.store = self._caller.lane(), self._services.store
         self._is_shared = address.kind == "shared" and not self._caller.run.mode.dry_run
 
@@ -112,9 +121,9 @@ class Access:
         self._services.versions_read[self._reading(key)] = entry.version if entry else 0, read_by
 
     def require_writable(self, key: str) -> None:
-        for _, patterns in () if self._address.kind == "section" else CONFINED.get():
-            if not any(_matches(key, pattern) for pattern in patterns):
-                allowed = ", ".join(patterns) or "no keys"
+        for each in () if self._address.kind == "section" else confinements(self._caller):
+            if not any(_matches(key, pattern) for pattern in each.patterns):
+                allowed = ", ".join(each.patterns) or "no keys"
                 raise UsageError(f"it may not write {key!r}, as it is confined to {allowed}")
 
     async def read(self, key: str) -> Entry[Any] | None:
@@ -140,7 +149,7 @@ class Access:
             author=author or self._caller.title,
             step=act.key,
             writer=digest(self._caller.identity, self._lane, number),
-            confinement="".join(identity for identity, _ in CONFINED.get()),
+            confinement="".join(each.identity for each in confinements(self._caller)),
             effect=digest(act.effect_key, number),
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from stretto.coordination.access import CONFINED, Access, Address
+from stretto.coordination.access import Access, Address, Confinement, confinements
 from stretto.coordination.arguments import require_name
 from stretto.coordination.entries import Key, entry_of, untyped
 from stretto.core import Schema, Step, UsageError
@@ -39,13 +39,11 @@ class Confined(Step[In, Delta[Out]]):
 
     async def perform(self, value: In, /) -> Delta[Out]:
         patterns = tuple(require_name(key(value)) if callable(key) else key for key in self._keys)
-        confinements = (*CONFINED.get(), (current_scope().identity, patterns))
-        token = CONFINED.set(confinements)
-        try:
+        scope = current_scope()
+        with scope.providing(Confinement(scope.identity, patterns)):
+            within = "".join(each.identity for each in confinements(scope))
             output = await self._inner(value)
-        finally:
-            CONFINED.reset(token)
-        access, within = Access(Address()), "".join(identity for identity, _ in confinements)
+        access = Access(Address())
 
         # From the store, because a resume replays a finished step without its writes.
         async def act(_: Scope) -> dict[str, Any]:

@@ -22,11 +22,11 @@ from stretto.coordination.messages import (
     dispatch,
     stamped,
 )
-from stretto.coordination.services import SERVICES
+from stretto.coordination.services import Coordination
 from stretto.core import Schema, StrettoError, UsageError, explain
 from stretto.core.activity import Activity
 from stretto.core.operation import Operation
-from stretto.core.scope import Scope
+from stretto.core.scope import Scope, current_scope
 
 T = TypeVar("T")
 Pending: TypeAlias = Coroutine[Any, Any, T]
@@ -213,7 +213,7 @@ class Mailbox:
         return finish()
 
     def _inbox(self, member: str) -> Inbox:
-        return SERVICES.get().deliveries.inbox(self._session, member)
+        return current_scope().run.services[Coordination].deliveries.inbox(self._session, member)
 
     def _has_room(self, member: str, message: Message) -> bool:
         # One who waits for a reply reads nothing else, so would never make room for it.

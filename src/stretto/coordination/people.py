@@ -12,7 +12,7 @@ from typing_extensions import TypeForm, TypeVar
 
 from stretto.agents.prompt import as_text
 from stretto.coordination.arguments import require_seconds
-from stretto.coordination.services import SERVICES, Services
+from stretto.coordination.services import Coordination
 from stretto.core import (
     Problem,
     Question,
@@ -27,7 +27,7 @@ from stretto.core import (
 from stretto.core.activity import Activity
 from stretto.core.history import QUESTION
 from stretto.core.operation import Operation
-from stretto.core.scope import Scope, cancel_and_wait
+from stretto.core.scope import Scope, cancel_and_wait, current_scope
 from stretto.core.values import ANY, is_exact, to_json
 from stretto.store.questions import NewQuestion, QuestionRecord
 
@@ -115,7 +115,7 @@ class _Form(Generic[T]):
     async def _answer(self, scope: Scope, text: str) -> T:
         if scope.run.mode.shadow_of:
             raise StrettoError("a shadow cannot ask a person")
-        services = SERVICES.get()
+        services = current_scope().run.services[Coordination]
         store, lease = services.store, services.lease
         deadline = self._seconds and time.time() + self._seconds
         schema = json.dumps(self.schema.json_schema)
@@ -140,7 +140,7 @@ class _Form(Generic[T]):
         return self.schema.parse(answer)
 
 
-async def _closed(scope: Scope, services: Services, record: QuestionRecord) -> QuestionRecord:
+async def _closed(scope: Scope, services: Coordination, record: QuestionRecord) -> QuestionRecord:
     """The question once it is answered or past its deadline."""
     store, run, question = services.store, scope.run, record.question
     left = question.deadline and question.deadline - time.time()
@@ -168,7 +168,7 @@ async def _closed(scope: Scope, services: Services, record: QuestionRecord) -> Q
         await cancel_and_wait({prompting})
 
 
-async def _prompt(services: Services, question: Question) -> None:
+async def _prompt(services: Coordination, question: Question) -> None:
     if services.prompter and (answer := await services.prompter.answer(question)):
         try:
             await services.store.answer(services.lease.run_id, question.id, answer)

@@ -1,7 +1,6 @@
 """What the runtime lends to one start or resume of a run."""
 
 from collections.abc import Hashable
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from stretto.coordination.messages import Deliveries
@@ -12,7 +11,7 @@ from stretto.store.store import Store
 
 
 @dataclass
-class Services:
+class Coordination:
     store: Store
     held_lease: Lease | None
     """None for a run that ended ok, whose every act is replayed."""
@@ -34,6 +33,3 @@ class Services:
     def sharing(self) -> Sharing:
         assert self.held_sharing is not None
         return self.held_sharing
-
-
-SERVICES: ContextVar[Services] = ContextVar("stretto_services")

@@ -21,9 +21,20 @@ from stretto.core.operation import timer
 from stretto.core.outcome import Failed, Problem, Question, Status, Usage
 from stretto.core.run import Result
 from stretto.core.samples import sample
+from stretto.core.scope import cancel_and_wait
 from stretto.core.step_context import Context, annotate, context
 from stretto.core.steps import Step, require_step, shared_input
-from stretto.core.values import Schema, canonical, comparable, explain, plain
+from stretto.core.threads import in_thread
+from stretto.core.values import (
+    Schema,
+    canonical,
+    comparable,
+    digest,
+    explain,
+    plain,
+    schema_of,
+    to_json,
+)
 
 __all__ = [
     "Batch",
@@ -48,17 +59,22 @@ __all__ = [
     "UsageError",
     "annotate",
     "as_step",
+    "cancel_and_wait",
     "canonical",
     "comparable",
     "context",
+    "digest",
     "explain",
+    "in_thread",
     "misfit",
     "plain",
     "predicate",
     "require_limit",
     "require_step",
     "sample",
+    "schema_of",
     "shared_input",
     "step",
     "timer",
+    "to_json",
 ]

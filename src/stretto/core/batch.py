@@ -3,12 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import nullcontext
-from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from stretto.core.branches import Branch, Branches
-from stretto.core.cutoff import Cutoff, CutShort
+from stretto.core.cutoff import CancelScope, CutShort
 from stretto.core.modifiers import Optional, WithinBudget
 from stretto.core.outcome import Failed, Problem
 from stretto.core.scope import current_scope
@@ -16,9 +15,6 @@ from stretto.core.steps import Step
 
 In = TypeVar("In")
 Out = TypeVar("Out")
-
-_BATCH_RUN: ContextVar[str | None] = ContextVar("stretto_batch", default=None)
-"""The id of the run of the nearest batch above."""
 
 
 class Batch(Generic[In, Out]):
@@ -31,11 +27,11 @@ class Batch(Generic[In, Out]):
         scope, run, branches = current_scope(), current_scope().run, Branches(self._limit)
         # A new batch that can afford nothing stops the run, or a loop of batches would never end.
         if self._accepts_gaps and (scope.past or not run.meter.shortfall()):
-            scope.budget_limit = Cutoff(None, "")
+            scope.budget_limit = CancelScope(None, "")
         started = [branches.start(self._worker, item, str(n)) for n, item in enumerate(items)]
-        is_outermost, token = _BATCH_RUN.get() != run.id, _BATCH_RUN.set(run.id)
+        is_outermost = not (scope.parent and any(scope.parent.enclosing(Batch)))
         try:
-            with scope.budget_limit or nullcontext():
+            with scope.providing(self), scope.budget_limit or nullcontext():
                 async with branches:
                     async for branch in branches:
                         branch.result()
@@ -49,8 +45,6 @@ class Batch(Generic[In, Out]):
             if is_worth_keeping and run.cutoff.reason and not run.halted:
                 run.partial = self._finished(started, run.cutoff.reason)
             raise
-        finally:
-            _BATCH_RUN.reset(token)
         return [branch.result() for branch in started]
 
     @cached_property

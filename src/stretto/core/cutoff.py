@@ -8,10 +8,10 @@ from stretto.core.errors import StrettoError
 
 
 class CutShort(StrettoError):
-    """Raised where a `Cutoff` block ends early."""
+    """Raised where a `CancelScope` block ends early."""
 
 
-class Cutoff:
+class CancelScope:
     """Like `asyncio.timeout`, with a reason, a pause and a trigger."""
 
     def __init__(self, seconds: float | None, when_late: str) -> None:

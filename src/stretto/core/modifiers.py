@@ -5,11 +5,10 @@ import copy
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from stretto.core.cutoff import Cutoff
+from stretto.core.cutoff import CancelScope
 from stretto.core.errors import InvalidInput, PermanentError, Rejected, StepFailed, UsageError
 from stretto.core.execution import run_in
 from stretto.core.function import predicate
@@ -26,8 +25,9 @@ MAX_RETRY_DELAY = 300.0
 MAX_NESTED_RETRIES = 2
 WRAP_UP_SECONDS = 10.0
 
-RETRIES_WAIT = ContextVar("stretto_retries_wait", default=True)
-"""Off where models are stand-ins. A dry run alone is no reason, as it calls real ones."""
+
+class SkipRetryDelays:
+    """Lent to a run whose models are stand-ins. A dry run still waits, as it calls real ones."""
 
 
 class Modifier(Step[In, Other], Generic[In, Out, Other]):
@@ -143,9 +143,6 @@ class _Try:
     """How many levels of them have used up their tries."""
 
 
-_TRY: ContextVar[_Try | None] = ContextVar("stretto_try", default=None)
-
-
 class Retry(Modifier[In, Out, Out]):
     """Nested retries multiply, so what two levels have given up on passes through the rest."""
 
@@ -158,11 +155,12 @@ class Retry(Modifier[In, Out, Out]):
         self._times, self._delay = times, delay
 
     async def perform(self, value: In, /) -> Out:
-        scope, delay, outer, attempt = current_scope(), self._delay, _TRY.get(), 0
+        scope, delay, attempt = current_scope(), self._delay, 0
+        outer = next(scope.enclosing(_Try, across_runs=True), None)
         while True:
-            token = _TRY.set(this := _Try())
+            this, redoing = _Try(), scope.run.effects.redoing(scope) if attempt else nullcontext()
             try:
-                with scope.run.effects.redoing(scope) if attempt else nullcontext():
+                with scope.providing(this), redoing:
                     return await self._run_inner(value, attempt=attempt)
             except StepFailed as error:
                 is_futile = this.given_up >= MAX_NESTED_RETRIES or _is_permanent(error, scope)
@@ -171,10 +169,10 @@ class Retry(Modifier[In, Out, Out]):
                         outer.given_up = max(outer.given_up, this.given_up + (attempt > 0))
                     raise
                 context().recover(error)
-            finally:
-                _TRY.reset(token)
             attempt += 1
-            if RETRIES_WAIT.get() and not (scope.past and scope.past.succeeded):
+            if not (
+                scope.run.services.get(SkipRetryDelays) or (scope.past and scope.past.succeeded)
+            ):
                 await asyncio.sleep(delay)
                 delay = min(2 * delay, max(self._delay, MAX_RETRY_DELAY))
 
@@ -226,6 +224,6 @@ class WithinBudget(Modifier[In, Out, Out]):
         if left is not None:
             # The flow means to report what it has, so the run must outlast this step.
             scope.run.cutoff.reset(left + WRAP_UP_SECONDS)
-        scope.budget_limit = Cutoff(left, scope.run.meter.out_of_time)
+        scope.budget_limit = CancelScope(left, scope.run.meter.out_of_time)
         with scope.budget_limit:
             return await self._run_inner(value)

@@ -16,6 +16,7 @@ from stretto.core.outcome import Problem
 
 if TYPE_CHECKING:
     from stretto.core.scope import Scope
+    from stretto.core.shared import Services
     from stretto.core.steps import Step
 
 AGENT = "agent"
@@ -30,9 +31,16 @@ class Changes:
     """
 
     def __init__(
-        self, run_id: str, flow: Step[Any, Any], history: History, *, accept: bool
+        self,
+        run_id: str,
+        flow: Step[Any, Any],
+        history: History,
+        services: Services,
+        *,
+        accept: bool,
     ) -> None:
         self._run_id, self._flow, self._history, self._accept = run_id, flow, history, accept
+        self._services = services
         self.accepted = dict(history.accepted)
         """By agent, the fingerprints under which its earlier answers were allowed to stand."""
         self._changed_code: dict[str, None] = {}
@@ -71,7 +79,7 @@ class Changes:
         """By kind and name, the fingerprints of the steps that the flow is known to use."""
         current = defaultdict(set)
         for step in self._flow.walk():
-            if fingerprint := step.fingerprint():
+            if fingerprint := step.fingerprint_with(self._services):
                 current[step.kind, step.name].add(fingerprint)
         return dict(current)
 

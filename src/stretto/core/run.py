@@ -17,7 +17,7 @@ from stretto.core.history import History
 from stretto.core.outcome import Problem, Question, Status, Usage
 from stretto.core.replay import Changes, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Scope
-from stretto.core.shared import Mode, Run
+from stretto.core.shared import Mode, RunState, Services
 from stretto.core.steps import Step
 from stretto.core.values import digest, schema_of, to_json
 
@@ -57,7 +57,7 @@ class Result(Generic[Out]):
 
 
 @dataclass(frozen=True)
-class Sitting:
+class Attempt:
     """What one start or resume of a run is given."""
 
     run_id: str
@@ -70,6 +70,7 @@ class Sitting:
     unattended: asyncio.Event | None
     """Where a person is being prompted, this is set when they leave."""
     confirm: Callable[[str], Awaitable[bool]]
+    services: Services = field(default_factory=Services)
     changes: Changes | None = None
     identity: str | None = None
     """By default, the run's own."""
@@ -84,21 +85,22 @@ class Sitting:
         return RunStarted(dry_run=self.mode.dry_run, accepted=accepted)
 
 
-async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]:
+async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]:
     """Run `flow` over the history, writing to the journal."""
-    run_id, journal, history = sitting.run_id, sitting.journal, sitting.history
+    run_id, journal, history = attempt.run_id, attempt.journal, attempt.history
     finished = history.end is not None and history.end.status is Status.OK
-    is_first, outer = history.dry_run is None, sitting.outer
-    history.apply(started := sitting.started)
-    budget = Budget(calls=None) if finished else sitting.budget
+    is_first, outer = history.dry_run is None, attempt.outer
+    history.apply(started := attempt.started)
+    budget = Budget(calls=None) if finished else attempt.budget
     meter = Meter(budget, history.usage, outer.run.meter if outer else None)
-    histories = [(run_id, history), *sitting.reused]
-    run = Run(
-        *(run_id, journal, history, meter, finished, sitting.mode, sitting.unattended),
-        identity=sitting.identity or digest(run_id),
+    histories = [(run_id, history), *attempt.reused]
+    run = RunState(
+        *(run_id, journal, history, meter, finished, attempt.mode, attempt.unattended),
+        identity=attempt.identity or digest(run_id),
+        services=attempt.services,
         effects=Effects(run_id, histories, (step.name for step in flow.walk())),
-        changes=sitting.changes,
-        confirm=sitting.confirm,
+        changes=attempt.changes,
+        confirm=attempt.confirm,
         outer=outer,
     )
     root = Scope(run, digest(run_id), task=asyncio.current_task())
@@ -112,7 +114,7 @@ async def drive(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]
     output, cause, token = None, None, CURRENT.set(root)
     try:
         with run.cutoff:
-            sitting.cancelled.add_done_callback(
+            attempt.cancelled.add_done_callback(
                 lambda _: run.halt(Status.CANCELLED, CANCELLED_ON_REQUEST)
             )
             if (

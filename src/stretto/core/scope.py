@@ -11,13 +11,13 @@ from typing import NoReturn, TypeVar
 
 from stretto.core.activity import Activity, Seat
 from stretto.core.children import Children
-from stretto.core.cutoff import Cutoff
+from stretto.core.cutoff import CancelScope
 from stretto.core.errors import UsageError
 from stretto.core.events import TIMED_OUT
 from stretto.core.history import StepRecord
 from stretto.core.outcome import Problem, Usage
 from stretto.core.pauses import Pauses
-from stretto.core.shared import Run
+from stretto.core.shared import RunState
 from stretto.core.values import digest
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ CURRENT: ContextVar["Scope"] = ContextVar("stretto_scope")
 class Scope:
     """One step while it runs. Scopes form the tree that outcomes and cancellation follow."""
 
-    run: Run
+    run: RunState
     key: str
     parent: "Scope | None" = None
     title: str = ""
@@ -45,8 +45,8 @@ class Scope:
     problems: dict[str, tuple[Problem, ...]] = field(default_factory=dict)
     """By the key of the step that brought them, so that a retry can drop an attempt's."""
     usage: Usage | None = None
-    time_limit: Cutoff | None = None
-    budget_limit: Cutoff | None = None
+    time_limit: CancelScope | None = None
+    budget_limit: CancelScope | None = None
     cancel_reason: str | None = None
     closed: bool = False
     queued_seconds: float = 0.0
@@ -62,6 +62,7 @@ class Scope:
     has_returned: bool = False
     wraps: str | None = None
     """For a modifier, the key of the step inside it."""
+    _provided: tuple[object, ...] = ()
     _modifier: str = ""
     _caller: "Scope | None" = None
     """Its parent, past any modifiers around it."""
@@ -164,6 +165,22 @@ class Scope:
             yield scope
             scope = scope.parent
 
+    @contextmanager
+    def providing(self, state: T) -> Iterator[T]:
+        """Within the block, this step and those inside it find `state` with `enclosing`."""
+        self._provided += (state,)
+        try:
+            yield state
+        finally:
+            self._provided = tuple(other for other in self._provided if other is not state)
+
+    def enclosing(self, kind: type[T], *, across_runs: bool = False) -> Iterator[T]:
+        """What this step and those around it provide, innermost first."""
+        scope: Scope | None = self
+        while scope:
+            yield from (state for state in reversed(scope._provided) if isinstance(state, kind))
+            scope = scope.parent or (scope.run.outer if across_runs else None)
+
     @property
     def identity(self) -> str:
         """Like the key, but the same in every try of a retry, and in a run that reuses this one."""
@@ -249,7 +266,7 @@ class Scope:
         if seconds is None:
             yield
             return
-        self.time_limit = Cutoff(seconds, f"{TIMED_OUT} after {seconds:g} s")
+        self.time_limit = CancelScope(seconds, f"{TIMED_OUT} after {seconds:g} s")
         with self.time_limit:
             yield
 
@@ -268,7 +285,7 @@ class Scope:
         """Wait for a person or for another step. `what` names the wait if it is a deadlock."""
         waits = self.run.standstill.waits
         self.run.may_lack_seats = True
-        with Cutoff(None, "") as breaker, self._waiting(activity):
+        with CancelScope(None, "") as breaker, self._waiting(activity):
             waits[self] = what, breaker
             try:
                 outcome = await wait()

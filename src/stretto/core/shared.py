@@ -5,21 +5,46 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import InitVar, dataclass, field
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from stretto.core.budget import Budget, Meter
-from stretto.core.cutoff import Cutoff
+from stretto.core.cutoff import CancelScope
 from stretto.core.effects import Effects
 from stretto.core.errors import StoreError, StrettoError
 from stretto.core.events import Journal
 from stretto.core.history import History
 from stretto.core.outcome import Question, Status
 from stretto.core.replay import Changes
-from stretto.core.standstill import Standstill
+from stretto.core.standstill import IdleDetector
 
 if TYPE_CHECKING:
     from stretto.core.scope import Scope
     from stretto.core.steps import Step
+
+
+T = TypeVar("T")
+
+
+class Services:
+    """What a run is lent by the layers above, such as its models. Each is found by its type."""
+
+    def __init__(self, *services: object) -> None:
+        self._by_type: dict[object, Any] = {}
+        for service in services:
+            self.add(service)
+
+    def add(self, service: object) -> None:
+        """It takes the place of any other of its type, or of a base type. None adds nothing."""
+        if service is not None:
+            self._by_type.update(dict.fromkeys(type(service).__mro__, service))
+
+    # Not `type[T]`, for which mypy accepts no abstract class.
+    def get(self, kind: Callable[..., T]) -> T | None:
+        return self._by_type.get(kind)
+
+    def __getitem__(self, kind: Callable[..., T]) -> T:
+        service: T = self._by_type[kind]
+        return service
 
 
 @dataclass(frozen=True)
@@ -46,7 +71,7 @@ class Mode:
 
 
 @dataclass(eq=False)
-class Run:
+class RunState:
     id: str
     journal: Journal
     history: History
@@ -58,6 +83,7 @@ class Run:
     unattended: InitVar[asyncio.Event | None]
     identity: str
     """What its steps' identities start from."""
+    services: Services
     effects: Effects
     changes: Changes | None
     """None where the flow is only walked over another process's results."""
@@ -76,8 +102,8 @@ class Run:
     """What stopped the run through no fault of a step."""
 
     def __post_init__(self, unattended: asyncio.Event | None) -> None:
-        self.cutoff = Cutoff(self.meter.seconds_left, self.meter.out_of_time)
-        self.standstill = Standstill(self, unattended)
+        self.cutoff = CancelScope(self.meter.seconds_left, self.meter.out_of_time)
+        self.standstill = IdleDetector(self, unattended)
 
     def halt(self, status: Status, reason: str) -> None:
         """End the run with `status`, unless it is ending already."""

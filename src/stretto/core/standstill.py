@@ -7,12 +7,12 @@ import time
 from typing import TYPE_CHECKING
 
 from stretto.core.activity import Activity
-from stretto.core.cutoff import Cutoff
+from stretto.core.cutoff import CancelScope
 from stretto.core.outcome import Status
 
 if TYPE_CHECKING:
     from stretto.core.scope import Scope
-    from stretto.core.shared import Run
+    from stretto.core.shared import RunState
 
 # A wake-up passes through several turns of the event loop, however slow those are.
 SETTLING_TURNS = 25
@@ -23,12 +23,12 @@ UNSEEN_WORK_SECONDS = {Activity.ASKING: 1.0, Activity.BLOCKED: 60.0}
 MAX_WAITS_SHOWN = 10
 
 
-class Standstill:
+class IdleDetector:
     """Sits in the run's own seat, so it hears of every change in the run's activity."""
 
-    def __init__(self, run: Run, unattended: asyncio.Event | None) -> None:
+    def __init__(self, run: RunState, unattended: asyncio.Event | None) -> None:
         """The run parks only once `unattended` is set: until then, someone is being prompted."""
-        self.waits: dict[Scope, tuple[str, Cutoff]] = {}
+        self.waits: dict[Scope, tuple[str, CancelScope]] = {}
         self.asking_seconds = 0.0
         self._asking_since: float | None = None
         self._run, self._unattended = run, unattended

@@ -12,6 +12,7 @@ from stretto.core.errors import UsageError
 from stretto.core.events import ModelName
 from stretto.core.execution import execute
 from stretto.core.outcome import Failed
+from stretto.core.shared import Services
 from stretto.core.values import Schema
 
 In = TypeVar("In", contravariant=True)
@@ -115,6 +116,10 @@ class Step(ABC, Generic[In, Out]):
     def fingerprint(self) -> str | None:
         """What its stored answers depend on, besides their input."""
         return None
+
+    def fingerprint_with(self, services: Services) -> str | None:
+        """Its fingerprint in a run that is lent `services`. The run need not have started."""
+        return self.fingerprint()
 
     def named(self, name: str, description: str = "") -> Self:
         """The same step under another name, which shows in paths and problems."""

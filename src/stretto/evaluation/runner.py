@@ -1,7 +1,6 @@
 """Runs each case and judges it."""
 
 import asyncio
-import contextvars
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +11,12 @@ from typing import Any
 from stretto.core import Budget, Result, Status, Step, StrettoError, plain
 from stretto.core.history import History
 from stretto.core.scope import cancel_and_wait
+from stretto.core.shared import Services
 from stretto.evaluation.cases import WITH_OUTPUT, EvalCase
 from stretto.evaluation.results import CaseResult, Outcome, Report
 from stretto.evaluation.samples import Reusing, Samples, turns_of
 from stretto.evaluation.scoring import Scorer, Unscored
-from stretto.models.pool import POOL, Pool
+from stretto.models.pool import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
 
@@ -41,7 +41,7 @@ class Evaluation:
 
     async def run(self, stop: asyncio.Event, progress: Callable[[CaseResult], None]) -> Report:
         """Once `stop` is set, the cases that have not ended are reported as incomplete."""
-        agents = contextvars.copy_context().run(self._declared_agents)
+        agents = self._declared_agents()
         async with Runtime(store=self.store, model=self.model) as runtime:
             samples = await Samples.open(runtime._store, self.suite, fresh=self.fresh)
             sitting = _Sitting(self, runtime, samples, agents, progress)
@@ -58,11 +58,11 @@ class Evaluation:
 
     def _declared_agents(self) -> defaultdict[str, set[str]]:
         """With the agents that no case reaches. The runs add those built inside functions."""
-        POOL.set(Pool(self.model))
+        services = Services(Models(Pool(), self.model))
         agents: defaultdict[str, set[str]] = defaultdict(set)
         for step in self.flow.walk():
             if step.kind == "agent":
-                agents[step.name].add(step.fingerprint() or "")
+                agents[step.name].add(step.fingerprint_with(services) or "")
         return agents
 
 

@@ -11,10 +11,11 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Self
 
-from stretto.agents.reuse import REUSE, TURN, Reuse
+from stretto.agents.reuse import TURN, Reuse
 from stretto.core import Status, Step
 from stretto.core.events import Event, RunEnded, RunStarted
 from stretto.core.history import History, StepRecord
+from stretto.core.scope import current_scope
 from stretto.core.values import digest
 from stretto.runtime import new_run_id
 from stretto.store.records import NewRun, RunRecord
@@ -87,7 +88,7 @@ class Reusing(Step[Any, Any]):
         self._flow, self._replies = flow, replies
 
     async def perform(self, value: Any, /) -> Any:
-        REUSE.set(self._replies)  # Each run has a task, and so a context, of its own.
+        current_scope().run.services.add(self._replies)
         return await self._flow(value)
 
 

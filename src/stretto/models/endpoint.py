@@ -5,7 +5,7 @@ import random
 from weakref import WeakKeyDictionary
 
 from stretto.core.scope import Scope, current_scope
-from stretto.core.shared import Run
+from stretto.core.shared import RunState
 from stretto.models.billing import USUAL_REPLY_TOKENS, Bill, Estimator, billing
 from stretto.models.limiter import Limiter, Slot
 from stretto.models.model import name_of
@@ -40,7 +40,7 @@ class Endpoint:
         self._limiter = limiter
         self._connecting: asyncio.Task[Client] | None = None
         # Kept by run: one bad key should not be sent 400 times, but a later run may have a top-up.
-        self._unusable: WeakKeyDictionary[Run, str] = WeakKeyDictionary()
+        self._unusable: WeakKeyDictionary[RunState, str] = WeakKeyDictionary()
 
     async def complete(self, request: Request) -> Reply:
         """One model call of the current step, however many tries it takes."""

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from stretto.core import Budget, Result, RunRefused, Step, UsageError
-from stretto.core.run import Sitting, drive
+from stretto.core.run import Attempt, drive
 from stretto.core.scope import Scope
 from stretto.core.shared import Mode
 from stretto.core.steps import require_step
@@ -21,7 +21,7 @@ from stretto.store.store import Store
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-Driver = Callable[[Step[In, Out], In, Sitting], Awaitable[Result[Out]]]
+Driver = Callable[[Step[In, Out], In, Attempt], Awaitable[Result[Out]]]
 
 
 @dataclass(frozen=True)

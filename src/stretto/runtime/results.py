@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from stretto.core import Result, RunRefused, Schema, Status, Step
-from stretto.core.run import Sitting, drive
+from stretto.core.run import Attempt, drive
 from stretto.store.fleet import Submissions
 from stretto.store.store import Store
 
@@ -47,7 +47,7 @@ async def stored_result(
     return replace(result, _output=(await replay()).output)
 
 
-async def replayed(flow: Step[In, Out], value: In, sitting: Sitting) -> Result[Out]:
+async def replayed(flow: Step[In, Out], value: In, sitting: Attempt) -> Result[Out]:
     """Walk the flow over its stored steps. As with a run that is ok, it can run no other."""
     history = sitting.history
     if not (history.end and history.end.value):

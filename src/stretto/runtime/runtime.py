@@ -11,26 +11,24 @@ from typing import Any, Self, TypeVar
 from pydantic import ValidationError
 
 from stretto.agents.fleet_workload import FleetWorkload
-from stretto.agents.placement import COURIER, Courier
-from stretto.agents.places import INNERMOST
-from stretto.agents.reuse import REUSE, Reuse
-from stretto.agents.tools.mcp_processes import MCP_PROCESSES, McpProcesses
-from stretto.agents.workload import WORKLOAD, Workload
+from stretto.agents.reuse import Reuse
+from stretto.agents.tools.mcp_processes import McpProcesses
+from stretto.agents.workload import Workload
 from stretto.coordination.answers import checked
 from stretto.coordination.messages import Deliveries
 from stretto.coordination.people import ask
 from stretto.coordination.prompting import Prompter
 from stretto.coordination.redis_board.server import named_redis
-from stretto.coordination.services import SERVICES, Services
+from stretto.coordination.services import Coordination
 from stretto.coordination.sharing import Sharing
 from stretto.core import Budget, Result, RunRefused, Status, Step, UsageError, explain
 from stretto.core.history import History
 from stretto.core.replay import Changes
-from stretto.core.run import Sitting, drive
+from stretto.core.run import Attempt, drive
 from stretto.core.scope import CURRENT, cancel_and_wait
-from stretto.core.shared import Mode, ShadowJob
+from stretto.core.shared import Mode, Services, ShadowJob
 from stretto.core.values import schema_of
-from stretto.models.pool import POOL, Pool
+from stretto.models.pool import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.ids import new_run_id
 from stretto.runtime.order import Driver, Order, require_runnable
@@ -81,15 +79,17 @@ class Runtime:
         self._is_open, self._drain_seconds = False, drain_seconds
         self._workload, self._shadows = Workload(), Shadows(self._run_shadow)
         self._shadow_workload = Workload()  # So that no real task waits for a shadow's place.
-        self._courier: Courier | None = None
+        self._lent: list[object] = []
+        """Further services, for every run."""
         self._prompter = Prompter() if interactive else None
         self._runs: set[asyncio.Task[Any]] = set()
         self._cancel_requests: dict[str, asyncio.Future[None]] = {}
 
     async def __aenter__(self) -> Self:
-        self._pool, self._mcp = Pool(self._model), McpProcesses()
+        self._pool, self._mcp = Pool(), McpProcesses()
         if stand_in := STAND_IN.get():
             stand_in(self)
+        self._models = Models(self._pool, self._model)
         self._closing = AsyncExitStack()
         await self._closing.enter_async_context(self._store)
         self._submissions = Submissions(self._store._db, self._store._runs)
@@ -316,25 +316,29 @@ class Runtime:
                     history, spec = await store.history(run_id), await store.spec(run_id)
                 stored, spec = spec, spec if only_reads else order.spec_over(spec)
                 reused = await self._reused(run_id, spec)
-                POOL.set(self._pool)
-                WORKLOAD.set(self._shadow_workload if order.mode.shadow_of else self._workload)
-                COURIER.set(self._courier)
-                MCP_PROCESSES.set(self._mcp)
-                INNERMOST.set(None)
-                REUSE.set(Reuse(reused[0][1], history) if reused else None)
                 sharing = Sharing(store, lease, self._redis) if lease else None
-                SERVICES.set(Services(store, lease, prompter, Deliveries(history), sharing))
+                services = Services(
+                    self._models,
+                    self._mcp,
+                    self._shadow_workload if order.mode.shadow_of else self._workload,
+                    Reuse(reused[0][1], history) if reused else None,
+                    Coordination(store, lease, prompter, Deliveries(history), sharing),
+                    *self._lent,
+                )
                 left = prompter.left if prompter else None
-                changes = Changes(run_id, order.flow, history, accept=order.accept_changes)
+                changes = Changes(
+                    run_id, order.flow, history, services, accept=order.accept_changes
+                )
                 if not only_reads:
                     history.reopen_failures()  # An answer that is to be redone binds nothing.
                     changes.check_flow()
                 if lease and spec != stored:
                     await store.respecify(run_id, spec)
                 with observed(journal, new, history) as journal:
-                    sitting = Sitting(
+                    sitting = Attempt(
                         *(run_id, journal, history, spec.budget, order.mode, cancelled, left),
                         confirm=lambda question: ask(question, bool),
+                        services=services,
                         changes=None if only_reads else changes,
                         identity=spec.identity,
                         reused=reused,

@@ -7,7 +7,7 @@ from typing import Any
 
 from stretto.core import Problem, Result, Status, Step
 from stretto.core.events import Event, Journal, RunEnded, RunStarted
-from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Sitting, drive
+from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Attempt, drive
 
 MAX_RUNS = 8
 MAX_QUEUED = 100
@@ -22,7 +22,7 @@ class RunQueue:
         self._free = slots
 
     async def drive(
-        self, accepted: Callable[[], None], flow: Step[Any, Any], value: Any, sitting: Sitting
+        self, accepted: Callable[[], None], flow: Step[Any, Any], value: Any, sitting: Attempt
     ) -> Result[Any]:
         """Journal the run's start, call `accepted`, and drive the run once it has a slot."""
         run_id = sitting.run_id
@@ -65,7 +65,7 @@ class _Rest:
         await self.journal.commit()
 
 
-async def _cancelled(sitting: Sitting) -> Result[Any]:
+async def _cancelled(sitting: Attempt) -> Result[Any]:
     problem = Problem(THE_RUN, CANCELLED_ON_REQUEST, "cancelled")
     sitting.journal.append(RunEnded(status=Status.CANCELLED, problems=(problem,)))
     await sitting.journal.commit()

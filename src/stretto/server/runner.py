@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from stretto.core import Result, RunRefused, Status, Step, StrettoError
-from stretto.core.run import Sitting
+from stretto.core.run import Attempt
 from stretto.core.scope import cancel_and_wait
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
@@ -76,7 +76,7 @@ class Runner:
                 self.broken.discard(job.run_id)
                 accepted.set_result(None)
 
-        async def drive(flow: Step[Any, Any], value: Any, sitting: Sitting) -> Result[Any]:
+        async def drive(flow: Step[Any, Any], value: Any, sitting: Attempt) -> Result[Any]:
             # A run that is answered while it parks comes here again.
             end, cause = sitting.history.end, "unasked" if accepted.done() else job.cause
             if end and cause == "start":

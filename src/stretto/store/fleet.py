@@ -14,7 +14,7 @@ from stretto.core import Budget, Status
 from stretto.core.events import RunEnded, RunStarted
 from stretto.store.database import Database, Row
 from stretto.store.event_rows import event_in
-from stretto.store.records import Attempt, Lease, NewRun
+from stretto.store.records import FleetAttempt, Lease, NewRun
 from stretto.store.runs import UNENDED, RunningAlready, Runs
 
 IDS_PER_QUERY = 500
@@ -152,7 +152,7 @@ class Submissions:
             return None
         return replace(event, value=row["value"] and self._db.unpack(row["value"]))
 
-    def count_deaths(self, run_id: str, attempt: Attempt, deaths: int) -> None:
+    def count_deaths(self, run_id: str, attempt: FleetAttempt, deaths: int) -> None:
         """Before the attempt claims the run. A stale one changes nothing."""
         self._db.execute(
             "UPDATE runs SET deaths = ? WHERE id = ? "

@@ -13,7 +13,7 @@ from typing import Self
 from stretto.core import StoreError
 from stretto.core.permits import Limit, Permit
 from stretto.core.scope import cancel_and_wait, current_scope
-from stretto.core.shared import Run
+from stretto.core.shared import RunState
 from stretto.store.permit_lease import Holding, PermitLease
 from stretto.store.permits import Claim
 from stretto.store.store import Store
@@ -28,7 +28,7 @@ MOST_AT_A_TIME = 256
 
 @dataclass(eq=False)
 class _Waiter:
-    run: Run
+    run: RunState
     limits: Sequence[Limit]
     priority: float
     tokens: int

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from stretto.core import Status, StoreError
-from stretto.core.shared import Run
+from stretto.core.shared import RunState
 from stretto.store.store import Store
 
 RENEW_SECONDS = 1.0
@@ -19,7 +19,7 @@ CHECK_SECONDS = 0.25
 
 @dataclass(eq=False)
 class Holding:
-    run: Run
+    run: RunState
     confirmed: float
     """By `time.monotonic`: when the store was last asked to keep it, and did."""
 

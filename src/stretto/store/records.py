@@ -9,7 +9,7 @@ from stretto.core.history import FORMAT
 
 
 @dataclass(frozen=True, order=True)
-class Attempt:
+class FleetAttempt:
     """Temporal's count of a run's activities, and of the tries of one.
 
     A higher one takes the run even from a live owner. Any other is refused, and evicts nobody.
@@ -44,7 +44,7 @@ class NewRun:
     input_digest: str
     launch: str | None
     shadow_of: str | None = None
-    attempt: Attempt | None = None
+    attempt: FleetAttempt | None = None
     spec: RunSpec = field(default_factory=RunSpec)
 
 

@@ -17,7 +17,15 @@ from stretto.store.database import Database, Row
 from stretto.store.event_rows import checksum_of, event_in
 from stretto.store.faults import Damage
 from stretto.store.preview import preview_of
-from stretto.store.records import Attempt, Lease, NewRun, RunRecord, RunSpec, Superseded, Writes
+from stretto.store.records import (
+    FleetAttempt,
+    Lease,
+    NewRun,
+    RunRecord,
+    RunSpec,
+    Superseded,
+    Writes,
+)
 from stretto.store.search import Entry, entry_of, index
 from stretto.store.tally import Tally
 
@@ -212,7 +220,7 @@ class Runs:
         )
 
     def _take(self, run: NewRun, row: Row) -> Lease:
-        latest = Attempt(row["attempt_sequence"], row["attempt_number"])
+        latest = FleetAttempt(row["attempt_sequence"], row["attempt_number"])
         if run.attempt and run.attempt <= latest:
             raise Superseded(f"A later attempt has taken over run {run.id}.")
         if not run.attempt and row["queue"] is not None:

@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 from collections import defaultdict
-from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from stretto.agents.tools.mcp_server import McpServer
@@ -12,8 +11,6 @@ from stretto.core.threads import in_thread
 
 if TYPE_CHECKING:
     from stretto.agents.tools.mcp_connection import Connection
-
-MCP_PROCESSES: ContextVar["McpProcesses"] = ContextVar("stretto_mcp")
 
 
 class McpProcesses:

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from stretto.agents.tools.arguments import Arguments, BadArguments, Work
-from stretto.agents.tools.mcp_processes import MCP_PROCESSES
+from stretto.agents.tools.mcp_processes import McpProcesses
 from stretto.agents.tools.mcp_server import McpServer
 from stretto.agents.tools.tool import TIMEOUT_SECONDS, Tool
 from stretto.core import Schema, StrettoError, context
 from stretto.core.operation import Operation
-from stretto.core.scope import Scope
+from stretto.core.scope import Scope, current_scope
 
 LISTING = "listing"
 
@@ -33,7 +33,7 @@ async def tools_of(server: McpServer) -> list[Tool]:
 
 
 async def _list(server: McpServer, scope: Scope) -> list[_Listed]:
-    connection = await MCP_PROCESSES.get().connection(server)
+    connection = await current_scope().run.services[McpProcesses].connection(server)
     with scope.limited_to(TIMEOUT_SECONDS):
         offered = {tool.name: tool for tool in await connection.list_tools()}
     if not offered:
@@ -59,7 +59,7 @@ def _as_tool(server: McpServer, listed: _Listed) -> Tool:
         return listed.name in choice if isinstance(choice, Collection) else choice
 
     async def call(arguments: Arguments) -> str:
-        connection = await MCP_PROCESSES.get().connection(server)
+        connection = await current_scope().run.services[McpProcesses].connection(server)
         return await connection.call(listed.name, arguments, context().path)
 
     def bind(arguments: Arguments) -> Work:
