@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 import stretto
 from stretto import Agent, Failed, RunRefused, UsageError, each, parallel, step
-from stretto.agents.sketch import sketch
+from stretto.core.schemas import sketch
 from stretto.testing import ScriptedModel, cut_off, fail
 from tests.support.steps import Probe, broken, records_of
 

@@ -6,7 +6,7 @@ import pytest
 
 import stretto
 from stretto import Agent, Model, UsageError
-from stretto.core import Schema, misfit
+from stretto.core import Schema, incompatibility
 from stretto.teamfile.agents import AgentSection
 from stretto.testing import ScriptedModel
 from tests.support.chat_server import completion
@@ -49,7 +49,7 @@ def test_an_inline_schema_checks_the_input_before_anything_is_spent(load):
     schema = Schema(load(ORDER).agents["clerk"].takes)
     with pytest.raises(ValueError, match="count: 0 is less than the minimum of 1"):
         schema.check({"count": 0})
-    assert "no field 'count'" in misfit({"properties": {"size": {}}}, schema.json_schema)
+    assert "no field 'count'" in incompatibility({"properties": {"size": {}}}, schema.json_schema)
 
 
 def test_a_python_file_is_imported_once_even_by_another(load):

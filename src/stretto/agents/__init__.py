@@ -5,7 +5,6 @@ from stretto.agents.prompt import as_text, field_names
 from stretto.agents.registry import Registry
 from stretto.agents.role import Role
 from stretto.agents.room import room_for, tokens_in
-from stretto.agents.shapes import list_of, one_of
 from stretto.agents.tools.mcp_server import McpServer
 from stretto.agents.tools.tool import Tool, tool
 
@@ -17,8 +16,6 @@ __all__ = [
     "Tool",
     "as_text",
     "field_names",
-    "list_of",
-    "one_of",
     "room_for",
     "tokens_in",
     "tool",

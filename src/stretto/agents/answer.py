@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from pydantic import ValidationError
 
-from stretto.agents.sketch import sketch
+from stretto.core.schemas import sketch, wrap
 from stretto.core.values import Schema, explain
 from stretto.models.protocol import Reply
 
@@ -35,14 +35,7 @@ class AnswerFormat(Generic[Out]):
         self._wrapped = self.schema is not None and self.schema.get("type") != "object"
         self._choices = self.schema.get("enum", ()) if self.schema else ()
         if self.schema is not None and self._wrapped:
-            inner = dict(self.schema)
-            definitions = {"$defs": inner.pop("$defs")} if "$defs" in inner else {}
-            self.schema = {
-                "type": "object",
-                "properties": {_WRAPPER: inner},
-                "required": [_WRAPPER],
-                **definitions,
-            }
+            self.schema = wrap(self.schema, _WRAPPER)
         # A schema steers decoding, but many servers never show it to the model.
         self.instruction = f"Reply in JSON: {sketch(self.schema)}" if self.schema else None
 

@@ -8,7 +8,7 @@ from stretto.agents.agent import Agent
 from stretto.agents.card import Card
 from stretto.agents.dispatch import Dispatch, Member
 from stretto.agents.unwrap import unwrap
-from stretto.core import Schema, Step, UsageError, misfit, require_step, shared_input
+from stretto.core import Schema, Step, UsageError, incompatibility, require_step, shared_input
 
 
 @dataclass(frozen=True)
@@ -146,5 +146,5 @@ def _require_fit(card: Card, step: Step[Any, Any], role: _Contract) -> None:
         "its output does not fit the role's": (step.gives, role.gives),
     }
     for what, (given, wanted) in sides.items():
-        if fault := misfit(Schema(given).json_schema, Schema(wanted).json_schema):
+        if fault := incompatibility(Schema(given).json_schema, Schema(wanted).json_schema):
             raise UsageError(f"{step.name} cannot serve as {card.role}, because {what}: {fault}.")

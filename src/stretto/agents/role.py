@@ -6,9 +6,9 @@ from pydantic import ValidationError
 
 from stretto.agents.agent import Agent
 from stretto.agents.prompt import as_text
-from stretto.agents.sketch import sketch
 from stretto.agents.unwrap import unwrap
 from stretto.core import Failed, Rejected, Schema, Step, StrettoError, explain, require_step
+from stretto.core.schemas import sketch
 from stretto.core.values import to_json
 
 Out = TypeVar("Out")

@@ -1,6 +1,5 @@
 """The types of the values that pass between steps. `object` is a type that nobody declared."""
 
-import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from types import NoneType, UnionType
@@ -9,8 +8,8 @@ from typing import Annotated, Any, Literal, NotRequired, Union, cast, get_args, 
 from pydantic import BaseModel, PydanticUserError, WithJsonSchema
 from typing_extensions import TypedDict, is_typeddict
 
-from stretto.core import Schema, UsageError, misfit
-from stretto.core.samples import resolve
+from stretto.core import Schema, UsageError, incompatibility
+from stretto.core.schemas import extract
 
 
 def is_declared(shape: Any) -> bool:
@@ -105,7 +104,7 @@ def fault_between(given: Any, wanted: Any, *, choices: bool = True) -> str | Non
     if given is wanted or not (is_declared(given) and is_declared(wanted)):
         return None
     schema = schema_of(wanted)
-    if fault := misfit(schema_of(given), schema, choices=choices):
+    if fault := incompatibility(schema_of(given), schema, choices=choices):
         return fault
     absent = (name for name in may_lack(given) if name in schema.get("required", ()))
     return next((f"it may have no field {name!r}, which is required" for name in absent), None)
@@ -116,8 +115,4 @@ def _unmarked(field: Any) -> Any:
 
 
 def _from_schema(node: Any, root: dict[str, Any]) -> Any:
-    if isinstance(node, dict) and "$ref" in node:
-        node = resolve(node["$ref"], root)
-    # Taken out of its schema, a reference would point nowhere.
-    stands_alone = node and isinstance(node, dict) and '"$ref"' not in json.dumps(node)
-    return Annotated[Any, WithJsonSchema(node)] if stands_alone else object
+    return Annotated[Any, WithJsonSchema(part)] if (part := extract(node, root)) else object

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from stretto.agents.sketch import sketch
 from stretto.core import Question, UsageError
+from stretto.core.schemas import constants, sketch, violation
 from stretto.core.values import ANY, explain, to_json
 from stretto.documents.strict_json import read_json
 
@@ -17,7 +17,6 @@ _YES_AND_NO = {
     **dict.fromkeys(["y", "yes", "true", "是", "是的", "好", "同意"], True),
     **dict.fromkeys(["n", "no", "false", "否", "不", "不是", "不同意"], False),
 }
-MAX_REASON_LENGTH = 300
 
 
 def expected(question: Question) -> str:
@@ -27,7 +26,7 @@ def expected(question: Question) -> str:
 
 def checked(question: Question, value: object) -> str:
     """A value's stored form, if it answers the question."""
-    if fault := _fault(question, json.loads(to_json(value))):
+    if fault := violation(question.schema, json.loads(to_json(value))):
         raise UsageError(f"That does not answer {question.id}: {fault}. Give {expected(question)}.")
     try:
         return ANY.dump(value)
@@ -41,7 +40,7 @@ def typed_in(question: Question, text: str) -> str:
         raise UsageError(f"The answer is empty. Give {expected(question)}.")
     require_text(text, "The answer")
     readings = list(_readings(question.schema, text.strip()))
-    fitting = (reading for reading in readings if not _fault(question, reading))
+    fitting = (reading for reading in readings if not violation(question.schema, reading))
     return checked(question, next(fitting, readings[0]))
 
 
@@ -61,25 +60,6 @@ def _readings(schema: dict[str, Any], text: str) -> Iterator[object]:
             with suppress(ValueError, RecursionError):
                 yield read_json(spelling)
     yield text
-    yield from (c for c in _choices(schema) if folded.strip('"') == str(c).casefold())
+    yield from (c for c in constants(schema) if folded.strip('"') == str(c).casefold())
     if folded in _YES_AND_NO:
         yield _YES_AND_NO[folded]
-
-
-def _choices(schema: dict[str, Any]) -> Iterator[object]:
-    yield from schema.get("enum", [schema["const"]] if "const" in schema else [])
-    for option in (*schema.get("anyOf", ()), *schema.get("$defs", {}).values()):
-        yield from _choices(option)
-
-
-def _fault(question: Question, value: object) -> str | None:
-    import jsonschema
-    import referencing
-
-    # An empty registry, so that no reference in a stored schema is ever fetched.
-    validator = jsonschema.Draft202012Validator(question.schema, registry=referencing.Registry())
-    error = jsonschema.exceptions.best_match(validator.iter_errors(value))
-    if error is None:
-        return None
-    place = ".".join(map(str, error.absolute_path))
-    return f"{place}: {error.message}".removeprefix(": ")[:MAX_REASON_LENGTH]

@@ -15,12 +15,11 @@ from stretto.core.errors import (
     StrettoError,
     UsageError,
 )
-from stretto.core.fit import misfit
 from stretto.core.function import as_step, predicate, step
 from stretto.core.operation import timer
 from stretto.core.outcome import Failed, Problem, Question, Status, Usage
 from stretto.core.run import Result
-from stretto.core.samples import sample
+from stretto.core.schemas import incompatibility, list_of, one_of, sample
 from stretto.core.scope import cancel_and_wait
 from stretto.core.step_context import Context, annotate, context
 from stretto.core.steps import Step, require_step, shared_input
@@ -66,7 +65,9 @@ __all__ = [
     "digest",
     "explain",
     "in_thread",
-    "misfit",
+    "incompatibility",
+    "list_of",
+    "one_of",
     "plain",
     "predicate",
     "require_limit",

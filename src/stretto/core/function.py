@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar, cast, overload
 
 from stretto.core.consent import clear_effect
 from stretto.core.errors import StrettoError, UsageError
-from stretto.core.samples import sample
+from stretto.core.schemas import sample
 from stretto.core.scope import current_scope
 from stretto.core.step_context import context
 from stretto.core.steps import Step

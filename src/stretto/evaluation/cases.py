@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from stretto.agents.prompt import field_names
-from stretto.agents.sketch import sketch
 from stretto.core import Schema, Status, Step, UsageError, canonical, explain
+from stretto.core.schemas import sketch
 from stretto.core.values import digest
 from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text

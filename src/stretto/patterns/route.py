@@ -4,8 +4,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal, TypeVar, overload
 
-from stretto.agents import Agent, Role, list_of, one_of
-from stretto.core import Step, StepFailed, UsageError, context, predicate, shared_input
+from stretto.agents import Agent, Role
+from stretto.core import (
+    Step,
+    StepFailed,
+    UsageError,
+    context,
+    list_of,
+    one_of,
+    predicate,
+    shared_input,
+)
 from stretto.patterns.arguments import label, require_name, suggest
 from stretto.patterns.cases import Case, text_of
 from stretto.patterns.together import together

@@ -4,8 +4,8 @@ from typing import Annotated, Any, TypeVar, overload
 
 from pydantic import Field, create_model
 
-from stretto.agents import Role, list_of, one_of
-from stretto.core import Branches, Failed, Step, StrettoError, UsageError, context
+from stretto.agents import Role
+from stretto.core import Branches, Failed, Step, StrettoError, UsageError, context, list_of, one_of
 from stretto.patterns.arguments import Members, require_count, roster
 from stretto.patterns.parallel import outcome
 

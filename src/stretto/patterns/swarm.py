@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import create_model
 
-from stretto.agents import Role, one_of
+from stretto.agents import Role
 from stretto.coordination import Message
-from stretto.core import Branch, Branches, Failed, Rejected, Step, UsageError, context
+from stretto.core import Branch, Branches, Failed, Rejected, Step, UsageError, context, one_of
 from stretto.patterns.arguments import Members, label, require_count, roster, suggest
 from stretto.patterns.floor import EVERYONE, Floor, Move
 

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from stretto.agents import field_names, list_of, one_of
-from stretto.core import Step
+from stretto.agents import field_names
+from stretto.core import Step, list_of, one_of
 from stretto.patterns.graph import Need, require_sound
 
 GOAL, TASK = "goal", "task"

@@ -6,12 +6,13 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from stretto.core.schemas import reference_to, with_definitions
 from stretto.teamfile.load import TeamFile
 from stretto.teamfile.nodes import NODE_MARK, PATTERNS
 from stretto.teamfile.sections import Section
 
 SCHEMA_FILE = "team.schema.json"
-_NODE = {"$ref": "#/$defs/Node"}
+_NODE = reference_to("Node")
 
 
 class _Generator(GenerateJsonSchema):
@@ -33,12 +34,12 @@ def editor_schema() -> str:
         [(section, "validation") for section in sections], schema_generator=_Generator
     )
     definitions = _with_node_references(schema["$defs"])
-    patterns = [{"$ref": f"#/$defs/{section.__name__}"} for section in sections[1:]]
+    patterns = [reference_to(section.__name__) for section in sections[1:]]
     definitions["Node"] = {
         "anyOf": [{"type": "string"}, {"type": "array", "items": _NODE, "minItems": 1}, *patterns]
     }
     top = {"$schema": GenerateJsonSchema.schema_dialect, **definitions.pop(TeamFile.__name__)}
-    return json.dumps(top | {"$defs": definitions}, indent=1) + "\n"
+    return json.dumps(with_definitions(top, definitions), indent=1) + "\n"
 
 
 def _with_node_references(part: Any) -> Any:

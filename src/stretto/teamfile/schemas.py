@@ -8,7 +8,7 @@ from typing import Any, get_origin
 from pydantic_core import PydanticCustomError, core_schema
 
 from stretto.core import Schema, plain
-from stretto.core.samples import resolve
+from stretto.core.schemas import MAX_MESSAGE_LENGTH, Violation, reference_in, resolve, violation
 from stretto.documents.yaml_file import likely
 from stretto.teamfile.site import Site
 
@@ -16,7 +16,6 @@ WrittenSchema = str | dict[str, Any]
 
 MAX_PARTS = 1000
 MAX_DEPTH = 20
-MAX_FAULT_CHARACTERS = 300
 
 _HOLD_ONE = """additionalProperties contains else if items not propertyNames then unevaluatedItems
 unevaluatedProperties""".split()
@@ -54,7 +53,7 @@ def _require_valid(schema: dict[str, Any], site: Site) -> None:
             Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         place = list(error.absolute_path)
-        fault = f"this is not valid JSON Schema: {error.message[:MAX_FAULT_CHARACTERS]}."
+        fault = f"this is not valid JSON Schema: {error.message[:MAX_MESSAGE_LENGTH]}."
         if "type" in place[-2:] and isinstance(error.instance, str):
             fault += f" {likely(error.instance, _TYPES)}"
         raise site.at(*place).error(fault) from None
@@ -83,9 +82,9 @@ class _Expansion:
         }
         if "properties" in schema:
             expanded.setdefault("type", "object")  # Or any text at all would be valid.
-        if "$ref" not in schema:
+        if (reference := reference_in(schema)) is None:
             return expanded
-        target = self._target(schema["$ref"], site.at("$ref"), depth + 1)
+        target = self._target(reference, site.at("$ref"), depth + 1)
         overlap = target.keys() & expanded.keys() - {"title", "description"}
         return {"allOf": [target, expanded]} if overlap else target | expanded
 
@@ -119,16 +118,12 @@ def _require_known_names(schema: dict[str, Any], site: Site) -> None:
 
 def _type(schema: dict[str, Any]) -> Any:
     """A type whose values are plain JSON that fits `schema`."""
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-
-    validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
 
     def validate(value: object) -> Any:
         data = plain(value)
-        if error := best_match(validator.iter_errors(data)):
-            place = ".".join(map(str, error.absolute_path))
-            fault = f"{place}: " * bool(place) + error.message[-MAX_FAULT_CHARACTERS:]
+        if error := violation(schema, data, formats=True):
+            # A message starts with the value, which may be long, and ends with the reason.
+            fault = str(Violation(error.path, error.message[-MAX_MESSAGE_LENGTH:]))
             raise PydanticCustomError("json_schema", "{fault}", {"fault": fault})
         return data
 

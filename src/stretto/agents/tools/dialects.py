@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 from stretto.agents.answer import AnswerFormat, Unusable, parse_json
 from stretto.agents.prompt import as_text
-from stretto.agents.sketch import sketch
 from stretto.agents.tools.tool import Tool
+from stretto.core.schemas import embed, sketch, with_definitions
 from stretto.models.protocol import Calls, Message, Reply, Request, ToolCall, ToolResult, storable
 
 ACTION = "action"
@@ -100,14 +100,14 @@ class ThroughSchema:
         definitions: dict[str, Any] = {}
         options = []
         if stage is Stage.CHOOSE:
-            options.append(_object(answer=_nest(self._answer.type.json_schema, "a_", definitions)))
+            options.append(_object(answer=embed(self._answer.type.json_schema, "a_", definitions)))
         for index, tool in enumerate(self._safe if stage is Stage.LOOK else self._tools):
             name = {"type": "string", "enum": [tool.spec.name]}
-            arguments = _nest(tool.parameters, f"t{index}_", definitions)
+            arguments = embed(tool.parameters, f"t{index}_", definitions)
             options.append(_object(tool=name, arguments=arguments))
         # Under a key, because providers take only an object at the top of a schema.
         schema = _object(action={"anyOf": options})
-        return replace(request, schema=schema | ({"$defs": definitions} if definitions else {}))
+        return replace(request, schema=with_definitions(schema, definitions))
 
     def read(self, reply: Reply, stage: Stage) -> Reply:
         # A server may ignore the schema, so a reply that is no action is taken as the answer.
@@ -158,24 +158,3 @@ def _object(**properties: Any) -> dict[str, Any]:
         "required": list(properties),
         "additionalProperties": False,
     }
-
-
-def _nest(schema: dict[str, Any], prefix: str, definitions: dict[str, Any]) -> dict[str, Any]:
-    """`schema` as a part of another, which gets its `definitions` under names that cannot clash."""
-
-    def renamed(node: Any) -> Any:
-        match node:
-            case {"$ref": str(reference)}:
-                rest = renamed({key: child for key, child in node.items() if key != "$ref"})
-                return rest | {"$ref": f"#/$defs/{prefix}{reference.rpartition('/')[2]}"}
-            case dict():
-                return {key: renamed(child) for key, child in node.items()}
-            case list():
-                return [renamed(child) for child in node]
-        return node
-
-    nested: dict[str, Any] = renamed(schema)
-    own = nested.pop("$defs", {}) | nested.pop("definitions", {})
-    definitions |= {prefix + name: part for name, part in own.items()}
-    nested.pop("$schema", None)
-    return nested

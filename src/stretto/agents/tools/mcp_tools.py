@@ -11,6 +11,7 @@ from stretto.agents.tools.mcp_server import McpServer
 from stretto.agents.tools.tool import TIMEOUT_SECONDS, Tool
 from stretto.core import Schema, StrettoError, context
 from stretto.core.operation import Operation
+from stretto.core.schemas import violation
 from stretto.core.scope import Scope, current_scope
 
 LISTING = "listing"
@@ -80,18 +81,5 @@ def _as_tool(server: McpServer, listed: _Listed) -> Tool:
 
 def _check(arguments: Arguments, schema: dict[str, Any]) -> None:
     """Here as well as in the server, so that nobody is asked to approve a call that cannot work."""
-    from jsonschema.exceptions import SchemaError, best_match
-    from jsonschema.validators import validator_for
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    validator = validator_for(schema)
-    try:
-        validator.check_schema(schema)
-        # With an empty registry, a reference to an address is never fetched.
-        error = best_match(validator(schema, registry=Registry()).iter_errors(arguments))
-    except (SchemaError, Unresolvable):
-        return  # The server will judge them by its own lights.
-    if error:
-        place = ".".join(map(str, error.absolute_path))
-        raise BadArguments(f"{place}: {error.message:.300}".removeprefix(": "))
+    if error := violation(schema, arguments, lenient=True):
+        raise BadArguments(str(error))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from stretto.agents import list_of
 from stretto.checking.diagram import Figure
 from stretto.checking.shapes import either, item_of, narrowed, record, tuple_of, without
 from stretto.checking.wiring.tracer import Tracer, Value, any_of, wire
 from stretto.core import Failed
+from stretto.core.schemas import list_of
 from stretto.patterns.dag import _THE_INPUT, INPUT, Dag
 from stretto.patterns.each import Each
 from stretto.patterns.graph import Node

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import Any
 
-from stretto.agents import list_of
 from stretto.checking.diagram import Arrow, Diagram, Figure
 from stretto.checking.findings import Finding
 from stretto.checking.hints import Hints
 from stretto.checking.shapes import either, fault_between, is_declared
 from stretto.core import Step, UsageError
 from stretto.core.function import Function
+from stretto.core.schemas import list_of
 from stretto.core.scope import MAX_DEPTH
 
 MAX_STEPS = 100_000

@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from stretto import UsageError
-from stretto.agents.sketch import sketch
 from stretto.cli.files import standard_input
 from stretto.cli.terminal import tell
 from stretto.coordination.answers import require_text
 from stretto.core import Schema, explain
+from stretto.core.schemas import sketch
 from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text, text_in, with_plain_ends
 

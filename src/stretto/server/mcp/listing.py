@@ -12,6 +12,7 @@ from typing import Any
 from mcp import types
 
 from stretto.core import UsageError
+from stretto.core.schemas import dereference, wrap
 from stretto.core.values import digest
 from stretto.runtime import new_run_id
 from stretto.server.offer import Offer
@@ -67,25 +68,15 @@ class TeamTool:
     @property
     def _own_fields(self) -> dict[str, Any] | None:
         """The input's schema, if its fields can be the tool's arguments."""
-        schema = dict(self.offer.takes.json_schema)
-        if reference := schema.pop("$ref", None):  # As pydantic writes a model that holds itself.
-            schema |= schema.get("$defs", {}).get(reference.rpartition("/")[2], {})
+        schema = dereference(self.offer.takes.json_schema, self.offer.takes.json_schema)
         fields = schema.get("properties")
         usable = schema.get("type") == "object" and fields is not None and RUN_ID not in fields
         return schema if usable else None
 
     @property
     def _wrapped(self) -> dict[str, Any]:
-        inner = dict(self.offer.takes.json_schema)
-        # References are read from the root, so the definitions have to stay there.
-        definitions = {"$defs": inner.pop("$defs")} if "$defs" in inner else {}
-        return {
-            "type": "object",
-            "properties": {INPUT: inner or {"description": "Text, or any other JSON value."}},
-            "required": [INPUT],
-            "additionalProperties": False,
-            **definitions,
-        }
+        schema = self.offer.takes.json_schema or {"description": "Text, or any other JSON value."}
+        return wrap(schema, INPUT) | {"additionalProperties": False}
 
 
 def tools_of(offers: Sequence[Offer]) -> dict[str, TeamTool]:

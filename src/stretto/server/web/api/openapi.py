@@ -1,14 +1,12 @@
 """Adds to the OpenAPI document what the routes do not show: the token, and each team's input."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
 from fastapi import FastAPI
 
+from stretto.core.schemas import JsonSchema, embed
 from stretto.server.offer import Offer
-
-JsonSchema = dict[str, Any]
 
 _TOKEN = {
     "type": "http",
@@ -33,9 +31,7 @@ def describe(app: FastAPI, offers: Iterable[Offer]) -> None:
 
 def _start(offer: Offer, prefix: str, schemas: dict[str, JsonSchema]) -> JsonSchema:
     """The body that starts a team. Its definitions go into `schemas`, each name after `prefix`."""
-    moved = f'"#/components/schemas/{prefix}'
-    takes = json.loads(json.dumps(offer.takes.json_schema).replace('"#/$defs/', moved))
-    schemas |= {prefix + name: schema for name, schema in takes.pop("$defs", {}).items()}
+    takes = embed(offer.takes.json_schema, prefix, schemas, "#/components/schemas/")
     return {
         "title": offer.name,
         "description": offer.description,

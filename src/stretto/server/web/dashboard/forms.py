@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from stretto.core.schemas import JsonSchema, dereference, reference_in
+
 MAX_CONTROLS = 100
 MAX_DEPTH = 5
 MAX_CHOICES = 500
 
 Kind = Literal["boolean", "choice", "integer", "number", "text", "date", "object", "list", "json"]
-JsonSchema = dict[str, Any]
 
 _ABSENT: Any = object()
 _LIMITS = {
@@ -73,7 +74,7 @@ class _TooLarge(Exception):
 
 class _Layout:
     def __init__(self, root: JsonSchema) -> None:
-        self._definitions: dict[str, JsonSchema] = root.get("$defs", {})
+        self._root = root
         self._controls = 0
 
     def field(
@@ -145,12 +146,10 @@ class _Layout:
         self, schema: JsonSchema, within: tuple[str, ...]
     ) -> tuple[JsonSchema, tuple[str, ...], bool]:
         """Without its references and its null, and whether it had a null."""
-        if "$ref" in schema:
-            name = str(schema["$ref"]).removeprefix("#/$defs/")
-            if name in within or not isinstance(self._definitions.get(name), dict):
-                return _without(schema, "$ref"), within, False
-            merged = self._definitions[name] | _without(schema, "$ref")
-            return self._resolved(merged, (*within, name))
+        if reference := reference_in(schema):
+            if reference in within:
+                return dereference(schema, {}), within, False  # A type that holds itself.
+            return self._resolved(dereference(schema, self._root), (*within, reference))
         if "anyOf" in schema:
             options = [option for option in schema["anyOf"] if option != {"type": "null"}]
             rest, nullable = _without(schema, "anyOf"), len(options) < len(schema["anyOf"])

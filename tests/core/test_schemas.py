@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field
 
 from stretto import Failed
-from stretto.core import Schema, misfit, sample
+from stretto.core import Schema, incompatibility, sample
 from stretto.core.values import to_json
 
 
@@ -32,7 +32,7 @@ class Tree(BaseModel):
 
 
 def fault(given, wanted):
-    return misfit(Schema(given).json_schema, Schema(wanted).json_schema)
+    return incompatibility(Schema(given).json_schema, Schema(wanted).json_schema)
 
 
 @pytest.mark.parametrize(
