@@ -22,7 +22,7 @@ from pydantic import BaseModel
 
 from stretto import Agent, Model, Profile, Runtime, Status
 from stretto.teams.review import Change, Proving, Settings, SourceFile, review_team
-from stretto.teams.review.code.related import with_related
+from stretto.teams.review.related import with_related
 from stretto.teams.review.sources.lines import passages_between
 from stretto.testing import ScriptedModel
 

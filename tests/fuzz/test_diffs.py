@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from stretto.core import canonical
 from stretto.teams.review.change import Change, Coverage, SourceFile
-from stretto.teams.review.chunks import split
 from stretto.teams.review.sources.diffs import read_diff
 from stretto.teams.review.sources.files import as_text
 from stretto.teams.review.sources.lines import passages_between
-from stretto.teams.review.verdict.suppressions import suppress
+from stretto.teams.review.specialists.chunks import split
+from stretto.teams.review.verdict import suppress
 from tests.fuzz.inputs import damaged, refusal_names, strung
 
 # Most of these would mean something else at the start of a diff's line.

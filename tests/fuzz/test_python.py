@@ -15,7 +15,7 @@ from stretto.teams.build.repository.contents import in_form_of, plain_text
 from stretto.teams.build.repository.paths import Refused, inside
 from stretto.teams.build.trials import results
 from stretto.teams.review import SourceFile
-from stretto.teams.review.proof.examples import in_docstrings
+from stretto.teams.review.proof.experiments import in_docstrings
 from stretto.teams.review.proof.functions import changed_functions
 from stretto.teams.review.proof.inputs import Inputs, admitted
 from tests.fuzz.inputs import AWKWARD, damaged, json_values, strung, texts

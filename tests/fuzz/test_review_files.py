@@ -10,17 +10,22 @@ from markdown_it import MarkdownIt
 from stretto.core import canonical
 from stretto.documents.markdown import code_block, escaped
 from stretto.teams.review import Change, Finding, SourceFile
-from stretto.teams.review.analysers.sarif import read_analysis
-from stretto.teams.review.code.related import with_related
-from stretto.teams.review.code.syntax import definitions
-from stretto.teams.review.github.bodies import start_of, without_mentions
-from stretto.teams.review.github.comments import comment_on, hunks_of
-from stretto.teams.review.github.markers import key_of, marker_in
-from stretto.teams.review.github.pull import PullRequest
+from stretto.teams.review.github.api import PullRequest
+from stretto.teams.review.github.posting import (
+    comment_on,
+    hunks_of,
+    key_of,
+    marker_in,
+    start_of,
+    without_mentions,
+)
 from stretto.teams.review.language import chinese, translated
-from stretto.teams.review.sources.baseline import fingerprints_in
+from stretto.teams.review.related import with_related
+from stretto.teams.review.sarif import read_analysis
 from stretto.teams.review.sources.lines import passages_between
-from stretto.teams.review.verdict.suppressions import suppress
+from stretto.teams.review.sources.project import fingerprints_in
+from stretto.teams.review.syntax import definitions
+from stretto.teams.review.verdict import suppress
 from tests.fuzz.inputs import AWKWARD, damaged, misshapen, refusal_names, strung, texts
 
 RESULT = {

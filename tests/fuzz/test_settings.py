@@ -18,7 +18,7 @@ from stretto.teamfile.load import compile_team
 from stretto.teams.contract import load_playbook
 from stretto.teams.contract.search import found, require_term, sentences
 from stretto.teams.review import Change, SourceFile
-from stretto.teams.review.sources.background import without_ignored
+from stretto.teams.review.sources.project import without_ignored
 from tests.fuzz.inputs import AWKWARD, ROOT, damaged, json_values, misshapen, refusal_names, strung
 
 SYNTAX = ("&a ", "*a", "<<: ", "? ", "- ", "|\n", "---\n", "...\n", "!!str ", "%YAML 1.1\n", "  ")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from stretto.cli.main import run
-from stretto.teams.review.specialist import SPECIALTIES
+from stretto.teams.review.specialists.base import SPECIALTIES
 from tests.support.chat_server import completion, error
 
 FLAG = re.compile(r"^(\d+)\|.*FLAG (\w+) (\w+)", re.MULTILINE)

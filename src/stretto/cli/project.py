@@ -17,7 +17,7 @@ from stretto.documents.yaml_file import YamlFile, likely
 from stretto.models.model import choose_model
 from stretto.teamfile.agents import LOOKS_LIKE_A_FILE
 from stretto.teams.build.settings import Settings as BuildSettings
-from stretto.teams.review.sources.project_files import project_root
+from stretto.teams.review.sources.files import project_root
 
 
 class Project(BaseModel):

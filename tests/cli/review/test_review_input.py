@@ -5,7 +5,7 @@ import pytest
 from stretto import UsageError
 from stretto.cli.review.reading import origin_of, settings_for, trusted_bytes
 from stretto.teams.review import Change
-from stretto.teams.review.sources.origin import Origin
+from stretto.teams.review.sources.project import Origin
 
 
 def ignoring(pattern):

@@ -1,12 +1,12 @@
 import pytest
 
 from stretto import Profile, UsageError
-from stretto.teams.review.background import Background, Briefing
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
-from stretto.teams.review.chunks import split
-from stretto.teams.review.sources.background import guidelines_of, without_ignored
-from stretto.teams.review.sources.checkout import checkout_origin
 from stretto.teams.review.sources.gather import paths_origin
+from stretto.teams.review.sources.git import checkout_origin
+from stretto.teams.review.sources.project import guidelines_of, without_ignored
+from stretto.teams.review.specialists.base import Background, Briefing
+from stretto.teams.review.specialists.chunks import split
 from tests.support.changes import unread
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from stretto import UsageError
 from stretto.cli.review.reports import write_report
-from stretto.teams.review.sources.baseline import fingerprints_in
+from stretto.teams.review.sources.project import fingerprints_in
 from tests.support.reports import DEGRADED, REPORT
 
 

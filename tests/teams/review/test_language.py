@@ -9,14 +9,13 @@ import pytest
 
 import stretto
 from stretto.teams.ratings import SEVERITIES, Verdict
-from stretto.teams.review.analysers.built_in import run_lizard, run_ruff
-from stretto.teams.review.analysers.ruff_rules import ruff_rules
+from stretto.teams.review.analysers import run_lizard, run_ruff
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.findings import CATEGORIES, Evidence, Finding, Proof
 from stretto.teams.review.language import chinese, ruff_message, say, translated
 from stretto.teams.review.report import Report, Suppression, Trial
-from stretto.teams.review.settings import Rules
-from stretto.teams.review.sources import skipping
+from stretto.teams.review.settings import Rules, ruff_rules
+from stretto.teams.review.sources import files
 from stretto.teams.review.views.translation import in_language
 
 SOURCE = Path(stretto.__file__).parent
@@ -39,7 +38,9 @@ def arguments(function, position):
 
 
 def test_every_fixed_wording_has_an_entry():
-    checks = tomllib.loads((REVIEW / "checks.toml").read_text("utf-8"))["checks"].values()
+    checks = tomllib.loads((REVIEW / "specialists/checks.toml").read_text("utf-8"))[
+        "checks"
+    ].values()
     wordings = {
         *(node.value for node in arguments("say", 1) if isinstance(node, ast.Constant)),
         *(check[key] for check in checks for key in ("message", "suggestion")),
@@ -63,8 +64,8 @@ def test_every_reason_in_a_coverage_is_recognised_once_it_is_filled_in():
         for n in given
     ]
     assert "a submodule" in reasons
-    reasons += [skipping.BINARY, skipping.COMPILED, skipping.LINK, skipping.LONG_LINES]
-    reasons += [skipping.NOT_SHOWN]
+    reasons += [files.BINARY, files.COMPILED, files.LINK, files.LONG_LINES]
+    reasons += [files.NOT_SHOWN]
     assert [reason for reason in reasons if not is_chinese(translated("zh", reason))] == []
 
 

@@ -6,7 +6,7 @@ from stretto.documents.markdown import escaped
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.findings import Finding, Fix, Proof, quote
 from stretto.teams.review.report import Report, Suppression, Trial
-from stretto.teams.review.secrets.redaction import markdown_without_secrets, without_secrets
+from stretto.teams.review.secrets.masking import markdown_without_secrets, without_secrets
 
 SECRET = Finding(
     file="app.py",

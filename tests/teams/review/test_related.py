@@ -2,9 +2,9 @@ from difflib import SequenceMatcher
 
 import pytest
 
+from stretto.teams.review import related
 from stretto.teams.review.change import Change, Coverage, Excerpt, Passage, SourceFile
-from stretto.teams.review.code import related
-from stretto.teams.review.code.related import with_related
+from stretto.teams.review.related import with_related
 
 TAX = "def tax(amount):\n    return amount * 0.06"
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 import pytest
 
 from stretto import UsageError
-from stretto.teams.review import Change, Coverage, SourceFile
-from stretto.teams.review.analysers import sarif
-from stretto.teams.review.analysers.sarif import read_analysis
+from stretto.teams.review import Change, Coverage, SourceFile, sarif
 from stretto.teams.review.change import Passage
+from stretto.teams.review.sarif import read_analysis
 
 FILE = "src/订单 a.js"
 ENCODED = "src/%E8%AE%A2%E5%8D%95%20a.js"

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from stretto.teams.ratings import SEVERITIES
 from stretto.teams.review.findings import CATEGORIES, Finding, merge
-from stretto.teams.review.verdict.scoring import Scores, decide, risk, score
+from stretto.teams.review.report import Scores
+from stretto.teams.review.verdict import decide, risk, score
 
 
 def finding(severity="low", category="logic", evidence="verified", line=1, cwe=None, message="m"):

@@ -6,7 +6,7 @@ import pytest
 from stretto import UsageError
 from stretto.teams.review import from_git, from_paths, from_stream
 from stretto.teams.review.sources import files
-from stretto.teams.review.sources.project_files import project_files
+from stretto.teams.review.sources.files import project_files
 from tests.support.changes import added, unread
 
 SOURCE = "# 用户登录，检查密码\ndef login(name):\n    return '欢迎，' + name\n"

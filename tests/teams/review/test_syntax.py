@@ -1,7 +1,6 @@
 import pytest
 
-from stretto.teams.review.code.grammars import GRAMMARS
-from stretto.teams.review.code.syntax import definitions, parses
+from stretto.teams.review.syntax import GRAMMARS, definitions, parses
 
 SAMPLES = {
     "a.py": (

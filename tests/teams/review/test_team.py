@@ -8,7 +8,7 @@ from stretto import Budget, Profile
 from stretto.teams.review import Change, Coverage, calls_needed, from_paths, review, review_team
 from stretto.teams.review.settings import Rules, Settings
 from stretto.teams.review.sources.files import from_bytes
-from stretto.teams.review.specialist import SPECIALTIES
+from stretto.teams.review.specialists.base import SPECIALTIES
 from stretto.testing import ScriptedModel, fail
 from tests.support.reviewer import script
 

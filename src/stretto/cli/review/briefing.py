@@ -15,12 +15,16 @@ from stretto.cli.terminal import count, tell
 from stretto.core import Schema
 from stretto.store.store import Store
 from stretto.teams.review import Change, Coverage, Proving, Settings, SourceFile, masked
-from stretto.teams.review.analysers.sarif import read_analysis
-from stretto.teams.review.code.related import with_related
 from stretto.teams.review.filetypes import is_python
-from stretto.teams.review.sources.background import guidelines_of, without_ignored
-from stretto.teams.review.sources.baseline import MAX_BASELINE_BYTES, fingerprints_in
-from stretto.teams.review.sources.origin import Origin
+from stretto.teams.review.related import with_related
+from stretto.teams.review.sarif import read_analysis
+from stretto.teams.review.sources.project import (
+    MAX_BASELINE_BYTES,
+    Origin,
+    fingerprints_in,
+    guidelines_of,
+    without_ignored,
+)
 
 MAX_CONTEXT_BYTES = 1_000_000
 

@@ -34,7 +34,7 @@ from stretto.models.model import choose_model
 from stretto.runtime import new_run_id
 from stretto.teams import review as team
 from stretto.teams.ratings import Severity
-from stretto.teams.review.github.pull import require_token
+from stretto.teams.review.github.api import require_token
 from stretto.teams.review.proof.functions import changed_functions
 from stretto.teams.review.views.translation import in_language
 

@@ -9,10 +9,10 @@ from stretto.cli.review.reports import markdown_report, sarif_report, write_repo
 from stretto.cli.terminal import as_json, complain, tell
 from stretto.teams.ratings import PASSING, SEVERITIES, Severity
 from stretto.teams.review import Change, Report
-from stretto.teams.review.github.pull import PullRequest
-from stretto.teams.review.secrets.redaction import markdown_without_secrets, without_secrets
+from stretto.teams.review.github.api import PullRequest
+from stretto.teams.review.secrets.masking import markdown_without_secrets, without_secrets
 from stretto.teams.review.settings import Rules
-from stretto.teams.review.verdict.settlement import contested
+from stretto.teams.review.verdict import contested
 
 
 @dataclass(frozen=True)

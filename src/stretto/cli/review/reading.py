@@ -7,11 +7,10 @@ from stretto import UsageError
 from stretto.cli.files import standard_input
 from stretto.cli.review.section import FILE_NAMES, ReviewSection
 from stretto.cli.terminal import tell
-from stretto.teams.review.sources.background import changed_paths, in_the_base
-from stretto.teams.review.sources.checkout import checkout_origin
+from stretto.teams.review.sources.files import project_root
 from stretto.teams.review.sources.gather import paths_origin, stream_origin
-from stretto.teams.review.sources.origin import Origin
-from stretto.teams.review.sources.project_files import project_root
+from stretto.teams.review.sources.git import checkout_origin
+from stretto.teams.review.sources.project import Origin, changed_paths, in_the_base
 
 
 def origin_of(

@@ -2,7 +2,7 @@
 
 from stretto.teams.review.change import Change, Coverage, SourceFile
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.proof.proving import Proving
+from stretto.teams.review.proof import Proving
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.masking import masked
 from stretto.teams.review.settings import Settings

@@ -1,12 +1,11 @@
 """What is under review. It holds the text itself, so that a resume reads what the run read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
 
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.later import later
 
 ADDED, REMOVED, KEPT = "+", "-", " "
 
@@ -20,7 +19,7 @@ class Passage:
     text: str
     marks: str | None = None
     """For a hunk, each line's mark: added, removed or kept. None if every line is under review."""
-    why: str = later("", compare=False)
+    why: str = field(default="", compare=False)
     """The messages of the commits that wrote its changed lines."""
 
     def marked(self) -> Iterator[tuple[str, str]]:
@@ -49,13 +48,13 @@ class SourceFile:
     passages: tuple[Passage, ...]
     whole: str | None = None
     """The file's full text, where it is known, for the analysers."""
-    encoding: str = later("utf-8", compare=False)
+    encoding: str = field(default="utf-8", compare=False)
     """The Python codec that gives the file's bytes, with its byte order mark."""
-    line_end: str | None = later("\n", compare=False)
+    line_end: str | None = field(default="\n", compare=False)
     """As it is saved, or None if its lines end in several ways. The texts here have LF."""
-    is_generated: bool = later(False, compare=False)
+    is_generated: bool = field(default=False, compare=False)
     """Its own header says so. Anyone can write that, so the analysers still read it."""
-    related: tuple[Excerpt, ...] = later((), compare=False)
+    related: tuple[Excerpt, ...] = field(default=(), compare=False)
 
     @property
     def is_diff(self) -> bool:
@@ -131,23 +130,27 @@ class Scanned(Coverage):
     secrets: tuple[Secret, ...] = ()
 
 
+Entry = SourceFile | Coverage
+"""A file as it was read: its text, or why there is none."""
+
+
 @dataclass(frozen=True)
 class Change:
     files: tuple[SourceFile, ...] = ()
     unread: tuple[Coverage, ...] = ()
     """The files that were skipped, or that could not be read."""
-    description: str = later("")
+    description: str = ""
     """What its author says that it is for."""
-    guidelines: str = later("", compare=False)
+    guidelines: str = field(default="", compare=False)
     """The project's written rules for its code."""
-    analysed: tuple[Finding, ...] = later(())
+    analysed: tuple[Finding, ...] = ()
     """What other analysers found, anywhere. Those on the lines under review are reported."""
-    baseline: tuple[str, ...] = later(())
+    baseline: tuple[str, ...] = ()
     """The fingerprints of findings that are known, and so decide nothing."""
-    former: tuple[Former, ...] = later((), compare=False)
-    project_paths: tuple[tuple[str, str], ...] = later((), compare=False)
+    former: tuple[Former, ...] = field(default=(), compare=False)
+    project_paths: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """Each path that starts elsewhere than at its project's root, with the one that does."""
-    secrets: tuple[Secret, ...] = later((), compare=False)
+    secrets: tuple[Secret, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, entries: "list[SourceFile | Coverage]") -> "Change":

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from stretto.teams.ratings import SEVERITIES, Severity
-from stretto.teams.review.later import later
 
 Evidence = Literal["reproduced", "analyser", "verified", "unconfirmed"]
 Category = Literal[
@@ -60,13 +59,13 @@ class Finding:
     quote: str
     suggestion: str
     evidence: Evidence
-    rule: str | None = later(None, compare=False)
+    rule: str | None = field(default=None, compare=False)
     """Such as `ruff/S608`. None for what a model found by itself."""
-    fingerprint: str = later("", compare=False)
+    fingerprint: str = field(default="", compare=False)
     """Its id, which stays the same when its line moves."""
-    proof: Proof | None = later(None)
-    fix: Fix | None = later(None, compare=False)
-    also: tuple[str, ...] = later((), compare=False)
+    proof: Proof | None = None
+    fix: Fix | None = field(default=None, compare=False)
+    also: tuple[str, ...] = field(default=(), compare=False)
     """What others have confirmed of the same weakness on this line, in their own words."""
 
     @property

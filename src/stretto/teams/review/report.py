@@ -7,8 +7,6 @@ from stretto.teams.ratings import Severity, Verdict
 from stretto.teams.review.change import Change, Coverage
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.language import Language
-from stretto.teams.review.later import later
-from stretto.teams.review.verdict.scoring import Scores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +31,18 @@ class Trial:
     detail: str
 
 
+@dataclass(frozen=True)
+class Scores:
+    """Each is out of 10."""
+
+    overall: float
+    security: float
+    quality: float
+    structure: float
+    complexity: float
+    readability: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     verdict: Verdict
@@ -43,11 +53,11 @@ class Report:
     summary: str
     findings: tuple[Finding, ...] = ()
     coverage: tuple[Coverage, ...]
-    suppressions: tuple[Suppression, ...] = later(())
-    baselined: tuple[Finding, ...] = later(())
+    suppressions: tuple[Suppression, ...] = ()
+    baselined: tuple[Finding, ...] = ()
     """The findings that the baseline knows."""
-    trials: tuple[Trial, ...] = later(())
-    language: Language = later("en")
+    trials: tuple[Trial, ...] = ()
+    language: Language = "en"
 
     @classmethod
     def unfinished(cls, change: Change, reason: str) -> Self:

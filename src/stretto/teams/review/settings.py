@@ -1,18 +1,35 @@
-"""What a project may change in its review: the agents' prompts, and the rules."""
+"""What a project may change in its review: the agents' prompts, and how findings are rated."""
 
 import re
+import tomllib
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from stretto import Profile
 from stretto.teams.ratings import Severity
-from stretto.teams.review.analysers.ruff_rules import ruff_rules
-from stretto.teams.review.findings import CATEGORIES, Finding
+from stretto.teams.review.findings import CATEGORIES, Category, Finding
 from stretto.teams.review.language import Language
 from stretto.teams.settings import ANY_CASE, Adjustment, Section
+
+
+@dataclass(frozen=True)
+class Rule:
+    category: Category
+    severity: Severity
+    suggestion: str
+    cwe: str | None = None
+
+
+@cache
+def ruff_rules() -> dict[str, Rule]:
+    """By code."""
+    table = tomllib.loads((files(__package__) / "ruff_rules.toml").read_text("utf-8"))
+    return {code: Rule(**entry) for codes, entry in table.items() for code in codes.split()}
 
 
 class Agents(Section):

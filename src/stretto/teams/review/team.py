@@ -10,24 +10,28 @@ from typing import Any
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
 from stretto.teams.prompt_files import declare_prompts
 from stretto.teams.review import prompts
-from stretto.teams.review.analysers.built_in import lizard_reads, run_lizard, run_ruff, taken_in
-from stretto.teams.review.background import Briefing
+from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff, taken_in
 from stretto.teams.review.change import Change, SourceFile
-from stretto.teams.review.chunks import Chunk, chunk_size, split
 from stretto.teams.review.filetypes import is_python, kind_of
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.fixer import patched, wants_a_patch
-from stretto.teams.review.guided_reading import GuidedSpecialist
-from stretto.teams.review.open_reading import OpenSpecialist
-from stretto.teams.review.proof.proving import Proved, Proving
+from stretto.teams.review.fixes import patched, wants_a_patch
+from stretto.teams.review.proof import Proved, Proving
 from stretto.teams.review.report import Report
-from stretto.teams.review.secrets.masking import finding_of, masked
-from stretto.teams.review.secrets.redaction import without_secrets
+from stretto.teams.review.secrets.masking import finding_of, masked, without_secrets
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.specialist import MAX_CLAIMS, SPECIALTIES, Reading, Specialist
-from stretto.teams.review.verdict.settlement import settle
+from stretto.teams.review.specialists.base import (
+    MAX_CLAIMS,
+    SPECIALTIES,
+    Briefing,
+    Reading,
+    Specialist,
+)
+from stretto.teams.review.specialists.capable import OpenSpecialist
+from stretto.teams.review.specialists.checklist import GuidedSpecialist
+from stretto.teams.review.specialists.chunks import Chunk, chunk_size, split
+from stretto.teams.review.summary import sum_up
+from stretto.teams.review.verdict import settle
 from stretto.teams.review.views.translation import in_language
-from stretto.teams.review.writer import sum_up
 
 CHUNKS_AT_ONCE = 8
 ANALYSER_SECONDS = 120
@@ -60,7 +64,7 @@ class _Team:
         found += [*self._secrets(change), *taken_in(change, settings.rules)]
         proved = Proved()
         if self.proving:
-            from stretto.teams.review.proof.prosecution import Prosecution
+            from stretto.teams.review.proof.reproducer import Prosecution
 
             proved = await Prosecution(change, self.proving, settings).prove(found)
 

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from stretto import UsageError
-from stretto.teams.review.github.pull import PullRequest, api_address, require_token
+from stretto.teams.review.github.api import PullRequest, api_address, require_token
 from stretto.teams.review.github.reading import read_pull
 from tests.support.chat_server import Response
 from tests.support.github_server import HANG_UP, REPOSITORY, TOKEN, URL, GitHubServer, refused

@@ -10,8 +10,7 @@ from stretto import StrettoError
 from stretto.documents.markdown import code_block, code_span, escaped
 from stretto.teams.review.change import Coverage
 from stretto.teams.review.findings import Finding, Fix, Proof
-from stretto.teams.review.github.bodies import without_mentions
-from stretto.teams.review.github.posting import post_review
+from stretto.teams.review.github.posting import post_review, without_mentions
 from stretto.teams.review.github.reading import read_pull
 from stretto.teams.review.report import Report
 from tests.support.github_server import HANG_UP, HEAD, TOKEN, URL, refused

@@ -2,7 +2,7 @@ import pytest
 
 from stretto import UsageError
 from stretto.teams.review.change import Former
-from stretto.teams.review.github.pull import PullRequest
+from stretto.teams.review.github.api import PullRequest
 from stretto.teams.review.github.reading import read_pull
 from tests.support.chat_server import Response
 from tests.support.github_server import BASE, HEAD, URL, refused

@@ -10,7 +10,7 @@ from stretto import Result, Status
 from stretto.teams.review import Finding, Report
 from stretto.teams.review.findings import Fix, by_urgency
 from stretto.teams.review.language import Language
-from stretto.teams.review.sources.baseline import FINGERPRINT_KEY
+from stretto.teams.review.sources.project import FINGERPRINT_KEY
 from stretto.teams.review.views import accounts, wording
 
 Json = dict[str, Any]

@@ -1,27 +1,36 @@
-"""Requests to GitHub's API. They go to its address and to no other."""
+"""A client for the parts of GitHub's API that a review uses. It contacts no other server."""
 
+import os
+import re
+import time
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from time import sleep
 from typing import TYPE_CHECKING, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
-from stretto.teams.review.github.pull import PullRequest, api_address, find_token
-from stretto.teams.review.github.refusals import (
-    GitHubError,
-    RateLimited,
-    Unanswered,
-    number_in,
-    refusal,
-    seconds_to_wait,
-)
+from stretto import UsageError
+from stretto.documents.printing import printable
+from stretto.teams.review.secrets.detection import TOKEN_VARIABLES
 
 if TYPE_CHECKING:
     from httpx2 import URL, Response
 
-T = TypeVar("T")
+DEFAULT_ADDRESS = "https://api.github.com"
+DEFAULT_HOST = "github.com"
 
+_NAME = r"(?!\.\.?/)[\w.-]+"
+_URL = re.compile(
+    rf"(?:https?://)?(?:[^/@\s]*@)?(?:www\.)?(?P<host>[^/@\s?#]+)/(?P<owner>{_NAME})"
+    rf"/(?P<repo>{_NAME})/pull/(?P<number>\d{{1,12}})(?:\.diff|\.patch)?(?:[/?#]\S*)?",
+    re.IGNORECASE | re.ASCII,
+)
+
+SECONDARY_LIMIT_SECONDS = 60
+NOT_OFFERED = (404, 405, 501)
+T = TypeVar("T")
 JSON = "application/vnd.github+json"
 TIMEOUT_SECONDS = 60
 RETRY_SECONDS = (1, 2, 4)
@@ -30,6 +39,203 @@ MAX_SECONDS_OF_WAITING = 300
 MAX_REDIRECTS = 5
 MAX_PAGES = 1_000
 REQUESTS_KEPT_FOR_POSTING = 100
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    owner: str
+    repo: str
+    number: int
+    head: str = ""
+    """The commit that was reviewed."""
+    base: str = ""
+    host: str = DEFAULT_HOST
+    """Never contacted. It keeps a company server's review from being posted on github.com."""
+
+    @classmethod
+    def at(cls, url: str) -> "PullRequest":
+        if not (found := _URL.fullmatch(url.strip().strip("<>"))):
+            # The text is not repeated, since a pasted address can hold a token.
+            raise UsageError(
+                "That is not the address of a pull request. "
+                "Give one such as: --pr https://github.com/OWNER/REPO/pull/12"
+            )
+        return cls(found["owner"], found["repo"], int(found["number"]), host=found["host"].lower())
+
+    @property
+    def repository_path(self) -> str:
+        return f"/repos/{self.owner}/{self.repo}"
+
+    @property
+    def path(self) -> str:
+        return f"{self.repository_path}/pulls/{self.number}"
+
+    def __str__(self) -> str:
+        return f"{self.owner}/{self.repo}#{self.number}"
+
+
+def api_address(pull: PullRequest) -> str:
+    address = os.environ.get("GITHUB_API_URL", "").strip().rstrip("/") or DEFAULT_ADDRESS
+    if not re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", address, re.IGNORECASE):
+        raise UsageError(
+            "GITHUB_API_URL must be an address such as https://HOST/api/v3, with no password in it."
+        )
+    if address == DEFAULT_ADDRESS and pull.host != DEFAULT_HOST:
+        raise UsageError(
+            f"{pull} is on {pull.host}, not on {DEFAULT_HOST}. If that is your GitHub Enterprise "
+            f"server, name its API: GITHUB_API_URL=https://{pull.host}/api/v3"
+        )
+    return address
+
+
+def find_token() -> str | None:
+    for name in TOKEN_VARIABLES:
+        if token := os.environ.get(name, "").strip():
+            if not re.fullmatch("[!-~]+", token):
+                raise UsageError(f"{name} holds a character that no token has. Set it again.")
+            return token
+    return None
+
+
+def require_token() -> None:
+    if not find_token():
+        raise UsageError(
+            "Posting a review needs a token that may write pull requests. "
+            "Set GITHUB_TOKEN, for example: export GITHUB_TOKEN=$(gh auth token)"
+        )
+
+
+class User(BaseModel):
+    login: str = ""
+
+
+class Commit(BaseModel):
+    sha: str = ""
+
+
+class Pull(BaseModel):
+    head: Commit
+    base: Commit = Commit()
+    title: str | None = None
+    body: str | None = None
+    user: User | None = None
+    changed_files: int | None = None
+
+
+class ChangedFile(BaseModel):
+    filename: str
+    status: str = "modified"
+    previous_filename: str | None = None
+    sha: str | None = None
+    changes: int = 0
+    additions: int = 0
+    patch: str | None = None
+
+    @property
+    def shows_changes(self) -> bool:
+        """False for a binary or a pure rename, but also for a diff too large to count."""
+        return bool(self.patch or self.changes or self.additions)
+
+
+class Comparison(BaseModel):
+    merge_base_commit: Commit
+
+
+class Content(BaseModel):
+    type: str = "file"
+    size: int = 0
+    encoding: str | None = None
+    content: str | None = None
+
+
+class Post(BaseModel):
+    """A review, or a comment on a line."""
+
+    id: int = 0
+    body: str | None = None
+    user: User | None = None
+    state: str | None = None
+
+    @property
+    def login(self) -> str:
+        return self.user.login if self.user else ""
+
+
+class _Viewed(BaseModel):
+    viewer: User
+
+
+class Viewer(BaseModel):
+    data: _Viewed
+
+
+class GitHubError(UsageError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class RateLimited(GitHubError):
+    """The limit lasts longer than a review waits."""
+
+
+class Unanswered(GitHubError):
+    """The request may or may not have taken effect."""
+
+
+def seconds_to_wait(response: "Response", earlier_waits: int) -> int | None:
+    """None unless the request was turned away by a rate limit."""
+    if response.status_code not in (403, 429):
+        return None
+    if (seconds := number_in(response, "retry-after")) is not None:
+        return seconds
+    reset = number_in(response, "x-ratelimit-reset")
+    if number_in(response, "x-ratelimit-remaining") == 0 and reset is not None:
+        return max(reset - int(time.time()), 0) + 1
+    if response.status_code == 429 or re.search("rate limit|abuse", response.text, re.IGNORECASE):
+        return SECONDARY_LIMIT_SECONDS << earlier_waits
+    return None
+
+
+def number_in(response: "Response", header: str) -> int | None:
+    found = re.fullmatch(r"(\d{1,12})(\.\d*)?", response.headers.get(header, "").strip())
+    return int(found[1]) if found else None
+
+
+def refusal(response: "Response", subject: str, token: str | None) -> GitHubError:
+    status, reason = response.status_code, _reason(response)
+    if token:
+        reason = reason.replace(token, "[redacted]")
+    message = f"GitHub answered {status} for {subject}: {printable(reason[:300]).rstrip('.')}."
+    kind = Unanswered if status >= 500 and status not in NOT_OFFERED else GitHubError
+    return kind(f"{message} {_advice(response, bool(token))}".strip(), status)
+
+
+def _reason(response: "Response") -> str:
+    try:
+        body = response.json()
+        details = [e.get("message") if isinstance(e, dict) else e for e in body.get("errors", ())]
+        return "; ".join(str(part) for part in [body["message"], *details] if part)
+    except (ValueError, KeyError, AttributeError, TypeError):
+        return response.reason_phrase
+
+
+def _advice(response: "Response", has_token: bool) -> str:
+    match response.status_code:
+        case 401 | 403 | 404 if not has_token:
+            return "Check the address. For a private repository, set GITHUB_TOKEN."
+        case 401:
+            return "The token is wrong or has expired. Set GITHUB_TOKEN to a new one."
+        case 403 | 404 if response.request.method != "GET":
+            return (
+                "The token needs the permission `pull-requests: write`. "
+                "In Actions, a pull request from a fork gets a token that can only read."
+            )
+        case 403:
+            return "The token needs the permissions `contents: read` and `pull-requests: read`."
+        case 404:
+            return "Check the address, and that the token may read this repository."
+    return "Try again later." if response.status_code >= 500 else ""
 
 
 class Api:

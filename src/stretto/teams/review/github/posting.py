@@ -1,26 +1,61 @@
-"""Posts a review, and on a re-run only what is new."""
+"""Posts a review on a pull request.
 
-from collections.abc import Callable
+Each post starts with a hidden marker, so that a later run updates the summary and adds only the
+findings that are new.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from time import sleep
+from typing import Literal
 
-from stretto.teams.review.change import Change
-from stretto.teams.review.findings import Finding
-from stretto.teams.review.github.api import Api
-from stretto.teams.review.github.comments import comment_on, hunks_of
-from stretto.teams.review.github.markers import key_of, marker, own_posts
-from stretto.teams.review.github.pull import PullRequest, require_token
-from stretto.teams.review.github.refusals import NOT_OFFERED, GitHubError, Unanswered
-from stretto.teams.review.github.replies import ChangedFile, Pull
-from stretto.teams.review.github.summary import summary_body
-from stretto.teams.review.language import say
+from stretto.documents.markdown import code_block, code_span, escaped_line
+from stretto.documents.printing import printable
+from stretto.teams.review.change import Change, SourceFile
+from stretto.teams.review.findings import Finding, Fix, Proof
+from stretto.teams.review.github.api import (
+    NOT_OFFERED,
+    Api,
+    ChangedFile,
+    GitHubError,
+    Post,
+    Pull,
+    PullRequest,
+    Unanswered,
+    User,
+    Viewer,
+    require_token,
+)
+from stretto.teams.review.language import Language, say
 from stretto.teams.review.report import Report
-from stretto.teams.review.secrets.redaction import markdown_without_secrets, without_secrets
+from stretto.teams.review.secrets.masking import markdown_without_secrets, without_secrets
+from stretto.teams.review.views.wording import further_claims
 
 INVALID = 422
 # GitHub can finish a review after its gateway has given up on it.
 SECONDS_TO_APPEAR = 5
 
 Comment = dict[str, object]
+
+Kind = Literal["summary", "finding", "more"]
+ACTIONS_LOGIN = "github-actions[bot]"
+_KEY = r"[\w:./]{0,128}"
+# Only at the very start, where no quoted code can be.
+_MARKER = re.compile(rf"<!-- stretto:(summary|finding|more) ({_KEY}) -->", re.ASCII)
+MAX_PART = 3_000
+_HUNK = re.compile(r"^@@ -[\d,]+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+# GitHub takes 65,536 characters. The rest is room for a marker and for notes.
+MAX_BODY = 60_000
+_ZERO_WIDTH_SPACE = "\u200b"
+_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})")
+# GitHub looks for mentions after it has resolved backslashes and entities, so neither stops one.
+_PROSE = re.compile(
+    r"\\[\\`]|(`++).+?(?<!`)\1(?!`)|`++|&#8203;"
+    r"|(?P<sign>(?:@|&commat;)(?=[^\s\u200b])|#(?=\d|x[0-9a-f]+;)|&num;|GH-(?=\d))",
+    re.IGNORECASE,
+)
 
 
 def post_review(
@@ -149,3 +184,224 @@ class _Posting:
                 say(language, "The pull request has newer commits, which were not reviewed.")
             )
         return " ".join(parts)
+
+
+@dataclass(frozen=True)
+class Marked:
+    id: int
+    kind: str
+    key: str
+    """A finding's fingerprint, or the commit that a review is of."""
+    body: str
+
+
+def marker(kind: Kind, key: str) -> str:
+    return f"<!-- stretto:{kind} {key} -->"
+
+
+def marker_in(body: str) -> tuple[str, str] | None:
+    """Its kind and its key."""
+    return (found[1], found[2]) if (found := _MARKER.match(body)) else None
+
+
+def key_of(finding: Finding) -> str:
+    if finding.fingerprint and re.fullmatch(_KEY, finding.fingerprint, re.ASCII):
+        return finding.fingerprint
+    text = finding.fingerprint or f"{finding.file}\n{finding.message}\n{finding.quote}"
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def own_posts(api: Api, kind: Literal["reviews", "comments"], details: Pull) -> list[Marked]:
+    """Oldest first. Anyone can paste a marker, so only the token's own count."""
+    marked = [
+        (post, found)
+        for post in api.get_all(f"{api.pull.path}/{kind}", list[Post])
+        if post.state != "PENDING" and (found := marker_in(post.body or ""))
+    ]
+    own = _own_logins(api, {post.login for post, _ in marked}, details) if marked else set()
+    return [Marked(post.id, *found, post.body or "") for post, found in marked if post.login in own]
+
+
+def _own_logins(api: Api, logins: set[str], details: Pull) -> set[str]:
+    try:
+        return {api.get("/user", User).login}
+    except GitHubError as error:
+        if error.status in NOT_OFFERED:  # Not GitHub itself, but a server that knows no identities.
+            return logins - {details.user.login} if details.user else logins
+        if error.status != 403:
+            raise
+    # The token is an app's, and so is no user's. No person's name can end like an app's.
+    if not any(login.endswith("[bot]") for login in logins - {ACTIONS_LOGIN}):
+        return {ACTIONS_LOGIN}
+    path = "/../graphql" if api.address.endswith("/v3") else "/graphql"
+    try:
+        response = api.request("POST", path, {"query": "{ viewer { login } }"})
+        return {api.parse(response, Viewer).data.viewer.login.removesuffix("[bot]") + "[bot]"}
+    except GitHubError:
+        return {ACTIONS_LOGIN}
+
+
+def summary_body(
+    summary: str, report: Report, unplaced: Sequence[Finding], commit: str, *, is_stale: bool
+) -> str:
+    """`unplaced` are the findings that count and have no comment of their own."""
+    language, shown = report.language, code_span(commit[:7])
+    notes = [say(language, "Reviewed at commit {commit}.", commit=shown)]
+    if is_stale:
+        notes.append(say(language, "The pull request has newer commits, which were not reviewed."))
+    if unplaced:
+        notes.append(
+            say(language, "Findings with no comment on their line: {count}.", count=len(unplaced))
+        )
+    text = without_mentions(summary.strip())
+    if len(text) > MAX_BODY:
+        text = _shortened(text, report, unplaced)
+    return f"{marker('summary', commit)}\n{text}\n\n{' '.join(notes)}"
+
+
+def _shortened(text: str, report: Report, unplaced: Sequence[Finding]) -> str:
+    """What is said nowhere else on the pull request goes before the rest of the report."""
+    language = report.language
+    lines = [
+        f"- {code_span(f'{finding.file}:{finding.line}')} {escaped_line(finding.message[:200])}"
+        for finding in unplaced
+    ]
+    listed, unlisted = start_of(without_mentions("\n".join(lines)), MAX_BODY * 2 // 3)
+    start, left_out = start_of(text, MAX_BODY - len(listed))
+    note = say(
+        language,
+        "This report is cut to fit GitHub's limit, by {count} lines. "
+        "The output of the command has all of it.",
+        count=left_out,
+    )
+    blocks = [start, "---", f"**{note}**"]
+    if failed := sum(entry.state == "failed" for entry in report.coverage):
+        blocks.append(say(language, "Files that went unread: {count}.", count=failed))
+    if unplaced:
+        blocks += [say(language, "These findings have no comment on their line:"), listed]
+    if unlisted:
+        blocks.append(say(language, "And {count} more.", count=unlisted))
+    return "\n\n".join(blocks)
+
+
+def hunks_of(patch: str | None, file: SourceFile | None) -> list[range]:
+    """The lines on the new side that GitHub lets a comment be on."""
+    hunks = [range(int(s), int(s) + int(n or 1)) for s, n in _HUNK.findall(patch or "")]
+    if file and file.whole and file.line_end in (None, "\r"):
+        # After a lone CR, GitHub's line numbers are not those of the findings.
+        lines = file.whole.split("\n")
+        ours = [line.rstrip() for hunk in hunks for line in lines[hunk.start - 1 : hunk.stop - 1]]
+        theirs = [line[1:].rstrip() for line in (patch or "").split("\n") if line[:1] in (" ", "+")]
+        return hunks if ours == theirs else []
+    return hunks
+
+
+def comment_on(
+    finding: Finding, hunks: list[range], file: SourceFile | None, language: Language
+) -> dict[str, object] | None:
+    """None if its line is outside GitHub's diff."""
+    if (hunk := next((hunk for hunk in hunks if finding.line in hunk), None)) is None:
+        return None
+    body = without_mentions("\n\n".join(filter(None, _paragraphs(finding, language))))
+    place: dict[str, object] = {"path": finding.file, "line": finding.line, "side": "RIGHT"}
+    if fix := finding.fix:
+        suggests = _can_be_suggested(fix, finding.line, hunk, file)
+        block = code_block(fix.text, "suggestion") if suggests else code_block(fix.patch, "diff")
+        if len(body) + len(block) > MAX_BODY:  # Half of a fix would do harm.
+            block = say(language, "The fix is too long to show here.")
+        elif suggests:
+            place["line"] = fix.last_line
+            if fix.line < fix.last_line:
+                place |= {"start_line": fix.line, "start_side": "RIGHT"}
+        tested = [say(language, "The reproduction passes with this fix.")] * fix.is_tested
+        body = "\n\n".join([body, block, *tested])
+    key = key_of(finding)
+    return place | {"body": f"{marker('finding', key)}\n{body}\n\nStretto {code_span(key)}"}
+
+
+def _can_be_suggested(fix: Fix, line: int, hunk: range, file: SourceFile | None) -> bool:
+    """A click commits the block's text, as UTF-8, in place of the lines that the comment is on."""
+    is_utf_8 = file is None or re.sub("[-_]", "", file.encoding).startswith(("utf8", "ascii"))
+    return (
+        hunk.start <= fix.line <= line <= fix.last_line < hunk.stop
+        and printable(fix.text) == fix.text
+        and is_utf_8
+    )
+
+
+def _paragraphs(finding: Finding, language: Language) -> list[str]:
+    severities = {
+        "critical": say(language, "critical"),
+        "high": say(language, "high"),
+        "medium": say(language, "medium"),
+        "low": say(language, "low"),
+    }
+    labels = ", ".join(code_span(label[:200]) for label in (finding.cwe, finding.rule) if label)
+    message = escaped_line(_clipped(finding.message, language))
+    advice = escaped_line(_clipped(finding.suggestion, language))
+    return [
+        f"**{severities[finding.severity]}**{labels and f' ({labels})'}: {message}",
+        *(escaped_line(_clipped(claim, language)) for claim in further_claims(finding, language)),
+        *(_proof(finding.proof, language) if finding.proof else ()),
+        advice and say(language, "Fix: {advice}", advice=advice),
+    ]
+
+
+def _proof(proof: Proof, language: Language) -> list[str]:
+    parts = [
+        (say(language, "Reproduced by running:"), proof.input),
+        (say(language, "The documented example gives:"), proof.expected),
+        (say(language, "Before the change:"), proof.before),
+        (say(language, "After the change:"), proof.after),
+    ]
+    return [
+        f"{title}\n{code_block(_clipped(text, language))}"
+        for title, text in parts
+        if text is not None
+    ]
+
+
+def _clipped(text: str, language: Language) -> str:
+    text = printable(text)
+    if len(text) <= MAX_PART:
+        return text
+    note = say(language, "({count} more characters are cut)", count=len(text) - MAX_PART)
+    return f"{text[:MAX_PART]} {note}"
+
+
+def without_mentions(markdown: str) -> str:
+    """Code is left as it is: GitHub finds no mention in it, and people copy it."""
+    return "\n".join(
+        line if fence else _PROSE.sub(_defused, line) for line, fence, _ in _fenced_lines(markdown)
+    )
+
+
+def start_of(markdown: str, room: int) -> tuple[str, int]:
+    """The whole lines that fit, and how many are left out."""
+    kept, closing = [], ""
+    for line, _, open_fence in _fenced_lines(markdown):
+        room -= len(line) + 1
+        if room + 1 < len(open_fence):
+            break
+        kept.append(line)
+        closing = open_fence
+    return "\n".join([*kept, closing]).rstrip(), markdown.count("\n") + 1 - len(kept)
+
+
+def _defused(match: re.Match[str]) -> str:
+    return match[0] + _ZERO_WIDTH_SPACE if match["sign"] else match[0]
+
+
+def _fenced_lines(markdown: str) -> Iterator[tuple[str, bool, str]]:
+    """Each line, whether it is part of a code block, and the fence that is open after it."""
+    indent = fence = ""
+    for line in markdown.split("\n"):
+        if line.strip() and not line.startswith(indent):  # The list item that held it has ended.
+            indent = fence = ""
+        found = _FENCE.match(line)
+        is_code = bool(fence or found)
+        if found and not fence:
+            indent, fence = found.groups()
+        elif found and found[2].startswith(fence) and found[0] == line.rstrip():
+            indent = fence = ""
+        yield line, is_code, indent + fence

@@ -1,24 +1,133 @@
-"""A pull request, as a change."""
+"""Reads a pull request as a change."""
 
+import base64
+import re
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
+from stretto import UsageError
 from stretto.documents.text import decode, with_plain_ends
-from stretto.teams.review.change import Change, Coverage, Former
-from stretto.teams.review.filetypes import is_python
-from stretto.teams.review.github.api import Api
-from stretto.teams.review.github.changed_files import is_probably_only_renamed, read_entry
-from stretto.teams.review.github.contents import Contents
-from stretto.teams.review.github.pull import PullRequest
-from stretto.teams.review.github.refusals import GitHubError
-from stretto.teams.review.github.replies import ChangedFile, Pull
+from stretto.teams.review.change import Change, Coverage, Entry, Former, Scanned, SourceFile
+from stretto.teams.review.filetypes import DELETED, is_program, is_python, kind_of, reason_to_skip
+from stretto.teams.review.github.api import (
+    NOT_OFFERED,
+    Api,
+    ChangedFile,
+    Comparison,
+    Content,
+    GitHubError,
+    Pull,
+    PullRequest,
+)
+from stretto.teams.review.sources.diffs import compared_file, read_diff
+from stretto.teams.review.sources.files import (
+    MAX_FILE_BYTES,
+    NOT_SHOWN,
+    from_bytes,
+    is_reclassed,
+    judged,
+    link,
+    too_large,
+    unreadable,
+)
 from stretto.teams.review.sources.git import checkout_of
-from stretto.teams.review.sources.origin import Origin
+from stretto.teams.review.sources.patches import FilePatch
+from stretto.teams.review.sources.project import Origin
+
+RAW = "application/vnd.github.raw+json"
+MAX_FAILURES = 3
 
 MAX_LISTED_FILES = 3_000
 MAX_READINGS = 3
+_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+_SUBMODULE = re.compile(r"@@ .*(\n[-+]Subproject commit [0-9a-f]+){1,2}\n?")
+# GitHub gives no modes. To git, a link is a path with no line end.
+_LINK = re.compile(r"@@ \S+ \+1 @@\n(?:[-\\].*\n)*\+([\w./-]+)\n\\ No newline.*\n?")
+_RENAMED = "renamed, with no other change"
+
+
+class TooLarge(GitHubError):
+    """It is not downloaded."""
+
+
+class Contents:
+    def __init__(self, api: Api, base: str, head: str) -> None:
+        self._api, self._base, self._head = api, base, head
+        self._at_base: dict[str, bytes | None] = {}
+        self._failures: list[GitHubError] = []
+
+    @property
+    def can_be_spared(self) -> bool:
+        """Whether a request may be spent on a text that the review can do without."""
+        return not self._api.is_running_low
+
+    def at_base(self, path: str) -> bytes | None:
+        """A failure is raised: taken for a missing file, it would switch a project's rules off."""
+        if path not in self._at_base:
+            self._at_base[path] = self._read(path, self._base)
+        return self._at_base[path]
+
+    def after(self, path: str) -> bytes | None:
+        return self._read_unless_failing(path, self._head)
+
+    def before(self, path: str) -> bytes | None:
+        return self._read_unless_failing(path, self._fork_point)
+
+    @cached_property
+    def _fork_point(self) -> str:
+        """A pull request's diff starts where its branch left the base, which may have moved on."""
+        commits = quote(f"{self._base}...{self._head}", safe="")
+        path = f"{self._api.pull.repository_path}/compare/{commits}?per_page=1"
+        try:
+            return self._api.get(path, Comparison).merge_base_commit.sha
+        except GitHubError:
+            return self._base
+
+    def _read_unless_failing(self, path: str, commit: str) -> bytes | None:
+        if len(self._failures) >= MAX_FAILURES:
+            raise self._failures[-1].with_traceback(None)
+        try:
+            data = self._read(path, commit)
+        except TooLarge:
+            raise
+        except GitHubError as error:
+            self._failures.append(error)
+            raise
+        self._failures.clear()
+        return data
+
+    def _read(self, path: str, commit: str) -> bytes | None:
+        # With a dot for a folder, the address would be that of some other part of the API.
+        if not commit or {"", ".", ".."} & set(path.split("/")):
+            return None
+        name = quote(path, errors="replace")
+        address = f"{self._api.pull.repository_path}/contents/{name}?ref={quote(commit, safe='')}"
+        try:
+            response = self._api.request("GET", address)
+        except GitHubError as error:
+            if error.status in NOT_OFFERED:
+                return None
+            raise
+        media_type = response.headers.get("content-type", "")
+        if "json" not in media_type or "raw" in media_type:
+            return response.content
+        if response.content.lstrip().startswith(b"["):  # A folder's listing.
+            return None
+        content = self._api.parse(response, Content)
+        if content.type != "file":
+            return None
+        if content.size > MAX_FILE_BYTES:
+            raise TooLarge(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
+        if content.encoding != "base64":  # Past 1 MB, the JSON comes without the content.
+            return self._api.request("GET", address, accept=RAW).content
+        try:
+            return base64.b64decode(content.content or "")
+        except ValueError:
+            raise GitHubError(f"GitHub's copy of {path} is damaged. Try again later.") from None
 
 
 def read_pull(url: str, encoding: str | None) -> tuple[PullRequest, Origin]:
@@ -81,3 +190,118 @@ def _former(
                 if (data := contents.before(path)) is not None:
                     former.append(Former(path, with_plain_ends(decode(data, encoding) or "")))
     return tuple(former)
+
+
+def read_entry(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry:
+    path, old_path = file.filename, _old_path(file)
+    if reason := _nothing_to_read(file):
+        return Coverage(path, "skipped", reason)
+    if is_program(path) and (target := _LINK.fullmatch(file.patch or "")):
+        return link(path, target[1])
+    try:
+        return _read(file, contents, encoding)
+    except TooLarge:
+        is_text = file.shows_changes or _is_named_as_text(path)
+        return judged(too_large(path) if is_text else unreadable(path, None), old_path)
+    except UsageError as error:
+        return judged(Coverage(path, "failed", str(error)), old_path)
+
+
+def _read(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry:
+    old_path = _old_path(file)
+    if is_reclassed(old_path, file.filename):
+        return _from_texts(file, contents, encoding) or Coverage(file.filename, "failed", NOT_SHOWN)
+    if file.patch:
+        return _from_patch(file, file.patch, contents, encoding)
+    return _from_texts(file, contents, encoding) or judged(_unseen(file), old_path)
+
+
+def _old_path(file: ChangedFile) -> str | None:
+    return None if file.status in ("added", "copied") else file.previous_filename or file.filename
+
+
+def is_probably_only_renamed(file: ChangedFile) -> bool:
+    return file.status == "renamed" and not file.shows_changes
+
+
+def _is_named_as_text(path: str) -> bool:
+    # An unknown ending counts as code, but so does a picture's.
+    return is_program(path) or kind_of(path) != "code"
+
+
+def _nothing_to_read(file: ChangedFile) -> str | None:
+    if file.status == "removed":
+        return DELETED
+    if _SUBMODULE.fullmatch(file.patch or ""):
+        return "a submodule"
+    return "empty" if file.sha == _EMPTY_BLOB else None
+
+
+def _from_patch(file: ChangedFile, patch: str, contents: Contents, encoding: str | None) -> Entry:
+    is_whole = file.status == "added" and patch.isascii() and "\r" not in patch
+    data = None
+    # A file that is skipped needs only its added lines, to find secrets in.
+    is_skipped = _old_path(file) is not None and reason_to_skip(file.filename)
+    if not (is_whole or is_skipped) and contents.can_be_spared:
+        with suppress(GitHubError):
+            data = contents.after(file.filename)
+    whole = None if data is None else from_bytes(file.filename, data, encoding)
+    if not isinstance(whole, SourceFile):
+        return _parsed(file, patch, None)
+    # JSON garbles a patch in another encoding, and to GitHub a lone CR ends no line.
+    if data and (data.decode(errors="replace").encode() != data or re.search(rb"\r(?!\n)", data)):
+        with suppress(UsageError):
+            if entry := _compared(file, whole, contents, encoding):
+                return entry
+    return _parsed(file, patch, whole)
+
+
+def _from_texts(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry | None:
+    if is_probably_only_renamed(file) and not contents.can_be_spared:
+        return None
+    if (data := contents.after(file.filename)) is None:
+        return None
+    whole = from_bytes(file.filename, data, encoding)
+    if isinstance(whole, Coverage):
+        return judged(whole, _old_path(file))
+    return _compared(file, whole, contents, encoding)
+
+
+def _compared(
+    file: ChangedFile, whole: SourceFile, contents: Contents, encoding: str | None
+) -> Entry | None:
+    old_path = _old_path(file)
+    if (data := contents.before(old_path) if old_path else b"") is None:
+        return None
+    earlier = from_bytes(file.filename, data, encoding)
+    old = earlier.whole if isinstance(earlier, SourceFile) else ""
+    if old == whole.whole and file.status == "renamed" and not is_reclassed(old_path, whole.path):
+        return Coverage(file.filename, "skipped", _RENAMED)
+    return compared_file(FilePatch(file.filename, old_path), old or "", whole)
+
+
+def _unseen(file: ChangedFile) -> Coverage:
+    """For a file of which there is neither a patch nor a text."""
+    path = file.filename
+    if is_probably_only_renamed(file):
+        return Coverage(path, "skipped", _RENAMED)
+    if not (file.shows_changes or _is_named_as_text(path)):
+        return unreadable(path, None)
+    return Coverage(path, "failed", "GitHub gives neither its patch nor its text")
+
+
+def _parsed(file: ChangedFile, hunks: str, whole: SourceFile | None) -> Entry:
+    # A plain name of the same type, so that no file's name can be read as part of a diff.
+    name = re.sub(r"[^\w./-]", "_", file.filename, flags=re.ASCII)
+    header = f"diff --git a/{name} b/{name}\n"
+    header += "new file mode 100644\n--- /dev/null" if file.status == "added" else f"--- a/{name}"
+    lines = hunks.removesuffix("\n")
+    diff = f"{header}\n+++ b/{name}\n{lines}\n".encode(errors="replace")
+    current = whole and replace(whole, path=name, encoding="utf-8")
+    entry = read_diff(diff, "GitHub's patch", "utf-8", lambda _: current, is_applied=True)[0]
+    if isinstance(entry, Scanned):
+        entry = replace(entry, secrets=tuple(replace(s, file=file.filename) for s in entry.secrets))
+    if isinstance(entry, Coverage):
+        return replace(entry, file=file.filename)
+    saved = whole or entry
+    return replace(entry, path=file.filename, encoding=saved.encoding, line_end=saved.line_end)

@@ -1,18 +1,26 @@
-"""Experiments: calls of a module or tests of the project, and which of them the change breaks."""
+"""Runs documented examples, generated inputs and tests before and after the change.
 
+A different result alone proves nothing. A bug is proved only by a result that contradicts an
+example or a test, or by a crash or hang on an input that worked.
+"""
+
+import ast
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import PurePosixPath
+from typing import Literal
 
-from stretto.documents.examples import Case
+from stretto.documents.examples import Case, case_of, doctests_in, inline_examples_in
+from stretto.documents.python import parse
+from stretto.documents.text import decode, with_plain_ends
 from stretto.teams.review.change import SourceFile
-from stretto.teams.review.proof import contradiction
-from stretto.teams.review.proof.contradiction import CALL_SECONDS, SLOWDOWN, TEST_SECONDS, Kind
-from stretto.teams.review.proof.examples import Example, in_docstrings
+from stretto.teams.review.language import Language, say
 from stretto.teams.review.proof.functions import Function
-from stretto.teams.review.proof.workshop import (
+from stretto.teams.review.proof.runner import (
+    THE_REST,
     CannotRun,
     Outcome,
     Outcomes,
@@ -20,6 +28,14 @@ from stretto.teams.review.proof.workshop import (
     Workshop,
     inside,
 )
+from stretto.teams.review.report import Trial
+
+MAX_PAGES = 200
+MAX_PAGE_BYTES = 200_000
+MAX_DOCTESTS_IN_A_TEXT = 100
+_PAGE = re.compile(r"\.(md|rst)$", re.IGNORECASE)
+# What these say was true once.
+_HISTORY = re.compile(r"change|history|news|release|whats_?new|migrat|upgrad", re.IGNORECASE)
 
 IMPORT = ""
 IMPORT_SECONDS = 60
@@ -27,11 +43,66 @@ MAX_TEST_FILES = 30
 MAX_TEST_BYTES = 1_000_000
 _TEST_FILE = re.compile(r"(^|/)(tests?|test_[^/]*|[^/]*_test)\.py$")
 _AMONG_TESTS = re.compile(r"(^|/)(tests?/|conftest\.py$)")
+CALL_SECONDS = 5
+TEST_SECONDS = 60
+# So that code that is only somewhat slower is not called hung.
+SLOWDOWN = 10
+Contradiction = Literal["example", "test", "crash", "hang"]
+_FAILURES = ("refused", "crashed", "hung")
+
+
+@dataclass(frozen=True)
+class Example:
+    source: str
+    """Statements, of which the last is the expression that is judged."""
+    expected: str | None = None
+    history: tuple[str, ...] = ()
+    """All the doctests before it, on whose effects it may rely."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Any other text may be a sketch, and is believed only once the code has matched it."""
+        return bool(case_of("f()", self.expected or "")) and "..." not in (self.expected or "")
+
+
+def in_docstrings(source: str) -> list[Example]:
+    """In all of them: a changed helper breaks its callers' examples too."""
+    module = parse(source)
+    holders = (
+        node
+        for node in (ast.walk(module) if module else ())
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
+    )
+    return [example for node in holders for example in _in(ast.get_docstring(node) or "")]
+
+
+def in_pages(workshop: Workshop) -> list[Example]:
+    pages = [path for path in workshop.paths if _PAGE.search(path) and not _HISTORY.search(path)]
+    pages.sort(key=lambda page: page.count("/"))
+    texts = (decode(workshop.read(page, MAX_PAGE_BYTES)) for page in pages[:MAX_PAGES])
+    return [example for text in texts for example in _in(with_plain_ends(text or ""))]
+
+
+def _in(text: str) -> Iterator[Example]:
+    setup: list[str] = []
+    history: list[str] = []
+    for doctest in doctests_in(text)[:MAX_DOCTESTS_IN_A_TEXT]:
+        source = doctest.source.strip()
+        want = (doctest.exc_msg or "").partition(":")[0].rpartition(".")[2] or doctest.want
+        if not ((module := parse(source)) and module.body):
+            continue
+        if want and isinstance(module.body[-1], ast.Expr):
+            yield Example("\n".join([*setup, source]), want.strip(), tuple(history))
+        elif not any(inline_examples_in(source)):
+            setup.append(source)
+        history.append(source)
+    for case in inline_examples_in(text):
+        yield Example(case.call, case.expected)
 
 
 @dataclass(frozen=True)
 class Breakage:
-    kind: Kind
+    kind: Contradiction
     before: Outcome | None
     after: Outcome
     expected: str | None = None
@@ -102,9 +173,9 @@ class Examples(Calls):
 
     def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None:
         if (example := self.calls.get(after.name)) is None:
-            kind = contradiction.breakdown(before, after) if after.name == IMPORT else None
+            kind = breakdown(before, after) if after.name == IMPORT else None
         else:
-            kind = contradiction.of_example(before, after, is_new=example in self._new)
+            kind = of_example(before, after, is_new=example in self._new)
         return kind and Breakage(kind, before, after, example.expected if example else None)
 
 
@@ -134,7 +205,7 @@ class Reproductions(Calls):
         is_meant = after.kind == "crashed" and function.newly_documents(after.text.split(":")[0])
         if is_meant or not function.takes_what_it_took:
             return None
-        return (kind := contradiction.breakdown(before, after)) and Breakage(kind, before, after)
+        return (kind := breakdown(before, after)) and Breakage(kind, before, after)
 
 
 class Tests(Experiment):
@@ -166,7 +237,7 @@ class Tests(Experiment):
         return before, await self.run(self.workshop.after, only)
 
     def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None:
-        kind = contradiction.of_test(before, after)
+        kind = of_test(before, after)
         return kind and Breakage(kind, before, after)
 
 
@@ -195,3 +266,97 @@ def tests_of(workshop: Workshop, changed: Sequence[str], names: Collection[str])
 
     scores = {test: closeness(test) for test in tests}
     return sorted(filter(scores.get, tests), key=lambda test: -scores[test])[:MAX_TEST_FILES]
+
+
+def of_example(before: Outcome | None, after: Outcome, *, is_new: bool) -> Contradiction | None:
+    """An example that failed already is no news of this change, unless the change wrote it."""
+    if after.meets or after.kind == "unfit":
+        return None
+    if after.kind == "hung":
+        return breakdown(before, after)
+    return "example" if is_new or (before and before.meets) else None
+
+
+def of_test(before: Outcome | None, after: Outcome) -> Contradiction | None:
+    has_broken = before and before.meets and not after.meets
+    return "test" if has_broken and after.kind != "unfit" else None
+
+
+def breakdown(before: Outcome | None, after: Outcome) -> Contradiction | None:
+    if before is None or before.kind != "returned":
+        return None
+    if after.kind == "hung" and before.seconds * SLOWDOWN <= after.seconds:
+        return "hang"
+    return "crash" if after.kind == "crashed" else None
+
+
+def told(outcome: Outcome, language: Language) -> str:
+    if outcome.kind == "hung":
+        return say(language, "no result after {seconds} s", seconds=int(outcome.seconds))
+    if outcome.kind == "returned":
+        return outcome.text or say(language, "passes")
+    return say(language, "raises {error}", error=outcome.text)
+
+
+def message(kind: Contradiction, subject: str, language: Language) -> str:
+    match kind:
+        case "example":
+            return say(language, "`{input}` contradicts its documented example.", input=subject)
+        case "test":
+            return say(language, "The change breaks the test `{input}`.", input=subject)
+        case "crash":
+            return say(language, "`{input}` worked before the change, and crashes.", input=subject)
+        case "hang":
+            return say(language, "`{input}` worked before the change, and hangs.", input=subject)
+
+
+def trials_of(
+    experiment: Experiment, broken: Sequence[Breakage], path: str, subject: str, language: Language
+) -> list[Trial]:
+    """Empty if nothing could be compared."""
+    trial, before, after = (
+        partial(Trial, file=path, subject=subject),
+        experiment.before,
+        experiment.after,
+    )
+    worked = {n for n, was in before.items() if was.kind == "returned" and n in after}
+    met = {name for name, now in after.items() if now.meets}
+    count = len((worked | met) - {IMPORT} | {breakage.after.name for breakage in broken})
+    trials = []
+    if broken:
+        detail = say(language, "{some} of {count} failed", some=len(broken), count=count)
+        trials.append(trial(outcome="reproduced", detail=detail))
+    elif name := next(iter(_differences(experiment)), None):
+        was, now = (_told(side.get(name), language) for side in (before, after))
+        detail = say(
+            language, "{input}: was {before}, now {after}", input=name, before=was, after=now
+        )
+        trials.append(trial(outcome="differs", detail=detail))
+    elif count:
+        trials.append(trial(outcome="held", detail=say(language, "{count} run", count=count)))
+    if isinstance(experiment, Tests):
+        named = {THE_REST, *after}
+        unloaded = (o for name, o in before.items() if "::" not in name and name in named)
+        trials += [trial(outcome="not run", detail=f"{o.name}: {o.text}") for o in unloaded]
+    return trials
+
+
+def _differences(experiment: Experiment) -> list[str]:
+    """Also a test that no longer runs, and a new one that fails."""
+    before, after = experiment.before, experiment.after
+    altered = [
+        name
+        for name, was in before.items()
+        if was.kind == "returned"
+        and (now := after.get(name))
+        and not now.meets
+        and (was.kind, was.text) != (now.kind, now.text)
+    ]
+    if isinstance(experiment, Tests):
+        altered += [n for n, now in after.items() if n not in before and now.kind in _FAILURES]
+        altered += [name for name, was in before.items() if was.meets and name not in after]
+    return [name for name in altered if name != IMPORT]
+
+
+def _told(outcome: Outcome | None, language: Language) -> str:
+    return told(outcome, language) if outcome else say(language, "not run")

@@ -9,8 +9,7 @@ from pydantic import BaseModel, Field
 from stretto import Agent, Step
 from stretto.documents.python import parse_snippet
 from stretto.teams.review.prompts import prompt
-from stretto.teams.review.proof.functions import Function
-from stretto.teams.review.proof.signatures import suits
+from stretto.teams.review.proof.functions import Function, suits
 from stretto.teams.settings import Adjustment
 
 MAX_INPUTS = 8

@@ -10,17 +10,8 @@ from typing import NamedTuple
 from stretto.teams.review.filetypes import kind_of
 
 MASK = "[redacted]"
+TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
 PRIVATE_KEY, URL_PASSWORD, CREDENTIAL = "private-key", "url-password", "credential"
-
-
-class Span(NamedTuple):
-    """A secret, or one line of a longer one."""
-
-    start: int
-    end: int
-    kind: str | None
-    """None for what is masked without a finding: it may be harmless, or is reported elsewhere."""
-
 
 # A backslash may stand before `_` where the text is Markdown.
 _TOKENS = {
@@ -68,7 +59,6 @@ _KEY_HEADER = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*")
 _KEY_PART = re.compile(r"""\\[nr]|[bru]["']|(?P<data>(?:[A-Za-z0-9+/=]|\\/)+)|[\s"'`,.#*>\\()-]""")
 _KEY_LINES = re.compile(r"""(?m)^[ \t"']*([A-Za-z0-9+/]{60,76}={0,2})(?:\\n)?["', +\\]*$""")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{24,}={0,2}")
-
 _PASSWORD = r"passw(?:or)?d|passphrase|(?<![a-z])(?:pass|pwd)|secret|密码|口令"
 _KEY = (
     r"token|credentials?|密钥|(?<![a-z])auth"
@@ -98,7 +88,6 @@ _SETTING = re.compile(r"""(?m)^[ \t#]*(?:export )?[\w.:/@-]+[ \t]*=[ \t]*["']?([
 _PLAIN_SETTING = re.compile(r"[\d.]{1,5}|\w+://[\w.:-]+/?|\.{1,2}/\S+|/[a-z]+/\S+|--.*")
 _PGPASS = re.compile(r"(?m)^(?:[^:\n#]*:){4}(.+)$")
 _NETRC = re.compile(r"\bpassword[ \t]+(\S+)")
-
 _PLACEHOLDER = re.compile(
     r"your|example|sample|dummy|placeholder|change.?(?:me|it|this)|replace|redacted|\btodo\b"
     r"|xxx|\*\*\*|\.\.\.|…|^<.*>$|^[$%@]\w+%?$|^\$\D|[$#]\{|\{\{|\{\w*\}|%\(?\w*\)?s$",
@@ -117,6 +106,15 @@ _REFERENCE = re.compile(r"(?:~|\.{0,2})/[\w.-]+(?:/[\w.-]+)*$|\w+://|[a-z_]+(?:\
 _SHELLS = (".sh", ".bash", ".zsh", ".bat", ".cmd", ".envrc", ".cnf", ".service", "makefile")
 _CREDENTIALS = ("credentials", ".pypirc", ".npmrc", ".s3cfg", ".boto", "config")
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
+
+
+class Span(NamedTuple):
+    """A secret, or one line of a longer one."""
+
+    start: int
+    end: int
+    kind: str | None
+    """None for what is masked without a finding: it may be harmless, or is reported elsewhere."""
 
 
 def secrets_in(text: str, path: str = "", *, is_excerpt: bool = False) -> list[Span]:

@@ -1,29 +1,34 @@
-"""A change without its secrets. This is what is stored, and what models and analysers read."""
+"""Masks secrets: in a change before it is stored or sent, and in a report before it is shown.
+
+The report needs its own pass, because a finding can point to a secret that detection missed.
+"""
 
 import hashlib
 import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from itertools import accumulate
+from typing import Any
 
+from stretto.documents.markdown import escaped_line
 from stretto.teams.ratings import Severity
 from stretto.teams.review.change import ADDED, REMOVED, Change, Passage, Secret, SourceFile
-from stretto.teams.review.findings import Finding, quote
-from stretto.teams.review.github.pull import TOKEN_VARIABLES
+from stretto.teams.review.findings import MAX_QUOTE_LENGTH, Finding, Fix, quote
+from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.detection import (
     CREDENTIAL,
     MASK,
     PRIVATE_KEY,
+    TOKEN_VARIABLES,
     URL_PASSWORD,
     Span,
     disjoint,
     secrets_in,
     with_masks,
 )
-from stretto.teams.review.secrets.reported import secret_values
 
 _MIXED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}")
 _RUN = re.compile(r"[\w+/!#%*^~-]+(?:[.@][\w+/!#%*^~-]+)*=*", re.ASCII)
@@ -39,6 +44,40 @@ _MESSAGES = {
 }
 _OF_A_TOKEN = "An access token is written here, where everyone with a copy can read it."
 _ADVICE = "Read it from the environment or a secret store, and replace the exposed one."
+
+# Any run of this many characters of a value is hidden, so that a clipped copy is too.
+PIECE = 10
+# A shorter value is hidden only where it stands as one: in quotes, or after `=` or `:`.
+SHORTEST = 4
+_SHORT_VALUE = re.compile(r"""(?:["'`]|[=:] ?)([^\s"'`=:]{1,3})(?=["'`@;]|\s|$)""")
+# Programs read these, and none is free text.
+_KEPT_FIELDS = frozenset(
+    """
+    file fingerprint rule cwe severity category evidence verdict risk state outcome contradicts
+    language
+    """.split()
+)
+MAX_LINES_OF_A_VALUE = 200
+_CWES = frozenset(f"CWE-{n}" for n in (256, 259, 260, 321, 540, 615, 798, 1392, 1393, 1394))
+_NAME = r"(?:passw(?:or)?d|passphrase|pwd|secret|credential|token|(?:api|private|access)[-_ ]?key)"
+_SECRET_RULE = re.compile(r"secret|gitleaks|trufflehog|credential|api-?key|/[SB]10[567]$", re.I)
+_SECRET_MESSAGE = re.compile(
+    rf"(?:hard.?coded|exposed|leaked|committed).{{0,40}}(?:{_NAME}|key\b)"
+    rf"|(?:{_NAME}|key\b).{{0,40}}(?:hard.?coded|in the source)|硬编码",
+    re.IGNORECASE,
+)
+# An unclosed literal runs to the end of the line, so that each is read once.
+_LITERAL = re.compile(r"""("{3}|'{3}|["'`])((?>(?:\\.|(?!\1).)*))(?:\1|$)""")
+_KEY = re.compile(r"[A-Za-z_. -]+")
+_AFTER_A_KEY = re.compile(r":|\s*(?:=>|\]\s*=)")
+_VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z]+)+")
+_UNQUOTED = re.compile(
+    rf"{_NAME}\w{{0,30}}+(?:\s{{0,9}}[:=]\s{{0,9}}|>)([^\s\"'`;&<(\[]++)(?![\"'(\[])"
+    r"|://[^\s:/@]{0,99}:([^\s@/]{1,200})@",
+    re.IGNORECASE,
+)
+_LONG_WORD = re.compile(r"[\w+/!#$%^*~-]{7,}=*")
+_CONTINUATION = re.compile(r"""\s*(?:\+\s*)?(?:[bru]?["'][^"']*["'][\s+\\);]*|[\w+/=]{16,}\W*)""")
 
 
 def masked(change: Change) -> Change:
@@ -194,3 +233,154 @@ def _side(passage: Passage, without: str) -> str:
     if not passage.marks:
         return passage.text
     return "\n".join(text for mark, text in passage.marked() if mark != without)
+
+
+def without_secrets(report: Report, change: Change) -> Report:
+    """The report with no secret's value in any text, and without the fixes that would hold one."""
+    hide = cache(_Secrets(_values(report, change)).hide)
+    files = {file.path: file for file in change.files}
+    lines = cache(lambda path: files[path].known_lines() if path in files else {})
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, str):
+            return hide(value)
+        if isinstance(value, tuple):
+            return tuple(map(cleaned, value))
+        if isinstance(value, Fix):
+            return (
+                value
+                if (hide(value.text), hide(value.patch)) == (value.text, value.patch)
+                else None
+            )
+        if not is_dataclass(value) or isinstance(value, type):
+            return value
+        names = (field.name for field in fields(value) if field.name not in _KEPT_FIELDS)
+        changes = {name: cleaned(getattr(value, name)) for name in names}
+        if isinstance(value, Finding) and len(value.quote) >= MAX_QUOTE_LENGTH:
+            # Clipped, a secret may no longer look like one.
+            changes["quote"] = quote(hide(lines(value.file).get(value.line, value.quote)))
+        return replace(value, **changes)
+
+    result: Report = cleaned(report)
+    return result
+
+
+def markdown_without_secrets(markdown: str, report: Report, change: Change) -> str:
+    """For a rendered report, which also holds text from outside it, such as a run's errors."""
+    # A value that is a plain word, such as "test", is also in the report's own wording and paths.
+    values = {value for value in _values(report, change) if len(value) >= PIECE or _is_odd(value)}
+    return _Secrets(values | set(map(escaped_line, values))).hide(markdown)
+
+
+def _is_odd(value: str) -> bool:
+    return len(value) >= SHORTEST and not value.isalpha()
+
+
+def _values(report: Report, change: Change) -> set[str]:
+    suppressed = (finding for suppression in report.suppressions for finding in suppression.hides)
+    findings = (*change.analysed, *report.findings, *report.baselined, *suppressed)
+    tokens = {os.environ.get(name, "").strip() for name in TOKEN_VARIABLES}
+    return secret_values(findings, change) | tokens - {""}
+
+
+class _Secrets:
+    """Looks each place in a text up in a set, so that many secrets cost no more than one."""
+
+    def __init__(self, values: set[str]) -> None:
+        self._pieces = {
+            value[start : start + PIECE]
+            for value in values - {MASK}
+            for start in range(max(len(value) - PIECE, 0) + 1)
+        }
+        self._lengths = {len(piece) for piece in self._pieces if len(piece) >= SHORTEST}
+
+    def hide(self, text: str) -> str:
+        parts: list[str] = []
+        position = 0
+        for start, end in sorted(self._spans(text)):
+            if start > position or not parts:
+                parts += [text[position:start], MASK]
+            position = max(position, end)
+        return "".join([*parts, text[position:]])
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        yield from ((start, end) for start, end, _ in secrets_in(text))
+        yield from (f.span(1) for f in _SHORT_VALUE.finditer(text) if f[1] in self._pieces)
+        for length in self._lengths:
+            for start in range(len(text) - length + 1):
+                end = start + length
+                if text[start:end] in self._pieces and not _is_inside_a_word(text, start, end):
+                    yield start, end
+
+
+def _is_inside_a_word(text: str, start: int, end: int) -> bool:
+    """As the password "test" is in "latest"."""
+    if end - start == PIECE or not text[start:end].isalpha():
+        return False
+    neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
+    return any(letter.isascii() and letter.isalpha() for letter in neighbours)
+
+
+def is_about_a_secret(finding: Finding) -> bool:
+    return bool(
+        finding.cwe in _CWES
+        or _SECRET_RULE.search(finding.rule or "")
+        or _SECRET_MESSAGE.search(finding.message)
+    )
+
+
+def secret_values(findings: Iterable[Finding], change: Change) -> set[str]:
+    secrets = [finding for finding in findings if is_about_a_secret(finding)]
+    paths = {finding.file for finding in secrets}
+    files = [file for file in change.files if file.path in paths]
+    lines = {file.path: file.known_lines() for file in files}
+    values: set[str] = set()
+    for (path, number), quoted in {(f.file, f.line): f.quote for f in secrets}.items():
+        known = lines.get(path, {})
+        if MASK in (line := known.get(number, quoted)):
+            continue
+        values.update(_values_on(line))
+        values.update(_continued(known, number))
+    # A proof's run before the change can show the secret that this one replaces.
+    for removed in (line for file in files for edit in file.edits() for line in edit.removed):
+        values.update(removed[start:end] for start, end, _ in secrets_in(removed))
+    return {value.strip() for value in values} - {""}
+
+
+def _values_on(line: str) -> list[str]:
+    literals = [
+        found[2]
+        for found in _LITERAL.finditer(line)
+        if not (_KEY.fullmatch(found[2]) and _AFTER_A_KEY.match(line, found.end()))
+    ]
+    if len(literals) > 1 and _VARIABLE.fullmatch(literals[0]):  # As in getenv("DB_PASS", "…").
+        del literals[0]
+    values = [*literals, *(re.sub(r"\\(.)", r"\1", literal) for literal in literals)]
+    values += [found[1] or found[2] for found in _UNQUOTED.finditer(line)]
+    values += [word for word in _LONG_WORD.findall(line) if _is_mixed(word)]
+    code = re.split(r"\s(?:#|//)", line)[0]
+    if not _LITERAL.search(code):  # As in YAML, a .env file or a Dockerfile.
+        name, *value = re.split("[:=]", code, maxsplit=1)
+        values += [text.strip().rstrip(";,") for text in value or name.split()[-1:]]
+    return [value for value in values if any(map(str.isalnum, value))]
+
+
+def _is_mixed(word: str) -> bool:
+    return any(map(str.isdigit, word)) and any(map(str.isalpha, word))
+
+
+def _continued(lines: dict[int, str], start: int) -> Iterator[str]:
+    """The further lines of a private key, of a long string, or of a YAML block."""
+    first = lines.get(start, "").rstrip()
+    closing = next((q for q in ('"""', "'''", "`") if first.count(q) % 2), None)
+    is_unfinished = first.endswith(("|", ">", "|-", ">-", "=", ":"))
+    for number in range(start + 1, start + MAX_LINES_OF_A_VALUE):
+        line = lines.get(number, "")
+        if closing:
+            yield line.partition(closing)[0]
+            if closing in line:
+                return
+        elif _CONTINUATION.fullmatch(line) or (is_unfinished and number == start + 1):
+            yield line.strip(" \t+\"');\\")
+        else:
+            return

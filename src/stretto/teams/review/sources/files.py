@@ -1,31 +1,38 @@
-"""Whole files and folders."""
+"""Reads files and folders, and decides which are skipped.
+
+A change cannot exempt its own code from review, for example by renaming a file or marking it as
+generated.
+"""
 
 import codecs
+import json
 import os
+import posixpath
 import re
+import stat
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from stretto import UsageError
 from stretto.documents.text import decode, encoding_of, with_plain_ends
-from stretto.teams.review.change import Coverage, Passage, SourceFile
+from stretto.teams.git import git
+from stretto.teams.review.change import Coverage, Entry, Passage, Scanned, SourceFile
 from stretto.teams.review.filetypes import (
     DELETED,
+    GENERATED,
     VENDORED_FOLDERS,
+    is_asset,
+    is_bulk,
+    is_compiled,
     is_program,
     kind_of,
     reason_to_skip,
     says_it_is_generated,
 )
-from stretto.teams.review.sources.git import files_not_ignored
-from stretto.teams.review.sources.skipping import (
-    LINK,
-    LONG_LINES,
-    TOO_LARGE,
-    scanned,
-    skipped,
-    unreadable,
-)
+from stretto.teams.review.secrets.masking import secrets_of
 
 MAX_FILE_BYTES = 5_000_000
 MAX_DIFF_BYTES = 200_000_000
@@ -33,6 +40,19 @@ MAX_FILES = 20_000
 # Nobody writes this much in lines this long.
 _DATA_BYTES, _DATA_LINE_BYTES = 100_000, 10_000
 _MARKED_CODECS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16"}
+
+_UNSET = frozenset(["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF"])
+_REPOSITORIES = (".git", ".hg", ".svn")
+_MANIFESTS = ("stretto.yaml", "pyproject.toml", "package.json", "go.mod", "pom.xml", "Cargo.toml")
+BINARY, COMPILED, LINK = "binary", "compiled code", "a symbolic link"
+LONG_LINES = "a data file, by the length of its lines"
+TOO_LARGE = "larger than"
+NOT_SHOWN = "its contents are not shown; review it in a checkout"
+_SAMPLE_BYTES = 8192
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
+_SCRIPT = re.compile(r"\A#!|<\?php\b")
+_ACTIVE_SVG = re.compile(r"<(?:\w+:)?script\b|\son[a-z]+\s*=|javascript:", re.IGNORECASE)
+_LFS_POINTER = "version https://git-lfs."
 
 
 def read_folder(folder: Path, encoding: str | None) -> list[SourceFile | Coverage]:
@@ -174,3 +194,185 @@ def _walk(folder: Path) -> Iterator[Path | Coverage]:
                 pending += sorted(path.iterdir(), reverse=True)
             except OSError as error:
                 yield Coverage(f"{shown_path(path)}/", "failed", f"unreadable: {error.strerror}")
+
+
+def json_in(data: bytes, name: str, advice: str) -> Any:
+    """The JSON that a tool wrote, in whichever encoding the shell saved it."""
+    try:
+        text: str | None = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = decode(data)
+    if text is None:
+        raise UsageError(f"{name} is not text. {advice}")
+    if not text.strip():
+        raise UsageError(f"{name} is empty. {advice}")
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise UsageError(f"{name} is not JSON at {place}, or is cut short. {advice}") from None
+    except (RecursionError, ValueError):
+        raise UsageError(f"{name} nests too deeply, or has too long a number. {advice}") from None
+
+
+def files_not_ignored(folder: Path) -> list[Path]:
+    """Empty outside a repository."""
+    try:
+        listing = git(
+            folder,
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            env=users_variables(),
+        )
+    except UsageError:
+        return []
+    return listed_paths(folder, listing)
+
+
+def users_variables() -> dict[str, str]:
+    """A review only reads, and under a hook it must read the index that the hook is given."""
+    return {name: value for name, value in os.environ.items() if name not in _UNSET}
+
+
+def listed_paths(folder: Path, listing: bytes) -> list[Path]:
+    return [folder / os.fsdecode(name) for name in sorted(set(listing.split(b"\0"))) if name]
+
+
+def project_files(folder: Path) -> list[str]:
+    """The relative paths of its regular files, sorted. None of them leads through a link."""
+
+    # Git still lists a tracked file after a link has taken its folder's place.
+    @cache
+    def is_plain(parent: Path) -> bool:
+        return parent == folder or (not parent.is_symlink() and is_plain(parent.parent))
+
+    found = files_not_ignored(folder) or _own_files(folder)
+    regular = (path for path in found if _is_regular(path) and is_plain(path.parent))
+    return sorted(path.relative_to(folder).as_posix() for path in regular)
+
+
+def project_root(folder: Path) -> Path:
+    """The top of the repository that holds the folder, or else the folder itself."""
+    return next((top for top in [folder, *folder.parents] if (top / ".git").exists()), folder)
+
+
+def project_path(path: Path) -> str | None:
+    """The file's path from its project's root, wherever it is named from. None if it has none."""
+    path = Path(os.path.realpath(path.parent), path.name)
+    for markers in (_REPOSITORIES, _MANIFESTS):
+        for top in path.parents:
+            if any(os.path.lexists(top / marker) for marker in markers):
+                name = path.relative_to(top).as_posix()
+                return os.fsencode(name).decode(errors="backslashreplace")
+    return None
+
+
+def _own_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in VENDORED_FOLDERS]
+        yield from (Path(parent, name) for name in names)
+
+
+def _is_regular(path: Path) -> bool:
+    try:
+        return stat.S_ISREG(path.lstat().st_mode)
+    except OSError:
+        return False
+
+
+def judged(entry: Entry, old_path: str | None) -> Entry:
+    """What becomes of a changed file once it has been read. `old_path` is None if it is new."""
+    path = entry.path if isinstance(entry, SourceFile) else entry.file
+    reason = reason_to_skip(path)
+    was_skipped = old_path is not None and reason_to_skip(old_path) == reason
+    is_new_data = old_path is None and reason != GENERATED
+    if reason and (was_skipped or is_new_data) and not _holds_a_script(entry):
+        return skipped(entry, reason)
+    if isinstance(entry, SourceFile):
+        is_pointer = (entry.whole or entry.passages[0].text).startswith(_LFS_POINTER)
+        if not is_pointer:
+            return entry
+        entry = unreadable(path, None)
+    is_oversized = entry.reason == LONG_LINES or (entry.reason or "").startswith(TOO_LARGE)
+    if entry.reason == COMPILED or (is_oversized and not is_bulk(path)):
+        return replace(entry, state="failed")
+    return entry
+
+
+def is_reclassed(old_path: str | None, path: str) -> bool:
+    """A rename hides the file from later reviews, or makes a program of what none has read."""
+    if old_path is None:
+        return False
+    if reason_to_skip(old_path) != reason_to_skip(path):
+        return True
+    was_inert = kind_of(old_path) == "prose" or is_asset(old_path)
+    return (was_inert and kind_of(path) != "prose" and not is_asset(path)) or (
+        is_program(path) and kind_of(old_path) != "code"
+    )
+
+
+def skipped(entry: Entry, reason: str) -> Coverage:
+    """No model reads it, but its secrets are still reported."""
+    if isinstance(entry, Coverage):
+        return replace(entry, state="skipped", reason=reason)
+    secrets = secrets_of(entry)
+    plain = Coverage(entry.path, "skipped", reason)
+    return Scanned(entry.path, "skipped", reason, secrets) if secrets else plain
+
+
+def scanned(entry: Coverage, data: bytes, encoding: str | None) -> Coverage:
+    """For bytes that could not be taken as a file to review."""
+    if entry.reason in (BINARY, COMPILED):
+        return entry
+    text = with_plain_ends(decode(data, encoding) or data.replace(b"\0", b"").decode("latin-1"))
+    secrets = secrets_of(SourceFile(entry.file, (Passage(1, text),), text))
+    return Scanned(entry.file, entry.state, entry.reason, secrets) if secrets else entry
+
+
+def unreadable(name: str, data: bytes | None) -> Coverage:
+    """What may be code is a gap in the review, where a picture is none.
+
+    `data` is None where only the file's name is at hand.
+    """
+    if is_program(name) or (data is not None and b"\0" not in data and not is_asset(name)):
+        return Coverage(name, "failed", "not text in a known encoding; name one with --encoding")
+    if is_compiled(name, data or b""):
+        return Coverage(name, "skipped", COMPILED)
+    if data is None and not is_asset(name):
+        return Coverage(name, "failed", NOT_SHOWN)
+    if data and (data.startswith(b"#!") or (not is_asset(name) and _is_mostly_text(data))):
+        return Coverage(name, "failed", "text with NUL bytes in it; remove them")
+    return Coverage(name, "skipped", BINARY)
+
+
+def link(path: str, target: str) -> Coverage:
+    """A link can give a program's name to a file that no review reads as one."""
+    meant = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+    is_unread = meant.startswith(("/", "../")) or reason_to_skip(meant) or is_asset(meant)
+    is_alike = PurePosixPath(meant).suffix == PurePosixPath(path).suffix
+    is_inert = kind_of(path) == "prose" or is_asset(path) or reason_to_skip(path)
+    if not is_inert and (is_unread or (is_program(path) and not is_alike)):
+        return Coverage(path, "failed", "a symbolic link to a file that is not reviewed as code")
+    return Coverage(path, "skipped", LINK)
+
+
+def _holds_a_script(entry: Entry) -> bool:
+    if not isinstance(entry, SourceFile) or reason_to_skip(entry.path) == GENERATED:
+        return False
+    text = entry.whole or "\n".join(passage.text for passage in entry.passages)
+    if entry.path.lower().endswith(".svg") and _ACTIVE_SVG.search(text):
+        return True
+    return _SCRIPT.search(text[:_SAMPLE_BYTES]) is not None
+
+
+def _is_mostly_text(data: bytes) -> bool:
+    """A shell runs any file whose first line is text."""
+    first, has_more, _ = data[:_SAMPLE_BYTES].partition(b"\n")
+    if has_more and first.isascii() and not _CONTROL.search(first):
+        return True
+    sample = data[:_SAMPLE_BYTES].replace(b"\0", b"")
+    is_utf_8 = sample.decode(errors="replace").count("\ufffd") < 2
+    return len(sample) > 8 and is_utf_8 and 50 * len(_CONTROL.findall(sample)) < len(sample)

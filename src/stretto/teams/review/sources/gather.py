@@ -11,24 +11,23 @@ from typing import BinaryIO
 from stretto import UsageError
 from stretto.teams.review.change import Change, Coverage, SourceFile
 from stretto.teams.review.secrets.masking import masked
-from stretto.teams.review.sources.checkout import checkout_origin
-from stretto.teams.review.sources.diffs import change_of, looks_like_diff, stages_of
+from stretto.teams.review.sources.diffs import change_of, looks_like_diff, sides_of, stages_of
 from stretto.teams.review.sources.files import (
     MAX_DIFF_BYTES,
     as_text,
     bytes_inside,
     from_bytes,
+    project_path,
+    project_root,
     read_file,
     read_folder,
     read_inside,
     saved_bytes,
     shown_path,
 )
-from stretto.teams.review.sources.origin import Origin
-from stretto.teams.review.sources.patches import FilePatch
-from stretto.teams.review.sources.project_files import project_path, project_root
-from stretto.teams.review.sources.series import Stage, folded, oldest_first
-from stretto.teams.review.sources.sides import sides_of
+from stretto.teams.review.sources.git import checkout_origin
+from stretto.teams.review.sources.patches import FilePatch, Stage, folded, oldest_first
+from stretto.teams.review.sources.project import Origin
 
 STANDARD_INPUT = "<stdin>"
 _SNIFFED_BYTES = 65_536

@@ -1,17 +1,47 @@
-"""The few questions that a review asks of git."""
+"""Reads the change in a git checkout: uncommitted, staged, or since a base."""
 
 import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from stretto import UsageError
+from stretto.documents.text import decode, with_plain_ends
 from stretto.teams.git import COMMAND, answer, environment, filters, git, without_filters
+from stretto.teams.review.change import (
+    REMOVED,
+    Change,
+    Coverage,
+    Entry,
+    Former,
+    Passage,
+    SourceFile,
+)
+from stretto.teams.review.filetypes import VENDORED_FOLDERS
+from stretto.teams.review.sources.diffs import compared_file, entry_of, former_path, not_to_read
+from stretto.teams.review.sources.files import (
+    MAX_DIFF_BYTES,
+    MAX_FILE_BYTES,
+    from_bytes,
+    irregular,
+    judged,
+    link,
+    listed_paths,
+    read_as_text,
+    read_inside,
+    shown_path,
+    users_variables,
+)
+from stretto.teams.review.sources.lines import joined_messages
+from stretto.teams.review.sources.patches import Commit, FilePatch, commits_in, folded, stages_in
+from stretto.teams.review.sources.project import Origin
 
 MAX_COMMITS = 1000
-
 _PLAIN_DIFF = f"""
     --no-color --no-ext-diff --no-textconv --no-relative --find-renames -l1000 --full-index
     --submodule=short --ignore-submodules=dirty --src-prefix=a/ --dst-prefix=b/ -O{os.devnull}
@@ -21,7 +51,6 @@ _PLAIN_LOG = f"""
     --patch --unified=0 --root --reverse --topo-order --no-merges --max-count={MAX_COMMITS}
     --pretty=medium --encoding=UTF-8 --no-abbrev-commit --no-decorate --no-notes
     """.split()
-_UNSET = frozenset(["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF"])
 _FETCH_MORE = "In a shallow clone, fetch more history: git fetch --unshallow"
 
 
@@ -35,8 +64,8 @@ class Repository:
                 "Name files, a folder or a diff instead: stretto review PATH"
             ) from None
         self.root = Path(os.fsdecode(top.rstrip(b"\r\n")))
-        self._filters = filters(self.root, _users_variables())
-        self._env = without_filters(self._filters, _users_variables())
+        self._filters = filters(self.root, users_variables())
+        self._env = without_filters(self._filters, users_variables())
 
     def head(self) -> str:
         """The last commit, or the empty tree before the first one."""
@@ -86,7 +115,7 @@ class Repository:
             with subprocess.Popen(
                 [*COMMAND, "cat-file", "--batch"],
                 cwd=self.root,
-                env=environment(_users_variables()),
+                env=environment(users_variables()),
                 stdin=requests,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -101,7 +130,9 @@ class Repository:
                     yield path, data
 
     def untracked(self) -> list[Path]:
-        return _paths(self.root, self._ask("ls-files", "-z", "--others", "--exclude-standard"))
+        return listed_paths(
+            self.root, self._ask("ls-files", "-z", "--others", "--exclude-standard")
+        )
 
     def filtered(self, paths: list[str]) -> set[str]:
         """Those that git would pass through a program, such as Git LFS or git-crypt."""
@@ -157,13 +188,134 @@ class Repository:
         return answer(self.root, *arguments, env=self._env)
 
 
-def files_not_ignored(folder: Path) -> list[Path]:
-    """Empty outside a repository."""
+def checkout_origin(
+    *, staged: bool = False, base: str | None = None, encoding: str | None = None
+) -> Origin:
+    repository = Repository(Path.cwd())
+    since = repository.head() if base is None else repository.fork_point(base)
+    diff = Commit(repository.diff(since, staged=staged).decode("latin-1"))
+    patches = folded(stages_in([diff], "git's diff"))
+    in_base = cache(lambda: repository.regular_files(since))
+
+    def old_texts(paths: list[str]) -> dict[str, str]:
+        ids = {path: in_base()[path] for path in paths if path in in_base()}
+        blobs = repository.blobs(ids, MAX_FILE_BYTES)
+        texts = ((path, decode(data, encoding) or decode(data)) for path, data in blobs)
+        return {path: with_plain_ends(text) for path, text in texts if text is not None}
+
+    def read_base(path: str) -> bytes | None:
+        ids = {path: in_base()[path]} if path in in_base() else {}
+        return dict(repository.blobs(ids, MAX_DIFF_BYTES)).get(path)
+
+    # Git gives no id for a file that is only renamed.
+    to_read = [
+        p if p.blob else replace(p, blob=in_base().get(p.old_path or "", ""))
+        for p in patches
+        if not not_to_read(p)
+    ]
+    wholes = _wholes(to_read, repository, staged, encoding)
+    untracked = repository.untracked() if not staged and base is None else []
+    news = {shown_path(path, repository.root): path for path in untracked}
+    # What is staged has been through its filter and its encoding already.
+    filtered = set() if staged else repository.filtered([*wholes, *news])
+    recoded = set() if staged else repository.recoded(list(wholes))
+    to_compare = {
+        p.path: p.old_path
+        for p in patches
+        if p.path in recoded or _needs_comparing(p, wholes.get(p.path))
+    }
+    gone = list(filter(None, map(former_path, patches)))
+    olds = old_texts([*filter(None, to_compare.values()), *gone])
+
+    def entry(patch: FilePatch) -> Entry:
+        whole = wholes.get(patch.path)
+        if patch.path in filtered:
+            return judged(_unfiltered(patch.path, whole), patch.old_path)
+        if whole and (patch.path in to_compare or patch.kind == "binary"):
+            return compared_file(patch, olds.get(patch.old_path or "", ""), whole)
+        return entry_of(patch, encoding, wholes.get, is_applied=True)
+
+    entries = [not_to_read(patch) or entry(patch) for patch in patches]
+    entries += [_untracked(name, path, encoding, name in filtered) for name, path in news.items()]
+    former = tuple(Former(path, olds[path]) for path in gone if path in olds)
+    change = replace(Change.of(entries), former=former)
+    if base is not None and change.files:
+        change = replace(change, files=with_reasons(change.files, patches, repository, since))
+    return Origin(change, repository.root, read_base)
+
+
+def _untracked(name: str, path: Path, encoding: str | None, is_filtered: bool) -> Entry:
+    if path.is_symlink():
+        return link(name, path.readlink().as_posix())
+    found = irregular(path, name) or read_as_text(path, encoding, name)
+    if is_filtered:
+        return judged(_unfiltered(name, found), None)
+    if isinstance(found, Coverage) and not VENDORED_FOLDERS.isdisjoint(name.split("/")):
+        return found  # Such as the bytecode that running the project leaves behind.
+    return compared_file(FilePatch(name, None), "", found)
+
+
+def _unfiltered(name: str, whole: Entry | None) -> Coverage:
+    """No filter is run, and the file may be one that is committed only in encrypted form."""
+    if isinstance(whole, Coverage):
+        return Coverage(name, whole.state, whole.reason)
+    return Coverage(name, "failed", "a git filter changes it; stage it, and review with --staged")
+
+
+def _wholes(
+    patches: list[FilePatch], repository: Repository, staged: bool, encoding: str | None
+) -> dict[str, Entry | None]:
+    if not staged:
+        return {p.path: read_inside(repository.root, p.path, encoding) for p in patches}
+    blobs = repository.blobs({p.path: p.blob for p in patches}, MAX_FILE_BYTES + 1)
+    return {path: from_bytes(path, data, encoding) for path, data in blobs}
+
+
+def _needs_comparing(patch: FilePatch, whole: Entry | None) -> bool:
+    """To git, UTF-16 is binary, as is what `.gitattributes` says is, and a lone CR ends no line."""
+    if not isinstance(whole, SourceFile):
+        return False
+    has_lone_cr = any("\r" in line.text for line in patch.lines)
+    return patch.kind == "binary" or has_lone_cr or whole.line_end not in ("\n", "\r\n")
+
+
+def with_reasons(
+    files: Sequence[SourceFile], patches: Sequence[FilePatch], repository: Repository, since: str
+) -> tuple[SourceFile, ...]:
+    """Gives each passage the messages of the commits that changed its lines.
+
+    One log, replayed, serves all files, and knows who removed a line, which blame does not.
+    Blame is asked only about a file whose commits do not add up to its patch, as after a merge.
+    """
     try:
-        listing = _ask(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    except UsageError:
-        return []
-    return _paths(folder, listing)
+        commits = commits_in(repository.log(since).decode("latin-1"))
+        uncommitted = commits_in(repository.diff(repository.head()).decode("latin-1"))
+        replayed = {p.path: p for p in folded(stages_in([*commits, *uncommitted], "git's log"))}
+    except UsageError:  # A partial clone may lack the history, and a review can do without.
+        return tuple(files)
+    messages = {commit.id: commit.message for commit in commits}
+    blobs = {patch.path: (patch.old_blob, patch.blob) for patch in patches}
+
+    def explained(file: SourceFile) -> SourceFile:
+        if not (patch := replayed.get(file.path)):
+            return file
+        written: defaultdict[int, list[str]] = defaultdict(list)
+        if patch.kind == "text" and (patch.old_blob, patch.blob) == blobs[file.path]:
+            for line in patch.lines:
+                written[line.number].append(line.why)
+        else:
+            for number, commit in repository.blame(since, file.path):
+                written[number].append(messages.get(commit, ""))
+        return replace(file, passages=tuple(_with_why(p, written) for p in file.passages))
+
+    return tuple(map(explained, files))
+
+
+def _with_why(passage: Passage, written: dict[int, list[str]]) -> Passage:
+    marks = passage.marks or ""
+    end = passage.start + len(marks) - marks.count(REMOVED) + marks.endswith(REMOVED)
+    whys = (why for number in range(passage.start, end) for why in written.get(number, ()))
+    return replace(passage, why=joined_messages(whys))
 
 
 def checkout_of(commit: str, inside: Path) -> Path | None:
@@ -178,17 +330,8 @@ def checkout_of(commit: str, inside: Path) -> Path | None:
 
 
 def _ask(folder: Path, *arguments: str) -> bytes:
-    return git(folder, *arguments, env=_users_variables())
-
-
-def _users_variables() -> dict[str, str]:
-    """A review only reads, and under a hook it must read the index that the hook is given."""
-    return {name: value for name, value in os.environ.items() if name not in _UNSET}
+    return git(folder, *arguments, env=users_variables())
 
 
 def _plain_ends(diff: bytes) -> bytes:
     return diff.replace(b"\r\n", b"\n")
-
-
-def _paths(folder: Path, listing: bytes) -> list[Path]:
-    return [folder / os.fsdecode(name) for name in sorted(set(listing.split(b"\0"))) if name]

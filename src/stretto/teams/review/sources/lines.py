@@ -9,9 +9,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from stretto.teams.review.change import ADDED, KEPT, REMOVED, Passage
-from stretto.teams.review.sources.commits import joined_messages
 
 CONTEXT_LINES = 5
+MAX_WHY_CHARACTERS = 600
 GROWTH = {ADDED: 1, KEPT: 0, REMOVED: -1}
 # Difflib's time grows with the product of the two lengths.
 _MAX_PAIRS = 1_000_000
@@ -108,6 +108,13 @@ def passages_of(lines: Sequence[Line]) -> tuple[Passage, ...]:
         for block in _blocks(lines)
         if any(line.mark != KEPT for line in block)
     )
+
+
+def joined_messages(messages: Iterable[str]) -> str:
+    """Each message once, with an equal share of the room."""
+    distinct = [message for message in dict.fromkeys(messages) if message]
+    share = max(MAX_WHY_CHARACTERS // max(len(distinct), 1), 80)
+    return "\n\n".join(message[:share] for message in distinct)[:MAX_WHY_CHARACTERS].rstrip()
 
 
 def _blocks(lines: Sequence[Line]) -> list[list[Line]]:

@@ -1,7 +1,10 @@
-"""What a unified diff says about each file. Its text is Latin-1, as a commit's is."""
+"""Parses unified diffs, logs and mailboxes into one patch for each file.
+
+Text here is Latin-1, which keeps every byte, since each file in a diff has its own encoding.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,11 +14,23 @@ from unidiff.patch import PatchedFile, PatchSet
 from stretto import UsageError
 from stretto.teams.review.change import KEPT, REMOVED
 from stretto.teams.review.secrets.detection import masked_text
-from stretto.teams.review.sources.commits import Commit
-from stretto.teams.review.sources.lines import GROWTH, Line
+from stretto.teams.review.sources.lines import GROWTH, MAX_WHY_CHARACTERS, Line, composed
+
+_START = re.compile(
+    r"""^(?: commit\ (?P<logged>[0-9a-f]{7,64})\b.*\n(?=Author|Merge:|gpg|Good\ |tree\ )
+           | From\ (?P<mailed>\S+)\ +\w{3}\ \w{3}\ [ \d]\d\ [\d:]{8}\ \d{4}\ *\n
+           | \A(?P<letter>)(?=(?:From|Subject|Date|Return-Path|Received|Delivered-To):\ )
+           | (?P<short>[0-9a-f]{7,64})\ (?=.*\n\n?diff\ --git\ ) )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_DIFF = re.compile(r"^(diff -|Index: |--- .*\n\+\+\+ |Submodule \S+ [0-9a-f]+\.\.)", re.MULTILINE)
+_WRAPPED = re.compile(
+    r"^content-(transfer-encoding: *(quoted|base64)|type: *multipart)", re.IGNORECASE | re.MULTILINE
+)
+_TRAILER = re.compile(r"[\w-]+: |\(cherry picked from |\s")
+_HASH = re.compile(r" ?\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,64}\b")
 
 Kind = Literal["text", "binary", "link", "submodule", "unmerged", "disordered", "one-sided"]
-
 _NO_FILE = "/dev/null"
 _EMPTY_BLOBS = ("e69de29", "473a0f4")
 _MODES: dict[str, Kind] = {"120000": "link", "160000": "submodule"}
@@ -33,6 +48,84 @@ _NOTICE = re.compile(
 )
 _PREFIX = re.compile("^[abciow12]/")
 _REAL_DATE = re.compile(r"(?!1970|1969)\d{4}-")
+
+
+@dataclass(frozen=True)
+class Commit:
+    diff: str
+    message: str = ""
+    id: str | None = None
+    """None for a bare diff."""
+    is_logged: bool = False
+    """It is from `git log`, which lists the newest first unless told otherwise."""
+
+
+def commits_in(text: str) -> list[Commit]:
+    starts = list(_START.finditer(text))
+    ends = [*(start.start() for start in starts), len(text)]
+    commits = [Commit(text[: ends[0]])] if ends[0] else []
+    for start, end in zip(starts, ends[1:], strict=True):
+        body = text[start.end() : end]
+        if logged := start["logged"] or start["short"]:
+            head, diff = _apart(body)
+            indented = re.search(r"\n\n((?: {4}.*\n|\n)+)", head)
+            message = re.sub("(?m)^ {4}", "", indented[1]) if indented else ""
+            message = head if start["short"] else message
+            commits.append(Commit(diff, _stable_message(_decoded(message)), logged, is_logged=True))
+        else:
+            commits.append(_mailed(body, start["mailed"] or ""))
+    return commits
+
+
+def _mailed(text: str, commit_id: str) -> Commit:
+    from email import message_from_bytes
+
+    headers, _, body = text.partition("\n\n")
+    if _DIFF.search(headers):  # No blank line ends them, so the diff would be taken for one.
+        headers, body = _apart(text)
+    is_wrapped = _WRAPPED.search(headers)
+    data = (text if is_wrapped else headers).encode("latin-1")
+    # The newer policy parses each header as it is read, and raises on many a damaged one.
+    mail = message_from_bytes(data)
+    if is_wrapped:
+        parts = (part.get_payload(decode=True) for part in mail.walk())
+        data = b"\n".join(part for part in parts if isinstance(part, bytes))
+        body = data.replace(b"\r\n", b"\n").decode("latin-1")
+    head, diff = _apart(body)
+    subject = re.sub(r"^(\[[^]]*\]\s*)+", "", _subject(headers))
+    message = _decoded(re.split(r"(?m)^--- *$", head)[0])
+    return Commit(diff, _stable_message(f"{subject}\n\n{message}"), commit_id)
+
+
+def _subject(headers: str) -> str:
+    from email import message_from_bytes, policy
+
+    line = re.search(r"(?im)^subject:.*(?:\n[ \t].*)*", headers)
+    mail = message_from_bytes(line[0].encode("latin-1") if line else b"", policy=policy.default)
+    try:
+        return str(mail.get("Subject", ""))
+    except UnicodeError:  # An encoded word can spell half a surrogate pair.
+        return ""
+
+
+def _apart(text: str) -> tuple[str, str]:
+    start = found.start() if (found := _DIFF.search(text)) else len(text)
+    return text[:start], text[start:]
+
+
+def _decoded(text: str) -> str:
+    return text.encode("latin-1").decode(errors="replace")
+
+
+def _stable_message(message: str) -> str:
+    """Without what a rebase or a sign-off changes, so that neither changes a prompt."""
+    trimmed = "\n".join(line.rstrip() for line in message.strip().split("\n"))
+    paragraphs = re.split(r"\n\n+", trimmed)
+    while len(paragraphs) > 1 and all(map(_TRAILER.match, paragraphs[-1].split("\n"))):
+        paragraphs.pop()
+    # Masked before it is cut, since half a secret no longer looks like one.
+    text = _HASH.sub("", masked_text("\n\n".join(paragraphs))[: 2 * MAX_WHY_CHARACTERS])
+    return "" if text == "Merge into" else text[:MAX_WHY_CHARACTERS]
 
 
 @dataclass(frozen=True)
@@ -76,7 +169,7 @@ def patches_in(commit: Commit, origin: str) -> list[FilePatch]:
             if _lacks_its_hunks(named, header["fields"]):
                 raise _damaged(origin, named, "no hunk follows the header")
             patches.append(named)
-        patches += [_with_lines(_plain(file), file, commit.message) for file in files]
+        patches += [_with_lines(_plain_patch(file), file, commit.message) for file in files]
         patches += [*_notices(rest), *_one_sided(rest, files)]
     return patches
 
@@ -121,7 +214,7 @@ def _named_by(header: re.Match[str]) -> FilePatch:
     )
 
 
-def _plain(file: PatchedFile) -> FilePatch:
+def _plain_patch(file: PatchedFile) -> FilePatch:
     """Without git's header, only a side with no lines and no true date is known to be missing."""
     old, new = file.source_file, file.target_file
     is_new = file.is_added_file and not _REAL_DATE.match(file.source_timestamp or "")
@@ -189,3 +282,86 @@ def _name(text: str) -> str:
     if name.startswith(b'"'):  # Git's C-style quoting.
         name = name[1:-1].decode("unicode_escape", errors="replace").encode("latin-1", "replace")
     return name.decode(errors="backslashreplace")
+
+
+Stage = list[FilePatch]
+"""Patches that apply at once, as a commit's do: one of its files may take another's name."""
+
+
+def stages_in(commits: Sequence[Commit], origin: str) -> list[Stage]:
+    """In the order that they are written in."""
+    stages: list[Stage] = []
+    for commit in commits:
+        paths: set[str] = set()
+        for patch in patches_in(commit, origin):
+            if not paths or patch.path in paths:  # Bare diffs, one after another.
+                stages.append([])
+                paths = set()
+            stages[-1].append(patch)
+            paths.add(patch.path)
+    if not stages and all(c.id is None for c in commits) and any(c.diff.strip() for c in commits):
+        raise UsageError(f"{origin} is not a unified diff. Make one with: git diff")
+    return stages
+
+
+def oldest_first(stages: list[Stage], *, likely_reversed: bool = False) -> list[Stage]:
+    """Git's ids for each file's contents tell which way the patches follow one another."""
+    forward, backward = _links(stages), _links(reversed(stages))
+    return stages[::-1] if (backward, likely_reversed) > (forward, False) else stages
+
+
+def folded(stages: Iterable[Stage]) -> list[FilePatch]:
+    chains: dict[str, list[FilePatch]] = {}
+    replaced: list[list[FilePatch]] = []
+    for stage in stages:
+        moved = {p.path: chains.pop(p.old_path or "", []) for p in stage if _is_rename(p)}
+        for patch in stage:
+            if patch.path in moved or patch.is_copy:
+                replaced += [chains.pop(patch.path)] if patch.path in chains else []
+                chains[patch.path] = moved.get(patch.path, [])
+            chains.setdefault(patch.path, []).append(patch)
+    return [_joined(chain) for chain in [*replaced, *chains.values()]]
+
+
+def same_blob(one: str, other: str) -> bool:
+    return bool(one and other) and (one.startswith(other) or other.startswith(one))
+
+
+def _is_rename(patch: FilePatch) -> bool:
+    return patch.old_path not in (None, patch.path) and not patch.is_copy
+
+
+def _links(stages: Iterable[Stage]) -> int:
+    """How many patches start from what an earlier one left."""
+    blobs: dict[str | None, str] = {}
+    links = 0
+    for stage in stages:
+        for patch in stage:
+            if patch.old_path in blobs:
+                left = blobs[patch.old_path]
+                links += same_blob(left, patch.old_blob) or not (left and patch.old_blob)
+        blobs |= {patch.path: patch.blob for patch in stage if not patch.is_deleted}
+    return links
+
+
+def _joined(chain: Sequence[FilePatch]) -> FilePatch:
+    if len(chain) == 1:
+        return chain[0]
+    # By halves, so that a line is not gone over again for every later patch.
+    first, second = _joined(chain[: len(chain) // 2]), _joined(chain[len(chain) // 2 :])
+    lines = composed(first.lines, second.lines)
+    follows = same_blob(first.blob, second.old_blob) or not (first.blob and second.old_blob)
+    kind = first.kind if second.kind == "text" and second.old_path else second.kind
+    if lines is None or not follows or "disordered" in (first.kind, second.kind):
+        kind = "disordered"
+    ends = first.has_last_line_end if second.has_last_line_end is None else second.has_last_line_end
+    return replace(
+        first,
+        path=second.path,
+        lines=tuple(lines or ()),
+        kind=kind,
+        is_deleted=second.is_deleted,
+        old_blob=first.old_blob or second.old_blob,
+        blob=second.blob or first.blob,
+        has_last_line_end=ends,
+    )

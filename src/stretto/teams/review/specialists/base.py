@@ -1,23 +1,24 @@
-"""A specialist reads a chunk and makes claims, and a second question checks each of them."""
+"""What all specialists share: one reads a chunk and makes claims, and a verifier checks each."""
 
 import asyncio
+import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
-from stretto import Failed, Step, context
-from stretto.teams.review.background import Background
-from stretto.teams.review.change import Row
-from stretto.teams.review.chunks import Chunk
+from stretto import Failed, Profile, Step, context
+from stretto.teams.review.change import REMOVED, Change, Excerpt, Row, SourceFile
 from stretto.teams.review.findings import Category, Finding, by_urgency, repeats
-from stretto.teams.review.later import later
+from stretto.teams.review.language import Language
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.settings import Settings
+from stretto.teams.review.specialists.chunks import Chunk, chunk_size
 from stretto.teams.settings import Adjustment
 
 Answer = TypeVar("Answer")
-
 SPECIALTIES: Mapping[str, tuple[Category, ...]] = {
     "security": ("security",),
     "correctness": ("logic", "performance"),
@@ -28,13 +29,88 @@ MAX_CLAIMS = 20
 
 
 @dataclass(frozen=True)
+class Background:
+    guidelines: str = ""
+    purpose: str = ""
+    related: tuple[Excerpt, ...] = ()
+    language: Language = "en"
+
+
+class Briefing:
+    """Each part has a fixed share of the room, so that a change to one leaves the others alone."""
+
+    def __init__(self, change: Change, profile: Profile, language: Language) -> None:
+        room = chunk_size(profile) // 2
+        self._change, self._is_small = change, profile.small
+        self._shares = {"guidelines": room // 2, "description": room // 6, "related": room // 3}
+        # A small model only picks from the checklist, which has no guidelines and is translated.
+        self._language: Language = "en" if profile.small else language
+        self._guidelines = "" if profile.small else change.guidelines
+        self._files = {file.path: _Index(file) for file in change.files}
+
+    def warn_of_cuts(self) -> None:
+        for name in ("guidelines", "description"):
+            size, share = len(getattr(self._change, name).encode()), self._shares[name]
+            if size > share and not self._is_small:
+                context().warn(f"the model read {share:,} of the {size:,} bytes of the {name}")
+
+    def on(self, chunk: Chunk) -> Background | None:
+        index, share = self._files[chunk.path], self._shares["description"]
+        told = _cut(self._change.description, share)
+        purposes = dict.fromkeys(filter(None, [told, *index.whys(chunk)]))
+        related, room = [], self._shares["related"]
+        for excerpt in index.excerpts(chunk):
+            size = len(excerpt.text.encode())
+            if size <= room and not (self._is_small and excerpt.kind == "use"):
+                related.append(excerpt)
+                room -= size
+        background = Background(
+            _cut(self._guidelines, self._shares["guidelines"]),
+            _cut("\n\n".join(purposes), 2 * share),
+            tuple(related),
+            self._language,
+        )
+        return None if background == Background() else background
+
+
+class _Index:
+    def __init__(self, file: SourceFile) -> None:
+        self._passages, self._starts = file.passages, [p.start for p in file.passages]
+        self._by_name: defaultdict[str, list[Excerpt]] = defaultdict(list)
+        for excerpt in file.related:
+            self._by_name[excerpt.name].append(excerpt)
+
+    def whys(self, chunk: Chunk) -> Iterator[str]:
+        for row in chunk.rows:
+            if row.under_review:
+                yield self._passages[max(bisect_right(self._starts, row.number) - 1, 0)].why
+
+    def excerpts(self, chunk: Chunk) -> list[Excerpt]:
+        """Those that its changed lines name, and that it does not show itself. Callers first."""
+        changed = (row.text for row in chunk.rows if row.under_review or row.mark == REMOVED)
+        names = dict.fromkeys(re.findall(r"[\w$]+", "\n".join(changed)))
+        shown = {row.text.strip() for row in chunk.rows}
+        named = (excerpt for name in names for excerpt in self._by_name.get(name, ()))
+        new = (e for e in named if not shown.issuperset(map(str.strip, _lines(e)[:3])))
+        return sorted(new, key=lambda excerpt: excerpt.kind != "use")
+
+
+def _lines(excerpt: Excerpt) -> list[str]:
+    return list(filter(str.strip, excerpt.text.split("\n")))
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore").strip()
+
+
+@dataclass(frozen=True)
 class Listing:
     """A chunk as every specialist sees it. It comes first in each prompt, for the prefix cache."""
 
     path: str
     is_diff: bool
     code: str
-    background: Background | None = later(None)
+    background: Background | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +121,7 @@ class Question(Listing):
     text: str
 
 
-class Verdict(Protocol):
+class Answered(Protocol):
     @property
     def is_problem(self) -> bool: ...
 
@@ -83,7 +159,7 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
         self._settings = settings
 
     @abstractmethod
-    def verifier(self, adjustment: Adjustment) -> Step[Question, Verdict]:
+    def verifier(self, adjustment: Adjustment) -> Step[Question, Answered]:
         """The agent that checks a claim."""
 
     @abstractmethod

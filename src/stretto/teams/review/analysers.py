@@ -1,4 +1,7 @@
-"""Ruff and lizard. They get the text alone, so no project's configuration or code is loaded."""
+"""The built-in analysers, ruff and lizard.
+
+They get only the text of a file, so none of the project's configuration or code is loaded.
+"""
 
 import asyncio
 import json
@@ -7,10 +10,9 @@ from typing import Any
 
 from stretto import StrettoError
 from stretto.teams.ratings import Severity
-from stretto.teams.review.analysers.ruff_rules import Rule, ruff_rules
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.findings import Finding, quote
-from stretto.teams.review.settings import Rules
+from stretto.teams.review.settings import Rule, Rules, ruff_rules
 
 # The newest syntax, so that no valid file is called invalid.
 _RUFF_OPTIONS = ["--isolated", "--no-cache", "--ignore-noqa", "--preview", "--target-version=py314"]

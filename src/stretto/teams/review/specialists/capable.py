@@ -1,4 +1,4 @@
-"""Specialists for a capable model: an open question, and then each claim put back to it."""
+"""Specialists for a capable model, which is asked an open question about each chunk."""
 
 import re
 from functools import lru_cache
@@ -8,16 +8,10 @@ from pydantic import BaseModel, Field
 
 from stretto import Agent, Step
 from stretto.teams.ratings import Severity
-from stretto.teams.review.chunks import Chunk
 from stretto.teams.review.findings import Category, Finding, quote
 from stretto.teams.review.prompts import prompt
-from stretto.teams.review.specialist import (
-    SPECIALTIES,
-    Claim,
-    Listing,
-    Question,
-    Specialist,
-)
+from stretto.teams.review.specialists.base import SPECIALTIES, Claim, Listing, Question, Specialist
+from stretto.teams.review.specialists.chunks import Chunk
 from stretto.teams.settings import Adjustment
 
 Kind = TypeVar("Kind", bound=Category)

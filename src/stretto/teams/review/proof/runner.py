@@ -22,10 +22,10 @@ from stretto.sandbox.leavings import regular_file
 from stretto.sandbox.pytest_kit import link_pytest, pytest_packages
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python, kind_of
-from stretto.teams.review.proof.proving import Proving
+from stretto.teams.review.proof import Proving
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.secrets.masking import Masker
-from stretto.teams.review.sources.project_files import project_files
+from stretto.teams.review.sources.files import project_files
 
 MAX_PROJECT_FILES = 50_000
 MAX_PROJECT_BYTES = 1_000_000_000

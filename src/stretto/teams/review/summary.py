@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from stretto import Agent, Failed, Profile
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.language import Language, say
-from stretto.teams.review.later import later
 from stretto.teams.review.prompts import prompt
 from stretto.teams.review.report import Report
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.verdict.settlement import contested
+from stretto.teams.review.verdict import contested
 
 TOP_PROBLEMS = 5
 SMALL_MODEL_TOKENS = 350
@@ -22,7 +21,7 @@ class Brief:
     verdict: str
     problems: list[str]
     missing: str | None
-    language: Language = later("en")
+    language: Language = "en"
 
 
 async def sum_up(report: Report, profile: Profile, settings: Settings) -> str:

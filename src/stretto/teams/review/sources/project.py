@@ -1,17 +1,16 @@
-"""What a project says about its reviews: the files to leave out, and its written rules."""
+"""The project around a change, and its say in a review: ignores, guidelines and baselines."""
 
 import os
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from stretto import UsageError
 from stretto.documents.text import decode, with_plain_ends
 from stretto.teams.review.change import Change, Coverage
-from stretto.teams.review.sources.files import MAX_DIFF_BYTES, bytes_inside
-from stretto.teams.review.sources.origin import Origin
-from stretto.teams.review.sources.project_files import project_root
+from stretto.teams.review.sources.files import MAX_DIFF_BYTES, bytes_inside, json_in, project_root
 
 MAX_GUIDELINE_BYTES = 32_000
 USUAL_GUIDELINES = (
@@ -23,6 +22,19 @@ USUAL_GUIDELINES = (
     "CONTRIBUTING.md",
     ".github/CONTRIBUTING.md",
 )
+FINGERPRINT_KEY = "stretto/v1"
+MAX_BASELINE_BYTES = 100_000_000
+_FINGERPRINT = re.compile("[0-9a-f]{12}")
+_ADVICE = "Write one with: stretto review PATH... --format json > baseline.json"
+
+
+@dataclass(frozen=True)
+class Origin:
+    change: Change
+    folder: Path | None
+    """The project on this machine, to which the change's paths are relative."""
+    read_base: Callable[[str], bytes | None]
+    """A regular file as it was before the change, by its path in the project."""
 
 
 def without_ignored(change: Change, patterns: list[str], folder: Path | None = None) -> Change:
@@ -124,3 +136,37 @@ def _from_the_root(folder: Path | None) -> Callable[[str], str]:
         return f"{inside}/" if name.endswith("/") else inside
 
     return rooted
+
+
+def fingerprints_in(data: bytes, name: str) -> tuple[str, ...]:
+    """Those of the confirmed findings of a report in the `json`, `sarif` or `gitlab` format."""
+    if len(data) > MAX_BASELINE_BYTES:
+        raise UsageError(f"{name} is over the limit of {MAX_BASELINE_BYTES // 10**6} MB.")
+    document = json_in(data, name, _ADVICE)
+    try:
+        fingerprints = _fingerprints(document)
+        if all(map(_FINGERPRINT.fullmatch, fingerprints)):
+            return tuple(sorted(set(fingerprints)))
+    except (LookupError, TypeError, AttributeError):  # JSON of any other shape.
+        pass
+    raise UsageError(
+        f"{name} is not a Stretto report with fingerprints, in the json, sarif or gitlab format. "
+        + _ADVICE
+    )
+
+
+def _fingerprints(document: Any) -> list[str]:
+    match document:
+        case {"verdict": _, "findings": list(findings)}:
+            known = [*findings, *document.get("baselined", ())]
+            return [f["fingerprint"] for f in known if f["evidence"] != "unconfirmed"]
+        case {"runs": [_, *_] as runs}:
+            ours = [run for run in runs if run["tool"]["driver"]["name"] == "Stretto"]
+            results = [result for run in ours for result in run["results"]]
+            if ours:
+                active = (result for result in results if not result.get("suppressions"))
+                return [result["partialFingerprints"][FINGERPRINT_KEY] for result in active]
+        case list(issues):
+            heads = (issue["fingerprint"].partition("-")[0] for issue in issues)
+            return [head for head in heads if head != "note"]
+    raise TypeError("not a report")

@@ -1,1 +1,0 @@
-"""Findings that no model makes: those of ruff, of lizard, and of any SARIF log."""

@@ -1,0 +1,1 @@
+"""How models read a change: openly if they are capable, and by a checklist if they are small."""
