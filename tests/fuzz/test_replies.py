@@ -16,7 +16,7 @@ from stretto.coordination.answers import typed_in
 from stretto.core import Question, canonical
 from stretto.core.values import to_json
 from stretto.models.protocol import Reply
-from stretto.server.web.dashboard.forms import MAX_CONTROLS, form_for
+from stretto.server.dashboard.forms import MAX_CONTROLS, form_for
 from stretto.store import contents
 from tests.fuzz.inputs import damaged, json_values, misshapen, strung, texts
 

@@ -2,7 +2,7 @@ import re
 import time
 
 from stretto import person
-from stretto.server.web.dashboard import inbox
+from stretto.server.dashboard import inbox
 from tests.support import desk
 from tests.support.reviewer import command
 from tests.support.site import Site

@@ -63,7 +63,7 @@ def test_counters_follow_the_runs_of_others_and_outlast_a_resume_and_a_prune():
 
 
 def test_queues_are_shown_and_names_past_the_limit_are_summed(monkeypatch):
-    monkeypatch.setattr("stretto.server.web.metrics.MAX_NAMES", 2)
+    monkeypatch.setattr("stretto.server.metrics.MAX_NAMES", 2)
     flow = each(Agent("writer", "Write.", max_concurrent_tasks=1))
     model = ScriptedModel({"writer": lambda _: asyncio.Future()})
     with Site(flow, model=model, max_runs=1) as site:

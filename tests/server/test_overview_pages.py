@@ -14,7 +14,7 @@ from lxml import html
 import stretto
 from stretto import Agent, Runtime, each, step
 from stretto.figures import AGENT_FIGURES, TREND_FIGURES
-from stretto.server.web.dashboard import wording
+from stretto.server.dashboard import rendering
 from stretto.testing import ScriptedModel, fail
 from tests.support.site import Site, eventually
 
@@ -44,7 +44,7 @@ def rows(page):
 
 
 async def test_paging_keeps_the_filters_and_shows_each_run_once(monkeypatch):
-    monkeypatch.setattr("stretto.server.web.dashboard.runs.PAGE_SIZE", 2)
+    monkeypatch.setattr("stretto.server.dashboard.pages.PAGE_SIZE", 2)
     async with Runtime() as runtime:
         for number, text in enumerate(["bad", "good", "bad", "bad", "good"]):
             await runtime.run(check, text, id=f"run{number}")
@@ -151,13 +151,13 @@ def test_the_demo_fills_every_page(store, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("write", "value", "text"),
     [
-        (wording.duration, 0.9996, "1.0 s"),
-        (wording.duration, 59.97, "1 min 0 s"),
-        (wording.duration, 90_000, "1 d 1 h"),
-        (wording.percent, 0.999, "99%"),
-        (wording.cost, None, "unknown"),
-        (wording.cost, 0.00001, "<$0.0001"),
-        (wording.moment, 1e300, "in the far future"),
+        (rendering.duration, 0.9996, "1.0 s"),
+        (rendering.duration, 59.97, "1 min 0 s"),
+        (rendering.duration, 90_000, "1 d 1 h"),
+        (rendering.percent, 0.999, "99%"),
+        (rendering.cost, None, "unknown"),
+        (rendering.cost, 0.00001, "<$0.0001"),
+        (rendering.moment, 1e300, "in the far future"),
     ],
 )
 def test_rounding_does_not_mislead(write, value, text):

@@ -16,14 +16,12 @@ from stretto.core.events import (
     StepResumed,
     StepStarted,
 )
-from stretto.server.web.dashboard.run.axis import BREAK_WIDTH, WIDTH, Axis
-from stretto.server.web.dashboard.run.diagnosis import first_cause
-from stretto.server.web.dashboard.run.layers import in_layers
-from stretto.server.web.dashboard.run.node import Stretch
-from stretto.server.web.dashboard.run.timing import critical_path, shares, stretches
-from stretto.server.web.dashboard.run.trace import Trace
-from stretto.server.web.dashboard.run.traces import Traces
-from stretto.server.web.dashboard.run.wiring import wiring
+from stretto.server.dashboard.diagnosis import first_cause
+from stretto.server.dashboard.graph import in_layers
+from stretto.server.dashboard.timeline import BREAK_WIDTH, WIDTH, Axis
+from stretto.server.dashboard.timing import critical_path, shares, stretches
+from stretto.server.dashboard.trace import Stretch, Trace, Traces
+from stretto.server.dashboard.wiring import wiring
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
 from tests.server.troubles import fetch, hang, parse

@@ -19,10 +19,10 @@ import httpx2
 
 from stretto import Budget
 from stretto.core import Schema
+from stretto.server.app import Listener, address_of, listen
 from stretto.server.note import Note
 from stretto.server.offer import Offer
 from stretto.server.service import Service
-from stretto.server.web.listener import Listener, address_of, listen
 from stretto.server.webhook import Webhook
 from stretto.testing import ScriptedModel
 

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from stretto.core import Schema, Status, StoreError, UsageError, explain
+from stretto.server.errors import Conflict
 from stretto.server.note import Note
 from stretto.server.offer import Offer
-from stretto.server.refusals import Conflict
 from stretto.server.runner import Job, Runner
 from stretto.store.records import RunRecord
 from stretto.store.runs import RunningAlready

@@ -13,9 +13,9 @@ from stretto.core.run import Attempt
 from stretto.core.scope import cancel_and_wait
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
+from stretto.server.errors import Busy
 from stretto.server.note import Note
 from stretto.server.offer import Offer
-from stretto.server.refusals import Busy
 from stretto.server.run_queue import RunQueue
 from stretto.store.runs import RunningAlready
 

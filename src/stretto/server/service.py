@@ -12,10 +12,10 @@ from stretto.core.scope import cancel_and_wait
 from stretto.core.values import canonical, digest
 from stretto.runtime import new_run_id
 from stretto.runtime.submitting import Workers
+from stretto.server.errors import Conflict, NotFound
 from stretto.server.fleet_runner import FleetRunner
 from stretto.server.note import Note
 from stretto.server.offer import Offer, by_name
-from stretto.server.refusals import Conflict, NotFound
 from stretto.server.resuming import Resumer
 from stretto.server.run_queue import MAX_QUEUED, MAX_RUNS
 from stretto.server.runner import Job, Runner

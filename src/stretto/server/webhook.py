@@ -3,8 +3,9 @@
 import asyncio
 import ipaddress
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import httpx2
 
@@ -13,8 +14,7 @@ from stretto.core.scope import cancel_and_wait
 from stretto.core.values import digest
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
-from stretto.server.addresses import run_url
-from stretto.server.announced import Announced
+from stretto.server.routing import run_url
 from stretto.server.service import Service
 from stretto.store.overview import OpenQuestion
 
@@ -31,6 +31,31 @@ _WORTH_RETRYING = (408, 429)
 _DEFUSED = str.maketrans({"<": "‹", ">": "›", "@": "＠", "[": "［", "]": "］"})
 
 log = logging.getLogger("stretto")
+
+
+class Announced:
+    """The ids of the questions already announced, kept in a file for the next server."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def read(self) -> set[str]:
+        with suppress(OSError, UnicodeError):
+            return set(self._file.read_text("ascii").split())
+        return set()
+
+    def keep_only(self, ids: Set[str]) -> None:
+        self._write("w", ids)
+
+    def add(self, id: str) -> None:
+        self._write("a", {id})
+
+    def _write(self, mode: str, ids: Set[str]) -> None:
+        try:
+            with self._file.open(mode, encoding="ascii") as file:
+                file.writelines(f"{id}\n" for id in ids)
+        except OSError as error:
+            log.warning("A restart may announce open questions again: %s", error)
 
 
 class Webhook:

@@ -3,7 +3,7 @@ import socket
 from itertools import islice
 
 import stretto
-from stretto.server.web.api import events, streams
+from stretto.server import streams
 from tests.server.api.flows import echo, fetch, many, release
 from tests.support.site import Site, eventually
 
@@ -24,7 +24,7 @@ def read(site, path, count=None, **headers):
 
 
 def test_a_stream_continues_with_no_gap_and_no_repeat(folder, monkeypatch):
-    monkeypatch.setattr(events, "PAGE", 2)
+    monkeypatch.setattr(streams, "PAGE", 2)
     with Site(release, fetch) as site:
         run = site.start("release", "a-secret")
         path = f"/api/v1/runs/{run}/events"
@@ -55,9 +55,9 @@ def test_a_stream_continues_with_no_gap_and_no_repeat(folder, monkeypatch):
 
 def test_a_stalled_client_holds_up_neither_a_run_nor_the_end(folder, monkeypatch):
     monkeypatch.setattr(streams, "MAX_STREAMS", 1)
-    monkeypatch.setattr("stretto.server.web.listener.GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("stretto.server.app.GRACE_SECONDS", 0.1)
     formatted = []
-    monkeypatch.setattr(events, "_formatted", lambda *e: formatted.append(e) or b"\n" * 50_000)
+    monkeypatch.setattr(streams, "_formatted", lambda *e: formatted.append(e) or b"\n" * 50_000)
     with socket.socket() as stalled, Site(many, echo) as site:
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
         stalled.connect(("127.0.0.1", int(site.url.rpartition(":")[2])))
@@ -68,4 +68,4 @@ def test_a_stalled_client_holds_up_neither_a_run_nor_the_end(folder, monkeypatch
         site.until(site.start("many", 400), "ok")
         eventually(lambda: formatted)
         assert site.get("/api/v1/events").status_code == 429
-    assert len(formatted) <= 3 * events.PAGE
+    assert len(formatted) <= 3 * streams.PAGE

@@ -3,7 +3,7 @@ import re
 import httpx2
 import pytest
 
-from stretto.server.web.bodies import MAX_BODY_BYTES, MAX_DEPTH
+from stretto.server.guard import MAX_BODY_BYTES, MAX_DEPTH
 from tests.server.api.flows import echo
 from tests.support.site import Site
 

@@ -117,7 +117,7 @@ def _serve_web(
     address: str,
     fleet: "Fleet | None",
 ) -> None:
-    from stretto.server.web.listener import listen
+    from stretto.server.app import listen
     from stretto.server.webhook import Webhook
 
     if place == IN_MEMORY:
@@ -140,7 +140,7 @@ def _serve_web(
 async def _until_stopped(
     service: Service, listening: socket.socket, own_token: str, webhook: "Webhook | None"
 ) -> None:
-    from stretto.server.web.listener import Listener, address_of
+    from stretto.server.app import Listener, address_of
 
     token, address = own_token or secrets.token_urlsafe(24), address_of(listening)
     listener = Listener(service, token)
@@ -165,9 +165,7 @@ def _serve_mcp(teams: tuple[str, ...], terms: Terms, place: str) -> None:
         )
     if sys.stdin is None or sys.stdout is None:
         raise UsageError("MCP needs standard input and output, and one of them is closed.")
-    from stretto.server.mcp.listing import tools_of
-    from stretto.server.mcp.server import serve_tools
-    from stretto.server.mcp.wire import private_wire
+    from stretto.server.mcp import private_wire, serve_tools, tools_of
 
     with private_wire() as wire, users_prints("json"):
         tools = tools_of(terms.offers(teams))

@@ -1,0 +1,301 @@
+"""The REST API. A run has the same fields as in the command line's JSON."""
+
+import json
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Path, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from stretto.core import Problem, Question, Status
+from stretto.documents.run_json import local_time, run_fields
+from stretto.server import feedback, streams
+from stretto.server.errors import Conflict, NotFound
+from stretto.server.reports import stored_report
+from stretto.server.routing import API_PREFIX, MAX_POSITION, RunId, Serving, refusals
+from stretto.server.service import Service
+from stretto.store.feedback import Answer as FeedbackAnswer
+from stretto.store.feedback import FeedbackRecord
+from stretto.store.overview import RunQuery
+from stretto.store.records import RunRecord
+
+MAX_PAGE = 200
+
+RunStatus = Literal["running", "waiting", "ok", "degraded", "failed", "cancelled", "interrupted"]
+
+
+FindingId = Annotated[str, Path(description="The finding's id, as the list gives it.")]
+
+_teams = APIRouter(tags=["teams"])
+_runs = APIRouter(prefix="/runs", tags=["runs"])
+_questions = APIRouter(tags=["questions"])
+_findings = APIRouter(tags=["findings"], responses=refusals(404, 409))
+
+
+class Strict(BaseModel):
+    """A request's body. An unknown field is refused, so that a mistyped one is not just lost."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Spend(BaseModel):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: Annotated[float | None, Field(description="In US dollars; null if a price is unknown.")]
+    reused_calls: int
+    tokens: int
+
+
+class ListedRun(BaseModel):
+    run: str
+    status: Status
+    problems: list[Problem]
+    usage: Spend
+    flow: str
+    started: datetime
+    queued: Annotated[bool, Field(description="Whether it waits for a slot here, or for a worker.")]
+
+
+class Run(ListedRun):
+    output: Annotated[Any, Field(description="Null unless the status is ok or degraded.")]
+    questions: Annotated[list[Question], Field(description="Those that are open.")]
+
+
+class Team(BaseModel):
+    name: str
+    flow: Annotated[str, Field(description="What its runs are listed under.")]
+    description: str
+    input: Annotated[dict[str, Any], Field(description="The JSON schema of its input.")]
+
+
+class TeamList(BaseModel):
+    teams: list[Team]
+
+
+class Start(Strict):
+    team: Annotated[str, Field(description="One of the teams that were named at start-up.")]
+    input: Annotated[Any, Field(description="It must fit that team's input schema.")]
+
+
+class Rerun(Strict):
+    reuse: Annotated[bool, Field(description="Keep the answer to each unchanged request.")] = True
+
+
+class RunList(BaseModel):
+    runs: list[ListedRun]
+    next: Annotated[int | None, Field(description="Give it as `before` for the next page.")]
+
+
+class Answer(Strict):
+    value: Annotated[Any, Field(description="It must fit the question's schema.")]
+
+
+class AskedQuestion(BaseModel):
+    run: str
+    flow: str
+    asked: datetime
+    question: Question
+
+
+class QuestionList(BaseModel):
+    questions: list[AskedQuestion]
+    total: Annotated[int, Field(description="How many are open, listed or not.")]
+
+
+class NewFeedback(Strict):
+    answer: FeedbackAnswer
+    note: Annotated[str, Field(max_length=feedback.MAX_NOTE_LENGTH)] | None = None
+
+
+class Feedback(BaseModel, frozen=True):
+    answer: FeedbackAnswer
+    note: str | None
+    given: datetime
+
+
+class Finding(BaseModel, frozen=True):
+    id: Annotated[str, Field(description="It stays the same when the run is resumed.")]
+    place: Annotated[str, Field(description="A file and a line, or a contract and a clause.")]
+    severity: str
+    category: str
+    rule: str | None
+    message: str
+    feedback: Feedback | None
+
+
+class Findings(BaseModel, frozen=True):
+    findings: list[Finding]
+
+
+@_teams.get("/teams")
+async def list_teams(service: Serving) -> TeamList:
+    """The teams that were named at start-up."""
+    teams = [
+        Team(name=o.name, flow=o.flow.name, description=o.description, input=o.takes.json_schema)
+        for o in service.offers.values()
+    ]
+    return TeamList(teams=teams)
+
+
+@_runs.get("")
+async def list_runs(
+    service: Serving,
+    q: Annotated[str, Query(max_length=200, description="Text to search for.")] = "",
+    team: Annotated[str | None, Query(max_length=200, description="A run's `flow`.")] = None,
+    status: RunStatus | None = None,
+    before: Annotated[int | None, Query(ge=0, le=MAX_POSITION)] = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50,
+) -> RunList:
+    """The runs of every process that uses the store, the newest first."""
+    query = RunQuery(
+        text=q, team=team, status=Status(status) if status else None, before=before, limit=limit
+    )
+    page = await service.store.call(service.store.overview.runs, query)
+    return RunList(
+        runs=[ListedRun(**_listed_fields(service, r)) for r in page.runs], next=page.next
+    )
+
+
+@_runs.post(
+    "",
+    status_code=202,
+    response_description="The run is stored, and will be carried out.",
+    responses=refusals(404, 409, 429)
+    | {200: {"model": Run, "description": "The run that this key started earlier."}},
+)
+async def start_run(
+    service: Serving,
+    start: Start,
+    request: Request,
+    response: Response,
+    idempotency_key: Annotated[
+        str | None,
+        Header(min_length=1, max_length=255, description="Makes the request safe to repeat."),
+    ] = None,
+) -> Run:
+    """Start a run of an offered team."""
+    record, is_new = await service.start(start.team, start.input, idempotency_key)
+    response.status_code = 202 if is_new else 200
+    response.headers["Location"] = _address(request, record)
+    return await _full_run(service, record)
+
+
+@_runs.post(
+    "/{run}/cancel",
+    response_description="It has ended.",
+    responses=refusals(404) | {202: {"model": Run, "description": "It has yet to stop."}},
+)
+async def cancel_run(service: Serving, run: RunId, response: Response) -> Run:
+    """Stop a run, whichever process it is in. One that has ended stays as it is."""
+    record = await service.cancel(run)
+    response.status_code = 202 if record.status is Status.RUNNING else 200
+    return await _full_run(service, record)
+
+
+@_runs.post("/{run}/resume", status_code=202, responses=refusals(404, 409, 429))
+async def resume_run(service: Serving, run: RunId) -> Run:
+    """Continue a run that was stopped, or retry what failed in it. Nothing finished is repeated."""
+    return await _full_run(service, await service.resume(run))
+
+
+@_runs.post("/{run}/rerun", status_code=202, responses=refusals(404, 409, 429))
+async def rerun(
+    service: Serving, run: RunId, request: Request, response: Response, how: Rerun | None = None
+) -> Run:
+    """Start another run on the same input, and give that one."""
+    record = await service.rerun(run, reuse=(how or Rerun()).reuse)
+    response.headers["Location"] = _address(request, record)
+    return await _full_run(service, record)
+
+
+@_runs.get("/{run}", responses=refusals(404))
+async def read_run(service: Serving, run: RunId) -> Run:
+    """A run, with its output or its open questions."""
+    return await _full_run(service, await service.run(run))
+
+
+@_questions.get("/questions")
+async def list_questions(
+    service: Serving, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50
+) -> QuestionList:
+    """The open questions of every run, the oldest first."""
+    store = service.store
+    questions = [
+        AskedQuestion(run=q.run, flow=q.flow, asked=local_time(q.asked), question=q.question)
+        for q in await store.call(store.overview.inbox, limit)
+    ]
+    return QuestionList(questions=questions, total=await store.call(store.overview.open_questions))
+
+
+@_questions.post("/runs/{run}/questions/{question}/answer", responses=refusals(404, 409))
+async def answer_question(
+    service: Serving,
+    run: RunId,
+    question: Annotated[str, Path(description="The question's id, such as q1.")],
+    answer: Answer,
+) -> Run:
+    """Record an answer; the first one stands. The run goes on here if this server can run it."""
+    return await _full_run(service, await service.answer(run, question, answer.value))
+
+
+@_findings.get("/runs/{run}/findings")
+async def list_findings(service: Serving, run: RunId) -> Findings:
+    """In the report's order. The run's `output` has each in full."""
+    found = await _findings_of(service, run)
+    given = await service.store.call(service.store.feedback.of_run, run)
+    return Findings(findings=[_shown(each, given.get(each.id)) for each in found])
+
+
+@_findings.put("/runs/{run}/findings/{finding}")
+async def give_feedback(
+    service: Serving, run: RunId, finding: FindingId, new: NewFeedback
+) -> Finding:
+    """Accept or reject a finding. This replaces any earlier answer, and its note."""
+    store = service.store
+    chosen = next((each for each in await _findings_of(service, run) if each.id == finding), None)
+    if chosen is None:
+        raise NotFound(f"Run {run} has no finding {finding!r:.80}. Its findings give their ids.")
+    await feedback.record(store, run, chosen.answered(new.answer, new.note))
+    given = await store.call(store.feedback.of_run, run)
+    return _shown(chosen, given.get(chosen.id))
+
+
+async def _full_run(service: Service, record: RunRecord) -> Run:
+    store, output = service.store, None
+    if record.status in (Status.OK, Status.DEGRADED):
+        stored = await store.call(store.overview.output, record.id)
+        output = json.loads(stored or "null", parse_constant=str)  # JSON has no NaN.
+    questions = await store.call(store.questions.open, record.id)
+    return Run(**_listed_fields(service, record), output=output, questions=questions)
+
+
+def _listed_fields(service: Service, record: RunRecord) -> dict[str, Any]:
+    return run_fields(record.id, record.status, record.problems, record.usage) | {
+        "flow": record.flow,
+        "started": local_time(record.created),
+        "queued": service.is_queued(record),
+    }
+
+
+def _address(request: Request, record: RunRecord) -> str:
+    return request.url_for("read_run", run=record.id).path
+
+
+async def _findings_of(service: Service, run_id: str) -> list[feedback.Finding]:
+    run = await service.run(run_id)
+    if (found := feedback.findings_in(await stored_report(service.store, run_id))) is not None:
+        return found
+    if feedback.lacks_its_report(run):
+        raise Conflict(f"Run {run_id} has no report: it is {run.status}. It has one once it ends.")
+    raise Conflict(f"Run {run_id} is not a review, of code or of a contract.")
+
+
+def _shown(finding: feedback.Finding, given: FeedbackRecord | None) -> Finding:
+    answered = given and Feedback(answer=given.answer, note=given.note, given=local_time(given.at))
+    return Finding.model_validate(vars(finding) | {"feedback": answered})
+
+
+router = APIRouter(prefix=API_PREFIX, responses=refusals(400, 401, 403, 413, 415, 422, 503))
+for _routes in (_teams, _runs, _questions, _findings, streams.router):
+    router.include_router(_routes)

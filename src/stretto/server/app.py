@@ -1,0 +1,190 @@
+"""The HTTP server: joins the routes behind the guard, and serves them on loopback."""
+
+import asyncio
+import errno
+import os
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from stretto.core import RunRefused, StoreError, StrettoError, UsageError
+from stretto.core.schemas import JsonSchema, embed
+from stretto.core.values import MAX_ERRORS_SHOWN
+from stretto.server import api, dashboard, metrics
+from stretto.server.errors import Busy, Conflict, NotFound
+from stretto.server.guard import Guard
+from stretto.server.offer import Offer
+from stretto.server.routing import API_PREFIX
+from stretto.server.service import Service
+from stretto.server.streams import Streams
+
+HOST = "127.0.0.1"
+GRACE_SECONDS = 1
+
+
+RETRY_AFTER_SECONDS = 5
+_STATUSES = {NotFound: 404, Conflict: 409, RunRefused: 409, Busy: 429, StoreError: 503}
+
+_TOKEN = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "The token in the start-up link, or the value of STRETTO_TOKEN.",
+}
+
+
+def listen(port: int) -> socket.socket:
+    """Port 0 is any free one."""
+    try:
+        listening = socket.create_server((HOST, port))
+    except OSError as error:
+        is_taken = error.errno == errno.EADDRINUSE
+        fault = "is in use" if is_taken else f"cannot be used: {os.strerror(error.errno or 0)}"
+        advice = "Choose another with --port, or any free one with --port 0."
+        raise UsageError(f"Port {port} {fault}. {advice}") from None
+    # Connections inherit it. Without it, a reply's body may wait 40 ms behind its headers.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening
+
+
+def address_of(listening: socket.socket) -> str:
+    return f"http://{HOST}:{listening.getsockname()[1]}"
+
+
+class Listener(uvicorn.Server):
+    """`await serve([socket])` runs until `stop`."""
+
+    def __init__(self, service: Service, token: str) -> None:
+        self._streams = Streams()
+        config = uvicorn.Config(
+            _create_app(service, token, self._streams),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # It would hold the link's token.
+            server_header=False,
+            proxy_headers=False,
+        )
+        super().__init__(config)
+
+    def stop(self) -> None:
+        self.should_exit = True
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn would raise the signal again, before the runs have been put down."""
+        yield
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._streams.close()
+        cutting = asyncio.get_running_loop().call_later(GRACE_SECONDS, self._cut_off)
+        await super().shutdown(sockets)
+        cutting.cancel()
+
+    def _cut_off(self) -> None:
+        """A client that has stopped reading would otherwise be waited for without end."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+
+def _create_app(service: Service, token: str, streams: Streams | None = None) -> ASGIApp:
+    """`service` must be open for as long as the app is served."""
+    app = FastAPI(
+        title="Stretto",
+        version=version("stretto"),
+        openapi_url=f"{API_PREFIX}/openapi.json",
+        # These pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        # Traces are for runs. An open dashboard would bury them under its own requests.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service, app.state.streams = service, streams or Streams()
+    _explain_errors(app)
+    dashboard.show_errors_as_pages(app)
+    app.include_router(api.router)
+    app.include_router(dashboard.router)
+    app.include_router(metrics.router)
+    _describe(app, service.offers.values())
+    # Outside the app, so that the reply to an unforeseen error is guarded too.
+    return Guard(_routed_as_sent(app), token)
+
+
+def _routed_as_sent(app: ASGIApp) -> ASGIApp:
+    """Route before decoding, or the run `a/events` would pass for the events of `a`."""
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        await app({**scope, "path": scope["raw_path"].decode()}, receive, send)
+
+    return route
+
+
+def _explain_errors(app: FastAPI) -> None:
+    app.add_exception_handler(StrettoError, _refused)
+    app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(405, _wrong_method)
+    app.add_exception_handler(Exception, _unforeseen)
+
+
+async def _refused(_: Request, error: Exception) -> Response:
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)
+    headers = {"Retry-After": str(RETRY_AFTER_SECONDS)} if isinstance(error, Busy) else None
+    return JSONResponse({"detail": str(error)}, status, headers)
+
+
+async def _invalid(_: Request, error: Exception) -> Response:
+    assert isinstance(error, RequestValidationError)
+    faults = (
+        f"{'.'.join(map(str, fault['loc'])):.100}: {fault['msg']}"
+        for fault in error.errors()[:MAX_ERRORS_SHOWN]
+    )
+    return JSONResponse({"detail": f"{'; '.join(faults)}."}, 422)
+
+
+async def _wrong_method(request: Request, error: Exception) -> Response:
+    """Starlette lists the methods of one route, though a path may have several routes."""
+    assert isinstance(error, HTTPException)
+    methods = request.app.openapi()["paths"].get(request.scope["path"], ())
+    allowed = ", ".join(methods).upper() or (error.headers or {}).get("Allow", "")
+    return JSONResponse({"detail": f"This address takes {allowed}."}, 405, {"Allow": allowed})
+
+
+async def _unforeseen(_: Request, __: Exception) -> Response:
+    return JSONResponse({"detail": "The server failed. Its log has the cause."}, 500)
+
+
+def _describe(app: FastAPI, offers: Iterable[Offer]) -> None:
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document: dict[str, Any] = generate() | {"security": [{"token": []}]}
+        schemas = dict(document["components"]["schemas"])
+        starts = [_start(offer, f"team{n}.", schemas) for n, offer in enumerate(offers, 1)]
+        if starts:
+            schemas["Start"] = {"title": "Start", "oneOf": starts}
+        return document | {"components": {"schemas": schemas, "securitySchemes": {"token": _TOKEN}}}
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _start(offer: Offer, prefix: str, schemas: dict[str, JsonSchema]) -> JsonSchema:
+    """The body that starts a team. Its definitions go into `schemas`, each name after `prefix`."""
+    takes = embed(offer.takes.json_schema, prefix, schemas, "#/components/schemas/")
+    return {
+        "title": offer.name,
+        "description": offer.description,
+        "type": "object",
+        "properties": {"team": {"const": offer.name}, "input": takes},
+        "required": ["team", "input"],
+        "additionalProperties": False,
+    }

@@ -1,0 +1,165 @@
+"""What a step was doing at each moment, and which steps decided how long a run took."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import itemgetter
+from typing import get_args
+
+from stretto.core import Status
+from stretto.server.dashboard.trace import Doing, Mark, Node, Stretch
+
+DOINGS: tuple[Doing, ...] = get_args(Doing)
+
+# A step starts within this time of the one that it needed, unless a limit held it back.
+HANDOVER_SECONDS = 0.05
+
+
+def stretches(node: Node, now: float) -> list[Stretch]:
+    if node.doing:
+        return _combined(node, now)
+    if node.settled is None:
+        node.settled = _combined(node, now)
+    return node.settled
+
+
+def _combined(node: Node, now: float) -> list[Stretch]:
+    """A step that is not itself waiting does the most active thing that any child is doing."""
+    own = _own(node, now)
+    if not (node.waited and (node.children or node.decisions)):
+        return own
+    changes: list[tuple[float, bool, Doing, int]] = []
+    inner = (stretch for child in node.timed for stretch in stretches(child, now))
+    for is_own, group in ((True, own), (False, inner)):
+        for start, end, doing in group:
+            changes += (start, is_own, doing, 1), (end, is_own, doing, -1)
+    changes.sort(key=itemgetter(0))
+    itself, children = dict.fromkeys(DOINGS, 0), dict.fromkeys(DOINGS, 0)
+    marks: list[Mark] = []
+    for at, is_own, doing, change in changes:
+        (itself if is_own else children)[doing] += change
+        state = _most_active(itself)
+        marks.append((at, (_most_active(children) or state) if state == "work" else state))
+    return _joined(_between(marks))
+
+
+def _most_active(counts: dict[Doing, int]) -> Doing | None:
+    for doing, count in counts.items():
+        if count:
+            return doing
+    return None
+
+
+def _own(node: Node, now: float) -> list[Stretch]:
+    return _joined(_between([*node.marks, (node.until(now), None)]))
+
+
+def _between(marks: Sequence[Mark]) -> Iterator[Stretch]:
+    for (start, doing), (end, _) in pairwise(marks):
+        if doing and end > start:
+            yield Stretch(start, end, doing)
+
+
+def _joined(pieces: Iterable[Stretch]) -> list[Stretch]:
+    whole: list[Stretch] = []
+    for piece in pieces:
+        if whole and (whole[-1].end, whole[-1].doing) == (piece.start, piece.doing):
+            whole[-1] = Stretch(whole[-1].start, piece.end, piece.doing)
+        else:
+            whole.append(piece)
+    return whole
+
+
+def totals(pieces: Iterable[Stretch]) -> dict[Doing, float]:
+    seconds = dict.fromkeys(DOINGS, 0.0)
+    for start, end, doing in pieces:
+        seconds[doing] += end - start
+    return seconds
+
+
+Chains = dict[Node, list[Node]]
+"""The steps on a critical path, each with its children that are on it, in the order of time."""
+
+
+def critical_path(top: Node, now: float, needs: dict[Node, list[Node]]) -> Chains:
+    """From the end backwards: the child that ended last, then the one that it waited for."""
+    path: Chains = {}
+    pending = [top]
+    while pending:
+        node = pending.pop()
+        path[node] = _chain(node, now, needs)
+        pending += path[node]
+    return path
+
+
+def _chain(parent: Node, now: float, needs: dict[Node, list[Node]]) -> list[Node]:
+    def order(node: Node) -> tuple[float, float]:
+        return node.until(now), -node.began
+
+    chain: list[Node] = []
+    for child in sorted(_awaited(parent), key=order, reverse=True):
+        if chain and child.until(now) > chain[-1].began:
+            continue
+        # Of two that ended together, the one that was needed is the one that was waited for.
+        needed = max(needs.get(chain[-1], ()), key=order, default=child) if chain else child
+        is_close = 0 <= child.until(now) - needed.until(now) < HANDOVER_SECONDS
+        if needed is child or not is_close or needed.record.status is Status.SKIPPED:
+            chain.append(child)
+    return chain[::-1]
+
+
+def _awaited(parent: Node) -> list[Node]:
+    """A race's losers end after its winner, yet nothing waited for them."""
+    ran = [child for child in parent.timed if child.record.status is not Status.SKIPPED]
+    kept = [child for child in ran if child.record.status is not Status.CANCELLED]
+    was_cut_short = parent.record.status is Status.CANCELLED or (
+        parent.failed_itself and not any(child.record.status is Status.FAILED for child in ran)
+    )
+    return ran if was_cut_short else kept
+
+
+@dataclass(frozen=True)
+class Share:
+    """The part of a critical path that the steps of one name took."""
+
+    longest: Node
+    count: int
+    seconds: dict[Doing, float]
+
+    @property
+    def total(self) -> float:
+        return sum(self.seconds.values())
+
+
+def shares(path: Chains, now: float) -> list[Share]:
+    """The largest first. Each moment counts once, for the innermost step, or a turn's agent."""
+    by_name: defaultdict[str, dict[Node, list[Stretch]]] = defaultdict(dict)
+    for node, chain in path.items():
+        owner = node.owner
+        pieces = by_name[owner.record.start.name].setdefault(owner, [])
+        pieces += _outside(_own(node, now), chain, now)
+    return sorted(map(_share, by_name.values()), key=lambda share: -share.total)
+
+
+def _share(steps: dict[Node, list[Stretch]]) -> Share:
+    longest = max(steps, key=lambda step: sum(end - start for start, end, _ in steps[step]))
+    # A modifier, such as a retry, has the name of the step inside it.
+    count = len(steps.keys() - {step.parent for step in steps})
+    return Share(longest, count, totals(piece for own in steps.values() for piece in own))
+
+
+def _outside(pieces: Sequence[Stretch], chain: Sequence[Node], now: float) -> Iterator[Stretch]:
+    """What is left of the pieces where no step of the chain was running."""
+    covers = (stretch for child in chain for stretch in _own(child, now))
+    cover = next(covers, None)
+    for start, end, doing in pieces:
+        while cover and cover.start < end:
+            if cover.start > start:
+                yield Stretch(start, cover.start, doing)
+            start = max(start, cover.end)
+            if cover.end > end:
+                break
+            cover = next(covers, None)
+        if start < end:
+            yield Stretch(start, end, doing)

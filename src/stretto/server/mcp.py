@@ -1,0 +1,398 @@
+"""Serves teams as MCP tools, over standard input and output. It needs the `mcp` extra."""
+
+import asyncio
+import itertools
+import json
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import anyio
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+from pydantic import BaseModel, ValidationError
+
+from stretto.coordination.answers import checked, expected, typed_in
+from stretto.core import (
+    Question,
+    Result,
+    RunRefused,
+    Schema,
+    Status,
+    StrettoError,
+    UsageError,
+    explain,
+)
+from stretto.core.schemas import dereference, wrap
+from stretto.core.threads import in_thread
+from stretto.core.values import digest
+from stretto.documents.printing import printable
+from stretto.documents.run_json import finite, result_fields
+from stretto.models.protocol import ModelSource
+from stretto.runtime import Runtime, new_run_id
+from stretto.server.offer import Offer
+from stretto.store.database import IN_MEMORY
+
+INPUT, RUN_ID, ANSWER = "input", "run_id", "answer"
+MAX_ARGUMENT_BYTES = 20_000_000
+# MCP allows more, but a client passes the name on to a model's API, which does not.
+MAX_NAME_LENGTH = 64
+
+# From this version on a server sends no requests: it returns its forms, and is called again.
+RETURNS_FORMS_SINCE = "2026-07-28"
+# The official clients give up after this many, and their model would never learn the run's id.
+MAX_ROUNDS = 10
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
+_RUN_ID_SCHEMA = {
+    "type": "string",
+    "description": "Leave this out, except to continue a run that an earlier call reported.",
+}
+
+
+_WITH_OUTPUT = (Status.OK, Status.DEGRADED)
+
+
+Reply = types.CallToolResult | types.InputRequiredResult
+
+
+@dataclass(frozen=True)
+class TeamTool:
+    name: str
+    offer: Offer
+
+    def listed(self) -> types.Tool:
+        schema = self._own_fields or self._wrapped
+        properties = schema["properties"] | {RUN_ID: _RUN_ID_SCHEMA}
+        return types.Tool(
+            name=self.name,
+            title=self.offer.name,
+            description=self.offer.description or f"Run the team {self.offer.name}.",
+            input_schema=schema | {"properties": properties},
+        )
+
+    def read(self, arguments: Mapping[str, Any]) -> Any:
+        """The flow's input, from a call's arguments other than the run's id."""
+        if len(json.dumps(arguments, ensure_ascii=False).encode()) > MAX_ARGUMENT_BYTES:
+            raise UsageError(f"The input is over the limit of {MAX_ARGUMENT_BYTES // 10**6} MB.")
+        if self._own_fields:
+            return self.offer.read(arguments)
+        if list(arguments) != [INPUT]:
+            raise UsageError(f'{self.name} takes one argument, as in {{"{INPUT}": ...}}.')
+        return self.offer.read(arguments[INPUT])
+
+    def new_run_id(self) -> str:
+        return self._mark + new_run_id()
+
+    def require_own(self, run_id: str) -> None:
+        """The store also holds the user's other runs, which a caller must not read or continue."""
+        if not run_id.startswith(self._mark):
+            raise UsageError(f"{run_id!r:.80} is not the id of a run that this tool started.")
+
+    @property
+    def _mark(self) -> str:
+        return f"mcp-{digest(self.offer.note.origin)[:8]}-"
+
+    @property
+    def _own_fields(self) -> dict[str, Any] | None:
+        """The input's schema, if its fields can be the tool's arguments."""
+        schema = dereference(self.offer.takes.json_schema, self.offer.takes.json_schema)
+        fields = schema.get("properties")
+        usable = schema.get("type") == "object" and fields is not None and RUN_ID not in fields
+        return schema if usable else None
+
+    @property
+    def _wrapped(self) -> dict[str, Any]:
+        schema = self.offer.takes.json_schema or {"description": "Text, or any other JSON value."}
+        return wrap(schema, INPUT) | {"additionalProperties": False}
+
+
+def tools_of(offers: Sequence[Offer]) -> dict[str, TeamTool]:
+    """By name. Teams of one name are told apart by their files, and failing that by a number."""
+    uses = Counter(_valid(offer.name) for offer in offers)
+    tools: dict[str, TeamTool] = {}
+    for offer in offers:
+        wanted, file = _valid(offer.name), _valid(Path(offer.note.origin).stem)
+        if uses[wanted] > 1 and file != wanted:
+            wanted = _valid(f"{file}_{wanted}")
+        endings = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
+        names = (wanted[: MAX_NAME_LENGTH - len(ending)] + ending for ending in endings)
+        name = next(name for name in names if name not in tools)
+        tools[name] = TeamTool(name, offer)
+    return tools
+
+
+def _valid(name: str) -> str:
+    return _NOT_IN_A_NAME.sub("_", name).strip("_-")[:MAX_NAME_LENGTH] or "team"
+
+
+@dataclass(frozen=True)
+class Wire:
+    incoming: anyio.AsyncFile[str]
+    outgoing: anyio.AsyncFile[str]
+
+
+class _Incoming(anyio.AsyncFile[str]):
+    async def readline(self) -> str:
+        # In one of anyio's threads, the read would hold up Ctrl-C until the next line came.
+        return await in_thread(self.wrapped.readline)
+
+
+@contextmanager
+def private_wire() -> Iterator[Wire]:
+    """Leaves standard input empty for all other code. The caller diverts standard output.
+
+    The SDK would take the streams only once it serves, when a team's file has been run already.
+    """
+    # Never closed, because a thread may still be reading it.
+    incoming = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
+    outgoing = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    empty = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(empty, 0)
+    os.close(empty)
+    try:
+        yield Wire(_Incoming(incoming), anyio.wrap_file(outgoing))
+    finally:
+        os.dup2(incoming.fileno(), 0)
+        with suppress(BrokenPipeError):
+            outgoing.close()
+
+
+async def serve_tools(tools: Mapping[str, TeamTool], store: str, wire: Wire) -> None:
+    async with AsyncExitStack() as closing:
+        # A runtime has one default model, so teams share it unless their files name different ones.
+        runtimes = {
+            model: await closing.enter_async_context(Runtime(store=store, model=model))
+            for model in dict.fromkeys(tool.offer.model for tool in tools.values())
+        }
+        server = _server(tools, runtimes)
+        try:
+            async with stdio_server(wire.incoming, wire.outgoing) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+        except* BrokenPipeError:
+            pass  # The client has gone, which ends the service as a closed input does.
+
+
+def _server(tools: Mapping[str, TeamTool], runtimes: Mapping[ModelSource, Runtime]) -> Server[Any]:
+    listed = [tool.listed() for tool in tools.values()]
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(
+        request: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> Reply:
+        if (tool := tools.get(params.name)) is None:
+            unknown = f"There is no tool {params.name!r:.80}. The tools: {', '.join(tools)}."
+            raise MCPError(types.INVALID_PARAMS, unknown)
+        try:
+            call = await Call.read(tool, runtimes[tool.offer.model], params)
+            return await call.serve(request, params.input_responses)
+        except StrettoError as error:
+            return refusal(str(error))
+
+    return Server(
+        "stretto", version=version("stretto"), on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+class Bookmark(BaseModel, frozen=True):
+    """What a client hands back with the forms that were returned to it."""
+
+    run_id: str
+    rounds: int
+
+
+@dataclass
+class Call:
+    tool: TeamTool
+    runtime: Runtime
+    run_id: str
+    value: Any
+    rounds: int = 0
+    remarks: list[str] = field(default_factory=list)
+
+    @classmethod
+    async def read(
+        cls, tool: TeamTool, runtime: Runtime, params: types.CallToolRequestParams
+    ) -> Self:
+        arguments = dict(params.arguments or {})
+        run_id, rounds = arguments.pop(RUN_ID, None), 0
+        if params.request_state is not None:
+            bookmark = _bookmark(params.request_state)
+            run_id, rounds = bookmark.run_id, bookmark.rounds
+        if run_id in (None, ""):
+            return cls(tool, runtime, tool.new_run_id(), tool.read(arguments))
+        tool.require_own(run_id := str(run_id))
+        stored = await runtime._store.input(run_id)  # Also refuses an id that was made up.
+        value = tool.read(arguments) if arguments else _stored_value(tool, stored)
+        return cls(tool, runtime, run_id, value, rounds)
+
+    async def serve(
+        self, request: ServerRequestContext[Any], filled: Mapping[str, object] | None
+    ) -> Reply:
+        if not shows_forms(request):
+            return self._reply(await self._run())
+        if request.protocol_version >= RETURNS_FORMS_SINCE:
+            return await self._return_forms(filled or {})
+        return await self._send_forms(request)
+
+    async def _return_forms(self, filled: Mapping[str, object]) -> Reply:
+        recorded = [await self._record(question, form) for question, form in filled.items()]
+        left_open = not all(recorded) or (self.rounds > 0 and not filled)
+        result = await self._run()
+        if not result.questions or left_open or self.rounds >= MAX_ROUNDS:
+            return self._reply(result)
+        forms = {q.id: types.ElicitRequest(params=form_for(q)) for q in result.questions}
+        bookmark = Bookmark(run_id=self.run_id, rounds=self.rounds + 1)
+        return types.InputRequiredResult(
+            input_requests=dict(forms), request_state=bookmark.model_dump_json()
+        )
+
+    async def _send_forms(self, request: ServerRequestContext[Any]) -> Reply:
+        result, recorded = await self._run(), [True]
+        while result.questions and all(recorded):
+            recorded = []
+            for question in result.questions:
+                form, filled = form_for(question), None
+                with suppress(MCPError):  # A client that cannot show it leaves it open.
+                    filled = await request.session.elicit_form(
+                        form.message, form.requested_schema, request.request_id
+                    )
+                recorded.append(await self._record(question.id, filled))
+            result = await self._run()
+        return self._reply(result)
+
+    async def _record(self, question_id: str, form: object) -> bool:
+        # To decline a form is not to answer no: the question stays open.
+        if not isinstance(form, types.ElicitResult) or form.action != "accept":
+            return False
+        store = self.runtime._store
+        try:
+            question = await store.call(store.questions.require_open, self.run_id, question_id)
+            await self.runtime.answer(self.run_id, question_id, answer_in(form, question))
+        except UsageError as error:
+            self.remarks.append(f"The user's answer was not taken. {error}")
+            return False
+        return True
+
+    async def _run(self) -> Result[Any]:
+        offer, value = self.tool.offer, self.value
+        running = asyncio.create_task(
+            self.runtime.run(offer.flow, value, id=self.run_id, budget=offer.budget(value))
+        )
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            # Once only. The SDK cancels over and over, which would cut the run's clean-up short.
+            running.cancel()
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([running])
+            raise
+
+    def _reply(self, result: Result[Any]) -> Reply:
+        return reply(result, self.runtime._store.place, self.remarks)
+
+
+def _bookmark(state: str) -> Bookmark:
+    try:
+        return Bookmark.model_validate_json(state)
+    except ValidationError:
+        raise UsageError("The request's state is not one that this server gave.") from None
+
+
+def _stored_value(tool: TeamTool, stored: str) -> Any:
+    try:
+        return Schema[Any](tool.offer.flow.takes).read(stored)
+    except ValidationError as error:
+        raise RunRefused(f"The run's input no longer fits {tool.name}: {explain(error)}.") from None
+
+
+def shows_forms(request: ServerRequestContext[Any]) -> bool:
+    declared = request.session.client_capabilities
+    modes = declared.elicitation if declared else None
+    # To declare no mode is the older way to declare forms.
+    return modes is not None and (modes.form is not None or modes.url is None)
+
+
+def form_for(question: Question) -> types.ElicitRequestFormParams:
+    field = {"title": "Answer", **_field(question)}
+    return types.ElicitRequestFormParams(
+        mode="form",
+        message=printable(question.text),
+        requested_schema={"type": "object", "properties": {ANSWER: field}, "required": [ANSWER]},
+    )
+
+
+def answer_in(form: types.ElicitResult, question: Question) -> object:
+    """Raises `UsageError` if what was filled in does not answer the question."""
+    given = (form.content or {}).get(ANSWER, "")
+    text = typed_in(question, given) if isinstance(given, str) else checked(question, given)
+    return json.loads(text)
+
+
+def _field(question: Question) -> dict[str, Any]:
+    """A form has only flat fields, so any other answer is typed, as at a terminal."""
+    match question.schema:
+        case {"type": "string", "enum": choices}:
+            return {"type": "string", "enum": choices}
+        case {"type": "boolean" | "integer" | "number" as kind} if "enum" not in question.schema:
+            return {"type": kind}
+    return {"type": "string", "description": printable(f"Give {expected(question)}.")}
+
+
+def refusal(reason: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=reason)], is_error=True)
+
+
+def reply(result: Result[Any], store: str, remarks: Sequence[str]) -> types.CallToolResult:
+    document = finite(result_fields(result))
+    # Many clients show their model only the text, so it tells whatever is amiss, and first.
+    notice = "\n".join([*_notice(result, store), *remarks])
+    texts = [notice] if notice else []
+    if result.status in _WITH_OUTPUT:
+        output = document["output"]
+        texts.append(output if isinstance(output, str) else json.dumps(output, ensure_ascii=False))
+    return types.CallToolResult(
+        content=[types.TextContent(text=text) for text in texts],
+        structured_content=document,
+        is_error=result.status not in (*_WITH_OUTPUT, Status.WAITING),
+    )
+
+
+def _notice(result: Result[Any], store: str) -> Iterator[str]:
+    problems = [f"- {problem}" for problem in result.problems]
+    again = f'call this tool again with the same arguments and "{RUN_ID}": "{result.id}".'
+    match result.status:
+        case Status.OK:
+            yield from [f"Run {result.id} is ok, with warnings:", *problems] if problems else []
+        case Status.DEGRADED:
+            yield from [f"Run {result.id} is degraded, so its output is incomplete:", *problems]
+            yield f"To retry only what is missing, {again}"
+        case Status.WAITING:
+            yield from [f"Run {result.id} is waiting for a person.", *problems]
+            yield from _questions(result, store)
+            yield f"Then {again}"
+        case Status.CANCELLED:
+            yield from [f"Run {result.id} was cancelled:", *problems]
+        case _:
+            yield from [f"Run {result.id} failed:", *problems]
+            yield f"To retry only what is missing, {again}"
+
+
+def _questions(result: Result[Any], store: str) -> Iterator[str]:
+    yield "Show the user each question. Do not answer it, or run its command, yourself."
+    for question in result.questions:
+        yield f"\n{question.id}: {question.text}"
+        if store == IN_MEMORY:
+            yield "Only a form of this client can answer it, because the store is in memory."
+        else:
+            words = ["stretto", "answer", result.id, question.id, "VALUE", "--store", store]
+            yield f"The user answers ({expected(question)}) with: {shlex.join(words)}"

@@ -1,1 +1,0 @@
-"""Teams as the tools of an MCP server. It needs the `mcp` extra."""

@@ -1,1 +1,0 @@
-"""The dashboard, the REST API and the metrics, over HTTP on this machine alone."""
