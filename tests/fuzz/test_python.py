@@ -11,13 +11,13 @@ from stretto.documents.examples import Case, case_of, examples_in
 from stretto.documents.python import parse
 from stretto.teams.build.agents.cases import as_tests
 from stretto.teams.build.agents.definitions import code_in, place
-from stretto.teams.build.repository.contents import in_form_of, plain_text
 from stretto.teams.build.repository.paths import Refused, inside
 from stretto.teams.build.trials import results
 from stretto.teams.review import SourceFile
 from stretto.teams.review.proof.experiments import in_docstrings
 from stretto.teams.review.proof.functions import changed_functions
 from stretto.teams.review.proof.inputs import Inputs, admitted
+from stretto.workspace.snapshot import in_form_of, plain_text
 from tests.fuzz.inputs import AWKWARD, damaged, json_values, strung, texts
 
 WORDS = strung("a", " ", ")", "==", "'", '"', "`", "#", ". ", "\\", "，", "\n", most=4)

@@ -1,8 +1,13 @@
-"""The parts of the teams' settings that are alike."""
+"""A team's prompt files, and the settings with which a project adjusts its agents."""
 
+import hashlib
+from functools import cached_property
+from importlib.resources import files
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from stretto import context
 
 MAX_PROMPT_CHARACTERS = 20_000
 
@@ -15,6 +20,8 @@ class Section(BaseModel):
 
 
 class Adjustment(Section):
+    """A project's changes to one of a team's agents."""
+
     instructions: Prompt | None = None
     """In place of the agent's own."""
     add: Prompt | None = None
@@ -30,6 +37,30 @@ class Adjustment(Section):
     @property
     def options(self) -> dict[str, Any]:
         return {"model": self.model, "timeout_seconds": self.timeout_seconds}
+
+
+class Prompts:
+    """The Markdown files in the `prompts` folder of a team's package. Call it with a name."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+
+    def __call__(self, name: str) -> str:
+        return self._texts[name]
+
+    async def declare(self, adjustments: str = "") -> None:
+        """Record the prompts' version, so that a resume notices a change.
+
+        A team makes its agents for each input, so their fingerprints cannot serve as its version.
+        """
+        every = "".join(f"{name}.md{text}" for name, text in sorted(self._texts.items()))
+        version = hashlib.sha256((every + adjustments).encode()).hexdigest()[:12]
+        await context().note("prompts", version, version)
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        found = (files(self._package) / "prompts").iterdir()
+        return {f.name[:-3]: f.read_text("utf-8") for f in found if f.name.endswith(".md")}
 
 
 def _literal(text: str) -> str:

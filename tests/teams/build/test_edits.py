@@ -4,11 +4,9 @@ from hypothesis import strategies as st
 
 from stretto.teams.build.agents.definitions import code_in, place
 from stretto.teams.build.agents.edits import Patch, apply
-from stretto.teams.build.repository.clone import Clone
-from stretto.teams.build.repository.contents import in_form_of, plain_text
 from stretto.teams.build.repository.origin import inspect
 from stretto.teams.build.repository.paths import Refused
-from stretto.teams.build.repository.snapshot import Snapshot
+from stretto.workspace.snapshot import Snapshot, in_form_of, plain_text
 from tests.support.developers import both, create, edit
 
 FENCED = 'def show():\n    """Like this:\n\n```python\nshow()\n```\n    """\n'
@@ -20,7 +18,7 @@ def project(repository, tmp_path):
     (repository.root / "link.py").symlink_to("a.py")
     files = {"a.py": "x = 1\ny = 1\n", "pkg/b.py": "", "logo.png": b"\x89PNG\0\0"}
     repository.commit(files | {"old.txt": "Prix: 5 €, déjà payé à la réception\n".encode("cp1252")})
-    return Snapshot(Clone(inspect(str(repository.root), None, "r"), tmp_path / "clone"), {})
+    return Snapshot(inspect(str(repository.root), None, "r").clone(tmp_path / "clone"), {})
 
 
 def applied(project, patch):

@@ -17,12 +17,12 @@ from stretto.teams.build.crew import Crew
 from stretto.teams.build.examiner import Examiner
 from stretto.teams.build.integrator import Trunk
 from stretto.teams.build.report import TaskReport
-from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.repository.paths import is_module, is_test
 from stretto.teams.build.tasks import Decision, Task
 from stretto.teams.build.trials.failures import Demands
 from stretto.teams.build.trials.results import shortened
 from stretto.teams.review import Finding
+from stretto.workspace.snapshot import Files
 
 FIXER_TEMPERATURE = 0.3
 # Shown its own code, a small model writes it again. It does better on a fresh, varied try.

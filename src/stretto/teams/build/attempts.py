@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from stretto.teams.build.agents.edits import Draft
-from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.trials.bench import Trial, command_called
 from stretto.teams.build.trials.failures import Failure
 from stretto.teams.review import Finding
+from stretto.workspace.snapshot import Files
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,10 @@ from stretto import Step
 from stretto.teams.build.agents.brief import Role
 from stretto.teams.build.integrator import Integrator
 from stretto.teams.build.order import Order
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.tasks import Plan
 from stretto.teams.build.trials.tidy import Tidier
 from stretto.teams.review import Change, Report
+from stretto.workspace.snapshot import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)

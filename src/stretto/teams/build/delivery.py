@@ -9,14 +9,13 @@ from stretto.documents.printing import printable
 from stretto.teams.build.crew import Crew
 from stretto.teams.build.integrator import Trunk
 from stretto.teams.build.report import FileChange, Report, TaskReport, TestSummary
-from stretto.teams.build.repository.clone import Files
-from stretto.teams.build.repository.origin import TRAILER, Origin, point_branch
+from stretto.teams.build.repository.origin import TRAILER, Origin, commit_to_branch
 from stretto.teams.build.repository.paths import is_test
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials.bench import Trial
 from stretto.teams.build.trials.dependencies import additions, is_manifest
 from stretto.teams.build.trials.failures import Demands
 from stretto.teams.review.filetypes import kind_of
+from stretto.workspace.snapshot import Files, Snapshot
 
 SUBJECT_WIDTH = 72
 _VARIABLE = re.compile(
@@ -56,8 +55,8 @@ class Delivery:
         elif dry_run:
             summary = f"{state}. This was a dry run, so no branch was made."
         else:
-            commit = base.clone.commit(files, _message(self.crew.order.requirement, report, run_id))
-            point_branch(self.origin, commit, run_id)
+            message = _message(self.crew.order.requirement, report, run_id)
+            commit = commit_to_branch(self.origin, base.plus(files), message, run_id)
             summary = f"{state}. It is commit {commit[:10]}, on the branch {self.origin.branch}."
             return replace(report, summary=summary, branch=self.origin.branch, commit=commit)
         return replace(report, summary=summary, diff=base.clone.patch(files))

@@ -15,8 +15,8 @@ from stretto.teams.build.crew import Crew
 from stretto.teams.build.integrator import Trunk
 from stretto.teams.build.referee import Referee
 from stretto.teams.build.report import TaskReport
-from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.tasks import Task
+from stretto.workspace.snapshot import Files
 
 CODER_TEMPERATURE = 0.2
 FRESH_TRIES_A_ROUND = 2

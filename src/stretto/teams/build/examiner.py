@@ -7,14 +7,13 @@ from stretto import step
 from stretto.teams.build.agents.edits import Draft
 from stretto.teams.build.attempts import Attempt
 from stretto.teams.build.integrator import Candidate, Integrator
-from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.repository.paths import is_test
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials.bench import Trial, command_called
 from stretto.teams.build.trials.dependencies import is_manifest
 from stretto.teams.build.trials.failures import Demands, Failure, is_in, last_words
 from stretto.teams.build.trials.tidy import Tidier
 from stretto.teams.review.filetypes import kind_of
+from stretto.workspace.snapshot import Files, Snapshot
 
 _NOT_RUN = Trial(mended={}, faults={}, was_run=False)
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from stretto import Conflict, Key, StrettoError, ask, context, step
 from stretto.teams.build.order import Order
-from stretto.teams.build.repository.clone import Files
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials.bench import Bench, Trial
 from stretto.teams.build.trials.dependencies import additions, name_of
 from stretto.teams.build.trials.failures import Demands, Failure, last_words
+from stretto.workspace.snapshot import Files, Snapshot
 
 
 @dataclass(frozen=True)

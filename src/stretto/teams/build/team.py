@@ -17,14 +17,12 @@ from stretto.teams.build.development import Development, Progress, progress_of
 from stretto.teams.build.integrator import Integrator
 from stretto.teams.build.order import Order
 from stretto.teams.build.report import Report, TaskReport
-from stretto.teams.build.repository.clone import Clone
 from stretto.teams.build.repository.origin import Origin, inspect
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.settings import Settings
 from stretto.teams.build.tasks import Plan, Task
 from stretto.teams.build.trials.bench import Bench, Trial
 from stretto.teams.build.trials.tidy import Tidier
-from stretto.teams.prompt_files import declare_prompts
+from stretto.workspace.snapshot import Snapshot
 
 TASKS_AT_ONCE = 8
 MAX_FAILURES_TOLD = 20
@@ -43,7 +41,7 @@ class _Team:
     reviewer: Step[review.Change, review.Report]
 
     async def build(self, order: Order) -> Report:
-        await declare_prompts(prompts.__name__, repr(self.settings.agents))
+        await prompts.prompt.declare(repr(self.settings.agents))
         origin = await _inspect(order)
         if origin.has_uncommitted_changes:
             context().warn("it started from HEAD, without the uncommitted changes")
@@ -51,7 +49,7 @@ class _Team:
             prefix="stretto-build-", ignore_cleanup_errors=True
         ) as name:
             folder = Path(name).resolve()
-            base = Snapshot(await asyncio.to_thread(Clone, origin, folder / "clone"), {})
+            base = Snapshot(await asyncio.to_thread(origin.clone, folder / "clone"), {})
             integrator = Integrator(order, base, Bench(order, base, folder / "bench"))
             baseline = await integrator.open_trunk()
             agents = self.settings.agents

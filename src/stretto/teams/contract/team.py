@@ -19,7 +19,6 @@ from stretto.teams.contract.report import Finding, Report
 from stretto.teams.contract.settlement import Opinions, Settlement
 from stretto.teams.contract.views.coverage import reading_accounts
 from stretto.teams.contract.views.words import labelled
-from stretto.teams.prompt_files import declare_prompts
 
 Opinion = TypeVar("Opinion", Risk, Match, Comparison)
 
@@ -107,7 +106,7 @@ def _on(clause: int, replies: Iterable[list[Opinion] | Failed]) -> list[Opinion]
 @step
 async def contract(matter: Matter) -> Report:
     """Review a contract. Whatever fails, the report has what was found and what was not read."""
-    await declare_prompts(prompts.__name__)
+    await prompts.prompt.declare()
     case, profile = CaseFile(matter), model_profile()
     plan, team = planned(case, profile), _Team(case, profile)
     for file in filter(None, (matter.document, matter.template)):

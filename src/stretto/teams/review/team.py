@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from typing import Any
 
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
-from stretto.teams.prompt_files import declare_prompts
 from stretto.teams.review import prompts
 from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff, taken_in
 from stretto.teams.review.change import Change, SourceFile
@@ -56,7 +55,7 @@ class _Team:
 
     async def review(self, change: Change) -> Report:
         settings, profile = self.settings, self.settings.weakest(model_profile)
-        await declare_prompts(prompts.__name__, repr(settings.agents))
+        await prompts.prompt.declare(repr(settings.agents))
         # For a change that was built by hand. One that Stretto has read is masked already.
         change = await asyncio.to_thread(masked, change)
         readings = await self._readings(change, profile)

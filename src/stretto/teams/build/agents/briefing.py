@@ -10,9 +10,9 @@ from stretto import Profile
 from stretto.documents.python import parse
 from stretto.teams.build.agents.definitions import Definition
 from stretto.teams.build.repository.paths import is_module, is_test
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials.dependencies import is_manifest
 from stretto.teams.review.filetypes import kind_of, reason_to_skip
+from stretto.workspace.snapshot import Snapshot
 
 BYTES_PER_TOKEN = 3
 MOST_TOKENS = 30_000

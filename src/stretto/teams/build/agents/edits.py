@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from stretto.documents.text import with_plain_ends
-from stretto.teams.build.repository.clone import MAX_FILE_BYTES, Files
 from stretto.teams.build.repository.paths import Refused, writable
-from stretto.teams.build.repository.snapshot import Snapshot
+from stretto.workspace.snapshot import MAX_FILE_BYTES, Files, Snapshot
 
 MAX_EDITS = 200
 _COMMENT = r"(?:\#|//|/\*|\{/\*|<!--|--)"

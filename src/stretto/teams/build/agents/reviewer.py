@@ -1,11 +1,10 @@
 """The reviewer: the review team, on the lines that a task changed."""
 
-from stretto.teams.build.repository.clone import Files
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.review import Change, SourceFile
 from stretto.teams.review.change import Passage
 from stretto.teams.review.filetypes import reason_to_skip
 from stretto.teams.review.sources.lines import passages_between
+from stretto.workspace.snapshot import Files, Snapshot
 
 
 def change_of(files: Files, before: Snapshot) -> Change:

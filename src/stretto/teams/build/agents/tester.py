@@ -14,12 +14,11 @@ from stretto.teams.build.agents.brief import Brief, Role
 from stretto.teams.build.agents.briefing import listing, room_for
 from stretto.teams.build.agents.cases import as_tests
 from stretto.teams.build.agents.edits import vetted
-from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.repository.paths import Refused, is_module, is_test, writable
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.tasks import Task
 from stretto.teams.build.trials.failures import Failure
 from stretto.teams.build.trials.results import TestResult
+from stretto.workspace.snapshot import Files, Snapshot
 
 SMALL_MODEL_CASES = 3
 _SETTINGS_OF_TESTS = re.compile(r"(^|/)(conftest\.py|\.?pytest\.\w+)$")

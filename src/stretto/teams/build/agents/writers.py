@@ -9,8 +9,8 @@ from stretto.teams.build.agents import definitions
 from stretto.teams.build.agents.brief import Brief, Role
 from stretto.teams.build.agents.edits import Draft, Patch, apply, require_no_placeholder, vetted
 from stretto.teams.build.repository.paths import Refused, writable
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.tasks import Task
+from stretto.workspace.snapshot import Snapshot
 
 TRIES = 3
 CHECK = "check edits"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stretto import UsageError
-from stretto.teams.git import GitError, answer, filters, git, without_filters
+from stretto.workspace.git import Git, GitError
+from stretto.workspace.snapshot import Clone, Snapshot
 
 _STATUS = ("status", "--porcelain", "-unormal", "--ignore-submodules=dirty")
 TRAILER = "Stretto-Run"
@@ -25,23 +26,27 @@ class Origin:
     branch: str
     author: tuple[str, str]
     time: int
-    """The commit's date. It is fixed now, so that a resume makes the very same commit."""
+    """The commit's date. It is fixed at the start, so that a resume makes the same commit."""
+
+    def clone(self, folder: Path) -> Clone:
+        return Clone(folder, Path(self.root), self.base, self.object_format)
 
 
 def inspect(repository: str, branch: str | None, run_id: str) -> Origin:
     """Raises `UsageError` unless the run could deliver to this folder and branch."""
     root, branch = root_of(repository), branch or f"stretto/{run_id}"
-    if answer(root, "check-ref-format", "--branch", branch) != branch:
+    git = Git(root)
+    if git.query("check-ref-format", "--branch", branch) != branch:
         raise UsageError(f"{branch!r} cannot be a branch's name. Choose one with --branch.")
-    author, now = _author(root), int(time.time())
+    author, now = _author(git), int(time.time())
     if _is_empty(root):
         return Origin(root=str(root), branch=branch, author=author, time=now)
-    _own_tip(root, branch, run_id)
+    _own_tip(git, branch, run_id)
     return Origin(
         root=str(root),
-        base=answer(root, "rev-parse", "--verify", "HEAD^{commit}"),
-        object_format=answer(root, "rev-parse", "--show-object-format") or "sha1",
-        has_uncommitted_changes=bool(git(root, *_STATUS, env=without_filters(filters(root)))),
+        base=git.commit_id("HEAD"),
+        object_format=git.query("rev-parse", "--show-object-format") or "sha1",
+        has_uncommitted_changes=bool(git.without_filters(git.filters()).run(*_STATUS)),
         branch=branch,
         author=author,
         time=now,
@@ -55,7 +60,7 @@ def root_of(repository: str) -> Path:
     if _is_empty(folder):
         return folder
     try:
-        return Path(os.fsdecode(git(folder, "rev-parse", "--show-toplevel").rstrip(b"\r\n")))
+        return Git(folder).root()
     except GitError as error:
         raise UsageError(
             f"{folder} is neither empty nor a repository that can be used ({error})\n"
@@ -63,47 +68,42 @@ def root_of(repository: str) -> Path:
         ) from None
 
 
-def objects_of(origin: Origin) -> Path:
-    """Where the repository keeps its objects. An empty folder becomes a repository."""
-    root = Path(origin.root)
-    if origin.base is None and not any(map(Path.is_file, [root / ".git", root / ".git" / "HEAD"])):
-        usual = answer(root, "config", "init.defaultBranch") or "master"
-        # If the new branch were the current one, its files would look deleted.
-        first = f"--initial-branch={'start' if usual == origin.branch else usual}"
-        git(root, "init", "--quiet", first, f"--object-format={origin.object_format}")
-    return root / os.fsdecode(git(root, "rev-parse", "--git-path", "objects").rstrip(b"\r\n"))
-
-
-def point_branch(origin: Origin, commit: str, run_id: str) -> None:
+def commit_to_branch(origin: Origin, project: Snapshot, message: str, run_id: str) -> str:
     """Safe to repeat. It moves no branch but this run's own, and none that is checked out."""
     root, ref = Path(origin.root), f"refs/heads/{origin.branch}"
-    if answer(root, "rev-parse", "--verify", ref) == commit:
-        return
-    tip = _own_tip(root, origin.branch, run_id)
-    if tip and _is_checked_out(root, ref):
+    git = Git(root)
+    if origin.base is None and not any(map(Path.is_file, [root / ".git", root / ".git" / "HEAD"])):
+        usual = git.query("config", "init.defaultBranch") or "master"
+        # If the new branch were the current one, its files would look deleted.
+        first = f"--initial-branch={'start' if usual == origin.branch else usual}"
+        git.run("init", "--quiet", first, f"--object-format={origin.object_format}")
+    commit = project.clone.commit(project.files, message, root, origin.author, origin.time)
+    if git.query("rev-parse", "--verify", ref) == commit:
+        return commit
+    tip = _own_tip(git, origin.branch, run_id)
+    if tip and _is_checked_out(git, ref):
         raise UsageError(f"{origin.branch} is checked out. Switch to another branch, then resume.")
-    git(root, "update-ref", "--no-deref", "-m", "stretto build", ref, commit, tip or "")
+    git.run("update-ref", "--no-deref", "-m", "stretto build", ref, commit, tip or "")
+    return commit
 
 
-def _own_tip(root: Path, branch: str, run_id: str) -> str | None:
+def _own_tip(git: Git, branch: str, run_id: str) -> str | None:
     """The commit that this run has put on the branch before, if any."""
     ref = f"refs/heads/{branch}"
-    tip = answer(root, "rev-parse", "--verify", ref)
-    if tip and f"{TRAILER}: {run_id}" in (answer(root, "cat-file", "commit", tip) or "").split(
-        "\n"
-    ):
+    tip = git.query("rev-parse", "--verify", ref)
+    if tip and f"{TRAILER}: {run_id}" in (git.query("cat-file", "commit", tip) or "").split("\n"):
         return tip
-    for other in (answer(root, "for-each-ref", "--format=%(refname)", "refs/heads") or "").split():
+    for other in (git.query("for-each-ref", "--format=%(refname)", "refs/heads") or "").split():
         if f"{other}/".startswith(f"{ref}/") or ref.startswith(f"{other}/"):
             name = other.removeprefix("refs/heads/")
             raise UsageError(f"The branch {name} exists already. Choose another with --branch.")
-    if _is_checked_out(root, ref):
+    if _is_checked_out(git, ref):
         raise UsageError(f"{branch} is the current branch. Choose another with --branch.")
     return None
 
 
-def _is_checked_out(root: Path, ref: str) -> bool:
-    return f"branch {ref}" in (answer(root, "worktree", "list", "--porcelain") or "").split("\n")
+def _is_checked_out(git: Git, ref: str) -> bool:
+    return f"branch {ref}" in (git.query("worktree", "list", "--porcelain") or "").split("\n")
 
 
 def _is_empty(folder: Path) -> bool:
@@ -113,9 +113,9 @@ def _is_empty(folder: Path) -> bool:
         raise UsageError(f"{folder} cannot be read: {error.strerror}.") from None
 
 
-def _author(root: Path) -> tuple[str, str]:
+def _author(git: Git) -> tuple[str, str]:
     name, email = (
-        os.environ.get(f"GIT_AUTHOR_{part.upper()}") or answer(root, "config", f"user.{part}")
+        os.environ.get(f"GIT_AUTHOR_{part.upper()}") or git.query("config", f"user.{part}")
         for part in ("name", "email")
     )
     return (name, email) if name and email else _NOBODY

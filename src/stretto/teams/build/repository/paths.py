@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from stretto.teams.build.repository.snapshot import Snapshot
+from stretto.workspace.snapshot import Snapshot
 
 MAX_PATH_BYTES = 240
 # With the spellings that Windows takes for it.

@@ -14,13 +14,11 @@ from stretto.sandbox import Ran
 from stretto.sandbox.leavings import regular_file
 from stretto.sandbox.pytest_kit import pytest_packages
 from stretto.teams.build.order import Order
-from stretto.teams.build.repository.clone import MAX_FILE_BYTES, Files
-from stretto.teams.build.repository.contents import plain_text
 from stretto.teams.build.repository.paths import is_module, is_test
-from stretto.teams.build.repository.snapshot import Snapshot
 from stretto.teams.build.trials import python
 from stretto.teams.build.trials.dependencies import is_manifest, python_requirements
 from stretto.teams.build.trials.results import TestResult, read_junit, shortened, tests_counted_in
+from stretto.workspace.snapshot import MAX_FILE_BYTES, Files, Snapshot, plain_text
 
 SETUP_SECONDS = 1800
 MAX_REPORT_BYTES = 50_000_000

@@ -9,7 +9,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from stretto.teams.build.repository.snapshot import Snapshot
+from stretto.workspace.snapshot import Snapshot
 
 _REQUIREMENTS_FILE = re.compile(r"((dev|test)[-_])?requirements([-_/](dev|tests?|base))?\.txt")
 _TEST_GROUPS = ("test", "tests", "testing", "dev")

@@ -8,9 +8,8 @@ import typing
 from collections.abc import Mapping
 from pathlib import Path
 
-from stretto.teams.build.repository.clone import Files
 from stretto.teams.build.repository.paths import is_module, module_of
-from stretto.teams.build.repository.snapshot import Snapshot
+from stretto.workspace.snapshot import Files, Snapshot
 
 RUFF_SECONDS = 60
 _CONFIGURATIONS = (".ruff.toml", "ruff.toml", "pyproject.toml")

@@ -1,5 +1,5 @@
 """The team's prompts, a file each."""
 
-from stretto.teams.prompt_files import prompts_in
+from stretto.teams.settings import Prompts
 
-prompt = prompts_in(__name__)
+prompt = Prompts("stretto.teams.contract")

@@ -18,7 +18,6 @@ from typing import Any
 
 from stretto import UsageError
 from stretto.documents.text import decode, encoding_of, with_plain_ends
-from stretto.teams.git import git
 from stretto.teams.review.change import Coverage, Entry, Passage, Scanned, SourceFile
 from stretto.teams.review.filetypes import (
     DELETED,
@@ -33,6 +32,7 @@ from stretto.teams.review.filetypes import (
     says_it_is_generated,
 )
 from stretto.teams.review.secrets.masking import secrets_of
+from stretto.workspace.git import Git
 
 MAX_FILE_BYTES = 5_000_000
 MAX_DIFF_BYTES = 200_000_000
@@ -218,15 +218,8 @@ def json_in(data: bytes, name: str, advice: str) -> Any:
 def files_not_ignored(folder: Path) -> list[Path]:
     """Empty outside a repository."""
     try:
-        listing = git(
-            folder,
-            "ls-files",
-            "-z",
-            "--cached",
-            "--others",
-            "--exclude-standard",
-            env=users_variables(),
-        )
+        git = Git(folder, users_variables())
+        listing = git.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     except UsageError:
         return []
     return listed_paths(folder, listing)

@@ -2,8 +2,6 @@
 
 import os
 import re
-import subprocess
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +10,6 @@ from pathlib import Path
 
 from stretto import UsageError
 from stretto.documents.text import decode, with_plain_ends
-from stretto.teams.git import COMMAND, answer, environment, filters, git, without_filters
 from stretto.teams.review.change import (
     REMOVED,
     Change,
@@ -40,6 +37,7 @@ from stretto.teams.review.sources.files import (
 from stretto.teams.review.sources.lines import joined_messages
 from stretto.teams.review.sources.patches import Commit, FilePatch, commits_in, folded, stages_in
 from stretto.teams.review.sources.project import Origin
+from stretto.workspace.git import Git
 
 MAX_COMMITS = 1000
 _PLAIN_DIFF = f"""
@@ -57,26 +55,26 @@ _FETCH_MORE = "In a shallow clone, fetch more history: git fetch --unshallow"
 class Repository:
     def __init__(self, inside: Path) -> None:
         try:
-            top = _ask(inside, "rev-parse", "--show-toplevel")
+            self.root = Git(inside, users_variables()).root()
         except UsageError as error:
             raise UsageError(
                 f"There are no changes to review here, because {error}\n"
                 "Name files, a folder or a diff instead: stretto review PATH"
             ) from None
-        self.root = Path(os.fsdecode(top.rstrip(b"\r\n")))
-        self._filters = filters(self.root, users_variables())
-        self._env = without_filters(self._filters, users_variables())
+        git = Git(self.root, users_variables())
+        self._filters = git.filters()
+        self._git = git.without_filters(self._filters)
 
     def head(self) -> str:
         """The last commit, or the empty tree before the first one."""
-        return self._commit("HEAD") or self._empty_tree()
+        return self._git.commit_id("HEAD") or self._empty_tree()
 
     def fork_point(self, ref: str) -> str:
-        if (commit := self._commit(ref)) is None:
+        if (commit := self._git.commit_id(ref)) is None:
             if self._is_before_history(ref):
                 return self._empty_tree()
             raise UsageError(f"{ref!r} is not a branch, tag or commit here. {self._advice(ref)}")
-        if base := self._answer("merge-base", commit, "HEAD"):
+        if base := self._git.query("merge-base", commit, "HEAD"):
             return base
         if commit in self.parents("HEAD"):
             return commit
@@ -84,54 +82,31 @@ class Repository:
 
     def diff(self, since: str, *, staged: bool = False) -> bytes:
         options = [*_PLAIN_DIFF, "--unified=5", *(["--cached"] if staged else [])]
-        return _plain_ends(self._ask("diff", *options, since, "--"))
+        return _plain_ends(self._git.run("diff", *options, since, "--"))
 
     def log(self, since: str) -> bytes:
         """The commits after `since`, oldest first, with their diffs."""
         commits = ["HEAD", *self._without(since)]
-        return _plain_ends(self._ask("log", *_PLAIN_DIFF, *_PLAIN_LOG, *commits, "--"))
+        return _plain_ends(self._git.run("log", *_PLAIN_DIFF, *_PLAIN_LOG, *commits, "--"))
 
     def blame(self, since: str, path: str) -> Iterator[tuple[int, str]]:
         """The number of each line in the working tree's file, and the commit that wrote it."""
         options = ["--incremental", "--no-textconv", "--no-ignore-revs-file"]
-        blamed = self._answer("blame", *options, *self._without(since), "--", path)
+        blamed = self._git.query("blame", *options, *self._without(since), "--", path)
         for run in re.finditer(r"(?m)^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", blamed or ""):
             yield from ((int(run[2]) + n, run[1]) for n in range(int(run[3])))
 
     def regular_files(self, commit: str) -> dict[str, str]:
         """The id of each one's contents, by its path."""
-        listing = self._ask("ls-tree", "-r", "-z", commit).decode(errors="backslashreplace")
-        entries = (entry.partition("\t") for entry in listing.split("\0"))
-        return {path: about.split()[2] for about, _, path in entries if about.startswith("100")}
+        entries = self._git.tree(commit)
+        return {p.decode(errors="backslashreplace"): e.object for p, e in entries if e.is_file}
 
     def blobs(self, ids: Mapping[str, str], max_bytes: int) -> Iterator[tuple[str, bytes]]:
-        """The start of each path's contents, all from one process."""
-        if not ids:
-            return
-        # In a file, the requests cannot fill a pipe while git waits for its answers to be read.
-        with tempfile.TemporaryFile() as requests:
-            requests.write("".join(f"{blob}\n" for blob in ids.values()).encode())
-            requests.seek(0)
-            with subprocess.Popen(
-                [*COMMAND, "cat-file", "--batch"],
-                cwd=self.root,
-                env=environment(users_variables()),
-                stdin=requests,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-            ) as process:
-                assert process.stdout
-                for path in ids:
-                    if len(header := process.stdout.readline().split()) != 3:
-                        raise UsageError(f"Git lacks the contents of {path}. Run: git fetch")
-                    data = process.stdout.read(min(int(header[2]), max_bytes))
-                    for rest in range(int(header[2]) + 1 - len(data), 0, -(2**20)):
-                        process.stdout.read(min(rest, 2**20))
-                    yield path, data
+        return self._git.blobs(ids, max_bytes)
 
     def untracked(self) -> list[Path]:
         return listed_paths(
-            self.root, self._ask("ls-files", "-z", "--others", "--exclude-standard")
+            self.root, self._git.run("ls-files", "-z", "--others", "--exclude-standard")
         )
 
     def filtered(self, paths: list[str]) -> set[str]:
@@ -146,46 +121,37 @@ class Repository:
 
     def _attribute(self, name: str, paths: list[str]) -> dict[str, str]:
         listed = "".join(f"{path}\0" for path in paths).encode()
-        told = git(self.root, "check-attr", "-z", "--stdin", name, input=listed, env=self._env)
+        told = self._git.run("check-attr", "-z", "--stdin", name, input=listed)
         fields = told.decode(errors="backslashreplace").split("\0")
         return dict(zip(fields[::3], fields[2::3], strict=False))
 
     def parents(self, commit: str) -> list[str]:
         """As the commit names them, even where a shallow clone has cut them off."""
-        header = (self._answer("cat-file", "commit", commit) or "").partition("\n\n")[0]
+        header = (self._git.query("cat-file", "commit", commit) or "").partition("\n\n")[0]
         return re.findall(r"(?m)^parent (\w+)", header)
 
     def _empty_tree(self) -> str:
-        return self._ask("hash-object", "-t", "tree", "--stdin").decode().strip()
+        return self._git.run("hash-object", "-t", "tree", "--stdin").decode().strip()
 
     def _without(self, since: str) -> list[str]:
-        return [f"^{since}"] if self._commit(since) else []
+        return [f"^{since}"] if self._git.commit_id(since) else []
 
     def _is_before_history(self, ref: str) -> bool:
         """It names a branch that has no commit yet, or what came before the first commit."""
-        if self._commit("HEAD") is None:
-            return ref in ("HEAD", self._answer("symbolic-ref", "--short", "HEAD"))
+        if self._git.commit_id("HEAD") is None:
+            return ref in ("HEAD", self._git.query("symbolic-ref", "--short", "HEAD"))
         if re.fullmatch("0{40}|0{64}", ref):  # What a CI service gives for a first push.
             return not self.parents("HEAD")
         if not (step := re.fullmatch(r"(.+)(?:\^1?|~(\d{0,9}))", ref)):
             return False
-        child = self._commit(f"{step[1]}~{int(step[2] or 1) - 1}")
+        child = self._git.commit_id(f"{step[1]}~{int(step[2] or 1) - 1}")
         return child is not None and not self.parents(child)
 
     def _advice(self, ref: str) -> str:
-        if self._commit(f"origin/{ref}"):
+        if self._git.commit_id(f"origin/{ref}"):
             return f"Did you mean origin/{ref}?"
-        is_shallow = self._ask("rev-parse", "--is-shallow-repository").strip() == b"true"
+        is_shallow = self._git.run("rev-parse", "--is-shallow-repository").strip() == b"true"
         return f"Fetch it first. {_FETCH_MORE}" if is_shallow else "Fetch it first."
-
-    def _commit(self, ref: str) -> str | None:
-        return self._answer("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-
-    def _ask(self, *arguments: str) -> bytes:
-        return git(self.root, *arguments, env=self._env)
-
-    def _answer(self, *arguments: str) -> str | None:
-        return answer(self.root, *arguments, env=self._env)
 
 
 def checkout_origin(
@@ -327,10 +293,6 @@ def checkout_of(commit: str, inside: Path) -> Path | None:
     parents = repository.parents("HEAD")
     is_there = repository.head() == commit or (len(parents) > 1 and commit in parents)
     return repository.root if is_there else None
-
-
-def _ask(folder: Path, *arguments: str) -> bytes:
-    return git(folder, *arguments, env=users_variables())
 
 
 def _plain_ends(diff: bytes) -> bytes:
