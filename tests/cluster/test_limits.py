@@ -7,11 +7,10 @@ from contextlib import AsyncExitStack
 import pytest
 
 from stretto import Agent, Model, Registry, Runtime, Status, StoreError, ask, each, step
+from stretto.cluster.permits import Bid, Broker, Claim, PermitTables, share_out
 from stretto.core.permits import Limit
 from stretto.models.fleet_limiter import FleetLimiter
 from stretto.models.protocol import Profile, RateLimited, Reply
-from stretto.store.permits import Claim, PermitTables
-from stretto.store.shares import Bid, share_out
 from tests.support.fleet_teams import until
 
 
@@ -47,9 +46,9 @@ class Gated:
 @pytest.fixture(autouse=True)
 def long_leases(monkeypatch):
     """So that a busy machine ends none, and a lost place is not quietly given back."""
-    monkeypatch.setattr("stretto.store.permit_lease.TRUSTED_SECONDS", 30)
-    monkeypatch.setattr("stretto.store.permits.LEASE_SECONDS", 600)
-    monkeypatch.setattr("stretto.store.permits.PATIENCE_SECONDS", 600)
+    monkeypatch.setattr("stretto.cluster.permits.TRUSTED_SECONDS", 30)
+    monkeypatch.setattr("stretto.cluster.permits.LEASE_SECONDS", 600)
+    monkeypatch.setattr("stretto.cluster.permits.PATIENCE_SECONDS", 600)
 
 
 @pytest.fixture
@@ -69,7 +68,7 @@ async def workers(place, model):
         runtimes = [Runtime(store=place, model=model) for _ in range(3)]
         for runtime in runtimes:
             await stack.enter_async_context(runtime)
-            await runtime._share_limits()
+            await runtime._share_limits(Broker(runtime._store))
         yield runtimes
 
 
@@ -84,7 +83,7 @@ def start(runtime, flow, value, **options):
 async def until_waiting(runtime, count):
     wanted = "SELECT count(*) FROM permits WHERE wanted > 0"
     async with asyncio.timeout(30):
-        while (await runtime._store.call(runtime._store._db.one, wanted))[0] != count:
+        while (await runtime._store.call(runtime._store.db.one, wanted))[0] != count:
             await asyncio.sleep(0.01)
 
 
@@ -152,10 +151,12 @@ async def test_a_dead_workers_place_is_free_once_its_lease_ends(workers, model, 
     store, limit = workers[0]._store, Limit("one", at_once=1)
 
     async def gains(holder):
-        return len((await store.call(store.permits.settle, holder, [Claim(limit, 0, [0])]))[0])
+        return len(
+            (await store.call(PermitTables(store.db).settle, holder, [Claim(limit, 0, [0])]))[0]
+        )
 
     assert (await gains("dead"), await gains("live")) == (1, 0)
-    monkeypatch.setattr("stretto.store.permits.LEASE_SECONDS", 0)
+    monkeypatch.setattr("stretto.cluster.permits.LEASE_SECONDS", 0)
     assert await gains("live") == 1
 
 
@@ -168,7 +169,7 @@ async def test_a_worker_that_cannot_renew_stops_its_calls(workers, model, monkey
     with monkeypatch.context() as outage:
         outage.setattr(PermitTables, "renew", down)
         outage.setattr(PermitTables, "settle", down)
-        outage.setattr("stretto.store.permit_lease.TRUSTED_SECONDS", 0)
+        outage.setattr("stretto.cluster.permits.TRUSTED_SECONDS", 0)
         with pytest.raises(StoreError, match="lost its places"):
             await run
         assert model.inside == 0
@@ -179,7 +180,7 @@ async def test_a_worker_that_cannot_renew_stops_its_calls(workers, model, monkey
 async def test_a_blocked_event_loop_keeps_its_places(workers, model):
     run, lease = start(workers[0], alone, "x"), workers[0]._pool.permits._lease
     await until(lambda: model.inside)
-    [holding], blocked = lease.holdings, time.monotonic()
+    [holding], blocked = lease.held, time.monotonic()
     lease.renew_soon()
     while holding.confirmed < blocked and not holding.has_lapsed():
         time.sleep(0.01)
@@ -197,7 +198,7 @@ async def test_a_rate_is_the_fleets(workers, model, monkeypatch, rate):
     await until_waiting(workers[0], 1)
     assert model.inside == 2
     if "requests_per_minute" in rate:  # Tokens come back as soon as the replies prove short.
-        monkeypatch.setattr("stretto.store.permits.MINUTE", 0)
+        monkeypatch.setattr("stretto.cluster.permits.MINUTE", 0)
     model.gate.set()
     await asyncio.wait_for(asyncio.gather(*runs), 20)
 

@@ -68,7 +68,7 @@ def askers(server):
 
 
 async def calls_left(rt):
-    return (await rt._store.call(rt._store._db.one, "SELECT count(*) FROM placed_calls"))[0]
+    return (await rt._store.call(rt._store.db.one, "SELECT count(*) FROM placed_calls"))[0]
 
 
 async def test_the_queue_calls_the_model_and_the_run_keeps_the_conversation(rt, server):

@@ -47,7 +47,7 @@ async def test_control_characters_are_kept_and_sort_by_code_point():
         for team in teams:
             async with store.own(NewRun(team, team, "1", "", None)):
                 pass
-        rows = await store.call(lambda: list(store._db.execute("SELECT id FROM runs ORDER BY id")))
+        rows = await store.call(lambda: list(store.db.execute("SELECT id FROM runs ORDER BY id")))
     assert [row["id"] for row in rows] == teams[::-1]
 
 
@@ -97,7 +97,7 @@ async def test_pruning_keeps_a_text_that_is_used_again_while_it_searches(monkeyp
         monkeypatch.setattr(pruning, "_used", overtaken)
         await store.prune(["old"], 0, False)
         assert await store.input("late") == f'"{text}"'
-        assert (await store.call(store._db.one, "SELECT count(*) FROM contents"))[0] == 1
+        assert (await store.call(store.db.one, "SELECT count(*) FROM contents"))[0] == 1
 
 
 @on_both_engines
@@ -106,7 +106,7 @@ async def test_a_run_that_waits_for_a_worker_is_neither_interrupted_nor_pruned()
         for run_id in ("queued", "dead"):
             async with store.own(NewRun(run_id, "echo", "1", "", None)):
                 pass
-        await store.call(store._db.execute, "UPDATE runs SET queue = 'q' WHERE id = 'queued'")
+        await store.call(store.db.execute, "UPDATE runs SET queue = 'q' WHERE id = 'queued'")
         assert [run.id for run in await store.prune([], float("inf"), False)] == ["dead"]
         queued = await store.run("queued")
         assert (queued.status, queued.is_queued) == ("running", True)
@@ -122,7 +122,7 @@ async def test_pruning_keeps_a_text_in_a_row_whose_number_another_prune_freed(mo
     async with Runtime() as runtime, Store() as store, Store() as other:
 
         async def meanwhile():
-            await other.call(other._db.execute, "DELETE FROM board_writes")
+            await other.call(other.db.execute, "DELETE FROM board_writes")
             async with other.own(NewRun("late", "echo", "1", "", None)) as (_, lease):
                 write = Write("k", f'"{text}"', 0, None, Origin("late", "", "", "", "", "e"))
                 await other.call(other.boards.write, lease, Place(lease.number, ""), write)

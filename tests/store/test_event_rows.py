@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from stretto import Status, Usage
 from stretto.core.events import Event, StepEnded
-from stretto.store.event_rows import body_of, event_in
+from stretto.store.runs import body_of, event_in
 
 
 @pytest.mark.parametrize("kind", get_args(Event))

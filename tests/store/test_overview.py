@@ -37,7 +37,7 @@ async def abandon(store, run_id, launch=None):
 async def work_of(store, reading):
     """How many instructions SQLite runs for it."""
     ticks = []
-    await store.call(store._db.connection.set_progress_handler, lambda: ticks.append(1), 1)
+    await store.call(store.db.connection.set_progress_handler, lambda: ticks.append(1), 1)
     await reading
     return len(ticks)
 
@@ -213,7 +213,7 @@ async def test_a_function_step_touches_no_table_but_its_run_and_its_events():
         seen = []
         async with Runtime() as runtime:
             store = runtime._store
-            await store.call(store._db.connection.set_trace_callback, seen.append)
+            await store.call(store.db.connection.set_trace_callback, seen.append)
             await runtime.run(chain, count)
         usual = ("BEGIN", "COMMIT", "INSERT INTO events", "UPDATE runs SET updated")
         return len([sql for sql in seen if not sql.startswith((*usual, "--", "PRAGMA", "SELECT"))])

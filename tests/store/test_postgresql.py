@@ -93,7 +93,7 @@ async def test_an_owner_without_a_connection_counts_as_dead_until_it_has_one_aga
         sql(DISCONNECT.replace("(pid)", "(pid, 5000)"))
         async with Store() as reader:
             assert (await reader.run("r")).status == "interrupted"
-            await owner.call(owner._db.owners.enrol)
+            await owner.call(owner.db.owners.enrol)
             assert (await reader.run("r")).status == "running"
 
 
@@ -104,8 +104,8 @@ async def test_a_run_that_stopped_during_an_outage_is_let_go_after_it(monkeypatc
 
     async with Runtime() as owner, Store() as other:
         async with owner._store.own(run("r")):
-            monkeypatch.setattr(owner._store._db, "execute", down)
-        monkeypatch.delattr(owner._store._db, "execute")
+            monkeypatch.setattr(owner._store.db, "execute", down)
+        monkeypatch.delattr(owner._store.db, "execute")
         assert (await asyncio.wait_for(other.cancel("r"), 10)).status == "cancelled"
 
 

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from stretto.store.wal import is_broken
+from stretto.store.sqlite import is_log_broken
 
 FRAME = 24 + 4096
 
@@ -35,7 +35,7 @@ def test_rollbacks_and_restarts_leave_a_sound_log(db, log):
     chance = Random(0)
     for _ in range(60):
         write(db, chance.choice([10, 5000, 80_000]), chance.choice(["COMMIT", "ROLLBACK"]))
-        assert not is_broken(log)
+        assert not is_log_broken(log)
 
 
 def test_only_a_bad_frame_that_later_commits_built_on_is_damage(db, log, tmp_path):
@@ -45,12 +45,12 @@ def test_only_a_bad_frame_that_later_commits_built_on_is_damage(db, log, tmp_pat
     write(db, 20_000)
     sound, copy = log.read_bytes(), tmp_path / "copy"
 
-    def is_broken_at(place):
+    def is_log_broken_at(place):
         copy.write_bytes(sound[:place] + bytes([sound[place] ^ 1]) + sound[place + 1 :])
-        return is_broken(copy)
+        return is_log_broken(copy)
 
-    assert all(is_broken_at(place) for place in range(100, last_commit, FRAME))
-    assert not any(is_broken_at(place) for place in range(last_commit + 100, len(sound), FRAME))
+    assert all(is_log_broken_at(place) for place in range(100, last_commit, FRAME))
+    assert not any(is_log_broken_at(place) for place in range(last_commit + 100, len(sound), FRAME))
     for size in range(0, len(sound), 3001):
         copy.write_bytes(sound[:size])
-        assert not is_broken(copy)
+        assert not is_log_broken(copy)

@@ -9,7 +9,7 @@ from stretto import Status, Usage
 from stretto.core.events import RunEnded, RunStarted, StepEnded, StepStarted
 from stretto.core.values import digest
 from stretto.store import migrate
-from stretto.store.event_rows import body_of
+from stretto.store.runs import body_of
 
 TEAMS = ("triage", "support", "research", "翻译")
 AGENTS = ("reader", "critic", "judge", "writer", "checker")

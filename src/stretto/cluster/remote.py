@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 from stretto.agents.fleet_workload import FleetWorkload
+from stretto.cluster.permits import Broker
 from stretto.cluster.remote_agents import hosted_on
 from stretto.cluster.remote_courier import RunCourier
 from stretto.cluster.remote_host import Host
@@ -29,7 +30,7 @@ class Remote:
 
     async def join(self) -> None:
         """For as long as the runtimes are open, because shadows outlast the worker's last run."""
-        brokers = [await runtime._share_limits() for runtime in self._runtimes.values()]
+        brokers = [await rt._share_limits(Broker(rt._store)) for rt in self._runtimes.values()]
         first = next(iter(self._runtimes.values()))
         store, watch = first._store, CallWatch(first._store)
         line = await first._require_fleet().connect()

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from stretto.agents.placement import Placement, RemoteModel
+from stretto.cluster.placed_calls import PlacedCalls
 from stretto.cluster.remote_messages import OUTCOME, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
 from stretto.coordination.services import Coordination
@@ -79,7 +80,7 @@ class RunCourier(RemoteModel):
 
     async def _obtain(self, scope: Scope, errand: Errand, bill: Bill) -> Outcome:
         store, lease, call = self._store, current_scope().run.services[Coordination].lease, _Call()
-        calls, step, text = store.placed_calls, scope.effect_key, None
+        calls, step, text = PlacedCalls(store.db), scope.effect_key, None
         self._has_ordered = True
         try:
             while text is None:
@@ -150,4 +151,4 @@ async def calls_of_attempt(
     yield
     if own._has_ordered:
         with suppress(StoreError):  # Pruning removes them too.
-            await store.call(store.placed_calls.clear, services[Coordination].lease)
+            await store.call(PlacedCalls(store.db).clear, services[Coordination].lease)

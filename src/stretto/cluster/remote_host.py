@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from stretto.agents.places import place_at
 from stretto.agents.workload import Workload
 from stretto.cluster.messages import Next, Turn
+from stretto.cluster.placed_calls import PlacedCalls
 from stretto.cluster.remote_agents import Hosted, resolve
 from stretto.cluster.remote_messages import ERRAND, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
@@ -36,18 +37,19 @@ class Host:
         self, store: Store, watch: CallWatch, hosted: list[Hosted], workload: Workload
     ) -> None:
         self._store, self._watch, self._hosted, self._workload = store, watch, hosted, workload
+        self._calls = PlacedCalls(store.db)
 
     async def sit(self, turn: Turn, number: int) -> Next:
         """One attempt at a call. Cancelling it leaves the call for the next."""
         store, ticket = self._store, turn.run_id
         attempt = turn.sequence * _ATTEMPTS_IN_A_SEQUENCE + number
         try:
-            if text := await store.call(store.placed_calls.accept, ticket, attempt):
+            if text := await store.call(self._calls.accept, ticket, attempt):
                 if isinstance(errand := _read(text, number), Errand):
                     await self._serve(ticket, attempt, errand)
                 else:
-                    await store.call(store.placed_calls.finish, ticket, to_json(errand))
-            state = (await store.call(store.placed_calls.states, [ticket])).get(ticket)
+                    await store.call(self._calls.finish, ticket, to_json(errand))
+            state = (await store.call(self._calls.states, [ticket])).get(ticket)
         except StoreError as error:
             log.warning("A placed agent's call will be tried again. %s", error)
             return Next("again", RETRY_SECONDS)
@@ -66,12 +68,12 @@ class Host:
         finally:
             await cancel_and_wait(tasks)
         if asking.cancelled():
-            await self._store.call(self._store.placed_calls.drop, ticket, attempt)
+            await self._store.call(self._calls.drop, ticket, attempt)
             return None
         outcome = to_json(asking.result())
         while True:  # It is paid for, so it outlasts an outage of the store.
             with suppress(StoreError):
-                return await self._store.call(self._store.placed_calls.finish, ticket, outcome)
+                return await self._store.call(self._calls.finish, ticket, outcome)
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _ask(self, ticket: str, errand: Errand, progress: "_Progress") -> Outcome:
@@ -97,7 +99,7 @@ class Host:
             progress.changed.clear()
             if (is_working := not progress.is_queued) != reported:
                 with suppress(StoreError):
-                    await store.call(store.placed_calls.mark, ticket, attempt, is_working)
+                    await store.call(self._calls.mark, ticket, attempt, is_working)
                     reported = is_working
             else:
                 await progress.changed.wait()

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from stretto.cluster.placed_calls import CallState, PlacedCalls
 from stretto.core import StoreError
-from stretto.store.placed_calls import CallState
 from stretto.store.store import Store
 
 POLL_SECONDS = 0.05
@@ -16,7 +16,7 @@ Changes = asyncio.Queue[CallState | None]
 
 class CallWatch:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._calls = store, PlacedCalls(store.db)
         self._tickets: dict[Changes, str] = {}
         self._seen: dict[Changes, CallState | None] = {}
         self._is_needed = asyncio.Event()
@@ -43,7 +43,7 @@ class CallWatch:
 
     async def _look(self) -> None:
         asked = self._tickets.copy()
-        states = await self._store.call(self._store.placed_calls.states, list(asked.values()))
+        states = await self._store.call(self._calls.states, list(asked.values()))
         for changes in asked.keys() & self._tickets.keys():
             state = states.get(asked[changes])
             if changes not in self._seen or self._seen[changes] != state:

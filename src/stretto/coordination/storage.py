@@ -6,8 +6,7 @@ from typing import Protocol
 
 from stretto.store.boards import Place, Version, Write
 from stretto.store.records import Lease
-from stretto.store.signals import Signals
-from stretto.store.store import Store
+from stretto.store.store import Signals, Store
 
 
 class Storage(Protocol):

@@ -13,7 +13,7 @@ from stretto.core import Status
 from stretto.figures.definitions import Figure
 from stretto.figures.versions import Version, versions_of
 from stretto.patterns.route import WITHOUT_A_MODEL
-from stretto.store.facts import RunFacts
+from stretto.store.overview import RunFacts
 from stretto.store.store import Store
 
 Grouping = Literal["week", "version"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from stretto.figures.definitions import BOTTLENECK_SECONDS, BOTTLENECK_TASKS, RECENT_TASKS
-from stretto.store.facts import EndedTask, Queues
+from stretto.store.overview import EndedTask, Queues
 from stretto.store.store import Store
 
 

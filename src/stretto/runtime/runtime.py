@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import AsyncExitStack, aclosing, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Self, TypeVar
@@ -23,6 +23,7 @@ from stretto.coordination.services import Coordination
 from stretto.coordination.sharing import Sharing
 from stretto.core import Budget, Result, RunRefused, Status, Step, UsageError, explain
 from stretto.core.history import History
+from stretto.core.permits import Permits
 from stretto.core.replay import Changes
 from stretto.core.run import Attempt, drive
 from stretto.core.scope import CURRENT, cancel_and_wait
@@ -37,7 +38,6 @@ from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
 from stretto.runtime.submitting import Submitter, Workers, riding_out
 from stretto.store.fleet import Submissions
 from stretto.store.journal import ClosedJournal
-from stretto.store.permit_broker import Broker
 from stretto.store.records import RunSpec
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
@@ -92,7 +92,7 @@ class Runtime:
         self._models = Models(self._pool, self._model)
         self._closing = AsyncExitStack()
         await self._closing.enter_async_context(self._store)
-        self._submissions = Submissions(self._store._db, self._store._runs)
+        self._submissions = Submissions(self._store.db, self._store.run_table)
         if self._fleet:
             self._submitter = Submitter(self._store, self._fleet)
             self._closing.push_async_callback(self._submitter.close)
@@ -201,9 +201,9 @@ class Runtime:
             return await self._submitter.cancel(run_id)
         return (await self._store.cancel(run_id)).status
 
-    async def _share_limits(self) -> Broker:
+    async def _share_limits(self, permits: AbstractAsyncContextManager[Permits]) -> Permits:
         """For a worker, before its first run: count places and rates with all who use the store."""
-        broker = await self._closing.enter_async_context(Broker(self._store))
+        broker = await self._closing.enter_async_context(permits)
         self._workload = FleetWorkload(broker, "tasks")
         self._shadow_workload = FleetWorkload(broker, "shadows")
         self._pool.permits = broker

@@ -8,8 +8,8 @@ from typing import Protocol, TypeVar
 
 from stretto.core import Status, StoreError, StrettoError, UsageError
 from stretto.core.scope import cancel_and_wait
-from stretto.store.database import IN_MEMORY
 from stretto.store.fleet import Standing, Submission, Submissions
+from stretto.store.location import IN_MEMORY
 from stretto.store.records import NewRun
 from stretto.store.store import Store
 
@@ -74,7 +74,7 @@ class Submitter:
         if store.place == IN_MEMORY:
             raise UsageError("A fleet needs a store that its workers can open, not one in memory.")
         self.fleet, self._store = fleet, store
-        self._submissions = Submissions(store._db, store._runs)
+        self._submissions = Submissions(store.db, store.run_table)
         self._line: Line | None = None
         self._connecting = asyncio.Lock()
         self._waiters: dict[asyncio.Future[None], str] = {}

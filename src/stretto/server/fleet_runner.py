@@ -20,7 +20,7 @@ class FleetRunner:
 
     async def __aenter__(self) -> Self:
         self._submitter = Submitter(self._store, self._fleet)
-        self._submissions = Submissions(self._store._db, self._store._runs)
+        self._submissions = Submissions(self._store.db, self._store.run_table)
         await self._submitter.connect()  # A wrong address stops the server at start-up.
         return self
 

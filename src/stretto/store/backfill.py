@@ -5,12 +5,9 @@ import sqlite3
 from dataclasses import replace
 
 from stretto.core.events import Event
-from stretto.store.counters import Increase, add_to_counters
 from stretto.store.database import Database
-from stretto.store.event_rows import event_in
-from stretto.store.preview import preview_of
-from stretto.store.search import entry_of, index
-from stretto.store.tally import Tally, needs_value
+from stretto.store.runs import _search_entry, event_in, preview_of
+from stretto.store.tally import Increase, Tally, add_to_counters, needs_value
 
 _OVERVIEW_FORMAT = 5
 
@@ -26,7 +23,10 @@ def backfill(db: Database, old_format: int) -> None:
         except (ValueError, sqlite3.DatabaseError):  # A damaged run must not lock the others away.
             given, events = None, []
         db.execute("UPDATE runs SET preview = ? WHERE number = ?", preview_of(given), number)
-        index(db, [entry_of(number, run_id, flow, given)])
+        db.execute(
+            "INSERT INTO run_search (rowid, text) VALUES (?, ?)",
+            *_search_entry(number, run_id, flow, given),
+        )
         Tally(db, number, flow).count(events, increase := Increase())
         add_to_counters(db, increase)
 

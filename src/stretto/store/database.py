@@ -22,16 +22,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from stretto.core import UsageError
+from stretto.core import StoreError, UsageError
 from stretto.core.values import digest
 from stretto.store.contents import LONG, pack, unpack
-from stretto.store.faults import Damage, taken_over
-from stretto.store.owners import Owners
 from stretto.store.records import Lease
 
 T = TypeVar("T")
 
-IN_MEMORY = ":memory:"
 BUSY_SECONDS = 30
 SHORT_CHARACTERS = 200
 """How much of the start of a text `short` leaves as it is."""
@@ -42,6 +39,59 @@ LAST_POSITION = (
     "UNION ALL SELECT max(position) FROM events) AS latest"
 )
 """That of the latest event, even if it has been pruned."""
+
+
+class Unavailable(StoreError):
+    """No run is at fault, so it would not help to try each one's write alone."""
+
+
+class OutcomeUnknown(Unavailable):
+    """A transaction may or may not have been committed, so it must not be made again."""
+
+
+class Missing(StoreError):
+    """There is no store at that place, and none was to be made."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__(f"There is no store at {place}. Check the name that --store gives.")
+
+
+class Damage(ValueError):
+    """What was read is not what was written. `Store` reports it, with the store's name."""
+
+
+def taken_over(lease: Lease) -> StoreError:
+    return StoreError(f"Another process has taken over run {lease.run_id}.")
+
+
+def unusable(place: str, reason: object) -> StoreError:
+    return StoreError(f"The store {place} cannot be used: {reason}.")
+
+
+def locked(place: str, seconds: float) -> StoreError:
+    return Unavailable(
+        f"The store {place} cannot be used: another program has kept it locked for {seconds:g} s."
+    )
+
+
+def damaged(place: str, reason: object) -> StoreError:
+    return StoreError(
+        f"The store {place} is damaged: {reason}. Restore it from a copy, or name another store."
+    )
+
+
+class Owners(Protocol):
+    """Tells whether the process that owns a run is alive.
+
+    An owner holds a lock, which goes when its process dies. So there is no heartbeat to wait out,
+    and neither a clock jump nor a reused process id can mislead.
+    """
+
+    me: str
+
+    def enrol(self) -> None: ...
+    def is_alive(self, owner: str) -> bool: ...
+    def leave(self) -> None: ...
 
 
 class Row(Protocol):

@@ -13,9 +13,8 @@ from pydantic import TypeAdapter
 from stretto.core import Budget, Status
 from stretto.core.events import RunEnded, RunStarted
 from stretto.store.database import Database, Row
-from stretto.store.event_rows import event_in
 from stretto.store.records import FleetAttempt, Lease, NewRun
-from stretto.store.runs import UNENDED, RunningAlready, Runs
+from stretto.store.runs import UNENDED, RunningAlready, Runs, event_in
 
 IDS_PER_QUERY = 500
 

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 import platformdirs
 
 from stretto.core import UsageError
-from stretto.store.database import IN_MEMORY
+
+IN_MEMORY = ":memory:"
 
 _VARIABLE = "STRETTO_STORE"
 _SCHEMES = ("postgresql://", "postgres://")

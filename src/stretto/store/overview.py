@@ -1,6 +1,7 @@
-"""The SQL of looking over a store. Lists are read by index, so old runs cost nothing."""
+"""Read-only queries for lists and statistics. Lists use an index, so old runs cost nothing."""
 
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -9,13 +10,16 @@ from stretto.core import Question, Status
 from stretto.core.events import Event, RunEnded
 from stretto.core.values import shown
 from stretto.store.database import Database, Row
-from stretto.store.event_rows import event_in
 from stretto.store.questions import QuestionRecord, record_in
 from stretto.store.records import RunRecord
-from stretto.store.runs import UNFINISHED, Runs
-from stretto.store.search import conditions_for
+from stretto.store.runs import UNFINISHED, Runs, event_in, searchable
+from stretto.store.tally import Series, read_counters
 
 _AFTER_ANY_RUN = 2**63 - 1
+
+
+MAX_WORDS = 10
+_TRIGRAM = 3
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,36 @@ class OpenQuestion:
     asked: float
     step: str
     """The key of the step that asks."""
+
+
+@dataclass(frozen=True, slots=True)
+class EndedTask:
+    succeeded: bool
+    seconds: float
+    queued: float
+
+
+@dataclass(frozen=True)
+class Queues:
+    """Tasks by agent, over the runs that have a live owner."""
+
+    active: Counter[str]
+    queued: Counter[str]
+    queued_earlier: Counter[str]
+
+
+@dataclass(frozen=True, slots=True)
+class RunFacts:
+    id: str
+    flow: str
+    status: Status
+    created: float
+    seconds: float
+    cost: float | None
+    asked: bool
+    accepted: int
+    rejected: int
+    route_layers: Counter[str]
 
 
 class Overview:
@@ -134,7 +168,7 @@ class Overview:
 
     def _rows_for(self, query: RunQuery) -> Iterator[Row]:
         """A page at a time, for as long as they are asked for."""
-        conditions: list[tuple[str, object]] = [*conditions_for(self._db, query.text)]
+        conditions: list[tuple[str, object]] = [*_search_conditions(self._db, query.text)]
         source, number = "runs WHERE", "number"
         if conditions:  # A cross join makes the search lead, and its rowid needs no sorting.
             source = "run_search CROSS JOIN runs WHERE number = run_search.rowid AND"
@@ -172,3 +206,121 @@ class Overview:
 
     def _number(self, run_id: str) -> int:
         return int(self._db.run(run_id)["number"])
+
+
+class Facts:
+    def __init__(self, db: Database, runs: Runs) -> None:
+        self._db, self._runs = db, runs
+
+    def latest_tasks(self, limit: int) -> dict[str, list[EndedTask]]:
+        """Up to `limit` for each agent."""
+        latest = (
+            "SELECT succeeded, seconds, queued FROM ended_tasks WHERE short(agent) = short(?) "
+            "ORDER BY ended DESC LIMIT ?"
+        )
+        return {
+            agent: [EndedTask(*row) for row in self._db.execute(latest, agent, limit)]
+            for agent in self._db.distinct("agent", "ended_tasks")
+        }
+
+    def queues(self, earlier: float) -> Queues:
+        """`earlier` is a time within the last `WAITS_KEPT_SECONDS`."""
+        db, active = self._db, Counter[str]()
+        queued: set[tuple[str, str]] = set()
+        with db.snapshot():
+            were_queued = {
+                (task, agent)
+                for task, agent in db.execute(
+                    "SELECT task, agent FROM waits WHERE until > ?1 AND since <= ?1 "
+                    "AND reason = 'queue'",
+                    earlier,
+                )
+            }
+            for run in self._live_runs():
+                held_up = set()
+                for task, agent, reason, since in db.execute(
+                    "SELECT task, agent, reason, since FROM waits WHERE until IS NULL AND run = ?",
+                    run,
+                ):
+                    held_up.add(task)
+                    if reason == "queue":
+                        queued.add((task, agent))
+                        if since <= earlier:
+                            were_queued.add((task, agent))
+                tasks = db.execute("SELECT step, agent FROM open_tasks WHERE run = ?", run)
+                active.update(agent for task, agent in tasks if task not in held_up)
+        return Queues(
+            active,
+            Counter(agent for _, agent in queued),
+            Counter(agent for _, agent in were_queued),
+        )
+
+    def runs(self, team: str | None) -> list[RunFacts]:
+        """The runs that were real work, the oldest first."""
+        layers: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        with self._db.snapshot():
+            by_layer = "SELECT run, layer, count(*) FROM routes GROUP BY run, layer"
+            for run, layer, count in self._db.execute(by_layer):
+                layers[run][layer] = count
+            answered = "SELECT count(*) FROM feedback WHERE run = number AND answer ="
+            rows = self._db.execute(
+                "SELECT number, id, owner, fence, queue, flow, status, created, seconds, cost, "
+                "EXISTS (SELECT 1 FROM questions WHERE run = number) AS asked, "
+                f"({answered} 'accepted') AS accepted, ({answered} 'rejected') AS rejected "
+                "FROM runs WHERE is_work = 1 AND flow = coalesce(?, flow) ORDER BY number",
+                team,
+            ).fetchall()
+        return [_run_facts(row, self._runs.status(row), layers[row["number"]]) for row in rows]
+
+    def prompts(self, team: str | None) -> dict[str, list[tuple[str, str]]]:
+        """By run id, the name and the fingerprint of each prompt that the run used."""
+        used = defaultdict(list)
+        for run_id, name, fingerprint in self._db.execute(
+            "SELECT id, name, fingerprint FROM runs JOIN prompts ON run = number "
+            "WHERE flow = coalesce(?, flow)",
+            team,
+        ):
+            used[run_id].append((name, fingerprint))
+        return dict(used)
+
+    def counters(self) -> dict[Series, float]:
+        return read_counters(self._db)
+
+    def unfinished_runs(self) -> Counter[tuple[str, Status]]:
+        """By team, and by whether they are running, waiting or interrupted."""
+        rows = self._db.execute(f"SELECT * FROM runs WHERE {UNFINISHED}").fetchall()
+        return Counter((row["flow"], self._runs.status(row)) for row in rows)
+
+    def _live_runs(self) -> list[int]:
+        rows = self._db.execute(
+            "SELECT number, id, fence, owner FROM runs WHERE shadow_of IS NULL AND status = ?",
+            Status.RUNNING,
+        )
+        return [row["number"] for row in rows.fetchall() if self._runs.is_owned(row)]
+
+
+def _search_conditions(db: Database, text: str) -> list[tuple[str, str]]:
+    """What a row of `run_search` must meet to hold every word: SQL, each with its parameter."""
+    words = searchable(text).split()[:MAX_WORDS]
+    if db.is_server:
+        return [("strpos(run_search.text, ?) > 0", word) for word in words]
+    conditions = [("instr(run_search.text, ?) > 0", w) for w in words if len(w) < _TRIGRAM]
+    # Quoted, so that no word is read as an operator.
+    if phrases := ['"{}"'.format(w.replace('"', '""')) for w in words if len(w) >= _TRIGRAM]:
+        conditions.append(("run_search MATCH ?", " ".join(phrases)))
+    return conditions
+
+
+def _run_facts(row: Row, status: Status, layers: Counter[str]) -> RunFacts:
+    return RunFacts(
+        id=row["id"],
+        flow=row["flow"],
+        status=status,
+        created=row["created"],
+        seconds=row["seconds"],
+        cost=row["cost"],
+        asked=bool(row["asked"]),
+        accepted=row["accepted"],
+        rejected=row["rejected"],
+        route_layers=layers,
+    )

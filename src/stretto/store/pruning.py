@@ -9,7 +9,6 @@ from stretto.store.contents import references
 from stretto.store.database import CONTENTS, LAST_POSITION, Database, Row
 from stretto.store.records import RunRecord
 from stretto.store.runs import Runs
-from stretto.store.search import forget_deleted
 
 _PAGE = 5000
 _KEYS_AT_ONCE = 50
@@ -84,7 +83,8 @@ def _delete(db: Database, doomed: list[Row]) -> None:
         db.execute_many(f"DELETE FROM {rows} = ?", numbers)
     for table in ("open_tasks", "ended_tasks", "waits", "prompts", "routes"):
         db.execute(f"DELETE FROM {table} WHERE NOT EXISTS (SELECT 1 FROM runs WHERE number = run)")
-    forget_deleted(db)
+    if not db.is_server:  # SQLite's index keeps the trigrams of deleted text until it is merged.
+        db.execute("INSERT INTO run_search (run_search) VALUES ('optimize')")
 
 
 def _drop_dead_keys(db: Database) -> None:

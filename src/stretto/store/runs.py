@@ -1,22 +1,23 @@
-"""The SQL of runs: who owns one, and its events."""
+"""The SQL of runs: who owns each one, its input and its journal."""
 
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from itertools import islice
+from typing import Annotated, Any, get_args
+from zlib import crc32
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import SchemaSerializer
 
 from stretto.core import Problem, RunRefused, Status, Usage
-from stretto.core.events import Event, RunEnded, RunStarted
+from stretto.core.events import Event, RunEnded, RunStarted, StepEnded
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
-from stretto.core.values import shown
-from stretto.store.appending import append
-from stretto.store.database import Database, Row
-from stretto.store.event_rows import checksum_of, event_in
-from stretto.store.faults import Damage
-from stretto.store.preview import preview_of
+from stretto.core.values import shown, to_json
+from stretto.store.database import Damage, Database, Row
+from stretto.store.questions import withdraw_all_but, withdraw_asked_by
 from stretto.store.records import (
     FleetAttempt,
     Lease,
@@ -26,14 +27,29 @@ from stretto.store.records import (
     Superseded,
     Writes,
 )
-from stretto.store.search import Entry, entry_of, index
-from stretto.store.tally import Tally
+from stretto.store.tally import Increase, Tally, add_to_counters
 
 UNFINISHED = "shadow_of IS NULL AND status IN ('running', 'waiting')"
 UNENDED = (Status.RUNNING, Status.WAITING)
 
 _SPEC = TypeAdapter(RunSpec)
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
+
+
+_INSERT_EVENT = "INSERT INTO events (position, run, body, value) VALUES (?, ?, ?, ?)"
+# Naming the status here, even unchanged, would rewrite its indexes in every commit.
+_ADVANCE_RUN = "UPDATE runs SET updated = ?, checksum = checksum + ? WHERE number = ? AND fence = ?"
+
+
+_READER: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+PREVIEW_CHARACTERS = 120
+
+
+SEARCHED_CHARACTERS = 500
+
+_SearchEntry = tuple[int, str]
 
 
 class RunningAlready(RunRefused):
@@ -65,12 +81,13 @@ class Runs:
     @contextmanager
     def creating(self) -> Iterator[Callable[[NewRun], Row]]:
         """A transaction, and a function that finds or creates a run in it, and locks the run."""
-        entries: list[Entry] = []
+        entries: list[_SearchEntry] = []
         with self._db.transaction():
             yield lambda run: self._find_or_create(run, entries)
-            index(self._db, entries)
+            # All at once: SQLite rewrites its index whenever a run is added between two entries.
+            self._db.execute_many("INSERT INTO run_search (rowid, text) VALUES (?, ?)", entries)
 
-    def _find_or_create(self, run: NewRun, entries: list[Entry]) -> Row:
+    def _find_or_create(self, run: NewRun, entries: list[_SearchEntry]) -> Row:
         self._db.lock("run", run.id)
         row: Row = self._db.find_run(run.id, lock=True) or self._create(run, entries)
         # Format 7 has only the digest of the input's JSON, without its variant.
@@ -108,8 +125,29 @@ class Runs:
                 self._held.pop(lease, None)
 
     def append(self, writes: Writes) -> None:
-        """Call it in a transaction."""
-        append(self._db, writes, self._tally)
+        """Call it in a transaction. It raises `StoreError` if any of the leases has been lost."""
+        db = self._db
+        rows: list[tuple[int, str, str | None]] = []
+        advances, increase = [], Increase()
+        for lease, events in writes.items():
+            if db.is_server:  # The run is locked before any row that belongs to it.
+                db.require_owner(lease)
+            self._tally(lease).count(events, increase)
+            checksum = 0
+            for event in events:
+                body, packed = body_of(event), event.value and db.pack(event.value)
+                rows.append((lease.number, body, packed))
+                checksum += checksum_of(body, packed)
+            advances.append((events[-1].at, checksum, lease.number, lease.fence))
+            _update_run(db, lease, events)
+        if db.execute_many(_ADVANCE_RUN, advances) < len(writes):
+            for lease in writes:
+                db.require_owner(lease)
+        positions = db.new_positions(len(rows))
+        db.execute_many(
+            _INSERT_EVENT, [(at, *row) for at, row in zip(positions, rows, strict=True)]
+        )
+        add_to_counters(db, increase)
 
     def cancel(self, run_id: str) -> bool:
         """End a run that is waiting or interrupted. False if its owner has been asked to."""
@@ -251,7 +289,7 @@ class Runs:
             row["number"],
         )
 
-    def _create(self, run: NewRun, entries: list[Entry]) -> Row:
+    def _create(self, run: NewRun, entries: list[_SearchEntry]) -> Row:
         now, packed = time.time(), self._db.pack(run.input)
         given = None if run.shadow_of else json.loads(shown(run.input))
         row: Row = self._db.one(
@@ -262,7 +300,7 @@ class Runs:
             *(preview_of(given), checksum_of(run.id, packed), _SPEC.dump_json(run.spec).decode()),
         )
         if not run.shadow_of:
-            entries.append(entry_of(row["number"], run.id, run.flow, given))
+            entries.append(_search_entry(row["number"], run.id, run.flow, given))
         return row
 
     def _tally(self, lease: Lease) -> Tally:
@@ -275,3 +313,121 @@ class Runs:
         event = event_in(body)
         event.value = packed and self._db.unpack(packed)
         return event
+
+
+def body_of(event: Event) -> str:
+    """Without its value, which few readers need, and its defaults, which are half of it."""
+    return _WRITERS[type(event)].to_json(event, exclude_defaults=True).decode()
+
+
+def event_in(body: str) -> Event:
+    try:
+        return _READER.validate_json(body)
+    except ValidationError as error:
+        raise Damage("an event cannot be read") from error
+
+
+def checksum_of(body: str, packed: str | None) -> int:
+    """A run keeps the sum of these, as SQLite notices neither a changed byte nor a lost row."""
+    return crc32(f"{body}{packed}".encode())
+
+
+def searchable(text: str) -> str:
+    return text.casefold().replace("\0", " ").encode(errors="replace").decode()
+
+
+def _update_run(db: Database, lease: Lease, events: list[Event]) -> None:
+    """Keep the run's row and its questions in step with its journal."""
+    spent = []
+    for event in events:
+        if isinstance(event, StepEnded):
+            if event.usage:
+                spent.append(event.usage)
+            if event.status is Status.CANCELLED:
+                withdraw_asked_by(db, lease, event.key)
+        elif isinstance(event, RunStarted):
+            db.execute(
+                "UPDATE runs SET status = ?1, problems = '[]' WHERE number = ?2 AND status != ?1",
+                *(Status.RUNNING, lease.number),
+            )
+        elif isinstance(event, RunEnded):
+            db.execute(
+                "UPDATE runs SET status = ?, problems = ?, owner = NULL WHERE number = ?",
+                *(event.status, to_json(event.problems), lease.number),
+            )
+            withdraw_all_but(db, lease, event.questions)
+    if spent:
+        _charge(db, lease, sum(spent, Usage()))
+
+
+def _charge(db: Database, lease: Lease, spent: Usage) -> None:
+    db.execute(
+        "UPDATE runs SET calls = calls + ?, input_tokens = input_tokens + ?, "
+        "output_tokens = output_tokens + ?, cost = cost + ?, reused_calls = reused_calls + ? "
+        "WHERE number = ?",
+        *(spent.calls, spent.input_tokens, spent.output_tokens, spent.cost, spent.reused_calls),
+        lease.number,
+    )
+
+
+def _writer_of(kind: type[Event]) -> SchemaSerializer:
+    """It never writes the value, and always the time and the type, though both have defaults."""
+    schema: Any = TypeAdapter(kind).core_schema
+    fields = {field["name"]: field for field in schema["schema"]["fields"]}
+    fields["value"]["serialization_exclude"] = True
+    for always in (fields["at"], fields["type"]):
+        always["schema"] = always["schema"]["schema"]
+    return SchemaSerializer(schema)
+
+
+def preview_of(given: object) -> str:
+    """One short line of an input. Its numbers are shown only if it has no text."""
+    for kinds in ((str,), (int, float)):
+        if parts := list(islice(_leading(given, kinds), PREVIEW_CHARACTERS)):
+            line = ", ".join(parts)
+            return line if len(line) <= PREVIEW_CHARACTERS else f"{line[: PREVIEW_CHARACTERS - 1]}…"
+    return ""
+
+
+def _leading(value: object, kinds: tuple[type, ...]) -> Iterator[str]:
+    """Each item of a list, but of an object only the first field that has any, such as its name."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _leading(item, kinds)
+    elif isinstance(value, dict):
+        for field in value.values():
+            if first := next(parts := _leading(field, kinds), None):
+                yield first
+                yield from parts
+                return
+    elif type(value) in kinds and (line := _one_line(str(value))):
+        yield line
+
+
+def _one_line(text: str) -> str:
+    words = " ".join(text.split(maxsplit=PREVIEW_CHARACTERS))[: PREVIEW_CHARACTERS + 1]
+    return "".join(filter(str.isprintable, words))
+
+
+def _search_entry(number: int, run_id: str, flow: str, given: object) -> _SearchEntry:
+    """A run is found by its id, its team or the start of its input, which is plain JSON data."""
+    start = ""
+    for text in _texts(given):
+        start += f" {text[:SEARCHED_CHARACTERS]}"
+        if len(start) > SEARCHED_CHARACTERS:
+            break
+    return number, searchable(f"{run_id} {flow}{start[: SEARCHED_CHARACTERS + 1]}")
+
+
+def _texts(value: object) -> Iterator[str]:
+    match value:
+        case str():
+            yield value
+        case int() | float() if not isinstance(value, bool):
+            yield str(value)
+        case list() | dict():
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from _texts(item)
+
+
+_WRITERS = {kind: _writer_of(kind) for kind in get_args(Event)}

@@ -1,7 +1,9 @@
-"""One connection to a SQLite file. Its calls come from one thread at a time."""
+"""The store in a SQLite file: one connection, used by one thread at a time."""
 
 import re
+import secrets
 import sqlite3
+import struct
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,15 +11,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from stretto.core import StoreError
-from stretto.store import migrate, wal
+from stretto.store import migrate
 from stretto.store.backfill import backfill
-from stretto.store.database import BUSY_SECONDS, IN_MEMORY, LAST_POSITION, Database
-from stretto.store.faults import damaged, locked, unusable
+from stretto.store.database import BUSY_SECONDS, LAST_POSITION, Database, damaged, locked, unusable
+from stretto.store.location import IN_MEMORY
 from stretto.store.migrate import APPLICATION_ID, is_outdated
-from stretto.store.owners import FileOwners
 
 T = TypeVar("T")
 
@@ -27,6 +28,11 @@ QUICK_COMMIT_SECONDS = 0.01
 LOG_PAGES = 500
 # A step's commit writes three pages to add a few hundred bytes. Long values lose nothing by it.
 PAGE_BYTES = 1024
+
+
+_LOG_HEADER = struct.Struct(">I4xI4x8s8s")  # Magic number, page size, salt, checksum.
+_FRAME_HEADER = struct.Struct(">4xI8s8s")  # Nonzero for a commit, salt, checksum.
+_CHECKSUM = struct.Struct(">II")
 
 
 class Sqlite(Database):
@@ -175,7 +181,7 @@ def _refuse_hidden_damage(path: Path, place: str) -> None:
     has_log, size = log.exists(), path.stat().st_size
     if size == 1 or (has_log and not size):
         raise damaged(place, "its file has been cut short")
-    if wal.is_broken(log):
+    if is_log_broken(log):
         raise damaged(place, f"a part of {log.name} has changed")
 
 
@@ -193,3 +199,80 @@ def _statements(script: str) -> Iterator[str]:
         if sqlite3.complete_statement(statement):
             yield statement
             statement = ""
+
+
+class FileOwners:
+    """Each owner holds a lock on a file of its own."""
+
+    def __init__(self, folder: Path | None) -> None:
+        """`folder` is None for a store in memory, which no other process can see."""
+        self.me = secrets.token_hex(8)
+        self._folder = folder
+        self._lease: FileLock | None = None
+
+    def enrol(self) -> None:
+        if self._folder and not self._lease:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            lease = FileLock(self._folder / self.me, thread_local=False)
+            lease.acquire()
+            self._lease = lease
+
+    def is_alive(self, owner: str) -> bool:
+        if not self._folder or not (lease := self._folder / owner).exists():
+            return False
+        try:
+            with FileLock(lease, blocking=False):
+                pass
+        except Timeout:
+            return True
+        lease.unlink(missing_ok=True)
+        return False
+
+    def leave(self) -> None:
+        if self._folder and self._lease:
+            self._lease.release()
+            self._lease = None
+            with suppress(OSError):
+                (self._folder / self.me).unlink()
+
+
+def is_log_broken(log: Path) -> bool:
+    """Check the write-ahead log: https://sqlite.org/fileformat2.html#walformat
+
+    SQLite takes a bad frame for the point of a crash, and silently drops all that follows. But if
+    the log is sound past a later commit, that commit was on disk, and its results were paid for.
+    """
+    try:
+        # A log that another process is writing can look broken, but not twice in the same way.
+        return (found := _broken_part(log)) is not None and found == _broken_part(log)
+    except FileNotFoundError:
+        return False
+
+
+def _broken_part(log: Path) -> bytes | None:
+    with log.open("rb") as file:
+        header = file.read(_LOG_HEADER.size)
+        if not file.peek(1):
+            return None
+        magic, page_size, salt, previous = _LOG_HEADER.unpack(header)
+        order = ">" if magic & 1 else "<"
+        if _checksum(bytes(_CHECKSUM.size), header[: -_CHECKSUM.size], order) != previous:
+            return header
+        size, broken, follows_a_commit = _FRAME_HEADER.size + page_size, None, False
+        while len(frame := file.read(size)) == size:
+            commit, its_salt, checksum = _FRAME_HEADER.unpack_from(frame)
+            covered = frame[:8] + frame[_FRAME_HEADER.size :]
+            if its_salt != salt or _checksum(previous, covered, order) != checksum:
+                broken = broken or frame
+            elif broken and follows_a_commit:
+                return broken
+            previous, follows_a_commit = checksum, commit != 0
+    return None
+
+
+def _checksum(previous: bytes, data: bytes, order: str) -> bytes:
+    a, b = _CHECKSUM.unpack(previous)
+    for x, y in struct.iter_unpack(f"{order}II", data):
+        a = (a + x + b) & 0xFFFFFFFF
+        b = (b + y + a) & 0xFFFFFFFF
+    return _CHECKSUM.pack(a, b)

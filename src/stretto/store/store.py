@@ -2,12 +2,21 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Hashable,
+    Iterator,
+    Sequence,
+)
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
-from functools import partial
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar, TypeVarTuple
+from weakref import WeakValueDictionary
 
 import platformdirs
 
@@ -16,23 +25,19 @@ from stretto.core.events import Event, Journal
 from stretto.core.history import History
 from stretto.core.values import digest
 from stretto.store.boards import Boards
-from stretto.store.claims import Claims
-from stretto.store.database import IN_MEMORY, Database
-from stretto.store.facts import Facts
-from stretto.store.faults import Damage, Missing, damaged, unusable
+from stretto.store.database import Damage, Database, Missing, damaged, unusable
 from stretto.store.feedback import Feedback
-from stretto.store.journal import ClosedJournal, GroupCommit, RunJournal
-from stretto.store.location import is_server, shown
-from stretto.store.location import locate as locate
-from stretto.store.overview import Overview
-from stretto.store.permits import PermitTables
-from stretto.store.placed_calls import PlacedCalls
+from stretto.store.journal import Claims, ClosedJournal, GroupCommit, RunJournal
+from stretto.store.location import IN_MEMORY, is_server, locate, shown
+from stretto.store.overview import Facts, Overview
 from stretto.store.pruning import prune
 from stretto.store.questions import Questions
 from stretto.store.records import Lease, NewRun, RunRecord, RunSpec, Writes
 from stretto.store.runs import Runs
-from stretto.store.signals import Signals
 from stretto.store.sqlite import Sqlite
+
+POLL_SECONDS = 0.2
+
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -45,7 +50,10 @@ QUICK_WRITE_CHARACTERS = 200_000
 
 
 class Store:
-    """The methods of its parts, such as `boards` and `overview`, block: use them through `call`."""
+    """The methods of `db`, `run_table`, `boards` and its other parts block: use `call` for them.
+
+    A package with tables of its own builds such a part on `db`.
+    """
 
     def __init__(self, store: str | os.PathLike[str] | None = None, *, create: bool = True) -> None:
         """Without `create`, a named store must exist, and a default one that does not is empty."""
@@ -62,20 +70,16 @@ class Store:
         self._under_way: set[Future[Any]] = set()
         self._group = GroupCommit(self._write, self._write_at_once)
         try:
-            self._db = await self._on(self._thread, self._open)
+            self.db = await self._on(self._thread, self._open)
         except BaseException:
             self._thread.shutdown(wait=False)
             raise
-        if self._db.is_server:
+        if self.db.is_server:
             self._readers = ThreadPoolExecutor(SERVER_READERS, "stretto-store-reader")
-        self._runs = Runs(self._db)
+        self.run_table = Runs(self.db)
         # On a server, a transaction that locked several runs could deadlock with another process.
         self._claims = Claims(self._claim, shared=not self.is_server)
-        self.boards, self.questions = Boards(self._db), Questions(self._db)
-        self.feedback = Feedback(self._db)
-        self.permits, self.placed_calls = PermitTables(self._db), PlacedCalls(self._db)
-        self.overview, self.facts = Overview(self._db, self._runs), Facts(self._db, self._runs)
-        self.signals = Signals(lambda: self.call(self._db.data_version))
+        self.signals = Signals(lambda: self.call(self.db.data_version))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -83,7 +87,7 @@ class Store:
             await self.signals.close()
             await self._group.commit()
         finally:
-            self._thread.submit(self._db.close)
+            self._thread.submit(self.db.close)
             self._readers.shutdown()
             self._thread.shutdown()
 
@@ -96,6 +100,26 @@ class Store:
         empty = Sqlite(IN_MEMORY)
         empty.place = self.place
         return empty
+
+    @cached_property
+    def boards(self) -> Boards:
+        return Boards(self.db)
+
+    @cached_property
+    def questions(self) -> Questions:
+        return Questions(self.db)
+
+    @cached_property
+    def feedback(self) -> Feedback:
+        return Feedback(self.db)
+
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview(self.db, self.run_table)
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts(self.db, self.run_table)
 
     def side_file(self, name: str) -> Path:
         """For this machine's notes on the store: beside its file, or else in the user's folder."""
@@ -114,7 +138,7 @@ class Store:
             lease = await asyncio.shield(claiming)
             yield RunJournal(lease, self._group) if lease else ClosedJournal(), lease
         finally:
-            if not lease or self._runs.holds(lease):
+            if not lease or self.run_table.holds(lease):
                 await asyncio.shield(self._release(claiming))
 
     async def _release(self, claiming: asyncio.Future[Lease | None]) -> None:
@@ -122,39 +146,39 @@ class Store:
         await asyncio.wait([claiming])
         if not claiming.exception() and (lease := claiming.result()):
             with suppress(StoreError):  # It is tried again, and ends when this store closes.
-                await self.call(self._runs.release, lease)
+                await self.call(self.run_table.release, lease)
 
     async def run(self, run_id: str) -> RunRecord:
-        return await self.call(self._runs.run, run_id)
+        return await self.call(self.run_table.run, run_id)
 
     async def runs(self, limit: int) -> list[RunRecord]:
         """The newest first, without shadows."""
-        return await self.call(self._runs.newest, limit, False)
+        return await self.call(self.run_table.newest, limit, False)
 
     async def shadows(self, limit: int) -> list[RunRecord]:
-        return await self.call(self._runs.newest, limit, True)
+        return await self.call(self.run_table.newest, limit, True)
 
     async def input(self, run_id: str) -> str:
-        return await self.call(self._runs.input, run_id)
+        return await self.call(self.run_table.input, run_id)
 
     async def events(
         self, run_id: str, *, after: int = 0, values: bool = True
     ) -> list[tuple[int, Event]]:
         """A run's events, each with the position to give as `after` to continue from it."""
-        return await self.call(self._runs.events, run_id, after, values)
+        return await self.call(self.run_table.events, run_id, after, values)
 
     async def history(self, run_id: str, *, values: bool = True) -> History:
         events, spec = await self.events(run_id, values=values), await self.spec(run_id)
         return History((event for _, event in events), spec.format)
 
     async def spec(self, run_id: str) -> RunSpec:
-        return await self.call(self._runs.spec, run_id)
+        return await self.call(self.run_table.spec, run_id)
 
     async def respecify(self, run_id: str, spec: RunSpec) -> None:
-        await self.call(self._runs.respecify, run_id, spec)
+        await self.call(self.run_table.respecify, run_id, spec)
 
     async def stored(self, run_id: str) -> NewRun:
-        return await self.call(self._runs.stored, run_id)
+        return await self.call(self.run_table.stored, run_id)
 
     async def answer(self, run_id: str, question_id: str, answer: str) -> None:
         """Record an answer, as JSON. Raises `UsageError` unless it is the first."""
@@ -163,7 +187,7 @@ class Store:
 
     async def cancel(self, run_id: str) -> RunRecord:
         """Stop a run, whichever process owns it, and wait until it has ended."""
-        while not await self.call(self._runs.cancel, run_id):
+        while not await self.call(self.run_table.cancel, run_id):
             self.signals.notify(CANCEL_REQUESTS)
             await asyncio.sleep(CANCEL_POLL_SECONDS)
         return await self.run(run_id)
@@ -174,29 +198,29 @@ class Store:
             while await changed.wait():
                 changed.clear()
                 with suppress(StoreError):
-                    for run_id in await self.call(self._runs.asked_to_cancel):
+                    for run_id in await self.call(self.run_table.asked_to_cancel):
                         yield run_id
 
     async def prune(self, named: Sequence[str], before: float, dry_run: bool) -> list[RunRecord]:
-        return await self.call(prune, self._db, self._runs, named, before, dry_run)
+        return await self.call(prune, self.db, self.run_table, named, before, dry_run)
 
     async def _claim(self, runs: Sequence[NewRun]) -> list[Lease | None]:
-        return await self.call(self._runs.claim, runs)
+        return await self.call(self.run_table.claim, runs)
 
     async def _write(self, writes: Writes) -> None:
-        await self.call(self._runs.write, writes)
+        await self.call(self.run_table.write, writes)
 
     def _write_at_once(self, writes: Writes) -> bool:
         """The way to the store's thread and back takes as long as a commit on a quick disk."""
         size = sum(len(event.value or "") for events in writes.values() for event in events)
         if self._under_way or size > QUICK_WRITE_CHARACTERS:
             return False
-        return self._db.perform_at_once(partial(self._runs.write, writes))
+        return self.db.perform_at_once(partial(self.run_table.write, writes))
 
     async def call(self, operation: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         only_reads = isinstance(getattr(operation, "__self__", None), Overview | Facts)
         thread = self._readers if only_reads else self._thread
-        return await self._on(thread, partial(self._db.perform, lambda: operation(*arguments)))
+        return await self._on(thread, partial(self.db.perform, lambda: operation(*arguments)))
 
     async def _on(self, thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         self._under_way.add(job := thread.submit(work))
@@ -210,6 +234,53 @@ class Store:
         # ValueError: text that cannot be encoded.
         except (OSError, ValueError, OverflowError) as error:
             raise unusable(self.place, error) from error
+
+
+class Signals:
+    def __init__(self, data_version: Callable[[], Awaitable[Hashable]]) -> None:
+        self._data_version = data_version
+        self._watchers: dict[Hashable, set[asyncio.Event]] = {}
+        self._outward: set[asyncio.Event] = set()
+        self._polling: asyncio.Task[None] | None = None
+        self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+    @contextmanager
+    def watch(self, topic: Hashable, *, other_processes: bool = True) -> Iterator[asyncio.Event]:
+        """An event that is set when `topic` may have changed. Clear it, then read, then wait."""
+        changed = asyncio.Event()
+        self._watchers.setdefault(topic, set()).add(changed)
+        if other_processes:
+            self._outward.add(changed)
+            self._polling = self._polling or asyncio.create_task(self._poll())
+        try:
+            yield changed
+        finally:
+            self._outward.discard(changed)
+            self._watchers[topic].remove(changed)
+            if not self._watchers[topic]:
+                del self._watchers[topic]
+
+    def turn(self, topic: Hashable) -> asyncio.Lock:
+        """A lock for `topic`, which all the runs on this connection share."""
+        return self._turns.setdefault(topic, asyncio.Lock())
+
+    def notify(self, topic: Hashable) -> None:
+        for changed in self._watchers.get(topic, ()):
+            changed.set()
+
+    async def close(self) -> None:
+        if self._polling:
+            self._polling.cancel()
+            await asyncio.wait([self._polling])
+
+    async def _poll(self) -> None:
+        seen = None
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            with suppress(StoreError):  # A run learns of a broken store from its own writes.
+                before, seen = seen, await self._data_version()
+                for changed in self._outward if seen != before else ():
+                    changed.set()
 
 
 def _connect(address: str, create: bool) -> Database:

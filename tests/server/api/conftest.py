@@ -10,7 +10,7 @@ from stretto.cli.serving.offers import Terms
 
 @pytest.fixture(autouse=True)
 def quick_to_notice(monkeypatch):
-    monkeypatch.setattr("stretto.store.signals.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("stretto.store.store.POLL_SECONDS", 0.02)
     monkeypatch.setattr("stretto.server.resuming.LOOK_AGAIN_SECONDS", 0.05)
 
 

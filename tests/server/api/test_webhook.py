@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 import stretto
 from stretto.documents.strict_json import read_json
 from stretto.server import webhook
-from stretto.store.store import locate
+from stretto.store.location import locate
 from tests.server.api.flows import release
 from tests.support.site import Site, eventually
 

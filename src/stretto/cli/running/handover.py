@@ -167,4 +167,4 @@ class Follower:
 
 
 def submissions_in(store: Store) -> Submissions:
-    return Submissions(store._db, store._runs)
+    return Submissions(store.db, store.run_table)

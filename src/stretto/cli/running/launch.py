@@ -33,8 +33,7 @@ from stretto.cli.terminal import command_line, question_lines, tell
 from stretto.coordination.prompting import at_a_terminal
 from stretto.core.run import THE_RUN
 from stretto.runtime.shadows import DRAIN_SECONDS
-from stretto.store.database import IN_MEMORY
-from stretto.store.location import in_full, shown
+from stretto.store.location import IN_MEMORY, in_full, shown
 from stretto.store.store import Store
 
 In = TypeVar("In")

@@ -31,8 +31,7 @@ from stretto.cli.terminal import tell
 from stretto.server.review import REVIEW
 from stretto.server.run_queue import MAX_QUEUED, MAX_RUNS
 from stretto.server.service import Service
-from stretto.store.database import IN_MEMORY
-from stretto.store.location import in_full
+from stretto.store.location import IN_MEMORY, in_full
 from stretto.teams.build import Order
 
 if TYPE_CHECKING:

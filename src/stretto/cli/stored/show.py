@@ -90,7 +90,7 @@ async def _read(
 ) -> tuple[RunRecord, History, list[Question], str | None]:
     async with Store(place, create=False) as store:
         questions = await store.call(store.questions.open, run_id)
-        standing = await store.call(Submissions(store._db, store._runs).standing, run_id)
+        standing = await store.call(Submissions(store.db, store.run_table).standing, run_id)
         queue = standing.submission.queue if standing else None
         return await store.run(run_id), await store.history(run_id), questions, queue
 

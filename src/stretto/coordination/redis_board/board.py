@@ -9,7 +9,7 @@ from typing import Any
 from stretto.coordination.redis_board.server import ROOT, RedisServer
 from stretto.core import StoreError, UsageError
 from stretto.store.boards import Origin, Version, Write
-from stretto.store.signals import Signals
+from stretto.store.store import Signals
 
 PAGE = 500
 RECEIPT_SECONDS = 30 * 86_400

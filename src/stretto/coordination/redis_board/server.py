@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 from stretto.coordination.redis_board.address import parse_address
 from stretto.core import StoreError, UsageError
-from stretto.store.signals import Signals
+from stretto.store.store import Signals
 
 ROOT = "stretto:1"
 """Starts every key, and is the hash of the data's identity and last version. 1 is the format."""

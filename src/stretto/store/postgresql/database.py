@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg_pool import PoolTimeout
 
-from stretto.store.database import LAST_POSITION, Database
-from stretto.store.faults import OutcomeUnknown, unusable
+from stretto.store.database import LAST_POSITION, Database, OutcomeUnknown, unusable
 from stretto.store.location import shown
 from stretto.store.postgresql import schema
 from stretto.store.postgresql.connections import SILENT_SECONDS, Connection, Connector, reason_for

@@ -2,7 +2,7 @@
 
 from stretto.core import StoreError
 from stretto.store import migrate
-from stretto.store.faults import Missing
+from stretto.store.database import Missing
 from stretto.store.postgresql import dialect
 from stretto.store.postgresql.connections import Connection
 
