@@ -39,7 +39,7 @@ from stretto.documents.run_json import finite, result_fields
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime, new_run_id
 from stretto.server.offer import Offer
-from stretto.store.database import IN_MEMORY
+from stretto.store.location import IN_MEMORY
 
 INPUT, RUN_ID, ANSWER = "input", "run_id", "answer"
 MAX_ARGUMENT_BYTES = 20_000_000

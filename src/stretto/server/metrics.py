@@ -16,7 +16,7 @@ from stretto import figures
 from stretto.core import Status
 from stretto.server.routing import Serving
 from stretto.server.service import UNFINISHED
-from stretto.store.counters import RESPONSE_BOUNDS, Measure, Series
+from stretto.store.tally import RESPONSE_BOUNDS, Measure, Series
 
 MAX_NAMES = 100
 OTHERS = "(other)"
