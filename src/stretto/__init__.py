@@ -44,6 +44,8 @@ if TYPE_CHECKING:
     from stretto.core import StrettoError as StrettoError
     from stretto.core import Usage as Usage
     from stretto.core import UsageError as UsageError
+    from stretto.core import Wire as Wire
+    from stretto.core import Wiring as Wiring
     from stretto.core import step as step
     from stretto.models.model import Model as Model
     from stretto.models.pool import model_profile as model_profile
@@ -82,7 +84,8 @@ else:
         ),
         "core": (
             "Branch Branches Budget Failed NoOutput Problem Question Rejected Result "
-            "RunRefused Status Step StepFailed StoreError StrettoError Usage UsageError step"
+            "RunRefused Status Step StepFailed StoreError StrettoError Usage UsageError "
+            "Wire Wiring step"
         ),
         "models.model": "Model",
         "models.pool": "model_profile",

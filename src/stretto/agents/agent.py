@@ -14,7 +14,7 @@ from stretto.agents.places import place_at
 from stretto.agents.prompt import Template, as_text, field_names, paragraphs
 from stretto.agents.tools.kit import Kit, ToolSource
 from stretto.agents.tools.tool import Tool
-from stretto.core import Step, UsageError
+from stretto.core import Step, UsageError, Wire, Wiring
 from stretto.core.events import ModelName
 from stretto.core.function import Effect
 from stretto.core.scope import current_scope
@@ -101,6 +101,16 @@ class Agent(Step[In, Out]):
     def parts(self) -> Sequence[Step[Any, Any]]:
         return self._kit.steps
 
+    @property
+    def step_tool_names(self) -> list[str]:
+        """The names of the tools that are steps."""
+        return [tool.name for tool in self._kit.own if isinstance(tool.source, Step)]
+
+    @property
+    def template_sources(self) -> list[str]:
+        """Its instructions and its prompt, if they use the input."""
+        return [t.source for t in (self._instructions, self._prompt) if t and t.uses_input]
+
     def fingerprint(self) -> str:
         return self.fingerprint_with(current_scope().run.services)
 
@@ -136,6 +146,11 @@ class Agent(Step[In, Out]):
         async with place_at(self._card.id, self._card.max_concurrent_tasks):
             with current_scope().limited_to(self._card.timeout_seconds):
                 return await self._answer(value)
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        names = [tool.name for tool in self._kit.own if not isinstance(tool.source, Step)]
+        tools = ", ".join([*names, *map(str, self._kit.servers)])
+        return wiring.leaf(value, self, "agent", tools and f"tools: {tools}")
 
     async def _answer(self, value: In) -> Out:
         question = self._prompt.render(value) if self._prompt else as_text(value)

@@ -8,7 +8,7 @@ from typing import Any
 from stretto.agents.card import Card
 from stretto.agents.places import Place, new_place
 from stretto.agents.workload import Desk, Workload
-from stretto.core import Schema, Step, StepFailed, context
+from stretto.core import Schema, Step, StepFailed, Wire, Wiring, context
 from stretto.core.history import DECISION
 from stretto.core.operation import Operation
 from stretto.core.scope import Scope, current_scope
@@ -66,6 +66,11 @@ class Dispatch(Step[Any, Any]):
                 context().warn(f"the task moved to another agent, as {failure}")
             return output
         raise failures[-1]
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self, only_if_labelled=True):
+            task = wiring.node(self.name, value, "choice")
+            return Wire.any_of(wiring.send(task, member) for member in self.parts)
 
     async def _try_one(self, untried: dict[Desk, Step[Any, Any]], value: Any) -> Any:
         async with new_place(self._priority) as place:

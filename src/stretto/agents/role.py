@@ -10,6 +10,7 @@ from stretto.agents.unwrap import unwrap
 from stretto.core import Failed, Rejected, Schema, Step, StrettoError, explain, require_step
 from stretto.core.schemas import sketch
 from stretto.core.values import to_json
+from stretto.core.wiring import Wire, Wiring, type_mismatch
 
 Out = TypeVar("Out")
 
@@ -57,6 +58,16 @@ class Role(Step[object, Out]):
             raise Rejected(
                 f"its output does not fit its role: {explain(error)}. It must give {wanted}"
             ) from None
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        given = value.as_type(str) if self._player.takes is str else value
+        output = wiring.send(given, self._player).without(Failed)
+        if self._expected is None:
+            return output
+        # Its choices are made up with the pattern, so a player's annotation cannot name them.
+        if reason := type_mismatch(output.type, self._expected.annotation, choices=False):
+            wiring.report(value, self, f"its output does not fit its role: {reason}")
+        return output.as_type(self._expected.annotation)
 
     @staticmethod
     def _fitted(expected: Schema[Out], output: object) -> Out:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from stretto.checking.blame import failures_in, is_fault
-from stretto.checking.findings import Finding
 from stretto.checking.stand_ins import Generator, Scenario, Stage, use_stand_ins
+from stretto.checking.wiring import Trace
 from stretto.core import Budget, Status, Step
 from stretto.core.history import DECISION, TIMER, History, StepRecord
+from stretto.core.wiring import Diagnostic
 
 _RUN_ID = "check"
 _NO_WORK = DECISION, TIMER
@@ -19,8 +20,8 @@ _NO_WORK = DECISION, TIMER
 class DryRun:
     scenario: Scenario
     status: Status
-    faults: list[Finding]
-    notes: list[Finding]
+    faults: list[Diagnostic]
+    notes: list[Diagnostic]
     reached: set[str]
     """The names of the steps that started."""
     skipped: list[str]
@@ -30,26 +31,31 @@ class DryRun:
 
 
 async def dry_run(
-    flow: Step[Any, Any], value: Any, scenario: Scenario, budget: Budget, seconds: float
+    flow: Step[Any, Any],
+    wiring: Trace,
+    value: Any,
+    scenario: Scenario,
+    budget: Budget,
+    seconds: float,
 ) -> DryRun:
-    generator, notes = Generator(scenario), []
+    generator, notes = Generator(scenario, wiring), []
     use_stand_ins(generator)
     async with Stage(store=":memory:", model=generator) as stage:
         # Not by the budget, whose clock stops while a question is open.
         run = asyncio.create_task(stage.run(flow, value, id=_RUN_ID, budget=budget, dry_run=True))
         if not (await asyncio.wait([run], timeout=seconds))[0]:
-            notes.append(Finding("", "the run", "it was stopped at the check's time limit"))
+            notes.append(Diagnostic("", "the run", "it was stopped at the check's time limit"))
             await stage.stop(_RUN_ID)
         result = await run
         history = await stage.history(_RUN_ID)
 
-    faults: list[Finding] = []
+    faults: list[Diagnostic] = []
     for record, reason in failures_in(history):
-        finding = Finding(record.start.name, record.start.title, reason)
+        finding = Diagnostic(record.start.name, record.start.title, reason)
         (faults if is_fault(record, reason) else notes).append(finding)
     shortfalls = (p for p in result.problems if p.kind in ("degraded", "budget"))
-    notes += [Finding(problem.step, problem.step, problem.reason) for problem in shortfalls]
-    notes += [Finding("", "a question", f"no answer passed: {q.text}") for q in result.questions]
+    notes += [Diagnostic(problem.step, problem.step, problem.reason) for problem in shortfalls]
+    notes += [Diagnostic("", "a question", f"no answer passed: {q.text}") for q in result.questions]
     records = history.steps.values()
     return DryRun(
         scenario,

@@ -8,7 +8,7 @@ from itertools import count
 from stretto.checking.dry_run import DryRun, dry_run
 from stretto.checking.inputs import Inputs
 from stretto.checking.stand_ins import TEXT, Scenario
-from stretto.checking.wiring import Tracer
+from stretto.checking.wiring import Trace
 from stretto.core import Budget, Status
 from stretto.teamfile.team import Team
 
@@ -17,7 +17,7 @@ MAX_FRUITLESS_RUNS = 24
 
 
 class Rehearsal:
-    def __init__(self, team: Team, wiring: Tracer, inputs: Inputs, seconds: float) -> None:
+    def __init__(self, team: Team, wiring: Trace, inputs: Inputs, seconds: float) -> None:
         self.runs: list[DryRun] = []
         """Those in which nothing was made to fail."""
         self.trials: dict[str, DryRun] = {}
@@ -27,7 +27,7 @@ class Rehearsal:
         self.agents = [name for name, step in wiring.leaves.items() if step.kind == "agent"]
         self._goals = {n for n, step in wiring.leaves.items() if step.kind in ("agent", "function")}
         self._texts = list(dict.fromkeys([TEXT, *wiring.hints.keywords]))
-        self._flow, self._inputs, self._hints = team.flow, inputs, wiring.hints
+        self._flow, self._inputs, self._wiring = team.flow, inputs, wiring
         # Generated values take no time and cost nothing, so only the count of calls is real.
         self._budget = Budget(calls=(team.budget or Budget()).calls)
         self._deadline = time.monotonic() + seconds
@@ -43,7 +43,7 @@ class Rehearsal:
         for number in count():
             # Each keyword gets one run, so that rules do not keep the input from a classifier.
             text = self._texts[number] if number < len(self._texts) else TEXT
-            scenario = Scenario(number, text, dict(variants), hints=self._hints)
+            scenario = Scenario(number, text, dict(variants))
             known = len(self.reached)
             self.runs.append(run := await self._run(scenario))
             # A choice moves on only once it was made, so that nested routes go every way.
@@ -70,7 +70,9 @@ class Rehearsal:
 
     async def _run(self, scenario: Scenario) -> DryRun:
         seconds = min(self.seconds_left, SECONDS_PER_RUN)
-        run = await dry_run(self._flow, self._inputs(scenario), scenario, self._budget, seconds)
+        run = await dry_run(
+            self._flow, self._wiring, self._inputs(scenario), scenario, self._budget, seconds
+        )
         for name in run.reached:
             self.reached[name] = min(self.reached.get(name, run), run, key=_trouble)
         return run

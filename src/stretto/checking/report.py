@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from stretto.checking.dry_run import DryRun
-from stretto.checking.findings import Finding
 from stretto.checking.inputs import Inputs, NoInput, generated_inputs
 from stretto.checking.rehearsal import Rehearsal
-from stretto.checking.wiring import Tracer, trace
+from stretto.checking.wiring import Trace
 from stretto.core import Status
 from stretto.core.function import Effect, Function
+from stretto.core.wiring import Diagnostic
 from stretto.teamfile.team import Team
 
 
@@ -27,8 +27,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Report:
-    problems: list[Finding]
-    notes: list[Finding]
+    problems: list[Diagnostic]
+    notes: list[Diagnostic]
     """What generated values may be enough to explain."""
     status: Status | None
     """Of the first dry run, if there was one."""
@@ -44,25 +44,25 @@ async def check_team(
     team: Team, inputs: Inputs | None, seconds: float, announce: Callable[[list[str]], None]
 ) -> Report:
     """`announce` is given the names of the functions that may run, before any does."""
-    wiring = trace(team.flow)
+    wiring = Trace(team.flow)
     announce(_unmarked_functions(team, wiring))
-    rehearsal = Rehearsal(team, wiring, inputs or generated_inputs(wiring.hints), seconds)
-    notes: list[Finding] = []
+    rehearsal = Rehearsal(team, wiring, inputs or generated_inputs(wiring), seconds)
+    notes: list[Diagnostic] = []
     try:
         await rehearsal.explore()
         await rehearsal.fail_each_agent()
     except NoInput as error:
-        notes.append(Finding("", "the input", str(error)))
+        notes.append(Diagnostic("", "the input", str(error)))
 
     runs, reached = [*rehearsal.runs, *rehearsal.trials.values()], rehearsal.reached
-    known = {fault.step for fault in wiring.faults}
+    known = {fault.step for fault in wiring.problems}
     met = _one_per_step((_with_cause(f, run) for run in runs for f in run.faults), known)
     known |= {fault.step for fault in met}
     notes += _one_per_step((note for run in rehearsal.runs for note in run.notes), known)
     declared = (step.name for step in team.agents.values() if step.kind == "agent")
     ran = [step for name, step in wiring.leaves.items() if name in reached]
     return Report(
-        problems=[*wiring.faults, *met],
+        problems=[*wiring.problems, *met],
         notes=notes,
         status=runs[0].status if runs else None,
         failures=[
@@ -76,7 +76,7 @@ async def check_team(
     )
 
 
-def _unmarked_functions(team: Team, wiring: Tracer) -> list[str]:
+def _unmarked_functions(team: Team, wiring: Trace) -> list[str]:
     steps = (*wiring.leaves.values(), *team.flow.walk())
     names = [step.name for step in steps if type(step) is Function]
     names += (
@@ -85,14 +85,14 @@ def _unmarked_functions(team: Team, wiring: Tracer) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _with_cause(fault: Finding, run: DryRun) -> Finding:
+def _with_cause(fault: Diagnostic, run: DryRun) -> Diagnostic:
     failing = " and ".join(run.scenario.failing)
     return replace(fault, where=f"{fault.where}, after {failing} failed") if failing else fault
 
 
-def _one_per_step(findings: Iterable[Finding], known: set[str]) -> list[Finding]:
+def _one_per_step(findings: Iterable[Diagnostic], known: set[str]) -> list[Diagnostic]:
     """Many runs meet the same trouble, and an edge that is known to be wrong fails in them all."""
-    first: dict[str, Finding] = {}
+    first: dict[str, Diagnostic] = {}
     for finding in findings:
         if finding.step not in known:
             first.setdefault(finding.step or finding.where, finding)

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from stretto.checking.hints import Hints
 from stretto.checking.servers import UnstartedServers
+from stretto.checking.wiring import Trace, field_types
 from stretto.coordination.prompting import Prompter
 from stretto.core import Question, canonical, sample
 from stretto.core.history import History
 from stretto.core.modifiers import SkipRetryDelays
+from stretto.core.wiring import type_mismatch
 from stretto.models.pool import Pool
 from stretto.models.protocol import (
     Calls,
@@ -44,7 +45,6 @@ class Scenario:
     variants: Mapping[str, int] = field(default_factory=dict)
     """For each kind of request, which of its choices to start with."""
     failing: tuple[str, ...] = ()
-    hints: Hints = field(default_factory=Hints)
 
 
 class Generator:
@@ -53,9 +53,9 @@ class Generator:
     name = "generated values"
     profile = Profile()
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, wiring: Trace) -> None:
         self.asked: Counter[str] = Counter()
-        self._scenario = scenario
+        self._scenario, self._wiring = scenario, wiring
 
     def cost_of(self, input_tokens: int, output_tokens: int) -> float:
         return 0.0
@@ -80,7 +80,7 @@ class Generator:
 
     def _calls(self, request: Request) -> tuple[ToolCall, ...]:
         """Only of the tools that are steps, since those are part of the team."""
-        wanted = self._scenario.hints.step_tools
+        wanted = self._wiring.step_tools
         return tuple(
             ToolCall(tool.name, json.dumps(self.make(tool.name, tool.parameters, 0)))
             for tool in request.tools
@@ -104,7 +104,9 @@ class Generator:
             case {"title": "Plan"}, {
                 "tasks": [{"id": _, "agent": str(agent), "optional": _} as task]
             }:
-                inputs = self._scenario.hints.task_inputs.get(agent, {})
+                step = self._wiring.hints.assignees.get(agent)
+                types = (field_types(step.takes) if step else None) or {}
+                inputs = {name: "task" for name, t in types.items() if not type_mismatch(str, t)}
                 return {"tasks": [task | {"needs": [], "inputs": inputs, "optional": False}]}
         return reply
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from stretto.coordination.access import Access, Address, Confinement, confinements
 from stretto.coordination.arguments import require_name
 from stretto.coordination.entries import Key, entry_of, untyped
-from stretto.core import Schema, Step, UsageError
+from stretto.core import Schema, Step, UsageError, Wire, Wiring
 from stretto.core.history import DECISION
 from stretto.core.scope import Scope, current_scope
 
@@ -52,6 +52,10 @@ class Confined(Step[In, Delta[Out]]):
 
         _, changes = access.prepare(DECISION, "changes", _CHANGES, act, output)
         return Delta(output, await changes())
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        output = wiring.send(value, self._inner, "confined")
+        return output.as_type(cast(Any, Delta)[output.type])
 
 
 def confine(

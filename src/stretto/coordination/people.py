@@ -22,6 +22,8 @@ from stretto.core import (
     StoreError,
     StrettoError,
     UsageError,
+    Wire,
+    Wiring,
     explain,
 )
 from stretto.core.activity import Activity
@@ -66,6 +68,9 @@ class Person(Step[object, T]):
 
     async def perform(self, value: object, /) -> T:
         return await self._form.put(f"{self._question}\n\n{as_text(value)}")
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        return wiring.leaf(value, self, "person")
 
 
 def person(

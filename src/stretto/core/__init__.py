@@ -34,6 +34,7 @@ from stretto.core.values import (
     schema_of,
     to_json,
 )
+from stretto.core.wiring import Wire, Wiring
 
 __all__ = [
     "Batch",
@@ -56,6 +57,8 @@ __all__ = [
     "StrettoError",
     "Usage",
     "UsageError",
+    "Wire",
+    "Wiring",
     "annotate",
     "as_step",
     "cancel_and_wait",

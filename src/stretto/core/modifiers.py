@@ -5,7 +5,7 @@ import copy
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from stretto.core.cutoff import CancelScope
@@ -16,6 +16,7 @@ from stretto.core.outcome import Failed
 from stretto.core.scope import Scope, current_scope
 from stretto.core.step_context import context
 from stretto.core.steps import Step
+from stretto.core.wiring import Wire, Wiring, type_of_value
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -81,6 +82,9 @@ class Modifier(Step[In, Other], Generic[In, Out, Other]):
         changed._parts = [part.rewrap(change) for part in self._parts]
         return changed
 
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        return wiring.send(value, self._inner, self.kind.replace("_", " "))
+
 
 class Optional(Modifier[In, Out, Out | Failed]):
     kind = "optional"
@@ -90,6 +94,9 @@ class Optional(Modifier[In, Out, Out | Failed]):
             return await self._run_inner(value)
         except StepFailed as error:
             return error.failed
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        return wiring.send(value, self._inner, "optional").or_type(Failed)
 
 
 class Default(Modifier[In, Out, Out | Other]):
@@ -105,6 +112,10 @@ class Default(Modifier[In, Out, Out | Other]):
         except StepFailed:
             return copy.deepcopy(self._default)
 
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        output = wiring.send(value, self._inner, "has a default")
+        return output.or_type(type_of_value(self._default), f"{output.origin} or its default")
+
 
 class Fallback(Modifier[In, Out, Out]):
     kind = "fallback"
@@ -116,6 +127,12 @@ class Fallback(Modifier[In, Out, Out]):
         except StepFailed:
             with (scope := current_scope()).run.effects.redoing(scope):
                 return await second(value, branch=1)
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self, only_if_labelled=True):
+            first = wiring.send(value, self._inner)
+            passed_on = replace(value, arrows=first.arrows).via("on failure", dashed=True)
+            return Wire.any_of([first, wiring.send(passed_on, self.parts[1])])
 
 
 class Timeout(Modifier[In, Out, Out]):
@@ -133,6 +150,9 @@ class Timeout(Modifier[In, Out, Out]):
             return await self._run_inner(value)
         with scope.limited_to(self._seconds):
             return await self._run_inner(value)
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        return wiring.send(value, self._inner, f"timeout {self._seconds:g} s")
 
 
 @dataclass
@@ -176,6 +196,9 @@ class Retry(Modifier[In, Out, Out]):
                 await asyncio.sleep(delay)
                 delay = min(2 * delay, max(self._delay, MAX_RETRY_DELAY))
 
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        return wiring.send(value, self._inner, f"retry {self._times}")
+
 
 def _is_permanent(failure: StepFailed, scope: Scope) -> bool:
     """Whether another try in the retry's `scope` is sure to fail in the same way."""
@@ -213,6 +236,11 @@ class Check(Modifier[In, Out, Out]):
             context().recover(error)
             detail = f": {error.failed.reason}"
         raise Rejected(f"its output did not pass the check{detail}")
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        output = wiring.send(value, self._inner, "checked")
+        wiring.callback(output, self._accept, "check")
+        return output
 
 
 class WithinBudget(Modifier[In, Out, Out]):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 from stretto.core.errors import StepFailed
 from stretto.core.step_context import context
 from stretto.core.steps import Step
+from stretto.core.wiring import Wire, Wiring
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -58,6 +59,12 @@ class Pipeline(Step[In, Out]):
                 )
             raise
         return cast(Out, flowing)
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self, only_if_labelled=True):
+            for stage in self.parts:
+                value = wiring.send(value, stage)
+        return value
 
 
 def _refusing_empty(stage: Step[Any, Any]) -> Step[Any, Any]:

@@ -12,6 +12,7 @@ from stretto.core.scope import current_scope
 from stretto.core.shared import ShadowJob
 from stretto.core.step_context import NOTE
 from stretto.core.steps import Step
+from stretto.core.wiring import Wire, Wiring
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -51,4 +52,9 @@ class Shadow(Modifier[In, Out, Out]):
         output = await self._run_inner(value)
         # A pattern stores no output, and the comparison needs one.
         jot(note, NOTE, SHADOW, output, f"run {job.run_id}")
+        return output
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        output = wiring.send(value, self._inner)
+        wiring.send(value.via("shadow", dashed=True), self._candidate)
         return output

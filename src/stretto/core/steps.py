@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from stretto.core.budget import Budget
 from stretto.core.errors import UsageError
@@ -14,6 +14,9 @@ from stretto.core.execution import execute
 from stretto.core.outcome import Failed
 from stretto.core.shared import Services
 from stretto.core.values import Schema
+
+if TYPE_CHECKING:
+    from stretto.core.wiring import Wire, Wiring
 
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
@@ -50,6 +53,13 @@ class Step(ABC, Generic[In, Out]):
     @abstractmethod
     async def perform(self, value: In, /) -> Out:
         """Do the work. Await the step itself, not this, to have it journaled."""
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        """Say how `value` goes to its parts, for `stretto check` and `graph`, and give its output.
+
+        By default it is one node, which takes and gives what it declares and uses its `parts`.
+        """
+        return wiring.leaf(value, self)
 
     def __call__(
         self, value: In, /, *, branch: str | int = "", attempt: int = 0

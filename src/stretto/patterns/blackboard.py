@@ -5,7 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from stretto.coordination import context
-from stretto.core import Branch, Branches, Failed, Step, UsageError, comparable, predicate
+from stretto.core import (
+    Branch,
+    Branches,
+    Failed,
+    Step,
+    UsageError,
+    Wire,
+    Wiring,
+    comparable,
+    predicate,
+)
 from stretto.patterns.arguments import require_count, require_name, suggest
 from stretto.patterns.dag import INPUT
 from stretto.patterns.graph import Need, read_needs
@@ -78,6 +88,25 @@ class Blackboard(Step[Any, dict[str, Any]]):
         elif self._until:
             context().degrade("the experts went quiet before `until` was true")
         return state
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        keys, waiting = {INPUT: value.type}, list(self._experts)
+        with wiring.box(self):
+            board = wiring.node("board", value, "board").as_type(object, self.name)
+            while waiting:
+                # In an order in which they can wake, so that the types of their keys are known.
+                expert = next(expert for expert in waiting if _view(expert, keys) is not None)
+                waiting.remove(expert)
+                unsure = [n.source for n in expert._needs if not n.required and n.source != INPUT]
+                view = board.as_dict({k: keys.get(k, object) for k in expert._keys}, "", unsure)
+                output = wiring.send(view.via(", ".join(expert._keys)), expert.step)
+                wiring.connect(output.via(expert.writes), board)
+                written = output.without(Failed, type(None)).type
+                keys[expert.writes] = (
+                    written if keys.get(expert.writes, written) == written else object
+                )
+            wiring.callback(board, self._until, "until")
+        return board.as_dict(keys)
 
     def _readers(self, key: str) -> set[int]:
         return {position for position, expert in enumerate(self._experts) if key in expert._keys}

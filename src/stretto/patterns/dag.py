@@ -1,10 +1,11 @@
 """`dag`: a graph that the programmer draws."""
 
+import graphlib
 from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import Any
 
-from stretto.core import Step, UsageError, predicate, shared_input
+from stretto.core import Step, UsageError, Wire, Wiring, predicate, shared_input
 from stretto.patterns.arguments import optional_limit, require_name, require_number, suggest
 from stretto.patterns.graph import Need, Needs, Node, Traversal, read_needs, require_sound
 
@@ -31,8 +32,39 @@ class Dag(Step[Any, dict[str, Any]]):
                 raise graph.failures[name]
         return {name: graph.outputs[name] for name in self._nodes if name in graph.outputs}
 
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        nodes, wires = self._nodes, {INPUT: value}
+        sources = {name: [need.source for need in node.needs] for name, node in nodes.items()}
+        skippable: set[str] = set()
+        with wiring.box(self):
+            for name in graphlib.TopologicalSorter(sources).static_order():
+                if (node := nodes.get(name)) is None:
+                    continue
+                if node.when or any(n.required and n.source in skippable for n in node.needs):
+                    skippable.add(name)
+                given, alias = (
+                    _wire_into(node, wires, skippable),
+                    f"as {name}" * (name != node.step.name),
+                )
+                wires[name] = wiring.send(given, node.step, alias, "conditional" * bool(node.when))
+                wiring.callback(given, node.when, f"{name}?")
+        needed = {source for names in sources.values() for source in names}
+        ends = Wire.any_of(wires[name] for name in nodes if name not in needed)
+        return ends.as_dict({name: wires[name].type for name in nodes}, self.name, skippable)
+
 
 _THE_INPUT: Callable[[dict[str, Any]], Any] = itemgetter(INPUT)
+
+
+def _wire_into(node: Node, wires: Mapping[str, Wire], skippable: set[str]) -> Wire:
+    sources = {n: wires[n.source].narrowed() if node.when else wires[n.source] for n in node.needs}
+    if node.input is _THE_INPUT:
+        return sources[node.needs[0]]
+    edges = (w if n.required else w.via("if it ran", dashed=True) for n, w in sources.items())
+    # A condition may be there to test for a need that is missing.
+    unsure = [n.name for n in node.needs if not (n.required or node.when) and n.source in skippable]
+    origin = f"{{{', '.join(need.source for need in node.needs)}}}"
+    return Wire.any_of(edges).as_dict({n.name: w.type for n, w in sources.items()}, origin, unsure)
 
 
 def dag(

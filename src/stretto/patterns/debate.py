@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from stretto.agents import Role
-from stretto.core import Failed, Step, context
+from stretto.core import Failed, Step, Wire, Wiring, context
 from stretto.patterns.arguments import Members, label, require_count, roster
 from stretto.patterns.together import together
 
@@ -61,6 +61,16 @@ class Debate(Step[object, Out]):
             context().warn(f"{', '.join(objections)} still objected after {number} round(s)")
         agreed = not objections and len(heard) == len(critiques)
         return await self._judge({"topic": topic, "rounds": rounds, "agreed": agreed})
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        topic, later = {"topic": value.type}, {"proposal": object, "objections": dict[str, str]}
+        with wiring.box(self):
+            proposal = wiring.send(value.as_dict(topic | later, self.name, later), self._proposer)
+            motion = proposal.as_dict(topic | {"proposal": proposal.type}, self.name)
+            critiques = Wire.any_of(wiring.send(motion, c) for c in self._critics.values())
+            wiring.connect(critiques.via("objects", dashed=True), proposal)
+            case = topic | {"rounds": list[dict[str, Any]], "agreed": bool}
+            return wiring.send(critiques.as_dict(case, self.name), self._judge, "judge")
 
 
 def debate(

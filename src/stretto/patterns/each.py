@@ -1,9 +1,9 @@
 """`each`: one step over a list."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from stretto.core import Batch, Step, UsageError
+from stretto.core import Batch, Step, UsageError, Wire, Wiring
 from stretto.patterns.arguments import require_count
 
 A = TypeVar("A")
@@ -21,6 +21,13 @@ class Each(Step[Sequence[A], list[B]]):
         if isinstance(items, str) or not isinstance(items, Sequence):
             raise UsageError(f"it needs a list, and was given a {type(items).__name__}")
         return await self._batch.run(items)
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self):
+            output = wiring.send(value.item(), self._worker)
+        # After the worker, so that what the worker wants of the flow's input comes first.
+        wiring.require(value, self, Sequence[Any])
+        return output.as_list(f"each {output.origin}")
 
 
 def each(worker: Step[A, B], *, limit: int = 8) -> Step[Sequence[A], list[B]]:

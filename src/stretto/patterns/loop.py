@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from stretto.agents import as_text
 from stretto.coordination import ask
-from stretto.core import Rejected, Step, comparable, context, predicate
+from stretto.core import Rejected, Step, Wire, Wiring, comparable, context, predicate
 from stretto.patterns.arguments import require_count
 
 State = TypeVar("State")
@@ -43,6 +43,18 @@ class Loop(Step[State, State]):
                     return state
                 case "fail":
                     raise Rejected(f"{trouble}, and a person refused its last value")
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self):
+            start = wiring.node("round", value)
+            state = wiring.send(start, self._body)
+            tested = wiring.node("until", state, "choice")
+            wiring.callback(tested, self._until, "until")
+        wiring.connect(tested.via(f"not yet, up to {self._max_rounds} rounds"), start)
+        if self._max_rounds > 1 and state.type != value.type:
+            again = state.as_type(state.type, f"{state.origin} (in the round before)")
+            wiring.send_again(again, self._body)
+        return tested.via("done")
 
     async def _iterate(self, state: State, rounds: "count[int]") -> tuple[State, str | None]:
         """The last state, and why it stopped short of success."""

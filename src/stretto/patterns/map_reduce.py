@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 from stretto.agents import room_for, tokens_in
-from stretto.core import Failed, Step, StrettoError, UsageError
+from stretto.core import Failed, Step, StrettoError, UsageError, Wire, Wiring
 from stretto.documents.splitting import split
 from stretto.patterns.arguments import require_count
 from stretto.patterns.together import together
@@ -49,6 +49,15 @@ class MapReduce(Step[str, Out]):
                 break
         output: Out = results[0]
         return output
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        wiring.require(value, self, str)
+        with wiring.box(self):
+            mapped = wiring.send(value.as_type(str, self.name).via("each part"), self._mapper)
+            reduced = wiring.send(mapped.as_list(), self._reducer)
+        if reduced.type != mapped.type:
+            wiring.send_again(reduced.as_list(f"{reduced.origin} (on a long text)"), self._reducer)
+        return reduced
 
 
 def _groups(results: list[Any], room: int) -> Iterator[list[Any]]:

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, overload
 from pydantic import create_model
 
 from stretto.agents import Agent, Role, as_text
-from stretto.core import Failed, Step, StrettoError, comparable, context
+from stretto.core import Failed, Step, StrettoError, Wire, Wiring, comparable, context
 from stretto.patterns.parallel import Parallel
 
 In = TypeVar("In")
@@ -53,6 +53,8 @@ class Judgement(Generic[A]):
 
 
 class Merge(Step[In, Out]):
+    _merged_type: Any
+
     def __init__(self, members: Parallel[In], *others: Step[Any, Any]) -> None:
         super().__init__(self.kind, [members, *others])
         self._members = members
@@ -68,12 +70,21 @@ class Merge(Step[In, Out]):
         names = _distinct([member.name for member in self._members.parts])
         return await self._merge(value, dict(zip(names, outputs, strict=True)))
 
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self):
+            outputs = Wire.any_of(wiring.send(value, member) for member in self._members.parts)
+            return self._wire_merge(wiring, value, outputs).as_type(self._merged_type, self.name)
+
     @abstractmethod
     async def _merge(self, value: In, outputs: dict[str, Any]) -> Out: ...
+
+    def _wire_merge(self, wiring: Wiring, value: Wire, outputs: Wire) -> Wire:
+        return wiring.node(self.kind, outputs)
 
 
 class Concatenate(Merge[In, str]):
     kind = "concatenate"
+    _merged_type = str
 
     async def _merge(self, value: In, outputs: dict[str, Any]) -> str:
         return "\n\n".join(
@@ -84,6 +95,7 @@ class Concatenate(Merge[In, str]):
 
 class Vote(Merge[In, Tally[A]]):
     kind = "vote"
+    _merged_type = Tally[Any]
 
     def __init__(self, members: Parallel[In], key: Callable[[A], object]) -> None:
         super().__init__(members)
@@ -106,6 +118,7 @@ class Vote(Merge[In, Tally[A]]):
 
 class Arbiter(Merge[In, Judgement[A]]):
     kind = "arbiter"
+    _merged_type = Judgement[Any]
 
     def __init__(self, members: Parallel[In], judge: Step[Any, A]) -> None:
         shape = create_model("Judgement", disagreements=list[str], answer=judge.gives)
@@ -119,6 +132,10 @@ class Arbiter(Merge[In, Judgement[A]]):
         for point in merged.disagreements:
             context().warn(f"the members disagree: {point}")
         return Judgement(merged.answer, merged.disagreements, outputs)
+
+    def _wire_merge(self, wiring: Wiring, value: Wire, outputs: Wire) -> Wire:
+        case = outputs.as_dict({"question": value.type, "opinions": dict[str, Any]}, self.name)
+        return wiring.send(case, self._judge)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -1,9 +1,20 @@
 """`parallel`: one input to several steps at once."""
 
 from collections.abc import Sequence
+from types import GenericAlias
 from typing import Any, TypeVar, overload
 
-from stretto.core import Branch, Branches, Failed, Step, StrettoError, UsageError, shared_input
+from stretto.core import (
+    Branch,
+    Branches,
+    Failed,
+    Step,
+    StrettoError,
+    UsageError,
+    Wire,
+    Wiring,
+    shared_input,
+)
 from stretto.patterns.arguments import optional_limit, require_members
 from stretto.patterns.together import together
 
@@ -45,6 +56,15 @@ class Parallel(Step[In, tuple[Any, ...]]):
                         f"and {failures} failed"
                     )
         return tuple(map(outcome, started))
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        may_fail = self._at_least is not None and self._at_least < len(self.parts)
+        with wiring.box(self):
+            outputs = [wiring.send(value, member) for member in self.parts]
+            label = f"at least {self._at_least}" if may_fail else "all"
+            joined = wiring.node(label, Wire.any_of(outputs))
+        types = tuple((out.or_type(Failed) if may_fail else out).type for out in outputs)
+        return joined.as_type(GenericAlias(tuple, types), self.name)
 
 
 def outcome(branch: Branch[A]) -> A | Failed:

@@ -6,7 +6,7 @@ from typing import Any
 
 from stretto.agents import Agent, Role, as_text, field_names
 from stretto.coordination import ask
-from stretto.core import Rejected, Step, context
+from stretto.core import Rejected, Step, Wire, Wiring, context
 from stretto.patterns.arguments import Members, optional_limit, require_count, roster
 from stretto.patterns.graph import Node, Traversal
 from stretto.patterns.tasks import GOAL, TASK, Task, needs_of, plan_type
@@ -68,6 +68,22 @@ class Planned(Step[object, Plan]):
             failed += [f"{task}: {graph.failures[task.id].failed.reason}" for task in lost]
             skipped = [str(task) for task in tasks if task.id not in done and task not in lost]
         raise graph.failures[lost[0].id]
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        later = dict.fromkeys(["finished", "failed", "skipped"], list[str])
+        briefing = value.as_dict(
+            {GOAL: value.type, "agents": dict[str, str]} | later, self.name, later
+        )
+        planner = Role[Any](self._planner, plan_type(self._agents, {}, self._max_tasks))
+        wiring.hints.assignees.update(self._agents)
+        with wiring.box(self):
+            tasks = wiring.send(briefing, planner).via("task", dashed=True)
+            results = []
+            for agent in self._agents.values():
+                # The plan says where each field comes from, and what else a task is given.
+                given = object if field_names(agent.takes) else dict[str, Any]
+                results.append(wiring.send(tasks.as_type(given, self.name), Role(agent)))
+            return wiring.node("results", Wire.any_of(results)).as_type(Plan, self.name)
 
     async def _draw_up(
         self, goal: object, done: dict[str, Task], failed: list[str], skipped: list[str]

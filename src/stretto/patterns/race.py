@@ -14,6 +14,8 @@ from stretto.core import (
     StepFailed,
     StrettoError,
     UsageError,
+    Wire,
+    Wiring,
     as_step,
     shared_input,
     timer,
@@ -59,6 +61,13 @@ class Race(Step[In, Out]):
                 if branch is not winner:
                     branches.dismiss(branch)
         return winner.result()
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self):
+            outputs = Wire.any_of(wiring.send(value, runner) for runner in self.parts)
+            winner = wiring.node("best" if self._score else "first", outputs.without(Failed))
+            wiring.callback(winner, self._score, "score")
+        return winner
 
     async def _run(self, branches: Branches, value: In) -> tuple[list[Branch[Out]], bool]:
         """The runners that finished, and whether the deadline ended the race."""

@@ -9,6 +9,8 @@ from stretto.core import (
     Step,
     StepFailed,
     UsageError,
+    Wire,
+    Wiring,
     context,
     list_of,
     one_of,
@@ -70,6 +72,22 @@ class Route(Step[In, Any]):
         jobs = [(self._steps[name], value, label(self._steps[name], name)) for name in names]
         outputs = await together(jobs)
         return dict(zip(names, outputs, strict=True)) if self._several else outputs[0]
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        wiring.hints.keywords.extend(case._words[0] for case in self._cases.values() if case._words)
+        labels = {self._default: f"{self._default} (default)"} | {"default": "default"}
+        with wiring.box(self):
+            asked = wiring.node("which?", value, "choice")
+            for name, test in self._tests.items():
+                wiring.callback(asked, test, f"{name}?")
+            if self._classifier:
+                wiring.send(asked.via("if no rule decides", dashed=True), self._classifier)
+            chosen = asked.narrowed() if self._tests else asked
+            outputs = Wire.any_of(
+                wiring.send(chosen.via(labels.get(name, name)), step)
+                for name, step in self._steps.items()
+            )
+        return outputs.as_type(dict[str, Any], self.name) if self._several else outputs
 
     async def _choose(self, value: In) -> tuple[str, list[str]]:
         text = text_of(value)

@@ -5,7 +5,18 @@ from typing import Annotated, Any, TypeVar, overload
 from pydantic import Field, create_model
 
 from stretto.agents import Role
-from stretto.core import Branches, Failed, Step, StrettoError, UsageError, context, list_of, one_of
+from stretto.core import (
+    Branches,
+    Failed,
+    Step,
+    StrettoError,
+    UsageError,
+    Wire,
+    Wiring,
+    context,
+    list_of,
+    one_of,
+)
 from stretto.patterns.arguments import Members, require_count, roster
 from stretto.patterns.parallel import outcome
 
@@ -68,6 +79,16 @@ class Supervisor(Step[object, Out]):
         if not any(map(_succeeded, reports)):
             raise StrettoError("every task failed, so there is nothing to sum up")
         return await self._writer({"goal": goal, "reports": reports}, branch="summary")
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        known = {"goal": value.type, "reports": list[Report]}
+        with wiring.box(self):
+            briefing = value.as_dict(known | {"workers": dict[str, str]}, self.name)
+            lead = wiring.send(briefing, self._opening, "lead")
+            task = lead.as_dict(known | {"task": str}, self.name).via("task")
+            for worker in self._workers.values():
+                wiring.connect(wiring.send(task, Role(worker)).via("report", dashed=True), lead)
+            return wiring.send(lead.as_dict(known, self.name).via("done"), self._writer, "sums up")
 
     async def _delegate(
         self, goal: object, jobs: list[tuple[str, str]], earlier: list[Report]

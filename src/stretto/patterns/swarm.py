@@ -7,7 +7,18 @@ from pydantic import create_model
 
 from stretto.agents import Role
 from stretto.coordination import Message
-from stretto.core import Branch, Branches, Failed, Rejected, Step, UsageError, context, one_of
+from stretto.core import (
+    Branch,
+    Branches,
+    Failed,
+    Rejected,
+    Step,
+    UsageError,
+    Wire,
+    Wiring,
+    context,
+    one_of,
+)
 from stretto.patterns.arguments import Members, label, require_count, roster, suggest
 from stretto.patterns.floor import EVERYONE, Floor, Move
 
@@ -60,6 +71,15 @@ class Swarm(Step[object, Discussion]):
         elif ending == "quiet" and floor.proposal:
             context().warn("the peers went quiet, and not all had agreed to the last proposal")
         return Discussion(last.payload, ending, floor.messages)
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        fields = {"task": value.type, "you": str, "peers": dict[str, str]}
+        fields |= {"messages": list[dict[str, Any]], "proposal": object}
+        with wiring.box(self):
+            briefing = wiring.node("messages", value, "board").as_dict(fields, self.name)
+            for peer in self._roles.values():
+                wiring.connect(wiring.send(briefing, peer), briefing)
+        return briefing.as_type(Discussion)
 
     async def _converse(self, task: object, floor: Floor) -> Ending:
         thinking: dict[Branch[Move | Failed], tuple[str, list[Message]]] = {}
