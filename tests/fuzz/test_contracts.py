@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto.core import canonical
-from stretto.documents.clauses import clauses_of
-from stretto.documents.clauses.markers import marker_at, marker_of_label
-from stretto.documents.commonmark import read_markdown
-from stretto.documents.outline import Block
-from stretto.documents.pdf import read_pdf
-from stretto.documents.reading import document_from_bytes, document_from_text
 from stretto.documents.text import decode
-from stretto.documents.word.numerals import numeral
+from stretto.teams.contract.documents.clauses import clauses_of
+from stretto.teams.contract.documents.lines import marker_at, marker_of_label
+from stretto.teams.contract.documents.markdown import read_markdown
+from stretto.teams.contract.documents.model import Block
+from stretto.teams.contract.documents.pdf import read_pdf
+from stretto.teams.contract.documents.reading import document_from_bytes, document_from_text
+from stretto.teams.contract.documents.word.numbering import numeral
 from stretto.teams.contract.quotes import located
 from stretto.teams.contract.references import References
 from tests.fuzz.inputs import AWKWARD, costly, damaged, refusal_names, strung
@@ -80,7 +80,7 @@ MARKDOWN = (
     ),
     *("\n", "\n", "\n\n", " "),
 )
-# No reader has a reason to treat these as numbers, furniture or markup.
+# No reader has a reason to treat these as numbers, footers or markup.
 TAG = re.compile(r"Zq\d+z")
 
 
@@ -123,8 +123,8 @@ def test_clauses_hold_all_of_the_blocks_but_their_numbers(blocks):
 @given(strung(*MARKERS, *AWKWARD, most=4), st.none() | st.integers(0, 8))
 def test_a_marker_ends_within_its_text(text, level):
     marker = marker_at(text)
-    assert marker is None or (0 < marker.end <= len(text) and marker.readings)
-    assert marker_of_label(text, level).readings
+    assert marker is None or (0 < marker.end <= len(text) and marker.parses)
+    assert marker_of_label(text, level).parses
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_a_marker_ends_within_its_text(text, level):
 def test_each_number_that_word_writes_is_read_as_that_number(style, pattern, largest):
     for number in range(1, largest + 1):
         marker = marker_of_label(pattern.format(numeral(number, style)), 0)
-        assert (number,) in [reading.path for reading in marker.readings]
+        assert (number,) in [parse.path for parse in marker.parses]
 
 
 @given(tagged([*MARKERS, *PROSE, *AWKWARD[:-1], "Page 2\n", "-\n"]), st.sampled_from([35, 9999]))

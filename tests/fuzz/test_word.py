@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from stretto.core import canonical
-from stretto.documents.outline import Edit
-from stretto.documents.reading import document_from_bytes, document_from_text
-from stretto.documents.word import read_word, redline
-from stretto.documents.word.differences import differences
-from stretto.documents.word.numerals import FORMATS
+from stretto.teams.contract.documents.differences import differences
+from stretto.teams.contract.documents.model import Edit
+from stretto.teams.contract.documents.reading import document_from_bytes, document_from_text
+from stretto.teams.contract.documents.word import redline
+from stretto.teams.contract.documents.word.numbering import FORMATS
+from stretto.teams.contract.documents.word.reading import read_word
 from tests.fuzz.inputs import costly, refusal_names, strung
 from tests.support import word_files as w
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from stretto.documents.outline import Clause, Document, Unread
+from stretto.teams.contract.documents.model import Clause, Document, Unread
 from stretto.teams.contract.report import (
     Advantage,
     Amendment,

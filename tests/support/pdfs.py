@@ -3,7 +3,7 @@
 import hashlib
 import textwrap
 
-from stretto.documents.pdf import read_pdf
+from stretto.teams.contract.documents.pdf import read_pdf
 
 WIDTH, HEIGHT = 612, 792
 LEFT, TOP, LEADING = 72, 100, 12

@@ -13,7 +13,7 @@ from stretto.cli.contract.reports.markdown import markdown_report
 from stretto.cli.contract.reports.outline import print_outline
 from stretto.cli.contract.reports.text import print_report
 from stretto.cli.terminal import as_json
-from stretto.documents.outline import Caveat
+from stretto.teams.contract.documents.model import Caveat
 from stretto.teams.contract.views.page import html_page
 from tests.support.contract_reports import UNLIMITED, blank_report, full_report, report_saying
 

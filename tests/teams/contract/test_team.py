@@ -7,8 +7,8 @@ import pytest
 
 import stretto
 from stretto import Budget, Status
-from stretto.documents.outline import Unread
 from stretto.teams.contract import calls_needed, contract
+from stretto.teams.contract.documents.model import Unread
 from stretto.testing import fail
 from tests.support.counsel import counsel, draft, lawyer, listed
 from tests.support.matters import CONTRACT, FAIR, UNLIMITED, asked, matter, missing, on, reviewed

@@ -27,12 +27,12 @@ from stretto.cli.options import BudgetOptions, ModelOptions
 from stretto.cli.running.handover import Handover, Outlet
 from stretto.cli.running.launch import Invocation, Launch
 from stretto.core import plain
-from stretto.documents.limits import MAX_MEGABYTES
-from stretto.documents.reading import document_from_bytes, read_bytes, read_document
 from stretto.runtime import new_run_id
 from stretto.store.location import is_server, locate
 from stretto.teams.contract import Matter, Report, load_playbook
 from stretto.teams.contract import contract as team
+from stretto.teams.contract.documents.model import MAX_MEGABYTES
+from stretto.teams.contract.documents.reading import document_from_bytes, read_bytes, read_document
 from stretto.teams.contract.parties import require_party
 
 

@@ -11,11 +11,11 @@ from typing import Self
 from stretto import UsageError
 from stretto.cli.files import require_writable
 from stretto.cli.terminal import complain, tell
-from stretto.documents.outline import Language
-from stretto.documents.reading import read_bytes
 from stretto.teams.contract import Report
+from stretto.teams.contract.documents.reading import read_bytes
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.views.redline import edits_of
+from stretto.teams.review.language import Language
 
 _WROTE = Text("Wrote {path}", "已写入 {path}")
 
@@ -52,7 +52,7 @@ class Delivery:
 
     def write_redline(self, report: Report, original: bytes | None) -> bool:
         """`original` is the Word file, if it is at hand. A resume has to find it again."""
-        from stretto.documents.word import redline
+        from stretto.teams.contract.documents.word import redline
 
         assert self.redline
         try:

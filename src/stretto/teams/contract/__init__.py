@@ -1,7 +1,7 @@
 """The contract review team."""
 
-from stretto.documents.outline import Clause, Document
-from stretto.documents.reading import document_from_text, read_document
+from stretto.teams.contract.documents.model import Clause, Document
+from stretto.teams.contract.documents.reading import document_from_text, read_document
 from stretto.teams.contract.matter import Matter
 from stretto.teams.contract.playbook_file import load_playbook
 from stretto.teams.contract.report import Finding, Report

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from stretto.documents.outline import Clause
 from stretto.teams.contract import wording
 from stretto.teams.contract.casefile import CaseFile
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.matter import Matter
 from stretto.teams.contract.missing import absent
 from stretto.teams.contract.report import Advantage, Coverage, Finding, Report

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from stretto.documents.outline import Clause
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.matter import Matter
 from stretto.teams.contract.parties import parties_of
 from stretto.teams.contract.playbook import Check, Rule

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from stretto import UsageError
-from stretto.documents.outline import Document
+from stretto.teams.contract.documents.model import Document
 
 # How far a party's defined name may be from its full one: past an address and a company number.
 _INTRODUCTION = 300

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from stretto import Profile
-from stretto.documents.outline import Clause
 from stretto.documents.splitting import split
 from stretto.teams.contract.casefile import CaseFile
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.playbook import Check
 from stretto.teams.contract.search import found
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from stretto.documents.outline import Clause
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.search import found, sentences
 
 _PLAIN_MARKS = str.maketrans("“”‘’–—", "\"\"''--")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from stretto.documents.clauses.numerals import CHINESE, chinese
-from stretto.documents.outline import Clause, Document
+from stretto.teams.contract.documents.lines import CHINESE_NUMERAL, chinese
+from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.search import sentences
 
 MAX_RELATED = 12
@@ -17,7 +17,7 @@ _DEFINITION = re.compile(
 _KIND = r"(?:sections?|clauses?|articles?|paragraphs?|§)"
 _CITATION = re.compile(
     rf"{_KIND} ?((?:\d+(?:\.\d+)*|[IVXL]+\b)(?: ?\(\w{{1,4}}\))*)"
-    rf"|(第(?:{CHINESE}|[\d.]{{1,8}})条|(?:exhibit|schedule|annex|appendix) \w{{1,3}}\b)",
+    rf"|(第(?:{CHINESE_NUMERAL}|[\d.]{{1,8}})条|(?:exhibit|schedule|annex|appendix) \w{{1,3}}\b)",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[\w'-]+", re.ASCII)
@@ -79,4 +79,4 @@ class References:
 def _bare(number: str) -> str:
     """`Section 7.1 (a)`, `7.1(a)` and `第7.1条` are cited alike, as are 一百零一 and 一〇一."""
     bare = re.sub(rf"^{_KIND}|[\s第条]|\.$", "", number.lower())
-    return re.sub(CHINESE, lambda numeral: f"第{chinese(numeral[0])}", bare)
+    return re.sub(CHINESE_NUMERAL, lambda numeral: f"第{chinese(numeral[0])}", bare)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from stretto.documents.outline import Document, Language
+from stretto.teams.contract.documents.model import Document
 from stretto.teams.ratings import Severity, Verdict
+from stretto.teams.review.language import Language
 
 Specialist = Literal["risk", "compliance", "comparison", "amendments"]
 Side = Literal["you", "them", "both", "unknown"]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stretto import Arbitration, Dispute, Position, Rule
-from stretto.documents.outline import Clause
 from stretto.teams.contract import wording
 from stretto.teams.contract.casefile import CaseFile
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.opinions import OTHER, TEMPLATE, Comparison, Match, Risk
 from stretto.teams.contract.report import Advantage, Dissent, Finding, Point
 from stretto.teams.contract.template import changes_a_figure_or_negation, is_substantial

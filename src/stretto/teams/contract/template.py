@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from stretto.documents.outline import Clause, Document
+from stretto.teams.contract.documents.model import Clause, Document
 
 ALIKE = 0.3
 # A word in more clauses than this says little, and would make the pairing quadratic.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stretto.documents.outline import Language
+from stretto.teams.review.language import Language
 
 
 @dataclass(frozen=True)

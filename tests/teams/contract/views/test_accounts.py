@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from stretto.documents.outline import Unread
+from stretto.teams.contract.documents.model import Unread
 from stretto.teams.contract.views.coverage import accounts
 from stretto.teams.contract.views.overview import basis, headline, summary
 from tests.support.contract_reports import blank_report, full_report

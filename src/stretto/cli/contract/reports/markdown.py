@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from stretto.documents.markdown import escaped_line
-from stretto.documents.outline import Language
 from stretto.teams.contract.report import Finding, Report
 from stretto.teams.contract.views import findings, overview, words
 from stretto.teams.contract.views.coverage import accounts
+from stretto.teams.review.language import Language
 
 
 def markdown_report(report: Report, problems: Sequence[str], run: str) -> str:

@@ -7,11 +7,12 @@ from typing import Literal
 from stretto.cli.terminal import print_json
 from stretto.core.values import plain
 from stretto.documents.markdown import escaped_line
-from stretto.documents.outline import Clause, Document, Language
 from stretto.documents.printing import printable
+from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.views import words
 from stretto.teams.contract.views.coverage import reading_accounts
+from stretto.teams.review.language import Language
 
 _HEADINGS = Text("{n} heading{s}", "{n} 个标题")
 _PAGES = Text("{n} page{s}", "{n} 页")

@@ -7,11 +7,11 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from stretto.cli.terminal import console, one_line
-from stretto.documents.outline import Language
 from stretto.documents.printing import printable
 from stretto.teams.contract.report import Finding, Report
 from stretto.teams.contract.views import findings, overview, words
 from stretto.teams.contract.views.coverage import accounts
+from stretto.teams.review.language import Language
 
 _VERDICT_STYLES = {
     "APPROVE": "green",

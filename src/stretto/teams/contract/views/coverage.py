@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from stretto.documents.outline import Document, Language
+from stretto.teams.contract.documents.model import Document
 from stretto.teams.contract.report import Coverage, Report
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.views.words import CLAUSES, counted, listed
+from stretto.teams.review.language import Language
 
 MAX_RANGES_SHOWN = 12
 MAX_REASONS_SHOWN = 5

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from stretto.documents.outline import Clause, Language
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.report import (
     Advantage,
     Amendment,
@@ -24,6 +24,7 @@ from stretto.teams.contract.views.words import (
     with_aside,
 )
 from stretto.teams.contract.wording import SEVERITY
+from stretto.teams.review.language import Language
 
 _SPECIALISTS: dict[Specialist, Text] = {
     "risk": Text("risk", "风险审查"),

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from stretto.documents.comparing import common_ends
-from stretto.documents.outline import Clause
+from stretto.teams.contract.documents.differences import common_ends
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.report import Amendment, Finding
 
 _TOKEN = re.compile(r"[A-Za-z]+|\d+|.", re.DOTALL)

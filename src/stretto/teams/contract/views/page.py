@@ -9,8 +9,8 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from stretto.documents.outline import Clause
 from stretto.documents.printing import printable
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.report import Advantage, Coverage, Finding, Report
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.views import findings, overview, words

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from stretto.documents.outline import Edit, Language
+from stretto.teams.contract.documents.model import Edit
 from stretto.teams.contract.report import Finding, Report
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.views import overview
 from stretto.teams.contract.views.coverage import accounts
 from stretto.teams.contract.views.findings import Detail, grounds, reason_for
 from stretto.teams.contract.views.words import DISCLAIMER, labelled, severity, with_aside
+from stretto.teams.review.language import Language
 
 _MISSING = Text("Missing clause", "缺失条款")
 

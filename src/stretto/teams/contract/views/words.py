@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from stretto.documents.outline import Language
 from stretto.teams.contract.text import Text
 from stretto.teams.contract.wording import SEVERITY
 from stretto.teams.ratings import Severity
+from stretto.teams.review.language import Language
 
 TITLE = Text("Contract review: {name}", "合同审查：{name}")
 DISCLAIMER = Text(

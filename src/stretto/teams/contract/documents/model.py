@@ -1,0 +1,132 @@
+"""A document as numbered clauses, what a file's reader gives, and the limits on its size."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from stretto import UsageError
+from stretto.documents.text import Language
+
+Format = Literal["docx", "pdf", "markdown", "text"]
+Kind = Literal["paragraph", "heading", "row", "footnote", "text box"]
+CELL_SEPARATOR = " | "
+"""Between the cells of a table's row."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph, as a file's reader found it. Wrapped lines are joined already."""
+
+    text: str
+    """With any number that was typed, and without an automatic one."""
+    kind: Kind = "paragraph"
+    label: str = ""
+    """An automatic number or a footnote's mark, as the page shows it. Never a bullet."""
+    level: int | None = None
+    """The depth of a heading or an automatic number, from 0."""
+    page: int | None = None
+    turns: tuple[int, ...] = ()
+    """The offsets in `text` at which a new page starts."""
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A part of the file that may hold terms, and from which no text could be had."""
+
+    cause: Literal["scanned", "garbled", "picture", "embedded"]
+    page: int | None = None
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """Words of the file that no clause holds."""
+
+    kind: Literal["hidden", "margin", "comment", "picture", "struck"]
+    text: str
+
+
+def caveats_of(found: Iterable[Caveat]) -> tuple[Caveat, ...]:
+    """Each once and on one line, without the blank ones."""
+    tidy = (Caveat(each.kind, " ".join(each.text.split())) for each in found)
+    return tuple(dict.fromkeys(each for each in tidy if each.text))
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a file's reader gives."""
+
+    blocks: tuple[Block, ...]
+    pages: int | None = None
+    unread: tuple[Unread, ...] = ()
+    tracked_changes: int = 0
+    caveats: tuple[Caveat, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clause:
+    id: int
+    """Its place in the document, from 1. Numbers can repeat or be absent, so code uses this."""
+    number: str = ""
+    """As one would cite it, in the document's own numbers: `7.1(a)`, `第七条（一）`."""
+    heading: str = ""
+    """Its title, if it has one. `text` starts with it."""
+    text: str
+    """Without its number and its sub-clauses. A line for each paragraph."""
+    page: int | None = None
+    last_page: int | None = None
+    parent: int | None = None
+    blocks: tuple[int, ...] = ()
+    """The positions in `Source.blocks` that its text comes from."""
+
+    @property
+    def citation(self) -> str:
+        return self.number or f"¶{self.id}"
+
+    @property
+    def is_heading(self) -> bool:
+        """Whether it is a title and nothing more."""
+        return not self.text.removeprefix(self.heading).strip(" .:。：\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    name: str
+    format: Format
+    language: Language
+    clauses: tuple[Clause, ...]
+    pages: int | None = None
+    unread: tuple[Unread, ...] = ()
+    tracked_changes: int = 0
+    """How many were read as accepted."""
+    caveats: tuple[Caveat, ...] = ()
+
+    def clause(self, id: int) -> Clause:
+        return self.clauses[id - 1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """A change to show in a redline, with a comment."""
+
+    clause: int | None
+    """None adds `new` as a paragraph after the last numbered clause."""
+    old: str
+    """Text of that clause, exactly. If empty, `new` goes at the clause's end."""
+    new: str
+    """If it equals `old`, there is only the comment."""
+    comment: str
+
+
+# Each limit is several times what 500 pages need.
+MAX_MEGABYTES = 200
+MAX_TEXT_MEGABYTES = 40
+MAX_PAGES = 3_000
+MAX_CHARACTERS = 10_000_000
+MAX_CLAUSES = 50_000
+
+
+def require_within(amount: float, limit: int, unit: str, name: str) -> None:
+    if amount > limit:
+        raise UsageError(
+            f"{name} is over the limit of {limit:,} {unit}. Split it, and review each part."
+        )

@@ -1,0 +1,1 @@
+"""Reading a Word file, and writing tracked changes into it."""

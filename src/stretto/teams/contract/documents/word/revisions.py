@@ -1,0 +1,251 @@
+"""Writes tracked changes into a paragraph's runs, as Word does when tracking is on."""
+
+import re
+from copy import deepcopy
+from datetime import UTC, datetime
+from itertools import count
+from typing import Literal
+
+from stretto.teams.contract.documents.differences import Replacement
+from stretto.teams.contract.documents.word.package import (
+    Element,
+    W,
+    find,
+    has,
+    make,
+    name_of,
+    parent_of,
+)
+from stretto.teams.contract.documents.word.reading import CHARACTERS, Fragment, WordPassage
+
+AUTHOR = "Stretto"
+_ONCE_DELETED = {W + "t": W + "delText", W + "instrText": W + "delInstrText"}
+_STRIKES = ("strike", "dstrike")
+_LINKS = ("hyperlink", "fldSimple", "smartTag")
+
+Side = Literal["before", "after"]
+
+_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+_REVISION_WRAPPERS = ("ins", "del", "moveTo")
+
+
+def revision(name: str, *children: Element) -> Element:
+    """It has no id until `number_revisions` gives it one."""
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:00Z")
+    return make(name, *children, author=AUTHOR, date=now)
+
+
+def number_revisions(stories: list[Element]) -> None:
+    """Give an id to each new revision, and to the second half of one that was cut in two."""
+    marks = [e for story in stories for e in story.iter(W + "*") if e.get(W + "id") is not None]
+    taken = {mark.get(W + "id") for mark in marks}
+    unused = (str(number) for number in count(1) if str(number) not in taken)
+    seen: set[str | None] = {None}
+    for story in stories:
+        for mark in story.iterfind(f".//*[@{W}author]"):
+            if name_of(mark) == "comment" or name_of(mark).endswith("RangeStart"):
+                continue
+            if mark.get(W + "id") in seen:
+                mark.set(W + "id", next(unused))
+            seen.add(mark.get(W + "id"))
+
+
+def can_track(passage: WordPassage, change: Replacement) -> bool:
+    """Not across cells, nor in a control whose text Word fills in itself."""
+    offset, touched = 0, []
+    for fragment in passage.fragments:
+        start, offset = offset, offset + len(fragment.text)
+        if fragment.text.strip() and start < change.end and offset > change.start:
+            touched.append(fragment)
+    return any(map(_is_text, passage.fragments)) and all(map(_is_text, touched))
+
+
+def track(passage: WordPassage, change: Replacement) -> None:
+    span = cover(passage, change.start, change.end)
+    covered = passage.fragments[span]
+    model = _formatting_model(passage, span)
+    for node in _deletable(covered):
+        _delete(node)
+    if change.new:
+        _insert(passage, change, inserted_run(change.new, model))
+
+
+def inserted_run(text: str, model: Element | None) -> Element:
+    """A run that looks like the one that holds `model`, but is never struck out."""
+    run = make("r")
+    if (formatting := _formatting(model)) is not None:
+        kept = (e for e in formatting if not e.get(W + "author") and name_of(e) not in _STRIKES)
+        run.append(make("rPr", *map(deepcopy, kept)))
+    for part in filter(None, re.split(r"([\n\t])", text)):
+        run.append(
+            make("br") if part == "\n" else make("tab") if part == "\t" else _text_node(part)
+        )
+    return run
+
+
+def track_mark(paragraph: Element, name: str) -> None:
+    """Record that the paragraph's mark was inserted (`ins`) or deleted (`del`)."""
+    if (properties := find(paragraph, "pPr")) is None:
+        paragraph.insert(0, properties := make("pPr"))
+    if (mark := find(properties, "rPr")) is None:
+        closing = sum(name_of(child) in ("sectPr", "pPrChange") for child in properties)
+        properties.insert(len(properties) - closing, mark := make("rPr"))
+    mark.insert(int(has(mark, "ins")), revision(name))
+
+
+def cover(passage: WordPassage, start: int, end: int) -> slice:
+    """The fragments between two offsets, with the empty ones at either end."""
+    _cut(passage, start)
+    _cut(passage, end)
+    first, last, offset = 0, 0, 0
+    for fragment in passage.fragments:
+        first += offset < start
+        offset += len(fragment.text)
+        last += offset <= end
+    return slice(first, max(first, last))
+
+
+def outside_revisions(node: Element, side: Side) -> Element:
+    """What starts or ends with this node, with room on that side in nobody's tracked change."""
+    element = _own_run(node)
+    while name_of(parent_of(element)) in _REVISION_WRAPPERS:
+        _split(element, side)
+        element = parent_of(element)
+    return element
+
+
+def _is_text(fragment: Fragment) -> bool:
+    if fragment.node is None:
+        return False
+    controls = fragment.node.iterancestors(W + "sdt")
+    settings = {name_of(e) for control in controls for e in control.iterfind(f"{W}sdtPr/*")}
+    is_typed = name_of(fragment.node) in ("t", "delText", "sym", *CHARACTERS)
+    return is_typed and not settings & {"dataBinding", "checkbox"}
+
+
+def _field_step(fragment: Fragment) -> str | None:
+    return None if fragment.node is None else fragment.node.get(W + "fldCharType")
+
+
+def _deletable(covered: list[Fragment]) -> list[Element]:
+    """The text, and each field that lies wholly in it: left behind, it would fill itself again."""
+    doomed = {at for at, fragment in enumerate(covered) if fragment.text}
+    begun = []
+    for at, fragment in enumerate(covered):
+        if _field_step(fragment) == "begin":
+            begun.append(at)
+        elif _field_step(fragment) == "end" and begun:
+            field = range(begun.pop(), at + 1)
+            doomed.update(field if doomed.intersection(field) else ())
+    return [node for at in sorted(doomed) if (node := covered[at].node) is not None]
+
+
+def _delete(node: Element) -> None:
+    run = _own_run(node)
+    node.tag = _ONCE_DELETED.get(str(node.tag), node.tag)
+    deletion = run.getprevious()
+    if deletion is None or deletion.tag != W + "del" or deletion.get(W + "id") is not None:
+        run.addprevious(deletion := revision("del"))
+    deletion.append(run)
+
+
+def _insert(passage: WordPassage, change: Replacement, run: Element) -> None:
+    fragments = passage.fragments
+    empty = cover(passage, change.end, change.end)
+    # After a field that ends here, and before one that begins.
+    opening = (at for at in range(empty.start, empty.stop) if _field_step(fragments[at]) == "begin")
+    position = next(opening, empty.stop)
+    earlier = [fragment.node for fragment in fragments[:position] if fragment.node is not None]
+    later = [fragment.node for fragment in fragments[position:] if fragment.node is not None]
+    starts_cell = position == 0 or fragments[position - 1].node is None
+    side: Side = "before" if later and starts_cell else "after"
+    neighbour = later[0] if side == "before" else earlier[-1]
+    adds_only = change.start == change.end
+    _put(revision("ins", run), side, _beside(neighbour, side, leave_controls=adds_only))
+    fragments.insert(position, Fragment("", run[-1]))
+
+
+def _beside(node: Element, side: Side, *, leave_controls: bool) -> Element:
+    """What to put new text next to, so that it does not lengthen a link that it only touches."""
+    element = outside_revisions(node, side)
+    while (wrapper := parent_of(element))[0 if side == "before" else -1] is element:
+        if name_of(wrapper) in _LINKS:
+            element = wrapper
+        elif leave_controls and name_of(wrapper) == "sdtContent":
+            element = parent_of(wrapper)
+        else:
+            break
+    return element
+
+
+def _formatting(node: Element | None) -> Element | None:
+    return None if node is None else find(node.getparent(), "rPr")
+
+
+def _formatting_model(passage: WordPassage, span: slice) -> Element | None:
+    """Most of what is replaced, or else the plainer neighbour: the other is a title or a term."""
+
+    def texts(fragments: list[Fragment]) -> list[Fragment]:
+        return [fragment for fragment in fragments if fragment.text and fragment.node is not None]
+
+    def ornaments(fragment: Fragment) -> int:
+        return 0 if (formatting := _formatting(fragment.node)) is None else len(formatting)
+
+    if replaced := texts(passage.fragments[span]):
+        return max(replaced, key=lambda fragment: len(fragment.text)).node
+    neighbours = (
+        texts(passage.fragments[: span.start])[-1:] + texts(passage.fragments[span.stop :])[:1]
+    )
+    return min(neighbours, key=ornaments).node
+
+
+def _text_node(text: str) -> Element:
+    node = make("t")
+    node.text = text
+    node.set(_SPACE, "preserve")
+    return node
+
+
+def _put(new: Element, side: Side, neighbour: Element) -> None:
+    (neighbour.addprevious if side == "before" else neighbour.addnext)(new)
+
+
+def _own_run(node: Element) -> Element:
+    """The node's run, with all else moved out of it."""
+    while name_of(parent_of(node)) != "r":
+        node = parent_of(node)
+    _split(node, "before")
+    _split(node, "after")
+    return parent_of(node)
+
+
+def _cut(passage: WordPassage, offset: int) -> None:
+    for position, fragment in enumerate(passage.fragments):
+        if 0 < offset < len(fragment.text):
+            halves = [
+                Fragment(fragment.text[:offset], fragment.node),
+                Fragment(fragment.text[offset:]),
+            ]
+            if fragment.node is not None and fragment.node.tag in (W + "t", W + "delText"):
+                whole = fragment.node.text or ""
+                rest = _text_node(whole[offset:])
+                rest.tag = fragment.node.tag
+                fragment.node.text = whole[:offset]
+                fragment.node.set(_SPACE, "preserve")
+                fragment.node.addnext(rest)
+                halves[1] = Fragment(halves[1].text, rest)
+            passage.fragments[position : position + 1] = halves
+            return
+        offset -= len(fragment.text)
+
+
+def _split(child: Element, side: Side) -> None:
+    """Move its siblings on one side into a copy of their parent."""
+    parent = parent_of(child)
+    formatting = find(parent, "rPr")
+    siblings = [e for e in child.itersiblings(preceding=side == "before") if e is not formatting]
+    if siblings:
+        twin = parent.makeelement(parent.tag, parent.attrib)
+        _put(twin, side, parent)
+        twin.extend([] if formatting is None else [deepcopy(formatting)])
+        twin.extend(reversed(siblings) if side == "before" else siblings)
