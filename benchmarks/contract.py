@@ -19,7 +19,7 @@ from pathlib import Path
 import stretto
 from stretto import Budget
 from stretto.teams.contract import Matter, contract, load_playbook, read_document
-from stretto.teams.contract.documents.word import redline
+from stretto.teams.contract.documents.word.redlining import redline
 from stretto.teams.contract.views.page import html_page
 from stretto.teams.contract.views.redline import edits_of
 from stretto.testing import ScriptedModel, slow

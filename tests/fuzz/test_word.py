@@ -12,9 +12,9 @@ from stretto.core import canonical
 from stretto.teams.contract.documents.differences import differences
 from stretto.teams.contract.documents.model import Edit
 from stretto.teams.contract.documents.reading import document_from_bytes, document_from_text
-from stretto.teams.contract.documents.word import redline
 from stretto.teams.contract.documents.word.numbering import FORMATS
 from stretto.teams.contract.documents.word.reading import read_word
+from stretto.teams.contract.documents.word.redlining import redline
 from tests.fuzz.inputs import costly, refusal_names, strung
 from tests.support import word_files as w
 

@@ -52,7 +52,7 @@ class Delivery:
 
     def write_redline(self, report: Report, original: bytes | None) -> bool:
         """`original` is the Word file, if it is at hand. A resume has to find it again."""
-        from stretto.teams.contract.documents.word import redline
+        from stretto.teams.contract.documents.word.redlining import redline
 
         assert self.redline
         try:

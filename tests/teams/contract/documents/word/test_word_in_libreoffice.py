@@ -3,8 +3,8 @@
 import re
 
 from stretto.teams.contract.documents.model import Clause, Document, Edit
-from stretto.teams.contract.documents.word import redline
 from stretto.teams.contract.documents.word.reading import read_word
+from stretto.teams.contract.documents.word.redlining import redline
 from tests.support.word_files import shown_by_libreoffice
 
 # From 100 on, Word writes this file's format digit by digit, and LibreOffice does not.

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from stretto.teams.contract.documents.clauses import clauses_of
 from stretto.teams.contract.documents.model import Clause, Document, Edit
 from stretto.teams.contract.documents.reading import document_from_bytes
-from stretto.teams.contract.documents.word import redline
 from stretto.teams.contract.documents.word.reading import read_word
+from stretto.teams.contract.documents.word.redlining import redline
 from tests.support.word_files import (
     W,
     control,

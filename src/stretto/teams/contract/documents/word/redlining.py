@@ -64,7 +64,7 @@ _INDENT = 18
 _DEEPEST_INDENT = 5
 
 
-def _redline(document: Document, edits: Sequence[Edit], original: bytes | None) -> bytes:
+def redline(document: Document, edits: Sequence[Edit], original: bytes | None) -> bytes:
     """Mark up `original`, the Word file that `document` was read from, or else a plain copy.
 
     No edit renumbers a clause or joins two paragraphs. One that cannot be shown as a change
