@@ -14,9 +14,9 @@ from stretto.teams.build.agents.definitions import code_in, place
 from stretto.teams.build.repository.paths import Refused, inside
 from stretto.teams.build.trials import results
 from stretto.teams.review import SourceFile
-from stretto.teams.review.proof.experiments import in_docstrings
+from stretto.teams.review.proof.experiments import docstring_examples
 from stretto.teams.review.proof.functions import changed_functions
-from stretto.teams.review.proof.inputs import Inputs, admitted
+from stretto.teams.review.proof.inputs import Inputs, valid_calls
 from stretto.workspace.snapshot import in_form_of, plain_text
 from tests.fuzz.inputs import AWKWARD, damaged, json_values, strung, texts
 
@@ -78,7 +78,7 @@ def test_the_examples_in_damaged_prose_make_a_test_file_that_compiles(text):
     tests = as_tests({f"test_{n}": case for n, case in enumerate(cases)}, {"f": "shop.py"})
     assert sum(isinstance(node, ast.FunctionDef) for node in parse(tests).body) == len(cases)
     compile(tests, "test_shop.py", "exec")
-    for example in in_docstrings(f"def f():\n    {text!r}"):
+    for example in docstring_examples(f"def f():\n    {text!r}"):
         assert isinstance(parse(example.source).body[-1], ast.Expr)
     assert Case("f(1234)", "5").is_quoted_in(f"{text} f(1234) is 5.")
 
@@ -88,7 +88,7 @@ def test_the_examples_in_damaged_prose_make_a_test_file_that_compiles(text):
 )
 def test_an_admitted_input_ends_in_one_use_of_the_function(call):
     (function,) = changed_functions(SourceFile("a.py", (), "def f(x: list[int] | float, k=0): ..."))
-    for source in admitted(Inputs(calls=[call]), function):
+    for source in valid_calls(Inputs(calls=[call]), function):
         last = parse(source).body[-1].value
         assert ast.unparse(last.func if isinstance(last, ast.Call) else last).endswith("f")
 

@@ -5,7 +5,7 @@ from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.sources.gather import paths_origin
 from stretto.teams.review.sources.git import checkout_origin
 from stretto.teams.review.sources.project import guidelines_of, without_ignored
-from stretto.teams.review.specialists.base import Background, Briefing
+from stretto.teams.review.specialists.base import Background, BackgroundBuilder
 from stretto.teams.review.specialists.chunks import split
 from tests.support.changes import unread
 
@@ -62,5 +62,5 @@ def test_long_guidelines_are_clipped(repository):
 def test_only_a_model_that_can_report_a_breach_reads_the_guidelines(is_small):
     change = Change((SourceFile("a.py", (Passage(1, "a = 1\n"),)),), guidelines="Be brief.")
     [chunk] = split(change.files[0], 1000)
-    told = Briefing(change, Profile(small=is_small), "en").on(chunk)
-    assert told == (None if is_small else Background("Be brief."))
+    told = BackgroundBuilder(change, Profile(small=is_small), "en").for_chunk(chunk)
+    assert told == Background("" if is_small else "Be brief.")

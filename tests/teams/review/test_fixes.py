@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto.teams.review.change import Edit
-from stretto.teams.review.fixes import applied, fix_of
+from stretto.teams.review.fixes import apply_edit, fix_of
 from stretto.teams.review.sources.files import from_bytes
 
 LINES = st.lists(st.sampled_from(["a = 1", "b = '中'", "", "# note"]), max_size=9)
@@ -31,7 +31,7 @@ def test_git_applies_every_patch(
     repository.write(name, data)
     repository.write("fix.patch", fix.patch)
     repository.git("apply", "--whitespace=nowarn", "fix.patch")
-    mended = applied(file, edit)
+    mended = apply_edit(file, edit)
     assert (repository.root / name).read_bytes() == mended.replace("\n", end).encode(encoding)
     lines[fix.line - 1 : fix.last_line] = fix.text.splitlines()
     assert lines == mended.splitlines()

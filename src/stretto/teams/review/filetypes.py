@@ -7,8 +7,7 @@ from typing import Literal
 Kind = Literal["code", "settings", "prose"]
 
 HEADER_LINES = 20
-DELETED, LOCK_FILE, GENERATED = "deleted", "a lock file", "generated code"
-"""Reasons to skip a file, which other code tells from the rest."""
+DELETED, GENERATED = "deleted", "generated code"
 VENDORED_FOLDERS = frozenset(
     """
     .git .hg .svn .venv venv .tox node_modules __pycache__ .mypy_cache .pytest_cache
@@ -110,11 +109,15 @@ def says_it_is_generated(text: str) -> bool:
     return any(_GENERATED_MARKER.match(line[:300]) for line in header)
 
 
-def reason_to_skip(path: str) -> str | None:
+def is_lock_file(path: str) -> bool:
     name = PurePosixPath(path).name.lower()
-    if name in _LOCK_FILES or name.endswith(_LOCK_ENDINGS):
-        return LOCK_FILE
-    if name.endswith(_GENERATED_ENDINGS):
+    return name in _LOCK_FILES or name.endswith(_LOCK_ENDINGS)
+
+
+def reason_to_skip(path: str) -> str | None:
+    if is_lock_file(path):
+        return "a lock file"
+    if path.lower().endswith(_GENERATED_ENDINGS):
         return GENERATED
     return "a data file" if _ending(path) in _DATA else None
 

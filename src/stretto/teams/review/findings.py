@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from stretto.teams.ratings import SEVERITIES, Severity
 
 Evidence = Literal["reproduced", "analyser", "verified", "unconfirmed"]
+Contradiction = Literal["example", "test", "crash", "hang"]
 Category = Literal[
     "security", "logic", "performance", "structure", "complexity", "naming", "readability"
 ]
@@ -24,7 +25,7 @@ _RUNS_WHAT_IT_IS_GIVEN = {"CWE-77", "CWE-78", "CWE-94", "CWE-95"}
 class Proof:
     """A run whose result contradicts something that no model made up."""
 
-    contradicts: Literal["example", "test", "crash", "hang"]
+    contradicts: Contradiction
     input: str
     """The Python that was run, or the test's name."""
     before: str | None

@@ -6,17 +6,17 @@ from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
-from stretto import Agent, Step, StepFailed, model_profile
+from stretto import StepFailed, model_profile
+from stretto.teams.review.agents import agent, prompt
 from stretto.teams.review.change import Edit, SourceFile
 from stretto.teams.review.findings import Finding, Fix, Proof
-from stretto.teams.review.prompts import prompt
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.specialists.chunks import CONTEXT_LINES, functions_by_line
 from stretto.teams.review.syntax import parses
 from stretto.teams.settings import Adjustment
 
 MAX_FUNCTION_BYTES = 8000
-# The other kinds are mended by a redesign or a rename, not by a few lines.
+# The other kinds need a redesign or a rename, not a few lines.
 _PATCHED = ("security", "logic", "performance")
 
 PATCH_CONTEXT_LINES = 3
@@ -25,7 +25,7 @@ _NO_FINAL_NEWLINE = "\n\\ No newline at end of file\n"
 
 
 @dataclass(frozen=True)
-class Flaw:
+class _FixRequest:
     path: str
     code: str
     quote: str
@@ -34,7 +34,7 @@ class Flaw:
     proof: Proof | None
 
 
-class Repair(BaseModel):
+class Replacement(BaseModel):
     first_line: int
     last_line: int
     code: str = Field(description="what replaces those lines, with its indentation")
@@ -45,12 +45,12 @@ def wants_a_patch(finding: Finding) -> bool:
     return is_worth_it and finding.proof is None and MASK not in finding.quote
 
 
-async def patched(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Finding:
-    edit = await proposed(finding, file, adjustment)
+async def with_patch(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Finding:
+    edit = await propose_edit(finding, file, adjustment)
     return replace(finding, fix=fix_of(file, edit) if edit else None)
 
 
-async def proposed(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Edit | None:
+async def propose_edit(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Edit | None:
     if model_profile(adjustment.model).small or (functions := _functions(file)) is None:
         return None
     near = range(max(finding.line - CONTEXT_LINES, 1), finding.line + CONTEXT_LINES + 1)
@@ -59,15 +59,19 @@ async def proposed(finding: Finding, file: SourceFile, adjustment: Adjustment) -
     code = "\n".join(f"{number}|{line}" for number, line in enumerate(lines, 1))
     if len(code.encode()) > 2 * MAX_FUNCTION_BYTES:
         return None
-    flaw = Flaw(file.path, code, finding.quote, finding.message, finding.suggestion, finding.proof)
+    request = _FixRequest(
+        file.path, code, finding.quote, finding.message, finding.suggestion, finding.proof
+    )
+    role = adjustment.brief(prompt("fixer"))
+    fixer = agent("fixer", adjustment, role, prompt("flaw"), input=_FixRequest, output=Replacement)
     try:
-        repair = await _fixer(adjustment).within_budget()(flaw, branch=f"{file.path}:{span.start}")
+        reply = await fixer(request, branch=f"{file.path}:{span.start}")
     except StepFailed:  # The finding stands, and the run is degraded until a resume gets its patch.
         return None
-    if not 1 <= repair.first_line <= repair.last_line <= len(lines):
+    if not 1 <= reply.first_line <= reply.last_line <= len(lines):
         return None
-    removed = tuple(lines[repair.first_line - 1 : repair.last_line])
-    return Edit(span.start + repair.first_line - 1, removed, tuple(repair.code.splitlines()))
+    removed = tuple(lines[reply.first_line - 1 : reply.last_line])
+    return Edit(span.start + reply.first_line - 1, removed, tuple(reply.code.splitlines()))
 
 
 @lru_cache(maxsize=4)
@@ -77,27 +81,14 @@ def _functions(file: SourceFile) -> dict[int, range] | None:
     return functions_by_line(file, MAX_FUNCTION_BYTES) if is_checkable else None
 
 
-@lru_cache
-def _fixer(adjustment: Adjustment) -> Step[Flaw, Repair]:
-    return Agent(
-        "fixer",
-        adjustment.brief(prompt("fixer")),
-        input=Flaw,
-        output=Repair,
-        prompt=prompt("flaw"),
-        temperature=0,
-        **adjustment.options,
-    )
-
-
-def applied(file: SourceFile, edit: Edit) -> str:
+def apply_edit(file: SourceFile, edit: Edit) -> str:
     lines = (file.whole or "").split("\n")
     lines[edit.start - 1 : edit.start - 1 + len(edit.removed)] = edit.added
     return "\n".join(lines)
 
 
-def is_sound(file: SourceFile, text: str) -> bool:
-    """False also where there is no parser to ask."""
+def is_valid_edit(file: SourceFile, text: str) -> bool:
+    """Whether the text differs from the file and parses. False if there is no parser for it."""
     return text != file.whole and bool(parses(file.path, text))
 
 
@@ -108,7 +99,7 @@ def fix_of(file: SourceFile, edit: Edit) -> Fix | None:
     is_outside = file.path.startswith("/") or ".." in file.path.split("/")
     if is_outside or len(edit.removed) + len(edit.added) > MAX_FIX_LINES:
         return None
-    if not is_sound(file, text := applied(file, edit)):
+    if not is_valid_edit(file, text := apply_edit(file, edit)):
         return None
     if not edit.removed:  # A suggestion has to replace a line.
         start = max(edit.start - 1, 1)
@@ -117,7 +108,8 @@ def fix_of(file: SourceFile, edit: Edit) -> Fix | None:
     hunk = _hunk(file, text, edit)
     if MASK in hunk:  # The file has a secret there, so the patch would not apply.
         return None
-    if not (file.encoding.startswith("utf-8") or _is_saved_as_ascii(hunk, file.encoding)):
+    is_ascii = hunk.isascii() and hunk.encode(file.encoding) == hunk.encode()
+    if not (is_ascii or file.encoding.startswith("utf-8")):
         return None
     old, new = _quoted(f"a/{file.path}"), _quoted(f"b/{file.path}")
     return Fix(
@@ -162,11 +154,7 @@ def _as_saved(file: SourceFile, text: str) -> list[str]:
     return [f"{line}{file.line_end}" for line in lines] + ([last] if last else [])
 
 
-def _is_saved_as_ascii(text: str, encoding: str) -> bool:
-    return text.isascii() and text.encode(encoding) == text.encode()
-
-
 def _quoted(path: str) -> str:
-    """As git reads it. Its escapes for tabs, quotes and line ends are those of JSON."""
+    """The path as git quotes it. Its escapes for tabs, quotes and line ends are those of JSON."""
     quoted = json.dumps(path, ensure_ascii=False)
     return quoted if quoted != f'"{path}"' else path + "\t" * (" " in path)

@@ -8,6 +8,8 @@ from stretto.teams.review.change import Change, Coverage
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.language import Language
 
+TrialOutcome = Literal["reproduced", "differs", "held", "not run"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Suppression:
@@ -27,7 +29,7 @@ class Trial:
     file: str
     subject: str
     """The function's name, or `tests`."""
-    outcome: Literal["reproduced", "differs", "held", "not run"]
+    outcome: TrialOutcome
     detail: str
 
 

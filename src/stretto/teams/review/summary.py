@@ -1,11 +1,11 @@
-"""The summary: a writer's words on what code has settled."""
+"""The summary of a review. A model words it, but code states every gap and warning."""
 
 from dataclasses import dataclass
 
-from stretto import Agent, Failed, Profile
+from stretto import Failed, Profile
+from stretto.teams.review.agents import agent, prompt
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.language import Language, say
-from stretto.teams.review.prompts import prompt
 from stretto.teams.review.report import Report
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.verdict import contested
@@ -17,34 +17,28 @@ SMALL_MODEL_NEEDS = 2
 
 
 @dataclass(frozen=True)
-class Brief:
+class _SummaryInput:
     verdict: str
     problems: list[str]
     missing: str | None
-    language: Language = "en"
 
 
-async def sum_up(report: Report, profile: Profile, settings: Settings) -> str:
-    """With nothing to sum up no model is asked, since it could only invent."""
+async def summarise(report: Report, profile: Profile, settings: Settings) -> str:
+    """With no findings no model is asked, since it could only invent some."""
     confirmed = [finding for finding in report.findings if finding.counts]
     problems, adjustment, gap = confirmed[:TOP_PROBLEMS], settings.agents.writer, _gap(report)
     serious = [finding for finding in problems if finding.severity in ("critical", "high")]
     if problems and profile.small and len(serious) < SMALL_MODEL_NEEDS:
-        summary = _plainly(serious, len(confirmed) - len(serious), settings.lang)
+        summary = _without_a_model(serious, len(confirmed) - len(serious), settings.lang)
     elif problems:
-        writer = Agent(
-            "writer",
-            adjustment.brief(prompt("writer")),
-            input=Brief,
-            prompt=prompt("brief") + (prompt("chinese") if settings.lang == "zh" else ""),
-            temperature=0,
-            max_tokens=SMALL_MODEL_TOKENS if profile.small else None,
-            **adjustment.options,
-        )
+        role = adjustment.brief(prompt("writer"))
+        task = prompt("brief") + (prompt("chinese") if settings.lang == "zh" else "")
+        limit = SMALL_MODEL_TOKENS if profile.small else None
+        writer = agent("writer", adjustment, role, task, input=_SummaryInput, max_tokens=limit)
         # With no line numbers, so that moved code gives the same prompt.
         briefly = [f"{f.file} ({f.severity}): {f.message}" for f in problems]
-        brief = Brief(report.verdict, briefly, gap, settings.lang)
-        words = await writer.within_budget().optional()(brief)
+        brief = _SummaryInput(report.verdict, briefly, gap)
+        words = await writer.optional()(brief)
         summary = "\n".join(map(_line, problems)) if isinstance(words, Failed) else words
     elif any(suppression.hides for suppression in report.suppressions) or report.baselined:
         summary = "No problem stands, apart from those that are suppressed or in the baseline."
@@ -71,7 +65,7 @@ def _scope(report: Report) -> str | None:
     )
 
 
-def _plainly(serious: list[Finding], lesser: int, language: Language) -> str:
+def _without_a_model(serious: list[Finding], lesser: int, language: Language) -> str:
     lines = [say(language, "Fix before merging: {place}", place=_place(f)) for f in serious]
     rest = say(language, "Findings that can wait: {count}.", count=lesser)
     return "\n".join(lines + [rest] * bool(lesser))

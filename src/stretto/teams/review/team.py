@@ -5,30 +5,29 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
-from stretto.teams.review import prompts
+from stretto.teams.review.agents import prompt
 from stretto.teams.review.analysers import lizard_reads, run_lizard, run_ruff, taken_in
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python, kind_of
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.fixes import patched, wants_a_patch
-from stretto.teams.review.proof import Proved, Proving
+from stretto.teams.review.fixes import wants_a_patch, with_patch
+from stretto.teams.review.proof import ProofResult, Proving
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.masking import finding_of, masked, without_secrets
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialists.base import (
     MAX_CLAIMS,
     SPECIALTIES,
-    Briefing,
-    Reading,
+    BackgroundBuilder,
+    FileResult,
     Specialist,
 )
-from stretto.teams.review.specialists.capable import OpenSpecialist
-from stretto.teams.review.specialists.checklist import GuidedSpecialist
+from stretto.teams.review.specialists.capable import CapableSpecialist
+from stretto.teams.review.specialists.checklist import ChecklistSpecialist
 from stretto.teams.review.specialists.chunks import Chunk, chunk_size, split
-from stretto.teams.review.summary import sum_up
+from stretto.teams.review.summary import summarise
 from stretto.teams.review.verdict import settle
 from stretto.teams.review.views.translation import in_language
 
@@ -55,36 +54,36 @@ class _Team:
 
     async def review(self, change: Change) -> Report:
         settings, profile = self.settings, self.settings.weakest(model_profile)
-        await prompts.prompt.declare(repr(settings.agents))
+        await prompt.declare(repr(settings.agents))
         # For a change that was built by hand. One that Stretto has read is masked already.
         change = await asyncio.to_thread(masked, change)
         readings = await self._readings(change, profile)
         found = [finding for reading in readings for finding in reading.findings]
         found += [*self._secrets(change), *taken_in(change, settings.rules)]
-        proved = Proved()
+        proved = ProofResult()
         if self.proving:
-            from stretto.teams.review.proof.reproducer import Prosecution
+            from stretto.teams.review.proof.reproducer import Reproducer
 
-            proved = await Prosecution(change, self.proving, settings).prove(found)
+            proved = await Reproducer(change, self.proving, settings).prove(found)
 
         for entry in change.unread:
             if entry.state == "failed":
                 context().degrade(f"{entry.file} was not read: {entry.reason}")
         failures = proved.failures | {r.path: r.failures[0] for r in readings[::-1] if r.failures}
-        by_checklist = GuidedSpecialist in map(self._kind, ("security", "correctness"))
+        by_checklist = ChecklistSpecialist in map(self._kind, ("security", "correctness"))
         found += proved.findings
         report = settle(change, found, failures, settings.rules, by_checklist=by_checklist)
         report = replace(report, trials=tuple(proved.trials))
         if self.patches:
             report = await self._with_patches(report, change)
         if self.summary:
-            report = replace(report, summary=await sum_up(report, profile, settings))
+            report = replace(report, summary=await summarise(report, profile, settings))
         return in_language(without_secrets(report, change), settings.lang)
 
     def _secrets(self, change: Change) -> list[Finding]:
         return list(filter(None, map(self.settings.rules.apply, map(finding_of, change.secrets))))
 
-    async def _readings(self, change: Change, profile: Profile) -> list[Reading]:
+    async def _readings(self, change: Change, profile: Profile) -> list[FileResult]:
         analyse = partial(each(step(self._analyse, name="analyse")), change.files, branch=1)
         if profile.small:
             # Analysers take less time than one of its calls, and spare it the check of their finds.
@@ -95,27 +94,27 @@ class _Team:
         return [*read, *analysed]
 
     async def _read(
-        self, change: Change, profile: Profile, analysed: Sequence[Reading]
-    ) -> list[Reading]:
-        briefing = Briefing(change, profile, self.settings.lang)
-        briefing.warn_of_cuts()
+        self, change: Change, profile: Profile, analysed: Sequence[FileResult]
+    ) -> list[FileResult]:
+        backgrounds = BackgroundBuilder(change, profile, self.settings.lang)
+        backgrounds.warn_of_cuts()
         known: defaultdict[str, list[Finding]] = defaultdict(list)
         for finding in (*self._secrets(change), *(f for r in analysed for f in r.findings)):
             known[finding.file].append(finding)
 
-        async def read(chunk: Chunk) -> Reading:
+        async def read(chunk: Chunk) -> FileResult:
             # Settings and prose have no logic to judge, but they leak secrets as well as code does.
             names = SPECIALTIES if kind_of(chunk.path) == "code" else ["security"]
-            given = self.settings, briefing.on(chunk), known.get(chunk.path, [])
+            given = self.settings, backgrounds.for_chunk(chunk), known.get(chunk.path, [])
             readings = await parallel(*(self._kind(name)(name, *given) for name in names))(chunk)
             findings = [finding for reading in readings for finding in reading.findings]
-            return Reading(chunk.path, findings, [f for r in readings for f in r.failures])
+            return FileResult(chunk.path, findings, [f for r in readings for f in r.failures])
 
         # A model with one slot keeps a chunk in its cache only if it takes them one by one.
         reading = each(step(read), limit=min(CHUNKS_AT_ONCE, profile.concurrency))
         return await reading(_chunks(change, profile), branch=0)
 
-    async def _analyse(self, file: SourceFile) -> Reading:
+    async def _analyse(self, file: SourceFile) -> FileResult:
         """Analysers need the whole file, which a diff alone does not hold."""
         fits = [(self._ruff, is_python(file.path)), (self._lizard, lizard_reads(file.path))]
         fits += [(analyser, True) for analyser in self.analysers]
@@ -125,7 +124,7 @@ class _Team:
         results = await parallel(*tools)(file, branch=file.path) if tools else ()
         findings = [finding for r in results if not isinstance(r, Failed) for finding in r]
         failures = [f"an analyser failed: {r.reason}" for r in results if isinstance(r, Failed)]
-        return Reading(file.path, findings, failures)
+        return FileResult(file.path, findings, failures)
 
     @cached_property
     def _ruff(self) -> Analyser:
@@ -135,14 +134,14 @@ class _Team:
     def _lizard(self) -> Analyser:
         return step(partial(run_lizard, self.settings.rules), name="lizard")
 
-    def _kind(self, name: str) -> type[Specialist[Any]]:
+    def _kind(self, name: str) -> type[Specialist]:
         own: str | None = getattr(self.settings.agents, name).model
-        return GuidedSpecialist if model_profile(own).small else OpenSpecialist
+        return ChecklistSpecialist if model_profile(own).small else CapableSpecialist
 
     async def _with_patches(self, report: Report, change: Change) -> Report:
         files, fixer = {file.path: file for file in change.files}, self.settings.agents.fixer
         wanted = [f for f in report.findings if wants_a_patch(f) and f.file in files][:MAX_PATCHES]
-        mended = await asyncio.gather(*(patched(f, files[f.file], fixer) for f in wanted))
+        mended = await asyncio.gather(*(with_patch(f, files[f.file], fixer) for f in wanted))
         by_id = {finding.fingerprint: finding for finding in mended}
         return replace(report, findings=tuple(by_id.get(f.fingerprint, f) for f in report.findings))
 

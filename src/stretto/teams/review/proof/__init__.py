@@ -28,13 +28,13 @@ class Proving:
 
 
 @dataclass
-class Proved:
+class ProofResult:
     findings: list[Finding] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     """By file, why a model could not do its part."""
 
-    def add(self, more: "Proved") -> None:
+    def add(self, more: "ProofResult") -> None:
         self.findings.extend(more.findings)
         self.trials.extend(more.trials)
         self.failures.update(more.failures)

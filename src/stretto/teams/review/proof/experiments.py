@@ -9,32 +9,31 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import PurePosixPath
-from typing import Literal
 
 from stretto.documents.examples import Case, case_of, doctests_in, inline_examples_in
 from stretto.documents.python import parse
 from stretto.documents.text import decode, with_plain_ends
 from stretto.teams.review.change import SourceFile
+from stretto.teams.review.findings import Contradiction
 from stretto.teams.review.language import Language, say
 from stretto.teams.review.proof.functions import Function
 from stretto.teams.review.proof.runner import (
     THE_REST,
+    CallResult,
+    CallResults,
     CannotRun,
-    Outcome,
-    Outcomes,
+    SandboxRunner,
     Version,
-    Workshop,
-    inside,
+    relative_path,
 )
-from stretto.teams.review.report import Trial
+from stretto.teams.review.report import TrialOutcome
 
 MAX_PAGES = 200
 MAX_PAGE_BYTES = 200_000
 MAX_DOCTESTS_IN_A_TEXT = 100
 _PAGE = re.compile(r"\.(md|rst)$", re.IGNORECASE)
-# What these say was true once.
+# The examples in these pages describe older versions.
 _HISTORY = re.compile(r"change|history|news|release|whats_?new|migrat|upgrad", re.IGNORECASE)
 
 IMPORT = ""
@@ -47,8 +46,6 @@ CALL_SECONDS = 5
 TEST_SECONDS = 60
 # So that code that is only somewhat slower is not called hung.
 SLOWDOWN = 10
-Contradiction = Literal["example", "test", "crash", "hang"]
-_FAILURES = ("refused", "crashed", "hung")
 
 
 @dataclass(frozen=True)
@@ -61,29 +58,29 @@ class Example:
 
     @property
     def is_exact(self) -> bool:
-        """Any other text may be a sketch, and is believed only once the code has matched it."""
+        """Any other example may be pseudocode, and counts only if the old code matched it."""
         return bool(case_of("f()", self.expected or "")) and "..." not in (self.expected or "")
 
 
-def in_docstrings(source: str) -> list[Example]:
-    """In all of them: a changed helper breaks its callers' examples too."""
+def docstring_examples(source: str) -> list[Example]:
+    """Those of every docstring, since a changed helper breaks its callers' examples too."""
     module = parse(source)
     holders = (
         node
         for node in (ast.walk(module) if module else ())
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
     )
-    return [example for node in holders for example in _in(ast.get_docstring(node) or "")]
+    return [example for node in holders for example in _examples_in(ast.get_docstring(node) or "")]
 
 
-def in_pages(workshop: Workshop) -> list[Example]:
-    pages = [path for path in workshop.paths if _PAGE.search(path) and not _HISTORY.search(path)]
+def page_examples(runner: SandboxRunner) -> list[Example]:
+    pages = [path for path in runner.paths if _PAGE.search(path) and not _HISTORY.search(path)]
     pages.sort(key=lambda page: page.count("/"))
-    texts = (decode(workshop.read(page, MAX_PAGE_BYTES)) for page in pages[:MAX_PAGES])
-    return [example for text in texts for example in _in(with_plain_ends(text or ""))]
+    texts = (decode(runner.read(page, MAX_PAGE_BYTES)) for page in pages[:MAX_PAGES])
+    return [example for text in texts for example in _examples_in(with_plain_ends(text or ""))]
 
 
-def _in(text: str) -> Iterator[Example]:
+def _examples_in(text: str) -> Iterator[Example]:
     setup: list[str] = []
     history: list[str] = []
     for doctest in doctests_in(text)[:MAX_DOCTESTS_IN_A_TEXT]:
@@ -101,99 +98,132 @@ def _in(text: str) -> Iterator[Example]:
 
 
 @dataclass(frozen=True)
-class Breakage:
+class Failure:
     kind: Contradiction
-    before: Outcome | None
-    after: Outcome
+    before: CallResult | None
+    after: CallResult
     expected: str | None = None
 
-    def is_mended(self, outcome: Outcome | None) -> bool:
+    def is_fixed(self, outcome: CallResult | None) -> bool:
         if outcome is None or self.kind in ("example", "test") or self.expected:
             return bool(outcome and outcome.meets)
         return outcome.kind == "returned"
 
 
 class Experiment(ABC):
-    def __init__(self, workshop: Workshop) -> None:
-        self.workshop = workshop
-        self.before: Outcomes = {}
-        self.after: Outcomes = {}
+    def __init__(self, runner: SandboxRunner) -> None:
+        self.runner = runner
+        self.before: CallResults = {}
+        self.after: CallResults = {}
 
     @abstractmethod
-    async def run(self, version: Version, only: Collection[str] | None = None) -> Outcomes: ...
+    async def run(self, version: Version, only: Collection[str] | None = None) -> CallResults: ...
 
     @abstractmethod
-    def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None: ...
+    def judge(self, before: CallResult | None, after: CallResult) -> Failure | None: ...
 
     def is_of(self, file: SourceFile) -> bool:
         return False
 
-    async def breakages(self) -> list[Breakage]:
-        """Each is seen twice, since what fails by chance proves nothing."""
+    async def failures(self) -> list[Failure]:
+        """Each failure must happen twice, since a flaky one proves nothing."""
         self.before, self.after = await self._both(None)
         if not (found := self._judged(self.before, self.after)):
             return []
         again = self._judged(*await self._both(found))
-        return [breakage for name, breakage in found.items() if name in again]
+        return [failure for name, failure in found.items() if name in again]
 
-    async def _both(self, only: Collection[str] | None) -> tuple[Outcomes, Outcomes]:
-        before = await self.run(self.workshop.before, only)
-        return before, await self.run(self.workshop.after, only)
+    def trials(
+        self, broken: Sequence[Failure], language: Language
+    ) -> list[tuple[TrialOutcome, str]]:
+        """What was covered, as results and details. Empty if nothing could be compared."""
+        before, after = self.before, self.after
+        worked = {name for name, was in before.items() if was.kind == "returned" and name in after}
+        met = {name for name, now in after.items() if now.meets}
+        count = len((worked | met) - {IMPORT} | {failure.after.name for failure in broken})
+        if broken:
+            detail = say(language, "{some} of {count} failed", some=len(broken), count=count)
+            return [("reproduced", detail)]
+        if name := next((name for name in self._differences() if name != IMPORT), None):
+            was, now = (describe(side.get(name), language) for side in (before, after))
+            detail = say(
+                language, "{input}: was {before}, now {after}", input=name, before=was, after=now
+            )
+            return [("differs", detail)]
+        return [("held", say(language, "{count} run", count=count))] if count else []
 
-    def _judged(self, before: Outcomes, after: Outcomes) -> dict[str, Breakage]:
+    def _differences(self) -> list[str]:
+        return [
+            name
+            for name, was in self.before.items()
+            if was.kind == "returned"
+            and (now := self.after.get(name))
+            and not now.meets
+            and (was.kind, was.text) != (now.kind, now.text)
+        ]
+
+    async def _both(self, only: Collection[str] | None) -> tuple[CallResults, CallResults]:
+        before = await self.run(self.runner.before, only)
+        return before, await self.run(self.runner.after, only)
+
+    def _judged(self, before: CallResults, after: CallResults) -> dict[str, Failure]:
         judged = ((name, self.judge(before.get(name), now)) for name, now in after.items())
-        return {name: breakage for name, breakage in judged if breakage}
+        return {name: failure for name, failure in judged if failure}
 
 
 class Calls(Experiment):
-    def __init__(self, workshop: Workshop, file: SourceFile, calls: Iterable[Example]) -> None:
-        super().__init__(workshop)
+    def __init__(self, runner: SandboxRunner, file: SourceFile, calls: Iterable[Example]) -> None:
+        super().__init__(runner)
         self.file, self.calls = file, {call.source: call for call in calls}
 
     def is_of(self, file: SourceFile) -> bool:
         return file is self.file
 
-    async def run(self, version: Version, only: Collection[str] | None = None) -> Outcomes:
-        module = inside(self.file.path)
-        if version[module] is None or (version is self.workshop.before and not self.file.is_diff):
+    async def run(self, version: Version, only: Collection[str] | None = None) -> CallResults:
+        module = relative_path(self.file.path)
+        if version[module] is None or (version is self.runner.before and not self.file.is_diff):
             return {}
         calls = [asdict(call) for name, call in self.calls.items() if not only or name in only]
         limits = {"seconds": CALL_SECONDS, "import_seconds": IMPORT_SECONDS}
-        return await self.workshop.run(version, {"module": module, "calls": calls, **limits})
+        return await self.runner.run(version, {"module": module, "calls": calls, **limits})
 
 
 class Examples(Calls):
     """The documented examples, and the import of their module."""
 
-    def __init__(self, workshop: Workshop, file: SourceFile, cited: Iterable[Example]) -> None:
-        own = in_docstrings(file.whole or "")
-        super().__init__(workshop, file, [*cited, *own])
-        old = {(e.source, e.expected) for e in in_docstrings(file.before() or "")}
+    def __init__(self, runner: SandboxRunner, file: SourceFile, cited: Iterable[Example]) -> None:
+        own = docstring_examples(file.whole or "")
+        super().__init__(runner, file, [*cited, *own])
+        old = {(e.source, e.expected) for e in docstring_examples(file.before() or "")}
         self._new = {e for e in own if e.is_exact and (e.source, e.expected) not in old}
 
-    def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None:
+    def judge(self, before: CallResult | None, after: CallResult) -> Failure | None:
         if (example := self.calls.get(after.name)) is None:
-            kind = breakdown(before, after) if after.name == IMPORT else None
-        else:
-            kind = of_example(before, after, is_new=example in self._new)
-        return kind and Breakage(kind, before, after, example.expected if example else None)
+            return _crash_or_hang(before, after) if after.name == IMPORT else None
+        if after.meets or after.kind == "unfit":
+            return None
+        if after.kind == "hung":
+            return _crash_or_hang(before, after, example.expected)
+        # An example that failed already says nothing of this change, unless the change wrote it.
+        is_regression = example in self._new or (before and before.meets)
+        return Failure("example", before, after, example.expected) if is_regression else None
 
 
-class Reproductions(Calls):
-    """A model's inputs. What they should give is never the model's to say."""
+class GeneratedCalls(Calls):
+    """Inputs that a model wrote. The model never says what they should return."""
 
     def __init__(
-        self, workshop: Workshop, file: SourceFile, function: Function, calls: Sequence[str]
+        self, runner: SandboxRunner, file: SourceFile, function: Function, calls: Sequence[str]
     ) -> None:
-        super().__init__(workshop, file, map(Example, calls))
+        super().__init__(runner, file, map(Example, calls))
         self._function = function
 
-    async def breakages(self) -> list[Breakage]:
-        found = await super().breakages()
+    async def failures(self) -> list[Failure]:
+        found = await super().failures()
         self.calls = {b.after.name: Example(b.after.name, b.expected) for b in found}
         return found
 
-    def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None:
+    def judge(self, before: CallResult | None, after: CallResult) -> Failure | None:
         function = self._function
         if after.name == IMPORT or before is None or before.kind != "returned":
             return None
@@ -201,47 +231,64 @@ class Reproductions(Calls):
         was, now = (Case(after.name, outcome.text) for outcome in (before, after))
         prose = function.unchanged_docstring
         if after.kind == "returned" and was.is_quoted_in(prose) and not now.is_quoted_in(prose):
-            return Breakage("example", before, after, before.text)
+            return Failure("example", before, after, before.text)
         is_meant = after.kind == "crashed" and function.newly_documents(after.text.split(":")[0])
-        if is_meant or not function.takes_what_it_took:
-            return None
-        return (kind := breakdown(before, after)) and Breakage(kind, before, after)
+        return (
+            _crash_or_hang(before, after) if function.accepts_old_inputs and not is_meant else None
+        )
 
 
 class Tests(Experiment):
-    def __init__(self, workshop: Workshop, files: Sequence[str]) -> None:
-        super().__init__(workshop)
+    def __init__(self, runner: SandboxRunner, files: Sequence[str]) -> None:
+        super().__init__(runner)
         self.files = files
 
-    async def run(self, version: Version, only: Collection[str] | None = None) -> Outcomes:
+    async def run(self, version: Version, only: Collection[str] | None = None) -> CallResults:
         """A file at a time, since a test may rely on those before it."""
         files = {name.partition("::")[0] for name in only} if only else self.files
         present = [f"./{path}" for path in sorted(files) if version.get(path, b"") is not None]
         if not present:
             return {}
-        limits = {name: _time_for(outcome) for name, outcome in self.before.items()}
+        limits = {name: _time_limit(outcome) for name, outcome in self.before.items()}
         job = {"files": present, "tests": limits, "seconds": TEST_SECONDS}
-        outcomes = await self.workshop.run(version, job)
+        results = await self.runner.run(version, job)
         # With a file or a `conftest.py` that cannot be loaded, all the tests under it have failed.
-        unloaded = {name: o for name, o in outcomes.items() if "::" not in name}
-        for name in self.before.keys() - outcomes.keys():
+        unloaded = {name: o for name, o in results.items() if "::" not in name}
+        for name in self.before.keys() - results.keys():
             if cause := next((o for top, o in unloaded.items() if name.startswith(top)), None):
-                outcomes[name] = cause.model_copy(update={"name": name})
-        return outcomes
+                results[name] = cause.model_copy(update={"name": name})
+        return results
 
-    async def _both(self, only: Collection[str] | None) -> tuple[Outcomes, Outcomes]:
-        before = await self.run(self.workshop.before, only)
+    async def _both(self, only: Collection[str] | None) -> tuple[CallResults, CallResults]:
+        before = await self.run(self.runner.before, only)
         self.before = self.before or before
         if before and not only and not any(outcome.meets for outcome in before.values()):
             raise CannotRun(next(iter(before.values())).text)
-        return before, await self.run(self.workshop.after, only)
+        return before, await self.run(self.runner.after, only)
 
-    def judge(self, before: Outcome | None, after: Outcome) -> Breakage | None:
-        kind = of_test(before, after)
-        return kind and Breakage(kind, before, after)
+    def judge(self, before: CallResult | None, after: CallResult) -> Failure | None:
+        has_broken = before and before.meets and not after.meets and after.kind != "unfit"
+        return Failure("test", before, after) if has_broken else None
+
+    def _differences(self) -> list[str]:
+        """Also a new test that fails, and one that does not run any more."""
+        new = (now for name, now in self.after.items() if name not in self.before)
+        failing = [now.name for now in new if now.kind not in ("returned", "unfit")]
+        gone = [name for name, was in self.before.items() if was.meets and name not in self.after]
+        return [*super()._differences(), *failing, *gone]
+
+    def trials(
+        self, broken: Sequence[Failure], language: Language
+    ) -> list[tuple[TrialOutcome, str]]:
+        named = {THE_REST, *self.after}
+        unloaded = (o for name, o in self.before.items() if "::" not in name and name in named)
+        return [
+            *super().trials(broken, language),
+            *(("not run", f"{o.name}: {o.text}") for o in unloaded),
+        ]
 
 
-def _time_for(earlier: Outcome) -> float:
+def _time_limit(earlier: CallResult) -> float:
     """A test that hung before proves nothing, so it is not waited for again."""
     return 0.01 if earlier.kind == "hung" else CALL_SECONDS + SLOWDOWN * earlier.seconds
 
@@ -250,16 +297,16 @@ def is_run_by_pytest(path: str) -> bool:
     return bool(_TEST_FILE.search(path) or _AMONG_TESTS.search(path))
 
 
-def tests_of(workshop: Workshop, changed: Sequence[str], names: Collection[str]) -> list[str]:
+def tests_of(runner: SandboxRunner, changed: Sequence[str], names: Collection[str]) -> list[str]:
     """All the test files of a small project. Of a large one, those that name what changed."""
-    tests = list(filter(_TEST_FILE.search, workshop.paths))
+    tests = list(filter(_TEST_FILE.search, runner.paths))
     if len(tests) <= MAX_TEST_FILES:
         return tests
     paths = list(map(PurePosixPath, changed))
     modules = {path.parent.name if path.stem == "__init__" else path.stem for path in paths}
 
     def closeness(test: str) -> int:
-        words = set(re.findall(r"\w+", workshop.read(test, MAX_TEST_BYTES).decode("latin-1")))
+        words = set(re.findall(r"\w+", runner.read(test, MAX_TEST_BYTES).decode("latin-1")))
         subject = re.sub("^test_|_test$", "", PurePosixPath(test).stem)
         is_own = test in changed or subject in modules
         return 4 * is_own + 2 * (not words.isdisjoint(names)) + (not words.isdisjoint(modules))
@@ -268,95 +315,21 @@ def tests_of(workshop: Workshop, changed: Sequence[str], names: Collection[str])
     return sorted(filter(scores.get, tests), key=lambda test: -scores[test])[:MAX_TEST_FILES]
 
 
-def of_example(before: Outcome | None, after: Outcome, *, is_new: bool) -> Contradiction | None:
-    """An example that failed already is no news of this change, unless the change wrote it."""
-    if after.meets or after.kind == "unfit":
-        return None
-    if after.kind == "hung":
-        return breakdown(before, after)
-    return "example" if is_new or (before and before.meets) else None
-
-
-def of_test(before: Outcome | None, after: Outcome) -> Contradiction | None:
-    has_broken = before and before.meets and not after.meets
-    return "test" if has_broken and after.kind != "unfit" else None
-
-
-def breakdown(before: Outcome | None, after: Outcome) -> Contradiction | None:
+def _crash_or_hang(
+    before: CallResult | None, after: CallResult, expected: str | None = None
+) -> Failure | None:
     if before is None or before.kind != "returned":
         return None
     if after.kind == "hung" and before.seconds * SLOWDOWN <= after.seconds:
-        return "hang"
-    return "crash" if after.kind == "crashed" else None
+        return Failure("hang", before, after, expected)
+    return Failure("crash", before, after, expected) if after.kind == "crashed" else None
 
 
-def told(outcome: Outcome, language: Language) -> str:
+def describe(outcome: CallResult | None, language: Language) -> str:
+    if outcome is None:
+        return say(language, "not run")
     if outcome.kind == "hung":
         return say(language, "no result after {seconds} s", seconds=int(outcome.seconds))
     if outcome.kind == "returned":
         return outcome.text or say(language, "passes")
     return say(language, "raises {error}", error=outcome.text)
-
-
-def message(kind: Contradiction, subject: str, language: Language) -> str:
-    match kind:
-        case "example":
-            return say(language, "`{input}` contradicts its documented example.", input=subject)
-        case "test":
-            return say(language, "The change breaks the test `{input}`.", input=subject)
-        case "crash":
-            return say(language, "`{input}` worked before the change, and crashes.", input=subject)
-        case "hang":
-            return say(language, "`{input}` worked before the change, and hangs.", input=subject)
-
-
-def trials_of(
-    experiment: Experiment, broken: Sequence[Breakage], path: str, subject: str, language: Language
-) -> list[Trial]:
-    """Empty if nothing could be compared."""
-    trial, before, after = (
-        partial(Trial, file=path, subject=subject),
-        experiment.before,
-        experiment.after,
-    )
-    worked = {n for n, was in before.items() if was.kind == "returned" and n in after}
-    met = {name for name, now in after.items() if now.meets}
-    count = len((worked | met) - {IMPORT} | {breakage.after.name for breakage in broken})
-    trials = []
-    if broken:
-        detail = say(language, "{some} of {count} failed", some=len(broken), count=count)
-        trials.append(trial(outcome="reproduced", detail=detail))
-    elif name := next(iter(_differences(experiment)), None):
-        was, now = (_told(side.get(name), language) for side in (before, after))
-        detail = say(
-            language, "{input}: was {before}, now {after}", input=name, before=was, after=now
-        )
-        trials.append(trial(outcome="differs", detail=detail))
-    elif count:
-        trials.append(trial(outcome="held", detail=say(language, "{count} run", count=count)))
-    if isinstance(experiment, Tests):
-        named = {THE_REST, *after}
-        unloaded = (o for name, o in before.items() if "::" not in name and name in named)
-        trials += [trial(outcome="not run", detail=f"{o.name}: {o.text}") for o in unloaded]
-    return trials
-
-
-def _differences(experiment: Experiment) -> list[str]:
-    """Also a test that no longer runs, and a new one that fails."""
-    before, after = experiment.before, experiment.after
-    altered = [
-        name
-        for name, was in before.items()
-        if was.kind == "returned"
-        and (now := after.get(name))
-        and not now.meets
-        and (was.kind, was.text) != (now.kind, now.text)
-    ]
-    if isinstance(experiment, Tests):
-        altered += [n for n, now in after.items() if n not in before and now.kind in _FAILURES]
-        altered += [name for name, was in before.items() if was.meets and name not in after]
-    return [name for name in altered if name != IMPORT]
-
-
-def _told(outcome: Outcome | None, language: Language) -> str:
-    return told(outcome, language) if outcome else say(language, "not run")

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -34,7 +35,7 @@ class Function:
 
     @property
     def unchanged_docstring(self) -> str:
-        """Empty if the change edits it, since it may then tell of either version."""
+        """Empty if the change edits it, since it may then describe either version."""
         docstring = ast.get_docstring(self.new) or ""
         return docstring if self.old and docstring == ast.get_docstring(self.old) else ""
 
@@ -43,7 +44,7 @@ class Function:
         return exception in now and exception not in was
 
     @property
-    def takes_what_it_took(self) -> bool:
+    def accepts_old_inputs(self) -> bool:
         """If its parameters were reordered or retyped, an old input may rightly fail."""
         old, new = parameters(self.old or self.new), parameters(self.new)
         names = [parameter.arg for parameter in new]
@@ -58,6 +59,7 @@ def parameters(function: Node) -> list[ast.arg]:
     return [*function.args.posonlyargs, *function.args.args]
 
 
+@lru_cache(maxsize=128)
 def changed_functions(file: SourceFile) -> list[Function]:
     """Those whose code differs. In a file that is reviewed whole, all of them."""
     old = dict(_functions(parse(file.before() or "")))
@@ -85,8 +87,11 @@ def _differ(one: ast.AST, other: ast.AST) -> bool:
         return True
 
 
-def suits(call: ast.Call, function: Node, *, is_bound: bool) -> bool:
-    """`is_bound` says that an object or a class fills its first parameter."""
+def matches_signature(call: ast.Call, function: Node, *, is_bound: bool) -> bool:
+    """A call that does not match may have worked before only by luck.
+
+    `is_bound` says that an object or a class fills the first parameter.
+    """
     keywords = {keyword.arg or "": keyword.value for keyword in call.keywords}
     try:
         signature = _signature(function)

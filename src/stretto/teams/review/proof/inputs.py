@@ -1,15 +1,14 @@
-"""The prover: an agent that writes inputs. Code admits only those that cannot fake a failure."""
+"""The prover: an agent that writes inputs. Code accepts only those that cannot fake a failure."""
 
 import ast
 from dataclasses import dataclass
-from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
-from stretto import Agent, Step
+from stretto import Step
 from stretto.documents.python import parse_snippet
-from stretto.teams.review.prompts import prompt
-from stretto.teams.review.proof.functions import Function, suits
+from stretto.teams.review.agents import agent, prompt
+from stretto.teams.review.proof.functions import Function, matches_signature
 from stretto.teams.settings import Adjustment
 
 MAX_INPUTS = 8
@@ -23,7 +22,7 @@ _PLAIN = (
     *(ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Import, ast.ImportFrom, ast.alias),
 )
 _VALUE_MODULES = frozenset("collections datetime decimal fractions io math pathlib uuid".split())
-_POWERS = frozenset(
+_UNSAFE_NAMES = frozenset(
     """
     eval exec compile open input globals locals vars getattr setattr delattr breakpoint exit quit
     """.split()
@@ -31,7 +30,7 @@ _POWERS = frozenset(
 
 
 @dataclass(frozen=True)
-class Suspect:
+class ProverInput:
     name: str
     code: str
     suspicions: tuple[str, ...]
@@ -42,32 +41,31 @@ class Inputs(BaseModel):
     calls: list[str] = Field(description="Python, such as f([1, 2], 0)")
 
 
-@lru_cache
-def prover(adjustment: Adjustment, *, is_small: bool) -> Step[Suspect, Inputs]:
-    class FewInputs(Inputs):
-        calls: list[str] = Field(max_length=MAX_INPUTS // 2)
+class FewInputs(Inputs):
+    calls: list[str] = Field(max_length=MAX_INPUTS // 2)
 
-    return Agent(
-        "prover",
-        adjustment.brief(prompt("prover")),
-        input=Suspect,
-        output=FewInputs if is_small else Inputs,
-        prompt=prompt("suspect"),
-        temperature=0,
-        max_tokens=SMALL_MODEL_TOKENS if is_small else None,
-        **adjustment.options,
+
+def prover(adjustment: Adjustment, *, is_small: bool) -> Step[ProverInput, Inputs]:
+    role, task = adjustment.brief(prompt("prover")), prompt("suspect")
+    output, limit = (FewInputs, SMALL_MODEL_TOKENS) if is_small else (Inputs, None)
+    return agent(
+        "prover", adjustment, role, task, input=ProverInput, output=output, max_tokens=limit
     )
 
 
-def admitted(reply: Inputs, function: Function) -> list[str]:
-    """The well-formed inputs, each in one spelling."""
+def valid_calls(reply: Inputs, function: Function) -> list[str]:
+    """The inputs that are valid calls of the function, normalised and without duplicates."""
     modules = (parse_snippet(t.strip()) for t in reply.calls if len(t) <= MAX_INPUT_CHARACTERS)
-    fair = (ast.unparse(m) for m in map(_bare, filter(None, modules)) if _is_fair(m, function))
-    return list(dict.fromkeys(fair))[:MAX_INPUTS]
+    valid = (
+        ast.unparse(m)
+        for m in map(_without_assertion, filter(None, modules))
+        if _is_valid(m, function)
+    )
+    return list(dict.fromkeys(valid))[:MAX_INPUTS]
 
 
-def _bare(module: ast.Module) -> ast.Module:
-    """Without the result that the model expects, which is only its opinion."""
+def _without_assertion(module: ast.Module) -> ast.Module:
+    """Strips the result that the model expects, which is only its opinion."""
     while module.body:
         match module.body[-1]:
             case (
@@ -81,29 +79,31 @@ def _bare(module: ast.Module) -> ast.Module:
     return module
 
 
-def _is_fair(module: ast.Module, function: Function) -> bool:
+def _is_valid(module: ast.Module, function: Function) -> bool:
     owner, _, own_name = function.name.rpartition(".")
     nodes = list(ast.walk(module))
     match module.body[-1:]:
         case [ast.Expr(ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)) as call)]:
             is_static = "staticmethod" in map(ast.unparse, function.new.decorator_list)
             if name == (owner if own_name == "__init__" else own_name):
-                is_aimed = suits(call, function.new, is_bound=bool(owner) and not is_static)
+                is_target = matches_signature(
+                    call, function.new, is_bound=bool(owner) and not is_static
+                )
             else:  # A constructor, an operator or a private method is reached through its class.
-                is_aimed = bool(owner) and own_name.startswith("_")
+                is_target = bool(owner) and own_name.startswith("_")
         case [ast.Expr(ast.Attribute(attr=name))]:
-            is_aimed = name == own_name
+            is_target = name == own_name
         case _:
             return False
     # Fed its own result, it would get another input after the change than before.
     uses = sum(isinstance(node, ast.Name) and node.id == own_name for node in nodes)
-    return is_aimed and uses <= 1 and all(map(_is_plain, nodes))
+    return is_target and uses <= 1 and all(map(_is_plain, nodes))
 
 
 def _is_plain(node: ast.AST) -> bool:
     match node:
         case ast.Name(name):
-            return name not in _POWERS and not name.startswith("__")
+            return name not in _UNSAFE_NAMES and not name.startswith("__")
         case ast.Attribute(attr=name, ctx=use):
             return not name.startswith("__") and isinstance(use, ast.Load)
         case ast.Assign(targets=[ast.Name(name)]):

@@ -43,7 +43,7 @@ class Hung(BaseException):
     pass
 
 
-def shown(text: str) -> str:
+def shorten(text: str) -> str:
     text = re.sub(r" at 0x[0-9a-f]+", "", text[: 4 * MAX_TEXT].replace(f"{PROJECT}/", ""))
     text = text.encode(errors="backslashreplace").decode()
     return text if len(text) <= MAX_TEXT else text[:MAX_TEXT] + "…"
@@ -51,7 +51,7 @@ def shown(text: str) -> str:
 
 def failure(error: BaseException) -> dict[str, Any]:
     first_line = str(error).strip().partition("\n")[0]
-    text = shown(": ".join(filter(None, [type(error).__name__, first_line])))
+    text = shorten(": ".join(filter(None, [type(error).__name__, first_line])))
     return {"kind": kind_of(error), "text": text}
 
 
@@ -61,17 +61,17 @@ def kind_of(error: BaseException) -> str:
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     own = [f for f in frames if f.f_code.co_filename.startswith(f"{PROJECT}/")]
     lacks_a_variable = frames and frames[-1].f_globals.get("__name__") == "os"
-    if not own or lacks_a_variable or may_be_the_sandboxes(error):
+    if not own or lacks_a_variable or may_be_caused_by_sandbox(error):
         return "unfit"
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
     is_raise = last and dis.opname[frames[-1].f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    is_meant = isinstance(error, SystemExit) or (is_raise and frames[-1] is own[-1])
-    return "refused" if is_meant else "crashed"
+    is_deliberate = isinstance(error, SystemExit) or (is_raise and frames[-1] is own[-1])
+    return "refused" if is_deliberate else "crashed"
 
 
-def may_be_the_sandboxes(error: BaseException) -> bool:
+def may_be_caused_by_sandbox(error: BaseException) -> bool:
     if isinstance(error, ModuleNotFoundError):
         return error.name not in JOB["modules"] and not is_own_package(error.name or "")
     is_logic = isinstance(error, (FileExistsError, IsADirectoryError, NotADirectoryError))
@@ -131,7 +131,7 @@ def is_expected(value: Any, printed: str, expected: str) -> bool:
     return False
 
 
-def attempt(space: dict[str, Any], example: dict[str, Any]) -> dict[str, Any]:
+def evaluate(space: dict[str, Any], example: dict[str, Any]) -> dict[str, Any]:
     random.seed(0)
     for earlier in example["history"]:
         with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
@@ -154,19 +154,19 @@ def attempt(space: dict[str, Any], example: dict[str, Any]) -> dict[str, Any]:
         return failure(error) | {"meets": any(c.__name__ == expected for c in type(error).__mro__)}
     text, meets = "", False
     with contextlib.suppress(Exception):  # The code's own `__repr__` and `__eq__` may fail.
-        text = printed.getvalue().strip() if value is None and printed.tell() else repr(value)
+        text = printed.getvalue().strip() if value is None and printed.record() else repr(value)
         meets = expected is not None and is_expected(value, printed.getvalue(), expected)
-    return {"kind": "returned", "text": shown(text), "meets": meets}
+    return {"kind": "returned", "text": shorten(text), "meets": meets}
 
 
-def apart(space: dict[str, Any], example: dict[str, Any], seconds: float) -> Any:
+def run_in_child(space: dict[str, Any], example: dict[str, Any], seconds: float) -> Any:
     """In a process of its own, so that no call sees another's state, and any can be stopped."""
     reader, writer = os.pipe()
     if not (child := os.fork()):
         try:
             with contextlib.suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_DATA, (CALL_MEMORY, CALL_MEMORY))
-            os.write(writer, json.dumps(attempt(space, example)).encode())
+            os.write(writer, json.dumps(evaluate(space, example)).encode())
         finally:
             os._exit(0)
     os.close(writer)
@@ -190,7 +190,7 @@ class Probe:
         self.started = time.monotonic()
         signal.setitimer(signal.ITIMER_REAL, seconds)
 
-    def tell(self, name: str, result: dict[str, Any]) -> None:
+    def record(self, name: str, result: dict[str, Any]) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
         line = result | {"name": name, "seconds": time.monotonic() - self.started}
         with Path(JOB["results"]).open("a", encoding="utf-8") as results:
@@ -201,17 +201,17 @@ class Probe:
         try:
             space = vars(load(PROJECT / JOB["module"]))
         except BaseException as error:  # noqa: BLE001
-            self.tell("", failure(error))
+            self.record("", failure(error))
             return
-        self.tell("", {"kind": "returned"})
+        self.record("", {"kind": "returned"})
         hangs = 0
         for example in JOB["calls"]:
             self.start(0)
-            result = apart(space, example | {"history": []}, JOB["seconds"])
+            result = run_in_child(space, example | {"history": []}, JOB["seconds"])
             if example["history"] and result["kind"] != "hung" and not result.get("meets"):
-                in_turn = apart(space, example, JOB["seconds"])
+                in_turn = run_in_child(space, example, JOB["seconds"])
                 result = result if in_turn["kind"] == "hung" else in_turn
-            self.tell(example["source"], result)
+            self.record(example["source"], result)
             if (hangs := hangs + (result["kind"] == "hung")) == MAX_HANGS:
                 return
 
@@ -231,7 +231,7 @@ class Probe:
 
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
         if excinfo := (yield).excinfo:
-            self.tell("", failure(excinfo[1].__cause__ or excinfo[1]))
+            self.record("", failure(excinfo[1].__cause__ or excinfo[1]))
             os._exit(0)
 
     def pytest_cmdline_main(self, config: Any) -> None:
@@ -240,7 +240,7 @@ class Probe:
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         error = call.excinfo.value
         if call.when == "collect":
-            self.tell(node.nodeid, failure(error.__cause__ or error))
+            self.record(node.nodeid, failure(error.__cause__ or error))
         else:
             self.results[node.nodeid] = failure(error)
 
@@ -252,7 +252,7 @@ class Probe:
             self.results.setdefault(report.nodeid, {"kind": "returned", "meets": True})
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        self.tell(nodeid, self.results.pop(nodeid, {"kind": "unfit", "text": "skipped"}))
+        self.record(nodeid, self.results.pop(nodeid, {"kind": "unfit", "text": "skipped"}))
 
 
 def interrupt(*_: object) -> None:

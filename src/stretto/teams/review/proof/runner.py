@@ -37,11 +37,11 @@ _LOOKAHEAD = 20
 _PROBE = Path(__file__).with_name("probe.py")
 
 Version = Mapping[str, bytes | None]
-"""The files that stand in for the project's own. None is a file that is not there."""
+"""Files that replace the project's own. None means that the file does not exist."""
 
 
-class Outcome(BaseModel, frozen=True):
-    """What came of a call or a test. The reviewed code could have written it."""
+class CallResult(BaseModel, frozen=True):
+    """The result of a call or a test. It is untrusted: the reviewed code could have written it."""
 
     name: str
     kind: Literal["returned", "refused", "crashed", "hung", "unfit"]
@@ -53,32 +53,32 @@ class Outcome(BaseModel, frozen=True):
     seconds: float = 0
 
 
-Outcomes = dict[str, Outcome]
+CallResults = dict[str, CallResult]
 
 
 class CannotRun(Exception):
-    pass
+    """An experiment could not run. That is reported, and proves nothing."""
 
 
-class Workshop:
+class SandboxRunner:
     """The two versions differ only in the reviewed files, so nothing else explains a difference."""
 
     def __init__(self, proving: Proving, change: Change) -> None:
         self._proving = proving
         known = [file for file in change.files if file.whole is not None]
-        self.after: Version = {inside(former.path): None for former in change.former} | {
-            inside(file.path): as_python_source(file, file.whole or "") for file in known
+        self.after: Version = {relative_path(former.path): None for former in change.former} | {
+            relative_path(file.path): as_python_source(file, file.whole or "") for file in known
         }
         self.before: Version = {
             **self.after,
-            **{inside(former.path): former.text.encode() for former in change.former},
+            **{relative_path(former.path): former.text.encode() for former in change.former},
             **{
-                inside(f.path): as_python_source(f, f.before() or "") or None
+                relative_path(f.path): as_python_source(f, f.before() or "") or None
                 for f in known
                 if f.is_diff
             },
         }
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @cached_property
     def paths(self) -> list[str]:
@@ -89,7 +89,7 @@ class Workshop:
     def is_applied(self) -> bool:
         """Whether the project on disk is as the change leaves it."""
         on_disk = ((self._on_disk(p), self._unmasked(p, d or b"")) for p, d in self.after.items())
-        return all(_plain(found) == _plain(wanted) for found, wanted in on_disk)
+        return all(_words(found) == _words(wanted) for found, wanted in on_disk)
 
     @cached_property
     def masker(self) -> Masker:
@@ -116,7 +116,7 @@ class Workshop:
         unused, lines = self._on_disk(path).splitlines(), data.split(b"\n")
         for number, line in enumerate(lines):
             if len(parts := line.split(MASK.encode())) > 1:
-                original = next((own for own in unused if _fills(own, parts)), None)
+                original = next((own for own in unused if _matches_masked(own, parts)), None)
                 if original is not None:
                     lines[number] = original
                     del unused[: unused.index(original) + 1]
@@ -124,22 +124,24 @@ class Workshop:
                 del unused[: unused.index(line) + 1]
         return b"\n".join(lines)
 
-    async def run(self, version: Version, job: Mapping[str, object]) -> Outcomes:
+    async def run(self, version: Version, job: Mapping[str, object]) -> CallResults:
         """One at a time, since a busy machine would make slow code look hung."""
-        async with self._turn:
+        async with self._lock:
             with tempfile.TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True) as name:
                 return await self._run_in(Path(name).resolve(), version, job)
 
-    async def _run_in(self, folder: Path, version: Version, job: Mapping[str, object]) -> Outcomes:
+    async def _run_in(
+        self, folder: Path, version: Version, job: Mapping[str, object]
+    ) -> CallResults:
         project, tools = folder / "project", folder / "tools"
         results, sandbox = tools / "results", self._proving.sandbox
-        await asyncio.to_thread(self._lay_out, version, project)
+        await asyncio.to_thread(self._copy_project, version, project)
         masker = await asyncio.to_thread(lambda: self.masker)
         tools.mkdir()
         link_pytest(tools / "kit")
-        order = {**job, "results": str(results), "kit": str(tools / "kit")}
-        order["modules"] = [PurePosixPath(path).stem for path in self.before]
-        (tools / "job").write_text(json.dumps(order), "utf-8")
+        spec = {**job, "results": str(results), "kit": str(tools / "kit")}
+        spec["modules"] = [PurePosixPath(path).stem for path in self.before]
+        (tools / "job").write_text(json.dumps(spec), "utf-8")
         shutil.copy(_PROBE, tools)
 
         python, readable = self._proving.python or "python3", []
@@ -157,16 +159,16 @@ class Workshop:
         outcomes = {}
         for line in (regular_file(results, MAX_RESULT_BYTES) or b"").splitlines():
             with suppress(ValidationError):
-                outcome = Outcome.model_validate_json(line)
+                outcome = CallResult.model_validate_json(line)
                 text = masker.prose(outcome.text)
                 outcomes[outcome.name] = outcome.model_copy(update={"text": text})
         limit = f"the sandbox's limit on {ran.stopped}"
         if not outcomes and not ran.ok:
-            said = masker.prose(ran.output.strip().rpartition("\n")[2])[:300]
-            said = said or f"exit code {ran.code}"
-            raise CannotRun(limit if ran.stopped else said)
+            error = masker.prose(ran.output.strip().rpartition("\n")[2])[:300]
+            error = error or f"exit code {ran.code}"
+            raise CannotRun(limit if ran.stopped else error)
         if ran.stopped:
-            outcomes[THE_REST] = Outcome(name=THE_REST, kind="unfit", text=limit)
+            outcomes[THE_REST] = CallResult(name=THE_REST, kind="unfit", text=limit)
         return outcomes
 
     @cached_property
@@ -180,7 +182,7 @@ class Workshop:
             raise CannotRun(f"the project is over {limit}")
         return paths
 
-    def _lay_out(self, version: Version, project: Path) -> None:
+    def _copy_project(self, version: Version, project: Path) -> None:
         project.mkdir()
         try:
             for path in dict.fromkeys([*self._own, *version]):
@@ -194,7 +196,7 @@ class Workshop:
             raise CannotRun(f"the project cannot be copied: {error}") from None
 
 
-def _fills(line: bytes, parts: list[bytes]) -> bool:
+def _matches_masked(line: bytes, parts: list[bytes]) -> bool:
     """Whether the line is the parts with something between them."""
     rest = line.removeprefix(parts[0])
     for part in parts[1:-1]:
@@ -202,11 +204,11 @@ def _fills(line: bytes, parts: list[bytes]) -> bool:
     return line.startswith(parts[0]) and rest.endswith(parts[-1]) and rest != parts[-1]
 
 
-def _plain(data: bytes | None) -> list[str]:
+def _words(data: bytes | None) -> list[str]:
     return (decode(data or b"") or "").split()
 
 
-def inside(path: str) -> str:
+def relative_path(path: str) -> str:
     """A diff may name any path, and the user a file outside the project."""
     return "/".join(part for part in PurePosixPath(path).parts if part.strip("/") not in ("", ".."))
 

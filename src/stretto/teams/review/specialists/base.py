@@ -1,4 +1,7 @@
-"""What all specialists share: one reads a chunk and makes claims, and a verifier checks each."""
+"""What all specialists share: one reads a chunk and makes claims, and a verifier checks each.
+
+`capable.py` and `checklist.py` say what is asked, for the two sizes of model.
+"""
 
 import asyncio
 import re
@@ -7,18 +10,16 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Any
 
 from stretto import Failed, Profile, Step, context
-from stretto.teams.review.change import REMOVED, Change, Excerpt, Row, SourceFile
+from stretto.teams.review.change import REMOVED, Change, Excerpt, SourceFile
 from stretto.teams.review.findings import Category, Finding, by_urgency, repeats
 from stretto.teams.review.language import Language
-from stretto.teams.review.prompts import prompt
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialists.chunks import Chunk, chunk_size
 from stretto.teams.settings import Adjustment
 
-Answer = TypeVar("Answer")
 SPECIALTIES: Mapping[str, tuple[Category, ...]] = {
     "security": ("security",),
     "correctness": ("logic", "performance"),
@@ -30,14 +31,16 @@ MAX_CLAIMS = 20
 
 @dataclass(frozen=True)
 class Background:
+    """What a specialist is told in addition to the chunk."""
+
     guidelines: str = ""
     purpose: str = ""
     related: tuple[Excerpt, ...] = ()
     language: Language = "en"
 
 
-class Briefing:
-    """Each part has a fixed share of the room, so that a change to one leaves the others alone."""
+class BackgroundBuilder:
+    """Each part has a fixed share of the prompt, so that editing one does not cut another."""
 
     def __init__(self, change: Change, profile: Profile, language: Language) -> None:
         room = chunk_size(profile) // 2
@@ -46,7 +49,7 @@ class Briefing:
         # A small model only picks from the checklist, which has no guidelines and is translated.
         self._language: Language = "en" if profile.small else language
         self._guidelines = "" if profile.small else change.guidelines
-        self._files = {file.path: _Index(file) for file in change.files}
+        self._files = {file.path: _FileIndex(file) for file in change.files}
 
     def warn_of_cuts(self) -> None:
         for name in ("guidelines", "description"):
@@ -54,49 +57,44 @@ class Briefing:
             if size > share and not self._is_small:
                 context().warn(f"the model read {share:,} of the {size:,} bytes of the {name}")
 
-    def on(self, chunk: Chunk) -> Background | None:
+    def for_chunk(self, chunk: Chunk) -> Background:
         index, share = self._files[chunk.path], self._shares["description"]
-        told = _cut(self._change.description, share)
-        purposes = dict.fromkeys(filter(None, [told, *index.whys(chunk)]))
+        description = _cut(self._change.description, share)
+        purposes = dict.fromkeys(filter(None, [description, *index.commit_messages(chunk)]))
         related, room = [], self._shares["related"]
         for excerpt in index.excerpts(chunk):
             size = len(excerpt.text.encode())
             if size <= room and not (self._is_small and excerpt.kind == "use"):
                 related.append(excerpt)
                 room -= size
-        background = Background(
+        return Background(
             _cut(self._guidelines, self._shares["guidelines"]),
             _cut("\n\n".join(purposes), 2 * share),
             tuple(related),
             self._language,
         )
-        return None if background == Background() else background
 
 
-class _Index:
+class _FileIndex:
     def __init__(self, file: SourceFile) -> None:
         self._passages, self._starts = file.passages, [p.start for p in file.passages]
         self._by_name: defaultdict[str, list[Excerpt]] = defaultdict(list)
         for excerpt in file.related:
             self._by_name[excerpt.name].append(excerpt)
 
-    def whys(self, chunk: Chunk) -> Iterator[str]:
+    def commit_messages(self, chunk: Chunk) -> Iterator[str]:
         for row in chunk.rows:
             if row.under_review:
                 yield self._passages[max(bisect_right(self._starts, row.number) - 1, 0)].why
 
     def excerpts(self, chunk: Chunk) -> list[Excerpt]:
-        """Those that its changed lines name, and that it does not show itself. Callers first."""
+        """The excerpts that the changed lines name and the chunk does not show, callers first."""
         changed = (row.text for row in chunk.rows if row.under_review or row.mark == REMOVED)
         names = dict.fromkeys(re.findall(r"[\w$]+", "\n".join(changed)))
         shown = {row.text.strip() for row in chunk.rows}
         named = (excerpt for name in names for excerpt in self._by_name.get(name, ()))
-        new = (e for e in named if not shown.issuperset(map(str.strip, _lines(e)[:3])))
+        new = (e for e in named if not shown.issuperset(re.findall(r"\S(?:.*\S)?", e.text)[:3]))
         return sorted(new, key=lambda excerpt: excerpt.kind != "use")
-
-
-def _lines(excerpt: Excerpt) -> list[str]:
-    return list(filter(str.strip, excerpt.text.split("\n")))
 
 
 def _cut(text: str, size: int) -> str:
@@ -110,33 +108,28 @@ class Listing:
     path: str
     is_diff: bool
     code: str
-    background: Background | None = None
+    background: Background = Background()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question(Listing):
+class Query(Listing):
     """About one line of the listing."""
 
     quote: str
     text: str
 
 
-class Answered(Protocol):
-    @property
-    def is_problem(self) -> bool: ...
-
-
 @dataclass(frozen=True)
 class Claim:
     finding: Finding
-    questions: tuple[Question, ...]
-    """Each is put so that yes means a problem."""
+    questions: tuple[Query, ...]
+    """Each is worded so that yes means a problem."""
     needs: int = 1
     """How many of them must be answered yes."""
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileResult:
     """What was found in a part of a file, and why it was not all read, if so."""
 
     path: str
@@ -144,41 +137,38 @@ class Reading:
     failures: list[str]
 
 
-class Specialist(Step[Chunk, Reading], Generic[Answer]):
+class Specialist(Step[Chunk, FileResult]):
     kind = "specialist"
 
     def __init__(
-        self, name: str, settings: Settings, background: Background | None, known: Sequence[Finding]
+        self, name: str, settings: Settings, background: Background, known: Sequence[Finding]
     ) -> None:
         """`known` is what the analysers have found in the file so far."""
         super().__init__(name)
-        self._background, self._known = background, known
-        self.heading = (prompt("background") if background else "") + prompt("listing")
-        """The template of all that comes before the task."""
         self.adjustment: Adjustment = getattr(settings.agents, name)
-        self._settings = settings
+        self._settings, self._background, self._known = settings, background, known
 
     @abstractmethod
-    def verifier(self, adjustment: Adjustment) -> Step[Question, Answered]:
-        """The agent that checks a claim."""
-
-    @abstractmethod
-    def reader(self, chunk: Chunk) -> Step[Listing, Answer] | None:
+    def reader(self, chunk: Chunk) -> Step[Listing, Any] | None:
         """The agent that reads the chunk, or None if there is nothing to ask about it."""
 
     @abstractmethod
-    def claims(self, chunk: Chunk, answer: Answer | None) -> list[Claim]:
-        """What to check, given the reader's answer, or None if there is none."""
+    def claims(self, chunk: Chunk, listing: Listing, answer: Any) -> list[Claim]:
+        """What to check, given the reader's answer, which is None if there was none."""
 
-    async def perform(self, chunk: Chunk, /) -> Reading:
-        answer: Answer | Failed | None = None
-        if reader := self.reader(chunk):
-            listing = self.listing_of(chunk)
-            answer = await reader.within_budget().optional()(listing, branch=chunk.label)
+    @abstractmethod
+    def verifier(self, adjustment: Adjustment) -> Step[Query, Any]:
+        """The agent that checks a claim. Its answer has an `is_problem`."""
+
+    async def perform(self, chunk: Chunk, /) -> FileResult:
+        is_diff = any(row.mark for row in chunk.rows)
+        listing = Listing(chunk.path, is_diff, chunk.listing, self._background)
+        reader = self.reader(chunk)
+        answer = await reader.optional()(listing, branch=chunk.label) if reader else None
         claims = [
             replace(claim, finding=finding)
-            for claim in self.claims(chunk, None if isinstance(answer, Failed) else answer)
-            if (finding := self._settings.rules.apply(claim.finding)) and self._is_news(finding)
+            for claim in self.claims(chunk, listing, None if isinstance(answer, Failed) else answer)
+            if (finding := self._settings.rules.apply(claim.finding)) and self._is_new(finding)
         ]
         claims.sort(key=lambda claim: by_urgency(claim.finding))
         verdicts = await asyncio.gather(*map(self._verify, claims[:MAX_CLAIMS]))
@@ -192,20 +182,10 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
         if any(claim.finding.severity in ("critical", "high") for claim in claims[MAX_CLAIMS:]):
             failures.append("it has more serious claims than can be checked; mend these first")
             context().degrade(f"{chunk.label} has more than {MAX_CLAIMS} serious claims")
-        return Reading(chunk.path, findings, failures)
+        return FileResult(chunk.path, findings, failures)
 
-    def listing_of(self, chunk: Chunk) -> Listing:
-        is_diff = any(row.mark for row in chunk.rows)
-        return Listing(chunk.path, is_diff, chunk.listing, self._background)
-
-    def locate(self, chunk: Chunk, number: int) -> Row | None:
-        """The line that a model means. It may name one that is unchanged, or that is not there."""
-        if not 1 <= number <= len(chunk.rows):
-            context().warn(f"a finding was dropped: {chunk.label} has no line {number}")
-        return chunk.row(number)
-
-    def _is_news(self, claimed: Finding) -> bool:
-        """Whether an analyser has yet to report this problem, at this severity."""
+    def _is_new(self, claimed: Finding) -> bool:
+        """False if an analyser has reported this problem already, at this severity or higher."""
         verified = replace(claimed, evidence="verified")
         return not any(
             repeats(verified, known) and by_urgency(known) <= by_urgency(claimed)
@@ -213,7 +193,7 @@ class Specialist(Step[Chunk, Reading], Generic[Answer]):
         )
 
     async def _verify(self, claim: Claim) -> bool | Failed:
-        verifier = self.verifier(self._settings.agents.verifier).within_budget().optional()
+        verifier = self.verifier(self._settings.agents.verifier).optional()
         place, needs = f"{claim.finding.file}:{claim.finding.line}", claim.needs
         for asked, question in enumerate(claim.questions):
             if not 0 < needs <= len(claim.questions) - asked:

@@ -5,20 +5,20 @@ import textwrap
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, partial
 from importlib.resources import files
 from itertools import groupby, pairwise
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from stretto import Agent, Step
+from stretto import Step
 from stretto.teams.ratings import Severity
+from stretto.teams.review.agents import agent, prompt
 from stretto.teams.review.change import REMOVED, Row
 from stretto.teams.review.filetypes import kind_of
 from stretto.teams.review.findings import Category, Finding, quote
-from stretto.teams.review.prompts import prompt
-from stretto.teams.review.specialists.base import SPECIALTIES, Claim, Listing, Question, Specialist
+from stretto.teams.review.specialists.base import SPECIALTIES, Claim, Listing, Query, Specialist
 from stretto.teams.review.specialists.chunks import Chunk
 from stretto.teams.settings import Adjustment
 
@@ -33,6 +33,7 @@ _COMMENT = re.compile(r"\s*(#\s|//|/\*|\*\s)")
 Name = TypeVar("Name", bound=str)
 NOTHING = "none"
 REPLY_TOKENS = 100
+_agent = partial(agent, max_tokens=REPLY_TOKENS)
 # A body of fewer lines can be taken in at a glance, whatever its structure.
 LONG_BODY_LINES = 15
 
@@ -62,7 +63,7 @@ class Check:
         return self.in_any_file or kind_of(path) == "code"
 
     def places(self, rows: Sequence[Row]) -> Iterator[Row]:
-        """The lines that have its cue, with no defence in sight."""
+        """The lines that match its cue, and have nothing nearby that makes them safe."""
         reads_comments = self.in_any_file or self.category == "readability"
         for row in rows:
             if (
@@ -81,7 +82,7 @@ class Check:
         return not self.sign or self.sign.search(_joined(self._around(rows, row))) is not None
 
     def excerpt(self, rows: Sequence[Row], row: Row) -> list[Row]:
-        """The lines around `row` that are in its own function, as far as layout can tell."""
+        """The lines around `row` that are in its own function, going by indentation."""
         around = self._around(rows, row)
         position = around.index(row)
         starts = [
@@ -95,7 +96,7 @@ class Check:
         return around[first : min((start for start in starts if start > position), default=None)]
 
     def _has_cue(self, line: str) -> bool:
-        """A call or a definition inside a string is only talk of code, as in a test's data."""
+        """A call or a definition inside a string does not count: it may be a test's data."""
         return any(
             not _CODE.match(cue[0])
             or not any(text.start() < cue.start() < text.end() for text in _STRING.finditer(line))
@@ -140,9 +141,10 @@ class YesOrNo(BaseModel):
         return self.answer == "yes"
 
 
-class GuidedSpecialist(Specialist[Pick[str]]):
-    def verifier(self, adjustment: Adjustment) -> Step[Question, YesOrNo]:
-        return _verifier(adjustment)
+class ChecklistSpecialist(Specialist):
+    def verifier(self, adjustment: Adjustment) -> Step[Query, YesOrNo]:
+        role, task = adjustment.brief(prompt("reviewer")), prompt("narrow_question")
+        return _agent("verifier", adjustment, role, task, input=Query, output=YesOrNo)
 
     def reader(self, chunk: Chunk) -> Step[Listing, Pick[str]] | None:
         offered = [c for c in self._checks(chunk) if not c.cue or any(c.places(chunk.rows))]
@@ -150,9 +152,13 @@ class GuidedSpecialist(Specialist[Pick[str]]):
         if all(is_short and _is_about_design(check) for check in offered):
             return None
         flaws = (NOTHING, *(check.name for check in offered))
-        return _reader(self.name, self.adjustment, self.heading, flaws)
+        task = prompt("listing") + self.adjustment.brief(prompt("pick").format(specialty=self.name))
+        output = Pick[Literal[flaws]]  # type: ignore[valid-type]
+        return _agent(
+            self.name, self.adjustment, prompt("reviewer"), task, input=Listing, output=output
+        )
 
-    def claims(self, chunk: Chunk, answer: Pick[str] | None) -> list[Claim]:
+    def claims(self, chunk: Chunk, listing: Listing, answer: Pick[str] | None) -> list[Claim]:
         claims = []
         for check in self._checks(chunk):
             places = list(check.places(chunk.rows))
@@ -169,14 +175,14 @@ class GuidedSpecialist(Specialist[Pick[str]]):
 
     def _checks(self, chunk: Chunk) -> Iterator[Check]:
         categories = SPECIALTIES[self.name]
-        # A touch-up is not to blame for the design of the function around it.
-        is_touch_up = 2 * sum(row.under_review for row in chunk.rows) < len(chunk.rows)
+        # A small edit is not to blame for the design of the function around it.
+        is_small_edit = 2 * sum(row.under_review for row in chunk.rows) < len(chunk.rows)
         return (
             check
             for check in checklist()
             if check.category in categories
             and check.applies_to(chunk.path)
-            and not (is_touch_up and _is_about_design(check))
+            and not (is_small_edit and _is_about_design(check))
         )
 
 
@@ -185,39 +191,9 @@ def _is_about_design(check: Check) -> bool:
 
 
 def _longest_body(rows: Sequence[Row]) -> int:
-    """As far as layout can tell. Rows that are all indented are the inside of one."""
+    """The longest run of indented rows, as an estimate of a function's length."""
     runs = groupby(rows, key=lambda row: row.indent > 0)
     return max((len(list(run)) for is_indented, run in runs if is_indented), default=0)
-
-
-@lru_cache
-def _verifier(adjustment: Adjustment) -> Step[Question, YesOrNo]:
-    return Agent(
-        "verifier",
-        adjustment.brief(prompt("reviewer")),
-        input=Question,
-        output=YesOrNo,
-        prompt=prompt("narrow_question"),
-        temperature=0,
-        max_tokens=REPLY_TOKENS,
-        **adjustment.options,
-    )
-
-
-@lru_cache(maxsize=256)
-def _reader(
-    name: str, adjustment: Adjustment, heading: str, flaws: tuple[str, ...]
-) -> Step[Listing, Pick[str]]:
-    return Agent(
-        name,
-        prompt("reviewer"),
-        input=Listing,
-        output=Pick[Literal[flaws]],  # type: ignore[valid-type]
-        prompt=heading + adjustment.brief(prompt("pick").format(specialty=name)),
-        **adjustment.options,
-        temperature=0,
-        max_tokens=REPLY_TOKENS,
-    )
 
 
 def _place(chunk: Chunk, number: int, places: list[Row]) -> Row | None:
@@ -245,7 +221,7 @@ def _claim(chunk: Chunk, check: Check, row: Row, *, has_sign: bool) -> Claim:
         f"{check.question}\nyes: {check.yes}\nno: {check.no}",
     )
     questions = tuple(
-        Question(chunk.path, False, excerpt, quote=finding.quote, text=w) for w in wordings
+        Query(chunk.path, False, excerpt, quote=finding.quote, text=w) for w in wordings
     )
     # Two of three must agree, since a small model's answer turns on the wording: the check's
     # sign in the code, and the two questions.
