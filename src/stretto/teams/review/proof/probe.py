@@ -154,7 +154,7 @@ def evaluate(space: dict[str, Any], example: dict[str, Any]) -> dict[str, Any]:
         return failure(error) | {"meets": any(c.__name__ == expected for c in type(error).__mro__)}
     text, meets = "", False
     with contextlib.suppress(Exception):  # The code's own `__repr__` and `__eq__` may fail.
-        text = printed.getvalue().strip() if value is None and printed.record() else repr(value)
+        text = printed.getvalue().strip() if value is None and printed.tell() else repr(value)
         meets = expected is not None and is_expected(value, printed.getvalue(), expected)
     return {"kind": "returned", "text": shorten(text), "meets": meets}
 

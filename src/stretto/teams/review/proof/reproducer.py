@@ -48,7 +48,7 @@ MAX_EDITS_TRIED = 16
 
 @dataclass(frozen=True)
 class _Target:
-    """A file to run, with what the specialists request of it and what the tests have shown."""
+    """A file to run, with what the specialists suspect of it and what the tests have shown."""
 
     path: str
     findings: tuple[Finding, ...]

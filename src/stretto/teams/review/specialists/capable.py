@@ -36,7 +36,8 @@ class Judgement(BaseModel):
 class CapableSpecialist(Specialist):
     def reader(self, chunk: Chunk) -> Step[Listing, ModelFindings[Category]]:
         task = prompt("listing") + self.adjustment.brief(prompt(self.name)) + prompt("findings")
-        output = ModelFindings[Literal[SPECIALTIES[self.name]]]  # type: ignore[valid-type]
+        categories = SPECIALTIES[self.name]
+        output = ModelFindings[Literal[categories]]  # type: ignore[valid-type]
         return agent(
             self.name, self.adjustment, prompt("reviewer"), task, input=Listing, output=output
         )
