@@ -76,12 +76,8 @@ def serving(store: Path) -> Iterator[Client]:
             server.terminate()
 
 
-async def filled(store: Path, sizes: list[int]) -> Path:
+def filled(store: Path, sizes: list[int]) -> Path:
     write_store(store, sizes)
-    began = time.perf_counter()
-    async with Store(store):
-        took = time.perf_counter() - began
-    print(f"Migrating {len(sizes):,} runs of {sum(sizes):,} steps in all took {took:.1f} s.")
     return store
 
 
@@ -155,8 +151,8 @@ async def main(scale: float) -> None:
     many, steps = max(round(10_000 * scale), 100), max(round(1_000 * scale), 10)
     # Not in the system's temporary folder, which may be in memory.
     with tempfile.TemporaryDirectory(dir=Path(__file__).parent) as folder:
-        small = await filled(Path(folder, "small.db"), [100] * 100)
-        large = await filled(Path(folder, "large.db"), [100] * (many - 1) + [many])
+        small = filled(Path(folder, "small.db"), [100] * 100)
+        large = filled(Path(folder, "large.db"), [100] * (many - 1) + [many])
         with serving(large) as of_many:
             with serving(small) as of_few:
                 print(f"\n| Median | 100 runs | {many:,} runs | Ratio |\n|---|---|---|---|")

@@ -16,7 +16,6 @@ from stretto.store.store import Store
 from stretto.teams.build.report import Report, TaskReport
 from stretto.teams.build.tasks import Task
 from stretto.testing import ScriptedModel, fail
-from tests.support.big_store import format_4
 from tests.support.stores import on_both_engines
 
 FIGURES = {figure.name: figure for figure in TREND_FIGURES}
@@ -58,24 +57,13 @@ async def a_mixed_week():
             await store.call(store.feedback.record, "plain", given)
 
 
-async def test_real_runs_count_once_and_a_store_of_format_4_gives_the_same(store, tmp_path):
+async def test_real_runs_count_once():
     await a_mixed_week()
     [week] = await trends()
     assert (week.runs, week.completion_rate, week.intervention_rate) == (4, 2 / 3, 2 / 4)
     assert (week.routed_without_model, week.adoption_rate, week.spend) == (1 / 2, 3 / 4, 0.75)
     assert (week.first_pass_rate, week.text(FIGURES["first_pass_rate"])) == (None, "no data")
     assert [period.runs for period in await trends(team="broken")] == [1]
-
-    with closing(format_4(old := tmp_path / "old.db")) as db, db:
-        db.execute("ATTACH ? AS live", [str(store)])
-        for table in ("runs", "events", "contents", "questions", "feedback"):
-            columns = ", ".join(row[1] for row in db.execute(f"PRAGMA main.table_info({table})"))
-            db.execute(f"INSERT INTO main.{table} SELECT {columns} FROM live.{table}")
-    for by in ("week", "version"):
-        assert await trends(by, place=old) == await trends(by)
-    async with Store(old) as migrated, Store() as live:
-        assert await figures.agents(migrated) == await figures.agents(live) != []
-        assert await migrated.events("asked") == await live.events("asked")
 
 
 @on_both_engines

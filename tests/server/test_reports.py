@@ -1,10 +1,7 @@
 """The report pages, and the routes that accept and reject their findings."""
 
 import re
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -83,17 +80,6 @@ def test_a_run_without_a_report_says_why_whatever_it_is_named(site):
     refusals = [site.get(f"/api/v1/runs/{id}/findings") for id in ("broken", "own", "nothing")]
     assert [refusal.status_code for refusal in refusals] == [409, 409, 404]
     assert "it is failed" in refusals[0].text and "not a review" in refusals[1].text
-
-
-def test_reviews_in_a_store_of_format_3_are_shown_and_take_feedback(store):
-    store.parent.mkdir()
-    with closing(sqlite3.connect(store)) as db:
-        db.executescript((Path(__file__).parents[1] / "store" / "format_3.sql").read_text("utf-8"))
-    with Site() as site:
-        assert "Incomplete" in page(site, "partial")
-        urls = re.findall(r'data-finding="(.+?)"', page(site, "whole"))
-        site.client.put(urls[1], json={"answer": "accepted"}).raise_for_status()
-        assert [bool(each["feedback"]) for each in findings(site, "whole")] == [False, True]
 
 
 def test_the_api_and_the_command_line_replace_each_others_answers(site, stretto):

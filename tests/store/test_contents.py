@@ -30,7 +30,7 @@ def test_packing_loses_nothing_and_cuts_no_reference(value, times):
     assert named == kept.keys()
 
 
-def test_a_whole_value_of_format_6_is_read():
+def test_a_value_that_was_migrated_into_format_7_is_read():
     text = '"long"'
     whole = f"[\x01{digest(text)}]"
     kept = {digest(text): text, digest(whole): whole}

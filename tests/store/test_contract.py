@@ -2,20 +2,17 @@
 
 import asyncio
 import random
-import sqlite3
-from contextlib import closing
 
 import pytest
 
 from stretto import Agent, Runtime, StoreError, context, figures, step
 from stretto.core.events import RunStarted
-from stretto.store import migrate, pruning
+from stretto.store import pruning
 from stretto.store.boards import Origin, Place, Write
 from stretto.store.overview import RunQuery
 from stretto.store.records import FleetAttempt, NewRun, Superseded
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
-from tests.support.big_store import write_store
 from tests.support.steps import Probe
 from tests.support.stores import on_both_engines
 
@@ -138,17 +135,3 @@ async def test_pruning_keeps_a_text_in_a_row_whose_number_another_prune_freed(mo
         monkeypatch.setattr(pruning, "_used", overtaken)
         await store.prune(["old"], 0, False)
         assert (await store.call(store.boards.made_by, "e")).value == f'"{text}"'
-
-
-async def test_a_store_of_format_5_keeps_its_runs(store, monkeypatch):
-    write_store(store, [4, 4])
-    five = migrate.migrations()[:5]
-    with monkeypatch.context() as released:
-        released.setattr(migrate, "migrations", lambda: five)
-        async with Store():
-            pass
-    async with Runtime() as runtime, Store() as opened:
-        await runtime.run(echo, 1, id="later")
-        assert [run.id for run in await opened.runs(5)] == ["later", "run-2", "run-1"]
-    with closing(sqlite3.connect(store)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (len(migrate.migrations()),)

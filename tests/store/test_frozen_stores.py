@@ -1,9 +1,12 @@
 """A store that any release wrote still opens and resumes. See frozen/write.py."""
 
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
+from stretto.store.sqlite import Sqlite
 from tests.store.frozen.setting import DUMPS, ServedDepot, furnish, thaw
 from tests.support.developers import DOUBLE, ServedDevelopers
 from tests.support.reviewer import ServedReviewer, command
@@ -37,6 +40,29 @@ def effects(folder):
 
 def test_there_is_a_frozen_store():
     assert DUMPS
+
+
+def schema_of(path):
+    """Each table's columns and indexes, once it is migrated."""
+    with closing(Sqlite(str(path))) as db:
+        columns = "SELECT t.name, c.* FROM sqlite_master t, pragma_table_xinfo(t.name) c"
+        indexes = (
+            'SELECT t.name, t.sql, i.name, i."unique", i.partial, c.* FROM sqlite_master m, '
+            "pragma_index_list(m.name) i, pragma_index_xinfo(i.name) c "
+            "LEFT JOIN sqlite_master t ON t.name = i.name"
+        )
+        return {tuple(row) for query in (columns, indexes) for row in db.execute(query)}
+
+
+def test_a_migrated_store_has_the_schema_of_a_new_one(stretto, store, tmp_path):
+    assert schema_of(store) == schema_of(tmp_path / "new.db")
+
+
+def test_a_run_that_was_migrated_into_format_7_has_no_checksums_and_resumes(stretto, store, server):
+    with closing(sqlite3.connect(store)) as db, db:
+        db.execute("UPDATE runs SET checksum = NULL, input_checksum = NULL")
+    depot = ServedDepot(server)
+    assert (stretto("resume", "degraded").json["status"], depot.calls) == ("ok", ["auditor"])
 
 
 def test_every_run_is_listed_and_shown_as_it_stood(stretto):

@@ -4,10 +4,8 @@ from contextlib import closing
 
 from stretto import Agent, Runtime, Status, ask, context, figures, step
 from stretto.core.events import RunStarted
-from stretto.store import backfill
 from stretto.store.overview import RunQuery
 from stretto.store.records import NewRun
-from stretto.store.sqlite import Sqlite
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
 from tests.support.big_store import TEAMS, write_store
@@ -174,33 +172,6 @@ async def test_the_run_list_and_the_agents_cost_no_more_in_a_store_ten_times_the
             readings += [store.call(store.overview.last_position, run) for run in (None, "run-1")]
             costs.append([await work_of(store, reading) for reading in readings])
     assert all(large <= 1.5 * small for small, large in zip(*costs, strict=True)), costs
-
-
-def test_migrating_takes_work_in_line_with_the_store(tmp_path, monkeypatch):
-    def work(name, sizes):
-        ticks = []
-
-        def counted(db, old_format):
-            db.connection.set_progress_handler(lambda: ticks.append(1), 100)
-            backfill.backfill(db, old_format)
-
-        write_store(tmp_path / name, sizes)
-        monkeypatch.setattr("stretto.store.sqlite.backfill", counted)
-        Sqlite(str(tmp_path / name)).close()
-        return len(ticks)
-
-    small = work("small", [31] * 20)
-    assert small < work("more runs", [31] * 100) < 6 * small
-    assert small < work("longer runs", [151] * 20) < 6 * small
-
-
-async def test_a_damaged_run_is_left_uncounted_and_the_store_still_migrates(store):
-    write_store(store, [4, 4])
-    with closing(sqlite3.connect(store)) as db, db:
-        db.execute("UPDATE events SET body = '{' WHERE position = 2")
-    async with Store() as opened:
-        assert await found(opened, text="run-") == ["run-2", "run-1"]
-        assert [period.runs for period in await figures.trends(opened)] == [1]
 
 
 async def test_a_function_step_touches_no_table_but_its_run_and_its_events():

@@ -14,8 +14,7 @@ from stretto.cli.terminal import command_line
 from stretto.core.events import RunStarted
 from stretto.store import pruning
 from stretto.store.location import locate, withhold_password
-from stretto.store.postgresql.database import Postgres
-from stretto.store.postgresql.retries import Undone
+from stretto.store.postgresql import Postgres, Undone
 from stretto.store.records import FleetAttempt, NewRun
 from stretto.store.store import Store
 from tests.support.servers import free_port

@@ -11,7 +11,7 @@ import pytest
 import stretto
 from stretto import Agent, RunRefused, Runtime, StoreError, UsageError, each, step
 from stretto.core.values import to_json
-from stretto.store import migrate
+from stretto.store import database
 from stretto.store.runs import Runs
 from stretto.store.sqlite import Sqlite
 from stretto.store.store import Store
@@ -55,6 +55,15 @@ def test_a_newer_store_is_refused(store):
         stretto.run(echo, 1)
 
 
+def test_a_format_that_was_never_released_is_refused_untouched(store):
+    stretto.run(echo, 1)
+    sql(store, "PRAGMA user_version = 6")
+    before = store.read_bytes()
+    with pytest.raises(StoreError, match=r"format 6.*no release.*Stretto 0\.1\.0"):
+        stretto.run(echo, 1)
+    assert store.read_bytes() == before
+
+
 @pytest.mark.parametrize("kind", ["text", "database"])
 def test_a_file_that_is_no_store_is_refused_untouched(tmp_path, kind):
     path = tmp_path / "precious"
@@ -77,34 +86,15 @@ def test_a_url_is_refused_without_being_echoed():
 def test_a_migration_keeps_the_runs_and_is_all_or_nothing(store, monkeypatch):
     work = Probe("work")
     stretto.run(work.step, 1, id="old")
-    current, add_table = migrate.migrations(), "CREATE TABLE extra (x);\n"
+    current, add_table = database.migrations(), "CREATE TABLE extra (x);\n"
 
-    monkeypatch.setattr(migrate, "migrations", lambda: [*current, add_table + "NONSENSE;\n"])
+    monkeypatch.setattr(database, "migrations", lambda: current | {99: add_table + "NONSENSE;\n"})
     with pytest.raises(StoreError):
         stretto.run(work.step, 1, id="old")
 
-    monkeypatch.setattr(migrate, "migrations", lambda: [*current, add_table])
+    monkeypatch.setattr(database, "migrations", lambda: current | {99: add_table})
     assert stretto.run(work.step, 1, id="old").output == 1
-    assert (work.calls, sql(store, "PRAGMA user_version")) == ([1], [(len(current) + 1,)])
-
-
-def test_a_store_of_format_1_keeps_its_runs_and_gains_questions(store, tmp_path):
-    work, today = Probe("work"), tmp_path / "today.db"
-    stretto.run(work.step, "long " * 200, id="old", store=today)
-    store.parent.mkdir()
-    with closing(sqlite3.connect(store)) as db:
-        db.executescript(migrate.migrations()[0])
-        db.executescript(f"PRAGMA user_version=1; PRAGMA application_id={migrate.APPLICATION_ID}")
-        db.execute("ATTACH ? AS today", [str(today)])
-        for table in ("runs", "events", "contents"):
-            columns = ", ".join(row[1] for row in db.execute(f"PRAGMA main.table_info({table})"))
-            db.execute(f"INSERT INTO main.{table} SELECT {columns} FROM today.{table}")
-        db.commit()
-
-    assert stretto.run(work.step, "long " * 200, id="old").output == "long " * 200
-    assert len(work.calls) == 1
-    assert stretto.run(stretto.person("Well?"), 1, interactive=False).status == "waiting"
-    assert sql(store, "PRAGMA user_version") == [(len(migrate.migrations()),)]
+    assert (work.calls, sql(store, "PRAGMA user_version")) == ([1], [(99,)])
 
 
 def test_processes_can_create_one_store_at_the_same_moment(store):

@@ -1,49 +1,34 @@
-"""Stores of format 4, of any size. Opening one migrates it."""
+"""Stores of any size, written without running anything."""
 
 import json
-import sqlite3
 import time
 from contextlib import closing
 
 from stretto import Status, Usage
 from stretto.core.events import RunEnded, RunStarted, StepEnded, StepStarted
 from stretto.core.values import digest
-from stretto.store import migrate
-from stretto.store.runs import body_of
+from stretto.store.records import NewRun
+from stretto.store.runs import Runs
+from stretto.store.sqlite import Sqlite
 
 TEAMS = ("triage", "support", "research", "翻译")
 AGENTS = ("reader", "critic", "judge", "writer", "checker")
 STEP_SECONDS = 0.05
 
 
-def format_4(path):
-    """A connection to an empty store."""
-    path.parent.mkdir(exist_ok=True)
-    db = sqlite3.connect(path)
-    db.execute("PRAGMA synchronous = OFF")
-    db.executescript("".join(migrate.migrations()[:4]))
-    db.executescript(f"PRAGMA user_version = 4; PRAGMA application_id = {migrate.APPLICATION_ID}")
-    return db
-
-
 def write_store(path, sizes):
     """A run of each number of steps, ten minutes apart: run-1, run-2… Every seventh has failed."""
     first = time.time() - 600 * (len(sizes) + 1)
-    with closing(format_4(path)) as db, db:
+    with closing(Sqlite(str(path))) as db:
+        db.execute("PRAGMA synchronous = OFF")
+        runs = Runs(db)
         for number, steps in enumerate(sizes, 1):
             run, team = f"run-{number}", TEAMS[number % len(TEAMS)]
-            status = Status.OK if number % 7 else Status.FAILED
-            events = list(_events(run, team, steps, status, first + 600 * number))
+            status, began = Status.OK if number % 7 else Status.FAILED, first + 600 * number
             given = json.dumps(f"Ticket no{number}x: the invoice is wrong")
-            db.execute(
-                "INSERT INTO runs (number, id, flow, status, created, updated, input, "
-                "input_digest) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (number, run, team, status, events[0].at, events[-1].at, given, digest(given)),
-            )
-            db.executemany(
-                "INSERT INTO events (run, body, value) VALUES (?, ?, ?)",
-                ((number, body_of(event), event.value) for event in events),
-            )
+            [lease] = runs.claim([NewRun(run, team, given, digest(given), None)])
+            db.execute("UPDATE runs SET created = ?1, updated = ?1 WHERE id = ?2", began, run)
+            runs.write({lease: list(_events(run, team, steps, status, began))})
 
 
 def _events(run, team, steps, status, at):

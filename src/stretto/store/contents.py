@@ -9,8 +9,8 @@ LONG = 400
 LONG_ENOUGH_TO_SPLIT = 16 * LONG
 SHORTEST_PIECE = LONG // 2
 
-# JSON has no raw control characters, so these marks cannot occur in a value. Up to format 6, the
-# second stood for a whole value.
+# JSON has no raw control characters, so these marks cannot occur in a value. Only runs that were
+# migrated into format 7 have the second.
 _MARK, _OLD_MARK = "\x01", "\x02"
 _DIGEST_LENGTH = len(digest(""))
 _REFERENCE = re.compile(f"[{_MARK}{_OLD_MARK}](.{{{_DIGEST_LENGTH}}})", re.DOTALL)

@@ -20,6 +20,7 @@ lost connection. Whatever it does outside that transaction must be safe to repea
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from importlib.resources import files
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from stretto.core import StoreError, UsageError
@@ -29,6 +30,7 @@ from stretto.store.records import Lease
 
 T = TypeVar("T")
 
+APPLICATION_ID = int.from_bytes(b"STRT")
 BUSY_SECONDS = 30
 SHORT_CHARACTERS = 200
 """How much of the start of a text `short` leaves as it is."""
@@ -226,3 +228,25 @@ class Database(ABC):
         if not (row and isinstance(text := row["text"], str) and digest(text) == key):
             raise Damage("a stored value is missing or has changed")
         return text
+
+
+def migrations(*folder: str) -> dict[int, str]:
+    """The scripts in `migrations`, in order, by the format that each one leads to."""
+    found = files("stretto.store").joinpath("migrations", *folder).iterdir()
+    return dict(sorted((int(f.name[:4]), f.read_text("utf-8")) for f in found if f.is_file()))
+
+
+def pending_migrations(version: int, place: str) -> dict[int, str]:
+    """Those that a store of this format lacks. An empty store has format 0."""
+    scripts = migrations()
+    if version > max(scripts):
+        raise StoreError(
+            f"The store {place} has format {version}, and this Stretto reads up to format "
+            f"{max(scripts)}. Upgrade Stretto, or name another store."
+        )
+    if 0 < version < min(scripts):
+        raise StoreError(
+            f"The store {place} has format {version}, which no release of Stretto wrote. Open it "
+            "once with Stretto 0.1.0, which migrates it, or name another store."
+        )
+    return {number: script for number, script in scripts.items() if number > version}

@@ -181,6 +181,7 @@ class Runs:
                 "ORDER BY position",
                 *(run["number"], after),
             ).fetchall()
+        # A run that was migrated into format 7 has no checksums.
         is_checked = not after and run["checksum"] is not None
         if is_checked and run["checksum"] != sum(checksum_of(*row[1:]) for row in map(tuple, rows)):
             raise Damage(f"an event of run {run_id} is missing or has changed")

@@ -14,11 +14,17 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from stretto.core import StoreError
-from stretto.store import migrate
-from stretto.store.backfill import backfill
-from stretto.store.database import BUSY_SECONDS, LAST_POSITION, Database, damaged, locked, unusable
+from stretto.store.database import (
+    APPLICATION_ID,
+    BUSY_SECONDS,
+    LAST_POSITION,
+    Database,
+    damaged,
+    locked,
+    pending_migrations,
+    unusable,
+)
 from stretto.store.location import IN_MEMORY
-from stretto.store.migrate import APPLICATION_ID, is_outdated
 
 T = TypeVar("T")
 
@@ -137,7 +143,7 @@ class Sqlite(Database):
         )
         self.connection.row_factory = sqlite3.Row
         try:
-            outdated = is_outdated(self._format(), self.place)
+            outdated = pending_migrations(self._format(), self.place)
             self.execute("PRAGMA synchronous = FULL")
             self.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
             if outdated:
@@ -165,13 +171,12 @@ class Sqlite(Database):
                 self.execute(f"PRAGMA page_size = {PAGE_BYTES}")  # Only a new file takes it.
                 self.execute("PRAGMA journal_mode = WAL")
         with self.transaction():
-            old_format = self._format()  # Another process may have migrated while we waited.
-            for number, script in enumerate(migrate.migrations()[old_format:], old_format + 1):
+            # Another process may have migrated while we waited.
+            for number, script in pending_migrations(self._format(), self.place).items():
                 for statement in _statements(script):
                     self.execute(statement)
                 self.execute(f"PRAGMA user_version = {number}")
             self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            backfill(self, old_format)
 
 
 def _refuse_hidden_damage(path: Path, place: str) -> None:

@@ -289,7 +289,7 @@ def _connect(address: str, create: bool) -> Database:
             raise Missing(address)
         return Sqlite(address)
     try:
-        from stretto.store.postgresql.database import Postgres
+        from stretto.store.postgresql import Postgres
     except ImportError as error:
         raise UsageError(
             "A PostgreSQL store needs the cluster extra. In your clone of Stretto, run: "

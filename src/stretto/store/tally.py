@@ -125,16 +125,6 @@ class _Task:
     reuses: bool = False
 
 
-def needs_value(event: Event, previous: Event | None) -> bool:
-    """Whether a tally reads this event's value. A note's end directly follows its start."""
-    if isinstance(event, StepStarted):
-        return (event.kind, event.name) == _ASSIGNMENT
-    return isinstance(previous, StepStarted) and (previous.kind, previous.name) in (
-        _ROUTE,
-        _PROMPTS,
-    )
-
-
 class Tally:
     """One run's. A step that is neither an agent nor one of two notes costs no SQL.
 

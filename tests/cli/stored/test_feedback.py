@@ -1,13 +1,11 @@
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from stretto import run, step
 from stretto.core.values import plain
-from stretto.store import migrate
 from tests.support.reports import KNOWN, REPORT
 
 
@@ -96,19 +94,3 @@ def test_what_is_unknown_exits_2_with_the_choices(stretto, store, arguments, sai
 def test_a_review_without_a_report_says_how_to_finish_it(stretto):
     run(step(lambda _: 1 / 0).named("review"), None, id="broken")
     assert "stretto resume broken" in stretto("feedback", "broken", 1, "accepted").err
-
-
-def test_a_store_of_format_3_migrates_whole(stretto, store, tmp_path, monkeypatch):
-    store = tmp_path / "old.db"
-    monkeypatch.setenv("STRETTO_STORE", str(store))
-    with closing(sqlite3.connect(store)) as db:
-        db.executescript((Path(__file__).parents[2] / "store/format_3.sql").read_text("utf-8"))
-    tables = [name for (name,) in rows(store, "SELECT name FROM sqlite_master WHERE type='table'")]
-    columns = {t: [row[1] for row in rows(store, f"PRAGMA table_info({t})")] for t in tables}
-    queries = [f"SELECT {', '.join(names)} FROM {table}" for table, names in columns.items()]
-    before = [rows(store, query) for query in queries]
-    assert "feedback" not in tables
-
-    assert stretto("feedback", "whole", 1, "accepted").code == 0
-    assert [rows(store, query) for query in queries] == before
-    assert rows(store, "PRAGMA user_version") == [(len(migrate.migrations()),)]

@@ -1,1 +1,0 @@
-"""The store on PostgreSQL. Nothing else imports psycopg."""
