@@ -52,26 +52,26 @@ if TYPE_CHECKING:
     from stretto.models.protocol import Profile as Profile
     from stretto.patterns.blackboard import Expert as Expert
     from stretto.patterns.blackboard import blackboard as blackboard
-    from stretto.patterns.cases import Case as Case
     from stretto.patterns.dag import dag as dag
     from stretto.patterns.debate import debate as debate
     from stretto.patterns.each import each as each
     from stretto.patterns.loop import loop as loop
     from stretto.patterns.map_reduce import map_reduce as map_reduce
-    from stretto.patterns.merges import Judgement as Judgement
-    from stretto.patterns.merges import Tally as Tally
-    from stretto.patterns.merges import arbiter as arbiter
-    from stretto.patterns.merges import concatenate as concatenate
-    from stretto.patterns.merges import vote as vote
+    from stretto.patterns.parallel import Judgement as Judgement
+    from stretto.patterns.parallel import Tally as Tally
+    from stretto.patterns.parallel import arbiter as arbiter
+    from stretto.patterns.parallel import concatenate as concatenate
     from stretto.patterns.parallel import parallel as parallel
+    from stretto.patterns.parallel import vote as vote
     from stretto.patterns.plan import Plan as Plan
+    from stretto.patterns.plan import Task as Task
     from stretto.patterns.plan import plan as plan
     from stretto.patterns.race import race as race
+    from stretto.patterns.route import Case as Case
     from stretto.patterns.route import route as route
     from stretto.patterns.supervisor import supervisor as supervisor
     from stretto.patterns.swarm import Discussion as Discussion
     from stretto.patterns.swarm import swarm as swarm
-    from stretto.patterns.tasks import Task as Task
     from stretto.runtime import Runtime as Runtime
     from stretto.runtime import run as run
 else:

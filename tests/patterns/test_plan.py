@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 import stretto
 from stretto import Agent, Failed, UsageError, plan, step
-from stretto.patterns.tasks import plan_type
+from stretto.patterns.plan import plan_type
 from stretto.testing import ScriptedModel
 from tests.patterns.players import asked_of, gives, problems_of
 from tests.support.steps import Probe, broken

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 from stretto import Problem, Question, Status, Usage
-from stretto.checking.report import Report as CheckReport
+from stretto.checking.dry_runs import CheckReport
 from stretto.evaluation.baseline import Comparison as BaselineComparison
 from stretto.evaluation.results import CaseResult
 from stretto.figures import AgentFigures, Period

@@ -1,1 +1,1 @@
-"""Looks a team over without spending anything: its wiring, and how it meets failure."""
+"""Checks a team without spending anything: its wiring, and what it does when agents fail."""

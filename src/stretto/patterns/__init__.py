@@ -1,1 +1,1 @@
-"""Ways for steps to work together, each built on the public core alone."""
+"""Ways for steps to work together, each built from what `stretto` exports."""

@@ -14,18 +14,18 @@ Members = Sequence[Step[Any, Any]] | Mapping[str, Step[Any, Any]]
 MAX_NAMES_SHOWN = 20
 
 
-def roster(team: Members, role: str) -> dict[str, Step[Any, Any]]:
+def by_name(members: Members, role: str) -> dict[str, Step[Any, Any]]:
     """The steps by name. `role` is what a message calls them."""
-    if not (isinstance(team, Mapping | Sequence) and team):
+    if not (isinstance(members, Mapping | Sequence) and members):
         raise UsageError(f"Give the {role} as a list of one or more steps.")
-    for step in team.values() if isinstance(team, Mapping) else team:
+    for step in members.values() if isinstance(members, Mapping) else members:
         require_step(step)
-    if isinstance(team, Mapping):
-        return {require_name(f"One of the {role}", name): step for name, step in team.items()}
-    [(name, times)] = Counter(step.name for step in team).most_common(1)
+    if isinstance(members, Mapping):
+        return {require_name(f"One of the {role}", name): step for name, step in members.items()}
+    [(name, times)] = Counter(step.name for step in members).most_common(1)
     if times > 1:
         raise UsageError(f"{times} of the {role} are called {name!r}. Tell them apart: .named()")
-    return {step.name: step for step in team}
+    return {step.name: step for step in members}
 
 
 def require_members(steps: Sequence[Step[Any, Any]]) -> None:

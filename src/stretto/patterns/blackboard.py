@@ -17,8 +17,7 @@ from stretto.core import (
     predicate,
 )
 from stretto.patterns.arguments import require_count, require_name, suggest
-from stretto.patterns.dag import INPUT
-from stretto.patterns.graph import Need, read_needs
+from stretto.patterns.dag import INPUT, Need, read_needs
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,22 @@ class Expert:
         return [need.source for need in self._needs]
 
 
+def blackboard(
+    *experts: Expert,
+    until: Callable[[dict[str, Any]], object] | None = None,
+    max_wakes: int = 20,
+) -> Step[Any, dict[str, Any]]:
+    """Wake each expert whenever a key that it reads changes, and give all the keys at the end.
+
+    The input is the key `input`, and an output of None writes nothing. It ends when nobody wakes,
+    or when `until` is true of the keys. After `max_wakes` the run is degraded.
+    """
+    if not (experts and all(isinstance(expert, Expert) for expert in experts)):
+        raise UsageError('Give one or more experts: Expert(step, reads="input", writes="draft")')
+    test = predicate(until, "until") if until else None
+    return Blackboard(experts, test, require_count("max_wakes", max_wakes))
+
+
 class Blackboard(Step[Any, dict[str, Any]]):
     kind = "blackboard"
 
@@ -51,7 +66,7 @@ class Blackboard(Step[Any, dict[str, Any]]):
         self, experts: Sequence[Expert], until: Step[Any, bool] | None, max_wakes: int
     ) -> None:
         super().__init__("blackboard", [expert.step for expert in experts])
-        _require_sound(experts)
+        _require_valid(experts)
         self._experts, self._until, self._max_wakes = experts, until, max_wakes
 
     async def perform(self, value: Any, /) -> dict[str, Any]:
@@ -123,7 +138,7 @@ def _view(expert: Expert, state: dict[str, Any]) -> dict[str, Any] | None:
     return {key: state[key] for key in expert._keys if key in state}
 
 
-def _require_sound(experts: Sequence[Expert]) -> None:
+def _require_valid(experts: Sequence[Expert]) -> None:
     written = [INPUT, *(expert.writes for expert in experts)]
     for expert in experts:
         for key in expert._keys:
@@ -143,19 +158,3 @@ def _require_sound(experts: Sequence[Expert]) -> None:
     if waiting:
         names = ", ".join(expert.step.name for expert in waiting)
         raise UsageError(f"{names} could never wake. Write a key that comes later as 'name?'.")
-
-
-def blackboard(
-    *experts: Expert,
-    until: Callable[[dict[str, Any]], object] | None = None,
-    max_wakes: int = 20,
-) -> Step[Any, dict[str, Any]]:
-    """Wake each expert whenever a key that it reads changes, and give all the keys at the end.
-
-    The input is the key `input`, and an output of None writes nothing. It ends when nobody wakes,
-    or when `until` is true of the keys. After `max_wakes` the run is degraded.
-    """
-    if not (experts and all(isinstance(expert, Expert) for expert in experts)):
-        raise UsageError('Give one or more experts: Expert(step, reads="input", writes="draft")')
-    test = predicate(until, "until") if until else None
-    return Blackboard(experts, test, require_count("max_wakes", max_wakes))

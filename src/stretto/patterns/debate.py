@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from stretto.agents import Role
 from stretto.core import Failed, Step, Wire, Wiring, context
-from stretto.patterns.arguments import Members, label, require_count, roster
-from stretto.patterns.together import together
+from stretto.patterns.arguments import Members, by_name, label, require_count
+from stretto.patterns.parallel import together
 
 Out = TypeVar("Out")
 
@@ -22,6 +22,14 @@ TO_JUDGE = "Decide on the topic. The last round has the final proposal and what 
 class Critique(BaseModel):
     objection: str
     agree: bool
+
+
+def debate(
+    proposer: Step[Any, Any], critics: Members, *, judge: Step[Any, Out], max_rounds: int = 3
+) -> Step[object, Out]:
+    """Have `proposer` revise until no critic objects, or for `max_rounds`. Then `judge` decides."""
+    rounds = require_count("max_rounds", max_rounds)
+    return Debate(proposer, by_name(critics, "critics"), judge, rounds)
 
 
 class Debate(Step[object, Out]):
@@ -71,11 +79,3 @@ class Debate(Step[object, Out]):
             wiring.connect(critiques.via("objects", dashed=True), proposal)
             case = topic | {"rounds": list[dict[str, Any]], "agreed": bool}
             return wiring.send(critiques.as_dict(case, self.name), self._judge, "judge")
-
-
-def debate(
-    proposer: Step[Any, Any], critics: Members, *, judge: Step[Any, Out], max_rounds: int = 3
-) -> Step[object, Out]:
-    """Have `proposer` revise until no critic objects, or for `max_rounds`. Then `judge` decides."""
-    rounds = require_count("max_rounds", max_rounds)
-    return Debate(proposer, roster(critics, "critics"), judge, rounds)

@@ -10,6 +10,15 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 
+def each(worker: Step[A, B], *, limit: int = 8) -> Step[Sequence[A], list[B]]:
+    """Run `worker` on every item, `limit` at a time, and keep the items' order.
+
+    If the budget runs out, an optional worker gives a `Failed` for each item that is left, and the
+    run is degraded. With any other the run fails, and its `partial` has what was finished.
+    """
+    return Each(worker, require_count("limit", limit))
+
+
 class Each(Step[Sequence[A], list[B]]):
     kind = "each"
 
@@ -28,12 +37,3 @@ class Each(Step[Sequence[A], list[B]]):
         # After the worker, so that what the worker wants of the flow's input comes first.
         wiring.require(value, self, Sequence[Any])
         return output.as_list(f"each {output.origin}")
-
-
-def each(worker: Step[A, B], *, limit: int = 8) -> Step[Sequence[A], list[B]]:
-    """Run `worker` on every item, `limit` at a time, and keep the items' order.
-
-    If the budget runs out, an optional worker gives a `Failed` for each item that is left, and the
-    run is degraded. With any other the run fails, and its `partial` has what was finished.
-    """
-    return Each(worker, require_count("limit", limit))

@@ -12,6 +12,23 @@ from stretto.patterns.arguments import require_count
 State = TypeVar("State")
 
 
+def loop(
+    body: Step[State, State],
+    *,
+    until: Callable[[State], object],
+    max_rounds: int,
+    ask_person: bool = False,
+) -> Step[State, State]:
+    """Run `body` on its own output until `until` is true of that.
+
+    At `max_rounds`, or when a state repeats, it gives its last value and degrades the run. With
+    `ask_person`, a person chooses instead: accept that value, continue, or fail.
+    """
+    return Loop(
+        body, predicate(until, "until"), require_count("max_rounds", max_rounds), ask_person
+    )
+
+
 class Loop(Step[State, State]):
     kind = "loop"
 
@@ -68,20 +85,3 @@ class Loop(Step[State, State]):
                 return state, f"round {number} repeated {earlier}"
             seen[text] = f"the state of round {number}"
         return state, f"it reached its limit of {self._max_rounds} round(s)"
-
-
-def loop(
-    body: Step[State, State],
-    *,
-    until: Callable[[State], object],
-    max_rounds: int,
-    ask_person: bool = False,
-) -> Step[State, State]:
-    """Run `body` on its own output until `until` is true of that.
-
-    At `max_rounds`, or when a state repeats, it gives its last value and degrades the run. With
-    `ask_person`, a person chooses instead: accept that value, continue, or fail.
-    """
-    return Loop(
-        body, predicate(until, "until"), require_count("max_rounds", max_rounds), ask_person
-    )

@@ -8,13 +8,29 @@ from stretto.agents import room_for, tokens_in
 from stretto.core import Failed, Step, StrettoError, UsageError, Wire, Wiring
 from stretto.documents.splitting import split
 from stretto.patterns.arguments import require_count
-from stretto.patterns.together import together
+from stretto.patterns.parallel import together
 
 Out = TypeVar("Out")
 
 MIN_PART_TOKENS = 16
 # A model given a very long list skims it, however large its context.
 MAX_GROUP = 16
+
+
+def map_reduce(
+    mapper: Step[str, Any],
+    reducer: Step[list[Any], Out],
+    *,
+    part_tokens: int | None = None,
+    limit: int = 8,
+) -> Step[str, Out]:
+    """Split text to fit `mapper`'s model, map the parts, and reduce the results as a tree.
+
+    `reducer` gets a list of neighbouring results in order, which may be its own earlier outputs.
+    """
+    if part_tokens is not None:
+        require_count("part_tokens", part_tokens, MIN_PART_TOKENS)
+    return MapReduce(mapper, reducer, part_tokens, require_count("limit", limit))
 
 
 class MapReduce(Step[str, Out]):
@@ -72,19 +88,3 @@ def _groups(results: list[Any], room: int) -> Iterator[list[Any]]:
         group.append(result)
         used += size
     yield group
-
-
-def map_reduce(
-    mapper: Step[str, Any],
-    reducer: Step[list[Any], Out],
-    *,
-    part_tokens: int | None = None,
-    limit: int = 8,
-) -> Step[str, Out]:
-    """Split text to fit `mapper`'s model, map the parts, and reduce the results as a tree.
-
-    `reducer` gets a list of neighbouring results in order, which may be its own earlier outputs.
-    """
-    if part_tokens is not None:
-        require_count("part_tokens", part_tokens, MIN_PART_TOKENS)
-    return MapReduce(mapper, reducer, part_tokens, require_count("limit", limit))

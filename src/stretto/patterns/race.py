@@ -27,6 +27,28 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
+def race(
+    *runners: Step[In, Out],
+    accept: Callable[[Out], object] | None = None,
+    score: Callable[[Out], float | Awaitable[float]] | None = None,
+    deadline_seconds: float | None = None,
+    delay: float = 0,
+) -> Step[In, Out]:
+    """Give the first output that passes `accept`, and cancel the other runners.
+
+    With `score`, wait for them all or for `deadline_seconds`, and give the best. With `delay`, each
+    runner starts that many seconds after the one before, or as soon as one fails.
+    """
+    require_members(runners)
+    if deadline_seconds is not None and require_number("deadline_seconds", deadline_seconds) <= 0:
+        raise UsageError(f"deadline_seconds must be above 0, not {deadline_seconds}.")
+    if require_number("delay", delay) < 0:
+        raise UsageError(f"delay must be 0 or more, not {delay}.")
+    checked = [runner.check(accept) for runner in runners] if accept else runners
+    scorer: Step[Out, float] | None = as_step(score, "score", float) if score else None
+    return Race(checked, scorer, deadline_seconds, delay)
+
+
 class Race(Step[In, Out]):
     kind = "race"
 
@@ -112,25 +134,3 @@ class Race(Step[In, Out]):
 
 def _is_good(branch: Branch[Any]) -> bool:
     return not isinstance(outcome(branch), Failed)
-
-
-def race(
-    *runners: Step[In, Out],
-    accept: Callable[[Out], object] | None = None,
-    score: Callable[[Out], float | Awaitable[float]] | None = None,
-    deadline_seconds: float | None = None,
-    delay: float = 0,
-) -> Step[In, Out]:
-    """Give the first output that passes `accept`, and cancel the other runners.
-
-    With `score`, wait for them all or for `deadline_seconds`, and give the best. With `delay`, each
-    runner starts that many seconds after the one before, or as soon as one fails.
-    """
-    require_members(runners)
-    if deadline_seconds is not None and require_number("deadline_seconds", deadline_seconds) <= 0:
-        raise UsageError(f"deadline_seconds must be above 0, not {deadline_seconds}.")
-    if require_number("delay", delay) < 0:
-        raise UsageError(f"delay must be 0 or more, not {delay}.")
-    checked = [runner.check(accept) for runner in runners] if accept else runners
-    scorer: Step[Out, float] | None = as_step(score, "score", float) if score else None
-    return Race(checked, scorer, deadline_seconds, delay)

@@ -1,8 +1,12 @@
 """`route`: rules, then heuristics, then a model, then the default."""
 
-from collections.abc import Mapping
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal, TypeVar, overload
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeVar, overload
 
 from stretto.agents import Agent, Role
 from stretto.core import (
@@ -14,20 +18,94 @@ from stretto.core import (
     context,
     list_of,
     one_of,
+    plain,
     predicate,
+    require_step,
     shared_input,
 )
-from stretto.patterns.arguments import label, require_name, suggest
-from stretto.patterns.cases import Case, text_of
-from stretto.patterns.together import together
+from stretto.patterns.arguments import label, require_name, require_number, suggest
+from stretto.patterns.parallel import together
 
-In = TypeVar("In")
-Out = TypeVar("Out")
+In = TypeVar("In", contravariant=True)
+Out = TypeVar("Out", covariant=True)
 
 ROUTE = "route"
 WITHOUT_A_MODEL = ("rule", "heuristic", "default")
 NO_ROUTE = "none of these"
 ROUTER = Agent("router", "Decide where the input should go.", temperature=0)
+# Chinese, Japanese and Thai put no spaces between words, so their letters end a word too.
+_WORD_LETTER = r"[^\W\u0e00-\u0eff\u2e80-\U0003ffff]"
+
+
+@dataclass(frozen=True)
+class Case(Generic[In, Out]):
+    """One way that `route` may go, and the signs of an input that should go there."""
+
+    step: Step[In, Out]
+    _: KW_ONLY
+    keywords: str | Sequence[str] = ()
+    """Whole words or phrases, in any letter case."""
+    pattern: str | re.Pattern[str] | None = None
+    """A regular expression to search for."""
+    when: Callable[[In], object] | None = None
+    """A heuristic: a function of the input, tried only if no case's rule matches."""
+    priority: float = 0
+    description: str = ""
+    """For the model. The default is the step's."""
+
+    def __post_init__(self) -> None:
+        require_step(self.step)
+        require_number(f"The priority of {self.step.name}", self.priority)
+        if not all(isinstance(word, str) and word.strip() for word in self._words):
+            raise UsageError(f"A keyword of {self.step.name} is not a word: {self.keywords!r}")
+        try:
+            re.compile(self.pattern or "")
+        except re.error as error:
+            raise UsageError(f"The pattern of {self.step.name} is invalid: {error}.") from None
+
+    @property
+    def _words(self) -> Sequence[str]:
+        return [self.keywords] if isinstance(self.keywords, str) else self.keywords
+
+    @cached_property
+    def _keywords(self) -> re.Pattern[str]:
+        return re.compile("|".join(_whole_word(_folded(word)) for word in self._words))
+
+    def _has_rule_for(self, text: str) -> bool:
+        if self._words and self._keywords.search(_folded(text)):
+            return True
+        return bool(self.pattern and re.search(self.pattern, text))
+
+
+@overload
+def route(
+    cases: Mapping[str, Step[In, Out] | Case[In, Out]],
+    *,
+    default: Step[In, Out] | str,
+    classifier: Step[Any, Any] | None = ROUTER,
+    several: Literal[False] = False,
+) -> Step[In, Out]: ...
+@overload
+def route(
+    cases: Mapping[str, Step[In, Out] | Case[In, Out]],
+    *,
+    default: Step[In, Out] | str,
+    classifier: Step[Any, Any] | None = ROUTER,
+    several: Literal[True],
+) -> Step[In, dict[str, Out]]: ...
+def route(
+    cases: Mapping[str, Step[In, Any] | Case[In, Any]],
+    *,
+    default: Step[In, Any] | str,
+    classifier: Step[Any, Any] | None = ROUTER,
+    several: bool = False,
+) -> Step[In, Any]:
+    """Give the input to the case that its rules choose, else its heuristics, else `classifier`.
+
+    `default`, a step or a case's name, takes the rest. With `several`, every case that the deciding
+    layer chose runs, and the output is a dict by name.
+    """
+    return Route(cases, default, classifier, several)
 
 
 class Route(Step[In, Any]):
@@ -90,7 +168,7 @@ class Route(Step[In, Any]):
         return outputs.as_type(dict[str, Any], self.name) if self._several else outputs
 
     async def _choose(self, value: In) -> tuple[str, list[str]]:
-        text = text_of(value)
+        text = "\n".join(_texts(plain(value)))
         if names := [name for name, case in self._cases.items() if case._has_rule_for(text)]:
             return "rule", names
         if names := await self._by_heuristics(value):
@@ -125,32 +203,20 @@ class Route(Step[In, Any]):
         return role if role.is_played_by_agent else Role(classifier, shape | None)
 
 
-@overload
-def route(
-    cases: Mapping[str, Step[In, Out] | Case[In, Out]],
-    *,
-    default: Step[In, Out] | str,
-    classifier: Step[Any, Any] | None = ROUTER,
-    several: Literal[False] = False,
-) -> Step[In, Out]: ...
-@overload
-def route(
-    cases: Mapping[str, Step[In, Out] | Case[In, Out]],
-    *,
-    default: Step[In, Out] | str,
-    classifier: Step[Any, Any] | None = ROUTER,
-    several: Literal[True],
-) -> Step[In, dict[str, Out]]: ...
-def route(
-    cases: Mapping[str, Step[In, Any] | Case[In, Any]],
-    *,
-    default: Step[In, Any] | str,
-    classifier: Step[Any, Any] | None = ROUTER,
-    several: bool = False,
-) -> Step[In, Any]:
-    """Give the input to the case that its rules choose, else its heuristics, else `classifier`.
+def _texts(value: Any) -> Iterator[str]:
+    """What rules look at: every piece of text in the value, and none of its field names."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value is not None:
+        yield str(value)
 
-    `default`, a step or a case's name, takes the rest. With `several`, every case that the deciding
-    layer chose runs, and the output is a dict by name.
-    """
-    return Route(cases, default, classifier, several)
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _whole_word(word: str) -> str:
+    before = f"(?<!{_WORD_LETTER})" if re.match(_WORD_LETTER, word[0]) else ""
+    after = f"(?!{_WORD_LETTER})" if re.match(_WORD_LETTER, word[-1]) else ""
+    return f"{before}{re.escape(word)}{after}"

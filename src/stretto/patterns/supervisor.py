@@ -17,7 +17,7 @@ from stretto.core import (
     list_of,
     one_of,
 )
-from stretto.patterns.arguments import Members, require_count, roster
+from stretto.patterns.arguments import Members, by_name, require_count
 from stretto.patterns.parallel import outcome
 
 Out = TypeVar("Out")
@@ -32,6 +32,36 @@ TO_SUM_UP = "Write the final answer to the goal from the reports alone."
 
 Report = dict[str, Any]
 """A worker, its task and its result."""
+
+
+@overload
+def supervisor(
+    lead: Step[Any, Out], workers: Members, *, max_turns: int = 6, limit: int = 4
+) -> Step[object, Out]: ...
+@overload
+def supervisor(
+    lead: Step[Any, Any],
+    workers: Members,
+    *,
+    writer: Step[Any, Out],
+    max_turns: int = 6,
+    limit: int = 4,
+) -> Step[object, Out]: ...
+def supervisor(
+    lead: Step[Any, Any],
+    workers: Members,
+    *,
+    writer: Step[Any, Any] | None = None,
+    max_turns: int = 6,
+    limit: int = 4,
+) -> Step[object, Any]:
+    """Have `lead` give out up to `limit` tasks a turn until it is done, and then sum up.
+
+    `writer` sums up in its place. After `max_turns`, the summary is of what there is, and the run
+    is degraded.
+    """
+    bounds = require_count("max_turns", max_turns), require_count("limit", limit)
+    return Supervisor(lead, by_name(workers, "workers"), writer, *bounds)
 
 
 class Supervisor(Step[object, Out]):
@@ -108,33 +138,3 @@ class Supervisor(Step[object, Out]):
 
 def _succeeded(report: Report) -> bool:
     return not isinstance(report["result"], Failed)
-
-
-@overload
-def supervisor(
-    lead: Step[Any, Out], workers: Members, *, max_turns: int = 6, limit: int = 4
-) -> Step[object, Out]: ...
-@overload
-def supervisor(
-    lead: Step[Any, Any],
-    workers: Members,
-    *,
-    writer: Step[Any, Out],
-    max_turns: int = 6,
-    limit: int = 4,
-) -> Step[object, Out]: ...
-def supervisor(
-    lead: Step[Any, Any],
-    workers: Members,
-    *,
-    writer: Step[Any, Any] | None = None,
-    max_turns: int = 6,
-    limit: int = 4,
-) -> Step[object, Any]:
-    """Have `lead` give out up to `limit` tasks a turn until it is done, and then sum up.
-
-    `writer` sums up in its place. After `max_turns`, the summary is of what there is, and the run
-    is degraded.
-    """
-    bounds = require_count("max_turns", max_turns), require_count("limit", limit)
-    return Supervisor(lead, roster(workers, "workers"), writer, *bounds)

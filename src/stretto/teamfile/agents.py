@@ -1,26 +1,111 @@
-"""The agents and roles of a team file."""
+"""The models, agents, tools and roles of a team file."""
 
 import graphlib
+import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, SkipValidation
 
-from stretto.agents import Agent, field_names
+from stretto.agents import Agent, McpServer, Tool, field_names, tool
 from stretto.agents.prompt import Template
 from stretto.documents.text import read_text
 from stretto.documents.yaml_file import likely
-from stretto.models.model import Model
+from stretto.models.model import LOCAL, Model
 from stretto.teamfile.schemas import WrittenSchema, type_of
-from stretto.teamfile.sections import Count, Seconds, Section, Text
-from stretto.teamfile.settings import Allowance, ModelSection, model_of
-from stretto.teamfile.site import Site, is_reference
-from stretto.teamfile.tools import McpSection, ToolSection, read_tool
+from stretto.teamfile.sections import (
+    Amount,
+    Count,
+    CountOrZero,
+    Location,
+    Seconds,
+    Section,
+    Text,
+    is_reference,
+)
 
 MAX_PROMPT_BYTES = 1_000_000
 LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|j2|jinja2?|prompt)", re.IGNORECASE)
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
+
+
+class ModelSection(Section):
+    advice: ClassVar = dict.fromkeys(
+        ("api_key", "key", "token"),
+        "A team file never holds a key. Set STRETTO_API_KEY, or the provider's own variable.",
+    )
+
+    name: Text
+    """local, local:PATH_OR_REPO or provider:name. With base_url, that server's own name."""
+    base_url: Text | None = None
+    """Any OpenAI-compatible server."""
+    context_tokens: Count | None = None
+    concurrency: Count | None = None
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
+    deadline_seconds: Seconds | None = None
+    """The longest that one request may take."""
+    native_tools: bool | None = None
+    """False for a server that has no tool calls. Tools then go through a schema."""
+    price: Annotated[list[Amount], Field(min_length=2, max_length=2)] | None = None
+    """US dollars for a million input tokens, and for a million output tokens."""
+
+
+class ToolSection(Section):
+    advice: ClassVar = {"tool": "Write {tool: file.py:function} or {mcp: PROGRAM}."}
+
+    tool: Text
+    """file.py:function, or another agent's name."""
+    name: Text | None = None
+    description: str = ""
+    effects: bool = False
+    """A dry run records its calls and does not make them."""
+    approval: bool = False
+    """A person is asked before each call."""
+    timeout_seconds: Seconds | None = None
+
+    def build(self, where: Location) -> Tool | McpServer:
+        if self.name and not self.name.isprintable():
+            raise where.at("name").error("this holds a control character. Write plain text.")
+        options = self.model_dump(exclude_unset=True, exclude={"tool"})
+        found = where.imported(self.tool) if is_reference(self.tool) else where.agent(self.tool)
+        if isinstance(found, Tool | McpServer) and not options:
+            return found
+        with where.locating_errors():
+            made: Tool = tool(found, **options)
+        return made
+
+
+class McpSection(Section):
+    mcp: Text
+    """The program of an MCP server that speaks over stdio."""
+    args: list[str] = Field(default=[])
+    env: dict[str, str] = Field(default={})
+    pass_env: list[Text] = Field(default=[])
+    """Variables of your environment to hand on, so that the file holds no key."""
+    cwd: Text = "."
+    """Relative to the team file."""
+    only: Annotated[list[Text], Field(min_length=1)] | None = None
+    effects: bool | list[Text] | None = None
+    """True of every tool, or the names of those that it is true of."""
+    approval: bool | list[Text] = False
+    timeout_seconds: Seconds | None = None
+
+    def build(self, where: Location) -> McpServer:
+        handed_on = self.pass_env if where.declared.starts_servers else []
+        if unset := [name for name in handed_on if name not in os.environ]:
+            raise where.at("pass_env").error(
+                f"{unset[0]} is not set. Export it, or remove it here."
+            )
+        if not (cwd := where.path(self.cwd)).is_dir():
+            raise where.at("cwd").error(f"{cwd} is no folder. Give it relative to the team file.")
+        env = self.env | {name: os.environ[name] for name in handed_on}
+        options = self.model_dump(
+            exclude_unset=True, exclude={"mcp", "args", "env", "pass_env", "cwd"}
+        )
+        with where.locating_errors():
+            return McpServer(self.mcp, self.args, env=env or None, cwd=cwd.resolve(), **options)
 
 
 class PromptFile(Section):
@@ -49,7 +134,7 @@ class AgentSection(Section):
     max_tokens: Count | None = None
     stop: Annotated[str, Field(min_length=1)] | None = None
     """The model stops writing at this text."""
-    reasks: Allowance | None = None
+    reasks: CountOrZero | None = None
     """How many times an unusable reply is asked for again."""
     role: Text | None = None
     capabilities: list[Text] = Field(default=[])
@@ -58,29 +143,29 @@ class AgentSection(Section):
     queue: Text | None = None
     """On a fleet, the workers of this queue make its model calls."""
 
-    def tools_at(self, site: Site) -> list[tuple[ToolSection | McpSection, Site]]:
+    def tools_at(self, where: Location) -> list[tuple[ToolSection | McpSection, Location]]:
         """Read one by one, so that an error is about the kind of tool that was meant."""
-        sites = (site.at("tools", position) for position in range(len(self.tools)))
-        return [(read_tool(tool, at), at) for tool, at in zip(self.tools, sites, strict=True)]
+        sites = (where.at("tools", position) for position in range(len(self.tools)))
+        return [(_read_tool(tool, at), at) for tool, at in zip(self.tools, sites, strict=True)]
 
-    def build(self, name: str, site: Site) -> Agent[Any, Any]:
+    def build(self, name: str, where: Location) -> Agent[Any, Any]:
         # Only what is written is passed on, so that the defaults are those of `Agent`.
         arguments = {key: getattr(self, key) for key in self.model_fields_set}
         for key in arguments.keys() & {"input", "output"}:
-            arguments[key] = type_of(arguments[key], site.at(key))
+            arguments[key] = type_of(arguments[key], where.at(key))
         for key in ("instructions", "prompt"):
             if key in arguments:
                 arguments[key] = _template(
-                    arguments[key], name, arguments.get("input"), site.at(key)
+                    arguments[key], name, arguments.get("input"), where.at(key)
                 )
-        arguments["tools"] = [tool.build(at) for tool, at in self.tools_at(site)]
+        arguments["tools"] = [tool.build(at) for tool, at in self.tools_at(where)]
         if self.model:
-            model = model_of(self.model, site.at("model"))
+            model = model_of(self.model, where.at("model"))
             # By name where that says it all, so that it shares the limits of the run's own model.
             arguments["model"] = (
                 model if model.base_url or model != Model(model.name) else model.name
             )
-        with site.blamed():
+        with where.locating_errors():
             return Agent(name, **arguments)
 
 
@@ -91,14 +176,31 @@ class RoleSection(Section):
     """What each of its agents must give."""
     description: str = ""
 
-    def define(self, name: str, site: Site) -> None:
-        takes = object if self.input is None else type_of(self.input, site.at("input"))
-        gives = object if self.output is None else type_of(self.output, site.at("output"))
-        site.declared.registry.define(name, input=takes, output=gives, description=self.description)
+    def define(self, name: str, where: Location) -> None:
+        takes = object if self.input is None else type_of(self.input, where.at("input"))
+        gives = object if self.output is None else type_of(self.output, where.at("output"))
+        where.declared.registry.define(
+            name, input=takes, output=gives, description=self.description
+        )
+
+
+def model_of(written: str | ModelSection, where: Location) -> Model:
+    named = where.declared.models
+    if isinstance(written, str) and written in named:
+        return named[written]
+    section = ModelSection(name=written) if isinstance(written, str) else written
+    name, price = section.name, section.price and (section.price[0], section.price[1])
+    provider, _, own_name = name.partition(":")
+    if provider.lower() == LOCAL and own_name and (file := where.path(own_name)).exists():
+        name = f"{LOCAL}:{file.absolute()}"
+    if named and isinstance(written, str) and not own_name and provider.lower() != LOCAL:
+        raise where.error(f"no model is called {name!r}. {likely(name, list(named))}")
+    with where.locating_errors("" if section.base_url else "In this file: {name: …, base_url: …}"):
+        return Model(name, price=price or None, **section.model_dump(exclude={"name", "price"}))
 
 
 def declare_agents(
-    agents: Mapping[str, AgentSection], roles: Mapping[str, RoleSection], top: Site
+    agents: Mapping[str, AgentSection], roles: Mapping[str, RoleSection], top: Location
 ) -> None:
     served = [agent.role or name for name, agent in agents.items()]
     for name, role in roles.items():
@@ -107,52 +209,58 @@ def declare_agents(
             raise top.at("roles", name).error(f"no agent has this role. {fix}")
         role.define(name, top.at("roles", name))
     for name in _tools_first(agents, top.at("agents")):
-        site = top.at("agents", name)
+        where = top.at("agents", name)
         if not (name.strip() and name.isprintable()) or is_reference(name):
-            raise site.error(f"an agent cannot be called {name!r}. Choose another name.")
-        top.declared.agents[name] = agents[name].build(name, site)
+            raise where.error(f"an agent cannot be called {name!r}. Choose another name.")
+        top.declared.agents[name] = agents[name].build(name, where)
     for name, agent in agents.items():
         if agent.role or agent.capabilities or name in roles:
-            with top.at("agents", name, "role").blamed():
+            with top.at("agents", name, "role").locating_errors():
                 top.declared.registry.register(top.declared.agents[name])
 
 
-def _tools_first(agents: Mapping[str, AgentSection], site: Site) -> list[str]:
+def _read_tool(written: object, where: Location) -> ToolSection | McpSection:
+    if isinstance(written, dict) and "mcp" in written:
+        return where.read(McpSection, written)
+    return where.read(ToolSection, {"tool": written} if isinstance(written, str) else written)
+
+
+def _tools_first(agents: Mapping[str, AgentSection], where: Location) -> list[str]:
     """The agents in an order that puts each after those that are its tools."""
     uses: dict[str, list[str]] = {name: [] for name in agents}
     for name, agent in agents.items():
-        for tool, at in agent.tools_at(site.at(name)):
-            if isinstance(tool, ToolSection) and not is_reference(tool.tool):
-                if tool.tool not in agents:
-                    fix = f"{likely(tool.tool, list(agents))} A function is file.py:name."
-                    raise at.error(f"no agent is called {tool.tool!r}. {fix}")
-                uses[name].append(tool.tool)
+        for entry, at in agent.tools_at(where.at(name)):
+            if isinstance(entry, ToolSection) and not is_reference(entry.tool):
+                if entry.tool not in agents:
+                    fix = f"{likely(entry.tool, list(agents))} A function is file.py:name."
+                    raise at.error(f"no agent is called {entry.tool!r}. {fix}")
+                uses[name].append(entry.tool)
     try:
         return list(graphlib.TopologicalSorter(uses).static_order())
     except graphlib.CycleError as error:
         names = error.args[1][::-1]
         fault = f"each has the next as a tool: {' -> '.join(names)}. Remove one."
-        raise site.at(names[0], "tools").error(fault) from None
+        raise where.at(names[0], "tools").error(fault) from None
 
 
-def _template(written: str | PromptFile, owner: str, takes: Any, site: Site) -> str:
+def _template(written: str | PromptFile, owner: str, takes: Any, where: Location) -> str:
     if isinstance(written, str) and LOOKS_LIKE_A_FILE.fullmatch(written):
-        raise site.error(f"the model would read only this name. Write {{file: {written}}}.")
-    with site.blamed():
+        raise where.error(f"the model would read only this name. Write {{file: {written}}}.")
+    with where.locating_errors():
         if isinstance(written, PromptFile):
-            text = read_text(site.path(written.file), None, MAX_PROMPT_BYTES).strip()
+            text = read_text(where.path(written.file), None, MAX_PROMPT_BYTES).strip()
         else:
             text = written.strip()
         Template(text, owner, field_names(takes))  # Here, so that an error gives this key's line.
-    _refuse_single_braces(text, {"input", *(field_names(takes) or ())}, site)
+    _refuse_single_braces(text, {"input", *(field_names(takes) or ())}, where)
     return text
 
 
-def _refuse_single_braces(text: str, variables: set[str], site: Site) -> None:
+def _refuse_single_braces(text: str, variables: set[str], where: Location) -> None:
     """Other frameworks fill in `{name}`. Here the model would get it as it stands."""
     meant = [name for name in _SINGLE_BRACES.findall(text) if name in variables]
     if meant and "endraw" not in text:
-        raise site.error(
+        raise where.error(
             f"{{{meant[0]}}} would not be filled in. Write {{{{ {meant[0]} }}}}, or to keep it, "
             "put it between {% raw %} and {% endraw %}."
         )

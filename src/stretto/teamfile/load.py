@@ -10,12 +10,22 @@ from pydantic import Field
 from stretto.agents import Agent
 from stretto.coordination import Arbitration
 from stretto.documents.yaml_file import Limits, YamlFile
-from stretto.teamfile import coordination, fixed_patterns, open_patterns  # noqa: F401 - they fill nodes.PATTERNS.
-from stretto.teamfile.agents import AgentSection, RoleSection, declare_agents
-from stretto.teamfile.nodes import PATTERNS, AnyStep, Node, build
-from stretto.teamfile.sections import Section, Text
-from stretto.teamfile.settings import ArbitrationSection, BudgetSection, ModelSection, model_of
-from stretto.teamfile.site import Declarations, Site
+from stretto.teamfile.agents import (
+    AgentSection,
+    ModelSection,
+    RoleSection,
+    declare_agents,
+    model_of,
+)
+from stretto.teamfile.nodes import (
+    PATTERNS,
+    AnyStep,
+    ArbitrationSection,
+    BudgetSection,
+    Node,
+    build,
+)
+from stretto.teamfile.sections import Declarations, Location, Section, Text
 from stretto.teamfile.team import Team
 
 LIMITS = Limits(bytes=1_000_000, depth=60, values=20_000, characters=2_000_000)
@@ -53,7 +63,7 @@ def load_team(path: str | os.PathLike[str]) -> Team:
 
 def compile_team(path: Path, *, starts_servers: bool) -> Team:
     file, declared = YamlFile(path, limits=LIMITS), Declarations(starts_servers=starts_servers)
-    top = Site(file, declared)
+    top = Location(file, declared)
     if not isinstance(file.value, dict):
         raise top.error("a team file has the keys agents and flow. For one, run: stretto init")
     team = top.read(TeamFile, file.value)

@@ -10,7 +10,7 @@ from pydantic_core import PydanticCustomError, core_schema
 from stretto.core import Schema, plain
 from stretto.core.schemas import MAX_MESSAGE_LENGTH, Violation, reference_in, resolve, violation
 from stretto.documents.yaml_file import likely
-from stretto.teamfile.site import Site
+from stretto.teamfile.sections import Location
 
 WrittenSchema = str | dict[str, Any]
 
@@ -30,53 +30,53 @@ _KEYWORDS = [*_HOLD_ONE, *_HOLD_A_LIST, *_HOLD_NAMES, *_HOLD_NONE, *_LEFT_OUT]
 _TYPES = "string integer number boolean array object null".split()
 
 
-def type_of(written: WrittenSchema, site: Site) -> Any:
+def type_of(written: WrittenSchema, where: Location) -> Any:
     if isinstance(written, dict):
-        _require_valid(written, site)
-        schema = _Expansion(written, site).of(written, site, 0)
+        _require_valid(written, where)
+        schema = _Expansion(written, where).of(written, where, 0)
         return str if schema == {"type": "string"} else _type(schema)
     if ":" not in written:
-        raise site.error("write a JSON Schema, such as {type: string}, or file.py:Model.")
-    annotation = site.imported(written)
+        raise where.error("write a JSON Schema, such as {type: string}, or file.py:Model.")
+    annotation = where.imported(written)
     if not (isinstance(annotation, type) or get_origin(annotation)):
-        raise site.error(f"{written} is not a type. Name a pydantic model or a dataclass.")
-    with site.blamed():
+        raise where.error(f"{written} is not a type. Name a pydantic model or a dataclass.")
+    with where.locating_errors():
         Schema(annotation)
     return annotation
 
 
-def _require_valid(schema: dict[str, Any], site: Site) -> None:
+def _require_valid(schema: dict[str, Any], where: Location) -> None:
     from jsonschema import Draft202012Validator, SchemaError
 
     try:
-        with site.blamed():
+        with where.locating_errors():
             Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         place = list(error.absolute_path)
         fault = f"this is not valid JSON Schema: {error.message[:MAX_MESSAGE_LENGTH]}."
         if "type" in place[-2:] and isinstance(error.instance, str):
             fault += f" {likely(error.instance, _TYPES)}"
-        raise site.at(*place).error(fault) from None
+        raise where.at(*place).error(fault) from None
 
 
 class _Expansion:
     """Writes references out, so that validation never follows one, and refuses unknown keys."""
 
-    def __init__(self, root: dict[str, Any], site: Site) -> None:
-        self._root, self._root_site, self._parts = root, site, 0
+    def __init__(self, root: dict[str, Any], where: Location) -> None:
+        self._root, self._root_location, self._parts = root, where, 0
 
-    def of(self, schema: Any, site: Site, depth: int) -> Any:
+    def of(self, schema: Any, where: Location, depth: int) -> Any:
         if not isinstance(schema, dict):
             return schema
         self._parts += 1
         if self._parts > MAX_PARTS or depth > MAX_DEPTH:
-            raise self._root_site.error(
+            raise self._root_location.error(
                 f"this schema refers to itself, or has over {MAX_PARTS:,} parts or "
                 f"{MAX_DEPTH} levels. Write it in Python, and name it as file.py:Model."
             )
-        _require_known_names(schema, site)
+        _require_known_names(schema, where)
         expanded = {
-            key: self._under(key, value, site.at(key), depth + 1)
+            key: self._under(key, value, where.at(key), depth + 1)
             for key, value in schema.items()
             if key not in _LEFT_OUT
         }
@@ -84,36 +84,36 @@ class _Expansion:
             expanded.setdefault("type", "object")  # Or any text at all would be valid.
         if (reference := reference_in(schema)) is None:
             return expanded
-        target = self._target(reference, site.at("$ref"), depth + 1)
+        target = self._target(reference, where.at("$ref"), depth + 1)
         overlap = target.keys() & expanded.keys() - {"title", "description"}
         return {"allOf": [target, expanded]} if overlap else target | expanded
 
-    def _under(self, key: str, value: Any, site: Site, depth: int) -> Any:
+    def _under(self, key: str, value: Any, where: Location, depth: int) -> Any:
         if key in _HOLD_A_LIST and isinstance(value, list):
-            return [self.of(part, site.at(n), depth) for n, part in enumerate(value)]
+            return [self.of(part, where.at(n), depth) for n, part in enumerate(value)]
         if key in _HOLD_NAMES and isinstance(value, dict):
-            return {name: self.of(part, site.at(name), depth) for name, part in value.items()}
-        return self.of(value, site, depth) if key in _HOLD_ONE else value
+            return {name: self.of(part, where.at(name), depth) for name, part in value.items()}
+        return self.of(value, where, depth) if key in _HOLD_ONE else value
 
-    def _target(self, reference: str, site: Site, depth: int) -> Any:
+    def _target(self, reference: str, where: Location, depth: int) -> Any:
         if not reference.startswith("#"):
-            raise site.error("another file or address is never read. Copy the schema under $defs.")
+            raise where.error("another file or address is never read. Copy the schema under $defs.")
         if not (isinstance(target := resolve(reference, self._root), dict) and target):
-            raise site.error("this leads to no schema. Write it as '#/$defs/NAME', in quotes.")
-        _require_valid(target, target_site := self._root_site.at(*reference.split("/")[1:]))
-        return self.of(target, target_site, depth)
+            raise where.error("this leads to no schema. Write it as '#/$defs/NAME', in quotes.")
+        _require_valid(target, target_location := self._root_location.at(*reference.split("/")[1:]))
+        return self.of(target, target_location, depth)
 
 
-def _require_known_names(schema: dict[str, Any], site: Site) -> None:
+def _require_known_names(schema: dict[str, Any], where: Location) -> None:
     for key in schema:
         if key not in _KEYWORDS:
             close = likely(key, _KEYWORDS)
             fix = "Fields go under properties." if close.startswith("Choose") else close
-            raise site.at(key).error(f"this is no keyword of JSON Schema. {fix}")
+            raise where.at(key).error(f"this is no keyword of JSON Schema. {fix}")
     fields = list(schema.get("properties", ()))
     for name in schema.get("required", ()) if fields else ():
         if name not in fields:
-            raise site.at("required").error(f"{name!r} is no property. {likely(name, fields)}")
+            raise where.at("required").error(f"{name!r} is no property. {likely(name, fields)}")
 
 
 def _type(schema: dict[str, Any]) -> Any:

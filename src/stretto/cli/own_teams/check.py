@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from rich.text import Text
 
-from stretto.checking.report import Report, Trial, check_team
+from stretto.checking.dry_runs import AgentFailure, CheckReport, check_team
 from stretto.cli.exit_codes import Exit
 from stretto.cli.flags import (
     EncodingOption,
@@ -70,7 +70,7 @@ def _announce(functions: list[str]) -> None:
         )
 
 
-def _lines(name: str, report: Report) -> Iterator[Text]:
+def _lines(name: str, report: CheckReport) -> Iterator[Text]:
     if report.status:
         yield one_line("Dry run: ") + one_line(report.status, STATUS_STYLES[report.status])
     lists = {
@@ -98,7 +98,7 @@ def _lines(name: str, report: Report) -> Iterator[Text]:
         yield one_line(f"No problems found in {name}{caveat}.", "green")
 
 
-def _trial(trial: Trial) -> Text:
+def _trial(trial: AgentFailure) -> Text:
     after = f" (after {_listed(trial.after)})" if trial.after else ""
     skipped = [f"skipped {_listed(trial.skipped)}"] if trial.skipped else []
     return (

@@ -20,7 +20,7 @@ from stretto.core.events import (
     StepStarted,
 )
 from stretto.core.history import DECISION, QUESTION, READ, History, StepRecord
-from stretto.patterns.graph import NEEDS
+from stretto.patterns.dag import NEEDS
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 

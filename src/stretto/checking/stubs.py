@@ -1,13 +1,14 @@
-"""A runtime in which generated values stand in for every model and every person."""
+"""A runtime in which generated values stand in for every model, person and MCP server."""
 
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from stretto.checking.servers import UnstartedServers
+from stretto.agents import McpServer
+from stretto.agents.tools.mcp_processes import McpProcesses
 from stretto.checking.wiring import Trace, field_types
 from stretto.coordination.prompting import Prompter
 from stretto.core import Question, canonical, sample
@@ -47,7 +48,22 @@ class Scenario:
     failing: tuple[str, ...] = ()
 
 
-class Generator:
+def use_stubs(generator: "SampleModel") -> None:
+    """Have every runtime that this task opens, at any depth, touch nothing real.
+
+    It keeps its runs in memory, and gives every agent the generator, whatever model it names.
+    """
+
+    def stand_in(runtime: Runtime) -> None:
+        runtime._store, runtime._fleet, runtime._redis = Store(":memory:"), None, None
+        runtime._pool, runtime._mcp = _OneModel(generator), _UnstartedServers()
+        runtime._prompter = _Answerer(generator)
+        runtime._lent.append(SkipRetryDelays())
+
+    STAND_IN.set(stand_in)
+
+
+class SampleModel:
     """A model that gives the next of a schema's choices each time that it is asked."""
 
     name = "generated values"
@@ -112,7 +128,7 @@ class Generator:
 
 
 class _Answerer(Prompter):
-    def __init__(self, generator: Generator) -> None:
+    def __init__(self, generator: SampleModel) -> None:
         super().__init__()
         self._generator, self._answers = generator, Counter[str]()
 
@@ -134,21 +150,6 @@ class _OneModel(Pool):
         return self._only
 
 
-def use_stand_ins(generator: Generator) -> None:
-    """Have every runtime that this task opens, at any depth, touch nothing real.
-
-    It keeps its runs in memory, and gives every agent the generator, whatever model it names.
-    """
-
-    def stand_in(runtime: Runtime) -> None:
-        runtime._store, runtime._fleet, runtime._redis = Store(":memory:"), None, None
-        runtime._pool, runtime._mcp = _OneModel(generator), UnstartedServers()
-        runtime._prompter = _Answerer(generator)
-        runtime._lent.append(SkipRetryDelays())
-
-    STAND_IN.set(stand_in)
-
-
 class Stage(Runtime):
     """A runtime whose runs can be stopped and read back."""
 
@@ -161,3 +162,27 @@ class Stage(Runtime):
             await asyncio.sleep(0.01)
         if (request := self._cancel_requests.get(run_id)) and not request.done():
             request.set_result(None)
+
+
+@dataclass(frozen=True)
+class _Tool:
+    name: str
+    description: str = ""
+    input_schema: dict[str, Any] = field(default_factory=lambda: {"type": "object"})
+    annotations: None = None
+
+
+@dataclass(frozen=True)
+class _Connection:
+    server: McpServer
+
+    async def list_tools(self) -> list[_Tool]:
+        """Those that the team expects, which the generator never calls, and never none."""
+        choices = self.server.only, self.server.effects, self.server.approval
+        names = {name for choice in choices if isinstance(choice, Collection) for name in choice}
+        return [_Tool(name) for name in sorted(names) or [f"tool_{id(self.server)}"]]
+
+
+class _UnstartedServers(McpProcesses):
+    async def connection(self, server: McpServer) -> Any:
+        return _Connection(server)
