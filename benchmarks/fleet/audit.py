@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 from benchmarks.fleet.model import Call
 from stretto import Result, Status
-from stretto.agents.reuse import TURN
-from stretto.core.events import Event, StepEnded, StepStarted
+from stretto.core.journal import TURN, Event, StepEnded, StepStarted
 
 AGENTS = ["draft", "check", "polish"]
 

@@ -12,7 +12,7 @@ from benchmarks.fleet.model import Call
 from benchmarks.fleet.rig import Rig, rig, until
 from benchmarks.fleet.teams import chain
 from stretto import Result
-from stretto.core.events import Event, RunStarted
+from stretto.core.journal import Event, RunStarted
 from tests.support.servers import Server, WorkerProcess
 
 TAKEOVER_SECONDS = 10

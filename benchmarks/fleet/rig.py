@@ -13,7 +13,7 @@ from benchmarks.fleet.audit import require_ok
 from benchmarks.fleet.model import CountingModel
 from stretto import Result, Runtime, Step
 from stretto.cluster import Fleet
-from stretto.core.events import Event
+from stretto.core.journal import Event
 from stretto.store.store import Store
 from tests.support.servers import Postgres, Temporal, WorkerProcess
 

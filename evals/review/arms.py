@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from stretto import Agent, Failed, Profile, step
 from stretto.core.scope import current_scope
 from stretto.evaluation import EvalCase
-from stretto.models.pool import Models
+from stretto.models.endpoint import Models
 from stretto.teams.ratings import PASSING
 from stretto.teams.review import Change, review
 from stretto.teams.review.sources.files import read_file

@@ -47,9 +47,18 @@ if TYPE_CHECKING:
     from stretto.core import Wire as Wire
     from stretto.core import Wiring as Wiring
     from stretto.core import step as step
+    from stretto.models.endpoint import model_profile as model_profile
     from stretto.models.model import Model as Model
-    from stretto.models.pool import model_profile as model_profile
+    from stretto.models.protocol import Client as Client
+    from stretto.models.protocol import ModelError as ModelError
+    from stretto.models.protocol import ModelSource as ModelSource
+    from stretto.models.protocol import ModelUnavailable as ModelUnavailable
+    from stretto.models.protocol import ModelUnusable as ModelUnusable
     from stretto.models.protocol import Profile as Profile
+    from stretto.models.protocol import RateLimited as RateLimited
+    from stretto.models.protocol import Reply as Reply
+    from stretto.models.protocol import Request as Request
+    from stretto.models.protocol import ToolCall as ToolCall
     from stretto.patterns.blackboard import Expert as Expert
     from stretto.patterns.blackboard import blackboard as blackboard
     from stretto.patterns.dag import dag as dag
@@ -88,8 +97,11 @@ else:
             "Wire Wiring step"
         ),
         "models.model": "Model",
-        "models.pool": "model_profile",
-        "models.protocol": "Profile",
+        "models.endpoint": "model_profile",
+        "models.protocol": (
+            "Client ModelError ModelSource ModelUnavailable ModelUnusable Profile RateLimited "
+            "Reply Request ToolCall"
+        ),
         "patterns.blackboard": "Expert blackboard",
         "patterns.dag": "dag",
         "patterns.debate": "debate",

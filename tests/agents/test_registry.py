@@ -102,7 +102,11 @@ async def test_waiting_tasks_go_by_priority():
     async with Runtime() as runtime, asyncio.TaskGroup() as group:
         for number, (task, priority) in enumerate({"first": 0, "low": 1, "high": 9}.items()):
             group.create_task(runtime.run(registry.role("clerk", priority=priority), task))
-            await until(lambda n=number: served and len(runtime._workload._queue) == n)
+            await until(
+                lambda n=number: (
+                    served and runtime._workload.load_of("clerk", 1).limiter.waiting == n
+                )
+            )
         gate.set()
     assert served == ["first", "high", "low"]
 

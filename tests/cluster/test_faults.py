@@ -13,7 +13,7 @@ from stretto.cluster import Fleet
 from stretto.cluster.messages import Turn
 from stretto.cluster.sittings import MAX_DEATHS, Sittings
 from stretto.cluster.team import WorkerTeam
-from stretto.core.events import RunEnded, RunStarted
+from stretto.core.journal import RunEnded, RunStarted
 from tests.support import fleet_teams as teams
 from tests.support.fleet_teams import trail, until, worker_process
 

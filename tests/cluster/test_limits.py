@@ -7,9 +7,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from stretto import Agent, Model, Registry, Runtime, Status, StoreError, ask, each, step
-from stretto.cluster.permits import Bid, Broker, Claim, PermitTables, share_out
-from stretto.core.permits import Limit
-from stretto.models.fleet_limiter import FleetLimiter
+from stretto.cluster.limits import FleetRateLimiter, share_limits
+from stretto.cluster.permits import Bid, Claim, Limit, PermitTables, share_out
 from stretto.models.protocol import Profile, RateLimited, Reply
 from tests.support.fleet_teams import until
 
@@ -68,7 +67,7 @@ async def workers(place, model):
         runtimes = [Runtime(store=place, model=model) for _ in range(3)]
         for runtime in runtimes:
             await stack.enter_async_context(runtime)
-            await runtime._share_limits(Broker(runtime._store))
+            await share_limits(runtime)
         yield runtimes
 
 
@@ -178,7 +177,7 @@ async def test_a_worker_that_cannot_renew_stops_its_calls(workers, model, monkey
 
 
 async def test_a_blocked_event_loop_keeps_its_places(workers, model):
-    run, lease = start(workers[0], alone, "x"), workers[0]._pool.permits._lease
+    run, lease = start(workers[0], alone, "x"), workers[0]._workload._broker._lease
     await until(lambda: model.inside)
     [holding], blocked = lease.held, time.monotonic()
     lease.renew_soon()
@@ -210,7 +209,7 @@ async def test_a_retry_after_holds_other_workers_back(workers, model):
     runs = [start(workers[0], agent, "x", id="refused")]
     async with asyncio.timeout(30):
         while not limiter._pause_left():
-            workers[1]._pool.permits._lease.renew_soon()
+            workers[1]._workload._broker._lease.renew_soon()
             await asyncio.sleep(0.02)
     runs.append(start(workers[1], agent, "x", id="held"))
     await asyncio.sleep(0.1)
@@ -223,7 +222,7 @@ async def test_a_retry_after_holds_other_workers_back(workers, model):
 async def test_a_concurrency_is_that_of_whatever_serves_the_model(monkeypatch):
     def limits(machine, *arguments, **options):
         monkeypatch.setattr("socket.gethostname", lambda: machine)
-        return FleetLimiter(Model(*arguments, **options), None)._limits
+        return FleetRateLimiter(Model(*arguments, **options), None)._limits
 
     remote, near = "http://gpu.invalid/v1", "http://localhost:1/v1"
     assert limits("a", "local") == limits("a", "m", base_url=remote) == []

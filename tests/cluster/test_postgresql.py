@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stretto import Runtime, Status
 from stretto.cluster import Fleet
-from stretto.core.events import RunEnded
+from stretto.core.journal import RunEnded
 from tests.support.fleet_teams import gated, trail, until, worker_process
 
 

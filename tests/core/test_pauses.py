@@ -4,7 +4,7 @@ import pytest
 
 import stretto
 from stretto import Agent, Profile, Runtime, ask, context, each, parallel, step
-from stretto.core.events import StepPaused
+from stretto.core.journal import StepPaused
 from stretto.models.protocol import ModelUnavailable
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
@@ -25,7 +25,7 @@ async def paused(run_id):
 
 
 async def test_a_call_that_queues_is_paused_and_one_that_does_not_writes_nothing(monkeypatch):
-    monkeypatch.setattr("stretto.core.pauses.LASTING_SECONDS", 0.25)
+    monkeypatch.setattr("stretto.core.scope.MIN_PAUSE_SECONDS", 0.25)
 
     async def reply(_):
         await paused("r")

@@ -3,7 +3,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from stretto.documents.splitting import split
-from stretto.models.tokens import estimate_tokens
+from stretto.models.protocol import estimate_tokens
 
 PIECES = [
     "word",

@@ -6,8 +6,7 @@ import threading
 from contextlib import asynccontextmanager
 
 from stretto import Result, Runtime, Status, StoreError
-from stretto.core.events import RunEnded, RunStarted
-from stretto.core.history import History
+from stretto.core.journal import History, RunEnded, RunStarted
 from stretto.store.store import Store
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stretto import Agent, Case, Runtime, Status, ask, context, figures, route, step
-from stretto.core.events import RunEnded, RunStarted, StepEnded, StepStarted
+from stretto.core.journal import RunEnded, RunStarted, StepEnded, StepStarted
 from stretto.figures import AGENT_FIGURES, TREND_FIGURES
 from stretto.store.feedback import NewFeedback
 from stretto.store.records import NewRun

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from stretto import Agent, Profile, Registry, Runtime, Status, StoreError, each, figures, race
-from stretto.core.events import RunStarted, StepEnded, StepPaused, StepResumed, StepStarted
+from stretto.core.journal import RunStarted, StepEnded, StepPaused, StepResumed, StepStarted
 from stretto.store.records import NewRun
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel, fail, slow

@@ -1,7 +1,7 @@
 import pytest
 
 from stretto import Model
-from stretto.models.providers import PROVIDERS
+from stretto.models.model import PROVIDERS
 from tests.support.chat_server import KEY
 
 

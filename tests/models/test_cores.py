@@ -3,7 +3,7 @@ import os
 import psutil
 import pytest
 
-from stretto.models.local.cores import core_limit
+from stretto.models.local import core_limit
 
 V1_QUOTA, V1_PERIOD = "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
 

@@ -12,13 +12,13 @@ from pydantic import BaseModel, Field
 
 import stretto
 from stretto import Agent, Model, StrettoError
-from stretto.models.local.download import choose_gguf
+from stretto.models.download import choose_gguf
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FIRST_USE = [
     sys.executable,
     "-c",
-    f"from stretto.models.local.files import model_file; print(model_file({TINY!r}))",
+    f"from stretto.models.local import model_file; print(model_file({TINY!r}))",
 ]
 
 

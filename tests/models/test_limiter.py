@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from stretto import Profile
-from stretto.models.limiter import Limiter
+from stretto.models.limiter import RateLimiter
 from tests.support.clock import run_with_jumping_clock
 
 
@@ -11,14 +11,14 @@ def start_times(requests, prepare=lambda limiter: None, tokens=0, used=0, **limi
     """When each of several one-second requests starts."""
 
     async def request(limiter):
-        slot = await limiter.acquire(tokens)
+        admission = await limiter.acquire(tokens)
         await asyncio.sleep(1)
-        limiter.succeeded(slot, used)
-        limiter.release(slot)
-        return slot.taken_at
+        limiter.succeeded(admission, used)
+        limiter.release(admission)
+        return admission.admitted_at
 
     async def main():
-        limiter = Limiter(Profile(**limits))
+        limiter = RateLimiter(Profile(**limits))
         prepare(limiter)
         return await asyncio.gather(*(request(limiter) for _ in range(requests)))
 
@@ -52,9 +52,9 @@ def test_a_pause_holds_every_request():
 @pytest.mark.parametrize(("retry_after", "held_for"), [(1, 0), (2, 2), (0.25, 0)])
 def test_a_retry_after_holds_the_others_unless_it_may_have_been_rounded_up(retry_after, held_for):
     async def main():
-        limiter = Limiter(Profile())
-        limiter.refused(slot := await limiter.acquire(0), retry_after)
-        limiter.release(slot)
-        return (await limiter.acquire(0)).taken_at
+        limiter = RateLimiter(Profile())
+        limiter.refused(admission := await limiter.acquire(0), retry_after)
+        limiter.release(admission)
+        return (await limiter.acquire(0)).admitted_at
 
     assert run_with_jumping_clock(main()) == held_for

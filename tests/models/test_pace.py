@@ -14,8 +14,7 @@ import pytest
 from stretto import Budget, Profile, Usage
 from stretto.core.budget import Meter
 from stretto.models import endpoint
-from stretto.models.limiter import Limiter
-from stretto.models.pace import Pace
+from stretto.models.limiter import Pace, RateLimiter
 from stretto.models.protocol import ModelError, RateLimited, Reply, Request
 from tests.support.clock import run_with_jumping_clock
 from tests.support.limits import AtOnce, Bucket, FixedWindow, SlidingWindow
@@ -73,7 +72,7 @@ class Server:
         return Reply("fine")
 
     def client(self):
-        return endpoint.Endpoint(self, asyncio.Event(), Limiter(self.profile))
+        return endpoint.Endpoint(self, asyncio.Event(), RateLimiter(self.profile))
 
 
 async def seconds_for(calls, *clients, at_once=CALLS):

@@ -2,7 +2,7 @@ import pytest
 
 import stretto
 from stretto import Agent, Profile, UsageError, map_reduce
-from stretto.models.tokens import estimate_tokens
+from stretto.models.protocol import estimate_tokens
 from stretto.testing import ScriptedModel
 from tests.patterns.players import asked_of, problems_of
 from tests.support.steps import Probe, broken

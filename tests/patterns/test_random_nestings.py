@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from stretto import Runtime
-from stretto.core.history import History
+from stretto.core.journal import History
 from stretto.store.runs import Runs
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
@@ -74,7 +74,7 @@ async def test_a_crash_anywhere_changes_nothing(seed, snapshots, tmp_path):
         with closing(sqlite3.connect(store)) as db:
             db.execute("PRAGMA journal_mode = WAL")
         history = await history_in(store)
-        finished = {key for key, record in history.steps.items() if record.stands}
+        finished = {key for key, record in history.steps.items() if record.is_replayable}
         builder.calls.clear()
         snapshots.clear()
         assert_possible(await finish(flow, builder, store), flow)

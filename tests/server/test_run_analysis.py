@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto import Agent, Budget, Runtime, Status, context, dag, each, parallel, plan, race, step
-from stretto.core.events import (
+from stretto.core.journal import (
     RunEnded,
     RunStarted,
     StepEnded,

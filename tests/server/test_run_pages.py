@@ -10,7 +10,7 @@ import pytest
 
 import stretto
 from stretto import Agent, Registry, Status, context, each, parallel, race, step
-from stretto.core.events import RunStarted, StepEnded, StepStarted
+from stretto.core.journal import RunStarted, StepEnded, StepStarted
 from stretto.store.overview import Overview
 from stretto.store.records import NewRun
 from stretto.store.store import Store

@@ -39,7 +39,7 @@ class Subject:
 
     def finished_calls(self):
         turns = [r for r in history_of(self.id).steps.values() if r.start.kind == "turn"]
-        requests = (json.loads(turn.start.value) for turn in turns if turn.stands)
+        requests = (json.loads(turn.start.value) for turn in turns if turn.is_replayable)
         return {"\n\n".join(message["text"] for message in request) for request in requests}
 
     def assert_resumes_to(self, expected):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto import Status, Usage
-from stretto.core.events import Event, StepEnded
+from stretto.core.journal import Event, StepEnded
 from stretto.store.runs import body_of, event_in
 
 

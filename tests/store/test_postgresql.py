@@ -11,7 +11,7 @@ import pytest
 import stretto
 from stretto import Runtime, StoreError, UsageError, step
 from stretto.cli.terminal import command_line
-from stretto.core.events import RunStarted
+from stretto.core.journal import RunStarted
 from stretto.store import pruning
 from stretto.store.location import locate, withhold_password
 from stretto.store.postgresql import Postgres, Undone

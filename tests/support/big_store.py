@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 from stretto import Status, Usage
-from stretto.core.events import RunEnded, RunStarted, StepEnded, StepStarted
+from stretto.core.journal import RunEnded, RunStarted, StepEnded, StepStarted
 from stretto.core.values import digest
 from stretto.store.records import NewRun
 from stretto.store.runs import Runs

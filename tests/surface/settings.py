@@ -9,7 +9,7 @@ import yaml
 import stretto
 from stretto.cli.project import Project
 from stretto.evaluation.cases import KEYS
-from stretto.models.providers import PROVIDERS
+from stretto.models.model import PROVIDERS
 from stretto.teamfile.editors import editor_schema
 from stretto.teams.contract.playbook import Playbook
 from tests.surface.promises import under

@@ -10,19 +10,17 @@ from stretto.agents.answer import AnswerFormat
 from stretto.agents.card import Card
 from stretto.agents.conversation import Conversation, Terms
 from stretto.agents.placement import Placement, RemoteModel
-from stretto.agents.places import place_at
 from stretto.agents.prompt import Template, as_text, field_names, paragraphs
 from stretto.agents.tools.kit import Kit, ToolSource
 from stretto.agents.tools.tool import Tool
+from stretto.agents.workload import agent_permit
 from stretto.core import Step, UsageError, Wire, Wiring
-from stretto.core.events import ModelName
 from stretto.core.function import Effect
-from stretto.core.scope import current_scope
-from stretto.core.shared import Services
+from stretto.core.journal import ModelName
+from stretto.core.scope import Services, current_scope
 from stretto.core.values import Schema, canonical, digest
-from stretto.models.pool import Models, endpoint_for
-from stretto.models.protocol import ModelSource, Reply, Request
-from stretto.models.tokens import estimate_tokens
+from stretto.models.endpoint import Models, endpoint_for
+from stretto.models.protocol import ModelSource, Reply, Request, estimate_tokens
 
 In = TypeVar("In", default=object, contravariant=True)
 Out = TypeVar("Out", default=str, covariant=True)
@@ -143,7 +141,7 @@ class Agent(Step[In, Out]):
         return room // 2 if self._kit else room  # The rest is for its tools and what they give.
 
     async def perform(self, value: In, /) -> Out:
-        async with place_at(self._card.id, self._card.max_concurrent_tasks):
+        async with agent_permit(self._card.id, self._card.max_concurrent_tasks):
             with current_scope().limited_to(self._card.timeout_seconds):
                 return await self._answer(value)
 

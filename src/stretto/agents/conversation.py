@@ -16,8 +16,7 @@ from stretto.core.execution import run_in, scope_for
 from stretto.core.scope import Scope, current_scope
 from stretto.core.values import canonical, digest
 from stretto.models.endpoint import Endpoint
-from stretto.models.protocol import Message, Reply, Request
-from stretto.models.tokens import estimate_tokens
+from stretto.models.protocol import Message, Reply, Request, estimate_tokens
 
 Out = TypeVar("Out")
 

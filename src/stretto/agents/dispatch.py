@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from stretto.agents.card import Card
-from stretto.agents.places import Place, new_place
-from stretto.agents.workload import Desk, Workload
+from stretto.agents.workload import AgentLoad, Assignment, Workload, new_assignment
 from stretto.core import Schema, Step, StepFailed, Wire, Wiring, context
-from stretto.core.history import DECISION
-from stretto.core.operation import Operation
+from stretto.core.journal import DECISION
 from stretto.core.scope import Scope, current_scope
+from stretto.core.steps import Operation
 
 Member = tuple[Card, Step[Any, Any]]
 
@@ -51,8 +50,8 @@ class Dispatch(Step[Any, Any]):
 
     async def perform(self, value: Any, /) -> Any:
         workload = current_scope().run.services[Workload]
-        desks = (workload.desk(card.id, card.max_concurrent_tasks) for card in self._cards)
-        untried = dict(zip(desks, self._parts, strict=True))
+        agents = (workload.load_of(card.id, card.max_concurrent_tasks) for card in self._cards)
+        untried = dict(zip(agents, self._parts, strict=True))
         failures: list[StepFailed] = []
         while untried:
             try:
@@ -72,35 +71,37 @@ class Dispatch(Step[Any, Any]):
             task = wiring.node(self.name, value, "choice")
             return Wire.any_of(wiring.send(task, member) for member in self.parts)
 
-    async def _try_one(self, untried: dict[Desk, Step[Any, Any]], value: Any) -> Any:
-        async with new_place(self._priority) as place:
-            is_new = await self._assign(place, list(untried))
-            desk, scope = place.desk, current_scope()
-            member, place.is_reserved = untried.pop(desk), True
+    async def _try_one(self, untried: dict[AgentLoad, Step[Any, Any]], value: Any) -> Any:
+        async with new_assignment(self._priority) as assignment:
+            is_new = await self._assign(assignment, list(untried))
+            agent, scope = assignment.agent, current_scope()
+            member, assignment.is_reserved = untried.pop(agent), True
             began, succeeded = time.monotonic() - scope.queued_seconds, False
             try:
-                output = await member(value, branch=desk.name if desk.name != member.name else 0)
+                output = await member(value, branch=agent.name if agent.name != member.name else 0)
                 succeeded = True
             finally:
                 if is_new and not scope.why_cancelled():
-                    desk.recent.append((time.monotonic() - scope.queued_seconds - began, succeeded))
+                    agent.recent.append(
+                        (time.monotonic() - scope.queued_seconds - began, succeeded)
+                    )
             return output
 
-    async def _assign(self, place: Place, desks: list[Desk]) -> bool:
-        """Take a place at one of the desks. False if the journal had made the choice already."""
+    async def _assign(self, assignment: Assignment, agents: list[AgentLoad]) -> bool:
+        """Assign the task to an agent. False if the journal had made the choice already."""
         is_new = False
 
         async def choose(_: Scope) -> str:
             nonlocal is_new
             is_new = True
-            await place.take(desks)
-            return place.desk.name
+            await assignment.acquire(agents)
+            return assignment.agent.name
 
-        _, work = Operation(DECISION, "assignment", _NAME, choose).prepare([d.name for d in desks])
+        _, work = Operation(DECISION, "assignment", _NAME, choose).prepare([d.name for d in agents])
         name = await work()
         if not is_new:
-            place.desk = next(desk for desk in desks if desk.name == name)
+            assignment.agent = next(agent for agent in agents if agent.name == name)
             past = current_scope().past
             if not (past and past.succeeded):  # A finished task is only read back.
-                await place.regain()
+                await assignment.reacquire()
         return is_new

@@ -4,10 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from stretto.core import context
-from stretto.core.events import ModelName
-from stretto.core.history import History, StepRecord
-
-TURN = "turn"
+from stretto.core.journal import TURN, History, ModelName, StepRecord
 
 Request = tuple[str, str | None]
 """Its fingerprint and its server, which format 7 did not record."""

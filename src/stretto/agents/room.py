@@ -5,7 +5,7 @@ from typing import Any
 from stretto.agents.agent import Agent
 from stretto.agents.prompt import as_text
 from stretto.core import Step
-from stretto.models.tokens import estimate_tokens
+from stretto.models.protocol import estimate_tokens
 
 # Token counts are estimates, and a re-ask adds to the conversation.
 USABLE_SHARE = 0.9

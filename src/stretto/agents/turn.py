@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from stretto.agents.reuse import TURN, Reuse
+from stretto.agents.reuse import Reuse
 from stretto.core import Step, Usage
-from stretto.core.events import ModelName
+from stretto.core.journal import TURN, ModelName
 from stretto.core.scope import current_scope
 from stretto.core.values import Schema, canonical, digest, plain
 from stretto.models.endpoint import Endpoint

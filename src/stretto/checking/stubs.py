@@ -12,10 +12,10 @@ from stretto.agents.tools.mcp_processes import McpProcesses
 from stretto.checking.wiring import Trace, field_types
 from stretto.coordination.prompting import Prompter
 from stretto.core import Question, canonical, sample
-from stretto.core.history import History
+from stretto.core.journal import History
 from stretto.core.modifiers import SkipRetryDelays
 from stretto.core.wiring import type_mismatch
-from stretto.models.pool import Pool
+from stretto.models.endpoint import Pool
 from stretto.models.protocol import (
     Calls,
     ModelError,

@@ -17,9 +17,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from stretto.core import Status, StoreError
-from stretto.core.permits import Limit, Permit
-from stretto.core.scope import cancel_and_wait, current_scope
-from stretto.core.shared import RunState
+from stretto.core.concurrency import cancel_and_wait
+from stretto.core.scope import RunState, current_scope
 from stretto.store.database import Database
 from stretto.store.store import Store
 
@@ -43,6 +42,16 @@ MINUTE = 60.0
 PATIENCE_SECONDS = 2.5
 
 _PERMITS = "permits"
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Either on what is under way at once, or on what starts within a minute."""
+
+    name: str
+    at_once: int | None = None
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,7 @@ class _Waiter:
     priority: float
     tokens: int
     blocks: bool
-    given: asyncio.Future["_Permit | None"] = field(default_factory=asyncio.Future)
+    given: asyncio.Future["Grant | None"] = field(default_factory=asyncio.Future)
 
 
 @dataclass(eq=False)
@@ -99,9 +108,10 @@ class _Queue:
 
 
 @dataclass
-class _Permit:
+class Grant:
     limit: Limit
     release: Callable[..., None]
+    """Takes the tokens that the request turned out to use, if they are known."""
     give_back: Callable[[], None]
     """For one that was never used."""
 
@@ -121,7 +131,7 @@ _Gains = dict[Limit, dict[str, _Waiter]]
 
 
 class Broker:
-    """One process's `Permits`."""
+    """If a permit is lost before its release, the run that took it stops with a `StoreError`."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._holder = store, secrets.token_hex(8)
@@ -140,14 +150,12 @@ class Broker:
             with suppress(StoreError):  # The lease ends by itself too.
                 await self._store.call(self._tables.leave, self._holder)
 
-    async def take(
-        self, limits: Sequence[Limit], *, priority: float = 0, tokens: int = 0
-    ) -> Permit:
+    async def take(self, limits: Sequence[Limit], *, priority: float = 0, tokens: int = 0) -> Grant:
         permit = await self._wait(_Waiter(current_scope().run, limits, priority, tokens, True))
         assert permit is not None
         return permit
 
-    async def take_if_free(self, limits: Sequence[Limit], *, priority: float) -> Permit | None:
+    async def take_if_free(self, limits: Sequence[Limit], *, priority: float) -> Grant | None:
         return await self._wait(_Waiter(current_scope().run, limits, priority, 0, False))
 
     def pause(self, name: str, seconds: float) -> None:
@@ -161,7 +169,7 @@ class Broker:
     def _is_in_use(self) -> bool:
         return any(queue.in_use or queue.waiters for queue in self._queues.copy().values())
 
-    async def _wait(self, waiter: _Waiter) -> _Permit | None:
+    async def _wait(self, waiter: _Waiter) -> Grant | None:
         for limit in waiter.limits:
             queue = self._queues.setdefault(limit, _Queue(limit))
             bisect.insort(queue.waiters, waiter, key=lambda queued: -queued.priority)
@@ -246,7 +254,7 @@ class Broker:
             waiter.given.set_result(permit)
             self._dequeue(waiter)
 
-    def _issue(self, queue: _Queue, id: str, permit: _HeldPermit) -> _Permit:
+    def _issue(self, queue: _Queue, id: str, permit: _HeldPermit) -> Grant:
         def release(_tokens: int | None = None) -> None:
             queue.in_use -= 1
             self._lease.held.remove(permit)
@@ -261,10 +269,10 @@ class Broker:
                 correct(tokens)
 
         if not queue.limit.at_once:
-            return _Permit(queue.limit, report, lambda: correct(None))
+            return Grant(queue.limit, report, lambda: correct(None))
         queue.in_use += 1
         self._lease.held.add(permit)
-        return _Permit(queue.limit, release, release)
+        return Grant(queue.limit, release, release)
 
 
 class _PermitLease:

@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import Mapping
 
-from stretto.agents.fleet_workload import FleetWorkload
-from stretto.cluster.permits import Broker
+from stretto.cluster.limits import FleetWorkload, share_limits
 from stretto.cluster.remote_agents import hosted_on
 from stretto.cluster.remote_courier import RunCourier
 from stretto.cluster.remote_host import Host
 from stretto.cluster.remote_watch import CallWatch
 from stretto.cluster.team import WorkerTeam
-from stretto.core.scope import cancel_and_wait
+from stretto.core.concurrency import cancel_and_wait
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
 
@@ -30,7 +29,7 @@ class Remote:
 
     async def join(self) -> None:
         """For as long as the runtimes are open, because shadows outlast the worker's last run."""
-        brokers = [await rt._share_limits(Broker(rt._store)) for rt in self._runtimes.values()]
+        brokers = [await share_limits(runtime) for runtime in self._runtimes.values()]
         first = next(iter(self._runtimes.values()))
         store, watch = first._store, CallWatch(first._store)
         line = await first._require_fleet().connect()

@@ -9,8 +9,8 @@ from stretto.agents import Agent
 from stretto.agents.placement import Placement
 from stretto.cluster.team import WorkerTeam
 from stretto.core import Step, StrettoError
-from stretto.core.shared import Services
-from stretto.models.pool import Models
+from stretto.core.scope import Services
+from stretto.models.endpoint import Models
 from stretto.models.protocol import ModelSource
 
 

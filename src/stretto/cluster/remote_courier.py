@@ -13,8 +13,7 @@ from stretto.cluster.remote_messages import OUTCOME, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
 from stretto.coordination.services import Coordination
 from stretto.core import StoreError
-from stretto.core.scope import Scope, current_scope
-from stretto.core.shared import Services
+from stretto.core.scope import Scope, Services, current_scope
 from stretto.core.values import to_json
 from stretto.models.billing import Bill, Estimator, billing
 from stretto.models.protocol import ModelError, ModelUnusable, Reply, Request

@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from stretto.agents.places import place_at
-from stretto.agents.workload import Workload
+from stretto.agents.workload import Workload, agent_permit
 from stretto.cluster.messages import Next, Turn
 from stretto.cluster.placed_calls import PlacedCalls
 from stretto.cluster.remote_agents import Hosted, resolve
@@ -15,11 +14,10 @@ from stretto.cluster.remote_messages import ERRAND, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
 from stretto.cluster.sittings import MAX_DEATHS
 from stretto.core import Budget, Schema, Status, Step, StoreError
-from stretto.core.events import Event, StepEnded, StepPaused, StepResumed
-from stretto.core.history import History
+from stretto.core.concurrency import cancel_and_wait
+from stretto.core.journal import Event, History, StepEnded, StepPaused, StepResumed
 from stretto.core.run import Attempt, drive
-from stretto.core.scope import cancel_and_wait
-from stretto.core.shared import Mode
+from stretto.core.scope import Mode
 from stretto.core.values import to_json
 from stretto.models.protocol import ModelUnusable, Reply
 from stretto.store.store import Store
@@ -133,7 +131,7 @@ class _Ask(Step[None, Reply]):
         agent = hosted.agent
         # The caller holds a place too, but a call can outlive its caller's worker.
         places = None if self._errand.is_shadow else agent._card.max_concurrent_tasks
-        async with place_at(agent._card.id, places):
+        async with agent_permit(agent._card.id, places):
             try:
                 return await hosted.models.endpoint(agent._model).complete(self._errand.request)
             except ModelUnusable:

@@ -27,11 +27,10 @@ from stretto.core import (
     UsageError,
     explain,
 )
-from stretto.core.events import Event, Journal, RunEnded
+from stretto.core.concurrency import cancel_and_wait, in_thread
+from stretto.core.journal import Event, Journal, RunEnded
 from stretto.core.run import THE_RUN, Attempt, drive
-from stretto.core.scope import cancel_and_wait
-from stretto.core.shared import Mode
-from stretto.core.threads import in_thread
+from stretto.core.scope import Mode
 from stretto.models.protocol import ModelSource
 from stretto.runtime.order import Order
 from stretto.runtime.results import WORKERS_CHECK

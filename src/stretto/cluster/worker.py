@@ -30,7 +30,7 @@ from stretto.cluster.remote import Remote
 from stretto.cluster.sittings import Sittings
 from stretto.cluster.team import WorkerTeam
 from stretto.core import Step, StoreError, UsageError
-from stretto.core.scope import cancel_and_wait
+from stretto.core.concurrency import cancel_and_wait
 from stretto.core.steps import require_step
 from stretto.core.values import to_json
 from stretto.models.protocol import ModelSource

@@ -10,10 +10,9 @@ from stretto.coordination.entries import Entry, entry_of
 from stretto.coordination.services import Coordination
 from stretto.coordination.storage import Storage, StoredBoard
 from stretto.core import Problem, RunRefused, Schema, UsageError
-from stretto.core.activity import Activity
-from stretto.core.history import READ
-from stretto.core.operation import Operation
-from stretto.core.scope import Scope, current_scope
+from stretto.core.journal import READ
+from stretto.core.scope import Activity, Scope, current_scope
+from stretto.core.steps import Operation
 from stretto.core.values import digest
 from stretto.store.boards import Origin, Place, Version, Write
 

@@ -13,7 +13,7 @@ from stretto.coordination.arguments import (
 )
 from stretto.coordination.entries import Conflict, Entry, Key, as_key, entry_of, untyped
 from stretto.core import Schema, Step, UsageError
-from stretto.core.history import READ
+from stretto.core.journal import READ
 from stretto.core.scope import Scope
 from stretto.core.values import portable
 from stretto.store.boards import Write

@@ -8,7 +8,7 @@ from stretto.coordination.access import Access, Address, Confinement, confinemen
 from stretto.coordination.arguments import require_name
 from stretto.coordination.entries import Key, entry_of, untyped
 from stretto.core import Schema, Step, UsageError, Wire, Wiring
-from stretto.core.history import DECISION
+from stretto.core.journal import DECISION
 from stretto.core.scope import Scope, current_scope
 
 In = TypeVar("In")

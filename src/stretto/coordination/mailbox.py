@@ -24,9 +24,8 @@ from stretto.coordination.messages import (
 )
 from stretto.coordination.services import Coordination
 from stretto.core import Schema, StrettoError, UsageError, explain
-from stretto.core.activity import Activity
-from stretto.core.operation import Operation
-from stretto.core.scope import Scope, current_scope
+from stretto.core.scope import Activity, Scope, current_scope
+from stretto.core.steps import Operation
 
 T = TypeVar("T")
 Pending: TypeAlias = Coroutine[Any, Any, T]

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from stretto.core import Schema
-from stretto.core.history import History, StepRecord
-from stretto.core.operation import Operation
+from stretto.core.journal import History, StepRecord
 from stretto.core.scope import Scope
+from stretto.core.steps import Operation
 
 SEND, RECEIVE = "send", "receive"
 
@@ -88,7 +88,7 @@ class Deliveries:
 
 
 def _will_run_again(record: StepRecord | None) -> bool:
-    return record is not None and not any(outer.stands for outer in record.lineage())
+    return record is not None and not any(outer.is_replayable for outer in record.lineage())
 
 
 def stamp(draft: Message) -> Coroutine[Any, Any, Message]:

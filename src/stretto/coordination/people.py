@@ -26,10 +26,10 @@ from stretto.core import (
     Wiring,
     explain,
 )
-from stretto.core.activity import Activity
-from stretto.core.history import QUESTION
-from stretto.core.operation import Operation
-from stretto.core.scope import Scope, cancel_and_wait, current_scope
+from stretto.core.concurrency import cancel_and_wait
+from stretto.core.journal import QUESTION
+from stretto.core.scope import Activity, Scope, current_scope
+from stretto.core.steps import Operation
 from stretto.core.values import ANY, is_exact, to_json
 from stretto.store.questions import NewQuestion, QuestionRecord
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 from stretto.coordination.answers import expected, typed_in
 from stretto.core import Question, UsageError
-from stretto.core.threads import in_thread
+from stretto.core.concurrency import in_thread
 from stretto.documents.printing import printable
 
 

@@ -3,9 +3,9 @@
 What this module exports is the public core, which is all that a pattern may use.
 """
 
-from stretto.core.batch import Batch
-from stretto.core.branches import Branch, Branches, require_limit
+from stretto.core.branches import Batch, Branch, Branches, require_limit
 from stretto.core.budget import Budget
+from stretto.core.concurrency import CapacityLimiter, Permit, cancel_and_wait, in_thread
 from stretto.core.errors import (
     NoOutput,
     Rejected,
@@ -15,15 +15,12 @@ from stretto.core.errors import (
     StrettoError,
     UsageError,
 )
+from stretto.core.execution import Context, annotate, context
 from stretto.core.function import as_step, predicate, step
-from stretto.core.operation import timer
 from stretto.core.outcome import Failed, Problem, Question, Status, Usage
 from stretto.core.run import Result
 from stretto.core.schemas import incompatibility, list_of, one_of, sample
-from stretto.core.scope import cancel_and_wait
-from stretto.core.step_context import Context, annotate, context
-from stretto.core.steps import Step, require_step, shared_input
-from stretto.core.threads import in_thread
+from stretto.core.steps import Step, require_step, shared_input, timer
 from stretto.core.values import (
     Schema,
     canonical,
@@ -41,9 +38,11 @@ __all__ = [
     "Branch",
     "Branches",
     "Budget",
+    "CapacityLimiter",
     "Context",
     "Failed",
     "NoOutput",
+    "Permit",
     "Problem",
     "Question",
     "Rejected",

@@ -1,17 +1,21 @@
-"""`Branches`: the concurrent children of a pattern."""
+"""The concurrent children of a pattern: `Branches`, and `Batch` for one step over many items."""
 
 import asyncio
 import heapq
 import json
-import math
 from collections import deque
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
-from stretto.core.activity import Activity
+from stretto.core.concurrency import CancelScope, CapacityLimiter, CutShort, Permit, cancel_and_wait
 from stretto.core.errors import StepFailed, UsageError
 from stretto.core.execution import record, record_skip, run_in, scope_for
-from stretto.core.history import DECISION
-from stretto.core.scope import cancel_and_wait, current_scope
+from stretto.core.journal import DECISION
+from stretto.core.modifiers import Optional, WithinBudget
+from stretto.core.outcome import Failed, Problem
+from stretto.core.scope import Activity, current_scope
 from stretto.core.steps import Step
 from stretto.core.values import digest
 
@@ -38,7 +42,9 @@ class Branch(Generic[Out]):
         """The same under any modifiers."""
         self._task: asyncio.Task[Out] | None = None
         """From its beginning. One that succeeds is dropped, as it weighs more than all the rest."""
-        self._has_begun = self._seated = False
+        self._has_begun = False
+        self._permit: Permit | None = None
+        self._reacquiring: asyncio.Lock | None = None
 
     @property
     def error(self) -> StepFailed | None:
@@ -56,28 +62,34 @@ class Branch(Generic[Out]):
         """Its output, once it has finished. Raises `StepFailed` if it failed."""
         return self._task.result() if self._task else self._output
 
-    def notice(self, activity: Activity) -> None:
-        self._sit(not activity.is_idle)
+    def on_activity(self, activity: Activity) -> None:
+        if activity.is_idle:
+            self._release()
+        elif not self._permit:
+            self._permit = self._owner._limiter.force_acquire()
 
-    async def regain(self) -> None:
-        while not self._seated and self._owner._is_full:
-            await self._owner._wait_for_change()
-        self._sit(True)
+    async def reacquire(self) -> None:
+        # Steps inside it that wake together need only one permit between them.
+        self._reacquiring = self._reacquiring or asyncio.Lock()
+        async with self._reacquiring:
+            if not self._permit:
+                permit = await self._owner._limiter.acquire()
+                self._release()  # It may have been forced to take one meanwhile.
+                self._permit = permit
 
     def _finish(self, task: asyncio.Task[Out]) -> None:
         # Asking for the failure also keeps asyncio from logging that of an abandoned branch.
         if not task.cancelled() and not task.exception():
             self._task, self._output = None, task.result()
-        self._scope.seats = ()
+        self._scope.holders = ()
         self._owner._finished.append(self)
-        self._sit(False)
+        self._release()
         self._owner._changed.set()
 
-    def _sit(self, seated: bool) -> None:
-        self._owner._seated += seated - self._seated
-        if self._seated and not seated:
-            self._owner._changed.set()
-        self._seated = seated
+    def _release(self) -> None:
+        if permit := self._permit:
+            self._permit = None
+            permit.release()
 
 
 class Branches:
@@ -92,13 +104,13 @@ class Branches:
 
     def __init__(self, limit: int | None = None, *, ordered: bool = False) -> None:
         self._scope = current_scope()
-        self._limit, self._ordered = require_limit(limit) or math.inf, ordered
+        self._ordered, self._changed = ordered, asyncio.Event()
+        self._limiter = CapacityLimiter(require_limit(limit), on_release=self._changed.set)
         self._unfinished: dict[str, Branch[Any]] = {}
         self._queue: list[tuple[float, int, Branch[Any]]] = []
         self._finished: deque[Branch[Any]] = deque()
-        self._added = self._seated = 0
-        self._changed = asyncio.Event()
-        self._story = ""  # A digest of every start and finish so far: the key of the next decision.
+        self._added = 0
+        self._trail = ""  # A digest of every start and finish so far: the key of the next decision.
 
     async def __aenter__(self) -> Self:
         return self
@@ -130,7 +142,7 @@ class Branches:
         self._added += 1
         heapq.heappush(self._queue, (-priority, self._added, branch))
         if self._ordered:
-            self._story = digest(self._story, branch._call_key)
+            self._trail = digest(self._trail, branch._call_key)
         return branch
 
     def dismiss(self, branch: Branch[Any]) -> None:
@@ -148,7 +160,7 @@ class Branches:
         # A finished branch comes first: what it leads to may outrank the queue, or end it.
         while not self._finished:
             begun = 0
-            while self._queue and not self._is_full and begun < WAVE:
+            while self._queue and not self._limiter.is_full and begun < WAVE:
                 self._begin(heapq.heappop(self._queue)[2])
                 begun += 1
             if begun < WAVE:
@@ -163,7 +175,7 @@ class Branches:
         return branch
 
     async def _next_in_order(self) -> Branch[Any]:
-        decision = self._scope.child("first to finish", self._story, shown=False)
+        decision = self._scope.child("first to finish", self._trail, shown=False)
         past = decision.past.output if decision.past else None
         if past and (branch := self._unfinished.get(json.loads(past))):
             self._begin(branch)
@@ -173,15 +185,15 @@ class Branches:
         else:
             branch = await self._next()
             await record(decision, DECISION, "first to finish", branch._call_key)
-        self._story = digest(self._story, "finished", branch._call_key)
+        self._trail = digest(self._trail, "finished", branch._call_key)
         return branch
 
     def _begin(self, branch: Branch[Any]) -> None:
         if not branch._has_begun:
-            branch._has_begun, branch._scope.seats = True, (branch,)
+            branch._has_begun, branch._scope.holders = True, (branch,)
             branch._task = asyncio.create_task(run_in(branch._scope, branch._step, branch._value))
             branch._task.add_done_callback(branch._finish)
-            branch._sit(True)
+            branch._permit = self._limiter.force_acquire()
 
     async def _stop(self, reason: str | None) -> None:
         unfinished, self._unfinished, self._queue = self._unfinished.values(), {}, []
@@ -196,10 +208,6 @@ class Branches:
             elif reason and not past and not branch._scope.closed:
                 record_skip(branch._scope, branch._step, reason)
 
-    @property
-    def _is_full(self) -> bool:
-        return self._seated >= self._limit
-
     async def _wait_for_change(self) -> None:
         self._changed.clear()
         await self._changed.wait()
@@ -209,3 +217,51 @@ def require_limit(limit: int | None) -> int | None:
     if limit is not None and limit < 1:
         raise UsageError(f"A limit must be 1 or more, not {limit}.")
     return limit
+
+
+class Batch(Generic[In, Out]):
+    """Runs `worker` on each item, `limit` at a time, as children of the current step.
+
+    If the budget runs out, the items that had finished are kept.
+    """
+
+    def __init__(self, worker: Step[In, Out], limit: int) -> None:
+        self._worker, self._limit = worker, limit
+
+    async def run(self, items: Sequence[In]) -> list[Out]:
+        scope, run, branches = current_scope(), current_scope().run, Branches(self._limit)
+        # A new batch that can afford nothing stops the run, or a loop of batches would never end.
+        if self._accepts_gaps and (scope.past or not run.meter.shortfall()):
+            scope.budget_limit = CancelScope(None, "")
+        started = [branches.start(self._worker, item, str(n)) for n, item in enumerate(items)]
+        is_outermost = not (scope.parent and any(scope.parent.enclosing(Batch)))
+        try:
+            with scope.providing(self), scope.budget_limit or nullcontext():
+                async with branches:
+                    async for branch in branches:
+                        branch.result()
+        except CutShort as stop:
+            missing = sum(not branch.has_output for branch in started)
+            reason = f"{missing:,} of {len(started):,} items were not done, because {stop}"
+            scope.report(Problem(scope.title, reason, "budget"))
+            return self._finished(started, str(stop))
+        except asyncio.CancelledError:
+            is_worth_keeping = is_outermost and any(branch.has_output for branch in started)
+            if is_worth_keeping and run.cancel_scope.reason and not run.halted:
+                run.partial = self._finished(started, run.cancel_scope.reason)
+            raise
+        return [branch.result() for branch in started]
+
+    @cached_property
+    def _accepts_gaps(self) -> bool:
+        """Whether a `Failed` may stand for an item, and no step inside minds the budget itself."""
+        inside = self._worker.walk()
+        return isinstance(self._worker, Optional) and not any(
+            isinstance(step, WithinBudget) for step in inside
+        )
+
+    def _finished(self, branches: Sequence[Branch[Out]], reason: str) -> list[Any]:
+        name = self._worker.name
+        return [
+            b.result() if b.has_output else Failed(f"{name}[{b.label}]", reason) for b in branches
+        ]

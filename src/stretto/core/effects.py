@@ -13,25 +13,43 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import partial
 
-from stretto.core.activity import Activity
-from stretto.core.events import StepEnded
-from stretto.core.history import History, StepRecord
+from stretto.core.errors import Rejected
+from stretto.core.execution import execute
+from stretto.core.journal import CONSENT, History, StepEnded, StepRecord
 from stretto.core.outcome import Problem
-
-if TYPE_CHECKING:
-    from stretto.core.scope import Scope
-
-CONSENT = "consent"
-"""The kind of the step that asks for it. Its input is a new effect's name; its output, old ids."""
+from stretto.core.scope import Activity, Scope, current_scope
+from stretto.core.steps import Operation
+from stretto.core.values import Schema
 
 MAX_EFFECTS_SHOWN = 5
 MAX_INPUT_SHOWN = 200
 
 
+_IDENTITIES: Schema[list[str]] = Schema(list[str])
+
+
+async def wait_for_consent() -> None:
+    """Return once the current step's effect may start. Raises if a person forbids it."""
+    scope = current_scope()
+    effects, name = scope.run.effects, scope.name
+    try:
+        if name not in effects.refused and (abandoned := await effects.abandoned_before(scope)):
+            asking = Operation(CONSENT, CONSENT, _IDENTITIES, partial(_ask, scope, abandoned))
+            if allowed := await execute(asking, name, len(abandoned), 0):
+                effects.consent(name, allowed)
+            else:
+                effects.refused.add(name)
+    finally:
+        effects.end_turn(scope)
+    if name in effects.refused:
+        # As `Rejected`, so that a resume asks again and does not replay the refusal.
+        raise Rejected("a person would not have it start in place of an earlier effect")
+
+
 @dataclass(eq=False)
-class KnownEffect:
+class _KnownEffect:
     """An effect that has finished, or whose outcome is unknown."""
 
     identity: str
@@ -54,7 +72,7 @@ class KnownEffect:
 
     def __str__(self) -> str:
         doubt = " (its output was refused)" if self.has_returned else " (outcome unknown)"
-        return describe(self.title, self.input) + ("" if self.end else doubt)
+        return _describe(self.title, self.input) + ("" if self.end else doubt)
 
 
 class Effects:
@@ -64,7 +82,7 @@ class Effects:
         self, run_id: str, histories: Iterable[tuple[str, History]], flow_names: Iterable[str]
     ) -> None:
         self._run_id = run_id
-        self._known: dict[str, KnownEffect] = {}
+        self._known: dict[str, _KnownEffect] = {}
         self._within: defaultdict[str, set[str]] = defaultdict(set)
         """By a step's key, the identities of the effects inside it."""
         self._consents: defaultdict[str, set[str]] = defaultdict(set)
@@ -82,7 +100,7 @@ class Effects:
         self.refused: set[str] = set()
         """The names of the effects that a person would not have started."""
 
-    def finished(self, identity: str) -> KnownEffect | None:
+    def finished(self, identity: str) -> _KnownEffect | None:
         effect = self._known.get(identity)
         return effect if effect and effect.end else None
 
@@ -93,7 +111,7 @@ class Effects:
 
     def record(self, scope: Scope, end: StepEnded | None) -> None:
         """Remember the effect of `scope`. With no `end`, its outcome is unknown."""
-        effect = KnownEffect(
+        effect = _KnownEffect(
             scope.identity, scope.key, scope.name, scope.title, scope.input, self._run_id, end=end
         )
         effect.has_returned, around = scope.has_returned, list(scope.lineage())
@@ -120,7 +138,7 @@ class Effects:
         finally:
             del self._redoing[scope]
 
-    async def abandoned_before(self, scope: Scope) -> Sequence[KnownEffect]:
+    async def abandoned_before(self, scope: Scope) -> Sequence[_KnownEffect]:
         """Wait until it is known which earlier effects the flow does not come back to first.
 
         If there are any, the caller has the turn to ask a person, and must call `end_turn`.
@@ -147,7 +165,7 @@ class Effects:
         for identity in identities:
             self._consents[identity].add(name)
 
-    def on_standstill(self) -> bool:
+    def on_idle(self) -> bool:
         """Let waiting effects go on, or one of them ask. False if the run stays as it is."""
         waiting = [scope for scope, released in self._waiting.items() if not released.is_set()]
         free = [scope for scope in waiting if self._may_start(scope)]
@@ -166,7 +184,7 @@ class Effects:
         if left:
             left.sort(key=lambda effect: effect.position)
             is_unasked = self._has_assumed and any(e.identity not in self._consents for e in left)
-            reason = f"it no longer leads to {listed(left)}. Nothing undoes an effect."
+            reason = f"it no longer leads to {_listed(left)}. Nothing undoes an effect."
             yield Problem("the flow", reason, "degraded" if is_unasked else "warning")
 
     def _read(self, owner: str, history: History) -> None:
@@ -177,7 +195,7 @@ class Effects:
             is_presumed = bool(end) and history.may_hide_effect(record)
             if is_presumed or (start.effect and (end or record.is_in_doubt or record.has_returned)):
                 around = list(record.lineage())
-                effect = KnownEffect(
+                effect = _KnownEffect(
                     *(start.effect or start.key, start.key, start.name, start.title),
                     *(start.value or "", owner),
                     outer=next(filter(None, (r.start.effect for r in around[1:])), None),
@@ -188,7 +206,7 @@ class Effects:
                 )
                 self._add(effect, (outer.start.key for outer in around))
 
-    def _add(self, effect: KnownEffect, keys: Iterable[str]) -> None:
+    def _add(self, effect: _KnownEffect, keys: Iterable[str]) -> None:
         known = self._known.setdefault(effect.identity, effect)
         if not known.end and effect.end:
             known.end, known.run_id = effect.end, effect.run_id
@@ -207,12 +225,12 @@ class Effects:
                     if not any(self._obstacles(waiter)):
                         released.set()
 
-    def _outermost(self, identities: Iterable[str]) -> Iterator[KnownEffect]:
+    def _outermost(self, identities: Iterable[str]) -> Iterator[_KnownEffect]:
         """A finished effect stands for those inside it."""
         effects = (self._known[identity] for identity in identities)
         return (effect for effect in effects if not self.finished(effect.outer or ""))
 
-    def _obstacles(self, scope: Scope) -> Iterator[KnownEffect]:
+    def _obstacles(self, scope: Scope) -> Iterator[_KnownEffect]:
         """The earlier effects that the one of `scope` may be a repeat of."""
         for effect in self._candidates(scope):
             allowed = self._consents.get(effect.identity, ())
@@ -220,7 +238,7 @@ class Effects:
             if not allowed or (effect.name == scope.name and scope.name not in allowed):
                 yield effect
 
-    def _candidates(self, scope: Scope) -> Iterator[KnownEffect]:
+    def _candidates(self, scope: Scope) -> Iterator[_KnownEffect]:
         for effect in self._outermost(self._unreached):
             is_harmless = effect.is_presumed and effect.name in self._flow_names
             if effect.name == scope.name or not is_harmless:
@@ -239,7 +257,7 @@ class Effects:
         self._has_assumed |= ahead
         return ahead
 
-    def _lies_ahead(self, effect: KnownEffect, scope: Scope) -> bool:
+    def _lies_ahead(self, effect: _KnownEffect, scope: Scope) -> bool:
         """Whether the flow went on to `effect` without an optional step that `scope` retries."""
         skipped_at = None
         for outer in scope.lineage():
@@ -253,12 +271,12 @@ class Effects:
         return False
 
 
-def describe(title: str, input: str) -> str:
+def _describe(title: str, input: str) -> str:
     cut = "…" if len(input) > MAX_INPUT_SHOWN else ""
     return f"{title} with {input[:MAX_INPUT_SHOWN]}{cut}"
 
 
-def listed(effects: Sequence[KnownEffect]) -> str:
+def _listed(effects: Sequence[_KnownEffect]) -> str:
     more = len(effects) - MAX_EFFECTS_SHOWN
     return "; ".join(map(str, effects[:MAX_EFFECTS_SHOWN])) + (f"; and {more} more" * (more > 0))
 
@@ -266,3 +284,15 @@ def listed(effects: Sequence[KnownEffect]) -> str:
 def _has_asked(scope: Scope) -> bool:
     children: Sequence[StepRecord] = scope.past.children if scope.past else ()
     return any(child.start.kind == CONSENT for child in children)
+
+
+async def _ask(scope: Scope, abandoned: Sequence[_KnownEffect], _: Scope) -> list[str]:
+    """Gives the identities of the old effects that the new one may replace."""
+    owners = ", ".join(dict.fromkeys(effect.run_id for effect in abandoned))
+    question = (
+        f"A new effect is about to start: {_describe(scope.title, scope.input)}.\n"
+        f"The flow has not come back to what run {owners} did earlier: {_listed(abandoned)}.\n"
+        f"So {scope.name} may repeat that. "
+        f"Allow this and later calls of {scope.name}?"
+    )
+    return [effect.identity for effect in abandoned] if await scope.run.confirm(question) else []

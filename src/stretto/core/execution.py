@@ -1,8 +1,12 @@
-"""Runs one step: replay it if the journal has it, else perform it and record how it ended."""
+"""The one path that every step takes: replay it from the journal, or run it and record its end.
+
+`Context` is the view of all this that a running step gets.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import time
 import traceback
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -10,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from pydantic import ValidationError
 
 from stretto.core.errors import InvalidInput, Rejected, RunRefused, Stale, StepFailed, StrettoError
-from stretto.core.events import StepEnded, StepStarted
+from stretto.core.journal import DECISION, NOTE, StepEnded, StepStarted
 from stretto.core.outcome import Failed, Problem, Status
 from stretto.core.replay import changed_flow, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Scope, current_scope
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+
 
 MAX_REASON_LENGTH = 2000
 
@@ -53,7 +58,7 @@ async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
             run.changes.check_agent(past, step)
         except RunRefused as refusal:
             await run.abort(refusal)
-    stored = past.end if past and past.stands else None
+    stored = past.end if past and past.is_replayable else None
     if scope.is_effect:
         run.effects.reach(scope)
         stored = stored or _take_over_effect(scope, step)
@@ -67,6 +72,93 @@ async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
         run.journal.append(_start_of_step(scope, step))
     with scope:
         return await _perform_and_record(scope, step, value, is_new=not stored)
+
+
+def record_skip(scope: Scope, step: Step[Any, Any], reason: str) -> None:
+    scope.run.journal.append(_start_of(scope, step.kind, step.name))
+    scope.run.journal.append(_end_of(scope, Status.SKIPPED, reason))
+
+
+async def record(scope: Scope, kind: str, name: str, value: object, summary: str = "") -> None:
+    """Journal a value as the output of a step that takes no time."""
+    if record_nowait(scope, kind, name, value, summary):
+        with scope:
+            await scope.run.commit()
+
+
+def record_nowait(scope: Scope, kind: str, name: str, value: object, summary: str) -> bool:
+    """Like `record`, with no wait for the disk. False if the journal has it already."""
+    text = to_json(value)
+    if scope.past and scope.past.output == text:
+        return False
+    scope.run.journal.append(_start_of(scope, kind, name))
+    scope.run.journal.append(_end_of(scope, Status.OK, summary or None, text))
+    return True
+
+
+class Context:
+    """A step's view of its run."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    @property
+    def run_id(self) -> str:
+        return self._scope.run.id
+
+    @property
+    def path(self) -> str:
+        """An idempotency key: unique to this call, and the same after a retry or a resume."""
+        return f"{self._scope.title}@{self._scope.identity}"
+
+    @property
+    def caller(self) -> str | None:
+        """The path of the agent, function or named step that this one runs in."""
+        assert self._scope.parent is not None
+        return self._scope.parent.prefix.removesuffix("/") or None
+
+    @property
+    def deadline(self) -> float | None:
+        """The Unix time at which the nearest time limit ends this step."""
+        limits = [scope.time_limit for scope in self._scope.lineage()]
+        left = [self._scope.run.meter.seconds_left, *(t.seconds_left for t in limits if t)]
+        return min((time.time() + s for s in left if s is not None), default=None)
+
+    @property
+    def dry_run(self) -> bool:
+        """Whether effects must be left undone, as in a dry run or a shadow."""
+        return self._scope.run.mode.dry_run
+
+    def warn(self, message: str) -> None:
+        """List a problem that leaves the run's status as it is."""
+        self._scope.report(Problem(self._scope.title, message, "warning"))
+
+    def degrade(self, reason: str) -> None:
+        """List a problem and degrade the run, so that a resume runs this step again."""
+        self._scope.report(Problem(self._scope.title, reason, "degraded"))
+
+    def recover(self, error: StepFailed) -> None:
+        """Mark a child's failure as handled, as a retry does. It stays in the step tree."""
+        self._scope.problems.pop(error.key, None)
+
+    def skip(self, step: Step[Any, Any], reason: str, *, branch: str | int = "") -> None:
+        """Record that a child will not run."""
+        scope = self._scope.child(step.name, "", shown=step._shown, branch=branch)
+        record_skip(scope, step, reason)
+
+    async def note(self, name: str, value: object, summary: str) -> None:
+        """Journal a fact about this step, such as a choice that it made, for `stretto show`."""
+        await record(self._scope.child(name, "", shown=False), NOTE, name, value, summary)
+
+
+def context() -> Context:
+    """The context of the step that is running."""
+    return Context(current_scope())
+
+
+def annotate(name: str, value: object) -> None:
+    """Journal a fact for the dashboard. Nothing rests on it, so nothing waits for the disk."""
+    record_nowait(current_scope().child(name, "", shown=False), DECISION, name, value, "")
 
 
 def _take_over_effect(scope: Scope, step: Step[Any, Any]) -> StepEnded | None:
@@ -118,28 +210,6 @@ async def _perform_and_record(scope: Scope, step: Step[In, Out], value: In, *, i
     return output
 
 
-def record_skip(scope: Scope, step: Step[Any, Any], reason: str) -> None:
-    scope.run.journal.append(_start_of(scope, step.kind, step.name))
-    scope.run.journal.append(_end_of(scope, Status.SKIPPED, reason))
-
-
-async def record(scope: Scope, kind: str, name: str, value: object, summary: str = "") -> None:
-    """Journal a value as the output of a step that takes no time."""
-    if jot(scope, kind, name, value, summary):
-        with scope:
-            await scope.run.commit()
-
-
-def jot(scope: Scope, kind: str, name: str, value: object, summary: str) -> bool:
-    """Like `record`, with no wait for the disk. False if the journal has it already."""
-    text = to_json(value)
-    if scope.past and scope.past.output == text:
-        return False
-    scope.run.journal.append(_start_of(scope, kind, name))
-    scope.run.journal.append(_end_of(scope, Status.OK, summary or None, text))
-    return True
-
-
 async def _replay(step: Step[Any, Out], scope: Scope, stored: StepEnded) -> Out:
     run = scope.run
     scope.pass_up(stored.problems)
@@ -181,9 +251,9 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
     finally:
         try:
             await scope.close()
-            # A wait that was cut short below this step could not take its places back.
-            if scope.run.may_lack_seats and scope.task and not scope.task.cancelling():
-                await scope.regain_seats()
+            # A wait that was cut short below this step could not take its permits back.
+            if scope.run.may_lack_permits and scope.task and not scope.task.cancelling():
+                await scope.reacquire_permits()
         finally:
             CURRENT.reset(token)
 
@@ -198,7 +268,7 @@ def _success(scope: Scope, output_text: str | None) -> StepEnded:
 def _ending(scope: Scope, error: BaseException) -> StepEnded:
     if _is_cancellation(scope, error):
         reason = scope.why_cancelled()
-        parked = scope.run.halted is Status.WAITING and reason == scope.run.cutoff.reason
+        parked = scope.run.halted is Status.WAITING and reason == scope.run.cancel_scope.reason
         status = Status.WAITING if parked else Status.CANCELLED
         return _end_of(scope, status, reason or "it was interrupted")
     while isinstance(error, BaseExceptionGroup):

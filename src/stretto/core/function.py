@@ -10,13 +10,13 @@ from functools import lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any, Protocol, TypeVar, cast, overload
 
-from stretto.core.consent import clear_effect
+from stretto.core.concurrency import in_thread
+from stretto.core.effects import wait_for_consent
 from stretto.core.errors import StrettoError, UsageError
+from stretto.core.execution import context
 from stretto.core.schemas import sample
 from stretto.core.scope import current_scope
-from stretto.core.step_context import context
 from stretto.core.steps import Step
-from stretto.core.threads import in_thread
 from stretto.core.values import Schema, digest
 
 In = TypeVar("In")
@@ -61,7 +61,7 @@ class Effect(Function[In, Out]):
 
     async def perform(self, value: In, /) -> Out:
         if not context().dry_run:
-            await clear_effect()
+            await wait_for_consent()
             await current_scope().run.commit()  # So that a resume knows that it was tried.
             return await super().perform(value)
         context().warn(NOT_RUN)

@@ -1,20 +1,22 @@
-"""The steps behind `optional`, `fallback`, `timeout` and the other modifiers."""
+"""The steps behind `Step`'s own methods: `>>`, `optional`, `retry` and the other modifiers."""
 
 import asyncio
 import copy
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeVar, cast
 
-from stretto.core.cutoff import CancelScope
+from stretto.core.budget import Budget
+from stretto.core.concurrency import CancelScope
 from stretto.core.errors import InvalidInput, PermanentError, Rejected, StepFailed, UsageError
-from stretto.core.execution import run_in
+from stretto.core.execution import context, record_nowait, run_in
 from stretto.core.function import predicate
+from stretto.core.journal import NOTE
 from stretto.core.outcome import Failed
-from stretto.core.scope import Scope, current_scope
-from stretto.core.step_context import context
+from stretto.core.scope import Scope, ShadowJob, current_scope
 from stretto.core.steps import Step
 from stretto.core.wiring import Wire, Wiring, type_of_value
 
@@ -22,13 +24,69 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 Other = TypeVar("Other")
 
+
 MAX_RETRY_DELAY = 300.0
 MAX_NESTED_RETRIES = 2
 WRAP_UP_SECONDS = 10.0
 
 
-class SkipRetryDelays:
-    """Lent to a run whose models are stand-ins. A dry run still waits, as it calls real ones."""
+SHADOW = "shadow"
+DEFAULT_SHADOW_BUDGET = Budget(calls=50)
+
+
+class Pipeline(Step[In, Out]):
+    """`a >> b`: each stage's output is the next one's input."""
+
+    kind = "pipeline"
+
+    def __init__(self, first: Step[In, Any], second: Step[Any, Out]) -> None:
+        super().__init__("pipeline", (first, second))
+
+    @cached_property
+    def parts(self) -> Sequence[Step[Any, Any]]:
+        """The stages, flattened late and without recursion, so that any length is cheap."""
+        stages, pending = [], list(reversed(self._parts))
+        while pending:
+            part = pending.pop()
+            if isinstance(part, Pipeline) and not part._shown:
+                pending += reversed(part._parts)
+            else:
+                stages.append(part)
+        return stages
+
+    @cached_property
+    def _stages(self) -> Sequence[Step[Any, Any]]:
+        """The test for empty text goes inside a stage's modifiers, which may make up for it."""
+        *feeding, last = self.parts
+        return [*(stage.rewrap(_refusing_empty) for stage in feeding), last]
+
+    @property
+    def takes(self) -> Any:
+        return self.parts[0].takes
+
+    @property
+    def gives(self) -> Any:
+        return self.parts[-1].gives
+
+    async def perform(self, value: In, /) -> Out:
+        flowing: Any = value
+        remaining = enumerate(self._stages)
+        try:
+            for position, stage in remaining:
+                flowing = await stage(flowing, branch=position)
+        except StepFailed as error:
+            for position, stage in remaining:
+                context().skip(
+                    stage, f"it needs {error.failed.step}, which failed", branch=position
+                )
+            raise
+        return cast(Out, flowing)
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self, only_if_labelled=True):
+            for stage in self.parts:
+                value = wiring.send(value, stage)
+        return value
 
 
 class Modifier(Step[In, Other], Generic[In, Out, Other]):
@@ -155,6 +213,10 @@ class Timeout(Modifier[In, Out, Out]):
         return wiring.send(value, self._inner, f"timeout {self._seconds:g} s")
 
 
+class SkipRetryDelays:
+    """Lent to a run whose models are stand-ins. A dry run still waits, as it calls real ones."""
+
+
 @dataclass
 class _Try:
     """One try of a `Retry`, as the retries inside it see it."""
@@ -200,19 +262,6 @@ class Retry(Modifier[In, Out, Out]):
         return wiring.send(value, self._inner, f"retry {self._times}")
 
 
-def _is_permanent(failure: StepFailed, scope: Scope) -> bool:
-    """Whether another try in the retry's `scope` is sure to fail in the same way."""
-    problems = scope.problems.get(failure.key, ())
-    if any(p.kind == "failed" and p.reason != failure.failed.reason for p in problems):
-        return False  # It may have come of an earlier failure, as that of a fallback does.
-    error: BaseException | None = failure
-    while error and not isinstance(error, InvalidInput | PermanentError):
-        error = error.__cause__
-    if isinstance(error, InvalidInput):  # One that an earlier stage made may be made better.
-        return error.given == scope.input
-    return error is not None
-
-
 class Check(Modifier[In, Out, Out]):
     kind = "check"
 
@@ -251,7 +300,71 @@ class WithinBudget(Modifier[In, Out, Out]):
         left = scope.run.meter.seconds_left
         if left is not None:
             # The flow means to report what it has, so the run must outlast this step.
-            scope.run.cutoff.reset(left + WRAP_UP_SECONDS)
+            scope.run.cancel_scope.reset(left + WRAP_UP_SECONDS)
         scope.budget_limit = CancelScope(left, scope.run.meter.out_of_time)
         with scope.budget_limit:
             return await self._run_inner(value)
+
+
+class Shadow(Modifier[In, Out, Out]):
+    """Tries a candidate beside the step, in a dry run of its own."""
+
+    kind = SHADOW
+
+    def __init__(
+        self, inner: Step[In, Out], candidate: Step[In, Any], budget: Budget | None
+    ) -> None:
+        super().__init__(inner, candidate)
+        if not isinstance(budget, Budget | None):
+            raise UsageError("Give a shadow's budget as Budget(seconds=, calls=, tokens=, cost=).")
+        # Not among the parts, or a change to the candidate could refuse the real run's resume.
+        self._parts, self._candidate, self._budget = (
+            [inner],
+            candidate,
+            budget or DEFAULT_SHADOW_BUDGET,
+        )
+
+    def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
+        changed = copy.copy(self)
+        changed._parts = [self._inner.rewrap(change)]
+        changed._candidate = self._candidate.rewrap(change)
+        return changed
+
+    async def perform(self, value: In, /) -> Out:
+        scope = current_scope()
+        start = scope.run.mode.start_shadow
+        note = scope.child(SHADOW, "", shown=False)  # In a replay too, or it looks abandoned.
+        if start is None or (scope.past and scope.past.succeeded):
+            return await self._run_inner(value)
+        job = ShadowJob(
+            scope.run.id, scope.key, self._candidate, copy.deepcopy(value), self._budget
+        )
+        start(job)
+        output = await self._run_inner(value)
+        # A pattern stores no output, and the comparison needs one.
+        record_nowait(note, NOTE, SHADOW, output, f"run {job.run_id}")
+        return output
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        output = wiring.send(value, self._inner)
+        wiring.send(value.via("shadow", dashed=True), self._candidate)
+        return output
+
+
+def _refusing_empty(stage: Step[Any, Any]) -> Step[Any, Any]:
+    strict = copy.copy(stage)
+    strict._feeds_another = True
+    return strict
+
+
+def _is_permanent(failure: StepFailed, scope: Scope) -> bool:
+    """Whether another try in the retry's `scope` is sure to fail in the same way."""
+    problems = scope.problems.get(failure.key, ())
+    if any(p.kind == "failed" and p.reason != failure.failed.reason for p in problems):
+        return False  # It may have come of an earlier failure, as that of a fallback does.
+    error: BaseException | None = failure
+    while error and not isinstance(error, InvalidInput | PermanentError):
+        error = error.__cause__
+    if isinstance(error, InvalidInput):  # One that an earlier stage made may be made better.
+        return error.given == scope.input
+    return error is not None

@@ -8,18 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from stretto.core.effects import CONSENT
 from stretto.core.errors import RunRefused
-from stretto.core.events import StepStarted
-from stretto.core.history import DECISION, History, StepRecord
+from stretto.core.journal import AGENT, CONSENT, DECISION, History, StepRecord, StepStarted
 from stretto.core.outcome import Problem
 
 if TYPE_CHECKING:
-    from stretto.core.scope import Scope
-    from stretto.core.shared import Services
+    from stretto.core.scope import Scope, Services
     from stretto.core.steps import Step
-
-AGENT = "agent"
 MAX_NAMES_SHOWN = 5
 
 

@@ -9,15 +9,13 @@ from typing import Generic, TypeVar, cast
 from pydantic import ValidationError
 
 from stretto.core.budget import NO_PRICE, Budget, Meter
-from stretto.core.cutoff import CutShort
+from stretto.core.concurrency import CutShort
 from stretto.core.effects import Effects
 from stretto.core.errors import NoOutput, StepFailed, StoreError, UsageError
-from stretto.core.events import Journal, RunEnded, RunStarted
-from stretto.core.history import History
+from stretto.core.journal import History, Journal, RunEnded, RunStarted
 from stretto.core.outcome import Problem, Question, Status, Usage
 from stretto.core.replay import Changes, warn_of_abandoned_steps
-from stretto.core.scope import CURRENT, Scope
-from stretto.core.shared import Mode, RunState, Services
+from stretto.core.scope import CURRENT, Mode, RunState, Scope, Services
 from stretto.core.steps import Step
 from stretto.core.values import digest, schema_of, to_json
 
@@ -104,7 +102,6 @@ async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]
         outer=outer,
     )
     root = Scope(run, digest(run_id), task=asyncio.current_task())
-    root.seats = (run.standstill,)
     if not finished:
         journal.append(started)
         # Of a first start, the store knows already all that this event would tell it.
@@ -113,7 +110,7 @@ async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]
 
     output, cause, token = None, None, CURRENT.set(root)
     try:
-        with run.cutoff:
+        with run.cancel_scope:
             attempt.cancelled.add_done_callback(
                 lambda _: run.halt(Status.CANCELLED, CANCELLED_ON_REQUEST)
             )
@@ -122,7 +119,7 @@ async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]
                 and meter.limits_cost
                 and any(s._lacks_price() for s in flow.walk())
             ):
-                await run.cutoff.unwind(NO_PRICE)
+                await run.cancel_scope.unwind(NO_PRICE)
             output = await flow(value)
         warn_of_abandoned_steps(root, history.roots)
         for problem in run.effects.problems():
@@ -163,7 +160,7 @@ async def _end(root: Scope, status: Status, output: object, gives: object = obje
             problems=root.all_problems,
             questions=tuple(run.questions),
             accepted=run.changes.accepted if run.changes else {},
-            asking=run.standstill.asking_seconds,
+            asking=run.idle_detector.asking_seconds,
             value=text,
         )
         run.journal.append(ended)

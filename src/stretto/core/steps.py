@@ -1,18 +1,20 @@
-"""The one idea: an agent, a function and every composition of them is a `Step`."""
+"""`Step`: an agent, a function and every composition of them is one."""
 
 from __future__ import annotations
 
+import asyncio
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from stretto.core.budget import Budget
-from stretto.core.errors import UsageError
-from stretto.core.events import ModelName
-from stretto.core.execution import execute
+from stretto.core.errors import StoreError, UsageError
+from stretto.core.execution import execute, run_in, scope_for
+from stretto.core.journal import TIMER, ModelName
 from stretto.core.outcome import Failed
-from stretto.core.shared import Services
+from stretto.core.scope import Scope, Services, current_scope
 from stretto.core.values import Schema
 
 if TYPE_CHECKING:
@@ -22,6 +24,10 @@ In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
 Next = TypeVar("Next")
 Narrower = TypeVar("Narrower")
+T = TypeVar("T")
+
+
+_NOTHING: Schema[None] = Schema(None)
 
 
 class Step(ABC, Generic[In, Out]):
@@ -74,7 +80,7 @@ class Step(ABC, Generic[In, Out]):
     # The combinators subclass Step, so the methods that build them import them late.
 
     def __rshift__(self, following: Step[Out, Next]) -> Step[In, Next]:
-        from stretto.core.pipeline import Pipeline
+        from stretto.core.modifiers import Pipeline
 
         return Pipeline(self, following)
 
@@ -182,7 +188,7 @@ class Step(ABC, Generic[In, Out]):
 
     def shadow(self, candidate: Step[In, object], *, budget: Budget | None = None) -> Step[In, Out]:
         """Also give the input to `candidate`, in a dry run of its own, to compare the two later."""
-        from stretto.core.shadow import Shadow
+        from stretto.core.modifiers import Shadow
 
         return Shadow(self, candidate, budget)
 
@@ -194,6 +200,34 @@ class Step(ABC, Generic[In, Out]):
         from stretto.core.modifiers import WithinBudget
 
         return WithinBudget(self)
+
+
+class Operation(Step[object, T]):
+    """A small journaled act, such as a board read. It is a step, so a resume replays it."""
+
+    def __init__(
+        self, kind: str, name: str, gives: Schema[T], act: Callable[[Scope], Awaitable[T]]
+    ) -> None:
+        super().__init__(name)
+        self.kind, self._output, self._act = kind, gives, act
+
+    async def perform(self, _details: object, /) -> T:
+        scope = current_scope()
+        try:
+            return await self._act(scope)
+        except StoreError as error:
+            await scope.run.abort(error)
+
+    def prepare(self, details: object) -> tuple[str, Callable[[], Coroutine[Any, Any, T]]]:
+        """Its key and its work. The caller's task is noted now, as `gather` would use another."""
+        value = [current_scope().lane(), details]
+        scope = scope_for(self, value, "")
+        return scope.key, partial(run_in, scope, self, value)
+
+
+def timer(seconds: float) -> Step[object, None]:
+    """A step that ends after `seconds`. The run does not park while it is counting."""
+    return Operation(TIMER, f"timer of {seconds:g} s", _NOTHING, lambda _: asyncio.sleep(seconds))
 
 
 def shared_input(steps: Iterable[Step[Any, Any]]) -> Any:

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stretto.core import Budget, Result, Status, Step, StrettoError, plain
-from stretto.core.history import History
-from stretto.core.scope import cancel_and_wait
-from stretto.core.shared import Services
+from stretto.core.concurrency import cancel_and_wait
+from stretto.core.journal import History
+from stretto.core.scope import Services
 from stretto.evaluation.cases import WITH_OUTPUT, EvalCase
 from stretto.evaluation.results import CaseResult, Outcome, Report
 from stretto.evaluation.samples import Reusing, Samples, turns_of
 from stretto.evaluation.scoring import Scorer, Unscored
-from stretto.models.pool import Models, Pool
+from stretto.models.endpoint import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
 

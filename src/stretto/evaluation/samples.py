@@ -11,10 +11,9 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Self
 
-from stretto.agents.reuse import TURN, Reuse
+from stretto.agents.reuse import Reuse
 from stretto.core import Status, Step
-from stretto.core.events import Event, RunEnded, RunStarted
-from stretto.core.history import History, StepRecord
+from stretto.core.journal import TURN, Event, History, RunEnded, RunStarted, StepRecord
 from stretto.core.scope import current_scope
 from stretto.core.values import digest
 from stretto.runtime import new_run_id

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self, SupportsFloat
 
 from stretto.core import StrettoError, UsageError
-from stretto.core.threads import in_thread
+from stretto.core.concurrency import in_thread
 from stretto.documents.yaml_file import likely
 from stretto.evaluation.cases import EvalCase
 from stretto.teamfile.modules import load_module

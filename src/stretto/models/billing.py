@@ -7,10 +7,9 @@ from functools import cached_property
 
 from stretto.core import Usage
 from stretto.core.budget import NO_PRICE, Reservation
-from stretto.core.events import CallSent
+from stretto.core.journal import CallSent
 from stretto.core.scope import Scope
-from stretto.models.protocol import ModelSource, Priced, Reply, Request
-from stretto.models.tokens import estimate_tokens
+from stretto.models.protocol import ModelSource, Priced, Reply, Request, estimate_tokens
 
 # For an agent with no `max_tokens`.
 USUAL_REPLY_TOKENS = 1024

@@ -1,20 +1,22 @@
-"""One model as a runtime uses it: connected once, paced, retried, and charged to the run."""
+"""How runs call models: a runtime's `Pool` holds one `Endpoint` for each, shared by its runs."""
 
 import asyncio
 import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
-from stretto.core.scope import Scope, current_scope
-from stretto.core.shared import RunState
+from stretto.core.scope import RunState, Scope, current_scope
 from stretto.models.billing import USUAL_REPLY_TOKENS, Bill, Estimator, billing
-from stretto.models.limiter import Limiter, Slot
-from stretto.models.model import name_of
+from stretto.models.limiter import Admission, RateLimiter
+from stretto.models.model import Model, choose_model, name_of
 from stretto.models.protocol import (
     Client,
     ModelError,
     ModelSource,
     ModelUnavailable,
     ModelUnusable,
+    Profile,
     RateLimited,
     Reply,
     Request,
@@ -29,7 +31,9 @@ MAX_RETRY_AFTER = 300.0
 
 
 class Endpoint:
-    def __init__(self, source: ModelSource, unused: asyncio.Event, limiter: Limiter) -> None:
+    """One model as a runtime uses it: connected once, paced, retried, and charged to the run."""
+
+    def __init__(self, source: ModelSource, unused: asyncio.Event, limiter: RateLimiter) -> None:
         """`unused` is set while the runtime has no real run."""
         self._unused = unused
         self.name = source.name
@@ -52,7 +56,7 @@ class Endpoint:
                     client = await self._connect()
                     if scope.run.mode.shadow_of and not self._limiter.has_room_to_spare:
                         await self._unused.wait()
-                return await self._persist(client, request, bill, scope)
+                return await self._complete_with_retries(client, request, bill, scope)
         except ModelUnusable as error:
             self._unusable[scope.run] = str(error)
             raise
@@ -64,17 +68,17 @@ class Endpoint:
             if not connecting.cancelled() and not connecting.exception():
                 await connecting.result().close()
 
-    async def _admit(self, request: Request, bill: Bill, scope: Scope) -> Slot:
+    async def _admit(self, request: Request, bill: Bill, scope: Scope) -> Admission:
         tokens = 0
         if self.profile.tokens_per_minute:
             tokens = bill.prompt_tokens + (request.max_tokens or USUAL_REPLY_TOKENS)
         while True:
             with scope.queued():
-                slot = await self._limiter.acquire(tokens)
+                admission = await self._limiter.acquire(tokens)
             # The run is checked again after the wait, which may have been long.
             if not (scope.run in self._unusable or scope.run.meter.shortfall()):
-                return slot
-            self._limiter.release(slot)
+                return admission
+            self._limiter.release(admission)
             self._refuse_if_unusable(scope)
             await bill.stop_if_spent()
 
@@ -89,13 +93,15 @@ class Endpoint:
         # Shielded, because other steps wait for the same download.
         return await asyncio.shield(task)
 
-    async def _persist(self, client: Client, request: Request, bill: Bill, scope: Scope) -> Reply:
+    async def _complete_with_retries(
+        self, client: Client, request: Request, bill: Bill, scope: Scope
+    ) -> Reply:
         tries = strikes = 0
-        slot = await self._admit(request, bill, scope)
+        admission = await self._admit(request, bill, scope)
         successes = self._limiter.successes
         while True:
             try:
-                return await self._try(client, request, slot, bill)
+                return await self._try(client, request, admission, bill)
             except ModelUnavailable as error:
                 limited = isinstance(error, RateLimited)
                 # While others get through, a refusal is a queue and not an outage.
@@ -109,7 +115,7 @@ class Endpoint:
                 await asyncio.sleep(max(error.retry_after or 0, backoff * random.uniform(0.5, 1)))
                 if error.may_be_billed:  # That used up what was reserved.
                     await bill.reserve()
-            slot = await self._admit(request, bill, scope)
+            admission = await self._admit(request, bill, scope)
 
     def _reason_to_give_up(self, error: ModelUnavailable, tries: int, strikes: int) -> str | None:
         if (error.retry_after or 0) > MAX_RETRY_AFTER:
@@ -120,20 +126,24 @@ class Endpoint:
         if strikes >= patience or tries >= MAX_TRIES:
             return f"Gave up after {tries} tries."
         # Calls that wait together share one call's patience, or a thousand would take hours.
-        if self._limiter.is_shut(TRIES_WHEN_LIMITED, sum(map(_backoff, range(TRIES_WHEN_LIMITED)))):
+        if self._limiter.accepts_nothing(
+            TRIES_WHEN_LIMITED, sum(map(_backoff, range(TRIES_WHEN_LIMITED)))
+        ):
             reason = "Gave up, as it accepts no request at all."
             self._limiter.give_up(f"{error} {reason}")
             return reason
         return None
 
-    async def _try(self, client: Client, request: Request, slot: Slot, bill: Bill) -> Reply:
+    async def _try(
+        self, client: Client, request: Request, admission: Admission, bill: Bill
+    ) -> Reply:
         seconds = self.profile.deadline_seconds
         try:
             bill.sending()
             # A deadline, not a read timeout: a server under load may send blank lines for ever.
             async with asyncio.timeout(seconds):
                 reply = await client.complete(request)
-            self._limiter.succeeded(slot, reply.input_tokens + reply.output_tokens)
+            self._limiter.succeeded(admission, reply.input_tokens + reply.output_tokens)
             bill.charge_reply(reply)
             return reply
         except asyncio.CancelledError:
@@ -146,18 +156,83 @@ class Endpoint:
             if error.may_be_billed:
                 bill.charge_abandoned_try()
             if isinstance(error, ModelUnavailable):
-                self._slow_down(error, slot)
+                self._slow_down(error, admission)
             raise
         finally:
-            self._limiter.release(slot)
+            self._limiter.release(admission)
 
-    def _slow_down(self, error: ModelUnavailable, slot: Slot) -> None:
+    def _slow_down(self, error: ModelUnavailable, admission: Admission) -> None:
         wait = error.retry_after or 0
         wait = 0 if wait > MAX_RETRY_AFTER else wait  # That is reported, and not sat out.
         if isinstance(error, RateLimited):
-            self._limiter.refused(slot, wait)
+            self._limiter.refused(admission, wait)
         elif wait:
             self._limiter.pause(wait)
+
+
+class Pool:
+    """One endpoint, with its connections and its limiter, for each model."""
+
+    def __init__(self) -> None:
+        self.make_limiter: Callable[[ModelSource], RateLimiter] = _local_limiter
+        """A fleet's worker replaces it before the first call, to share limits with the others."""
+        self._by_source: dict[ModelSource, Endpoint] = {}
+        self._by_choice: dict[str | ModelSource | None, ModelSource] = {}
+        self._real_runs = 0
+        self._unused = asyncio.Event()
+        self._unused.set()
+
+    @contextmanager
+    def in_real_use(self) -> Iterator[None]:
+        """Count a run whose calls no shadow may hold up."""
+        self._real_runs += 1
+        self._unused.clear()
+        try:
+            yield
+        finally:
+            self._real_runs -= 1
+            if not self._real_runs:
+                self._unused.set()
+
+    def source(self, model: str | ModelSource | None) -> ModelSource:
+        if model not in self._by_choice:
+            self._by_choice[model] = choose_model(model)
+        return self._by_choice[model]
+
+    def endpoint(self, source: ModelSource) -> Endpoint:
+        if not (endpoint := self._by_source.get(source)):
+            endpoint = Endpoint(source, self._unused, self.make_limiter(source))
+            self._by_source[source] = endpoint
+        return endpoint
+
+    async def close(self) -> None:
+        for endpoint in self._by_source.values():
+            await endpoint.close()
+
+
+class Models:
+    """The models as one run sees them: the runtime's pool, and the run's own default."""
+
+    def __init__(self, pool: Pool, default: str | ModelSource | None) -> None:
+        self.pool, self.default = pool, pool.source(default)
+
+    def endpoint(self, model: str | ModelSource | None) -> Endpoint:
+        is_default = model in (None, self.default.name)
+        return self.pool.endpoint(self.default if is_default else self.pool.source(model))
+
+
+def model_profile(model: str | None = None) -> Profile:
+    """What the current run's model, or the named one, can take, so a flow can size its work."""
+    return endpoint_for(model).profile
+
+
+def endpoint_for(model: str | ModelSource | None) -> Endpoint:
+    """The current run's endpoint for a model, or for its default one."""
+    return current_scope().run.services[Models].endpoint(model)
+
+
+def _local_limiter(source: ModelSource) -> RateLimiter:
+    return RateLimiter(source.profile, may_refuse=isinstance(source, Model))
 
 
 def _backoff(strikes: int) -> float:

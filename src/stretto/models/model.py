@@ -1,4 +1,4 @@
-"""`Model`: which model to use, where it is, and its limits."""
+"""`Model`: which model to use, where it is, and its limits. `PROVIDERS` says how each differs."""
 
 import importlib
 import math
@@ -7,14 +7,102 @@ from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from urllib.parse import urlsplit
 
 from stretto.core import UsageError
-from stretto.core.events import ModelName
-from stretto.core.threads import in_thread
+from stretto.core.concurrency import in_thread
+from stretto.core.journal import ModelName
 from stretto.core.values import digest
-from stretto.models.local.files import DEFAULT_REPOSITORY, model_file
 from stretto.models.protocol import Client, ModelSource, ModelUnusable, Profile
-from stretto.models.providers import COMPATIBLE, EMBEDDED, PROVIDERS, Provider
 
 LOCAL = "local"
+DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM3-3B"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    name: str
+    profile: Profile
+    key_variable: str
+    needs_key: bool = True
+    url: str = ""
+    url_variable: str = ""
+    takes_schema: bool = True
+    """Else it has only a JSON mode, and is shown the schema in the prompt."""
+    reports_overflow: bool = True
+    """Else it may trim a long prompt in silence, so we refuse one ourselves."""
+    quota_is_final: bool = True
+    """Whether a 429 `insufficient_quota` means an empty balance, not a per-minute limit."""
+    has_price_list: bool = False
+    takes_schema_with_tools: bool = False
+    """Else a schema would force an answer at once, so a request has one or the other."""
+
+
+PROVIDERS = {
+    provider.name: provider
+    for provider in (
+        Provider(
+            name="openai",
+            profile=Profile(context_tokens=128_000, deadline_seconds=600),
+            key_variable="OPENAI_API_KEY",
+            url="https://api.openai.com/v1",
+            url_variable="OPENAI_BASE_URL",
+            takes_schema_with_tools=True,
+            has_price_list=True,
+        ),
+        Provider(
+            name="anthropic",
+            profile=Profile(context_tokens=200_000, deadline_seconds=600),
+            key_variable="ANTHROPIC_API_KEY",
+            url="https://api.anthropic.com",
+            url_variable="ANTHROPIC_BASE_URL",
+            takes_schema_with_tools=True,
+            has_price_list=True,
+        ),
+        Provider(
+            name="deepseek",
+            profile=Profile(context_tokens=128_000, deadline_seconds=600),
+            key_variable="DEEPSEEK_API_KEY",
+            url="https://api.deepseek.com",
+            url_variable="DEEPSEEK_BASE_URL",
+            has_price_list=True,
+            takes_schema=False,
+        ),
+        Provider(
+            name="qwen",
+            profile=Profile(),
+            key_variable="DASHSCOPE_API_KEY",
+            url="https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+            url_variable="DASHSCOPE_BASE_URL",
+            takes_schema=False,
+            quota_is_final=False,
+        ),
+        Provider(
+            name="ollama",
+            profile=Profile(context_tokens=4096, concurrency=1, deadline_seconds=900),
+            key_variable="OLLAMA_API_KEY",
+            needs_key=False,
+            url="http://localhost:11434/v1",
+            url_variable="OLLAMA_BASE_URL",
+            reports_overflow=False,
+        ),
+    )
+}
+
+COMPATIBLE = Provider(
+    name="compatible",
+    profile=Profile(),
+    key_variable="STRETTO_API_KEY",
+    needs_key=False,
+    reports_overflow=False,
+)
+
+# One slot: on a CPU more slots add little speed, and each would read a shared prefix anew.
+# The deadline lets two cores read a full context and write a long reply.
+EMBEDDED = Provider(
+    name="local",
+    profile=Profile(
+        context_tokens=8192, concurrency=1, deadline_seconds=1800, small=True, native_tools=False
+    ),
+    key_variable="",
+)
 
 
 @dataclass(frozen=True)
@@ -104,6 +192,8 @@ class Model:
         """Check for a key, or fetch the embedded model, now and not at the first call."""
         self.key()
         if self.provider is EMBEDDED:
+            from stretto.models.local import model_file
+
             await in_thread(model_file, self.own_name)
 
     async def connect(self) -> Client:
@@ -111,14 +201,14 @@ class Model:
         # The SDKs take a second or two to import, which would stall every run on this loop.
         await in_thread(importlib.import_module, "stretto.models.chat")
         from stretto.models.chat import ChatClient
-        from stretto.models.local.server import start_embedded
+        from stretto.models.local import EmbeddedClient
 
         if self.provider is EMBEDDED:
-            return await start_embedded(self)
-        return await in_thread(ChatClient, self, self._address, key)
+            return await in_thread(EmbeddedClient, self)
+        return await in_thread(ChatClient, self, self.address, key)
 
     @property
-    def _address(self) -> str:
+    def address(self) -> str:
         return self.base_url or os.environ.get(self.provider.url_variable) or self.provider.url
 
     @property
@@ -143,7 +233,7 @@ def choose_model(model: str | ModelSource | None, base_url: str | None = None) -
 
 def name_of(source: ModelSource) -> ModelName:
     if isinstance(source, Model):
-        server = None if source.provider is EMBEDDED else digest(source._address.rstrip("/"))[:8]
+        server = None if source.provider is EMBEDDED else digest(source.address.rstrip("/"))[:8]
         return ModelName(source.provider.name, source.own_name or DEFAULT_REPOSITORY, server)
     return ModelName("custom", source.name)
 

@@ -1,10 +1,16 @@
 """What Stretto needs of a model. Provider libraries change fast, so they stay behind this."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 from stretto.core import StrettoError
 from stretto.core.errors import PermanentError
+
+# Tokenizers split rare words, numbers and symbols finely, so a count by length alone falls far
+# short on hashes and minified code.
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[ \t]{2,16}|[^ ]")
+_LONGEST_PIECE = 16
 
 
 @dataclass(frozen=True)
@@ -134,11 +140,6 @@ class Priced(Protocol):
         """In US dollars. None if the price is unknown."""
 
 
-def storable(text: str) -> str:
-    """JSON and file names can hold half a surrogate pair, and a store cannot."""
-    return text.encode(errors="replace").decode()
-
-
 class ModelError(StrettoError):
     """A request that failed, and that would fail again."""
 
@@ -164,3 +165,27 @@ class ModelUnavailable(ModelError):
 
 class RateLimited(ModelUnavailable):
     """The server asks for less."""
+
+
+def storable(text: str) -> str:
+    """JSON and file names can hold half a surrogate pair, and a store cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def estimate_tokens(text: str) -> int:
+    """A count without a tokenizer. It errs on the high side."""
+    beyond_ascii = len(text.encode(errors="replace")) - len(text)
+    return _PIECE.subn("", text)[1] + beyond_ascii // 4
+
+
+def exceeds(text: str, tokens: int) -> bool:
+    # No character counts as two, and most texts are so short that this saves reading them.
+    return 2 * len(text) > tokens and estimate_tokens(text) > tokens
+
+
+def fitting_start(text: str, tokens: int) -> str:
+    """As much of the start of `text` as is about `tokens` long, or all of it."""
+    start = text[: tokens * _LONGEST_PIECE]
+    while (estimate := estimate_tokens(start)) > tokens:
+        start = start[: len(start) * tokens // estimate]
+    return start

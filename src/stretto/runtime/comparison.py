@@ -10,9 +10,8 @@ from operator import add
 from typing import Any
 
 from stretto.core import Status, Usage, canonical
-from stretto.core.history import History, StepRecord
-from stretto.core.shadow import SHADOW
-from stretto.core.step_context import NOTE
+from stretto.core.journal import NOTE, History, StepRecord
+from stretto.core.modifiers import SHADOW
 from stretto.core.values import shown
 from stretto.store.records import RunRecord
 from stretto.store.store import Store

@@ -8,8 +8,7 @@ from pydantic import ValidationError
 
 from stretto.core import Budget, Result, RunRefused, Step, UsageError
 from stretto.core.run import Attempt, drive
-from stretto.core.scope import Scope
-from stretto.core.shared import Mode
+from stretto.core.scope import Mode, Scope
 from stretto.core.steps import require_step
 from stretto.core.values import canonical, digest, explain, schema_of, variant
 from stretto.runtime.ids import require_run_id

@@ -3,14 +3,13 @@
 import asyncio
 import os
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
+from contextlib import AsyncExitStack, aclosing, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
-from stretto.agents.fleet_workload import FleetWorkload
 from stretto.agents.reuse import Reuse
 from stretto.agents.tools.mcp_processes import McpProcesses
 from stretto.agents.workload import Workload
@@ -22,14 +21,13 @@ from stretto.coordination.redis_board.server import named_redis
 from stretto.coordination.services import Coordination
 from stretto.coordination.sharing import Sharing
 from stretto.core import Budget, Result, RunRefused, Status, Step, UsageError, explain
-from stretto.core.history import History
-from stretto.core.permits import Permits
+from stretto.core.concurrency import cancel_and_wait
+from stretto.core.journal import History
 from stretto.core.replay import Changes
 from stretto.core.run import Attempt, drive
-from stretto.core.scope import CURRENT, cancel_and_wait
-from stretto.core.shared import Mode, Services, ShadowJob
+from stretto.core.scope import CURRENT, Mode, Services, ShadowJob
 from stretto.core.values import schema_of
-from stretto.models.pool import Models, Pool
+from stretto.models.endpoint import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.ids import new_run_id
 from stretto.runtime.order import Driver, Order, require_runnable
@@ -200,14 +198,6 @@ class Runtime:
         if self._submitter:
             return await self._submitter.cancel(run_id)
         return (await self._store.cancel(run_id)).status
-
-    async def _share_limits(self, permits: AbstractAsyncContextManager[Permits]) -> Permits:
-        """For a worker, before its first run: count places and rates with all who use the store."""
-        broker = await self._closing.enter_async_context(permits)
-        self._workload = FleetWorkload(broker, "tasks")
-        self._shadow_workload = FleetWorkload(broker, "shadows")
-        self._pool.permits = broker
-        return broker
 
     def _require_fleet(self) -> Submitter:
         self._require_open()

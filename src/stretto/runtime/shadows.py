@@ -6,8 +6,8 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from stretto.core import StrettoError
-from stretto.core.scope import cancel_and_wait
-from stretto.core.shared import ShadowJob
+from stretto.core.concurrency import cancel_and_wait
+from stretto.core.scope import ShadowJob
 
 DRAIN_SECONDS = 10.0
 MAX_AT_ONCE = 8

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Protocol, TypeVar
 
 from stretto.core import Status, StoreError, StrettoError, UsageError
-from stretto.core.scope import cancel_and_wait
+from stretto.core.concurrency import cancel_and_wait
 from stretto.store.fleet import Standing, Submission, Submissions
 from stretto.store.location import IN_MEMORY
 from stretto.store.records import NewRun

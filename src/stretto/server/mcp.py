@@ -31,8 +31,8 @@ from stretto.core import (
     UsageError,
     explain,
 )
+from stretto.core.concurrency import in_thread
 from stretto.core.schemas import dereference, wrap
-from stretto.core.threads import in_thread
 from stretto.core.values import digest
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite, result_fields

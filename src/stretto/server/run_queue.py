@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stretto.core import Problem, Result, Status, Step
-from stretto.core.events import Event, Journal, RunEnded, RunStarted
+from stretto.core.journal import Event, Journal, RunEnded, RunStarted
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Attempt, drive
 
 MAX_RUNS = 8

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from stretto.core import Result, RunRefused, Status, Step, StrettoError
+from stretto.core.concurrency import cancel_and_wait
 from stretto.core.run import Attempt
-from stretto.core.scope import cancel_and_wait
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
 from stretto.server.errors import Busy

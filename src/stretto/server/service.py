@@ -8,7 +8,7 @@ from typing import Self
 
 from stretto.coordination.answers import checked
 from stretto.core import RunRefused, Status, UsageError
-from stretto.core.scope import cancel_and_wait
+from stretto.core.concurrency import cancel_and_wait
 from stretto.core.values import canonical, digest
 from stretto.runtime import new_run_id
 from stretto.runtime.submitting import Workers

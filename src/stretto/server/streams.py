@@ -17,7 +17,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from stretto.core import StrettoError, Usage
-from stretto.core.events import Event
+from stretto.core.journal import Event
 from stretto.documents.run_json import usage_fields
 from stretto.server.errors import Busy
 from stretto.server.routing import MAX_POSITION, RunId, Serving, refusals

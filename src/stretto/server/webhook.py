@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx2
 
 from stretto.core import StoreError, UsageError
-from stretto.core.scope import cancel_and_wait
+from stretto.core.concurrency import cancel_and_wait
 from stretto.core.values import digest
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pydantic import TypeAdapter
 
 from stretto.core import Budget, Status
-from stretto.core.events import RunEnded, RunStarted
+from stretto.core.journal import RunEnded, RunStarted
 from stretto.store.database import Database, Row
 from stretto.store.records import FleetAttempt, Lease, NewRun
 from stretto.store.runs import UNENDED, RunningAlready, Runs, event_in

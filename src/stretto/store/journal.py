@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from stretto.core import StoreError
-from stretto.core.events import Event
+from stretto.core.journal import Event
 from stretto.store.database import OutcomeUnknown, Unavailable
 from stretto.store.records import Lease, NewRun, Writes
 

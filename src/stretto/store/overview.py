@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from stretto.core import Question, Status
-from stretto.core.events import Event, RunEnded
+from stretto.core.journal import Event, RunEnded
 from stretto.core.values import shown
 from stretto.store.database import Database, Row
 from stretto.store.questions import QuestionRecord, record_in

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stretto.core import Budget, Problem, RunRefused, Status, Usage
-from stretto.core.events import Event
-from stretto.core.history import FORMAT
+from stretto.core.journal import FORMAT, Event
 
 
 @dataclass(frozen=True, order=True)

@@ -13,7 +13,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import SchemaSerializer
 
 from stretto.core import Problem, RunRefused, Status, Usage
-from stretto.core.events import Event, RunEnded, RunStarted, StepEnded
+from stretto.core.journal import Event, RunEnded, RunStarted, StepEnded
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
 from stretto.core.values import shown, to_json
 from stretto.store.database import Damage, Database, Row

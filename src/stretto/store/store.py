@@ -21,8 +21,7 @@ from weakref import WeakValueDictionary
 import platformdirs
 
 from stretto.core import StoreError, UsageError
-from stretto.core.events import Event, Journal
-from stretto.core.history import History
+from stretto.core.journal import Event, History, Journal
 from stretto.core.values import digest
 from stretto.store.boards import Boards
 from stretto.store.database import Damage, Database, Missing, damaged, unusable

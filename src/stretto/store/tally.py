@@ -8,7 +8,9 @@ from math import inf
 from typing import NamedTuple
 
 from stretto.core import Status, Usage
-from stretto.core.events import (
+from stretto.core.journal import (
+    DECISION,
+    NOTE,
     TIMED_OUT,
     Event,
     RunEnded,
@@ -18,8 +20,6 @@ from stretto.core.events import (
     StepResumed,
     StepStarted,
 )
-from stretto.core.history import DECISION
-from stretto.core.step_context import NOTE
 from stretto.core.values import digest
 from stretto.store.database import Database
 

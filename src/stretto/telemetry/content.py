@@ -4,8 +4,8 @@ import json
 import os
 from typing import Any
 
-from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
+from stretto.core.journal import TURN
 from stretto.telemetry.conventions import Attributes, finish_reason
 from stretto.telemetry.work import Work
 

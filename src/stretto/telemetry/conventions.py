@@ -6,9 +6,8 @@ from typing import Any
 from opentelemetry.trace import SpanKind
 from opentelemetry.util.types import AttributeValue
 
-from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
-from stretto.core.events import TIMED_OUT, RunEnded, StepEnded
+from stretto.core.journal import TIMED_OUT, TURN, RunEnded, StepEnded
 from stretto.core.outcome import Status
 from stretto.telemetry.work import Work
 

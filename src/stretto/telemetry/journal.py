@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from stretto.core.events import (
+from stretto.core.journal import (
     Event,
+    History,
     Journal,
     RunEnded,
     RunStarted,
@@ -15,7 +16,6 @@ from stretto.core.events import (
     StepResumed,
     StepStarted,
 )
-from stretto.core.history import History
 from stretto.core.outcome import Status
 from stretto.store.records import NewRun
 from stretto.telemetry.records import EVENTS, Records

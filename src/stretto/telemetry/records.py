@@ -4,9 +4,8 @@ import hashlib
 import logging
 from collections.abc import Mapping
 
-from stretto.agents.reuse import TURN
 from stretto.coordination.messages import RECEIVE, SEND, TRANSFER
-from stretto.core.events import RunEnded, StepEnded, StepPaused, StepResumed
+from stretto.core.journal import TURN, RunEnded, StepEnded, StepPaused, StepResumed
 from stretto.core.outcome import Status, Usage
 from stretto.core.values import shown
 from stretto.documents.printing import printable

@@ -6,7 +6,7 @@ from opentelemetry import context, trace
 from opentelemetry.context import Context
 from opentelemetry.trace import StatusCode, TracerProvider
 
-from stretto.core.events import RunEnded, StepEnded, StepPaused, StepResumed
+from stretto.core.journal import RunEnded, StepEnded, StepPaused, StepResumed
 from stretto.telemetry import content, conventions
 from stretto.telemetry.work import Work, reason_of
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from stretto.core.events import RunEnded, StepEnded, StepPaused, StepResumed, StepStarted
+from stretto.core.journal import RunEnded, StepEnded, StepPaused, StepResumed, StepStarted
 from stretto.core.outcome import Status, Usage
 from stretto.store.records import NewRun
 

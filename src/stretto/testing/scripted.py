@@ -11,8 +11,7 @@ from typing import Any, Self, cast
 from stretto.agents.tools.dialects import ACTION
 from stretto.core import UsageError
 from stretto.core.values import to_json
-from stretto.models.protocol import ModelError, Profile, Reply, Request, ToolCall
-from stretto.models.tokens import estimate_tokens
+from stretto.models.protocol import ModelError, Profile, Reply, Request, ToolCall, estimate_tokens
 
 Responder = Callable[[Request], Any]
 

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, crea
 from pydantic.json_schema import GenerateJsonSchema
 
 from stretto.core import Schema, Step, StrettoError, UsageError, explain
-from stretto.core.threads import in_thread
+from stretto.core.concurrency import in_thread
 
 Arguments = dict[str, Any]
 Work = Callable[[], Awaitable[object]]

@@ -7,9 +7,9 @@ from stretto.agents.prompt import as_text
 from stretto.agents.tools.arguments import Arguments, Work
 from stretto.agents.tools.tool import Tool
 from stretto.core import Schema, Step, context
-from stretto.core.consent import clear_effect
+from stretto.core.effects import wait_for_consent
 from stretto.core.function import NOT_RUN, fingerprint_of
-from stretto.core.history import QUESTION
+from stretto.core.journal import QUESTION
 from stretto.core.scope import current_scope
 from stretto.models.protocol import storable
 
@@ -44,7 +44,7 @@ class Call(Step[Arguments, Returned]):
             if context().dry_run:
                 context().warn(NOT_RUN)
                 return Returned(RECORDED)
-            await clear_effect()
+            await wait_for_consent()
             if self._tool.approval and (refusal := await self._refusal(arguments)):
                 return refusal
             await current_scope().run.commit()  # So that a resume knows that it was tried.

@@ -12,8 +12,7 @@ from stretto.agents.tools.call import Call, Returned
 from stretto.agents.tools.corrections import corrects, narrows
 from stretto.agents.tools.tool import Tool
 from stretto.core import Branch, Branches, StepFailed, canonical, context
-from stretto.models.protocol import ToolCall
-from stretto.models.tokens import fitting_start
+from stretto.models.protocol import ToolCall, fitting_start
 
 MAX_CALLS_IN_A_TURN = 32
 MAX_TURNS_OF_REPEATS = 2

@@ -6,8 +6,8 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from stretto.agents.tools.mcp_server import McpServer
+from stretto.core.concurrency import in_thread
 from stretto.core.scope import current_scope
-from stretto.core.threads import in_thread
 
 if TYPE_CHECKING:
     from stretto.agents.tools.mcp_connection import Connection

@@ -10,9 +10,9 @@ from stretto.agents.tools.mcp_processes import McpProcesses
 from stretto.agents.tools.mcp_server import McpServer
 from stretto.agents.tools.tool import TIMEOUT_SECONDS, Tool
 from stretto.core import Schema, StrettoError, context
-from stretto.core.operation import Operation
 from stretto.core.schemas import violation
 from stretto.core.scope import Scope, current_scope
+from stretto.core.steps import Operation
 
 LISTING = "listing"
 

@@ -16,9 +16,9 @@ from stretto.cli.signals import on_stop
 from stretto.cli.stored.cancel import PATIENCE_SECONDS
 from stretto.cli.terminal import command_line, print_json, tell
 from stretto.core import Schema, explain
+from stretto.core.concurrency import cancel_and_wait
 from stretto.core.run import THE_RUN
-from stretto.core.scope import cancel_and_wait
-from stretto.core.shared import Mode
+from stretto.core.scope import Mode
 from stretto.documents.run_json import run_fields
 from stretto.runtime.order import Order
 from stretto.runtime.results import stored_result

@@ -19,8 +19,7 @@ from stretto.agents.tools.call import TOOL
 from stretto.cli.logs import logs_json
 from stretto.cli.terminal import STATUS_STYLES, console, one_line, spend
 from stretto.coordination.prompting import Prompter
-from stretto.core.events import StepEnded, StepStarted
-from stretto.core.history import History, StepRecord
+from stretto.core.journal import History, StepEnded, StepRecord, StepStarted
 from stretto.figures import duration
 from stretto.store.store import Store
 

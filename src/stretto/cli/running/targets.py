@@ -7,7 +7,7 @@ from typing import Any
 
 from stretto import Budget, Model, Step, UsageError
 from stretto.cli.options import BudgetOptions, ModelOptions, given
-from stretto.models.providers import EMBEDDED
+from stretto.models.model import EMBEDDED
 from stretto.teamfile import Team
 from stretto.teamfile.load import compile_team
 from stretto.teamfile.modules import load_module

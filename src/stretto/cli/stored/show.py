@@ -24,8 +24,7 @@ from stretto.cli.terminal import (
     safe,
     spend,
 )
-from stretto.core.history import History
-from stretto.core.step_context import NOTE
+from stretto.core.journal import NOTE, History
 from stretto.core.values import shown
 from stretto.documents.run_json import run_fields
 from stretto.patterns.route import ROUTE, WITHOUT_A_MODEL

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from stretto import Status
-from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
 from stretto.cli.terminal import (
     STATUS_STYLES,
@@ -15,8 +14,7 @@ from stretto.cli.terminal import (
     safe,
     spend,
 )
-from stretto.core.history import DECISION, StepRecord
-from stretto.core.step_context import NOTE
+from stretto.core.journal import DECISION, NOTE, TURN, StepRecord
 from stretto.core.values import without_notes
 from stretto.documents.run_json import usage_fields
 from stretto.figures import duration

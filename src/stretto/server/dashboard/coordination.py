@@ -11,8 +11,7 @@ from stretto.coordination.board import WRITE
 from stretto.coordination.entries import Entry
 from stretto.coordination.messages import SEND, TRANSFER, Message
 from stretto.core import Schema
-from stretto.core.history import TIMER
-from stretto.core.step_context import NOTE
+from stretto.core.journal import NOTE, TIMER
 from stretto.core.values import digest, to_json, without_notes
 from stretto.patterns.route import ROUTE
 from stretto.server.dashboard.rendering import Excerpt, of_value

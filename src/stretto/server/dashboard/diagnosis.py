@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
 from stretto.coordination.messages import RECEIVE, SEND
 from stretto.core import Problem, Status
-from stretto.core.history import DECISION, READ, TIMER
+from stretto.core.journal import DECISION, READ, TIMER, TURN
 from stretto.core.run import THE_RUN
 from stretto.server.dashboard.trace import Doing, Node, Trace
 

@@ -13,8 +13,7 @@ from rich.cells import cell_len, set_cell_size
 
 from stretto.coordination.board import WRITE
 from stretto.coordination.messages import RECEIVE, SEND
-from stretto.core.history import QUESTION, READ, TIMER
-from stretto.core.step_context import NOTE
+from stretto.core.journal import NOTE, QUESTION, READ, TIMER
 from stretto.server.dashboard.timing import critical_path
 from stretto.server.dashboard.trace import Node, Trace
 from stretto.server.dashboard.wiring import Part, Wiring, needed_steps, wiring

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from stretto.agents.conversation import ASKING_AGAIN
-from stretto.agents.reuse import TURN
 from stretto.agents.tools.call import TOOL
+from stretto.core.journal import TURN
 from stretto.server.dashboard.rendering import Excerpt, of_json, of_text
 from stretto.server.dashboard.trace import Node
 

@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from stretto.core.history import QUESTION
-from stretto.core.step_context import NOTE
+from stretto.core.journal import NOTE, QUESTION
 from stretto.server.dashboard.trace import Node, Trace
 
 _GRAPHS = ("dag", "plan")
@@ -55,7 +54,7 @@ def _named(steps: list[Node]) -> list[Part]:
 
 def _needs_of(graph: Node, trace: Trace) -> dict[str, list[str]]:
     """A plan has one set for each time that it was drawn up, and a later one may reuse a name."""
-    sets = (trace.needs.get(d.key, {}) for d in graph.decisions if d.record.stands)
+    sets = (trace.needs.get(d.key, {}) for d in graph.decisions if d.record.is_replayable)
     return {name: sources for needs in sets for name, sources in needs.items()}
 
 

@@ -1,26 +1,149 @@
-"""Folds a run's events into its tree of steps."""
+"""The journal: a run is an ordered list of events, and `History` folds them into its steps."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
 
-from stretto.core.events import (
-    CallSent,
-    Event,
-    PauseReason,
-    RunEnded,
-    RunStarted,
-    StepEnded,
-    StepPaused,
-    StepResumed,
-    StepStarted,
-)
-from stretto.core.outcome import Problem, Status, Usage
+from stretto.core.outcome import Failed, Problem, Status, Usage
 
-DECISION, TIMER, READ, QUESTION = "decision", "timer", "read", "question"
+PauseReason = Literal["queue", "person", "peer"]
+TIMED_OUT = "it timed out"
+
+
 FORMAT = 8
 
+# The kinds of step that the engine itself looks for.
+DECISION, TIMER, READ, QUESTION = "decision", "timer", "read", "question"
+AGENT, TURN, NOTE, CONSENT = "agent", "turn", "note", "consent"
+
 _WORTH_RETRYING = (Status.FAILED, Status.DEGRADED, Status.SKIPPED)
+
+
+# Nothing changes an event, but frozen ones would add a tenth to the cost of a step.
+@dataclass(slots=True, kw_only=True)
+class _Event:
+    at: float = field(default_factory=time.time)
+    value: str | None = None
+    """JSON: the input of what starts, or the output of what ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelName:
+    provider: str
+    name: str
+    """As its provider knows it."""
+    server: str | None = None
+    """A digest of its address, since two servers may give one name to different models."""
+
+
+@dataclass(slots=True, kw_only=True)
+class StepStarted(_Event):
+    key: str
+    parent: str
+    name: str
+    label: str = ""
+    """Its branch, as shown after its name."""
+    title: str
+    """Its readable path."""
+    kind: str
+    fingerprint: str | None = None
+    variant: str | None = None
+    """Tells apart inputs that have the same JSON. Format 7 has none, which matches any."""
+    model: ModelName | None = None
+    """For an agent and for each of its calls."""
+    wraps: str | None = None
+    """For a modifier, the key of the step inside it."""
+    effect: str | None = None
+    """For an effect, its identity."""
+    type: Literal["step_started"] = "step_started"
+
+
+@dataclass(slots=True, kw_only=True)
+class StepEnded(_Event):
+    key: str
+    status: Status
+    reason: str | None = None
+    problems: tuple[Problem, ...] = ()
+    failed: Failed | None = None
+    rejected: bool = False
+    returned: bool = False
+    """For an effect that failed: it did its work, and then its output was refused."""
+    stale: tuple[str, ...] = ()
+    """The keys of finished steps that its failure has shown to be out of date."""
+    traceback: str | None = None
+    usage: Usage | None = None
+    """What the step itself spent, without its children."""
+    queued: float = 0.0
+    retries: tuple[str, ...] = ()
+    """Why each try of a model call had to be repeated."""
+    type: Literal["step_ended"] = "step_ended"
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """Whether the step was stopped from outside, and so may have done its work."""
+        return self.status is Status.CANCELLED or (self.reason or "").startswith(TIMED_OUT)
+
+
+@dataclass(slots=True, kw_only=True)
+class StepPaused(_Event):
+    """Of the step that itself waits. It is written once the wait has lasted, and dated back."""
+
+    key: str
+    reason: PauseReason
+    type: Literal["step_paused"] = "step_paused"
+
+
+@dataclass(slots=True, kw_only=True)
+class StepResumed(_Event):
+    key: str
+    type: Literal["step_resumed"] = "step_resumed"
+
+
+@dataclass(slots=True, kw_only=True)
+class CallSent(_Event):
+    """What a model call is taken to have cost, if its process dies before its step ends."""
+
+    key: str
+    estimate: Usage
+    type: Literal["call_sent"] = "call_sent"
+
+
+@dataclass(slots=True, kw_only=True)
+class RunStarted(_Event):
+    """Written at the start, and again at each resume."""
+
+    dry_run: bool = False
+    accepted: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By agent, the fingerprints under which its earlier answers were allowed to stand."""
+    type: Literal["run_started"] = "run_started"
+
+
+@dataclass(slots=True, kw_only=True)
+class RunEnded(_Event):
+    status: Status
+    problems: tuple[Problem, ...] = ()
+    questions: tuple[str, ...] = ()
+    """The ids of those that it is waiting on."""
+    asking: float = 0.0
+    """The seconds since its start or resume in which it did nothing but wait for a person."""
+    accepted: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """As at the start, with the agents that only running the flow has found."""
+    type: Literal["run_ended"] = "run_ended"
+
+
+Event = StepStarted | StepEnded | StepPaused | StepResumed | CallSent | RunStarted | RunEnded
+
+
+class Journal(Protocol):
+    """Where a run's owner writes. Events become durable in the order of their appending."""
+
+    def append(self, event: Event) -> None:
+        """Queue an event, to be written shortly."""
+
+    async def commit(self) -> None:
+        """Wait until every queued event is on disk. Raises `StoreError` once any write failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +167,13 @@ class StepRecord:
     children: list["StepRecord"] = field(default_factory=list)
     pauses: list[Pause] = field(default_factory=list)
     """Its own waits since it last started, without its children's."""
-    stands: bool = False
+    is_replayable: bool = False
     """Whether a resume replays its outcome, instead of running it again."""
     reopened_at: int | None = None
     """The position from which later steps may rest on an outcome that was since retried."""
     reopened: bool = False
     """Whether its outcome was set aside for a retry, and it has not started again."""
-    times_voided: int = 0
+    times_invalidated: int = 0
     asked_for: bool = False
     """Whether the running flow has come to it again."""
     replayed: bool = False
@@ -65,7 +188,7 @@ class StepRecord:
 
     @property
     def succeeded(self) -> bool:
-        return self.stands and self.status in (Status.OK, Status.DEGRADED)
+        return self.is_replayable and self.status in (Status.OK, Status.DEGRADED)
 
     @property
     def has_finished(self) -> bool:
@@ -104,10 +227,10 @@ class StepRecord:
             yield record
             record = record.parent
 
-    def void(self) -> None:
-        """Have it done anew. An unfinished step keeps its effect key, as its effect may be done."""
-        self.times_voided += self.stands
-        self.stands = False
+    def invalidate(self) -> None:
+        """Have it run again. An unfinished step keeps its effect key: its effect may be done."""
+        self.times_invalidated += self.is_replayable
+        self.is_replayable = False
 
 
 class History:
@@ -166,7 +289,7 @@ class History:
         if record := self.steps.get(event.key):
             record.was_in_doubt = record.is_in_doubt
             record.start, record.end, record.pauses = event, None, []
-            record.stands = record.reopened = False
+            record.is_replayable = record.reopened = False
             self._move(record, parent)
             return
         record = self.steps[event.key] = StepRecord(event, parent, self._position)
@@ -193,7 +316,7 @@ class History:
     def _end(self, event: StepEnded) -> None:
         record = self.steps[event.key]
         record.end, record.ended_at = event, self._position
-        record.stands = event.status in (Status.OK, Status.DEGRADED, Status.FAILED)
+        record.is_replayable = event.status in (Status.OK, Status.DEGRADED, Status.FAILED)
         record.has_returned |= event.returned
         self._unsettled.pop(event.key, None)
         if event.usage:
@@ -202,7 +325,7 @@ class History:
                 payer.usage += event.usage
 
     def reopen_failures(self) -> None:
-        """Void the outcomes that kept the run from being ok. A step that recovered stands whole."""
+        """Invalidate the outcomes that kept the run from being ok, but no step that recovered."""
         pending = list(self.roots) if self.end and self.end.status in _WORTH_RETRYING else []
         while pending:
             record = pending.pop()
@@ -211,16 +334,16 @@ class History:
             if record.status in _WORTH_RETRYING:
                 record.reopened_at = record.reopened_at or record.ended_at
                 record.reopened = True
-            record.stands = False
+            record.is_replayable = False
             if record.end and record.end.rejected:
                 for descendant in record.descendants():
-                    descendant.void()
+                    descendant.invalidate()
                 continue
             for key in record.end.stale if record.end else ():
-                self.steps[key].void()
+                self.steps[key].invalidate()
             since = _start_of_trouble(record)
-            _void_decisions(record, since)
-            _void_last_reads(record, 0 if record.status is Status.FAILED else since)
+            _invalidate_decisions(record, since)
+            _invalidate_last_reads(record, 0 if record.status is Status.FAILED else since)
             pending += record.children
 
 
@@ -229,20 +352,20 @@ def _start_of_trouble(record: StepRecord) -> float:
     return min(troubled, default=0 if record.status is Status.FAILED else math.inf)
 
 
-def _void_decisions(record: StepRecord, since: float) -> None:
+def _invalidate_decisions(record: StepRecord, since: float) -> None:
     """What timing decided after a failure may go another way now that the failure is retried."""
     for child in record.children:
         if child.start.kind in (DECISION, TIMER) and child.ended_at > since:
-            child.void()
+            child.invalidate()
 
 
-def _void_last_reads(record: StepRecord, since: float) -> None:
+def _invalidate_last_reads(record: StepRecord, since: float) -> None:
     """A step may have failed on what it read, or have read what a failed child left behind.
 
     Reads that finished work rests on have to stay.
     """
     for child in reversed(record.children):
         if child.start.kind == READ and child.ended_at > since:
-            child.void()
+            child.invalidate()
         elif child.status in (Status.OK, Status.DEGRADED):
             return
