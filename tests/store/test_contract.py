@@ -6,7 +6,7 @@ import random
 import pytest
 
 from stretto import Agent, Runtime, StoreError, context, figures, step
-from stretto.core.events import RunStarted
+from stretto.core.journal import RunStarted
 from stretto.store import pruning
 from stretto.store.boards import Origin, Place, Write
 from stretto.store.overview import RunQuery

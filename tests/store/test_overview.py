@@ -3,7 +3,7 @@ import sqlite3
 from contextlib import closing
 
 from stretto import Agent, Runtime, Status, ask, context, figures, step
-from stretto.core.events import RunStarted
+from stretto.core.journal import RunStarted
 from stretto.store.overview import RunQuery
 from stretto.store.records import NewRun
 from stretto.store.store import Store

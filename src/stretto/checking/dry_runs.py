@@ -24,7 +24,7 @@ from stretto.checking.stubs import (
 from stretto.checking.wiring import Trace
 from stretto.core import Budget, Schema, Status, Step, StrettoError, explain, list_of, sample
 from stretto.core.function import Effect, Function
-from stretto.core.history import DECISION, TIMER, History, StepRecord
+from stretto.core.journal import DECISION, TIMER, History, StepRecord
 from stretto.core.wiring import Diagnostic, dict_type, json_schema_of
 from stretto.teamfile.team import Team
 

@@ -7,19 +7,23 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from stretto.agents.reuse import TURN
 from stretto.coordination.messages import RECEIVE, SEND
 from stretto.core import Status
-from stretto.core.events import (
+from stretto.core.journal import (
+    DECISION,
+    QUESTION,
+    READ,
+    TURN,
     Event,
+    History,
     RunEnded,
     RunStarted,
     StepEnded,
     StepPaused,
+    StepRecord,
     StepResumed,
     StepStarted,
 )
-from stretto.core.history import DECISION, QUESTION, READ, History, StepRecord
 from stretto.patterns.dag import NEEDS
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
