@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from stretto.coordination import Rule as Rule
     from stretto.coordination import Ruling as Ruling
     from stretto.coordination import ask as ask
+    from stretto.coordination import confine as confine
     from stretto.coordination import context as context
     from stretto.coordination import person as person
-    from stretto.coordination.confine import confine as confine
     from stretto.core import Branch as Branch
     from stretto.core import Branches as Branches
     from stretto.core import Budget as Budget

@@ -8,7 +8,7 @@ import pytest
 
 import stretto
 from stretto import Conflict, Key, Runtime, context, each, parallel, step
-from stretto.coordination.access import Access
+from stretto.coordination.board import BoardAccess
 from tests.support.steps import FOREVER, Probe, interrupt, until
 
 COUNT = Key("count", int)
@@ -394,7 +394,7 @@ async def test_a_write_that_was_stored_but_not_journaled_is_not_repeated(
     async def versions(_: object) -> list[int]:
         return [entry.value for entry in await the_board().history(COUNT)]
 
-    real = Access.write
+    real = BoardAccess.write
 
     async def write_and_interrupt(*arguments, **options):
         await real(*arguments, **options)
@@ -402,7 +402,7 @@ async def test_a_write_that_was_stored_but_not_journaled_is_not_repeated(
         await asyncio.sleep(FOREVER)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Access, "write", write_and_interrupt)
+        patch.setattr(BoardAccess, "write", write_and_interrupt)
         task = asyncio.create_task(runtime.run(write >> versions, None, id="r"))
         await until(task.done)
     assert task.cancelled()

@@ -12,15 +12,14 @@ import pytest
 
 import stretto
 from stretto import Conflict, RunRefused, Runtime, StoreError, UsageError, context, step
-from stretto.coordination.access import Access
-from stretto.coordination.redis_board.board import RedisBoard, Writer, dismiss, enrol
-from stretto.coordination.redis_board.server import RedisServer
+from stretto.coordination.board import BoardAccess
+from stretto.coordination.redis_board import RedisBoard, RedisServer, Writer, dismiss, enrol
 from stretto.store.boards import Origin, Write
 from tests.support.steps import FOREVER, Probe, until
 
 redis = pytest.importorskip("redis")
 
-WRITE = files("stretto.coordination.redis_board").joinpath("write.lua").read_text()
+WRITE = files("stretto.coordination").joinpath("write.lua").read_text()
 STREAM, NAMES = "stretto:1:key:team:k", "stretto:1:names:team"
 KEYS = ["stretto:1", STREAM, NAMES, "stretto:1:expiries:team"]
 HOURS = 3600
@@ -30,7 +29,7 @@ HOURS = 3600
 def client(redis_url, monkeypatch, isolated):
     """Another service's connection to the Redis that the runs use."""
     monkeypatch.setenv("STRETTO_REDIS", redis_url)
-    monkeypatch.setattr("stretto.coordination.redis_board.server.FIRST_BACKOFF", 0.0001)
+    monkeypatch.setattr("stretto.coordination.redis_board.FIRST_BACKOFF", 0.0001)
     with redis.Redis.from_url(redis_url, decode_responses=True, protocol=2) as client:
         yield client
         client.config_set("maxmemory", 0, "maxmemory-policy", "noeviction")
@@ -128,7 +127,7 @@ def test_the_history_of_a_busy_key_is_bounded(client):
 
 
 def test_listing_pages_through_an_index_that_writes_keep_clean(client, monkeypatch):
-    monkeypatch.setattr("stretto.coordination.redis_board.board.PAGE", 2)
+    monkeypatch.setattr("stretto.coordination.redis_board.PAGE", 2)
     client.config_resetstat()
 
     async def use(board):
@@ -153,7 +152,7 @@ def test_a_run_keeps_its_receipts_until_it_ends_ok(client):
 
 
 async def test_a_write_is_not_repeated_after_its_value_has_gone(client, runtime, monkeypatch):
-    real = Access.write
+    real = BoardAccess.write
 
     async def write_and_interrupt(*arguments):
         await real(*arguments)
@@ -161,7 +160,7 @@ async def test_a_write_is_not_repeated_after_its_value_has_gone(client, runtime,
         await asyncio.sleep(FOREVER)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Access, "write", write_and_interrupt)
+        patch.setattr(BoardAccess, "write", write_and_interrupt)
         task = asyncio.create_task(runtime.run(using(add_one), None, id="r"))
         await until(task.done)
     assert client.delete(STREAM)

@@ -13,8 +13,8 @@ from lxml import html
 
 import stretto
 from stretto import Agent, Runtime, each, step
-from stretto.figures import AGENT_FIGURES, TREND_FIGURES
 from stretto.server.dashboard import rendering
+from stretto.stats import AGENT_STATS, TREND_STATS
 from stretto.testing import ScriptedModel, fail
 from tests.support.site import Site, eventually
 
@@ -115,7 +115,7 @@ def test_a_growing_queue_is_flagged_and_agents_sort_worst_first():
         assert [row[0] for row in rows(opened(site, "/agents?q=WEA"))] == ["weak"]
     assert rows(page)[0][:4] == ["busy Bottleneck", "4", "1", "no data"]
     assert [row[0] for row in rows(by_success)] == ["weak", "sound", "busy Bottleneck"]
-    assert all(figure.definition in words(page) for figure in AGENT_FIGURES)
+    assert all(figure.definition in words(page) for figure in AGENT_STATS)
 
 
 def test_a_chart_tells_an_idle_week_from_a_rate_of_zero(store):
@@ -129,7 +129,7 @@ def test_a_chart_tells_an_idle_week_from_a_rate_of_zero(store):
     assert [words(column).partition(": ")[2] for column in columns] == ["0%", "no data", "100%"]
     assert [c.xpath("rect[@class='column']/@height") for c in columns] == [["2"], [], ["60.0"]]
     assert [row[2] for row in rows(page)] == ["100% of 1", "0% of 1"]
-    assert [words(page).count(figure.definition) for figure in TREND_FIGURES] == [1] * 7
+    assert [words(page).count(figure.definition) for figure in TREND_STATS] == [1] * 7
 
 
 def test_the_demo_fills_every_page(store, monkeypatch, capsys):

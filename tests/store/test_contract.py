@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from stretto import Agent, Runtime, StoreError, context, figures, step
+from stretto import Agent, Runtime, StoreError, context, stats, step
 from stretto.core.journal import RunStarted
 from stretto.store import pruning
 from stretto.store.boards import Origin, Place, Write
@@ -56,7 +56,7 @@ async def test_long_names_and_large_values_are_kept():
         await runtime.run(echo, large, id="large")
         page = await store.call(store.overview.runs, RunQuery(team=LONG_NAME))
         assert [run.id for run in page.runs] == ["named"]
-        assert [agent.name for agent in await figures.agents(store)] == [LONG_NAME]
+        assert [agent.name for agent in await stats.agents(store)] == [LONG_NAME]
         assert await store.input("large") == f'"{large}"'
 
 

@@ -2,7 +2,7 @@ import asyncio
 import sqlite3
 from contextlib import closing
 
-from stretto import Agent, Runtime, Status, ask, context, figures, step
+from stretto import Agent, Runtime, Status, ask, context, stats, step
 from stretto.core.journal import RunStarted
 from stretto.store.overview import RunQuery
 from stretto.store.records import NewRun
@@ -148,7 +148,7 @@ async def test_events_and_values_are_read_by_run_and_no_position_is_given_out_tw
 async def test_the_run_list_and_the_agents_cost_no_more_in_a_store_ten_times_the_size(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("stretto.figures.workloads.RECENT_TASKS", 10)
+    monkeypatch.setattr("stretto.stats.RECENT_TASKS", 10)
     queries = [
         {},
         {"before": 20},
@@ -166,7 +166,7 @@ async def test_the_run_list_and_the_agents_cost_no_more_in_a_store_ten_times_the
         write_store(tmp_path / f"{runs}.db", [7] * runs)
         async with Store(tmp_path / f"{runs}.db") as store:
             readings = [found(store, limit=3, **query) for query in queries]
-            readings += [figures.agents(store), store.call(store.overview.teams)]
+            readings += [stats.agents(store), store.call(store.overview.teams)]
             readings += [store.shadows(3), store.call(store.overview.unfinished, "ours")]
             readings += [store.call(store.facts.unfinished_runs)]
             readings += [store.call(store.overview.last_position, run) for run in (None, "run-1")]
@@ -203,9 +203,9 @@ async def test_a_users_own_notes_fail_no_write_and_count_as_no_route():
 
     async with Runtime(model=ScriptedModel({"wri\0ter": ["a"]})) as runtime, Store() as store:
         assert (await runtime.run(noter, "\0")).problems == []
-        [version] = await figures.trends(store, "version")
+        [version] = await stats.trends(store, "version")
         assert version.routed_without_model is None
-        assert [agent.name for agent in await figures.agents(store)] == ["wri\0ter"]
+        assert [agent.name for agent in await stats.agents(store)] == ["wri\0ter"]
 
 
 async def test_pruning_a_run_takes_its_figures_and_its_words_with_it(store):
@@ -214,8 +214,8 @@ async def test_pruning_a_run_takes_its_figures_and_its_words_with_it(store):
         await runtime.run(Agent("kept", "Write."), "plain", id="two")
     async with Store() as opened:
         await opened.prune(["one"], 0, False)
-        assert [agent.name for agent in await figures.agents(opened)] == ["kept"]
-        assert [period.runs for period in await figures.trends(opened)] == [1]
+        assert [agent.name for agent in await stats.agents(opened)] == ["kept"]
+        assert [period.runs for period in await stats.trends(opened)] == [1]
         assert await found(opened, text="plain") == ["two"]
     assert b"zqz" not in store.read_bytes()
     with closing(sqlite3.connect(store)) as db:

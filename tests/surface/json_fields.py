@@ -11,8 +11,8 @@ from stretto import Problem, Question, Status, Usage
 from stretto.checking.dry_runs import CheckReport
 from stretto.evaluation.baseline import Comparison as BaselineComparison
 from stretto.evaluation.results import CaseResult
-from stretto.figures import AgentFigures, Period
 from stretto.runtime.comparison import Comparison
+from stretto.stats import AgentStats, Period
 from stretto.store.feedback import Answer, NewFeedback
 from stretto.teams import build, contract, review
 from tests.store.frozen.setting import ServedDepot
@@ -106,7 +106,7 @@ def _show(stretto):
 
 
 def _stats(stretto):
-    parts = {"periods": list[Period], "agents": list[AgentFigures], "definitions": dict[str, str]}
+    parts = {"periods": list[Period], "agents": list[AgentStats], "definitions": dict[str, str]}
     shape = _shape([], None, parts | {"team": str | None})
     del shape.fields["periods"].fields["start"]  # It is written as a date.
     return shape.observe(stretto("stats", "--explain").json)

@@ -11,7 +11,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 import stretto
 from stretto import Agent, Budget, Model, Runtime, StoreError, ask, each, race, step
 from stretto.store.runs import Runs
-from stretto.telemetry.content import VARIABLE
+from stretto.telemetry.spans import CAPTURE_CONTENT
 from stretto.testing import ScriptedModel, call, cut_off, fail, slow
 from tests.support.chat_server import KEY, completion, error
 
@@ -61,7 +61,7 @@ def test_an_agent_its_calls_and_its_tools_follow_the_conventions(spans):
 
 @pytest.mark.parametrize("request_", ["true", "SPAN_ONLY"])
 def test_prompts_are_exported_on_request(spans, monkeypatch, request_):
-    monkeypatch.setenv(VARIABLE, request_)
+    monkeypatch.setenv(CAPTURE_CONTENT, request_)
     forecast()
     first, tool, second, *_ = everything = [span.attributes for span in spans()]
     system, user = json.loads(first["gen_ai.input.messages"])

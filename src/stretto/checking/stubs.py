@@ -10,7 +10,7 @@ from typing import Any, Self
 from stretto.agents import McpServer
 from stretto.agents.tools.mcp_processes import McpProcesses
 from stretto.checking.wiring import Trace, field_types
-from stretto.coordination.prompting import Prompter
+from stretto.coordination.answers import Prompter
 from stretto.core import Question, canonical, sample
 from stretto.core.journal import History
 from stretto.core.modifiers import SkipRetryDelays

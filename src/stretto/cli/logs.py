@@ -13,7 +13,7 @@ from rich.text import Text
 
 from stretto import UsageError
 from stretto.telemetry import JsonFormatter
-from stretto.telemetry.records import EVENTS
+from stretto.telemetry.journal import EVENTS
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer

@@ -7,10 +7,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from stretto.agents import as_text
-from stretto.coordination.board import Board
-from stretto.coordination.entries import Conflict, Entry, Key
+from stretto.coordination.board import Board, Conflict, Entry, Key, context
 from stretto.coordination.people import ask
-from stretto.coordination.step_context import context
 from stretto.core import Rejected, Schema, Step, UsageError, as_step, comparable, explain
 from stretto.core.schemas import one_of
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 from typing import TypeVar
 
-from stretto.coordination.prompting import at_a_terminal
+from stretto.coordination.answers import at_a_terminal
 from stretto.core import Budget, Result, Step, UsageError
 from stretto.models.protocol import ModelSource
 from stretto.runtime.runtime import Runtime

@@ -13,13 +13,11 @@ from pydantic import ValidationError
 from stretto.agents.reuse import Reuse
 from stretto.agents.tools.mcp_processes import McpProcesses
 from stretto.agents.workload import Workload
-from stretto.coordination.answers import checked
+from stretto.coordination.answers import Prompter, checked
 from stretto.coordination.messages import Deliveries
 from stretto.coordination.people import ask
-from stretto.coordination.prompting import Prompter
-from stretto.coordination.redis_board.server import named_redis
-from stretto.coordination.services import Coordination
-from stretto.coordination.sharing import Sharing
+from stretto.coordination.redis_board import named_redis
+from stretto.coordination.services import Coordination, Sharing
 from stretto.core import Budget, Result, RunRefused, Status, Step, UsageError, explain
 from stretto.core.concurrency import cancel_and_wait
 from stretto.core.journal import History

@@ -12,7 +12,7 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from stretto import figures
+from stretto import stats
 from stretto.core import Status
 from stretto.server.routing import Serving
 from stretto.server.service import UNFINISHED
@@ -51,7 +51,7 @@ _RESPONSES = _Kind(Measure.AGENT_RESPONSE_SECONDS, "The time of a task, without 
 _RUNS = _Kind("unfinished_runs", "Runs that have not ended.", UNFINISHED)
 _QUEUE = _Kind("agent_queue_length", "Tasks that wait for their turn.")
 _ACTIVE = _Kind("agent_active", "Tasks that are under way.")
-_BOTTLENECK = _Kind("agent_bottleneck", figures.BOTTLENECK)
+_BOTTLENECK = _Kind("agent_bottleneck", stats.BOTTLENECK)
 
 _Sample = tuple[str, str, str, float]
 """A metric's name, a team or an agent, a status or a bound or nothing, and an amount."""
@@ -66,7 +66,7 @@ async def metrics(request: Request, service: Serving) -> Response:
     offered = [offer.flow.name for offer in service.offers.values()]
     families = [
         *_of_teams(offered, counters, unfinished),
-        *_of_agents(counters, await figures.agents(store)),
+        *_of_agents(counters, await stats.agents(store)),
         GaugeMetricFamily("stretto_open_questions", "Questions for a person.", questions),
         GaugeMetricFamily(
             "stretto_server_queued_runs", "Runs that wait for a slot here.", service.queue_length
@@ -102,7 +102,7 @@ def _of_teams(
 
 
 def _of_agents(
-    counters: Mapping[Series, float], workloads: Sequence[figures.AgentFigures]
+    counters: Mapping[Series, float], workloads: Sequence[stats.AgentStats]
 ) -> Iterator[Metric]:
     samples = chain(
         ((*series, n) for series, n in counters.items() if series.measure.is_of_agents),

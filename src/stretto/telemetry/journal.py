@@ -1,9 +1,11 @@
-"""A journal that also tells the log and the tracer what it is given."""
+"""A journal that also reports each event to the log and to the tracer."""
 
 import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from stretto.core.journal import (
     Event,
@@ -16,12 +18,52 @@ from stretto.core.journal import (
     StepResumed,
     StepStarted,
 )
-from stretto.core.outcome import Status
+from stretto.core.outcome import Status, Usage
 from stretto.store.records import NewRun
-from stretto.telemetry.records import EVENTS, Records
-from stretto.telemetry.work import Observer, Work
+
+RUN = "run"
+
+
+EVENTS = logging.getLogger("stretto.events")
+
 
 log = logging.getLogger("stretto")
+
+
+@dataclass(eq=False, slots=True)
+class Work:
+    run: NewRun
+    began: float
+    start: StepStarted | None = None
+    """None for the run itself."""
+    parent: "Work | None" = None
+    resumed: bool = False
+    dry_run: bool = False
+    """These two are the run's."""
+    spent: Usage = field(default_factory=Usage)
+    """By it and its children, since it began."""
+    trace_id: str | None = None
+    span_id: str | None = None
+    """These two are known once it has a span."""
+
+    @property
+    def kind(self) -> str:
+        return self.start.kind if self.start else RUN
+
+    @property
+    def agent(self) -> str | None:
+        """The agent that it is, or else the nearest one that it works for."""
+        if self.start and self.start.kind == "agent":
+            return self.start.name
+        return self.parent.agent if self.parent else None
+
+
+class Observer(Protocol):
+    def began(self, work: Work) -> None: ...
+
+    def waited(self, work: Work, event: StepPaused | StepResumed) -> None: ...
+
+    def ended(self, work: Work, event: StepEnded | RunEnded) -> None: ...
 
 
 @contextmanager
@@ -34,7 +76,9 @@ def observed(journal: Journal, run: NewRun, history: History) -> Iterator[Journa
 
         observers.extend(Spans.if_wanted())
     if EVENTS.isEnabledFor(logging.INFO):
-        observers.append(Records())  # After the spans, whose ids it gives.
+        from stretto.telemetry.logs import LogRecords
+
+        observers.append(LogRecords())  # After the spans, whose ids it gives.
     if not observers:
         yield journal
         return
@@ -43,6 +87,15 @@ def observed(journal: Journal, run: NewRun, history: History) -> Iterator[Journa
         yield watched
     finally:
         watched.close()
+
+
+def reason_of(event: StepEnded | RunEnded) -> str | None:
+    """Why it was not ok. The `reason` of a step that is ok sums up its value, so is left out."""
+    if event.status is Status.OK:
+        return None
+    if isinstance(event, StepEnded):
+        return event.reason
+    return next((str(problem) for problem in event.problems if problem.kind != "warning"), None)
 
 
 class _ObservedJournal:
@@ -58,7 +111,7 @@ class _ObservedJournal:
 
     def append(self, event: Event) -> None:
         self._journal.append(event)
-        with self._harmless():
+        with self._ignoring_errors():
             self._follow(event)
 
     async def commit(self) -> None:
@@ -82,7 +135,7 @@ class _ObservedJournal:
                 self._steps[event.key] = self._begin_step(event, event.at)
             case StepPaused() | StepResumed() if work := self._steps.get(event.key):
                 for observer in self._observers:
-                    with self._harmless():
+                    with self._ignoring_errors():
                         observer.waited(work, event)
             case StepEnded() if self._root:
                 # A finished pattern is walked again with no start, and may fail this time.
@@ -100,7 +153,7 @@ class _ObservedJournal:
 
     def _begin(self, work: Work) -> Work:
         for observer in self._observers:
-            with self._harmless():
+            with self._ignoring_errors():
                 observer.began(work)
         return work
 
@@ -112,11 +165,11 @@ class _ObservedJournal:
     def _end(self, work: Work, event: StepEnded | RunEnded) -> None:
         # In reverse, so that a log handler still finds the step's span current.
         for observer in reversed(self._observers):
-            with self._harmless():
+            with self._ignoring_errors():
                 observer.ended(work, event)
 
     @contextmanager
-    def _harmless(self) -> Iterator[None]:
+    def _ignoring_errors(self) -> Iterator[None]:
         """Handlers and span processors are other people's code, and must fail no run."""
         try:
             yield

@@ -2,7 +2,7 @@ import pytest
 
 import stretto
 from stretto import Agent
-from stretto.figures import TREND_FIGURES
+from stretto.stats import TREND_STATS
 from stretto.testing import ScriptedModel
 from tests.support.big_store import write_store
 from tests.support.reviewer import command
@@ -39,7 +39,7 @@ def test_text_and_json_give_the_same_figures_and_no_data_is_not_zero(stats):
     assert {"Changed writer", "Runs 1 1", "Spend $0.5000 $0.5000"} <= set(text)
     assert {"Human intervention 0% 0%", "Adoption rate no data no data"} <= set(text)
     assert any(line.startswith("[red]译者 0 0") for line in text)
-    assert all(figure.definition in " ".join(text) for figure in TREND_FIGURES)
+    assert all(figure.definition in " ".join(text) for figure in TREND_STATS)
 
     document = stats("--format=json").json
     [week] = document["periods"]

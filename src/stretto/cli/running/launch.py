@@ -30,7 +30,7 @@ from stretto.cli.prints import users_prints
 from stretto.cli.running.live import live_view
 from stretto.cli.signals import on_stop
 from stretto.cli.terminal import command_line, question_lines, tell
-from stretto.coordination.prompting import at_a_terminal
+from stretto.coordination.answers import at_a_terminal
 from stretto.core.run import THE_RUN
 from stretto.runtime.shadows import DRAIN_SECONDS
 from stretto.store.location import IN_MEMORY, in_full, shown

@@ -18,9 +18,9 @@ from stretto import Status, StrettoError
 from stretto.agents.tools.call import TOOL
 from stretto.cli.logs import logs_json
 from stretto.cli.terminal import STATUS_STYLES, console, one_line, spend
-from stretto.coordination.prompting import Prompter
+from stretto.coordination.answers import Prompter
 from stretto.core.journal import History, StepEnded, StepRecord, StepStarted
-from stretto.figures import duration
+from stretto.stats import duration
 from stretto.store.store import Store
 
 REFRESH_SECONDS = 0.25

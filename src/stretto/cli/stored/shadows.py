@@ -16,8 +16,8 @@ from stretto.cli.terminal import as_json, console, count, one_line, print_json, 
 from stretto.documents.printing import printable
 from stretto.documents.run_json import usage_fields
 from stretto.documents.yaml_file import likely
-from stretto.figures import duration
 from stretto.runtime.comparison import Attempt, Comparison, Trial, compare_shadows
+from stretto.stats import duration
 from stretto.store.store import Store
 
 MAX_CASES_SHOWN = 10

@@ -8,14 +8,25 @@ from datetime import UTC, datetime
 from rich.table import Table
 from rich.text import Text
 
-from stretto import UsageError, figures
+from stretto import UsageError
 from stretto.cli.flags import (
     Count,
     FormatOption,
     StoreOption,
 )
 from stretto.cli.terminal import console, count, one_line, print_json
-from stretto.figures import AGENT_FIGURES, TREND_FIGURES, AgentFigures, Grouping, Period
+from stretto.stats import (
+    AGENT_STATS,
+    BOTTLENECK,
+    TREND_STATS,
+    VERSION,
+    WEEK,
+    AgentStats,
+    Grouping,
+    Period,
+    trends,
+)
+from stretto.stats import agents as agent_stats
 from stretto.store.store import Store
 
 MAX_TEAMS_SHOWN = 20
@@ -76,12 +87,12 @@ def stats(
 
 async def _read(
     place: str | None, by: Grouping, team: str | None
-) -> tuple[list[Period], list[AgentFigures]]:
+) -> tuple[list[Period], list[AgentStats]]:
     async with Store(place, create=False) as store:
         if team is not None and team not in (teams := await store.call(store.overview.teams)):
             known = ", ".join(teams[:MAX_TEAMS_SHOWN]) or "none"
             raise UsageError(f"The store has no run of a team {team!r}. Its teams: {known}.")
-        return await figures.trends(store, by, team), await figures.agents(store)
+        return await trends(store, by, team), await agent_stats(store)
 
 
 def _fields(period: Period) -> dict[str, object]:
@@ -91,16 +102,16 @@ def _fields(period: Period) -> dict[str, object]:
 
 def _definitions(by: Grouping) -> dict[str, str]:
     return {
-        by.capitalize(): figures.WEEK if by == "week" else figures.VERSION,
-        **{figure.title: figure.definition for figure in (*TREND_FIGURES, *AGENT_FIGURES)},
-        "Bottleneck": figures.BOTTLENECK,
+        by.capitalize(): WEEK if by == "week" else VERSION,
+        **{figure.title: figure.definition for figure in (*TREND_STATS, *AGENT_STATS)},
+        "Bottleneck": BOTTLENECK,
     }
 
 
 def _trend_tables(periods: Sequence[Period], width: int) -> list[Table]:
     """A column for each period, in as many tables as the terminal's width needs."""
     has_changes = any(period.changed for period in periods)
-    titles = ["", *["Changed"] * has_changes, "Runs", *(figure.title for figure in TREND_FIGURES)]
+    titles = ["", *["Changed"] * has_changes, "Runs", *(figure.title for figure in TREND_STATS)]
     room = width - max(map(len, titles))
     parts: list[list[list[Text]]] = []
     left = 0
@@ -117,7 +128,7 @@ def _trend_tables(periods: Sequence[Period], width: int) -> list[Table]:
 
 def _column(period: Period, has_changes: bool) -> list[Text]:
     changed = [one_line(", ".join(period.changed))] * has_changes
-    values = (_cell(period.text(figure), figure.value(period)) for figure in TREND_FIGURES)
+    values = (_cell(period.text(figure), figure.value(period)) for figure in TREND_STATS)
     return [one_line(period.label), *changed, Text(f"{period.runs:,}"), *values]
 
 
@@ -131,15 +142,15 @@ def _side_by_side(titles: list[str], columns: list[list[Text]]) -> Table:
     return table
 
 
-def _agent_table(agents: Sequence[AgentFigures], heading: str) -> Table:
+def _agent_table(agents: Sequence[AgentStats], heading: str) -> Table:
     table = Table(box=None, pad_edge=False)
     table.add_column(heading, overflow="fold")
-    for figure in AGENT_FIGURES:  # A heading's last word has its own line, to fit 80 columns.
+    for figure in AGENT_STATS:  # A heading's last word has its own line, to fit 80 columns.
         table.add_column("\n".join(figure.title.rsplit(" ", 1)), justify="right", no_wrap=True)
     for agent in agents:
-        values = [figure.value(agent) for figure in AGENT_FIGURES]
+        values = [figure.value(agent) for figure in AGENT_STATS]
         cells = (
-            _cell(f.format(value), value) for f, value in zip(AGENT_FIGURES, values, strict=True)
+            _cell(f.format(value), value) for f, value in zip(AGENT_STATS, values, strict=True)
         )
         table.add_row(one_line(agent.name, "yellow" if agent.is_bottleneck else ""), *cells)
     return table

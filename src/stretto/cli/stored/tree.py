@@ -17,7 +17,7 @@ from stretto.cli.terminal import (
 from stretto.core.journal import DECISION, NOTE, TURN, StepRecord
 from stretto.core.values import without_notes
 from stretto.documents.run_json import usage_fields
-from stretto.figures import duration
+from stretto.stats import duration
 from stretto.store.records import RunRecord
 
 _WRAPPERS = ("optional", "default", "timeout", "within_budget", "role", "shadow")

@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stretto.coordination.access import Attempt
-from stretto.coordination.board import WRITE
-from stretto.coordination.entries import Entry
+from stretto.coordination.board import WRITE, Entry, WriteResult
 from stretto.coordination.messages import SEND, TRANSFER, Message
 from stretto.core import Schema
 from stretto.core.journal import NOTE, TIMER
@@ -22,7 +20,7 @@ MAX_RIVALS = 20
 
 RULING, PLAN = "ruling", "tasks"
 
-_ATTEMPT: Schema[Attempt] = Schema(Attempt)
+_ATTEMPT: Schema[WriteResult] = Schema(WriteResult)
 
 
 _SCORER = "score"

@@ -10,12 +10,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field
 
-from stretto import figures
+from stretto import stats
 from stretto.core import Problem, Status, UsageError
-from stretto.figures import AGENT_FIGURES, TREND_FIGURES, AgentFigures, Figure, Grouping, Period
 from stretto.runtime.comparison import compare_shadows
 from stretto.server.dashboard.rendering import page
 from stretto.server.routing import Serving
+from stretto.stats import AGENT_STATS, TREND_STATS, AgentStats, Grouping, Period, Stat
 from stretto.store.overview import RunQuery
 from stretto.store.records import RunRecord
 
@@ -34,10 +34,10 @@ MAX_ROWS = 200
 
 COLUMNS = 12
 STATUSES = [status for status in Status if status is not Status.SKIPPED]  # Only steps are skipped.
-RUNS = Figure("runs", "Runs", "count", "How many runs started, without shadows and dry runs.")
-SHOWN = (RUNS, *TREND_FIGURES)
+RUNS = Stat("runs", "Runs", "count", "How many runs started, without shadows and dry runs.")
+SHOWN = (RUNS, *TREND_STATS)
 
-_SORTABLE = {figure.name: figure for figure in AGENT_FIGURES}
+_SORTABLE = {figure.name: figure for figure in AGENT_STATS}
 
 Slot = tuple[str, Period | None]
 """A column's label, and its period unless nothing ran then."""
@@ -95,7 +95,7 @@ async def agents(
 ) -> Response:
     if sort and sort not in _SORTABLE:
         raise UsageError(f"Agents can be sorted by {', '.join(_SORTABLE)}; not by {sort!r}.")
-    everyone = await figures.agents(service.store)
+    everyone = await stats.agents(service.store)
     found = [agent for agent in everyone if q.strip().casefold() in agent.name.casefold()]
     if sort:
         found.sort(key=lambda agent: _worst_first(_SORTABLE[sort], agent))
@@ -108,8 +108,8 @@ async def agents(
         slowest=max((agent.p95_seconds or 0 for agent in found), default=0),
         q=q,
         sort=sort,
-        figures=AGENT_FIGURES,
-        bottleneck_rule=figures.BOTTLENECK,
+        figures=AGENT_STATS,
+        bottleneck_rule=stats.BOTTLENECK,
     )
 
 
@@ -127,7 +127,7 @@ async def shadows(request: Request, service: Serving) -> Response:
     )
 
 
-def _worst_first(figure: Figure, agent: AgentFigures) -> tuple[bool, float]:
+def _worst_first(figure: Stat, agent: AgentStats) -> tuple[bool, float]:
     """The longest queue or time, or the lowest rate. No data comes last."""
     value = figure.value(agent)
     return value is None, (value or 0) * (1 if figure.unit == "share" else -1)
@@ -142,7 +142,7 @@ async def trends(
 ) -> Response:
     store = service.store
     teams = await store.call(store.overview.teams)
-    periods = await figures.trends(store, by, team or None)
+    periods = await stats.trends(store, by, team or None)
     slots = []
     if periods and by == "week":
         slots = _weeks(periods)
@@ -159,7 +159,7 @@ async def trends(
         periods=periods[::-1][:MAX_ROWS],
         days_of=_days_of,
         total=len(periods),
-        grouping_rule=figures.WEEK if by == "week" else figures.VERSION,
+        grouping_rule=stats.WEEK if by == "week" else stats.VERSION,
     )
 
 
@@ -173,7 +173,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Chart:
-    figure: Figure
+    figure: Stat
     columns: list[Column]
     top: str
     """The value at the top of the scale."""
@@ -202,7 +202,7 @@ def _versions(periods: Sequence[Period]) -> list[Slot]:
     return [(period.label.rpartition("@")[2], period) for period in periods[-COLUMNS:]]
 
 
-def _chart(figure: Figure, slots: Sequence[Slot]) -> Chart:
+def _chart(figure: Stat, slots: Sequence[Slot]) -> Chart:
     idle = 0 if figure.unit == "count" else None  # No runs is a count of runs, but gives no rate.
     values = [figure.value(period) if period else idle for _, period in slots]
     top = 1 if figure.unit == "share" else _round_up(max(value or 0 for value in values))

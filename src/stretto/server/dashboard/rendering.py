@@ -17,9 +17,9 @@ from markupsafe import Markup
 
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
-from stretto.figures import NO_DATA, dollars, duration, percent
 from stretto.server.dashboard.questions import presented
 from stretto.server.routing import run_url
+from stretto.stats import NO_DATA, dollars, duration, percent
 
 MAX_SHOWN = 4000
 MAX_INDENTED = 200_000

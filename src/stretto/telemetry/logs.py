@@ -10,10 +10,8 @@ from stretto.core.outcome import Status, Usage
 from stretto.core.values import shown
 from stretto.documents.printing import printable
 from stretto.documents.run_json import usage_fields
-from stretto.telemetry.json_lines import FIELDS
-from stretto.telemetry.work import Work, reason_of
-
-EVENTS = logging.getLogger("stretto.events")
+from stretto.telemetry import FIELDS
+from stretto.telemetry.journal import EVENTS, Work, reason_of
 
 _LEVELS = {
     Status.FAILED: logging.ERROR,
@@ -23,7 +21,7 @@ _LEVELS = {
 _WAITS = {"queue": "its turn", "person": "a person", "peer": "another step"}
 
 
-class Records:
+class LogRecords:
     def began(self, work: Work) -> None:
         if work.start:
             _write(work, "step_started", work.began, "started", {})
@@ -39,8 +37,8 @@ class Records:
         if isinstance(event, StepResumed):
             _write(work, event.type, event.at, "goes on", {})
         else:
-            news = f"waits for {_WAITS[event.reason]}"
-            _write(work, event.type, event.at, news, {"waits_for": event.reason})
+            message = f"waits for {_WAITS[event.reason]}"
+            _write(work, event.type, event.at, message, {"waits_for": event.reason})
 
     def ended(self, work: Work, event: StepEnded | RunEnded) -> None:
         seconds = max(event.at - work.began, 0)
@@ -56,8 +54,10 @@ class Records:
             details |= _of_step(work, event)
         elif event.questions:
             details["questions"] = list(event.questions)
-        news = f"ended {event.status} after {seconds:.3f} s" + (f": {reason}" if reason else "")
-        _write(work, event.type, event.at, news, details, _LEVELS.get(event.status, logging.INFO))
+        message = f"ended {event.status} after {seconds:.3f} s" + (f": {reason}" if reason else "")
+        _write(
+            work, event.type, event.at, message, details, _LEVELS.get(event.status, logging.INFO)
+        )
 
 
 def _of_step(work: Work, event: StepEnded) -> dict[str, object]:
@@ -87,7 +87,7 @@ def _write(
     work: Work,
     event: str,
     at: float,
-    news: str,
+    message: str,
     details: Mapping[str, object],
     level: int = logging.INFO,
 ) -> None:
@@ -110,7 +110,7 @@ def _write(
         fields["model"] = start.model.name
     subject = f"{run.id} {start.title}" if start else f"Run {run.id}"
     # On one line, so that a name or an error cannot forge a record in a plain text log.
-    text = printable(" ".join(f"{subject} {news}".splitlines()))
+    text = printable(" ".join(f"{subject} {message}".splitlines()))
     extra = {FIELDS: {**fields, **details}}
     record = EVENTS.makeRecord(EVENTS.name, level, __file__, 0, text, (), None, extra=extra)
     record.created, record.msecs = at, at % 1 * 1000  # A wait is reported after it began.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from stretto import Agent, Case, Runtime, Status, ask, context, figures, route, step
+from stretto import Agent, Case, Runtime, Status, ask, context, route, stats, step
 from stretto.core.journal import RunEnded, RunStarted, StepEnded, StepStarted
-from stretto.figures import AGENT_FIGURES, TREND_FIGURES
+from stretto.stats import AGENT_STATS, TREND_STATS
 from stretto.store.feedback import NewFeedback
 from stretto.store.records import NewRun
 from stretto.store.store import Store
@@ -18,7 +18,7 @@ from stretto.teams.build.tasks import Task
 from stretto.testing import ScriptedModel, fail
 from tests.support.stores import on_both_engines
 
-FIGURES = {figure.name: figure for figure in TREND_FIGURES}
+FIGURES = {figure.name: figure for figure in TREND_STATS}
 writer = Agent("writer", "Write.")
 
 
@@ -29,7 +29,7 @@ def model(**options):
 
 async def trends(by="week", team=None, place=None):
     async with Store(place) as store:
-        return await figures.trends(store, by, team)
+        return await stats.trends(store, by, team)
 
 
 @step
@@ -208,6 +208,6 @@ def test_rounding_does_not_mislead(name, value, text):
 
 def test_the_manual_gives_every_definition_word_for_word():
     manual = " ".join((Path(__file__).parents[2] / "docs/trends.md").read_text("utf-8").split())
-    rows = [f"| {f.title} | `{f.name}` | {f.definition} |" for f in TREND_FIGURES + AGENT_FIGURES]
-    rules = [figures.WEEK, figures.VERSION, figures.BOTTLENECK]
+    rows = [f"| {f.title} | `{f.name}` | {f.definition} |" for f in TREND_STATS + AGENT_STATS]
+    rules = [stats.WEEK, stats.VERSION, stats.BOTTLENECK]
     assert [text for text in rows + rules if text not in manual] == []

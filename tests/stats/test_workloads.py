@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from stretto import Agent, Profile, Registry, Runtime, Status, StoreError, each, figures, race
+from stretto import Agent, Profile, Registry, Runtime, Status, StoreError, each, race, stats
 from stretto.core.journal import RunStarted, StepEnded, StepPaused, StepResumed, StepStarted
 from stretto.store.records import NewRun
 from stretto.store.store import Store
@@ -16,7 +16,7 @@ limited = Agent("writer", "Write.", role="author", capabilities=["write"], max_c
 
 async def by_name():
     async with Store() as store:
-        return {agent.name: agent for agent in await figures.agents(store)}
+        return {agent.name: agent for agent in await stats.agents(store)}
 
 
 def task(key, at):

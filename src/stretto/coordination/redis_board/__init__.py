@@ -1,1 +1,0 @@
-"""Shared boards in Redis. docs/redis.md describes the layout, which other programs rely on."""
