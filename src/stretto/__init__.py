@@ -7,7 +7,12 @@ if TYPE_CHECKING:
     from stretto.agents import Agent as Agent
     from stretto.agents import McpServer as McpServer
     from stretto.agents import Registry as Registry
+    from stretto.agents import Role as Role
     from stretto.agents import Tool as Tool
+    from stretto.agents import as_text as as_text
+    from stretto.agents import field_names as field_names
+    from stretto.agents import room_for as room_for
+    from stretto.agents import tokens_in as tokens_in
     from stretto.agents import tool as tool
     from stretto.coordination import Arbitration as Arbitration
     from stretto.coordination import Board as Board
@@ -27,6 +32,8 @@ if TYPE_CHECKING:
     from stretto.coordination import confine as confine
     from stretto.coordination import context as context
     from stretto.coordination import person as person
+    from stretto.coordination import stamp as stamp
+    from stretto.core import Batch as Batch
     from stretto.core import Branch as Branch
     from stretto.core import Branches as Branches
     from stretto.core import Budget as Budget
@@ -46,7 +53,18 @@ if TYPE_CHECKING:
     from stretto.core import UsageError as UsageError
     from stretto.core import Wire as Wire
     from stretto.core import Wiring as Wiring
+    from stretto.core import annotate as annotate
+    from stretto.core import as_step as as_step
+    from stretto.core import comparable as comparable
+    from stretto.core import list_of as list_of
+    from stretto.core import one_of as one_of
+    from stretto.core import plain as plain
+    from stretto.core import predicate as predicate
+    from stretto.core import require_step as require_step
+    from stretto.core import shared_input as shared_input
     from stretto.core import step as step
+    from stretto.core import timer as timer
+    from stretto.documents.splitting import split_text as split_text
     from stretto.models.endpoint import model_profile as model_profile
     from stretto.models.model import Model as Model
     from stretto.models.protocol import Client as Client
@@ -86,16 +104,20 @@ if TYPE_CHECKING:
 else:
     # The same names, each loaded on first use, so that a program pays only for what it uses.
     _EXPORTS = {
-        "agents": "Agent McpServer Registry Tool tool",
+        "agents": (
+            "Agent McpServer Registry Role Tool as_text field_names room_for tokens_in tool"
+        ),
         "coordination": (
-            "Arbitration Board Conflict Context Delta Dispute Entry Key Mailbox Message "
-            "Position Post Rule Ruling ask confine context person"
+            "Arbitration Board Conflict Context Delta Dispute Entry Key Mailbox Message Position "
+            "Post Rule Ruling ask confine context person stamp"
         ),
         "core": (
-            "Branch Branches Budget Failed NoOutput Problem Question Rejected Result "
-            "RunRefused Status Step StepFailed StoreError StrettoError Usage UsageError "
-            "Wire Wiring step"
+            "Batch Branch Branches Budget Failed NoOutput Problem Question Rejected Result "
+            "RunRefused Status Step StepFailed StoreError StrettoError Usage UsageError Wire "
+            "Wiring annotate as_step comparable list_of one_of plain predicate require_step "
+            "shared_input step timer"
         ),
+        "documents.splitting": "split_text",
         "models.model": "Model",
         "models.endpoint": "model_profile",
         "models.protocol": (

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from stretto.documents.splitting import split
+from stretto.documents.splitting import split_text
 from stretto.models.protocol import estimate_tokens
 
 PIECES = [
@@ -29,7 +29,7 @@ texts = st.lists(runs | st.text(max_size=20), max_size=30).map("".join)
 @example(" " * 1000, 16)
 @example("a  " * 100, 16)
 def test_parts_fit_and_join_into_the_text(text, limit):
-    parts = list(split(text, limit, estimate_tokens))
+    parts = list(split_text(text, limit, estimate_tokens))
     assert "".join(parts) == text
     assert all(part and estimate_tokens(part) <= limit for part in parts)
 
@@ -49,4 +49,4 @@ def test_parts_fit_and_join_into_the_text(text, limit):
     ],
 )
 def test_it_cuts_at_the_most_natural_boundary_that_fits(limit, parts):
-    assert list(split("".join(parts), limit, len)) == parts
+    assert list(split_text("".join(parts), limit, len)) == parts

@@ -26,9 +26,10 @@ MODULES = (
 )
 _PROTOCOLS = ("__call__", "__rshift__", "__enter__", "__aenter__", "__aiter__")
 # Users are given these, and never make one.
-_HANDED_OUT = ("Board", "Branch", "Conflict", "Context", "Mailbox", "Tool")
+_HANDED_OUT = ("Board", "Branch", "Conflict", "Context", "Mailbox", "Tool", "Wire", "Wiring")
 # Stretto's own packages share these, so they have no underscore. Users have no need of them.
 _PLUMBING = {
+    "Agent": ("step_tool_names", "template_sources"),
     "Commands": ("tests_with_pytest_alone",),
     "Conflict": ("keys",),
     "McpServer": ("command_line",),
@@ -37,6 +38,8 @@ _PLUMBING = {
     "Settings": ("weakest",),
     "SourceFile": ("before", "edits", "known_lines"),
     "Tool": ("bind", "is_guarded", "source", "spec", "steps"),
+    "Wire": ("arrows", "input_depth"),
+    "Wiring": ("callbacks", "diagram", "leaves", "problems"),
 }
 _NOT_A_FIELD = ("model_config",)
 _Parameter = inspect.Parameter

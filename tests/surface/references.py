@@ -24,7 +24,7 @@ _TOPICS = {
     "Steps": ("core", "coordination.step_context"),
     "Agents and tools": ("agents",),
     "Models": ("models",),
-    "Patterns": ("patterns",),
+    "Patterns": ("patterns", "documents.splitting"),
     "Board, messages and people": ("coordination",),
 }
 _TOPIC_ORDER = ("Steps", "Agents and tools", "Patterns", "Running a flow")

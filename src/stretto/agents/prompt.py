@@ -86,6 +86,7 @@ class Template:
 
 
 def field_names(annotation: Any) -> Collection[str] | None:
+    """The names of a type's fields, or None if only a value can tell."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return list(annotation.model_fields)
     if is_dataclass(annotation):

@@ -263,10 +263,7 @@ def _generated_inputs(wiring: Trace) -> Inputs:
 def _unmarked_functions(team: Team, wiring: Trace) -> list[str]:
     steps = (*wiring.leaves.values(), *team.flow.walk())
     names = [step.name for step in steps if type(step) is Function]
-    names += (
-        f"{getattr(c._function, '__name__', 'a function')} ({c.name})" for c in wiring.callbacks
-    )
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys([*names, *wiring.callbacks]))
 
 
 def _with_cause(problem: Diagnostic, run: _DryRun) -> Diagnostic:

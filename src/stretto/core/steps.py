@@ -236,6 +236,7 @@ def shared_input(steps: Iterable[Step[Any, Any]]) -> Any:
 
 
 def require_step(candidate: object) -> None:
+    """Raise a `UsageError` that says how to make a step of it, unless it is one."""
     if not isinstance(candidate, Step):
         name = getattr(candidate, "__name__", None)
         fix = f"Wrap it: step({name})" if name else "Use an Agent, or a function with @step."

@@ -132,7 +132,8 @@ class Wiring:
         self.problems: dict[Diagnostic, None] = {}
         self.leaves: dict[str, Step[Any, Any]] = {}
         """The steps that are drawn as one node, by name."""
-        self.callbacks: dict[Function[Any, Any], None] = {}
+        self.callbacks: list[str] = []
+        """The functions that patterns call, each by its name and its purpose."""
         self._notes: list[str] = []
         self._used: dict[Step[Any, Any], Wire] = {}
         self._depth = self._count = 0
@@ -166,7 +167,8 @@ class Wiring:
             self.send(value.via(label, dashed=True), step._function)
         elif step:
             if isinstance(step, Function):
-                self.callbacks[step] = None
+                name = getattr(step._function, "__name__", "a function")
+                self.callbacks.append(f"{name} ({step.name})")
             self._use(step.parts, value)
 
     def leaf(

@@ -17,7 +17,7 @@ _BOUNDARIES = [
 ]
 
 
-def split(text: str, limit: int, size: Callable[[str], int], level: int = 0) -> Iterator[str]:
+def split_text(text: str, limit: int, size: Callable[[str], int], level: int = 0) -> Iterator[str]:
     """Parts of at most `limit` by `size`, which joined together are exactly `text`."""
     if level == len(_BOUNDARIES):
         width = max(limit // 2, 1)  # No character counts for more than two.
@@ -35,7 +35,7 @@ def split(text: str, limit: int, size: Callable[[str], int], level: int = 0) -> 
             yield "".join(part)
             part, used = [], 0
         if needed > limit:
-            yield from split(piece, limit, size, level + 1)
+            yield from split_text(piece, limit, size, level + 1)
         else:
             part.append(piece)
             used += needed

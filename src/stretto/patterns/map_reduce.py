@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from stretto.agents import room_for, tokens_in
 from stretto.core import Failed, Step, StrettoError, UsageError, Wire, Wiring
-from stretto.documents.splitting import split
+from stretto.documents.splitting import split_text
 from stretto.patterns.arguments import require_count
 from stretto.patterns.parallel import together
 
@@ -52,7 +52,7 @@ class MapReduce(Step[str, Out]):
             raise UsageError("it needs text that is not empty")
         if (room := self._part_tokens or room_for(self._mapper)) < MIN_PART_TOKENS:
             raise UsageError(f"the model's context leaves {self._mapper.name} no room for input")
-        parts = filter(str.strip, split(text, room, tokens_in))
+        parts = filter(str.strip, split_text(text, room, tokens_in))
         jobs = ((self._mapper, part, f"part {n}") for n, part in enumerate(parts, 1))
         results = await together(jobs, self._limit)
         for level in count(1):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from stretto import Profile
-from stretto.documents.splitting import split
+from stretto.documents.splitting import split_text
 from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.playbook import Check
@@ -85,7 +85,8 @@ def _excerpts(
     case: CaseFile, clause: Clause, limit: int, checks: Mapping[str, Check]
 ) -> Iterator[Excerpt]:
     lead_in, counterpart = case.references.lead_in(clause), case.differing_counterpart(clause)
-    for position, part in enumerate(filter(None, map(str.strip, split(clause.text, limit, size)))):
+    parts = filter(None, map(str.strip, split_text(clause.text, limit, size)))
+    for position, part in enumerate(parts):
         above = f"{lead_in} {clause.heading}".strip() if position else lead_in
         # With its lead-in, since `(a) lost profits` says nothing by itself.
         searched = f"{above} {part}"
