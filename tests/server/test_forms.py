@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field, create_model
 
 from stretto import Question
 from stretto.core import Schema
-from stretto.server.dashboard.forms import form_for
-from stretto.server.dashboard.questions import presented
+from stretto.server.dashboard.forms import form_for, presented
 from tests.support import desk
 
 

@@ -7,7 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stretto import Agent, Budget, Runtime, Status, context, dag, each, parallel, plan, race, step
+from stretto import (
+    Agent,
+    Budget,
+    Runtime,
+    Status,
+    ask,
+    context,
+    dag,
+    each,
+    parallel,
+    plan,
+    race,
+    step,
+)
 from stretto.core.journal import (
     RunEnded,
     RunStarted,
@@ -19,8 +32,9 @@ from stretto.core.journal import (
 from stretto.server.dashboard.diagnosis import first_cause
 from stretto.server.dashboard.graph import in_layers
 from stretto.server.dashboard.timeline import BREAK_WIDTH, WIDTH, Axis
-from stretto.server.dashboard.timing import critical_path, shares, stretches
-from stretto.server.dashboard.trace import Stretch, Trace, Traces
+from stretto.server.dashboard.timing import critical_path, intervals, shares
+from stretto.server.dashboard.trace import Interval, Trace
+from stretto.server.dashboard.view import TraceCache
 from stretto.server.dashboard.wiring import wiring
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
@@ -52,12 +66,12 @@ async def traced(flow, value="x", *, times=1, script=None, **options):
     async with Runtime(model=ScriptedModel(script or {})) as runtime:
         for _ in range(times):
             await runtime.run(flow, value, id="r", **options)
-    async with Store() as store, Traces().current(store, await store.run("r")) as trace:
+    async with Store() as store, TraceCache().current(store, await store.run("r")) as trace:
         return trace
 
 
 def arrows(trace):
-    wired = wiring(trace.roots[0].face, trace)
+    wired = wiring(trace.roots[0].visible, trace)
     return {(wired.parts[a].name, wired.parts[b].name) for a, b in wired.edges}
 
 
@@ -101,17 +115,12 @@ def test_a_step_waits_only_while_all_its_children_do():
         StepResumed(key="a", at=3),
         end("a", 4),
     )
-    assert stretches(trace.roots[0], 9) == [
+    assert intervals(trace.roots[0], 9) == [
         (0, 1, "work"),
         (1, 3, "queue"),
         (3, 4, "work"),
         (4, 9, "peer"),
     ]
-
-
-def test_a_journal_without_pauses_still_shows_time_queued():
-    trace = journal(start("call", 0, kind="turn"), end("call", 5, queued=2))
-    assert stretches(trace.nodes["call"], 5) == [(0, 2, "queue"), (2, 5, "work")]
 
 
 def test_a_parked_day_is_a_wait_and_a_crashed_day_is_nothing_and_neither_hides_the_work():
@@ -125,8 +134,8 @@ def test_a_parked_day_is_a_wait_and_a_crashed_day_is_nothing_and_neither_hides_t
         start("top", 2 * DAY, ""),
         end("top", 2 * DAY + 2),
     )
-    whole = stretches(trace.roots[0], 0)
-    assert [(piece.end - piece.start, piece.doing) for piece in whole] == [
+    whole = intervals(trace.roots[0], 0)
+    assert [(piece.end - piece.start, piece.activity) for piece in whole] == [
         (2, "work"),
         (DAY - 2, "person"),
         (2, "work"),
@@ -139,7 +148,7 @@ def test_a_parked_day_is_a_wait_and_a_crashed_day_is_nothing_and_neither_hides_t
 
 
 def test_a_bar_is_small_however_often_its_step_paused_and_visible_however_short():
-    pieces = [Stretch(n, n + 1, "queue" if n % 2 else "work") for n in range(20_000)]
+    pieces = [Interval(n, n + 1, "queue" if n % 2 else "work") for n in range(20_000)]
     axis = Axis(0, 20_000, pieces)
     assert sum(map(len, axis.bars(pieces).values())) < 20 * WIDTH
     assert axis.bars(pieces[-1:]).keys() == {"queue"}
@@ -163,7 +172,7 @@ async def partial(given: object) -> str:
         pytest.param(parallel(hang, fetch >> parse >> fetch), "parse", 0, id="not its cascade"),
         pytest.param(dag({"a": then_fail, "b": parse}), "parse", 1, id="the earlier of two"),
         pytest.param(parse.optional() >> then_fail, "then_fail", 1, id="the fatal one"),
-        pytest.param(failing_once("f").retry(1) >> parse, "parse", 0, id="not one made good"),
+        pytest.param(failing_once("f").retry(1) >> parse, "parse", 0, id="not one that recovered"),
         pytest.param(race(then_fail, parse), "parse", 1, id="why a race had no winner"),
         pytest.param(parse.retry(2), "parse", 0, id="one try of many"),
         pytest.param(fetch >> partial, "partial", 0, id="what degraded it"),
@@ -174,7 +183,7 @@ async def test_the_first_cause_is(flow, culprit, others):
     assert (cause.step.record.start.name, cause.others) == (culprit, others)
 
 
-async def test_a_failure_that_a_resume_mended_is_no_cause_but_stays_with_its_step():
+async def test_a_failure_that_a_resume_fixed_is_no_cause_but_stays_with_its_step():
     trace = await traced(failing_once("flaky") >> parse, times=2)
     assert first_cause(trace).step.name == "parse"
     assert [end.reason for end in trace.roots[0].children[0].earlier] == ["OSError: down"]
@@ -217,10 +226,10 @@ async def test_steps_that_a_limit_holds_back_are_all_on_the_critical_path():
 
 def test_what_was_worked_out_for_a_step_is_dropped_when_it_runs_again():
     trace = journal(end("top", 1, Status.FAILED))
-    assert stretches(trace.roots[0], 1) == [(0, 1, "work")]
+    assert intervals(trace.roots[0], 1) == [(0, 1, "work")]
     for event in (start("top", 5, ""), end("top", 6)):
         trace.apply(trace.position + 1, event)
-    assert stretches(trace.roots[0], 6) == [(0, 1, "work"), (5, 6, "work")]
+    assert intervals(trace.roots[0], 6) == [(0, 1, "work"), (5, 6, "work")]
 
 
 async def test_a_plans_arrows_cover_each_time_that_it_was_drawn_up():
@@ -270,3 +279,37 @@ def test_no_box_overlaps_another_and_no_edge_passes_through_one(sizes, edges):
         assert (route[0][0], route[-1][0]) == (boxes[source][2], boxes[target][0])
         for (x0, y0), (x1, y1) in pairwise(route):
             assert not any(meet((x0, min(y0, y1), x1, max(y0, y1)), box) for box in boxes)
+
+
+@step
+async def confirm(given: object) -> bool:
+    return await ask("Go on?", bool)
+
+
+async def redeployed(*flows):
+    """The trace of a run that each of these flows took up in turn."""
+    async with Runtime() as runtime:
+        for flow in flows:
+            await runtime.run(flow, "x", id="r")
+    async with Store() as store, TraceCache().current(store, await store.run("r")) as trace:
+        return trace
+
+
+def kinds_around(trace, name):
+    [node] = (n for n in trace.nodes.values() if (n.name, n.kind) == (name, "function"))
+    return [outer.kind for outer in node.lineage()][1:]
+
+
+async def test_a_step_is_shown_under_a_modifier_that_was_added_and_keeps_its_place():
+    trace = await redeployed(fetch >> partial >> confirm, fetch.retry(1) >> partial >> confirm)
+    assert kinds_around(trace, "fetch") == ["retry", "pipeline"]
+    assert [child.name for child in trace.roots[0].children] == ["fetch", "partial", "confirm"]
+    assert arrows(trace) == {("fetch", "partial"), ("partial", "confirm")}
+
+
+async def test_modifiers_that_were_removed_are_neither_shown_nor_waiting():
+    trace = await redeployed(fetch >> confirm.retry(1).timeout(60), fetch >> confirm)
+    assert kinds_around(trace, "confirm") == ["pipeline"]
+    assert [child.kind for child in trace.roots[0].children] == ["function", "function"]
+    waiting = [n.kind for n in trace.nodes.values() if trace.status(n, Status.WAITING) == "waiting"]
+    assert waiting == ["pipeline", "function", "question"]

@@ -95,6 +95,20 @@ def test_an_answered_run_of_another_program_says_how_to_go_on(site):
     shows(site, link(site, address, "question"), "Publish it?")
 
 
+def test_the_question_before_a_renamed_effect_keeps_its_lines_everywhere(site):
+    def shop(name):
+        return step(lambda order: order, name=name, effects=True) >> approve
+
+    for name in ("charge", "bill"):
+        stretto.run(shop(name), "x", id="renamed")
+    lines = "about to start: bill with &#34;x&#34;.\nThe flow has not come back"
+    inbox = source(site, "/inbox")
+    assert lines in inbox and "Allow this and later calls of bill?</h2>" in inbox
+    assert lines in source(site, "/runs/renamed").partition('id="timeline"')[2]
+    consent = link(site, "/runs/renamed", "consent")
+    assert lines in source(site, consent) and lines in source(site, link(site, consent, "question"))
+
+
 def test_a_slow_run_shows_its_time_queued_apart(site):
     page = source(site, ended(site, "crowded", list("abc")))
     _, first, _, last = re.findall(r'<tr id="row-.*?</tr>', page, re.S)

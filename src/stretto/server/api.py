@@ -288,7 +288,7 @@ async def _findings_of(service: Service, run_id: str) -> list[feedback.Finding]:
         return found
     if feedback.lacks_its_report(run):
         raise Conflict(f"Run {run_id} has no report: it is {run.status}. It has one once it ends.")
-    raise Conflict(f"Run {run_id} is not a review, of code or of a contract.")
+    raise Conflict(f"Run {run_id} is not a review, so it has no findings.")
 
 
 def _shown(finding: feedback.Finding, given: FeedbackRecord | None) -> Finding:

@@ -1,4 +1,4 @@
-"""The HTTP server: joins the routes behind the guard, and serves them on loopback."""
+"""The HTTP server, on loopback alone. Every error is JSON with a `detail` string."""
 
 import asyncio
 import errno
@@ -20,6 +20,7 @@ from stretto.core import RunRefused, StoreError, StrettoError, UsageError
 from stretto.core.schemas import JsonSchema, embed
 from stretto.core.values import MAX_ERRORS_SHOWN
 from stretto.server import api, dashboard, metrics
+from stretto.server.dashboard.view import TraceCache
 from stretto.server.errors import Busy, Conflict, NotFound
 from stretto.server.guard import Guard
 from stretto.server.offer import Offer
@@ -80,22 +81,22 @@ class Listener(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Uvicorn would raise the signal again, before the runs have been put down."""
+        """Uvicorn would raise the signal again, before the runs have been stopped."""
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._streams.close()
-        cutting = asyncio.get_running_loop().call_later(GRACE_SECONDS, self._cut_off)
+        cutting = asyncio.get_running_loop().call_later(GRACE_SECONDS, self._abort_connections)
         await super().shutdown(sockets)
         cutting.cancel()
 
-    def _cut_off(self) -> None:
+    def _abort_connections(self) -> None:
         """A client that has stopped reading would otherwise be waited for without end."""
         for connection in list(self.server_state.connections):
             connection.transport.abort()
 
 
-def _create_app(service: Service, token: str, streams: Streams | None = None) -> ASGIApp:
+def _create_app(service: Service, token: str, streams: Streams) -> ASGIApp:
     """`service` must be open for as long as the app is served."""
     app = FastAPI(
         title="Stretto",
@@ -109,14 +110,16 @@ def _create_app(service: Service, token: str, streams: Streams | None = None) ->
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service, app.state.streams = service, streams or Streams()
-    _explain_errors(app)
+    app.state.service, app.state.streams, app.state.traces = service, streams, TraceCache()
+    app.add_exception_handler(StrettoError, _refused)
+    app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(405, _wrong_method)
+    app.add_exception_handler(Exception, _unexpected)
     dashboard.show_errors_as_pages(app)
-    app.include_router(api.router)
-    app.include_router(dashboard.router)
-    app.include_router(metrics.router)
+    for routes in (api, dashboard, metrics):
+        app.include_router(routes.router)
     _describe(app, service.offers.values())
-    # Outside the app, so that the reply to an unforeseen error is guarded too.
+    # Outside the app, so that the reply to an unexpected error is guarded too.
     return Guard(_routed_as_sent(app), token)
 
 
@@ -127,13 +130,6 @@ def _routed_as_sent(app: ASGIApp) -> ASGIApp:
         await app({**scope, "path": scope["raw_path"].decode()}, receive, send)
 
     return route
-
-
-def _explain_errors(app: FastAPI) -> None:
-    app.add_exception_handler(StrettoError, _refused)
-    app.add_exception_handler(RequestValidationError, _invalid)
-    app.add_exception_handler(405, _wrong_method)
-    app.add_exception_handler(Exception, _unforeseen)
 
 
 async def _refused(_: Request, error: Exception) -> Response:
@@ -159,17 +155,18 @@ async def _wrong_method(request: Request, error: Exception) -> Response:
     return JSONResponse({"detail": f"This address takes {allowed}."}, 405, {"Allow": allowed})
 
 
-async def _unforeseen(_: Request, __: Exception) -> Response:
+async def _unexpected(_: Request, __: Exception) -> Response:
     return JSONResponse({"detail": "The server failed. Its log has the cause."}, 500)
 
 
 def _describe(app: FastAPI, offers: Iterable[Offer]) -> None:
+    """Add to the OpenAPI document what no route shows: the token, and each team's input."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
         document: dict[str, Any] = generate() | {"security": [{"token": []}]}
         schemas = dict(document["components"]["schemas"])
-        starts = [_start(offer, f"team{n}.", schemas) for n, offer in enumerate(offers, 1)]
+        starts = [_start_schema(offer, f"team{n}.", schemas) for n, offer in enumerate(offers, 1)]
         if starts:
             schemas["Start"] = {"title": "Start", "oneOf": starts}
         return document | {"components": {"schemas": schemas, "securitySchemes": {"token": _TOKEN}}}
@@ -177,7 +174,7 @@ def _describe(app: FastAPI, offers: Iterable[Offer]) -> None:
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _start(offer: Offer, prefix: str, schemas: dict[str, JsonSchema]) -> JsonSchema:
+def _start_schema(offer: Offer, prefix: str, schemas: dict[str, JsonSchema]) -> JsonSchema:
     """The body that starts a team. Its definitions go into `schemas`, each name after `prefix`."""
     takes = embed(offer.takes.json_schema, prefix, schemas, "#/components/schemas/")
     return {

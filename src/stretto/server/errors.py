@@ -8,7 +8,7 @@ class NotFound(UsageError):
 
 
 class Conflict(UsageError):
-    """The request is sound, but things do not stand as it assumes."""
+    """The request is valid, but conflicts with the current state."""
 
 
 class Busy(StrettoError):

@@ -55,12 +55,10 @@ _RUN_ID_SCHEMA = {
     "type": "string",
     "description": "Leave this out, except to continue a run that an earlier call reported.",
 }
-
-
 _WITH_OUTPUT = (Status.OK, Status.DEGRADED)
 
-
 Reply = types.CallToolResult | types.InputRequiredResult
+Stdio = tuple[anyio.AsyncFile[str], anyio.AsyncFile[str]]
 
 
 @dataclass(frozen=True)
@@ -89,15 +87,15 @@ class TeamTool:
         return self.offer.read(arguments[INPUT])
 
     def new_run_id(self) -> str:
-        return self._mark + new_run_id()
+        return self._id_prefix + new_run_id()
 
     def require_own(self, run_id: str) -> None:
         """The store also holds the user's other runs, which a caller must not read or continue."""
-        if not run_id.startswith(self._mark):
+        if not run_id.startswith(self._id_prefix):
             raise UsageError(f"{run_id!r:.80} is not the id of a run that this tool started.")
 
     @property
-    def _mark(self) -> str:
+    def _id_prefix(self) -> str:
         return f"mcp-{digest(self.offer.note.origin)[:8]}-"
 
     @property
@@ -116,12 +114,12 @@ class TeamTool:
 
 def tools_of(offers: Sequence[Offer]) -> dict[str, TeamTool]:
     """By name. Teams of one name are told apart by their files, and failing that by a number."""
-    uses = Counter(_valid(offer.name) for offer in offers)
+    uses = Counter(_tool_name(offer.name) for offer in offers)
     tools: dict[str, TeamTool] = {}
     for offer in offers:
-        wanted, file = _valid(offer.name), _valid(Path(offer.note.origin).stem)
+        wanted, file = _tool_name(offer.name), _tool_name(Path(offer.note.origin).stem)
         if uses[wanted] > 1 and file != wanted:
-            wanted = _valid(f"{file}_{wanted}")
+            wanted = _tool_name(f"{file}_{wanted}")
         endings = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
         names = (wanted[: MAX_NAME_LENGTH - len(ending)] + ending for ending in endings)
         name = next(name for name in names if name not in tools)
@@ -129,26 +127,26 @@ def tools_of(offers: Sequence[Offer]) -> dict[str, TeamTool]:
     return tools
 
 
-def _valid(name: str) -> str:
-    return _NOT_IN_A_NAME.sub("_", name).strip("_-")[:MAX_NAME_LENGTH] or "team"
-
-
-@dataclass(frozen=True)
-class Wire:
-    incoming: anyio.AsyncFile[str]
-    outgoing: anyio.AsyncFile[str]
-
-
-class _Incoming(anyio.AsyncFile[str]):
-    async def readline(self) -> str:
-        # In one of anyio's threads, the read would hold up Ctrl-C until the next line came.
-        return await in_thread(self.wrapped.readline)
+async def serve_tools(tools: Mapping[str, TeamTool], store: str, stdio: Stdio) -> None:
+    async with AsyncExitStack() as closing:
+        # A runtime has one default model, so teams share it unless their files name different ones.
+        runtimes = {
+            model: await closing.enter_async_context(Runtime(store=store, model=model))
+            for model in dict.fromkeys(tool.offer.model for tool in tools.values())
+        }
+        server = _server(tools, runtimes)
+        try:
+            async with stdio_server(*stdio) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+        except* BrokenPipeError:
+            pass  # The client has gone, which ends the service as a closed input does.
 
 
 @contextmanager
-def private_wire() -> Iterator[Wire]:
-    """Leaves standard input empty for all other code. The caller diverts standard output.
+def private_stdio() -> Iterator[Stdio]:
+    """The protocol's own copies of standard input and output.
 
+    Other code finds standard input empty, and the caller diverts standard output.
     The SDK would take the streams only once it serves, when a team's file has been run already.
     """
     # Never closed, because a thread may still be reading it.
@@ -158,26 +156,21 @@ def private_wire() -> Iterator[Wire]:
     os.dup2(empty, 0)
     os.close(empty)
     try:
-        yield Wire(_Incoming(incoming), anyio.wrap_file(outgoing))
+        yield _Incoming(incoming), anyio.wrap_file(outgoing)
     finally:
         os.dup2(incoming.fileno(), 0)
         with suppress(BrokenPipeError):
             outgoing.close()
 
 
-async def serve_tools(tools: Mapping[str, TeamTool], store: str, wire: Wire) -> None:
-    async with AsyncExitStack() as closing:
-        # A runtime has one default model, so teams share it unless their files name different ones.
-        runtimes = {
-            model: await closing.enter_async_context(Runtime(store=store, model=model))
-            for model in dict.fromkeys(tool.offer.model for tool in tools.values())
-        }
-        server = _server(tools, runtimes)
-        try:
-            async with stdio_server(wire.incoming, wire.outgoing) as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
-        except* BrokenPipeError:
-            pass  # The client has gone, which ends the service as a closed input does.
+class _Incoming(anyio.AsyncFile[str]):
+    async def readline(self) -> str:
+        # In one of anyio's threads, the read would hold up Ctrl-C until the next line came.
+        return await in_thread(self.wrapped.readline)
+
+
+def _tool_name(name: str) -> str:
+    return _NOT_IN_A_NAME.sub("_", name).strip("_-")[:MAX_NAME_LENGTH] or "team"
 
 
 def _server(tools: Mapping[str, TeamTool], runtimes: Mapping[ModelSource, Runtime]) -> Server[Any]:
@@ -193,17 +186,17 @@ def _server(tools: Mapping[str, TeamTool], runtimes: Mapping[ModelSource, Runtim
             unknown = f"There is no tool {params.name!r:.80}. The tools: {', '.join(tools)}."
             raise MCPError(types.INVALID_PARAMS, unknown)
         try:
-            call = await Call.read(tool, runtimes[tool.offer.model], params)
+            call = await _ToolCall.read(tool, runtimes[tool.offer.model], params)
             return await call.serve(request, params.input_responses)
         except StrettoError as error:
-            return refusal(str(error))
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
 
     return Server(
         "stretto", version=version("stretto"), on_list_tools=list_tools, on_call_tool=call_tool
     )
 
 
-class Bookmark(BaseModel, frozen=True):
+class _RequestState(BaseModel, frozen=True):
     """What a client hands back with the forms that were returned to it."""
 
     run_id: str
@@ -211,7 +204,9 @@ class Bookmark(BaseModel, frozen=True):
 
 
 @dataclass
-class Call:
+class _ToolCall:
+    """One call of a team's tool: it starts or resumes a run, and has a person asked."""
+
     tool: TeamTool
     runtime: Runtime
     run_id: str
@@ -226,8 +221,8 @@ class Call:
         arguments = dict(params.arguments or {})
         run_id, rounds = arguments.pop(RUN_ID, None), 0
         if params.request_state is not None:
-            bookmark = _bookmark(params.request_state)
-            run_id, rounds = bookmark.run_id, bookmark.rounds
+            state = _read_state(params.request_state)
+            run_id, rounds = state.run_id, state.rounds
         if run_id in (None, ""):
             return cls(tool, runtime, tool.new_run_id(), tool.read(arguments))
         tool.require_own(run_id := str(run_id))
@@ -238,7 +233,7 @@ class Call:
     async def serve(
         self, request: ServerRequestContext[Any], filled: Mapping[str, object] | None
     ) -> Reply:
-        if not shows_forms(request):
+        if not _shows_forms(request):
             return self._reply(await self._run())
         if request.protocol_version >= RETURNS_FORMS_SINCE:
             return await self._return_forms(filled or {})
@@ -250,10 +245,10 @@ class Call:
         result = await self._run()
         if not result.questions or left_open or self.rounds >= MAX_ROUNDS:
             return self._reply(result)
-        forms = {q.id: types.ElicitRequest(params=form_for(q)) for q in result.questions}
-        bookmark = Bookmark(run_id=self.run_id, rounds=self.rounds + 1)
+        forms = {q.id: types.ElicitRequest(params=_form_for(q)) for q in result.questions}
+        state = _RequestState(run_id=self.run_id, rounds=self.rounds + 1)
         return types.InputRequiredResult(
-            input_requests=dict(forms), request_state=bookmark.model_dump_json()
+            input_requests=dict(forms), request_state=state.model_dump_json()
         )
 
     async def _send_forms(self, request: ServerRequestContext[Any]) -> Reply:
@@ -261,7 +256,7 @@ class Call:
         while result.questions and all(recorded):
             recorded = []
             for question in result.questions:
-                form, filled = form_for(question), None
+                form, filled = _form_for(question), None
                 with suppress(MCPError):  # A client that cannot show it leaves it open.
                     filled = await request.session.elicit_form(
                         form.message, form.requested_schema, request.request_id
@@ -277,7 +272,7 @@ class Call:
         store = self.runtime._store
         try:
             question = await store.call(store.questions.require_open, self.run_id, question_id)
-            await self.runtime.answer(self.run_id, question_id, answer_in(form, question))
+            await self.runtime.answer(self.run_id, question_id, _answer_in(form, question))
         except UsageError as error:
             self.remarks.append(f"The user's answer was not taken. {error}")
             return False
@@ -298,12 +293,25 @@ class Call:
             raise
 
     def _reply(self, result: Result[Any]) -> Reply:
-        return reply(result, self.runtime._store.place, self.remarks)
+        document = finite(result_fields(result))
+        # Many clients show their model only the text, so it tells whatever is amiss, and first.
+        notice = "\n".join([*_notice(result, self.runtime._store.place), *self.remarks])
+        texts = [notice] if notice else []
+        if result.status in _WITH_OUTPUT:
+            output = document["output"]
+            texts.append(
+                output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+            )
+        return types.CallToolResult(
+            content=[types.TextContent(text=text) for text in texts],
+            structured_content=document,
+            is_error=result.status not in (*_WITH_OUTPUT, Status.WAITING),
+        )
 
 
-def _bookmark(state: str) -> Bookmark:
+def _read_state(state: str) -> _RequestState:
     try:
-        return Bookmark.model_validate_json(state)
+        return _RequestState.model_validate_json(state)
     except ValidationError:
         raise UsageError("The request's state is not one that this server gave.") from None
 
@@ -315,14 +323,15 @@ def _stored_value(tool: TeamTool, stored: str) -> Any:
         raise RunRefused(f"The run's input no longer fits {tool.name}: {explain(error)}.") from None
 
 
-def shows_forms(request: ServerRequestContext[Any]) -> bool:
+def _shows_forms(request: ServerRequestContext[Any]) -> bool:
     declared = request.session.client_capabilities
     modes = declared.elicitation if declared else None
     # To declare no mode is the older way to declare forms.
     return modes is not None and (modes.form is not None or modes.url is None)
 
 
-def form_for(question: Question) -> types.ElicitRequestFormParams:
+def _form_for(question: Question) -> types.ElicitRequestFormParams:
+    """A client shows a form to its person, and not to its model."""
     field = {"title": "Answer", **_field(question)}
     return types.ElicitRequestFormParams(
         mode="form",
@@ -331,7 +340,7 @@ def form_for(question: Question) -> types.ElicitRequestFormParams:
     )
 
 
-def answer_in(form: types.ElicitResult, question: Question) -> object:
+def _answer_in(form: types.ElicitResult, question: Question) -> object:
     """Raises `UsageError` if what was filled in does not answer the question."""
     given = (form.content or {}).get(ANSWER, "")
     text = typed_in(question, given) if isinstance(given, str) else checked(question, given)
@@ -346,25 +355,6 @@ def _field(question: Question) -> dict[str, Any]:
         case {"type": "boolean" | "integer" | "number" as kind} if "enum" not in question.schema:
             return {"type": kind}
     return {"type": "string", "description": printable(f"Give {expected(question)}.")}
-
-
-def refusal(reason: str) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=reason)], is_error=True)
-
-
-def reply(result: Result[Any], store: str, remarks: Sequence[str]) -> types.CallToolResult:
-    document = finite(result_fields(result))
-    # Many clients show their model only the text, so it tells whatever is amiss, and first.
-    notice = "\n".join([*_notice(result, store), *remarks])
-    texts = [notice] if notice else []
-    if result.status in _WITH_OUTPUT:
-        output = document["output"]
-        texts.append(output if isinstance(output, str) else json.dumps(output, ensure_ascii=False))
-    return types.CallToolResult(
-        content=[types.TextContent(text=text) for text in texts],
-        structured_content=document,
-        is_error=result.status not in (*_WITH_OUTPUT, Status.WAITING),
-    )
 
 
 def _notice(result: Result[Any], store: str) -> Iterator[str]:

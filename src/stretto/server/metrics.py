@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, product
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CollectorRegistry, Metric
+from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
@@ -27,31 +27,33 @@ router = APIRouter()
 
 
 @dataclass(frozen=True)
-class _Kind:
+class _Definition:
     name: str
     meaning: str
     statuses: tuple[Status, ...] = ()
 
 
 _TEAM_COUNTERS = (
-    _Kind(Measure.RUNS_ENDED, "Ends of runs. A resumed run ends again.", _ENDS),
-    _Kind(Measure.RUN_SECONDS, "The time that those runs had taken.", _ENDS),
-    _Kind(Measure.MODEL_CALLS, "Model calls that were paid for."),
-    _Kind(Measure.REUSED_CALLS, "Answers taken from an earlier run."),
-    _Kind(Measure.UNPRICED_CALLS, "Calls to a model of unknown price."),
-    _Kind(Measure.INPUT_TOKENS, "Tokens sent to models."),
-    _Kind(Measure.OUTPUT_TOKENS, "Tokens written by models."),
-    _Kind(Measure.COST_DOLLARS, "US dollars, without unpriced calls."),
+    _Definition(Measure.RUNS_ENDED, "Ends of runs. A resumed run ends again.", _ENDS),
+    _Definition(Measure.RUN_SECONDS, "The time that those runs had taken.", _ENDS),
+    _Definition(Measure.MODEL_CALLS, "Model calls that were paid for."),
+    _Definition(Measure.REUSED_CALLS, "Answers taken from an earlier run."),
+    _Definition(Measure.UNPRICED_CALLS, "Calls to a model of unknown price."),
+    _Definition(Measure.INPUT_TOKENS, "Tokens sent to models."),
+    _Definition(Measure.OUTPUT_TOKENS, "Tokens written by models."),
+    _Definition(Measure.COST_DOLLARS, "US dollars, without unpriced calls."),
 )
 _AGENT_COUNTERS = (
-    _Kind(Measure.AGENT_TASKS, "Tasks that have ended.", (Status.OK, Status.FAILED)),
-    _Kind(Measure.AGENT_QUEUED_SECONDS, "Their time queued or waiting for a person."),
+    _Definition(Measure.AGENT_TASKS, "Tasks that have ended.", (Status.OK, Status.FAILED)),
+    _Definition(Measure.AGENT_QUEUED_SECONDS, "Their time queued or waiting for a person."),
 )
-_RESPONSES = _Kind(Measure.AGENT_RESPONSE_SECONDS, "The time of a task, without its time queued.")
-_RUNS = _Kind("unfinished_runs", "Runs that have not ended.", UNFINISHED)
-_QUEUE = _Kind("agent_queue_length", "Tasks that wait for their turn.")
-_ACTIVE = _Kind("agent_active", "Tasks that are under way.")
-_BOTTLENECK = _Kind("agent_bottleneck", stats.BOTTLENECK)
+_RESPONSES = _Definition(
+    Measure.AGENT_RESPONSE_SECONDS, "The time of a task, without its time queued."
+)
+_RUNS = _Definition("unfinished_runs", "Runs that have not ended.", UNFINISHED)
+_QUEUE = _Definition("agent_queue_length", "Tasks that wait for their turn.")
+_ACTIVE = _Definition("agent_active", "Tasks that are under way.")
+_BOTTLENECK = _Definition("agent_bottleneck", stats.BOTTLENECK)
 
 _Sample = tuple[str, str, str, float]
 """A metric's name, a team or an agent, a status or a bound or nothing, and an amount."""
@@ -72,18 +74,8 @@ async def metrics(request: Request, service: Serving) -> Response:
             "stretto_server_queued_runs", "Runs that wait for a slot here.", service.queue_length
         ),
     ]
-    registry = CollectorRegistry()
-    registry.register(_Scrape(families))
     encode, media_type = choose_encoder(request.headers.get("accept", ""))
-    return Response(encode(registry), media_type=media_type)
-
-
-@dataclass(eq=False)
-class _Scrape(Collector):
-    families: list[Metric]
-
-    def collect(self) -> list[Metric]:
-        return self.families
+    return Response(encode(_Scrape(families)), media_type=media_type)
 
 
 def _of_teams(
@@ -128,7 +120,9 @@ class _Sums:
             self._subjects[shown := subject if has_room else OTHERS] = None
             self._sums[name, shown, detail] += amount
 
-    def family(self, of: type[CounterMetricFamily | GaugeMetricFamily], kind: _Kind) -> Metric:
+    def family(
+        self, of: type[CounterMetricFamily | GaugeMetricFamily], kind: _Definition
+    ) -> Metric:
         """Every status of every name, so that a rate has a zero to rise from."""
         labels = [self._label, "status"] if kind.statuses else [self._label]
         family = of(f"stretto_{kind.name}", kind.meaning, labels=labels)
@@ -137,10 +131,18 @@ class _Sums:
             family.add_metric(values, self._sums[kind.name, subject, status])
         return family
 
-    def histogram(self, kind: _Kind, counts: Measure) -> Metric:
+    def histogram(self, kind: _Definition, counts: Measure) -> Metric:
         family = HistogramMetricFamily(f"stretto_{kind.name}", kind.meaning, labels=[self._label])
         for subject in self._subjects:
             within = accumulate(self._sums[counts, subject, str(b)] for b in RESPONSE_BOUNDS)
             buckets = list(zip(map(floatToGoString, RESPONSE_BOUNDS), within, strict=True))
             family.add_metric([subject], buckets, self._sums[kind.name, subject, ""])
         return family
+
+
+@dataclass
+class _Scrape(Collector):
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families

@@ -6,9 +6,8 @@ that stalls, and a run never waits for one.
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
@@ -30,7 +29,7 @@ PAGE = 200
 KEEP_ALIVE_SECONDS = 15
 RECONNECT_MILLISECONDS = 1000
 
-# Named one by one. Values, reasons and tracebacks may quote a prompt or a document.
+# Only these events and fields are sent. Values, reasons and tracebacks may quote a prompt.
 _FIELDS = {
     "run_started": ("dry_run",),
     "step_started": ("key", "parent", "name", "title", "kind"),
@@ -51,45 +50,6 @@ _STREAM: dict[int | str, dict[str, Any]] = {
 router = APIRouter(tags=["events"], default_response_class=Response)
 
 
-class Streams:
-    def __init__(self) -> None:
-        self.open = 0
-        self.is_closed = False
-        self._sleepers: set[asyncio.Event] = set()
-
-    def close(self) -> None:
-        self.is_closed = True
-        for sleeper in self._sleepers:
-            sleeper.set()
-
-    @contextmanager
-    def waking(self, sleeper: asyncio.Event) -> Iterator[None]:
-        """Have the event set on closing."""
-        self._sleepers.add(sleeper)
-        try:
-            yield
-        finally:
-            self._sleepers.remove(sleeper)
-
-
-class EventStream(StreamingResponse):
-    media_type = "text/event-stream"
-
-    def __init__(self, chunks: AsyncGenerator[bytes, None], streams: Streams) -> None:
-        super().__init__(chunks)
-        self._chunks, self._streams = chunks, streams
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._streams.open >= MAX_STREAMS:
-            raise Busy(f"{MAX_STREAMS} event streams are open. Close one, and try again.")
-        self._streams.open += 1
-        try:
-            async with aclosing(self._chunks):
-                await super().__call__(scope, receive, send)
-        finally:
-            self._streams.open -= 1
-
-
 async def _position(
     last_event_id: Annotated[
         int | None, Header(ge=0, le=MAX_POSITION, description="Continue after this event.")
@@ -101,16 +61,15 @@ async def _position(
     return after if last_event_id is None else last_event_id
 
 
-Position = Annotated[int | None, Depends(_position)]
+After = Annotated[int | None, Depends(_position)]
 
 
 @router.get("/events", responses=_STREAM | refusals(429))
-async def follow_all_runs(service: Serving, request: Request, position: Position) -> Response:
+async def follow_all_runs(service: Serving, request: Request, position: After) -> Response:
     """The events of every run, from now on."""
     last = await service.store.call(service.store.overview.last_position)
-    feed = _Feed(service, request.app.state.streams, None)
     # An id from another store may lie ahead of this one's, and must not silence the stream.
-    return feed.after(last if position is None else min(position, last))
+    return _EventStream(request, None, last if position is None else min(position, last))
 
 
 @router.get(
@@ -119,56 +78,73 @@ async def follow_all_runs(service: Serving, request: Request, position: Position
     | refusals(404, 429)
     | {204: {"description": "The run has ended, and has no later event."}},
 )
-async def follow_run(
-    service: Serving, request: Request, run: RunId, position: Position
-) -> Response:
+async def follow_run(service: Serving, request: Request, run: RunId, position: After) -> Response:
     """A run's events, from its start. The stream ends with the run, but not while it waits."""
-    feed = _Feed(service, request.app.state.streams, run)
-    if await feed.has_ended() and not await feed.page(position or 0):
+    has_ended, page = await _read(service, run, position or 0)
+    if has_ended and not page:
         return Response(status_code=204)  # Tells a browser not to connect again.
-    return feed.after(position or 0)
+    return _EventStream(request, run, position or 0)
 
 
-@dataclass(frozen=True)
-class _Feed:
-    service: Service
-    streams: Streams
-    run_id: str | None
+class Streams:
+    """The open streams of one server."""
 
-    def after(self, position: int) -> EventStream:
-        return EventStream(self._chunks(position), self.streams)
+    def __init__(self) -> None:
+        self.wakers: set[asyncio.Event] = set()
+        self.is_closed = False
 
-    async def has_ended(self) -> bool:
-        if self.run_id is None:
-            return False
-        return (await self.service.run(self.run_id)).status not in UNFINISHED
+    def close(self) -> None:
+        self.is_closed = True
+        for waker in self.wakers:
+            waker.set()
 
-    async def page(self, after: int) -> list[tuple[int, str, Event]]:
-        store = self.service.store
-        return await store.call(store.overview.events, self.run_id, after, PAGE)
 
-    async def _chunks(self, position: int) -> AsyncGenerator[bytes, None]:
+class _EventStream(StreamingResponse):
+    def __init__(self, request: Request, run_id: str | None, after: int) -> None:
+        super().__init__((), media_type="text/event-stream")
+        self._service: Service = request.app.state.service
+        self._streams: Streams = request.app.state.streams
+        self._run_id, self._after = run_id, after
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if len(self._streams.wakers) >= MAX_STREAMS:
+            raise Busy(f"{MAX_STREAMS} event streams are open. Close one, and try again.")
+        with self._service.watch() as changed:
+            self._streams.wakers.add(changed)
+            try:
+                async with aclosing(self._chunks(changed)) as self.body_iterator:
+                    await super().__call__(scope, receive, send)
+            finally:
+                self._streams.wakers.remove(changed)
+
+    async def _chunks(self, changed: asyncio.Event) -> AsyncGenerator[bytes, None]:
         # With an id at once, a client that is cut off before any event still misses none.
-        yield format_sse_event(id=str(position), retry=RECONNECT_MILLISECONDS)
-        with self.service.watch() as changed, self.streams.waking(changed):
-            while not self.streams.is_closed:
-                changed.clear()
-                try:
-                    # In this order, so that the last events cannot fall between the two reads.
-                    has_ended, page = await self.has_ended(), await self.page(position)
-                except StrettoError:  # The client connects again, and is told why.
-                    return
-                if page:
-                    position = page[-1][0]
-                    yield b"".join(_formatted(*entry) for entry in page)
-                if len(page) == PAGE:
-                    continue
-                if has_ended:
-                    return
-                try:
-                    await asyncio.wait_for(changed.wait(), KEEP_ALIVE_SECONDS)
-                except TimeoutError:
-                    yield format_sse_event(comment="")
+        yield format_sse_event(id=str(self._after), retry=RECONNECT_MILLISECONDS)
+        while not self._streams.is_closed:
+            changed.clear()
+            try:
+                has_ended, page = await _read(self._service, self._run_id, self._after)
+            except StrettoError:  # The client connects again, and is told why.
+                return
+            if page:
+                self._after = page[-1][0]
+                yield b"".join(_formatted(*entry) for entry in page if entry[2].type in _FIELDS)
+            if len(page) == PAGE:
+                continue
+            if has_ended:
+                return
+            try:
+                await asyncio.wait_for(changed.wait(), KEEP_ALIVE_SECONDS)
+            except TimeoutError:
+                yield format_sse_event(comment="")
+
+
+async def _read(
+    service: Service, run_id: str | None, after: int
+) -> tuple[bool, list[tuple[int, str, Event]]]:
+    """Whether the run has ended, and then the next page, so that its last events are not missed."""
+    has_ended = run_id is not None and (await service.run(run_id)).status not in UNFINISHED
+    return has_ended, await service.store.call(service.store.overview.events, run_id, after, PAGE)
 
 
 def _formatted(position: int, run_id: str, event: Event) -> bytes:

@@ -3,7 +3,7 @@
 import asyncio
 import ipaddress
 import logging
-from collections.abc import AsyncIterator, Set
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -26,36 +26,11 @@ MAX_OPEN_QUESTIONS = 10_000
 MAX_MISSED = 20
 """Of those asked before start-up, so that an old store does not flood a channel."""
 MAX_EXCERPT = 500
-_WORTH_RETRYING = (408, 429)
+_RETRYABLE = (408, 429)
 # Chat tools read these as mentions, links and markup, and a model may have written the question.
-_DEFUSED = str.maketrans({"<": "‹", ">": "›", "@": "＠", "[": "［", "]": "］"})
+_ESCAPES = str.maketrans({"<": "‹", ">": "›", "@": "＠", "[": "［", "]": "］"})
 
 log = logging.getLogger("stretto")
-
-
-class Announced:
-    """The ids of the questions already announced, kept in a file for the next server."""
-
-    def __init__(self, file: Path) -> None:
-        self._file = file
-
-    def read(self) -> set[str]:
-        with suppress(OSError, UnicodeError):
-            return set(self._file.read_text("ascii").split())
-        return set()
-
-    def keep_only(self, ids: Set[str]) -> None:
-        self._write("w", ids)
-
-    def add(self, id: str) -> None:
-        self._write("a", {id})
-
-    def _write(self, mode: str, ids: Set[str]) -> None:
-        try:
-            with self._file.open(mode, encoding="ascii") as file:
-                file.writelines(f"{id}\n" for id in ids)
-        except OSError as error:
-            log.warning("A restart may announce open questions again: %s", error)
 
 
 class Webhook:
@@ -63,7 +38,7 @@ class Webhook:
 
     def __init__(self, url: str) -> None:
         self._url = _checked(url)
-        self._turn = asyncio.Semaphore(MAX_AT_ONCE)
+        self._limiter = asyncio.Semaphore(MAX_AT_ONCE)
         try:
             self._client = httpx2.AsyncClient(
                 timeout=None, follow_redirects=False, trust_env=not _is_loopback(self._url.host)
@@ -77,22 +52,23 @@ class Webhook:
     @asynccontextmanager
     async def announcing(self, service: Service, dashboard: str) -> AsyncIterator[None]:
         """`dashboard` is the address that announcements link to."""
-        announced = Announced(service.store.side_file(f"announced-{digest(str(self._url))[:8]}"))
+        # The ids already announced, kept for the next server.
+        announced = service.store.side_file(f"announced-{digest(str(self._url))[:8]}")
         seen = _left_out(await _open_questions(service), announced)
         watching = asyncio.create_task(self._watch(service, dashboard, announced, seen))
-        logging.getLogger("httpx2").addFilter(self._keeps_the_secret)
+        logging.getLogger("httpx2").addFilter(self._hides_address)
         try:
             yield
         finally:
             await cancel_and_wait({watching})
-            logging.getLogger("httpx2").removeFilter(self._keeps_the_secret)
+            logging.getLogger("httpx2").removeFilter(self._hides_address)
 
-    def _keeps_the_secret(self, record: logging.LogRecord) -> bool:
+    def _hides_address(self, record: logging.LogRecord) -> bool:
         """The client logs the address of each request."""
         return (self._url.netloc + self._url.raw_path).decode() not in record.getMessage()
 
     async def _watch(
-        self, service: Service, dashboard: str, announced: Announced, seen: set[str]
+        self, service: Service, dashboard: str, announced: Path, seen: set[str]
     ) -> None:
         async with self._client, asyncio.TaskGroup() as posts:
             with service.watch() as changed:
@@ -105,7 +81,7 @@ class Webhook:
                                 posts.create_task(self._announce(asked, dashboard, announced))
                     await changed.wait()
 
-    async def _announce(self, asked: OpenQuestion, dashboard: str, announced: Announced) -> None:
+    async def _announce(self, asked: OpenQuestion, dashboard: str, announced: Path) -> None:
         for pause in (0, *PAUSES_SECONDS):
             await asyncio.sleep(pause)
             try:
@@ -114,10 +90,10 @@ class Webhook:
                 fault = type(error).__name__  # Its message may quote the address.
                 continue
             if httpx2.codes.is_success(status):
-                announced.add(_id(asked))
+                _save(announced, "a", {_id(asked)})
                 return
             fault = f"status {status}"
-            if status < 500 and status not in _WORTH_RETRYING:
+            if status < 500 and status not in _RETRYABLE:
                 break
         log.warning(
             "The webhook did not take question %s of run %s: %s. The question is still open.",
@@ -127,7 +103,7 @@ class Webhook:
     async def _post(self, payload: dict[str, object]) -> int:
         # As a stream, so that the reply's body is never read.
         post = self._client.stream("POST", self._url, json=payload)
-        async with self._turn, asyncio.timeout(TIMEOUT_SECONDS), post as response:
+        async with self._limiter, asyncio.timeout(TIMEOUT_SECONDS), post as response:
             return response.status_code
 
 
@@ -135,21 +111,32 @@ async def _open_questions(service: Service) -> list[OpenQuestion]:
     return await service.store.call(service.store.overview.inbox, MAX_OPEN_QUESTIONS)
 
 
-def _left_out(still_open: list[OpenQuestion], announced: Announced) -> set[str]:
+def _left_out(still_open: list[OpenQuestion], announced: Path) -> set[str]:
     """At start-up, the ids of the questions not to announce."""
-    taken, ids = announced.read(), [_id(asked) for asked in still_open]
+    taken: set[str] = set()
+    with suppress(OSError, UnicodeError):
+        taken = set(announced.read_text("ascii").split())
+    ids = [_id(asked) for asked in still_open]
     missed = [id for id in ids if id not in taken]
     if older := missed[:-MAX_MISSED]:
         log.warning("The webhook leaves out %d older questions. See the inbox.", len(older))
     left_out = taken.intersection(ids).union(older)
-    announced.keep_only(left_out)
+    _save(announced, "w", left_out)
     return left_out
+
+
+def _save(path: Path, mode: str, ids: set[str]) -> None:
+    try:
+        with path.open(mode, encoding="ascii") as file:
+            file.writelines(f"{id}\n" for id in ids)
+    except OSError as error:
+        log.warning("A restart may announce open questions again: %s", error)
 
 
 def _payload(asked: OpenQuestion, dashboard: str) -> dict[str, object]:
     question, link = asked.question, dashboard + run_url(asked.run)
     excerpt = question.text[:MAX_EXCERPT] + "…" * (len(question.text) > MAX_EXCERPT)
-    line = printable(f"Run {asked.run} of {asked.flow} asks: {excerpt}").translate(_DEFUSED)
+    line = printable(f"Run {asked.run} of {asked.flow} asks: {excerpt}").translate(_ESCAPES)
     return {
         "type": "question",
         "id": _id(asked),

@@ -4,6 +4,7 @@ from itertools import islice
 
 import stretto
 from stretto.server import streams
+from stretto.testing import ScriptedModel
 from tests.server.api.flows import echo, fetch, many, release
 from tests.support.site import Site, eventually
 
@@ -69,3 +70,12 @@ def test_a_stalled_client_holds_up_neither_a_run_nor_the_end(folder, monkeypatch
         eventually(lambda: formatted)
         assert site.get("/api/v1/events").status_code == 429
     assert len(formatted) <= 3 * streams.PAGE
+
+
+def test_a_stream_passes_over_the_journals_own_bookkeeping(folder):
+    model = ScriptedModel({"a": ["done"]})
+    budget = stretto.Budget(tokens=10**6)  # Under it, each call is journaled as it is sent.
+    stretto.run(stretto.Agent("a", "Go."), "x", id="r", model=model, budget=budget)
+    with Site() as site:
+        types = [data["type"] for _, data in read(site, "/api/v1/runs/r/events")[1:]]
+    assert types[-1] == "run_ended" and "call_sent" not in types

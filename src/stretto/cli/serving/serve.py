@@ -164,10 +164,10 @@ def _serve_mcp(teams: tuple[str, ...], terms: Terms, place: str) -> None:
         )
     if sys.stdin is None or sys.stdout is None:
         raise UsageError("MCP needs standard input and output, and one of them is closed.")
-    from stretto.server.mcp import private_wire, serve_tools, tools_of
+    from stretto.server.mcp import private_stdio, serve_tools, tools_of
 
-    with private_wire() as wire, users_prints("json"):
+    with private_stdio() as stdio, users_prints("json"):
         tools = tools_of(terms.offers(teams))
         tell(f"Serving over MCP, until standard input closes: {', '.join(tools)}")
         with suppress(KeyboardInterrupt):
-            asyncio.run(serve_tools(tools, place, wire))
+            asyncio.run(serve_tools(tools, place, stdio))

@@ -20,7 +20,6 @@ FOLDER = Path(__file__).with_name("static")
 
 _files = StaticFiles(directory=FOLDER)
 
-
 Handler = Callable[[Request, Exception], Awaitable[Response]]
 
 router = APIRouter(include_in_schema=False)

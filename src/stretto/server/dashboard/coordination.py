@@ -15,14 +15,12 @@ from stretto.patterns.route import ROUTE
 from stretto.server.dashboard.rendering import Excerpt, of_value
 from stretto.server.dashboard.trace import SUCCESSES, Node, Trace
 
-MAX_SHOWN_IN_A_LIST = 1000
+MAX_EXCERPT = 1000
 MAX_RIVALS = 20
 
 RULING, PLAN = "ruling", "tasks"
 
-_ATTEMPT: Schema[WriteResult] = Schema(WriteResult)
-
-
+_WRITE_RESULT: Schema[WriteResult] = Schema(WriteResult)
 _SCORER = "score"
 _SCORE: Schema[float] = Schema(float)
 
@@ -32,20 +30,6 @@ class Sent:
     step: Node
     message: Message
     payload: Excerpt
-
-
-def sends(trace: Trace) -> list[Node]:
-    return _done(trace, SEND)
-
-
-def _done(trace: Trace, kind: str) -> list[Node]:
-    steps = (s for s in trace.nodes.values() if s.kind == kind and s.record.status in SUCCESSES)
-    return sorted(steps, key=lambda step: step.ended)
-
-
-def messages(steps: Sequence[Node], values: Mapping[int, str]) -> list[Sent]:
-    read = ((step, TRANSFER.read(values[step.ended]).message) for step in steps)
-    return [Sent(s, m, of_value(m.payload, s.ended, MAX_SHOWN_IN_A_LIST)) for s, m in read if m]
 
 
 @dataclass(frozen=True)
@@ -60,44 +44,15 @@ class Write:
     value: Excerpt | None
 
 
-def writers(trace: Trace, key: str) -> list[Node]:
-    """From the journal, which unlike the board also has the writes that were refused."""
-    return [step for step in _done(trace, WRITE) if key in ("", _key_of(step))]
-
-
-def writes(steps: Sequence[Node], values: Mapping[int, str]) -> list[Write]:
-    found = []
-    for step in steps:
-        attempt = _ATTEMPT.read(values[step.ended])
-        _, (address, *details) = json.loads(values[step.started])
-        value: Excerpt | None
-        if attempt.made and attempt.entry and not attempt.entry.deleted:
-            written = without_notes(to_json(attempt.entry.value))
-            value = of_value(written, step.ended, MAX_SHOWN_IN_A_LIST)
-        elif details:
-            value = (
-                of_value(details[0][0], step.started, MAX_SHOWN_IN_A_LIST) if details[0] else None
-            )
-        else:
-            continue  # An update with an async change, whose write is a step of its own.
-        board = f"{address['kind']} {address['name']}" if address["name"] else ""
-        found.append(Write(step, _key_of(step), board, attempt.made, attempt.entry, value))
-    return found
-
-
-def _key_of(write: Node) -> str:
-    return write.record.start.name.partition(" ")[2]
-
-
 @dataclass(frozen=True)
-class Position:
+class Stance:
     source: str
     value: Excerpt
     won: bool
 
 
 @dataclass(frozen=True)
-class Runner:
+class Contestant:
     step: Node
     score: float | None
     won: bool
@@ -109,30 +64,71 @@ class Decision:
     """Ruling, Race, Route or Plan."""
     step: Node
     summary: str
-    positions: Sequence[Position] = ()
-    runners: Sequence[Runner] = ()
+    positions: Sequence[Stance] = ()
+    runners: Sequence[Contestant] = ()
 
 
-def deciders(trace: Trace) -> list[Node]:
+def send_steps(trace: Trace) -> list[Node]:
+    return _done(trace, SEND)
+
+
+def messages(steps: Sequence[Node], values: Mapping[int, str]) -> list[Sent]:
+    read = ((step, TRANSFER.read(values[step.ended]).message) for step in steps)
+    return [Sent(s, m, of_value(m.payload, s.ended, MAX_EXCERPT)) for s, m in read if m]
+
+
+def write_steps(trace: Trace, key: str) -> list[Node]:
+    """From the journal, which unlike the board also has the writes that were refused."""
+    return [step for step in _done(trace, WRITE) if key in ("", _key_of(step))]
+
+
+def _done(trace: Trace, kind: str) -> list[Node]:
+    steps = (s for s in trace.nodes.values() if s.kind == kind and s.record.status in SUCCESSES)
+    return sorted(steps, key=lambda step: step.ended)
+
+
+def writes(steps: Sequence[Node], values: Mapping[int, str]) -> list[Write]:
+    found = []
+    for step in steps:
+        attempt = _WRITE_RESULT.read(values[step.ended])
+        _, (address, *details) = json.loads(values[step.started])
+        value: Excerpt | None
+        if attempt.made and attempt.entry and not attempt.entry.deleted:
+            written = without_notes(to_json(attempt.entry.value))
+            value = of_value(written, step.ended, MAX_EXCERPT)
+        elif details:
+            value = of_value(details[0][0], step.started, MAX_EXCERPT) if details[0] else None
+        else:
+            continue  # An update with an async change, whose write is a step of its own.
+        board = f"{address['kind']} {address['name']}" if address["name"] else ""
+        found.append(Write(step, _key_of(step), board, attempt.made, attempt.entry, value))
+    return found
+
+
+def _key_of(write: Node) -> str:
+    return write.record.start.name.partition(" ")[2]
+
+
+def decision_steps(trace: Trace) -> list[Node]:
     return [step for step in trace.nodes.values() if step.kind == "race" or _is_note(step)]
 
 
 def _is_note(step: Node) -> bool:
-    """Of a pattern's own. A user's code may give a note any name."""
+    """Whether it is a pattern's own note. A user's code may give a note any name."""
     if step.kind != NOTE or not (step.parent and step.end):
         return False
     known = (("arbitration", RULING), (ROUTE, ROUTE), ("plan", PLAN))
     return (step.parent.kind, step.record.start.name) in known
 
 
-def evidence(step: Node) -> list[int]:
+def decision_positions(step: Node) -> list[int]:
     """The positions of the values that `decision` reads."""
     return _race_positions(step) if step.kind == "race" else [step.ended]
 
 
 def decision(step: Node, values: Mapping[int, str]) -> Decision:
     if step.kind == "race":
-        return Decision("Race", step, "", runners=_runners(step, values)[:MAX_RIVALS])
+        return Decision("Race", step, "", runners=_contestants(step, values)[:MAX_RIVALS])
     assert step.parent is not None and step.end is not None
     summary = step.end.reason or ""
     if step.record.start.name != RULING:
@@ -140,20 +136,20 @@ def decision(step: Node, values: Mapping[int, str]) -> Decision:
     ruling = json.loads(values[step.ended])
     held = [ruling["winner"], *ruling["dissent"][:MAX_RIVALS]]
     positions = [
-        Position(p["source"], of_value(p["value"], step.ended, MAX_SHOWN_IN_A_LIST), not place)
+        Stance(p["source"], of_value(p["value"], step.ended, MAX_EXCERPT), not place)
         for place, p in enumerate(held)
     ]
     return Decision("Ruling", step.parent, summary, positions)
 
 
 def _race_positions(race: Node) -> list[int]:
-    """Of the values that `runners` reads."""
+    """The positions of the values that `_contestants` reads."""
     scorers = [child for child in race.children if child.name == _SCORER]
     return [*(step.started for step in scorers), *(s.ended for s in (*scorers, *race.decisions))]
 
 
-def _runners(race: Node, values: Mapping[int, str]) -> list[Runner]:
-    """The winner first."""
+def _contestants(race: Node, values: Mapping[int, str]) -> list[Contestant]:
+    """The winner first. The journal does not name it, so it is worked out."""
     entered: list[Node] = []
     scores: dict[Node, float] = {}
     for child in race.children:
@@ -164,7 +160,7 @@ def _runners(race: Node, values: Mapping[int, str]) -> list[Runner]:
             entered.append(child)
     winner = _winner(race, entered, scores, values)
     entered.sort(key=lambda step: step is not winner)
-    return [Runner(step.face, scores.get(step), step is winner) for step in entered]
+    return [Contestant(step.visible, scores.get(step), step is winner) for step in entered]
 
 
 def _scored_by(

@@ -8,7 +8,7 @@ from stretto.coordination.messages import RECEIVE, SEND
 from stretto.core import Problem, Status
 from stretto.core.journal import DECISION, READ, TIMER, TURN
 from stretto.core.run import THE_RUN
-from stretto.server.dashboard.trace import Doing, Node, Trace
+from stretto.server.dashboard.trace import Activity, Node, Trace
 
 _TROUBLED = (Status.FAILED, Status.DEGRADED)
 _WAITS = {
@@ -46,7 +46,7 @@ class Cause:
 
 
 def first_cause(trace: Trace) -> Cause | None:
-    """The earliest trouble that the run's outcome rests on. What was made good is not a cause."""
+    """The earliest failure that explains the run's outcome. One that recovered does not count."""
     end = trace.history.end
     if not end or end.status is Status.OK:
         return None
@@ -61,7 +61,7 @@ def first_cause(trace: Trace) -> Cause | None:
     # A failure that ended the run outranks an earlier one that the run had tolerated.
     step = min(origins, key=lambda origin: (not _is_fatal(origin), origin.ended))
     assert step.end is not None
-    reason = step.end.reason if step.end.failed else next(_own_flaws(step)).reason
+    reason = step.end.reason if step.end.failed else next(_own_errors(step)).reason
     # An agent fails with the reason of its last turn, which has the traceback.
     turns = (c.end for c in step.children[-1:] if c.kind == TURN and c.end and c.end.failed)
     return Cause(
@@ -82,19 +82,19 @@ def _is_fatal(node: Node) -> bool:
     return all(outer.record.status is Status.FAILED for outer in node.lineage())
 
 
-def _flaws(node: Node) -> Iterator[Problem]:
+def _errors(node: Node) -> Iterator[Problem]:
     return (p for p in (node.end.problems if node.end else ()) if p.kind != "warning")
 
 
-def _own_flaws(node: Node) -> Iterator[Problem]:
-    inherited = {flaw for child in node.children for flaw in _flaws(child)}
-    return (flaw for flaw in _flaws(node) if flaw not in inherited)
+def _own_errors(node: Node) -> Iterator[Problem]:
+    inherited = {error for child in node.children for error in _errors(child)}
+    return (error for error in _errors(node) if error not in inherited)
 
 
 def _origins(node: Node) -> Iterator[Node]:
     """The innermost steps whose problems reached this one."""
-    kept = set(_flaws(node))
-    sources = [c for c in node.children if _is_troubled(c) and not kept.isdisjoint(_flaws(c))]
+    kept = set(_errors(node))
+    sources = [c for c in node.children if _is_troubled(c) and not kept.isdisjoint(_errors(c))]
     if node.kind == "retry":  # Its earlier tries may have failed in the very same words.
         sources = sources[-1:]
     for source in sources:
@@ -102,7 +102,7 @@ def _origins(node: Node) -> Iterator[Node]:
     if node.failed_itself:
         if not any(source.record.status is Status.FAILED for source in sources):
             yield node
-    elif node.record.status is Status.DEGRADED and any(_own_flaws(node)):
+    elif node.record.status is Status.DEGRADED and any(_own_errors(node)):
         yield node
 
 
@@ -131,7 +131,7 @@ def reporters(trace: Trace, problems: Sequence[Problem]) -> dict[Problem, Node]:
 @dataclass(frozen=True)
 class Wait:
     step: Node
-    doing: Doing
+    activity: Activity
     since: float
     what: str
 
@@ -141,9 +141,9 @@ def waits(trace: Trace) -> list[Wait]:
     outer = {node.parent for node in trace.unfinished.values()}
     found = []
     for node in trace.unfinished.values():
-        if node not in outer and (doing := node.doing):
-            what = _WAITS.get((node.kind, doing)) or _WAITS["", doing]
-            found.append(Wait(node.owner, doing, _since(node), what))
+        if node not in outer and (activity := node.activity):
+            what = _WAITS.get((node.kind, activity)) or _WAITS["", activity]
+            found.append(Wait(node.owner, activity, _since(node), what))
     return sorted(found, key=lambda wait: wait.since)
 
 

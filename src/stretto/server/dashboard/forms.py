@@ -1,17 +1,28 @@
-"""From the JSON schema of an answer to the fields of a form.
+"""A question as a person is shown it, with a form made from its answer's JSON schema.
 
-The schema alone decides whether an answer is valid. A form only makes a valid one easy to give, so
-whatever it has no control for is typed as JSON.
+The store keeps only a question's text and schema, so its kind is recognised by its wording. Every
+word that the run wrote is still shown. The schema alone decides whether an answer is valid: a form
+only makes a valid one easy to give, and whatever it has no control for is typed as JSON.
 """
 
 import json
 import math
+import re
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, Literal
 
+from stretto.coordination.people import REFUSED
+from stretto.core import Question
 from stretto.core.schemas import JsonSchema, dereference, reference_in
+from stretto.documents.strict_json import read_json
 
+MAX_HEADING_LENGTH = 300
+CUT_HEADING_LENGTH = 60
+MAX_SCHEMA_SHOWN = 20_000
 MAX_CONTROLS = 100
 MAX_DEPTH = 5
 MAX_CHOICES = 500
@@ -32,6 +43,10 @@ _LIMITS = {
     "minItems": "at least {}",
     "maxItems": "at most {}",
 }
+
+_APPROVAL = re.compile(r"(May [^\n]{1,500}? call \S+) with (\{.*\})\?")
+_CONSENT = re.compile(r"(A new effect is about to start: .*) (Allow this and .*\?)", re.DOTALL)
+_CONFLICT = re.compile(r"No rule settles [^\n]*\. Whose position stands\?")
 
 
 @dataclass(frozen=True)
@@ -61,11 +76,69 @@ class Field:
     """What a list adds."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class QuestionView:
+    kind: Literal["question", "approval", "conflict", "consent"] = "question"
+    heading: str
+    material: str
+    """What the heading asks about, such as a tool's arguments or a plan."""
+    refusal: str
+    """Why the run did not take the last answer."""
+    positions: dict[str, str] = field(default_factory=dict)
+    """In a conflict, what each source holds."""
+    is_overdue: bool
+    form: Field
+    schema: str
+
+
+def presented(question: Question) -> QuestionView:
+    text, _, refusal = question.text.partition(REFUSED)
+    heading, _, material = text.strip().partition("\n")
+    schema = json.dumps(question.schema, indent=2, ensure_ascii=False)
+    plain = QuestionView(
+        heading=heading,
+        material=material.strip("\n"),
+        refusal=refusal,
+        is_overdue=is_overdue(question),
+        form=form_for(question.schema),
+        schema=schema if len(schema) <= MAX_SCHEMA_SHOWN else f"{schema[:MAX_SCHEMA_SHOWN]}…",
+    )
+    if plain.form.kind == "boolean" and (call := _APPROVAL.fullmatch(text)):
+        with suppress(ValueError, RecursionError):
+            arguments = json.dumps(read_json(call[2]), indent=2, ensure_ascii=False)
+            return replace(plain, kind="approval", heading=f"{call[1]}?", material=arguments)
+    consent = plain.form.kind == "boolean" and _CONSENT.fullmatch(text)
+    if consent and len(consent[2]) <= MAX_HEADING_LENGTH:
+        return replace(plain, kind="consent", heading=consent[2], material=consent[1])
+    if plain.form.kind == "choice" and _CONFLICT.fullmatch(heading):
+        positions = _positions(f"\n{material}", [choice.label for choice in plain.form.choices])
+        rest = "" if positions else plain.material
+        return replace(plain, kind="conflict", material=rest, positions=positions)
+    if len(heading) > MAX_HEADING_LENGTH:
+        return replace(plain, heading=f"{heading[:CUT_HEADING_LENGTH]}…", material=text)
+    return plain
+
+
+def is_overdue(question: Question) -> bool:
+    """The store has it as open until its run next wakes, but takes no answer to it."""
+    return question.deadline is not None and question.deadline <= time.time()
+
+
 def form_for(schema: JsonSchema) -> Field:
     try:
         return replace(_Layout(schema).field(schema, "Answer", (), 0), title="Answer")
     except _TooLarge:
         return Field(title="Answer")
+
+
+def _positions(text: str, sources: list[str]) -> dict[str, str]:
+    """Empty unless it is certain who holds what, since a position may quote another's line."""
+    marks = [f"\n- {source}: " for source in sources]
+    starts = [text.find(mark) for mark in marks]
+    if any(text.count(mark) != 1 for mark in marks) or starts != sorted(starts) or starts[0]:
+        return {}
+    spans = zip(sources, marks, pairwise([*starts, len(text)]), strict=True)
+    return {source: text[start + len(mark) : end] for source, mark, (start, end) in spans}
 
 
 class _TooLarge(Exception):

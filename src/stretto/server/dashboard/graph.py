@@ -13,7 +13,7 @@ from rich.cells import cell_len, set_cell_size
 
 from stretto.coordination.board import WRITE
 from stretto.coordination.messages import RECEIVE, SEND
-from stretto.core.journal import NOTE, QUESTION, READ, TIMER
+from stretto.core.journal import CONSENT, NOTE, QUESTION, READ, TIMER
 from stretto.server.dashboard.timing import critical_path
 from stretto.server.dashboard.trace import Node, Trace
 from stretto.server.dashboard.wiring import Part, Wiring, needed_steps, wiring
@@ -30,11 +30,9 @@ MAX_UNWIRED_PARTS, GRID_SIDE = 60, 5
 LEAF: Size = (184, 48)
 PADDING, HEADING = 14, 46
 NAME_CELLS = 18
-
-
 EDGE_GAP, COLUMN_GAP, ROW_GAP = 44, 12, 12
 
-_ACTS = (SEND, RECEIVE, READ, WRITE, NOTE, QUESTION, TIMER)
+_PRIMITIVES = (SEND, RECEIVE, READ, WRITE, NOTE, QUESTION, CONSENT, TIMER)
 
 
 @dataclass(eq=False)
@@ -82,7 +80,7 @@ def draw(top: Node, trace: Trace, now: float) -> Graph:
     while pending:
         box, depth = pending.popleft()
         step = box.part.step
-        if not step or len(step.children) > 2 * MAX_INNER_PARTS or not _has_a_shape(step):
+        if not step or len(step.children) > 2 * MAX_INNER_PARTS or not _is_worth_opening(step):
             continue
         inner = wiring(step, trace)
         if depth < MAX_DEPTH and len(inner.parts) <= min(room, MAX_INNER_PARTS):
@@ -93,9 +91,9 @@ def draw(top: Node, trace: Trace, now: float) -> Graph:
     return Graph(outermost, len(whole.parts) - len(shown.parts), is_missing, critical)
 
 
-def _has_a_shape(step: Node) -> bool:
+def _is_worth_opening(step: Node) -> bool:
     """An agent's turns, or a list of reads and writes, would crowd out the team."""
-    return step.kind != "agent" and any(part.kind not in _ACTS for part in step.parts)
+    return step.kind != "agent" and any(part.kind not in _PRIMITIVES for part in step.parts)
 
 
 def _bounded(whole: Wiring) -> Wiring:
@@ -135,19 +133,19 @@ def _arrange(box: Box) -> None:
     for inner in box.boxes:
         _arrange(inner)
     sizes = [inner.size for inner in box.boxes]
-    placed = in_columns(_columns(box.boxes))
+    placed = _in_columns(_columns(box.boxes))
     if box.edges:
         # Two plans that use one name in different ways can make a cycle.
         with suppress(graphlib.CycleError):
             placed = in_layers(sizes, box.edges)
     for inner, (x, y) in zip(box.boxes, placed.corners, strict=True):
         inner.corner = x + PADDING, y + HEADING
-    box.paths = [svg_path([(x + PADDING, y + HEADING) for x, y in r]) for r in placed.routes]
+    box.paths = [_svg_path([(x + PADDING, y + HEADING) for x, y in r]) for r in placed.routes]
     box.size = placed.size[0] + 2 * PADDING, placed.size[1] + HEADING + PADDING
 
 
 def in_layers(sizes: Sequence[Size], edges: Sequence[tuple[int, int]]) -> Arrangement:
-    """Each box stands to the right of all that it needs. Raises `CycleError` for a cycle."""
+    """Each box is right of all that it needs, and no edge crosses a box. May raise `CycleError`."""
     sources: dict[int, list[int]] = {box: [] for box in range(len(sizes))}
     for source, target in edges:
         sources[target].append(source)
@@ -199,7 +197,7 @@ def in_layers(sizes: Sequence[Size], edges: Sequence[tuple[int, int]]) -> Arrang
     )
 
 
-def in_columns(columns: Sequence[Sequence[Size]]) -> Arrangement:
+def _in_columns(columns: Sequence[Sequence[Size]]) -> Arrangement:
     """For boxes that have no edges: down each column, then on to the next."""
     corners: list[Point] = []
     x = tallest = 0.0
@@ -212,7 +210,7 @@ def in_columns(columns: Sequence[Sequence[Size]]) -> Arrangement:
     return Arrangement((x - COLUMN_GAP, tallest), corners, [])
 
 
-def svg_path(route: Sequence[Point]) -> str:
+def _svg_path(route: Sequence[Point]) -> str:
     """Straight along each column, and curved between two."""
     path = [f"M{route[0][0]:g} {route[0][1]:g}"]
     for (x0, y0), (x1, y1) in pairwise(route):

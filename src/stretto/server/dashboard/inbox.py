@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from stretto.core import Question, UsageError
 from stretto.core.values import shown
 from stretto.server.dashboard import rendering
-from stretto.server.dashboard.questions import is_overdue
+from stretto.server.dashboard.forms import is_overdue
 from stretto.server.dashboard.rendering import Page, page_of
 from stretto.server.errors import NotFound
 from stretto.server.note import Note
@@ -26,8 +26,8 @@ router = APIRouter()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
-    """A question, and where its run stands."""
+class InboxItem:
+    """A question, and the state of its run."""
 
     run: RunRecord
     question: Question
@@ -64,7 +64,7 @@ async def inbox(
     return await rendering.page(request, "inbox.html", entries=entries, paging=paging)
 
 
-async def _open(service: Service, page: int) -> tuple[list[Entry], Page[OpenQuestion]]:
+async def _open(service: Service, page: int) -> tuple[list[InboxItem], Page[OpenQuestion]]:
     store = service.store
     listed = await store.call(store.overview.inbox, MAX_LISTED)
     listed.sort(key=lambda each: is_overdue(each.question))
@@ -76,11 +76,13 @@ async def _open(service: Service, page: int) -> tuple[list[Entry], Page[OpenQues
         except NotFound:  # Pruned meanwhile.
             continue
         obstacle = service.obstacle(run)
-        entries.append(Entry(run=run, question=each.question, asked=each.asked, obstacle=obstacle))
+        entries.append(
+            InboxItem(run=run, question=each.question, asked=each.asked, obstacle=obstacle)
+        )
     return entries, paging
 
 
-async def _one(service: Service, run_id: str, question_id: str) -> Entry:
+async def _one(service: Service, run_id: str, question_id: str) -> InboxItem:
     store = service.store
     try:
         records = await store.call(store.overview.questions_of, run_id)
@@ -88,7 +90,7 @@ async def _one(service: Service, run_id: str, question_id: str) -> Entry:
     except (UsageError, ValueError):
         raise NotFound(f"There is no question {question_id!r:.40} of {run_id!r:.220}.") from None
     run = await service.run(run_id)
-    return Entry(
+    return InboxItem(
         run=run,
         question=record.question,
         asked=record.asked,

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field
 
 from stretto import stats
-from stretto.core import Problem, Status, UsageError
+from stretto.core import Status, UsageError
 from stretto.runtime.comparison import compare_shadows
 from stretto.server.dashboard.rendering import page
 from stretto.server.routing import Serving
@@ -20,19 +20,11 @@ from stretto.store.overview import RunQuery
 from stretto.store.records import RunRecord
 
 PAGE_SIZE = 50
-
-
 MAX_AGENTS = 200
 MAX_SHADOWS = 100
-MAX_CASES = 10
-MAX_FIELDS = 8
-MAX_CHARACTERS = 2000
-
-
 MAX_ROWS = 200
-
-
 COLUMNS = 12
+
 STATUSES = [status for status in Status if status is not Status.SKIPPED]  # Only steps are skipped.
 RUNS = Stat("runs", "Runs", "count", "How many runs started, without shadows and dry runs.")
 SHOWN = (RUNS, *TREND_STATS)
@@ -45,7 +37,7 @@ Slot = tuple[str, Period | None]
 router = APIRouter()
 
 
-class Filters(BaseModel, frozen=True):
+class RunFilter(BaseModel, frozen=True):
     """A form sends a choice that is left open as empty text."""
 
     q: Annotated[str, Field(max_length=200)] = ""
@@ -54,9 +46,29 @@ class Filters(BaseModel, frozen=True):
     before: Annotated[int | None, Field(ge=1, lt=2**63)] = None
 
 
+@dataclass(frozen=True)
+class Column:
+    label: str
+    text: str
+    height: float | None
+    """From 0 to 1. None is no data, which must not look like 0."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    figure: Stat
+    columns: list[Column]
+    top: str
+    """The value at the top of the scale."""
+
+    @property
+    def latest(self) -> Column | None:
+        return next((c for c in reversed(self.columns) if c.height is not None), None)
+
+
 @router.get("/")
 async def runs(
-    request: Request, service: Serving, filters: Annotated[Filters, Query()]
+    request: Request, service: Serving, filters: Annotated[RunFilter, Query()]
 ) -> Response:
     store = service.store
     query = RunQuery(
@@ -74,16 +86,7 @@ async def runs(
         filters=filters,
         statuses=STATUSES,
         elapsed=_elapsed,
-        first_problem=_first_problem,
     )
-
-
-def _elapsed(run: RunRecord) -> float:
-    return (time.time() if run.status is Status.RUNNING else run.updated) - run.created
-
-
-def _first_problem(run: RunRecord) -> Problem | None:
-    return next((problem for problem in run.problems if problem.kind != "warning"), None)
 
 
 @router.get("/agents")
@@ -116,21 +119,8 @@ async def agents(
 @router.get("/agents/shadows")
 async def shadows(request: Request, service: Serving) -> Response:
     """A page of its own, because it reads whole journals, and the agents' figures read none."""
-    return await page(
-        request,
-        "shadows.html",
-        comparisons=await compare_shadows(service.store, MAX_SHADOWS),
-        max_shadows=MAX_SHADOWS,
-        max_cases=MAX_CASES,
-        max_fields=MAX_FIELDS,
-        max_characters=MAX_CHARACTERS,
-    )
-
-
-def _worst_first(figure: Stat, agent: AgentStats) -> tuple[bool, float]:
-    """The longest queue or time, or the lowest rate. No data comes last."""
-    value = figure.value(agent)
-    return value is None, (value or 0) * (1 if figure.unit == "share" else -1)
+    comparisons = await compare_shadows(service.store, MAX_SHADOWS)
+    return await page(request, "shadows.html", comparisons=comparisons, max_shadows=MAX_SHADOWS)
 
 
 @router.get("/trends")
@@ -163,24 +153,14 @@ async def trends(
     )
 
 
-@dataclass(frozen=True)
-class Column:
-    label: str
-    text: str
-    height: float | None
-    """From 0 to 1. None is no data, which must not look like 0."""
+def _elapsed(run: RunRecord) -> float:
+    return (time.time() if run.status is Status.RUNNING else run.updated) - run.created
 
 
-@dataclass(frozen=True)
-class Chart:
-    figure: Stat
-    columns: list[Column]
-    top: str
-    """The value at the top of the scale."""
-
-    @property
-    def latest(self) -> Column | None:
-        return next((c for c in reversed(self.columns) if c.height is not None), None)
+def _worst_first(figure: Stat, agent: AgentStats) -> tuple[bool, float]:
+    """The longest queue or time, or the lowest rate. No data comes last."""
+    value = figure.value(agent)
+    return value is None, (value or 0) * (1 if figure.unit == "share" else -1)
 
 
 def _weeks(periods: Sequence[Period]) -> list[Slot]:

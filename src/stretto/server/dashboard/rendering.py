@@ -17,13 +17,12 @@ from markupsafe import Markup
 
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
-from stretto.server.dashboard.questions import presented
+from stretto.server.dashboard.forms import presented
 from stretto.server.routing import run_url
 from stretto.stats import NO_DATA, dollars, duration, percent
 
 MAX_SHOWN = 4000
 MAX_INDENTED = 200_000
-
 
 T = TypeVar("T")
 
@@ -124,9 +123,6 @@ def segment(text: str) -> str:
     return quote(text, safe="")
 
 
-FILTERS = (duration, moment, number, count, tokens, cost, percent, pretty, clip, segment)
-
-
 def link(path: str, **query: object) -> str:
     """An address, without the parameters that are empty."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
@@ -149,5 +145,6 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.filters |= {function.__name__: function for function in FILTERS}
+for _filter in (duration, moment, number, count, tokens, cost, percent, pretty, clip, segment):
+    templates.filters[_filter.__name__] = _filter
 templates.globals |= {"link": link, "run_url": run_url, "presented": presented}

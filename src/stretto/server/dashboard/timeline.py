@@ -1,18 +1,23 @@
 """A run's timeline: its axis, its bars, and a bounded number of rows."""
 
 import heapq
+import json
 import math
+from asyncio import to_thread
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from typing import Literal
+from typing import Annotated, Literal
+
+from fastapi import Query
 
 from stretto.core import Status
+from stretto.core.journal import QUESTION
 from stretto.server.dashboard.rendering import Page, page_of
-from stretto.server.dashboard.timing import Share, critical_path, shares, stretches, totals
-from stretto.server.dashboard.trace import Doing, Node, Stretch
+from stretto.server.dashboard.timing import Share, critical_path, intervals, shares, totals
+from stretto.server.dashboard.trace import Activity, Interval, Node
 from stretto.server.dashboard.view import View
 from stretto.server.dashboard.wiring import needed_steps
 from stretto.server.service import UNFINISHED
@@ -23,6 +28,10 @@ MAX_BREAKS = 5
 SHORTEST_BREAK_SECONDS = 1.0
 LEAST_BAR = 3
 TICK_ROOM = 130
+ROWS_IN_A_PAGE, MAX_ROWS, MAX_INNER_ROWS, MAX_DEPTH = 50, 100, 8, 6
+MAX_SHARES = 5
+
+_OF_INTEREST = (Status.FAILED, Status.DEGRADED, *UNFINISHED)
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,9 @@ class Tick:
 
 
 class Axis:
-    def __init__(self, start: float, end: float, whole: Sequence[Stretch]) -> None:
+    """Places times. A long time in which the run did nothing takes little room."""
+
+    def __init__(self, start: float, end: float, whole: Sequence[Interval]) -> None:
         """`whole` is what the outermost step did from `start` to `end`."""
         end = max(end, start + 0.001)
         gaps = _long_gaps(start, end, whole)
@@ -75,17 +86,17 @@ class Axis:
                     ticks.append(Tick(x, count * step))
         return ticks
 
-    def bars(self, pieces: Sequence[Stretch]) -> dict[Doing, str]:
+    def bars(self, pieces: Sequence[Interval]) -> dict[Activity, str]:
         """An SVG path for each kind of time. Its size is bounded, however many the pieces."""
-        cells: list[Doing | None] = [None] * WIDTH
-        for start, end, doing in pieces:
+        cells: list[Activity | None] = [None] * WIDTH
+        for start, end, activity in pieces:
             left, right = round(self.place(start)), round(self.place(end))
-            cells[left:right] = [doing] * (right - left)
+            cells[left:right] = [activity] * (right - left)
         if pieces and WIDTH - cells.count(None) < LEAST_BAR:
             longest = max(pieces, key=lambda piece: piece.end - piece.start)
             left = min(round(self.place(longest.start)), WIDTH - LEAST_BAR)
-            cells[left : left + LEAST_BAR] = [longest.doing] * LEAST_BAR
-        paths: dict[Doing, str] = {}
+            cells[left : left + LEAST_BAR] = [longest.activity] * LEAST_BAR
+        paths: dict[Activity, str] = {}
         x = 0
         for kind, run in groupby(cells):
             width = len(list(run))
@@ -95,39 +106,12 @@ class Axis:
         return paths
 
 
-def _long_gaps(start: float, end: float, whole: Sequence[Stretch]) -> list[tuple[float, float]]:
-    """The times spent stopped or waiting for a person that would crowd out the work."""
-    busy = [piece for piece in whole if piece.doing != "person"]
-    least = max(sum(piece.end - piece.start for piece in busy) / 2, SHORTEST_BREAK_SECONDS)
-    edges = [(start, start), *((piece.start, piece.end) for piece in busy), (end, end)]
-    gaps = [(a, b) for (_, a), (b, _) in pairwise(edges) if b - a > least]
-    if len(gaps) > MAX_BREAKS:
-        return sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:MAX_BREAKS])
-    return gaps
-
-
-def _round_up(seconds: float) -> float:
-    for step in (15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400):
-        if 10 < seconds <= step:
-            return step
-    power = 10.0 ** math.floor(math.log10(seconds))
-    return next(power * times for times in (1, 2, 5, 10) if power * times >= seconds)
-
-
-ROWS_IN_A_PAGE, MAX_ROWS, MAX_INNER_ROWS, MAX_DEPTH = 50, 100, 8, 6
-MAX_SHARES = 5
-
-Show = Literal["", "failed", "unfinished", "critical", "longest"]
-
-_OF_INTEREST = (Status.FAILED, Status.DEGRADED, *UNFINISHED)
-
-
 @dataclass(frozen=True)
-class Choice:
+class StepFilter:
     """What the reader asked to see."""
 
-    q: str = ""
-    show: Show = ""
+    q: Annotated[str, Query(max_length=200)] = ""
+    show: Literal["", "failed", "unfinished", "critical", "longest"] = ""
     page: int = 1
 
     @property
@@ -140,8 +124,8 @@ class Row:
     step: Node
     depth: int
     is_critical: bool
-    bars: dict[Doing, str]
-    seconds: dict[Doing, float]
+    bars: dict[Activity, str]
+    seconds: dict[Activity, float]
     folded: int
     """How many of its parts have no row."""
 
@@ -152,17 +136,31 @@ class Timeline:
     rows: list[Row]
     page: Page[Node]
     shares: list[Share]
-    seconds: dict[Doing, float]
+    seconds: dict[Activity, float]
     """Along the critical path."""
+    questions: dict[Node, str] = field(default_factory=dict)
 
 
-def timeline(view: View, top: Node, choice: Choice) -> Timeline:
+async def timeline(view: View, top: Node, choice: StepFilter) -> Timeline:
+    built = await to_thread(_build, view, top, choice)
+    asking = {row.step.started: row.step for row in built.rows if row.step.kind == QUESTION}
+    for position, value in (await view.values(asking)).items():
+        built.questions[asking[position]] = question_text(value)
+    return built
+
+
+def question_text(step_input: str) -> str:
+    _lane, (text, _schema) = json.loads(step_input)
+    return str(text)
+
+
+def _build(view: View, top: Node, choice: StepFilter) -> Timeline:
     path = critical_path(top, view.now, needed_steps(view.trace))
-    whole = stretches(top, view.now)
+    whole = intervals(top, view.now)
     axis = Axis(top.began, top.until(view.now), whole)
 
     def row(step: Node, depth: int, folded: int) -> Row:
-        pieces = whole if step is top else stretches(step, view.now)
+        pieces = whole if step is top else intervals(step, view.now)
         return Row(step, depth, step in path, axis.bars(pieces), totals(pieces), folded)
 
     if choice.is_filter:
@@ -174,14 +172,14 @@ def timeline(view: View, top: Node, choice: Choice) -> Timeline:
         inner = (row(*each) for step in page.items for each in _unfolded(step, 1, opened))
         rows = [row(top, 0, 0), *inner]
     spent = shares(path, view.now)
-    seconds = {doing: sum(share.seconds[doing] for share in spent) for doing in totals(())}
+    seconds = {activity: sum(share.seconds[activity] for share in spent) for activity in totals(())}
     largest = [share for share in spent[:MAX_SHARES] if share.total > sum(seconds.values()) / 100]
     return Timeline(axis, rows, page, largest, seconds)
 
 
-def _matching(view: View, top: Node, choice: Choice, critical: set[Node]) -> list[Node]:
+def _matching(view: View, top: Node, choice: StepFilter, critical: set[Node]) -> list[Node]:
     words = choice.q.strip().casefold()
-    steps = (s for s in (top, *top.descendants()) if words in s.title.casefold() and s.is_shown)
+    steps = (s for s in _walk(top) if words in s.title.casefold() and s.is_shown)
     match choice.show:
         case "failed":
             return [step for step in steps if step.failed_itself]
@@ -192,6 +190,12 @@ def _matching(view: View, top: Node, choice: Choice, critical: set[Node]) -> lis
         case "longest":
             return sorted((step for step in steps if not step.parts), key=view.seconds)[::-1]
     return list(steps)
+
+
+def _walk(step: Node) -> Iterator[Node]:
+    yield step
+    for child in step.children:
+        yield from _walk(child)
 
 
 def _opened(view: View, first: Sequence[Node], critical: set[Node]) -> dict[Node, list[Node]]:
@@ -207,7 +211,7 @@ def _opened(view: View, first: Sequence[Node], critical: set[Node]) -> dict[Node
         step, depth = pending.popleft()
         if depth < MAX_DEPTH and min(len(step.children), MAX_INNER_ROWS) <= room:
             chosen = heapq.nlargest(MAX_INNER_ROWS, step.parts, key=interest)
-            opened[step] = sorted(chosen, key=lambda part: part.record.position)
+            opened[step] = sorted(chosen, key=lambda part: part.innermost.record.position)
             room -= len(chosen)
             pending += ((part, depth + 1) for part in chosen)
     return opened
@@ -220,3 +224,22 @@ def _unfolded(
     yield step, depth, len(step.parts) - len(shown)
     for part in shown:
         yield from _unfolded(part, depth + 1, opened)
+
+
+def _long_gaps(start: float, end: float, whole: Sequence[Interval]) -> list[tuple[float, float]]:
+    """The times spent stopped or waiting for a person that would crowd out the work."""
+    busy = [piece for piece in whole if piece.activity != "person"]
+    least = max(sum(piece.end - piece.start for piece in busy) / 2, SHORTEST_BREAK_SECONDS)
+    edges = [(start, start), *((piece.start, piece.end) for piece in busy), (end, end)]
+    gaps = [(a, b) for (_, a), (b, _) in pairwise(edges) if b - a > least]
+    if len(gaps) > MAX_BREAKS:
+        return sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:MAX_BREAKS])
+    return gaps
+
+
+def _round_up(seconds: float) -> float:
+    for step in (15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400):
+        if 10 < seconds <= step:
+            return step
+    power = 10.0 ** math.floor(math.log10(seconds))
+    return next(power * times for times in (1, 2, 5, 10) if power * times >= seconds)

@@ -8,78 +8,88 @@ from operator import itemgetter
 from typing import get_args
 
 from stretto.core import Status
-from stretto.server.dashboard.trace import Doing, Mark, Node, Stretch
+from stretto.server.dashboard.trace import Activity, Interval, Mark, Node
 
-DOINGS: tuple[Doing, ...] = get_args(Doing)
+ACTIVITIES: tuple[Activity, ...] = get_args(Activity)
 
 # A step starts within this time of the one that it needed, unless a limit held it back.
-HANDOVER_SECONDS = 0.05
+MAX_START_DELAY = 0.05
 
 
-def stretches(node: Node, now: float) -> list[Stretch]:
-    if node.doing:
+Chains = dict[Node, list[Node]]
+"""The steps on a critical path, each with its children that are on it, in the order of time."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """The part of a critical path that the steps of one name took."""
+
+    longest: Node
+    count: int
+    seconds: dict[Activity, float]
+
+    @property
+    def total(self) -> float:
+        return sum(self.seconds.values())
+
+
+def intervals(node: Node, now: float) -> list[Interval]:
+    if node.activity:
         return _combined(node, now)
-    if node.settled is None:
-        node.settled = _combined(node, now)
-    return node.settled
+    if node.cached_intervals is None:
+        node.cached_intervals = _combined(node, now)
+    return node.cached_intervals
 
 
-def _combined(node: Node, now: float) -> list[Stretch]:
+def _combined(node: Node, now: float) -> list[Interval]:
     """A step that is not itself waiting does the most active thing that any child is doing."""
     own = _own(node, now)
     if not (node.waited and (node.children or node.decisions)):
         return own
-    changes: list[tuple[float, bool, Doing, int]] = []
-    inner = (stretch for child in node.timed for stretch in stretches(child, now))
+    changes: list[tuple[float, bool, Activity, int]] = []
+    inner = (interval for child in node.timed for interval in intervals(child, now))
     for is_own, group in ((True, own), (False, inner)):
-        for start, end, doing in group:
-            changes += (start, is_own, doing, 1), (end, is_own, doing, -1)
+        for start, end, activity in group:
+            changes += (start, is_own, activity, 1), (end, is_own, activity, -1)
     changes.sort(key=itemgetter(0))
-    itself, children = dict.fromkeys(DOINGS, 0), dict.fromkeys(DOINGS, 0)
+    itself, children = dict.fromkeys(ACTIVITIES, 0), dict.fromkeys(ACTIVITIES, 0)
     marks: list[Mark] = []
-    for at, is_own, doing, change in changes:
-        (itself if is_own else children)[doing] += change
+    for at, is_own, activity, change in changes:
+        (itself if is_own else children)[activity] += change
         state = _most_active(itself)
         marks.append((at, (_most_active(children) or state) if state == "work" else state))
     return _joined(_between(marks))
 
 
-def _most_active(counts: dict[Doing, int]) -> Doing | None:
-    for doing, count in counts.items():
-        if count:
-            return doing
-    return None
+def _most_active(counts: dict[Activity, int]) -> Activity | None:
+    return next((activity for activity, count in counts.items() if count), None)
 
 
-def _own(node: Node, now: float) -> list[Stretch]:
+def _own(node: Node, now: float) -> list[Interval]:
     return _joined(_between([*node.marks, (node.until(now), None)]))
 
 
-def _between(marks: Sequence[Mark]) -> Iterator[Stretch]:
-    for (start, doing), (end, _) in pairwise(marks):
-        if doing and end > start:
-            yield Stretch(start, end, doing)
+def _between(marks: Sequence[Mark]) -> Iterator[Interval]:
+    for (start, activity), (end, _) in pairwise(marks):
+        if activity and end > start:
+            yield Interval(start, end, activity)
 
 
-def _joined(pieces: Iterable[Stretch]) -> list[Stretch]:
-    whole: list[Stretch] = []
+def _joined(pieces: Iterable[Interval]) -> list[Interval]:
+    whole: list[Interval] = []
     for piece in pieces:
-        if whole and (whole[-1].end, whole[-1].doing) == (piece.start, piece.doing):
-            whole[-1] = Stretch(whole[-1].start, piece.end, piece.doing)
+        if whole and (whole[-1].end, whole[-1].activity) == (piece.start, piece.activity):
+            whole[-1] = Interval(whole[-1].start, piece.end, piece.activity)
         else:
             whole.append(piece)
     return whole
 
 
-def totals(pieces: Iterable[Stretch]) -> dict[Doing, float]:
-    seconds = dict.fromkeys(DOINGS, 0.0)
-    for start, end, doing in pieces:
-        seconds[doing] += end - start
+def totals(pieces: Iterable[Interval]) -> dict[Activity, float]:
+    seconds = dict.fromkeys(ACTIVITIES, 0.0)
+    for start, end, activity in pieces:
+        seconds[activity] += end - start
     return seconds
-
-
-Chains = dict[Node, list[Node]]
-"""The steps on a critical path, each with its children that are on it, in the order of time."""
 
 
 def critical_path(top: Node, now: float, needs: dict[Node, list[Node]]) -> Chains:
@@ -103,7 +113,7 @@ def _chain(parent: Node, now: float, needs: dict[Node, list[Node]]) -> list[Node
             continue
         # Of two that ended together, the one that was needed is the one that was waited for.
         needed = max(needs.get(chain[-1], ()), key=order, default=child) if chain else child
-        is_close = 0 <= child.until(now) - needed.until(now) < HANDOVER_SECONDS
+        is_close = 0 <= child.until(now) - needed.until(now) < MAX_START_DELAY
         if needed is child or not is_close or needed.record.status is Status.SKIPPED:
             chain.append(child)
     return chain[::-1]
@@ -119,22 +129,9 @@ def _awaited(parent: Node) -> list[Node]:
     return ran if was_cut_short else kept
 
 
-@dataclass(frozen=True)
-class Share:
-    """The part of a critical path that the steps of one name took."""
-
-    longest: Node
-    count: int
-    seconds: dict[Doing, float]
-
-    @property
-    def total(self) -> float:
-        return sum(self.seconds.values())
-
-
 def shares(path: Chains, now: float) -> list[Share]:
     """The largest first. Each moment counts once, for the innermost step, or a turn's agent."""
-    by_name: defaultdict[str, dict[Node, list[Stretch]]] = defaultdict(dict)
+    by_name: defaultdict[str, dict[Node, list[Interval]]] = defaultdict(dict)
     for node, chain in path.items():
         owner = node.owner
         pieces = by_name[owner.record.start.name].setdefault(owner, [])
@@ -142,24 +139,24 @@ def shares(path: Chains, now: float) -> list[Share]:
     return sorted(map(_share, by_name.values()), key=lambda share: -share.total)
 
 
-def _share(steps: dict[Node, list[Stretch]]) -> Share:
+def _share(steps: dict[Node, list[Interval]]) -> Share:
     longest = max(steps, key=lambda step: sum(end - start for start, end, _ in steps[step]))
     # A modifier, such as a retry, has the name of the step inside it.
     count = len(steps.keys() - {step.parent for step in steps})
     return Share(longest, count, totals(piece for own in steps.values() for piece in own))
 
 
-def _outside(pieces: Sequence[Stretch], chain: Sequence[Node], now: float) -> Iterator[Stretch]:
+def _outside(pieces: Sequence[Interval], chain: Sequence[Node], now: float) -> Iterator[Interval]:
     """What is left of the pieces where no step of the chain was running."""
-    covers = (stretch for child in chain for stretch in _own(child, now))
+    covers = (interval for child in chain for interval in _own(child, now))
     cover = next(covers, None)
-    for start, end, doing in pieces:
+    for start, end, activity in pieces:
         while cover and cover.start < end:
             if cover.start > start:
-                yield Stretch(start, cover.start, doing)
+                yield Interval(start, cover.start, activity)
             start = max(start, cover.end)
             if cover.end > end:
                 break
             cover = next(covers, None)
         if start < end:
-            yield Stretch(start, end, doing)
+            yield Interval(start, end, activity)

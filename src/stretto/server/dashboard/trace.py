@@ -1,9 +1,6 @@
-"""A run's tree of steps, with when each step did what and where its values are."""
+"""Adds to a run's `History` what a page needs: when each step did what, and where values are."""
 
-import asyncio
-import json
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -24,19 +21,10 @@ from stretto.core.journal import (
     StepResumed,
     StepStarted,
 )
-from stretto.patterns.dag import NEEDS
-from stretto.store.records import RunRecord
-from stretto.store.store import Store
 
-Doing = Literal["work", "queue", "person", "peer"]
-Mark = tuple[float, Doing | None]
+Activity = Literal["work", "queue", "person", "peer"]
+Mark = tuple[float, Activity | None]
 """From this time on, a step does this. None while it is not running."""
-
-
-class Stretch(NamedTuple):
-    start: float
-    end: float
-    doing: Doing
 
 
 SUCCESSES = (Status.OK, Status.DEGRADED)
@@ -44,17 +32,20 @@ SUCCESSES = (Status.OK, Status.DEGRADED)
 _WRAPPERS = ("optional", "default", "timeout", "within_budget", "role", "shadow", "confine")
 
 
+class Interval(NamedTuple):
+    start: float
+    end: float
+    activity: Activity
+
+
 @dataclass(slots=True, eq=False)
 class Node:
-    """One step, over every resume."""
+    """One step, over every resume. Its place in the tree is that of its record."""
 
     record: StepRecord
-    parent: "Node | None"
+    trace: "Trace"
     marks: list[Mark] = field(default_factory=list)
     """What it did itself, whatever its children did."""
-    children: list["Node"] = field(default_factory=list)
-    decisions: list["Node"] = field(default_factory=list)
-    """The children that are the journal's own bookkeeping."""
     earlier: tuple[StepEnded, ...] = ()
     """The failures that a resume has since retried."""
     started: int = 0
@@ -63,8 +54,8 @@ class Node:
     """The position of its end, which holds its output. 0 until then."""
     waited: bool = False
     """Whether it, or any step inside it, ever had to wait."""
-    settled: list[Stretch] | None = None
-    """Its stretches once it has ended, kept until it or a step inside it changes."""
+    cached_intervals: list[Interval] | None = None
+    """Its intervals once it has ended, kept until it or a step inside it changes."""
 
     @property
     def key(self) -> str:
@@ -87,20 +78,45 @@ class Node:
         return self.record.end
 
     @property
+    def parent(self) -> "Node | None":
+        return self.record.parent and self.trace.nodes[self.record.parent.start.key]
+
+    @property
+    def children(self) -> list["Node"]:
+        return self.trace.steps_among(self.record.children)
+
+    @property
+    def decisions(self) -> list["Node"]:
+        """The journal's own bookkeeping, which `children` leaves out."""
+        starts = (child.start for child in self.record.children)
+        return [self.trace.nodes[start.key] for start in starts if start.kind == DECISION]
+
+    @property
+    def innermost(self) -> "Node":
+        """The step inside a modifier, or else itself."""
+        return self.trace.nodes.get(self.record.start.wraps or "", self)
+
+    @property
+    def is_removed(self) -> bool:
+        """Whether it is a modifier whose step has since been resumed without it."""
+        is_earlier = self.started < self.trace.attempt_started
+        return self.innermost is not self and is_earlier and not self.children
+
+    @property
     def began(self) -> float:
         return self.marks[0][0]
 
     @property
-    def doing(self) -> Doing | None:
+    def activity(self) -> Activity | None:
         return self.marks[-1][1]
 
     def until(self, now: float) -> float:
-        at, doing = self.marks[-1]
-        return max(at, now) if doing else at
+        at, activity = self.marks[-1]
+        return max(at, now) if activity else at
 
     @property
     def failed_itself(self) -> bool:
-        """As against passing on the failure of a step inside it."""
+        """False if it only passes on the failure of a step inside it."""
         end = self.record.end
         return bool(end and end.failed and end.reason == end.failed.reason)
 
@@ -114,7 +130,7 @@ class Node:
 
     @property
     def retries(self) -> int:
-        """Of its calls of a model, or of the step that `.retry` wraps."""
+        """How often its model calls, or the step that `.retry` wraps, were tried again."""
         if self.kind == "retry":
             return max(len(self.children) - 1, 0)
         calls = self.children if self.kind == "agent" else [self]
@@ -122,19 +138,19 @@ class Node:
 
     @property
     def tries(self) -> list["Node"]:
-        """Those of the `.retry` that it is, or is a try of, if there were several."""
-        outer = next((node for node in self.lineage() if node.face is not self.face), self)
+        """If it is a `.retry` with several tries, or one of those tries: all of them."""
+        outer = next((node for node in self.lineage() if node.visible is not self.visible), self)
         retries = (node for node in (self, outer) if node.kind == "retry" and node.retries)
         return next((retry.parts for retry in retries), [])
 
     @property
-    def is_made_good(self) -> bool:
-        """Whether it is a skip that a resume has set aside."""
+    def is_stale_skip(self) -> bool:
+        """Whether it is a skipped step that a resume has invalidated."""
         return self.record.reopened and self.record.status is Status.SKIPPED
 
     @property
-    def face(self) -> "Node":
-        """The step that stands for this one: a modifier with nothing to say gives way."""
+    def visible(self) -> "Node":
+        """The step to show for this one. A modifier that changed nothing is passed over."""
         node = self
         while node.kind in _WRAPPERS and len(node.children) == 1 and not node.failed_itself:
             node = node.children[0]
@@ -143,9 +159,9 @@ class Node:
     @property
     def parts(self) -> list["Node"]:
         """Its children as they are shown. An agent's only turn says no more than the agent."""
-        if len(self.children) == 1 and self.children[0].kind == TURN:
+        if len(children := self.children) == 1 and children[0].kind == TURN:
             return []
-        return [child.face for child in self.children if not child.is_made_good]
+        return [child.visible for child in children if not child.is_stale_skip]
 
     @property
     def timed(self) -> list["Node"]:
@@ -156,53 +172,52 @@ class Node:
     def owner(self) -> "Node":
         """The step to name for its time: a turn, a question or a decision says too little."""
         is_detail = self.kind in (TURN, QUESTION, DECISION)
-        return self.parent if self.parent and is_detail else self.face
+        return self.parent if self.parent and is_detail else self.visible
 
     @property
     def is_shown(self) -> bool:
         if self.kind == TURN and self.parent:
             return len(self.parent.children) > 1
-        return self.kind != DECISION and not self.is_made_good and self.face is self
+        return self.kind != DECISION and not self.is_stale_skip and self.visible is self
 
     def lineage(self) -> Iterator["Node"]:
-        node: Node | None = self
-        while node:
-            yield node
-            node = node.parent
+        return (self.trace.nodes[record.start.key] for record in self.record.lineage())
 
-    def descendants(self) -> Iterator["Node"]:
-        pending = self.children[::-1]
-        while pending:
-            yield (node := pending.pop())
-            pending += reversed(node.children)
-
-    def mark(self, at: float, doing: Doing | None) -> None:
+    def mark(self, at: float, activity: Activity | None) -> None:
         # A clock may be set back, and another machine's may differ.
-        self.marks.append((max(at, self.marks[-1][0]) if self.marks else at, doing))
+        self.marks.append((max(at, self.marks[-1][0]) if self.marks else at, activity))
         for node in self.lineage():
-            node.settled = None
-            node.waited |= doing not in ("work", None)
-
-
-_SHORTEST_QUEUE_SECONDS = 0.05
+            node.cached_intervals = None
+            node.waited |= activity not in ("work", None)
 
 
 class Trace:
-    """Takes events one by one, so that a page that is open pays only for the new ones."""
+    """Takes events one by one, so that an open page pays only for the new ones."""
 
     def __init__(self) -> None:
         self.history = History()
         self.nodes: dict[str, Node] = {}
-        self.roots: list[Node] = []
         self.unfinished: dict[str, Node] = {}
         """The steps that are running, or parked with the run."""
         self.needs: dict[str, dict[str, list[str]]] = {}
         """What each node of a graph needs, by the key of the decision that says so."""
         self.position = 0
+        self.attempts = 0
+        self.attempt_started = 0
+        """The position of the run's latest start or resume."""
         self.ended = 0
         """The position of the run's end, which holds its output."""
         self.last_at = 0.0
-        self.sittings = 0
+
+    @property
+    def roots(self) -> list[Node]:
+        return self.steps_among(self.history.roots)
+
+    def steps_among(self, records: list[StepRecord]) -> list[Node]:
+        """In the order of their first starts, which a change of modifiers leaves as it was."""
+        nodes = (self.nodes[record.start.key] for record in records)
+        steps = (node for node in nodes if node.kind != DECISION and not node.is_removed)
+        return sorted(steps, key=lambda step: step.innermost.record.position)
 
     def apply(self, position: int, event: Event) -> None:
         if isinstance(event, StepStarted) and (node := self.nodes.get(event.key)):
@@ -219,7 +234,7 @@ class Trace:
                 self._end(position, event)
             case RunStarted():
                 self._stop_all(event.at)
-                self.sittings += 1
+                self.attempts, self.attempt_started = self.attempts + 1, position
             case RunEnded():
                 self.ended = position
                 if event.status is not Status.WAITING:
@@ -227,22 +242,22 @@ class Trace:
         self.position, self.last_at = position, max(self.last_at, event.at)
 
     def status(self, node: Node, run: Status) -> Status:
-        """A step's own events cannot say that its process died, or its parked run was cancelled."""
+        """A step's own events cannot say that its process died, or that its wait was given up."""
         if not node.end:
-            is_live = run is Status.RUNNING and node.doing
+            is_live = run is Status.RUNNING and node.activity
             return Status.RUNNING if is_live else Status.INTERRUPTED
-        if node.end.status is Status.WAITING and run not in (Status.WAITING, Status.RUNNING):
-            return Status.CANCELLED
-        return node.end.status
+        if node.end.status is not Status.WAITING:
+            return node.end.status
+        if node.activity and run in (Status.WAITING, Status.RUNNING):
+            return Status.WAITING
+        # A resume that is under way may yet come back to it.
+        return Status.INTERRUPTED if run is Status.RUNNING else Status.CANCELLED
 
     def _start(self, position: int, event: StepStarted) -> None:
         if not (node := self.nodes.get(event.key)):
-            parent = self.nodes.get(event.parent)
-            node = self.nodes[event.key] = Node(self.history.steps[event.key], parent)
-            if event.kind != DECISION:
-                (parent.children if parent else self.roots).append(node)
-            elif parent:
-                parent.decisions.append(node)
+            node = self.nodes[event.key] = Node(self.history.steps[event.key], self)
+            # A modifier that was added before a resume takes over its step's past.
+            node.marks, node.waited = list(node.innermost.marks), node.innermost.waited
         node.started, node.ended = position, 0
         self.unfinished[node.key] = node
         node.mark(event.at, "work")
@@ -250,11 +265,6 @@ class Trace:
     def _end(self, position: int, event: StepEnded) -> None:
         node = self.nodes[event.key]
         node.ended = position
-        if node.kind == TURN and not node.waited and event.queued >= _SHORTEST_QUEUE_SECONDS:
-            # A journal without pauses has only the sum, and a call queues before it is made.
-            since, _ = node.marks.pop()
-            node.mark(since, "queue")
-            node.mark(min(since + event.queued, event.at), "work")
         if event.status is Status.WAITING:
             node.mark(event.at, "peer" if node.kind in (SEND, RECEIVE, READ) else "person")
         else:
@@ -266,53 +276,3 @@ class Trace:
         for node in self.unfinished.values():
             node.mark(at if node.end else self.last_at, None)
         self.unfinished.clear()
-
-
-MAX_RUNS, MAX_STEPS = 8, 50_000
-# Few enough to apply in about a millisecond, so that the server's own runs get their turn.
-EVENTS_AT_ONCE = 250
-
-
-@dataclass
-class _Kept:
-    trace: Trace = field(default_factory=Trace)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
-class Traces:
-    def __init__(self) -> None:
-        self._kept: dict[tuple[str, float], _Kept] = {}
-
-    @asynccontextmanager
-    async def current(self, store: Store, run: RunRecord) -> AsyncIterator[Trace]:
-        """The trace does not change within the block, so another thread may read it."""
-        identity = run.id, run.created  # A pruned run's id may be used again.
-        kept = self._kept[identity] = self._kept.pop(identity, _Kept())
-        async with kept.lock:
-            await _catch_up(store, run.id, kept.trace)
-            self._forget_the_oldest()
-            yield kept.trace
-
-    def _forget_the_oldest(self) -> None:
-        while len(self._kept) > 1:
-            steps = sum(len(kept.trace.nodes) for kept in self._kept.values())
-            if len(self._kept) <= MAX_RUNS and steps <= MAX_STEPS:
-                return
-            del self._kept[next(iter(self._kept))]
-
-
-async def _catch_up(store: Store, run_id: str, trace: Trace) -> None:
-    while True:
-        events = await store.call(store.overview.events, run_id, trace.position, EVENTS_AT_ONCE)
-        graphs = {}
-        for position, _, event in events:
-            trace.apply(position, event)
-            if isinstance(event, StepEnded):
-                node = trace.nodes[event.key]
-                if (node.kind, node.record.start.name) == (DECISION, NEEDS):
-                    graphs[position] = node.key
-        if graphs:
-            values = await store.call(store.overview.step_values, run_id, list(graphs))
-            trace.needs |= {graphs[position]: json.loads(text) for position, text in values.items()}
-        if len(events) < EVENTS_AT_ONCE:
-            return

@@ -16,7 +16,7 @@ _SPEAKERS = {"system": "Instructions", "user": "Prompt"}
 
 
 @dataclass(frozen=True)
-class Line:
+class Utterance:
     label: str
     excerpt: Excerpt
     is_reply: bool = False
@@ -27,11 +27,11 @@ class Exchange:
     """A turn, or a call of a tool."""
 
     step: Node
-    lines: list[Line]
+    lines: list[Utterance]
     is_rejected: bool
 
 
-def spoken(step: Node) -> list[Node]:
+def turns_and_calls(step: Node) -> list[Node]:
     if step.kind in (TURN, TOOL):
         return [step]
     return [child for child in step.children if child.kind in (TURN, TOOL)]
@@ -50,24 +50,24 @@ def exchanges(steps: Sequence[Node], values: Mapping[int, str]) -> list[Exchange
     ]
 
 
-def _turn(step: Node, values: Mapping[int, str]) -> Iterator[Line]:
+def _turn(step: Node, values: Mapping[int, str]) -> Iterator[Utterance]:
     for message in json.loads(values.get(step.started, "[]"))[:MAX_LINES_IN_A_TURN]:
         label = f"Result of {message['tool']}" if "tool" in message else message["role"]
-        yield Line(_SPEAKERS.get(label, label), of_text(message["text"], step.started))
+        yield Utterance(_SPEAKERS.get(label, label), of_text(message["text"], step.started))
     if step.ended in values:
         reply = json.loads(values[step.ended])
         calls = reply.get("calls", [])[:MAX_LINES_IN_A_TURN]
         if thoughts := "\n\n".join(thought["text"] for thought in reply.get("thoughts", ())):
-            yield Line("Reasoning", of_text(thoughts, step.ended), is_reply=True)
+            yield Utterance("Reasoning", of_text(thoughts, step.ended), is_reply=True)
         if reply["text"] or not calls:
             label = "Reply, cut off" if reply["cut_off"] else "Reply"
-            yield Line(label, of_text(reply["text"], step.ended), is_reply=True)
+            yield Utterance(label, of_text(reply["text"], step.ended), is_reply=True)
         for call in calls:
-            yield Line(f"Calls {call['name']}", of_text(call["arguments"], step.ended), True)
+            yield Utterance(f"Calls {call['name']}", of_text(call["arguments"], step.ended), True)
 
 
-def _call(step: Node, values: Mapping[int, str]) -> Iterator[Line]:
+def _call(step: Node, values: Mapping[int, str]) -> Iterator[Utterance]:
     if step.started in values:
-        yield Line("Arguments", of_json(values[step.started], step.started))
+        yield Utterance("Arguments", of_json(values[step.started], step.started))
     if step.ended in values:
-        yield Line("Output", of_text(json.loads(values[step.ended])["text"], step.ended))
+        yield Utterance("Output", of_text(json.loads(values[step.ended])["text"], step.ended))

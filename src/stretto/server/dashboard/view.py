@@ -1,24 +1,36 @@
-"""A run as one request sees it."""
+"""A run as one request sees it, from a cache of the traces of the runs being looked at."""
 
+import asyncio
+import json
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated
 
-from fastapi import Request
+from fastapi import Depends, Request, Response
 
 from stretto.core import Status
-from stretto.server.dashboard.trace import Node, Trace, Traces
+from stretto.core.journal import DECISION, StepEnded
+from stretto.patterns.dag import NEEDS
+from stretto.server.dashboard.rendering import page
+from stretto.server.dashboard.trace import Node, Trace
 from stretto.server.errors import NotFound
 from stretto.server.reports import has_report
-from stretto.server.routing import run_url
+from stretto.server.routing import API_PREFIX, RunId, Serving, run_url
 from stretto.server.service import UNFINISHED, Service
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 
+MAX_CACHED_RUNS, MAX_CACHED_STEPS = 8, 50_000
+# Few enough to apply in about a millisecond, so that the server's own runs get their turn.
+EVENTS_AT_ONCE = 250
+
 
 @dataclass(frozen=True)
 class Frame:
+    """What every page of a run shows above its tabs."""
+
     run: RunRecord
     tab: str
     has_report: bool
@@ -31,7 +43,7 @@ class Frame:
 
     @property
     def api(self) -> str:
-        return f"/api/v1{self.url}"
+        return API_PREFIX + self.url
 
     @property
     def tabs(self) -> list[tuple[str, str]]:
@@ -58,6 +70,7 @@ async def frame(service: Service, run_id: str, tab: str) -> Frame:
 
 @dataclass(frozen=True)
 class View:
+    request: Request
     frame: Frame
     trace: Trace
     store: Store
@@ -88,12 +101,55 @@ class View:
         read = self.store.overview.step_values
         return await self.store.call(read, self.frame.run.id, list(positions))
 
+    async def render(self, name: str, /, **context: object) -> Response:
+        """`name` is the template's, and also the tab's unless that is the overview."""
+        around = self.frame if name in ("overview", "step") else replace(self.frame, tab=name)
+        return await page(self.request, f"run/{name}.html", view=self, frame=around, **context)
 
-@asynccontextmanager
-async def viewing(request: Request, service: Service, run_id: str, tab: str) -> AsyncIterator[View]:
-    if not hasattr(request.app.state, "traces"):
-        request.app.state.traces = Traces()
-    around = await frame(service, run_id, tab)
+
+class TraceCache:
+    def __init__(self) -> None:
+        self._entries: dict[tuple[str, float], tuple[Trace, asyncio.Lock]] = {}
+
+    @asynccontextmanager
+    async def current(self, store: Store, run: RunRecord) -> AsyncIterator[Trace]:
+        """The trace does not change within the block, so another thread may read it."""
+        entries, key = self._entries, (run.id, run.created)  # A pruned run's id may be used again.
+        trace, lock = entries[key] = entries.pop(key, None) or (Trace(), asyncio.Lock())
+        async with lock:
+            await _catch_up(store, run.id, trace)
+            while len(entries) > 1 and self._is_too_large():
+                del entries[next(iter(entries))]
+            yield trace
+
+    def _is_too_large(self) -> bool:
+        steps = sum(len(trace.nodes) for trace, _ in self._entries.values())
+        return len(self._entries) > MAX_CACHED_RUNS or steps > MAX_CACHED_STEPS
+
+
+async def _catch_up(store: Store, run_id: str, trace: Trace) -> None:
+    while True:
+        events = await store.call(store.overview.events, run_id, trace.position, EVENTS_AT_ONCE)
+        graphs = {}
+        for position, _, event in events:
+            trace.apply(position, event)
+            if isinstance(event, StepEnded):
+                node = trace.nodes[event.key]
+                if (node.kind, node.record.start.name) == (DECISION, NEEDS):
+                    graphs[position] = node.key
+        if graphs:
+            values = await store.call(store.overview.step_values, run_id, list(graphs))
+            trace.needs |= {graphs[position]: json.loads(text) for position, text in values.items()}
+        if len(events) < EVENTS_AT_ONCE:
+            return
+
+
+async def _view(request: Request, service: Serving, run: RunId) -> AsyncIterator[View]:
+    around = await frame(service, run, "")
     async with request.app.state.traces.current(service.store, around.run) as trace:
-        goes_on = around.run.status in (Status.RUNNING, Status.WAITING)
-        yield View(around, trace, service.store, time.time() if goes_on else trace.last_at)
+        is_live = around.run.status in (Status.RUNNING, Status.WAITING)
+        yield View(request, around, trace, service.store, time.time() if is_live else trace.last_at)
+
+
+# The trace is released before the page is sent, so a slow client holds up no other.
+Viewing = Annotated[View, Depends(_view, scope="function")]

@@ -27,7 +27,7 @@ class Wiring:
 
 
 def wiring(node: Node, trace: Trace) -> Wiring:
-    current = [child for child in node.children if not child.is_made_good]
+    current = [child for child in node.children if not child.is_stale_skip]
     if node.kind in _GRAPHS and (needs := _needs_of(node, trace)):
         return _graph(node, current, needs)
     if node.kind == "pipeline" and _is_in_order(node, current):
@@ -49,7 +49,7 @@ def needed_steps(trace: Trace) -> dict[Node, list[Node]]:
 
 
 def _named(steps: list[Node]) -> list[Part]:
-    return [Part(step.face.name, step.face) for step in steps]
+    return [Part(step.visible.name, step.visible) for step in steps]
 
 
 def _needs_of(graph: Node, trace: Trace) -> dict[str, list[str]]:
@@ -60,7 +60,7 @@ def _needs_of(graph: Node, trace: Trace) -> dict[str, list[str]]:
 
 def _by_name(graph: Node, children: list[Node]) -> dict[str, Node]:
     """The latest step of each node, whose condition, if it has one, came before it."""
-    in_order = sorted(children, key=lambda child: (not child.is_made_good, child.started))
+    in_order = sorted(children, key=lambda child: (not child.is_stale_skip, child.started))
     return {_name_in(graph, child): child for child in in_order}
 
 
@@ -81,7 +81,7 @@ def _graph(graph: Node, children: list[Node], needs: dict[str, list[str]]) -> Wi
     if graph.kind == "plan":
         for name in (name for name in needs if places.keys().isdisjoint(needs[name])):
             edges += ((place, places[name]) for place in _planner_of(steps.get(name), others))
-    nodes = [Part(name, steps[name].face if name in steps else None) for name in needs]
+    nodes = [Part(name, steps[name].visible if name in steps else None) for name in needs]
     return Wiring([*_named(others), *nodes], edges)
 
 
@@ -99,4 +99,4 @@ def _is_in_order(pipeline: Node, stages: list[Node]) -> bool:
         return False
     if any(stage.record.reopened for stage in stages):
         return False
-    return all(first.started < second.started for first, second in pairwise(stages))
+    return all(a.innermost.started < b.innermost.started for a, b in pairwise(stages))
