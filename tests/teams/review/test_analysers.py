@@ -1,11 +1,11 @@
 import pytest
 
 import stretto
+from stretto.teams.review.analysers import analysis
 from stretto.teams.review.change import Passage, SourceFile
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.team import _Team
 
-analyse = stretto.step(_Team(Settings())._analyse)
+analyse = analysis(Settings().rules)
 
 
 def found(source, path="a.py", passages=None):

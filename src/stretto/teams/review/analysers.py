@@ -1,23 +1,55 @@
-"""The built-in analysers, ruff and lizard.
+"""Runs the analysers on a change: ruff, lizard and the project's own.
 
-They get only the text of a file, so none of the project's configuration or code is loaded.
+Ruff and lizard get only a file's text, so none of the project's configuration or code is loaded.
 """
 
 import asyncio
 import json
 import os
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from stretto import StrettoError
+from stretto import Failed, Step, StrettoError, parallel, step
 from stretto.teams.ratings import Severity
 from stretto.teams.review.change import Change, SourceFile
-from stretto.teams.review.findings import Finding, quote
-from stretto.teams.review.settings import Rule, Rules, ruff_rules
+from stretto.teams.review.filetypes import is_python
+from stretto.teams.review.findings import FileResult, Finding, quote
+from stretto.teams.review.settings import Rating, Rules, ruff_rules
 
 # The newest syntax, so that no valid file is called invalid.
 _RUFF_OPTIONS = ["--isolated", "--no-cache", "--ignore-noqa", "--preview", "--target-version=py314"]
 _SYNTAX_ERROR = "invalid-syntax"
 FAR_WORSE = 1.25
+ANALYSER_SECONDS = 120
+
+Analyser = Step[SourceFile, list[Finding]]
+
+
+def analysis(rules: Rules, own: Sequence[Analyser] = ()) -> Step[SourceFile, FileResult]:
+    """A step that runs every analyser that suits a file."""
+    ruff = step(partial(run_ruff, rules), name="ruff")
+    lizard = step(partial(run_lizard, rules), name="lizard")
+
+    @step
+    async def analyse(file: SourceFile) -> FileResult:
+        from lizard_languages import get_reader_for
+
+        chosen = [*[ruff] * is_python(file.path), *[lizard] * bool(get_reader_for(file.path)), *own]
+        # They need the whole file, which a diff alone does not hold.
+        tools = [tool.timeout(ANALYSER_SECONDS).optional() for tool in chosen if file.whole]
+        results = await parallel(*tools)(file, branch=file.path) if tools else ()
+        findings = [finding for r in results if not isinstance(r, Failed) for finding in r]
+        failures = [f"an analyser failed: {r.reason}" for r in results if isinstance(r, Failed)]
+        return FileResult(file.path, findings, failures)
+
+    return analyse
+
+
+def imported_findings(change: Change) -> list[Finding]:
+    """What other analysers have found on the lines under review."""
+    reviewed = {file.path: file.lines_under_review() for file in change.files if change.analysed}
+    return [f for f in change.analysed if f.line in reviewed.get(f.file, ())]
 
 
 async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
@@ -33,11 +65,11 @@ async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
             reviewed.add(span.start)
         if line := next((number for number in span if number in reviewed), None):
             message = f"{report['message'].rstrip('.')} (ruff {code})."
-            finding = _finding(file, lines, line, f"ruff/{code}", ruff_rules()[code], message)
-            findings.append(rules.apply(finding, code))
+            rating = ruff_rules()[code]
+            findings.append(_finding(file, lines, line, f"ruff/{code}", rating, message))
         if code == _SYNTAX_ERROR:
             break  # The rest follow from the first.
-    return list(filter(None, findings))
+    return rules.rate(findings)
 
 
 async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
@@ -66,12 +98,6 @@ async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
     return list(json.loads(output))
 
 
-def lizard_reads(path: str) -> bool:
-    from lizard_languages import get_reader_for
-
-    return get_reader_for(path) is not None
-
-
 def run_lizard(rules: Rules, file: SourceFile) -> list[Finding]:
     """A function that was past a limit already is reported only if it gets far worse."""
     source = file.whole or ""
@@ -83,19 +109,12 @@ def run_lizard(rules: Rules, file: SourceFile) -> list[Finding]:
             excesses += [(function, line, *excess) for excess in _excesses(function, rules)]
     before = {f.name: f for f in _functions(file.path, file.before() or "")} if excesses else {}
     findings = []
-    for function, line, measure, rule, message in excesses:
+    for function, line, measure, rating, message in excesses:
         old = before.get(function.name)
         was_past = old and measure in [excess[0] for excess in _excesses(old, rules)]
         if not was_past or getattr(function, measure) >= FAR_WORSE * getattr(old, measure):
-            findings.append(_finding(file, lines, line, f"lizard/{measure}", rule, message))
-    return list(filter(None, map(rules.apply, findings)))
-
-
-def taken_in(change: Change, rules: Rules) -> list[Finding]:
-    """What other analysers have found on the lines under review."""
-    reviewed = {file.path: file.lines_under_review() for file in change.files if change.analysed}
-    found = (f for f in change.analysed if f.line in reviewed.get(f.file, ()))
-    return list(filter(None, (rules.apply(f, (f.rule or "").partition("ruff/")[2]) for f in found)))
+            findings.append(_finding(file, lines, line, f"lizard/{measure}", rating, message))
+    return rules.rate(findings)
 
 
 def _functions(path: str, source: str) -> list[Any]:
@@ -105,36 +124,36 @@ def _functions(path: str, source: str) -> list[Any]:
     return list(analyser.analyze_source_code(path, source).function_list)
 
 
-def _excesses(function: Any, rules: Rules) -> list[tuple[str, Rule, str]]:
+def _excesses(function: Any, rules: Rules) -> list[tuple[str, Rating, str]]:
     name, branches = f"`{function.name}`", function.cyclomatic_complexity
     excesses = []
     if branches > rules.max_complexity:
         severity: Severity = "high" if branches > 2 * rules.max_complexity else "medium"
-        rule = Rule("complexity", severity, "Split it, and return early from the simple cases.")
+        rating = Rating("complexity", severity, "Split it, and return early from the simple cases.")
         message = f"{name} has a cyclomatic complexity of {branches} (lizard)."
-        excesses.append(("cyclomatic_complexity", rule, message))
+        excesses.append(("cyclomatic_complexity", rating, message))
     if function.nloc > rules.max_function_lines:
-        rule = Rule("structure", "medium", "Give each of its jobs a function of its own.")
-        excesses.append(("nloc", rule, f"{name} is {function.nloc} lines long (lizard)."))
+        rating = Rating("structure", "medium", "Give each of its jobs a function of its own.")
+        excesses.append(("nloc", rating, f"{name} is {function.nloc} lines long (lizard)."))
     if function.parameter_count > rules.max_parameters:
-        rule = Rule("structure", "low", "Group the values that travel together into one type.")
+        rating = Rating("structure", "low", "Group the values that travel together into one type.")
         message = f"{name} takes {function.parameter_count} parameters (lizard)."
-        excesses.append(("parameter_count", rule, message))
+        excesses.append(("parameter_count", rating, message))
     return excesses
 
 
 def _finding(
-    file: SourceFile, lines: list[str], line: int, name: str, rule: Rule, message: str
+    file: SourceFile, lines: list[str], line: int, name: str, rating: Rating, message: str
 ) -> Finding:
     return Finding(
         file=file.path,
         line=line,
-        severity=rule.severity,
-        category=rule.category,
-        cwe=rule.cwe,
+        severity=rating.severity,
+        category=rating.category,
+        cwe=rating.cwe,
         message=message,
         quote=quote(lines[line - 1]),
-        suggestion=rule.suggestion,
+        suggestion=rating.suggestion,
         evidence="analyser",
         rule=name,
     )

@@ -1,6 +1,6 @@
 """What is under review. It holds the text itself, so that a resume reads what the run read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
@@ -43,6 +43,14 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
+class Edit:
+    start: int
+    """Where the added lines start on the new side, or would if there were any."""
+    removed: tuple[str, ...]
+    added: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class SourceFile:
     path: str
     passages: tuple[Passage, ...]
@@ -70,7 +78,7 @@ class SourceFile:
         rows = (row for passage in self.passages for row in rows_of(passage))
         return {row.number: row.text for row in rows if row.mark != REMOVED}
 
-    def edits(self) -> "list[Edit]":
+    def edits(self) -> list[Edit]:
         """Each run of added and removed lines, in order."""
         return [edit for passage in self.passages for edit in _edits_of(passage)]
 
@@ -86,14 +94,6 @@ class SourceFile:
             old += [*lines[position : edit.start - 1], *edit.removed]
             position = edit.start - 1 + len(edit.added)
         return "\n".join([*old, *lines[position:]])
-
-
-@dataclass(frozen=True)
-class Edit:
-    start: int
-    """Where the added lines start on the new side, or would if there were any."""
-    removed: tuple[str, ...]
-    added: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Secret:
-    """Where a secret stood before it was masked."""
+    """Where a secret was before it was masked."""
 
     file: str
     line: int
@@ -153,7 +153,7 @@ class Change:
     secrets: tuple[Secret, ...] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, entries: "list[SourceFile | Coverage]") -> "Change":
+    def of(cls, entries: Sequence[Entry]) -> "Change":
         return cls(
             tuple(entry for entry in entries if isinstance(entry, SourceFile)),
             tuple(Coverage(e.file, e.state, e.reason) for e in entries if isinstance(e, Coverage)),
@@ -186,7 +186,7 @@ def _edits_of(passage: Passage) -> list[Edit]:
 
 
 def rows_of(passage: Passage) -> list[Row]:
-    """The passage's lines, but for blank ones, which cost tokens and hold no flaw."""
+    """The passage's lines without the blank ones, which only cost tokens."""
     lines = passage.text.split("\n")
     rows, number = [], passage.start
     for text, mark in zip(lines, passage.marks or ADDED * len(lines), strict=True):
@@ -199,7 +199,7 @@ def rows_of(passage: Passage) -> list[Row]:
 
 
 def _beside_removals(rows: list[Row]) -> Iterator[int]:
-    """Taking a line away can be the flaw, and then a line that is left has to carry that."""
+    """A removal can be the bug, so a line beside it is reviewed, to give the finding a place."""
     above = None
     for position, row in enumerate(rows):
         if row.mark == REMOVED:

@@ -18,18 +18,18 @@ _EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 
 MAX_QUOTE_LENGTH = 300
 # Reviewers give one `exec` any of these.
-_RUNS_WHAT_IT_IS_GIVEN = {"CWE-77", "CWE-78", "CWE-94", "CWE-95"}
+_INJECTION_CWES = {"CWE-77", "CWE-78", "CWE-94", "CWE-95"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Proof:
-    """A run whose result contradicts something that no model made up."""
+    """A run that contradicts an example, a test or the old code. A model's opinion is never one."""
 
     contradicts: Contradiction
     input: str
     """The Python that was run, or the test's name."""
     before: str | None
-    """What came of it before the change. None if there was no such code then."""
+    """Its result before the change. None if there was no such code then."""
     after: str
     expected: str | None = None
     """What the documented example says."""
@@ -75,6 +75,15 @@ class Finding:
         return self.evidence != "unconfirmed"
 
 
+@dataclass(frozen=True)
+class FileResult:
+    """What was found in a part of a file, and why it was not all read, if so."""
+
+    path: str
+    findings: list[Finding]
+    failures: list[str]
+
+
 def quote(line: str) -> str:
     return line.strip()[:MAX_QUOTE_LENGTH]
 
@@ -82,16 +91,16 @@ def quote(line: str) -> str:
 def merge(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each problem, the most serious first. No confirmed claim is lost.
 
-    The best evidence stands, so a model can neither remove nor soften what an analyser found.
+    The finding with the best evidence is kept, so a model can neither remove nor soften what an analyser found.
     """
     by_line: defaultdict[tuple[str, int], list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=lambda f: (_EVIDENCE.index(f.evidence), by_urgency(f))):
         kept = by_line[finding.file, finding.line]
-        twin = next((n for n, other in enumerate(kept) if repeats(finding, other)), None)
-        if twin is None:
+        same = next((n for n, other in enumerate(kept) if repeats(finding, other)), None)
+        if same is None:
             kept.append(finding)
         elif finding.counts:
-            kept[twin] = _joined(kept[twin], finding)
+            kept[same] = _joined(kept[same], finding)
     merged = (finding for group in by_line.values() for finding in group)
     return sorted(merged, key=lambda finding: (not finding.counts, by_urgency(finding)))
 
@@ -101,7 +110,7 @@ def repeats(finding: Finding, known: Finding) -> bool:
     if (finding.file, finding.line, finding.category) != (known.file, known.line, known.category):
         return False
     cwes = {finding.cwe, known.cwe}
-    is_one_weakness = None not in cwes and (len(cwes) == 1 or cwes <= _RUNS_WHAT_IT_IS_GIVEN)
+    is_one_weakness = None not in cwes and (len(cwes) == 1 or cwes <= _INJECTION_CWES)
     is_one_rule = finding.rule is not None and finding.rule == known.rule
     if not finding.counts:
         return is_one_weakness or None in cwes

@@ -1,20 +1,22 @@
 """Suggested fixes. A capable model rewrites a few lines, and code makes a patch that applies."""
 
+import asyncio
 import json
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from pydantic import BaseModel, Field
 
 from stretto import StepFailed, model_profile
 from stretto.teams.review.agents import agent, prompt
-from stretto.teams.review.change import Edit, SourceFile
+from stretto.teams.review.change import Change, Edit, SourceFile
 from stretto.teams.review.findings import Finding, Fix, Proof
+from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.specialists.chunks import CONTEXT_LINES, functions_by_line
 from stretto.teams.review.syntax import parses
 from stretto.teams.settings import Adjustment
 
+MAX_PATCHES = 20
 MAX_FUNCTION_BYTES = 8000
 # The other kinds need a redesign or a rename, not a few lines.
 _PATCHED = ("security", "logic", "performance")
@@ -40,22 +42,30 @@ class Replacement(BaseModel):
     code: str = Field(description="what replaces those lines, with its indentation")
 
 
-def wants_a_patch(finding: Finding) -> bool:
+async def with_patches(report: Report, change: Change, adjustment: Adjustment) -> Report:
+    files = {file.path: file for file in change.files}
+
+    async def patched(finding: Finding) -> Finding:
+        edit = await propose_edit(finding, files[finding.file], adjustment)
+        return replace(finding, fix=fix_of(files[finding.file], edit) if edit else None)
+
+    wanted = [f for f in report.findings if _wants_a_patch(f) and f.file in files][:MAX_PATCHES]
+    by_id = {f.fingerprint: f for f in await asyncio.gather(*map(patched, wanted))}
+    return replace(report, findings=tuple(by_id.get(f.fingerprint, f) for f in report.findings))
+
+
+def _wants_a_patch(finding: Finding) -> bool:
     is_worth_it = finding.counts and finding.severity != "low" and finding.category in _PATCHED
     return is_worth_it and finding.proof is None and MASK not in finding.quote
 
 
-async def with_patch(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Finding:
-    edit = await propose_edit(finding, file, adjustment)
-    return replace(finding, fix=fix_of(file, edit) if edit else None)
-
-
 async def propose_edit(finding: Finding, file: SourceFile, adjustment: Adjustment) -> Edit | None:
-    if model_profile(adjustment.model).small or (functions := _functions(file)) is None:
+    # No patch can be checked in a file that does not parse.
+    if model_profile(adjustment.model).small or not (file.whole and parses(file.path, file.whole)):
         return None
     near = range(max(finding.line - CONTEXT_LINES, 1), finding.line + CONTEXT_LINES + 1)
-    span = functions.get(finding.line, near)
-    lines = (file.whole or "").removesuffix("\n").split("\n")[span.start - 1 : span.stop - 1]
+    span = functions_by_line(file, MAX_FUNCTION_BYTES).get(finding.line, near)
+    lines = file.whole.removesuffix("\n").split("\n")[span.start - 1 : span.stop - 1]
     code = "\n".join(f"{number}|{line}" for number, line in enumerate(lines, 1))
     if len(code.encode()) > 2 * MAX_FUNCTION_BYTES:
         return None
@@ -72,13 +82,6 @@ async def propose_edit(finding: Finding, file: SourceFile, adjustment: Adjustmen
         return None
     removed = tuple(lines[reply.first_line - 1 : reply.last_line])
     return Edit(span.start + reply.first_line - 1, removed, tuple(reply.code.splitlines()))
-
-
-@lru_cache(maxsize=4)
-def _functions(file: SourceFile) -> dict[int, range] | None:
-    """None for a file in which no patch could be checked."""
-    is_checkable = file.whole and parses(file.path, file.whole)
-    return functions_by_line(file, MAX_FUNCTION_BYTES) if is_checkable else None
 
 
 def apply_edit(file: SourceFile, edit: Edit) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
@@ -18,7 +18,7 @@ from stretto.teams.settings import ANY_CASE, Adjustment, Section
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rating:
     category: Category
     severity: Severity
     suggestion: str
@@ -26,10 +26,10 @@ class Rule:
 
 
 @cache
-def ruff_rules() -> dict[str, Rule]:
-    """By code."""
+def ruff_rules() -> dict[str, Rating]:
+    """The ruff rules that a review runs, by code, with their default ratings."""
     table = tomllib.loads((files(__package__) / "ruff_rules.toml").read_text("utf-8"))
-    return {code: Rule(**entry) for codes, entry in table.items() for code in codes.split()}
+    return {code: Rating(**entry) for codes, entry in table.items() for code in codes.split()}
 
 
 class Agents(Section):
@@ -51,8 +51,7 @@ def _known_rule(name: str) -> str:
         return name.upper()
     raise ValueError(
         "this is no rule. Name a CWE id, a ruff code that the review uses, tool/rule, or a "
-        "category: "
-        f"{', '.join(CATEGORIES)}"
+        f"category: {', '.join(CATEGORIES)}"
     )
 
 
@@ -67,13 +66,16 @@ class Rules(Section):
         Annotated[Literal[Severity, "off"], ANY_CASE],
     ] = Field(default={})
 
-    def apply(self, finding: Finding, ruff_code: str | None = None) -> Finding | None:
-        """The finding at the severity that the narrowest rule gives it. None if that is off."""
-        names = (finding.rule or "").lower(), ruff_code, finding.cwe, finding.category
-        severity = next(
-            (self.severity[n] for n in names if n and n in self.severity), finding.severity
-        )
-        return None if severity == "off" else replace(finding, severity=severity)
+    def rate(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Each finding at the severity that the narrowest rule gives it, unless that is off."""
+        rated = []
+        for finding in findings:
+            rule = finding.rule or ""
+            names = rule.lower(), rule.partition("ruff/")[2], finding.cwe, finding.category
+            severity = next((self.severity[n] for n in names if n and n in self.severity), None)
+            if severity != "off":
+                rated.append(replace(finding, severity=severity or finding.severity))
+        return rated
 
 
 class Settings(Section):

@@ -22,10 +22,10 @@ from stretto.teams.review.settings import Rules
 WEIGHTS: dict[Severity, float] = {"critical": 4.0, "high": 2.0, "medium": 0.5, "low": 0.15}
 DENSE_LINES = 10
 STILL_THE_SAME_LINE = 0.7
-MAX_TWINS_TRIED = 20
+MAX_MATCHES_TRIED = 20
 _OPENER = r"(?:#|//|/\*|--|;|%)"
 _OURS = re.compile(rf"{_OPENER} ?stretto: ?ignore\b(?: ?\[([^\]]*)\]|(?! ?\[))", re.IGNORECASE)
-# These hide nothing here, but they do in the analyses that a review takes in.
+# These hide nothing here, but they do in the SARIF logs that a review imports.
 _OTHERS = re.compile(
     rf"{_OPENER} ?(?:(?:ruff: )?noqa|#?nosec|nosemgrep|nolint|nosonar|eslint-disable|lgtm ?\[)",
     re.IGNORECASE,
@@ -33,7 +33,7 @@ _OTHERS = re.compile(
 _COMMENT_LINE = re.compile(rf"\s*(?:<!|\{{)?{_OPENER}")
 
 
-def settle(
+def build_report(
     change: Change,
     found: Iterable[Finding],
     failures: Mapping[str, str],
@@ -41,14 +41,14 @@ def settle(
     *,
     by_checklist: bool,
 ) -> Report:
-    """`failures` says, by file, why it was not fully read.
+    """The report, without its summary. `failures` says, by file, why it was not fully read.
 
     `by_checklist` says that a model only picked from the checklist, so nothing examined the logic.
     """
     coverage = _coverage(change, failures)
     complete = all(entry.state != "failed" for entry in coverage)
-    stamped, known = with_fingerprints(merge(found), change), set(change.baseline)
-    findings, suppressions = suppress([f for f in stamped if f.fingerprint not in known], change)
+    identified, known = with_fingerprints(merge(found), change), set(change.baseline)
+    findings, suppressions = suppress([f for f in identified if f.fingerprint not in known], change)
     scores = score(findings, sum(len(file.lines_under_review()) for file in change.files))
     report = Report(
         verdict=decide(findings, scores, complete=complete, pass_mark=rules.pass_mark),
@@ -57,7 +57,7 @@ def settle(
         findings=tuple(findings),
         coverage=coverage,
         suppressions=tuple(suppressions),
-        baselined=tuple(f for f in stamped if f.fingerprint in known and f.counts),
+        baselined=tuple(f for f in identified if f.fingerprint in known and f.counts),
     )
     if report.verdict == "APPROVE" and contested(report, rules):
         report = replace(report, verdict="NEEDS_DISCUSSION")
@@ -130,7 +130,7 @@ def _out_of_ten(penalty: float) -> float:
 
 
 def with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Finding]:
-    """Of the file, the rule and the line's text. A model's wording varies, so it has no part."""
+    """Ids from the file, the rule and the line's text, which survive a move or a new wording."""
     files, rooted = {file.path: file for file in change.files}, dict(change.project_paths)
 
     @cache
@@ -139,17 +139,17 @@ def with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Findi
 
     tags = {(secret.file, secret.line): secret.tag for secret in change.secrets}
     seen: Counter[tuple[object, ...]] = Counter()
-    stamped = []
+    identified = []
     # The least serious first, so that a worse claim on a known line never takes the known id.
     for finding in reversed(findings):
         rule = finding.rule or f"{finding.category}/{finding.cwe}"
         path = rooted.get(finding.file, finding.file)
-        text = _bare(finding.quote) + tags.get((finding.file, finding.line), "")
+        text = _without_spaces(finding.quote) + tags.get((finding.file, finding.line), "")
         key = path, rule, text, copies(finding.file).get(finding.line, 0)
         seen[key] += 1
         digest = hashlib.sha256(ascii((*key, seen[key])).encode()).hexdigest()
-        stamped.append(replace(finding, fingerprint=digest[:12]))
-    return stamped[::-1]
+        identified.append(replace(finding, fingerprint=digest[:12]))
+    return identified[::-1]
 
 
 def _copy_numbers(file: SourceFile) -> dict[int, int]:
@@ -158,12 +158,12 @@ def _copy_numbers(file: SourceFile) -> dict[int, int]:
     seen: Counter[str] = Counter()
     numbers = {}
     for number, text in sorted(file.known_lines().items(), key=lambda line: line[0] in added):
-        numbers[number] = seen[bare := _bare(text)]
+        numbers[number] = seen[bare := _without_spaces(text)]
         seen[bare] += 1
     return numbers
 
 
-def _bare(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
@@ -184,28 +184,28 @@ class _Comment:
 def suppress(
     findings: Sequence[Finding], change: Change
 ) -> tuple[list[Finding], list[Suppression]]:
-    """The findings that stand, and the comments that hide one or that the change adds."""
+    """The findings that remain, and the comments that hide one or that the change adds."""
     comments = [comment for file in change.files for comment in _comments(file)]
     by_place: defaultdict[tuple[str, int | None], list[_Comment]] = defaultdict(list)
     for comment in sorted(comments, key=lambda comment: comment.listed.is_new):
         by_place[comment.listed.file, comment.covers].append(comment)
-    standing: list[Finding] = []
+    remaining: list[Finding] = []
     for finding in findings:
         candidates = by_place.get((finding.file, finding.line), ())
-        next((c.hidden for c in candidates if c.hides(finding)), standing).append(finding)
+        next((c.hidden for c in candidates if c.hides(finding)), remaining).append(finding)
     shown = (comment for comment in comments if comment.hidden or comment.listed.is_new)
-    return standing, [replace(comment.listed, hides=tuple(comment.hidden)) for comment in shown]
+    return remaining, [replace(comment.listed, hides=tuple(comment.hidden)) for comment in shown]
 
 
 def _comments(file: SourceFile) -> Iterator[_Comment]:
     added = file.added_lines()
-    lines, had = file.known_lines(), _before(file)
+    lines, had = file.known_lines(), _removed_comments(file)
     for number, text in lines.items():
-        if not (found := _found(text)):
+        if not (found := _comment_in(text)):
             continue
         covers = number + bool(_COMMENT_LINE.match(text))
         is_touched = number in added or covers in added
-        is_new = is_touched and not _take_twin(had[found], _code(lines.get(covers, "")))
+        is_new = is_touched and not _take_match(had[found], _code(lines.get(covers, "")))
         listed = Suppression(file=file.path, line=number, comment=quote(found), is_new=is_new)
         if ours := _OURS.match(found):
             names = frozenset(filter(None, map(str.strip, (ours[1] or "").lower().split(","))))
@@ -214,21 +214,21 @@ def _comments(file: SourceFile) -> Iterator[_Comment]:
             yield _Comment(listed, None)
 
 
-def _before(file: SourceFile) -> defaultdict[str, list[str]]:
+def _removed_comments(file: SourceFile) -> defaultdict[str, list[str]]:
     """By comment, the code that it covered, where the change took either of them away."""
     covered = defaultdict(list)
     for passage in file.passages:
         old = [(mark, text) for mark, text in passage.marked() if mark != ADDED]
         for line, below in pairwise([*old, (KEPT, "")]):
             subject = below if _COMMENT_LINE.match(line[1]) else line
-            if REMOVED in (line[0], subject[0]) and (found := _found(line[1])):
+            if REMOVED in (line[0], subject[0]) and (found := _comment_in(line[1])):
                 covered[found].append(_code(subject[1]))
     return covered
 
 
-def _take_twin(old_lines: list[str], code: str) -> bool:
+def _take_match(old_lines: list[str], code: str) -> bool:
     """An edited or moved line keeps the comment that it had, but cannot lend it to another."""
-    for position, old in enumerate(old_lines[:MAX_TWINS_TRIED]):
+    for position, old in enumerate(old_lines[:MAX_MATCHES_TRIED]):
         if SequenceMatcher(None, old, code).ratio() >= STILL_THE_SAME_LINE:
             del old_lines[position]
             return True
@@ -236,10 +236,10 @@ def _take_twin(old_lines: list[str], code: str) -> bool:
 
 
 def _code(text: str) -> str:
-    return quote(text.rstrip().removesuffix(_found(text)))
+    return quote(text.rstrip().removesuffix(_comment_in(text)))
 
 
-def _found(text: str) -> str:
+def _comment_in(text: str) -> str:
     """The comment, to the end of its line."""
     match = _OURS.search(text) or _OTHERS.search(text)
     return text[match.start() :].strip() if match else ""

@@ -230,7 +230,7 @@ class _FindingBuilder:
                 if edit and await _Candidate(place, edit).fixes(experiment, [failure], strict=True):
                     candidate = _Candidate(place, edit)
             findings.append(replace(finding, fix=candidate.fix if candidate else None))
-        return list(filter(None, map(self._settings.rules.apply, findings)))
+        return self._settings.rules.rate(findings)
 
     async def _deleted(self, experiment: Experiment, failure: Failure) -> SourceFile | None:
         """The file whose deletion is the cause, if that is so."""

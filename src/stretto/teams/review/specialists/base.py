@@ -14,7 +14,7 @@ from typing import Any
 
 from stretto import Failed, Profile, Step, context
 from stretto.teams.review.change import REMOVED, Change, Excerpt, SourceFile
-from stretto.teams.review.findings import Category, Finding, by_urgency, repeats
+from stretto.teams.review.findings import Category, FileResult, Finding, by_urgency, repeats
 from stretto.teams.review.language import Language
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialists.chunks import Chunk, chunk_size
@@ -128,15 +128,6 @@ class Claim:
     """How many of them must be answered yes."""
 
 
-@dataclass(frozen=True)
-class FileResult:
-    """What was found in a part of a file, and why it was not all read, if so."""
-
-    path: str
-    findings: list[Finding]
-    failures: list[str]
-
-
 class Specialist(Step[Chunk, FileResult]):
     kind = "specialist"
 
@@ -168,7 +159,8 @@ class Specialist(Step[Chunk, FileResult]):
         claims = [
             replace(claim, finding=finding)
             for claim in self.claims(chunk, listing, None if isinstance(answer, Failed) else answer)
-            if (finding := self._settings.rules.apply(claim.finding)) and self._is_new(finding)
+            for finding in self._settings.rules.rate([claim.finding])
+            if self._is_new(finding)
         ]
         claims.sort(key=lambda claim: by_urgency(claim.finding))
         verdicts = await asyncio.gather(*map(self._verify, claims[:MAX_CLAIMS]))

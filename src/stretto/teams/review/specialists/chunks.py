@@ -8,6 +8,7 @@ import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate
 
 from stretto import Profile
@@ -135,6 +136,7 @@ def rows_in_full(file: SourceFile) -> list[Row]:
     return sorted([*shown, *rest], key=lambda row: row.number)
 
 
+@lru_cache(maxsize=128)  # The budget, the specialists and the fixer all ask.
 def functions_by_line(file: SourceFile, size: int) -> dict[int, range]:
     """For each line in a function, the lines of the outermost one that fits in `size` bytes."""
     ends = [0, *accumulate(len(line.encode()) + 1 for line in (file.whole or "").split("\n"))]
