@@ -1,6 +1,6 @@
 import pytest
 
-from stretto.teams.review.syntax import GRAMMARS, definitions, parses
+from stretto.teams.review.syntax import definitions, grammars, parses
 
 SAMPLES = {
     "a.py": (
@@ -57,7 +57,7 @@ def test_definitions_come_in_order_with_their_lines(path):
     assert parses(path, text + "\n) (") is False
 
 
-@pytest.mark.parametrize("ending", GRAMMARS)
+@pytest.mark.parametrize("ending", grammars())
 def test_every_listed_grammar_and_kind_of_node_exists(ending):
     assert definitions(f"a{ending}", "") == []
     assert parses(f"a{ending}", "") is True

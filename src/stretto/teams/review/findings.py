@@ -91,7 +91,7 @@ def quote(line: str) -> str:
 def merge(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each problem, the most serious first. No confirmed claim is lost.
 
-    The finding with the best evidence is kept, so a model can neither remove nor soften what an analyser found.
+    The best evidence wins, so a model can neither remove nor soften what an analyser found.
     """
     by_line: defaultdict[tuple[str, int], list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=lambda f: (_EVIDENCE.index(f.evidence), by_urgency(f))):

@@ -50,7 +50,7 @@ _LINK_TO_A_LOCATION = re.compile(r"(?<![\w\\])\[((?:[^\\\[\]]|\\.){1,200})\]\(\d
 
 
 @dataclass(frozen=True)
-class Analysis:
+class _Analysis:
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     """What was left out, and why."""
@@ -59,19 +59,21 @@ class Analysis:
 
 
 @dataclass(frozen=True)
-class _LeftOut:
+class _Omitted:
     why: str
     example: str
 
 
 @dataclass(frozen=True)
-class Address:
+class _LogPath:
     path: str
     root: str = ""
     """The absolute folder to which the log gave it as relative, if it did."""
 
 
 class _Object(BaseModel):
+    """A part of SARIF 2.1.0. Only the fields that say what was found, and where, are read."""
+
     model_config = ConfigDict(
         alias_generator=to_camel, coerce_numbers_to_str=True, defer_build=True
     )
@@ -83,143 +85,144 @@ class _Object(BaseModel):
         return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
 
 
-class Message(_Object):
+class _Message(_Object):
     text: str = ""
     markdown: str = ""
     id: str = ""
     arguments: tuple[str, ...] = ()
 
 
-class Reference(_Object):
+class _Reference(_Object):
     index: int = -1
     id: str = ""
     name: str = ""
+    tool_component: "_Reference | None" = None
 
 
-class RuleReference(Reference):
-    tool_component: Reference | None = None
-
-
-class Configuration(_Object):
+class _Configuration(_Object):
     level: str = ""
 
 
-class Rule(_Object):
+class _Rule(_Object):
     id: str = ""
-    short_description: Message | None = None
-    message_strings: dict[str, Message] = {}
-    default_configuration: Configuration | None = None
+    short_description: _Message = _Message()
+    message_strings: dict[str, _Message] = {}
+    default_configuration: _Configuration = _Configuration()
     properties: dict[str, Any] = {}
 
 
-class Component(_Object):
+class _Component(_Object):
     name: str
-    rules: tuple[Rule, ...] = ()
-    global_message_strings: dict[str, Message] = {}
+    rules: tuple[_Rule, ...] = ()
+    global_message_strings: dict[str, _Message] = {}
 
     @cached_property
-    def rules_by_id(self) -> dict[str, Rule]:
+    def rules_by_id(self) -> dict[str, _Rule]:
         return {rule.id: rule for rule in self.rules}
 
 
-class Tool(_Object):
-    driver: Component
-    extensions: tuple[Component, ...] = ()
+class _Tool(_Object):
+    driver: _Component
+    extensions: tuple[_Component, ...] = ()
 
 
-class ArtifactLocation(_Object):
+class _ArtifactLocation(_Object):
     uri: str = ""
     uri_base_id: str = ""
     index: int = -1
 
 
-class Artifact(_Object):
-    location: ArtifactLocation | None = None
+class _Artifact(_Object):
+    location: _ArtifactLocation | None = None
 
 
-class Region(_Object):
+class _Region(_Object):
     start_line: int = 0
     end_line: int = 0
     end_column: int = 0
 
 
-class PhysicalLocation(_Object):
-    artifact_location: ArtifactLocation | None = None
-    region: Region | None = None
+class _PhysicalLocation(_Object):
+    artifact_location: _ArtifactLocation | None = None
+    region: _Region | None = None
 
 
-class Location(_Object):
-    physical_location: PhysicalLocation | None = None
+class _Location(_Object):
+    physical_location: _PhysicalLocation | None = None
 
 
-class Suppression(_Object):
+class _Suppression(_Object):
     status: str = "accepted"
 
 
-class Fix(_Object):
-    description: Message | None = None
+class _Fix(_Object):
+    description: _Message | None = None
 
 
-class Result(_Object):
-    message: Message
+class _Result(_Object):
+    message: _Message
     rule_id: str = ""
     rule_index: int = -1
-    rule: RuleReference | None = None
+    rule: _Reference = _Reference()
     kind: str = "fail"
     level: str = ""
     baseline_state: str = ""
-    locations: tuple[Location, ...] = ()
-    suppressions: tuple[Suppression, ...] = ()
-    fixes: tuple[Fix, ...] = ()
+    locations: tuple[_Location, ...] = ()
+    suppressions: tuple[_Suppression, ...] = ()
+    fixes: tuple[_Fix, ...] = ()
     properties: dict[str, Any] = {}
 
 
-class Notification(_Object):
+class _Notification(_Object):
     level: str = "warning"
-    message: Message
+    message: _Message
 
 
-class Invocation(_Object):
+class _Invocation(_Object):
     execution_successful: bool = True
-    tool_execution_notifications: tuple[Notification, ...] = ()
-    tool_configuration_notifications: tuple[Notification, ...] = ()
+    tool_execution_notifications: tuple[_Notification, ...] = ()
+    tool_configuration_notifications: tuple[_Notification, ...] = ()
 
 
-class Run(_Object):
-    tool: Tool
-    results: tuple[Result, ...] | None = None
-    invocations: tuple[Invocation, ...] = ()
-    artifacts: tuple[Artifact, ...] = ()
-    original_uri_base_ids: dict[str, ArtifactLocation] = {}
+class _Run(_Object):
+    tool: _Tool
+    results: tuple[_Result, ...] | None = None
+    invocations: tuple[_Invocation, ...] = ()
+    artifacts: tuple[_Artifact, ...] = ()
+    original_uri_base_ids: dict[str, _ArtifactLocation] = {}
 
-    def rule_of(self, result: Result) -> tuple[Component, Rule]:
+    @property
+    def name(self) -> str:
+        return _shortened(self.tool.driver.name)
+
+    def rule_of(self, result: _Result) -> tuple[_Component, _Rule]:
         """The rule, which is only an id if the log does not describe it, and where it is from."""
-        reference = result.rule or RuleReference()
+        reference = result.rule
         rule_id = result.rule_id or reference.id
         components = [self.tool.driver, *self.tool.extensions]
         if owner := reference.tool_component:
             named = (component for component in components if component.name == owner.name)
             components.insert(
-                0, at(self.tool.extensions, owner.index) or next(named, components[0])
+                0, _item(self.tool.extensions, owner.index) or next(named, components[0])
             )
-        indexed = at(components[0].rules, max(result.rule_index, reference.index))
+        indexed = _item(components[0].rules, max(result.rule_index, reference.index))
         if indexed and (not rule_id or f"{rule_id}/".startswith(f"{indexed.id}/")):
             return components[0], indexed
         for component in components:
             if rule := component.rules_by_id.get(rule_id):
                 return component, rule
-        return components[0], Rule(id=rule_id)
+        return components[0], _Rule(id=rule_id)
 
 
-class Log(_Object):
-    runs: tuple[Run, ...] = ()
+class _Log(_Object):
+    runs: tuple[_Run, ...] = ()
 
 
-def at(items: Sequence[T], index: int) -> T | None:
+def _item(items: Sequence[T], index: int) -> T | None:
     return items[index] if 0 <= index < len(items) else None
 
 
-def read_analysis(path: Path, change: Change, folder: Path | None) -> Analysis:
+def read_analysis(path: Path, change: Change, folder: Path | None) -> _Analysis:
     runs = _read(path).runs
     rows = {
         file.path: [
@@ -238,17 +241,17 @@ def read_analysis(path: Path, change: Change, folder: Path | None) -> Analysis:
                 examples[outcome.why].append(outcome.example)
     notes = [
         f"{path}: left out {len(places):,} result{'s' * (len(places) > 1)} {why}, "
-        f"such as {shortened(places[0])}."
+        f"such as {_shortened(places[0])}."
         for why, places in examples.items()
     ]
     failures = list(filter(None, map(_failure, runs))) if runs else ["it holds no run"]
     if not failures:
-        notes += [f"{path}: {_name(r)} reported: {e[0]}" for r in runs if (e := _errors(r))]
+        notes += [f"{path}: {r.name} reported: {e[0]}" for r in runs if (e := _errors(r))]
     failure = f"{path} is incomplete: {'; '.join(failures)}" if failures else None
-    return Analysis(tuple(findings), tuple(notes), failure)
+    return _Analysis(tuple(findings), tuple(notes), failure)
 
 
-def _read(path: Path) -> Log:
+def _read(path: Path) -> _Log:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_ANALYSIS_BYTES + 1)
@@ -263,9 +266,9 @@ def _read(path: Path) -> Log:
     if not isinstance(document, dict) or "runs" not in document:
         raise UsageError(f"{path} is JSON, but not SARIF: it has no `runs`. {_ADVICE}")
     if not (version := str(document.get("version", "2.1"))).startswith("2.1"):
-        raise UsageError(f"{path} is SARIF {shortened(version)}. {_ADVICE}")
+        raise UsageError(f"{path} is SARIF {_shortened(version)}. {_ADVICE}")
     try:
-        return Log.model_validate(document)
+        return _Log.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
@@ -273,67 +276,67 @@ def _read(path: Path) -> Log:
 
 
 def _outcomes(
-    run: Run, rows: dict[str, list[Row]], unread: list[str], folder: Path | None
-) -> Iterator[Finding | _LeftOut]:
+    run: _Run, rows: dict[str, list[Row]], unread: list[str], folder: Path | None
+) -> Iterator[Finding | _Omitted]:
     results = (r for r in run.results or () if r.kind == "fail" and r.baseline_state != "absent")
     placed = [(result, list(_places(result, run))) for result in results]
     addresses = (address for _, places in placed for address, _ in places)
-    meant = files_meant(addresses, [*rows, *unread], folder)
+    meant = _resolve_paths(addresses, [*rows, *unread], folder)
     for result, places in placed:
         outcomes = [
             _outcome(result, run, address, region, meant[address], rows)
             for address, region in places
-        ] or [_LeftOut("without a file", run.rule_of(result)[1].id or result.message.text)]
+        ] or [_Omitted("without a file", run.rule_of(result)[1].id or result.message.text)]
         yield next((found for found in outcomes if isinstance(found, Finding)), outcomes[0])
 
 
-def _places(result: Result, run: Run) -> Iterator[tuple[Address, Region]]:
+def _places(result: _Result, run: _Run) -> Iterator[tuple[_LogPath, _Region]]:
     for location in result.locations:
         place = location.physical_location
-        if place and place.artifact_location and (to := address_of(place.artifact_location, run)):
-            yield to, place.region or Region()
+        if place and place.artifact_location and (to := _log_path(place.artifact_location, run)):
+            yield to, place.region or _Region()
 
 
 def _outcome(
-    result: Result,
-    run: Run,
-    address: Address,
-    region: Region,
+    result: _Result,
+    run: _Run,
+    address: _LogPath,
+    region: _Region,
     files: list[str],
     rows: dict[str, list[Row]],
-) -> Finding | _LeftOut:
+) -> Finding | _Omitted:
     if not files:
-        return _LeftOut("on files outside the change", address.path)
+        return _Omitted("on files outside the change", address.path)
     if len(files) > 1:
-        return _LeftOut("whose path fits several changed files", address.path)
+        return _Omitted("whose path fits several changed files", address.path)
     (file,) = files
     if file not in rows:
-        return _LeftOut("on files that the review does not read", file)
+        return _Omitted("on files that the review does not read", file)
     if region.start_line < 1:
-        return _LeftOut("without a line", file)
+        return _Omitted("without a line", file)
     if (row := _first_row(rows[file], region)) is None:
-        return _LeftOut("on lines that are not under review", f"{file}:{region.start_line}")
+        return _Omitted("on lines that are not under review", f"{file}:{region.start_line}")
     if result.suppressions and all(s.status == "accepted" for s in result.suppressions):
-        return _LeftOut("that the analyser marks as suppressed", f"{file}:{row.number}")
-    return finding_of(result, run, file, row.number, quote(row.text))
+        return _Omitted("that the analyser marks as suppressed", f"{file}:{row.number}")
+    return _finding_of(result, run, file, row.number, quote(row.text))
 
 
-def _first_row(rows: list[Row], region: Region) -> Row | None:
+def _first_row(rows: list[Row], region: _Region) -> Row | None:
     # The end column is not part of the region, so one that ends at column 1 has none of that line.
     last = max(region.start_line, region.end_line - (region.end_column == 1))
     position = bisect_left(rows, region.start_line, key=lambda row: row.number)
     return rows[position] if position < len(rows) and rows[position].number <= last else None
 
 
-def _failure(run: Run) -> str | None:
+def _failure(run: _Run) -> str | None:
     if not all(invocation.execution_successful for invocation in run.invocations):
-        return ": ".join([f"{_name(run)} says that its run failed", *_errors(run)[:1]])
-    return f"{_name(run)} gave no list of results" if run.results is None else None
+        return ": ".join([f"{run.name} says that its run failed", *_errors(run)[:1]])
+    return f"{run.name} gave no list of results" if run.results is None else None
 
 
-def _errors(run: Run) -> list[str]:
+def _errors(run: _Run) -> list[str]:
     return [
-        shortened(notification.message.text)
+        _shortened(notification.message.text)
         for call in run.invocations
         for notification in call.tool_configuration_notifications
         + call.tool_execution_notifications
@@ -341,35 +344,37 @@ def _errors(run: Run) -> list[str]:
     ]
 
 
-def _name(run: Run) -> str:
-    return shortened(run.tool.driver.name)
-
-
-def address_of(location: ArtifactLocation, run: Run) -> Address | None:
-    if not location.uri and (artifact := at(run.artifacts, location.index)) and artifact.location:
+def _log_path(location: _ArtifactLocation, run: _Run) -> _LogPath | None:
+    if (
+        not location.uri
+        and (artifact := _item(run.artifacts, location.index))
+        and artifact.location
+    ):
         location = artifact.location
     if not location.uri:
         return None
     path, root = _path_in(location.uri), ""
-    for _ in range(MAX_DEPTH):  # The bases may name each other in a ring.
+    for _ in range(MAX_DEPTH):  # The bases may name each other in a cycle.
         base = run.original_uri_base_ids.get(location.uri_base_id)
         if base is None or path.startswith("/"):
             break
         location, prefix = base, _path_in(base.uri)
         path, root = posixpath.join(prefix, path), prefix
-    return Address(_tidy(path), _tidy(root).rstrip("/") if root.startswith("/") else "")
+    return _LogPath(
+        _normalised(path), _normalised(root).rstrip("/") if root.startswith("/") else ""
+    )
 
 
-def files_meant(
-    addresses: Iterable[Address], files: Iterable[str], folder: Path | None
-) -> dict[Address, list[str]]:
-    """For each address, the files that it may be. More than one means that there is no telling."""
+def _resolve_paths(
+    addresses: Iterable[_LogPath], files: Iterable[str], folder: Path | None
+) -> dict[_LogPath, list[str]]:
+    """For each address, the files that it may be. More than one means that it is ambiguous."""
     project = _Project(files, folder)
-    readings = {address: project.readings(address.path) for address in set(addresses)}
-    # A log has one root, and the paths that have a single reading show which.
-    roots = {root for found in readings.values() if len(found) == 1 for root in found}
+    candidates = {address: project.candidates(address.path) for address in set(addresses)}
+    # A log has one root, and the paths that have a single candidate show which.
+    roots = {root for found in candidates.values() if len(found) == 1 for root in found}
     meant = {}
-    for address, found in readings.items():
+    for address, found in candidates.items():
         likely = {root: file for root, file in found.items() if root in roots} or found
         if address.root and address.root in found:
             likely = {address.root: found[address.root]}
@@ -379,25 +384,29 @@ def files_meant(
 
 
 class _Project:
+    """Matches a log's paths to the change's files. The analyser may have run on another machine."""
+
     def __init__(self, files: Iterable[str], folder: Path | None) -> None:
         self._folder = folder
-        self._files = {_tidy(file): file for file in files}
-        homes = (
-            [_plain(str(home)) for home in (folder.absolute(), folder.resolve())] if folder else []
+        self._files = {_normalised(file): file for file in files}
+        roots = (
+            [_with_slashes(str(root)) for root in (folder.absolute(), folder.resolve())]
+            if folder
+            else []
         )
-        self._homes = tuple(home.rstrip("/") + "/" for home in homes)
+        self._roots = tuple(root.rstrip("/") + "/" for root in roots)
         self._files |= {
-            _tidy(posixpath.join(home, path)): file
-            for home in homes
+            _normalised(posixpath.join(root, path)): file
+            for root in roots
             for path, file in self._files.items()
         }
         self._any_case = {path.casefold(): file for path, file in self._files.items()}
 
-    def readings(self, path: str) -> dict[str | None, str | None]:
+    def candidates(self, path: str) -> dict[str | None, str | None]:
         """By the root that each assumes, the changed file, or None for another of the project's."""
         if file := self._file(path, path):
             return {None: file}
-        if not path.startswith("/") or (path.startswith(self._homes) and os.path.lexists(path)):
+        if not path.startswith("/") or (path.startswith(self._roots) and os.path.lexists(path)):
             return {}
         found: dict[str | None, str | None] = {}
         for slash in list(re.finditer("/", path))[-MAX_DEPTH:]:
@@ -425,20 +434,20 @@ def _is_below(root: str | None, roots: set[str | None]) -> bool:
 
 
 def _path_in(uri: str) -> str:
-    return _plain(unquote(re.sub(r"(?i)^file:(//(?![a-z]:)[^/]*|//)?", "", uri)))
+    return _with_slashes(unquote(re.sub(r"(?i)^file:(//(?![a-z]:)[^/]*|//)?", "", uri)))
 
 
-def _plain(path: str) -> str:
+def _with_slashes(path: str) -> str:
     """With forward slashes, and one before a drive, so that every absolute path starts with one."""
     path = path.replace("\\", "/")
     return f"/{path.lstrip('/')}" if _DRIVE.match(path) else path
 
 
-def _tidy(path: str) -> str:
-    return unicodedata.normalize("NFC", posixpath.normpath(_plain(path)))
+def _normalised(path: str) -> str:
+    return unicodedata.normalize("NFC", posixpath.normpath(_with_slashes(path)))
 
 
-def finding_of(result: Result, run: Run, file: str, line: int, quote: str) -> Finding:
+def _finding_of(result: _Result, run: _Run, file: str, line: int, quote: str) -> Finding:
     component, rule = run.rule_of(result)
     tool = "-".join(run.tool.driver.name.lower().split()) or "analyser"
     severity, category, cwe = _rating(result, rule, tool)
@@ -449,28 +458,28 @@ def finding_of(result: Result, run: Run, file: str, line: int, quote: str) -> Fi
         severity=severity,
         category=category,
         cwe=cwe,
-        message=shortened(_message(result, rule, component)),
+        message=_shortened(_message(result, rule, component)),
         quote=quote,
-        suggestion=shortened(next(fixes, "")),
+        suggestion=_shortened(next(fixes, "")),
         evidence="analyser",
-        rule=shortened(f"{tool}/{rule.id}" if rule.id else tool),
+        rule=_shortened(f"{tool}/{rule.id}" if rule.id else tool),
     )
 
 
-def shortened(text: str) -> str:
+def _shortened(text: str) -> str:
     # JSON can spell half a surrogate pair, which no store or terminal takes.
     text = " ".join(text.encode(errors="replace").decode().split())
     return text if len(text) <= MAX_MESSAGE_LENGTH else text[: MAX_MESSAGE_LENGTH - 1] + "…"
 
 
-def _rating(result: Result, rule: Rule, tool: str) -> tuple[Severity, Category, str | None]:
+def _rating(result: _Result, rule: _Rule, tool: str) -> tuple[Severity, Category, str | None]:
     # Ruff calls everything an error, and what it finds here must merge with what it finds for us.
     if tool == "ruff" and (known := ruff_rules().get(rule.id)):
         return known.severity, known.category, known.cwe
     tags = " ".join(str(owner.properties.get("tags", "")) for owner in (result, rule)).lower()
     cwe = f"CWE-{number[1]}" if (number := _CWE.search(tags)) else None
-    level = result.level or (rule.default_configuration and rule.default_configuration.level)
-    severity = _LEVELS.get(level or "", "medium")
+    level = result.level or rule.default_configuration.level
+    severity = _LEVELS.get(level, "medium")
     if (score := _security_score(result) or _security_score(rule)) > 0:
         return next((name for least, name in _BANDS if score >= least), "low"), "security", cwe
     if tool in _SECRET_SCANNERS:
@@ -480,24 +489,24 @@ def _rating(result: Result, rule: Rule, tool: str) -> tuple[Severity, Category, 
     return severity, next(tagged, untagged), cwe
 
 
-def _security_score(owner: Result | Rule) -> float:
+def _security_score(owner: _Result | _Rule) -> float:
     with suppress(TypeError, ValueError, OverflowError):
         return float(owner.properties.get("security-severity", 0))
     return 0
 
 
-def _message(result: Result, rule: Rule, component: Component) -> str:
+def _message(result: _Result, rule: _Rule, component: _Component) -> str:
     message = result.message
     stored = rule.message_strings.get(message.id) or component.global_message_strings.get(
         message.id
     )
     given = message.text or (stored and stored.text) or message.markdown
-    text = given or (rule.short_description and rule.short_description.text) or rule.id
+    text = given or rule.short_description.text or rule.id
 
     def filled(match: re.Match[str]) -> str:
         if match[1] is None:
             return match[0][0]
-        argument = at(message.arguments, int(match[1]))
+        argument = _item(message.arguments, int(match[1]))
         return match[0] if argument is None else argument[:MAX_MESSAGE_LENGTH]
 
     text = _LINK_TO_A_LOCATION.sub(r"\1", text[: 2 * MAX_MESSAGE_LENGTH])

@@ -3,8 +3,10 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -23,128 +25,21 @@ _NAME = re.compile(r"[#~]?[\w$]+[?!=]?|operator\b.*")
 
 
 @dataclass(frozen=True)
-class Grammar:
+class _Grammar:
+    """A language of `grammars.toml`, with the kinds of tree-sitter node that define a name."""
+
     name: str
     """As ast-grep knows it. Any other name makes it panic."""
+    endings: Sequence[str]
     family: str
     """Files of one family can use each other's names."""
-    functions: str
-    """This and the next three are kinds of node, with spaces between them."""
-    types: str = ""
-    values: str = ""
+    functions: Sequence[str]
+    types: Sequence[str] = ()
+    values: Sequence[str] = ()
     """Each binds a name. It is a function if a closure is bound, else a constant or a variable."""
-    closures: str = ""
+    closures: Sequence[str] = ()
     decorator: str = ""
-    """Where it stands before its definition, and not inside it."""
-
-
-_PYTHON = Grammar(
-    "python", "python", "function_definition", "class_definition type_alias_statement",
-    "assignment", "lambda", "decorator",
-)  # fmt: skip
-_JAVASCRIPT = Grammar(
-    "javascript", "javascript",
-    "function_declaration generator_function_declaration method_definition",
-    "class_declaration",
-    "variable_declarator assignment_expression pair field_definition",
-    "arrow_function function_expression generator_function", "decorator",
-)  # fmt: skip
-_TYPESCRIPT = replace(
-    _JAVASCRIPT,
-    name="typescript",
-    functions=f"{_JAVASCRIPT.functions} abstract_method_signature",
-    types="class_declaration abstract_class_declaration interface_declaration "
-    "type_alias_declaration enum_declaration",
-    values="variable_declarator assignment_expression pair public_field_definition",
-)
-_C = Grammar(
-    "c", "c", "function_definition preproc_function_def",
-    "struct_specifier union_specifier enum_specifier type_definition",
-    "preproc_def init_declarator",
-)  # fmt: skip
-_CPP = replace(
-    _C,
-    name="cpp",
-    types=f"{_C.types} class_specifier alias_declaration",
-    closures="lambda_expression",
-    decorator="template_parameter_list",
-)
-_ENDINGS = {
-    ".py .pyi .pyw": _PYTHON,
-    ".js .jsx .mjs .cjs": _JAVASCRIPT,
-    ".ts .mts .cts": _TYPESCRIPT,
-    ".tsx": replace(_TYPESCRIPT, name="tsx"),
-    ".c": _C,
-    ".h .cc .cpp .cxx .hh .hpp .hxx": _CPP,
-    ".go": Grammar(
-        "go", "go", "function_declaration method_declaration", "type_spec type_alias",
-        "const_spec var_spec", "func_literal",
-    ),
-    ".rs": Grammar(
-        "rust", "rust", "function_item function_signature_item macro_definition",
-        "struct_item enum_item union_item trait_item type_item", "const_item static_item",
-        decorator="attribute_item",
-    ),
-    ".java": Grammar(
-        "java", "jvm", "method_declaration constructor_declaration",
-        "class_declaration interface_declaration enum_declaration record_declaration "
-        "annotation_type_declaration",
-        "variable_declarator", "lambda_expression",
-    ),
-    ".kt .kts": Grammar(
-        "kotlin", "jvm", "function_declaration", "class_declaration object_declaration type_alias",
-        "property_declaration", "lambda_literal",
-    ),
-    ".scala .sc": Grammar(
-        "scala", "jvm", "function_definition function_declaration",
-        "class_definition object_definition trait_definition enum_definition type_definition",
-        "val_definition", "lambda_expression",
-    ),
-    ".cs": Grammar(
-        "csharp", "csharp", "method_declaration constructor_declaration local_function_statement",
-        "class_declaration struct_declaration interface_declaration enum_declaration "
-        "record_declaration delegate_declaration",
-        "variable_declarator", "lambda_expression",
-    ),
-    ".rb .rake": Grammar(
-        "ruby", "ruby", "method singleton_method", "class module", "assignment",
-        "lambda block do_block",
-    ),
-    ".php": Grammar(
-        "php", "php", "function_definition method_declaration",
-        "class_declaration interface_declaration trait_declaration enum_declaration",
-        "const_element",
-    ),
-    ".swift": Grammar(
-        "swift", "swift", "function_declaration init_declaration protocol_function_declaration",
-        "class_declaration protocol_declaration typealias_declaration", "property_declaration",
-        "lambda_literal",
-    ),
-    ".dart": Grammar(
-        "dart", "dart", "function_declaration method_declaration",
-        "class_declaration enum_declaration mixin_declaration",
-    ),
-    ".sol": Grammar(
-        "solidity", "solidity", "function_definition modifier_definition",
-        "contract_declaration interface_declaration library_declaration struct_declaration",
-    ),
-    ".lua": Grammar("lua", "lua", "function_declaration"),
-    ".sh .bash": Grammar("bash", "bash", "function_definition"),
-}  # fmt: skip
-GRAMMARS = {ending: grammar for key, grammar in _ENDINGS.items() for ending in key.split()}
-
-
-def grammar_of(path: str) -> Grammar | None:
-    return GRAMMARS.get(PurePosixPath(path).suffix.lower())
-
-
-def overflows(grammar: Grammar, text: str) -> bool:
-    """Whether it may nest deeply enough to fill a scanner's stack, which aborts the process."""
-    if grammar.name == "python":
-        return len(set(re.findall(r"(?m)^[ \t\f]+", text))) > MAX_NESTING
-    if grammar.name == "kotlin":
-        return len(re.findall(r"""\$\{(?![^"'`/{}]*\})""", text)) > MAX_NESTING
-    return False
+    """Only where it comes before its definition, and is not inside it."""
 
 
 @dataclass(frozen=True)
@@ -160,14 +55,26 @@ class Definition:
         return self.first <= line <= self.last
 
 
+@cache
+def grammars() -> dict[str, _Grammar]:
+    """By a file name's ending."""
+    table = tomllib.loads((files(__package__) / "grammars.toml").read_text("utf-8"))
+    return {
+        end: _Grammar(name, **entry) for name, entry in table.items() for end in entry["endings"]
+    }
+
+
+def grammar_of(path: str) -> _Grammar | None:
+    return grammars().get(PurePosixPath(path).suffix.lower())
+
+
 def definitions(path: str, text: str) -> list[Definition]:
     """Its functions, types and constants, in order, each before those that it holds."""
     grammar = grammar_of(path)
-    if grammar is None or overflows(grammar, text):
+    if grammar is None or _overflows(grammar, text):
         return []
-    functions, closures = grammar.functions.split(), grammar.closures.split()
-    values = grammar.values.split()
-    kinds = [*functions, *closures, *values, *grammar.types.split(), *grammar.decorator.split()]
+    functions, closures, values = grammar.functions, grammar.closures, grammar.values
+    kinds = [*functions, *closures, *values, *grammar.types, *grammar.decorator.split()]
     nodes = _tree(grammar, text).find_all(any=[{"kind": kind} for kind in kinds])
     if len(nodes) * sum(n for n in map(len, text.split("\n")) if n > 1000) > MAX_NODES_TIMES_WIDTH:
         return []
@@ -191,7 +98,8 @@ def definitions(path: str, text: str) -> list[Definition]:
         while scopes and scopes[-1][0] <= span.start.index:
             scopes.pop()
         name = None if kind in closures else _name_of(node)
-        is_function = kind in functions or (kind in values and _binds(node, closures))
+        bound = node.named_children() if kind in values else []
+        is_function = kind in functions or any(child.kind() in closures for child in bound)
         if name and (is_function or kind not in values or _is_constant(node, name, scopes)):
             found.append(Definition(name, first, last, is_function))
         is_local = kind in functions or kind in closures or bool(scopes and scopes[-1][1])
@@ -199,7 +107,32 @@ def definitions(path: str, text: str) -> list[Definition]:
     return found
 
 
-def _tree(grammar: Grammar, text: str) -> "SgNode":
+def parses(path: str, text: str) -> bool | None:
+    """None if there is no parser for such a file."""
+    text, grammar = text.removeprefix("\ufeff"), grammar_of(path)
+    if grammar and grammar.name == "python":
+        return compiles(text)
+    if grammar:
+        return None if _overflows(grammar, text) else _is_whole(_tree(grammar, text))
+    if (read := _READERS.get(PurePosixPath(path).suffix.lower())) is None:
+        return None
+    try:
+        read(text)
+    except (ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def _overflows(grammar: _Grammar, text: str) -> bool:
+    """Whether it may nest deeply enough to fill a scanner's stack, which aborts the process."""
+    if grammar.name == "python":
+        return len(set(re.findall(r"(?m)^[ \t\f]+", text))) > MAX_NESTING
+    if grammar.name == "kotlin":
+        return len(re.findall(r"""\$\{(?![^"'`/{}]*\})""", text)) > MAX_NESTING
+    return False
+
+
+def _tree(grammar: _Grammar, text: str) -> "SgNode":
     from ast_grep_py import SgRoot
 
     return SgRoot(text.encode(errors="replace").decode(), grammar.name).root()
@@ -216,32 +149,12 @@ def _name_of(definition: "SgNode") -> str | None:
     return node.text() if node and _NAME.fullmatch(node.text()) else None
 
 
-def _binds(node: "SgNode", closures: list[str]) -> bool:
-    return any(child.kind() in closures for child in node.named_children())
-
-
 def _is_constant(node: "SgNode", name: str, scopes: list[tuple[int, bool]]) -> bool:
     """Whatever the file's top level binds counts, and in a class what starts with a capital."""
     left = node.field("left")
     if node.kind() in ("pair", "assignment_expression") or (left and not left.is_leaf()):
         return False
     return not scopes or (not scopes[-1][1] and name[0].isupper())
-
-
-def parses(path: str, text: str) -> bool | None:
-    """None if there is no parser for such a file."""
-    text, grammar = text.removeprefix("\ufeff"), grammar_of(path)
-    if grammar and grammar.name == "python":
-        return compiles(text)
-    if grammar:
-        return None if overflows(grammar, text) else _is_whole(_tree(grammar, text))
-    if (read := _READERS.get(PurePosixPath(path).suffix.lower())) is None:
-        return None
-    try:
-        read(text)
-    except (ValueError, RecursionError, MemoryError):
-        return False
-    return True
 
 
 def _is_whole(root: "SgNode") -> bool:

@@ -47,7 +47,7 @@ def build_report(
     """
     coverage = _coverage(change, failures)
     complete = all(entry.state != "failed" for entry in coverage)
-    identified, known = with_fingerprints(merge(found), change), set(change.baseline)
+    identified, known = _with_fingerprints(merge(found), change), set(change.baseline)
     findings, suppressions = suppress([f for f in identified if f.fingerprint not in known], change)
     scores = score(findings, sum(len(file.lines_under_review()) for file in change.files))
     report = Report(
@@ -129,7 +129,7 @@ def _out_of_ten(penalty: float) -> float:
     return round(max(10 - penalty, 0.0), 1)
 
 
-def with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Finding]:
+def _with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Finding]:
     """Ids from the file, the rule and the line's text, which survive a move or a new wording."""
     files, rooted = {file.path: file for file in change.files}, dict(change.project_paths)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from time import sleep
 from typing import TYPE_CHECKING, TypeVar
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import AliasPath, BaseModel, Field, TypeAdapter
 
 from stretto import UsageError
 from stretto.documents.printing import printable
@@ -88,7 +88,7 @@ def api_address(pull: PullRequest) -> str:
     return address
 
 
-def find_token() -> str | None:
+def _find_token() -> str | None:
     for name in TOKEN_VARIABLES:
         if token := os.environ.get(name, "").strip():
             if not re.fullmatch("[!-~]+", token):
@@ -98,7 +98,7 @@ def find_token() -> str | None:
 
 
 def require_token() -> None:
-    if not find_token():
+    if not _find_token():
         raise UsageError(
             "Posting a review needs a token that may write pull requests. "
             "Set GITHUB_TOKEN, for example: export GITHUB_TOKEN=$(gh auth token)"
@@ -109,16 +109,12 @@ class User(BaseModel):
     login: str = ""
 
 
-class Commit(BaseModel):
-    sha: str = ""
-
-
 class Pull(BaseModel):
-    head: Commit
-    base: Commit = Commit()
+    head: str = Field(validation_alias=AliasPath("head", "sha"))
+    base: str = Field("", validation_alias=AliasPath("base", "sha"))
+    author: str | None = Field(None, validation_alias=AliasPath("user", "login"))
     title: str | None = None
     body: str | None = None
-    user: User | None = None
     changed_files: int | None = None
 
 
@@ -138,7 +134,7 @@ class ChangedFile(BaseModel):
 
 
 class Comparison(BaseModel):
-    merge_base_commit: Commit
+    fork_point: str = Field(validation_alias=AliasPath("merge_base_commit", "sha"))
 
 
 class Content(BaseModel):
@@ -153,20 +149,12 @@ class Post(BaseModel):
 
     id: int = 0
     body: str | None = None
-    user: User | None = None
+    login: str = Field("", validation_alias=AliasPath("user", "login"))
     state: str | None = None
-
-    @property
-    def login(self) -> str:
-        return self.user.login if self.user else ""
-
-
-class _Viewed(BaseModel):
-    viewer: User
 
 
 class Viewer(BaseModel):
-    data: _Viewed
+    login: str = Field(validation_alias=AliasPath("data", "viewer", "login"))
 
 
 class GitHubError(UsageError):
@@ -175,39 +163,35 @@ class GitHubError(UsageError):
         self.status = status
 
 
-class RateLimited(GitHubError):
-    """The limit lasts longer than a review waits."""
-
-
-class Unanswered(GitHubError):
+class NoResponse(GitHubError):
     """The request may or may not have taken effect."""
 
 
-def seconds_to_wait(response: "Response", earlier_waits: int) -> int | None:
-    """None unless the request was turned away by a rate limit."""
+def _seconds_to_wait(response: "Response", earlier_waits: int) -> int | None:
+    """None unless the request was rejected by a rate limit."""
     if response.status_code not in (403, 429):
         return None
-    if (seconds := number_in(response, "retry-after")) is not None:
+    if (seconds := _number_in(response, "retry-after")) is not None:
         return seconds
-    reset = number_in(response, "x-ratelimit-reset")
-    if number_in(response, "x-ratelimit-remaining") == 0 and reset is not None:
+    reset = _number_in(response, "x-ratelimit-reset")
+    if _number_in(response, "x-ratelimit-remaining") == 0 and reset is not None:
         return max(reset - int(time.time()), 0) + 1
     if response.status_code == 429 or re.search("rate limit|abuse", response.text, re.IGNORECASE):
         return SECONDARY_LIMIT_SECONDS << earlier_waits
     return None
 
 
-def number_in(response: "Response", header: str) -> int | None:
+def _number_in(response: "Response", header: str) -> int | None:
     found = re.fullmatch(r"(\d{1,12})(\.\d*)?", response.headers.get(header, "").strip())
     return int(found[1]) if found else None
 
 
-def refusal(response: "Response", subject: str, token: str | None) -> GitHubError:
+def _error_for(response: "Response", subject: str, token: str | None) -> GitHubError:
     status, reason = response.status_code, _reason(response)
     if token:
         reason = reason.replace(token, "[redacted]")
     message = f"GitHub answered {status} for {subject}: {printable(reason[:300]).rstrip('.')}."
-    kind = Unanswered if status >= 500 and status not in NOT_OFFERED else GitHubError
+    kind = NoResponse if status >= 500 and status not in NOT_OFFERED else GitHubError
     return kind(f"{message} {_advice(response, bool(token))}".strip(), status)
 
 
@@ -238,23 +222,25 @@ def _advice(response: "Response", has_token: bool) -> str:
     return "Try again later." if response.status_code >= 500 else ""
 
 
-class Api:
+class Client:
+    """Retries requests, waits for rate limits, and follows only the API's own links."""
+
     def __init__(self, pull: PullRequest, tell: Callable[[str], None]) -> None:
         import httpx2
 
         self.pull, self.tell = pull, tell
-        self.address, self._token = api_address(pull), find_token()
+        self.address, self._token = api_address(pull), _find_token()
         self.is_running_low = False
         self._seconds_waited = 0
         try:
-            self._home = httpx2.URL(self.address)
+            self._root = httpx2.URL(self.address)
         except httpx2.InvalidURL as error:
             raise GitHubError(f"GITHUB_API_URL is no address: {error}. Correct it.") from None
         headers = {"User-Agent": "stretto", "X-GitHub-Api-Version": "2022-11-28"}
         self._http = httpx2.Client(
             headers=headers | ({"Authorization": f"Bearer {self._token}"} if self._token else {}),
             timeout=TIMEOUT_SECONDS,
-            trust_env=self._home.scheme == "https",  # A proxy could read a token sent in the clear.
+            trust_env=self._root.scheme == "https",  # A proxy could read a token sent in the clear.
         )
         # `Origin.read_base` uses the connection for as long as its caller likes.
         weakref.finalize(self, self._http.close)
@@ -273,14 +259,14 @@ class Api:
             if not (link := response.links.get("next", {}).get("url")):
                 return items
             url = self._url(link, relative_to=url)
-            if not self._is_home(url):  # Behind a gateway, links name the server beyond it.
+            if not self._is_own_server(url):  # Behind a gateway, links name the server beyond it.
                 url = first.copy_with(query=url.query or None)
         raise GitHubError(f"The pages of {path} do not end. Check GITHUB_API_URL.")
 
     def request(
         self, method: str, path: str, body: object = None, accept: str = JSON
     ) -> "Response":
-        """A POST is not repeated when it may have taken effect: that raises `Unanswered`."""
+        """A POST is not repeated when it may have taken effect: that raises `NoResponse`."""
         return self._with_retries(method, self._url(path), body, accept)
 
     def parse(self, response: "Response", shape: type[T]) -> T:
@@ -296,7 +282,7 @@ class Api:
         for seconds in () if method == "POST" else RETRY_SECONDS:
             try:
                 return self._within_limits(method, url, body, accept)
-            except Unanswered:
+            except NoResponse:
                 self.tell(f"GitHub did not answer. Trying again in {seconds} s.")
                 sleep(seconds)
         return self._within_limits(method, url, body, accept)
@@ -305,16 +291,16 @@ class Api:
         waits = 0
         while True:
             response = self._send(method, url, body, accept)
-            left, limit = (number_in(response, f"x-ratelimit-{n}") for n in ("remaining", "limit"))
+            left, limit = (_number_in(response, f"x-ratelimit-{n}") for n in ("remaining", "limit"))
             if left is not None and limit is not None:
                 self.is_running_low = left < min(REQUESTS_KEPT_FOR_POSTING, limit // 3)
             if response.is_success:
                 return response
-            if (seconds := seconds_to_wait(response, waits)) is None:
-                raise refusal(response, str(self.pull), self._token)
+            if (seconds := _seconds_to_wait(response, waits)) is None:
+                raise _error_for(response, str(self.pull), self._token)
             if waits == MAX_WAITS or self._seconds_waited + seconds > MAX_SECONDS_OF_WAITING:
                 advice = "" if self._token else ", or set GITHUB_TOKEN for a higher limit"
-                raise RateLimited(
+                raise GitHubError(
                     f"GitHub's rate limit is used up. Try again in {seconds // 60 + 1} min{advice}."
                 )
             self.tell(f"GitHub's rate limit is reached. Waiting {seconds} s.")
@@ -330,14 +316,14 @@ class Api:
                 response = self._http.request(method, url, json=body, headers={"Accept": accept})
             except httpx2.HTTPError as error:
                 # By its kind alone: its text can quote a header.
-                raise Unanswered(
+                raise NoResponse(
                     f"{self.address} did not answer ({type(error).__name__}). "
                     "Check the network and GITHUB_API_URL."
                 ) from None
             if not response.has_redirect_location:
                 return response
             url = self._url(response.headers["location"], relative_to=url)
-            if not self._is_home(url):
+            if not self._is_own_server(url):
                 raise GitHubError(
                     f"{self.address} redirects to another server, which is not followed. "
                     "If the API has moved, set GITHUB_API_URL to its new address."
@@ -352,5 +338,5 @@ class Api:
         except (httpx2.InvalidURL, ValueError):
             raise GitHubError(f"{self.address} gave a broken link. Try again later.") from None
 
-    def _is_home(self, url: "URL") -> bool:
-        return (url.scheme, url.netloc) == (self._home.scheme, self._home.netloc)
+    def _is_own_server(self, url: "URL") -> bool:
+        return (url.scheme, url.netloc) == (self._root.scheme, self._root.netloc)

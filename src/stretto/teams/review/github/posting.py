@@ -7,9 +7,8 @@ findings that are new.
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from time import sleep
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from stretto.documents.markdown import code_block, code_span, escaped_line
 from stretto.documents.printing import printable
@@ -17,13 +16,13 @@ from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.findings import Finding, Fix, Proof
 from stretto.teams.review.github.api import (
     NOT_OFFERED,
-    Api,
     ChangedFile,
+    Client,
     GitHubError,
+    NoResponse,
     Post,
     Pull,
     PullRequest,
-    Unanswered,
     User,
     Viewer,
     require_token,
@@ -39,7 +38,6 @@ SECONDS_TO_APPEAR = 5
 
 Comment = dict[str, object]
 
-Kind = Literal["summary", "finding", "more"]
 ACTIONS_LOGIN = "github-actions[bot]"
 _KEY = r"[\w:./]{0,128}"
 # Only at the very start, where no quoted code can be.
@@ -58,35 +56,45 @@ _PROSE = re.compile(
 )
 
 
+class _Marked(NamedTuple):
+    """A post of an earlier run."""
+
+    id: int
+    kind: str
+    key: str
+    """A finding's fingerprint, or the commit that a review is of."""
+    body: str
+
+
 def post_review(
     pull: PullRequest, report: Report, change: Change, summary: str, tell: Callable[[str], None]
 ) -> str:
     """Returns a line that says what was posted. `summary` is the report as Markdown."""
     require_token()
-    # A post cannot be taken back, so this does not rely on the caller's having redacted it.
+    # A post cannot be taken back, so it is redacted here whatever the caller has done.
     summary = markdown_without_secrets(summary, report, change)
-    return _Posting(Api(pull, tell), without_secrets(report, change), change, summary).post()
+    return _Posting(Client(pull, tell), without_secrets(report, change), change, summary).post()
 
 
 class _Posting:
-    def __init__(self, api: Api, report: Report, change: Change, summary: str) -> None:
+    def __init__(self, api: Client, report: Report, change: Change, summary: str) -> None:
         self._api, self._pull, self._report, self._summary = api, api.pull, report, summary
         self._files = {file.path: file for file in change.files}
         # Listed first: if the head is still ours after that, these patches are of our commit.
         listed = api.get_all(f"{api.pull.path}/files", list[ChangedFile])
         self._hunks = {f.filename: hunks_of(f.patch, self._files.get(f.filename)) for f in listed}
         self._details = api.get(api.pull.path, Pull)
-        self._is_stale = self._details.head.sha != api.pull.head
-        self._reviews = own_posts(api, "reviews", self._details)
+        self._is_stale = self._details.head != api.pull.head
+        self._reviews = _own_posts(api, "reviews", self._details)
 
     def post(self) -> str:
         language, pull = self._report.language, self._pull
         earlier = next((r for r in reversed(self._reviews) if r.kind == "summary"), None)
-        if self._is_stale and earlier and earlier.key == self._details.head.sha:
+        if self._is_stale and earlier and earlier.key == self._details.head:
             return say(
                 language, "Nothing was posted: {pull} has a review of a newer commit.", pull=pull
             )
-        known = {post.key for post in own_posts(self._api, "comments", self._details)}
+        known = {post.key for post in _own_posts(self._api, "comments", self._details)}
         new = [f for f in self._report.findings if f.counts and key_of(f) not in known]
         placed = [(finding, self._comment(finding)) for finding in new]
         comments = [comment for _, comment in placed if comment]
@@ -99,12 +107,14 @@ class _Posting:
                 "New findings: {count}. The summary of the earlier review is up to date.",
                 count=len(comments),
             )
-            body = f"{marker('more', pull.head)}\n{note}"
-        if comments and not self._submit_unless_invalid(body, comments):
+            body = f"{_marker('more', pull.head)}\n{note}"
+        if comments and (error := self._rejection(body, comments)):
+            # GitHub takes all of the comments or none, and does not say which one is invalid.
+            self._api.tell(f"{error} The findings go into the summary instead.")
             comments, body = [], self._body(new)
             is_update = bool(earlier and is_update and self._rewrite(earlier.id, body))
-        if not comments and not is_update:
-            self._submit_alone(body)
+        if not comments and not is_update and self._rejection(body, []):
+            self._submit(body)  # After a force push, the commit is not in the pull request.
         return self._outcome(is_update, len(comments), len(new) - len(comments))
 
     def _comment(self, finding: Finding) -> Comment | None:
@@ -113,7 +123,7 @@ class _Posting:
         return comment_on(finding, hunks, self._files.get(finding.file), self._report.language)
 
     def _body(self, unplaced: list[Finding]) -> str:
-        return summary_body(
+        return _summary_body(
             self._summary, self._report, unplaced, self._pull.head, is_stale=self._is_stale
         )
 
@@ -127,24 +137,15 @@ class _Posting:
             return False
         return True
 
-    def _submit_unless_invalid(self, body: str, comments: list[Comment]) -> bool:
+    def _rejection(self, body: str, comments: list[Comment]) -> GitHubError | None:
+        """Submits the review for our commit, and gives the error if GitHub finds it invalid."""
         try:
             self._submit(body, commit_id=self._pull.head, comments=comments)
         except GitHubError as error:
             if error.status != INVALID:
                 raise
-            # It takes all of the comments or none, and does not say which one it minds.
-            self._api.tell(f"{error} The findings go into the summary instead.")
-            return False
-        return True
-
-    def _submit_alone(self, body: str) -> None:
-        try:
-            self._submit(body, commit_id=self._pull.head, comments=[])
-        except GitHubError as error:
-            if error.status != INVALID:
-                raise
-            self._submit(body)  # After a forced push, the commit is no part of the pull request.
+            return error
+        return None
 
     def _submit(self, body: str, **fields: object) -> None:
         review = {"event": "COMMENT", "body": body, **fields}
@@ -152,7 +153,7 @@ class _Posting:
             try:
                 self._api.request("POST", f"{self._pull.path}/reviews", review)
                 return
-            except Unanswered:
+            except NoResponse:
                 self._api.tell("GitHub did not confirm the review. Checking whether it is there.")
                 sleep(SECONDS_TO_APPEAR)
                 if self._has_appeared(body):
@@ -164,7 +165,7 @@ class _Posting:
         earlier, first_line = {review.id for review in self._reviews}, body.partition("\n")[0]
         return any(
             review.id not in earlier and review.body.startswith(first_line)
-            for review in own_posts(self._api, "reviews", self._details)
+            for review in _own_posts(self._api, "reviews", self._details)
         )
 
     def _outcome(self, is_update: bool, comments: int, unplaced: int) -> str:
@@ -186,16 +187,7 @@ class _Posting:
         return " ".join(parts)
 
 
-@dataclass(frozen=True)
-class Marked:
-    id: int
-    kind: str
-    key: str
-    """A finding's fingerprint, or the commit that a review is of."""
-    body: str
-
-
-def marker(kind: Kind, key: str) -> str:
+def _marker(kind: Literal["summary", "finding", "more"], key: str) -> str:
     return f"<!-- stretto:{kind} {key} -->"
 
 
@@ -211,7 +203,7 @@ def key_of(finding: Finding) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def own_posts(api: Api, kind: Literal["reviews", "comments"], details: Pull) -> list[Marked]:
+def _own_posts(api: Client, kind: Literal["reviews", "comments"], details: Pull) -> list[_Marked]:
     """Oldest first. Anyone can paste a marker, so only the token's own count."""
     marked = [
         (post, found)
@@ -219,15 +211,17 @@ def own_posts(api: Api, kind: Literal["reviews", "comments"], details: Pull) -> 
         if post.state != "PENDING" and (found := marker_in(post.body or ""))
     ]
     own = _own_logins(api, {post.login for post, _ in marked}, details) if marked else set()
-    return [Marked(post.id, *found, post.body or "") for post, found in marked if post.login in own]
+    return [
+        _Marked(post.id, *found, post.body or "") for post, found in marked if post.login in own
+    ]
 
 
-def _own_logins(api: Api, logins: set[str], details: Pull) -> set[str]:
+def _own_logins(api: Client, logins: set[str], details: Pull) -> set[str]:
     try:
         return {api.get("/user", User).login}
     except GitHubError as error:
         if error.status in NOT_OFFERED:  # Not GitHub itself, but a server that knows no identities.
-            return logins - {details.user.login} if details.user else logins
+            return logins - {details.author}
         if error.status != 403:
             raise
     # The token is an app's, and so is no user's. No person's name can end like an app's.
@@ -236,12 +230,12 @@ def _own_logins(api: Api, logins: set[str], details: Pull) -> set[str]:
     path = "/../graphql" if api.address.endswith("/v3") else "/graphql"
     try:
         response = api.request("POST", path, {"query": "{ viewer { login } }"})
-        return {api.parse(response, Viewer).data.viewer.login.removesuffix("[bot]") + "[bot]"}
+        return {api.parse(response, Viewer).login.removesuffix("[bot]") + "[bot]"}
     except GitHubError:
         return {ACTIONS_LOGIN}
 
 
-def summary_body(
+def _summary_body(
     summary: str, report: Report, unplaced: Sequence[Finding], commit: str, *, is_stale: bool
 ) -> str:
     """`unplaced` are the findings that count and have no comment of their own."""
@@ -256,7 +250,7 @@ def summary_body(
     text = without_mentions(summary.strip())
     if len(text) > MAX_BODY:
         text = _shortened(text, report, unplaced)
-    return f"{marker('summary', commit)}\n{text}\n\n{' '.join(notes)}"
+    return f"{_marker('summary', commit)}\n{text}\n\n{' '.join(notes)}"
 
 
 def _shortened(text: str, report: Report, unplaced: Sequence[Finding]) -> str:
@@ -316,7 +310,7 @@ def comment_on(
         tested = [say(language, "The reproduction passes with this fix.")] * fix.is_tested
         body = "\n\n".join([body, block, *tested])
     key = key_of(finding)
-    return place | {"body": f"{marker('finding', key)}\n{body}\n\nStretto {code_span(key)}"}
+    return place | {"body": f"{_marker('finding', key)}\n{body}\n\nStretto {code_span(key)}"}
 
 
 def _can_be_suggested(fix: Fix, line: int, hunk: range, file: SourceFile | None) -> bool:
@@ -330,17 +324,11 @@ def _can_be_suggested(fix: Fix, line: int, hunk: range, file: SourceFile | None)
 
 
 def _paragraphs(finding: Finding, language: Language) -> list[str]:
-    severities = {
-        "critical": say(language, "critical"),
-        "high": say(language, "high"),
-        "medium": say(language, "medium"),
-        "low": say(language, "low"),
-    }
     labels = ", ".join(code_span(label[:200]) for label in (finding.cwe, finding.rule) if label)
     message = escaped_line(_clipped(finding.message, language))
     advice = escaped_line(_clipped(finding.suggestion, language))
     return [
-        f"**{severities[finding.severity]}**{labels and f' ({labels})'}: {message}",
+        f"**{say(language, finding.severity)}**{labels and f' ({labels})'}: {message}",
         *(escaped_line(_clipped(claim, language)) for claim in further_claims(finding, language)),
         *(_proof(finding.proof, language) if finding.proof else ()),
         advice and say(language, "Fix: {advice}", advice=advice),
@@ -371,8 +359,12 @@ def _clipped(text: str, language: Language) -> str:
 
 def without_mentions(markdown: str) -> str:
     """Code is left as it is: GitHub finds no mention in it, and people copy it."""
+
+    def defused(match: re.Match[str]) -> str:
+        return match[0] + _ZERO_WIDTH_SPACE if match["sign"] else match[0]
+
     return "\n".join(
-        line if fence else _PROSE.sub(_defused, line) for line, fence, _ in _fenced_lines(markdown)
+        line if fence else _PROSE.sub(defused, line) for line, fence, _ in _fenced_lines(markdown)
     )
 
 
@@ -386,10 +378,6 @@ def start_of(markdown: str, room: int) -> tuple[str, int]:
         kept.append(line)
         closing = open_fence
     return "\n".join([*kept, closing]).rstrip(), markdown.count("\n") + 1 - len(kept)
-
-
-def _defused(match: re.Match[str]) -> str:
-    return match[0] + _ZERO_WIDTH_SPACE if match["sign"] else match[0]
 
 
 def _fenced_lines(markdown: str) -> Iterator[tuple[str, bool, str]]:

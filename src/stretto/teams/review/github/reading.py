@@ -15,8 +15,8 @@ from stretto.teams.review.change import Change, Coverage, Entry, Former, Scanned
 from stretto.teams.review.filetypes import DELETED, is_program, is_python, kind_of, reason_to_skip
 from stretto.teams.review.github.api import (
     NOT_OFFERED,
-    Api,
     ChangedFile,
+    Client,
     Comparison,
     Content,
     GitHubError,
@@ -27,12 +27,12 @@ from stretto.teams.review.sources.diffs import compared_file, read_diff
 from stretto.teams.review.sources.files import (
     MAX_FILE_BYTES,
     NOT_SHOWN,
+    apply_skip_rules,
+    changes_kind,
     from_bytes,
-    is_reclassed,
-    judged,
-    link,
+    link_entry,
     too_large,
-    unreadable,
+    unreadable_entry,
 )
 from stretto.teams.review.sources.git import checkout_of
 from stretto.teams.review.sources.patches import FilePatch
@@ -50,18 +50,20 @@ _LINK = re.compile(r"@@ \S+ \+1 @@\n(?:[-\\].*\n)*\+([\w./-]+)\n\\ No newline.*\
 _RENAMED = "renamed, with no other change"
 
 
-class TooLarge(GitHubError):
-    """It is not downloaded."""
+class _TooLarge(GitHubError):
+    """A file is over the size limit, and is not downloaded."""
 
 
-class Contents:
-    def __init__(self, api: Api, base: str, head: str) -> None:
+class _Contents:
+    """The repository's files, at the commits of a pull request."""
+
+    def __init__(self, api: Client, base: str, head: str) -> None:
         self._api, self._base, self._head = api, base, head
         self._at_base: dict[str, bytes | None] = {}
         self._failures: list[GitHubError] = []
 
     @property
-    def can_be_spared(self) -> bool:
+    def has_spare_requests(self) -> bool:
         """Whether a request may be spent on a text that the review can do without."""
         return not self._api.is_running_low
 
@@ -83,7 +85,7 @@ class Contents:
         commits = quote(f"{self._base}...{self._head}", safe="")
         path = f"{self._api.pull.repository_path}/compare/{commits}?per_page=1"
         try:
-            return self._api.get(path, Comparison).merge_base_commit.sha
+            return self._api.get(path, Comparison).fork_point
         except GitHubError:
             return self._base
 
@@ -92,7 +94,7 @@ class Contents:
             raise self._failures[-1].with_traceback(None)
         try:
             data = self._read(path, commit)
-        except TooLarge:
+        except _TooLarge:
             raise
         except GitHubError as error:
             self._failures.append(error)
@@ -121,7 +123,7 @@ class Contents:
         if content.type != "file":
             return None
         if content.size > MAX_FILE_BYTES:
-            raise TooLarge(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
+            raise _TooLarge(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
         if content.encoding != "base64":  # Past 1 MB, the JSON comes without the content.
             return self._api.request("GET", address, accept=RAW).content
         try:
@@ -131,14 +133,14 @@ class Contents:
 
 
 def read_pull(url: str, encoding: str | None) -> tuple[PullRequest, Origin]:
-    api = Api(PullRequest.at(url), _announce)
+    api = Client(PullRequest.at(url), _announce)
     details, files = _at_one_commit(api)
-    pull = replace(api.pull, head=details.head.sha, base=details.base.sha)
-    contents = Contents(api, pull.base, pull.head)
+    pull = replace(api.pull, head=details.head, base=details.base)
+    contents = _Contents(api, pull.base, pull.head)
     # If the rate limit runs low, it is the renames that go unchecked.
     read = {
-        file.filename: read_entry(file, contents, encoding)
-        for file in sorted(files, key=is_probably_only_renamed)
+        file.filename: _read_entry(file, contents, encoding)
+        for file in sorted(files, key=_is_probably_only_renamed)
     }
     change = Change.of([*(read[file.filename] for file in files), *_unlisted(details, len(files))])
     if partial := sum(file.whole is None for file in change.files):
@@ -160,7 +162,7 @@ def _announce(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def _at_one_commit(api: Api) -> tuple[Pull, list[ChangedFile]]:
+def _at_one_commit(api: Client) -> tuple[Pull, list[ChangedFile]]:
     """The list is always of the newest commit, so a push between its pages would mix two."""
     details = api.get(api.pull.path, Pull)
     for _ in range(MAX_READINGS):
@@ -180,47 +182,53 @@ def _unlisted(details: Pull, listed: int) -> list[Coverage]:
 
 
 def _former(
-    files: list[ChangedFile], contents: Contents, encoding: str | None
+    files: list[ChangedFile], contents: _Contents, encoding: str | None
 ) -> tuple[Former, ...]:
     former = []
     for file in files:
         path = file.previous_filename or file.filename
-        if file.status in ("removed", "renamed") and is_python(path) and contents.can_be_spared:
+        if (
+            file.status in ("removed", "renamed")
+            and is_python(path)
+            and contents.has_spare_requests
+        ):
             with suppress(GitHubError):
                 if (data := contents.before(path)) is not None:
                     former.append(Former(path, with_plain_ends(decode(data, encoding) or "")))
     return tuple(former)
 
 
-def read_entry(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry:
+def _read_entry(file: ChangedFile, contents: _Contents, encoding: str | None) -> Entry:
     path, old_path = file.filename, _old_path(file)
     if reason := _nothing_to_read(file):
         return Coverage(path, "skipped", reason)
     if is_program(path) and (target := _LINK.fullmatch(file.patch or "")):
-        return link(path, target[1])
+        return link_entry(path, target[1])
     try:
         return _read(file, contents, encoding)
-    except TooLarge:
+    except _TooLarge:
         is_text = file.shows_changes or _is_named_as_text(path)
-        return judged(too_large(path) if is_text else unreadable(path, None), old_path)
+        return apply_skip_rules(
+            too_large(path) if is_text else unreadable_entry(path, None), old_path
+        )
     except UsageError as error:
-        return judged(Coverage(path, "failed", str(error)), old_path)
+        return apply_skip_rules(Coverage(path, "failed", str(error)), old_path)
 
 
-def _read(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry:
+def _read(file: ChangedFile, contents: _Contents, encoding: str | None) -> Entry:
     old_path = _old_path(file)
-    if is_reclassed(old_path, file.filename):
+    if changes_kind(old_path, file.filename):
         return _from_texts(file, contents, encoding) or Coverage(file.filename, "failed", NOT_SHOWN)
     if file.patch:
         return _from_patch(file, file.patch, contents, encoding)
-    return _from_texts(file, contents, encoding) or judged(_unseen(file), old_path)
+    return _from_texts(file, contents, encoding) or apply_skip_rules(_without_text(file), old_path)
 
 
 def _old_path(file: ChangedFile) -> str | None:
     return None if file.status in ("added", "copied") else file.previous_filename or file.filename
 
 
-def is_probably_only_renamed(file: ChangedFile) -> bool:
+def _is_probably_only_renamed(file: ChangedFile) -> bool:
     return file.status == "renamed" and not file.shows_changes
 
 
@@ -237,12 +245,12 @@ def _nothing_to_read(file: ChangedFile) -> str | None:
     return "empty" if file.sha == _EMPTY_BLOB else None
 
 
-def _from_patch(file: ChangedFile, patch: str, contents: Contents, encoding: str | None) -> Entry:
+def _from_patch(file: ChangedFile, patch: str, contents: _Contents, encoding: str | None) -> Entry:
     is_whole = file.status == "added" and patch.isascii() and "\r" not in patch
     data = None
     # A file that is skipped needs only its added lines, to find secrets in.
     is_skipped = _old_path(file) is not None and reason_to_skip(file.filename)
-    if not (is_whole or is_skipped) and contents.can_be_spared:
+    if not (is_whole or is_skipped) and contents.has_spare_requests:
         with suppress(GitHubError):
             data = contents.after(file.filename)
     whole = None if data is None else from_bytes(file.filename, data, encoding)
@@ -256,37 +264,37 @@ def _from_patch(file: ChangedFile, patch: str, contents: Contents, encoding: str
     return _parsed(file, patch, whole)
 
 
-def _from_texts(file: ChangedFile, contents: Contents, encoding: str | None) -> Entry | None:
-    if is_probably_only_renamed(file) and not contents.can_be_spared:
+def _from_texts(file: ChangedFile, contents: _Contents, encoding: str | None) -> Entry | None:
+    if _is_probably_only_renamed(file) and not contents.has_spare_requests:
         return None
     if (data := contents.after(file.filename)) is None:
         return None
     whole = from_bytes(file.filename, data, encoding)
     if isinstance(whole, Coverage):
-        return judged(whole, _old_path(file))
+        return apply_skip_rules(whole, _old_path(file))
     return _compared(file, whole, contents, encoding)
 
 
 def _compared(
-    file: ChangedFile, whole: SourceFile, contents: Contents, encoding: str | None
+    file: ChangedFile, whole: SourceFile, contents: _Contents, encoding: str | None
 ) -> Entry | None:
     old_path = _old_path(file)
     if (data := contents.before(old_path) if old_path else b"") is None:
         return None
     earlier = from_bytes(file.filename, data, encoding)
     old = earlier.whole if isinstance(earlier, SourceFile) else ""
-    if old == whole.whole and file.status == "renamed" and not is_reclassed(old_path, whole.path):
+    if old == whole.whole and file.status == "renamed" and not changes_kind(old_path, whole.path):
         return Coverage(file.filename, "skipped", _RENAMED)
     return compared_file(FilePatch(file.filename, old_path), old or "", whole)
 
 
-def _unseen(file: ChangedFile) -> Coverage:
+def _without_text(file: ChangedFile) -> Coverage:
     """For a file of which there is neither a patch nor a text."""
     path = file.filename
-    if is_probably_only_renamed(file):
+    if _is_probably_only_renamed(file):
         return Coverage(path, "skipped", _RENAMED)
     if not (file.shows_changes or _is_named_as_text(path)):
-        return unreadable(path, None)
+        return unreadable_entry(path, None)
     return Coverage(path, "failed", "GitHub gives neither its patch nor its text")
 
 

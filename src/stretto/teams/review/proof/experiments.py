@@ -171,7 +171,7 @@ class Experiment(ABC):
         return {name: failure for name, failure in judged if failure}
 
 
-class Calls(Experiment):
+class _Calls(Experiment):
     def __init__(self, runner: SandboxRunner, file: SourceFile, calls: Iterable[Example]) -> None:
         super().__init__(runner)
         self.file, self.calls = file, {call.source: call for call in calls}
@@ -188,7 +188,7 @@ class Calls(Experiment):
         return await self.runner.run(version, {"module": module, "calls": calls, **limits})
 
 
-class Examples(Calls):
+class Examples(_Calls):
     """The documented examples, and the import of their module."""
 
     def __init__(self, runner: SandboxRunner, file: SourceFile, cited: Iterable[Example]) -> None:
@@ -209,7 +209,7 @@ class Examples(Calls):
         return Failure("example", before, after, example.expected) if is_regression else None
 
 
-class GeneratedCalls(Calls):
+class GeneratedCalls(_Calls):
     """Inputs that a model wrote. The model never says what they should return."""
 
     def __init__(

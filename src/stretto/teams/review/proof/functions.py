@@ -46,7 +46,7 @@ class Function:
     @property
     def accepts_old_inputs(self) -> bool:
         """If its parameters were reordered or retyped, an old input may rightly fail."""
-        old, new = parameters(self.old or self.new), parameters(self.new)
+        old, new = _parameters(self.old or self.new), _parameters(self.new)
         names = [parameter.arg for parameter in new]
         return self.old is not None and not any(
             (was.arg != now.arg and was.arg in names)
@@ -55,7 +55,7 @@ class Function:
         )
 
 
-def parameters(function: Node) -> list[ast.arg]:
+def _parameters(function: Node) -> list[ast.arg]:
     return [*function.args.posonlyargs, *function.args.args]
 
 
@@ -111,7 +111,7 @@ def matches_signature(call: ast.Call, function: Node, *, is_bound: bool) -> bool
 
 
 def _signature(function: Node) -> Signature:
-    given, positional = function.args, parameters(function)
+    given, positional = function.args, _parameters(function)
     defaults = [*[None] * (len(positional) - len(given.defaults)), *given.defaults]
     kinds: list[tuple[Any, list[tuple[ast.arg | None, ast.expr | None]]]] = [
         (Parameter.POSITIONAL_OR_KEYWORD, list(zip(positional, defaults, strict=True))),

@@ -100,8 +100,8 @@ _NO_VALUE = frozenset(
     """.split()
 )
 _NAMES_A_SECRET = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECASE)
-# Masked, code would go unread.
-_RUNS = re.compile(r"\$\(|`|\w\(.{0,200}\)|\s[|&;<>]|[|&;<>]\s")
+# A command is never masked, or it would go unreviewed.
+_COMMAND = re.compile(r"\$\(|`|\w\(.{0,200}\)|\s[|&;<>]|[|&;<>]\s")
 _REFERENCE = re.compile(r"(?:~|\.{0,2})/[\w.-]+(?:/[\w.-]+)*$|\w+://|[a-z_]+(?:\.[A-Za-z_]\w*)+$")
 _SHELLS = (".sh", ".bash", ".zsh", ".bat", ".cmd", ".envrc", ".cnf", ".service", "makefile")
 _CREDENTIALS = ("credentials", ".pypirc", ".npmrc", ".s3cfg", ".boto", "config")
@@ -160,7 +160,7 @@ def _by_shape(text: str) -> Iterator[Span]:
         if _is_random(found[1]) and not _PLACEHOLDER.search(found[1]):
             yield Span(*found.span(1), CREDENTIAL)
     for url in _URL.finditer(text):
-        if not _is_stand_in(url[2]):
+        if not _is_placeholder(url[2]):
             # A service's default, as in postgres:postgres, is known to all.
             yield Span(*url.span(2), URL_PASSWORD if url[1] != url[2] else None)
     position = 0
@@ -229,7 +229,7 @@ def _named(text: str, name: str) -> Iterator[Span]:
                 yield Span(*found.span("value"), None if _is_public(text, label) else CREDENTIAL)
         elif _is_a_secret(value, is_password=is_password and is_certain):
             yield Span(*found.span("value"), CREDENTIAL)
-        elif is_certain and _SHORT_KEY.fullmatch(value) and not _is_stand_in(value):
+        elif is_certain and _SHORT_KEY.fullmatch(value) and not _is_placeholder(value):
             yield Span(*found.span("value"), CREDENTIAL if value.isalnum() else None)
 
 
@@ -251,7 +251,7 @@ def _by_file(text: str, name: str) -> Iterator[Span]:
         for found in _SETTING.finditer(text):
             value = found[1]
             is_plain = value.lower() in _NO_VALUE or _PLAIN_SETTING.fullmatch(value)
-            if not (is_plain or _RUNS.search(value)):
+            if not (is_plain or _COMMAND.search(value)):
                 yield Span(*found.span(1), CREDENTIAL if _is_random(value) else None)
     if name.endswith(".key") and _is_random(key := text.strip()) and "\n" not in key:
         yield Span(text.index(key), text.index(key) + len(key), PRIVATE_KEY)
@@ -261,7 +261,7 @@ def _is_a_secret(value: str, *, is_password: bool) -> bool:
     """Any word may be a password. A key has to look random."""
     if _is_random(value):
         return not _PLACEHOLDER.search(value) and not _REFERENCE.match(value)
-    if _is_stand_in(value) or _RUNS.search(value) or _REFERENCE.match(value):
+    if _is_placeholder(value) or _COMMAND.search(value) or _REFERENCE.match(value):
         return False
     if not is_password or len(value) < 4 or not re.search("[A-Za-z0-9]", value):
         return False
@@ -275,7 +275,7 @@ def _is_a_secret(value: str, *, is_password: bool) -> bool:
     return is_typed and not is_label and not is_prose
 
 
-def _is_stand_in(value: str) -> bool:
+def _is_placeholder(value: str) -> bool:
     is_a_name = _NAMES_A_SECRET.search(value) and re.fullmatch(r"[A-Za-z_. :/-]+", value)
     return bool(is_a_name or value.lower() in _NO_VALUE or _PLACEHOLDER.search(value))
 
@@ -287,7 +287,7 @@ def _is_random(value: str) -> bool:
 
 
 def _is_words(value: str) -> bool:
-    """Words and numbers, as people join them in names, have few joints for their length."""
+    """Words and numbers, as people join them in names, split into few pieces for their length."""
     pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", value)
     numbers = sum(map(str.isdigit, pieces))
     longest = max(map(len, re.findall(r"[^\W_]+", value)), default=0)

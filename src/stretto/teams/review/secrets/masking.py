@@ -47,7 +47,7 @@ _ADVICE = "Read it from the environment or a secret store, and replace the expos
 
 # Any run of this many characters of a value is hidden, so that a clipped copy is too.
 PIECE = 10
-# A shorter value is hidden only where it stands as one: in quotes, or after `=` or `:`.
+# A shorter value is hidden only where it is written as a value: in quotes, or after `=` or `:`.
 SHORTEST = 4
 _SHORT_VALUE = re.compile(r"""(?:["'`]|[=:] ?)([^\s"'`=:]{1,3})(?=["'`@;]|\s|$)""")
 # Programs read these, and none is free text.
@@ -86,7 +86,7 @@ def masked(change: Change) -> Change:
     Lines keep their numbers. Masking twice changes nothing.
     """
     # Another analyser may know a secret by a shape that is unknown here.
-    masker = Masker(v for v in secret_values(change.analysed, change) if _MIXED.fullmatch(v))
+    masker = Masker(v for v in _reported_values(change.analysed, change) if _MIXED.fullmatch(v))
     found = [secret for file in change.files for secret in masker.learn_from(file)]
     for former in change.former:
         masker.learn(former.text, former.path)
@@ -116,6 +116,47 @@ def masked(change: Change) -> Change:
     )
 
 
+def without_secrets(report: Report, change: Change) -> Report:
+    """The report with no secret's value in any text, and without the fixes that would hold one."""
+    hide = cache(_Redactor(_report_values(report, change)).hide)
+    files = {file.path: file for file in change.files}
+    lines = cache(lambda path: files[path].known_lines() if path in files else {})
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, str):
+            return hide(value)
+        if isinstance(value, tuple):
+            return tuple(map(cleaned, value))
+        if isinstance(value, Fix):
+            return (
+                value
+                if (hide(value.text), hide(value.patch)) == (value.text, value.patch)
+                else None
+            )
+        if not is_dataclass(value) or isinstance(value, type):
+            return value
+        names = (field.name for field in fields(value) if field.name not in _KEPT_FIELDS)
+        changes = {name: cleaned(getattr(value, name)) for name in names}
+        if isinstance(value, Finding) and len(value.quote) >= MAX_QUOTE_LENGTH:
+            # Clipped, a secret may no longer look like one.
+            changes["quote"] = quote(hide(lines(value.file).get(value.line, value.quote)))
+        return replace(value, **changes)
+
+    result: Report = cleaned(report)
+    return result
+
+
+def markdown_without_secrets(markdown: str, report: Report, change: Change) -> str:
+    """For a rendered report, which also holds text from outside it, such as a run's errors."""
+    # A value that is a plain word, such as "test", is also in the report's own wording and paths.
+    values = {
+        value
+        for value in _report_values(report, change)
+        if len(value) >= PIECE or (len(value) >= SHORTEST and not value.isalpha())
+    }
+    return _Redactor(values | set(map(escaped_line, values))).hide(markdown)
+
+
 def secrets_of(file: SourceFile) -> tuple[Secret, ...]:
     return masked(Change((file,))).secrets
 
@@ -142,8 +183,7 @@ class Masker:
     """Masks what looks like a secret, and copies of the secrets that it has learnt."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
-        tokens = (os.environ.get(name, "").strip() for name in TOKEN_VARIABLES)
-        self._values = {*known, *tokens} - {""}
+        self._values = {*known, *_tokens()}
         self._spans = cache(secrets_in)
 
     def learn(self, text: str, path: str, *, is_excerpt: bool = False) -> list[Span]:
@@ -235,55 +275,13 @@ def _side(passage: Passage, without: str) -> str:
     return "\n".join(text for mark, text in passage.marked() if mark != without)
 
 
-def without_secrets(report: Report, change: Change) -> Report:
-    """The report with no secret's value in any text, and without the fixes that would hold one."""
-    hide = cache(_Secrets(_values(report, change)).hide)
-    files = {file.path: file for file in change.files}
-    lines = cache(lambda path: files[path].known_lines() if path in files else {})
-
-    def cleaned(value: Any) -> Any:
-        if isinstance(value, str):
-            return hide(value)
-        if isinstance(value, tuple):
-            return tuple(map(cleaned, value))
-        if isinstance(value, Fix):
-            return (
-                value
-                if (hide(value.text), hide(value.patch)) == (value.text, value.patch)
-                else None
-            )
-        if not is_dataclass(value) or isinstance(value, type):
-            return value
-        names = (field.name for field in fields(value) if field.name not in _KEPT_FIELDS)
-        changes = {name: cleaned(getattr(value, name)) for name in names}
-        if isinstance(value, Finding) and len(value.quote) >= MAX_QUOTE_LENGTH:
-            # Clipped, a secret may no longer look like one.
-            changes["quote"] = quote(hide(lines(value.file).get(value.line, value.quote)))
-        return replace(value, **changes)
-
-    result: Report = cleaned(report)
-    return result
-
-
-def markdown_without_secrets(markdown: str, report: Report, change: Change) -> str:
-    """For a rendered report, which also holds text from outside it, such as a run's errors."""
-    # A value that is a plain word, such as "test", is also in the report's own wording and paths.
-    values = {value for value in _values(report, change) if len(value) >= PIECE or _is_odd(value)}
-    return _Secrets(values | set(map(escaped_line, values))).hide(markdown)
-
-
-def _is_odd(value: str) -> bool:
-    return len(value) >= SHORTEST and not value.isalpha()
-
-
-def _values(report: Report, change: Change) -> set[str]:
+def _report_values(report: Report, change: Change) -> set[str]:
     suppressed = (finding for suppression in report.suppressions for finding in suppression.hides)
     findings = (*change.analysed, *report.findings, *report.baselined, *suppressed)
-    tokens = {os.environ.get(name, "").strip() for name in TOKEN_VARIABLES}
-    return secret_values(findings, change) | tokens - {""}
+    return _reported_values(findings, change) | _tokens()
 
 
-class _Secrets:
+class _Redactor:
     """Looks each place in a text up in a set, so that many secrets cost no more than one."""
 
     def __init__(self, values: set[str]) -> None:
@@ -321,7 +319,7 @@ def _is_inside_a_word(text: str, start: int, end: int) -> bool:
     return any(letter.isascii() and letter.isalpha() for letter in neighbours)
 
 
-def is_about_a_secret(finding: Finding) -> bool:
+def _is_about_a_secret(finding: Finding) -> bool:
     return bool(
         finding.cwe in _CWES
         or _SECRET_RULE.search(finding.rule or "")
@@ -329,8 +327,9 @@ def is_about_a_secret(finding: Finding) -> bool:
     )
 
 
-def secret_values(findings: Iterable[Finding], change: Change) -> set[str]:
-    secrets = [finding for finding in findings if is_about_a_secret(finding)]
+def _reported_values(findings: Iterable[Finding], change: Change) -> set[str]:
+    """The values of secrets that a model or an analyser reported, which detection may miss."""
+    secrets = [finding for finding in findings if _is_about_a_secret(finding)]
     paths = {finding.file for finding in secrets}
     files = [file for file in change.files if file.path in paths]
     lines = {file.path: file.known_lines() for file in files}
@@ -384,3 +383,7 @@ def _continued(lines: dict[int, str], start: int) -> Iterator[str]:
             yield line.strip(" \t+\"');\\")
         else:
             return
+
+
+def _tokens() -> set[str]:
+    return {os.environ.get(name, "").strip() for name in TOKEN_VARIABLES} - {""}

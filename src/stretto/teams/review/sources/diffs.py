@@ -7,7 +7,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from stretto.documents.text import decode
-from stretto.teams.review.change import ADDED, KEPT, REMOVED, Change, Coverage, Former, SourceFile
+from stretto.teams.review.change import (
+    ADDED,
+    KEPT,
+    REMOVED,
+    Change,
+    Coverage,
+    Entry,
+    Former,
+    SourceFile,
+)
 from stretto.teams.review.filetypes import (
     DELETED,
     HEADER_LINES,
@@ -17,32 +26,32 @@ from stretto.teams.review.filetypes import (
 from stretto.teams.review.sources.files import (
     MAX_FILE_BYTES,
     NOT_SHOWN,
+    apply_skip_rules,
+    changes_kind,
     from_bytes,
-    is_reclassed,
-    judged,
-    link,
+    link_entry,
+    oversized,
     saved_bytes,
-    scanned,
-    unfit,
-    unreadable,
+    unreadable_entry,
+    with_secrets,
 )
 from stretto.teams.review.sources.lines import (
     GROWTH,
-    Line,
-    compared,
+    DiffLine,
+    diff_lines,
     near_changes,
-    net,
     passages_of,
     split_lines,
     with_old_numbers,
+    without_no_ops,
 )
 from stretto.teams.review.sources.patches import (
     FilePatch,
     Stage,
     commits_in,
-    folded,
     oldest_first,
     same_blob,
+    squash,
     stages_in,
 )
 
@@ -59,12 +68,22 @@ _FAILED_KINDS = {
     "one-sided": "the diff names it without its lines; make the diff with -N",
 }
 
-CurrentFile = Callable[[str], SourceFile | Coverage | None]
+CurrentFile = Callable[[str], Entry | None]
 """Reads the whole of a file that a diff names, if it is at hand."""
 _BOM = codecs.BOM_UTF8.decode("latin-1")
 
 
-def as_diff(data: bytes) -> bytes:
+@dataclass(frozen=True)
+class Sides:
+    lines: Sequence[DiffLine]
+    """The patch's, as text."""
+    before: str | None = None
+    after: str | None = None
+    saved: SourceFile | None = None
+    """The file that agrees with the patch."""
+
+
+def _cleaned(data: bytes) -> bytes:
     """The diff without what a terminal or an editor added to it."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", errors="replace").encode()
@@ -79,7 +98,7 @@ def as_diff(data: bytes) -> bytes:
 
 
 def looks_like_diff(data: bytes) -> bool:
-    return _HEADER.search(as_diff(data)) is not None
+    return _HEADER.search(_cleaned(data)) is not None
 
 
 def read_diff(
@@ -89,23 +108,23 @@ def read_diff(
     current: CurrentFile,
     *,
     is_applied: bool = False,
-) -> list[SourceFile | Coverage]:
+) -> list[Entry]:
     """`is_applied` says that `current` gives the new side. Otherwise it may give either."""
     return [
-        not_to_read(patch) or entry_of(patch, encoding, current, is_applied=is_applied)
-        for patch in folded(stages_of(data, origin))
+        entry_from_header(patch) or entry_of(patch, encoding, current, is_applied=is_applied)
+        for patch in squash(stages_of(data, origin))
     ]
 
 
 def stages_of(data: bytes, origin: str) -> list[Stage]:
     """The steps of a diff, a log or a mailbox, oldest first."""
-    commits = commits_in(as_diff(data).decode("latin-1"))
+    commits = commits_in(_cleaned(data).decode("latin-1"))
     is_log = any(commit.is_logged for commit in commits)
     return oldest_first(stages_in(commits, origin), likely_reversed=is_log)
 
 
 def change_of(patches: Sequence[FilePatch], encoding: str | None, current: CurrentFile) -> Change:
-    entries = [not_to_read(patch) or entry_of(patch, encoding, current) for patch in patches]
+    entries = [entry_from_header(patch) or entry_of(patch, encoding, current) for patch in patches]
     former = [
         Former(path, sides.before)
         for patch in patches
@@ -123,124 +142,40 @@ def former_path(patch: FilePatch) -> str | None:
     return patch.old_path if is_gone and is_code else None
 
 
-def not_to_read(patch: FilePatch) -> Coverage | None:
+def entry_from_header(patch: FilePatch) -> Coverage | None:
     """What the patch's header alone settles."""
     if patch.is_deleted or patch.kind == "submodule":
         return Coverage(patch.path, "skipped", DELETED if patch.is_deleted else "a submodule")
     if patch.kind == "link":
-        return link(patch.path, "".join(x.text for x in patch.lines if x.mark == ADDED))
+        return link_entry(patch.path, "".join(x.text for x in patch.lines if x.mark == ADDED))
     if reason := _FAILED_KINDS.get(patch.kind):
         return Coverage(patch.path, "failed", reason)
-    is_changed = patch.lines or patch.kind == "binary" or is_reclassed(patch.old_path, patch.path)
+    is_changed = patch.lines or patch.kind == "binary" or changes_kind(patch.old_path, patch.path)
     return None if is_changed else _unchanged(patch)
 
 
 def entry_of(
     patch: FilePatch, encoding: str | None, current: CurrentFile, *, is_applied: bool = False
-) -> SourceFile | Coverage:
-    if is_reclassed(patch.old_path, patch.path):
+) -> Entry:
+    if changes_kind(patch.old_path, patch.path):
         sides = sides_of(patch, encoding, current, is_applied=is_applied)
         text = sides and sides.after
         whole = from_bytes(patch.path, text.encode(), "utf-8") if text else current(patch.path)
         if whole is None or (isinstance(whole, SourceFile) and not text):
             return Coverage(patch.path, "failed", NOT_SHOWN)
         return compared_file(patch, "", whole)
-    return judged(_from_lines(patch, encoding, current, is_applied), _base_path(patch))
+    return apply_skip_rules(_from_lines(patch, encoding, current, is_applied), _base_path(patch))
 
 
-def _from_lines(
-    patch: FilePatch, encoding: str | None, current: CurrentFile, is_applied: bool
-) -> SourceFile | Coverage:
-    if patch.kind == "binary":
-        whole = current(patch.path)
-        return whole if isinstance(whole, Coverage) else unreadable(patch.path, None)
-    data = "\n".join(line.text for line in patch.lines).encode("latin-1")
-    if refusal := unfit(patch.path, data):
-        return scanned(refusal, _added_lines(patch), encoding)
-    if not (sides := sides_of(patch, encoding, current, is_applied=is_applied)):
-        return scanned(unreadable(patch.path, data), _added_lines(patch), encoding)
-    lines = net(sides.lines)
-    if sides.after and not any(line.mark == KEPT for line in lines):
-        lines = near_changes(_with_context(lines, sides.after))
-    elif lines != sides.lines:
-        lines = near_changes(lines)
-    return _changed_file(patch, lines, sides.after, sides.before, sides.saved)
-
-
-def compared_file(
-    patch: FilePatch, before: str, whole: SourceFile | Coverage
-) -> SourceFile | Coverage:
+def compared_file(patch: FilePatch, before: str, whole: Entry) -> Entry:
     """From the two texts, where the patch's own lines are missing or of no use."""
     base_path = _base_path(patch)
-    if is_reclassed(patch.old_path, patch.path):
+    if changes_kind(patch.old_path, patch.path):
         patch, before = replace(patch, old_path=None), ""
     if isinstance(whole, SourceFile):
-        lines = near_changes(compared(split_lines(before), split_lines(whole.whole or "")))
+        lines = near_changes(diff_lines(split_lines(before), split_lines(whole.whole or "")))
         whole = _changed_file(patch, lines, whole.whole, before, whole)
-    return judged(whole, base_path)
-
-
-def _base_path(patch: FilePatch) -> str | None:
-    """A copy is as new as any other file."""
-    return None if patch.is_copy else patch.old_path
-
-
-def _added_lines(patch: FilePatch) -> bytes:
-    """Each at its own number, with nothing on the lines between them."""
-    added = {line.number: line.text for line in patch.lines if line.mark == ADDED}
-    numbers = range(1, min(max(added, default=0), MAX_FILE_BYTES) + 1)
-    return "\n".join(added.get(number, "") for number in numbers).encode("latin-1")[:MAX_FILE_BYTES]
-
-
-def _changed_file(
-    patch: FilePatch,
-    lines: Sequence[Line],
-    after: str | None,
-    before: str | None,
-    saved: SourceFile | None,
-) -> SourceFile | Coverage:
-    file = SourceFile(patch.path, passages_of(lines), after)
-    if not file.passages:
-        return Coverage(patch.path, "skipped", "no line of its text differs")
-    if not file.lines_under_review():
-        return Coverage(patch.path, "skipped", "no line of text is added or left beside a removal")
-    if after is None or before is None:
-        after = _header((x.number, x) for x in lines if x.mark in (ADDED, KEPT))
-        before = _header(pair for pair in with_old_numbers(lines) if pair[1].mark != ADDED)
-    # A change cannot excuse a file from review by giving it the marker.
-    was_generated = _base_path(patch) is not None and says_it_is_generated(before)
-    file = replace(file, is_generated=was_generated and says_it_is_generated(after))
-    return replace(file, encoding=saved.encoding, line_end=saved.line_end) if saved else file
-
-
-def _unchanged(patch: FilePatch) -> Coverage:
-    if patch.old_path is None:
-        reason = "empty"
-    elif patch.old_path != patch.path:
-        reason = f"{'copied' if patch.is_copy else 'renamed'}, with no other change"
-    else:
-        reason = "no line of its text differs" if patch.blob else "only its mode changed"
-    return Coverage(patch.path, "skipped", reason)
-
-
-def _with_context(lines: Sequence[Line], after: str) -> list[Line]:
-    added = {line.number for line in lines if line.mark == ADDED}
-    kept = (Line(n, KEPT, text) for n, text in enumerate(split_lines(after), 1) if n not in added)
-    return sorted([*lines, *kept], key=lambda line: line.number)
-
-
-def _header(numbered: Iterable[tuple[int, Line]]) -> str:
-    return "\n".join(line.text for number, line in numbered if number <= HEADER_LINES)
-
-
-@dataclass(frozen=True)
-class Sides:
-    lines: Sequence[Line]
-    """The patch's, as text."""
-    before: str | None = None
-    after: str | None = None
-    saved: SourceFile | None = None
-    """The file that agrees with the patch."""
+    return apply_skip_rules(whole, base_path)
 
 
 def sides_of(
@@ -268,8 +203,82 @@ def sides_of(
     return Sides(detected)
 
 
+def _from_lines(
+    patch: FilePatch, encoding: str | None, current: CurrentFile, is_applied: bool
+) -> Entry:
+    if patch.kind == "binary":
+        whole = current(patch.path)
+        return whole if isinstance(whole, Coverage) else unreadable_entry(patch.path, None)
+    data = "\n".join(line.text for line in patch.lines).encode("latin-1")
+    if refusal := oversized(patch.path, data):
+        return with_secrets(refusal, _added_lines(patch), encoding)
+    if not (sides := sides_of(patch, encoding, current, is_applied=is_applied)):
+        return with_secrets(unreadable_entry(patch.path, data), _added_lines(patch), encoding)
+    lines = without_no_ops(sides.lines)
+    if sides.after and not any(line.mark == KEPT for line in lines):
+        lines = near_changes(_with_context(lines, sides.after))
+    elif lines != sides.lines:
+        lines = near_changes(lines)
+    return _changed_file(patch, lines, sides.after, sides.before, sides.saved)
+
+
+def _base_path(patch: FilePatch) -> str | None:
+    """A copy is as new as any other file."""
+    return None if patch.is_copy else patch.old_path
+
+
+def _added_lines(patch: FilePatch) -> bytes:
+    """Each at its own number, with nothing on the lines between them."""
+    added = {line.number: line.text for line in patch.lines if line.mark == ADDED}
+    numbers = range(1, min(max(added, default=0), MAX_FILE_BYTES) + 1)
+    return "\n".join(added.get(number, "") for number in numbers).encode("latin-1")[:MAX_FILE_BYTES]
+
+
+def _changed_file(
+    patch: FilePatch,
+    lines: Sequence[DiffLine],
+    after: str | None,
+    before: str | None,
+    saved: SourceFile | None,
+) -> Entry:
+    file = SourceFile(patch.path, passages_of(lines), after)
+    if not file.passages:
+        return Coverage(patch.path, "skipped", "no line of its text differs")
+    if not file.lines_under_review():
+        return Coverage(patch.path, "skipped", "no line of text is added or left beside a removal")
+    if after is None or before is None:
+        after = _header((x.number, x) for x in lines if x.mark in (ADDED, KEPT))
+        before = _header(pair for pair in with_old_numbers(lines) if pair[1].mark != ADDED)
+    # A change cannot excuse a file from review by giving it the marker.
+    was_generated = _base_path(patch) is not None and says_it_is_generated(before)
+    file = replace(file, is_generated=was_generated and says_it_is_generated(after))
+    return replace(file, encoding=saved.encoding, line_end=saved.line_end) if saved else file
+
+
+def _unchanged(patch: FilePatch) -> Coverage:
+    if patch.old_path is None:
+        reason = "empty"
+    elif patch.old_path != patch.path:
+        reason = f"{'copied' if patch.is_copy else 'renamed'}, with no other change"
+    else:
+        reason = "no line of its text differs" if patch.blob else "only its mode changed"
+    return Coverage(patch.path, "skipped", reason)
+
+
+def _with_context(lines: Sequence[DiffLine], after: str) -> list[DiffLine]:
+    added = {line.number for line in lines if line.mark == ADDED}
+    kept = (
+        DiffLine(n, KEPT, text) for n, text in enumerate(split_lines(after), 1) if n not in added
+    )
+    return sorted([*lines, *kept], key=lambda line: line.number)
+
+
+def _header(numbered: Iterable[tuple[int, DiffLine]]) -> str:
+    return "\n".join(line.text for number, line in numbered if number <= HEADER_LINES)
+
+
 def _around(
-    patch: FilePatch, lines: Sequence[Line], file: SourceFile, is_applied: bool
+    patch: FilePatch, lines: Sequence[DiffLine], file: SourceFile, is_applied: bool
 ) -> Sides | None:
     text, back = file.whole or "", _reversed(lines)
     is_new = file.path == patch.path and not patch.is_deleted and _fits(back, text)
@@ -288,12 +297,12 @@ def _around(
     return None
 
 
-def _reversed(lines: Sequence[Line]) -> list[Line]:
+def _reversed(lines: Sequence[DiffLine]) -> list[DiffLine]:
     marks = {ADDED: REMOVED, REMOVED: ADDED}
-    return [Line(n, marks.get(x.mark, x.mark), x.text) for n, x in with_old_numbers(lines)]
+    return [DiffLine(n, marks.get(x.mark, x.mark), x.text) for n, x in with_old_numbers(lines)]
 
 
-def _fits(lines: Sequence[Line], text: str) -> bool:
+def _fits(lines: Sequence[DiffLine], text: str) -> bool:
     """Whether `text` is their old side. An editor may have trimmed or padded the diff."""
     old = split_lines(text)
     return all(
@@ -304,7 +313,7 @@ def _fits(lines: Sequence[Line], text: str) -> bool:
     )
 
 
-def _applied(lines: Sequence[Line], text: str, has_last_line_end: bool | None) -> str:
+def _applied(lines: Sequence[DiffLine], text: str, has_last_line_end: bool | None) -> str:
     old, new, position = split_lines(text), [], 0
     for number, line in with_old_numbers(lines):
         if GROWTH[line.mark]:
@@ -324,7 +333,7 @@ def _has_id(file: SourceFile, blob: str) -> bool:
     return any(same_blob(found.hexdigest(), blob) for found in ids)
 
 
-def _decoded(lines: Sequence[Line], encoding: str | None) -> list[Line] | None:
+def _decoded(lines: Sequence[DiffLine], encoding: str | None) -> list[DiffLine] | None:
     # Each side by itself, since the change may be the one that converts the file.
     gone = [line for line in lines if line.mark == REMOVED]
     old = _texts(gone, encoding) or _texts(gone, None)
@@ -335,7 +344,7 @@ def _decoded(lines: Sequence[Line], encoding: str | None) -> list[Line] | None:
     return [x._replace(text=next(removed if x.mark == REMOVED else present)) for x in lines]
 
 
-def _texts(lines: Sequence[Line], encoding: str | None) -> list[str] | None:
+def _texts(lines: Sequence[DiffLine], encoding: str | None) -> list[str] | None:
     raw = "\n".join(line.text.removeprefix(_BOM) for line in lines)
     text = raw if raw.isascii() and "\0" not in raw else decode(raw.encode("latin-1"), encoding)
     texts = [] if text is None or not lines else text.split("\n")

@@ -10,7 +10,8 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -55,22 +56,20 @@ _ACTIVE_SVG = re.compile(r"<(?:\w+:)?script\b|\son[a-z]+\s*=|javascript:", re.IG
 _LFS_POINTER = "version https://git-lfs."
 
 
-def read_folder(folder: Path, encoding: str | None) -> list[SourceFile | Coverage]:
-    entries: list[SourceFile | Coverage] = []
-    for found in files_not_ignored(folder) or _walk(folder):
+def read_folder(folder: Path, encoding: str | None) -> list[Entry]:
+    entries: list[Entry] = []
+    for found in _files_in(folder):
         if len(entries) == MAX_FILES:
             raise UsageError(f"{folder} has more than {MAX_FILES:,} files. Review a part of it.")
-        entries.append(found if isinstance(found, Coverage) else read_found(found, encoding))
+        if isinstance(found, Coverage):
+            entries.append(found)
+        else:  # The user did not name it, so no link is followed.
+            name = shown_path(found)
+            entries.append(irregular_entry(found, name) or read_file(found, encoding, name))
     return entries
 
 
-def read_found(path: Path, encoding: str | None) -> SourceFile | Coverage:
-    """Read a file that the user did not name, and so must not be led outside the project by."""
-    name = shown_path(path)
-    return irregular(path, name) or read_file(path, encoding, name)
-
-
-def irregular(path: Path, name: str) -> Coverage | None:
+def irregular_entry(path: Path, name: str) -> Coverage | None:
     if path.is_symlink():
         return Coverage(name, "skipped", LINK)
     if path.is_dir():
@@ -80,13 +79,13 @@ def irregular(path: Path, name: str) -> Coverage | None:
     return None
 
 
-def read_file(path: Path, encoding: str | None, name: str) -> SourceFile | Coverage:
-    """A file as it stands, with no change to it. Its name is believed."""
+def read_file(path: Path, encoding: str | None, name: str) -> Entry:
+    """A file that is reviewed whole. With no change to judge, its name decides if it is skipped."""
     entry, reason = read_as_text(path, encoding, name), reason_to_skip(name)
-    return skipped(entry, reason) if reason else entry
+    return _skipped(entry, reason) if reason else entry
 
 
-def read_as_text(path: Path, encoding: str | None, name: str) -> SourceFile | Coverage:
+def read_as_text(path: Path, encoding: str | None, name: str) -> Entry:
     try:
         with path.open("rb") as file:
             return from_bytes(name, file.read(MAX_FILE_BYTES + 1), encoding)
@@ -94,7 +93,7 @@ def read_as_text(path: Path, encoding: str | None, name: str) -> SourceFile | Co
         return Coverage(name, "failed", f"it cannot be read: {error.strerror}")
 
 
-def read_inside(folder: Path, name: str, encoding: str | None) -> SourceFile | Coverage | None:
+def read_inside(folder: Path, name: str, encoding: str | None) -> Entry | None:
     path = _inside(folder, name)
     return None if path is None else read_as_text(path, encoding, name)
 
@@ -109,11 +108,11 @@ def bytes_inside(folder: Path, name: str, max_bytes: int) -> bytes | None:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def from_bytes(name: str, data: bytes, encoding: str | None) -> SourceFile | Coverage:
-    if refusal := unfit(name, data):
-        return scanned(refusal, data, encoding)
+def from_bytes(name: str, data: bytes, encoding: str | None) -> Entry:
+    if refusal := oversized(name, data):
+        return with_secrets(refusal, data, encoding)
     if (file := as_text(name, data, encoding)) is None:
-        return scanned(unreadable(name, data), data, encoding)
+        return with_secrets(unreadable_entry(name, data), data, encoding)
     return file if (file.whole or "").strip() else Coverage(name, "skipped", "empty")
 
 
@@ -139,14 +138,14 @@ def saved_bytes(text: str, like: SourceFile) -> bytes:
         return text.encode()
 
 
-def unfit(name: str, data: bytes) -> Coverage | None:
-    """Why these bytes are too many to review. That is a gap only where they may be code."""
+def oversized(name: str, data: bytes) -> Coverage | None:
+    """The entry for a file that is too large. It is a failure only if the file may be code."""
     if len(data) <= min(_DATA_BYTES, MAX_FILE_BYTES):
         return None
     is_dump = name.lower().endswith(".sql")
     is_code = (is_program(name) and not is_dump) or data.startswith(b"#!")
     if not is_code and b"\0" in data and decode(data[:_DATA_BYTES]) is None:
-        return unreadable(name, data)
+        return unreadable_entry(name, data)
     if not is_code and len(data) > _DATA_LINE_BYTES * max(data.count(b"\n"), data.count(b"\r"), 1):
         return Coverage(name, "skipped", LONG_LINES)
     return too_large(name) if len(data) > MAX_FILE_BYTES else None
@@ -161,39 +160,6 @@ def shown_path(path: Path, root: Path | None = None) -> str:
     absolute, here = Path(os.path.normpath(path.absolute())), root or Path.cwd()
     shown = absolute.relative_to(here) if absolute.is_relative_to(here) else path
     return os.fsencode(shown.as_posix()).decode(errors="backslashreplace")
-
-
-def _inside(folder: Path, name: str) -> Path | None:
-    """A diff or a setting may name any path on the machine, or a link to one."""
-    try:
-        root = folder.resolve()
-        path = root / name
-        is_plain = path.is_relative_to(root) and path.resolve() == path and path.is_file()
-    except (OSError, ValueError, RuntimeError):
-        return None
-    return path if is_plain else None
-
-
-def _codec_of(data: bytes, text: str, encoding: str | None) -> str:
-    marked = next((codec for mark, codec in _MARKED_CODECS.items() if data.startswith(mark)), None)
-    if marked or text.encode(errors="replace") == data:
-        return marked or "utf-8"
-    return codecs.lookup(encoding or encoding_of(data) or "utf-8").name
-
-
-def _walk(folder: Path) -> Iterator[Path | Coverage]:
-    pending = [folder]
-    while pending:
-        path = pending.pop()
-        if path != folder and (path.is_symlink() or not path.is_dir()):
-            yield path
-        elif path != folder and path.name in VENDORED_FOLDERS:
-            yield Coverage(f"{shown_path(path)}/", "skipped", "not the project's own code")
-        else:
-            try:
-                pending += sorted(path.iterdir(), reverse=True)
-            except OSError as error:
-                yield Coverage(f"{shown_path(path)}/", "failed", f"unreadable: {error.strerror}")
 
 
 def json_in(data: bytes, name: str, advice: str) -> Any:
@@ -215,23 +181,15 @@ def json_in(data: bytes, name: str, advice: str) -> Any:
         raise UsageError(f"{name} nests too deeply, or has too long a number. {advice}") from None
 
 
-def files_not_ignored(folder: Path) -> list[Path]:
-    """Empty outside a repository."""
-    try:
-        git = Git(folder, users_variables())
-        listing = git.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    except UsageError:
-        return []
-    return listed_paths(folder, listing)
-
-
-def users_variables() -> dict[str, str]:
+def review_git(folder: Path) -> Git:
     """A review only reads, and under a hook it must read the index that the hook is given."""
-    return {name: value for name, value in os.environ.items() if name not in _UNSET}
+    return Git(folder, {name: value for name, value in os.environ.items() if name not in _UNSET})
 
 
-def listed_paths(folder: Path, listing: bytes) -> list[Path]:
-    return [folder / os.fsdecode(name) for name in sorted(set(listing.split(b"\0"))) if name]
+def listed_files(git: Git, *options: str) -> list[Path]:
+    """The untracked files that git does not ignore, and those that `options` add."""
+    names = git.run("ls-files", "-z", "--others", "--exclude-standard", *options).split(b"\0")
+    return [git.folder / os.fsdecode(name) for name in sorted(set(names)) if name]
 
 
 def project_files(folder: Path) -> list[str]:
@@ -242,7 +200,7 @@ def project_files(folder: Path) -> list[str]:
     def is_plain(parent: Path) -> bool:
         return parent == folder or (not parent.is_symlink() and is_plain(parent.parent))
 
-    found = files_not_ignored(folder) or _own_files(folder)
+    found = (path for path in _files_in(folder) if isinstance(path, Path))
     regular = (path for path in found if _is_regular(path) and is_plain(path.parent))
     return sorted(path.relative_to(folder).as_posix() for path in regular)
 
@@ -263,39 +221,26 @@ def project_path(path: Path) -> str | None:
     return None
 
 
-def _own_files(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name not in VENDORED_FOLDERS]
-        yield from (Path(parent, name) for name in names)
-
-
-def _is_regular(path: Path) -> bool:
-    try:
-        return stat.S_ISREG(path.lstat().st_mode)
-    except OSError:
-        return False
-
-
-def judged(entry: Entry, old_path: str | None) -> Entry:
-    """What becomes of a changed file once it has been read. `old_path` is None if it is new."""
+def apply_skip_rules(entry: Entry, old_path: str | None) -> Entry:
+    """The entry for a changed file, after the rules for skipping. `old_path` is None if it is new."""
     path = entry.path if isinstance(entry, SourceFile) else entry.file
     reason = reason_to_skip(path)
     was_skipped = old_path is not None and reason_to_skip(old_path) == reason
     is_new_data = old_path is None and reason != GENERATED
     if reason and (was_skipped or is_new_data) and not _holds_a_script(entry):
-        return skipped(entry, reason)
+        return _skipped(entry, reason)
     if isinstance(entry, SourceFile):
         is_pointer = (entry.whole or entry.passages[0].text).startswith(_LFS_POINTER)
         if not is_pointer:
             return entry
-        entry = unreadable(path, None)
+        entry = unreadable_entry(path, None)
     is_oversized = entry.reason == LONG_LINES or (entry.reason or "").startswith(TOO_LARGE)
     if entry.reason == COMPILED or (is_oversized and not is_bulk(path)):
         return replace(entry, state="failed")
     return entry
 
 
-def is_reclassed(old_path: str | None, path: str) -> bool:
+def changes_kind(old_path: str | None, path: str) -> bool:
     """A rename hides the file from later reviews, or makes a program of what none has read."""
     if old_path is None:
         return False
@@ -307,7 +252,7 @@ def is_reclassed(old_path: str | None, path: str) -> bool:
     )
 
 
-def skipped(entry: Entry, reason: str) -> Coverage:
+def _skipped(entry: Entry, reason: str) -> Coverage:
     """No model reads it, but its secrets are still reported."""
     if isinstance(entry, Coverage):
         return replace(entry, state="skipped", reason=reason)
@@ -316,7 +261,7 @@ def skipped(entry: Entry, reason: str) -> Coverage:
     return Scanned(entry.path, "skipped", reason, secrets) if secrets else plain
 
 
-def scanned(entry: Coverage, data: bytes, encoding: str | None) -> Coverage:
+def with_secrets(entry: Coverage, data: bytes, encoding: str | None) -> Coverage:
     """For bytes that could not be taken as a file to review."""
     if entry.reason in (BINARY, COMPILED):
         return entry
@@ -325,8 +270,8 @@ def scanned(entry: Coverage, data: bytes, encoding: str | None) -> Coverage:
     return Scanned(entry.file, entry.state, entry.reason, secrets) if secrets else entry
 
 
-def unreadable(name: str, data: bytes | None) -> Coverage:
-    """What may be code is a gap in the review, where a picture is none.
+def unreadable_entry(name: str, data: bytes | None) -> Coverage:
+    """Unreadable code fails the review's coverage, while a picture is only skipped.
 
     `data` is None where only the file's name is at hand.
     """
@@ -341,7 +286,7 @@ def unreadable(name: str, data: bytes | None) -> Coverage:
     return Coverage(name, "skipped", BINARY)
 
 
-def link(path: str, target: str) -> Coverage:
+def link_entry(path: str, target: str) -> Coverage:
     """A link can give a program's name to a file that no review reads as one."""
     meant = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
     is_unread = meant.startswith(("/", "../")) or reason_to_skip(meant) or is_asset(meant)
@@ -369,3 +314,50 @@ def _is_mostly_text(data: bytes) -> bool:
     sample = data[:_SAMPLE_BYTES].replace(b"\0", b"")
     is_utf_8 = sample.decode(errors="replace").count("\ufffd") < 2
     return len(sample) > 8 and is_utf_8 and 50 * len(_CONTROL.findall(sample)) < len(sample)
+
+
+def _is_regular(path: Path) -> bool:
+    try:
+        return stat.S_ISREG(path.lstat().st_mode)
+    except OSError:
+        return False
+
+
+def _files_in(folder: Path) -> Iterable[Path | Coverage]:
+    """Those that git does not ignore or, outside a repository, those that are not vendored."""
+    with suppress(UsageError):
+        return listed_files(review_git(folder), "--cached") or _walk(folder)
+    return _walk(folder)
+
+
+def _walk(folder: Path) -> Iterator[Path | Coverage]:
+    pending = [folder]
+    while pending:
+        path = pending.pop()
+        try:
+            if path != folder and (path.is_symlink() or not path.is_dir()):
+                yield path
+            elif path != folder and path.name in VENDORED_FOLDERS:
+                yield Coverage(f"{shown_path(path)}/", "skipped", "not the project's own code")
+            else:
+                pending += sorted(path.iterdir(), reverse=True)
+        except OSError as error:
+            yield Coverage(f"{shown_path(path)}/", "failed", f"unreadable: {error.strerror}")
+
+
+def _inside(folder: Path, name: str) -> Path | None:
+    """A diff or a setting may name any path on the machine, or a link to one."""
+    try:
+        root = folder.resolve()
+        path = root / name
+        is_plain = path.is_relative_to(root) and path.resolve() == path and path.is_file()
+    except (OSError, ValueError, RuntimeError):
+        return None
+    return path if is_plain else None
+
+
+def _codec_of(data: bytes, text: str, encoding: str | None) -> str:
+    marked = next((codec for mark, codec in _MARKED_CODECS.items() if data.startswith(mark)), None)
+    if marked or text.encode(errors="replace") == data:
+        return marked or "utf-8"
+    return codecs.lookup(encoding or encoding_of(data) or "utf-8").name

@@ -1,15 +1,15 @@
-"""From what the user asked for to the change under review."""
+"""Builds a change from files, folders, diffs or standard input, as the user names them."""
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from stretto import UsageError
-from stretto.teams.review.change import Change, Coverage, SourceFile
+from stretto.teams.review.change import Change, Entry, SourceFile
 from stretto.teams.review.secrets.masking import masked
 from stretto.teams.review.sources.diffs import change_of, looks_like_diff, sides_of, stages_of
 from stretto.teams.review.sources.files import (
@@ -26,7 +26,7 @@ from stretto.teams.review.sources.files import (
     shown_path,
 )
 from stretto.teams.review.sources.git import checkout_origin
-from stretto.teams.review.sources.patches import FilePatch, Stage, folded, oldest_first
+from stretto.teams.review.sources.patches import FilePatch, Stage, oldest_first, squash
 from stretto.teams.review.sources.project import Origin
 
 STANDARD_INPUT = "<stdin>"
@@ -75,7 +75,7 @@ def stream_origin(stream: BinaryIO, encoding: str | None = None) -> Origin:
 @dataclass
 class _Inputs:
     encoding: str | None
-    entries: list[SourceFile | Coverage] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
     diffs: dict[bytes, list[Stage]] = field(default_factory=dict)
 
     def add(self, stream: BinaryIO, name: str) -> None:
@@ -89,7 +89,7 @@ class _Inputs:
 
     def origin(self) -> Origin:
         named, here = Change.of(list(dict.fromkeys(self.entries))), Path.cwd()
-        patches = folded(oldest_first([stage for diff in self.diffs.values() for stage in diff]))
+        patches = squash(oldest_first([stage for diff in self.diffs.values() for stage in diff]))
         # Git's paths start at the root, and those of other programs where they were run.
         folders = dict.fromkeys([project_root(here), here] if patches else [here])
         changes = {
@@ -107,34 +107,35 @@ class _Inputs:
             secrets=named.secrets + change.secrets,
             project_paths=(*_project_paths(named, here), *_project_paths(change, folder)),
         )
-        return Origin(change, folder, _TakenBack(folder, patches, self.encoding))
+        return Origin(change, folder, _base_reader(folder, patches, self.encoding))
 
 
-class _TakenBack:
+def _base_reader(
+    folder: Path, patches: list[FilePatch], encoding: str | None
+) -> Callable[[str], bytes | None]:
     """Reads a folder's files as they were before the patches, whether those are applied or not."""
+    by_old_path = {patch.old_path: patch for patch in patches if not patch.is_copy}
+    names = [name for patch in patches for name in (patch.path, patch.old_path) if name]
+    copied = {patch.old_path for patch in patches if patch.is_copy}
+    copied -= {*by_old_path, *(patch.path for patch in patches)}
+    # Some file systems ignore the case of a name.
+    touched = {_spelling(name) for name in names if name not in copied}
 
-    def __init__(self, folder: Path, patches: list[FilePatch], encoding: str | None) -> None:
-        self._folder, self._encoding = folder, encoding
-        self._by_old_path = {patch.old_path: patch for patch in patches if not patch.is_copy}
-        # Some disks take any spelling of a name for the same file.
-        names = [name for patch in patches for name in (patch.path, patch.old_path) if name]
-        copied = {patch.old_path for patch in patches if patch.is_copy}
-        copied -= {*self._by_old_path, *(patch.path for patch in patches)}
-        self._touched = {_spelling(name) for name in names if name not in copied}
+    def current(path: str) -> SourceFile | None:
+        data = bytes_inside(folder, path, MAX_DIFF_BYTES)
+        return None if data is None else as_text(path, data, encoding)
 
-    def __call__(self, path: str) -> bytes | None:
-        if _spelling(path) not in self._touched:
-            return bytes_inside(self._folder, path, MAX_DIFF_BYTES)
-        if not (patch := self._by_old_path.get(path)) or patch.kind != "text":
+    def read(path: str) -> bytes | None:
+        if _spelling(path) not in touched:
+            return bytes_inside(folder, path, MAX_DIFF_BYTES)
+        if not (patch := by_old_path.get(path)) or patch.kind != "text":
             return None
-        sides = sides_of(patch, self._encoding, self._current)
+        sides = sides_of(patch, encoding, current)
         if sides is None or sides.before is None:
             return None
         return saved_bytes(sides.before, sides.saved) if sides.saved else sides.before.encode()
 
-    def _current(self, path: str) -> SourceFile | None:
-        data = bytes_inside(self._folder, path, MAX_DIFF_BYTES)
-        return None if data is None else as_text(path, data, self._encoding)
+    return read
 
 
 def _project_paths(change: Change, folder: Path) -> Iterator[tuple[str, str]]:

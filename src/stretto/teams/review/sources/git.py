@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -20,24 +20,28 @@ from stretto.teams.review.change import (
     SourceFile,
 )
 from stretto.teams.review.filetypes import VENDORED_FOLDERS
-from stretto.teams.review.sources.diffs import compared_file, entry_of, former_path, not_to_read
+from stretto.teams.review.sources.diffs import (
+    compared_file,
+    entry_from_header,
+    entry_of,
+    former_path,
+)
 from stretto.teams.review.sources.files import (
     MAX_DIFF_BYTES,
     MAX_FILE_BYTES,
+    apply_skip_rules,
     from_bytes,
-    irregular,
-    judged,
-    link,
-    listed_paths,
+    irregular_entry,
+    link_entry,
+    listed_files,
     read_as_text,
     read_inside,
+    review_git,
     shown_path,
-    users_variables,
 )
 from stretto.teams.review.sources.lines import joined_messages
-from stretto.teams.review.sources.patches import Commit, FilePatch, commits_in, folded, stages_in
+from stretto.teams.review.sources.patches import Commit, FilePatch, commits_in, squash, stages_in
 from stretto.teams.review.sources.project import Origin
-from stretto.workspace.git import Git
 
 MAX_COMMITS = 1000
 _PLAIN_DIFF = f"""
@@ -52,62 +56,56 @@ _PLAIN_LOG = f"""
 _FETCH_MORE = "In a shallow clone, fetch more history: git fetch --unshallow"
 
 
-class Repository:
+class _Repository:
+    """The questions that a review asks of git."""
+
     def __init__(self, inside: Path) -> None:
         try:
-            self.root = Git(inside, users_variables()).root()
+            self.root = review_git(inside).root()
         except UsageError as error:
             raise UsageError(
                 f"There are no changes to review here, because {error}\n"
                 "Name files, a folder or a diff instead: stretto review PATH"
             ) from None
-        git = Git(self.root, users_variables())
+        git = review_git(self.root)
         self._filters = git.filters()
-        self._git = git.without_filters(self._filters)
+        self.git = git.without_filters(self._filters)
 
     def head(self) -> str:
         """The last commit, or the empty tree before the first one."""
-        return self._git.commit_id("HEAD") or self._empty_tree()
+        return self.git.commit_id("HEAD") or self._empty_tree()
 
     def fork_point(self, ref: str) -> str:
-        if (commit := self._git.commit_id(ref)) is None:
+        if (commit := self.git.commit_id(ref)) is None:
             if self._is_before_history(ref):
                 return self._empty_tree()
             raise UsageError(f"{ref!r} is not a branch, tag or commit here. {self._advice(ref)}")
-        if base := self._git.query("merge-base", commit, "HEAD"):
+        if base := self.git.query("merge-base", commit, "HEAD"):
             return base
         if commit in self.parents("HEAD"):
             return commit
         raise UsageError(f"{ref} and HEAD share no history here. {_FETCH_MORE}")
 
-    def diff(self, since: str, *, staged: bool = False) -> bytes:
+    def diff(self, since: str, *, staged: bool = False) -> str:
         options = [*_PLAIN_DIFF, "--unified=5", *(["--cached"] if staged else [])]
-        return _plain_ends(self._git.run("diff", *options, since, "--"))
+        return self._patch_text("diff", *options, since)
 
-    def log(self, since: str) -> bytes:
+    def log(self, since: str) -> str:
         """The commits after `since`, oldest first, with their diffs."""
         commits = ["HEAD", *self._without(since)]
-        return _plain_ends(self._git.run("log", *_PLAIN_DIFF, *_PLAIN_LOG, *commits, "--"))
+        return self._patch_text("log", *_PLAIN_DIFF, *_PLAIN_LOG, *commits)
 
     def blame(self, since: str, path: str) -> Iterator[tuple[int, str]]:
         """The number of each line in the working tree's file, and the commit that wrote it."""
         options = ["--incremental", "--no-textconv", "--no-ignore-revs-file"]
-        blamed = self._git.query("blame", *options, *self._without(since), "--", path)
+        blamed = self.git.query("blame", *options, *self._without(since), "--", path)
         for run in re.finditer(r"(?m)^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", blamed or ""):
             yield from ((int(run[2]) + n, run[1]) for n in range(int(run[3])))
 
     def regular_files(self, commit: str) -> dict[str, str]:
         """The id of each one's contents, by its path."""
-        entries = self._git.tree(commit)
+        entries = self.git.tree(commit)
         return {p.decode(errors="backslashreplace"): e.object for p, e in entries if e.is_file}
-
-    def blobs(self, ids: Mapping[str, str], max_bytes: int) -> Iterator[tuple[str, bytes]]:
-        return self._git.blobs(ids, max_bytes)
-
-    def untracked(self) -> list[Path]:
-        return listed_paths(
-            self.root, self._git.run("ls-files", "-z", "--others", "--exclude-standard")
-        )
 
     def filtered(self, paths: list[str]) -> set[str]:
         """Those that git would pass through a program, such as Git LFS or git-crypt."""
@@ -121,66 +119,69 @@ class Repository:
 
     def _attribute(self, name: str, paths: list[str]) -> dict[str, str]:
         listed = "".join(f"{path}\0" for path in paths).encode()
-        told = self._git.run("check-attr", "-z", "--stdin", name, input=listed)
-        fields = told.decode(errors="backslashreplace").split("\0")
+        output = self.git.run("check-attr", "-z", "--stdin", name, input=listed)
+        fields = output.decode(errors="backslashreplace").split("\0")
         return dict(zip(fields[::3], fields[2::3], strict=False))
 
     def parents(self, commit: str) -> list[str]:
         """As the commit names them, even where a shallow clone has cut them off."""
-        header = (self._git.query("cat-file", "commit", commit) or "").partition("\n\n")[0]
+        header = (self.git.query("cat-file", "commit", commit) or "").partition("\n\n")[0]
         return re.findall(r"(?m)^parent (\w+)", header)
 
+    def _patch_text(self, *arguments: str) -> str:
+        return self.git.run(*arguments, "--").replace(b"\r\n", b"\n").decode("latin-1")
+
     def _empty_tree(self) -> str:
-        return self._git.run("hash-object", "-t", "tree", "--stdin").decode().strip()
+        return self.git.text("hash-object", "-t", "tree", "--stdin")
 
     def _without(self, since: str) -> list[str]:
-        return [f"^{since}"] if self._git.commit_id(since) else []
+        return [f"^{since}"] if self.git.commit_id(since) else []
 
     def _is_before_history(self, ref: str) -> bool:
         """It names a branch that has no commit yet, or what came before the first commit."""
-        if self._git.commit_id("HEAD") is None:
-            return ref in ("HEAD", self._git.query("symbolic-ref", "--short", "HEAD"))
+        if self.git.commit_id("HEAD") is None:
+            return ref in ("HEAD", self.git.query("symbolic-ref", "--short", "HEAD"))
         if re.fullmatch("0{40}|0{64}", ref):  # What a CI service gives for a first push.
             return not self.parents("HEAD")
         if not (step := re.fullmatch(r"(.+)(?:\^1?|~(\d{0,9}))", ref)):
             return False
-        child = self._git.commit_id(f"{step[1]}~{int(step[2] or 1) - 1}")
+        child = self.git.commit_id(f"{step[1]}~{int(step[2] or 1) - 1}")
         return child is not None and not self.parents(child)
 
     def _advice(self, ref: str) -> str:
-        if self._git.commit_id(f"origin/{ref}"):
+        if self.git.commit_id(f"origin/{ref}"):
             return f"Did you mean origin/{ref}?"
-        is_shallow = self._git.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+        is_shallow = self.git.text("rev-parse", "--is-shallow-repository") == "true"
         return f"Fetch it first. {_FETCH_MORE}" if is_shallow else "Fetch it first."
 
 
 def checkout_origin(
     *, staged: bool = False, base: str | None = None, encoding: str | None = None
 ) -> Origin:
-    repository = Repository(Path.cwd())
+    repository = _Repository(Path.cwd())
     since = repository.head() if base is None else repository.fork_point(base)
-    diff = Commit(repository.diff(since, staged=staged).decode("latin-1"))
-    patches = folded(stages_in([diff], "git's diff"))
+    diff = Commit(repository.diff(since, staged=staged))
+    patches = squash(stages_in([diff], "git's diff"))
     in_base = cache(lambda: repository.regular_files(since))
 
     def old_texts(paths: list[str]) -> dict[str, str]:
         ids = {path: in_base()[path] for path in paths if path in in_base()}
-        blobs = repository.blobs(ids, MAX_FILE_BYTES)
+        blobs = repository.git.blobs(ids, MAX_FILE_BYTES)
         texts = ((path, decode(data, encoding) or decode(data)) for path, data in blobs)
         return {path: with_plain_ends(text) for path, text in texts if text is not None}
 
     def read_base(path: str) -> bytes | None:
         ids = {path: in_base()[path]} if path in in_base() else {}
-        return dict(repository.blobs(ids, MAX_DIFF_BYTES)).get(path)
+        return dict(repository.git.blobs(ids, MAX_DIFF_BYTES)).get(path)
 
     # Git gives no id for a file that is only renamed.
     to_read = [
         p if p.blob else replace(p, blob=in_base().get(p.old_path or "", ""))
         for p in patches
-        if not not_to_read(p)
+        if not entry_from_header(p)
     ]
     wholes = _wholes(to_read, repository, staged, encoding)
-    untracked = repository.untracked() if not staged and base is None else []
+    untracked = listed_files(repository.git) if not staged and base is None else []
     news = {shown_path(path, repository.root): path for path in untracked}
     # What is staged has been through its filter and its encoding already.
     filtered = set() if staged else repository.filtered([*wholes, *news])
@@ -196,26 +197,39 @@ def checkout_origin(
     def entry(patch: FilePatch) -> Entry:
         whole = wholes.get(patch.path)
         if patch.path in filtered:
-            return judged(_unfiltered(patch.path, whole), patch.old_path)
+            return apply_skip_rules(_unfiltered(patch.path, whole), patch.old_path)
         if whole and (patch.path in to_compare or patch.kind == "binary"):
             return compared_file(patch, olds.get(patch.old_path or "", ""), whole)
         return entry_of(patch, encoding, wholes.get, is_applied=True)
 
-    entries = [not_to_read(patch) or entry(patch) for patch in patches]
+    entries = [entry_from_header(patch) or entry(patch) for patch in patches]
     entries += [_untracked(name, path, encoding, name in filtered) for name, path in news.items()]
     former = tuple(Former(path, olds[path]) for path in gone if path in olds)
     change = replace(Change.of(entries), former=former)
     if base is not None and change.files:
-        change = replace(change, files=with_reasons(change.files, patches, repository, since))
+        change = replace(
+            change, files=_with_commit_messages(change.files, patches, repository, since)
+        )
     return Origin(change, repository.root, read_base)
+
+
+def checkout_of(commit: str, inside: Path) -> Path | None:
+    """The repository's root, if it is at that commit or at a merge of it, as in GitHub Actions."""
+    try:
+        repository = _Repository(inside)
+    except UsageError:
+        return None
+    parents = repository.parents("HEAD")
+    is_there = repository.head() == commit or (len(parents) > 1 and commit in parents)
+    return repository.root if is_there else None
 
 
 def _untracked(name: str, path: Path, encoding: str | None, is_filtered: bool) -> Entry:
     if path.is_symlink():
-        return link(name, path.readlink().as_posix())
-    found = irregular(path, name) or read_as_text(path, encoding, name)
+        return link_entry(name, path.readlink().as_posix())
+    found = irregular_entry(path, name) or read_as_text(path, encoding, name)
     if is_filtered:
-        return judged(_unfiltered(name, found), None)
+        return apply_skip_rules(_unfiltered(name, found), None)
     if isinstance(found, Coverage) and not VENDORED_FOLDERS.isdisjoint(name.split("/")):
         return found  # Such as the bytecode that running the project leaves behind.
     return compared_file(FilePatch(name, None), "", found)
@@ -229,11 +243,11 @@ def _unfiltered(name: str, whole: Entry | None) -> Coverage:
 
 
 def _wholes(
-    patches: list[FilePatch], repository: Repository, staged: bool, encoding: str | None
+    patches: list[FilePatch], repository: _Repository, staged: bool, encoding: str | None
 ) -> dict[str, Entry | None]:
     if not staged:
         return {p.path: read_inside(repository.root, p.path, encoding) for p in patches}
-    blobs = repository.blobs({p.path: p.blob for p in patches}, MAX_FILE_BYTES + 1)
+    blobs = repository.git.blobs({p.path: p.blob for p in patches}, MAX_FILE_BYTES + 1)
     return {path: from_bytes(path, data, encoding) for path, data in blobs}
 
 
@@ -245,8 +259,8 @@ def _needs_comparing(patch: FilePatch, whole: Entry | None) -> bool:
     return patch.kind == "binary" or has_lone_cr or whole.line_end not in ("\n", "\r\n")
 
 
-def with_reasons(
-    files: Sequence[SourceFile], patches: Sequence[FilePatch], repository: Repository, since: str
+def _with_commit_messages(
+    files: Sequence[SourceFile], patches: Sequence[FilePatch], repository: _Repository, since: str
 ) -> tuple[SourceFile, ...]:
     """Gives each passage the messages of the commits that changed its lines.
 
@@ -254,9 +268,9 @@ def with_reasons(
     Blame is asked only about a file whose commits do not add up to its patch, as after a merge.
     """
     try:
-        commits = commits_in(repository.log(since).decode("latin-1"))
-        uncommitted = commits_in(repository.diff(repository.head()).decode("latin-1"))
-        replayed = {p.path: p for p in folded(stages_in([*commits, *uncommitted], "git's log"))}
+        commits = commits_in(repository.log(since))
+        uncommitted = commits_in(repository.diff(repository.head()))
+        replayed = {p.path: p for p in squash(stages_in([*commits, *uncommitted], "git's log"))}
     except UsageError:  # A partial clone may lack the history, and a review can do without.
         return tuple(files)
     messages = {commit.id: commit.message for commit in commits}
@@ -282,18 +296,3 @@ def _with_why(passage: Passage, written: dict[int, list[str]]) -> Passage:
     end = passage.start + len(marks) - marks.count(REMOVED) + marks.endswith(REMOVED)
     whys = (why for number in range(passage.start, end) for why in written.get(number, ()))
     return replace(passage, why=joined_messages(whys))
-
-
-def checkout_of(commit: str, inside: Path) -> Path | None:
-    """The repository's root, if it is at that commit or at a merge of it, as in GitHub Actions."""
-    try:
-        repository = Repository(inside)
-    except UsageError:
-        return None
-    parents = repository.parents("HEAD")
-    is_there = repository.head() == commit or (len(parents) > 1 and commit in parents)
-    return repository.root if is_there else None
-
-
-def _plain_ends(diff: bytes) -> bytes:
-    return diff.replace(b"\r\n", b"\n")

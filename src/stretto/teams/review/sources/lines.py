@@ -1,4 +1,4 @@
-"""A file's changes as numbered lines: made from two texts, joined in series, cut into passages."""
+"""A diff as numbered lines: computed from two texts, composed with another, cut into hunks."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -17,7 +17,7 @@ GROWTH = {ADDED: 1, KEPT: 0, REMOVED: -1}
 _MAX_PAIRS = 1_000_000
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     number: int
     """On the new side. A removed line has the number of the line that follows it."""
     mark: str
@@ -31,50 +31,50 @@ def split_lines(text: str) -> list[str]:
 
 
 def passages_between(before: str, after: str) -> tuple[Passage, ...]:
-    return passages_of(near_changes(compared(split_lines(before), split_lines(after))))
+    return passages_of(near_changes(diff_lines(split_lines(before), split_lines(after))))
 
 
-def compared(old: Sequence[str], new: Sequence[str], number: int = 1) -> list[Line]:
+def diff_lines(old: Sequence[str], new: Sequence[str], number: int = 1) -> list[DiffLine]:
     """Every line of both sides, where `number` is that of the first new one."""
     lines, old_at, at = [], 0, 0
     for old_match, match in [*_common(old, new), (len(old), len(new))]:
-        lines += [Line(number + at, REMOVED, text) for text in old[old_at:old_match]]
-        lines += [Line(number + n, ADDED, new[n]) for n in range(at, match)]
-        lines += [Line(number + match, KEPT, text) for text in new[match : match + 1]]
+        lines += [DiffLine(number + at, REMOVED, text) for text in old[old_at:old_match]]
+        lines += [DiffLine(number + n, ADDED, new[n]) for n in range(at, match)]
+        lines += [DiffLine(number + match, KEPT, text) for text in new[match : match + 1]]
         old_at, at = old_match + 1, match + 1
     return lines
 
 
-def with_old_numbers(lines: Iterable[Line]) -> Iterator[tuple[int, Line]]:
+def with_old_numbers(lines: Iterable[DiffLine]) -> Iterator[tuple[int, DiffLine]]:
     growth = 0
     for line in lines:
         yield line.number - growth, line
         growth += GROWTH[line.mark]
 
 
-def composed(first: Sequence[Line], second: Sequence[Line]) -> list[Line] | None:
+def compose(first: Sequence[DiffLine], second: Sequence[DiffLine]) -> list[DiffLine] | None:
     """One change after the other. None if they disagree about the text between them."""
     # Both are laid along that text. At each of its lines come, in this order: what the first
     # removed before it, what the second adds before it, and the line as each of them has it.
     early = ((line.number, 0 if line.mark == REMOVED else 2, line) for line in first)
     late = ((n, 1 if line.mark == ADDED else 3, line) for n, line in with_old_numbers(second))
-    lines: list[Line] = []
+    lines: list[DiffLine] = []
     growth, previous = 0, (0, 0)
-    for number, turn, line in merge(early, late):
-        if turn != 3 or previous != (number, 2):
+    for number, order, line in merge(early, late):
+        if order != 3 or previous != (number, 2):
             lines.append(line._replace(number=number + growth))
         elif lines[-1].text.rstrip() != line.text.rstrip():
             return None
         elif line.mark == REMOVED and lines.pop().mark == KEPT:
             lines.append(line)
-        growth += GROWTH[line.mark] if turn in (1, 3) else 0
-        previous = number, turn
+        growth += GROWTH[line.mark] if order in (1, 3) else 0
+        previous = number, order
     return lines
 
 
-def net(lines: Sequence[Line]) -> list[Line]:
+def without_no_ops(lines: Sequence[DiffLine]) -> list[DiffLine]:
     """A line that is removed and put back, as when only its line end changes, is kept."""
-    result: list[Line] = []
+    result: list[DiffLine] = []
     for block in _blocks(lines):
         for _, group in groupby(block, lambda line: line.mark == KEPT):
             run = list(group)
@@ -82,13 +82,13 @@ def net(lines: Sequence[Line]) -> list[Line]:
             new = [line.text for line in run if line.mark == ADDED]
             if not set(old).isdisjoint(new):
                 whys = {(line.mark, line.text): line.why for line in run}
-                again = compared(old, new, run[0].number)
+                again = diff_lines(old, new, run[0].number)
                 run = [line._replace(why=whys.get((line.mark, line.text), "")) for line in again]
             result += run
     return result
 
 
-def near_changes(lines: Sequence[Line]) -> list[Line]:
+def near_changes(lines: Sequence[DiffLine]) -> list[DiffLine]:
     near = bytearray(len(lines) + CONTEXT_LINES)
     for position, line in enumerate(lines):
         if line.mark != KEPT:
@@ -97,7 +97,7 @@ def near_changes(lines: Sequence[Line]) -> list[Line]:
     return [line for line, is_near in zip(lines, near, strict=False) if is_near]
 
 
-def passages_of(lines: Sequence[Line]) -> tuple[Passage, ...]:
+def passages_of(lines: Sequence[DiffLine]) -> tuple[Passage, ...]:
     return tuple(
         Passage(
             block[0].number,
@@ -117,9 +117,9 @@ def joined_messages(messages: Iterable[str]) -> str:
     return "\n\n".join(message[:share] for message in distinct)[:MAX_WHY_CHARACTERS].rstrip()
 
 
-def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
+def _blocks(lines: Sequence[DiffLine]) -> list[list[DiffLine]]:
     """The stretches with no gap in them."""
-    blocks: list[list[Line]] = []
+    blocks: list[list[DiffLine]] = []
     expected = None
     for line in lines:
         if line.number != expected:

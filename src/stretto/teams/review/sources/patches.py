@@ -14,7 +14,7 @@ from unidiff.patch import PatchedFile, PatchSet
 from stretto import UsageError
 from stretto.teams.review.change import KEPT, REMOVED
 from stretto.teams.review.secrets.detection import masked_text
-from stretto.teams.review.sources.lines import GROWTH, MAX_WHY_CHARACTERS, Line, composed
+from stretto.teams.review.sources.lines import GROWTH, MAX_WHY_CHARACTERS, DiffLine, compose
 
 _START = re.compile(
     r"""^(?: commit\ (?P<logged>[0-9a-f]{7,64})\b.*\n(?=Author|Merge:|gpg|Good\ |tree\ )
@@ -60,80 +60,12 @@ class Commit:
     """It is from `git log`, which lists the newest first unless told otherwise."""
 
 
-def commits_in(text: str) -> list[Commit]:
-    starts = list(_START.finditer(text))
-    ends = [*(start.start() for start in starts), len(text)]
-    commits = [Commit(text[: ends[0]])] if ends[0] else []
-    for start, end in zip(starts, ends[1:], strict=True):
-        body = text[start.end() : end]
-        if logged := start["logged"] or start["short"]:
-            head, diff = _apart(body)
-            indented = re.search(r"\n\n((?: {4}.*\n|\n)+)", head)
-            message = re.sub("(?m)^ {4}", "", indented[1]) if indented else ""
-            message = head if start["short"] else message
-            commits.append(Commit(diff, _stable_message(_decoded(message)), logged, is_logged=True))
-        else:
-            commits.append(_mailed(body, start["mailed"] or ""))
-    return commits
-
-
-def _mailed(text: str, commit_id: str) -> Commit:
-    from email import message_from_bytes
-
-    headers, _, body = text.partition("\n\n")
-    if _DIFF.search(headers):  # No blank line ends them, so the diff would be taken for one.
-        headers, body = _apart(text)
-    is_wrapped = _WRAPPED.search(headers)
-    data = (text if is_wrapped else headers).encode("latin-1")
-    # The newer policy parses each header as it is read, and raises on many a damaged one.
-    mail = message_from_bytes(data)
-    if is_wrapped:
-        parts = (part.get_payload(decode=True) for part in mail.walk())
-        data = b"\n".join(part for part in parts if isinstance(part, bytes))
-        body = data.replace(b"\r\n", b"\n").decode("latin-1")
-    head, diff = _apart(body)
-    subject = re.sub(r"^(\[[^]]*\]\s*)+", "", _subject(headers))
-    message = _decoded(re.split(r"(?m)^--- *$", head)[0])
-    return Commit(diff, _stable_message(f"{subject}\n\n{message}"), commit_id)
-
-
-def _subject(headers: str) -> str:
-    from email import message_from_bytes, policy
-
-    line = re.search(r"(?im)^subject:.*(?:\n[ \t].*)*", headers)
-    mail = message_from_bytes(line[0].encode("latin-1") if line else b"", policy=policy.default)
-    try:
-        return str(mail.get("Subject", ""))
-    except UnicodeError:  # An encoded word can spell half a surrogate pair.
-        return ""
-
-
-def _apart(text: str) -> tuple[str, str]:
-    start = found.start() if (found := _DIFF.search(text)) else len(text)
-    return text[:start], text[start:]
-
-
-def _decoded(text: str) -> str:
-    return text.encode("latin-1").decode(errors="replace")
-
-
-def _stable_message(message: str) -> str:
-    """Without what a rebase or a sign-off changes, so that neither changes a prompt."""
-    trimmed = "\n".join(line.rstrip() for line in message.strip().split("\n"))
-    paragraphs = re.split(r"\n\n+", trimmed)
-    while len(paragraphs) > 1 and all(map(_TRAILER.match, paragraphs[-1].split("\n"))):
-        paragraphs.pop()
-    # Masked before it is cut, since half a secret no longer looks like one.
-    text = _HASH.sub("", masked_text("\n\n".join(paragraphs))[: 2 * MAX_WHY_CHARACTERS])
-    return "" if text == "Merge into" else text[:MAX_WHY_CHARACTERS]
-
-
 @dataclass(frozen=True)
 class FilePatch:
     path: str
     old_path: str | None
     """None for a new file."""
-    lines: tuple[Line, ...] = ()
+    lines: tuple[DiffLine, ...] = ()
     kind: Kind = "text"
     is_deleted: bool = False
     is_copy: bool = False
@@ -148,14 +80,74 @@ class FilePatch:
         return self.old_path is None or self.old_blob.startswith(_EMPTY_BLOBS)
 
 
-def patches_in(commit: Commit, origin: str) -> list[FilePatch]:
+Stage = list[FilePatch]
+"""Patches that apply at once, as a commit's do: one of its files may take another's name."""
+
+
+def commits_in(text: str) -> list[Commit]:
+    starts = list(_START.finditer(text))
+    ends = [*(start.start() for start in starts), len(text)]
+    commits = [Commit(text[: ends[0]])] if ends[0] else []
+    for start, end in zip(starts, ends[1:], strict=True):
+        body = text[start.end() : end]
+        if logged := start["logged"] or start["short"]:
+            head, diff = _split_at_diff(body)
+            indented = re.search(r"\n\n((?: {4}.*\n|\n)+)", head)
+            message = re.sub("(?m)^ {4}", "", indented[1]) if indented else ""
+            message = head if start["short"] else message
+            commits.append(Commit(diff, _stable_message(_decoded(message)), logged, is_logged=True))
+        else:
+            commits.append(_mailed(body, start["mailed"] or ""))
+    return commits
+
+
+def stages_in(commits: Sequence[Commit], origin: str) -> list[Stage]:
+    """In the order that they are written in."""
+    stages: list[Stage] = []
+    for commit in commits:
+        paths: set[str] = set()
+        for patch in _patches_in(commit, origin):
+            if not paths or patch.path in paths:  # Bare diffs, one after another.
+                stages.append([])
+                paths = set()
+            stages[-1].append(patch)
+            paths.add(patch.path)
+    if not stages and all(c.id is None for c in commits) and any(c.diff.strip() for c in commits):
+        raise UsageError(f"{origin} is not a unified diff. Make one with: git diff")
+    return stages
+
+
+def oldest_first(stages: list[Stage], *, likely_reversed: bool = False) -> list[Stage]:
+    """Git's ids for each file's contents tell which way the patches follow one another."""
+    forward, backward = _continuations(stages), _continuations(reversed(stages))
+    return stages[::-1] if (backward, likely_reversed) > (forward, False) else stages
+
+
+def squash(stages: Iterable[Stage]) -> list[FilePatch]:
+    chains: dict[str, list[FilePatch]] = {}
+    replaced: list[list[FilePatch]] = []
+    for stage in stages:
+        moved = {p.path: chains.pop(p.old_path or "", []) for p in stage if _is_rename(p)}
+        for patch in stage:
+            if patch.path in moved or patch.is_copy:
+                replaced += [chains.pop(patch.path)] if patch.path in chains else []
+                chains[patch.path] = moved.get(patch.path, [])
+            chains.setdefault(patch.path, []).append(patch)
+    return [_squashed(chain) for chain in [*replaced, *chains.values()]]
+
+
+def same_blob(one: str, other: str) -> bool:
+    return bool(one and other) and (one.startswith(other) or other.startswith(one))
+
+
+def _patches_in(commit: Commit, origin: str) -> list[FilePatch]:
     if re.search(r"^(diff --cc |@@@ )", commit.diff, re.MULTILINE):
         raise UsageError(f"{origin} is the combined diff of a merge. Diff against one parent.")
     patches: list[FilePatch] = []
     # Git's headers are read here, because unidiff takes names with spaces apart wrongly.
     for section in re.split(r"(?m)^(?=diff --git )", commit.diff):
         header = _GIT_HEADER.match(section)
-        named = _named_by(header) if header else None
+        named = _from_header(header) if header else None
         rest = section[header.end() :] if header else section
         has_hunks = header is not None and header["sides"] is not None
         try:
@@ -190,7 +182,7 @@ def _lacks_its_hunks(patch: FilePatch, fields: str) -> bool:
     return is_in_place and patch.blob != patch.old_blob and not patch.blob.startswith(_EMPTY_BLOBS)
 
 
-def _named_by(header: re.Match[str]) -> FilePatch:
+def _from_header(header: re.Match[str]) -> FilePatch:
     fields = dict(re.findall(_FIELD, header["fields"]))
     sides = re.findall(r"(?m)^... ([^\t\n]*)", header["sides"] or "")
     if moved_to := fields.get("rename to") or fields.get("copy to"):
@@ -229,7 +221,7 @@ def _plain_patch(file: PatchedFile) -> FilePatch:
 
 
 def _with_lines(patch: FilePatch, file: PatchedFile, message: str) -> FilePatch:
-    lines: list[Line] = []
+    lines: list[DiffLine] = []
     has_last_line_end = None
     for hunk in file:
         # A hunk with no new side gives the number of the line before it.
@@ -237,7 +229,7 @@ def _with_lines(patch: FilePatch, file: PatchedFile, message: str) -> FilePatch:
         for line in hunk:
             if (mark := line.line_type) in GROWTH:
                 why = "" if mark == KEPT else message
-                lines.append(Line(number, mark, line.value.removesuffix("\n"), why))
+                lines.append(DiffLine(number, mark, line.value.removesuffix("\n"), why))
                 number += mark != REMOVED
             elif mark and lines:
                 has_last_line_end = lines[-1].mark == REMOVED
@@ -284,54 +276,11 @@ def _name(text: str) -> str:
     return name.decode(errors="backslashreplace")
 
 
-Stage = list[FilePatch]
-"""Patches that apply at once, as a commit's do: one of its files may take another's name."""
-
-
-def stages_in(commits: Sequence[Commit], origin: str) -> list[Stage]:
-    """In the order that they are written in."""
-    stages: list[Stage] = []
-    for commit in commits:
-        paths: set[str] = set()
-        for patch in patches_in(commit, origin):
-            if not paths or patch.path in paths:  # Bare diffs, one after another.
-                stages.append([])
-                paths = set()
-            stages[-1].append(patch)
-            paths.add(patch.path)
-    if not stages and all(c.id is None for c in commits) and any(c.diff.strip() for c in commits):
-        raise UsageError(f"{origin} is not a unified diff. Make one with: git diff")
-    return stages
-
-
-def oldest_first(stages: list[Stage], *, likely_reversed: bool = False) -> list[Stage]:
-    """Git's ids for each file's contents tell which way the patches follow one another."""
-    forward, backward = _links(stages), _links(reversed(stages))
-    return stages[::-1] if (backward, likely_reversed) > (forward, False) else stages
-
-
-def folded(stages: Iterable[Stage]) -> list[FilePatch]:
-    chains: dict[str, list[FilePatch]] = {}
-    replaced: list[list[FilePatch]] = []
-    for stage in stages:
-        moved = {p.path: chains.pop(p.old_path or "", []) for p in stage if _is_rename(p)}
-        for patch in stage:
-            if patch.path in moved or patch.is_copy:
-                replaced += [chains.pop(patch.path)] if patch.path in chains else []
-                chains[patch.path] = moved.get(patch.path, [])
-            chains.setdefault(patch.path, []).append(patch)
-    return [_joined(chain) for chain in [*replaced, *chains.values()]]
-
-
-def same_blob(one: str, other: str) -> bool:
-    return bool(one and other) and (one.startswith(other) or other.startswith(one))
-
-
 def _is_rename(patch: FilePatch) -> bool:
     return patch.old_path not in (None, patch.path) and not patch.is_copy
 
 
-def _links(stages: Iterable[Stage]) -> int:
+def _continuations(stages: Iterable[Stage]) -> int:
     """How many patches start from what an earlier one left."""
     blobs: dict[str | None, str] = {}
     links = 0
@@ -344,12 +293,12 @@ def _links(stages: Iterable[Stage]) -> int:
     return links
 
 
-def _joined(chain: Sequence[FilePatch]) -> FilePatch:
+def _squashed(chain: Sequence[FilePatch]) -> FilePatch:
     if len(chain) == 1:
         return chain[0]
     # By halves, so that a line is not gone over again for every later patch.
-    first, second = _joined(chain[: len(chain) // 2]), _joined(chain[len(chain) // 2 :])
-    lines = composed(first.lines, second.lines)
+    first, second = _squashed(chain[: len(chain) // 2]), _squashed(chain[len(chain) // 2 :])
+    lines = compose(first.lines, second.lines)
     follows = same_blob(first.blob, second.old_blob) or not (first.blob and second.old_blob)
     kind = first.kind if second.kind == "text" and second.old_path else second.kind
     if lines is None or not follows or "disordered" in (first.kind, second.kind):
@@ -365,3 +314,54 @@ def _joined(chain: Sequence[FilePatch]) -> FilePatch:
         blob=second.blob or first.blob,
         has_last_line_end=ends,
     )
+
+
+def _mailed(text: str, commit_id: str) -> Commit:
+    from email import message_from_bytes
+
+    headers, _, body = text.partition("\n\n")
+    if _DIFF.search(headers):  # No blank line ends them, so the diff would be taken for one.
+        headers, body = _split_at_diff(text)
+    is_wrapped = _WRAPPED.search(headers)
+    data = (text if is_wrapped else headers).encode("latin-1")
+    # The newer policy parses each header as it is read, and raises on many a damaged one.
+    mail = message_from_bytes(data)
+    if is_wrapped:
+        parts = (part.get_payload(decode=True) for part in mail.walk())
+        data = b"\n".join(part for part in parts if isinstance(part, bytes))
+        body = data.replace(b"\r\n", b"\n").decode("latin-1")
+    head, diff = _split_at_diff(body)
+    subject = re.sub(r"^(\[[^]]*\]\s*)+", "", _subject(headers))
+    message = _decoded(re.split(r"(?m)^--- *$", head)[0])
+    return Commit(diff, _stable_message(f"{subject}\n\n{message}"), commit_id)
+
+
+def _subject(headers: str) -> str:
+    from email import message_from_bytes, policy
+
+    line = re.search(r"(?im)^subject:.*(?:\n[ \t].*)*", headers)
+    mail = message_from_bytes(line[0].encode("latin-1") if line else b"", policy=policy.default)
+    try:
+        return str(mail.get("Subject", ""))
+    except UnicodeError:  # An encoded word can spell half a surrogate pair.
+        return ""
+
+
+def _split_at_diff(text: str) -> tuple[str, str]:
+    start = found.start() if (found := _DIFF.search(text)) else len(text)
+    return text[:start], text[start:]
+
+
+def _decoded(text: str) -> str:
+    return text.encode("latin-1").decode(errors="replace")
+
+
+def _stable_message(message: str) -> str:
+    """Without what a rebase or a sign-off changes, so that neither changes a prompt."""
+    trimmed = "\n".join(line.rstrip() for line in message.strip().split("\n"))
+    paragraphs = re.split(r"\n\n+", trimmed)
+    while len(paragraphs) > 1 and all(map(_TRAILER.match, paragraphs[-1].split("\n"))):
+        paragraphs.pop()
+    # Masked before it is cut, since half a secret no longer looks like one.
+    text = _HASH.sub("", masked_text("\n\n".join(paragraphs))[: 2 * MAX_WHY_CHARACTERS])
+    return "" if text == "Merge into" else text[:MAX_WHY_CHARACTERS]

@@ -108,7 +108,7 @@ def in_the_base(origin: Origin, name: str) -> bytes | None:
 
 
 def changed_paths(origin: Origin) -> set[str]:
-    """From the project's root, and case-folded, since some disks take any case for the same."""
+    """From the project's root, and case-folded, since some file systems ignore case."""
     names = [file.path for file in origin.change.files if file.is_diff]
     names += [entry.file for entry in origin.change.unread]
     rooted = _from_the_root(origin.folder)

@@ -60,7 +60,7 @@ def chunk_size(profile: Profile) -> int:
 def split(file: SourceFile, size: int) -> list[Chunk]:
     """Every line under review is in exactly one chunk, or in several if it alone is too long."""
     chunks = []
-    for region in regions(file, size):
+    for region in _regions(file, size):
         rows, start = [piece for row in region for piece in _pieces(row, size)], 0
         anchors = [row for row in region if row.under_review]
         while start < len(rows):
@@ -109,7 +109,7 @@ def _weight(row: Row) -> int:
     return len(row.text.encode()) + _LINE_OVERHEAD
 
 
-def regions(file: SourceFile, size: int) -> list[list[Row]]:
+def _regions(file: SourceFile, size: int) -> list[list[Row]]:
     """A function that is over `size` bytes gives only the lines near the change."""
     if file.whole is None or not file.is_diff:
         return list(map(rows_of, file.passages))
