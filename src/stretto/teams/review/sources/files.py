@@ -222,7 +222,7 @@ def project_path(path: Path) -> str | None:
 
 
 def apply_skip_rules(entry: Entry, old_path: str | None) -> Entry:
-    """The entry for a changed file, after the rules for skipping. `old_path` is None if it is new."""
+    """The entry for a changed file, which may be skipped. `old_path` is None if it is new."""
     path = entry.path if isinstance(entry, SourceFile) else entry.file
     reason = reason_to_skip(path)
     was_skipped = old_path is not None and reason_to_skip(old_path) == reason
