@@ -9,8 +9,8 @@ from pathlib import Path
 
 from stretto.documents.examples import examples_in
 from stretto.sandbox import Limits, Ran, Sandbox
-from stretto.teams.build.agents.definitions import code_in
-from stretto.teams.build.repository.paths import Refused
+from stretto.teams.build.coder import code_in
+from stretto.workspace.edits import InvalidEdit
 
 PYTHON = shlex.quote(os.path.realpath(sys.executable))
 LIMITS = Limits(seconds=20, memory_mb=1024)
@@ -36,7 +36,7 @@ def code_of(reply: str) -> str:
     """A plain reply's code, without the demonstrations and checks that may follow it."""
     try:
         module = ast.parse(code_in(reply))
-    except Refused:
+    except InvalidEdit:
         return ""
     module.body = [n for n in module.body if not isinstance(n, ast.Expr | ast.Assert | ast.If)]
     return ast.unparse(module)

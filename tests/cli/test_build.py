@@ -108,7 +108,9 @@ def test_bad_usage_is_refused_before_any_model_call(stretto, developers, reposit
 
 
 def test_without_a_sandbox_it_refuses_unless_told_otherwise(stretto, developers, monkeypatch):
-    monkeypatch.setattr("stretto.sandbox.bubblewrap.obstacle", lambda: "bwrap is not installed")
+    monkeypatch.setattr(
+        "stretto.sandbox.bubblewrap.why_unavailable", lambda: "bwrap is not installed"
+    )
 
     refused = stretto("build", "Add double.")
 

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from stretto.core import canonical
 from stretto.documents.examples import Case, case_of, examples_in
 from stretto.documents.python import parse
-from stretto.teams.build.agents.cases import as_tests
-from stretto.teams.build.agents.definitions import code_in, place
-from stretto.teams.build.repository.paths import Refused, inside
-from stretto.teams.build.trials import results
+from stretto.teams.build import results
+from stretto.teams.build.coder import code_in, place_definitions
+from stretto.teams.build.tester import as_tests
 from stretto.teams.review import SourceFile
 from stretto.teams.review.proof.experiments import docstring_examples
 from stretto.teams.review.proof.functions import changed_functions
 from stretto.teams.review.proof.inputs import Inputs, valid_calls
+from stretto.workspace.edits import InvalidEdit, inside
 from stretto.workspace.snapshot import in_form_of, plain_text
 from tests.fuzz.inputs import AWKWARD, damaged, json_values, strung, texts
 
@@ -112,7 +112,7 @@ def defined(source):
 
 @given(modules(1), modules(2))
 def test_placed_definitions_replace_their_namesakes_and_nothing_else(source, code):
-    assert defined(place(code, source, ["f"], [])) == defined(source) | defined(code)
+    assert defined(place_definitions(code, source, ["f"], [])) == defined(source) | defined(code)
 
 
 @given(
@@ -120,8 +120,8 @@ def test_placed_definitions_replace_their_namesakes_and_nothing_else(source, cod
 )
 def test_a_damaged_reply_is_refused_or_leaves_valid_python(reply, source):
     try:
-        placed = place(code_in(reply), source, ["f"], [])
-    except Refused:
+        placed = place_definitions(code_in(reply), source, ["f"], [])
+    except InvalidEdit:
         return
     assert defined(placed).keys() >= defined(source).keys()
 
@@ -130,7 +130,7 @@ def test_a_damaged_reply_is_refused_or_leaves_valid_python(reply, source):
 def test_a_path_is_refused_or_stays_in_the_project(tmp_path, path):
     try:
         plain = inside(path)
-    except Refused:
+    except InvalidEdit:
         return
     assert tmp_path in (tmp_path / plain).resolve().parents
     assert ".git" not in plain.split("/")

@@ -81,7 +81,7 @@ async def test_a_container_is_told_its_folder_and_network(folder, monkeypatch, n
 
 @pytest.mark.parametrize("on_term", [": > asked; exit", ": > asked"])
 async def test_a_container_is_asked_to_end_and_then_made_to(folder, monkeypatch, on_term):
-    monkeypatch.setattr("stretto.sandbox.container.GRACE", 1)
+    monkeypatch.setattr("stretto.sandbox.container._GRACE", 1)
     engine = program(
         folder / "engine", f"trap '{on_term}' TERM; sleep 30 & seq 1000; wait; wait; : > survived"
     )

@@ -13,8 +13,7 @@ from stretto.stats import AGENT_STATS, TREND_STATS
 from stretto.store.feedback import NewFeedback
 from stretto.store.records import NewRun
 from stretto.store.store import Store
-from stretto.teams.build.report import Report, TaskReport
-from stretto.teams.build.tasks import Task
+from stretto.teams.build.report import Report, Task, TaskReport
 from stretto.testing import ScriptedModel, fail
 from tests.support.stores import on_both_engines
 

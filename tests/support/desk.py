@@ -9,10 +9,8 @@ import stretto
 from stretto import Agent, Arbitration, Dispute, Position, ask, context, step
 from stretto.core.values import plain
 from stretto.teams import build
-from stretto.teams.build.report import FileChange, Overruled, TaskReport
+from stretto.teams.build.report import Decision, Failure, FileChange, Overruled, Task, TaskReport
 from stretto.teams.build.report import TestSummary as Summary
-from stretto.teams.build.tasks import Decision, Task
-from stretto.teams.build.trials.failures import Failure
 from stretto.testing import ScriptedModel, call
 from tests.support.reports import OFF_BY_ONE
 

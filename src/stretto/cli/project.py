@@ -16,7 +16,7 @@ from stretto.cli.terminal import tell
 from stretto.documents.yaml_file import YamlFile, likely
 from stretto.models.model import choose_model
 from stretto.teamfile.agents import LOOKS_LIKE_A_FILE
-from stretto.teams.build.settings import Settings as BuildSettings
+from stretto.teams.build.order import Settings as BuildSettings
 from stretto.teams.review.sources.files import project_root
 
 

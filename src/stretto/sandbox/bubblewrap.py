@@ -9,34 +9,38 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from stretto.sandbox import folders, network
-from stretto.sandbox.environment import environment
-from stretto.sandbox.job import Job, Launch
-from stretto.sandbox.limits import MB, Limits
-from stretto.sandbox.shell import script
+from stretto.sandbox.environment import environment, named_paths, network_settings
+from stretto.sandbox.files import (
+    home_folders,
+    interpreter_folders,
+    interpreter_links,
+    is_within,
+    system_folders,
+)
+from stretto.sandbox.job import MB, Invocation, Job, Limits, script
 
-HOME = Path("/home/sandbox")
-TEMP = Path("/tmp")
+_HOME = Path("/home/sandbox")
+_TEMP = Path("/tmp")
 # PDEATHSIG follows the thread that starts bwrap, so that thread must outlive it.
-ISOLATION = "--unshare-all --die-with-parent --new-session --cap-drop ALL".split()
-NAME_LOOKUP = ("resolv.conf", "hosts", "nsswitch.conf", "host.conf", "gai.conf")
+_ISOLATION = "--unshare-all --die-with-parent --new-session --cap-drop ALL".split()
+_NAME_LOOKUP = ("resolv.conf", "hosts", "nsswitch.conf", "host.conf", "gai.conf")
 # Cargo, Gradle and Maven keep tokens beside what they have installed.
-KEY_FILES = ("credentials", "credentials.toml", "gradle.properties", "settings.xml", ".npmrc")
+_KEY_FILES = ("credentials", "credentials.toml", "gradle.properties", "settings.xml", ".npmrc")
 
 
-def obstacle() -> str | None:
+def why_unavailable() -> str | None:
     """Why bubblewrap cannot be used here, if it cannot."""
     if not sys.platform.startswith("linux"):
         return "bubblewrap runs only on Linux"
     program = shutil.which("bwrap")
     if program is None:
         return "bubblewrap (bwrap) is not installed"
-    job = Job(command="true", folder=TEMP, limits=Limits())
+    job = Job(command="true", folder=_TEMP, limits=Limits())
     with tempfile.TemporaryDirectory(prefix="stretto-sandbox-") as scratch:
         try:
-            words = _words(program, job, Path(scratch), readable=[], writable=[])
+            argv = _argv(program, job, Path(scratch), readable=[], writable=[])
             tried = subprocess.run(
-                words, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+                argv, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             reason = getattr(error, "strerror", None) or type(error).__name__
@@ -49,20 +53,20 @@ def obstacle() -> str | None:
     )
 
 
-def launch(job: Job, scratch: Path, exposed: Sequence[Path]) -> Launch:
-    words = _words(
+def launch(job: Job, scratch: Path, exposed: Sequence[Path]) -> Invocation:
+    argv = _argv(
         shutil.which("bwrap") or "bwrap",
         job,
         scratch,
         readable=[*exposed, *job.readable],
         writable=[job.folder, *job.writable],
-        hidden=[p for f in exposed for name in KEY_FILES if (p := f / name).is_file()],
+        hidden=[p for f in exposed for name in _KEY_FILES if (p := f / name).is_file()],
     )
     # bwrap stays as process 1, where the command can read its environment.
-    return Launch(words=words, env={})
+    return Invocation(argv=argv, env={})
 
 
-def _words(
+def _argv(
     program: str,
     job: Job,
     scratch: Path,
@@ -71,51 +75,51 @@ def _words(
     writable: Sequence[Path],
     hidden: Sequence[Path] = (),
 ) -> list[str]:
-    settings = network.settings() if job.network else {}
-    binds = _binds(network.named_paths(settings), readable, writable)
-    words = [program, *ISOLATION, "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+    settings = network_settings() if job.network else {}
+    binds = _binds(named_paths(settings), readable, writable)
+    argv = [program, *_ISOLATION, "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
     if job.network:
-        words.append("--share-net")
-    for path in (TEMP, HOME, Path("/dev/shm")):
-        words += _empty_folder(program, path, scratch, job.limits)
-    words += _mounts(binds)
+        argv.append("--share-net")
+    for path in (_TEMP, _HOME, Path("/dev/shm")):
+        argv += _empty_folder(program, path, scratch, job.limits)
+    argv += _mounts(binds)
     for path in _both_names(hidden):
-        if folders.is_within(path, binds):
-            words += ["--ro-bind", _file(scratch / "empty", ""), str(path)]
-    for link in folders.interpreter_links():
-        if not folders.is_within(link, binds):
-            words += ["--symlink", str(link.resolve()), str(link)]
-    words += _etc(scratch, network=job.network)
+        if is_within(path, binds):
+            argv += ["--ro-bind", _file(scratch / "empty", ""), str(path)]
+    for link in interpreter_links():
+        if not is_within(link, binds):
+            argv += ["--symlink", str(link.resolve()), str(link)]
+    argv += _etc(scratch, network=job.network)
     # / and /dev are memory without a limit, and root needs no capability to write to /proc/sys.
-    words += ["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc"]
+    argv += ["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc"]
 
-    env = environment(job, home=HOME, temp=TEMP, is_visible=lambda p: folders.is_within(p, binds))
+    env = environment(job, home=_HOME, temp=_TEMP, is_visible=lambda p: is_within(p, binds))
     for name, value in (settings | env).items():
-        words += ["--setenv", name, value]
-    return [*words, "--chdir", str(job.folder.resolve()), "/bin/sh", "-c", script(job)]
+        argv += ["--setenv", name, value]
+    return [*argv, "--chdir", str(job.folder.resolve()), "/bin/sh", "-c", script(job)]
 
 
 def _binds(
     named: Sequence[Path], readable: Sequence[Path], writable: Sequence[Path]
 ) -> dict[Path, str]:
     """Every path of this machine that is shown, with the option that mounts it."""
-    binds = dict.fromkeys(folders.system(), "--ro-bind")
-    for path in sorted(_both_names([*folders.interpreter(), *named])):
-        if not folders.is_within(path, binds):
+    binds = dict.fromkeys(system_folders(), "--ro-bind")
+    for path in sorted(_both_names([*interpreter_folders(), *named])):
+        if not is_within(path, binds):
             binds[path] = "--ro-bind"
     for option, paths in (("--ro-bind", readable), ("--bind", writable)):
         for path in _both_names(paths):
             # A link in a folder that is shown works as it is, and cannot be mounted on.
-            if path == path.resolve() or not folders.is_within(path, binds):
+            if path == path.resolve() or not is_within(path, binds):
                 binds[path] = option
     return binds
 
 
 def _mounts(binds: Mapping[Path, str]) -> list[str]:
     mounts = {path: [option, str(path.resolve()), str(path)] for path, option in binds.items()}
-    for home in folders.homes():
+    for home in home_folders():
         # Some systems keep home folders under /usr.
-        if home.is_dir() and home not in binds and folders.is_within(home, binds):
+        if home.is_dir() and home not in binds and is_within(home, binds):
             mounts[home] = ["--tmpfs", str(home)]
     # Sorted, a folder comes before those inside it.
     return [word for path in sorted(mounts) for word in mounts[path]]
@@ -142,14 +146,14 @@ def _can_limit_size(program: str) -> bool:
 
 def _etc(scratch: Path, *, network: bool) -> list[str]:
     made = {
-        "passwd": f"sandbox:x:{os.getuid()}:{os.getgid()}::{HOME}:/bin/sh\n",
+        "passwd": f"sandbox:x:{os.getuid()}:{os.getgid()}::{_HOME}:/bin/sh\n",
         "group": f"sandbox:x:{os.getgid()}:\n",
         "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
     }
     files = {name: _file(scratch / name, text) for name, text in made.items()}
     if network:
-        files |= {name: f"/etc/{name}" for name in NAME_LOOKUP if Path("/etc", name).exists()}
+        files |= {name: f"/etc/{name}" for name in _NAME_LOOKUP if Path("/etc", name).exists()}
     return [word for name, file in files.items() for word in ("--ro-bind", file, f"/etc/{name}")]
 
 

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stretto.core import StrettoError, UsageError
-from stretto.sandbox import bubblewrap, container, unconfined
-from stretto.sandbox.folders import holds_home
-from stretto.sandbox.job import Job
-from stretto.sandbox.limits import MB, Limits, Ran
+from stretto.sandbox import bubblewrap, container
+from stretto.sandbox.environment import environment, network_settings
+from stretto.sandbox.files import holds_home
+from stretto.sandbox.job import MB, Invocation, Job, Limits, Ran, script
 
-FULL_DISK_BYTES = MB
+_FULL_DISK_BYTES = MB
 
-CHOICES = f"""\
+_CHOICES = f"""\
 Choose one:
   install bubblewrap, on a Linux that allows it namespaces: sudo apt install bubblewrap
   name a container command: --container '{container.EXAMPLE}'
@@ -44,10 +44,12 @@ class Sandbox:
         if self.off:
             return
         cause = (
-            bubblewrap.obstacle() if self.container is None else container.obstacle(self.container)
+            bubblewrap.why_unavailable()
+            if self.container is None
+            else container.why_unavailable(self.container)
         )
         if cause:
-            raise UsageError(f"There is no sandbox for generated code: {cause}.\n{CHOICES}")
+            raise UsageError(f"There is no sandbox for generated code: {cause}.\n{_CHOICES}")
 
     async def run(
         self,
@@ -86,7 +88,7 @@ class Sandbox:
                     await asyncio.wait([running])
 
     def _run(self, job: Job, cancelled: threading.Event) -> Ran:
-        from stretto.sandbox.watch import watch  # It imports psutil.
+        from stretto.sandbox.watchdog import watch  # It imports psutil.
 
         # Otherwise a sandbox that cannot start would look like a failing test.
         self.require()
@@ -97,12 +99,12 @@ class Sandbox:
                 raise UsageError(f"The command cannot be given {path}: it holds the home folder.")
         with tempfile.TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True) as scratch:
             if self.container is not None:
-                launch = container.launch(job, self.container)
+                invocation = container.launch(job, self.container)
             elif self.off:
-                launch = unconfined.launch(job, Path(scratch))
+                invocation = _unconfined(job, Path(scratch))
             else:
-                launch = bubblewrap.launch(job, Path(scratch), self._exposed())
-            ran = watch(launch, job.limits, cancelled)
+                invocation = bubblewrap.launch(job, Path(scratch), self._exposed())
+            ran = watch(invocation, job.limits, cancelled)
             if ran.code:
                 _refuse_a_full_disk(job.folder, Path(scratch))
             return ran
@@ -126,8 +128,18 @@ class Sandbox:
 def _refuse_a_full_disk(*folders: Path) -> None:
     """A failure there says nothing of the code, and must not be kept as the command's result."""
     for folder in filter(Path.exists, folders):
-        if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
+        if shutil.disk_usage(folder).free < _FULL_DISK_BYTES:
             raise StrettoError(
                 f"a command failed, and the disk of {folder} is full. Make room, or set TMPDIR "
                 "to another disk, then resume the run."
             )
+
+
+def _unconfined(job: Job, scratch: Path) -> Invocation:
+    """With no sandbox the command is given no keys, but nothing keeps it from reading them."""
+    home, temp = scratch / "home", scratch / "tmp"
+    home.mkdir()
+    temp.mkdir()
+    settings = network_settings() if job.network else {}
+    env = environment(job, home=home, temp=temp, is_visible=lambda _: True)
+    return Invocation(argv=["/bin/sh", "-c", script(job)], env=settings | env, folder=job.folder)

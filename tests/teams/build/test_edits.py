@@ -2,10 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stretto.teams.build.agents.definitions import code_in, place
-from stretto.teams.build.agents.edits import Patch, apply
-from stretto.teams.build.repository.origin import inspect
-from stretto.teams.build.repository.paths import Refused
+from stretto.teams.build.coder import code_in, place_definitions
+from stretto.teams.build.delivery import inspect_repository
+from stretto.workspace.edits import InvalidEdit, Patch, apply
 from stretto.workspace.snapshot import Snapshot, in_form_of, plain_text
 from tests.support.developers import both, create, edit
 
@@ -18,7 +17,9 @@ def project(repository, tmp_path):
     (repository.root / "link.py").symlink_to("a.py")
     files = {"a.py": "x = 1\ny = 1\n", "pkg/b.py": "", "logo.png": b"\x89PNG\0\0"}
     repository.commit(files | {"old.txt": "Prix: 5 €, déjà payé à la réception\n".encode("cp1252")})
-    return Snapshot(inspect(str(repository.root), None, "r").clone(tmp_path / "clone"), {})
+    return Snapshot(
+        inspect_repository(str(repository.root), None, "r").clone(tmp_path / "clone"), {}
+    )
 
 
 def applied(project, patch):
@@ -36,7 +37,7 @@ def test_a_path_that_leaves_the_repository_or_enters_git_is_refused(project):
     }
     for reason, paths in refusals.items():
         for path in paths:
-            with pytest.raises(Refused, match=reason):
+            with pytest.raises(InvalidEdit, match=reason):
                 applied(project, create(path, "z = 1\n"))
 
 
@@ -49,7 +50,7 @@ def test_an_anchor_must_match_exactly_once_and_a_file_is_never_overwritten(proje
         "which has no": edit("old.txt", "Prix", "价格"),
     }
     for reason, patch in refusals.items():
-        with pytest.raises(Refused, match=reason):
+        with pytest.raises(InvalidEdit, match=reason):
             applied(project, both(create("fine.py", "pass\n"), patch))
 
     patch = edit("./a.py", "x = 1\r\ny", "y") | {"delete": ["pkg/b.py"]}
@@ -68,7 +69,7 @@ def test_a_placeholder_never_replaces_code(project):
         "# ... 其余代码不变",
     ]
     for line in placeholders:
-        with pytest.raises(Refused, match="placeholder"):
+        with pytest.raises(InvalidEdit, match="placeholder"):
             applied(project, edit("a.py", "x = 1", line))
     for line in ["def f(): ...", "# Keep the existing code path for old files.", "...remaining,"]:
         assert applied(project, edit("a.py", "x = 1", line)) == {"a.py": f"{line}\ny = 1\n"}
@@ -101,7 +102,7 @@ def test_code_may_hold_fences_of_its_own(tail):
 
 
 def test_code_that_breaks_off_is_refused():
-    with pytest.raises(Refused):
+    with pytest.raises(InvalidEdit):
         code_in('```python\ndef show():\n    """Like this:')
 
 
@@ -116,7 +117,7 @@ def test_definitions_replace_their_namesakes_and_leave_the_rest():
         "    def clear(self):\n        pass\nshown = Cart()\nprint(shown)\n"
     )
 
-    assert place(code, source, ["Cart"], ["cents"]) == (
+    assert place_definitions(code, source, ["Cart"], ["cents"]) == (
         '"""Carts."""\nimport os\nimport re\n\nclass Cart:\n    # Kept.\n'
         "    def size(self):  return 0\n\n    def total(self):\n        return 9\n\n"
         "    def clear(self):\n        pass\n\n\ndef keep():\n    return 1\n\n\nRATE = 2\n"
@@ -126,11 +127,11 @@ def test_definitions_replace_their_namesakes_and_leave_the_rest():
 def test_a_method_takes_the_indent_of_its_class_and_a_broken_file_is_never_replaced():
     code = "class A:\n    def f(self):\n        return 2\n"
 
-    assert place(code, "class A:\n\tdef f(self):\n\t\treturn 1\n", [], []) == code.replace(
-        "    ", "\t"
-    )
-    with pytest.raises(Refused):
-        place(code, "def keep(:\n", [], [])
+    assert place_definitions(
+        code, "class A:\n\tdef f(self):\n\t\treturn 1\n", [], []
+    ) == code.replace("    ", "\t")
+    with pytest.raises(InvalidEdit):
+        place_definitions(code, "def keep(:\n", [], [])
 
 
 @pytest.mark.parametrize(
@@ -152,4 +153,4 @@ def test_a_method_takes_the_indent_of_its_class_and_a_broken_file_is_never_repla
     ids=["a shared line", "a class on one line", "after a class", "a string's indent"],
 )
 def test_placing_keeps_each_statement_whole_and_in_its_scope(source, code, placed):
-    assert place(code, source, ["f"], []) == placed
+    assert place_definitions(code, source, ["f"], []) == placed

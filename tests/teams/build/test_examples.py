@@ -1,7 +1,7 @@
 import pytest
 
 from stretto.documents.examples import Case, examples_in
-from stretto.teams.build.agents.cases import as_tests
+from stretto.teams.build.tester import as_tests
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,8 @@ from stretto.documents.run_json import run_fields
 from stretto.documents.text import text_in
 from stretto.runtime import new_run_id
 from stretto.teams.build import Commands, Order, Report
+from stretto.teams.build.delivery import root_of
 from stretto.teams.build.order import MAX_REQUIREMENT_BYTES
-from stretto.teams.build.repository.origin import root_of
 from stretto.teams.build.team import build_team, preflight
 
 TARGET = "build"

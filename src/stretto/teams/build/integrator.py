@@ -1,47 +1,38 @@
 """The integrator: the only one to run a change, and the only one to add it to the trunk."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from stretto import Conflict, Key, StrettoError, ask, context, step
 from stretto.teams.build.order import Order
-from stretto.teams.build.trials.bench import Bench, Trial
-from stretto.teams.build.trials.dependencies import additions, name_of
-from stretto.teams.build.trials.failures import Demands, Failure, last_words
+from stretto.teams.build.report import Failure
+from stretto.teams.build.results import Expectations, TestRun, output_tail
+from stretto.teams.build.runner import TestRequest, TestRunner, additions, name_of
 from stretto.workspace.snapshot import Files, Snapshot
+
+_NOT_FOUND = 127
+_APPROVALS: Key[dict[str, bool]] = Key("approvals", dict[str, bool])
 
 
 @dataclass(frozen=True)
 class Trunk:
-    """All that is merged, and how it fared. The board keeps every version, as a snapshot."""
+    """All that is merged, and its test results. The board keeps every version, as a snapshot."""
 
     files: Files
-    trial: Trial
-
-
-@dataclass(frozen=True)
-class Candidate:
-    files: Files
-    mend: list[str] = field(default_factory=list)
-    only: str | None = None
-
-
-_NOT_FOUND = 127
-_TRUNK = Key("trunk", Trunk)
-_APPROVALS: Key[dict[str, bool]] = Key("approvals", dict[str, bool])
+    test_run: TestRun
 
 
 class Integrator:
-    def __init__(self, order: Order, base: Snapshot, bench: Bench) -> None:
-        self._order, self._base, self._bench = order, base, bench
+    def __init__(self, order: Order, base: Snapshot, runner: TestRunner) -> None:
+        self._order, self._base, self._runner = order, base, runner
         self._merging = asyncio.Lock()
-        self.try_out = step(self._try_out, name="run tests")
+        self.run_tests = step(runner.run, name="run tests")
 
-    async def open_trunk(self) -> Trial:
-        """Record how the project fares before anything is changed, or paid for."""
-        trial = await step(self._baseline, name="baseline")(None)
-        await context().board.update(_TRUNK, lambda trunk: trunk, default=Trunk({}, trial))
-        return trial
+    async def open_trunk(self) -> TestRun:
+        """Run the project's tests before anything is changed, or paid for."""
+        test_run = await step(self._baseline, name="baseline")(None)
+        await context().board.update(_TRUNK, lambda trunk: trunk, default=Trunk({}, test_run))
+        return test_run
 
     async def trunk(self) -> Trunk:
         trunk = await context().board.get(_TRUNK)
@@ -63,8 +54,8 @@ class Integrator:
                 refused.append(Failure("approval", "project", reason, reason))
         return refused
 
-    async def merge(self, start: Trunk, changes: Files, trial: Trial) -> Trunk | None:
-        """`trial` is that of `changes` on `start`. On a later trunk the whole suite runs again.
+    async def merge(self, start: Trunk, changes: Files, test_run: TestRun) -> Trunk | None:
+        """`test_run` is of `changes` on `start`. On a later trunk, the whole suite runs again.
 
         After a conflict or a new failure the trunk stays as it was, and is given for another try.
         """
@@ -73,7 +64,7 @@ class Integrator:
             while True:
                 entry = await board.entry(_TRUNK)
                 assert entry is not None
-                outcome = await self._merged(start, changes, trial, entry.value)
+                outcome = await self._merged(start, changes, test_run, entry.value)
                 if outcome is None:
                     return entry.value
                 try:
@@ -83,40 +74,44 @@ class Integrator:
                 return None
 
     async def _merged(
-        self, start: Trunk, changes: Files, trial: Trial, trunk: Trunk
+        self, start: Trunk, changes: Files, test_run: TestRun, trunk: Trunk
     ) -> Trunk | None:
         if trunk.files == start.files:
-            return Trunk(trunk.files | changes, trial)
+            return Trunk(trunk.files | changes, test_run)
         then, now = self._base.plus(start.files), self._base.plus(trunk.files)
         rebased = await asyncio.to_thread(now.merged, then, changes)
         if rebased is None:
             return None
-        together = await self.try_out(Candidate(trunk.files | rebased))
-        sides = trunk.trial, trial
+        together = await self.run_tests(TestRequest(trunk.files | rebased))
+        sides = trunk.test_run, test_run
         known = {name for side in sides for name in side.all_that_failed}
-        broken = (fault for side in sides for fault in Demands(before=side).unmet_in(together))
+        broken = (
+            failure for side in sides for failure in Expectations(before=side).failures_in(together)
+        )
         passed = {name for side in sides for name in side.named("passed")}
-        if any(fault.name in passed or fault.name not in known for fault in broken):
+        if any(failure.name in passed or failure.name not in known for failure in broken):
             return None
         return Trunk(trunk.files | rebased, together)
 
-    async def _try_out(self, candidate: Candidate) -> Trial:
-        return await self._bench.try_out(candidate.files, candidate.mend, candidate.only)
-
-    async def _baseline(self, _: None) -> Trial:
-        trial = await self._bench.try_out({}, [])
+    async def _baseline(self, _: None) -> TestRun:
+        test_run = await self._runner.run(TestRequest({}))
         if not self._base.paths:  # With nothing to set up, lint or build, a failure says nothing.
-            return replace(trial, faults={n: out for n, out in trial.faults.items() if n == "test"})
-        if output := trial.faults.get("set-up"):
-            raise StrettoError(
-                f"set-up fails before any change. See --setup-cmd.\n{last_words(output)}"
+            return replace(
+                test_run, errors={n: out for n, out in test_run.errors.items() if n == "test"}
             )
-        if (output := trial.faults.get("test", "")).endswith(f"exited with {_NOT_FOUND}."):
+        if output := test_run.errors.get("set-up"):
+            raise StrettoError(
+                f"set-up fails before any change. See --setup-cmd.\n{output_tail(output)}"
+            )
+        if (output := test_run.errors.get("test", "")).endswith(f"exited with {_NOT_FOUND}."):
             raise StrettoError(
                 "the test command is not found in the sandbox. Install it with --setup-cmd, or "
-                f"show its folder with --expose.\n{last_words(output)}"
+                f"show its folder with --expose.\n{output_tail(output)}"
             )
-        return trial
+        return test_run
+
+
+_TRUNK = Key("trunk", Trunk)
 
 
 async def _approves(question: str) -> bool:

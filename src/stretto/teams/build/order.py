@@ -1,9 +1,10 @@
-"""What the team is asked to do."""
+"""What the team is asked to do, and the settings with which a project adjusts its agents."""
 
 import re
 from dataclasses import dataclass, field
 
 from stretto.sandbox import Limits, Sandbox
+from stretto.teams.settings import Adjustment, Section
 
 MAX_REQUIREMENT_BYTES = 1_000_000
 _PYTEST_ALONE = re.compile(r"(cd \S+ *&& *)?(\S*python\S* -m )?pytest\b[^;&|\n]*")
@@ -39,3 +40,14 @@ class Order:
     """The packages, or the manifests, that may be added to without asking."""
     rounds: int = 4
     """How often a task's code may be repaired before a person is asked."""
+
+
+class Agents(Section):
+    analyst: Adjustment = Adjustment()
+    coder: Adjustment = Adjustment()
+    tester: Adjustment = Adjustment()
+    fixer: Adjustment = Adjustment()
+
+
+class Settings(Section):
+    agents: Agents = Agents()

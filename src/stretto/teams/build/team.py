@@ -7,21 +7,16 @@ from pathlib import Path
 
 from stretto import Step, StepFailed, context, dag, step
 from stretto.teams import review
-from stretto.teams.build import prompts
-from stretto.teams.build.agents.analyst import Analyst
-from stretto.teams.build.agents.brief import Brief, Role
-from stretto.teams.build.agents.briefing import describe
-from stretto.teams.build.crew import Crew
-from stretto.teams.build.delivery import Delivery
-from stretto.teams.build.development import Development, Progress, progress_of
+from stretto.teams.build.analyst import Analyst
+from stretto.teams.build.briefing import Brief, Role, describe, prompt
+from stretto.teams.build.delivery import Delivery, Target, inspect_repository
+from stretto.teams.build.development import BuildContext, Development, Progress, progress_of
 from stretto.teams.build.integrator import Integrator
-from stretto.teams.build.order import Order
-from stretto.teams.build.report import Report, TaskReport
-from stretto.teams.build.repository.origin import Origin, inspect
-from stretto.teams.build.settings import Settings
-from stretto.teams.build.tasks import Plan, Task
-from stretto.teams.build.trials.bench import Bench, Trial
-from stretto.teams.build.trials.tidy import Tidier
+from stretto.teams.build.order import Order, Settings
+from stretto.teams.build.report import Plan, Report, Task, TaskReport
+from stretto.teams.build.results import TestRun
+from stretto.teams.build.runner import TestRunner
+from stretto.teams.build.verifier import RuffFixer
 from stretto.workspace.snapshot import Snapshot
 
 TASKS_AT_ONCE = 8
@@ -29,10 +24,10 @@ MAX_FAILURES_TOLD = 20
 DESCRIPTION = "Turn a requirement into a tested commit on a new branch."
 
 
-def preflight(order: Order, run_id: str) -> Origin:
+def preflight(order: Order, run_id: str) -> Target:
     """Raises `UsageError` if the order cannot be carried out here."""
     order.sandbox.require()
-    return inspect(order.repository, order.branch, run_id)
+    return inspect_repository(order.repository, order.branch, run_id)
 
 
 @dataclass(frozen=True)
@@ -41,19 +36,19 @@ class _Team:
     reviewer: Step[review.Change, review.Report]
 
     async def build(self, order: Order) -> Report:
-        await prompts.prompt.declare(repr(self.settings.agents))
-        origin = await _inspect(order)
-        if origin.has_uncommitted_changes:
+        await prompt.declare(repr(self.settings.agents))
+        target = await _inspect(order)
+        if target.has_uncommitted_changes:
             context().warn("it started from HEAD, without the uncommitted changes")
         with tempfile.TemporaryDirectory(
             prefix="stretto-build-", ignore_cleanup_errors=True
         ) as name:
             folder = Path(name).resolve()
-            base = Snapshot(await asyncio.to_thread(origin.clone, folder / "clone"), {})
-            integrator = Integrator(order, base, Bench(order, base, folder / "bench"))
+            base = Snapshot(await asyncio.to_thread(target.clone, folder / "clone"), {})
+            integrator = Integrator(order, base, TestRunner(order, base, folder / "runner"))
             baseline = await integrator.open_trunk()
             agents = self.settings.agents
-            crew = Crew(
+            build = BuildContext(
                 order=order,
                 plan=await self._plan(order, base, baseline),
                 base=base,
@@ -62,11 +57,11 @@ class _Team:
                 fixer=Role("fixer", agents.fixer),
                 reviewer=self.reviewer,
                 integrator=integrator,
-                tidier=Tidier(base, folder / "tidy"),
+                ruff=RuffFixer(base, folder / "tidy"),
             )
-            return await _deliver(crew, origin, baseline, await _develop(crew))
+            return await _deliver(build, target, baseline, await _develop(build))
 
-    async def _plan(self, order: Order, base: Snapshot, baseline: Trial) -> Plan:
+    async def _plan(self, order: Order, base: Snapshot, baseline: TestRun) -> Plan:
         role = Role("analyst", self.settings.agents.analyst)
         project = await asyncio.to_thread(describe, base, order.requirement, (), (), role.profile)
         facts = [f"The tests are run with: {order.commands.test}"] if order.commands.test else []
@@ -79,13 +74,13 @@ class _Team:
 
 
 @step(name="inspect")
-async def _inspect(order: Order) -> Origin:
+async def _inspect(order: Order) -> Target:
     return await asyncio.to_thread(preflight, order, context().run_id)
 
 
-async def _develop(crew: Crew) -> list[Progress]:
-    tasks = crew.plan.tasks
-    nodes = {_title(task.id): _node(crew, task) for task in tasks}
+async def _develop(build: BuildContext) -> list[Progress]:
+    tasks = build.plan.tasks
+    nodes = {_title(task.id): _node(build, task) for task in tasks}
     needs = {_title(task.id): list(map(_title, task.needs)) for task in tasks if task.needs}
     done = await dag(nodes, needs, limit=TASKS_AT_ONCE)({})
     return [done[_title(task.id)] for task in tasks]
@@ -95,12 +90,12 @@ def _title(task_id: str) -> str:
     return f"task {task_id}"
 
 
-def _node(crew: Crew, task: Task) -> Step[dict[str, Progress], Progress]:
+def _node(build: BuildContext, task: Task) -> Step[dict[str, Progress], Progress]:
     """It gives a report whatever happens, so that one failed task does not lose the others'."""
 
     @step
     async def develop(task: Task) -> TaskReport:
-        return await Development(crew, task).run()
+        return await Development(build, task).run()
 
     async def node(needed: dict[str, Progress]) -> Progress:
         if missing := [name for name, need in needed.items() if not need.report.is_done]:
@@ -117,14 +112,16 @@ def _node(crew: Crew, task: Task) -> Step[dict[str, Progress], Progress]:
     return step(node, name=_title(task.id))
 
 
-async def _deliver(crew: Crew, origin: Origin, baseline: Trial, results: list[Progress]) -> Report:
+async def _deliver(
+    build: BuildContext, target: Target, baseline: TestRun, results: list[Progress]
+) -> Report:
     @step
     async def deliver(results: list[Progress]) -> Report:
         delivery = Delivery(
-            crew=crew,
-            origin=origin,
+            build=build,
+            target=target,
             baseline=baseline,
-            trunk=await crew.integrator.trunk(),
+            trunk=await build.integrator.trunk(),
             tasks=[each.report for each in results],
             unmerged={path: text for each in results for path, text in each.files.items()},
         )

@@ -17,9 +17,13 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from stretto.documents.text import decode
-from stretto.sandbox.folders import holds_home, installation_of
-from stretto.sandbox.leavings import regular_file
-from stretto.sandbox.pytest_kit import link_pytest, pytest_packages
+from stretto.sandbox.files import (
+    holds_home,
+    installation_of,
+    link_pytest,
+    pytest_packages,
+    regular_file,
+)
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python, kind_of
 from stretto.teams.review.proof import Proving

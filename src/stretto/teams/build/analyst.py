@@ -8,13 +8,13 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from stretto import ask
-from stretto.teams.build.agents.brief import Brief, Role
-from stretto.teams.build.repository.paths import inside, is_test
-from stretto.teams.build.tasks import Complexity, Decision, Plan, Task
+from stretto.teams.build.briefing import Brief, Role
+from stretto.teams.build.report import Complexity, Decision, Plan, Task
+from stretto.workspace.edits import inside, is_test
 
-MAX_TASKS = 20
-MAX_QUESTIONS = 5
-SMALL_MODEL_TASKS = 4
+_MAX_TASKS = 20
+_MAX_QUESTIONS = 5
+_SMALL_MODEL_TASKS = 4
 _DEFINED = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
 
 FilePath = Annotated[str, AfterValidator(inside)]
@@ -37,8 +37,8 @@ class PlannedTask(BaseModel):
 
 
 class Analysis(BaseModel):
-    doubts: list[Doubt] = Field(max_length=MAX_QUESTIONS)
-    tasks: list[PlannedTask] = Field(min_length=1, max_length=MAX_TASKS)
+    doubts: list[Doubt] = Field(max_length=_MAX_QUESTIONS)
+    tasks: list[PlannedTask] = Field(min_length=1, max_length=_MAX_TASKS)
 
     @model_validator(mode="after")
     def _put_in_order(self) -> Self:
@@ -64,7 +64,7 @@ class FileTask(BaseModel):
 class Outline(BaseModel):
     """What a small model can be trusted to say: which names go in which files."""
 
-    tasks: list[FileTask] = Field(min_length=1, max_length=SMALL_MODEL_TASKS)
+    tasks: list[FileTask] = Field(min_length=1, max_length=_SMALL_MODEL_TASKS)
     requirement_is_clear: bool
 
 

@@ -1,33 +1,152 @@
-"""A small model cannot quote an anchor, so it writes whole definitions, and code places them."""
+"""The coder and the fixer: each turns a brief into a draft whose edits have been checked.
+
+A capable model replies with edits. A small model cannot quote the text to replace, so it writes
+whole Python definitions, and `place_definitions` puts them into the file.
+"""
 
 import ast
 import re
 import sys
 import textwrap
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
+from stretto import Agent, Rejected, StepFailed, context, step
 from stretto.documents.python import parse
 from stretto.documents.text import with_plain_ends
-from stretto.teams.build.repository.paths import Refused
+from stretto.teams.build.briefing import Brief, Definition, Role
+from stretto.teams.build.report import Task
+from stretto.workspace.edits import (
+    Draft,
+    InvalidEdit,
+    Patch,
+    apply,
+    checked_content,
+    require_no_placeholder,
+    writable,
+)
+from stretto.workspace.snapshot import Snapshot
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_TRIES = 3
+_CHECK = "check edits"
+_SMALL_MODEL_TOKENS = 1024
 
-CLOSING_FENCE = "\n```\n"
+_CLOSING_FENCE = "\n```\n"
 _FENCE = re.compile(r"^ *`{3,}[\w+-]* *$", re.MULTILINE)
 _MOST_FENCES = 40
 _MAIN = "__main__"
 
 
+class NoUsableEdits(Rejected):
+    """The model answered, but never with edits that could be used."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    role: Role
+    task: Task
+    may_write: Callable[[str], bool]
+    foreign: Collection[str]
+    """The names that belong in other files."""
+    writes_definitions: bool
+    """Whole Python definitions for one file, in place of edits."""
+
+    async def write(self, brief: Brief, project: Snapshot, temperature: float) -> Draft:
+        """A reply that is refused is asked for again, with the reason. Nothing of it is kept."""
+        if self.writes_definitions:
+            names = ", ".join(self.task.defines) or "what is asked"
+            brief = replace(brief, target=f"{names} for {self.task.files[0]}")
+
+        def check_edits(reply: Any) -> Draft:
+            try:
+                return self._draft(reply, project)
+            except InvalidEdit as refusal:
+                raise Rejected(str(refusal)) from None
+
+        asked = brief
+        for attempt in range(_TRIES):
+            writing = self._agent(temperature, attempt) >> step(check_edits, name=_CHECK)
+            try:
+                return await writing(asked, attempt=attempt)
+            except StepFailed as error:
+                if _is_an_outage(error):
+                    raise
+                context().recover(error)
+                reason = error.failed.reason
+            advice = f"Your last reply was not used: {reason}."
+            asked = replace(brief, material=f"{brief.material}\n\n{advice}".lstrip())
+        raise NoUsableEdits(f"the {self.role.name}'s edits were refused {_TRIES} times: {reason}")
+
+    def _agent(self, temperature: float, attempt: int) -> Agent[Brief, Any]:
+        form, output = ("definitions", str) if self.writes_definitions else ("edits", Patch)
+        # A small model goes on doubting and rewriting after its code. The last try lets it, in
+        # case that the fence which stopped it was one of the code's own.
+        stops = self.writes_definitions and attempt < _TRIES - 1
+        return self.role.agent(
+            self.role.name,
+            output,
+            form,
+            temperature=temperature,
+            max_tokens=_SMALL_MODEL_TOKENS if self.role.profile.small else None,
+            stop=_CLOSING_FENCE if stops else None,
+            reasks=0,
+        )
+
+    def _draft(self, reply: Patch | str, project: Snapshot) -> Draft:
+        if isinstance(reply, Patch):
+            return apply(reply, project, self.may_write)
+        path = writable(self.task.files[0], project)
+        code, source = code_in(reply), project.text(path) or ""
+        require_no_placeholder(path, code, source)
+        text = checked_content(
+            path, place_definitions(code, source, self.task.defines, self.foreign), project
+        )
+        return Draft(project.plus({path: text}).changes_since(project))
+
+
 def code_in(reply: str) -> str:
     """The first code block. A fence inside a string does not end it, as that would not parse."""
     reply = with_plain_ends(reply)
-    fences = list(_FENCE.finditer(reply + CLOSING_FENCE))[:_MOST_FENCES]
+    fences = list(_FENCE.finditer(reply + _CLOSING_FENCE))[:_MOST_FENCES]
     blocks = [reply[fences[0].end() : closing.start()] for closing in fences[1:]]
     for code in map(textwrap.dedent, [reply, *blocks]):
         if (module := parse(code)) and module.body:
             return code.strip("\n") + "\n"
-    raise Refused("the reply has no complete block of valid Python")
+    raise InvalidEdit("the reply has no complete block of valid Python")
+
+
+def place_definitions(
+    code: str, source: str, wanted: Collection[str], foreign: Collection[str]
+) -> str:
+    """`source` with each definition of `code` in place of its namesake, or else added to it.
+
+    What `code` does not mention stays. Its demonstrations, such as calls of `print`, are left out,
+    and so are its own versions and imports of `foreign` names, which tidying imports rightly.
+    """
+    names = set(map(_statement_name, _parse_module(code).body))
+    code, source = _one_to_a_line(code, names), _one_to_a_line(source, names)
+    new, old = _parse_module(code), _parse_module(source)
+    lines, offered = source.split("\n"), code.split("\n")
+    kept = [
+        node
+        for node in new.body
+        if _belongs(node, new, wanted) and not _is_foreign(node, wanted, foreign)
+    ]
+    if not source.strip():
+        return "\n\n".join("\n".join(_source_lines(node, offered)) for node in kept) + "\n"
+    splices = sorted(_splices(kept, offered, old, lines), key=lambda each: each.position)
+    # From the end, so that no splice moves the position of another.
+    for splice in reversed(splices):
+        lines[splice.start : splice.end] = splice.lines
+    if not parse(placed := "\n".join(lines).rstrip("\n") + "\n"):
+        raise InvalidEdit("the code does not fit into the file. Indent it as the file is indented")
+    return placed
+
+
+def _is_an_outage(error: StepFailed) -> bool:
+    """As against a reply that came, and was cut off, malformed or refused."""
+    return not (error.failed.step.endswith(_CHECK) or error.failed.reason.startswith("the reply "))
 
 
 @dataclass(frozen=True)
@@ -38,47 +157,23 @@ class _Splice:
     indent: str
 
     @property
-    def place(self) -> tuple[int, int, int]:
+    def position(self) -> tuple[int, int, int]:
         """Where a class ends, its new members come before what is added after it."""
         return self.start, self.end, -len(self.indent)
 
 
-def place(code: str, source: str, wanted: Collection[str], foreign: Collection[str]) -> str:
-    """`source` with each definition of `code` in place of its namesake, or else added to it.
-
-    What `code` does not mention stays. Its demonstrations, such as calls of `print`, are left out,
-    and so are its own versions and imports of `foreign` names, which tidying imports rightly.
-    """
-    names = set(map(_name, _parsed(code).body))
-    code, source = _one_to_a_line(code, names), _one_to_a_line(source, names)
-    new, old = _parsed(code), _parsed(source)
-    lines, offered = source.split("\n"), code.split("\n")
-    kept = [
-        node
-        for node in new.body
-        if _belongs(node, new, wanted) and not _is_foreign(node, wanted, foreign)
-    ]
-    if not source.strip():
-        return "\n\n".join("\n".join(_text(node, offered)) for node in kept) + "\n"
-    splices = sorted(_splices(kept, offered, old, lines), key=lambda each: each.place)
-    # From the end, so that no splice moves the place of another.
-    for splice in reversed(splices):
-        lines[splice.start : splice.end] = splice.lines
-    if not parse(placed := "\n".join(lines).rstrip("\n") + "\n"):
-        raise Refused("the code does not fit into the file. Indent it as the file is indented")
-    return placed
-
-
-def _parsed(source: str) -> ast.Module:
+def _parse_module(source: str) -> ast.Module:
     if not (module := parse(source)):
-        raise Refused("definitions can be placed only in valid Python")
+        raise InvalidEdit("definitions can be placed only in valid Python")
     return module
 
 
 def _one_to_a_line(source: str, names: Collection[str]) -> str:
     """Splices are of whole lines, so `a = 1; b = 2` and `class A: pass` are taken apart first."""
-    module, lines = _parsed(source), source.split("\n")
-    named = {at for node in module.body if _name(node) in names for at in range(*_span(node))}
+    module, lines = _parse_module(source), source.split("\n")
+    named = {
+        at for node in module.body if _statement_name(node) in names for at in range(*_span(node))
+    }
     for node, indent in reversed(list(_members(module, lines, ""))):
         line = lines[at := node.lineno - 1].encode()
         head, rest = line[: node.col_offset].decode(), line[node.col_offset :].decode()
@@ -101,15 +196,15 @@ def _members(
 def _splices(
     nodes: list[ast.stmt], offered: list[str], holder: ast.Module | ast.ClassDef, lines: list[str]
 ) -> Iterator[_Splice]:
-    existing = {_name(node): node for node in holder.body}
+    existing = {_statement_name(node): node for node in holder.body}
     indent = _indent(holder.body[0], lines) if holder.body else ""
     gap = [""] if isinstance(holder, ast.ClassDef) else ["", ""]
     header = [node for node in holder.body if _is_import(node) or _is_docstring(node)]
     top = max((_span(node)[1] for node in header), default=_first_line(holder))
-    others = [node for node in holder.body if _name(node) != _MAIN]
+    others = [node for node in holder.body if _statement_name(node) != _MAIN]
     bottom = max((_span(node)[1] for node in others), default=len(lines))
-    for name, node in {_name(node): node for node in nodes}.items():
-        text, twin = _text(node, offered, indent), existing.get(name)
+    for name, node in {_statement_name(node): node for node in nodes}.items():
+        text, twin = _source_lines(node, offered, indent), existing.get(name)
         if isinstance(node, ast.ClassDef) and isinstance(twin, ast.ClassDef):
             members = [member for member in node.body if not _is_filler(member)]
             yield from _splices(members, offered, twin, lines)
@@ -124,9 +219,9 @@ def _splices(
 
 def _belongs(node: ast.stmt, module: ast.Module, wanted: Collection[str]) -> bool:
     if isinstance(node, ast.Assign | ast.AnnAssign):
-        name = _name(node)
+        name = _statement_name(node)
         return name in wanted or name.isupper() or name in _globals_read_in(module)
-    if _name(node) == _MAIN:
+    if _statement_name(node) == _MAIN:
         return "main" in wanted
     return isinstance(node, Definition) or _is_import(node) or _is_docstring(node)
 
@@ -134,7 +229,7 @@ def _belongs(node: ast.stmt, module: ast.Module, wanted: Collection[str]) -> boo
 def _is_foreign(node: ast.stmt, wanted: Collection[str], foreign: Collection[str]) -> bool:
     if isinstance(node, ast.ImportFrom) and node.module not in sys.stdlib_module_names:
         return all(name.name in (*foreign, *wanted) and not name.asname for name in node.names)
-    return _name(node) in foreign
+    return _statement_name(node) in foreign
 
 
 def _globals_read_in(module: ast.Module) -> set[str]:
@@ -150,7 +245,7 @@ def _globals_read_in(module: ast.Module) -> set[str]:
     return found
 
 
-def _name(node: ast.stmt) -> str:
+def _statement_name(node: ast.stmt) -> str:
     """What makes two statements versions of each other."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
@@ -164,7 +259,7 @@ def _name(node: ast.stmt) -> str:
     return ast.unparse(node)
 
 
-def _text(node: ast.stmt, lines: list[str], indent: str = "") -> list[str]:
+def _source_lines(node: ast.stmt, lines: list[str], indent: str = "") -> list[str]:
     start, end = _span(node)
     if (own := _indent(node, lines)) == indent or not own:
         return lines[start:end]

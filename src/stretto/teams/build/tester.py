@@ -1,5 +1,6 @@
 """The tester: writes tests from the acceptance criteria, and never sees the implementation."""
 
+import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -9,18 +10,21 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from stretto.documents.examples import Case, case_of
-from stretto.teams.build.agents.brief import Brief, Role
-from stretto.teams.build.agents.briefing import listing, room_for
-from stretto.teams.build.agents.cases import as_tests
-from stretto.teams.build.agents.edits import vetted
-from stretto.teams.build.repository.paths import Refused, is_module, is_test, writable
-from stretto.teams.build.tasks import Task
-from stretto.teams.build.trials.failures import Failure
-from stretto.teams.build.trials.results import TestResult
+from stretto.documents.examples import Case, case_of, is_exception
+from stretto.teams.build.briefing import Brief, Role, listing, prompt_budget
+from stretto.teams.build.report import Failure, Task
+from stretto.teams.build.results import TestResult
+from stretto.workspace.edits import (
+    InvalidEdit,
+    checked_content,
+    is_module,
+    is_test,
+    module_of,
+    writable,
+)
 from stretto.workspace.snapshot import Files, Snapshot
 
-SMALL_MODEL_CASES = 3
+_SMALL_MODEL_CASES = 3
 _SETTINGS_OF_TESTS = re.compile(r"(^|/)(conftest\.py|\.?pytest\.\w+)$")
 
 
@@ -35,7 +39,7 @@ class WrittenCase(BaseModel):
 
 
 class WrittenCases(BaseModel):
-    tests: list[WrittenCase] = Field(min_length=1, max_length=SMALL_MODEL_CASES)
+    tests: list[WrittenCase] = Field(min_length=1, max_length=_SMALL_MODEL_CASES)
 
 
 class Concession(BaseModel):
@@ -59,7 +63,7 @@ class Tester:
     brief: Brief
     project: Snapshot
     """As it was before the task."""
-    homes: Mapping[str, str]
+    defined_in: Mapping[str, str]
     collected: Collection[TestResult]
     """The tests that the project's command runs."""
 
@@ -84,7 +88,7 @@ class Tester:
             case.call: case
             for each in written.tests
             if (case := case_of(each.call, each.returns) or case_of(each.call, repr(each.returns)))
-            if case.runs_with(self.homes) and case.names & {*self.task.defines}
+            if case.runs_with(self.defined_in) and case.names & {*self.task.defines}
             if case.call not in answered
         }
         quoted = tuple(case for case in cases.values() if case.is_quoted_in(self.brief.requirement))
@@ -94,14 +98,14 @@ class Tester:
 
     async def concede(self, tests: Tests, failures: Collection[Failure]) -> set[str]:
         """The failing tests that it finds wrong, on reading them again."""
-        brief = replace(self.brief, material=self._case_against(tests, failures))
+        brief = replace(self.brief, material=self._failure_summary(tests, failures))
         concession: Concession = await self.role.agent("recheck", Concession, temperature=0)(brief)
         conceded = set(map(_short, concession.wrong))
         return {failure.name for failure in failures if _short(failure.name) in conceded}
 
     async def withdraw(self, tests: Tests, overruled: Collection[Failure]) -> Tests:
         if not tests.cases:
-            brief = replace(self.brief, material=self._case_against(tests, overruled))
+            brief = replace(self.brief, material=self._failure_summary(tests, overruled))
             return await self._write_file(brief, "retest", next(iter(tests.files)))
         names = {_short(failure.name) for failure in overruled}
         if not names <= tests.cases.keys():  # The file failed as a whole.
@@ -118,10 +122,8 @@ class Tester:
         task = self.task
         subject = task.defines[0] if task.defines else PurePosixPath(task.files[0]).stem
         # pytest cannot load two files of one name, even from different folders.
-        stem, taken = (
-            "test_" + re.sub(r"\W", "_", subject.lower()) + ending,
-            {t.stem for t in tests},
-        )
+        stem = "test_" + re.sub(r"\W", "_", subject.lower()) + ending
+        taken = {test.stem for test in tests}
         names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
         return str(folder / f"{next(name for name in names if name not in taken)}.py")
 
@@ -141,16 +143,16 @@ class Tester:
     def _from_cases(self, cases: dict[str, Case]) -> Tests:
         if not cases:
             return Tests()
-        return Tests({self.new_path(): as_tests(cases, self.homes)}, cases)
+        return Tests({self.new_path(): as_tests(cases, self.defined_in)}, cases)
 
     async def _write_file(self, brief: Brief, job: str, path: str | None = None) -> Tests:
         def require_a_new_test_file(file: TestFile) -> TestFile:
             name = path or writable(file.path, self.project)
             if self.project.has(name) or name in self.task.files:
-                raise Refused(f"{name} is taken. Choose a new file's name")
+                raise InvalidEdit(f"{name} is taken. Choose a new file's name")
             if not is_test(name) or _SETTINGS_OF_TESTS.search(name):
-                raise Refused(f"{name} is not named as a test. Put it in tests/")
-            return TestFile(path=name, content=vetted(name, file.content, self.project))
+                raise InvalidEdit(f"{name} is not named as a test. Put it in tests/")
+            return TestFile(path=name, content=checked_content(name, file.content, self.project))
 
         output = Annotated[TestFile, AfterValidator(require_a_new_test_file)]
         suggested = self.new_path() if is_module(self.task.files[0]) else ""
@@ -158,12 +160,42 @@ class Tester:
         file: TestFile = await agent(replace(brief, target=path or suggested))
         return Tests({file.path: file.content})
 
-    def _case_against(self, tests: Tests, failures: Collection[Failure]) -> str:
+    def _failure_summary(self, tests: Tests, failures: Collection[Failure]) -> str:
         """Messages alone: a traceback would show the implementation."""
-        room = room_for(self.role.profile)
+        room = prompt_budget(self.role.profile)
         files = [listing(path, text or "", room) for path, text in tests.files.items()]
-        return "\n".join([*files, *(f"- {fault.name}: {fault.message}" for fault in failures)])
+        return "\n".join(
+            [*files, *(f"- {failure.name}: {failure.message}" for failure in failures)]
+        )
+
+
+def as_tests(cases: Mapping[str, Case], defined_in: Mapping[str, str]) -> str:
+    """A pytest file, with a function for each case under its name."""
+    needed = sorted({name for case in cases.values() for name in case.names if name in defined_in})
+    imports = [f"from {module_of(defined_in[name])} import {name}" for name in needed]
+    tests = [_test(name, case) for name, case in cases.items()]
+    header = ["import pytest", ""] if any("pytest." in test for test in tests) else []
+    return "\n\n\n".join(["\n".join([*header, *imports]), *tests]) + "\n"
 
 
 def _short(name: str) -> str:
     return name.rpartition("::")[2]
+
+
+def _test(name: str, case: Case) -> str:
+    if is_exception(case.expected):
+        check = [f"with pytest.raises({case.expected}):", f"    {case.call}"]
+    elif _is_approximate(ast.literal_eval(case.expected)):
+        check = [f"assert {case.call} == pytest.approx({case.expected})"]
+    elif case.expected in ("True", "False", "None"):
+        check = [f"assert {case.call} is {case.expected}"]
+    else:
+        check = [f"assert {case.call} == {case.expected}"]
+    lines = [line for statement in case.setup for line in statement.split("\n")]
+    return "\n    ".join([f"def {name}():", *lines, *check])
+
+
+def _is_approximate(value: object) -> bool:
+    items = value if isinstance(value, list | tuple) else [value]
+    kinds = set(map(type, items))
+    return float in kinds and kinds <= {int, float}

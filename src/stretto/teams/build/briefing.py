@@ -1,25 +1,32 @@
-"""What an agent is told of the project, chosen to fit the model's context."""
+"""How the team's agents are made, and what they are told of the project within their context."""
 
 import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
-from stretto import Profile
+from stretto import Agent, Profile, model_profile
 from stretto.documents.python import parse
-from stretto.teams.build.agents.definitions import Definition
-from stretto.teams.build.repository.paths import is_module, is_test
-from stretto.teams.build.trials.dependencies import is_manifest
+from stretto.teams.build.report import Decision, Task
+from stretto.teams.build.runner import is_manifest
 from stretto.teams.review.filetypes import kind_of, reason_to_skip
+from stretto.teams.settings import Adjustment, Prompts
+from stretto.workspace.edits import is_module, is_test
 from stretto.workspace.snapshot import Snapshot
 
-BYTES_PER_TOKEN = 3
-MOST_TOKENS = 30_000
-SMALL_MODEL_TOKENS = 1500
-MAX_FILES_SEARCHED = 1000
-MAX_SEARCHED_BYTES = 200_000
-LINES_AROUND_A_MENTION = 30
+prompt = Prompts("stretto.teams.build")
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+_BYTES_PER_TOKEN = 3
+_MOST_TOKENS = 30_000
+_SMALL_MODEL_TOKENS = 1500
+_MAX_FILES_SEARCHED = 1000
+_MAX_SEARCHED_BYTES = 200_000
+_LINES_AROUND_A_MENTION = 30
 _CONVENTIONS = re.compile(
     r"(agents|claude|conventions|contributing|style)\.md|\.editorconfig", re.I
 )
@@ -27,10 +34,46 @@ _DECLARATION = re.compile(r"^(?:export|pub|public|func|function|def|class|module
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[\u4e00-\u9fff]{2}")
 
 
-def room_for(profile: Profile) -> int:
+@dataclass(frozen=True, kw_only=True)
+class Brief:
+    project: str
+    requirement: str
+    decisions: tuple[Decision, ...] = ()
+    task: Task | None = None
+    """None where the task is the whole requirement, and a paraphrase could only mislead."""
+    material: str = ""
+    """What this call alone needs, such as the failures to fix."""
+    target: str = ""
+    """What to write."""
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    adjustment: Adjustment
+
+    @property
+    def profile(self) -> Profile:
+        return model_profile(self.adjustment.model)
+
+    def agent(self, job: str, output: Any, form: str = "", **options: Any) -> Agent[Brief, Any]:
+        """The part that all agents share comes first, so that a model has it in its cache."""
+        own = self.adjustment.brief(prompt(job))
+        return Agent(
+            self.name,
+            prompt("system"),
+            input=Brief,
+            output=output,
+            prompt="".join([prompt("brief"), own, prompt(form) if form else ""]),
+            **options,
+            **self.adjustment.options,
+        )
+
+
+def prompt_budget(profile: Profile) -> int:
     """The bytes of project that a prompt may hold. The rest is for the task and the reply."""
-    most = SMALL_MODEL_TOKENS if profile.small else MOST_TOKENS
-    return BYTES_PER_TOKEN * min(profile.context_tokens // 3, most)
+    most = _SMALL_MODEL_TOKENS if profile.small else _MOST_TOKENS
+    return _BYTES_PER_TOKEN * min(profile.context_tokens // 3, most)
 
 
 def describe(
@@ -39,7 +82,7 @@ def describe(
     """`files` are the ones to be changed. They come last, so that the rest stays in a cache."""
     if not project.paths:
         return "The project is empty."
-    room, ranked = room_for(profile), _ranked(project, topic)
+    room, ranked = prompt_budget(profile), _ranked(project, topic)
     present = [path for path in files if project.text(path)]
     own = [
         listing(path, project.text(path) or "", room // 2 // len(present), names)
@@ -78,10 +121,10 @@ def listing(path: str, text: str, room: int, names: Collection[str] = ()) -> str
     return f"{title}:\n{fence}{'python' * is_module(path)}\n{text.rstrip()}\n{fence}"
 
 
-def homes_in(project: Snapshot) -> dict[str, str]:
+def definition_files(project: Snapshot) -> dict[str, str]:
     """The Python file that defines each public name, where only one does."""
     paths = [path for path in _sources(project) if is_module(path) and not is_test(path)]
-    project.clone.fetch(paths := paths[:MAX_FILES_SEARCHED])
+    project.clone.fetch(paths := paths[:_MAX_FILES_SEARCHED])
     places = [(name, p) for p in paths for name, _ in _definitions(project.text(p) or "")]
     counts = Counter(name for name, _ in places)
     return {name: path for name, path in places if counts[name] == 1}
@@ -94,7 +137,7 @@ def _sources(project: Snapshot) -> list[str]:
         path
         for path in project.paths
         if kind_of(path) == "code" and "." in path[1:] and not reason_to_skip(path)
-        if path not in entries or entries[path].size <= MAX_SEARCHED_BYTES
+        if path not in entries or entries[path].size <= _MAX_SEARCHED_BYTES
     ]
 
 
@@ -102,7 +145,7 @@ def _ranked(project: Snapshot, topic: str) -> list[str]:
     """The source files, by how many of the topic's rarer words they have."""
     wanted = _words(topic)
     paths = sorted(_sources(project), key=lambda path: -len(wanted & _words(path)))
-    project.clone.fetch(paths := paths[:MAX_FILES_SEARCHED])
+    project.clone.fetch(paths := paths[:_MAX_FILES_SEARCHED])
     found = {path: wanted & _words(f"{path} {project.text(path) or ''}") for path in paths}
     spread = Counter(word for words in found.values() for word in words)
 
@@ -132,7 +175,7 @@ def _outlines(project: Snapshot, paths: list[str], shown: Collection[str]) -> It
             yield "\n  ".join([f"{path}:", *lines[:30]])
 
 
-@lru_cache(maxsize=2 * MAX_FILES_SEARCHED)
+@lru_cache(maxsize=2 * _MAX_FILES_SEARCHED)
 def _definitions(source: str) -> list[tuple[str, str]]:
     """The name and a summary of each public function and class."""
     module = parse(source)
@@ -155,7 +198,7 @@ def _summary(node: Definition) -> str:
 
 
 def _excerpt(text: str, names: Collection[str], room: int) -> str:
-    lines, reach = text.split("\n"), LINES_AROUND_A_MENTION
+    lines, reach = text.split("\n"), _LINES_AROUND_A_MENTION
     mentions = [n for n, line in enumerate(lines) if any(name in line for name in names)]
     near = [n for at in mentions for n in range(max(at - 3, 0), min(at + reach, len(lines)))]
     chosen = set()

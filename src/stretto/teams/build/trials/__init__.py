@@ -1,1 +1,0 @@
-"""Running a change: set-up, lint, build and tests, in the sandbox."""
