@@ -1,6 +1,6 @@
 import pytest
 
-from stretto.agents.answer import parse_json
+from stretto.agents.prompt import parse_json
 
 
 @pytest.mark.parametrize(

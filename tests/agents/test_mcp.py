@@ -116,7 +116,7 @@ def test_a_resume_takes_the_listing_and_the_results_from_the_journal(folder):
 )
 def test_a_server_that_cannot_start_says_why(command, args, words, monkeypatch):
     if "answer" in words:
-        monkeypatch.setattr("stretto.agents.tools.mcp_connection.START_SECONDS", 0.3)
+        monkeypatch.setattr("stretto.agents.mcp.START_SECONDS", 0.3)
     result = stretto.run(Agent("a", "Go.", tools=[McpServer(command, args)]), "x", model=scripted())
     assert result.status == "failed"
     assert words in result.problems[0].reason

@@ -170,7 +170,7 @@ def test_without_a_fleet_a_queue_changes_nothing(folder):
     )
     placed = compile_team(folder / "team.yaml", starts_servers=False).agents["writer"]
     model = ScriptedModel({"writer": ["once"]})
-    assert placed._card.queue == "gpu"
+    assert placed.card.queue == "gpu"
     for agent in (placed, Agent("writer", "Write.")):
         assert stretto.run(agent, "x", id="same", model=model).output == "once"
 

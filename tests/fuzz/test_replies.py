@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, TypeAdapter
 
 from stretto import UsageError
-from stretto.agents.answer import AnswerFormat, Unusable
-from stretto.agents.tools.dialects import Stage, ThroughSchema
+from stretto.agents.prompt import AnswerFormat, UnusableReply
+from stretto.agents.tool_modes import SchemaCalls, Stage
 from stretto.coordination.answers import typed_in
 from stretto.core import Question, canonical
 from stretto.core.values import to_json
@@ -70,7 +70,7 @@ def test_an_answer_that_breaks_off_is_never_mended(why, wrapping, data):
     text = wrapping.partition("{}")[0] + whole[: data.draw(st.integers(0, len(whole) - 1))]
     try:
         answer = FORMATS[Verdict].read(Reply(text))
-    except Unusable:
+    except UnusableReply:
         return
     raise AssertionError(f"{text!r} was taken for {answer!r}")
 
@@ -84,7 +84,7 @@ def spoilt(*values):
 def test_a_spoilt_answer_is_unusable_or_has_its_type_and_can_be_stored(kind, data):
     try:
         answer = FORMATS[kind].read(Reply(data.draw(spoilt(ANSWERS[kind]))))
-    except Unusable as error:
+    except UnusableReply as error:
         assert str(error).encode().startswith(b"the reply ")
         return
     TypeAdapter(kind).validate_python(answer, strict=True)
@@ -101,8 +101,8 @@ CALL = {"tool": "search", "arguments": {"query": "fees"}}
 )
 def test_a_spoilt_action_is_unusable_or_can_be_stored(text, kind, stage):
     try:
-        reply = ThroughSchema([], FORMATS[kind], []).read(Reply(text), stage)
-    except Unusable:
+        reply = SchemaCalls([], FORMATS[kind], []).read(Reply(text), stage)
+    except UnusableReply:
         return
     canonical(reply)
     assert len(reply.calls) <= text.count("tool")

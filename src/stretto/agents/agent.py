@@ -1,29 +1,109 @@
-"""`Agent`: a model call, or a bounded loop of tool calls, with a validated output."""
+"""`Agent` and its loop: model calls and tool calls in turn, up to a validated output."""
 
-import copy
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic, NoReturn
 
 from typing_extensions import TypeForm, TypeVar
 
-from stretto.agents.answer import AnswerFormat
-from stretto.agents.card import Card
-from stretto.agents.conversation import Conversation, Terms
-from stretto.agents.placement import Placement, RemoteModel
-from stretto.agents.prompt import Template, as_text, field_names, paragraphs
-from stretto.agents.tools.kit import Kit, ToolSource
-from stretto.agents.tools.tool import Tool
+from stretto.agents.prompt import (
+    AnswerFormat,
+    Template,
+    UnusableReply,
+    as_text,
+    field_names,
+    paragraphs,
+)
+from stretto.agents.reuse import Reuse
+from stretto.agents.tool_modes import NativeCalls, SchemaCalls, Stage, ToolCallMode
+from stretto.agents.tools import Tool
+from stretto.agents.toolset import ToolExecutor, Toolset, ToolSource
 from stretto.agents.workload import agent_permit
-from stretto.core import Step, UsageError, Wire, Wiring
+from stretto.core import (
+    Rejected,
+    Step,
+    StepFailed,
+    StrettoError,
+    Usage,
+    UsageError,
+    Wire,
+    Wiring,
+    context,
+)
+from stretto.core.errors import Stale
+from stretto.core.execution import run_in, scope_for
 from stretto.core.function import Effect
-from stretto.core.journal import ModelName
-from stretto.core.scope import Services, current_scope
-from stretto.core.values import Schema, canonical, digest
-from stretto.models.endpoint import Models, endpoint_for
-from stretto.models.protocol import ModelSource, Reply, Request, estimate_tokens
+from stretto.core.journal import AGENT, TURN, ModelName
+from stretto.core.scope import Scope, Services, current_scope
+from stretto.core.values import Schema, canonical, digest, plain
+from stretto.models.billing import Estimator
+from stretto.models.endpoint import Endpoint, Models, endpoint_for
+from stretto.models.protocol import Message, ModelSource, Reply, Request, estimate_tokens
 
 In = TypeVar("In", default=object, contravariant=True)
 Out = TypeVar("Out", default=str, covariant=True)
+
+ASKING_AGAIN = "That cannot be used: "
+"""How the message begins that turns an answer down."""
+# A re-ask shows the model its own reply, which must not overflow the context in turn.
+MAX_ECHOED_CHARACTERS = 4000
+USUAL_REPLY_TOKENS = 4096
+FEWEST_USEFUL_TOKENS = 200
+
+MAX_QUEUE_LENGTH = 100
+# Token counts are estimates, and a re-ask adds to the conversation.
+USABLE_SHARE = 0.9
+
+_REPLY: Schema[Reply] = Schema(Reply)
+
+
+@dataclass(frozen=True)
+class Card:
+    """What an agent declares about itself, besides its name, description and types."""
+
+    id: str
+    role: str | None = None
+    capabilities: Sequence[str] = ()
+    max_concurrent_tasks: int | None = None
+    timeout_seconds: float | None = None
+    queue: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.capabilities, str):
+            raise UsageError(
+                f"Give the capabilities of {self.id} as a list: [{self.capabilities!r}]"
+            )
+        if self.max_concurrent_tasks is not None and self.max_concurrent_tasks < 1:
+            raise UsageError(f"The max_concurrent_tasks of {self.id} must be 1 or more.")
+        if self.timeout_seconds is not None and not self.timeout_seconds > 0:
+            raise UsageError(f"The timeout_seconds of {self.id} must be above 0.")
+        if self.queue is not None and not _is_a_name(self.queue):
+            raise UsageError(
+                f"The queue of {self.id} must be a name of 1 to {MAX_QUEUE_LENGTH} printable "
+                'characters, such as "gpu".'
+            )
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The queue whose workers make an agent's model calls, and the agent that they must have."""
+
+    queue: str
+    agent: str
+    fingerprint: str
+    model: str
+
+
+class RemoteModel(ABC):
+    """Sends a model call to another queue's workers. Only a fleet lends one to its runs.
+
+    The conversation and its tools stay in the run, so the journal is the same either way.
+    """
+
+    @abstractmethod
+    async def complete(self, placement: Placement, request: Request, estimator: Estimator) -> Reply:
+        """One model call of the current step, which is charged for it."""
 
 
 class Agent(Step[In, Out]):
@@ -40,7 +120,7 @@ class Agent(Step[In, Out]):
     On a fleet, the workers of `queue` make its model calls. Anywhere else, `queue` does nothing.
     """
 
-    kind = "agent"
+    kind = AGENT
 
     def __init__(
         self,
@@ -70,39 +150,38 @@ class Agent(Step[In, Out]):
             raise UsageError(f"The temperature of {name} must be from 0 to 2, not {temperature}.")
         if max_turns < 1:
             raise UsageError(f"The max_turns of {name} must be 1 or more, not {max_turns}.")
-        super().__init__(name)
-        self._kit = Kit(name, tools)
-        self._card = Card(name, role, capabilities, max_concurrent_tasks, timeout_seconds, queue)
+        self._toolset = Toolset(name, tools)
+        self.card = Card(name, role, capabilities, max_concurrent_tasks, timeout_seconds, queue)
         known = field_names(input)
         self._instructions = Template(instructions, name, known)
         self._prompt = None if prompt is None else Template(prompt, name, known)
         if self._prompt and not (self._prompt.uses_input or self._instructions.uses_input):
             raise UsageError(f"The prompt of {name} never uses its input. Add {{{{ input }}}}.")
         self._format: AnswerFormat[Out] = AnswerFormat(output)
-        self._input, self._output = Schema(input), self._format.type
-        self._model = model
-        self._terms = Terms(
-            temperature=temperature,
-            max_tokens=max_tokens,
-            reasks=reasks,
-            max_turns=max_turns,
-            stop=(stop,) if stop else (),
+        super().__init__(
+            name,
+            description=description or instructions.strip().partition("\n\n")[0],
+            input_schema=Schema(input),
+            output_schema=self._format.type,
+            in_paths=True,
         )
+        self.model_choice = model
+        """None if it uses the run's model."""
+        self._temperature, self._max_tokens, self._stop = temperature, max_tokens, stop
+        self._reasks, self._max_turns = reasks, max_turns
         self._definition = digest(canonical([instructions, prompt, self._format.schema]))
-        if self._kit:
-            self._definition = digest(self._definition, self._kit.definition)
-        self._description = description or instructions.strip().partition("\n\n")[0]
+        if self._toolset:
+            self._definition = digest(self._definition, self._toolset.definition)
         self._guidance = ""
-        self._shown = True
 
     @property
     def parts(self) -> Sequence[Step[Any, Any]]:
-        return self._kit.steps
+        return self._toolset.steps
 
     @property
     def step_tool_names(self) -> list[str]:
         """The names of the tools that are steps."""
-        return [tool.name for tool in self._kit.own if isinstance(tool.source, Step)]
+        return [tool.name for tool in self._toolset.own if isinstance(tool.source, Step)]
 
     @property
     def template_sources(self) -> list[str]:
@@ -113,70 +192,234 @@ class Agent(Step[In, Out]):
         return self.fingerprint_with(current_scope().run.services)
 
     def fingerprint_with(self, services: Services) -> str:
-        return digest(self._definition, services[Models].endpoint(self._model).name)
+        return digest(self._definition, services[Models].endpoint(self.model_choice).name)
 
-    def _model_name(self) -> ModelName:
-        return endpoint_for(self._model).model_name
+    def model_for_journal(self) -> ModelName:
+        return endpoint_for(self.model_choice).model_name
 
-    def _lacks_price(self) -> bool:
+    def lacks_model_price(self) -> bool:
         try:
-            return endpoint_for(self._model).estimator.lacks_price
+            return endpoint_for(self.model_choice).estimator.lacks_price
         except UsageError:  # No such model, which the agent reports when it runs.
             return False
 
-    def _recast(self, output: Any, guidance: str) -> "Agent[In, Any]":
+    def recast(self, output: Any, guidance: str) -> "Agent[In, Any]":
         """The agent as a pattern needs it. It keeps its fingerprint, which is the user's part."""
-        recast: Agent[In, Any] = copy.copy(self)
-        recast._guidance = guidance
-        if output is not None:
-            recast._format = AnswerFormat(output)
-            recast._output = recast._format.type
-        return recast
+        answer: AnswerFormat[Any] = self._format if output is None else AnswerFormat(output)
+        changed = self.copy_with(output_schema=answer.type)
+        changed._format, changed._guidance = answer, guidance
+        return changed
 
-    def _room(self) -> int:
+    def input_room(self) -> int:
         """The tokens that its model's context leaves for the input."""
         prompt = self._prompt.source if self._prompt else None
         fixed = paragraphs(self._instructions.source, prompt, self._format.instruction)
-        room = self._terms.tokens_to_read(endpoint_for(self._model)) - estimate_tokens(fixed)
-        return room // 2 if self._kit else room  # The rest is for its tools and what they give.
+        room = self._tokens_to_read(endpoint_for(self.model_choice)) - estimate_tokens(fixed)
+        return room // 2 if self._toolset else room  # The rest is for its tools and what they give.
 
     async def perform(self, value: In, /) -> Out:
-        async with agent_permit(self._card.id, self._card.max_concurrent_tasks):
-            with current_scope().limited_to(self._card.timeout_seconds):
+        async with agent_permit(self.card.id, self.card.max_concurrent_tasks):
+            with current_scope().limited_to(self.card.timeout_seconds):
                 return await self._answer(value)
 
     def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
-        names = [tool.name for tool in self._kit.own if not isinstance(tool.source, Step)]
-        tools = ", ".join([*names, *map(str, self._kit.servers)])
+        names = [tool.name for tool in self._toolset.own if not isinstance(tool.source, Step)]
+        tools = ", ".join([*names, *map(str, self._toolset.servers)])
         return wiring.leaf(value, self, "agent", tools and f"tools: {tools}")
 
     async def _answer(self, value: In) -> Out:
         question = self._prompt.render(value) if self._prompt else as_text(value)
         system = paragraphs(self._instructions.render(value), self._guidance)
-        tools = await self._kit.open()
-        changers = [tool for tool in tools if _may_change_things(tool)]
-        endpoint = endpoint_for(self._model)
-        conversation = Conversation(
-            endpoint, self._complete, self.name, self._terms, self._format, tools, changers
-        )
-        return await conversation.hold(system, question)
+        return await _Conversation(self, await self._toolset.open()).run(system, question)
 
-    def _complete(self, request: Request) -> Awaitable[Reply]:
-        endpoint = endpoint_for(self._model)
-        if self._card.queue and (remote := current_scope().run.services.get(RemoteModel)):
-            placement = Placement(
-                self._card.queue, self._card.id, self.fingerprint(), endpoint.name
-            )
+    def _tokens_to_read(self, endpoint: Endpoint) -> int:
+        """The model's context, less the room for a reply."""
+        tokens = endpoint.profile.context_tokens
+        return tokens - (self._max_tokens or min(tokens // 4, USUAL_REPLY_TOKENS))
+
+    def _complete(self, endpoint: Endpoint, request: Request) -> Awaitable[Reply]:
+        if self.card.queue and (remote := current_scope().run.services.get(RemoteModel)):
+            placement = Placement(self.card.queue, self.card.id, self.fingerprint(), endpoint.name)
             return remote.complete(placement, request, endpoint.estimator)
         return endpoint.complete(request)
 
 
-def _may_change_things(tool: Tool) -> bool:
+def room_for(step: Step[Any, Any]) -> int:
+    """The tokens of input that fit every agent in `step`, or else the run's model."""
+    agents = [part for part in step.walk() if isinstance(part, Agent)] or [Agent("any", "")]
+    return int(USABLE_SHARE * min(agent.input_room() for agent in agents))
+
+
+def tokens_in(value: object) -> int:
+    """About how many tokens a value is, as an agent would show it to its model."""
+    return estimate_tokens(as_text(value))
+
+
+class _Conversation(Generic[Out]):
+    """An agent's turns with its model, up to an answer that can be used."""
+
+    def __init__(self, agent: Agent[Any, Out], tools: Sequence[Tool]) -> None:
+        endpoint, answer = endpoint_for(agent.model_choice), agent._format
+        mutating_tools = [tool for tool in tools if _may_mutate(tool)]
+        self._agent, self._endpoint, self._answer = agent, endpoint, answer
+        self._has_tools, self._executor = bool(tools), ToolExecutor(tools, mutating_tools)
+        self._mode: ToolCallMode = NativeCalls(tools, answer)
+        self._stage = Stage.CHOOSE if tools else Stage.ANSWER
+        if tools and not endpoint.profile.native_tools:
+            safe = [tool for tool in tools if tool not in mutating_tools]
+            self._mode = SchemaCalls(tools, answer, safe)
+            if safe and endpoint.profile.small:  # Left to choose, it answers without looking.
+                self._stage = Stage.LOOK
+        self._earlier: list[Message] = []
+        self._new: list[Message] = []
+        self._turns_since_calls: list[str] = []
+        self._is_replaying = False
+        self._so_far = ""
+        """A digest of the replies, and of what the model was told of each."""
+
+    async def run(self, system: str, question: str) -> Out:
+        self._new = [
+            Message("system", paragraphs(system, self._mode.introduction)),
+            Message("user", paragraphs(question, self._mode.instruction(self._stage))),
+        ]
+        while True:
+            reply = await self._take_turn()
+            try:
+                parsed = self._mode.read(reply, self._stage)
+                # Before any call: the arguments of one that was cut off may look complete.
+                if parsed.cut_off or not parsed.calls:
+                    output = self._answer.read(parsed)
+                    self._executor.settle()
+                    return output
+                if self._stage is Stage.ANSWER:
+                    raise UnusableReply("the reply calls a tool, where it had to answer")
+            except UnusableReply as error:
+                self._ask_again(reply, str(error))
+            else:
+                await self._make_calls(parsed)
+
+    @property
+    def _request(self) -> Request:
+        agent, messages = self._agent, (*self._earlier, *self._new)
+        stop = (agent._stop,) if agent._stop else ()
+        request = Request(
+            agent.name, messages, None, agent._temperature, agent._max_tokens, stop=stop
+        )
+        return self._mode.offer(request, self._stage)
+
+    async def _take_turn(self) -> Reply:
+        turn, new = _Turn(self._agent, self._endpoint, self._request), tuple(self._new)
+        scope = self._scope_of(turn, new)
+        self._turns_since_calls.append(scope.key)
+        self._is_replaying = bool(scope.past and scope.past.succeeded)
+        self._earlier += new
+        self._new = []
+        try:
+            return await run_in(scope, turn, new)
+        except StepFailed as error:
+            context().recover(error)  # To users it is the agent that failed, not its turn.
+            raise StrettoError(error.failed.reason) from error
+
+    def _scope_of(self, turn: "_Turn", new: tuple[Message, ...]) -> Scope:
+        """A turn is known by what came of the earlier ones, and not by its prompt or limits.
+
+        So finished turns stand when those change, and not when a retried call gives a new result.
+        """
+        agent = current_scope()
+        if agent.run.history.format == 7:
+            return scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")
+        scope = agent.child(turn.name, f"{self._so_far} {self._stage.name}", shown=False)
+        scope.input = canonical(new)
+        return scope
+
+    async def _make_calls(self, reply: Reply) -> None:
+        self._turns_since_calls.clear()
+        self._earlier.append(self._mode.echo(reply))
+        room = self._agent._tokens_to_read(self._endpoint) - estimate_tokens(self._request.text)
+        # Half, so that one long output leaves room to ask for a shorter one.
+        texts = await self._executor.make(reply.calls, max(room // 2, FEWEST_USEFUL_TOKENS))
+        self._so_far = digest(self._so_far, canonical([reply, texts]))
+        self._stage = Stage.CHOOSE
+        if reason := self._reason_to_stop(room - sum(map(estimate_tokens, texts))):
+            context().degrade(f"it had to answer without more tools, because {reason}")
+            self._stage = Stage.ANSWER
+        self._new = self._mode.results(reply.calls, texts, self._stage)
+
+    def _reason_to_stop(self, room: int) -> str | None:
+        if self._executor.is_looping:
+            return "it kept repeating its calls"
+        if self._executor.turns >= self._agent._max_turns:
+            return f"it reached max_turns ({self._agent._max_turns})"
+        return "the model's context was full" if room < 2 * FEWEST_USEFUL_TOKENS else None
+
+    def _ask_again(self, reply: Reply, fault: str) -> None:
+        # If it was stopped just before it gave up, a resume must not fail on the old replies alone.
+        if len(self._turns_since_calls) > self._agent._reasks and not self._is_replaying:
+            self._give_up(reply, fault)
+        if isinstance(self._mode, NativeCalls) and reply.text and not reply.cut_off:
+            self._stage = Stage.ANSWER  # Most servers enforce a schema only without tools.
+        self._so_far = digest(self._so_far, canonical([reply, fault]))
+        advice = "Answer again, more briefly." if reply.cut_off else "Answer again."
+        echo = reply.text[:MAX_ECHOED_CHARACTERS].strip() or "(nothing)"
+        self._earlier.append(Message("assistant", echo))
+        self._new = [Message("user", f"{ASKING_AGAIN}{fault}. {advice}")]
+
+    def _give_up(self, reply: Reply, fault: str) -> NoReturn:
+        count = len(self._turns_since_calls)
+        tries = f", in {count} tries" if count > 1 else ""
+        fix = " Raise max_tokens for this agent, then resume the run." if reply.cut_off else ""
+        if not self._executor.turns:
+            raise Rejected(f"{fault}{tries}.{fix}")
+        # After `Rejected` a resume would make the finished calls again. It needs only new replies.
+        error = Stale(f"{fault}{tries}.{fix}")
+        error.keys = tuple(self._turns_since_calls)
+        raise error
+
+
+class _Turn(Step[tuple[Message, ...], Reply]):
+    """One model call. It is a step, so it is journaled, replayed and paid for once.
+
+    Its input is only the messages that are new, so that a conversation is stored once.
+    """
+
+    kind = TURN
+
+    def __init__(self, agent: Agent[Any, Any], endpoint: Endpoint, request: Request) -> None:
+        super().__init__(TURN, output_schema=_REPLY)
+        self._agent, self._endpoint, self._request = agent, endpoint, request
+        # Without the agent's name, which the model never sees.
+        asked = plain(request) | {"agent": ""}
+        if not request.tools:  # So that stored runs of agents without tools keep their keys.
+            del asked["tools"], asked["may_call"]
+        if not request.stop:
+            del asked["stop"]
+        self._fingerprint = digest(endpoint.name, canonical(asked))
+
+    def fingerprint(self) -> str:
+        return self._fingerprint
+
+    def model_for_journal(self) -> ModelName:
+        return self._endpoint.model_name
+
+    async def perform(self, _new: tuple[Message, ...], /) -> Reply:
+        reuse = current_scope().run.services.get(Reuse)
+        if reuse and (stored := reuse.take(self._fingerprint, self.model_for_journal())):
+            current_scope().spend(Usage(reused_calls=1))
+            return _REPLY.read(stored)
+        return await self._agent._complete(self._endpoint, self._request)
+
+
+def _may_mutate(tool: Tool) -> bool:
     """Whether it has effects, or uses a step that is known to."""
     parts = [part for step in tool.steps for part in step.walk()]
-    kits = [part._kit for part in parts if isinstance(part, Agent)]
+    toolsets = [part._toolset for part in parts if isinstance(part, Agent)]
     return (
         tool.is_guarded
         or any(isinstance(part, Effect) for part in parts)
-        or any(kit.servers or any(inner.is_guarded for inner in kit.own) for kit in kits)
+        or any(each.servers or any(inner.is_guarded for inner in each.own) for each in toolsets)
     )
+
+
+def _is_a_name(queue: object) -> bool:
+    is_text = isinstance(queue, str) and queue.isprintable() and queue == queue.strip()
+    return is_text and 0 < len(str(queue)) <= MAX_QUEUE_LENGTH

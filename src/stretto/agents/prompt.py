@@ -1,17 +1,32 @@
-"""Turns an agent's input into the text that the model reads."""
+"""The text of a model call: the prompt, made from an input, and the answer, read from a reply."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from stretto.core import Failed, StrettoError, UsageError
 from stretto.core.exact import walk
-from stretto.core.values import plain
+from stretto.core.schemas import sketch, wrap
+from stretto.core.values import Schema, explain, plain
+from stretto.models.protocol import Reply
+
+Out = TypeVar("Out")
 
 _TEMPLATE_MARKS = ("{{", "{%")
+
+# Repair is for a slip in a normal answer, and is slow on megabytes of noise.
+MAX_REPAIRED_CHARACTERS = 200_000
+_WRAPPER = "value"
+_BRACKETED = re.compile(r"[\[{].*", re.DOTALL)
+# A quote that more words follow is taken for one that the model forgot to escape.
+_STRING = re.compile(
+    r"""(?<=[\[{,:])\s*+(["'])(?>(?:\\.|(?!\1[ \t]*(?:[,:}\]/\r\n]|\Z)).)*)\1?""", re.DOTALL
+)
 
 
 def as_text(value: object) -> str:
@@ -22,22 +37,6 @@ def as_text(value: object) -> str:
 
 def paragraphs(*texts: str | None) -> str:
     return "\n\n".join(filter(None, texts))
-
-
-def _flag_missing(value: Any, failures: Collection[Failed]) -> Any:
-    match value:
-        case {"type": "stretto.Failed", "step": step, "reason": reason} if (
-            Failed(step, reason) in failures
-        ):
-            return (
-                f"[MISSING: there is no result from {step}, because it failed ({reason}). "
-                "Do not guess what it would have said; say that it is missing.]"
-            )
-        case dict():
-            return {key: _flag_missing(item, failures) for key, item in value.items()}
-        case list():
-            return [_flag_missing(item, failures) for item in value]
-    return value
 
 
 class Template:
@@ -94,6 +93,77 @@ def field_names(annotation: Any) -> Collection[str] | None:
     return () if annotation in (str, int, float, bool) else None
 
 
+class UnusableReply(Exception):
+    """Says what is wrong with a reply, in words for the model and the user alike."""
+
+
+class AnswerFormat(Generic[Out]):
+    """What an agent asks its model for, and how it reads the reply."""
+
+    def __init__(self, annotation: Any) -> None:
+        self.type: Schema[Out] = Schema(annotation)
+        self.schema = None if annotation is str else self.type.json_schema
+        # Providers take only an object at the top of a schema.
+        self._wrapped = self.schema is not None and self.schema.get("type") != "object"
+        self._choices = self.schema.get("enum", ()) if self.schema else ()
+        if self.schema is not None and self._wrapped:
+            self.schema = wrap(self.schema, _WRAPPER)
+        # A schema steers decoding, but many servers never show it to the model.
+        self.instruction = f"Reply in JSON: {sketch(self.schema)}" if self.schema else None
+
+    def read(self, reply: Reply) -> Out:
+        # Checked before repair: a cut-off object would otherwise be repaired into a valid one.
+        if reply.cut_off:
+            raise UnusableReply(f"the reply was cut off at {reply.output_tokens:,} tokens")
+        if not reply.text.strip():
+            raise UnusableReply("the reply was empty")
+        if self.schema is None:
+            return cast(Out, reply.text)
+        try:
+            bare = reply.text.strip()
+            value = bare if bare in self._choices else parse_json(reply.text)
+            if self._wrapped and isinstance(value, dict) and _WRAPPER in value:
+                value = value[_WRAPPER]
+            return self.type.parse(json.dumps(value))
+        except ValidationError as error:
+            raise UnusableReply(f"the reply does not fit its schema: {explain(error)}") from None
+        except (ValueError, RecursionError):
+            raise UnusableReply("the reply is not complete, valid JSON") from None
+
+
+def parse_json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        # Some servers report a reply that broke off as a normal one, and repair would close it.
+        inner = found[0] if (found := _BRACKETED.search(text)) else ""
+        if len(text) > MAX_REPAIRED_CHARACTERS or _is_unclosed(inner):
+            raise
+        with suppress(ValueError):  # Repair can change the strings of what needs none.
+            return json.loads(inner[: max(inner.rfind("}"), inner.rfind("]")) + 1])
+        import json_repair
+
+        if (repaired := json_repair.loads(text)) == "":
+            raise
+        return repaired
+
+
+def _flag_missing(value: Any, failures: Collection[Failed]) -> Any:
+    match value:
+        case {"type": "stretto.Failed", "step": step, "reason": reason} if (
+            Failed(step, reason) in failures
+        ):
+            return (
+                f"[MISSING: there is no result from {step}, because it failed ({reason}). "
+                "Do not guess what it would have said; say that it is missing.]"
+            )
+        case dict():
+            return {key: _flag_missing(item, failures) for key, item in value.items()}
+        case list():
+            return [_flag_missing(item, failures) for item in value]
+    return value
+
+
 def _fields_of(value: object) -> Mapping[str, object]:
     if isinstance(value, Mapping):
         return {key: item for key, item in value.items() if isinstance(key, str)}
@@ -105,3 +175,8 @@ def _finalize(value: object) -> str:
     from jinja2 import Undefined
 
     return str(value) if isinstance(value, Undefined) else as_text(value)
+
+
+def _is_unclosed(text: str) -> bool:
+    bare = _STRING.sub("", text)
+    return bare.count("{") > bare.count("}") or bare.count("[") > bare.count("]")

@@ -1,18 +1,36 @@
 """`Registry`: who can do what, so that work is asked of a role and not of one agent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from stretto.agents.agent import Agent
-from stretto.agents.card import Card
-from stretto.agents.dispatch import Dispatch, Member
-from stretto.agents.unwrap import unwrap
-from stretto.core import Schema, Step, UsageError, incompatibility, require_step, shared_input
+from stretto.agents.agent import Agent, Card
+from stretto.agents.workload import AgentLoad, Assignment, Workload, new_assignment
+from stretto.core import (
+    Schema,
+    Step,
+    StepFailed,
+    UsageError,
+    Wire,
+    Wiring,
+    context,
+    incompatibility,
+    require_step,
+    shared_input,
+    unwrap,
+)
+from stretto.core.journal import DECISION
+from stretto.core.scope import Scope, current_scope
+from stretto.core.steps import Operation
+
+_Member = tuple[Card, Step[Any, Any]]
+
+_NAME: Schema[str] = Schema(str)
 
 
 @dataclass(frozen=True)
-class _Contract:
+class _RoleType:
     takes: Any
     gives: Any
     description: str
@@ -25,8 +43,8 @@ class Registry(Mapping[str, Step[Any, Any]]):
     """
 
     def __init__(self, *agents: Step[Any, Any]) -> None:
-        self._members: dict[str, Member] = {}
-        self._roles: dict[str, _Contract] = {}
+        self._members: dict[str, _Member] = {}
+        self._roles: dict[str, _RoleType] = {}
         for agent in agents:
             self.register(agent)
 
@@ -34,10 +52,10 @@ class Registry(Mapping[str, Step[Any, Any]]):
         self, role: str, *, input: Any = object, output: Any = object, description: str = ""
     ) -> None:
         """Say what a role takes and gives. Otherwise its first agent's types are the role's."""
-        contract = _Contract(input, output, description)
+        role_type = _RoleType(input, output, description)
         for card, step in self._serving(role):
-            _require_fit(card, step, contract)
-        self._roles[role] = contract
+            _require_fit(card, step, role_type)
+        self._roles[role] = role_type
 
     def register(
         self,
@@ -65,7 +83,7 @@ class Registry(Mapping[str, Step[Any, Any]]):
                 card.max_concurrent_tasks if max_concurrent_tasks is None else max_concurrent_tasks
             ),
         )
-        own = _Contract(agent.takes, agent.gives, "")
+        own = _RoleType(agent.takes, agent.gives, "")
         _require_fit(card, agent, self._roles.get(card.role or "", own))
         timed = agent if timeout_seconds is None else agent.timeout(timeout_seconds)
         self._roles.setdefault(card.role or "", own)
@@ -77,16 +95,16 @@ class Registry(Mapping[str, Step[Any, Any]]):
             raise UsageError(
                 f"No agent has the role {name!r}. The roles: {', '.join(self._staffed)}."
             )
-        contract = self._roles[name]
+        role_type = self._roles[name]
         skills = dict.fromkeys(skill for card, _ in members for skill in card.capabilities)
         can = f" Can: {', '.join(skills)}." if skills else ""
-        description = (contract.description or members[0][1].description) + can
-        return Dispatch(
+        description = (role_type.description or members[0][1].description) + can
+        return _Dispatch(
             name,
             members,
             description=description,
-            takes=contract.takes,
-            gives=contract.gives,
+            takes=role_type.takes,
+            gives=role_type.gives,
             priority=priority,
         )
 
@@ -99,7 +117,7 @@ class Registry(Mapping[str, Step[Any, Any]]):
         steps = [step for _, step in members]
         gives = steps[0].gives if all(step.gives == steps[0].gives for step in steps) else object
         description = f"Any agent that can: {capability}."
-        return Dispatch(
+        return _Dispatch(
             capability,
             members,
             description=description,
@@ -130,17 +148,106 @@ class Registry(Mapping[str, Step[Any, Any]]):
         cards = (card for card, _ in self._members.values())
         return list(dict.fromkeys(skill for card in cards for skill in card.capabilities))
 
-    def _serving(self, role: str) -> list[Member]:
+    def _serving(self, role: str) -> list[_Member]:
         return [member for member in self._members.values() if member[0].role == role]
+
+
+class _Dispatch(Step[Any, Any]):
+    """Gives a task to the best of several agents, and to the next if that one fails."""
+
+    kind = "dispatch"
+
+    def __init__(
+        self,
+        name: str,
+        members: Sequence[_Member],
+        *,
+        description: str,
+        takes: Any,
+        gives: Any,
+        priority: float,
+    ) -> None:
+        super().__init__(name, [step for _, step in members], description=description)
+        self._cards = [card for card, _ in members]
+        self._takes, self._gives, self._priority = takes, gives, priority
+
+    @property
+    def takes(self) -> Any:
+        return self._takes
+
+    @property
+    def gives(self) -> Any:
+        return self._gives
+
+    def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
+        return self.copy_with(parts=[member.rewrap(change) for member in self.parts])
+
+    async def perform(self, value: Any, /) -> Any:
+        workload = current_scope().run.services[Workload]
+        agents = (workload.load_of(card.id, card.max_concurrent_tasks) for card in self._cards)
+        untried = dict(zip(agents, self.parts, strict=True))
+        failures: list[StepFailed] = []
+        while untried:
+            try:
+                with (scope := current_scope()).run.effects.redoing(scope):
+                    output = await self._try_one(untried, value)
+            except StepFailed as error:
+                failures.append(error)
+                continue
+            for failure in failures:
+                context().recover(failure)
+                context().warn(f"the task moved to another agent, as {failure}")
+            return output
+        raise failures[-1]
+
+    def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
+        with wiring.box(self, only_if_labelled=True):
+            task = wiring.node(self.name, value, "choice")
+            return Wire.any_of(wiring.send(task, member) for member in self.parts)
+
+    async def _try_one(self, untried: dict[AgentLoad, Step[Any, Any]], value: Any) -> Any:
+        async with new_assignment(self._priority) as assignment:
+            is_new = await self._assign(assignment, list(untried))
+            agent, scope = assignment.agent, current_scope()
+            member, assignment.is_reserved = untried.pop(agent), True
+            began, succeeded = time.monotonic() - scope.queued_seconds, False
+            try:
+                output = await member(value, branch=agent.name if agent.name != member.name else 0)
+                succeeded = True
+            finally:
+                if is_new and not scope.why_cancelled():
+                    agent.recent.append(
+                        (time.monotonic() - scope.queued_seconds - began, succeeded)
+                    )
+            return output
+
+    async def _assign(self, assignment: Assignment, agents: list[AgentLoad]) -> bool:
+        """Assign the task to an agent. False if the journal had made the choice already."""
+        is_new = False
+
+        async def choose(_: Scope) -> str:
+            nonlocal is_new
+            is_new = True
+            await assignment.acquire(agents)
+            return assignment.agent.name
+
+        _, work = Operation(DECISION, "assignment", _NAME, choose).prepare([d.name for d in agents])
+        name = await work()
+        if not is_new:
+            assignment.agent = next(agent for agent in agents if agent.name == name)
+            past = current_scope().past
+            if not (past and past.succeeded):  # A finished task is only read back.
+                await assignment.reacquire()
+        return is_new
 
 
 def _card_of(step: Step[Any, Any]) -> Card:
     """What the agent inside the step's modifiers declares, if there is one."""
     inner = unwrap(step)[0]
-    return replace(inner._card, id=step.name) if isinstance(inner, Agent) else Card(step.name)
+    return replace(inner.card, id=step.name) if isinstance(inner, Agent) else Card(step.name)
 
 
-def _require_fit(card: Card, step: Step[Any, Any], role: _Contract) -> None:
+def _require_fit(card: Card, step: Step[Any, Any], role: _RoleType) -> None:
     sides = {
         "the role's input does not fit its own": (role.takes, step.takes),
         "its output does not fit the role's": (step.gives, role.gives),

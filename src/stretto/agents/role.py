@@ -6,8 +6,7 @@ from pydantic import ValidationError
 
 from stretto.agents.agent import Agent
 from stretto.agents.prompt import as_text
-from stretto.agents.unwrap import unwrap
-from stretto.core import Failed, Rejected, Schema, Step, StrettoError, explain, require_step
+from stretto.core import Failed, Rejected, Schema, Step, StrettoError, explain, require_step, unwrap
 from stretto.core.schemas import sketch
 from stretto.core.values import to_json
 from stretto.core.wiring import Wire, Wiring, type_mismatch
@@ -39,11 +38,10 @@ class Role(Step[object, Out]):
         self._may_be_missing = may_be_missing
 
         def recast(step: Step[Any, Any]) -> Step[Any, Any]:
-            return step._recast(output, guidance) if isinstance(step, Agent) else step
+            return step.recast(output, guidance) if isinstance(step, Agent) else step
 
         self._player = player.rewrap(recast)
-        super().__init__(player.name, [self._player])
-        self._description = player.description
+        super().__init__(player.name, [self._player], description=player.description)
 
     async def perform(self, value: object, /) -> Out:
         output = await self._player(as_text(value) if self._player.takes is str else value)

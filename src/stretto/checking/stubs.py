@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from stretto.agents import McpServer
-from stretto.agents.tools.mcp_processes import McpProcesses
+from stretto.agents.mcp import McpProcesses
 from stretto.checking.wiring import Trace, field_types
 from stretto.coordination.answers import Prompter
 from stretto.core import Question, canonical, sample

@@ -39,6 +39,6 @@ class Remote:
         hosted = hosted_on(self._queue, self._teams, pools)
         self.host = Host(store, watch, hosted, FleetWorkload(brokers[0], "calls"))
         # A call that this worker could not start is better left on the queue, for another.
-        models = {each.models.endpoint(each.agent._model) for each in hosted}
+        models = {each.models.endpoint(each.agent.model_choice) for each in hosted}
         self.max_calls = min(sum(model.profile.concurrency for model in models) or 1, MAX_CALLS)
         first._closing.push_async_callback(cancel_and_wait, {asyncio.create_task(watch.keep())})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stretto.agents import Agent
-from stretto.agents.placement import Placement
+from stretto.agents.agent import Placement
 from stretto.cluster.team import WorkerTeam
 from stretto.core import Step, StrettoError
 from stretto.core.scope import Services
@@ -22,7 +22,7 @@ class Hosted:
 
 
 def placed_in(flow: Step[Any, Any]) -> Iterator[Agent[Any, Any]]:
-    return (step for step in flow.walk() if isinstance(step, Agent) and step._card.queue)
+    return (step for step in flow.walk() if isinstance(step, Agent) and step.card.queue)
 
 
 def hosted_on(
@@ -31,7 +31,7 @@ def hosted_on(
     hosted: list[Hosted] = []
     for team in teams.values():
         with suppress(StrettoError):  # It can be built only for a run, so it offers no agent.
-            agents = (agent for agent in placed_in(team.build(None)) if agent._card.queue == queue)
+            agents = (agent for agent in placed_in(team.build(None)) if agent.card.queue == queue)
             hosted += (Hosted(agent, pools[team.model]) for agent in agents)
     return hosted
 
@@ -41,15 +41,15 @@ def resolve(placement: Placement, hosted: list[Hosted]) -> Hosted:
     worker, name = f"a worker on the queue {placement.queue!r}", placement.agent
     models = []
     for candidate in hosted:
-        if candidate.agent._card.id == name:
+        if candidate.agent.card.id == name:
             if (
                 candidate.agent.fingerprint_with(Services(candidate.models))
                 == placement.fingerprint
             ):
                 return candidate
-            models.append(candidate.models.endpoint(candidate.agent._model).name)
+            models.append(candidate.models.endpoint(candidate.agent.model_choice).name)
     if not models:
-        known = ", ".join(dict.fromkeys(each.agent._card.id for each in hosted)) or "none"
+        known = ", ".join(dict.fromkeys(each.agent.card.id for each in hosted)) or "none"
         raise StrettoError(
             f"{worker} has no agent {name!r} placed there (it has: {known}). Start that queue's "
             "workers with the team, and build the agent when the team loads, not inside a step. "

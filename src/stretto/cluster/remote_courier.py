@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
-from stretto.agents.placement import Placement, RemoteModel
+from stretto.agents.agent import Placement, RemoteModel
 from stretto.cluster.placed_calls import PlacedCalls
 from stretto.cluster.remote_messages import OUTCOME, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch

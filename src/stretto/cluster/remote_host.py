@@ -121,19 +121,20 @@ def _read(text: str, attempt_number: int) -> Errand | Outcome:
 
 class _Ask(Step[None, Reply]):
     def __init__(self, errand: Errand, hosted: list[Hosted]) -> None:
-        super().__init__(errand.placement.agent)
+        super().__init__(errand.placement.agent, output_schema=Schema(Reply))
         self._errand, self._hosted = errand, hosted
-        self._output = Schema(Reply)
         self.is_model_unusable = False
 
     async def perform(self, _: None, /) -> Reply:
         hosted = resolve(self._errand.placement, self._hosted)
         agent = hosted.agent
         # The caller holds a place too, but a call can outlive its caller's worker.
-        places = None if self._errand.is_shadow else agent._card.max_concurrent_tasks
-        async with agent_permit(agent._card.id, places):
+        places = None if self._errand.is_shadow else agent.card.max_concurrent_tasks
+        async with agent_permit(agent.card.id, places):
             try:
-                return await hosted.models.endpoint(agent._model).complete(self._errand.request)
+                return await hosted.models.endpoint(agent.model_choice).complete(
+                    self._errand.request
+                )
             except ModelUnusable:
                 self.is_model_unusable = True
                 raise

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from stretto.agents.placement import Placement
+from stretto.agents.agent import Placement
 from stretto.core import Schema, Usage
 from stretto.models.protocol import Calls, Message, Reply, Request, ToolResult
 

@@ -59,8 +59,8 @@ class Person(Step[object, T]):
     kind = "person"
 
     def __init__(self, question: str, form: "_Form[T]") -> None:
-        super().__init__("person")
-        self._description, self._question, self._form = question, question, form
+        super().__init__("person", description=question)
+        self._question, self._form = question, form
 
     @property
     def gives(self) -> Any:

@@ -20,7 +20,7 @@ from stretto.core.function import as_step, predicate, step
 from stretto.core.outcome import Failed, Problem, Question, Status, Usage
 from stretto.core.run import Result
 from stretto.core.schemas import incompatibility, list_of, one_of, sample
-from stretto.core.steps import Step, require_step, shared_input, timer
+from stretto.core.steps import Step, require_step, shared_input, timer, unwrap
 from stretto.core.values import (
     Schema,
     canonical,
@@ -80,4 +80,5 @@ __all__ = [
     "step",
     "timer",
     "to_json",
+    "unwrap",
 ]

@@ -26,7 +26,6 @@ from stretto.core.values import Schema
 MAX_EFFECTS_SHOWN = 5
 MAX_INPUT_SHOWN = 200
 
-
 _IDENTITIES: Schema[list[str]] = Schema(list[str])
 
 

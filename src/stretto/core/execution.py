@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-
 MAX_REASON_LENGTH = 2000
 
 
@@ -303,7 +302,7 @@ def _storable(text: str) -> str:
 
 def _start_of_step(scope: Scope, step: Step[Any, Any]) -> StepStarted:
     start = _start_of(scope, step.kind, step.name)
-    start.fingerprint, start.model = step.fingerprint(), step._model_name()
+    start.fingerprint, start.model = step.fingerprint(), step.model_for_journal()
     start.value = scope.input if step._output else None
     start.effect = scope.identity if scope.is_effect else None
     return start

@@ -29,35 +29,31 @@ class Function(Step[In, Out]):
     kind = "function"
 
     def __init__(self, function: Callable[[In], Any], name: str, takes: Any, gives: Any) -> None:
-        super().__init__(name)
+        super().__init__(
+            name,
+            description=inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0],
+            input_schema=Schema(takes),
+            output_schema=Schema(gives),
+            in_paths=True,
+            effects=isinstance(self, Effect),
+        )
         self.__doc__ = function.__doc__
-        self._description = inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0]
-        self._function = function
+        self.function = function
         self._is_async = inspect.iscoroutinefunction(function) or isinstance(function, Step)
-        self._input, self._output = Schema(takes), Schema(gives)
-        self._shown = True
 
     @property
     def parts(self) -> Sequence[Step[Any, Any]]:
-        return [value for value in _variables_of(self._function) if isinstance(value, Step)]
+        return [value for value in _variables_of(self.function) if isinstance(value, Step)]
 
     def fingerprint(self) -> str | None:
-        return fingerprint_of(self._function)
+        return fingerprint_of(self.function)
 
     async def perform(self, value: In, /) -> Out:
-        try:
-            if self._is_async:
-                return cast(Out, await self._function(value))
-            result = await in_thread(self._function, value)
-            return cast(Out, await result if inspect.isawaitable(result) else result)
-        except SystemExit as error:  # It would take the event loop down, and every run on it.
-            raise StrettoError(f"it called sys.exit({error.code!r})") from error
+        return cast(Out, await invoke(self.function, value, is_async=self._is_async))
 
 
 class Effect(Function[In, Out]):
     """A function that changes something outside the run, which a dry run only records."""
-
-    _has_effects = True
 
     async def perform(self, value: In, /) -> Out:
         if not context().dry_run:
@@ -101,12 +97,18 @@ class _Decorator(Protocol):
 def step(
     function: Callable[[In], Awaitable[Out]], /, *, name: str = "", effects: bool = False
 ) -> Step[In, Out]: ...
+
+
 @overload
 def step(
     function: Callable[[In], Out], /, *, name: str = "", effects: bool = False
 ) -> Step[In, Out]: ...
+
+
 @overload
 def step(*, name: str = "", effects: bool = False) -> _Decorator: ...
+
+
 def step(
     function: Callable[[Any], Any] | None = None, /, *, name: str = "", effects: bool = False
 ) -> Any:
@@ -121,6 +123,17 @@ def step(
     name = name or getattr(function, "__name__", type(function).__name__)
     effects = effects or getattr(function, "is_guarded", False) is True  # A tool keeps its mark.
     return (Effect if effects else Function)(function, name, *_annotations_of(function, name))
+
+
+async def invoke(function: Callable[..., Any], *arguments: object, is_async: bool) -> object:
+    """Call a user's function. A sync one runs in a thread, so that it cannot block other steps."""
+    try:
+        if is_async:
+            return await function(*arguments)
+        result = await in_thread(function, *arguments)
+        return await result if inspect.isawaitable(result) else result
+    except SystemExit as error:  # It would take the event loop down, and every run on it.
+        raise StrettoError(f"it called sys.exit({error.code!r})") from error
 
 
 def _annotations_of(function: Callable[[Any], Any], name: str) -> tuple[Any, Any]:

@@ -11,7 +11,6 @@ from stretto.core.outcome import Failed, Problem, Status, Usage
 PauseReason = Literal["queue", "person", "peer"]
 TIMED_OUT = "it timed out"
 
-
 FORMAT = 8
 
 # The kinds of step that the engine itself looks for.

@@ -24,11 +24,9 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 Other = TypeVar("Other")
 
-
 MAX_RETRY_DELAY = 300.0
 MAX_NESTED_RETRIES = 2
 WRAP_UP_SECONDS = 10.0
-
 
 SHADOW = "shadow"
 DEFAULT_SHADOW_BUDGET = Budget(calls=50)
@@ -136,9 +134,7 @@ class Modifier(Step[In, Other], Generic[In, Out, Other]):
         return step
 
     def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
-        changed = copy.copy(self)
-        changed._parts = [part.rewrap(change) for part in self._parts]
-        return changed
+        return self.copy_with(parts=[part.rewrap(change) for part in self._parts])
 
     def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
         return wiring.send(value, self._inner, self.kind.replace("_", " "))
@@ -325,8 +321,7 @@ class Shadow(Modifier[In, Out, Out]):
         )
 
     def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
-        changed = copy.copy(self)
-        changed._parts = [self._inner.rewrap(change)]
+        changed = self.copy_with(parts=[self._inner.rewrap(change)])
         changed._candidate = self._candidate.rewrap(change)
         return changed
 

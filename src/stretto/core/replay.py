@@ -15,6 +15,7 @@ from stretto.core.outcome import Problem
 if TYPE_CHECKING:
     from stretto.core.scope import Scope, Services
     from stretto.core.steps import Step
+
 MAX_NAMES_SHOWN = 5
 
 

@@ -117,7 +117,7 @@ async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]
             if (
                 not history.steps
                 and meter.limits_cost
-                and any(s._lacks_price() for s in flow.walk())
+                and any(s.lacks_model_price() for s in flow.walk())
             ):
                 await run.cancel_scope.unwind(NO_PRICE)
             output = await flow(value)

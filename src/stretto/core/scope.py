@@ -39,15 +39,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-
 MAX_DEPTH = 100
 GRACE_SECONDS, _GRACE_TICK = 2.0, 0.02
 
 CURRENT: ContextVar[Scope] = ContextVar("stretto_scope")
 
-
 MIN_PAUSE_SECONDS = 0.02
-
 
 # A wake-up passes through several turns of the event loop, however slow those are.
 SETTLING_TURNS = 25

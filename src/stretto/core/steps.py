@@ -26,7 +26,6 @@ Next = TypeVar("Next")
 Narrower = TypeVar("Narrower")
 T = TypeVar("T")
 
-
 _NOTHING: Schema[None] = Schema(None)
 
 
@@ -38,23 +37,33 @@ class Step(ABC, Generic[In, Out]):
     """
 
     kind = "pattern"
-    # Only agents and functions have schemas, and only their outputs are stored.
-    _input: Schema[Any] | None = None
-    _output: Schema[Any] | None = None
     _feeds_another = False
-    _has_effects = False
     _is_replayed = True
     """Whether a resume takes its stored output. If not, it runs again, as a pattern does."""
     _modifier = ""
     """For a modifier, what tells it from the others around the same step."""
-    _description = ""
 
-    def __init__(self, name: str, parts: Sequence[Step[Any, Any]] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        parts: Sequence[Step[Any, Any]] = (),
+        *,
+        description: str = "",
+        input_schema: Schema[Any] | None = None,
+        output_schema: Schema[Any] | None = None,
+        in_paths: bool = False,
+        effects: bool = False,
+    ) -> None:
+        """A step with an `output_schema` has its output stored, so a resume does not run it again.
+
+        With `in_paths`, its name shows in the paths of the steps inside it. With `effects`, the
+        journal keeps it from being repeated.
+        """
         for part in parts:
             require_step(part)
-        self.name = name
-        self._parts = parts
-        self._shown = False
+        self.name, self._parts, self._description = name, parts, description
+        self._input, self._output = input_schema, output_schema
+        self._shown, self._has_effects = in_paths, effects
 
     @abstractmethod
     async def perform(self, value: In, /) -> Out:
@@ -107,11 +116,11 @@ class Step(ABC, Generic[In, Out]):
         """The type of its output, or `object` if it declares none."""
         return self._output.annotation if self._output else object
 
-    def _model_name(self) -> ModelName | None:
+    def model_for_journal(self) -> ModelName | None:
         """The model that it asks, if it asks one itself."""
         return None
 
-    def _lacks_price(self) -> bool:
+    def lacks_model_price(self) -> bool:
         """Whether it asks a model whose price is unknown."""
         return False
 
@@ -124,6 +133,18 @@ class Step(ABC, Generic[In, Out]):
                 seen.add(step)
                 pending += reversed(step.parts)
                 yield step
+
+    def copy_with(
+        self,
+        *,
+        parts: Sequence[Step[Any, Any]] | None = None,
+        output_schema: Schema[Any] | None = None,
+    ) -> Self:
+        """A shallow copy, with whatever is given in place of its own."""
+        changed = copy.copy(self)
+        changed._parts = self._parts if parts is None else parts
+        changed._output = output_schema or self._output
+        return changed
 
     def rewrap(self, change: Callable[[Step[Any, Any]], Step[Any, Any]]) -> Step[Any, Any]:
         """Apply `change` to the step inside its modifiers, and keep the modifiers around it."""
@@ -208,8 +229,8 @@ class Operation(Step[object, T]):
     def __init__(
         self, kind: str, name: str, gives: Schema[T], act: Callable[[Scope], Awaitable[T]]
     ) -> None:
-        super().__init__(name)
-        self.kind, self._output, self._act = kind, gives, act
+        super().__init__(name, output_schema=gives)
+        self.kind, self._act = kind, act
 
     async def perform(self, _details: object, /) -> T:
         scope = current_scope()
@@ -241,3 +262,15 @@ def require_step(candidate: object) -> None:
         name = getattr(candidate, "__name__", None)
         fix = f"Wrap it: step({name})" if name else "Use an Agent, or a function with @step."
         raise UsageError(f"{name or repr(candidate)} is not a step. {fix}")
+
+
+def unwrap(step: Step[Any, Any]) -> list[Step[Any, Any]]:
+    """The steps inside its modifiers, the first choice first."""
+    inside: list[Step[Any, Any]] = []
+
+    def note(inner: Step[Any, Any]) -> Step[Any, Any]:
+        inside.append(inner)
+        return inner
+
+    step.rewrap(note)
+    return inside

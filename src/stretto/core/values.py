@@ -328,7 +328,7 @@ def to_json(value: object) -> str:
 def canonical(value: object) -> str:
     """JSON that is the same for equal values, whatever the order of their sets and dicts."""
     try:
-        text = _dump_sorted(plain(value, as_key=True))
+        text = _dump_sorted(plain(value))
         text.encode()  # Half a surrogate pair would otherwise fail later, in the store.
     except RecursionError:
         raise UsageError("the value is nested too deeply, or contains itself") from None
@@ -337,19 +337,15 @@ def canonical(value: object) -> str:
     return text
 
 
-def plain(value: object, *, as_key: bool = False) -> Any:
-    """The value as lists, dicts and scalars, with its sets sorted.
-
-    A key leaves out a dataclass's field that is marked `later` and has its default, so that adding
-    such a field changes the key of no stored step.
-    """
+def plain(value: object) -> Any:
+    """The value as lists, dicts and scalars, with its sets sorted."""
     match value:
         case str() | int() | float() | None:
             return value
         case list() | tuple():
-            return [plain(item, as_key=as_key) for item in value]
+            return [plain(item) for item in value]
         case Mapping():
-            return {_key(key): plain(item, as_key=as_key) for key, item in value.items()}
+            return {_key(key): plain(item) for key, item in value.items()}
         case set() | frozenset():
             return sorted(map(plain, value), key=_dump_sorted)
         case BaseModel():
@@ -357,12 +353,7 @@ def plain(value: object, *, as_key: bool = False) -> Any:
         case Iterator():
             raise ValueError("an iterator can be read only once; pass a list")
     if dataclasses.is_dataclass(value):
-        fields = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-        return {
-            field.name: plain(item, as_key=as_key)
-            for field, item in fields
-            if not (as_key and "later" in field.metadata and item == field.default)
-        }
+        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
     return pydantic_core.to_jsonable_python(value)
 
 

@@ -163,11 +163,11 @@ class Wiring:
 
     def callback(self, value: Wire, step: Step[Any, Any] | None, label: str) -> None:
         """Follow a pattern's callback, such as a condition, which may be a step or call some."""
-        if isinstance(step, Function) and isinstance(step._function, Step):
-            self.send(value.via(label, dashed=True), step._function)
+        if isinstance(step, Function) and isinstance(step.function, Step):
+            self.send(value.via(label, dashed=True), step.function)
         elif step:
             if isinstance(step, Function):
-                name = getattr(step._function, "__name__", "a function")
+                name = getattr(step.function, "__name__", "a function")
                 self.callbacks.append(f"{name} ({step.name})")
             self._use(step.parts, value)
 

@@ -51,7 +51,6 @@ ROOM_FOR_A_REPLY = 256
 ANTHROPIC_MAX_TOKENS = 16_000
 END_OF_THINKING = "</think>"
 
-
 MAX_QUOTED = 300
 _OUT_OF_MONEY = ("Arrearage", "billing_error")
 _NO_TOOLS = re.compile(r"\btools\b|tool.choice|(tool|function).call(ing|.parser)", re.IGNORECASE)

@@ -19,7 +19,6 @@ from stretto.models.protocol import ModelUnusable
 PREFERRED_QUANTISATIONS = ("q4_k_m", "q4_0", "q8_0")
 _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 
-
 Quant = gguf.GGMLQuantizationType
 
 # Hugging Face's model type -> llama.cpp's architecture and pre-tokenizer.

@@ -13,7 +13,6 @@ MINUTE = 60.0
 # A refusal comes back quickly. Few requests may be that young at once, so few can be refused.
 DOUBT_SECONDS, FEWEST_IN_DOUBT = 0.1, 32
 
-
 # A rate is measured over this many stretches between stops, or fewer if they hold enough requests.
 STRETCHES, ENOUGH_REQUESTS = 4, 100
 # The pace as a share of the measured rate: as a rule, and when a refusal would cost too much.

@@ -20,9 +20,7 @@ PROMPT_CACHE_MIB = 512
 DEFAULT_MAX_TOKENS = 2048
 LOG_NOTHING = 0
 
-
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w./-]+)?")
-
 
 CGROUP = Path("/sys/fs/cgroup")
 

@@ -10,8 +10,8 @@ from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
+from stretto.agents.mcp import McpProcesses
 from stretto.agents.reuse import Reuse
-from stretto.agents.tools.mcp_processes import McpProcesses
 from stretto.agents.workload import Workload
 from stretto.coordination.answers import Prompter, checked
 from stretto.coordination.messages import Deliveries

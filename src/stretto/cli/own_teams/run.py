@@ -149,7 +149,7 @@ def _write(result: Result[Any], format: Format) -> None:
 def _calls_the_runs_model(flow: Step[Any, Any]) -> bool:
     # A route's rules may settle the input, and then its model is not worth a download.
     agents = (step for step in flow.walk() if isinstance(step, Agent) and step.name != ROUTER.name)
-    return any(agent._model is None for agent in agents)
+    return any(agent.model_choice is None for agent in agents)
 
 
 def _sum_up(result: Result[Any]) -> None:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from stretto.agents.conversation import ASKING_AGAIN
-from stretto.agents.tools.call import TOOL
+from stretto.agents.agent import ASKING_AGAIN
+from stretto.agents.toolset import TOOL
 from stretto.core.journal import TURN
 from stretto.server.dashboard.rendering import Excerpt, of_json, of_text
 from stretto.server.dashboard.trace import Node

@@ -1,4 +1,4 @@
-"""A model that says what its script says, and objects to anything else."""
+"""Test agents and flows with a scripted model, which objects to any call not in its script."""
 
 import asyncio
 import inspect
@@ -8,10 +8,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, cast
 
-from stretto.agents.tools.dialects import ACTION
+from stretto.agents.tool_modes import ACTION
 from stretto.core import UsageError
 from stretto.core.values import to_json
 from stretto.models.protocol import ModelError, Profile, Reply, Request, ToolCall, estimate_tokens
+
+__all__ = ["Request", "ScriptError", "ScriptedModel", "call", "cut_off", "fail", "slow"]
 
 Responder = Callable[[Request], Any]
 

@@ -1,22 +1,33 @@
 """`tool`: a function or a step, as something that a model may call."""
 
 import inspect
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, overload
+from typing import Annotated, Any, overload
 
-from stretto.agents.tools.arguments import Bind, of_function, of_step
-from stretto.agents.unwrap import unwrap
-from stretto.core import Step, StrettoError, UsageError, as_step
-from stretto.core.function import Effect, Function
+from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from stretto.core import Schema, Step, StrettoError, UsageError, as_step, explain, unwrap
+from stretto.core.function import Effect, Function, invoke
 from stretto.core.scope import CURRENT
 from stretto.core.values import digest
 from stretto.models.protocol import ToolSpec
 
 TIMEOUT_SECONDS = 60.0
 MAX_NAME_LENGTH = 64
+
+Arguments = dict[str, Any]
+BoundCall = Callable[[], Awaitable[object]]
+Bind = Callable[[Arguments], BoundCall]
+"""Checks the arguments, and gives the call that is yet to be made. Raises `BadArguments`."""
+
+
+class BadArguments(Exception):
+    """Says what is wrong with them, in words for the model."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -82,6 +93,8 @@ def tool(
     approval: bool = False,
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Tool: ...
+
+
 @overload
 def tool(
     *,
@@ -91,6 +104,8 @@ def tool(
     approval: bool = False,
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Callable[[Callable[..., Any]], Tool]: ...
+
+
 def tool(
     function: Callable[..., Any] | None = None,
     /,
@@ -136,7 +151,7 @@ def _as_tool(source: object, name: str) -> Tool:
     if isinstance(source, Tool):
         return source
     if isinstance(source, Step):
-        return _of_step(source)
+        return _step_as_tool(source)
     if not callable(source):
         raise UsageError(
             f"{source!r:.80} is not a tool. Give a function, a step or an McpServer. To name a "
@@ -146,14 +161,14 @@ def _as_tool(source: object, name: str) -> Tool:
     name = name or getattr(original, "__name__", type(original).__name__)
     if name == "<lambda>":
         raise UsageError('A model needs a name to call a lambda by: tool(lambda ..., name="...")')
-    parameters, bind = of_function(source, name)
+    parameters, bind = _function_parameters(source, name)
     description = inspect.cleandoc(original.__doc__ or "")
     return Tool(name=name, description=description, parameters=parameters, bind=bind, source=source)
 
 
-def _of_step(step: Step[Any, Any]) -> Tool:
+def _step_as_tool(step: Step[Any, Any]) -> Tool:
     inside = unwrap(step)
-    parameters, bind = of_step(step, _parameter_of(inside[0]))
+    parameters, bind = _step_parameters(step, _parameter_name(inside[0]))
     return Tool(
         name=step.name,
         description=step.description,
@@ -164,7 +179,91 @@ def _of_step(step: Step[Any, Any]) -> Tool:
     )
 
 
-def _parameter_of(step: Step[Any, Any]) -> str:
-    if isinstance(step, Function) and inspect.isfunction(step._function):
-        return next(iter(inspect.signature(step._function).parameters))
+def _parameter_name(step: Step[Any, Any]) -> str:
+    if isinstance(step, Function) and inspect.isfunction(step.function):
+        return next(iter(inspect.signature(step.function).parameters))
     return "input"
+
+
+class _Untitled(GenerateJsonSchema):
+    """A title only repeats a name, and would be paid for in every turn."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+class _Parameters:
+    """A tool's parameters as a JSON schema, against which a model's arguments are checked."""
+
+    def __init__(self, owner: str, parameters: Mapping[str, tuple[Any, Any]]) -> None:
+        """`parameters` gives each name's type and default."""
+        self._names = list(parameters)
+        # By alias, because a parameter may have a name that a field may not, such as `copy`.
+        fields: dict[str, Any] = {
+            f"p{index}": (Annotated[annotation, Field(alias=name)], default)
+            for index, (name, (annotation, default)) in enumerate(parameters.items())
+        }
+        try:
+            model = create_model(owner, __config__=ConfigDict(extra="forbid"), **fields)
+            self.schema = model.model_json_schema(schema_generator=_Untitled)
+        except PydanticUserError:
+            raise UsageError(
+                f"A model cannot write the arguments of the tool {owner} as JSON. Give its "
+                "parameters JSON types, dataclasses or pydantic models."
+            ) from None
+        del self.schema["title"]
+        self._model: Schema[Any] = Schema(model)
+
+    def read(self, arguments: Arguments) -> Arguments:
+        valid = _validated(partial(self._model.parse, by_name=False), arguments)
+        return {name: getattr(valid, f"p{index}") for index, name in enumerate(self._names)}
+
+
+def _function_parameters(function: Callable[..., Any], name: str) -> tuple[dict[str, Any], Bind]:
+    try:
+        signature = inspect.signature(function, eval_str=True)
+    except (NameError, ValueError) as error:
+        raise UsageError(
+            f"The parameters of the tool {name} cannot be read: {error}. Write it with def, and "
+            "define its types at the top level of the module."
+        ) from None
+    declared = {}
+    for each in signature.parameters.values():
+        if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            raise UsageError(f"The tool {name} takes {each}. Name each of its parameters.")
+        declared[each.name] = (
+            Any if each.annotation is each.empty else each.annotation,
+            ... if each.default is each.empty else each.default,
+        )
+    parameters = _Parameters(name, declared)
+
+    def bind(arguments: Arguments) -> BoundCall:
+        bound = signature.bind_partial()
+        bound.arguments.update(parameters.read(arguments))
+        call = partial(function, *bound.args, **bound.kwargs)
+        return partial(invoke, call, is_async=inspect.iscoroutinefunction(call))
+
+    return parameters.schema, bind
+
+
+def _step_parameters(step: Step[Any, Any], parameter: str) -> tuple[dict[str, Any], Bind]:
+    """The fields of its input are the parameters. Any other input is the one `parameter`."""
+    takes: Schema[Any] = Schema(step.takes)
+    if "properties" in takes.json_schema:
+        return takes.json_schema, lambda given: partial(step, _validated(takes.parse_input, given))
+    parameters = _Parameters(step.name, {parameter: (step.takes, ...)})
+    if step.takes is object:  # Some servers refuse a parameter that has no type.
+        parameters.schema["properties"][parameter] = {"type": "string"}
+
+    def bind(arguments: Arguments) -> BoundCall:
+        parameters.read(arguments)  # For its errors, which name the parameter.
+        return partial(step, takes.parse_input(json.dumps(arguments[parameter])))
+
+    return parameters.schema, bind
+
+
+def _validated(read: Callable[[str], Any], arguments: Arguments) -> Any:
+    try:
+        return read(json.dumps(arguments))
+    except ValidationError as error:
+        raise BadArguments(explain(error)) from None

@@ -6,9 +6,8 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, Protocol
 
-from stretto.agents.answer import AnswerFormat, Unusable, parse_json
-from stretto.agents.prompt import as_text
-from stretto.agents.tools.tool import Tool
+from stretto.agents.prompt import AnswerFormat, UnusableReply, as_text, parse_json
+from stretto.agents.tools import Tool
 from stretto.core.schemas import embed, sketch, with_definitions
 from stretto.models.protocol import Calls, Message, Reply, Request, ToolCall, ToolResult, storable
 
@@ -21,12 +20,12 @@ class Stage(Enum):
     """What the model may do in its next turn."""
 
     LOOK = auto()
-    """Call a tool that changes nothing."""
+    """_ToolStep a tool that changes nothing."""
     CHOOSE = auto()
     ANSWER = auto()
 
 
-class Dialect(Protocol):
+class ToolCallMode(Protocol):
     introduction: str | None
     """What to add to the system message."""
 
@@ -36,7 +35,7 @@ class Dialect(Protocol):
     def offer(self, request: Request, stage: Stage) -> Request: ...
 
     def read(self, reply: Reply, stage: Stage) -> Reply:
-        """The reply with its calls, or else with the bare answer. Raises `Unusable`."""
+        """The reply with its calls, or else with the bare answer. Raises `UnusableReply`."""
 
     def echo(self, reply: Reply) -> Message:
         """A reply that made calls, as the model is to see it again."""
@@ -46,7 +45,7 @@ class Dialect(Protocol):
     ) -> list[Message]: ...
 
 
-class Native:
+class NativeCalls:
     introduction: str | None = None
 
     def __init__(self, tools: Sequence[Tool], answer: AnswerFormat[Any]) -> None:
@@ -74,7 +73,7 @@ class Native:
         return [*results, *([Message("user", _NO_MORE_TOOLS)] if stage is Stage.ANSWER else [])]
 
 
-class ThroughSchema:
+class SchemaCalls:
     """One call in a turn, and how to reply is said again each time: a small model forgets."""
 
     def __init__(
@@ -118,18 +117,18 @@ class ThroughSchema:
         try:
             value = parse_json(reply.text)
         except (ValueError, RecursionError):
-            raise Unusable("the reply is not complete, valid JSON") from None
+            raise UnusableReply("the reply is not complete, valid JSON") from None
         match value:
             case {"action": {"tool": _} as call} | ({"tool": _, "arguments": _} as call):
-                return replace(reply, calls=(_call(call),))
+                return replace(reply, calls=(_read_call(call),))
             case {"action": [{"tool": _}, *_] as calls}:
-                return replace(reply, calls=tuple(map(_call, calls)))
+                return replace(reply, calls=tuple(map(_read_call, calls)))
             case {"action": {"answer": answer}} if self._answer.schema:
                 return replace(reply, text=json.dumps(answer))
             case {"action": {"answer": answer}} | {"answer": answer} if not self._answer.schema:
                 return replace(reply, text=storable(as_text(answer)))
             case {"action": _} if not self._answer.schema:
-                raise Unusable("the action is neither a call of a tool nor an answer")
+                raise UnusableReply("the action is neither a call of a tool nor an answer")
         return reply
 
     def echo(self, reply: Reply) -> Message:
@@ -142,11 +141,11 @@ class ThroughSchema:
         return [Message("user", "\n\n".join([*results, self.instruction(stage)]))]
 
 
-def _call(action: object) -> ToolCall:
+def _read_call(action: object) -> ToolCall:
     if not isinstance(action, dict):
-        raise Unusable("an action is not a JSON object")
+        raise UnusableReply("an action is not a JSON object")
     if "tool" not in action:
-        raise Unusable("an action names no tool")
+        raise UnusableReply("an action names no tool")
     name = storable(str(action["tool"]))
     return ToolCall(name, json.dumps(action.get("arguments") or {}))
 

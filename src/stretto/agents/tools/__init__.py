@@ -1,1 +1,0 @@
-"""What an agent may call: functions, steps and the tools of MCP servers."""

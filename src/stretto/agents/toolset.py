@@ -1,0 +1,358 @@
+"""An agent's tools at work: the set that it has, and the calls that its model makes."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import pydantic_core
+
+from stretto.agents.mcp import McpServer, tools_of
+from stretto.agents.prompt import as_text
+from stretto.agents.tools import Arguments, BadArguments, BoundCall, Tool, tool
+from stretto.core import Branch, Branches, Schema, Step, StepFailed, UsageError, canonical, context
+from stretto.core.effects import wait_for_consent
+from stretto.core.function import NOT_RUN, fingerprint_of
+from stretto.core.journal import QUESTION
+from stretto.core.scope import current_scope
+from stretto.models.protocol import ToolCall, fitting_start, storable
+
+ToolSource = Callable[..., Any] | McpServer
+
+MAX_CALLS_IN_A_TURN = 32
+MAX_TURNS_OF_REPEATS = 2
+TRIES_OF_A_FAILING_READ = 2
+
+_Signature = tuple[str, str]
+
+TOOL = "tool"
+AGAIN = " It was approved and tried before, and its outcome is unknown: it may have worked."
+REFUSED = "A person refused this call, so it was not made. Do not try it again."
+NOT_AGAIN = "An earlier try of this call may have worked, and a person refused another."
+RECORDED = "This is a dry run: the call was recorded and not made. Go on as if it had worked."
+
+LIKENESS = 0.75
+SHORTEST_STEM = 3
+
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+_EXCEPTION = re.compile(r"(\w*(?:Error|Exception)|error)(?::|$)")
+# What Python raises for a value that is malformed, or that names nothing. `error` is that of `re`.
+_MALFORMED = re.compile(r"(Value|Type|Syntax|Pattern|Validation)Error|error")
+_UNKNOWN = re.compile(r"(Key|Index|Lookup|\w*NotFound|IsADirectory|NotADirectory)Error")
+_BLAMES_ARGUMENTS = re.compile(
+    r"no such|not found|does not exist|unknown|invalid|must be|syntax", re.IGNORECASE
+)
+
+
+class Toolset:
+    """The tools and MCP servers that an agent was given."""
+
+    def __init__(self, owner: str, sources: Sequence[ToolSource]) -> None:
+        if isinstance(sources, str) or not isinstance(sources, Sequence):
+            raise UsageError(f"Give the tools of {owner} as a list: tools=[search]")
+        self._owner = owner
+        self.own = [tool(source) for source in sources if not isinstance(source, McpServer)]
+        self.servers = [source for source in sources if isinstance(source, McpServer)]
+        self._require_distinct(self.own)
+
+    def __bool__(self) -> bool:
+        return bool(self.own or self.servers)
+
+    @property
+    def steps(self) -> list[Step[Any, Any]]:
+        return [step for each in self.own for step in each.steps]
+
+    @property
+    def definition(self) -> str:
+        """What an agent's answers rest on. Not the timeouts, so that a resume may raise one."""
+        own = [[each.spec, each.effects, each.approval] for each in self.own]
+        served = [
+            [server.command_line, *map(_unordered, (server.only, server.effects, server.approval))]
+            for server in self.servers
+        ]
+        return canonical([own, served])
+
+    async def open(self) -> list[Tool]:
+        """Every tool, with those that its servers list."""
+        tools = list(self.own)
+        for server in self.servers:
+            tools += await tools_of(server)
+        self._require_distinct(tools)
+        return tools
+
+    def _require_distinct(self, tools: Sequence[Tool]) -> None:
+        for name, count in Counter(each.name for each in tools).items():
+            if count > 1:
+                raise UsageError(
+                    f"{self._owner} has {count} tools named {name}. Rename one with "
+                    "tool(..., name=), or leave a server's out with only=."
+                )
+
+
+@dataclass(frozen=True)
+class Returned:
+    text: str
+    refused: bool = False
+
+
+_RETURNED: Schema[Returned] = Schema(Returned)
+
+
+class _NotCalled(Exception):
+    """Says why a call was not made, in words for the model and the user alike."""
+
+
+class _Repeated(_NotCalled):
+    pass
+
+
+@dataclass(frozen=True)
+class _Started:
+    tool: Tool
+    signature: _Signature
+    branch: Branch[Returned]
+
+
+@dataclass(frozen=True)
+class _BadCall:
+    """A call that failed, or whose output was too long to be read whole."""
+
+    signature: _Signature
+    turn: int
+    reason: str
+    error: StepFailed | None = None
+
+
+class ToolExecutor:
+    """Makes the calls of one conversation, and tracks those that repeat or go wrong."""
+
+    def __init__(self, tools: Sequence[Tool], mutating_tools: Collection[Tool]) -> None:
+        """`mutating_tools` are those that may change something, themselves or through a step."""
+        self.turns = 0
+        self._names = [tool.spec.name for tool in tools]
+        self._tools = {name: tool for tool in tools for name in (tool.name, tool.spec.name)}
+        self._mutating_tools = mutating_tools
+        self._made: set[_Signature] = set()
+        """The calls that would tell nothing new, as nothing has changed since they were made."""
+        self._failures: Counter[_Signature] = Counter()
+        self._bad_calls: list[_BadCall] = []
+        self._changes = self._turns_of_repeats = 0
+
+    @property
+    def is_looping(self) -> bool:
+        return self._turns_of_repeats >= MAX_TURNS_OF_REPEATS
+
+    async def make(self, calls: Sequence[ToolCall], tokens: int) -> list[str]:
+        """Make a turn's calls at once. Gives what to tell the model of each, within `tokens`."""
+        self.turns += 1
+        async with Branches() as branches:
+            attempts = [self._attempt(call, index, branches) for index, call in enumerate(calls)]
+            async for _ in branches:
+                pass
+        if all(isinstance(attempt, _Repeated) for attempt in attempts):
+            self._turns_of_repeats += 1
+        started = [attempt for attempt in attempts if isinstance(attempt, _Started)]
+        self._note_changes(started)
+        return [
+            self._report(attempt, tokens // len(started))
+            if isinstance(attempt, _Started)
+            else f"The call was not made: {attempt}."
+            for attempt in attempts
+        ]
+
+    def settle(self) -> None:
+        """Degrade the run for each output that stayed truncated. A failed call does so itself."""
+        for bad in self._bad_calls:
+            if not bad.error:
+                context().degrade(bad.reason)
+
+    def _attempt(self, call: ToolCall, index: int, branches: Branches) -> _Started | _NotCalled:
+        try:
+            if index >= MAX_CALLS_IN_A_TURN:
+                raise _NotCalled(f"a turn may make only {MAX_CALLS_IN_A_TURN} calls")
+            return self._start(call, branches)
+        except _NotCalled as error:
+            if index <= MAX_CALLS_IN_A_TURN:
+                context().warn(f"its call of {call.name:.80} was not made: {error}")
+            return error
+
+    def _start(self, call: ToolCall, branches: Branches) -> _Started:
+        if not (tool := self._tools.get(call.name)):
+            raise _NotCalled(f"there is no such tool. The tools are: {', '.join(self._names)}")
+        try:
+            arguments = _parse_arguments(call.arguments)
+            work = tool.bind(arguments)
+        except BadArguments as error:
+            raise _NotCalled(f"its arguments are invalid: {error}") from None
+        if (signature := (tool.name, canonical(arguments))) in self._made:
+            raise _Repeated("it repeats an earlier call, whose result stands")
+        self._made.add(signature)
+        # An effect keeps its key whatever came before it, so that no resume repeats it. A read
+        # does not: once a resume has retried a failed write, the stored read is out of date.
+        label = 0 if tool in self._mutating_tools else self._changes
+        return _Started(tool, signature, branches.start(_ToolStep(tool, work), arguments, label))
+
+    def _note_changes(self, started: Sequence[_Started]) -> None:
+        acted = [
+            call
+            for call in started
+            if call.tool in self._mutating_tools
+            and (call.branch.error or not call.branch.result().refused)
+        ]
+        if acted:  # Even a call that failed may have changed something.
+            self._made = {call.signature for call in acted}
+            self._changes += sum(not call.branch.error for call in acted)
+
+    def _report(self, call: _Started, tokens: int) -> str:
+        if error := call.branch.error:
+            self._failures[call.signature] += 1
+            # An effect may have happened all the same, and a new call has a new idempotency key.
+            is_read = call.tool not in self._mutating_tools
+            if is_read and self._failures[call.signature] < TRIES_OF_A_FAILING_READ:
+                self._made.discard(call.signature)
+            self._bad_calls.append(_BadCall(call.signature, self.turns, str(error), error))
+            return f"The call failed: {error.failed.reason}"
+        returned = call.branch.result()
+        shown = fitting_start(returned.text, tokens)
+        if shown == returned.text:
+            if not returned.refused:
+                self._resolve_with(call)
+            return shown
+        share = f"the first {len(shown):,} of {len(returned.text):,} characters"
+        reason = f"the output of {call.tool.name} was too long for the model, which read {share}"
+        self._bad_calls.append(_BadCall(call.signature, self.turns, reason))
+        return (
+            f"{shown}\n[Cut short: these are only {share}. Ask for less, or say what is missing.]"
+        )
+
+    def _resolve_with(self, call: _Started) -> None:
+        """If the same call later succeeds, or a corrected read, a bad call becomes a warning."""
+        for bad in list(self._bad_calls):
+            if bad.turn < self.turns and (
+                bad.signature == call.signature or self._is_correction(call, bad)
+            ):
+                self._bad_calls.remove(bad)
+                if bad.error:
+                    context().recover(bad.error)
+                context().warn(f"{bad.reason} (a later call worked)")
+
+    def _is_correction(self, call: _Started, bad: _BadCall) -> bool:
+        if bad.signature[0] != call.tool.name or call.tool in self._mutating_tools:
+            return False
+        before, after = json.loads(bad.signature[1]), json.loads(call.signature[1])
+        if bad.error:
+            return _corrects(before, after, bad.error.failed.reason)
+        return _narrows(before, after)
+
+
+class _ToolStep(Step[Arguments, Returned]):
+    """One call of a tool. It is a step, so it is journaled and a resume does not repeat it."""
+
+    kind = TOOL
+
+    def __init__(self, tool: Tool, work: BoundCall) -> None:
+        in_paths = not isinstance(tool.source, Step)  # A step puts its own name there.
+        super().__init__(
+            tool.name, output_schema=_RETURNED, in_paths=in_paths, effects=tool.is_guarded
+        )
+        self._tool, self._work = tool, work
+
+    def fingerprint(self) -> str | None:
+        return fingerprint_of(self._tool.source)
+
+    async def perform(self, arguments: Arguments, /) -> Returned:
+        if self._tool.is_guarded:
+            if context().dry_run:
+                context().warn(NOT_RUN)
+                return Returned(RECORDED)
+            await wait_for_consent()
+            if self._tool.approval and (refusal := await self._refusal(arguments)):
+                return refusal
+            await current_scope().run.commit()  # So that a resume knows that it was tried.
+        with current_scope().limited_to(self._tool.timeout_seconds):
+            output = await self._work()
+        text = "" if output is None else storable(as_text(output))
+        return Returned(text if text.strip() else "(no output)")
+
+    async def _refusal(self, arguments: Arguments) -> Returned | None:
+        """One approval allows one try, so those that a resume replays are used up."""
+        scope = current_scope()
+        earlier = scope.past.children if scope.past else ()
+        used = sum(child.start.kind == QUESTION and child.succeeded for child in earlier)
+        shown = json.dumps(arguments, ensure_ascii=False)
+        for number in range(used + 1):
+            # Under a retry, the earlier try was another step's.
+            is_again = number > 0 or scope.run.effects.was_tried_elsewhere(scope)
+            question = f"May {context().caller} call {self.name} with {shown}?"
+            if not await scope.run.confirm(question + AGAIN * is_again):
+                context().warn(f"a person refused {'to try it again' if is_again else 'the call'}")
+                return Returned(NOT_AGAIN if is_again else REFUSED, refused=True)
+        return None
+
+
+def _unordered(names: bool | Collection[str] | None) -> object:
+    return set(names) if isinstance(names, Collection) else names
+
+
+def _parse_arguments(text: str) -> Arguments:
+    try:
+        arguments = pydantic_core.from_json(text.strip() or "{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise BadArguments(f"they are not valid JSON ({error})") from None
+    if not isinstance(arguments, dict):
+        raise BadArguments("they must be a JSON object")
+    return arguments
+
+
+def _corrects(before: Arguments, after: Arguments, failure: str) -> bool:
+    """Whether the arguments were at fault, and `after` asks for the same thing in a better form.
+
+    It reads only what the journal keeps, the arguments and the failure's text, so a resume agrees.
+    """
+    kind = match[1] if (match := _EXCEPTION.match(failure)) else ""
+    is_malformed = _MALFORMED.fullmatch(kind)
+    if not (is_malformed or _UNKNOWN.fullmatch(kind) or _BLAMES_ARGUMENTS.search(failure)):
+        return False
+    return all(
+        _is_respelled(before[name], after[name]) or (is_malformed and _is_refused(name, failure))
+        for name in before.keys() & after.keys()
+    )
+
+
+def _narrows(before: Arguments, after: Arguments) -> bool:
+    """Whether `after` asks for less of the same thing."""
+    return all(
+        _is_respelled(before[name], after[name]) or _is_smaller(before[name], after[name])
+        for name in before.keys() & after.keys()
+    )
+
+
+def _is_refused(parameter: str, failure: str) -> bool:
+    """A value for which the tool states a rule, as for a limit or a format, may change freely."""
+    return bool(re.search(rf"\b{re.escape(parameter)}\b.*\b(must|should|expected)\b", failure))
+
+
+def _is_smaller(old: object, new: object) -> bool:
+    return old is None or (isinstance(old, int) and isinstance(new, int) and new < old)
+
+
+def _is_respelled(old: object, new: object) -> bool:
+    """Whether the two differ only in typos, punctuation, order, and words added or left out."""
+    fewer, more = sorted((_words(old), _words(new)), key=len)
+    return all(_is_typo_of_any(word, more - fewer) for word in fewer - more)
+
+
+def _is_typo_of_any(word: str, others: set[str]) -> bool:
+    if word.isdigit():  # Another number is another thing, however alike it looks.
+        return False
+    stems = (sorted((word, other), key=len) for other in others)
+    return any(len(stem) >= SHORTEST_STEM and stem in whole for stem, whole in stems) or bool(
+        get_close_matches(word, others, 1, LIKENESS)
+    )
+
+
+def _words(value: object) -> set[str]:
+    return {word.lstrip("0") or "0" for word in _WORD.findall(str(value).casefold())}
