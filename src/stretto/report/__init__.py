@@ -1,0 +1,63 @@
+"""One model of a report, and its renderers for a terminal, for Markdown and for HTML.
+
+    document = Document(
+        "Link check",
+        verdict=Verdict("1 broken link", "bad"),
+        blocks=[
+            Section("Findings", [Finding(id="a1", severity="high", place="a.md:3", message="404")]),
+            Section("Checked", [Bullets(["a.md", "b.md"])]),
+        ],
+    )
+    print(to_markdown(document))
+"""
+
+from stretto.report.document import (
+    Block,
+    Bullets,
+    Card,
+    Code,
+    Details,
+    Document,
+    Field,
+    Fields,
+    Finding,
+    Names,
+    Paragraph,
+    Quote,
+    Rewording,
+    Scores,
+    Section,
+    Span,
+    Table,
+    Tone,
+    Verdict,
+)
+from stretto.report.html import to_html, to_html_fragment
+from stretto.report.markdown import to_markdown
+from stretto.report.terminal import to_terminal
+
+__all__ = [
+    "Block",
+    "Bullets",
+    "Card",
+    "Code",
+    "Details",
+    "Document",
+    "Field",
+    "Fields",
+    "Finding",
+    "Names",
+    "Paragraph",
+    "Quote",
+    "Rewording",
+    "Scores",
+    "Section",
+    "Span",
+    "Table",
+    "Tone",
+    "Verdict",
+    "to_html",
+    "to_html_fragment",
+    "to_markdown",
+    "to_terminal",
+]
