@@ -20,8 +20,7 @@ import stretto
 from stretto import Budget
 from stretto.teams.contract import Matter, contract, load_playbook, read_document
 from stretto.teams.contract.documents.word.redlining import redline
-from stretto.teams.contract.views.page import html_page
-from stretto.teams.contract.views.redline import edits_of
+from stretto.teams.contract.formats import edits_of, html_page
 from stretto.testing import ScriptedModel, slow
 
 CLAUSES_ON_A_PAGE = 6

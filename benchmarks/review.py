@@ -20,8 +20,8 @@ from pathlib import Path
 import stretto
 from stretto import Budget
 from stretto.cli.review.briefing import BriefingOptions, briefed
+from stretto.cli.review.delivery import write_report
 from stretto.cli.review.reading import origin_of
-from stretto.cli.review.reports import write_report
 from stretto.cli.review.section import ReviewSection
 from stretto.testing import ScriptedModel
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from stretto.core import canonical
-from stretto.documents.markdown import code_block, escaped
+from stretto.report.markdown import code_block, escaped
+from stretto.teams.contract.documents.lines import chinese
 from stretto.teams.review import Change, Finding, SourceFile
 from stretto.teams.review.github.api import PullRequest
 from stretto.teams.review.github.posting import (
@@ -19,7 +20,7 @@ from stretto.teams.review.github.posting import (
     start_of,
     without_mentions,
 )
-from stretto.teams.review.language import chinese, translated
+from stretto.teams.review.language import translated
 from stretto.teams.review.related import with_related
 from stretto.teams.review.sarif import read_analysis
 from stretto.teams.review.sources.lines import passages_between

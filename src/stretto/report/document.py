@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, Self
 
+from stretto.core.values import digest
 from stretto.report.translation import Language, gettext
 
 Tone = Literal["", "good", "info", "warn", "bad", "critical", "muted"]
@@ -226,6 +227,11 @@ class Document:
         """The document without its other findings, as one page of a long report."""
         # By identity, since two findings can be equal.
         return replace(self, blocks=_showing(self.blocks, {id(finding) for finding in findings}))
+
+
+def finding_id(*parts: str) -> str:
+    """An id made from what sets a finding apart from the others."""
+    return digest(*parts)[:12]
 
 
 def findings_in(blocks: Sequence[Block]) -> Iterator[Finding]:

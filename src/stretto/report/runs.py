@@ -1,14 +1,27 @@
 """What any report says of the run that made it: its problems, its status and its cost."""
 
+import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stretto.core import Problem, Result, Usage
+from stretto.documents.run_json import finite, run_fields
 from stretto.report.document import Bullets, Section
 from stretto.report.translation import Language, gettext, ngettext, pgettext
 
 MAX_PROBLEMS_SHOWN = 10
+
+
+def json_with_run(result: Result[Any], fields: Mapping[str, object]) -> str:
+    """A report's JSON, which starts with the same fields as any run's."""
+    return json_text(
+        {**run_fields(result.id, result.status, result.problems, result.usage), **fields}
+    )
+
+
+def json_text(value: object) -> str:
+    return json.dumps(finite(value), indent=2)
 
 
 def problems_section(problems: Sequence[Problem], language: Language = "en") -> Section:

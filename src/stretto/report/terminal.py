@@ -51,7 +51,7 @@ _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"[（“《]*(?:[{_HAN}]|[^\s{_HAN}（，。；：、]+|\S)[，。；：、）”》]*\s*")
 
 
-def to_terminal(document: Document, console: Console) -> None:
+def print_document(document: Document, console: Console) -> None:
     for line in _Column(console.width, document.language).document(document):
         console.print(line, soft_wrap=True)
     if document.patch:
@@ -85,15 +85,18 @@ class _Column:
         needs_gap = False
         for block in blocks:
             lines = list(self._block(block))
-            if needs_gap and isinstance(block, Card):
+            if not lines:
+                continue
+            if needs_gap and not isinstance(block, Section):  # A section brings its own.
                 yield Text()
-            needs_gap = isinstance(block, Card) and len(lines) > 1
+            is_outer_section = isinstance(block, Section) and not self.is_nested
+            needs_gap = is_outer_section or (isinstance(block, Card) and len(lines) > 1)
             yield from lines
 
     def _block(self, block: Block) -> Iterator[Text]:
         match block:
-            case str():
-                yield from self._block(Paragraph(block))
+            case str() if block:
+                yield from self._wrapped(_text(block))
             case Paragraph(text, tone):
                 yield from self._wrapped(_text(text, _TONES[tone]))
             case Quote(text):
@@ -111,7 +114,7 @@ class _Column:
             case Table():
                 yield from _table(block)
             case Scores(_, summary):
-                yield from (_text(summary, "dim"), Text())
+                yield _text(summary, "dim")
             case Rewording():
                 yield from self._fields(block.as_fields(self.language))
             case Section(title, blocks) if blocks:

@@ -33,6 +33,11 @@ def pgettext(language: Language, context: str, message: str, /, **values: object
     return translation.format(**values) if values else translation
 
 
+def N_(message: str) -> str:
+    """Marks a message that is translated later, so that the catalogue can be checked for it."""
+    return message
+
+
 def labelled(language: Language, label: str, text: str) -> str:
     return gettext(language, "{label}: {text}", label=label, text=text) if label else text
 

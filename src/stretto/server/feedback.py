@@ -11,7 +11,7 @@ from stretto.store.feedback import Answer, NewFeedback
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 from stretto.teams import contract, review
-from stretto.teams.contract.views.findings import place
+from stretto.teams.contract.views import place
 
 MAX_NOTE_LENGTH = 10_000
 _ID_LENGTH = 12

@@ -6,10 +6,14 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from stretto.core import Schema
+from stretto.core import Result, Schema
+from stretto.report import Document
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 from stretto.teams import build, contract, review
+from stretto.teams.build import formats as build_formats
+from stretto.teams.contract import formats as contract_formats
+from stretto.teams.review import formats as review_formats
 
 Report = review.Report | contract.Report | build.Report
 
@@ -25,6 +29,19 @@ def has_report(record: RunRecord) -> bool:
 async def stored_report(store: Store, run_id: str) -> Report | None:
     output = await store.call(store.overview.output, run_id)
     return await asyncio.to_thread(_report_in, output) if output else None
+
+
+async def stored_document(store: Store, record: RunRecord) -> Document | None:
+    report = await stored_report(store, record.id)
+    result = Result[None](record.id, record.status, list(record.problems), record.usage)
+    match report:
+        case review.Report():
+            return await asyncio.to_thread(review_formats.document, report, result)
+        case contract.Report():
+            return await asyncio.to_thread(contract_formats.document, report, result)
+        case build.Report():
+            return await asyncio.to_thread(build_formats.document, report, result)
+    return None
 
 
 def _report_in(output: str) -> Report | None:

@@ -6,15 +6,14 @@ import lxml.html
 import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
-
-from stretto import Result, Status, Usage
-from stretto.cli.contract.reports.json_report import json_report
 from stretto.cli.contract.reports.markdown import markdown_report
 from stretto.cli.contract.reports.outline import print_outline
-from stretto.cli.contract.reports.text import print_report
+
+from stretto import Result, Status, Usage
+from stretto.cli.own_teams.eval_report import print_report
 from stretto.cli.terminal import as_json
 from stretto.teams.contract.documents.model import Caveat
-from stretto.teams.contract.views.page import html_page
+from stretto.teams.contract.formats import html_page, json_report
 from tests.support.contract_reports import UNLIMITED, blank_report, full_report, report_saying
 
 HOSTILE = "\x1b[2J[red]<img src=x> **a** [b](http://c.test) `d`"

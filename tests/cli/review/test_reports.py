@@ -7,10 +7,12 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
+from stretto.cli.review.reports import markdown_report
 
-from stretto.cli.review.reports import markdown_report, sarif_report, write_report
+from stretto.cli.review.delivery import write_report
 from stretto.teams.review import Coverage, Report
 from stretto.teams.review.findings import Proof
+from stretto.teams.review.formats import sarif_report
 from stretto.teams.review.report import Suppression, Trial
 from tests.support.reports import DEGRADED, INJECTION, OFF_BY_ONE, OK, REPORT
 

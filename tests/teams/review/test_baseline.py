@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from stretto import UsageError
-from stretto.cli.review.reports import write_report
+from stretto.cli.review.delivery import write_report
 from stretto.teams.review.sources.project import fingerprints_in
 from tests.support.reports import DEGRADED, REPORT
 

@@ -8,15 +8,15 @@ from typing import get_args
 import pytest
 
 import stretto
+from stretto.teams.contract.documents.lines import chinese
 from stretto.teams.ratings import SEVERITIES, Verdict
 from stretto.teams.review.analysers import run_lizard, run_ruff
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.findings import CATEGORIES, Evidence, Finding, Proof
-from stretto.teams.review.language import chinese, ruff_message, say, translated
+from stretto.teams.review.language import in_language, ruff_message, say, translated
 from stretto.teams.review.report import Report, Suppression, Trial
 from stretto.teams.review.settings import Rules, ruff_rules
 from stretto.teams.review.sources import files
-from stretto.teams.review.views.translation import in_language
 
 SOURCE = Path(stretto.__file__).parent
 REVIEW = SOURCE / "teams" / "review"

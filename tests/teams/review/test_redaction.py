@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from stretto.documents.markdown import escaped
+from stretto.report.markdown import escaped
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.findings import Finding, Fix, Proof, quote
 from stretto.teams.review.report import Report, Suppression, Trial

@@ -8,7 +8,6 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from stretto import Status, UsageError
-from stretto.cli.build.text import print_report
 from stretto.cli.exit_codes import Exit
 from stretto.cli.files import standard_input
 from stretto.cli.flags import (
@@ -23,13 +22,12 @@ from stretto.cli.prints import users_prints
 from stretto.cli.project import Project, project_for
 from stretto.cli.running.inputs import text_or_file
 from stretto.cli.running.launch import Invocation, Launch
-from stretto.cli.terminal import print_json, tell
-from stretto.core.values import plain
-from stretto.documents.run_json import run_fields
+from stretto.cli.terminal import console, tell
 from stretto.documents.text import text_in
+from stretto.report import to_terminal
 from stretto.runtime import new_run_id
-from stretto.teams.build import Commands, Order, Report
 from stretto.teams.build.delivery import root_of
+from stretto.teams.build import Commands, Order, Report, formats
 from stretto.teams.build.order import MAX_REQUIREMENT_BYTES
 from stretto.teams.build.team import build_team, preflight
 
@@ -140,10 +138,9 @@ def conduct(invocation: Invocation, order: Order) -> Exit:
             report = Report(summary="The build stopped before it was finished.")
 
     if invocation.format == "json":
-        fields = run_fields(result.id, result.status, result.problems, result.usage)
-        print_json(fields | plain(report) | {"questions": plain(result.questions)})
+        print(formats.json_report(report, result))
     else:
-        print_report(report, result)
+        to_terminal(formats.document(report, result), console())
     invocation.advise(result)
     if result.status is Status.OK:
         return Exit.YES if report.passed else Exit.NO

@@ -8,7 +8,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from stretto import UsageError
-from stretto.cli.contract.reports.outline import print_outline
 from stretto.cli.exit_codes import Exit
 from stretto.cli.files import standard_input
 from stretto.cli.flags import (
@@ -29,7 +28,7 @@ from stretto.cli.running.launch import Invocation, Launch
 from stretto.core import plain
 from stretto.runtime import new_run_id
 from stretto.store.location import is_server, locate
-from stretto.teams.contract import Matter, Report, load_playbook
+from stretto.teams.contract import Matter, Report, formats, load_playbook
 from stretto.teams.contract import contract as team
 from stretto.teams.contract.documents.model import MAX_MEGABYTES
 from stretto.teams.contract.documents.reading import document_from_bytes, read_bytes, read_document
@@ -89,7 +88,7 @@ def contract(
                 "--outline makes no page and no redline. It prints text, JSON or Markdown."
             )
         document = document_from_bytes(*_read(file), encoding)
-        print_outline(document, format, lang)
+        print(formats.outline(document, format, lang))
         return Exit.INCOMPLETE if document.unread else Exit.YES
 
     # Here, so that an outline does not wait for the writers of reports to load.

@@ -1,25 +1,20 @@
 """Starts or resumes a contract review, and writes its report."""
 
 import sys
-from typing import Any
 
 from stretto import Result, Status
 from stretto.cli.contract.delivery import Delivery
-from stretto.cli.contract.reports.json_report import json_report
-from stretto.cli.contract.reports.markdown import markdown_report
-from stretto.cli.contract.reports.text import print_report
 from stretto.cli.exit_codes import Exit
 from stretto.cli.flags import (
     Format,
 )
 from stretto.cli.running.launch import Invocation, Launch
-from stretto.cli.terminal import print_json
+from stretto.cli.terminal import console
 from stretto.core import Schema
-from stretto.teams.contract import Matter, Report, calls_needed, contract
+from stretto.report import to_markdown, to_terminal
+from stretto.teams.contract import Matter, Report, calls_needed, contract, formats
 from stretto.teams.contract.assembly import unfinished
-from stretto.teams.contract.views.page import html_page
 from stretto.teams.ratings import PASSING
-from stretto.teams.review.views.accounts import problem_lines, run_line
 
 TARGET = "contract"
 
@@ -50,10 +45,10 @@ def conclude(
     _print(report, result, invocation.format)
     delivery, written = delivery_of(invocation.launch), []
     if delivery.html:
-        page = html_page(report, *_about_the_run(report, result))
+        page = formats.html_page(report, result)
         written.append(delivery.write_page(page, report.language))
     if delivery.redline:
-        written.append(delivery.write_redline(report, original))
+        written.append(delivery.write_redline(report, result, original))
     # A scanned page degrades a run too, and no resume can read it.
     if any(problem.kind not in ("degraded", "warning") for problem in result.problems):
         invocation.advise(result)
@@ -67,17 +62,12 @@ def delivery_of(launch: Launch) -> Delivery:
 
 
 def _print(report: Report, result: Result[Report], format: Format) -> None:
-    problems, run = _about_the_run(report, result)
     match format:
         case "text":
-            print_report(report, problems, run)
+            to_terminal(formats.document(report, result), console())
         case "json":
-            print_json(json_report(report, result))
+            print(formats.json_report(report, result))
         case "markdown":
-            print(markdown_report(report, problems, run))
+            print(to_markdown(formats.document(report, result)))
         case "html":  # The page says that it is UTF-8, whatever the terminal's encoding is.
-            sys.stdout.buffer.write(html_page(report, problems, run).encode())
-
-
-def _about_the_run(report: Report, result: Result[Any]) -> tuple[list[str], str]:
-    return problem_lines(result.problems, report.language), run_line(result, report.language)
+            sys.stdout.buffer.write(formats.html_page(report, result).encode())

@@ -13,8 +13,8 @@ from stretto.cli.files import require_writable
 from stretto.cli.terminal import complain, tell
 from stretto.teams.contract import Report
 from stretto.teams.contract.documents.reading import read_bytes
-from stretto.teams.contract.text import Text
-from stretto.teams.contract.views.redline import edits_of
+from stretto.teams.contract.formats import edits_of
+from stretto.teams.contract.playbook import Text
 from stretto.teams.review.language import Language
 
 _WROTE = Text("Wrote {path}", "已写入 {path}")

@@ -46,7 +46,9 @@ def briefed(
     origin: Origin, settings: Settings, options: BriefingOptions, *, is_own_work: bool
 ) -> Change:
     """`is_own_work` says that the change is not committed yet, and so is the user's own."""
-    change = without_ignored(origin.change, [*settings.ignore, *options.ignore], origin.folder)
+    change = without_ignored(
+        origin.change, [*settings.ignore, *options.ignore], origin.folder, settings.lang
+    )
     given = options.context and text_or_file(
         options.context, "The context", None, MAX_CONTEXT_BYTES
     )

@@ -31,12 +31,13 @@ from stretto.cli.running.handover import Handover, Outlet
 from stretto.cli.running.launch import Invocation, Launch
 from stretto.core import Schema, plain
 from stretto.models.model import choose_model
+from stretto.report.runs import problem_line
 from stretto.runtime import new_run_id
 from stretto.teams import review as team
 from stretto.teams.ratings import Severity
 from stretto.teams.review.github.api import require_token
+from stretto.teams.review.language import in_language
 from stretto.teams.review.proof.functions import changed_functions
-from stretto.teams.review.views.translation import in_language
 
 TARGET = "review"
 PROVING = "proving"
@@ -173,7 +174,9 @@ def conclude(
     if result.status in (Status.OK, Status.DEGRADED):
         report = result.output
     else:
-        unfinished = team.Report.unfinished(change, str(result.problems[-1]))
+        unfinished = team.Report.unfinished(
+            change, problem_line(result.problems[-1], settings.lang)
+        )
         report = in_language(unfinished, settings.lang)
     delivery = Schema[Delivery](Delivery).check(launch.delivery)
     was_delivered = deliver(report, result, change, invocation.format, sarif, delivery.pull)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from stretto import Result, StrettoError
 from stretto.cli.flags import Format
-from stretto.cli.review.reports import markdown_report, sarif_report, write_report
-from stretto.cli.terminal import as_json, complain, tell
+from stretto.cli.terminal import complain, console, tell
+from stretto.report import to_markdown, to_terminal
 from stretto.teams.ratings import PASSING, SEVERITIES, Severity
-from stretto.teams.review import Change, Report
+from stretto.teams.review import Change, Report, formats
 from stretto.teams.review.github.api import PullRequest
 from stretto.teams.review.secrets.masking import markdown_without_secrets, without_secrets
 from stretto.teams.review.settings import Rules
@@ -44,15 +44,24 @@ def deliver(
     write_report(format, *public)
     try:
         if sarif:
-            sarif.write_text(as_json(sarif_report(*public)) + "\n", "utf-8")
+            sarif.write_text(formats.sarif_report(*public) + "\n", "utf-8")
         if pull:
             from stretto.teams.review.github.posting import post_review
 
-            tell(post_review(pull, report, change, markdown_report(*public), tell))
+            tell(post_review(pull, report, change, to_markdown(formats.document(*public)), tell))
     except (OSError, StrettoError) as error:
         complain(f"The review is done, but was not delivered: {error}")
         return False
     return True
+
+
+def write_report(format: Format, report: Report, result: Result[Report]) -> None:
+    if format == "text":
+        to_terminal(formats.document(report, result), console())
+    elif format == "markdown":
+        print(to_markdown(formats.document(report, result)))
+    else:
+        print(getattr(formats, f"{format}_report")(report, result))
 
 
 def _without_secrets(result: Result[Report], report: Report, change: Change) -> Result[Report]:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from stretto import Agent, context
-from stretto.teams.contract import wording
+from stretto.report.translation import gettext
 from stretto.teams.contract.briefing import Briefing, briefed
 from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.guided_reading import ask
@@ -101,7 +101,7 @@ class Drafter:
     async def _standard(self, point: Point, excerpts: Sequence[Excerpt]) -> Amendment | None:
         case, language = self.case, self.case.document.language
         if point.topic == TEMPLATE and point.standard:
-            reason = wording.RESTORED(case.language)
+            reason = gettext(case.language, "This restores the wording of our template.")
             return Amendment(old=point.quote, new=point.standard, reason=reason, by="template")
         if (rule := case.rules.get(point.topic)) and rule.wording:
             return Amendment(

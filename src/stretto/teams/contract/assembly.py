@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from stretto.teams.contract import wording
+from stretto.report.translation import gettext
 from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.matter import Matter
@@ -81,10 +81,26 @@ def _coverage(case: CaseFile, clause: Clause, outcome: Outcome | None, abridged:
     if clause.is_heading:
         return replace(entry, state="heading")
     if not (outcome and outcome.was_read):
-        return replace(entry, state="screened", reason=wording.SCREENED(case.language))
+        return replace(
+            entry,
+            state="screened",
+            reason=gettext(
+                case.language,
+                "no search term of the playbook matched it, so the model did not read it",
+            ),
+        )
     if outcome.failures:
         return replace(entry, state="failed", reason="; ".join(outcome.failures.values()))
-    return replace(entry, reason=wording.ABRIDGED(case.language)) if abridged else entry
+    return (
+        replace(
+            entry,
+            reason=gettext(
+                case.language, "the model read only the parts that a search term matched"
+            ),
+        )
+        if abridged
+        else entry
+    )
 
 
 def _verdict(report: Report, by_checklist: bool) -> Verdict:

@@ -2,25 +2,25 @@
 
 from collections.abc import Collection, Iterator
 
-from stretto.teams.contract import wording
+from stretto.report.translation import gettext
 from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.opinions import TEMPLATE
+from stretto.teams.contract.playbook import Text
 from stretto.teams.contract.report import Amendment, Finding, Point
-from stretto.teams.contract.text import Text
 
 
 def absent(case: CaseFile, present: Collection[str]) -> Iterator[Finding]:
     """`present` names the playbook's topics and rules that some clause answers."""
-    say = case.language
+    language = case.language
     for name, topic in case.topics.items():
         if name not in present and topic.missing and case.is_about(topic.missing.when):
             point = Point(
                 specialist="risk",
                 topic=name,
-                title=topic.title(say),
+                title=topic.title(language),
                 severity=topic.missing.severity,
-                message=topic.missing.why(say),
-                standard=topic.standard.position(say) if topic.standard else None,
+                message=topic.missing.why(language),
+                standard=topic.standard.position(language) if topic.standard else None,
             )
             text = topic.standard.wording if topic.standard else None
             yield _finding(point, _added(case, point, text))
@@ -29,22 +29,27 @@ def absent(case: CaseFile, present: Collection[str]) -> Iterator[Finding]:
             point = Point(
                 specialist="compliance",
                 topic=name,
-                title=rule.title(say),
+                title=rule.title(language),
                 severity=rule.severity,
-                message=rule.why(say),
-                source=rule.source(say) if rule.source else None,
+                message=rule.why(language),
+                source=rule.source(language) if rule.source else None,
             )
             yield _finding(point, _added(case, point, rule.wording))
     for clause in case.pairing.missing:
         point = Point(
             specialist="comparison",
             topic=TEMPLATE,
-            title=clause.heading or wording.FROM_TEMPLATE.fill(say, number=clause.citation),
+            title=clause.heading
+            or gettext(language, "Clause {number} of your template", number=clause.citation),
             severity="medium",
-            message=wording.DROPPED_WHY.fill(say, number=clause.citation),
+            message=gettext(
+                language,
+                "Your template has this as {number}, and the contract has nothing like it.",
+                number=clause.citation,
+            ),
             standard=clause.text,
         )
-        reason = wording.RESTORED(say)
+        reason = gettext(language, "This restores the wording of our template.")
         yield _finding(point, Amendment(old="", new=clause.text, reason=reason, by="template"))
 
 

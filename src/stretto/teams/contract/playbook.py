@@ -1,16 +1,29 @@
 """A playbook: what to look for in a contract, how much it matters, and what to ask for instead."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from stretto.report.translation import Language
 from stretto.teams import ratings
 from stretto.teams.contract.search import require_term
-from stretto.teams.contract.text import Text
 from stretto.teams.settings import ANY_CASE
 
 MAX_ENTRIES = 200
 MAX_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class Text:
+    """A playbook's own words, in one or both of the report's languages."""
+
+    en: str = ""
+    zh: str = ""
+
+    def __call__(self, language: Language) -> str:
+        """In that language, or else in the one that it has."""
+        return (self.zh or self.en) if language == "zh" else (self.en or self.zh)
 
 
 def _in_any_language(value: object) -> object:

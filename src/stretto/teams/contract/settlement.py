@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stretto import Arbitration, Dispute, Position, Rule
-from stretto.teams.contract import wording
+from stretto.report.translation import N_, gettext
 from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.opinions import OTHER, TEMPLATE, Comparison, Match, Risk
@@ -19,14 +19,15 @@ def _graver(dispute: Dispute[Severity]) -> str:
     return min(dispute.positions, key=lambda position: SEVERITIES.index(position.value)).source
 
 
+_GRAVER_RULE = N_("the graver reading stands")
 _RULES = {
-    IN_TEMPLATE: (wording.TEMPLATE_RULE, "comparison"),
-    MUTUAL: (wording.MUTUAL_RULE, "comparison"),
-    REMEDY: (wording.REMEDY_RULE, "risk"),
+    IN_TEMPLATE: (N_("the wording of your own template is accepted"), "comparison"),
+    MUTUAL: (N_("a mutual term that meets the standard is low"), "comparison"),
+    REMEDY: (N_("an amendment must answer the settled risk"), "risk"),
 }
 _arbitration = Arbitration(
-    *(Rule(name.en, winner, topic) for topic, (name, winner) in _RULES.items()),
-    Rule(wording.GRAVER_RULE.en, _graver),
+    *(Rule(name, winner, topic) for topic, (name, winner) in _RULES.items()),
+    Rule(_GRAVER_RULE, _graver),
     defaults=False,
 )
 
@@ -64,32 +65,37 @@ class Settlement:
     async def overrule_a_light_remedy(self, finding: Finding) -> Dissent:
         positions = Position[Severity]("risk", finding.severity), Position("amendments", "low")
         await _arbitration(Dispute(REMEDY, f"the remedy for {self.clause.citation}", positions))
-        say = self.case.language
+        language = self.case.language
         return Dissent(
             specialist="amendments",
-            opinion=wording.LIGHT_REMEDY(say),
-            rule=wording.REMEDY_RULE(say),
+            opinion=gettext(language, "A light rewording, or none, would do."),
+            rule=gettext(language, _RULES[REMEDY][0]),
         )
 
     def _of_risk(self, risk: Risk) -> Point:
-        say, topic = self.case.language, self.case.topics.get(risk.topic)
+        language, topic = self.case.language, self.case.topics.get(risk.topic)
         severity = topic.severity if topic else risk.severity or "medium"
         return Point(
             specialist="risk",
             topic=risk.topic,
-            title=(topic.title if topic else wording.OTHER_RISK)(say),
+            title=(topic.title(language) if topic else gettext(language, "Other risk")),
             severity="low" if risk.is_harmless else _for_side(severity, risk.burdens == "both"),
-            message=risk.message or (topic.why if topic else wording.UNEXPLAINED)(say),
+            message=risk.message
+            or (
+                topic.why(language)
+                if topic
+                else gettext(language, "The model saw a risk here that the playbook lacks.")
+            ),
             quote=risk.quote,
             burdens=risk.burdens,
-            standard=topic.standard.position(say) if topic and topic.standard else None,
+            standard=topic.standard.position(language) if topic and topic.standard else None,
         )
 
     async def _reconciled(
         self, point: Point, comparison: Comparison | None
     ) -> tuple[Point, list[Dissent]]:
         """The risk specialist and the comparison may weigh one term differently."""
-        is_mutual, say = point.burdens == "both", self.case.language
+        is_mutual, language = point.burdens == "both", self.case.language
         theirs: Severity = "low"
         if self.case.is_in_template(self.clause):
             kind = IN_TEMPLATE
@@ -105,28 +111,34 @@ class Settlement:
         subject = f"{point.topic} in {self.clause.citation}"
         ruling = await _arbitration(Dispute(kind, subject, positions))
         (loser,), severity = ruling.dissent, ruling.winner.value
-        held = wording.MEETS_THE_STANDARD if loser.source == "comparison" else wording.RATED
+        held = (
+            N_("{title}: it meets the standard position.")
+            if loser.source == "comparison"
+            else N_("{title}: the risk is {severity}.")
+        )
         dissent = Dissent(
             specialist="risk" if loser.source == "risk" else "comparison",
-            opinion=held.fill(say, title=point.title, severity=wording.SEVERITY[loser.value](say)),
-            rule=_RULES.get(kind, (wording.GRAVER_RULE,))[0](say),
+            opinion=gettext(
+                language, held, title=point.title, severity=gettext(language, loser.value)
+            ),
+            rule=gettext(language, _RULES[kind][0] if kind in _RULES else _GRAVER_RULE),
         )
         if comparison and not comparison.meets and kind == ONE_SIDED:
-            why = comparison.message or self.case.topics[point.topic].why(say)
+            why = comparison.message or self.case.topics[point.topic].why(language)
             point = replace(point, specialist="comparison", message=why)
         return replace(point, severity=severity), [dissent]
 
     def _breaches(self, matches: Sequence[Match]) -> list[Point]:
-        say = self.case.language
+        language = self.case.language
         return [
             Point(
                 specialist="compliance",
                 topic=name,
-                title=rule.title(say),
+                title=rule.title(language),
                 severity=rule.severity,
-                message=rule.why(say),
+                message=rule.why(language),
                 quote=match.quote,
-                source=rule.source(say) if rule.source else None,
+                source=rule.source(language) if rule.source else None,
             )
             for name, match in {match.rule: match for match in matches}.items()
             if (rule := self.case.rules[name]).kind == "forbids"
@@ -134,22 +146,29 @@ class Settlement:
 
     def _departures(self, comparison: Comparison | None) -> list[Point]:
         """Code finds every difference from the template. The model only says if it matters."""
-        case, clause, say = self.case, self.clause, self.case.language
+        case, clause, language = self.case, self.clause, self.case.language
         if counterpart := case.differing_counterpart(clause):
             is_slight = comparison and comparison.meets
             matters = not is_slight or changes_a_figure_or_negation(counterpart.text, clause.text)
-            title, message = wording.DIFFERS, wording.DIFFERS_WHY
+            title, message = (
+                N_("Differs from your template"),
+                N_("Its wording is not that of {number} in your template."),
+            )
         elif case.matter.template and is_substantial(clause) and not case.is_in_template(clause):
-            matters, title, message = False, wording.ADDED, wording.ADDED_WHY
+            matters, title, message = (
+                False,
+                N_("Not in your template"),
+                N_("Your template has no clause like this one."),
+            )
         else:
             return []
         cited = counterpart.citation if counterpart else ""
         point = Point(
             specialist="comparison",
             topic=TEMPLATE,
-            title=title(say),
+            title=gettext(language, title),
             severity="medium" if matters else "low",
-            message=(comparison and comparison.message) or message.fill(say, number=cited),
+            message=(comparison and comparison.message) or gettext(language, message, number=cited),
             quote=clause.text,
             standard=counterpart.text if counterpart else None,
         )

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
-from stretto.teams.contract import prompts, wording
+from stretto.report.translation import N_, gettext, labelled
+from stretto.teams.contract import prompts
 from stretto.teams.contract.amendments import DRAFTS, Drafter, Instruction
 from stretto.teams.contract.assembly import Outcome, assembled
 from stretto.teams.contract.casefile import CaseFile
@@ -17,14 +18,20 @@ from stretto.teams.contract.opinions import Comparison, Match, Risk
 from stretto.teams.contract.passages import Excerpt, Passage, planned, sheet_size, size
 from stretto.teams.contract.report import Finding, Report
 from stretto.teams.contract.settlement import Opinions, Settlement
-from stretto.teams.contract.views.coverage import reading_accounts
-from stretto.teams.contract.views.words import labelled
+from stretto.teams.contract.views import reading_accounts
 
 Opinion = TypeVar("Opinion", Risk, Match, Comparison)
 
 READERS = ("risk", "compliance", "comparison")
 # Room for every call to be asked again.
 _CALL_HEADROOM = 3
+
+_WORK = {
+    "risk": N_("the risk review"),
+    "compliance": N_("the compliance check"),
+    "comparison": N_("the comparison"),
+    "amendments": N_("the drafting of an amendment"),
+}
 
 
 class _Team(Step[Passage, list[Outcome]]):
@@ -69,7 +76,11 @@ class _Team(Step[Passage, list[Outcome]]):
         finding, advantages = await Settlement(self._case, clause).conclude(opinions)
         if failure := next(iter(failures.values()), None):
             context().skip(self._amend, failure, branch=clause.citation)
-            skipped = wording.SKIPPED.fill(self._case.language, failure=failure)
+            skipped = gettext(
+                self._case.language,
+                "This conclusion is provisional, and no amendment was drafted, because {failure}",
+                failure=failure,
+            )
             finding = finding and replace(finding, unfinished=skipped)
         elif finding and finding.severity != "low":
             finding = await self._amended(finding, excerpts)
@@ -89,13 +100,18 @@ class _Team(Step[Passage, list[Outcome]]):
             return amended
         failure = self._failure("amendments", amended)
         return replace(
-            finding, unfinished=wording.NOT_DRAFTED.fill(self._case.language, failure=failure)
+            finding,
+            unfinished=gettext(
+                self._case.language, "There is no amendment, because {failure}", failure=failure
+            ),
         )
 
     def _failure(self, specialist: str, failed: Failed) -> str:
-        say = self._case.language
-        who = wording.SPECIALIST[specialist](say)
-        return wording.FAILED.fill(say, specialist=who, reason=failed.reason)
+        language = self._case.language
+        who = gettext(language, _WORK[specialist])
+        return gettext(
+            language, "{specialist} failed: {reason}", specialist=who, reason=failed.reason
+        )
 
 
 def _on(clause: int, replies: Iterable[list[Opinion] | Failed]) -> list[Opinion]:
@@ -112,7 +128,7 @@ async def contract(matter: Matter) -> Report:
     for file in filter(None, (matter.document, matter.template)):
         for account in reading_accounts(file, matter.language):
             if account.is_gap:
-                context().degrade(labelled(file.name, account.text, matter.language))
+                context().degrade(labelled(matter.language, file.name, account.text))
     read = await each(team, limit=profile.concurrency)(plan.passages)
     outcomes = {outcome.clause: outcome for passage in read for outcome in passage}
     for clause in matter.document.clauses:

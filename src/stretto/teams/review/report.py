@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from stretto.report.translation import N_, Language
 from stretto.teams.ratings import Severity, Verdict
 from stretto.teams.review.change import Change, Coverage
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.language import Language
 
 TrialOutcome = Literal["reproduced", "differs", "held", "not run"]
 
@@ -67,6 +67,6 @@ class Report:
         unread = (Coverage(file.path, "failed", reason) for file in change.files)
         return cls(
             verdict="NEEDS_DISCUSSION",
-            summary="The review stopped before it was finished.",
+            summary=N_("The review stopped before it was finished."),
             coverage=(*unread, *change.unread),
         )

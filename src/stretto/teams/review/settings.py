@@ -11,9 +11,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from stretto import Profile
+from stretto.report.translation import Language
 from stretto.teams.ratings import Severity
 from stretto.teams.review.findings import CATEGORIES, Category, Finding
-from stretto.teams.review.language import Language
 from stretto.teams.settings import ANY_CASE, Adjustment, Section
 
 

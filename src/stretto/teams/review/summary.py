@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from stretto import Failed, Profile
+from stretto.report.translation import Language, gettext, labelled, with_aside
 from stretto.teams.review.agents import agent, prompt
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.language import Language, say
+from stretto.teams.review.language import finding_in_language
 from stretto.teams.review.report import Report
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.verdict import contested
@@ -25,11 +26,16 @@ class _SummaryInput:
 
 async def summarise(report: Report, profile: Profile, settings: Settings) -> str:
     """With no findings no model is asked, since it could only invent some."""
+    language = settings.lang
     confirmed = [finding for finding in report.findings if finding.counts]
-    problems, adjustment, gap = confirmed[:TOP_PROBLEMS], settings.agents.writer, _gap(report)
+    problems, adjustment, gap = (
+        confirmed[:TOP_PROBLEMS],
+        settings.agents.writer,
+        _gap(report, language),
+    )
     serious = [finding for finding in problems if finding.severity in ("critical", "high")]
     if problems and profile.small and len(serious) < SMALL_MODEL_NEEDS:
-        summary = _without_a_model(serious, len(confirmed) - len(serious), settings.lang)
+        summary = _without_a_model(serious, len(confirmed) - len(serious), language)
     elif problems:
         role = adjustment.brief(prompt("writer"))
         task = prompt("brief") + (prompt("chinese") if settings.lang == "zh" else "")
@@ -39,35 +45,44 @@ async def summarise(report: Report, profile: Profile, settings: Settings) -> str
         briefly = [f"{f.file} ({f.severity}): {f.message}" for f in problems]
         brief = _SummaryInput(report.verdict, briefly, gap)
         words = await writer.optional()(brief)
-        summary = "\n".join(map(_line, problems)) if isinstance(words, Failed) else words
+        summary = _listed(problems, language) if isinstance(words, Failed) else words
     elif any(suppression.hides for suppression in report.suppressions) or report.baselined:
-        summary = "No problem stands, apart from those that are suppressed or in the baseline."
+        summary = gettext(
+            language, "No problem stands, apart from those that are suppressed or in the baseline."
+        )
     elif any(entry.state == "reviewed" for entry in report.coverage):
-        summary = "No problem was confirmed in what was read."
+        summary = gettext(language, "No problem was confirmed in what was read.")
     elif report.coverage:
-        summary = "" if gap else "There is nothing to review: every file was skipped."
+        summary = (
+            "" if gap else gettext(language, "There is nothing to review: every file was skipped.")
+        )
     else:
-        summary = "There is nothing to review: the change is empty."
+        summary = gettext(language, "There is nothing to review: the change is empty.")
     # Code states these itself, so that they do not depend on the writer's passing them on.
     silenced = contested(report, settings.rules)
-    warning = "This change silences a serious finding of its own, so a person has to accept it."
-    return "\n\n".join(filter(None, [gap, warning if silenced else None, _scope(report), summary]))
+    warning = gettext(
+        language, "This change silences a serious finding of its own, so a person has to accept it."
+    )
+    return "\n\n".join(
+        filter(None, [gap, warning if silenced else None, _scope(report, language), summary])
+    )
 
 
-def _scope(report: Report) -> str | None:
+def _scope(report: Report, language: Language) -> str | None:
     if report.verdict != "CHECKS_PASSED":
         return None
     if all(entry.state == "skipped" for entry in report.coverage):
-        return "Checked: secrets. Not checked: what the skipped files do."
-    return (
+        return gettext(language, "Checked: secrets. Not checked: what the skipped files do.")
+    return gettext(
+        language,
         "Checked: secrets, the analysers' rules and a checklist of common flaws. Not checked: "
-        "whether the logic is right, which takes a capable model or a person."
+        "whether the logic is right, which takes a capable model or a person.",
     )
 
 
 def _without_a_model(serious: list[Finding], lesser: int, language: Language) -> str:
-    lines = [say(language, "Fix before merging: {place}", place=_place(f)) for f in serious]
-    rest = say(language, "Findings that can wait: {count}.", count=lesser)
+    lines = [gettext(language, "Fix before merging: {place}", place=_place(f)) for f in serious]
+    rest = gettext(language, "Findings that can wait: {count}.", count=lesser)
     return "\n".join(lines + [rest] * bool(lesser))
 
 
@@ -75,14 +90,21 @@ def _place(finding: Finding) -> str:
     return f"{finding.file}:{finding.line}"
 
 
-def _line(finding: Finding) -> str:
-    return f"{_place(finding)} ({finding.severity}): {finding.message}"
+def _listed(problems: list[Finding], language: Language) -> str:
+    lines = []
+    for finding in (finding_in_language(problem, language) for problem in problems):
+        place = with_aside(language, _place(finding), gettext(language, finding.severity))
+        lines.append(labelled(language, place, finding.message))
+    return "\n".join(lines)
 
 
-def _gap(report: Report) -> str | None:
+def _gap(report: Report, language: Language) -> str | None:
     failed = sum(entry.state == "failed" for entry in report.coverage)
     if not failed:
         return None
-    return (
-        f"This review is incomplete: {failed} of {len(report.coverage)} files were not fully read."
+    return gettext(
+        language,
+        "This review is incomplete: {failed} of {total} files were not fully read.",
+        failed=failed,
+        total=len(report.coverage),
     )

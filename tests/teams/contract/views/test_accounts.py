@@ -3,8 +3,7 @@ from dataclasses import replace
 import pytest
 
 from stretto.teams.contract.documents.model import Unread
-from stretto.teams.contract.views.coverage import accounts
-from stretto.teams.contract.views.overview import basis, headline, summary
+from stretto.teams.contract.views import accounts, basis, headline, summary
 from tests.support.contract_reports import blank_report, full_report
 
 

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from stretto.teams.contract.formats import edits_of
 from stretto.teams.contract.report import Amendment
-from stretto.teams.contract.views.redline import edits_of
 from tests.support.contract_reports import UNLIMITED, full_report
 
 

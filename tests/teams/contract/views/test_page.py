@@ -4,7 +4,7 @@ import hashlib
 import lxml.html
 import pytest
 
-from stretto.teams.contract.views.page import html_page
+from stretto.teams.contract.formats import html_page
 from tests.support.contract_reports import CLAUSES, full_report, report_saying
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from stretto import StrettoError
-from stretto.documents.markdown import code_block, code_span, escaped
+from stretto.report.markdown import code_block, code_span, escaped
 from stretto.teams.review.change import Coverage
 from stretto.teams.review.findings import Finding, Fix, Proof
 from stretto.teams.review.github.posting import post_review, without_mentions

@@ -14,9 +14,9 @@ from pathlib import PurePosixPath
 from stretto.documents.examples import Case, case_of, doctests_in, inline_examples_in
 from stretto.documents.python import parse
 from stretto.documents.text import decode, with_plain_ends
+from stretto.report.translation import Language, gettext
 from stretto.teams.review.change import SourceFile
 from stretto.teams.review.findings import Contradiction
-from stretto.teams.review.language import Language, say
 from stretto.teams.review.proof.functions import Function
 from stretto.teams.review.proof.runner import (
     THE_REST,
@@ -142,15 +142,15 @@ class Experiment(ABC):
         met = {name for name, now in after.items() if now.meets}
         count = len((worked | met) - {IMPORT} | {failure.after.name for failure in broken})
         if broken:
-            detail = say(language, "{some} of {count} failed", some=len(broken), count=count)
+            detail = gettext(language, "{some} of {count} failed", some=len(broken), count=count)
             return [("reproduced", detail)]
         if name := next((name for name in self._differences() if name != IMPORT), None):
             was, now = (describe(side.get(name), language) for side in (before, after))
-            detail = say(
+            detail = gettext(
                 language, "{input}: was {before}, now {after}", input=name, before=was, after=now
             )
             return [("differs", detail)]
-        return [("held", say(language, "{count} run", count=count))] if count else []
+        return [("held", gettext(language, "{count} run", count=count))] if count else []
 
     def _differences(self) -> list[str]:
         return [
@@ -327,9 +327,9 @@ def _crash_or_hang(
 
 def describe(outcome: CallResult | None, language: Language) -> str:
     if outcome is None:
-        return say(language, "not run")
+        return gettext(language, "not run")
     if outcome.kind == "hung":
-        return say(language, "no result after {seconds} s", seconds=int(outcome.seconds))
+        return gettext(language, "no result after {seconds} s", seconds=int(outcome.seconds))
     if outcome.kind == "returned":
-        return outcome.text or say(language, "passes")
-    return say(language, "raises {error}", error=outcome.text)
+        return outcome.text or gettext(language, "passes")
+    return gettext(language, "raises {error}", error=outcome.text)

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from stretto import Failed, context, each, model_profile, step
+from stretto.report.translation import gettext
 from stretto.teams.review.change import REMOVED, Change, Edit, SourceFile
 from stretto.teams.review.filetypes import DELETED, is_lock_file, is_python
 from stretto.teams.review.findings import Finding, Fix, Proof, quote
 from stretto.teams.review.fixes import apply_edit, fix_of, is_valid_edit, propose_edit
-from stretto.teams.review.language import say
 from stretto.teams.review.proof import ProofResult, Proving
 from stretto.teams.review.proof.experiments import (
     IMPORT,
@@ -59,7 +59,7 @@ class Reproducer:
 
     def __init__(self, change: Change, proving: Proving, settings: Settings) -> None:
         self._change, self._settings, self._language = change, settings, settings.lang
-        self._runner = SandboxRunner(proving, change)
+        self._runner = SandboxRunner(proving, change, settings.lang)
         self._python = [f for f in change.files if is_python(f.path) and not f.is_generated]
         self._files = {f.path: f for f in self._python if not is_run_by_pytest(f.path)}
         self._builder = _FindingBuilder(change, settings)
@@ -91,7 +91,7 @@ class Reproducer:
             files = tests_of(self._runner, [relative_path(file.path) for file in changed], names)
             missing = _missing_files(self._change)
             if files and missing and not self._runner.is_applied:
-                reason = say(
+                reason = gettext(
                     self._language,
                     "apply the change first: the tests may need {file}",
                     file=missing[0],
@@ -110,7 +110,7 @@ class Reproducer:
     async def _examine(self, target: _Target) -> ProofResult:
         file = self._files[target.path]
         if file.whole is None:
-            raise CannotRun(say(self._language, "the diff is here, but not its file"))
+            raise CannotRun(gettext(self._language, "the diff is here, but not its file"))
         functions = changed_functions(file)
         names = {function.name.partition(".")[0] for function in functions}
         cited = (example for example in self._pages if names & _words(example.source))
@@ -141,14 +141,15 @@ class Reproducer:
         profile = model_profile(adjustment.model)
         code = _as_diff(file, function)
         if len(code.encode()) > chunk_size(profile):
-            reason = say(self._language, "it is too long for this model")
+            reason = gettext(self._language, "it is too long for this model")
             return _not_run(file.path, function.name, reason)
         suspicions = tuple(dict.fromkeys(finding.message for finding in found))
         request = ProverInput(function.name, code, suspicions, had_examples_run)
         agent = prover(adjustment, is_small=profile.small).optional()
         if isinstance(reply := await agent(request, branch=function.name), Failed):
             not_run = _not_run(file.path, function.name, reply.reason)
-            return replace(not_run, failures={file.path: f"prover failed: {reply.reason}"})
+            failure = gettext(self._language, "prover failed: {reason}", reason=reply.reason)
+            return replace(not_run, failures={file.path: failure})
         inputs = GeneratedCalls(self._runner, file, function, valid_calls(reply, function))
         try:
             return await self._try(file, function.name, inputs)
@@ -171,7 +172,7 @@ class Reproducer:
             for outcome, detail in experiment.trials(broken, self._language)
         ]
         if not trials and isinstance(experiment, GeneratedCalls):
-            raise CannotRun(say(self._language, "none of the model's inputs worked before"))
+            raise CannotRun(gettext(self._language, "none of the model's inputs worked before"))
         return ProofResult(findings, trials)
 
 
@@ -272,19 +273,21 @@ class _FindingBuilder:
         if len(subject) > MAX_INPUT_IN_MESSAGE:
             subject = f"{subject[:MAX_INPUT_IN_MESSAGE]}…"
         if proof.contradicts in ("example", "test"):
-            advice = say(self._language, "Mend the code, or else update what it contradicts.")
+            advice = gettext(self._language, "Mend the code, or else update what it contradicts.")
         else:
-            advice = say(self._language, "Handle this input, or refuse it with a clear error.")
+            advice = gettext(self._language, "Handle this input, or refuse it with a clear error.")
         language = self._language
         messages = {
-            "example": say(
+            "example": gettext(
                 language, "`{input}` contradicts its documented example.", input=subject
             ),
-            "test": say(language, "The change breaks the test `{input}`.", input=subject),
-            "crash": say(
+            "test": gettext(language, "The change breaks the test `{input}`.", input=subject),
+            "crash": gettext(
                 language, "`{input}` worked before the change, and crashes.", input=subject
             ),
-            "hang": say(language, "`{input}` worked before the change, and hangs.", input=subject),
+            "hang": gettext(
+                language, "`{input}` worked before the change, and hangs.", input=subject
+            ),
         }
         return Finding(
             file=file.path,

@@ -24,6 +24,7 @@ from stretto.sandbox.files import (
     pytest_packages,
     regular_file,
 )
+from stretto.report.translation import Language, gettext
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python, kind_of
 from stretto.teams.review.proof import Proving
@@ -67,8 +68,8 @@ class CannotRun(Exception):
 class SandboxRunner:
     """The two versions differ only in the reviewed files, so nothing else explains a difference."""
 
-    def __init__(self, proving: Proving, change: Change) -> None:
-        self._proving = proving
+    def __init__(self, proving: Proving, change: Change, language: Language = "en") -> None:
+        self._proving, self._language = proving, language
         known = [file for file in change.files if file.whole is not None]
         self.after: Version = {relative_path(former.path): None for former in change.former} | {
             relative_path(file.path): as_python_source(file, file.whole or "") for file in known
@@ -166,7 +167,7 @@ class SandboxRunner:
                 outcome = CallResult.model_validate_json(line)
                 text = masker.prose(outcome.text)
                 outcomes[outcome.name] = outcome.model_copy(update={"text": text})
-        limit = f"the sandbox's limit on {ran.stopped}"
+        limit = gettext(self._language, "the sandbox's limit on {limit}", limit=ran.stopped)
         if not outcomes and not ran.ok:
             error = masker.prose(ran.output.strip().rpartition("\n")[2])[:300]
             error = error or f"exit code {ran.code}"
@@ -182,8 +183,10 @@ class SandboxRunner:
         paths = [path for path in project_files(folder) if not _HOLDS_KEYS.search(path)]
         sizes = (os.lstat(folder / path).st_size for path in paths)
         if len(paths) > MAX_PROJECT_FILES or sum(sizes) > MAX_PROJECT_BYTES:
-            limit = f"{MAX_PROJECT_FILES:,} files or {MAX_PROJECT_BYTES // 10**9} GB"
-            raise CannotRun(f"the project is over {limit}")
+            limit = {"count": f"{MAX_PROJECT_FILES:,}", "size": MAX_PROJECT_BYTES // 10**9}
+            raise CannotRun(
+                gettext(self._language, "the project is over {count} files or {size} GB", **limit)
+            )
         return paths
 
     def _copy_project(self, version: Version, project: Path) -> None:
@@ -197,7 +200,8 @@ class SandboxRunner:
                     else:
                         shutil.copy(Path(self._proving.folder or "", path), project / path)
         except (OSError, ValueError) as error:
-            raise CannotRun(f"the project cannot be copied: {error}") from None
+            reason = gettext(self._language, "the project cannot be copied: {error}", error=error)
+            raise CannotRun(reason) from None
 
 
 def _matches_masked(line: bytes, parts: list[bytes]) -> bool:

@@ -13,7 +13,7 @@ from functools import cache
 from itertools import accumulate
 from typing import Any
 
-from stretto.documents.markdown import escaped_line
+from stretto.report.markdown import escaped_line
 from stretto.teams.ratings import Severity
 from stretto.teams.review.change import ADDED, REMOVED, Change, Passage, Secret, SourceFile
 from stretto.teams.review.findings import MAX_QUOTE_LENGTH, Finding, Fix, quote

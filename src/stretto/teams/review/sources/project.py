@@ -9,6 +9,7 @@ from typing import Any
 
 from stretto import UsageError
 from stretto.documents.text import decode, with_plain_ends
+from stretto.report.translation import Language, gettext
 from stretto.teams.review.change import Change, Coverage
 from stretto.teams.review.sources.files import MAX_DIFF_BYTES, bytes_inside, json_in, project_root
 
@@ -37,7 +38,9 @@ class Origin:
     """A regular file as it was before the change, by its path in the project."""
 
 
-def without_ignored(change: Change, patterns: list[str], folder: Path | None = None) -> Change:
+def without_ignored(
+    change: Change, patterns: list[str], folder: Path | None = None, language: Language = "en"
+) -> Change:
     """Lists as skipped the files that `patterns` match, as in a `.gitignore` at the project's root.
 
     The change's paths start at `folder`, or at that root if there is none.
@@ -64,7 +67,10 @@ def without_ignored(change: Change, patterns: list[str], folder: Path | None = N
         match = spec.check_file(rooted(path))
         if not match.include or match.index is None:
             return None
-        return Coverage(path, "skipped", f"ignored by the pattern {patterns[match.index]}")
+        reason = gettext(
+            language, "ignored by the pattern {pattern}", pattern=patterns[match.index]
+        )
+        return Coverage(path, "skipped", reason)
 
     kept = Change.of([ignored(file.path) or file for file in change.files])
     unread = [ignored(entry.file) or entry for entry in change.unread]

@@ -1,0 +1,250 @@
+"""A contract review's other formats: JSON, the side-by-side page, the redline and the outline."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.resources import files
+from typing import Any, Literal
+
+from markupsafe import Markup
+
+from stretto import Result
+from stretto.documents.printing import printable
+from stretto.report import Card, Fields, Rewording, Span, html
+from stretto.report.document import badge
+from stretto.report.markdown import escaped_line
+from stretto.report.runs import json_text, json_with_run, problems_section
+from stretto.report.translation import (
+    Language,
+    gettext,
+    labelled,
+    listed,
+    ngettext,
+    pgettext,
+    with_aside,
+)
+from stretto.teams.contract import views
+from stretto.teams.contract.documents.model import Clause, Document, Edit
+from stretto.teams.contract.report import Coverage, Finding, Report
+from stretto.teams.contract.views import document
+
+__all__ = ["document", "edits_of", "html_page", "json_report", "outline", "redline"]
+
+_MAX_INDENT = 3
+_BEFORE_A_LIST_MARK = re.compile(r"^\d+(?=[.)])|^(?=[-+])")
+
+
+def json_report(report: Report, result: Result[Any]) -> str:
+    """Without the contract's text, which the outline gives."""
+    findings = [
+        {**vars(finding), "message": finding.points[0].message, "quote": finding.points[0].quote}
+        for finding in report.findings
+    ]
+    fields = {
+        "file": report.document.name,
+        "verdict": report.verdict,
+        "summary": views.summary(report),
+        "party": report.party,
+        "playbook": report.playbook,
+        "template": report.template,
+        "findings": findings,
+        "advantages": report.advantages,
+        "coverage": report.coverage,
+        "undecided": report.undecided,
+        "unread": report.document.unread,
+        "tracked_changes": report.document.tracked_changes,
+        "caveats": report.document.caveats,
+        "language": report.language,
+        "disclaimer": views.disclaimer(report.language),
+    }
+    return json_with_run(result, fields)
+
+
+# The side-by-side page
+
+
+@dataclass(frozen=True)
+class _Row:
+    """A clause, and all that stands beside it."""
+
+    clause: Clause
+    indent: int
+    text: tuple[Span, ...]
+    state: str
+    remark: str
+    cards: Sequence[Card]
+    related: Sequence[Clause]
+
+
+def html_page(report: Report, result: Result[Any]) -> str:
+    """The whole contract, with each finding beside its clause."""
+    import jinja2
+
+    jinja = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        # Markup is of a subclass, and has been made printable already.
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    language, shown, folder = report.language, document(report, result), files(__package__)
+    # The quotes are marked in the text, so a card leaves them out.
+    cards = [
+        replace(block, blocks=_card_body(report, finding))
+        for finding, block in zip(report.findings, shown.findings(), strict=True)
+    ]
+    body = jinja.from_string((folder / "page.html").read_text("utf-8")).render(
+        report=report,
+        shown=shown,
+        cards=cards,
+        rows=_rows(report, cards),
+        accounts=[views.coverage_section(report), problems_section(result.problems, language)],
+        contract_language=html.LANGUAGE_TAGS[report.document.language],
+        render=html.Renderer(language),
+        line_of=html.line_of,
+        badge=partial(badge, language=language),
+        place=partial(views.place, language=language),
+        gettext=partial(gettext, language),
+        pgettext=partial(pgettext, language),
+    )
+    return html.page(shown, Markup(body), (folder / "page.css").read_text("utf-8"))
+
+
+def _card_body(report: Report, finding: Finding) -> list[Fields | Rewording]:
+    grounds = views.grounds(finding, report.language, quotes=False)
+    return [Fields(grounds), *views.rewordings(report, finding)]
+
+
+def _rows(report: Report, cards: Sequence[Card]) -> Iterator[_Row]:
+    found = {f.clause: (f, card) for f, card in zip(report.findings, cards, strict=True)}
+    favouring = defaultdict(list)
+    for advantage in report.advantages:
+        favouring[advantage.clause].append(advantage)
+    favour = gettext(report.language, "In your favour")
+    indents: dict[int | None, int] = {}
+    for clause, coverage in zip(report.document.clauses, report.coverage, strict=True):
+        indents[clause.id] = min(indents.get(clause.parent, -1) + 1, _MAX_INDENT)
+        (finding, card), advantages = found.get(clause.id, (None, None)), favouring[clause.id]
+        beside = [replace(card, place="")] if card else []
+        beside += [Card(label=favour, tone="good", message=each.title) for each in advantages]
+        yield _Row(
+            clause,
+            indents[clause.id],
+            views.highlighted(clause, finding, advantages),
+            coverage.state,
+            _remark(coverage, report.language),
+            beside,
+            [report.document.clause(id) for id in (finding.related if finding else ())],
+        )
+
+
+def _remark(coverage: Coverage, language: Language) -> str:
+    """What the margin says of a clause that was not read in full."""
+    match coverage.state, coverage.reason:
+        case "screened", _:
+            return gettext(language, "Set aside by a search")
+        case "failed", reason:
+            failed = gettext(language, "Not reviewed")
+            return labelled(language, failed, reason) if reason else failed
+        case "reviewed", reason if reason:
+            return gettext(language, "Read in part")
+    return ""
+
+
+# The redline
+
+
+def redline(report: Report, result: Result[Any], original: bytes | None = None) -> bytes:
+    """A Word file with the amendments as tracked changes. `original` is the one that was read."""
+    from stretto.documents import word
+
+    return word.redline(report.document, edits_of(report), original)
+
+
+def edits_of(report: Report) -> list[Edit]:
+    """The report as a redline's changes and comments."""
+    opening = [
+        views.headline(report),
+        views.summary(report),
+        views.basis(report),
+        *(account.text for account in views.accounts(report)),
+        views.disclaimer(report.language),
+    ]
+    edits = (edit for finding in report.findings for edit in _edits(finding, report.language))
+    return [Edit(clause=None, old="", new="", comment="\n".join(opening)), *edits]
+
+
+def _edits(finding: Finding, language: Language) -> Iterator[Edit]:
+    title = with_aside(language, finding.title, gettext(language, finding.severity))
+    if finding.clause is None:
+        title = labelled(language, gettext(language, "Missing clause"), title)
+    grounds = views.grounds(finding, language, quotes=False)
+    told = [labelled(language, label, value.text) for label, value in grounds]
+    if not finding.amendments:
+        quote = finding.points[0].quote
+        yield Edit(clause=finding.clause, old=quote, new=quote, comment="\n".join([title, *told]))
+    for amendment in finding.amendments:
+        why = labelled(language, gettext(language, "Reason"), views.reason_for(amendment, language))
+        comment = "\n".join([title, *told, why])
+        yield Edit(clause=finding.clause, old=amendment.old, new=amendment.new, comment=comment)
+        told = []  # The clause's other changes are beside this one, so they need only a reason.
+
+
+# The outline
+
+
+def outline(
+    contract: Document, format: Literal["text", "json", "markdown"], language: Language
+) -> str:
+    """The clauses as they were read, and what could not be read."""
+    if format == "json":
+        fields = dict(vars(contract))
+        fields["clauses"] = [
+            {name: value for name, value in vars(clause).items() if name != "blocks"}
+            for clause in contract.clauses
+        ]
+        return json_text({"file": fields.pop("name"), **fields})
+    title = labelled(language, contract.name, listed(language, _sizes(contract, language)))
+    notes = [account.text for account in views.reading_accounts(contract, language)]
+    clauses = _by_page(contract, language)
+    if format == "markdown":
+        preface = [f"# {escaped_line(title)}", *map(escaped_line, notes)]
+        return "\n\n".join([*preface, *_markdown_clauses(clauses)])
+    return printable("\n".join([title, *notes, *_text_clauses(clauses)]))
+
+
+def _sizes(contract: Document, language: Language) -> Iterator[str]:
+    headings = sum(clause.is_heading for clause in contract.clauses)
+    if clauses := len(contract.clauses) - headings:
+        yield views.count_of_clauses(clauses, language)
+    if headings:
+        yield ngettext(language, "{n} heading", "{n} headings", headings)
+    if contract.pages:
+        yield ngettext(language, "{n} page", "{n} pages", contract.pages)
+
+
+def _by_page(contract: Document, language: Language) -> Iterator[tuple[str, Clause]]:
+    """Each clause, with the name of its page if it is the first to start there."""
+    page = None
+    for clause in contract.clauses:
+        is_first, page = clause.page not in (None, page), clause.page
+        yield gettext(language, "Page {page}", page=page) if is_first else "", clause
+
+
+def _text_clauses(clauses: Iterator[tuple[str, Clause]]) -> Iterator[str]:
+    for page, clause in clauses:
+        if page:
+            yield f"\n--- {page} ---"
+        yield f"\n{clause.citation}  " + clause.text.replace("\n", "\n    ")
+
+
+def _markdown_clauses(clauses: Iterator[tuple[str, Clause]]) -> Iterator[str]:
+    for page, clause in clauses:
+        if page:
+            yield f"## {page}"
+        first, *rest = map(escaped_line, clause.text.split("\n"))
+        yield f"**{escaped_line(clause.citation)}** {first}"
+        yield from (_BEFORE_A_LIST_MARK.sub(r"\g<0>\\", line) for line in rest)

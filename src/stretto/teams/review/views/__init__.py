@@ -1,1 +1,0 @@
-"""What every format says of a report."""
