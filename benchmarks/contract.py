@@ -67,7 +67,7 @@ def measure(pages: int, latency: float) -> None:
                 contract, matter, model=model(latency), budget=Budget(calls=None), **options
             )
             run_seconds = time.perf_counter() - began
-            html_page(result.output)
+            html_page(result.output, result)
             redline(matter.document, edits_of(result.output), None)
     amended = sum(bool(f.clause and f.amendments) for f in result.output.findings)
     assert (result.status, amended) == ("ok", pages), result.problems

@@ -9,7 +9,6 @@ from markdown_it import MarkdownIt
 
 from stretto.core import canonical
 from stretto.report.markdown import code_block, escaped
-from stretto.teams.contract.documents.lines import chinese
 from stretto.teams.review import Change, Finding, SourceFile
 from stretto.teams.review.github.api import PullRequest
 from stretto.teams.review.github.posting import (
@@ -20,7 +19,6 @@ from stretto.teams.review.github.posting import (
     start_of,
     without_mentions,
 )
-from stretto.teams.review.language import translated
 from stretto.teams.review.related import with_related
 from stretto.teams.review.sarif import read_analysis
 from stretto.teams.review.sources.lines import passages_between
@@ -155,8 +153,3 @@ def test_an_address_never_leads_outside_its_pull_request(url):
         parts = PullRequest.at(url).path.split("/")
         assert len(parts) == 6 and not {".", ".."} & set(parts)
         assert all(part.isascii() and not set(part) & set("?#% ") for part in parts)
-
-
-@given(damaged(st.deferred(lambda: st.sampled_from(sorted(chinese()))), AWKWARD))
-def test_any_text_can_be_translated(text):
-    assert translated("zh", text) == text or not translated("zh", text).isascii()

@@ -8,8 +8,8 @@ from cyclopts import Parameter, Token
 from cyclopts.validators import Number
 
 from stretto.documents.text import require_encoding
+from stretto.report.translation import Language
 from stretto.runtime.ids import require_run_id
-from stretto.teams.review.language import Language
 
 PlainFormat = Literal["text", "json"]
 ReviewFormat = Literal[PlainFormat, "markdown", "sarif", "github", "gitlab"]

@@ -10,7 +10,6 @@ import charset_normalizer
 
 from stretto.core import UsageError
 
-Language = Literal["en", "zh"]
 # Left to choose among all encodings, the detector reads short GBK text as Big5.
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}

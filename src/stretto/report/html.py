@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
-from os.path import commonprefix
+from itertools import takewhile
 
 from markupsafe import Markup, escape
 
@@ -130,7 +130,7 @@ class Renderer:
     def blocks(self, blocks: Iterable[Block]) -> Markup:
         return Markup("\n").join(map(self.block, blocks))
 
-    def block(self, block: Block) -> Markup:
+    def block(self, block: Block) -> Markup:  # noqa: C901 (one case for each kind of block)
         match block:
             case str(text) if text:
                 return _tag("p.text", text)
@@ -255,13 +255,18 @@ def _score(name: str, mark: float) -> Markup:
 def _marked_up(old: str, new: str) -> Iterator[str]:
     """The words that are kept at either end are not shown as changed."""
     was, now = _TOKEN.findall(old), _TOKEN.findall(new)
-    head = len(commonprefix([was, now]))
-    tail = len(commonprefix([was[head:][::-1], now[head:][::-1]]))
+    head = _shared(was, now)
+    tail = _shared(was[head:][::-1], now[head:][::-1])
     yield "".join(was[:head])
     for name, words in (("del", was), ("ins", now)):
         if changed := "".join(words[head : len(words) - tail]):
             yield _tag(name, changed)
     yield "".join(was[len(was) - tail :])
+
+
+def _shared(one: list[str], other: list[str]) -> int:
+    """How many words both start with."""
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _tag(selector: str, *children: str, **attributes: str) -> Markup:

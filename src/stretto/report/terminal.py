@@ -75,7 +75,11 @@ class _Column:
             heading = _text(f" {verdict.text} ", f"bold reverse {_TONES[verdict.tone]}")
         beside = _text(document.subject, "bold"), _text(verdict.detail if verdict else "")
         yield _spaced(heading, *beside)
-        yield from self._blocks([*(verdict.blocks if verdict else ()), *document.blocks])
+        opening = list(self._blocks(verdict.blocks if verdict else ()))
+        if opening and verdict and verdict.detail:
+            yield Text()
+        yield from opening
+        yield from self._blocks(document.blocks)
         if document.footer:
             yield Text()
         for line in document.footer:
@@ -93,7 +97,7 @@ class _Column:
             needs_gap = is_outer_section or (isinstance(block, Card) and len(lines) > 1)
             yield from lines
 
-    def _block(self, block: Block) -> Iterator[Text]:
+    def _block(self, block: Block) -> Iterator[Text]:  # noqa: C901 (one case for each kind)
         match block:
             case str() if block:
                 yield from self._wrapped(_text(block))

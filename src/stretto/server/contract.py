@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field
 
 from stretto.core import Budget, Schema
 from stretto.models.protocol import ModelSource
+from stretto.report.translation import Language
 from stretto.server.note import Note
 from stretto.server.offer import Offer
 from stretto.teams import contract as team
 from stretto.teams.contract.parties import require_party
 from stretto.teams.contract.playbook import Playbook
-from stretto.teams.review.language import Language
 
 DESCRIPTION = "Review a contract with a team of agents, and propose amendments."
 

@@ -6,16 +6,15 @@ import lxml.html
 import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
-from stretto.cli.contract.reports.markdown import markdown_report
-from stretto.cli.contract.reports.outline import print_outline
 
-from stretto import Result, Status, Usage
-from stretto.cli.own_teams.eval_report import print_report
-from stretto.cli.terminal import as_json
+from stretto import Problem, Result, Status, Usage
+from stretto.cli.terminal import console
+from stretto.report import to_markdown, to_terminal
+from stretto.teams.contract import formats
 from stretto.teams.contract.documents.model import Caveat
-from stretto.teams.contract.formats import html_page, json_report
 from tests.support.contract_reports import UNLIMITED, blank_report, full_report, report_saying
 
+RESULT = Result("1", Status.DEGRADED, [], Usage())
 HOSTILE = "\x1b[2J[red]<img src=x> **a** [b](http://c.test) `d`"
 
 
@@ -24,7 +23,7 @@ def rendered(markdown):
 
 
 def as_document(report):
-    return json.loads(as_json(json_report(report, Result("r", Status.DEGRADED, [], Usage()))))
+    return json.loads(formats.json_report(report, RESULT))
 
 
 @pytest.fixture
@@ -33,12 +32,12 @@ def shown(capsys):
 
     def show(format, report):
         if format == "text":
-            print_report(report, [], "Run r")
+            to_terminal(formats.document(report, RESULT), console())
             return capsys.readouterr().out
         if format == "markdown":
-            return rendered(markdown_report(report, [], "Run r")).text_content()
+            return rendered(to_markdown(formats.document(report, RESULT))).text_content()
         if format == "html":
-            return lxml.html.fromstring(html_page(report)).body.text_content()
+            return lxml.html.fromstring(formats.html_page(report, RESULT)).body.text_content()
         return str(as_document(report))
 
     return show
@@ -78,7 +77,7 @@ def test_a_written_report_tells_everything_once_and_in_order(shown, format):
 @pytest.mark.parametrize("format", ["text", "markdown", "html"])
 def test_a_chinese_report_has_no_english_of_ours(shown, format):
     text = shown(format, report_saying("甲方", "zh"))
-    assert set(re.findall("[A-Za-z]{2,}", text)) <= {"Run", "Stretto"}
+    assert set(re.findall("[A-Za-z]{2,}", text)) <= {"Stretto", "token"}
 
 
 def test_the_terminal_shows_codes_and_markup_as_text(shown):
@@ -94,23 +93,24 @@ def test_the_terminal_wraps_chinese_without_starting_a_line_with_punctuation(sho
 
 
 def test_markdown_shows_markup_as_text():
-    page = rendered(markdown_report(report_saying(HOSTILE), [HOSTILE], HOSTILE))
+    result = replace(RESULT, id=HOSTILE, problems=[Problem("read", HOSTILE)])
+    page = rendered(to_markdown(formats.document(report_saying(HOSTILE), result)))
     assert not page.xpath("//img | //a | //code | //strong[. = 'a']")
     assert "\x1b" not in page.text_content()
 
 
-def test_a_markdown_outline_keeps_typed_numbers_and_dashes(capsys):
+def test_a_markdown_outline_keeps_typed_numbers_and_dashes():
     document = blank_report([("1", "Fees:\n2. Rent\n- Power\n# Water", "reviewed")]).document
-    print_outline(document, "markdown", "en")
-    paragraphs = [p.text_content() for p in rendered(capsys.readouterr().out).iter("p")]
+    outline = formats.outline(document, "markdown", "en")
+    paragraphs = [p.text_content() for p in rendered(outline).iter("p")]
     assert paragraphs == ["1 Fees:", "2. Rent", "- Power", "# Water"]
 
 
-def test_an_outline_quotes_the_longest_caveats_and_counts_the_rest(capsys):
+def test_an_outline_quotes_the_longest_caveats_and_counts_the_rest():
     caveats = tuple(Caveat("hidden", "x" * n) for n in (1, 2, 3, 4, 5, 200))
-    print_outline(blank_report([], caveats=caveats).document, "text", "en")
+    outline = formats.outline(blank_report([], caveats=caveats).document, "text", "en")
     quotes = f"“{'x' * 160}…”, “xxxxx”, “xxxx”, “xxx”, “xx” and 1 more"
-    assert f"Hidden text was not reviewed: {quotes}" in capsys.readouterr().out
+    assert f"Hidden text was not reviewed: {quotes}" in outline
 
 
 def test_json_has_the_gravest_point_at_the_top_and_not_the_contract():

@@ -7,12 +7,11 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
-from stretto.cli.review.reports import markdown_report
 
 from stretto.cli.review.delivery import write_report
-from stretto.teams.review import Coverage, Report
+from stretto.report import to_markdown
+from stretto.teams.review import Coverage, Report, formats
 from stretto.teams.review.findings import Proof
-from stretto.teams.review.formats import sarif_report
 from stretto.teams.review.report import Suppression, Trial
 from tests.support.reports import DEGRADED, INJECTION, OFF_BY_ONE, OK, REPORT
 
@@ -34,6 +33,10 @@ AWKWARD_REPORT = replace(
     trials=(Trial(file=AWKWARD, subject=AWKWARD, outcome="differs", detail=AWKWARD),),
 )
 EMPTY = Report(verdict="APPROVE", summary="", coverage=())
+
+
+def sarif_log(report, result):
+    return json.loads(formats.sarif_report(report, result))
 
 
 @pytest.fixture
@@ -78,7 +81,9 @@ def test_a_chinese_report_lines_up_by_cell_width(written):
 
 
 def test_markdown_keeps_a_patch_whole():
-    fences = [t for t in MarkdownIt().parse(markdown_report(REPORT, OK)) if t.info == "diff"]
+    fences = [
+        t for t in MarkdownIt().parse(to_markdown(formats.document(REPORT, OK))) if t.info == "diff"
+    ]
     assert [fence.content for fence in fences] == [OFF_BY_ONE.fix.patch]
 
 
@@ -99,7 +104,7 @@ def test_sarif_is_valid(written, shared_data, report):
 
 
 def test_sarif_gives_code_scanning_a_rule_and_a_place():
-    (run,) = sarif_report(REPORT, OK)["runs"]
+    (run,) = sarif_log(REPORT, OK)["runs"]
     rules = {rule["id"]: rule["properties"] for rule in run["tool"]["driver"]["rules"]}
     assert rules == {
         "ruff/S608": {"tags": ["security", "external/cwe/cwe-089"], "security-severity": "9.5"},
@@ -111,7 +116,7 @@ def test_sarif_gives_code_scanning_a_rule_and_a_place():
 
 
 def test_sarif_marks_what_decides_nothing_and_has_no_result_for_a_doubt():
-    (run,) = sarif_report(REPORT, OK)["runs"]
+    (run,) = sarif_log(REPORT, OK)["runs"]
     marks = {r["partialFingerprints"]["stretto/v1"]: r["baselineState"] for r in run["results"]}
     assert marks == {"aaaaaaaaaaa1": "new", "aaaaaaaaaaa2": "new", "123456789012": "unchanged"}
     (suppressed,) = run["properties"]["suppressed"]
@@ -120,7 +125,7 @@ def test_sarif_marks_what_decides_nothing_and_has_no_result_for_a_doubt():
 
 
 def test_a_sarif_fix_replaces_whole_lines():
-    (fix,) = sarif_report(REPORT, OK)["runs"][0]["results"][1]["fixes"]
+    (fix,) = sarif_log(REPORT, OK)["runs"][0]["results"][1]["fixes"]
     assert fix["artifactChanges"][0]["replacements"] == [
         {
             "deletedRegion": {"startLine": 2, "startColumn": 1, "endLine": 3, "endColumn": 1},
@@ -130,18 +135,18 @@ def test_a_sarif_fix_replaces_whole_lines():
 
 
 def test_sarif_says_when_the_review_is_incomplete():
-    (call,) = sarif_report(REPORT, DEGRADED)["runs"][0]["invocations"]
+    (call,) = sarif_log(REPORT, DEGRADED)["runs"][0]["invocations"]
     said = [(n["level"], n["message"]["text"]) for n in call["toolExecutionNotifications"]]
     assert call["executionSuccessful"] is False
     assert ("error", "late.py could not be reviewed: the budget ran out") in said
     assert ("note", "logo.png was skipped: binary") in said
     assert "no reply" in said[-1][1]
-    assert sarif_report(EMPTY, OK)["runs"][0]["invocations"][0]["executionSuccessful"] is True
+    assert sarif_log(EMPTY, OK)["runs"][0]["invocations"][0]["executionSuccessful"] is True
 
 
 def test_a_sarif_message_holds_no_placeholder_or_link():
     finding = replace(INJECTION, message=r"f'{0}' in calls[4](0) \ ", suggestion="")
-    (result,) = sarif_report(replace(EMPTY, findings=(finding,)), OK)["runs"][0]["results"]
+    (result,) = sarif_log(replace(EMPTY, findings=(finding,)), OK)["runs"][0]["results"]
     assert result["message"]["text"] == r"f'{{0}}' in calls\[4\](0) \\ "
 
 

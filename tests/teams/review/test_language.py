@@ -1,3 +1,5 @@
+import errno
+import os
 import ast
 import re
 import tomllib
@@ -8,12 +10,13 @@ from typing import get_args
 import pytest
 
 import stretto
-from stretto.teams.contract.documents.lines import chinese
+from stretto.report.translation import gettext
+from stretto.teams.review.language import in_language, ruff_message
+from stretto.teams.review.sources.files import too_large
 from stretto.teams.ratings import SEVERITIES, Verdict
 from stretto.teams.review.analysers import run_lizard, run_ruff
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.findings import CATEGORIES, Evidence, Finding, Proof
-from stretto.teams.review.language import in_language, ruff_message, say, translated
 from stretto.teams.review.report import Report, Suppression, Trial
 from stretto.teams.review.settings import Rules, ruff_rules
 from stretto.teams.review.sources import files
@@ -42,7 +45,6 @@ def test_every_fixed_wording_has_an_entry():
         "checks"
     ].values()
     wordings = {
-        *(node.value for node in arguments("say", 1) if isinstance(node, ast.Constant)),
         *(check[key] for check in checks for key in ("message", "suggestion")),
         *(rule.suggestion for rule in ruff_rules().values()),
         *SEVERITIES,
@@ -53,26 +55,16 @@ def test_every_fixed_wording_has_an_entry():
         *get_args(Trial.__annotations__["outcome"]),
         *(status.value for status in stretto.Status),
     }
-    assert "Findings" in wordings
-    assert wordings - chinese().keys() == set()
+    assert [text for text in wordings if not is_chinese(gettext("zh", text))] == []
 
 
-def test_every_reason_in_a_coverage_is_recognised_once_it_is_filled_in():
-    given = (n for n in arguments("Coverage", 2) if isinstance(n, ast.Constant | ast.JoinedStr))
-    reasons = [
-        "".join(p.value if isinstance(p, ast.Constant) else "7" for p in getattr(n, "values", [n]))
-        for n in given
-    ]
+def test_every_reason_in_a_coverage_has_a_translation():
+    reasons = [node.value for node in arguments("Coverage", 2) if isinstance(node, ast.Constant)]
     assert "a submodule" in reasons
+    reasons += [too_large("a.py").reason, f"unreadable: {os.strerror(errno.EACCES)}"]
     reasons += [files.BINARY, files.COMPILED, files.LINK, files.LONG_LINES]
     reasons += [files.NOT_SHOWN]
-    assert [reason for reason in reasons if not is_chinese(translated("zh", reason))] == []
-
-
-def test_every_entry_keeps_its_placeholders():
-    for english, text in chinese().items():
-        assert set(re.findall(r"\{.*?\}", text)) == set(re.findall(r"\{.*?\}", english)), english
-        assert text != english
+    assert [reason for reason in reasons if not is_chinese(gettext("zh", reason))] == []
 
 
 def test_every_ruff_code_is_described():
@@ -80,44 +72,11 @@ def test_every_ruff_code_is_described():
         assert re.fullmatch(f".*[一-鿿].*（ruff {code}）。", ruff_message("zh", code, "x")), code
 
 
-def test_say_fills_in_either_language_and_falls_back_on_english():
-    assert say("en", "{count} files", count=3) == "3 files"
-    assert say("zh", "{count} files", count="{x}") == "{x} 个文件"
-    assert say("zh", "Unheard of: {n}", n=1) == "Unheard of: 1"
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("a lock file", "依赖锁定文件"),
-        (
-            "security failed: the budget of 1,000 tokens ran out",
-            "安全审查失败：1,000 个 token 的预算已用完",
-        ),
-        ("ignored by the pattern binary", "匹配忽略规则 binary"),
-        ("it cannot be read: {0} {x}", "无法读取：{0} {x}"),
-        (
-            "a.py:3 (low): Undefined name `x` (ruff F821).",
-            "a.py:3（低）：使用了未定义的名称：`x`（ruff F821）。",
-        ),
-        ("Assertion failed: empty", "Assertion failed: empty"),
-        ("循环少算了最后一项。", "循环少算了最后一项。"),
-    ],
-)
-def test_filled_in_text_is_recognised_and_its_names_are_kept(text, expected):
-    assert translated("zh", text) == expected
-    assert translated("en", text) == text
-
-
-def test_text_that_nests_without_end_is_translated_only_so_far():
-    assert translated("zh", "unreadable: " * 300).count("无法读取") == 3
-
-
 async def test_the_analysers_findings_are_translated_with_their_names():
     text = "import os\n\ndef pay(a, b):\n    return a if b else totl\n"
     file = SourceFile("a.py", (Passage(1, text),), text)
     rules = Rules(max_complexity=1, max_function_lines=1, max_parameters=1)
-    found = (*await run_ruff(rules, file), *run_lizard(rules, file))
+    found = (*await run_ruff(rules, file), *run_lizard(rules, file, language="zh"))
     report = in_language(Report(verdict="APPROVE", summary="", findings=found, coverage=()), "zh")
     assert [finding.message for finding in report.findings] == [
         "导入后未使用：`os`（ruff F401）。",
@@ -153,6 +112,6 @@ def test_every_part_of_a_report_is_translated_but_code_and_names():
     )
     assert report.findings == report.baselined == report.suppressions[0].hides == (expected,)
     assert report.coverage == (Coverage("binary", "skipped", "二进制文件"),)
-    assert (report.trials[0].subject, report.trials[0].detail) == ("empty", "运行 5 秒后超时")
+    assert report.trials == english.trials
     assert (report.language, report.summary) == ("zh", "审查尚未完成即已停止。")
     assert in_language(english, "en") == english

@@ -8,16 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from stretto import UsageError
+from stretto import Result, UsageError
 from stretto.cli.files import require_writable
 from stretto.cli.terminal import complain, tell
-from stretto.teams.contract import Report
+from stretto.report.translation import Language, gettext
+from stretto.teams.contract import Report, formats
 from stretto.teams.contract.documents.reading import read_bytes
-from stretto.teams.contract.formats import edits_of
-from stretto.teams.contract.playbook import Text
-from stretto.teams.review.language import Language
-
-_WROTE = Text("Wrote {path}", "已写入 {path}")
 
 
 @dataclass(frozen=True)
@@ -50,15 +46,13 @@ class Delivery:
         assert self.html
         return _write(self.html, page.encode(), language)
 
-    def write_redline(self, report: Report, original: bytes | None) -> bool:
+    def write_redline(self, report: Report, result: Result[Report], original: bytes | None) -> bool:
         """`original` is the Word file, if it is at hand. A resume has to find it again."""
-        from stretto.teams.contract.documents.word.redlining import redline
-
         assert self.redline
         try:
             if self.original and original is None:
                 original = self._find_original()
-            content = redline(report.document, edits_of(report), original)
+            content = formats.redline(report, result, original)
             return _write(self.redline, content, report.language)
         except UsageError as error:
             complain(f"The redline was not written: {error}")
@@ -103,7 +97,7 @@ def _write(path: Path, content: bytes, language: Language) -> bool:
     except OSError as error:
         complain(f"{path} was not written: {error.strerror}.")
         return False
-    tell(_WROTE.fill(language, path=path))
+    tell(gettext(language, "Wrote {path}", path=path))
     return True
 
 

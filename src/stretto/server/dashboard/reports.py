@@ -50,9 +50,10 @@ def _with_feedback(
     tallies: dict[str, Counter[str | None]] = {}
     for block in document.blocks:
         ids = [finding.id for finding in findings_in([block])]
-        tallies |= dict.fromkeys(
-            ids, Counter(given[id].answer if id in given else None for id in ids)
+        answers: Counter[str | None] = Counter(
+            given[id].answer if id in given else None for id in ids
         )
+        tallies |= dict.fromkeys(ids, answers)
 
     def controls(block: Section | Finding) -> Markup:
         if isinstance(block, Section):

@@ -159,9 +159,9 @@ def _remark(coverage: Coverage, language: Language) -> str:
 
 def redline(report: Report, result: Result[Any], original: bytes | None = None) -> bytes:
     """A Word file with the amendments as tracked changes. `original` is the one that was read."""
-    from stretto.documents import word
+    from stretto.teams.contract.documents.word import redlining
 
-    return word.redline(report.document, edits_of(report), original)
+    return redlining.redline(report.document, edits_of(report), original)
 
 
 def edits_of(report: Report) -> list[Edit]:

@@ -9,6 +9,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel
 
 from stretto import Agent, Step
+from stretto.report.translation import Language
 from stretto.teams.contract.opinions import TEMPLATE, Comparison, Match, Readers, Risk
 from stretto.teams.contract.parties import first_named
 from stretto.teams.contract.passages import Excerpt, Sheet
@@ -16,7 +17,6 @@ from stretto.teams.contract.playbook import Check, Rule, Topic
 from stretto.teams.contract.prompts import prompt
 from stretto.teams.contract.quotes import telling
 from stretto.teams.contract.report import Side, Specialist
-from stretto.teams.review.language import Language
 
 Choice = TypeVar("Choice", bound=str)
 

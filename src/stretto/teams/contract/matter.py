@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from stretto.report.translation import Language
 from stretto.teams.contract.documents.model import Document
 from stretto.teams.contract.playbook import Playbook
-from stretto.teams.review.language import Language
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from stretto.report.translation import Language
 from stretto.teams.contract.documents.model import Document
 from stretto.teams.ratings import Severity, Verdict
-from stretto.teams.review.language import Language
 
 Specialist = Literal["risk", "compliance", "comparison", "amendments"]
 Side = Literal["you", "them", "both", "unknown"]

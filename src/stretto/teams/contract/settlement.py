@@ -75,17 +75,13 @@ class Settlement:
     def _of_risk(self, risk: Risk) -> Point:
         language, topic = self.case.language, self.case.topics.get(risk.topic)
         severity = topic.severity if topic else risk.severity or "medium"
+        unexplained = gettext(language, "The model saw a risk here that the playbook lacks.")
         return Point(
             specialist="risk",
             topic=risk.topic,
-            title=(topic.title(language) if topic else gettext(language, "Other risk")),
+            title=topic.title(language) if topic else gettext(language, "Other risk"),
             severity="low" if risk.is_harmless else _for_side(severity, risk.burdens == "both"),
-            message=risk.message
-            or (
-                topic.why(language)
-                if topic
-                else gettext(language, "The model saw a risk here that the playbook lacks.")
-            ),
+            message=risk.message or (topic.why(language) if topic else unexplained),
             quote=risk.quote,
             burdens=risk.burdens,
             standard=topic.standard.position(language) if topic and topic.standard else None,
@@ -150,16 +146,11 @@ class Settlement:
         if counterpart := case.differing_counterpart(clause):
             is_slight = comparison and comparison.meets
             matters = not is_slight or changes_a_figure_or_negation(counterpart.text, clause.text)
-            title, message = (
-                N_("Differs from your template"),
-                N_("Its wording is not that of {number} in your template."),
-            )
+            title = N_("Differs from your template")
+            message = N_("Its wording is not that of {number} in your template.")
         elif case.matter.template and is_substantial(clause) and not case.is_in_template(clause):
-            matters, title, message = (
-                False,
-                N_("Not in your template"),
-                N_("Your template has no clause like this one."),
-            )
+            matters, title = False, N_("Not in your template")
+            message = N_("Your template has no clause like this one.")
         else:
             return []
         cited = counterpart.citation if counterpart else ""

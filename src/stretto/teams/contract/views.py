@@ -191,7 +191,7 @@ def finding_blocks(report: Report) -> list[blocks.Finding]:
         topic = finding.points[0].topic
         subject = str(finding.clause), topic, finding.title
         seen[subject] += 1  # Two missing clauses of a template can have one title.
-        body = [Fields(grounds(finding, language)), *rewordings(report, finding)]
+        body: list[Block] = [Fields(grounds(finding, language)), *rewordings(report, finding)]
         block = blocks.Finding(
             id=finding_id(*subject, str(seen[subject])),
             shows_id=False,
@@ -281,7 +281,7 @@ def reason_for(amendment: Amendment, language: Language) -> str:
 def highlighted(
     clause: Clause, finding: Finding | None = None, advantages: Iterable[Advantage] = ()
 ) -> tuple[Span, ...]:
-    """A clause's text, with what was quoted from it marked. Of overlapping marks the graver shows."""
+    """A clause's text, with its quotes marked. Where marks overlap, the graver shows."""
     quotes = [(p.quote, SEVERITY_TONES[p.severity]) for p in (finding.points if finding else ())]
     quotes += [(advantage.quote, "good") for advantage in advantages]
     text, heading = clause.text, len(clause.heading)

@@ -28,11 +28,8 @@ async def summarise(report: Report, profile: Profile, settings: Settings) -> str
     """With no findings no model is asked, since it could only invent some."""
     language = settings.lang
     confirmed = [finding for finding in report.findings if finding.counts]
-    problems, adjustment, gap = (
-        confirmed[:TOP_PROBLEMS],
-        settings.agents.writer,
-        _gap(report, language),
-    )
+    problems, gap = confirmed[:TOP_PROBLEMS], _gap(report, language)
+    adjustment = settings.agents.writer
     serious = [finding for finding in problems if finding.severity in ("critical", "high")]
     if problems and profile.small and len(serious) < SMALL_MODEL_NEEDS:
         summary = _without_a_model(serious, len(confirmed) - len(serious), language)

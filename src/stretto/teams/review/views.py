@@ -246,8 +246,8 @@ def _trials(report: Report) -> Section:
     counts = ", ".join(f"{gettext(language, name)} {n:,}" for name, n in outcomes.items())
     items = [
         (
-            Span(gettext(language, outcome), tone=tone),
-            ": ",
+            Span(gettext(language, outcome), "strong", tone),
+            "  ",
             Span(f"{trial.file}: {trial.subject}", "code"),
             f" ({trial.detail})" if trial.detail else "",
         )

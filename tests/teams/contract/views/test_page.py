@@ -1,15 +1,18 @@
 import base64
 import hashlib
+from dataclasses import replace
 
 import lxml.html
 import pytest
 
+from stretto import Problem
 from stretto.teams.contract.formats import html_page
 from tests.support.contract_reports import CLAUSES, full_report, report_saying
+from tests.support.reports import OK
 
 
-def parsed(report, *about_the_run):
-    return lxml.html.fromstring(html_page(report, *about_the_run))
+def parsed(report, result=OK):
+    return lxml.html.fromstring(html_page(report, result))
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +37,7 @@ def test_where_quotes_overlap_the_graver_one_shows(page):
     assert marks == [
         ("critical", "The Supplier's liability is "),
         ("critical", "unlimited."),
-        ("medium", " It survives"),
+        ("warn", " It survives"),
     ]
 
 
@@ -61,7 +64,7 @@ def test_the_policy_allows_the_style_sheet_and_nothing_else(page):
 
 def test_text_stays_text():
     text = "\"'></title><script>alert(1)</script><img src=x>{{ 7 * 7 }}\u202e"
-    page = parsed(report_saying(text), [text], text)
+    page = parsed(report_saying(text), replace(OK, id=text, problems=[Problem("read", text)]))
     assert not page.xpath("//script | //img")
     assert page.findtext(".//mark") == text.replace("\u202e", "\\u202e")
     assert "\u202e" not in page.text_content()

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 
 from stretto import UsageError
 from stretto.documents.text import require_encoding, text_in, with_plain_ends
+from stretto.report.translation import Language
 from stretto.teams.contract.documents.clauses import clauses_of
 from stretto.teams.contract.documents.lines import HAN
 from stretto.teams.contract.documents.model import (
@@ -20,7 +21,6 @@ from stretto.teams.contract.documents.model import (
     Source,
     require_within,
 )
-from stretto.teams.review.language import Language
 
 _MAX_BYTES = MAX_MEGABYTES * 10**6
 _WORD = re.compile(r"[A-Za-z]{2,}")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import docx
 from docx.shared import Pt
 
+from stretto.report.translation import Language
 from stretto.teams.contract.documents.differences import Replacement, differences, paired_lines
 from stretto.teams.contract.documents.model import Clause, Document, Edit
 from stretto.teams.contract.documents.word.package import (
@@ -36,7 +37,6 @@ from stretto.teams.contract.documents.word.revisions import (
     track,
     track_mark,
 )
-from stretto.teams.review.language import Language
 
 _PROPOSALS = {
     "en": (
