@@ -25,7 +25,7 @@ from stretto.teams.review.sources.lines import passages_between
 from stretto.teams.review.sources.project import fingerprints_in
 from stretto.teams.review.syntax import definitions
 from stretto.teams.review.verdict import suppress
-from tests.fuzz.inputs import AWKWARD, damaged, misshapen, refusal_names, strung, texts
+from tests.fuzz.inputs import damaged, misshapen, refusal_names, strung, texts
 
 RESULT = {
     "ruleId": "R1",

@@ -122,7 +122,9 @@ def test_a_terminal_wraps_prose_and_leaves_whole_what_may_be_copied():
 def test_a_patch_in_a_terminal_report_can_be_applied(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"\told\r\n")
     new = "\t" + "long " * 40 + "line\r\n"
-    document = Document("A", ["Text"], patch=f"--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-\told\r\n+{new}")
+    document = Document(
+        "A", ["Text"], patch=f"--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-\told\r\n+{new}"
+    )
     subprocess.run(["git", "apply"], input=printed(document).encode(), cwd=tmp_path, check=True)
     assert (tmp_path / "a.txt").read_bytes() == new.encode()
 

@@ -4,7 +4,7 @@ import codecs
 import math
 import re
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 import charset_normalizer
 

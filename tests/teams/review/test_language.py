@@ -1,25 +1,23 @@
+import ast
 import errno
 import os
-import ast
 import re
 import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-import pytest
-
 import stretto
 from stretto.report.translation import gettext
-from stretto.teams.review.language import in_language, ruff_message
-from stretto.teams.review.sources.files import too_large
 from stretto.teams.ratings import SEVERITIES, Verdict
 from stretto.teams.review.analysers import run_lizard, run_ruff
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.findings import CATEGORIES, Evidence, Finding, Proof
+from stretto.teams.review.language import in_language, ruff_message
 from stretto.teams.review.report import Report, Suppression, Trial
 from stretto.teams.review.settings import Rules, ruff_rules
 from stretto.teams.review.sources import files
+from stretto.teams.review.sources.files import too_large
 
 SOURCE = Path(stretto.__file__).parent
 REVIEW = SOURCE / "teams" / "review"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stretto import UsageError
-from stretto.documents.text import Language
+from stretto.report.translation import Language
 
 Format = Literal["docx", "pdf", "markdown", "text"]
 Kind = Literal["paragraph", "heading", "row", "footnote", "text box"]
