@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from stretto import Failed, Step, StrettoError, parallel, step
+from stretto.report.translation import N_, Language, gettext
 from stretto.teams.ratings import Severity
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python
@@ -26,10 +27,12 @@ ANALYSER_SECONDS = 120
 Analyser = Step[SourceFile, list[Finding]]
 
 
-def analysis(rules: Rules, own: Sequence[Analyser] = ()) -> Step[SourceFile, FileResult]:
+def analysis(
+    rules: Rules, own: Sequence[Analyser] = (), language: Language = "en"
+) -> Step[SourceFile, FileResult]:
     """A step that runs every analyser that suits a file."""
     ruff = step(partial(run_ruff, rules), name="ruff")
-    lizard = step(partial(run_lizard, rules), name="lizard")
+    lizard = step(partial(run_lizard, rules, language=language), name="lizard")
 
     @step
     async def analyse(file: SourceFile) -> FileResult:
@@ -40,7 +43,8 @@ def analysis(rules: Rules, own: Sequence[Analyser] = ()) -> Step[SourceFile, Fil
         tools = [tool.timeout(ANALYSER_SECONDS).optional() for tool in chosen if file.whole]
         results = await parallel(*tools)(file, branch=file.path) if tools else ()
         findings = [finding for r in results if not isinstance(r, Failed) for finding in r]
-        failures = [f"an analyser failed: {r.reason}" for r in results if isinstance(r, Failed)]
+        reasons = (result.reason for result in results if isinstance(result, Failed))
+        failures = [gettext(language, "an analyser failed: {reason}", reason=r) for r in reasons]
         return FileResult(file.path, findings, failures)
 
     return analyse
@@ -98,7 +102,7 @@ async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
     return list(json.loads(output))
 
 
-def run_lizard(rules: Rules, file: SourceFile) -> list[Finding]:
+def run_lizard(rules: Rules, file: SourceFile, *, language: Language = "en") -> list[Finding]:
     """A function that was past a limit already is reported only if it gets far worse."""
     source = file.whole or ""
     lines, reviewed = source.split("\n"), file.lines_under_review()
@@ -106,12 +110,12 @@ def run_lizard(rules: Rules, file: SourceFile) -> list[Finding]:
     for function in _functions(file.path, source):
         span = range(function.start_line, function.end_line + 1)
         if line := next((number for number in span if number in reviewed), None):
-            excesses += [(function, line, *excess) for excess in _excesses(function, rules)]
+            excesses += [(function, line, *each) for each in _excesses(function, rules, language)]
     before = {f.name: f for f in _functions(file.path, file.before() or "")} if excesses else {}
     findings = []
     for function, line, measure, rating, message in excesses:
         old = before.get(function.name)
-        was_past = old and measure in [excess[0] for excess in _excesses(old, rules)]
+        was_past = old and measure in [excess[0] for excess in _excesses(old, rules, language)]
         if not was_past or getattr(function, measure) >= FAR_WORSE * getattr(old, measure):
             findings.append(_finding(file, lines, line, f"lizard/{measure}", rating, message))
     return rules.rate(findings)
@@ -124,21 +128,25 @@ def _functions(path: str, source: str) -> list[Any]:
     return list(analyser.analyze_source_code(path, source).function_list)
 
 
-def _excesses(function: Any, rules: Rules) -> list[tuple[str, Rating, str]]:
-    name, branches = f"`{function.name}`", function.cyclomatic_complexity
+def _excesses(function: Any, rules: Rules, language: Language) -> list[tuple[str, Rating, str]]:
     excesses = []
-    if branches > rules.max_complexity:
+
+    def add(measure: str, rating: Rating, message: str) -> None:
+        worded = gettext(language, message, name=function.name, count=getattr(function, measure))
+        excesses.append((measure, rating, worded))
+
+    if (branches := function.cyclomatic_complexity) > rules.max_complexity:
         severity: Severity = "high" if branches > 2 * rules.max_complexity else "medium"
-        rating = Rating("complexity", severity, "Split it, and return early from the simple cases.")
-        message = f"{name} has a cyclomatic complexity of {branches} (lizard)."
-        excesses.append(("cyclomatic_complexity", rating, message))
+        advice = N_("Split it, and return early from the simple cases.")
+        message = N_("`{name}` has a cyclomatic complexity of {count} (lizard).")
+        add("cyclomatic_complexity", Rating("complexity", severity, advice), message)
     if function.nloc > rules.max_function_lines:
-        rating = Rating("structure", "medium", "Give each of its jobs a function of its own.")
-        excesses.append(("nloc", rating, f"{name} is {function.nloc} lines long (lizard)."))
+        rating = Rating("structure", "medium", N_("Give each of its jobs a function of its own."))
+        add("nloc", rating, N_("`{name}` is {count} lines long (lizard)."))
     if function.parameter_count > rules.max_parameters:
-        rating = Rating("structure", "low", "Group the values that travel together into one type.")
-        message = f"{name} takes {function.parameter_count} parameters (lizard)."
-        excesses.append(("parameter_count", rating, message))
+        advice = N_("Group the values that travel together into one type.")
+        message = N_("`{name}` takes {count} parameters (lizard).")
+        add("parameter_count", Rating("structure", "low", advice), message)
     return excesses
 
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stretto import Profile, Step, context, each, model_profile, step
+from stretto.report.translation import N_, gettext
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.analysers import Analyser, analysis, imported_findings
 from stretto.teams.review.change import Change
 from stretto.teams.review.fixes import MAX_PATCHES, with_patches
+from stretto.teams.review.language import in_language
 from stretto.teams.review.proof import ProofResult, Proving
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.masking import finding_of, masked, without_secrets
@@ -16,7 +18,6 @@ from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialists import is_by_checklist, max_calls, read_change
 from stretto.teams.review.summary import summarise
 from stretto.teams.review.verdict import build_report
-from stretto.teams.review.views.translation import in_language
 
 # Room for every call to be retried.
 _CALL_HEADROOM = 3
@@ -38,7 +39,8 @@ def review_team(
     With `patches`, a capable model is asked to fix what is confirmed. Only with `proving` is any
     of the reviewed code run.
     """
-    rules, analyse = settings.rules, each(analysis(settings.rules, analysers))
+    rules, language = settings.rules, settings.lang
+    analyse = each(analysis(rules, analysers, language))
 
     async def review(change: Change) -> Report:
         profile = settings.weakest(model_profile)
@@ -65,7 +67,9 @@ def review_team(
 
         for entry in change.unread:
             if entry.state == "failed":
-                context().degrade(f"{entry.file} was not read: {entry.reason}")
+                unread = N_("{file} was not read: {reason}")
+                reason = gettext(language, entry.reason or "")
+                context().degrade(gettext(language, unread, file=entry.file, reason=reason))
         failures = proved.failures | {r.path: r.failures[0] for r in results[::-1] if r.failures}
         found += proved.findings
         report = build_report(
@@ -76,7 +80,7 @@ def review_team(
             report = await with_patches(report, change, settings.agents.fixer)
         if summary:
             report = replace(report, summary=await summarise(report, profile, settings))
-        return in_language(without_secrets(report, change), settings.lang)
+        return in_language(without_secrets(report, change), language)
 
     return step(review).named("review", DESCRIPTION)
 

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from time import sleep
 from typing import Literal, NamedTuple
 
-from stretto.documents.markdown import code_block, code_span, escaped_line
 from stretto.documents.printing import printable
+from stretto.report.markdown import code_block, code_span, escaped_line
+from stretto.report.translation import Language, gettext
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.findings import Finding, Fix, Proof
 from stretto.teams.review.github.api import (
@@ -27,10 +28,9 @@ from stretto.teams.review.github.api import (
     Viewer,
     require_token,
 )
-from stretto.teams.review.language import Language, say
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.masking import markdown_without_secrets, without_secrets
-from stretto.teams.review.views.wording import further_claims
+from stretto.teams.review.views import further_claims
 
 INVALID = 422
 # GitHub can finish a review after its gateway has given up on it.
@@ -91,7 +91,7 @@ class _Posting:
         language, pull = self._report.language, self._pull
         earlier = next((r for r in reversed(self._reviews) if r.kind == "summary"), None)
         if self._is_stale and earlier and earlier.key == self._details.head:
-            return say(
+            return gettext(
                 language, "Nothing was posted: {pull} has a review of a newer commit.", pull=pull
             )
         known = {post.key for post in _own_posts(self._api, "comments", self._details)}
@@ -102,7 +102,7 @@ class _Posting:
 
         is_update = bool(earlier and (earlier.body == body or self._rewrite(earlier.id, body)))
         if is_update:
-            note = say(
+            note = gettext(
                 language,
                 "New findings: {count}. The summary of the earlier review is up to date.",
                 count=len(comments),
@@ -171,18 +171,20 @@ class _Posting:
     def _outcome(self, is_update: bool, comments: int, unplaced: int) -> str:
         language, pull = self._report.language, self._pull
         parts = [
-            say(language, "Updated the review on {pull}.", pull=pull)
+            gettext(language, "Updated the review on {pull}.", pull=pull)
             if is_update
-            else say(language, "Posted a review on {pull}.", pull=pull),
-            say(language, "New comments: {count}.", count=comments),
+            else gettext(language, "Posted a review on {pull}.", pull=pull),
+            gettext(language, "New comments: {count}.", count=comments),
         ]
         if unplaced:
             parts.append(
-                say(language, "Findings with no comment on their line: {count}.", count=unplaced)
+                gettext(
+                    language, "Findings with no comment on their line: {count}.", count=unplaced
+                )
             )
         if self._is_stale:
             parts.append(
-                say(language, "The pull request has newer commits, which were not reviewed.")
+                gettext(language, "The pull request has newer commits, which were not reviewed.")
             )
         return " ".join(parts)
 
@@ -240,12 +242,16 @@ def _summary_body(
 ) -> str:
     """`unplaced` are the findings that count and have no comment of their own."""
     language, shown = report.language, code_span(commit[:7])
-    notes = [say(language, "Reviewed at commit {commit}.", commit=shown)]
+    notes = [gettext(language, "Reviewed at commit {commit}.", commit=shown)]
     if is_stale:
-        notes.append(say(language, "The pull request has newer commits, which were not reviewed."))
+        notes.append(
+            gettext(language, "The pull request has newer commits, which were not reviewed.")
+        )
     if unplaced:
         notes.append(
-            say(language, "Findings with no comment on their line: {count}.", count=len(unplaced))
+            gettext(
+                language, "Findings with no comment on their line: {count}.", count=len(unplaced)
+            )
         )
     text = without_mentions(summary.strip())
     if len(text) > MAX_BODY:
@@ -262,7 +268,7 @@ def _shortened(text: str, report: Report, unplaced: Sequence[Finding]) -> str:
     ]
     listed, unlisted = start_of(without_mentions("\n".join(lines)), MAX_BODY * 2 // 3)
     start, left_out = start_of(text, MAX_BODY - len(listed))
-    note = say(
+    note = gettext(
         language,
         "This report is cut to fit GitHub's limit, by {count} lines. "
         "The output of the command has all of it.",
@@ -270,11 +276,11 @@ def _shortened(text: str, report: Report, unplaced: Sequence[Finding]) -> str:
     )
     blocks = [start, "---", f"**{note}**"]
     if failed := sum(entry.state == "failed" for entry in report.coverage):
-        blocks.append(say(language, "Files that went unread: {count}.", count=failed))
+        blocks.append(gettext(language, "Files that went unread: {count}.", count=failed))
     if unplaced:
-        blocks += [say(language, "These findings have no comment on their line:"), listed]
+        blocks += [gettext(language, "These findings have no comment on their line:"), listed]
     if unlisted:
-        blocks.append(say(language, "And {count} more.", count=unlisted))
+        blocks.append(gettext(language, "And {count} more.", count=unlisted))
     return "\n\n".join(blocks)
 
 
@@ -302,12 +308,12 @@ def comment_on(
         suggests = _can_be_suggested(fix, finding.line, hunk, file)
         block = code_block(fix.text, "suggestion") if suggests else code_block(fix.patch, "diff")
         if len(body) + len(block) > MAX_BODY:  # Half of a fix would do harm.
-            block = say(language, "The fix is too long to show here.")
+            block = gettext(language, "The fix is too long to show here.")
         elif suggests:
             place["line"] = fix.last_line
             if fix.line < fix.last_line:
                 place |= {"start_line": fix.line, "start_side": "RIGHT"}
-        tested = [say(language, "The reproduction passes with this fix.")] * fix.is_tested
+        tested = [gettext(language, "The reproduction passes with this fix.")] * fix.is_tested
         body = "\n\n".join([body, block, *tested])
     key = key_of(finding)
     return place | {"body": f"{_marker('finding', key)}\n{body}\n\nStretto {code_span(key)}"}
@@ -328,19 +334,19 @@ def _paragraphs(finding: Finding, language: Language) -> list[str]:
     message = escaped_line(_clipped(finding.message, language))
     advice = escaped_line(_clipped(finding.suggestion, language))
     return [
-        f"**{say(language, finding.severity)}**{labels and f' ({labels})'}: {message}",
+        f"**{gettext(language, finding.severity)}**{labels and f' ({labels})'}: {message}",
         *(escaped_line(_clipped(claim, language)) for claim in further_claims(finding, language)),
         *(_proof(finding.proof, language) if finding.proof else ()),
-        advice and say(language, "Fix: {advice}", advice=advice),
+        advice and gettext(language, "Fix: {advice}", advice=advice),
     ]
 
 
 def _proof(proof: Proof, language: Language) -> list[str]:
     parts = [
-        (say(language, "Reproduced by running:"), proof.input),
-        (say(language, "The documented example gives:"), proof.expected),
-        (say(language, "Before the change:"), proof.before),
-        (say(language, "After the change:"), proof.after),
+        (gettext(language, "Reproduced by running:"), proof.input),
+        (gettext(language, "The documented example gives:"), proof.expected),
+        (gettext(language, "Before the change:"), proof.before),
+        (gettext(language, "After the change:"), proof.after),
     ]
     return [
         f"{title}\n{code_block(_clipped(text, language))}"
@@ -353,7 +359,7 @@ def _clipped(text: str, language: Language) -> str:
     text = printable(text)
     if len(text) <= MAX_PART:
         return text
-    note = say(language, "({count} more characters are cut)", count=len(text) - MAX_PART)
+    note = gettext(language, "({count} more characters are cut)", count=len(text) - MAX_PART)
     return f"{text[:MAX_PART]} {note}"
 
 

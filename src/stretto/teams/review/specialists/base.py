@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stretto import Failed, Profile, Step, context
+from stretto.report.translation import N_, Language, gettext
 from stretto.teams.review.change import REMOVED, Change, Excerpt, SourceFile
 from stretto.teams.review.findings import Category, FileResult, Finding, by_urgency, repeats
-from stretto.teams.review.language import Language
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialists.chunks import Chunk, chunk_size
 from stretto.teams.settings import Adjustment
@@ -170,7 +170,9 @@ class Specialist(Step[Chunk, FileResult]):
             verified = replace(claim.finding, evidence="verified")
             findings.append(verified if verdict is True else claim.finding)
         failed = [outcome for outcome in (answer, *verdicts) if isinstance(outcome, Failed)]
-        failures = [f"{self.name} failed: {outcome.reason}" for outcome in failed]
+        language, message = self._settings.lang, N_("{specialty} failed: {reason}")
+        name = gettext(language, self.name)
+        failures = [gettext(language, message, specialty=name, reason=f.reason) for f in failed]
         if any(claim.finding.severity in ("critical", "high") for claim in claims[MAX_CLAIMS:]):
             failures.append("it has more serious claims than can be checked; mend these first")
             context().degrade(f"{chunk.label} has more than {MAX_CLAIMS} serious claims")
