@@ -26,8 +26,8 @@ from stretto.cli.terminal import console, tell
 from stretto.documents.text import text_in
 from stretto.report import to_terminal
 from stretto.runtime import new_run_id
-from stretto.teams.build.delivery import root_of
 from stretto.teams.build import Commands, Order, Report, formats
+from stretto.teams.build.delivery import root_of
 from stretto.teams.build.order import MAX_REQUIREMENT_BYTES
 from stretto.teams.build.team import build_team, preflight
 

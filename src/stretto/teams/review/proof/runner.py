@@ -17,6 +17,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from stretto.documents.text import decode
+from stretto.report.translation import Language, gettext
 from stretto.sandbox.files import (
     holds_home,
     installation_of,
@@ -24,7 +25,6 @@ from stretto.sandbox.files import (
     pytest_packages,
     regular_file,
 )
-from stretto.report.translation import Language, gettext
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python, kind_of
 from stretto.teams.review.proof import Proving
