@@ -185,7 +185,7 @@ class Violation:
 
 
 def violation(
-    schema: JsonSchema, value: object, *, formats: bool = False, lenient: bool = False
+    schema: JsonSchema, value: Any, *, formats: bool = False, lenient: bool = False
 ) -> Violation | None:
     """The most telling way in which `value` breaks the schema, or None if it is valid.
 
@@ -391,7 +391,8 @@ def _is_recursive(within: tuple[str, ...]) -> bool:
 
 def _number_within(node: JsonSchema, *, whole: bool) -> float:
     above, below = node.get("exclusiveMinimum", -math.inf), node.get("exclusiveMaximum", math.inf)
-    low, high = max(node.get("minimum", above), above), min(node.get("maximum", below), below)
+    low = max(node.get("minimum", -math.inf), above)
+    high = min(node.get("maximum", math.inf), below)
     near = [
         round(edge) + step for edge in (low, high) if math.isfinite(edge) for step in (0, 1, -1)
     ]
