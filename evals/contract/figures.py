@@ -21,8 +21,8 @@ from pydantic import BaseModel
 
 from stretto import Agent, Budget, Failed, Model, Profile, Runtime, Status, each
 from stretto.teams.contract import Document, Matter, contract, load_playbook
-from stretto.teams.contract.casefile import CaseFile
-from stretto.teams.contract.passages import planned
+from stretto.teams.contract.matter import CaseFile
+from stretto.teams.contract.passages import plan_reading
 
 ARMS = {"team": "The team", "keywords": "Keyword search", "plain": "One plain call for each chunk"}
 CHUNK_CHARACTERS = 4000
@@ -66,7 +66,7 @@ def chunks(document: Document) -> list[str]:
 
 def searched(document: Document) -> list[tuple[str, int]]:
     """Every clause that the playbook's own search would put to the model."""
-    plan = planned(CaseFile(Matter(document, PLAYBOOK)), Profile(small=True))
+    plan = plan_reading(CaseFile(Matter(document, PLAYBOOK)), Profile(small=True))
     excerpts = (e for passage in plan.passages for sheet in passage.sheets for e in sheet.excerpts)
     return [(topic, excerpt.clause) for excerpt in excerpts for topic in excerpt.leads]
 

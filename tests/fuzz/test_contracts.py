@@ -17,8 +17,8 @@ from stretto.teams.contract.documents.model import Block
 from stretto.teams.contract.documents.pdf import read_pdf
 from stretto.teams.contract.documents.reading import document_from_bytes, document_from_text
 from stretto.teams.contract.documents.word.numbering import numeral
-from stretto.teams.contract.quotes import located
 from stretto.teams.contract.references import References
+from stretto.teams.contract.search import locate_quote
 from tests.fuzz.inputs import AWKWARD, costly, damaged, refusal_names, strung
 from tests.support import pdfs
 
@@ -196,7 +196,7 @@ def test_any_bytes_are_refused_or_give_a_document_that_can_be_stored(start, rest
 def test_a_quote_is_found_and_cut_from_the_text(text, data):
     start = data.draw(st.integers(0, len(text)))
     quote = text[start : data.draw(st.integers(start, len(text)))]
-    found = located(quote, text)
+    found = locate_quote(quote, text)
     assert (found is None) == (not quote.strip())
     assert not found or (
         found in text and len("".join(found.split())) == len("".join(quote.split()))

@@ -12,8 +12,8 @@ from stretto.report.translation import Language
 from stretto.server.note import Note
 from stretto.server.offer import Offer
 from stretto.teams import contract as team
-from stretto.teams.contract.parties import require_party
 from stretto.teams.contract.playbook import Playbook
+from stretto.teams.contract.references import require_party
 
 DESCRIPTION = "Review a contract with a team of agents, and propose amendments."
 

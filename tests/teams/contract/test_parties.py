@@ -2,7 +2,7 @@ import pytest
 
 from stretto import UsageError
 from stretto.teams.contract import document_from_text
-from stretto.teams.contract.parties import Parties, parties_of
+from stretto.teams.contract.references import Parties, parties_of
 
 TERMS = "\n\n1. The Supplier shall deliver. Either Party may sue.\n\n2. Customer will pay."
 IN_PROSE = 'Between ACME Ltd, of 1 High St. (the "Supplier"), and Birch, Inc. (“Customer”).' + TERMS

@@ -171,7 +171,7 @@ def test_a_contract_is_approved_only_if_no_clause_was_screened(monkeypatch):
 
 
 def test_definitions_and_cited_clauses_go_with_a_clause(clause_by_clause, monkeypatch):
-    monkeypatch.setattr("stretto.teams.contract.briefing.sheet_size", lambda _: 1000)
+    monkeypatch.setattr("stretto.teams.contract.passages.BACKGROUND_SHARE", 4)
     model = lawyer()
 
     result = reviewed(model)

@@ -32,7 +32,7 @@ from stretto.teams.contract import Matter, Report, formats, load_playbook
 from stretto.teams.contract import contract as team
 from stretto.teams.contract.documents.model import MAX_MEGABYTES
 from stretto.teams.contract.documents.reading import document_from_bytes, read_bytes, read_document
-from stretto.teams.contract.parties import require_party
+from stretto.teams.contract.references import require_party
 
 
 def contract(

@@ -13,7 +13,7 @@ from stretto.cli.terminal import console
 from stretto.core import Schema
 from stretto.report import to_markdown, to_terminal
 from stretto.teams.contract import Matter, Report, calls_needed, contract, formats
-from stretto.teams.contract.assembly import unfinished
+from stretto.teams.contract.team import unfinished
 from stretto.teams.ratings import PASSING
 
 TARGET = "contract"

@@ -3,7 +3,7 @@
 from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.documents.reading import document_from_text, read_document
 from stretto.teams.contract.matter import Matter
-from stretto.teams.contract.playbook_file import load_playbook
+from stretto.teams.contract.playbook import load_playbook
 from stretto.teams.contract.report import Finding, Report
 from stretto.teams.contract.team import calls_needed, contract
 

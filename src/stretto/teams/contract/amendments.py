@@ -8,45 +8,33 @@ from pydantic import BaseModel, Field
 
 from stretto import Agent, context
 from stretto.report.translation import gettext
-from stretto.teams.contract.briefing import Briefing, briefed
-from stretto.teams.contract.casefile import CaseFile
-from stretto.teams.contract.guided_reading import ask
-from stretto.teams.contract.opinions import TEMPLATE
-from stretto.teams.contract.passages import Excerpt
-from stretto.teams.contract.prompts import prompt
-from stretto.teams.contract.quotes import located, telling
+from stretto.teams.contract.matter import CaseFile
+from stretto.teams.contract.passages import Briefing, Excerpt, briefing_for
+from stretto.teams.contract.playbook import TEMPLATE
 from stretto.teams.contract.report import Amendment, Finding, Point
+from stretto.teams.contract.search import key_sentences, locate_quote
 from stretto.teams.contract.settlement import Settlement
+from stretto.teams.contract.specialists import ask_choice, prompt
 from stretto.teams.contract.template import words
 
 DRAFTS = 2
-MAX_EXCERPTS = 2
-TOO_LIGHT = "it was too light for this risk; change what the clause does, not how it reads"
+_MAX_EXCERPTS = 2
+_TOO_LIGHT = "it was too light for this risk; change what the clause does, not how it reads"
 
 
-class Change(BaseModel):
+class ProposedChange(BaseModel):
     old: str
     new: str
 
 
-class Draft(BaseModel):
-    changes: list[Change]
+class DraftReply(BaseModel):
+    changes: list[ProposedChange]
     effect: Literal["changes the substance", "only rewords", "none needed"]
     reason: str = Field(description="one or two sentences")
 
 
-_drafter = Agent(
-    "amendments",
-    prompt("counsel"),
-    input=Briefing,
-    output=Draft,
-    prompt=prompt("sheet") + prompt("amendments"),
-    temperature=0,
-)
-
-
 @dataclass(frozen=True)
-class Instruction:
+class AmendmentRequest:
     finding: Finding
     excerpts: tuple[Excerpt, ...]
     """What was read of its clause."""
@@ -58,16 +46,16 @@ class Drafter:
     is_small: bool
     """A small model cannot be trusted to write contract text, so it only places the playbook's."""
 
-    async def amend(self, instruction: Instruction) -> Finding:
+    async def amend(self, request: AmendmentRequest) -> Finding:
         """Draft an amendment that answers the settled risk."""
-        finding, excerpts = instruction.finding, instruction.excerpts
+        finding, excerpts = request.finding, request.excerpts
         points = [point for point in finding.points if point.severity != "low"]
         if not self.is_small:
             finding = await self._drafted(finding, points, excerpts)
         if finding.amendments:
             return finding
         standard = [a for point in points if (a := await self._standard(point, excerpts))]
-        return replace(finding, amendments=tuple(_apart(standard, self._text(excerpts))))
+        return replace(finding, amendments=tuple(_without_overlaps(standard, self._text(excerpts))))
 
     async def _drafted(
         self, finding: Finding, points: Sequence[Point], excerpts: Sequence[Excerpt]
@@ -77,22 +65,26 @@ class Drafter:
         ]
         task, text = [_described(point) for point in points], self._text(excerpts)
         for _ in range(DRAFTS):
-            draft = await _drafter(briefed(self.case, quoted[:MAX_EXCERPTS], task))
+            draft = await _drafter(briefing_for(self.case, quoted[:_MAX_EXCERPTS], task))
             if _is_too_light(draft, finding):
                 settlement = Settlement(self.case, self.case.document.clause(excerpts[0].clause))
                 dissent = await settlement.overrule_a_light_remedy(finding)
                 finding = replace(
                     finding, dissent=tuple(dict.fromkeys([*finding.dissent, dissent]))
                 )
-                fault: str | None = TOO_LIGHT
+                fault: str | None = _TOO_LIGHT
             elif not (fault := self._fault(draft, text)):
-                return replace(finding, amendments=tuple(_apart(_amendments(draft, text), text)))
+                return replace(
+                    finding, amendments=tuple(_without_overlaps(_amendments(draft, text), text))
+                )
             task.append(f"An earlier draft was refused, because {fault}.")
         context().warn(f"the model's drafts for {finding.number} were refused: {fault}")
         return finding
 
-    def _fault(self, draft: Draft, text: str) -> str | None:
-        if any(change.old.strip() and not located(change.old, text) for change in draft.changes):
+    def _fault(self, draft: DraftReply, text: str) -> str | None:
+        if any(
+            change.old.strip() and not locate_quote(change.old, text) for change in draft.changes
+        ):
             return "it changed words that are not in the clause"
         if any(map(self.case.statutes.unknown_in, [draft.reason, *(c.new for c in draft.changes)])):
             return "it cited a law that the playbook does not hold"
@@ -119,19 +111,29 @@ class Drafter:
         excerpt = next(excerpt for excerpt in excerpts if point.quote in excerpt.text)
         topic, clause = self.case.topics[point.topic], self.case.document.clause(excerpt.clause)
         if not self.is_small:
-            whole = (s for s in telling((), excerpt.text, clause) if point.quote in s)
+            whole = (s for s in key_sentences((), excerpt.text, clause) if point.quote in s)
             return next(whole, point.quote)
-        if len(candidates := telling(topic.search, excerpt.text, clause)) == 1:
+        if len(candidates := key_sentences(topic.search, excerpt.text, clause)) == 1:
             return candidates[0]
         numbered = {str(place): sentence for place, sentence in enumerate(candidates, 1)}
         question = prompt("sentence").format(
             sentences="\n".join(f"{place}. {sentence}" for place, sentence in numbered.items()),
             question=topic.question(self.case.document.language),
         )
-        return numbered[await ask("amendments", excerpt, question, tuple(numbered))]
+        return numbered[await ask_choice("amendments", excerpt, question, tuple(numbered))]
 
     def _text(self, excerpts: Sequence[Excerpt]) -> str:
         return self.case.document.clause(excerpts[0].clause).text
+
+
+_drafter = Agent(
+    "amendments",
+    prompt("counsel"),
+    input=Briefing,
+    output=DraftReply,
+    prompt=prompt("sheet") + prompt("amendments"),
+    temperature=0,
+)
 
 
 def _described(point: Point) -> str:
@@ -139,21 +141,21 @@ def _described(point: Point) -> str:
     return f"- {point.title} ({point.severity} risk): {point.message}{aim}"
 
 
-def _is_too_light(draft: Draft, finding: Finding) -> bool:
+def _is_too_light(draft: DraftReply, finding: Finding) -> bool:
     """The consistency check."""
     if draft.effect == "none needed" or all(words(c.old) == words(c.new) for c in draft.changes):
         return True
     return draft.effect == "only rewords" and finding.severity in ("critical", "high")
 
 
-def _amendments(draft: Draft, text: str) -> Iterator[Amendment]:
+def _amendments(draft: DraftReply, text: str) -> Iterator[Amendment]:
     for change in draft.changes:
-        old, new = located(change.old, text) or "", change.new.strip()
+        old, new = locate_quote(change.old, text) or "", change.new.strip()
         if old != new:
             yield Amendment(old=old, new=new, reason=draft.reason, by="model")
 
 
-def _apart(amendments: Iterable[Amendment], text: str) -> Iterator[Amendment]:
+def _without_overlaps(amendments: Iterable[Amendment], text: str) -> Iterator[Amendment]:
     """Of two that change the same words the first stands, as it is for the graver point."""
     taken: list[range] = []
     for amendment in dict.fromkeys(amendments):

@@ -1,17 +1,64 @@
-"""A playbook: what to look for in a contract, how much it matters, and what to ask for instead."""
+"""A playbook: what to look for in a contract, how much it matters, and what to ask for instead.
 
+It is one that is shipped, or the user's YAML file, which may extend one that is.
+"""
+
+import difflib
+import os
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
 
+from stretto import UsageError
+from stretto.documents.yaml_file import Limits, Place, YamlFile, likely
 from stretto.report.translation import Language
 from stretto.teams import ratings
 from stretto.teams.contract.search import require_term
 from stretto.teams.settings import ANY_CASE
 
-MAX_ENTRIES = 200
-MAX_CHARACTERS = 4000
+OTHER, TEMPLATE = "other", "template"
+"""The topics of findings that do not come from the playbook."""
+_MAX_ENTRIES = 200
+_MAX_CHARACTERS = 4000
+
+Severity = Annotated[ratings.Severity, ANY_CASE]
+Terms = tuple[Annotated[str, Field(max_length=_MAX_CHARACTERS), AfterValidator(require_term)], ...]
+Name = Annotated[str, Field(pattern=r"^[\w -]{1,60}$")]
+
+_SHIPPED = ("commercial", "nda")
+_LIMITS = Limits(depth=10, values=50_000, characters=5_000_000)
+_OPPOSITE = {"burdens": "protects", "protects": "burdens"}
+
+Values = dict[str, Any]
+
+_TEXT = "it must be text. Put it in quotes."
+_MAPPING = "it must be a mapping, with its keys indented below it."
+_ADVICE = {
+    "string_type": _TEXT,
+    "dataclass_type": _TEXT,
+    "dict_type": _MAPPING,
+    "model_type": _MAPPING,
+    "tuple_type": "it must be a list. Write it as [one, two].",
+    "literal_error": "it must be {expected}.",
+    "string_pattern_mismatch": "a name takes 1 to 60 letters, digits, spaces, _ or -.",
+    "string_too_long": "it takes at most {max_length:,} characters.",
+    "too_long": "it takes at most {max_length} entries.",
+    "value_error": "{error}.",
+}
 
 
 @dataclass(frozen=True)
@@ -33,16 +80,13 @@ def _in_any_language(value: object) -> object:
 
 
 def _bounded(text: Text) -> Text:
-    if not 0 < max(len(text.en.strip()), len(text.zh.strip())) <= MAX_CHARACTERS:
-        raise ValueError(f"give a text of 1 to {MAX_CHARACTERS:,} characters")
+    if not 0 < max(len(text.en.strip()), len(text.zh.strip())) <= _MAX_CHARACTERS:
+        raise ValueError(f"give a text of 1 to {_MAX_CHARACTERS:,} characters")
     return Text(text.en.strip(), text.zh.strip())
 
 
-Severity = Annotated[ratings.Severity, ANY_CASE]
 Words = Annotated[Text, BeforeValidator(_in_any_language), AfterValidator(_bounded)]
 """One text, or `{en: ..., zh: ...}`."""
-Terms = tuple[Annotated[str, Field(max_length=MAX_CHARACTERS), AfterValidator(require_term)], ...]
-Name = Annotated[str, Field(pattern=r"^[\w -]{1,60}$")]
 
 
 class _Section(BaseModel):
@@ -110,8 +154,8 @@ class Rule(Check):
 
 class Playbook(_Section):
     name: Name
-    topics: dict[Name, Topic] = Field(default={}, max_length=MAX_ENTRIES)
-    compliance: dict[Name, Rule] = Field(default={}, max_length=MAX_ENTRIES)
+    topics: dict[Name, Topic] = Field(default={}, max_length=_MAX_ENTRIES)
+    compliance: dict[Name, Rule] = Field(default={}, max_length=_MAX_ENTRIES)
 
     @model_validator(mode="after")
     def _has_distinct_checks(self) -> Self:
@@ -120,3 +164,115 @@ class Playbook(_Section):
         if shared := self.topics.keys() & self.compliance.keys():
             raise ValueError(f"{min(shared)} names both a topic and a compliance rule")
         return self
+
+
+def load_playbook(name_or_path: str | os.PathLike[str] = "commercial") -> Playbook:
+    """Read `commercial`, `nda` or a YAML file. A `UsageError` gives the line of any fault."""
+    file = _opened(name_or_path)
+    inherited = _inherited(file)
+    try:
+        playbook = Playbook.model_validate(_settings(file, inherited))
+    except ValidationError as error:
+        raise file.error(*_diagnose(error, inherited)) from None
+    for section in ("topics", "compliance"):
+        if reserved := getattr(playbook, section).keys() & {OTHER, TEMPLATE}:
+            raise file.error((section, min(reserved)), "reports use this name. Choose another.")
+    return playbook
+
+
+def _opened(name_or_path: str | os.PathLike[str]) -> YamlFile:
+    if isinstance(name_or_path, str) and (name := name_or_path.lower()) in _SHIPPED:
+        shipped = files("stretto.teams.contract") / "playbooks" / f"{name}.yaml"
+        return YamlFile(Path(shipped.name), data=shipped.read_bytes())
+    path = Path(name_or_path)
+    if not (path.suffix or path.is_file()):
+        name = os.fspath(name_or_path)
+        raise UsageError(f"No playbook or file is called {name!r}. {likely(name, _SHIPPED)}")
+    return YamlFile(path, limits=_LIMITS)
+
+
+def _inherited(file: YamlFile) -> Values:
+    if not isinstance(file.value, dict):
+        raise file.error((), "a playbook is a mapping. Start it with `extends:` or `topics:`.")
+    if "extends" not in file.value:
+        return {}
+    if (name := str(file.value["extends"]).lower()) not in _SHIPPED:
+        fault = f"only a shipped playbook can be extended. {likely(name, _SHIPPED)}"
+        raise file.error(("extends",), fault)
+    parent = _opened(name)
+    return _settings(parent, _inherited(parent))
+
+
+def _settings(file: YamlFile, inherited: Values) -> Values:
+    name = re.sub(r"[^\w -]", "-", file.path.stem)[:60]
+    own = {key: value for key, value in file.value.items() if key != "extends"}
+    return _merged(file, (), inherited, {"name": name} | own)
+
+
+def _merged(file: YamlFile, place: Place, inherited: Values, own: Values) -> Values:
+    """A text is replaced in both languages at once, or they would come to say different things."""
+    replaced = {_OPPOSITE.get(key) for key in own}
+    merged = {key: value for key, value in inherited.items() if key not in replaced}
+    for key, value in own.items():
+        here = (*place, key)
+        if value is None:
+            raise file.error(here, "it has no value. Give one, write off, or remove the key.")
+        if _is_off(value):
+            if key not in (known := _keys_at(place) or list(inherited)):
+                raise file.error(here, f"there is none to turn off. {likely(key, known)}")
+            merged.pop(key, None)
+        elif isinstance(value, dict) and _keys_at(here) is not None:
+            merged[key] = _merged(file, here, inherited.get(key, {}), value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _is_off(value: object) -> bool:
+    # Tools that follow YAML 1.1 save `off` as `false`.
+    return value is False or (isinstance(value, str) and value.lower() == "off")
+
+
+def _keys_at(place: Place) -> list[str] | None:
+    """The keys of the mapping there: empty if the user names them, None if it is a value."""
+    match place:
+        case []:
+            return ["extends", *Playbook.model_fields]
+        case ["topics" | "compliance"]:
+            return []
+        case ["topics", _]:
+            return list(Topic.model_fields)
+        case ["compliance", _]:
+            return list(Rule.model_fields)
+        case ["topics", _, "standard"]:
+            return list(Standard.model_fields)
+        case ["topics", _, "missing"]:
+            return list(Missing.model_fields)
+    return None
+
+
+def _diagnose(error: ValidationError, inherited: Mapping[str, Any]) -> tuple[Place, str]:
+    """The place of the fault to mend first, and what to say about it."""
+    # A mistyped key is also a missing one.
+    detail = max(error.errors(), key=lambda detail: detail["type"] == "extra_forbidden")
+    place = [part for part in detail["loc"] if part != "[key]"]
+    if detail["type"] == "extra_forbidden":
+        return place, f"this key is unknown. {likely(str(place[-1]), _keys_at(place[:-1]) or [])}"
+    if detail["type"] == "missing":
+        return _of_missing_key(place, inherited)
+    return place, _described(detail)
+
+
+def _of_missing_key(place: Place, inherited: Mapping[str, Any]) -> tuple[Place, str]:
+    """An entry that lacks a key may be an override whose name is mistyped."""
+    if len(place) > 2:
+        name, known = str(place[1]), list(inherited.get(str(place[0]), ()))
+        if name not in known and (close := difflib.get_close_matches(name.lower(), known, 1)):
+            return place[:2], f"as a new entry it needs {place[-1]}. Did you mean {close[0]!r}?"
+    return place, "this key is missing. Add it."
+
+
+def _described(detail: ErrorDetails) -> str:
+    if fault := _ADVICE.get(detail["type"]):
+        return fault.format(**detail.get("ctx", {}))
+    return f"{detail['msg']}."

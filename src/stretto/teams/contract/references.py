@@ -1,14 +1,38 @@
-"""What a clause leans on: the headings above it, the clauses that it cites, and definitions."""
+"""What a contract's words refer to: its parties, its defined terms and its other clauses."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
+from stretto import UsageError
 from stretto.teams.contract.documents.lines import CHINESE_NUMERAL, chinese
 from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.search import sentences
 
-MAX_RELATED = 12
+# How far a party's defined name may be from its full one: past an address and a company number.
+_INTRODUCTION = 300
+_MENTIONS = 50
+# What follows a definition or a line's end is about someone else.
+_NEXT_PARTY = re.compile(r"(?<=[\"”'’][)）])|\n")
+_ACTOR = re.compile(
+    r"\b((?:[A-Z][\w&'-]{1,30} ){0,2}[A-Z][\w&'-]{0,30})"
+    r"(?: (?:shall|will|may|must|agrees)|['’]s)\b"
+    r"|([甲乙丙丁]方|[^\W_a-zA-Z\d甲乙丙丁]{2}[方人])(?:应|有权|不得|须|可以|同意|承担)"
+)
+_DETERMINER = re.compile(
+    r"^(?:the|a|an|if|when|each|either|neither|no|such|any|this) ", re.IGNORECASE
+)
+_THING = re.compile(r"\b[Tt]his ([A-Z]\w+) (?:shall|will|may|must)\b")
+_NOBODY = frozenset(
+    "party parties agreement it this there which neither each term notice services section "
+    "任何一方 何一方 另一方 第三方 当事人 违约方 守约方 乙双方".split()
+)
+_LIKELY_PARTIES = 4
+
+_MAX_RELATED = 12
 _LEAD_IN = 300
 _LONGEST_TERM = 5
 _DEFINITION = re.compile(
@@ -23,7 +47,17 @@ _CITATION = re.compile(
 _WORD = re.compile(r"[\w'-]+", re.ASCII)
 
 
+@dataclass(frozen=True)
+class Parties:
+    """As the clauses call them."""
+
+    you: str
+    them: str | None
+
+
 class References:
+    """What a clause relies on: the headings above it, the clauses that it cites, definitions."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         self._numbered: dict[str, Clause] = {}
@@ -49,7 +83,7 @@ class References:
 
     def of(self, clause: Clause, text: str) -> list[tuple[int, str]]:
         """The id and the words of what `text`, a part of `clause`, cites or uses."""
-        return [entry for entry in self._used_by(text) if entry[0] != clause.id][:MAX_RELATED]
+        return [entry for entry in self._used_by(text) if entry[0] != clause.id][:_MAX_RELATED]
 
     def _find_used_by(self, text: str) -> list[tuple[int, str]]:
         found = [(other.id, other.text) for other in self._cited(text)]
@@ -61,7 +95,7 @@ class References:
             cited = _bare(number or named)
             clause = self._numbered.get(cited) or self._numbered.get(cited.partition("(")[0])
             if clause and clause.is_heading:
-                yield from self._children.get(clause.id, [])[:MAX_RELATED]
+                yield from self._children.get(clause.id, [])[:_MAX_RELATED]
             elif clause:
                 yield clause
 
@@ -74,6 +108,78 @@ class References:
                     yield " ".join(words[start:end])
         for length in sorted(self._lengths):
             yield from (text[start : start + length] for start in range(len(text)))
+
+
+def require_party(document: Document, name: str) -> None:
+    parties_of(document, name)
+
+
+def parties_of(document: Document, name: str) -> Parties:
+    """Who the user is in a contract, which may call Acme Ltd "Supplier" after its first line."""
+    text = "\n".join(clause.text for clause in document.clauses)
+    actors, name = _actors(text), _DETERMINER.sub("", " ".join(name.strip(" \"'“”").split()))
+    if not (name and (mention := _mention(name).search(text))):
+        hint = f" Try {' or '.join(actors[:2])}." if actors else ""
+        raise UsageError(f"{document.name} never mentions the party {name!r}.{hint}")
+    roles = _roles(text, name, actors)
+    if len(roles) > 1:
+        which = " or ".join(roles)
+        raise UsageError(f"In {document.name}, the party {name!r} could be {which}. Give one.")
+    if not roles:
+        # Any actor may be the user, so none can be called the other side.
+        return Parties(mention[0], None)
+    you = roles[0]
+    others = (actor for actor in actors if not (_mentions(you, actor) or _mentions(actor, you)))
+    return Parties(you, next(others, None))
+
+
+def first_named(text: str, parties: Iterable[str]) -> str | None:
+    places = {party: match.start() for party in parties if (match := _mention(party).search(text))}
+    return min(places, key=places.__getitem__, default=None)
+
+
+def _mentions(text: str, party: str) -> bool:
+    return bool(_mention(party).search(text))
+
+
+def _mention(name: str) -> re.Pattern[str]:
+    words = r"\s+".join(map(re.escape, name.split()))
+    return re.compile(rf"(?<![A-Za-z]){words}(?![A-Za-z])", re.IGNORECASE)
+
+
+def _actors(text: str) -> list[str]:
+    """Those that most often shall do, may do or own something. "This Agreement" is nobody."""
+    found = (_DETERMINER.sub("", english or chinese) for english, chinese in _ACTOR.findall(text))
+    counts = Counter(name.title() if name.isupper() else name for name in found)
+    things = _NOBODY | {name.casefold() for name in _THING.findall(text)}
+    ranked = (name for name, _ in counts.most_common() if name.casefold() not in things)
+    return list(islice(ranked, _LIKELY_PARTIES))
+
+
+def _roles(text: str, name: str, actors: list[str]) -> list[str]:
+    """Each actor that the name may stand for."""
+    if same := [actor for actor in actors if actor.casefold() == name.casefold()]:
+        return same
+    # "Provider" is short for "Service Provider", and 乙 for 乙方.
+    endings = f" {name.casefold()}", f"{name}方"
+    if longer := [actor for actor in actors if actor.casefold().endswith(endings)]:
+        return longer
+    roles = {role.casefold() for role in _introductions(text, name, actors)}
+    return [actor for actor in actors if actor.casefold() in roles]
+
+
+def _introductions(text: str, name: str, actors: list[str]) -> Iterator[str]:
+    """From `Supplier: Acme`, `Supplier (Acme)` or `Acme Ltd, of London ("Supplier")`."""
+    actor = "|".join(map(re.escape, actors))
+    labelled = re.compile(
+        rf"({actor})(?:[^\n:：|]{{0,20}}[:：|][^\n:：|]{{0,40}}| ?[(（])$", re.IGNORECASE
+    )
+    defined = re.compile(rf"[\"“'‘(（](?:the |以下简称|下称)?({actor})[\"”'’)）]", re.IGNORECASE)
+    for mention in islice(_mention(name).finditer(text), _MENTIONS):
+        before = text[max(mention.start() - _INTRODUCTION, 0) : mention.start()]
+        after = _NEXT_PARTY.split(text[mention.end() : mention.end() + _INTRODUCTION])[0]
+        if match := labelled.search(before) or defined.search(after):
+            yield match[1]
 
 
 def _bare(number: str) -> str:

@@ -1,8 +1,14 @@
-"""A playbook's search terms. They are no regular expressions, so none can be slow."""
+"""Finds sentences in a clause, by a playbook's search terms or by a model's quote.
+
+Search terms are not regular expressions, so none can be slow. A report's quotes are always cut from
+the contract: a model's quote only says where.
+"""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+
+from stretto.teams.contract.documents.model import Clause
 
 # A full stop after a capital, a digit or a usual abbreviation seldom ends a sentence.
 _SENTENCE_END = re.compile(
@@ -10,6 +16,8 @@ _SENTENCE_END = re.compile(
     r"[.!?][\"')”’]?(?= +[A-Z(\"“\d])|[。！？][”’」』）]?|\n"
 )
 _NOT_IN_A_WORD = r"(?<![a-z0-9])", r"(?![a-z0-9])"
+
+_PLAIN_MARKS = str.maketrans("“”‘’–—", "\"\"''--")
 
 
 def sentences(text: str) -> list[str]:
@@ -36,6 +44,24 @@ def require_term(term: str) -> str:
     if not all(re.search(r"[^\s*-]", phrase) for phrases in _parts(term) for phrase in phrases):
         raise ValueError("a search term needs words on both sides of each + and |")
     return term
+
+
+def locate_quote(quote: str, text: str) -> str | None:
+    """The part of `text` that differs from `quote` at most in case, spacing and kinds of mark."""
+    wanted = _bare(quote)
+    if not wanted or (start := _bare(text).find(wanted)) < 0:
+        return None
+    places = [place for place, character in enumerate(text) if not character.isspace()]
+    return text[places[start] : places[start + len(wanted) - 1] + 1]
+
+
+def key_sentences(terms: Iterable[str], text: str, clause: Clause) -> list[str]:
+    """The sentences of `text` that the search points to, or else all. Never just the heading."""
+
+    def beyond_the_heading(candidates: list[str]) -> list[str]:
+        return [c for c in candidates if c.strip(" .:。：") != clause.heading.strip(" .:。：")]
+
+    return beyond_the_heading(found(terms, text)) or beyond_the_heading(sentences(text)) or [text]
 
 
 def _has_the_words(term: str, lowered: str) -> bool:
@@ -73,3 +99,8 @@ def _pattern(phrase: str) -> str:
     before, after = _NOT_IN_A_WORD
     # Chinese has no spaces between words, and a digit may touch one.
     return before * words[0][0].isascii() + body + after * words[-1][-1].isascii()
+
+
+def _bare(text: str) -> str:
+    # By character, because a few grow longer when lowered, which would shift the places.
+    return "".join(c.lower()[0] for c in re.sub(r"\s", "", text)).translate(_PLAIN_MARKS)

@@ -5,31 +5,22 @@ from dataclasses import dataclass, replace
 
 from stretto import Arbitration, Dispute, Position, Rule
 from stretto.report.translation import N_, gettext
-from stretto.teams.contract.casefile import CaseFile
 from stretto.teams.contract.documents.model import Clause
-from stretto.teams.contract.opinions import OTHER, TEMPLATE, Comparison, Match, Risk
+from stretto.teams.contract.matter import CaseFile
+from stretto.teams.contract.playbook import OTHER, TEMPLATE
 from stretto.teams.contract.report import Advantage, Dissent, Finding, Point
+from stretto.teams.contract.specialists import Comparison, Match, Risk
 from stretto.teams.contract.template import changes_a_figure_or_negation, is_substantial
 from stretto.teams.ratings import SEVERITIES, Severity
 
-IN_TEMPLATE, MUTUAL, ONE_SIDED, REMEDY = "in the template", "mutual", "one-sided", "remedy"
-
-
-def _graver(dispute: Dispute[Severity]) -> str:
-    return min(dispute.positions, key=lambda position: SEVERITIES.index(position.value)).source
-
+_IN_TEMPLATE, _MUTUAL, _ONE_SIDED, _REMEDY = "in the template", "mutual", "one-sided", "remedy"
 
 _GRAVER_RULE = N_("the graver reading stands")
 _RULES = {
-    IN_TEMPLATE: (N_("the wording of your own template is accepted"), "comparison"),
-    MUTUAL: (N_("a mutual term that meets the standard is low"), "comparison"),
-    REMEDY: (N_("an amendment must answer the settled risk"), "risk"),
+    _IN_TEMPLATE: (N_("the wording of your own template is accepted"), "comparison"),
+    _MUTUAL: (N_("a mutual term that meets the standard is low"), "comparison"),
+    _REMEDY: (N_("an amendment must answer the settled risk"), "risk"),
 }
-_arbitration = Arbitration(
-    *(Rule(name, winner, topic) for topic, (name, winner) in _RULES.items()),
-    Rule(_GRAVER_RULE, _graver),
-    defaults=False,
-)
 
 
 @dataclass(frozen=True)
@@ -64,12 +55,12 @@ class Settlement:
 
     async def overrule_a_light_remedy(self, finding: Finding) -> Dissent:
         positions = Position[Severity]("risk", finding.severity), Position("amendments", "low")
-        await _arbitration(Dispute(REMEDY, f"the remedy for {self.clause.citation}", positions))
+        await _arbitration(Dispute(_REMEDY, f"the remedy for {self.clause.citation}", positions))
         language = self.case.language
         return Dissent(
             specialist="amendments",
             opinion=gettext(language, "A light rewording, or none, would do."),
-            rule=gettext(language, _RULES[REMEDY][0]),
+            rule=gettext(language, _RULES[_REMEDY][0]),
         )
 
     def _of_risk(self, risk: Risk) -> Point:
@@ -94,13 +85,13 @@ class Settlement:
         is_mutual, language = point.burdens == "both", self.case.language
         theirs: Severity = "low"
         if self.case.is_in_template(self.clause):
-            kind = IN_TEMPLATE
+            kind = _IN_TEMPLATE
         elif comparison is None:
             return point, []
         elif comparison.meets:
-            kind = MUTUAL if is_mutual else ONE_SIDED
+            kind = _MUTUAL if is_mutual else _ONE_SIDED
         else:
-            kind, theirs = ONE_SIDED, _for_side(self.case.topics[point.topic].severity, is_mutual)
+            kind, theirs = _ONE_SIDED, _for_side(self.case.topics[point.topic].severity, is_mutual)
         if theirs == point.severity:
             return point, []
         positions = Position("risk", point.severity), Position("comparison", theirs)
@@ -119,7 +110,7 @@ class Settlement:
             ),
             rule=gettext(language, _RULES[kind][0] if kind in _RULES else _GRAVER_RULE),
         )
-        if comparison and not comparison.meets and kind == ONE_SIDED:
+        if comparison and not comparison.meets and kind == _ONE_SIDED:
             why = comparison.message or self.case.topics[point.topic].why(language)
             point = replace(point, specialist="comparison", message=why)
         return replace(point, severity=severity), [dissent]
@@ -188,6 +179,17 @@ class Settlement:
             dissent=tuple(dissent),
             related=tuple(dict.fromkeys(id for id, _ in related)),
         )
+
+
+def _more_severe(dispute: Dispute[Severity]) -> str:
+    return min(dispute.positions, key=lambda position: SEVERITIES.index(position.value)).source
+
+
+_arbitration = Arbitration(
+    *(Rule(name, winner, topic) for topic, (name, winner) in _RULES.items()),
+    Rule(_GRAVER_RULE, _more_severe),
+    defaults=False,
+)
 
 
 def _for_side(severity: Severity, is_mutual: bool) -> Severity:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from stretto.teams.contract.documents.model import Clause, Document
 
-ALIKE = 0.3
+_MIN_SIMILARITY = 0.3
 # A word in more clauses than this says little, and would make the pairing quadratic.
 _COMMON = 40
 _FEWEST_WORDS = 6
@@ -50,12 +50,12 @@ def changes_a_figure_or_negation(before: str, after: str) -> bool:
     return deciding(before) != deciding(after)
 
 
-def paired(document: Document, template: Document) -> Pairing:
+def pair_clauses(document: Document, template: Document) -> Pairing:
     index = _Index(clause for clause in template.clauses if not clause.is_heading)
     counterparts = {}
     for clause in document.clauses:
-        if not clause.is_heading and (likest := index.likest(clause)):
-            counterparts[clause.id] = template.clause(likest)
+        if not clause.is_heading and (closest := index.closest(clause)):
+            counterparts[clause.id] = template.clause(closest)
     present = {tuple(words(clause.text)) for clause in counterparts.values()}
     absent = (c for c in template.clauses if tuple(words(c.text)) not in present)
     return Pairing(counterparts, tuple(filter(is_substantial, absent)))
@@ -77,7 +77,7 @@ class _Index:
         self._count = len(terms)
         self._lengths = {id: self._length(held) for id, held in terms.items()}
 
-    def likest(self, clause: Clause) -> int | None:
+    def closest(self, clause: Clause) -> int | None:
         """By the same words, else similar words, else the same heading."""
         if exact := self._exact.get(tuple(words(clause.text))):
             return exact
@@ -89,7 +89,7 @@ class _Index:
                     scores[id] += self._weight(term) ** 2
         length = self._length(terms)
         cosines = {id: score / (length * self._lengths[id]) for id, score in scores.items()}
-        if max(cosines.values(), default=0) >= ALIKE:
+        if max(cosines.values(), default=0) >= _MIN_SIMILARITY:
             return max(cosines, key=cosines.__getitem__)
         return self._headed.get(tuple(words(clause.heading)))
 

@@ -10,8 +10,8 @@ import docx
 from docx.shared import Pt
 
 from stretto.report.translation import Language
-from stretto.teams.contract.documents.differences import Replacement, differences, paired_lines
 from stretto.teams.contract.documents.model import Clause, Document, Edit
+from stretto.teams.contract.documents.word.differences import Replacement, differences, paired_lines
 from stretto.teams.contract.documents.word.package import (
     Element,
     W,

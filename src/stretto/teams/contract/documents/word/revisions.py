@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Literal
 
-from stretto.teams.contract.documents.differences import Replacement
+from stretto.teams.contract.documents.word.differences import Replacement
 from stretto.teams.contract.documents.word.package import (
     Element,
     W,

@@ -41,13 +41,13 @@ def differences(old: str, new: str) -> list[Replacement]:
 
 def paired_lines(old: list[str], new: list[str]) -> list[str]:
     """What each old line becomes. A line that is added joins its neighbour, after a break."""
-    head, tail = common_ends(old, new, spare=1)
+    head, tail = _common_ends(old, new, spare=1)
     room, middle = len(old) - head - tail, new[head : len(new) - tail]
     middle = [*middle[: room - 1], "\n".join(middle[room - 1 :])]
     return [*new[:head], *middle, *[""] * (room - len(middle)), *new[len(new) - tail :]]
 
 
-def common_ends(old: Sequence[str], new: Sequence[str], spare: int = 0) -> tuple[int, int]:
+def _common_ends(old: Sequence[str], new: Sequence[str], spare: int = 0) -> tuple[int, int]:
     """How many parts both start with, and then end with. At least `spare` are left between."""
     most = min(len(old), len(new)) - spare
     head = next((at for at in range(most) if old[at] != new[at]), most)
@@ -68,7 +68,7 @@ def _changes(old: str, new: str) -> list[Replacement]:
 
 def _kept(before: list[str], after: list[str]) -> list[tuple[int, int, int]]:
     """The stretches to leave alone: where each starts in both wordings, and its length."""
-    head, tail = common_ends(before, after)
+    head, tail = _common_ends(before, after)
     old, new = before[head : len(before) - tail], after[head : len(after) - tail]
     inner = []
     if max(len(old), len(new)) <= _MAX_TOKENS:
