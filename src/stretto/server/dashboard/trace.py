@@ -79,7 +79,7 @@ class Node:
 
     @property
     def parent(self) -> "Node | None":
-        return self.record.parent and self.trace.nodes[self.record.parent.start.key]
+        return self.trace.nodes[self.record.parent.start.key] if self.record.parent else None
 
     @property
     def children(self) -> list["Node"]:

@@ -115,7 +115,7 @@ class TraceCache:
     async def current(self, store: Store, run: RunRecord) -> AsyncIterator[Trace]:
         """The trace does not change within the block, so another thread may read it."""
         entries, key = self._entries, (run.id, run.created)  # A pruned run's id may be used again.
-        trace, lock = entries[key] = entries.pop(key, None) or (Trace(), asyncio.Lock())
+        trace, lock = entries[key] = entries.pop(key, (Trace(), asyncio.Lock()))
         async with lock:
             await _catch_up(store, run.id, trace)
             while len(entries) > 1 and self._is_too_large():
