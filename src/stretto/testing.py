@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, cast
 
-from stretto.agents.tool_modes import ACTION
+from stretto.agents.tool_calls import ACTION
 from stretto.core import UsageError
 from stretto.core.values import to_json
 from stretto.models.protocol import ModelError, Profile, Reply, Request, ToolCall, estimate_tokens

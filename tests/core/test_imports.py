@@ -4,9 +4,11 @@ from pathlib import Path
 
 import stretto.core
 
+ON_FIRST_USE = {"jsonschema", "referencing"}
 
-def test_the_core_needs_only_the_standard_library_and_pydantic():
+
+def test_the_core_needs_only_the_standard_library_pydantic_and_a_schema_validator():
     sources = (file.read_text("utf-8") for file in Path(stretto.core.__file__).parent.glob("*.py"))
     imports = re.findall(r"^ *(?:from (\w+)\S* import |import (\w+))", "\n".join(sources), re.M)
     packages = {"".join(names) for names in imports} - sys.stdlib_module_names
-    assert packages == {"stretto", "pydantic", "pydantic_core"}
+    assert packages == {"stretto", "pydantic", "pydantic_core", "typing_extensions", *ON_FIRST_USE}

@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from stretto import UsageError
 from stretto.agents.prompt import AnswerFormat, UnusableReply
-from stretto.agents.tool_modes import SchemaCalls, Stage
+from stretto.agents.tool_calls import SchemaCalls, Stage
 from stretto.coordination.answers import typed_in
 from stretto.core import Question, canonical
 from stretto.core.values import to_json

@@ -16,9 +16,16 @@ from stretto.agents.prompt import (
     paragraphs,
 )
 from stretto.agents.reuse import Reuse
-from stretto.agents.tool_modes import NativeCalls, SchemaCalls, Stage, ToolCallMode
+from stretto.agents.tool_calls import (
+    NativeCalls,
+    SchemaCalls,
+    Stage,
+    ToolCallMode,
+    ToolExecutor,
+    Toolset,
+    ToolSource,
+)
 from stretto.agents.tools import Tool
-from stretto.agents.toolset import ToolExecutor, Toolset, ToolSource
 from stretto.agents.workload import agent_permit
 from stretto.core import (
     Rejected,
@@ -37,8 +44,7 @@ from stretto.core.function import Effect
 from stretto.core.journal import AGENT, TURN, ModelName
 from stretto.core.scope import Scope, Services, current_scope
 from stretto.core.values import Schema, canonical, digest, plain
-from stretto.models.billing import Estimator
-from stretto.models.endpoint import Endpoint, Models, endpoint_for
+from stretto.models.endpoint import Endpoint, Estimator, Models, endpoint_for
 from stretto.models.protocol import Message, ModelSource, Reply, Request, estimate_tokens
 
 In = TypeVar("In", default=object, contravariant=True)

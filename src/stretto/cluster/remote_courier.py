@@ -15,7 +15,7 @@ from stretto.coordination.services import Coordination
 from stretto.core import StoreError
 from stretto.core.scope import Scope, Services, current_scope
 from stretto.core.values import to_json
-from stretto.models.billing import Bill, Estimator, billing
+from stretto.models.endpoint import Bill, Estimator, billing
 from stretto.models.protocol import ModelError, ModelUnusable, Reply, Request
 from stretto.runtime.submitting import FleetError
 from stretto.store.store import Store

@@ -10,7 +10,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import InitVar, dataclass, field
 from enum import IntEnum
@@ -338,11 +338,9 @@ class Scope:
         """Whether it runs in a task that its parent's own code made."""
         return self.parent is not None and self.task is not self.parent.task and not self.is_branch
 
-    @contextmanager
-    def queued(self) -> Iterator[None]:
+    def queued(self) -> AbstractContextManager[None]:
         """Mark a wait for a turn at something shared, which time limits do not count."""
-        with self._waiting(Activity.QUEUED):
-            yield
+        return self._waiting(Activity.QUEUED)
 
     async def idle(self, activity: Activity, what: str, wait: Callable[[], Awaitable[T]]) -> T:
         """Wait for a person or for another step. `what` names the wait if it is a deadlock."""

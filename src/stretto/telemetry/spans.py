@@ -9,7 +9,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind, StatusCode, TracerProvider
 from opentelemetry.util.types import AttributeValue
 
-from stretto.agents.toolset import TOOL
+from stretto.agents.tool_calls import TOOL
 from stretto.core.journal import TIMED_OUT, TURN, RunEnded, StepEnded, StepPaused, StepResumed
 from stretto.core.outcome import Status
 from stretto.telemetry.journal import Work, reason_of

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from stretto import Status, StrettoError
-from stretto.agents.toolset import TOOL
+from stretto.agents.tool_calls import TOOL
 from stretto.cli.logs import logs_json
 from stretto.cli.terminal import STATUS_STYLES, console, one_line, spend
 from stretto.coordination.answers import Prompter

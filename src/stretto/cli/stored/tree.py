@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from stretto import Status
-from stretto.agents.toolset import TOOL
+from stretto.agents.tool_calls import TOOL
 from stretto.cli.terminal import (
     STATUS_STYLES,
     one_line,

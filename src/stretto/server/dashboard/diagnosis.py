@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from stretto.agents.toolset import TOOL
+from stretto.agents.tool_calls import TOOL
 from stretto.coordination.messages import RECEIVE, SEND
 from stretto.core import Problem, Status
 from stretto.core.journal import DECISION, READ, TIMER, TURN

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from stretto.agents.agent import ASKING_AGAIN
-from stretto.agents.toolset import TOOL
+from stretto.agents.tool_calls import TOOL
 from stretto.core.journal import TURN
 from stretto.server.dashboard.rendering import Excerpt, of_json, of_text
 from stretto.server.dashboard.trace import Node
