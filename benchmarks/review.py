@@ -19,10 +19,12 @@ from pathlib import Path
 
 import stretto
 from stretto import Budget
-from stretto.cli.review.briefing import BriefingOptions, briefed
-from stretto.cli.review.delivery import write_report
-from stretto.cli.review.reading import origin_of
-from stretto.cli.review.section import ReviewSection
+from stretto.cli.review import origin_of
+from stretto.cli.terminal import console
+from stretto.report import to_terminal
+from stretto.teams.project import ReviewSection
+from stretto.teams.review import formats
+from stretto.teams.review.policy import briefed
 from stretto.testing import ScriptedModel
 
 LINES_IN_A_HUNK = 10
@@ -67,12 +69,12 @@ def measure(lines: int, in_a_file: int) -> None:
             commit(lines, in_a_file, is_changed)
         started, settings = time.perf_counter(), ReviewSection()
         origin = origin_of((), False, "HEAD~1", None)
-        change = briefed(origin, settings, BriefingOptions(), is_own_work=False)
+        change = briefed(origin, settings)
         result = stretto.run(
             settings.team(), change, model=model(), store=".git/runs.db", budget=Budget(calls=None)
         )
         with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
-            write_report("text", result.output, result)
+            to_terminal(formats.document(result.output, result), console())
         seconds = time.perf_counter() - started
     assert (result.status, len(result.output.findings)) == ("ok", lines // 100), result.problems
     print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))

@@ -99,8 +99,13 @@ if TYPE_CHECKING:
     from stretto.patterns.supervisor import supervisor as supervisor
     from stretto.patterns.swarm import Discussion as Discussion
     from stretto.patterns.swarm import swarm as swarm
+    from stretto.runtime import Download as Download
+    from stretto.runtime import Event as Event
+    from stretto.runtime import ExitCode as ExitCode
+    from stretto.runtime import Run as Run
     from stretto.runtime import Runtime as Runtime
-    from stretto.runtime import run as run
+    from stretto.runtime import Team as Team
+    from stretto.runtime.runtime import run as run
 else:
     # The same names, each loaded on first use, so that a program pays only for what it uses.
     _EXPORTS = {
@@ -136,7 +141,8 @@ else:
         "patterns.route": "Case route",
         "patterns.supervisor": "supervisor",
         "patterns.swarm": "Discussion swarm",
-        "runtime": "Runtime run",
+        "runtime": "Download Event ExitCode Run Runtime Team",
+        "runtime.runtime": "run",
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
     __all__ = sorted(_HOMES)

@@ -104,7 +104,7 @@ async def test_waiting_tasks_go_by_priority():
             group.create_task(runtime.run(registry.role("clerk", priority=priority), task))
             await until(
                 lambda n=number: (
-                    served and runtime._workload.load_of("clerk", 1).limiter.waiting == n
+                    served and runtime.services[-1].load_of("clerk", 1).limiter.waiting == n
                 )
             )
         gate.set()

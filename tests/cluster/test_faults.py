@@ -2,17 +2,16 @@
 
 import asyncio
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from stretto import Runtime, Status, step
+from stretto import Budget, Runtime, Status, Team, step
 from stretto.cluster import Fleet
+from stretto.cluster.attempts import MAX_DEATHS, RunAttempts
 from stretto.cluster.messages import Turn
-from stretto.cluster.sittings import MAX_DEATHS, Sittings
-from stretto.cluster.team import WorkerTeam
 from stretto.core.journal import RunEnded, RunStarted
 from tests.support import fleet_teams as teams
 from tests.support.fleet_teams import trail, until, worker_process
@@ -50,7 +49,7 @@ async def test_a_run_passes_from_worker_to_worker_but_not_from_a_busy_one(
             assert (await running).output == last.pid
             assert (await hogging).output == "done"
             assert await asyncio.to_thread(drained.wait, 60) == 0
-        ends = [e.status for _, e in await rt._store.events("passed") if isinstance(e, RunEnded)]
+        ends = [e.status for _, e in await rt.store.events("passed") if isinstance(e, RunEnded)]
     assert ends == [Status.OK]
     assert [word for word, _ in trail(folder)] == ["first", *["gate"] * 4]
     assert len(trail(hogs_folder)) == 1
@@ -67,39 +66,39 @@ async def stuck(store, temporal_address):
         await asyncio.Future()
 
     fleet = Fleet(temporal_address)
-    async with Runtime(store=store, fleet=fleet) as rt:
+    async with Runtime(store=store, fleet=fleet) as rt, Runtime(store=store) as working:
         await rt.submit(forever, None, id="stuck")
-        named = {"forever": WorkerTeam("forever", lambda _: forever)}
-        yield rt, Sittings(fleet, named, {None: rt}), begun
+        teams = {"forever": Team("forever", forever)}
+        yield rt, RunAttempts(fleet, teams, working, Budget(), lambda *_: nullcontext()), begun
 
 
 async def test_a_stale_attempt_evicts_nobody(stuck):
-    rt, sittings, begun = stuck
-    healthy = asyncio.create_task(sittings.sit(Turn("stuck", 9), 1))
+    rt, attempts, begun = stuck
+    healthy = asyncio.create_task(attempts.attempt(Turn("stuck", 9), 1))
     await begun.get()
-    assert (await sittings.sit(Turn("stuck", 8), 3)).sequence == 9
+    assert (await attempts.attempt(Turn("stuck", 8), 3)).sequence == 9
     assert await rt.cancel("stuck") is Status.CANCELLED
     assert (await healthy).action == "end"
-    assert sum(isinstance(e, RunStarted) for _, e in await rt._store.events("stuck")) == 1
+    assert sum(isinstance(e, RunStarted) for _, e in await rt.store.events("stuck")) == 1
 
 
 async def test_a_run_that_has_moved_is_left_for_its_new_queue_to_find(stuck):
-    rt, sittings, _ = stuck
-    call, submissions = rt._store.call, rt._submissions
-    moved = replace((await call(submissions.standing, "stuck")).submission, queue="other")
-    await call(submissions.submit, await call(submissions.stored, "stuck"), moved)
-    assert (await sittings.sit(Turn("stuck", 0), 1)).action == "end"
+    rt, attempts, _ = stuck
+    call, submissions = rt.store.call, rt.fleet_client.submissions
+    moved = replace((await call(submissions.find, "stuck")).submission, queue="other")
+    await call(submissions.submit, await rt.store.stored("stuck"), moved, True)
+    assert (await attempts.attempt(Turn("stuck", 0), 1)).action == "end"
     assert [standing.run_id for standing in await call(submissions.untold, "other")] == ["stuck"]
 
 
 async def test_a_run_that_keeps_losing_its_worker_fails(stuck):
-    rt, sittings, begun = stuck
+    rt, attempts, begun = stuck
     for number in range(1, MAX_DEATHS + 1):
-        attempt = asyncio.create_task(sittings.sit(Turn("stuck", 0), number))
+        attempt = asyncio.create_task(attempts.attempt(Turn("stuck", 0), number))
         await begun.get()
         attempt.cancel()
         await asyncio.wait([attempt])
-    assert (await sittings.sit(Turn("stuck", 0), MAX_DEATHS + 1)).action == "end"
-    record = await rt._store.run("stuck")
+    assert (await attempts.attempt(Turn("stuck", 0), MAX_DEATHS + 1)).action == "end"
+    record = await rt.store.run("stuck")
     assert record.status is Status.FAILED
     assert "5 workers in a row died" in record.problems[0].reason

@@ -8,7 +8,7 @@ import pytest
 
 from stretto import Agent, Model, Registry, Runtime, Status, StoreError, ask, each, step
 from stretto.cluster.limits import FleetRateLimiter, share_limits
-from stretto.cluster.permits import Bid, Claim, Limit, PermitTables, share_out
+from stretto.cluster.permits import Bid, Broker, Claim, Limit, PermitTables, share_out
 from stretto.models.protocol import Profile, RateLimited, Reply
 from tests.support.fleet_teams import until
 
@@ -67,7 +67,7 @@ async def workers(place, model):
         runtimes = [Runtime(store=place, model=model) for _ in range(3)]
         for runtime in runtimes:
             await stack.enter_async_context(runtime)
-            await share_limits(runtime)
+            share_limits(runtime, await stack.enter_async_context(Broker(runtime.store)))
         yield runtimes
 
 
@@ -82,7 +82,7 @@ def start(runtime, flow, value, **options):
 async def until_waiting(runtime, count):
     wanted = "SELECT count(*) FROM permits WHERE wanted > 0"
     async with asyncio.timeout(30):
-        while (await runtime._store.call(runtime._store.db.one, wanted))[0] != count:
+        while (await runtime.store.call(runtime.store.db.one, wanted))[0] != count:
             await asyncio.sleep(0.01)
 
 
@@ -108,7 +108,7 @@ async def test_a_priority_counts_across_workers(workers, model):
     model.gate.set()
     *_, waited, _ = await asyncio.gather(*runs)
     assert model.asked == ["first", "p5", "p0"]
-    assert (await workers[0]._store.history(waited.id)).roots[0].end.queued > 0
+    assert (await workers[0].store.history(waited.id)).roots[0].end.queued > 0
 
 
 async def test_a_task_that_asks_a_person_gives_up_its_place(workers, model):
@@ -147,7 +147,7 @@ async def test_many_waiters_ask_the_store_together(workers, model, monkeypatch):
 
 @on_both
 async def test_a_dead_workers_place_is_free_once_its_lease_ends(workers, model, monkeypatch):
-    store, limit = workers[0]._store, Limit("one", at_once=1)
+    store, limit = workers[0].store, Limit("one", at_once=1)
 
     async def gains(holder):
         return len(
@@ -177,7 +177,7 @@ async def test_a_worker_that_cannot_renew_stops_its_calls(workers, model, monkey
 
 
 async def test_a_blocked_event_loop_keeps_its_places(workers, model):
-    run, lease = start(workers[0], alone, "x"), workers[0]._workload._broker._lease
+    run, lease = start(workers[0], alone, "x"), workers[0].services[-1]._broker._lease
     await until(lambda: model.inside)
     [holding], blocked = lease.held, time.monotonic()
     lease.renew_soon()
@@ -209,7 +209,7 @@ async def test_a_retry_after_holds_other_workers_back(workers, model):
     runs = [start(workers[0], agent, "x", id="refused")]
     async with asyncio.timeout(30):
         while not limiter._pause_left():
-            workers[1]._workload._broker._lease.renew_soon()
+            workers[1].services[-1]._broker._lease.renew_soon()
             await asyncio.sleep(0.02)
     runs.append(start(workers[1], agent, "x", id="held"))
     await asyncio.sleep(0.1)

@@ -68,7 +68,7 @@ def askers(server):
 
 
 async def calls_left(rt):
-    return (await rt._store.call(rt._store.db.one, "SELECT count(*) FROM placed_calls"))[0]
+    return (await rt.store.call(rt.store.db.one, "SELECT count(*) FROM placed_calls"))[0]
 
 
 async def test_the_queue_calls_the_model_and_the_run_keeps_the_conversation(rt, server):
@@ -82,9 +82,9 @@ async def test_the_queue_calls_the_model_and_the_run_keeps_the_conversation(rt, 
     call, returned = server.seen[1].body["messages"][-2:]
     assert (call["tool_calls"][0]["id"], returned["tool_call_id"]) == ("id0", "id0")
     assert returned["content"] == "合同: 找到了"
-    steps = (await rt._store.history(result.id)).steps.values()
+    steps = (await rt.store.history(result.id)).steps.values()
     assert [step.start.kind for step in steps].count("turn") == 2
-    assert [run.id for run in await rt._store.runs(10)] == [result.id]
+    assert [run.id for run in await rt.store.runs(10)] == [result.id]
 
 
 async def test_a_call_needs_no_slot_that_its_run_holds(rt):
@@ -154,7 +154,7 @@ async def test_a_successor_waits_for_the_call_in_flight(rt, server, workers):
     await asyncio.to_thread(workers.replace, "default")
 
     async def turns_begun():
-        return sum(getattr(e, "kind", "") == "turn" for _, e in await rt._store.events("orphan"))
+        return sum(getattr(e, "kind", "") == "turn" for _, e in await rt.store.events("orphan"))
 
     async with asyncio.timeout(60):
         while await turns_begun() < 2:

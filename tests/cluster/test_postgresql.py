@@ -30,6 +30,6 @@ async def test_a_run_outlives_a_freeze_and_a_kill(postgres_url, temporal_address
             Path(folder, "open").touch()
 
             assert (await rt.run(gated, folder, id=run_id)).output == frozen.pid
-            ends = [e.status for _, e in await rt._store.events(run_id) if isinstance(e, RunEnded)]
+            ends = [e.status for _, e in await rt.store.events(run_id) if isinstance(e, RunEnded)]
     assert ends == [Status.OK]
     assert [word for word, _ in trail(folder)] == ["first", "gate", "gate", "gate"]

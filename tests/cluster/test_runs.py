@@ -29,7 +29,7 @@ async def rt(shared, temporal_address):
 
 
 async def workflow_of(rt, address, run_id):
-    identity = await rt._store.call(rt._submissions.identity)
+    identity = await rt.store.call(rt.fleet_client.submissions.identity)
     return (await Client.connect(address)).get_workflow_handle(f"default@{identity}/{run_id}")
 
 
@@ -118,7 +118,7 @@ async def test_a_run_of_another_store_waits_for_its_own_workers(rt, store, tempo
     async with Runtime(store=store, fleet=Fleet(temporal_address)) as other:
         run_id = await other.submit(teams.judge, "Go?")
         assert (await rt.run(teams.judge, "Stop?", id=run_id)).status is Status.OK
-        assert (await other._store.call(other._submissions.standing, run_id)).is_due
+        assert (await other.store.call(other.fleet_client.submissions.find, run_id)).is_due
         assert await other.cancel(run_id) is Status.CANCELLED
 
 
@@ -131,7 +131,7 @@ async def test_an_unusable_fleet_leaves_no_run(store, temporal_address):
             with pytest.raises(FleetError, match=message) as raised:
                 await runtime.submit(teams.judge, "Go?")
             assert "hunter2" not in f"{raised.value} {fleet}"
-            assert await runtime._store.runs(1) == []
+            assert await runtime.store.runs(1) == []
 
 
 @pytest.mark.parametrize(

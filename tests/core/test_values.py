@@ -287,7 +287,7 @@ async def test_no_value_of_a_generated_type_arrives_changed(seed, tmp_path):
             flow = through_everything(kind, seen)
             first = await runtime.run(flow, value, id=run_id)
             assert "resume me" in first.problems[0].reason, (kind, value)
-            stored = Schema(flow.takes).read(await runtime._store.input(run_id))
+            stored = Schema(flow.takes).read(await runtime.store.input(run_id))
             for _ in ("resumed", "replayed"):
                 result = await runtime.run(flow, stored, id=run_id)
                 assert result.problems == [], (kind, value)

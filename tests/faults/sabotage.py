@@ -59,7 +59,7 @@ def forget_the_history():
 
 def call_every_run_ok():
     build = Result.__init__
-    Result.__init__ = lambda self, id, _status, *rest: build(self, id, Status.OK, *rest)
+    Result.__init__ = lambda self, id, _, *rest, **named: build(self, id, Status.OK, *rest, **named)
 
 
 def crash_on_a_store_error():

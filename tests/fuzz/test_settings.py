@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto import step
-from stretto.cli.project import project_in
 from stretto.core import canonical
 from stretto.documents.yaml_file import YamlFile
 from stretto.evaluation.case_files import read_entries
@@ -17,6 +16,7 @@ from stretto.evaluation.cases import read_cases
 from stretto.teamfile.load import compile_team
 from stretto.teams.contract import load_playbook
 from stretto.teams.contract.search import found, require_term, sentences
+from stretto.teams.project import project_in
 from stretto.teams.review import Change, SourceFile
 from stretto.teams.review.sources.project import without_ignored
 from tests.fuzz.inputs import AWKWARD, ROOT, damaged, json_values, misshapen, refusal_names, strung

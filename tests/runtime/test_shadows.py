@@ -4,7 +4,7 @@ import pytest
 
 import stretto
 from stretto import Agent, Budget, Post, Profile, Runtime, ask, context, each, step
-from stretto.runtime.comparison import compare_shadows
+from stretto.runtime.shadows import compare_shadows
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel, fail, slow
 from tests.support.reviewer import command

@@ -199,7 +199,7 @@ async def test_a_killed_run_of_ten_thousand_steps_is_paged_searched_and_read_onc
     def begin(key, parent, name):
         return StepStarted(key=key, parent=parent, name=name, title=name, kind="function")
 
-    async with Store() as store, store.own(NewRun("big", "big", "0", "0", None)) as (journal, _):
+    async with Store() as store, store.own(NewRun("big", "big", "0", "0")) as (journal, _):
         journal.append(RunStarted(at=time.time()))
         journal.append(begin("top", "", "top"))
         for n in range(10_000):

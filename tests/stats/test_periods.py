@@ -75,7 +75,7 @@ async def test_time_stopped_or_asking_is_left_out_of_a_runs_time():
     finished = [RunStarted(at=900), StepEnded(at=910, key="a", status=Status.OK)]
     async with Store() as store:
         for events in (crashed, parked, [*finished, RunEnded(at=910, status=Status.OK)]):
-            async with store.own(NewRun("r", "team", "null", "", None)) as (journal, _):
+            async with store.own(NewRun("r", "team", "null", "")) as (journal, _):
                 for event in events:
                     journal.append(event)
                 await journal.commit()

@@ -10,7 +10,7 @@ from stretto.store.store import Store
 from stretto.testing import ScriptedModel, fail, slow
 from tests.support.stores import on_both_engines
 
-RUN = NewRun("r", "team", "null", "", None)
+RUN = NewRun("r", "team", "null", "")
 limited = Agent("writer", "Write.", role="author", capabilities=["write"], max_concurrent_tasks=1)
 
 
@@ -109,7 +109,7 @@ async def test_a_batch_that_is_written_again_after_anothers_bad_write_counts_onc
     async with (
         Store() as store,
         store.own(RUN) as (good, _),
-        store.own(NewRun("bad", "team", "null", "", None)) as (bad, _),
+        store.own(NewRun("bad", "team", "null", "")) as (bad, _),
     ):
         await write(good, RunStarted(), task("a", 1))
         good.append(StepEnded(at=3, key="a", status=Status.OK))

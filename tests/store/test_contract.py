@@ -42,7 +42,7 @@ async def test_control_characters_are_kept_and_sort_by_code_point():
     teams = ["a\2", "a\1\2", "a\1\1", "a\1", "a\0\1", "a\0", "a"]
     async with Store() as store:
         for team in teams:
-            async with store.own(NewRun(team, team, "1", "", None)):
+            async with store.own(NewRun(team, team, "1", "")):
                 pass
         rows = await store.call(lambda: list(store.db.execute("SELECT id FROM runs ORDER BY id")))
     assert [row["id"] for row in rows] == teams[::-1]
@@ -63,7 +63,7 @@ async def test_long_names_and_large_values_are_kept():
 @on_both_engines
 async def test_a_higher_attempt_takes_a_live_run_and_a_lower_one_evicts_nobody():
     def run(*attempt):
-        return NewRun("r", "echo", "1", "", None, attempt=FleetAttempt(*attempt))
+        return NewRun("r", "echo", "1", "", attempt=FleetAttempt(*attempt))
 
     async with Store() as one, Store() as other:
         async with one.own(run(1, 2)) as (stale, _), other.own(run(2, 1)) as (journal, _):
@@ -101,7 +101,7 @@ async def test_pruning_keeps_a_text_that_is_used_again_while_it_searches(monkeyp
 async def test_a_run_that_waits_for_a_worker_is_neither_interrupted_nor_pruned():
     async with Store() as store:
         for run_id in ("queued", "dead"):
-            async with store.own(NewRun(run_id, "echo", "1", "", None)):
+            async with store.own(NewRun(run_id, "echo", "1", "")):
                 pass
         await store.call(store.db.execute, "UPDATE runs SET queue = 'q' WHERE id = 'queued'")
         assert [run.id for run in await store.prune([], float("inf"), False)] == ["dead"]
@@ -120,7 +120,7 @@ async def test_pruning_keeps_a_text_in_a_row_whose_number_another_prune_freed(mo
 
         async def meanwhile():
             await other.call(other.db.execute, "DELETE FROM board_writes")
-            async with other.own(NewRun("late", "echo", "1", "", None)) as (_, lease):
+            async with other.own(NewRun("late", "echo", "1", "")) as (_, lease):
                 write = Write("k", f'"{text}"', 0, None, Origin("late", "", "", "", "", "e"))
                 await other.call(other.boards.write, lease, Place(lease.number, ""), write)
 

@@ -8,7 +8,7 @@ import pytest
 
 from stretto.store.sqlite import Sqlite
 from tests.store.frozen.setting import DUMPS, ServedDepot, furnish, thaw
-from tests.support.developers import DOUBLE, ServedDevelopers
+from tests.support.developers import ServedDevelopers
 from tests.support.reviewer import ServedReviewer, command
 from tests.support.served_counsel import ServedCounsel
 
@@ -111,22 +111,20 @@ def test_a_run_over_every_pattern_does_only_what_was_left(
     assert resumed["output"] | {"swarm": None} == whole | {"swarm": None}
 
 
-def test_a_killed_code_review_reads_nothing_again(stretto, server):
-    reviewer = ServedReviewer(server)
-    report, whole = stretto("resume", "review").json, stretto("resume", "reviewed").json
-    assert (report["status"], reviewer.calls) == ("ok", ["writer"])
-    assert report["findings"] == whole["findings"] != []
+def test_a_finished_review_gives_its_report_with_no_call(stretto, server):
+    reviewer, report = ServedReviewer(server), stretto("resume", "reviewed").json
+    assert (report["status"], report["verdict"], reviewer.calls) == ("ok", "REQUEST_CHANGES", [])
+    assert "app.py" in {finding["file"] for finding in report["findings"]}
 
 
-def test_a_killed_contract_review_reads_nothing_again(stretto, server):
-    counsel = ServedCounsel(server)
-    report = stretto("resume", "contract").json
-    assert (report["status"], counsel.calls) == ("ok", ["amendments"])
-    assert [finding["message"] for finding in report["findings"]] == ["It is ruinous."]
-
-
-def test_a_killed_build_writes_nothing_again(stretto, server, repository, sandbox):
-    developers = ServedDevelopers(server)
-    report = stretto("resume", "build").json["output"]
-    assert (report["passed"], set(developers.calls)) == (True, {"reviewer"})
-    assert repository.git("show", "stretto/build:double.py").decode() == DOUBLE
+@pytest.mark.parametrize(
+    ("run", "agents"),
+    [("review", ServedReviewer), ("contract", ServedCounsel), ("build", ServedDevelopers)],
+)
+def test_an_unfinished_built_in_run_is_refused_with_the_command_that_starts_it_again(
+    stretto, server, sandbox, run, agents
+):
+    served, refused = agents(server), stretto("resume", run)
+    assert (refused.code, served.calls) == (2, [])
+    again = stretto(*refused.err.split("with: stretto")[1].split()[:2]).json
+    assert again["status"] == "ok" and again["run"] != run

@@ -5,7 +5,7 @@ from contextlib import closing
 from stretto import Agent, Runtime, Status, ask, context, stats, step
 from stretto.core.journal import RunStarted
 from stretto.store.overview import RunQuery
-from stretto.store.records import NewRun
+from stretto.store.records import NewRun, RunOrigin, RunSpec
 from stretto.store.store import Store
 from stretto.testing import ScriptedModel
 from tests.support.big_store import TEAMS, write_store
@@ -26,8 +26,9 @@ async def found(store, **query):
     return [run.id for run in (await store.call(store.overview.runs, RunQuery(**query))).runs]
 
 
-async def abandon(store, run_id, launch=None):
-    async with store.own(NewRun(run_id, "echo", "null", "", launch)) as (journal, _):
+async def abandon(store, run_id, mark=None):
+    spec = RunSpec(origin=RunOrigin(target="echo", served=mark))
+    async with store.own(NewRun(run_id, "echo", "null", "", spec=spec)) as (journal, _):
         journal.append(RunStarted())
         await journal.commit()
 
@@ -57,8 +58,8 @@ async def test_running_and_interrupted_runs_are_told_apart_and_shadows_are_left_
     async with Store() as owner, Store() as reader:
         await abandon(owner, "dead")
         async with (
-            owner.own(NewRun("live", "echo", "null", "", None)),
-            owner.own(NewRun("shadow", "other", "null", "", None, "live")),
+            owner.own(NewRun("live", "echo", "null", "")),
+            owner.own(NewRun("shadow", "other", "null", "", "live")),
         ):
             assert await found(reader, status=Status.RUNNING) == ["live"]
             assert await found(reader, status=Status.INTERRUPTED) == ["dead"]
@@ -105,11 +106,13 @@ async def test_a_run_is_listed_with_one_short_line_of_its_input():
 @on_both_engines
 async def test_the_inbox_holds_a_question_until_it_is_answered_and_then_its_run_can_go_on():
     async with Runtime() as runtime, Store() as store:
-        overview = store.overview
-        await asyncio.gather(
-            *(runtime._launch(deploy, "x", run, None, None, "ours") for run in ("a", "b"))
-        )
-        await abandon(store, "crashed", "ours, too")
+        overview, origin = store.overview, RunOrigin(target="deploy", served="ours")
+
+        async def served(run):
+            await (await runtime.start(deploy, "x", id=run, origin=origin)).result()
+
+        await asyncio.gather(*(served(run) for run in ("a", "b")))
+        await abandon(store, "crashed", "ours")
         await abandon(store, "foreign", "theirs")
         await runtime.answer("a", "q1", True)
 
@@ -183,7 +186,7 @@ async def test_a_function_step_touches_no_table_but_its_run_and_its_events():
     async def other_statements(count):
         seen = []
         async with Runtime() as runtime:
-            store = runtime._store
+            store = runtime.store
             await store.call(store.db.connection.set_trace_callback, seen.append)
             await runtime.run(chain, count)
         usual = ("BEGIN", "COMMIT", "INSERT INTO events", "UPDATE runs SET updated")

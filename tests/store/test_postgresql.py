@@ -35,7 +35,7 @@ def sql(statement):
 
 
 def run(run_id, attempt=None):
-    return NewRun(run_id, "echo", "1", "", None, attempt=attempt)
+    return NewRun(run_id, "echo", "1", "", attempt=attempt)
 
 
 @on_postgresql
@@ -102,9 +102,9 @@ async def test_a_run_that_stopped_during_an_outage_is_let_go_after_it(monkeypatc
         raise psycopg.OperationalError("the server is down")
 
     async with Runtime() as owner, Store() as other:
-        async with owner._store.own(run("r")):
-            monkeypatch.setattr(owner._store.db, "execute", down)
-        monkeypatch.delattr(owner._store.db, "execute")
+        async with owner.store.own(run("r")):
+            monkeypatch.setattr(owner.store.db, "execute", down)
+        monkeypatch.delattr(owner.store.db, "execute")
         assert (await asyncio.wait_for(other.cancel("r"), 10)).status == "cancelled"
 
 

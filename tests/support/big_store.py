@@ -26,7 +26,7 @@ def write_store(path, sizes):
             run, team = f"run-{number}", TEAMS[number % len(TEAMS)]
             status, began = Status.OK if number % 7 else Status.FAILED, first + 600 * number
             given = json.dumps(f"Ticket no{number}x: the invoice is wrong")
-            [lease] = runs.claim([NewRun(run, team, given, digest(given), None)])
+            [lease] = runs.claim([NewRun(run, team, given, digest(given))])
             db.execute("UPDATE runs SET created = ?1, updated = ?1 WHERE id = ?2", began, run)
             runs.write({lease: list(_events(run, team, steps, status, began))})
 

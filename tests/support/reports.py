@@ -3,8 +3,11 @@
 from dataclasses import replace
 
 from stretto import Problem, Result, Status, Usage
+from stretto.cli.terminal import console
+from stretto.report import to_terminal
 from stretto.teams.review import Coverage, Finding, Report
 from stretto.teams.review.findings import Fix, Proof
+from stretto.teams.review.product import team
 from stretto.teams.review.report import Suppression, Trial
 
 INJECTION = Finding(
@@ -69,3 +72,11 @@ REPORT = Report(
 )
 OK = Result("r", Status.OK, [], Usage(calls=3))
 DEGRADED = Result("r", Status.DEGRADED, [Problem("review/read", "no reply", "failed")], Usage())
+
+
+def write_report(format, report, result):
+    """Print a code review's report as its command does."""
+    if format == "text":
+        to_terminal(team.report(report, result), console())
+    else:
+        print(team.formats[format].render(report, result))

@@ -4,7 +4,7 @@
         run = site.start(flow.name, "input")
         site.until(run, "ok")
 
-A team is a step or an `Offer`. The store is `STRETTO_STORE` unless one is given.
+A team is a step or a `Team`. The store is `STRETTO_STORE` unless one is given.
 """
 
 import asyncio
@@ -12,16 +12,12 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
-from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
 
-from stretto import Budget
-from stretto.core import Schema
+from stretto import Team
 from stretto.server.app import Listener, address_of, listen
-from stretto.server.note import Note
-from stretto.server.offer import Offer
 from stretto.server.service import Service
 from stretto.server.webhook import Webhook
 from stretto.testing import ScriptedModel
@@ -29,16 +25,8 @@ from stretto.testing import ScriptedModel
 PATIENCE_SECONDS = 60
 
 
-def offer_of(flow, model):
-    return Offer(
-        name=flow.name,
-        note=Note(target=f"teams.py:{flow.name}", folder=Path.cwd(), model={"model": model.name}),
-        description=flow.description,
-        flow=flow,
-        takes=Schema(flow.takes),
-        model=model,
-        budget=lambda _: Budget(),
-    )
+def team_of(flow, model):
+    return Team(flow.name, flow, flow.description, model, target=f"teams.py:{flow.name}")
 
 
 def eventually(condition):
@@ -81,8 +69,8 @@ class Client:
 class Site(Client):
     def __init__(self, *teams, model=None, store=None, webhook=None, **limits):
         model = model or ScriptedModel({})
-        offers = [team if isinstance(team, Offer) else offer_of(team, model) for team in teams]
-        self.service = Service(offers, store, **limits)
+        teams = [team if isinstance(team, Team) else team_of(team, model) for team in teams]
+        self.service = Service(teams, store, **limits)
         self._socket, self._webhook = listen(0), webhook and Webhook(webhook)
         super().__init__(address_of(self._socket), "the+token/of+the+tests=")
 

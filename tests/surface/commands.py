@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import get_args, get_origin
 
-from stretto.cli.exit_codes import Exit
 from stretto.cli.main import app
+from stretto.runtime.team import ExitCode
 from tests.surface.promises import REQUIRED, under
 
 OWN_GROUPS = ("Arguments", "Parameters")
@@ -50,7 +50,7 @@ def commands():
 
 
 def record():
-    lines = under("exit codes", [f"{code.value} {code.name.lower()}" for code in Exit])
+    lines = under("exit codes", [f"{code.value} {code.name.lower()}" for code in ExitCode])
     for command in sorted(commands(), key=lambda command: command.name):
         arguments = [option for option in command.options if not option.is_flag]
         named = [(f"#{n}", argument) for n, argument in enumerate(arguments, 1)]

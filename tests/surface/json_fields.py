@@ -11,7 +11,7 @@ from stretto import Problem, Question, Status, Usage
 from stretto.checking.dry_runs import CheckReport
 from stretto.evaluation.baseline import Comparison as BaselineComparison
 from stretto.evaluation.results import CaseResult
-from stretto.runtime.comparison import Comparison
+from stretto.runtime.shadows import Comparison
 from stretto.stats import AgentStats, Period
 from stretto.store.feedback import Answer, NewFeedback
 from stretto.teams import build, contract, review

@@ -7,11 +7,11 @@ from pathlib import Path
 import yaml
 
 import stretto
-from stretto.cli.project import Project
 from stretto.evaluation.cases import KEYS
 from stretto.models.model import PROVIDERS
 from stretto.teamfile.editors import editor_schema
 from stretto.teams.contract.playbook import Playbook
+from stretto.teams.project import Project
 from tests.surface.promises import under
 from tests.surface.shapes import Shape, schema_of
 

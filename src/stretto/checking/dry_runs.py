@@ -18,7 +18,6 @@ from stretto.checking.stubs import (
     TEXT,
     SampleModel,
     Scenario,
-    Stage,
     use_stubs,
 )
 from stretto.checking.wiring import Trace
@@ -26,13 +25,13 @@ from stretto.core import Budget, Schema, Status, Step, StrettoError, explain, li
 from stretto.core.function import Effect, Function
 from stretto.core.journal import DECISION, TIMER, History, StepRecord
 from stretto.core.wiring import Diagnostic, dict_type, json_schema_of
-from stretto.teamfile.team import Team
+from stretto.runtime import Runtime
+from stretto.runtime.team import Team
 
 Inputs = Callable[[Scenario], Any]
 
 SECONDS_PER_RUN = 20.0
 MAX_FRUITLESS_RUNS = 24
-_RUN_ID = "check"
 _NO_WORK = DECISION, TIMER
 
 _ALWAYS = re.compile(r"(NameError|UnboundLocalError|ImportError|ModuleNotFoundError)\b")
@@ -210,14 +209,15 @@ async def dry_run(
 ) -> _DryRun:
     model, notes = SampleModel(scenario, wiring), []
     use_stubs(model)
-    async with Stage(store=":memory:", model=model) as stage:
-        # Not by the budget, whose clock stops while a question is open.
-        run = asyncio.create_task(stage.run(flow, value, id=_RUN_ID, budget=budget, dry_run=True))
-        if not (await asyncio.wait([run], timeout=seconds))[0]:
+    async with Runtime(store=":memory:", model=model) as runtime:
+        run = await runtime.start(flow, value, budget=budget, dry_run=True)
+        try:
+            # Not by the budget, whose clock stops while a question is open.
+            await asyncio.wait_for(run.result(), seconds)
+        except TimeoutError:
             notes.append(Diagnostic("", "the run", "it was stopped at the check's time limit"))
-            await stage.stop(_RUN_ID)
-        result = await run
-        history = await stage.history(_RUN_ID)
+            await run.cancel()
+        result, history = await run.result(), await runtime.store.history(run.id)
 
     problems: list[Diagnostic] = []
     for record, reason in _failures_in(history):

@@ -1,6 +1,5 @@
 """A runtime in which generated values stand in for every model, person and MCP server."""
 
-import asyncio
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -12,7 +11,6 @@ from stretto.agents.mcp import McpProcesses
 from stretto.checking.wiring import Trace, field_types
 from stretto.coordination.answers import Prompter
 from stretto.core import Question, canonical, sample
-from stretto.core.journal import History
 from stretto.core.modifiers import SkipRetryDelays
 from stretto.core.wiring import type_mismatch
 from stretto.models.endpoint import Pool
@@ -55,10 +53,9 @@ def use_stubs(generator: "SampleModel") -> None:
     """
 
     def stand_in(runtime: Runtime) -> None:
-        runtime._store, runtime._fleet, runtime._redis = Store(":memory:"), None, None
-        runtime._pool, runtime._mcp = _OneModel(generator), _UnstartedServers()
-        runtime._prompter = _Answerer(generator)
-        runtime._lent.append(SkipRetryDelays())
+        runtime.store, runtime.fleet, runtime.redis = Store(":memory:"), None, None
+        runtime.pool, runtime.prompter = _OneModel(generator), _Answerer(generator)
+        runtime.services += [_UnstartedServers(), SkipRetryDelays()]
 
     STAND_IN.set(stand_in)
 
@@ -148,20 +145,6 @@ class _OneModel(Pool):
 
     def source(self, model: str | ModelSource | None) -> ModelSource:
         return self._only
-
-
-class Stage(Runtime):
-    """A runtime whose runs can be stopped and read back."""
-
-    async def history(self, run_id: str) -> History:
-        return await self._store.history(run_id)
-
-    async def stop(self, run_id: str) -> None:
-        """Cancel a run, which may be so new that it cannot be cancelled yet."""
-        while self._runs and run_id not in self._cancel_requests:
-            await asyncio.sleep(0.01)
-        if (request := self._cancel_requests.get(run_id)) and not request.done():
-            request.set_result(None)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from typing import Annotated, Literal, NoReturn
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 import stretto
-from stretto.cli.exit_codes import Exit
 
-RUNS_FLOWS = {"review", "contract", "build", "run", "eval", "serve", "resume", "answer", "worker"}
+RUNS_FLOWS = "review contract build run eval serve resume rerun answer worker".split()
 
 LogFormatOption = Annotated[
     Literal["text", "json"] | None,
@@ -39,34 +38,27 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-app.command("stretto.cli.review.command:review", help="Review code with a team of agents.")
-app.command("stretto.cli.stored.feedback:feedback", help="Record whether a finding was taken up.")
-app.command(
-    "stretto.cli.contract.command:contract", help="Review a contract, and propose amendments."
-)
-app.command("stretto.cli.build.command:build", help="Turn a requirement into a tested commit.")
-app.command("stretto.cli.own_teams.run:run", help="Run a team of your own.")
-app.command("stretto.cli.own_teams.init:init", help="Write a starter team file.")
-app.command("stretto.cli.own_teams.check:check", help="Validate a team without spending anything.")
-app.command("stretto.cli.own_teams.graph:graph", help="Print a team as a Mermaid diagram.")
-app.command("stretto.cli.own_teams.eval:evaluate", name="eval", help="Run cases against a team.")
-app.command(
-    "stretto.cli.serving.serve:serve", help="Serve the dashboard and the API, or MCP tools."
-)
-app.command("stretto.cli.serving.worker:worker", help="Do the runs that are submitted to a fleet.")
-app.command("stretto.cli.stored.runs:runs", help="List the stored runs.")
-app.command("stretto.cli.stored.show:show", help="Show a run's steps.")
-app.command("stretto.cli.stored.stats:stats", help="Print trends, and how the agents are doing.")
-app.command(
-    "stretto.cli.continuing.resume:resume", help="Continue a run, repeating nothing that finished."
-)
-app.command(
-    "stretto.cli.continuing.answer:answer", help="Answer a run's question, and continue the run."
-)
-app.command("stretto.cli.continuing.wait:wait", help="Follow a fleet's run, and write its result.")
-app.command("stretto.cli.stored.cancel:cancel", help="Stop a run.")
-app.command("stretto.cli.stored.shadows:shadows", help="Compare steps with their shadows.")
-app.command("stretto.cli.stored.prune:prune", help="Delete old runs.")
+app.command("stretto.cli.review:review", help="Review code with a team of agents.")
+app.command("stretto.cli.feedback:feedback", help="Record whether a finding was taken up.")
+app.command("stretto.cli.contract:contract", help="Review a contract, and propose amendments.")
+app.command("stretto.cli.build:build", help="Turn a requirement into a tested commit.")
+app.command("stretto.cli.run:run", help="Run a team of your own.")
+app.command("stretto.cli.check:init", help="Write a starter team file.")
+app.command("stretto.cli.check:check", help="Validate a team without spending anything.")
+app.command("stretto.cli.check:graph", help="Print a team as a Mermaid diagram.")
+app.command("stretto.cli.eval:evaluate", name="eval", help="Run cases against a team.")
+app.command("stretto.cli.serve:serve", help="Serve the dashboard and the API, or MCP tools.")
+app.command("stretto.cli.serve:worker", help="Do the runs that are submitted to a fleet.")
+app.command("stretto.cli.runs:runs", help="List the stored runs.")
+app.command("stretto.cli.show:show", help="Show a run's steps.")
+app.command("stretto.cli.stats:stats", help="Print trends, and how the agents are doing.")
+app.command("stretto.cli.run:resume", help="Continue a run, repeating nothing that finished.")
+app.command("stretto.cli.run:answer", help="Answer a run's question, and continue the run.")
+app.command("stretto.cli.run:rerun", help="Start a stored run again, reusing its answers.")
+app.command("stretto.cli.run:wait", help="Follow a fleet's run, and write its result.")
+app.command("stretto.cli.runs:cancel", help="Stop a run.")
+app.command("stretto.cli.shadows:shadows", help="Compare steps with their shadows.")
+app.command("stretto.cli.runs:prune", help="Delete old runs.")
 
 
 @app.meta.default
@@ -102,13 +94,13 @@ def _log_format_first(arguments: Sequence[str]) -> list[str]:
 
 def _exit_code(commands: App, arguments: Sequence[str]) -> int:
     try:
-        return int(commands(arguments, exit_on_error=False, print_error=False) or Exit.YES)
+        return int(commands(arguments, exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
         hint = " Put quotes around text with spaces." if type(error) is UnusedCliTokensError else ""
         command = " ".join(["stretto", *(error.command_chain or ()), "--help"])
         return _bad_usage(f"{error}{hint}\nSee: {command}")
     except KeyboardInterrupt:
-        return Exit.INCOMPLETE
+        return stretto.ExitCode.INCOMPLETE
     except stretto.StrettoError as error:
         return _bad_usage(str(error))
 
@@ -117,7 +109,7 @@ def _bad_usage(message: str) -> int:
     from stretto.cli.terminal import complain
 
     complain(message)
-    return Exit.BAD_USAGE
+    return stretto.ExitCode.BAD_USAGE
 
 
 def main() -> NoReturn:
@@ -135,5 +127,5 @@ def main() -> NoReturn:
         os.dup2(2, 1)
     except BrokenPipeError:  # As under `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = Exit.INCOMPLETE
+        code = stretto.ExitCode.INCOMPLETE
     sys.exit(code)

@@ -1,20 +1,25 @@
-"""Output. Text from users, files and models passes through here, and stays text."""
+"""A command's streams and signals. Text from users, files and models stays text here."""
 
-import json
+import asyncio
 import math
+import os
 import shlex
+import signal
+import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from datetime import timedelta
+from typing import BinaryIO
 
 from rich.console import Console
 from rich.text import Text
 
-from stretto import Question, Status, Usage
+from stretto import Question, Status, Usage, UsageError
 from stretto.cli.logs import log, logs_json
 from stretto.coordination.answers import expected
 from stretto.documents.printing import printable
-from stretto.documents.run_json import finite
+from stretto.documents.run_json import as_json
 from stretto.store import location
 
 _A_YEAR = 365 * 86_400
@@ -73,10 +78,6 @@ def print_json(document: Mapping[str, object]) -> None:
     print(as_json(document))
 
 
-def as_json(value: object, *, ensure_ascii: bool = True) -> str:
-    return json.dumps(finite(value), ensure_ascii=ensure_ascii, indent=2)
-
-
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -88,3 +89,43 @@ def spend(usage: Usage) -> str:
     if usage.reused_calls:
         parts.append(f"{usage.reused_calls:,} reused")
     return ", ".join(parts)
+
+
+@contextmanager
+def users_prints(format: str) -> Iterator[None]:
+    """Keeps what the user's code and its subprocesses print out of what a program will read."""
+    if format in ("text", "markdown"):
+        yield
+        return
+    stdout = sys.stdout
+    stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+STOPS = (signal.SIGINT, signal.SIGTERM)
+
+
+@contextmanager
+def on_stop(stop: Callable[[], object]) -> Iterator[None]:
+    """Within the block, either signal calls `stop` on the running loop."""
+    loop = asyncio.get_running_loop()
+    with ExitStack() as handlers:
+        for number in STOPS:
+            with suppress(NotImplementedError, RuntimeError):  # On Windows, or in a thread.
+                loop.add_signal_handler(number, stop)
+                handlers.callback(loop.remove_signal_handler, number)
+        yield
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise UsageError("Standard input is closed.")
+    return sys.stdin.buffer

@@ -4,9 +4,14 @@ import os
 import re
 from dataclasses import KW_ONLY, dataclass, field
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
+from stretto.cluster.client import FleetClient, StoredQueue
 from stretto.core import UsageError
-from stretto.runtime.submitting import Line
+from stretto.store.store import Store
+
+if TYPE_CHECKING:
+    from stretto.cluster.temporal import TemporalClient
 
 MAX_NAME_LENGTH = 100
 PRIORITIES = range(1, 6)
@@ -53,19 +58,24 @@ class Fleet:
             raise UsageError(f"A priority is from 1 (first) to 5 (last), not {self.priority!r}.")
         if bool(self.tls_cert) != bool(self.tls_key):
             raise UsageError("Mutual TLS needs both a certificate and its key.")
-        if self.tls is False and self._has_tls_settings:
+        if self.tls is False and self.has_tls_settings:
             raise UsageError("TLS is turned off, but has settings. Remove one or the other.")
         if self.api_key and not (self.api_key.isascii() and self.api_key.isprintable()):
             raise UsageError("Temporal's API key has a line break or a character outside ASCII.")
 
     @property
-    def _has_tls_settings(self) -> bool:
+    def has_tls_settings(self) -> bool:
         return bool(self.tls_ca or self.tls_cert or self.tls_server_name)
 
-    async def _connect(self, store_id: str) -> Line:
-        from stretto.cluster.line import TemporalLine, connect
+    def client(self, store: Store) -> FleetClient:
+        """What a runtime submits its runs through."""
+        queue = StoredQueue(self.namespace, self.queue, self.priority)
+        return FleetClient(store, queue, self._connect)
 
-        return TemporalLine(await connect(self), self, store_id)
+    async def _connect(self, store_id: str) -> "TemporalClient":
+        from stretto.cluster.temporal import TemporalClient, connect
+
+        return TemporalClient(await connect(self), self, store_id)
 
 
 def require_name(what: str, name: object) -> None:

@@ -21,13 +21,11 @@ from stretto.runtime import Runtime
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
-async def share_limits(runtime: Runtime) -> Broker:
-    """Before its first run, have an open runtime share its limits with all who use its store."""
-    broker = await runtime._closing.enter_async_context(Broker(runtime._store))
-    runtime._workload = FleetWorkload(broker, "tasks")
-    runtime._shadow_workload = FleetWorkload(broker, "shadows")
-    runtime._pool.make_limiter = partial(FleetRateLimiter, broker=broker)
-    return broker
+def share_limits(runtime: Runtime, broker: Broker) -> None:
+    """Before its first run, have a runtime share its limits with all who use its store."""
+    runtime.services.append(FleetWorkload(broker, "tasks"))
+    runtime.shadow_services.append(FleetWorkload(broker, "shadows"))
+    runtime.pool.make_limiter = partial(FleetRateLimiter, broker=broker)
 
 
 class FleetWorkload(Workload):

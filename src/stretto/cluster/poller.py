@@ -21,7 +21,6 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-from stretto.cluster.line import call_queue, connect, task_queue, unusable
 from stretto.cluster.messages import (
     Begin,
     Broken,
@@ -34,6 +33,7 @@ from stretto.cluster.messages import (
     ToPoller,
     Turn,
 )
+from stretto.cluster.temporal import call_queue, connect, task_queue, unusable
 from stretto.cluster.workflow import ACTIVITY, HEARTBEAT_TIMEOUT, RunWorkflow
 from stretto.core import StrettoError
 from stretto.core.values import to_json

@@ -1,17 +1,15 @@
 """The placed agents that a worker knows: those of the teams that it was started with."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from stretto.agents import Agent
 from stretto.agents.agent import Placement
-from stretto.cluster.team import WorkerTeam
 from stretto.core import Step, StrettoError
 from stretto.core.scope import Services
-from stretto.models.endpoint import Models
-from stretto.models.protocol import ModelSource
+from stretto.models.endpoint import Models, Pool
+from stretto.runtime import Team
 
 
 @dataclass(frozen=True)
@@ -25,15 +23,13 @@ def placed_in(flow: Step[Any, Any]) -> Iterator[Agent[Any, Any]]:
     return (step for step in flow.walk() if isinstance(step, Agent) and step.card.queue)
 
 
-def hosted_on(
-    queue: str, teams: Mapping[str, WorkerTeam], pools: Mapping[str | ModelSource | None, Models]
-) -> list[Hosted]:
-    hosted: list[Hosted] = []
-    for team in teams.values():
-        with suppress(StrettoError):  # It can be built only for a run, so it offers no agent.
-            agents = (agent for agent in placed_in(team.build(None)) if agent.card.queue == queue)
-            hosted += (Hosted(agent, pools[team.model]) for agent in agents)
-    return hosted
+def hosted_on(queue: str, teams: Iterable[Team], pool: Pool) -> list[Hosted]:
+    return [
+        Hosted(agent, Models(pool, team.model))
+        for team in {team.name: team for team in teams}.values()
+        for agent in placed_in(team.flow)
+        if agent.card.queue == queue
+    ]
 
 
 def resolve(placement: Placement, hosted: list[Hosted]) -> Hosted:

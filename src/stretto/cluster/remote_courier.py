@@ -3,21 +3,21 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 from stretto.agents.agent import Placement, RemoteModel
+from stretto.cluster.client import FleetError
 from stretto.cluster.placed_calls import PlacedCalls
 from stretto.cluster.remote_messages import OUTCOME, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
 from stretto.coordination.services import Coordination
 from stretto.core import StoreError
-from stretto.core.scope import Scope, Services, current_scope
+from stretto.core.scope import Scope, current_scope
 from stretto.core.values import to_json
 from stretto.models.endpoint import Bill, Estimator, billing
 from stretto.models.protocol import ModelError, ModelUnusable, Reply, Request
-from stretto.runtime.submitting import FleetError
 from stretto.store.store import Store
 
 Announce = Callable[[str, str, int | None], Awaitable[None]]
@@ -135,19 +135,3 @@ class RunCourier(RemoteModel):
                     "No worker has taken a call of %s in %g s. Start one on the queue %r.",
                     *(placement.agent, REMIND_SECONDS, placement.queue),
                 )
-
-
-@asynccontextmanager
-async def calls_of_attempt(
-    services: Services, priority: int | None, stopping: asyncio.Event
-) -> AsyncIterator[None]:
-    """Give a run a courier of its own. If it ends or parks, its journal has all that they left."""
-    if not (shared := services.get(RunCourier)):
-        yield
-        return
-    store = shared._store
-    services.add(own := RunCourier(store, shared._watch, shared._announce, priority, stopping))
-    yield
-    if own._has_ordered:
-        with suppress(StoreError):  # Pruning removes them too.
-            await store.call(PlacedCalls(store.db).clear, services[Coordination].lease)

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from stretto.agents.workload import Workload, agent_permit
+from stretto.cluster.attempts import MAX_DEATHS
 from stretto.cluster.messages import Next, Turn
 from stretto.cluster.placed_calls import PlacedCalls
 from stretto.cluster.remote_agents import Hosted, resolve
 from stretto.cluster.remote_messages import ERRAND, Errand, Outcome
 from stretto.cluster.remote_watch import CallWatch
-from stretto.cluster.sittings import MAX_DEATHS
 from stretto.core import Budget, Schema, Status, Step, StoreError
 from stretto.core.concurrency import cancel_and_wait
 from stretto.core.journal import Event, History, StepEnded, StepPaused, StepResumed

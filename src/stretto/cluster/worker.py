@@ -6,6 +6,7 @@ import logging
 import math
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -14,6 +15,8 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
+from stretto.cluster.attempts import RunAttempts
+from stretto.cluster.client import FleetClient, FleetError
 from stretto.cluster.fleet import Fleet
 from stretto.cluster.messages import (
     Begin,
@@ -27,15 +30,13 @@ from stretto.cluster.messages import (
     Stop,
 )
 from stretto.cluster.remote import Remote
-from stretto.cluster.sittings import Sittings
-from stretto.cluster.team import WorkerTeam
-from stretto.core import Step, StoreError, UsageError
+from stretto.core import Budget, Step, StoreError, UsageError
 from stretto.core.concurrency import cancel_and_wait
 from stretto.core.steps import require_step
 from stretto.core.values import to_json
+from stretto.models.model import choose_model
 from stretto.models.protocol import ModelSource
-from stretto.runtime import Runtime
-from stretto.runtime.submitting import FleetError, Submitter
+from stretto.runtime import Runtime, Team
 
 MAX_RUNS = 8
 GRACE_SECONDS = 20.0
@@ -52,43 +53,46 @@ class Worker:
     """Works on up to `max_runs` runs at once, for as long as its `async with` block lasts.
 
     Leaving the block drains it: it takes no more runs, gives those under way `grace_seconds` to
-    finish, and hands the rest to other workers.
+    finish, and hands the rest to other workers. No run may spend more than `max_budget`.
     """
 
     def __init__(
         self,
         fleet: Fleet,
-        teams: Iterable[Step[Any, Any] | WorkerTeam],
+        teams: Iterable[Step[Any, Any] | Team],
         *,
         store: str | os.PathLike[str] | None = None,
         model: str | ModelSource | None = None,
         redis: str | None = None,
         max_runs: int = MAX_RUNS,
         grace_seconds: float = GRACE_SECONDS,
+        max_budget: Budget | None = None,
     ) -> None:
         if not (isinstance(max_runs, int) and max_runs >= 1):
             raise UsageError(f"A worker takes 1 or more runs at once, not {max_runs!r}.")
         if not 0 <= grace_seconds < math.inf:
             raise UsageError(f"The grace period is 0 or more seconds, not {grace_seconds!r}.")
         self._fleet, self._max_runs, self._grace_seconds = fleet, max_runs, grace_seconds
-        self._teams = _by_name(teams, model)
-        self._runtimes = {
-            source: Runtime(store=store, model=source, redis=redis, fleet=fleet)
-            for source in {team.model for team in self._teams.values()}
-        }
+        self._max_budget = max_budget or Budget(calls=None)
+        self._teams = _by_name(teams, choose_model(model))
+        self._runtime = Runtime(store=store, model=model, redis=redis)
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._is_leaving = False
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as closing:
-            for runtime in self._runtimes.values():
-                await closing.enter_async_context(runtime)
-            self._remote = Remote(self._fleet.queue, self._teams, self._runtimes)
-            await self._remote.join()
-            self._sittings = Sittings(self._fleet, self._teams, self._runtimes)
-            submitter = runtime._require_fleet()
-            await submitter.connect()
-            store_id = await runtime._store.call(runtime._submissions.identity)
+            runtime = await closing.enter_async_context(self._runtime)
+            client = self._fleet.client(runtime.store)
+            temporal = await client.connect()
+            self._remote = Remote(
+                self._fleet.queue, self._teams.values(), runtime, temporal.announce
+            )
+            await self._remote.join(closing)
+            closing.push_async_callback(runtime.shadows.drain)
+            self._attempts = RunAttempts(
+                self._fleet, self._teams, runtime, self._max_budget, self._remote.calls_of_attempt
+            )
+            store_id = await runtime.store.call(client.submissions.identity)
             # -P keeps the working folder, which may hold anything, off the path of imports.
             self._poller = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "stretto.cluster.poller"),
@@ -99,7 +103,7 @@ class Worker:
             self._send(self._setup(store_id))
             await self._receive()
             self._listening = asyncio.create_task(self._listen())
-            relaying = asyncio.create_task(_relay(submitter))
+            relaying = asyncio.create_task(_relay(client))
             closing.push_async_callback(cancel_and_wait, {self._listening, relaying})
             self._closing = closing.pop_all()
         return self
@@ -132,7 +136,7 @@ class Worker:
                     case Begin() as begin:
                         # An empty context, so that a run keeps nothing of the worker's caller.
                         self._tasks[begin.task] = task = asyncio.create_task(
-                            self._sit(begin), context=contextvars.Context()
+                            self._do(begin), context=contextvars.Context()
                         )
                         task.add_done_callback(self._forget)
                     case Stop(task=number) if number in self._tasks:
@@ -143,9 +147,9 @@ class Worker:
                 log.error("The worker has stopped. %s", error)
                 raise
 
-    async def _sit(self, begin: Begin) -> None:
-        sit = self._remote.host.sit if begin.is_call else self._sittings.sit
-        self._send(Done(begin.task, await sit(begin.turn, begin.attempt)))
+    async def _do(self, begin: Begin) -> None:
+        attempt = self._remote.host.sit if begin.is_call else self._attempts.attempt
+        self._send(Done(begin.task, await attempt(begin.turn, begin.attempt)))
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         number = next(number for number, known in self._tasks.items() if known is task)
@@ -172,12 +176,12 @@ class Worker:
         await self._poller.communicate()
 
 
-async def _relay(submitter: Submitter) -> None:
+async def _relay(client: FleetClient) -> None:
     async def restore() -> None:
         while True:
             try:
                 with suppress(StoreError, FleetError):
-                    return await submitter.restore()
+                    return await client.restore()
             except Exception:
                 log.exception("The queue's unfinished runs cannot be read.")
             await asyncio.sleep(RELAY_SECONDS)
@@ -187,26 +191,23 @@ async def _relay(submitter: Submitter) -> None:
         while True:
             try:
                 with suppress(StoreError, FleetError):  # What it could not tell stays untold.
-                    await submitter.relay()
+                    await client.relay()
             except Exception:
                 log.exception("The queue's new and answered runs cannot be read.")
             await asyncio.sleep(RELAY_SECONDS)
 
 
-def _by_name(
-    teams: Iterable[Step[Any, Any] | WorkerTeam], model: str | ModelSource | None
-) -> dict[str, WorkerTeam]:
-    named: dict[str, WorkerTeam] = {}
-    for given in teams:
-        team = given if isinstance(given, WorkerTeam) else _team_of(given)
+def _by_name(given: Iterable[Step[Any, Any] | Team], model: ModelSource) -> dict[str, Team]:
+    """By each team's name, and by its flow's too, which is what a program submits."""
+    named: dict[str, Team] = {}
+    for each in given:
+        if not isinstance(each, Team):
+            require_step(each)
+        team = each if isinstance(each, Team) else Team(each.name, each)
         if team.name in named:
             raise UsageError(f"Two teams are called {team.name}. Rename one, with .named(NAME).")
         named[team.name] = replace(team, model=team.model or model)
     if not named:
         raise UsageError("A worker needs at least one team: Worker(fleet, [flow])")
-    return named
-
-
-def _team_of(flow: Step[Any, Any]) -> WorkerTeam:
-    require_step(flow)
-    return WorkerTeam(flow.name, lambda _: flow)
+    flows = Counter(team.flow.name for team in named.values())
+    return {t.flow.name: t for t in named.values() if flows[t.flow.name] == 1} | named

@@ -332,7 +332,12 @@ class Shadow(Modifier[In, Out, Out]):
         if start is None or (scope.past and scope.past.succeeded):
             return await self._run_inner(value)
         job = ShadowJob(
-            scope.run.id, scope.key, self._candidate, copy.deepcopy(value), self._budget
+            scope.run.id,
+            scope.key,
+            self._candidate,
+            copy.deepcopy(value),
+            self._budget,
+            scope.run.services,
         )
         start(job)
         output = await self._run_inner(value)

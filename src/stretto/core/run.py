@@ -12,7 +12,7 @@ from stretto.core.budget import NO_PRICE, Budget, Meter
 from stretto.core.concurrency import CutShort
 from stretto.core.effects import Effects
 from stretto.core.errors import NoOutput, StepFailed, StoreError, UsageError
-from stretto.core.journal import History, Journal, RunEnded, RunStarted
+from stretto.core.journal import History, Journal, RunEnded
 from stretto.core.outcome import Problem, Question, Status, Usage
 from stretto.core.replay import Changes, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Mode, RunState, Scope, Services
@@ -23,6 +23,7 @@ In = TypeVar("In")
 Out = TypeVar("Out", covariant=True)
 
 THE_RUN = "the run"
+INTERRUPTED = "it was interrupted"
 CANCELLED_ON_REQUEST = "it was cancelled on request"
 
 
@@ -42,9 +43,13 @@ class Result(Generic[Out]):
     """If the budget stopped a batch (`each`): its outputs, with a `Failed` for each missing one."""
 
     @property
+    def has_output(self) -> bool:
+        return self.status in (Status.OK, Status.DEGRADED)
+
+    @property
     def output(self) -> Out:
         """The flow's output. Raises `NoOutput` unless the run is ok or degraded."""
-        if self.status in (Status.OK, Status.DEGRADED):
+        if self.has_output:
             return cast(Out, self._output)
         asked = (f"It asks ({question.id}): {question.text}" for question in self.questions)
         reasons = "".join(f"\n  {reason}" for reason in (*self.problems, *asked))
@@ -70,6 +75,8 @@ class Attempt:
     confirm: Callable[[str], Awaitable[bool]]
     services: Services = field(default_factory=Services)
     changes: Changes | None = None
+    finished: bool = False
+    """Whether the run ended ok before, and is only walked for its output."""
     identity: str | None = None
     """By default, the run's own."""
     reused: Sequence[tuple[str, History]] = ()
@@ -77,18 +84,11 @@ class Attempt:
     outer: Scope | None = None
     """The step that started this run, and pays for it."""
 
-    @property
-    def started(self) -> RunStarted:
-        accepted = dict(self.changes.accepted) if self.changes else {}
-        return RunStarted(dry_run=self.mode.dry_run, accepted=accepted)
-
 
 async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]:
     """Run `flow` over the history, writing to the journal."""
     run_id, journal, history = attempt.run_id, attempt.journal, attempt.history
-    finished = history.end is not None and history.end.status is Status.OK
-    is_first, outer = history.dry_run is None, attempt.outer
-    history.apply(started := attempt.started)
+    finished, outer = attempt.finished, attempt.outer
     budget = Budget(calls=None) if finished else attempt.budget
     meter = Meter(budget, history.usage, outer.run.meter if outer else None)
     histories = [(run_id, history), *attempt.reused]
@@ -102,11 +102,6 @@ async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]
         outer=outer,
     )
     root = Scope(run, digest(run_id), task=asyncio.current_task())
-    if not finished:
-        journal.append(started)
-        # Of a first start, the store knows already all that this event would tell it.
-        if not is_first:
-            await journal.commit()
 
     output, cause, token = None, None, CURRENT.set(root)
     try:
@@ -133,7 +128,7 @@ async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]
         if status is not Status.WAITING:
             root.report(Problem(THE_RUN, str(error), "cancelled" if run.halted else "budget"))
     except BaseException:
-        root.report(Problem(THE_RUN, "it was interrupted", "cancelled"))
+        root.report(Problem(THE_RUN, INTERRUPTED, "cancelled"))
         with suppress(StoreError):
             await _end(root, Status.CANCELLED, None)
         raise

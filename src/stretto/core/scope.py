@@ -439,6 +439,8 @@ class ShadowJob:
     candidate: Step[Any, Any]
     value: object
     budget: Budget
+    services: Services
+    """The real run's."""
 
     @property
     def run_id(self) -> str:

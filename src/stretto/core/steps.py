@@ -37,6 +37,8 @@ class Step(ABC, Generic[In, Out]):
     """
 
     kind = "pattern"
+    version: str | None = None
+    """For an outermost step: a run that another version began is read, and never continued."""
     _feeds_another = False
     _is_replayed = True
     """Whether a resume takes its stored output. If not, it runs again, as a pattern does."""

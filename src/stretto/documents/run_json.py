@@ -35,3 +35,7 @@ def local_time(at: float) -> datetime:
 def finite(value: object) -> Any:
     """As plain data. JSON has no NaN or Infinity, so they become strings."""
     return json.loads(json.dumps(plain(value)), parse_constant=str)
+
+
+def as_json(value: object, *, ensure_ascii: bool = True) -> str:
+    return json.dumps(finite(value), ensure_ascii=ensure_ascii, indent=2)

@@ -1,7 +1,9 @@
 """Bytes to text."""
 
 import codecs
+import errno
 import math
+import os
 import re
 from pathlib import Path
 from typing import BinaryIO
@@ -65,3 +67,21 @@ def require_encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise UsageError(f"{name!r} is not an encoding. Try utf-8, gbk or utf-16.") from None
     return codecs.lookup(name).name
+
+
+def require_writable(path: Path) -> None:
+    """Before a run, so that a mistyped folder costs nothing."""
+    if fault := _why_unwritable(path):
+        raise UsageError(f"{path} cannot be written: {fault}. Name a file in a folder that exists.")
+
+
+def _why_unwritable(path: Path) -> str | None:
+    try:
+        # With the slash, a file cannot pass for the folder.
+        os.stat(f"{path.parent}{os.sep}")  # noqa: PTH116
+        if path.is_dir():
+            return os.strerror(errno.EISDIR)
+        is_allowed = os.access(path if path.exists() else path.parent, os.W_OK)
+    except OSError as error:
+        return error.strerror
+    return None if is_allowed else os.strerror(errno.EACCES)

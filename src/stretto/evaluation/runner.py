@@ -43,7 +43,7 @@ class Evaluation:
         """Once `stop` is set, the cases that have not ended are reported as incomplete."""
         agents = self._declared_agents()
         async with Runtime(store=self.store, model=self.model) as runtime:
-            samples = await Samples.open(runtime._store, self.suite, fresh=self.fresh)
+            samples = await Samples.open(runtime.store, self.suite, fresh=self.fresh)
             sitting = _Sitting(self, runtime, samples, agents, progress)
             working = asyncio.create_task(sitting.work())
             tasks: set[asyncio.Task[Any]] = {working, asyncio.create_task(stop.wait())}
@@ -108,7 +108,7 @@ class _Sitting:
         )
         if result.status is Status.WAITING:
             await runtime.cancel(run_id)  # Nobody will answer, and a waiting run is never pruned.
-        history = await runtime._store.history(run_id)
+        history = await runtime.store.history(run_id)
         for record in history.steps.values():
             if record.start.kind == "agent" and record.start.fingerprint:
                 self._agents[record.start.name].add(record.start.fingerprint)
@@ -118,7 +118,7 @@ class _Sitting:
         unfinished = CaseResult(case.id, Outcome.INCOMPLETE, [reason])
         if run_id := self._run_ids.get(case.id):
             with suppress(StrettoError):  # The store is what failed, or the run never began.
-                run = await self._runtime._store.run(run_id)
+                run = await self._runtime.store.run(run_id)
                 return replace(unfinished, run=run.id, status=run.status, usage=run.usage)
         return unfinished
 

@@ -100,7 +100,7 @@ def _series_of(run_id: str) -> str:
 
 
 async def _write_mark(store: Store, run_id: str, event: Event) -> None:
-    async with store.own(NewRun(run_id, "eval --fresh", "null", "", None)) as (journal, lease):
+    async with store.own(NewRun(run_id, "eval --fresh", "null", "")) as (journal, lease):
         if lease:
             journal.append(event)
             await journal.commit()

@@ -1,7 +1,18 @@
-"""Joins a flow, a store and models."""
+"""Runs and teams: what joins a flow to a store and to models."""
 
-from stretto.runtime.blocking import run
-from stretto.runtime.ids import new_run_id
-from stretto.runtime.runtime import Runtime
+from stretto.runtime.runs import Event, OpenQuestion, Run, StoredRun
+from stretto.runtime.runtime import Runtime, new_run_id, require_run_id
+from stretto.runtime.team import Download, ExitCode, Team
 
-__all__ = ["Runtime", "new_run_id", "run"]
+__all__ = [
+    "Download",
+    "Event",
+    "ExitCode",
+    "OpenQuestion",
+    "Run",
+    "Runtime",
+    "StoredRun",
+    "Team",
+    "new_run_id",
+    "require_run_id",
+]

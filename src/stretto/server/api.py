@@ -7,17 +7,18 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from stretto import report
 from stretto.core import Problem, Question, Status
 from stretto.documents.run_json import local_time, run_fields
-from stretto.server import feedback, streams
+from stretto.server import streams
 from stretto.server.errors import Conflict, NotFound
-from stretto.server.reports import stored_report
 from stretto.server.routing import API_PREFIX, MAX_POSITION, RunId, Serving, refusals
-from stretto.server.service import Service
+from stretto.server.service import Service, request_schema
 from stretto.store.feedback import Answer as FeedbackAnswer
 from stretto.store.feedback import FeedbackRecord
 from stretto.store.overview import RunQuery
 from stretto.store.records import RunRecord
+from stretto.teams import stored
 
 MAX_PAGE = 200
 
@@ -105,7 +106,7 @@ class QuestionList(BaseModel):
 
 class NewFeedback(Strict):
     answer: FeedbackAnswer
-    note: Annotated[str, Field(max_length=feedback.MAX_NOTE_LENGTH)] | None = None
+    note: Annotated[str, Field(max_length=stored.MAX_NOTE_LENGTH)] | None = None
 
 
 class Feedback(BaseModel, frozen=True):
@@ -132,8 +133,8 @@ class Findings(BaseModel, frozen=True):
 async def list_teams(service: Serving) -> TeamList:
     """The teams that were named at start-up."""
     teams = [
-        Team(name=o.name, flow=o.flow.name, description=o.description, input=o.takes.json_schema)
-        for o in service.offers.values()
+        Team(name=o.name, flow=o.flow.name, description=o.description, input=request_schema(o))
+        for o in service.teams.values()
     ]
     return TeamList(teams=teams)
 
@@ -256,7 +257,7 @@ async def give_feedback(
     chosen = next((each for each in await _findings_of(service, run) if each.id == finding), None)
     if chosen is None:
         raise NotFound(f"Run {run} has no finding {finding!r:.80}. Its findings give their ids.")
-    await feedback.record(store, run, chosen.answered(new.answer, new.note))
+    await store.call(store.feedback.record, run, stored.feedback_on(chosen, new.answer, new.note))
     given = await store.call(store.feedback.of_run, run)
     return _shown(chosen, given.get(chosen.id))
 
@@ -282,18 +283,20 @@ def _address(request: Request, record: RunRecord) -> str:
     return request.url_for("read_run", run=record.id).path
 
 
-async def _findings_of(service: Service, run_id: str) -> list[feedback.Finding]:
+async def _findings_of(service: Service, run_id: str) -> list[report.Finding]:
     run = await service.run(run_id)
-    if (found := feedback.findings_in(await stored_report(service.store, run_id))) is not None:
+    if (found := await stored.findings_of(service.store, run, service.teams.values())) is not None:
         return found
-    if feedback.lacks_its_report(run):
+    if stored.takes_feedback(run, service.teams.values()) and not run.has_output:
         raise Conflict(f"Run {run_id} has no report: it is {run.status}. It has one once it ends.")
     raise Conflict(f"Run {run_id} is not a review, so it has no findings.")
 
 
-def _shown(finding: feedback.Finding, given: FeedbackRecord | None) -> Finding:
+def _shown(finding: report.Finding, given: FeedbackRecord | None) -> Finding:
     answered = given and Feedback(answer=given.answer, note=given.note, given=local_time(given.at))
-    return Finding.model_validate(vars(finding) | {"feedback": answered})
+    return Finding.model_validate(
+        vars(finding) | {"place": finding.full_place, "feedback": answered}
+    )
 
 
 router = APIRouter(prefix=API_PREFIX, responses=refusals(400, 401, 403, 413, 415, 422, 503))

@@ -19,13 +19,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from stretto.core import RunRefused, StoreError, StrettoError, UsageError
 from stretto.core.schemas import JsonSchema, embed
 from stretto.core.values import MAX_ERRORS_SHOWN
+from stretto.runtime import Team
 from stretto.server import api, dashboard, metrics
 from stretto.server.dashboard.view import TraceCache
 from stretto.server.errors import Busy, Conflict, NotFound
 from stretto.server.guard import Guard
-from stretto.server.offer import Offer
 from stretto.server.routing import API_PREFIX
-from stretto.server.service import Service
+from stretto.server.service import Service, request_schema
 from stretto.server.streams import Streams
 
 HOST = "127.0.0.1"
@@ -118,7 +118,7 @@ def _create_app(service: Service, token: str, streams: Streams) -> ASGIApp:
     dashboard.show_errors_as_pages(app)
     for routes in (api, dashboard, metrics):
         app.include_router(routes.router)
-    _describe(app, service.offers.values())
+    _describe(app, service.teams.values())
     # Outside the app, so that the reply to an unexpected error is guarded too.
     return Guard(_routed_as_sent(app), token)
 
@@ -159,14 +159,14 @@ async def _unexpected(_: Request, __: Exception) -> Response:
     return JSONResponse({"detail": "The server failed. Its log has the cause."}, 500)
 
 
-def _describe(app: FastAPI, offers: Iterable[Offer]) -> None:
+def _describe(app: FastAPI, teams: Iterable[Team]) -> None:
     """Add to the OpenAPI document what no route shows: the token, and each team's input."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
         document: dict[str, Any] = generate() | {"security": [{"token": []}]}
         schemas = dict(document["components"]["schemas"])
-        starts = [_start_schema(offer, f"team{n}.", schemas) for n, offer in enumerate(offers, 1)]
+        starts = [_start_schema(team, f"team{n}.", schemas) for n, team in enumerate(teams, 1)]
         if starts:
             schemas["Start"] = {"title": "Start", "oneOf": starts}
         return document | {"components": {"schemas": schemas, "securitySchemes": {"token": _TOKEN}}}
@@ -174,14 +174,14 @@ def _describe(app: FastAPI, offers: Iterable[Offer]) -> None:
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _start_schema(offer: Offer, prefix: str, schemas: dict[str, JsonSchema]) -> JsonSchema:
+def _start_schema(team: Team, prefix: str, schemas: dict[str, JsonSchema]) -> JsonSchema:
     """The body that starts a team. Its definitions go into `schemas`, each name after `prefix`."""
-    takes = embed(offer.takes.json_schema, prefix, schemas, "#/components/schemas/")
+    takes = embed(request_schema(team), prefix, schemas, "#/components/schemas/")
     return {
-        "title": offer.name,
-        "description": offer.description,
+        "title": team.name,
+        "description": team.description,
         "type": "object",
-        "properties": {"team": {"const": offer.name}, "input": takes},
+        "properties": {"team": {"const": team.name}, "input": takes},
         "required": ["team", "input"],
         "additionalProperties": False,
     }

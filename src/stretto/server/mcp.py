@@ -8,7 +8,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -24,22 +24,20 @@ from stretto.coordination.answers import checked, expected, typed_in
 from stretto.core import (
     Question,
     Result,
-    RunRefused,
-    Schema,
     Status,
     StrettoError,
     UsageError,
-    explain,
 )
 from stretto.core.concurrency import in_thread
 from stretto.core.schemas import dereference, wrap
 from stretto.core.values import digest
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite, result_fields
-from stretto.models.protocol import ModelSource
-from stretto.runtime import Runtime, new_run_id
-from stretto.server.offer import Offer
+from stretto.runtime import Runtime, Team, new_run_id
+from stretto.runtime.specs import Limits
+from stretto.server.service import read_request, request_schema
 from stretto.store.location import IN_MEMORY
+from stretto.store.records import RunOrigin
 
 INPUT, RUN_ID, ANSWER = "input", "run_id", "answer"
 MAX_ARGUMENT_BYTES = 20_000_000
@@ -64,15 +62,16 @@ Stdio = tuple[anyio.AsyncFile[str], anyio.AsyncFile[str]]
 @dataclass(frozen=True)
 class TeamTool:
     name: str
-    offer: Offer
+    team: Team
+    limits: Limits
 
     def listed(self) -> types.Tool:
         schema = self._own_fields or self._wrapped
         properties = schema["properties"] | {RUN_ID: _RUN_ID_SCHEMA}
         return types.Tool(
             name=self.name,
-            title=self.offer.name,
-            description=self.offer.description or f"Run the team {self.offer.name}.",
+            title=self.team.name,
+            description=self.team.description or f"Run the team {self.team.name}.",
             input_schema=schema | {"properties": properties},
         )
 
@@ -81,10 +80,10 @@ class TeamTool:
         if len(json.dumps(arguments, ensure_ascii=False).encode()) > MAX_ARGUMENT_BYTES:
             raise UsageError(f"The input is over the limit of {MAX_ARGUMENT_BYTES // 10**6} MB.")
         if self._own_fields:
-            return self.offer.read(arguments)
+            return read_request(self.team, arguments)
         if list(arguments) != [INPUT]:
             raise UsageError(f'{self.name} takes one argument, as in {{"{INPUT}": ...}}.')
-        return self.offer.read(arguments[INPUT])
+        return read_request(self.team, arguments[INPUT])
 
     def new_run_id(self) -> str:
         return self._id_prefix + new_run_id()
@@ -96,45 +95,40 @@ class TeamTool:
 
     @property
     def _id_prefix(self) -> str:
-        return f"mcp-{digest(self.offer.note.origin)[:8]}-"
+        return f"mcp-{digest(RunOrigin(target=self.team.target).address)[:8]}-"
 
     @property
     def _own_fields(self) -> dict[str, Any] | None:
         """The input's schema, if its fields can be the tool's arguments."""
-        schema = dereference(self.offer.takes.json_schema, self.offer.takes.json_schema)
+        schema = dereference(request_schema(self.team), request_schema(self.team))
         fields = schema.get("properties")
         usable = schema.get("type") == "object" and fields is not None and RUN_ID not in fields
         return schema if usable else None
 
     @property
     def _wrapped(self) -> dict[str, Any]:
-        schema = self.offer.takes.json_schema or {"description": "Text, or any other JSON value."}
+        schema = request_schema(self.team) or {"description": "Text, or any other JSON value."}
         return wrap(schema, INPUT) | {"additionalProperties": False}
 
 
-def tools_of(offers: Sequence[Offer]) -> dict[str, TeamTool]:
+def tools_of(teams: Sequence[Team], limits: Limits) -> dict[str, TeamTool]:
     """By name. Teams of one name are told apart by their files, and failing that by a number."""
-    uses = Counter(_tool_name(offer.name) for offer in offers)
+    uses = Counter(_tool_name(team.name) for team in teams)
     tools: dict[str, TeamTool] = {}
-    for offer in offers:
-        wanted, file = _tool_name(offer.name), _tool_name(Path(offer.note.origin).stem)
+    for team in teams:
+        wanted, file = _tool_name(team.name), _tool_name(Path(team.target).stem)
         if uses[wanted] > 1 and file != wanted:
             wanted = _tool_name(f"{file}_{wanted}")
         endings = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
         names = (wanted[: MAX_NAME_LENGTH - len(ending)] + ending for ending in endings)
         name = next(name for name in names if name not in tools)
-        tools[name] = TeamTool(name, offer)
+        tools[name] = TeamTool(name, team, limits)
     return tools
 
 
 async def serve_tools(tools: Mapping[str, TeamTool], store: str, stdio: Stdio) -> None:
-    async with AsyncExitStack() as closing:
-        # A runtime has one default model, so teams share it unless their files name different ones.
-        runtimes = {
-            model: await closing.enter_async_context(Runtime(store=store, model=model))
-            for model in dict.fromkeys(tool.offer.model for tool in tools.values())
-        }
-        server = _server(tools, runtimes)
+    async with Runtime(store=store) as runtime:
+        server = _server(tools, runtime)
         try:
             async with stdio_server(*stdio) as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
@@ -173,7 +167,7 @@ def _tool_name(name: str) -> str:
     return _NOT_IN_A_NAME.sub("_", name).strip("_-")[:MAX_NAME_LENGTH] or "team"
 
 
-def _server(tools: Mapping[str, TeamTool], runtimes: Mapping[ModelSource, Runtime]) -> Server[Any]:
+def _server(tools: Mapping[str, TeamTool], runtime: Runtime) -> Server[Any]:
     listed = [tool.listed() for tool in tools.values()]
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -186,7 +180,7 @@ def _server(tools: Mapping[str, TeamTool], runtimes: Mapping[ModelSource, Runtim
             unknown = f"There is no tool {params.name!r:.80}. The tools: {', '.join(tools)}."
             raise MCPError(types.INVALID_PARAMS, unknown)
         try:
-            call = await _ToolCall.read(tool, runtimes[tool.offer.model], params)
+            call = await _ToolCall.read(tool, runtime, params)
             return await call.serve(request, params.input_responses)
         except StrettoError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
@@ -226,8 +220,8 @@ class _ToolCall:
         if run_id in (None, ""):
             return cls(tool, runtime, tool.new_run_id(), tool.read(arguments))
         tool.require_own(run_id := str(run_id))
-        stored = await runtime._store.input(run_id)  # Also refuses an id that was made up.
-        value = tool.read(arguments) if arguments else _stored_value(tool, stored)
+        stored: Any = await runtime.input(tool.team, run_id)  # Also refuses an id that was made up.
+        value = tool.read(arguments) if arguments else stored
         return cls(tool, runtime, run_id, value, rounds)
 
     async def serve(
@@ -269,7 +263,7 @@ class _ToolCall:
         # To decline a form is not to answer no: the question stays open.
         if not isinstance(form, types.ElicitResult) or form.action != "accept":
             return False
-        store = self.runtime._store
+        store = self.runtime.store
         try:
             question = await store.call(store.questions.require_open, self.run_id, question_id)
             await self.runtime.answer(self.run_id, question_id, _answer_in(form, question))
@@ -279,9 +273,9 @@ class _ToolCall:
         return True
 
     async def _run(self) -> Result[Any]:
-        offer, value = self.tool.offer, self.value
+        team, limits = self.tool.team, self.tool.limits
         running = asyncio.create_task(
-            self.runtime.run(offer.flow, value, id=self.run_id, budget=offer.budget(value))
+            self.runtime.run(team, self.value, id=self.run_id, budget=limits)
         )
         try:
             return await asyncio.shield(running)
@@ -295,7 +289,7 @@ class _ToolCall:
     def _reply(self, result: Result[Any]) -> Reply:
         document = finite(result_fields(result))
         # Many clients show their model only the text, so it tells whatever is amiss, and first.
-        notice = "\n".join([*_notice(result, self.runtime._store.place), *self.remarks])
+        notice = "\n".join([*_notice(result, self.runtime.store.place), *self.remarks])
         texts = [notice] if notice else []
         if result.status in _WITH_OUTPUT:
             output = document["output"]
@@ -314,13 +308,6 @@ def _read_state(state: str) -> _RequestState:
         return _RequestState.model_validate_json(state)
     except ValidationError:
         raise UsageError("The request's state is not one that this server gave.") from None
-
-
-def _stored_value(tool: TeamTool, stored: str) -> Any:
-    try:
-        return Schema[Any](tool.offer.flow.takes).read(stored)
-    except ValidationError as error:
-        raise RunRefused(f"The run's input no longer fits {tool.name}: {explain(error)}.") from None
 
 
 def _shows_forms(request: ServerRequestContext[Any]) -> bool:

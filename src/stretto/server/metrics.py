@@ -65,7 +65,7 @@ async def metrics(request: Request, service: Serving) -> Response:
     counters = await store.call(store.facts.counters)
     unfinished = await store.call(store.facts.unfinished_runs)
     questions = await store.call(store.overview.open_questions)
-    offered = [offer.flow.name for offer in service.offers.values()]
+    offered = [team.flow.name for team in service.teams.values()]
     families = [
         *_of_teams(offered, counters, unfinished),
         *_of_agents(counters, await stats.agents(store)),

@@ -1,68 +1,101 @@
-"""What a server does with runs, whichever way the request came."""
+"""What a server does with runs, whichever way the request came.
+
+It starts only the teams that it was given. A stored run is compared with those, and nothing that
+the store names is ever loaded.
+"""
 
 import asyncio
+import contextvars
+import json
+import logging
 import os
-from collections.abc import Iterator, Sequence
+import re
+import shlex
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
-from typing import Self
+from dataclasses import replace
+from typing import Any, Self
 
-from stretto.coordination.answers import checked
-from stretto.core import RunRefused, Status, UsageError
-from stretto.core.concurrency import cancel_and_wait
-from stretto.core.values import canonical, digest
-from stretto.runtime import new_run_id
-from stretto.runtime.submitting import Workers
-from stretto.server.errors import Conflict, NotFound
-from stretto.server.fleet_runner import FleetRunner
-from stretto.server.note import Note
-from stretto.server.offer import Offer, by_name
-from stretto.server.resuming import Resumer
-from stretto.server.run_queue import MAX_QUEUED, MAX_RUNS
-from stretto.server.runner import Job, Runner
-from stretto.store.records import RunRecord
+from pydantic import ValidationError
+
+from stretto.core import (
+    RunRefused,
+    Status,
+    StoreError,
+    StrettoError,
+    UsageError,
+    cancel_and_wait,
+    canonical,
+    digest,
+    explain,
+    schema_of,
+)
+from stretto.runtime import Run, Runtime, Team, new_run_id
+from stretto.runtime.runtime import FleetAddress
+from stretto.runtime.specs import Limits, describe, lasting
+from stretto.server.errors import Busy, Conflict, NotFound
+from stretto.store.records import RunOrigin, RunRecord
+from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
+from stretto.teams.stored import reporting_team
 
+MAX_RUNS = 8
+MAX_QUEUED = 100
 UNFINISHED = (Status.RUNNING, Status.WAITING, Status.INTERRUPTED)
 CANCEL_SECONDS = 10
 # A run reads as ended a moment before its task has let go of it.
 ENDING_SECONDS = 1
+# By the clock, since a deadline that passes or a process that dies changes nothing in the store.
+LOOK_AGAIN_SECONDS = 0.5
 _CHANGES = "changes"
+_PATH = re.compile(r'"format": "(file-|directory-)?path"')
+
+log = logging.getLogger("stretto")
 
 
 class Service:
-    """Starts the offered teams, and shows, cancels and answers the runs of every process.
+    """Starts its teams, and shows, cancels and answers the runs of every process.
 
     Given a `fleet`, it submits every run that it starts or resumes, and does none itself.
     """
 
     def __init__(
         self,
-        offers: Sequence[Offer],
+        teams: Sequence[Team],
         store: str | os.PathLike[str] | None = None,
         *,
+        limits: Limits | None = None,
         max_runs: int = MAX_RUNS,
         max_queued: int = MAX_QUEUED,
-        fleet: Workers | None = None,
+        fleet: FleetAddress | None = None,
     ) -> None:
-        for offer in offers:
-            offer.require_no_paths()
-        self.offers = by_name(offers)
+        self.teams = by_name(teams)
         self.store = Store(store)
         """A connection of its own, so that readers never queue with the runs' writes."""
-        self._runner = Runner(self.store.address, (o.model for o in offers), max_runs, max_queued)
-        self._fleet = fleet and FleetRunner(self.store, fleet)
-        self._resumer = Resumer(offers, self.store, self._runner)
+        self._runtime = Runtime(
+            store=self.store.address, drain_seconds=0, fleet=fleet, max_runs=max_runs
+        )
+        self._limits, self._room = dict(limits or {}), max_runs + max_queued
+        self._origins = {team.name: self._origin_of(team) for team in teams}
+        self._by_address = {self._origins[team.name].address: team for team in teams}
+        self._runs: dict[str, Run[Any] | None] = {}
+        """Those under way or queued here. None while one is being stored."""
+        self._watchers: dict[str, asyncio.Task[None]] = {}
+        self._broken: set[str] = set()
+        """The runs that an error has stopped. Only a request continues one, so that none loops."""
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as closing:
             await closing.enter_async_context(self.store)
-            if self._fleet:
-                await closing.enter_async_context(self._fleet)
+            await closing.enter_async_context(self._runtime)
+            if client := self._runtime.fleet_client:
+                await client.connect()  # A wrong address stops the server at start-up.
             else:
-                await closing.enter_async_context(self._runner)
-                await self._resumer.go_on_with_own()  # First, so that they keep their places.
-                resuming = asyncio.create_task(self._resumer.keep_going())
-                closing.push_async_callback(cancel_and_wait, {resuming})
+                closing.push_async_callback(self._suspend_runs)
+                await self._continue_own_runs()  # First, so that they keep their places.
+                closing.push_async_callback(
+                    cancel_and_wait, {asyncio.create_task(self._keep_going())}
+                )
             self._closing = closing.pop_all()
         return self
 
@@ -72,11 +105,11 @@ class Service:
     @property
     def queue_length(self) -> int:
         """How many accepted runs wait for a slot."""
-        return len(self._runner.queue.waiting)
+        return len(self._runtime.queued)
 
     def is_queued(self, record: RunRecord) -> bool:
         """Such a run's status is running."""
-        return record.is_queued or record.id in self._runner.queue.waiting
+        return record.is_queued or record.id in self._runtime.queued
 
     @contextmanager
     def watch(self) -> Iterator[asyncio.Event]:
@@ -90,23 +123,22 @@ class Service:
         except UsageError:
             raise NotFound(f"There is no run {run_id!r:.220}.") from None
 
-    async def start(self, team: str, given: object, key: str | None) -> tuple[RunRecord, bool]:
+    async def start(self, name: str, given: object, key: str | None) -> tuple[RunRecord, bool]:
         """The run, and whether it is new. With a `key`, a repeated request gives the same run."""
-        if not (offer := self.offers.get(team)):
-            offered = ", ".join(self.offers) or "none. Name some: stretto serve TEAM"
-            raise NotFound(f"This server has no team {team!r:.80}. Its teams: {offered}")
-        value = await asyncio.to_thread(offer.read, given)
-        request = digest(offer.note.origin, canonical(given))
+        if not (team := self.teams.get(name)):
+            offered = ", ".join(self.teams) or "none. Name some: stretto serve TEAM"
+            raise NotFound(f"This server has no team {name!r:.80}. Its teams: {offered}")
+        value, origin = await asyncio.to_thread(read_request, team, given), self._origins[name]
+        origin = replace(origin, request=digest(origin.address, canonical(given)))
         # The key makes the id, so the store's rule of one run for an id holds across processes.
         run_id = new_run_id() if key is None else f"api-{digest(key)[:16]}"
-        job = Job(run_id, offer, value, offer.note.marked(request=request))
         async with self.store.signals.turn(run_id):
             with suppress(NotFound):
-                return await self._repeated(job), False
+                return await self._repeated(run_id, team, origin, value), False
             try:
-                await self._submit(job)
+                await self._start(run_id, team, value, origin)
             except RunRefused:  # Another server took the same key meanwhile.
-                return await self._repeated(job), False
+                return await self._repeated(run_id, team, origin, value), False
         return await self.run(run_id), True
 
     async def resume(self, run_id: str) -> RunRecord:
@@ -114,25 +146,27 @@ class Service:
         record = await self.run(run_id)
         if record.status is Status.OK:
             return record
-        if (ending := self._runner.tasks.get(run_id)) and record.status is not Status.RUNNING:
+        team = self._team_for(record)
+        if record.status is Status.RUNNING:
+            raise _running_already(run_id)
+        if ending := self._watchers.get(run_id):
             await asyncio.wait([ending], timeout=ENDING_SECONDS)
-        await self._submit(await self._resumer.job(record))
+        self._require_room()
+        await self._reopen(run_id, team, retry=True)
         return await self.run(run_id)
 
     async def rerun(self, run_id: str, *, reuse: bool = True) -> RunRecord:
         """Start a new run on the same input. It may reuse each answer to an unchanged request."""
-        job = await self._resumer.job(await self.run(run_id))
-        note = job.offer.note.marked(reuse=run_id if reuse else None)
-        await self._submit(again := Job(new_run_id(), job.offer, job.value, note))
-        return await self.run(again.run_id)
+        team, new_id = self._team_for(await self.run(run_id)), new_run_id()
+        value: Any = await self._runtime.input(team, run_id)
+        await self._start(new_id, team, value, self._origins[team.name], run_id if reuse else None)
+        return await self.run(new_id)
 
     async def cancel(self, run_id: str) -> RunRecord:
         """Stop a run of any process. One that has not stopped in time is given as running."""
         await self.run(run_id)
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.store.cancel(run_id), CANCEL_SECONDS)
-        if self._fleet:
-            await self._fleet.wake(run_id)
+            await asyncio.wait_for(self._runtime.cancel(run_id), CANCEL_SECONDS)
         self.store.signals.notify(_CHANGES)
         return await self.run(run_id)
 
@@ -141,38 +175,217 @@ class Service:
         store = self.store
         await self.run(run_id)
         with _refused_as(NotFound):
-            asked = await store.call(store.questions.get, run_id, question_id)
-        with _refused_as(Conflict):
-            await store.call(store.questions.require_open, run_id, question_id)
-        text = checked(asked.question, value)
-        with _refused_as(Conflict):
-            await store.answer(run_id, question_id, text)
+            await store.call(store.questions.get, run_id, question_id)
+        try:
+            await self._runtime.answer(run_id, question_id, value)
+        except UsageError:  # If the question is still open, the answer was at fault.
+            with _refused_as(Conflict):
+                await store.call(store.questions.require_open, run_id, question_id)
+            raise
         store.signals.notify(_CHANGES)
-        if self._fleet:
-            await self._fleet.wake(run_id)
-        elif not self.obstacle(record := await self.run(run_id)):
-            await self._resumer.go_on(record)
+        record = await self.run(run_id)
+        if not (self._runtime.fleet or self.obstacle(record)):
+            await self._continue(record)
         return await self.run(run_id)
+
+    def has_report(self, record: RunRecord) -> bool:
+        return reporting_team(record, self.teams.values()) is not None
 
     def obstacle(self, record: RunRecord) -> str | None:
         """Why this server cannot resume or re-run that run, and what can."""
-        return self._resumer.obstacle(record)
+        if record.shadow_of:
+            return f"It is a shadow of {record.shadow_of}, and is not resumed."
+        if not record.spec.origin:
+            argument = "reuse" if record.status is Status.OK else "the same input and id"
+            return (
+                "A program started it, so only that program has its code. Run that again, with "
+                f"{argument}={record.id!r}."
+            )
+        if record.status is Status.OK:
+            advice = f"Repeat its command, with {shlex.join(['--reuse', record.id])}"
+        else:
+            words = ["stretto", "resume", record.id, "--store", self.store.place]
+            advice = f"Continue it with: {shlex.join(words)}"
+        reason = self._difference(record, record.spec.origin)
+        return reason and f"This server cannot run it, because {reason}. {advice}"
 
-    async def _submit(self, job: Job) -> None:
-        await (self._fleet or self._runner).submit(job)
+    # Which stored runs are this server's
 
-    async def _repeated(self, job: Job) -> RunRecord:
-        record = await self.run(job.run_id)
-        if (note := Note.read(record.launch)) and note.origin == job.note.origin:
-            if note.request == job.note.request:
+    def _model_of(self, team: Team) -> list[object]:
+        model = describe(team.model) if team.model and not self._runtime.fleet else {}
+        return [model.get("name"), model.get("base_url")]
+
+    def _origin_of(self, team: Team) -> RunOrigin:
+        """Its mark is the same in every server that has this team, model and settings."""
+        origin = RunOrigin(target=team.target, settings=dict(team.settings))
+        mark = digest(origin.address, canonical([self._model_of(team), team.settings]))
+        return replace(origin, served=mark)
+
+    def _difference(self, record: RunRecord, origin: RunOrigin) -> str | None:
+        """Why the run would not go on here as it began."""
+        if not (team := self._by_address.get(origin.address)):
+            return "its team was not named at start-up"
+        spec, ours, by_hand = record.spec, self._origins[team.name], origin.served is None
+        model = [(spec.model or {}).get(field) for field in ("name", "base_url")]
+        limits, our_limits = (lasting(each) for each in (spec.limits, self._limits))
+        faults = {
+            "it has another model than this server": model != self._model_of(team),
+            "it has other settings than this server": origin.settings != ours.settings,
+            "it is a dry run": spec.dry_run,
+            "it posts or writes its report": team.sends(origin.delivery),
+            "it has a budget of its own": by_hand and limits not in ({}, our_limits),
+            "it works in another folder than this server": (
+                by_hand and origin.is_a_file and origin.folder != ours.folder
+            ),
+        }
+        return next((fault for fault, holds in faults.items() if holds), None)
+
+    def _team_for(self, record: RunRecord) -> Team:
+        if obstacle := self.obstacle(record):
+            raise Conflict(obstacle)
+        assert record.spec.origin is not None
+        return self._by_address[record.spec.origin.address]
+
+    async def _repeated(self, run_id: str, team: Team, origin: RunOrigin, value: Any) -> RunRecord:
+        record = await self.run(run_id)
+        if (first := record.spec.origin) and first.address == origin.address:
+            if first.request == origin.request:
                 return record
-            # A resume on the command line leaves a note without the request.
-            if canonical(await self._resumer.input(record.id, job.offer)) == canonical(job.value):
+            # A resume leaves an origin without the request.
+            if canonical(await self._runtime.input(team, run_id)) == canonical(value):
                 return record
         raise Conflict(
             f"This idempotency key started run {record.id}, with another team or input. "
             "Choose a new key."
         )
+
+    # The runs under way here
+
+    def _require_room(self) -> None:
+        if len(self._runs) >= self._room:
+            raise Busy(f"The server has {self._room} runs under way or queued. Try again shortly.")
+
+    async def _start(
+        self, run_id: str, team: Team, value: Any, origin: RunOrigin, reuse: str | None = None
+    ) -> None:
+        self._require_room()
+        await self._take_on(
+            run_id,
+            lambda: self._runtime.start(
+                team, value, id=run_id, budget=self._limits, reuse=reuse, origin=origin, retry=False
+            ),
+        )
+
+    async def _reopen(self, run_id: str, team: Team, *, retry: bool) -> None:
+        """From then on, the run is this server's to finish."""
+        origin = self._origins[team.name]
+        await self._take_on(
+            run_id,
+            lambda: self._runtime.reopen(
+                team, run_id, budget=self._limits, model=team.model, origin=origin, retry=retry
+            ),
+        )
+
+    async def _take_on(self, run_id: str, begin: Callable[[], Awaitable[Run[Any]]]) -> None:
+        """Returns once the run is in the store, from where a restarted server would take it up."""
+        if self._runtime.fleet:
+            await begin()
+            return
+        if run_id in self._runs:
+            raise _running_already(run_id)
+        accepted: asyncio.Future[None] = asyncio.Future()
+
+        async def watch() -> None:
+            try:
+                run = self._runs[run_id] = await begin()
+                self._broken.discard(run_id)
+                accepted.set_result(None)
+                await run.result()
+            except Exception as error:  # noqa: BLE001 - it goes to the caller, or to the log
+                self._give_up(run_id, error) if accepted.done() else accepted.set_exception(error)
+            finally:
+                del self._runs[run_id], self._watchers[run_id]
+                accepted.cancel()
+
+        self._runs[run_id] = None
+        # An empty context, so that the run keeps nothing of the request that started it.
+        self._watchers[run_id] = asyncio.create_task(watch(), context=contextvars.Context())
+        await asyncio.shield(accepted)
+
+    async def _continue(self, record: RunRecord) -> None:
+        """Resume a run that was stopped midway, even if the queue is full."""
+        if record.status not in (Status.WAITING, Status.INTERRUPTED) or record.id in self._runs:
+            return
+        try:
+            await self._reopen(record.id, self._team_for(record), retry=False)
+        except RunningAlready:
+            pass
+        except Exception as error:  # noqa: BLE001 - a team's validator must stop no other run
+            self._give_up(record.id, error)
+
+    async def _continue_own_runs(self) -> None:
+        """Those that were interrupted, have been answered, or wait on a question past its time."""
+        store, marks = self.store, [origin.served or "" for origin in self._origins.values()]
+        due = [run for mark in marks for run in await store.call(store.overview.unfinished, mark)]
+        for record in sorted(due, key=lambda record: record.created):
+            if record.id not in self._broken:
+                await self._continue(record)
+
+    async def _keep_going(self) -> None:
+        while self.teams:
+            await asyncio.sleep(LOOK_AGAIN_SECONDS)
+            with suppress(StoreError, UsageError):  # A fault that may pass, or a run just pruned.
+                await self._continue_own_runs()
+
+    async def _suspend_runs(self) -> None:
+        """Leave them interrupted, for the next server."""
+        for run in filter(None, self._runs.values()):
+            run.suspend()
+        await cancel_and_wait(set(self._watchers.values()))
+
+    def _give_up(self, run_id: str, error: Exception) -> None:
+        self._broken.add(run_id)
+        unforeseen = None if isinstance(error, StrettoError) else error
+        log.error("Run %s cannot go on: %s", run_id, error, exc_info=unforeseen)
+
+
+def request_schema(team: Team) -> dict[str, Any]:
+    return schema_of(team.request_type).json_schema
+
+
+def read_request(team: Team, given: object) -> Any:
+    """The flow's input, from a caller's JSON."""
+    try:
+        return team.read_request(schema_of(team.request_type).parse_input(json.dumps(given)))
+    except ValidationError as error:
+        raise UsageError(f"The input does not fit {team.name}: {explain(error)}.") from None
+
+
+def require_servable(team: Team) -> None:
+    """A caller must not be able to point a team at this machine's files."""
+    if team.why_local:
+        raise UsageError(f"{team.name} is not served, because {team.why_local}")
+    if _PATH.search(json.dumps(request_schema(team))):
+        raise UsageError(
+            f"{team.name} is not served, because its input holds a path, with which a request "
+            "could name any file of this machine. Have it take the text itself."
+        )
+
+
+def by_name(teams: Iterable[Team]) -> dict[str, Team]:
+    named: dict[str, Team] = {}
+    for team in teams:
+        require_servable(team)
+        if (first := named.setdefault(team.name, team)) is not team:
+            raise UsageError(
+                f"{first.target} and {team.target} are both called {team.name}. "
+                "Rename one, or serve them apart."
+            )
+    return named
+
+
+def _running_already(run_id: str) -> RunningAlready:
+    return RunningAlready(f"Run {run_id} is running already. Wait for it, or cancel it.")
 
 
 @contextmanager

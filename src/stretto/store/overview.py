@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from stretto.core import Question, Status
@@ -96,16 +96,16 @@ class Overview:
     def teams(self) -> list[str]:
         return self._db.distinct("flow", "runs", "shadow_of IS NULL")
 
-    def unfinished(self, launch_prefix: str) -> list[RunRecord]:
-        """The runs that were launched so, have no owner, and could go on. The oldest first.
+    def unfinished(self, mark: str) -> list[RunRecord]:
+        """The runs served under this mark that have no owner and could go on. The oldest first.
 
         Their process died, or a question that they wait on is answered or late. A fleet's runs are
         left to its workers.
         """
         rows = self._db.execute(
-            f"SELECT * FROM runs WHERE {UNFINISHED} AND substr(launch, 1, length(?1)) = ?1 "
+            f"SELECT * FROM runs WHERE {UNFINISHED} AND coalesce(spec, launch) LIKE ? "
             "AND queue IS NULL ORDER BY number",
-            launch_prefix,
+            f'%"served":"{mark}"%',
         ).fetchall()
         free = (row for row in rows if row["status"] != Status.WAITING or self._is_due(row))
         return [self._runs.record(row) for row in free if not self._runs.is_owned(row)]
@@ -159,6 +159,13 @@ class Overview:
         )
         rows = {position: self._db.one(find, position, number) for position in positions}
         return {at: shown(self._db.unpack(row[0])) for at, row in rows.items() if row and row[0]}
+
+    def end(self, run_id: str) -> RunEnded | None:
+        """How the run ended or parked. None while it is running."""
+        row = self._last_event(self._number(run_id))
+        if not (row and isinstance(event := event_in(row["body"]), RunEnded)):
+            return None
+        return replace(event, value=row["value"] and self._db.unpack(row["value"]))
 
     def output(self, run_id: str) -> str | None:
         """As JSON. None unless the run has ended ok or degraded."""

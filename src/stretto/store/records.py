@@ -1,7 +1,12 @@
 """What goes into a store and comes out of it, besides events."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import os
+import re
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
 
 from stretto.core import Budget, Problem, RunRefused, Status, Usage
 from stretto.core.journal import FORMAT, Event
@@ -23,16 +28,91 @@ class Superseded(RunRefused):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RunOrigin:
+    """How a command or a server started a run, so that its id alone can continue it."""
+
+    target: str
+    """A registered team's name, or a file."""
+    folder: str = field(default_factory=os.getcwd)
+    settings: dict[str, Any] = field(default_factory=dict)
+    delivery: dict[str, Any] = field(default_factory=dict)
+    """These two are the team's own."""
+    drain_seconds: float | None = None
+    served: str | None = None
+    """The mark of the servers that are to finish the run."""
+    request: str | None = None
+    """The digest of the request that started it there."""
+
+    @property
+    def is_a_file(self) -> bool:
+        return names_a_file(self.target)
+
+    @property
+    def address(self) -> str:
+        """The same under any spelling of its target's path."""
+        if not self.is_a_file or "\0" in self.folder + self.target:
+            return self.target
+        return os.path.realpath(Path(self.folder, self.target))
+
+    def has_target_of(self, before: "RunOrigin") -> bool:
+        """The code may also have moved to another folder."""
+        old, new = Path(before.address), Path(self.address)
+        is_gone = not os.path.exists(re.sub(r"(?<=\.py):\w*$", "", str(old)))  # noqa: PTH110
+        return old == new or (old.name == new.name and is_gone)
+
+
+def names_a_file(target: str) -> bool:
+    return bool(re.search(r"\.(ya?ml$|py(:|$))", target, re.IGNORECASE))
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunSpec:
     """What a run keeps over its resumes, besides its input."""
 
     budget: Budget = field(default_factory=Budget)
+    limits: dict[str, Any] = field(default_factory=dict)
+    """Those of its budget's fields that the user set. The rest are its team's."""
+    model: dict[str, Any] | None = None
+    """None if it uses its runtime's."""
     dry_run: bool = False
     reuse: str | None = None
     identity: str | None = None
     """If it repeats the run that it reuses, that run's. Its effects then have the same keys."""
+    origin: RunOrigin | None = None
+    """None if a program started it."""
+    version: str | None = None
+    """Its flow's."""
     format: int = FORMAT
     """The store's when the run began."""
+
+    @classmethod
+    def of_format_7(cls, launch: dict[str, Any], submission: dict[str, Any]) -> "RunSpec":
+        """That format kept these in two columns, as the command line and the fleet wrote them."""
+        flags, model = launch.get("budget", {}), dict(launch.get("model", {}))
+        names = {
+            "timeout": "seconds",
+            "max_calls": "calls",
+            "max_tokens": "tokens",
+            "max_cost": "cost",
+        }
+        limits = {name: flags[flag] for flag, name in names.items() if flags.get(flag) is not None}
+        model |= {name: launch.get(name) for name in ("deadline_seconds", "price")}
+        model["name"] = model.pop("model", None)
+        own = (origin_field.name for origin_field in fields(RunOrigin))
+        return SPEC.validate_python(
+            {
+                "budget": submission.get("budget", limits),
+                "limits": limits,
+                "model": model["name"] and {k: v for k, v in model.items() if v is not None},
+                "reuse": (submission or launch).get("reuse"),
+                "dry_run": (submission or launch).get("dry_run", False),
+                "origin": {name: launch[name] for name in own if name in launch} or None,
+                "format": 7,
+            }
+        )
+
+
+SPEC = TypeAdapter(RunSpec)
 
 
 @dataclass(frozen=True)
@@ -41,7 +121,6 @@ class NewRun:
     flow: str
     input: str
     input_digest: str
-    launch: str | None
     shadow_of: str | None = None
     attempt: FleetAttempt | None = None
     spec: RunSpec = field(default_factory=RunSpec)
@@ -56,12 +135,16 @@ class RunRecord:
     updated: float
     usage: Usage
     problems: tuple[Problem, ...]
-    launch: str | None
+    spec: RunSpec
     shadow_of: str | None
     preview: str
     """One short line of its input. Empty for a shadow, and for an input with nothing to show."""
     is_queued: bool = False
     """Whether it waits for one of a fleet's workers. Its status is then running."""
+
+    @property
+    def has_output(self) -> bool:
+        return self.status in (Status.OK, Status.DEGRADED)
 
 
 class Lease(NamedTuple):

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import islice
 from typing import Annotated, Any, get_args
 from zlib import crc32
@@ -19,6 +19,7 @@ from stretto.core.values import shown, to_json
 from stretto.store.database import Damage, Database, Row
 from stretto.store.questions import withdraw_all_but, withdraw_asked_by
 from stretto.store.records import (
+    SPEC,
     FleetAttempt,
     Lease,
     NewRun,
@@ -32,7 +33,6 @@ from stretto.store.tally import Increase, Tally, add_to_counters
 UNFINISHED = "shadow_of IS NULL AND status IN ('running', 'waiting')"
 UNENDED = (Status.RUNNING, Status.WAITING)
 
-_SPEC = TypeAdapter(RunSpec)
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 
 
@@ -191,31 +191,17 @@ class Runs:
         return self.record(self._db.run(run_id))
 
     def spec(self, run_id: str) -> RunSpec:
-        row = self._db.run(run_id)
-        if row["spec"]:
-            try:
-                return _SPEC.validate_json(row["spec"])
-            except ValidationError as error:
-                raise Damage(f"the budget of run {run_id} cannot be read") from error
-        first = "SELECT body FROM events WHERE run = ? ORDER BY position LIMIT 1"
-        started = (body := self._db.one(first, row["number"])) and event_in(body[0])
-        if not isinstance(started, RunStarted):  # Only a fleet's run can be dry before its start.
-            submission = json.loads(row["submission"] or "{}")
-            started = RunStarted(dry_run=submission.get("dry_run", bool(row["shadow_of"])))
-        return RunSpec(dry_run=started.dry_run, format=7)
+        return self._spec(self._db.run(run_id))
 
     def respecify(self, run_id: str, spec: RunSpec) -> None:
-        stored = _SPEC.dump_json(spec).decode()
+        stored = SPEC.dump_json(spec).decode()
         self._db.execute("UPDATE runs SET spec = ? WHERE id = ?", stored, run_id)
 
     def stored(self, run_id: str) -> NewRun:
         """The run as it would be given again."""
         row = self._db.run(run_id)
-        return NewRun(
-            *(run_id, row["flow"], self.input(run_id), row["input_digest"], row["launch"]),
-            shadow_of=row["shadow_of"],
-            spec=self.spec(run_id),
-        )
+        given = run_id, row["flow"], self.input(run_id), row["input_digest"]
+        return NewRun(*given, shadow_of=row["shadow_of"], spec=self._spec(row))
 
     def input(self, run_id: str) -> str:
         run = self._db.run(run_id)
@@ -252,11 +238,23 @@ class Runs:
             updated=row["updated"],
             usage=Usage(*(row[field.name] for field in fields(Usage))),
             problems=_PROBLEMS.validate_json(row["problems"]),
-            launch=row["launch"],
+            spec=self._spec(row),
             shadow_of=row["shadow_of"],
             preview=row["preview"],
             is_queued=is_with_a_fleet and not self.is_owned(row),
         )
+
+    def _spec(self, row: Row) -> RunSpec:
+        try:
+            if row["spec"]:
+                return SPEC.validate_json(row["spec"])
+            columns = (json.loads(row[column] or "{}") for column in ("launch", "submission"))
+            spec = RunSpec.of_format_7(*columns)
+        except (ValueError, AttributeError) as error:
+            raise Damage(f"the record of how run {row['id']} began cannot be read") from error
+        first = "SELECT body FROM events WHERE run = ? ORDER BY position LIMIT 1"
+        started = (body := self._db.one(first, row["number"])) and event_in(body[0])
+        return replace(spec, dry_run=started.dry_run) if isinstance(started, RunStarted) else spec
 
     def _take(self, run: NewRun, row: Row) -> Lease:
         latest = FleetAttempt(row["attempt_sequence"], row["attempt_number"])
@@ -270,9 +268,9 @@ class Runs:
             )
         lease, attempt = Lease(run.id, row["number"], row["fence"] + 1), run.attempt or latest
         self._db.execute(
-            "UPDATE runs SET owner = ?, fence = ?, launch = coalesce(?, launch), "
+            "UPDATE runs SET owner = ?, fence = ?, "
             "attempt_sequence = ?, attempt_number = ?, cancel_requested = 0 WHERE number = ?",
-            *(self._owners.me, lease.fence, run.launch),
+            *(self._owners.me, lease.fence),
             *(attempt.sequence, attempt.number, lease.number),
         )
         # Before the commit, or a reader on another thread could find the run ownerless.
@@ -298,7 +296,7 @@ class Runs:
             "preview, input_checksum, spec, checksum) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING *",
             *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
-            *(preview_of(given), checksum_of(run.id, packed), _SPEC.dump_json(run.spec).decode()),
+            *(preview_of(given), checksum_of(run.id, packed), SPEC.dump_json(run.spec).decode()),
         )
         if not run.shadow_of:
             entries.append(_search_entry(row["number"], run.id, run.flow, given))

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import stat
+import sys
 from collections.abc import (
     AsyncGenerator,
     AsyncIterator,
@@ -119,6 +121,14 @@ class Store:
     @cached_property
     def facts(self) -> Facts:
         return Facts(self.db, self.run_table)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether another user could have written what it holds."""
+        if self.is_server or self.place == IN_MEMORY or sys.platform == "win32":
+            return self.is_server
+        file = Path(self.place).stat()
+        return file.st_uid != os.getuid() or bool(file.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
 
     def side_file(self, name: str) -> Path:
         """For this machine's notes on the store: beside its file, or else in the user's folder."""

@@ -10,6 +10,7 @@ from pydantic import Field
 from stretto.agents import Agent
 from stretto.coordination import Arbitration
 from stretto.documents.yaml_file import Limits, YamlFile
+from stretto.runtime.team import Team
 from stretto.teamfile.agents import (
     AgentSection,
     ModelSection,
@@ -26,7 +27,6 @@ from stretto.teamfile.nodes import (
     build,
 )
 from stretto.teamfile.sections import Declarations, Location, Section, Text
-from stretto.teamfile.team import Team
 
 LIMITS = Limits(bytes=1_000_000, depth=60, values=20_000, characters=2_000_000)
 

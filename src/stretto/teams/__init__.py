@@ -1,1 +1,17 @@
-"""The built-in teams. They use the public API alone."""
+"""The built-in teams, which use the public API alone, and the registry of all teams."""
+
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+from stretto import Step
+
+Flow = TypeVar("Flow", bound=Step[Any, Any])
+
+
+def versioned(flow: Flow) -> Flow:
+    """Tie a built-in flow's runs to this release, so that the next is free to change its steps."""
+    flow.version = _VERSION
+    return flow
+
+
+_VERSION = version("stretto")

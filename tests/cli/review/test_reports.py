@@ -8,12 +8,11 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from stretto.cli.review.delivery import write_report
 from stretto.report import to_markdown
 from stretto.teams.review import Coverage, Report, formats
 from stretto.teams.review.findings import Proof
 from stretto.teams.review.report import Suppression, Trial
-from tests.support.reports import DEGRADED, INJECTION, OFF_BY_ONE, OK, REPORT
+from tests.support.reports import DEGRADED, INJECTION, OFF_BY_ONE, OK, REPORT, write_report
 
 AWKWARD = "50%0A, a::b\r\n::error::x\n```\n# <img src=x> [a](http://e.example) {0} \x1b[2J\u2028"
 AWKWARD_FINDING = replace(

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 from stretto import UsageError
-from stretto.cli.review.reading import origin_of, settings_for, trusted_bytes
+from stretto.cli.review import origin_of
 from stretto.teams.review import Change
+from stretto.teams.review.policy import settings_for, trusted_bytes
 from stretto.teams.review.sources.project import Origin
 
 

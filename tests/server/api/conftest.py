@@ -4,14 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from stretto.cli.options import BudgetOptions, ModelOptions
-from stretto.cli.serving.offers import Terms
+from stretto.cli.serve import load_teams
 
 
 @pytest.fixture(autouse=True)
 def quick_to_notice(monkeypatch):
     monkeypatch.setattr("stretto.store.store.POLL_SECONDS", 0.02)
-    monkeypatch.setattr("stretto.server.resuming.LOOK_AGAIN_SECONDS", 0.05)
+    monkeypatch.setattr("stretto.server.service.LOOK_AGAIN_SECONDS", 0.05)
 
 
 @pytest.fixture
@@ -23,4 +22,4 @@ def flows_file(folder, monkeypatch):
 @pytest.fixture
 def offered(flows_file):
     """Teams as `stretto serve` would offer them."""
-    return lambda *teams: Terms(ModelOptions(), BudgetOptions(), None, None).offers(teams)
+    return lambda *teams: load_teams(teams, None)

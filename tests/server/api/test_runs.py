@@ -5,13 +5,14 @@ from pathlib import Path
 from urllib.parse import quote
 
 import stretto as library
-from stretto.cli.options import BudgetOptions, ModelOptions
-from stretto.cli.serving.offers import Terms
+from stretto.cli.options import ModelOptions
+from stretto.cli.serve import load_teams
+from stretto.server.service import read_request
 from stretto.testing import ScriptedModel
 from tests.server.api.flows import echo, fetch, held, hurried, namer, release
 from tests.support.counsel import lawyer
 from tests.support.reviewer import script
-from tests.support.site import Site, eventually, offer_of
+from tests.support.site import Site, eventually, team_of
 
 RUNS = "/api/v1/runs"
 
@@ -81,7 +82,7 @@ def test_a_key_that_another_server_has_just_used_runs_nothing_again(folder):
         site.until(keyed(site, "k", "fetch", "page").json()["run"], "failed")
         Path("page").touch()
 
-    slow = replace(offer_of(fetch, ScriptedModel({})), budget=overtaken)
+    slow = replace(team_of(fetch, ScriptedModel({})), budget=overtaken)
     with Site(fetch) as site, Site(slow) as other:
         reply = keyed(other, "k", "fetch", "page")
     assert (reply.status_code, reply.json()["status"]) == (200, "failed")
@@ -183,7 +184,7 @@ def test_a_run_whose_agent_has_changed_is_refused_once_and_can_be_run_again(fold
     with Site(team("Be brief."), model=model) as site:
         run = site.start("team", "x")
         eventually(Path("log").exists)
-    with Site(replace(offer_of(team("Be brief."), model), budget=lambda _: 1 / 0)) as site:
+    with Site(replace(team_of(team("Be brief."), model), budget=lambda _: 1 / 0)) as site:
         assert site.read(run)["status"] == "interrupted" and "ZeroDivisionError" in caplog.text
     caplog.clear()
     with Site(team("Be bold."), model=model) as site:
@@ -197,10 +198,9 @@ def test_a_run_whose_agent_has_changed_is_refused_once_and_can_be_run_again(fold
 
 def test_a_reviews_budget_suits_the_weakest_of_its_models(folder):
     def calls(model, config):
-        (offer,) = Terms(ModelOptions(model=model), BudgetOptions(), config, None).offers(
-            ["review"]
-        )
-        return offer.budget(offer.read({"text": "x = 1;\n" * 2000, "filename": "app.js"})).calls
+        (team,) = load_teams(["review"], ModelOptions(model=model), config=config)
+        change = read_request(team, {"text": "x = 1;\n" * 2000, "filename": "app.js"})
+        return team.budget_for(change, team.model).calls
 
     Path("own.yaml").write_text("review: {agents: {security: {model: local}}}")
     large = "openai:gpt-5-mini"

@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from stretto import UsageError
-from stretto.cli.review.delivery import write_report
 from stretto.teams.review.sources.project import fingerprints_in
-from tests.support.reports import DEGRADED, REPORT
+from tests.support.reports import DEGRADED, REPORT, write_report
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

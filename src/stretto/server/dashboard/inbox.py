@@ -12,12 +12,11 @@ from stretto.server.dashboard import rendering
 from stretto.server.dashboard.forms import is_overdue
 from stretto.server.dashboard.rendering import Page, page_of
 from stretto.server.errors import NotFound
-from stretto.server.note import Note
-from stretto.server.reports import has_report
 from stretto.server.routing import Serving
 from stretto.server.service import Service
 from stretto.store.overview import OpenQuestion
 from stretto.store.records import RunRecord
+from stretto.teams.stored import reporting_team
 
 PAGE_SIZE = 25
 MAX_LISTED = 1000
@@ -40,12 +39,12 @@ class InboxItem:
 
     @property
     def is_served(self) -> bool:
-        note = Note.read(self.run.launch)
-        return bool(note and note.served) and not self.obstacle
+        origin = self.run.spec.origin
+        return bool(origin and origin.served) and not self.obstacle
 
     @property
     def has_report(self) -> bool:
-        return has_report(self.run)
+        return reporting_team(self.run) is not None
 
 
 @router.get("/inbox")

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from stretto import stats
 from stretto.core import Status, UsageError
-from stretto.runtime.comparison import compare_shadows
+from stretto.runtime.shadows import compare_shadows
 from stretto.server.dashboard.rendering import page
 from stretto.server.routing import Serving
 from stretto.stats import AGENT_STATS, TREND_STATS, AgentStats, Grouping, Period, Stat

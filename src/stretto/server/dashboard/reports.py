@@ -9,15 +9,14 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from stretto.core import Status
 from stretto.report import Document, Finding, Section, to_html_fragment
 from stretto.report.document import findings_in
 from stretto.server.dashboard import rendering
 from stretto.server.dashboard.rendering import page_of
 from stretto.server.dashboard.view import frame
-from stretto.server.reports import stored_document
 from stretto.server.routing import RunId, Serving
 from stretto.store.feedback import FeedbackRecord
+from stretto.teams.stored import stored_report
 
 FINDINGS_IN_A_PAGE = 25
 MAX_ITEMS_IN_A_LIST = 200
@@ -31,12 +30,9 @@ async def report_page(
 ) -> HTMLResponse:
     store = service.store
     around = await frame(service, run, "report")
-    # A degraded run that is resumed has no report until it ends again.
-    has_ended = around.run.status in (Status.OK, Status.DEGRADED)
-    document = await stored_document(store, around.run) if has_ended else None
-    if document is None:
+    if not (found := await stored_report(store, around.run, service.teams.values())):
         return await rendering.page(request, "report.html", frame=around, report=None)
-    given = await store.call(store.feedback.of_run, run)
+    (_, document), given = found, await store.call(store.feedback.of_run, run)
     listed = page_of(list(findings_in(document.blocks)), page, FINDINGS_IN_A_PAGE)
     report = await to_thread(_with_feedback, document, listed.items, given, around.api)
     return await rendering.page(request, "report.html", frame=around, report=report, listed=listed)

@@ -16,7 +16,6 @@ from stretto.patterns.dag import NEEDS
 from stretto.server.dashboard.rendering import page
 from stretto.server.dashboard.trace import Node, Trace
 from stretto.server.errors import NotFound
-from stretto.server.reports import has_report
 from stretto.server.routing import API_PREFIX, RunId, Serving, run_url
 from stretto.server.service import UNFINISHED, Service
 from stretto.store.records import RunRecord
@@ -65,7 +64,7 @@ class Frame:
 
 async def frame(service: Service, run_id: str, tab: str) -> Frame:
     run = await service.run(run_id)
-    return Frame(run, tab, has_report(run), service.obstacle(run))
+    return Frame(run, tab, service.has_report(run), service.obstacle(run))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from stretto.sandbox import Limits, Sandbox
 from stretto.teams.settings import Adjustment, Section
@@ -40,6 +41,11 @@ class Order:
     """The packages, or the manifests, that may be added to without asking."""
     rounds: int = 4
     """How often a task's code may be repaired before a person is asked."""
+
+    why_local: ClassVar[str] = (
+        "it runs commands in a repository on this machine. Start it with stretto build; the "
+        "dashboard shows its runs."
+    )
 
 
 class Agents(Section):

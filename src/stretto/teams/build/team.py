@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stretto import Step, StepFailed, context, dag, step
-from stretto.teams import review
+from stretto.teams import review, versioned
 from stretto.teams.build.analyst import Analyst
 from stretto.teams.build.briefing import Brief, Role, describe, prompt
 from stretto.teams.build.delivery import Delivery, Target, inspect_repository
@@ -135,7 +135,7 @@ def build_team(
     settings: Settings, reviewer: Step[review.Change, review.Report]
 ) -> Step[Order, Report]:
     """The team as a project has adjusted it."""
-    return step(_Team(settings, reviewer).build).named("build", DESCRIPTION)
+    return versioned(step(_Team(settings, reviewer).build).named("build", DESCRIPTION))
 
 
 build = build_team(Settings(), review.review_team(review.Settings(), summary=False))

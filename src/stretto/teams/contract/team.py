@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from stretto import Failed, Profile, Step, context, each, model_profile, parallel, step
 from stretto.report.translation import N_, gettext, labelled
+from stretto.teams import versioned
 from stretto.teams.contract.amendments import DRAFTS, AmendmentRequest, Drafter
 from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.matter import CaseFile, Matter
@@ -57,6 +58,7 @@ class ClauseOutcome:
     """By specialist."""
 
 
+@versioned
 @step
 async def contract(matter: Matter) -> Report:
     """Review a contract. Whatever fails, the report has what was found and what was not read."""

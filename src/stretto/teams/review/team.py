@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from stretto import Profile, Step, context, each, model_profile, step
 from stretto.report.translation import N_, gettext
+from stretto.teams import versioned
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.analysers import Analyser, analysis, imported_findings
 from stretto.teams.review.change import Change
@@ -82,7 +83,7 @@ def review_team(
             report = replace(report, summary=await summarise(report, profile, settings))
         return in_language(without_secrets(report, change), language)
 
-    return step(review).named("review", DESCRIPTION)
+    return versioned(step(review).named("review", DESCRIPTION))
 
 
 review = review_team(Settings())

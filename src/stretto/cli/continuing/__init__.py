@@ -1,1 +1,0 @@
-"""The commands that go on with a stored run."""

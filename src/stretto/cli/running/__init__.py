@@ -1,1 +1,0 @@
-"""What every command that starts or resumes a run needs."""

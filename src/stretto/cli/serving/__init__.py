@@ -1,1 +1,0 @@
-"""The commands that last: `serve` and `worker`."""

@@ -1,1 +1,0 @@
-"""The commands that work on the store alone, and run no flow."""

@@ -1,0 +1,184 @@
+"""`Team`: a flow as a product."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from stretto.core import Budget, Result, Status, Step, UsageError, require_step, schema_of
+from stretto.documents.run_json import as_json, result_fields
+from stretto.models.protocol import ModelSource
+
+if TYPE_CHECKING:
+    from stretto.report import Document
+
+
+class ExitCode(IntEnum):
+    """What a command's exit code means."""
+
+    YES = 0
+    NO = 1
+    BAD_USAGE = 2
+    INCOMPLETE = 3
+    WAITING = 4
+
+
+@dataclass(frozen=True)
+class Download:
+    """One format of a team's result."""
+
+    media_type: str
+    render: Callable[[Any, Result[Any]], str | bytes]
+    """From the team's output and the run's result."""
+
+
+@dataclass(frozen=True)
+class Team:
+    """A flow, with all that the command line, the server and a worker need to offer it.
+
+    Give it to `stretto.run` or a `Runtime` in place of a flow. To read files, write a report or
+    choose the exit code, subclass it and override those methods. A package registers one under
+    the entry point `stretto.teams`.
+    """
+
+    name: str
+    flow: Step[Any, Any]
+    description: str = ""
+    model: ModelSource | None = None
+    budget: Budget | None = None
+    agents: Mapping[str, Step[Any, Any]] = field(default_factory=dict)
+    """Those that `stretto eval --agent` can name."""
+    _: KW_ONLY
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What its flow was built from, as JSON. Each run stores them, and `restore` gets them back."""
+    target: str = ""
+    """What loads it again: a registered name or a file. Whoever loads it sets this."""
+
+    options: ClassVar[tuple[str, ...]] = ()
+    """The options of `stretto serve` and `stretto worker` that `configure` takes."""
+    file_types: ClassVar[tuple[str, ...]] = ()
+    """The patterns of the files that `read_files` takes, such as `*.csv`."""
+    takes_feedback: ClassVar[bool] = False
+    """Whether its report has findings that people accept or reject."""
+    reports_on_run: ClassVar[bool] = False
+    """Whether its report lists the run's problems and spend. If not, the command line adds them."""
+
+    def __post_init__(self) -> None:
+        require_step(self.flow)
+
+    # Settings
+
+    def configure(self, options: Mapping[str, Any]) -> "Team":
+        """The team under these of its `options`, which the user gave."""
+        return self
+
+    def restore(self, settings: Mapping[str, Any], *, trusted: bool) -> "Team":
+        """The team for a stored run's settings.
+
+        Unless they are `trusted`, it must load no code and call no model that this team does not,
+        and raise `RunRefused` if they ask for that.
+        """
+        return self
+
+    # Input
+
+    @property
+    def request_type(self) -> Any:
+        """What a caller of the API, of MCP or of `stretto run` gives."""
+        return self.flow.takes
+
+    @property
+    def why_local(self) -> str | None:
+        """Why it may be neither served nor given to workers, as when its input names commands."""
+        return getattr(self.flow.takes, "why_local", None)
+
+    def read_request(self, request: Any) -> Any:
+        """The flow's input, from a validated request. It must open no file that this names."""
+        return request
+
+    def read_files(self, files: Mapping[str, bytes]) -> Any:
+        """The flow's input, from the contents of files, by name."""
+        raise UsageError(f"{self.name} reads no files of its own.")
+
+    def budget_for(self, value: Any, model: ModelSource) -> Budget:
+        """The budget of a run on this input, before any limits that the user gives."""
+        return self.budget or Budget()
+
+    def needs_model(self, value: Any) -> bool:
+        """Whether the run's model is worth loading before the run starts."""
+        from stretto.agents import Agent
+        from stretto.patterns.route import ROUTER
+
+        # A route's rules may settle the input without its model.
+        agents = (s for s in self.flow.walk() if isinstance(s, Agent) and s.name != ROUTER.name)
+        return any(agent.model_choice is None for agent in agents)
+
+    # Output
+
+    def read_output(self, stored: str) -> Any:
+        """The flow's output, from its stored JSON. Raises `ValidationError` if it does not fit.
+
+        `NotImplemented` if the flow declares no type. A runtime then replays the run for it.
+        """
+        gives = self.flow.gives
+        return NotImplemented if gives is object else schema_of(gives).read(stored)
+
+    def present(self, value: Any, result: Result[Any]) -> tuple[Any, Result[Any]]:
+        """The output and the result to report on. It may stand in for a missing output."""
+        return result.output if result.has_output else None, result
+
+    @property
+    def has_report(self) -> bool:
+        return type(self).report is not Team.report
+
+    def report(self, output: Any, result: Result[Any]) -> "Document | None":
+        """The output for people, which the terminal and the dashboard show. None shows it raw."""
+        return None
+
+    @property
+    def downloads(self) -> Mapping[str, Download]:
+        """Its own formats, by the name that `--format` takes. They may replace the usual ones."""
+        return {}
+
+    @property
+    def formats(self) -> Mapping[str, Download]:
+        """The usual ones, and its `downloads`."""
+        usual = {
+            "json": Download("application/json", lambda _, result: as_json(result_fields(result)))
+        }
+        if self.has_report:
+            from stretto.report import to_html, to_markdown
+
+            def written(write: Callable[["Document"], str]) -> Callable[[Any, Result[Any]], str]:
+                return lambda *given: write(report) if (report := self.report(*given)) else ""
+
+            usual["markdown"] = Download("text/markdown", written(to_markdown))
+            usual["html"] = Download("text/html", written(to_html))
+        return usual | dict(self.downloads)
+
+    def exit_code(self, output: Any, result: Result[Any], delivery: Mapping[str, Any]) -> ExitCode:
+        """For a run that ended ok: whether the answer is yes or no."""
+        return ExitCode.YES
+
+    # Delivery: what the team's own command was told to do with the result. It is stored as JSON.
+
+    def sends(self, delivery: Mapping[str, Any]) -> bool:
+        """Whether `deliver` would write or post anything."""
+        return False
+
+    def check_delivery(self, delivery: Mapping[str, Any]) -> None:
+        """Raise `UsageError`, before anything is spent, if `deliver` is sure to fail."""
+
+    def deliver(
+        self,
+        value: Any,
+        output: Any,
+        result: Result[Any],
+        delivery: Mapping[str, Any],
+        notify: Callable[[str], None],
+    ) -> bool:
+        """Write or post the result, and `notify` the user. False if it failed."""
+        return True
+
+    def is_worth_resuming(self, result: Result[Any]) -> bool:
+        return result.status is not Status.OK

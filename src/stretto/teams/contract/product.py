@@ -1,0 +1,220 @@
+"""The contract review as a product: its input, budget, report, files and exit code."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field
+
+from stretto import Budget, Download, ExitCode, Result, Team, UsageError
+from stretto.core import schema_of
+from stretto.documents.text import require_writable
+from stretto.models.protocol import ModelSource
+from stretto.report import Document
+from stretto.report.translation import Language, gettext
+from stretto.teams.contract import (
+    Matter,
+    Report,
+    calls_needed,
+    contract,
+    document_from_text,
+    formats,
+    load_playbook,
+)
+from stretto.teams.contract.documents.reading import document_from_bytes, read_bytes
+from stretto.teams.contract.playbook import Playbook
+from stretto.teams.contract.references import require_party
+from stretto.teams.contract.team import unfinished
+from stretto.teams.ratings import PASSING
+
+DESCRIPTION = "Review a contract with a team of agents, and propose amendments."
+USUAL_PLAYBOOK = "commercial"
+
+
+class Submission(BaseModel, frozen=True, extra="forbid"):
+    text: Annotated[str, Field(description="The contract, as plain text or Markdown.")]
+    filename: Annotated[
+        str,
+        Field(
+            min_length=1,
+            max_length=500,
+            description="Its name in the report; `.md` means Markdown. It is not opened.",
+        ),
+    ] = "contract"
+    party: Annotated[
+        str | None, Field(max_length=200, description="Your side, as the contract names it.")
+    ] = None
+    template: Annotated[str | None, Field(description="The text of your own template.")] = None
+    thorough: Annotated[bool, Field(description="Have the model read every clause.")] = False
+    lang: Annotated[Language, Field(description="The report's language.")] = "en"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """It is stored with the run, so that a resume writes the same files. Paths are absolute."""
+
+    html: Path | None = None
+    redline: Path | None = None
+    inputs: dict[str, Path] = field(default_factory=dict)
+    """What must never be written over, each under its name in a message."""
+    original: str | None = None
+    """The digest of the Word file that the redline marks up."""
+
+    def marking_up(self, original: bytes | None) -> Self:
+        return replace(self, original=None if original is None else _digest(original))
+
+    def require_room(self) -> None:
+        """Before the review, so that a mistake costs neither a call nor a file."""
+        taken = dict(self.inputs)
+        for name, path in (("page", self.html), ("redline", self.redline)):
+            if path is None:
+                continue
+            for other, file in taken.items():
+                if _is_same_file(path, file):
+                    raise UsageError(f"{path} is the {other}. Give the {name} another name.")
+            require_writable(path)
+            taken[name] = path
+
+    def find_original(self) -> bytes:
+        path = self.inputs.get("contract")
+        advice = (
+            "Repeat your contract command with the file that was reviewed, and this run's --id."
+        )
+        if path is None:
+            raise UsageError(f"the contract came from standard input. {advice}")
+        if not path.is_file():
+            raise UsageError(f"{path} is gone. {advice}")
+        if _digest(data := read_bytes(path)) != self.original:
+            raise UsageError(f"{path} has changed since it was reviewed. {advice}")
+        return data
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContractTeam(Team):
+    playbook: Playbook | None = None
+    """For the contracts that come as requests or files. By default, the commercial one."""
+    original: bytes | None = None
+    """The Word file that a redline marks up, if it is at hand. A resume has to find it again."""
+
+    options = ("playbook",)
+    file_types = ("*",)
+    takes_feedback = reports_on_run = True
+
+    def configure(self, options: Mapping[str, Any]) -> Team:
+        return replace(self, playbook=load_playbook(options.get("playbook", USUAL_PLAYBOOK)))
+
+    @property
+    def request_type(self) -> Any:
+        return Submission
+
+    def read_request(self, request: Submission) -> Matter:
+        document = document_from_text(request.text, request.filename)
+        if request.party is not None:
+            require_party(document, request.party)
+        template = document_from_text(request.template, "template") if request.template else None
+        playbook = self.playbook or load_playbook(USUAL_PLAYBOOK)
+        return Matter(document, playbook, request.party, template, request.thorough, request.lang)
+
+    def read_files(self, files: Mapping[str, bytes]) -> Matter:
+        if len(files) != 1:
+            raise UsageError(f"Give one contract, not {len(files)} files.")
+        ((name, data),) = files.items()
+        playbook = self.playbook or load_playbook(USUAL_PLAYBOOK)
+        return Matter(document_from_bytes(data, name, None), playbook)
+
+    def budget_for(self, value: Matter, model: ModelSource) -> Budget:
+        return Budget(calls=calls_needed(value, model.profile))
+
+    def needs_model(self, value: Matter) -> bool:
+        return True
+
+    def present(self, value: Matter, result: Result[Any]) -> tuple[Report, Result[Any]]:
+        if result.has_output:
+            return result.output, result
+        return unfinished(value, result.problems[-1].reason), result
+
+    def report(self, output: Report, result: Result[Any]) -> Document:
+        return formats.document(output, result)
+
+    @property
+    def downloads(self) -> Mapping[str, Download]:
+        return {
+            "json": Download("application/json", formats.json_report),
+            "html": Download("text/html", formats.html_page),
+        }
+
+    def exit_code(self, output: Report, result: Result[Any], delivery: Any) -> ExitCode:
+        return ExitCode.YES if output.verdict in PASSING else ExitCode.NO
+
+    def is_worth_resuming(self, result: Result[Any]) -> bool:
+        """A scanned page degrades a run too, and no resume can read it."""
+        return any(problem.kind not in ("degraded", "warning") for problem in result.problems)
+
+    def sends(self, delivery: Mapping[str, Any]) -> bool:
+        return bool(delivery.get("html") or delivery.get("redline"))
+
+    def check_delivery(self, delivery: Mapping[str, Any]) -> None:
+        schema_of(Delivery).check(delivery).require_room()
+
+    def deliver(
+        self,
+        value: Matter,
+        output: Report,
+        result: Result[Any],
+        delivery: Mapping[str, Any],
+        notify: Callable[[str], None],
+    ) -> bool:
+        files: Delivery = schema_of(Delivery).check(delivery)
+
+        def redline() -> bytes:
+            original = self.original or (files.find_original() if files.original else None)
+            return formats.redline(output, result, original)
+
+        def write(name: str, path: Path, content: Callable[[], bytes]) -> bool:
+            try:
+                path.write_bytes(content())
+            except UsageError as error:
+                notify(f"The {name} was not written: {error}")
+            except OSError as error:
+                notify(f"{path} was not written: {error.strerror}.")
+            else:
+                notify(gettext(output.language, "Wrote {path}", path=path))
+                return True
+            return False
+
+        wanted = [
+            ("page", files.html, lambda: formats.html_page(output, result).encode()),
+            ("redline", files.redline, redline),
+        ]
+        written = [write(name, path, content) for name, path, content in wanted if path]
+        return all(written)
+
+
+def delivery_for(
+    html: Path | None, redline: Path | None, inputs: Mapping[str, str | Path | None]
+) -> Delivery:
+    if not (html or redline):
+        return Delivery()
+    files = {name: Path(path).absolute() for name, path in inputs.items() if path}
+    delivery = Delivery(html and html.absolute(), redline and redline.absolute(), files)
+    delivery.require_room()
+    if redline and redline.suffix.lower() != ".docx":
+        raise UsageError(f"The redline is a Word file, so end the name {redline} in .docx.")
+    return delivery
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return one.samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+team = ContractTeam("contract", contract, DESCRIPTION, target="contract")
