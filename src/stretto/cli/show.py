@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from stretto import Question, Status
-from stretto.agents.toolset import TOOL
+from stretto.agents.tool_calls import TOOL
 from stretto.cli.options import FormatOption, RunArgument, StoreOption
 from stretto.cli.runs import listed_fields
 from stretto.cli.terminal import (
