@@ -57,7 +57,6 @@ _BLAMES_ARGUMENTS = re.compile(
     r"no such|not found|does not exist|unknown|invalid|must be|syntax", re.IGNORECASE
 )
 
-
 ACTION = "action"
 _USE_A_TOOL = '{"action": {"tool": its name, "arguments": {...}}}'
 _NO_MORE_TOOLS = "Use no more tools. Answer now from what you have, and say what is missing."
@@ -194,9 +193,9 @@ class SchemaCalls:
         options = []
         if stage is Stage.CHOOSE:
             options.append(_object(answer=embed(self._answer.type.json_schema, "a_", definitions)))
-        for index, tool in enumerate(self._safe if stage is Stage.LOOK else self._tools):
-            name = {"type": "string", "enum": [tool.spec.name]}
-            arguments = embed(tool.parameters, f"t{index}_", definitions)
+        for index, each in enumerate(self._safe if stage is Stage.LOOK else self._tools):
+            name = {"type": "string", "enum": [each.spec.name]}
+            arguments = embed(each.parameters, f"t{index}_", definitions)
             options.append(_object(tool=name, arguments=arguments))
         # Under a key, because providers take only an object at the top of a schema.
         schema = _object(action={"anyOf": options})

@@ -1,4 +1,4 @@
-"""Steps, their outcomes and the journal protocol, on the standard library and pydantic alone.
+"""Steps, their outcomes and the journal protocol. It knows no model, store or provider.
 
 What this module exports is the public core, which is all that a pattern may use.
 """

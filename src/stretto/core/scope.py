@@ -40,10 +40,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_DEPTH = 100
+# When the budget runs out, how long steps that have their answers get to finish.
 GRACE_SECONDS, _GRACE_TICK = 2.0, 0.02
 
 CURRENT: ContextVar[Scope] = ContextVar("stretto_scope")
+"""The step that is running. All else that a step needs is reached through it."""
 
+# A shorter wait is not journaled.
 MIN_PAUSE_SECONDS = 0.02
 
 # A wake-up passes through several turns of the event loop, however slow those are.
