@@ -11,10 +11,10 @@ from lxml import etree
 from stretto.core import canonical
 from stretto.teams.contract.documents.model import Edit
 from stretto.teams.contract.documents.reading import document_from_bytes, document_from_text
-from stretto.teams.contract.documents.word.differences import differences
 from stretto.teams.contract.documents.word.numbering import FORMATS
 from stretto.teams.contract.documents.word.reading import read_word
 from stretto.teams.contract.documents.word.redlining import redline
+from stretto.teams.contract.documents.word.revisions import differences
 from tests.fuzz.inputs import costly, refusal_names, strung
 from tests.support import word_files as w
 

@@ -1,5 +1,6 @@
 """The analyst: settles what the requirement leaves open, and divides it into tasks."""
 
+import asyncio
 import re
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -7,11 +8,15 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from stretto import ask
-from stretto.teams.build.briefing import Brief, Role
+from stretto import ask, context
+from stretto.teams.build.briefing import Brief, Role, describe
+from stretto.teams.build.order import Order
 from stretto.teams.build.report import Complexity, Decision, Plan, Task
+from stretto.teams.build.results import TestRun
 from stretto.workspace.edits import inside, is_test
+from stretto.workspace.snapshot import Snapshot
 
+_MAX_FAILURES_SHOWN = 20
 _MAX_TASKS = 20
 _MAX_QUESTIONS = 5
 _SMALL_MODEL_TASKS = 4
@@ -34,6 +39,15 @@ class PlannedTask(BaseModel):
     output: str
     criteria: list[str] = Field(min_length=1)
     complexity: Complexity
+
+    def as_task(self) -> Task:
+        return Task(
+            **self.model_dump(exclude={"needs", "files", "defines", "criteria"}),
+            needs=tuple(dict.fromkeys(self.needs)),
+            files=tuple(dict.fromkeys(self.files)),
+            defines=_names(self.defines),
+            criteria=tuple(self.criteria),
+        )
 
 
 class Analysis(BaseModel):
@@ -68,50 +82,42 @@ class Outline(BaseModel):
     requirement_is_clear: bool
 
 
-class Analyst:
-    def __init__(self, role: Role, *, may_ask: bool) -> None:
-        self._role, self._may_ask = role, may_ask
+async def make_plan(role: Role, order: Order, base: Snapshot, baseline: TestRun) -> Plan:
+    project = await asyncio.to_thread(describe, base, order.requirement, (), (), role.profile)
+    facts = [f"The tests are run with: {order.commands.test}"] if order.commands.test else []
+    if failing := baseline.named("failed")[:_MAX_FAILURES_SHOWN]:
+        facts.append(f"These tests fail already: {', '.join(failing)}")
+    brief = Brief(project=project, requirement=order.requirement, material="\n".join(facts))
+    analyse = _outline if role.profile.small else _analyse
+    tasks, doubts = await analyse(role, brief)
+    decisions = []
+    if doubts and not order.yes:
+        decisions = [await _decided(doubt) for doubt in doubts]
+        tasks, doubts = await analyse(role, replace(brief, decisions=tuple(decisions)))
+    # One round of questions is enough of a person's time.
+    asked = {decision.question for decision in decisions}
+    decisions += [
+        Decision(doubt.question, doubt.assumption, "assumption")
+        for doubt in doubts
+        if doubt.question not in asked
+    ]
+    plan = Plan(tuple(tasks), tuple(decisions))
+    await context().note("plan", plan, f"{len(plan.tasks)} task(s)")
+    return plan
 
-    async def plan(self, brief: Brief) -> Plan:
-        analyse = self._outline if self._role.profile.small else self._analyse
-        tasks, doubts = await analyse(brief)
-        decisions = []
-        if self._may_ask and doubts:
-            decisions = [await _decided(doubt) for doubt in doubts]
-            tasks, doubts = await analyse(replace(brief, decisions=tuple(decisions)))
-        # One round of questions is enough of a person's time.
-        asked = {decision.question for decision in decisions}
-        decisions += [
-            Decision(doubt.question, doubt.assumption, "assumption")
-            for doubt in doubts
-            if doubt.question not in asked
-        ]
-        return Plan(tuple(tasks), tuple(decisions))
 
-    async def _analyse(self, brief: Brief) -> tuple[list[Task], list[Doubt]]:
-        analysis: Analysis = await self._role.agent("analyst", Analysis, temperature=0)(brief)
-        tasks = [
-            Task(
-                id=task.id,
-                description=task.description,
-                needs=tuple(dict.fromkeys(task.needs)),
-                files=tuple(dict.fromkeys(task.files)),
-                defines=_names(task.defines),
-                output=task.output,
-                criteria=tuple(task.criteria),
-                complexity=task.complexity,
-            )
-            for task in analysis.tasks
-        ]
-        return tasks, analysis.doubts
+async def _analyse(role: Role, brief: Brief) -> tuple[list[Task], list[Doubt]]:
+    analysis: Analysis = await role.agent("analyst", Analysis, temperature=0)(brief)
+    return [task.as_task() for task in analysis.tasks], analysis.doubts
 
-    async def _outline(self, brief: Brief) -> tuple[list[Task], list[Doubt]]:
-        agent = self._role.agent("outline", Outline, temperature=0, max_tokens=400)
-        outline: Outline = await agent(brief)
-        doubts = []
-        if not (outline.requirement_is_clear or brief.decisions):
-            doubts = [await self._role.agent("doubt", Doubt, temperature=0, max_tokens=300)(brief)]
-        return _one_task_a_file(outline.tasks, brief.requirement), doubts
+
+async def _outline(role: Role, brief: Brief) -> tuple[list[Task], list[Doubt]]:
+    agent = role.agent("outline", Outline, temperature=0, max_tokens=400)
+    outline: Outline = await agent(brief)
+    doubts = []
+    if not (outline.requirement_is_clear or brief.decisions):
+        doubts = [await role.agent("doubt", Doubt, temperature=0, max_tokens=300)(brief)]
+    return _one_task_a_file(outline.tasks, brief.requirement), doubts
 
 
 async def _decided(doubt: Doubt) -> Decision:

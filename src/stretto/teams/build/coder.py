@@ -145,7 +145,7 @@ def place_definitions(
 
 
 def _is_an_outage(error: StepFailed) -> bool:
-    """As against a reply that came, and was cut off, malformed or refused."""
+    """False if a reply came, but was cut off, malformed or refused."""
     return not (error.failed.step.endswith(_CHECK) or error.failed.reason.startswith("the reply "))
 
 

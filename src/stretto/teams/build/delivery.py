@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stretto import UsageError
 from stretto.documents.printing import printable
-from stretto.teams.build.development import BuildContext
+from stretto.teams.build.development import BuildContext, Progress
 from stretto.teams.build.integrator import Trunk
 from stretto.teams.build.report import FileChange, Report, TaskReport, TestSummary
 from stretto.teams.build.results import Expectations, TestRun
@@ -84,7 +84,7 @@ def root_of(repository: str) -> Path:
         ) from None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Delivery:
     """Makes the commit and the report from what was run. Its methods block."""
 
@@ -92,12 +92,16 @@ class Delivery:
     target: Target
     baseline: TestRun
     trunk: Trunk
-    tasks: Sequence[TaskReport]
-    unmerged: Files
-    """The best attempts of the tasks that failed."""
+    results: Sequence[Progress]
+
+    @property
+    def tasks(self) -> list[TaskReport]:
+        return [each.report for each in self.results]
 
     def report(self, run_id: str, *, dry_run: bool) -> Report:
-        base, files = self.build.base, self.trunk.files | self.unmerged
+        # With the best attempts of the tasks that failed.
+        unmerged = {path: text for each in self.results for path, text in each.files.items()}
+        base, files = self.build.base, self.trunk.files | unmerged
         blocking = list(self._blocking_problems())
         report = Report(
             passed=not blocking,
@@ -133,9 +137,8 @@ class Delivery:
                 yield f"No test is known to have run the code of task {each.task.id}."
         if all(each.is_done for each in self.tasks):
             test_run = self.trunk.test_run
-            for failure in Expectations(
-                before=self.baseline, names=self.build.plan.names
-            ).failures_in(test_run):
+            expected = Expectations(before=self.baseline, names=self.build.plan.names)
+            for failure in expected.failures_in(test_run):
                 yield f"{failure.name} fails: {failure.headline}"
             if test_run.named("failed") and not self.build.order.commands.tests_with_pytest_alone:
                 yield "The test command fails, and the old failures may hide a new one in it."
@@ -248,11 +251,9 @@ def _message(requirement: str, report: Report, run_id: str) -> str:
     lines = (line.strip("#*` \t") for line in requirement.split("\n"))
     title = printable(next((line for line in lines if re.search(r"\w", line)), "Change"))
     sentence = re.split(r"(?<=[a-z)`])\. |。", title)[0].rstrip(".:： ")
-    subject = (
-        textwrap.wrap(sentence, _SUBJECT_WIDTH - 3)[0] + "..."
-        if len(sentence) > _SUBJECT_WIDTH
-        else sentence
-    )
+    subject = sentence
+    if len(sentence) > _SUBJECT_WIDTH:
+        subject = textwrap.wrap(sentence, _SUBJECT_WIDTH - 3)[0] + "..."
     files = "\n".join(f"- {change.file}" for change in report.changes)
     verdict = "The tests ran and passed." if report.passed else "It has open problems."
     return f"{subject}\n\n{files}\n\n{verdict}\n\n{_TRAILER}: {run_id}\n"

@@ -232,7 +232,7 @@ class Referee:
         return attempt
 
     async def settle(self, attempt: TaskAttempt) -> TaskAttempt:
-        """The attempt, or a better one, as it fares against the tests that stand."""
+        """The attempt, or a better one, with its results on the tests that are kept."""
         if not (attempt.failures and attempt.meets_requirement):
             return attempt
         tester, conceded = self.assignment.tester, set[str]()
@@ -332,9 +332,8 @@ class Development:
         tests = assignment.tester.moved_aside(before.tests)
         self._referee = Referee(assignment, tests, before.overruled)
         merge = assignment.project.merged
-        if (
-            files := await asyncio.to_thread(merge, before.assignment.project, draft.files)
-        ) is None:
+        files = await asyncio.to_thread(merge, before.assignment.project, draft.files)
+        if files is None:
             who, draft = "the coder, after a conflict", await _Coding(assignment)(None)
         else:
             who, draft = "the merge, which was rolled back", replace(draft, files=files)
@@ -388,7 +387,7 @@ class Development:
             is_afresh = attempt.failures and self._assignment.fixer_starts_afresh
             tries: list[TaskAttempt] = []
             for _ in range(_FRESH_TRIES_A_ROUND if is_afresh else 1):
-                tries.append(await self._fix(attempt, advice, "critical", "high"))
+                tries.append(await self._fix(attempt, advice))
                 if not tries[-1].failures:
                     break
             attempt = min(reversed(tries), key=lambda each: each.rank)
@@ -412,11 +411,10 @@ class Development:
         is_better = polished.is_done and len(polished.findings_of("medium")) < len(medium)
         return polished if is_better else attempt
 
-    async def _fix(self, attempt: TaskAttempt, advice: str, *severities: str) -> TaskAttempt:
-        draft = await self._fixer_draft(attempt, advice, *severities)
-        return (
-            await self._assess(await self._referee.verify(draft), "the fixer") if draft else attempt
-        )
+    async def _fix(self, attempt: TaskAttempt, advice: str) -> TaskAttempt:
+        if not (draft := await self._fixer_draft(attempt, advice, "critical", "high")):
+            return attempt
+        return await self._assess(await self._referee.verify(draft), "the fixer")
 
     async def _fixer_draft(
         self, attempt: TaskAttempt, advice: str, *severities: str

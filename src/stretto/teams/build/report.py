@@ -24,7 +24,7 @@ class Task:
 
     @property
     def writes_code(self) -> bool:
-        """As against only prose or settings, which get no tests."""
+        """False if it writes only prose or settings, which get no tests."""
         return any(kind_of(path) == "code" for path in self.files)
 
 

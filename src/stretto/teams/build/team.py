@@ -1,26 +1,24 @@
 """The development team: plan, develop the tasks as their needs allow, and deliver."""
 
 import asyncio
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from stretto import Step, StepFailed, context, dag, step
 from stretto.teams import review, versioned
-from stretto.teams.build.analyst import Analyst
-from stretto.teams.build.briefing import Brief, Role, describe, prompt
+from stretto.teams.build.analyst import make_plan
+from stretto.teams.build.briefing import Role, prompt
 from stretto.teams.build.delivery import Delivery, Target, inspect_repository
 from stretto.teams.build.development import BuildContext, Development, Progress, progress_of
 from stretto.teams.build.integrator import Integrator
 from stretto.teams.build.order import Order, Settings
-from stretto.teams.build.report import Plan, Report, Task, TaskReport
-from stretto.teams.build.results import TestRun
+from stretto.teams.build.report import Report, Task, TaskReport
 from stretto.teams.build.runner import TestRunner
 from stretto.teams.build.verifier import RuffFixer
 from stretto.workspace.snapshot import Snapshot
 
-TASKS_AT_ONCE = 8
-MAX_FAILURES_TOLD = 20
+_TASKS_AT_ONCE = 8
 DESCRIPTION = "Turn a requirement into a tested commit on a new branch."
 
 
@@ -30,47 +28,43 @@ def preflight(order: Order, run_id: str) -> Target:
     return inspect_repository(order.repository, order.branch, run_id)
 
 
-@dataclass(frozen=True)
-class _Team:
-    settings: Settings
-    reviewer: Step[review.Change, review.Report]
+def build_team(
+    settings: Settings, reviewer: Step[review.Change, review.Report]
+) -> Step[Order, Report]:
+    """The team as a project has adjusted it."""
 
-    async def build(self, order: Order) -> Report:
-        await prompt.declare(repr(self.settings.agents))
+    async def build(order: Order) -> Report:
+        await prompt.declare(repr(settings.agents))
         target = await _inspect(order)
         if target.has_uncommitted_changes:
             context().warn("it started from HEAD, without the uncommitted changes")
-        with tempfile.TemporaryDirectory(
-            prefix="stretto-build-", ignore_cleanup_errors=True
-        ) as name:
+        with TemporaryDirectory(prefix="stretto-build-", ignore_cleanup_errors=True) as name:
             folder = Path(name).resolve()
             base = Snapshot(await asyncio.to_thread(target.clone, folder / "clone"), {})
             integrator = Integrator(order, base, TestRunner(order, base, folder / "runner"))
             baseline = await integrator.open_trunk()
-            agents = self.settings.agents
-            build = BuildContext(
+            agents = settings.agents
+            shared = BuildContext(
                 order=order,
-                plan=await self._plan(order, base, baseline),
+                plan=await make_plan(Role("analyst", agents.analyst), order, base, baseline),
                 base=base,
                 coder=Role("coder", agents.coder),
                 tester=Role("tester", agents.tester),
                 fixer=Role("fixer", agents.fixer),
-                reviewer=self.reviewer,
+                reviewer=reviewer,
                 integrator=integrator,
                 ruff=RuffFixer(base, folder / "tidy"),
             )
-            return await _deliver(build, target, baseline, await _develop(build))
 
-    async def _plan(self, order: Order, base: Snapshot, baseline: TestRun) -> Plan:
-        role = Role("analyst", self.settings.agents.analyst)
-        project = await asyncio.to_thread(describe, base, order.requirement, (), (), role.profile)
-        facts = [f"The tests are run with: {order.commands.test}"] if order.commands.test else []
-        if failing := baseline.named("failed")[:MAX_FAILURES_TOLD]:
-            facts.append(f"These tests fail already: {', '.join(failing)}")
-        brief = Brief(project=project, requirement=order.requirement, material="\n".join(facts))
-        plan = await Analyst(role, may_ask=not order.yes).plan(brief)
-        await context().note("plan", plan, f"{len(plan.tasks)} task(s)")
-        return plan
+            @step
+            async def deliver(results: list[Progress]) -> Report:
+                delivery = Delivery(shared, target, baseline, await integrator.trunk(), results)
+                run = context()
+                return await asyncio.to_thread(delivery.report, run.run_id, dry_run=run.dry_run)
+
+            return await deliver(await _develop(shared))
+
+    return versioned(step(build).named("build", DESCRIPTION))
 
 
 @step(name="inspect")
@@ -82,7 +76,7 @@ async def _develop(build: BuildContext) -> list[Progress]:
     tasks = build.plan.tasks
     nodes = {_title(task.id): _node(build, task) for task in tasks}
     needs = {_title(task.id): list(map(_title, task.needs)) for task in tasks if task.needs}
-    done = await dag(nodes, needs, limit=TASKS_AT_ONCE)({})
+    done = await dag(nodes, needs, limit=_TASKS_AT_ONCE)({})
     return [done[_title(task.id)] for task in tasks]
 
 
@@ -110,32 +104,6 @@ def _node(build: BuildContext, task: Task) -> Step[dict[str, Progress], Progress
             )
 
     return step(node, name=_title(task.id))
-
-
-async def _deliver(
-    build: BuildContext, target: Target, baseline: TestRun, results: list[Progress]
-) -> Report:
-    @step
-    async def deliver(results: list[Progress]) -> Report:
-        delivery = Delivery(
-            build=build,
-            target=target,
-            baseline=baseline,
-            trunk=await build.integrator.trunk(),
-            tasks=[each.report for each in results],
-            unmerged={path: text for each in results for path, text in each.files.items()},
-        )
-        run = context()
-        return await asyncio.to_thread(delivery.report, run.run_id, dry_run=run.dry_run)
-
-    return await deliver(results)
-
-
-def build_team(
-    settings: Settings, reviewer: Step[review.Change, review.Report]
-) -> Step[Order, Report]:
-    """The team as a project has adjusted it."""
-    return versioned(step(_Team(settings, reviewer).build).named("build", DESCRIPTION))
 
 
 build = build_team(Settings(), review.review_team(review.Settings(), summary=False))

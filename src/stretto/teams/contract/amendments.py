@@ -19,7 +19,7 @@ from stretto.teams.contract.template import words
 
 DRAFTS = 2
 _MAX_EXCERPTS = 2
-_TOO_LIGHT = "it was too light for this risk; change what the clause does, not how it reads"
+_TOO_WEAK = "it was too light for this risk; change what the clause does, not how it reads"
 
 
 class ProposedChange(BaseModel):
@@ -66,22 +66,22 @@ class Drafter:
         task, text = [_described(point) for point in points], self._text(excerpts)
         for _ in range(DRAFTS):
             draft = await _drafter(briefing_for(self.case, quoted[:_MAX_EXCERPTS], task))
-            if _is_too_light(draft, finding):
+            if _is_too_weak(draft, finding):
                 settlement = Settlement(self.case, self.case.document.clause(excerpts[0].clause))
-                dissent = await settlement.overrule_a_light_remedy(finding)
+                dissent = await settlement.overrule_weak_amendment(finding)
                 finding = replace(
                     finding, dissent=tuple(dict.fromkeys([*finding.dissent, dissent]))
                 )
-                fault: str | None = _TOO_LIGHT
-            elif not (fault := self._fault(draft, text)):
+                objection: str | None = _TOO_WEAK
+            elif not (objection := self._objection(draft, text)):
                 return replace(
                     finding, amendments=tuple(_without_overlaps(_amendments(draft, text), text))
                 )
-            task.append(f"An earlier draft was refused, because {fault}.")
-        context().warn(f"the model's drafts for {finding.number} were refused: {fault}")
+            task.append(f"An earlier draft was refused, because {objection}.")
+        context().warn(f"the model's drafts for {finding.number} were refused: {objection}")
         return finding
 
-    def _fault(self, draft: DraftReply, text: str) -> str | None:
+    def _objection(self, draft: DraftReply, text: str) -> str | None:
         if any(
             change.old.strip() and not locate_quote(change.old, text) for change in draft.changes
         ):
@@ -102,12 +102,11 @@ class Drafter:
         standard = topic.standard if (topic := case.topics.get(point.topic)) else None
         if not (standard and standard.wording):
             return None
-        old = await self._at_fault(point, excerpts) if standard.how == "replace" else ""
+        old = await self._sentence_to_replace(point, excerpts) if standard.how == "replace" else ""
         reason = standard.position(case.language)
         return Amendment(old=old, new=standard.wording(language), reason=reason, by="playbook")
 
-    async def _at_fault(self, point: Point, excerpts: Sequence[Excerpt]) -> str:
-        """The whole sentence to replace."""
+    async def _sentence_to_replace(self, point: Point, excerpts: Sequence[Excerpt]) -> str:
         excerpt = next(excerpt for excerpt in excerpts if point.quote in excerpt.text)
         topic, clause = self.case.topics[point.topic], self.case.document.clause(excerpt.clause)
         if not self.is_small:
@@ -141,8 +140,7 @@ def _described(point: Point) -> str:
     return f"- {point.title} ({point.severity} risk): {point.message}{aim}"
 
 
-def _is_too_light(draft: DraftReply, finding: Finding) -> bool:
-    """The consistency check."""
+def _is_too_weak(draft: DraftReply, finding: Finding) -> bool:
     if draft.effect == "none needed" or all(words(c.old) == words(c.new) for c in draft.changes):
         return True
     return draft.effect == "only rewords" and finding.severity in ("critical", "high")
@@ -156,7 +154,7 @@ def _amendments(draft: DraftReply, text: str) -> Iterator[Amendment]:
 
 
 def _without_overlaps(amendments: Iterable[Amendment], text: str) -> Iterator[Amendment]:
-    """Of two that change the same words the first stands, as it is for the graver point."""
+    """Of two that change the same words the first is kept, as its point is more severe."""
     taken: list[range] = []
     for amendment in dict.fromkeys(amendments):
         span = range(start := text.find(amendment.old), start + len(amendment.old))

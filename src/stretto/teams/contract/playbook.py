@@ -252,7 +252,7 @@ def _keys_at(place: Place) -> list[str] | None:
 
 
 def _diagnose(error: ValidationError, inherited: Mapping[str, Any]) -> tuple[Place, str]:
-    """The place of the fault to mend first, and what to say about it."""
+    """The place of the error to fix first, and what to say about it."""
     # A mistyped key is also a missing one.
     detail = max(error.errors(), key=lambda detail: detail["type"] == "extra_forbidden")
     place = [part for part in detail["loc"] if part != "[key]"]

@@ -61,7 +61,7 @@ class Finding:
     severity: Severity
     title: str
     points: tuple[Point, ...]
-    """The gravest first. There is at least one."""
+    """The most severe first. There is at least one."""
     dissent: tuple[Dissent, ...] = ()
     amendments: tuple[Amendment, ...] = ()
     """They never overlap."""
@@ -103,7 +103,7 @@ class Report:
     """The name of the file that it was compared with."""
     verdict: Verdict
     findings: tuple[Finding, ...]
-    """The gravest first, then in the document's order."""
+    """The most severe first, then in the document's order."""
     advantages: tuple[Advantage, ...] = ()
     coverage: tuple[Coverage, ...]
     """One for each clause."""

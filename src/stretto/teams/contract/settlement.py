@@ -15,7 +15,7 @@ from stretto.teams.ratings import SEVERITIES, Severity
 
 _IN_TEMPLATE, _MUTUAL, _ONE_SIDED, _REMEDY = "in the template", "mutual", "one-sided", "remedy"
 
-_GRAVER_RULE = N_("the graver reading stands")
+_MORE_SEVERE_RULE = N_("the graver reading stands")
 _RULES = {
     _IN_TEMPLATE: (N_("the wording of your own template is accepted"), "comparison"),
     _MUTUAL: (N_("a mutual term that meets the standard is low"), "comparison"),
@@ -53,7 +53,7 @@ class Settlement:
         points += self._breaches(opinions.matches) + self._departures(compared.get(TEMPLATE))
         return (self._finding(points, dissent) if points else None), advantages
 
-    async def overrule_a_light_remedy(self, finding: Finding) -> Dissent:
+    async def overrule_weak_amendment(self, finding: Finding) -> Dissent:
         positions = Position[Severity]("risk", finding.severity), Position("amendments", "low")
         await _arbitration(Dispute(_REMEDY, f"the remedy for {self.clause.citation}", positions))
         language = self.case.language
@@ -108,7 +108,7 @@ class Settlement:
             opinion=gettext(
                 language, held, title=point.title, severity=gettext(language, loser.value)
             ),
-            rule=gettext(language, _RULES[kind][0] if kind in _RULES else _GRAVER_RULE),
+            rule=gettext(language, _RULES[kind][0] if kind in _RULES else _MORE_SEVERE_RULE),
         )
         if comparison and not comparison.meets and kind == _ONE_SIDED:
             why = comparison.message or self.case.topics[point.topic].why(language)
@@ -116,19 +116,10 @@ class Settlement:
         return replace(point, severity=severity), [dissent]
 
     def _breaches(self, matches: Sequence[Match]) -> list[Point]:
-        language = self.case.language
         return [
-            Point(
-                specialist="compliance",
-                topic=name,
-                title=rule.title(language),
-                severity=rule.severity,
-                message=rule.why(language),
-                quote=match.quote,
-                source=rule.source(language) if rule.source else None,
-            )
+            rule_point(self.case, name, match.quote)
             for name, match in {match.rule: match for match in matches}.items()
-            if (rule := self.case.rules[name]).kind == "forbids"
+            if self.case.rules[name].kind == "forbids"
         ]
 
     def _departures(self, comparison: Comparison | None) -> list[Point]:
@@ -181,13 +172,27 @@ class Settlement:
         )
 
 
+def rule_point(case: CaseFile, name: str, quote: str = "") -> Point:
+    """For a compliance rule that is broken."""
+    rule, language = case.rules[name], case.language
+    return Point(
+        specialist="compliance",
+        topic=name,
+        title=rule.title(language),
+        severity=rule.severity,
+        message=rule.why(language),
+        quote=quote,
+        source=rule.source(language) if rule.source else None,
+    )
+
+
 def _more_severe(dispute: Dispute[Severity]) -> str:
     return min(dispute.positions, key=lambda position: SEVERITIES.index(position.value)).source
 
 
 _arbitration = Arbitration(
     *(Rule(name, winner, topic) for topic, (name, winner) in _RULES.items()),
-    Rule(_GRAVER_RULE, _more_severe),
+    Rule(_MORE_SEVERE_RULE, _more_severe),
     defaults=False,
 )
 

@@ -18,7 +18,7 @@ from stretto.teams.contract.matter import CaseFile, Matter
 from stretto.teams.contract.passages import ClauseGroup, Excerpt, plan_reading, sheet_size, size
 from stretto.teams.contract.playbook import TEMPLATE, Text
 from stretto.teams.contract.report import Advantage, Amendment, Coverage, Finding, Point, Report
-from stretto.teams.contract.settlement import Opinions, Settlement
+from stretto.teams.contract.settlement import Opinions, Settlement, rule_point
 from stretto.teams.contract.specialists import (
     ChecklistSpecialists,
     Comparison,
@@ -46,7 +46,7 @@ _WORK = {
 
 @dataclass(frozen=True, kw_only=True)
 class ClauseOutcome:
-    """All that came of one clause."""
+    """The result of reviewing one clause."""
 
     clause: int
     finding: Finding | None
@@ -74,7 +74,8 @@ async def contract(matter: Matter) -> Report:
     for clause in matter.document.clauses:
         if clause.id not in outcomes:  # The template can still be compared with it.
             outcomes[clause.id] = await team.conclude(clause.id, Opinions((), (), ()), (), {})
-    return _assemble_report(case, outcomes.values(), plan.abridged, by_checklist=profile.small)
+    report = _assemble_report(case, outcomes, plan.abridged)
+    return replace(report, verdict=_verdict(report, by_checklist=profile.small))
 
 
 def calls_needed(matter: Matter, profile: Profile) -> int:
@@ -182,21 +183,14 @@ def _on(clause: int, replies: Iterable[list[Opinion] | Failed]) -> list[Opinion]
 
 
 def _assemble_report(
-    case: CaseFile,
-    outcomes: Iterable[ClauseOutcome],
-    abridged: Collection[int],
-    *,
-    by_checklist: bool,
+    case: CaseFile, by_clause: Mapping[int, ClauseOutcome], abridged: Collection[int]
 ) -> Report:
-    """`by_checklist`: the model was asked the playbook's questions, and nothing else."""
-    by_clause = {outcome.clause: outcome for outcome in outcomes}
     in_order = [by_clause[id] for id in sorted(by_clause)]
     findings = [outcome.finding for outcome in in_order if outcome.finding]
     failed = {specialist for outcome in in_order for specialist in outcome.failures}
     undecided = []
-    for finding in _missing_clauses(
-        case, {name for outcome in in_order for name in outcome.present}
-    ):
+    present = {name for outcome in in_order for name in outcome.present}
+    for finding in _missing_clauses(case, present):
         # The template is compared by code, which no model's failure affects.
         if case.document.unread or finding.points[0].specialist in failed - {"comparison"}:
             undecided.append(finding.title)
@@ -204,7 +198,7 @@ def _assemble_report(
             findings.append(finding)
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     clauses = case.document.clauses
-    report = replace(
+    return replace(
         _empty(case.matter),
         role=case.parties.you if case.parties else None,
         findings=tuple(findings),
@@ -212,7 +206,6 @@ def _assemble_report(
         coverage=tuple(_coverage(case, c, by_clause.get(c.id), c.id in abridged) for c in clauses),
         undecided=tuple(undecided),
     )
-    return replace(report, verdict=_verdict(report, by_checklist))
 
 
 def _empty(matter: Matter) -> Report:
@@ -257,7 +250,8 @@ def _coverage(
     )
 
 
-def _verdict(report: Report, by_checklist: bool) -> Verdict:
+def _verdict(report: Report, *, by_checklist: bool) -> Verdict:
+    """`by_checklist`: the model was asked the playbook's questions, and nothing else."""
     severities = {finding.severity for finding in report.findings}
     if severities & {"critical", "high"}:
         return "REQUEST_CHANGES"
@@ -286,14 +280,7 @@ def _missing_clauses(case: CaseFile, present: Collection[str]) -> Iterator[Findi
             yield _finding(point, _added(case, point, text))
     for name, rule in case.rules.items():
         if name not in present and rule.kind == "requires":
-            point = Point(
-                specialist="compliance",
-                topic=name,
-                title=rule.title(language),
-                severity=rule.severity,
-                message=rule.why(language),
-                source=rule.source(language) if rule.source else None,
-            )
+            point = rule_point(case, name)
             yield _finding(point, _added(case, point, rule.wording))
     for clause in case.pairing.missing:
         point = Point(

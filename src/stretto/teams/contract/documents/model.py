@@ -9,8 +9,6 @@ from stretto.report.translation import Language
 
 Format = Literal["docx", "pdf", "markdown", "text"]
 Kind = Literal["paragraph", "heading", "row", "footnote", "text box"]
-CELL_SEPARATOR = " | "
-"""Between the cells of a table's row."""
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def _leading(index: int, block: Block, before: str, after_break: bool) -> Candid
 
 
 def _names_schedule(text: str, marker: Marker) -> bool:
-    """As against a sentence about one: "Exhibit A lists the fees."."""
+    """False for a sentence about one: "Exhibit A lists the fees."."""
     if marker.cited.isascii():
         return not text[marker.end : marker.end + 1].islower()
     return not re.search("[，。；]", text[marker.end : marker.end + 60])

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from stretto.teams.contract.documents.model import (
-    CELL_SEPARATOR,
     Block,
     Caveat,
     Kind,
@@ -34,6 +33,7 @@ from stretto.teams.contract.documents.word.package import (
     value,
 )
 
+CELL_SEPARATOR = " | "
 _SHORT_CELL = 200
 _SHORT_HEADING = 120
 _NOTE_FORMATS = {"footnote": "decimal", "endnote": "lowerRoman"}

@@ -11,7 +11,6 @@ from docx.shared import Pt
 
 from stretto.report.translation import Language
 from stretto.teams.contract.documents.model import Clause, Document, Edit
-from stretto.teams.contract.documents.word.differences import Replacement, differences, paired_lines
 from stretto.teams.contract.documents.word.package import (
     Element,
     W,
@@ -27,12 +26,15 @@ from stretto.teams.contract.documents.word.package import (
 from stretto.teams.contract.documents.word.reading import CONTENT, WordPassage, WordReader, shown
 from stretto.teams.contract.documents.word.revisions import (
     AUTHOR,
+    Replacement,
     Side,
     can_track,
     cover,
+    differences,
     inserted_run,
     number_revisions,
     outside_revisions,
+    paired_lines,
     revision,
     track,
     track_mark,
