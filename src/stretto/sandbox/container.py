@@ -11,7 +11,7 @@ from stretto.sandbox.files import holds_home
 from stretto.sandbox.job import Invocation, Job, script
 
 EXAMPLE = "docker run --rm --init --network {network} --user 1000 -v {folder}:{folder} python:3.12"
-GRACE = 3.0
+_GRACE = 3.0
 _CLIENT_NAMES = ("PATH", "HOME", "XDG_RUNTIME_DIR")
 _CLIENT_PREFIXES = ("DOCKER_", "CONTAINER_", "CONTAINERS_")
 _KEY_WORDS = ("PASS", "TOKEN", "SECRET", "AUTH", "API_KEY", "_PAT")
@@ -45,7 +45,7 @@ def launch(job: Job, container: str) -> Invocation:
     ]
     env = {name: value for name, value in os.environ.items() if _is_for_client(name)}
     # SIGKILL would end the client and leave its container running.
-    return Invocation(argv=[*argv, "sh", "-c", _script(job)], env=env, grace=GRACE)
+    return Invocation(argv=[*argv, "sh", "-c", _script(job)], env=env, grace=_GRACE)
 
 
 def _is_for_client(name: str) -> bool:
