@@ -148,7 +148,7 @@ class Worker:
                 raise
 
     async def _do(self, begin: Begin) -> None:
-        attempt = self._remote.host.sit if begin.is_call else self._attempts.attempt
+        attempt = self._remote.host.attempt if begin.is_call else self._attempts.attempt
         self._send(Done(begin.task, await attempt(begin.turn, begin.attempt)))
 
     def _forget(self, task: asyncio.Task[None]) -> None:
