@@ -205,7 +205,7 @@ async def test_a_rate_is_the_fleets(workers, model, monkeypatch, rate):
 @on_both
 async def test_a_retry_after_holds_other_workers_back(workers, model):
     model.refusals, agent = [RateLimited("Slow down.", retry_after=200)], Agent("any", "Work.")
-    limiter = workers[1]._models.endpoint(None)._limiter
+    limiter = workers[1].pool.endpoint(model)._limiter
     runs = [start(workers[0], agent, "x", id="refused")]
     async with asyncio.timeout(30):
         while not limiter._pause_left():
