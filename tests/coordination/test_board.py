@@ -433,18 +433,7 @@ def test_an_update_is_made_again_when_a_resume_gives_its_step_another_input():
 
 
 @every_board
-def test_an_update_is_made_again_when_a_resume_follows_a_failed_check():
-    @step
-    async def add(_: object) -> int:
-        return await the_board().update(COUNT, lambda n: n + 1, default=0)
-
-    flow = add.check(lambda n: n > 1)
-    assert stretto.run(flow, None, id="r").status == "failed"
-    assert stretto.run(flow, None, id="r").output == 2
-
-
-@every_board
-def test_a_retry_repeats_an_update_and_may_overwrite_its_own_write():
+def test_a_retry_applies_an_update_once_and_may_overwrite_its_own_write():
     flaky = Probe("flaky", failures=1).step
 
     @step
@@ -453,7 +442,7 @@ def test_a_retry_repeats_an_update_and_may_overwrite_its_own_write():
         await the_board().update(COUNT, lambda n: n + 1, default=0)
         await flaky(None)
 
-    assert stretto.run(work.retry(1) >> read_count, None).output == 2
+    assert stretto.run(work.retry(1) >> read_count, None).output == 1
 
 
 @every_board
@@ -467,17 +456,6 @@ def test_a_resume_after_a_conflict_reads_again():
 
     assert stretto.run(double, None, id="r").status == "failed"
     assert stretto.run(double, None, id="r").output == 2
-
-
-def test_a_resume_does_not_recompute_a_step_that_depended_only_through_the_board():
-    @step
-    def forget(_: object) -> None:
-        pass
-
-    flow = (Probe("flaky", failures=1).step >> add_one).optional() >> forget >> read_count
-    first, second = stretto.run(flow, None, id="r"), stretto.run(flow, None, id="r")
-    assert (first.status, first.output) == ("degraded", 0)
-    assert (second.status, second.output) == ("ok", 0)
 
 
 @every_board
@@ -506,3 +484,165 @@ def test_a_read_of_what_a_failed_child_left_behind_is_made_again_with_its_retry(
         return await the_board().get(COUNT)
 
     assert [stretto.run(report, None, id="r").output for _ in range(2)] == [1, 2]
+
+
+async def plus_one(n):
+    return n + 1
+
+
+@every_board
+@pytest.mark.parametrize("change", [lambda n: n + 1, plus_one], ids=["sync", "async"])
+def test_retried_items_are_each_counted_once_across_a_resume(change):
+    tries = []
+
+    @step
+    async def count(item: int) -> None:
+        await the_board().update(COUNT, change, default=0)
+        await the_board().update(COUNT, change, default=0)
+        tries.append(item)
+        assert tries.count(item) > 2
+
+    flow = each(count.retry(1, delay=0).optional()) >> forget >> read_count
+    assert stretto.run(flow, [1, 2, 3], id="r").output == 6
+    result = stretto.run(flow, [1, 2, 3], id="r")
+    assert (result.status, result.output) == ("ok", 6)
+
+
+def test_an_update_in_a_task_of_the_steps_own_is_applied_once():
+    flaky, first = Probe("flaky", failures=1).step, Probe("first").step
+
+    async def helper():
+        await first(None)
+        await the_board().update(COUNT, lambda n: n + 1, default=0)
+
+    @step
+    async def work(_: object) -> None:
+        await asyncio.gather(helper())
+        await flaky(None)
+
+    assert stretto.run(work.retry(1, delay=0) >> read_count, None).output == 1
+
+
+@every_board
+def test_a_resume_after_a_failed_check_applies_no_update_twice():
+    verdicts = iter([False, True])
+    flow = add_one.check(lambda _: next(verdicts)) >> read_count
+    assert stretto.run(flow, None, id="r").status == "failed"
+    assert stretto.run(flow, None, id="r").output == 1
+
+
+@every_board
+@pytest.mark.parametrize(
+    ("meanwhile", "notes", "warnings"), [(False, ["good"], 0), (True, ["bad", "other", "good"], 1)]
+)
+def test_a_try_that_updates_differently_replaces_the_earlier_one_or_says_so(
+    meanwhile, notes, warnings
+):
+    drafts = iter(["bad", "good"])
+
+    @step
+    async def other(_: object) -> None:
+        await the_board().update("notes", lambda notes: [*notes, "other"])
+
+    @step
+    async def work(_: object) -> object:
+        draft = next(drafts)
+        await the_board().update("notes", lambda notes: [*notes, draft], default=[])
+        if draft == "bad" and meanwhile:
+            await other(None)
+        assert draft == "good"
+        return await the_board().get("notes")
+
+    result = stretto.run(work.retry(1, delay=0), None)
+    assert result.output == notes
+    assert sum("Both changes stand" in p.reason for p in result.problems) == warnings
+
+
+@every_board
+def test_a_try_that_starts_by_clearing_the_board_applies_its_updates_again():
+    flaky = Probe("flaky", failures=1).step
+
+    @step
+    async def work(_: object) -> None:
+        await the_board().clear()
+        await add_one(None)
+        await flaky(None)
+
+    assert stretto.run(work.retry(1, delay=0) >> read_count, None).output == 1
+
+
+@step
+def forget(_: object) -> None:
+    pass
+
+
+def adds_on_resume():
+    return (Probe("flaky", failures=1).step >> add_one).optional() >> forget
+
+
+def outcomes(flow, times):
+    results = [stretto.run(flow, None, id="r") for _ in range(times)]
+    return [(result.status, result.output) for result in results], results[-1].problems
+
+
+@every_board
+def test_a_resume_recomputes_the_steps_that_depended_only_through_the_board():
+    earlier, paid = Probe("earlier"), Probe("paid")
+
+    @step
+    async def copy(_: object) -> None:
+        await paid.step(None)
+        count = await the_board().get(COUNT, 0)
+        await the_board().update("copies/all", lambda copies: [*copies, count], default=[])
+
+    @step
+    async def listed(_: object) -> object:
+        return [entry.value for entry in await the_board().entries("copies/")]
+
+    flow = read_count >> earlier.step >> adds_on_resume() >> copy >> listed
+    assert outcomes(flow, 3) == ([("degraded", [[0]]), ("ok", [[1]]), ("ok", [[1]])], [])
+    assert (earlier.calls, len(paid.calls)) == ([0], 1)
+
+
+async def test_a_reader_is_recomputed_after_a_crash_that_followed_the_retry(runtime):
+    is_slow = []
+
+    @step
+    async def pause(value: object) -> None:
+        if value is None and not is_slow:
+            is_slow.append(True)
+            await asyncio.sleep(FOREVER)
+
+    flow = (Probe("flaky", failures=1).step >> add_one >> forget).optional() >> pause >> read_count
+    assert (await runtime.run(flow, None, id="r")).output == 0
+    task = asyncio.create_task(runtime.run(flow, None, id="r"))
+    await until(lambda: is_slow)
+    task.cancel()
+    await asyncio.wait([task])
+    assert (await runtime.run(flow, None, id="r")).output == 1
+
+
+def test_a_branch_that_was_replayed_before_the_retry_wrote_keeps_the_run_degraded():
+    @step
+    async def when_done(_: object) -> None:
+        await the_board().wait("done")
+
+    flow = parallel(when_done >> read_count, adds_on_resume() >> writer("done", True, "done"))
+    results = [stretto.run(flow, None, id="r") for _ in range(3)]
+    assert [(r.status, r.output[0]) for r in results] == [
+        ("degraded", 0),
+        ("degraded", 0),
+        ("ok", 1),
+    ]
+    assert "Resume the run again" in results[1].problems[0].reason
+
+
+def test_a_reader_whose_key_a_later_step_changed_is_reported_and_not_given_that_value():
+    @step
+    async def keep(count: int) -> int:
+        await the_board().update(COUNT, lambda n: n + 100, default=0)
+        return count
+
+    results, [problem] = outcomes(adds_on_resume() >> read_count >> keep, 2)
+    assert results == [("degraded", 0), ("ok", 0)]
+    assert (problem.step, "may be out of date" in problem.reason) == ("read_count", True)

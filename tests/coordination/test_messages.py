@@ -318,8 +318,8 @@ async def test_a_receiver_parks_with_a_sender_that_asks_a_person(runtime):
     assert (await runtime.run(flow, None, id="r")).output[1] == ["before", "after"]
 
 
-def test_a_retry_sends_again_and_does_not_get_back_what_it_took():
-    flaky = Probe("flaky", failures=1).step
+def test_a_retry_gets_back_what_it_took_and_sends_it_once():
+    flaky = Probe("flaky", failures=3).step
 
     async def fill():
         await ANN.send("bob", "first")
@@ -329,8 +329,30 @@ def test_a_retry_sends_again_and_does_not_get_back_what_it_took():
         await BOB.send("cat", (await BOB.receive()).payload)
         await flaky(None)
 
-    flow = doing(fill) >> doing(forward).retry(1) >> doing(lambda: drain(CAT))
-    assert stretto.run(flow, None).output == ["first", "second"]
+    async def left():
+        return [await drain(CAT), await drain(BOB)]
+
+    flow = doing(fill) >> doing(forward).retry(1, delay=0) >> doing(left)
+    assert stretto.run(flow, None, id="r").status == "failed"
+    assert stretto.run(flow, None, id="r").output == [["first"], ["second"]]
+
+
+def test_a_retry_asks_again_after_an_error_and_keeps_any_other_reply():
+    flaky, asked = Probe("flaky", failures=1).step, []
+
+    async def serve():
+        while (request := await BOB.receive()).type == "request":
+            asked.append(request.payload)
+            await BOB.reply(request, "no", type="error" if len(asked) == 1 else "response")
+
+    async def call():
+        return await flaky((await ANN.request("bob", "price")).payload)
+
+    async def hang_up():
+        await ANN.send("bob", "bye")
+
+    flow = parallel(doing(call).retry(2, delay=0) >> doing(hang_up), doing(serve, "server"))
+    assert (stretto.run(flow, None).status, asked) == ("ok", ["price", "price"])
 
 
 def test_resuming_a_failed_step_gives_it_the_message_that_it_took():

@@ -17,7 +17,7 @@ from stretto.core import Question, canonical
 from stretto.core.values import to_json
 from stretto.models.protocol import Reply
 from stretto.server.dashboard.forms import MAX_CONTROLS, form_for
-from stretto.store import contents
+from stretto.store import database
 from tests.fuzz.inputs import damaged, json_values, misshapen, strung, texts
 
 
@@ -163,9 +163,9 @@ LONG = st.builds(lambda text, times: text * times, texts, st.sampled_from([1, 15
 @given(json_values(LONG | st.integers(), LONG))
 def test_stored_contents_are_unpacked_whole_and_each_is_referred_to(value):
     kept, text = {}, to_json(value)
-    packed = contents.pack(text, kept)
-    assert contents.unpack(packed, kept.__getitem__) == text
-    reached = contents.references(packed)
+    packed = database.pack(text, kept)
+    assert database.unpack(packed, kept.__getitem__) == text
+    reached = database.references(packed)
     for key in reached:
-        reached += contents.references(kept[key])
+        reached += database.references(kept[key])
     assert set(reached) == set(kept)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from stretto import Runtime, step
 from stretto.core.values import digest, to_json
-from stretto.store import contents
+from stretto.store import database
 from stretto.store.store import Store
 from tests.support.stores import on_both_engines
 
@@ -24,9 +24,9 @@ def turn(number):
 @given(values, st.sampled_from([1, 40]))
 def test_packing_loses_nothing_and_cuts_no_reference(value, times):
     kept, text = {}, to_json([value] * times)
-    packed = contents.pack(text, kept)
-    assert contents.unpack(packed, kept.__getitem__) == text
-    named = {key for part in (packed, *kept.values()) for key in contents.references(part)}
+    packed = database.pack(text, kept)
+    assert database.unpack(packed, kept.__getitem__) == text
+    named = {key for part in (packed, *kept.values()) for key in database.references(part)}
     assert named == kept.keys()
 
 
@@ -34,13 +34,13 @@ def test_a_value_that_was_migrated_into_format_7_is_read():
     text = '"long"'
     whole = f"[\x01{digest(text)}]"
     kept = {digest(text): text, digest(whole): whole}
-    assert contents.unpack(f"\x02{digest(whole)}", kept.__getitem__) == '["long"]'
+    assert database.unpack(f"\x02{digest(whole)}", kept.__getitem__) == '["long"]'
 
 
 def test_a_list_or_a_text_that_is_passed_on_after_each_turn_does_not_grow_as_a_square():
     def stored(turns, join):
         kept, said = {}, [turn(number) for number in range(turns)]
-        rows = [contents.pack(to_json(join(said[:count])), kept) for count in range(turns)]
+        rows = [database.pack(to_json(join(said[:count])), kept) for count in range(turns)]
         return sum(map(len, [*rows, *kept.values()]))
 
     for join in (list, "\n".join):

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, Generic, Literal, TypeAlias, cast, overload
 
 from pydantic import ValidationError
@@ -21,6 +22,7 @@ from stretto.coordination.arguments import (
     require_whole,
 )
 from stretto.coordination.services import Coordination, Storage, StoredBoard
+from stretto.coordination.staleness import WRITE, EarlierReads
 from stretto.core import Problem, RunRefused, Schema, Step, UsageError, Wire, Wiring, explain
 from stretto.core.errors import Stale
 from stretto.core.journal import DECISION, READ
@@ -30,19 +32,14 @@ from stretto.core.values import digest, is_exact, portable, to_json
 from stretto.store.boards import Origin, Place, Version, Write
 
 T = TypeVar("T", default=Any)
-
-
+In = TypeVar("In")
+Out = TypeVar("Out")
 Default = TypeVar("Default")
 Pending: TypeAlias = Coroutine[Any, Any, T]
 
-WRITE = "write"
 MAX_UPDATE_TRIES = 1000
-
-
-In = TypeVar("In")
-Out = TypeVar("Out")
-
-_CHANGES: Schema[dict[str, Any]] = Schema(dict[str, Any])
+_UPDATE_MARK = "update:"
+"""Starts the effect key of a version that `update` made."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +153,8 @@ _ENTRY: Schema[Entry[Any] | None] = Schema(Entry[Any] | None)
 _ENTRIES: Schema[list[Entry[Any]]] = Schema(list[Entry[Any]])
 _WRITE_RESULT: Schema[WriteResult] = Schema(WriteResult)
 
+_CHANGES: Schema[dict[str, Any]] = Schema(dict[str, Any])
+
 
 class Board:
     """Get one from `context().board`, and await its methods. A resume replays each of them.
@@ -262,7 +261,8 @@ class Board:
     ) -> Pending[T]:
         """Write `change(value)`, and try again if another write came between. Gives the new value.
 
-        `change` may run more than once, and gets `default` if the key has no value.
+        `change` may run more than once, and gets `default` if the key has no value. A step that is
+        retried applies it once.
         """
         typed, access = _as_key(key), BoardAccess(self._address)
         access.require_writable(typed.name)
@@ -270,11 +270,13 @@ class Board:
         if not callable(change):
             raise UsageError("update() needs a function of the value. To write a value, use set().")
 
+        update = _Update(access, typed.name)
+
         def changed(entry: Entry[Any] | None) -> Any:
             return change(typed._value(entry) if entry else typed._starting_from(default))
 
         if inspect.iscoroutinefunction(change) or isinstance(change, Step):
-            return self._update_in_steps(typed, changed, ttl_seconds)
+            return self._update_in_steps(update, typed, changed, ttl_seconds)
 
         def new_text(entry: Entry[Any] | None) -> str | None:
             if not inspect.isawaitable(value := changed(entry)):
@@ -284,39 +286,52 @@ class Board:
             return None
 
         def act(scope: Scope) -> Awaitable[WriteResult]:
-            return access.update(typed.name, access.origin(scope), new_text, ttl_seconds)
+            return update.apply(access, scope, new_text, ttl_seconds)
 
         _, work = access.prepare(WRITE, f"update {typed.name}", _WRITE_RESULT, act)
 
         async def finish() -> T:
             if not (entry := (await work()).entry):  # Such as a lambda that calls an agent.
-                return await self._update_in_steps(typed, changed, ttl_seconds)
+                return await self._update_in_steps(update, typed, changed, ttl_seconds)
             access.saw(typed.name, entry)
             return typed._value(entry)
 
         return finish()
 
     async def _update_in_steps(
-        self, key: Key[T], changed: Callable[[Entry[Any] | None], Any], ttl: float | None
+        self,
+        update: "_Update",
+        key: Key[T],
+        changed: Callable[[Entry[Any] | None], Any],
+        ttl: float | None,
     ) -> T:
         """An async change may call agents, so each try is journaled."""
-        for _ in range(MAX_UPDATE_TRIES):
-            entry = await self.entry(key)
-            value, version = await changed(entry), entry.version if entry else 0
+        for number in range(MAX_UPDATE_TRIES):
+            read = partial(update.read, is_first=not number)
+            entry = await self._read(key, lambda entry: entry, read=read)
+            written, version = key._written(await changed(entry)), entry.version if entry else 0
+            write = partial(update.write, is_first=not number)
             try:
-                return (await self.set(key, value, version=version, ttl_seconds=ttl)).value
+                return (await self._write(key, [written], version, ttl, None, write)).value
             except Conflict as conflict:
                 last = conflict
         raise last
 
     def _read(
-        self, key: Key[T], give: Callable[[Entry[T] | None], Default], *, wait: bool = False
+        self,
+        key: Key[T],
+        give: Callable[[Entry[T] | None], Default],
+        *,
+        wait: bool = False,
+        read: "Callable[[BoardAccess], Awaitable[Entry[Any] | None]] | None" = None,
     ) -> Pending[Default]:
         access = BoardAccess(self._address)
         seen, _ = access.last_read(key.name)
 
         def act(scope: Scope) -> Awaitable[Entry[Any] | None]:
-            return access.next_version(scope, key.name, seen) if wait else access.read(key.name)
+            if wait:
+                return access.next_version(scope, key.name, seen)
+            return read(access) if read else access.read(key.name)
 
         name = f"{'wait for' if wait else 'read'} {key.name}"
         act_key, work = access.prepare(READ, name, _ENTRY, act)
@@ -335,6 +350,7 @@ class Board:
         version: int | None,
         ttl: float | None,
         author: str | None,
+        send: "Callable[[BoardAccess, Scope, Write], Awaitable[WriteResult]] | None" = None,
     ) -> Pending[Entry[T]]:
         """`written` holds the new value with its stored form, or nothing to delete the key."""
         access = BoardAccess(self._address)
@@ -349,7 +365,9 @@ class Board:
 
         def act(scope: Scope) -> Awaitable[WriteResult]:
             write = Write(key.name, text, replaces, ttl, access.origin(scope, author))
-            return access.write(write, over_own=version is None)
+            if send:
+                return send(access, scope, write)
+            return access.write(scope, write, over_own=version is None)
 
         name = f"{'write' if values else 'delete'} {key.name}"
         act_key, work = access.prepare(WRITE, name, _WRITE_RESULT, act, values, replaces)
@@ -536,40 +554,36 @@ class BoardAccess:
             step=act.key,
             writer=digest(self._caller.identity, self._lane, number),
             confinement="".join(each.identity for each in _confinements(self._caller)),
-            effect=digest(act.effect_key, number),
+            effect=self.effect_key(act.effect_key),
         )
 
-    async def write(self, write: Write, *, over_own: bool = False) -> WriteResult:
+    async def write(self, act: Scope, write: Write, *, over_own: bool = False) -> WriteResult:
         try:
             found = await self.storage.write(write)
         finally:  # A cancelled write may still go through.
             self.storage.signals.notify(self.storage.topic(write.key))
         if found and found.origin.effect == write.origin.effect:
-            return WriteResult(True, _entry_of(found))
+            return self.made(act, found)
         if found and over_own and self._is_own(found, write.origin):
-            return await self.write(replace(write, replaces=found.number))
+            return await self.write(act, replace(write, replaces=found.number))
         return WriteResult(False, _entry_of(found) if found else None)
 
-    async def update(
-        self,
-        key: str,
-        origin: Origin,
-        change: Callable[[Entry[Any] | None], str | None],
-        ttl: float | None,
-    ) -> WriteResult:
-        """`change` gives the new value as JSON, or None to write nothing."""
-        # The lock spares this process's writers from retrying against each other.
-        async with self.storage.signals.turn(self.storage.topic(key)):
-            if made := await self.storage.made_by(origin.effect):
-                return WriteResult(True, _entry_of(made))
-            result = WriteResult(False, None)
-            while not result.made:
-                entry = await self.read(key)
-                if (text := change(entry)) is None:
-                    return WriteResult(False, None)
-                replaces = entry.version if entry else 0
-                result = await self.write(Write(key, text, replaces, ttl, origin))
-            return result
+    def made(self, act: Scope, version: Version) -> WriteResult:
+        """The result of a write that went through, now or just before a crash."""
+        services = self._services
+        services.earlier_reads = services.earlier_reads or EarlierReads(act.run.history)
+        services.earlier_reads.outdate(act, self._address, version.key)
+        return WriteResult(True, _entry_of(version))
+
+    def update_identity(self, key: str) -> str:
+        """For this step's next update of the key. It is the same in every try of a retry."""
+        counts, reading = self._services.updates_made, self._reading(key)
+        counts[reading] += 1
+        board = self._address.kind, self._address.name
+        return digest(self._caller.identity, self._lane, *board, key, str(counts[reading]))
+
+    def effect_key(self, name: str) -> str:
+        return digest(name, str(self._services.lease.number))
 
     def _is_own(self, found: Version, origin: Origin) -> bool:
         """Whether this step wrote it: in an earlier try, or on a path that a resume has left."""
@@ -583,6 +597,98 @@ class BoardAccess:
 
     def _reading(self, key: str) -> Hashable:
         return self._caller.key, self._lane, self._address, key
+
+
+class _Update:
+    """One call of `Board.update`, which is applied once however often its step is tried.
+
+    A later try starts from the value that the earlier one changed. If it comes to the same result,
+    it writes nothing, and otherwise it replaces the earlier one's version.
+    """
+
+    def __init__(self, access: BoardAccess, key: str) -> None:
+        self._key, self._identity = key, access.update_identity(key)
+        self._tries: list[Version] | None = None
+        """The versions that earlier tries made."""
+        self._applied: Version | None = None
+        """The last of them, unless the run has overwritten it since."""
+        self._base: Entry[Any] | None = None
+        """The value that it changed."""
+
+    async def apply(
+        self,
+        access: BoardAccess,
+        act: Scope,
+        change: Callable[[Entry[Any] | None], str | None],
+        ttl: float | None,
+    ) -> WriteResult:
+        """`change` gives the new value as JSON, or None to write nothing."""
+        result, is_first, origin = WriteResult(False, None), True, access.origin(act)
+        # The lock spares this process's writers from retrying against each other.
+        async with access.storage.signals.turn(access.storage.topic(self._key)):
+            while not result.made:
+                entry = await self.read(access, is_first)
+                if (text := change(entry)) is None:
+                    return WriteResult(False, None)
+                write = Write(self._key, text, entry.version if entry else 0, ttl, origin)
+                result, is_first = await self.write(access, act, write, is_first), False
+        return result
+
+    async def read(self, access: BoardAccess, is_first: bool) -> Entry[Any] | None:
+        """The value to change."""
+        await self._load(access)
+        return self._base if self._applied and is_first else await access.read(self._key)
+
+    async def write(
+        self, access: BoardAccess, act: Scope, write: Write, is_first: bool
+    ) -> WriteResult:
+        tries, applied = await self._load(access), self._applied
+        is_redone = act.past and act.past.times_invalidated
+        if tries and tries[-1].origin.step == act.key and not is_redone:  # Just before a crash.
+            return access.made(act, tries[-1])
+        if act.run.history.format == 7 and (
+            made := await access.storage.made_by(write.origin.effect)
+        ):
+            return access.made(act, made)
+        if applied and is_first:
+            if applied.value == write.value:
+                return WriteResult(True, _entry_of(applied))
+            write = replace(write, replaces=applied.number)
+        origin = replace(write.origin, effect=self._effect_key(access, len(tries)))
+        result = await access.write(act, replace(write, origin=origin))
+        if result.made and applied and not is_first:
+            reason = (
+                f"an earlier try changed the board key {self._key!r} in another way, and other "
+                "steps have written it since. Both changes stand."
+            )
+            act.report(Problem(origin.author, reason, "warning"))
+        return result
+
+    async def _load(self, access: BoardAccess) -> list[Version]:
+        if self._tries is None:
+            tries: list[Version] = []
+            while made := await access.storage.made_by(self._effect_key(access, len(tries))):
+                tries.append(made)
+            if tries:
+                self._find_base(tries, await access.storage.history(self._key))
+            self._tries = tries
+        return self._tries
+
+    def _find_base(self, tries: list[Version], history: list[Version]) -> None:
+        last, own = tries[-1], {version.number for version in tries}
+        # Another run's versions in Redis have no effect key.
+        later = (v.origin for v in history if v.number > last.number and v.origin.effect)
+        if any(o.run == last.origin.run and not o.effect.startswith(_UPDATE_MARK) for o in later):
+            return
+        self._applied = last
+        base = next(
+            (v for v in history[::-1] if v.number < last.number and v.number not in own), None
+        )
+        if base and base.value is not None and (base.expires is None or base.expires > last.at):
+            self._base = _entry_of(base)
+
+    def _effect_key(self, access: BoardAccess, number: int) -> str:
+        return _UPDATE_MARK + access.effect_key(f"{self._identity}/{number}")
 
 
 def _as_key(key: Key[T] | str) -> Key[T]:

@@ -17,12 +17,14 @@ from stretto.coordination.arguments import (
     require_whole,
 )
 from stretto.coordination.services import Coordination
+from stretto.coordination.staleness import RECEIVE as RECEIVE
 from stretto.core import Schema, StrettoError, UsageError, explain
 from stretto.core.journal import History, StepRecord
 from stretto.core.scope import Activity, Scope, current_scope
 from stretto.core.steps import Operation
+from stretto.core.values import digest
 
-SEND, RECEIVE = "send", "receive"
+SEND = "send"
 
 
 T = TypeVar("T")
@@ -58,6 +60,8 @@ class Transfer:
     message: Message | None
     mailboxes: tuple[str, ...]
     awaits_reply: bool = False
+    taken_by: str = ""
+    """The identity of the receive, which is the same in every try of a retry."""
 
 
 TRANSFER: Schema[Transfer] = Schema(Transfer)
@@ -69,7 +73,25 @@ class _Inbox:
     """By id, in the order of their arrival."""
     requests: set[str] = field(default_factory=set)
     """The ids of those whose replies its owner waits for. No other reader may take these."""
+    delivered: dict[str, Message] = field(default_factory=dict)
+    """By id, the read ones too."""
+    taken: dict[str, Message] = field(default_factory=dict)
+    """By the identity of the receive that took each."""
+    refused: set[str] = field(default_factory=set)
+    """The ids of its owner's requests that got an error."""
     changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def put(self, message: Message) -> None:
+        if message.id not in self.delivered:
+            self.messages[message.id] = self.delivered[message.id] = message
+            self.wake()
+
+    def take(self, message: Message, receive: str) -> None:
+        self.messages.pop(message.id, None)
+        self.taken[receive] = self.delivered[message.id] = message
+        if message.type == "error" and message.reply_to:
+            self.refused.add(message.reply_to)
+        self.wake()
 
     def wake(self) -> None:
         self.changed.set()
@@ -117,7 +139,7 @@ class Post:
 
 
 class Mailbox:
-    """Await its methods. Each message is delivered once, and a resume keeps their order."""
+    """Await its methods. Each message is delivered once, across retries and resumes."""
 
     def __init__(self, post: Post, owner: str, session: str) -> None:
         self._post, self._owner, self._session = post, owner, session
@@ -208,19 +230,28 @@ class Mailbox:
 
         # Nothing is awaited between the delivery and its record, so the two keep one order.
         async def act(scope: Scope) -> Transfer:
-            while full := next((r for r in receivers if not self._has_room(r, draft)), None):
+            # A retry gives the same id, and so sends nothing, unless the answer was an error.
+            id = scope.identity
+            while id in self._inbox(self._owner).refused:
+                id = digest(id)
+            known = (self._inbox(receiver).delivered.get(id) for receiver in receivers)
+            earlier = next(filter(None, known), None)
+            unserved = [r for r in receivers if id not in self._inbox(r).delivered]
+            while full := next((r for r in unserved if not self._has_room(r, draft)), None):
                 what = f"{self._owner} waits for room in the mailbox of {full}"
                 await scope.idle(Activity.BLOCKED, what, self._inbox(full).changed.wait)
             # Read back, so that the sender cannot change what is delivered.
-            transfer = Transfer(_stamped(draft, scope), receivers, request_ids is not None)
+            message = (
+                replace(earlier, payload=draft.payload) if earlier else _stamped(draft, scope, id)
+            )
+            transfer = Transfer(message, receivers, request_ids is not None)
             sent = TRANSFER.write(transfer)[0]
             assert sent.message is not None
             if request_ids is not None:
                 request_ids.add(sent.message.id)
                 self._inbox(self._owner).requests.add(sent.message.id)
             for inbox in map(self._inbox, receivers):
-                inbox.messages[sent.message.id] = sent.message
-                inbox.wake()
+                inbox.put(sent.message)
             return sent
 
         return _dispatch(draft, act)
@@ -229,10 +260,10 @@ class Mailbox:
         awaited = f"a reply from {request.receiver}" if request else "a message"
 
         async def act(scope: Scope) -> Transfer:
-            inbox = self._inbox(self._owner)
+            inbox, identity = self._inbox(self._owner), scope.identity
             try:
                 async with asyncio.timeout(seconds):
-                    while not (message := _next_in(inbox, request)):
+                    while not (message := inbox.taken.get(identity) or _next_in(inbox, request)):
                         if seconds is None:
                             what = f"{self._owner} waits for {awaited}"
                             await scope.idle(Activity.BLOCKED, what, inbox.changed.wait)
@@ -240,9 +271,8 @@ class Mailbox:
                             await inbox.changed.wait()
             except TimeoutError:
                 return Transfer(None, ())
-            del inbox.messages[message.id]
-            inbox.wake()
-            return Transfer(message, (self._owner,))
+            inbox.take(message, identity)
+            return Transfer(message, (self._owner,), taken_by=identity)
 
         operation = Operation(RECEIVE, f"{self._owner} receives {awaited}", TRANSFER, act)
         _, work = operation.prepare([self._session, request and request.id])
@@ -266,7 +296,7 @@ def stamp(draft: Message) -> Coroutine[Any, Any, Message]:
     """Journal a message that a pattern delivers by itself, and give it its ids and its time."""
 
     async def act(scope: Scope) -> Transfer:
-        return Transfer(_stamped(draft, scope), ())
+        return Transfer(_stamped(draft, scope, scope.effect_key), ())
 
     return _dispatch(draft, act)
 
@@ -292,9 +322,9 @@ class Deliveries:
                 inboxes[message.session, message.sender].requests.add(message.id)
             for member in transfer.mailboxes:
                 if record.start.kind == SEND:
-                    inboxes[message.session, member].messages[message.id] = message
+                    inboxes[message.session, member].put(message)
                 else:
-                    inboxes[message.session, member].messages.pop(message.id, None)
+                    inboxes[message.session, member].take(message, transfer.taken_by)
         return inboxes
 
 
@@ -316,9 +346,8 @@ def _dispatch(
     return finish()
 
 
-def _stamped(draft: Message, scope: Scope) -> Message:
-    own_id = scope.effect_key
-    return replace(draft, id=own_id, trace=draft.trace or own_id, run=scope.run.id, at=time.time())
+def _stamped(draft: Message, scope: Scope, id: str) -> Message:
+    return replace(draft, id=id, trace=draft.trace or id, run=scope.run.id, at=time.time())
 
 
 def _next_in(inbox: _Inbox, request: Message | None) -> Message | None:

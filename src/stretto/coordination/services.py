@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from stretto.coordination.answers import Prompter
 from stretto.coordination.redis_board import RedisBoard, RedisServer, Writer, dismiss, enrol
+from stretto.coordination.staleness import EarlierReads
 from stretto.core import RunRefused, Schema, StoreError
 from stretto.core.values import digest, to_json
 from stretto.store.boards import SHARED, Origin, Place, Version, Write
@@ -188,6 +190,10 @@ class Coordination:
     """None without a lease."""
     versions_read: dict[Hashable, tuple[int, str]] = field(default_factory=dict)
     """By reader and board key: the version, and the key of the step that read it."""
+    updates_made: Counter[Hashable] = field(default_factory=Counter)
+    """By writer and board key."""
+    earlier_reads: EarlierReads | None = None
+    """Made at the first write."""
     copied: set[Hashable] = field(default_factory=set)
     """The boards of which a dry run has made its own copy."""
 

@@ -331,5 +331,6 @@ def _end_of(scope: Scope, status: Status, reason: str | None, text: str | None =
         usage=scope.usage,
         queued=scope.queued_seconds,
         retries=scope.retries,
+        stale=scope.stale,
         value=text,
     )

@@ -70,7 +70,7 @@ class StepEnded(_Event):
     returned: bool = False
     """For an effect that failed: it did its work, and then its output was refused."""
     stale: tuple[str, ...] = ()
-    """The keys of finished steps that its failure has shown to be out of date."""
+    """The keys of finished steps that its failure, or what it wrote, has made out of date."""
     traceback: str | None = None
     usage: Usage | None = None
     """What the step itself spent, without its children."""
@@ -231,6 +231,14 @@ class StepRecord:
         self.times_invalidated += self.is_replayable
         self.is_replayable = False
 
+    def reopen(self) -> None:
+        """Have it run again, and the finished steps around it over their other children."""
+        self.times_invalidated += self.is_replayable
+        for record in self.lineage():
+            if record.is_replayable:
+                record.is_replayable = False
+                record.reopened_at = record.reopened_at or record.ended_at
+
 
 class History:
     """The state of a run after the events seen so far."""
@@ -246,6 +254,8 @@ class History:
         self.dry_run: bool | None = None
         """None until the run has started."""
         self._position = 0
+        self._outdated: dict[StepRecord, int] = {}
+        """The position at which each was found to be out of date."""
         self._unsettled: dict[str, Usage] = {}
         for event in events:
             self.apply(event)
@@ -317,6 +327,9 @@ class History:
         record.end, record.ended_at = event, self._position
         record.is_replayable = event.status in (Status.OK, Status.DEGRADED, Status.FAILED)
         record.has_returned |= event.returned
+        for key in event.stale if event.status is Status.OK else ():
+            self._outdated[self.steps[key]] = self._position
+            self.steps[key].reopen()
         self._unsettled.pop(event.key, None)
         if event.usage:
             self.usage += event.usage
@@ -325,6 +338,10 @@ class History:
 
     def reopen_failures(self) -> None:
         """Invalidate the outcomes that kept the run from being ok, but no step that recovered."""
+        while self._outdated and not (self.end and self.end.status is Status.OK):
+            outdated, position = self._outdated.popitem()
+            if outdated.ended_at < position:  # It had been replayed, and the steps around it ended.
+                outdated.reopen()
         pending = list(self.roots) if self.end and self.end.status in _WORTH_RETRYING else []
         while pending:
             record = pending.pop()

@@ -117,6 +117,8 @@ class Scope:
     closed: bool = False
     queued_seconds: float = 0.0
     retries: tuple[str, ...] = ()
+    stale: tuple[str, ...] = ()
+    """The keys of finished steps that its work has made out of date."""
     depth: int = 0
     prefix: str = ""
     """What its children's titles start with. Unnamed patterns add nothing to it."""
@@ -157,7 +159,9 @@ class Scope:
         occurrence, key = self._occurrence(counted, variant)
         label = self._passed_label + (f"[{branch}]" if branch and isinstance(branch, str) else "")
         if (task := asyncio.current_task()) is not self.task:
-            self._children.lanes.setdefault(task, key)
+            # A key differs in each try of a retry, and an identity must not.
+            lane = key if self.run.history.format == 7 else digest(call, occurrence)
+            self._children.lanes.setdefault(task, lane)
         identity: tuple[str, ...] = call, occurrence, variant
         if self.run.history.format == 7:  # There a modifier is a level of the key, like any step.
             modifier, identity = "", identity[:2]

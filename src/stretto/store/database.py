@@ -17,6 +17,7 @@ An operation given to `Store.call` starts again if its transaction was undone by
 lost connection. Whatever it does outside that transaction must be safe to repeat.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -25,7 +26,6 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 from stretto.core import StoreError, UsageError
 from stretto.core.values import digest
-from stretto.store.contents import LONG, pack, unpack
 from stretto.store.records import Lease
 
 T = TypeVar("T")
@@ -41,6 +41,18 @@ LAST_POSITION = (
     "UNION ALL SELECT max(position) FROM events) AS latest"
 )
 """That of the latest event, even if it has been pruned."""
+
+
+LONG_CHARACTERS = 400
+SPLIT_CHARACTERS = 16 * LONG_CHARACTERS
+SHORTEST_PIECE = LONG_CHARACTERS // 2
+
+# JSON has no raw control characters, so these marks cannot occur in a value. Only runs that were
+# migrated into format 7 have the second.
+_MARK, _OLD_MARK = "\x01", "\x02"
+_DIGEST_LENGTH = len(digest(""))
+_REFERENCE = re.compile(f"[{_MARK}{_OLD_MARK}](.{{{_DIGEST_LENGTH}}})", re.DOTALL)
+_JSON_STRING = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"')
 
 
 class Unavailable(StoreError):
@@ -210,7 +222,7 @@ class Database(ABC):
 
         Pruning must know of each column that holds the result.
         """
-        if len(value) < LONG:
+        if len(value) < LONG_CHARACTERS:
             return value
         contents: dict[str, str] = {}
         packed = pack(value, contents)
@@ -250,3 +262,41 @@ def pending_migrations(version: int, place: str) -> dict[int, str]:
             "once with Stretto 0.1.0, which migrates it, or name another store."
         )
     return {number: script for number, script in scripts.items() if number > version}
+
+
+def pack(value: str, contents: dict[str, str]) -> str:
+    """Move the long parts of the JSON `value` into `contents`, where each is stored once."""
+
+    def moved(text: str) -> str:
+        contents[key := digest(text)] = text
+        return _MARK + key
+
+    def in_pieces(text: str) -> str:
+        """Their lengths are falling powers of two, so texts that start alike share most of them.
+
+        A conversation that is passed on whole after each turn would otherwise grow as a square.
+        """
+        pieces, start = [], 0
+        while (units := (len(text) - start) // SHORTEST_PIECE) > 0:
+            end = start + (SHORTEST_PIECE << (units.bit_length() - 1))
+            if (mark := text.rfind(_MARK, end - _DIGEST_LENGTH, end)) >= 0:
+                end = mark  # A reference stays whole.
+            pieces.append(moved(text[start:end]))
+            start = end
+        return "".join(pieces) + text[start:]
+
+    def string(found: re.Match[str]) -> str:
+        if len(text := found[0]) < LONG_CHARACTERS:
+            return text
+        return moved(text if len(text) < SPLIT_CHARACTERS else in_pieces(text))
+
+    return in_pieces(_JSON_STRING.sub(string, value))
+
+
+def unpack(packed: str, fetch: Callable[[str], str]) -> str:
+    return _REFERENCE.sub(lambda reference: unpack(fetch(reference[1]), fetch), packed)
+
+
+def references(packed: str) -> list[str]:
+    """The contents that it names. Each of them may name others in turn."""
+    return _REFERENCE.findall(packed)

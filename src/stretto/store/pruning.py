@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from stretto.core import Status, UsageError
 from stretto.store.boards import SHARED
-from stretto.store.contents import references
-from stretto.store.database import CONTENTS, LAST_POSITION, Database, Row
+from stretto.store.database import CONTENTS, LAST_POSITION, Database, Row, references
 from stretto.store.records import RunRecord
 from stretto.store.runs import Runs
 

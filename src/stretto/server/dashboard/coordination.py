@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stretto.coordination.board import WRITE, Entry, WriteResult
+from stretto.coordination.board import Entry, WriteResult
 from stretto.coordination.messages import SEND, TRANSFER, Message
+from stretto.coordination.staleness import WRITE
 from stretto.core import Schema
 from stretto.core.journal import NOTE, TIMER
 from stretto.core.values import digest, to_json, without_notes

@@ -11,8 +11,8 @@ from statistics import fmean
 
 from rich.cells import cell_len, set_cell_size
 
-from stretto.coordination.board import WRITE
 from stretto.coordination.messages import RECEIVE, SEND
+from stretto.coordination.staleness import WRITE
 from stretto.core.journal import CONSENT, NOTE, QUESTION, READ, TIMER
 from stretto.server.dashboard.timing import critical_path
 from stretto.server.dashboard.trace import Node, Trace
