@@ -132,11 +132,12 @@ def test_any_series_gives_both_texts_whichever_side_is_on_the_disk(repository, c
     repository.git("switch", "--detach", "HEAD~4")
     for change in [*changes, *map(read, diffs)]:
         assert sorted(file.path for file in change.files) == sorted(first)
+        new_lines = added(change)
         for file in change.files:
             assert file.whole == last[file.path]
             assert same_but_for_a_last_newline(file.before(), first[file.path])
             lines = file.whole.split("\n")
-            assert all(lines[number - 1] == text for number, text in added(change)[file.path])
+            assert all(lines[number - 1] == text for number, text in new_lines[file.path])
 
 
 @pytest.mark.parametrize("copies", [1, 200])

@@ -169,10 +169,12 @@ def test_a_file_knows_how_it_was_saved(folder):
     assert files.from_bytes("a.py", b"a = 1\r\nb = 2\n", None).line_end is None
 
 
-def test_huge_data_is_skipped_but_huge_code_is_a_gap(repository):
+def test_huge_data_is_skipped_but_huge_code_is_a_gap(repository, monkeypatch):
+    for module in ("files", "diffs", "git"):  # Each of these bytes is searched for secrets.
+        monkeypatch.setattr(f"stretto.teams.review.sources.{module}.MAX_FILE_BYTES", 300_000)
     repository.commit({"a.py": "a = 1\n"})
     for name in ("data", "dump.sql", "rows.json", "padded.py"):
-        repository.write(name, b"1," * 2_600_000)
+        repository.write(name, b"1," * 160_000)
     repository.write("small.json", b"1," * 100_000)
     repository.write("a.py", "a = 2\n")
     untracked = from_git()

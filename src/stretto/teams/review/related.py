@@ -35,6 +35,10 @@ _NOT_CODE = {
     "rust": rf"{_STRING}|{_SLASHES}",
     "lua": rf"{_STRING}|{_SINGLE}|--[^\n]*",
 }
+_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_HEADER_TOKEN = re.compile(r"=>|[][(){=\n]")
+_CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct", "init")
 _REFERENCE = re.compile(r"(\??(?<!\.)\.|->|::)?\b([^\W\d]\w*)(!?\()?")
 IMPORT = re.compile(
     r"^[ \t]*(?:(?:from|import|(?:pub )?use|using|require\w*|#[ \t]*include|export(?= [{*]))\b"
@@ -69,8 +73,6 @@ MAX_BYTES = 50_000_000
 FEW_FILES = 8
 # A name that more files declare is ambiguous.
 MAX_DECLARERS = 40
-_PUNCTUATION = string.punctuation.replace("_", "").encode()
-_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 # A long hunk is read in several chunks, so it counts as one for every so many changed lines.
 HUNK_LINES = 50
 DEFINITIONS_PER_HUNK = 6
@@ -84,8 +86,6 @@ MAX_FILES_SEARCHED = 200
 MAX_HEADER_LINES = 40
 MAX_HEADER_WIDTH = 1000
 LINES_AROUND = 2
-_HEADER_TOKEN = re.compile(r"=>|[][(){=\n]")
-_CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct", "init")
 
 
 @dataclass(frozen=True)

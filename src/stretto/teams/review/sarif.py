@@ -27,10 +27,11 @@ from stretto.teams.review.sources.files import json_in
 T = TypeVar("T")
 
 MAX_ANALYSIS_BYTES = 50_000_000
-_ADVICE = "Have the analyser write SARIF 2.1.0 to a file of its own."
 MAX_DEPTH = 64
-_DRIVE = re.compile(r"/?([A-Za-z]:/)")
 MAX_MESSAGE_LENGTH = 1000
+
+_ADVICE = "Have the analyser write SARIF 2.1.0 to a file of its own."
+_DRIVE = re.compile(r"/?([A-Za-z]:/)")
 _LEVELS: dict[str, Severity] = {"error": "high", "note": "low", "none": "low"}
 _BANDS: tuple[tuple[float, Severity], ...] = ((9, "critical"), (7, "high"), (4, "medium"))
 _TAGS: dict[Category, str] = {

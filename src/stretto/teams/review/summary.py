@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from stretto import Failed, Profile
-from stretto.report.translation import Language, gettext, labelled, with_aside
+from stretto.report.translation import N_, Language, gettext, labelled, with_aside
 from stretto.teams.review.agents import agent, prompt
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.language import finding_in_language
@@ -15,6 +15,7 @@ TOP_PROBLEMS = 5
 SMALL_MODEL_TOKENS = 350
 # Given fewer serious findings than this, a small model fills its paragraph with invented ones.
 SMALL_MODEL_NEEDS = 2
+_SILENCED = N_("This change silences a serious finding of its own, so a person has to accept it.")
 
 
 @dataclass(frozen=True)
@@ -25,44 +26,36 @@ class _SummaryInput:
 
 
 async def summarise(report: Report, profile: Profile, settings: Settings) -> str:
-    """With no findings no model is asked, since it could only invent some."""
     language = settings.lang
-    confirmed = [finding for finding in report.findings if finding.counts]
-    problems, gap = confirmed[:TOP_PROBLEMS], _gap(report, language)
-    adjustment = settings.agents.writer
-    serious = [finding for finding in problems if finding.severity in ("critical", "high")]
-    if problems and profile.small and len(serious) < SMALL_MODEL_NEEDS:
+    gap, confirmed = _gap(report, language), [f for f in report.findings if f.counts]
+    serious = [f for f in confirmed[:TOP_PROBLEMS] if f.severity in ("critical", "high")]
+    if not confirmed:  # A model could only invent findings.
+        summary = gettext(language, _no_findings(report, is_complete=not gap))
+    elif profile.small and len(serious) < SMALL_MODEL_NEEDS:
         summary = _without_a_model(serious, len(confirmed) - len(serious), language)
-    elif problems:
+    else:
+        adjustment, problems = settings.agents.writer, confirmed[:TOP_PROBLEMS]
         role = adjustment.brief(prompt("writer"))
-        task = prompt("brief") + (prompt("chinese") if settings.lang == "zh" else "")
+        task = prompt("brief") + (prompt("chinese") if language == "zh" else "")
         limit = SMALL_MODEL_TOKENS if profile.small else None
         writer = agent("writer", adjustment, role, task, input=_SummaryInput, max_tokens=limit)
         # With no line numbers, so that moved code gives the same prompt.
         briefly = [f"{f.file} ({f.severity}): {f.message}" for f in problems]
-        brief = _SummaryInput(report.verdict, briefly, gap)
-        words = await writer.optional()(brief)
+        words = await writer.optional()(_SummaryInput(report.verdict, briefly, gap))
         summary = _listed(problems, language) if isinstance(words, Failed) else words
-    elif any(suppression.hides for suppression in report.suppressions) or report.baselined:
-        summary = gettext(
-            language, "No problem stands, apart from those that are suppressed or in the baseline."
-        )
-    elif any(entry.state == "reviewed" for entry in report.coverage):
-        summary = gettext(language, "No problem was confirmed in what was read.")
-    elif report.coverage:
-        summary = (
-            "" if gap else gettext(language, "There is nothing to review: every file was skipped.")
-        )
-    else:
-        summary = gettext(language, "There is nothing to review: the change is empty.")
     # Code states these itself, so that they do not depend on the writer's passing them on.
-    silenced = contested(report, settings.rules)
-    warning = gettext(
-        language, "This change silences a serious finding of its own, so a person has to accept it."
-    )
-    return "\n\n".join(
-        filter(None, [gap, warning if silenced else None, _scope(report, language), summary])
-    )
+    warning = gettext(language, _SILENCED) if contested(report, settings.rules) else None
+    return "\n\n".join(filter(None, [gap, warning, _scope(report, language), summary]))
+
+
+def _no_findings(report: Report, *, is_complete: bool) -> str:
+    if any(suppression.hides for suppression in report.suppressions) or report.baselined:
+        return N_("No problem stands, apart from those that are suppressed or in the baseline.")
+    if any(entry.state == "reviewed" for entry in report.coverage):
+        return N_("No problem was confirmed in what was read.")
+    if report.coverage:
+        return N_("There is nothing to review: every file was skipped.") if is_complete else ""
+    return N_("There is nothing to review: the change is empty.")
 
 
 def _scope(report: Report, language: Language) -> str | None:

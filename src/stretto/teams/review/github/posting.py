@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from stretto.documents.printing import printable
 from stretto.report.markdown import code_block, code_span, escaped_line
-from stretto.report.translation import Language, gettext
+from stretto.report.translation import N_, Language, gettext
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.findings import Finding, Fix, Proof
 from stretto.teams.review.github.api import (
@@ -36,16 +36,16 @@ INVALID = 422
 # GitHub can finish a review after its gateway has given up on it.
 SECONDS_TO_APPEAR = 5
 
-Comment = dict[str, object]
-
 ACTIONS_LOGIN = "github-actions[bot]"
 _KEY = r"[\w:./]{0,128}"
 # Only at the very start, where no quoted code can be.
 _MARKER = re.compile(rf"<!-- stretto:(summary|finding|more) ({_KEY}) -->", re.ASCII)
-MAX_PART = 3_000
+
 _HUNK = re.compile(r"^@@ -[\d,]+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 # GitHub takes 65,536 characters. The rest is room for a marker and for notes.
 MAX_BODY = 60_000
+MAX_PART = 3_000
+
 _ZERO_WIDTH_SPACE = "\u200b"
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})")
 # GitHub looks for mentions after it has resolved backslashes and entities, so neither stops one.
@@ -54,6 +54,9 @@ _PROSE = re.compile(
     r"|(?P<sign>(?:@|&commat;)(?=[^\s\u200b])|#(?=\d|x[0-9a-f]+;)|&num;|GH-(?=\d))",
     re.IGNORECASE,
 )
+
+
+Comment = dict[str, object]
 
 
 class _Marked(NamedTuple):
@@ -115,7 +118,12 @@ class _Posting:
             is_update = bool(earlier and is_update and self._rewrite(earlier.id, body))
         if not comments and not is_update and self._rejection(body, []):
             self._submit(body)  # After a force push, the commit is not in the pull request.
-        return self._outcome(is_update, len(comments), len(new) - len(comments))
+        done = (
+            N_("Updated the review on {pull}.") if is_update else N_("Posted a review on {pull}.")
+        )
+        added = gettext(language, "New comments: {count}.", count=len(comments))
+        caveats = self._caveats(len(new) - len(comments))
+        return " ".join([gettext(language, done, pull=pull), added, *caveats])
 
     def _comment(self, finding: Finding) -> Comment | None:
         # After a push the lines may have moved, and a comment on the wrong one misleads.
@@ -123,9 +131,23 @@ class _Posting:
         return comment_on(finding, hunks, self._files.get(finding.file), self._report.language)
 
     def _body(self, unplaced: list[Finding]) -> str:
-        return _summary_body(
-            self._summary, self._report, unplaced, self._pull.head, is_stale=self._is_stale
-        )
+        """`unplaced` are the findings that count and have no comment of their own."""
+        language, commit = self._report.language, self._pull.head
+        text = without_mentions(self._summary.strip())
+        if len(text) > MAX_BODY:
+            text = _shortened(text, self._report, unplaced)
+        at = gettext(language, "Reviewed at commit {commit}.", commit=code_span(commit[:7]))
+        notes = " ".join([at, *self._caveats(len(unplaced))])
+        return f"{_marker('summary', commit)}\n{text}\n\n{notes}"
+
+    def _caveats(self, unplaced: int) -> Iterator[str]:
+        language = self._report.language
+        if unplaced:
+            yield gettext(
+                language, "Findings with no comment on their line: {count}.", count=unplaced
+            )
+        if self._is_stale:
+            yield gettext(language, "The pull request has newer commits, which were not reviewed.")
 
     def _rewrite(self, review: int, body: str) -> bool:
         try:
@@ -167,26 +189,6 @@ class _Posting:
             review.id not in earlier and review.body.startswith(first_line)
             for review in _own_posts(self._api, "reviews", self._details)
         )
-
-    def _outcome(self, is_update: bool, comments: int, unplaced: int) -> str:
-        language, pull = self._report.language, self._pull
-        parts = [
-            gettext(language, "Updated the review on {pull}.", pull=pull)
-            if is_update
-            else gettext(language, "Posted a review on {pull}.", pull=pull),
-            gettext(language, "New comments: {count}.", count=comments),
-        ]
-        if unplaced:
-            parts.append(
-                gettext(
-                    language, "Findings with no comment on their line: {count}.", count=unplaced
-                )
-            )
-        if self._is_stale:
-            parts.append(
-                gettext(language, "The pull request has newer commits, which were not reviewed.")
-            )
-        return " ".join(parts)
 
 
 def _marker(kind: Literal["summary", "finding", "more"], key: str) -> str:
@@ -237,28 +239,6 @@ def _own_logins(api: Client, logins: set[str], details: Pull) -> set[str]:
         return {ACTIONS_LOGIN}
 
 
-def _summary_body(
-    summary: str, report: Report, unplaced: Sequence[Finding], commit: str, *, is_stale: bool
-) -> str:
-    """`unplaced` are the findings that count and have no comment of their own."""
-    language, shown = report.language, code_span(commit[:7])
-    notes = [gettext(language, "Reviewed at commit {commit}.", commit=shown)]
-    if is_stale:
-        notes.append(
-            gettext(language, "The pull request has newer commits, which were not reviewed.")
-        )
-    if unplaced:
-        notes.append(
-            gettext(
-                language, "Findings with no comment on their line: {count}.", count=len(unplaced)
-            )
-        )
-    text = without_mentions(summary.strip())
-    if len(text) > MAX_BODY:
-        text = _shortened(text, report, unplaced)
-    return f"{_marker('summary', commit)}\n{text}\n\n{' '.join(notes)}"
-
-
 def _shortened(text: str, report: Report, unplaced: Sequence[Finding]) -> str:
     """What is said nowhere else on the pull request goes before the rest of the report."""
     language = report.language
@@ -298,12 +278,12 @@ def hunks_of(patch: str | None, file: SourceFile | None) -> list[range]:
 
 def comment_on(
     finding: Finding, hunks: list[range], file: SourceFile | None, language: Language
-) -> dict[str, object] | None:
+) -> Comment | None:
     """None if its line is outside GitHub's diff."""
     if (hunk := next((hunk for hunk in hunks if finding.line in hunk), None)) is None:
         return None
     body = without_mentions("\n\n".join(filter(None, _paragraphs(finding, language))))
-    place: dict[str, object] = {"path": finding.file, "line": finding.line, "side": "RIGHT"}
+    place: Comment = {"path": finding.file, "line": finding.line, "side": "RIGHT"}
     if fix := finding.fix:
         suggests = _can_be_suggested(fix, finding.line, hunk, file)
         block = code_block(fix.text, "suggestion") if suggests else code_block(fix.patch, "diff")

@@ -136,7 +136,7 @@ class Experiment(ABC):
     def trials(
         self, broken: Sequence[Failure], language: Language
     ) -> list[tuple[TrialOutcome, str]]:
-        """What was covered, as results and details. Empty if nothing could be compared."""
+        """What was covered, as outcomes and details. Empty if nothing could be compared."""
         before, after = self.before, self.after
         worked = {name for name, was in before.items() if was.kind == "returned" and name in after}
         met = {name for name, now in after.items() if now.meets}

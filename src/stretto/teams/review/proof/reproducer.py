@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from stretto import Failed, context, each, model_profile, step
-from stretto.report.translation import gettext
+from stretto.report.translation import N_, gettext
 from stretto.teams.review.change import REMOVED, Change, Edit, SourceFile
 from stretto.teams.review.filetypes import DELETED, is_lock_file, is_python
 from stretto.teams.review.findings import Finding, Fix, Proof, quote
@@ -41,9 +41,17 @@ from stretto.teams.review.settings import Settings
 from stretto.teams.review.specialists.chunks import chunk_size, rows_in_full
 
 TESTS, EXAMPLES = "tests", "examples"
-
 MAX_INPUT_IN_MESSAGE = 120
 MAX_EDITS_TRIED = 16
+
+_FIX_OR_UPDATE = N_("Mend the code, or else update what it contradicts.")
+_HANDLE_OR_REFUSE = N_("Handle this input, or refuse it with a clear error.")
+_WORDING = {
+    "example": (N_("`{input}` contradicts its documented example."), _FIX_OR_UPDATE),
+    "test": (N_("The change breaks the test `{input}`."), _FIX_OR_UPDATE),
+    "crash": (N_("`{input}` worked before the change, and crashes."), _HANDLE_OR_REFUSE),
+    "hang": (N_("`{input}` worked before the change, and hangs."), _HANDLE_OR_REFUSE),
+}
 
 
 @dataclass(frozen=True)
@@ -91,12 +99,8 @@ class Reproducer:
             files = tests_of(self._runner, [relative_path(file.path) for file in changed], names)
             missing = _missing_files(self._change)
             if files and missing and not self._runner.is_applied:
-                reason = gettext(
-                    self._language,
-                    "apply the change first: the tests may need {file}",
-                    file=missing[0],
-                )
-                raise CannotRun(reason)
+                reason = N_("apply the change first: the tests may need {file}")
+                raise CannotRun(gettext(self._language, reason, file=missing[0]))
             return await self._try(changed[0], TESTS, Tests(self._runner, files))
         except CannotRun as error:
             return _not_run(changed[0].path, TESTS, str(error))
@@ -125,9 +129,8 @@ class Reproducer:
             found = [f for f in (*target.findings, *proved.findings) if f.line in function.lines]
             # New code has no earlier result for a model's input to contradict.
             if function.old and not any(finding.proof for finding in found):
-                proved.add(
-                    await self._reproduce(file, function, found, function.new.name in called)
-                )
+                was_called = function.new.name in called
+                proved.add(await self._reproduce(file, function, found, was_called))
         return proved
 
     @cached_property
@@ -162,38 +165,57 @@ class Reproducer:
             b for b in await experiment.failures() if MASK not in f"{b.after.name}{b.expected}"
         ]
         findings = await self._builder.findings(experiment, broken, file)
+        covered, runner = experiment.trials(broken, self._language), self._runner
         trials = [
-            Trial(
-                file=file.path,
-                subject=subject,
-                outcome=outcome,
-                detail=self._runner.masker.prose(detail),
-            )
-            for outcome, detail in experiment.trials(broken, self._language)
+            Trial(file=file.path, subject=subject, outcome=kind, detail=runner.masker.prose(text))
+            for kind, text in covered
         ]
         if not trials and isinstance(experiment, GeneratedCalls):
             raise CannotRun(gettext(self._language, "none of the model's inputs worked before"))
         return ProofResult(findings, trials)
 
 
-def _missing_files(change: Change) -> list[str]:
-    """The changed files whose new text is not in the change, and that a test might read."""
-    return [e.file for e in change.unread if not (e.reason == DELETED or is_lock_file(e.file))]
+@dataclass(frozen=True)
+class _Candidate:
+    """A possible fix: an edit of the file as it is after the change."""
 
+    file: SourceFile
+    edit: Edit
 
-def _not_run(path: str, subject: str, reason: str) -> ProofResult:
-    return ProofResult(trials=[Trial(file=path, subject=subject, outcome="not run", detail=reason)])
+    @property
+    def fix(self) -> Fix | None:
+        fix = fix_of(self.file, self.edit)
+        return fix and replace(fix, is_tested=True)
 
+    async def fixes(
+        self, experiment: Experiment, broken: Sequence[Failure], *, strict: bool = False
+    ) -> list[Failure]:
+        """The failures that it fixes. If `strict`, none if it breaks something that passed."""
+        if not is_valid_edit(self.file, text := apply_edit(self.file, self.edit)):
+            return []
+        version = {
+            **experiment.runner.after,
+            relative_path(self.file.path): as_python_source(self.file, text),
+        }
+        passing = [name for name, now in experiment.after.items() if strict and now.meets]
+        try:
+            results = await experiment.run(version, [*(b.after.name for b in broken), *passing])
+        except CannotRun:
+            return []
+        if not all(name in results and results[name].meets for name in passing):
+            return []
+        return [each for each in broken if each.is_fixed(results.get(each.after.name))]
 
-def _as_diff(file: SourceFile, function: Function) -> str:
-    lines = function.lines
-    # Lines that were removed from its end have the number of the one after it.
-    rows = (r for r in rows_in_full(file) if r.number - (r.mark == REMOVED) < lines.stop)
-    return "\n".join(row.mark + row.text for row in rows if row.number >= lines.start)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text))
+    async def narrowed(self, experiment: Experiment, broken: list[Failure]) -> "_Candidate":
+        """One of its lines, if that alone fixes the same failures."""
+        edit = self.edit
+        if 1 < len(edit.removed) == len(edit.added) <= MAX_EDITS_TRIED:
+            pairs = zip(edit.removed, edit.added, strict=True)
+            for number, (now, was) in enumerate(pairs, edit.start):
+                line = _Candidate(self.file, Edit(number, (now,), (was,)))
+                if await line.fixes(experiment, broken) == broken:
+                    return line
+        return self
 
 
 class _FindingBuilder:
@@ -213,15 +235,12 @@ class _FindingBuilder:
             return []
         findings, edits = [], self._edits(experiment, broken)
         async for failure, candidate in _causes(experiment, broken, edits):
-            place = (
-                candidate.file if candidate else await self._deleted(experiment, failure) or file
-            )
+            if candidate:
+                place, cause = candidate.file, candidate.edit.start
+            else:
+                place = await self._deleted(experiment, failure) or file
+                cause = _start_of_named(changed_functions(place), failure)
             proof = self._proof(failure, file, experiment.runner.masker)
-            cause = (
-                candidate.edit.start
-                if candidate
-                else _start_of_named(changed_functions(place), failure)
-            )
             finding = self._finding(place, _nearest_line(place, cause), proof)
             if candidate and not await candidate.fixes(experiment, [failure], strict=True):
                 candidate = None
@@ -272,32 +291,16 @@ class _FindingBuilder:
         subject = " ".join(proof.input.replace("\n", "; ").split())
         if len(subject) > MAX_INPUT_IN_MESSAGE:
             subject = f"{subject[:MAX_INPUT_IN_MESSAGE]}…"
-        if proof.contradicts in ("example", "test"):
-            advice = gettext(self._language, "Mend the code, or else update what it contradicts.")
-        else:
-            advice = gettext(self._language, "Handle this input, or refuse it with a clear error.")
-        language = self._language
-        messages = {
-            "example": gettext(
-                language, "`{input}` contradicts its documented example.", input=subject
-            ),
-            "test": gettext(language, "The change breaks the test `{input}`.", input=subject),
-            "crash": gettext(
-                language, "`{input}` worked before the change, and crashes.", input=subject
-            ),
-            "hang": gettext(
-                language, "`{input}` worked before the change, and hangs.", input=subject
-            ),
-        }
+        message, advice = _WORDING[proof.contradicts]
         return Finding(
             file=file.path,
             line=line,
             severity="high",
             category="logic",
             cwe=None,
-            message=messages[proof.contradicts],
+            message=gettext(self._language, message, input=subject),
             quote=quote((file.whole or "").split("\n")[line - 1]),
-            suggestion=advice,
+            suggestion=gettext(self._language, advice),
             evidence="reproduced",
             rule=f"proof/{proof.contradicts}",
             proof=proof,
@@ -314,50 +317,6 @@ def _start_of_named(functions: Sequence[Function], failure: Failure) -> int:
     return next((function.lines.start for function in (*longest_first, *functions)), 1)
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    """A possible fix: an edit of the file as it is after the change."""
-
-    file: SourceFile
-    edit: Edit
-
-    @property
-    def fix(self) -> Fix | None:
-        fix = fix_of(self.file, self.edit)
-        return fix and replace(fix, is_tested=True)
-
-    async def fixes(
-        self, experiment: Experiment, broken: Sequence[Failure], *, strict: bool = False
-    ) -> list[Failure]:
-        """The failures that it fixes. If `strict`, none if it breaks something that passed."""
-        if not is_valid_edit(self.file, text := apply_edit(self.file, self.edit)):
-            return []
-        version = {
-            **experiment.runner.after,
-            relative_path(self.file.path): as_python_source(self.file, text),
-        }
-        passing = [name for name, now in experiment.after.items() if strict and now.meets]
-        try:
-            results = await experiment.run(version, [*(b.after.name for b in broken), *passing])
-        except CannotRun:
-            return []
-        if not all(name in results and results[name].meets for name in passing):
-            return []
-        return [each for each in broken if each.is_fixed(results.get(each.after.name))]
-
-    async def narrowed(self, experiment: Experiment, broken: list[Failure]) -> "_Candidate":
-        """One of its lines, if that alone fixes the same failures."""
-        edit = self.edit
-        if 1 < len(edit.removed) == len(edit.added) <= MAX_EDITS_TRIED:
-            for number, (now, was) in enumerate(
-                zip(edit.removed, edit.added, strict=True), edit.start
-            ):
-                line = _Candidate(self.file, Edit(number, (now,), (was,)))
-                if await line.fixes(experiment, broken) == broken:
-                    return line
-        return self
-
-
 async def _causes(
     experiment: Experiment, broken: Sequence[Failure], edits: Sequence[tuple[SourceFile, Edit]]
 ) -> AsyncIterator[tuple[Failure, _Candidate | None]]:
@@ -370,3 +329,23 @@ async def _causes(
             yield fixed[0], await candidate.narrowed(experiment, fixed)
     if left:
         yield left[0], None
+
+
+def _missing_files(change: Change) -> list[str]:
+    """The changed files whose new text is not in the change, and that a test might read."""
+    return [e.file for e in change.unread if not (e.reason == DELETED or is_lock_file(e.file))]
+
+
+def _not_run(path: str, subject: str, reason: str) -> ProofResult:
+    return ProofResult(trials=[Trial(file=path, subject=subject, outcome="not run", detail=reason)])
+
+
+def _as_diff(file: SourceFile, function: Function) -> str:
+    lines = function.lines
+    # Lines that were removed from its end have the number of the one after it.
+    rows = (r for r in rows_in_full(file) if r.number - (r.mark == REMOVED) < lines.stop)
+    return "\n".join(row.mark + row.text for row in rows if row.number >= lines.start)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))

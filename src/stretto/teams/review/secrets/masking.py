@@ -57,6 +57,8 @@ _KEPT_FIELDS = frozenset(
     language
     """.split()
 )
+
+# These find the value of a secret on a line that a finding points to.
 MAX_LINES_OF_A_VALUE = 200
 _CWES = frozenset(f"CWE-{n}" for n in (256, 259, 260, 321, 540, 615, 798, 1392, 1393, 1394))
 _NAME = r"(?:passw(?:or)?d|passphrase|pwd|secret|credential|token|(?:api|private|access)[-_ ]?key)"

@@ -38,17 +38,22 @@ from stretto.workspace.git import Git
 MAX_FILE_BYTES = 5_000_000
 MAX_DIFF_BYTES = 200_000_000
 MAX_FILES = 20_000
-# Nobody writes this much in lines this long.
-_DATA_BYTES, _DATA_LINE_BYTES = 100_000, 10_000
-_MARKED_CODECS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16"}
 
-_UNSET = frozenset(["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF"])
-_REPOSITORIES = (".git", ".hg", ".svn")
-_MANIFESTS = ("stretto.yaml", "pyproject.toml", "package.json", "go.mod", "pom.xml", "Cargo.toml")
+# Why a file is not read.
 BINARY, COMPILED, LINK = "binary", "compiled code", "a symbolic link"
 LONG_LINES = "a data file, by the length of its lines"
 TOO_LARGE = "larger than"
 NOT_SHOWN = "its contents are not shown; review it in a checkout"
+
+# Nobody writes this much in lines this long.
+_DATA_BYTES, _DATA_LINE_BYTES = 100_000, 10_000
+_MARKED_CODECS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16"}
+
+# These would change the form of git's diff.
+_UNSET = frozenset(["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF"])
+
+_REPOSITORIES = (".git", ".hg", ".svn")
+_MANIFESTS = ("stretto.yaml", "pyproject.toml", "package.json", "go.mod", "pom.xml", "Cargo.toml")
 _SAMPLE_BYTES = 8192
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _SCRIPT = re.compile(r"\A#!|<\?php\b")

@@ -31,6 +31,7 @@ _TRAILER = re.compile(r"[\w-]+: |\(cherry picked from |\s")
 _HASH = re.compile(r" ?\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,64}\b")
 
 Kind = Literal["text", "binary", "link", "submodule", "unmerged", "disordered", "one-sided"]
+
 _NO_FILE = "/dev/null"
 _EMPTY_BLOBS = ("e69de29", "473a0f4")
 _MODES: dict[str, Kind] = {"120000": "link", "160000": "submodule"}
