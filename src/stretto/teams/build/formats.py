@@ -74,12 +74,14 @@ def _facts(report: Report) -> Details:
 def _task(report: TaskReport) -> Card:
     task = report.task
     rounds = f"{report.rounds:,} repair round{'' if report.rounds == 1 else 's'}"
-    tried = [Paragraph(attempt, "muted") for attempt in report.tried]
+    has_trouble = report.state in ("failed", "accepted")
+    tried = [Paragraph(attempt, "muted") for attempt in report.tried if has_trouble]
     facts = [
         ("Why", Span(report.reason or "", tone="bad")),
         ("Needs", Span(", ".join(task.needs))),
         ("Files", Span(", ".join(task.files))),
         ("Criteria", Span("\n".join(task.criteria))),
+        ("Tried", Span("" if has_trouble else "\n".join(report.tried))),
     ]
     details: list[Block] = [
         Fields([(label, value) for label, value in facts if value.text]),
@@ -89,14 +91,13 @@ def _task(report: TaskReport) -> Card:
         ),
         *(replace(finding_block(finding, "en"), id="") for finding in report.findings),
     ]
-    has_trouble = report.state in ("failed", "accepted")
     return Card(
         label=report.state,
         tone=_STATE_TONES[report.state],
         place=task.id,
         message=task.description,
         note=("first pass" if report.first_pass else rounds) if report.tried else "",
-        blocks=[*(tried if has_trouble else [Details("", tried)]), Details("", details)],
+        blocks=[*tried, Details("", details)],
         is_heading=True,
     )
 
