@@ -52,8 +52,8 @@ _WORD = re.compile(rf"[（“《]*(?:[{_HAN}]|[^\s{_HAN}（，。；：、]+|\S)
 
 
 def print_document(document: Document, console: Console) -> None:
-    for line in _Column(console.width, document.language).document(document):
-        console.print(line, soft_wrap=True)
+    lines = _Column(console.width, document.language).document(document)
+    console.print(Text("\n").join(lines), soft_wrap=True)
     if document.patch:
         # Not through Rich, which would expand its tabs.
         line_end = "\n" if console.file.isatty() else "\r\n"
