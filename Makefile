@@ -24,6 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/private_access.py src/stretto
 
 eval: $(INSTALLED)
 	$(BIN)/python evals/review/figures.py

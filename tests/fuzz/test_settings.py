@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from stretto import step
 from stretto.core import canonical
 from stretto.documents.yaml_file import YamlFile
-from stretto.evaluation.case_files import read_entries
-from stretto.evaluation.cases import read_cases
+from stretto.evaluation.cases import read_cases, read_entries
 from stretto.teamfile.load import compile_team
 from stretto.teams.contract import load_playbook
 from stretto.teams.contract.search import found, require_term, sentences

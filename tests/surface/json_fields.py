@@ -9,8 +9,8 @@ from typing import Any, get_type_hints
 
 from stretto import Problem, Question, Status, Usage
 from stretto.checking.dry_runs import CheckReport
-from stretto.evaluation.baseline import Comparison as BaselineComparison
 from stretto.evaluation.results import CaseResult
+from stretto.evaluation.results import Comparison as BaselineComparison
 from stretto.runtime.shadows import Comparison
 from stretto.stats import AgentStats, Period
 from stretto.store.feedback import Answer, NewFeedback

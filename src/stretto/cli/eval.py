@@ -25,11 +25,17 @@ from stretto.cli.terminal import console, count, on_stop, one_line, print_json, 
 from stretto.documents.run_json import usage_fields
 from stretto.documents.text import require_writable
 from stretto.documents.yaml_file import likely
-from stretto.evaluation.baseline import Baseline, Comparison, require_replaceable
 from stretto.evaluation.cases import read_cases
-from stretto.evaluation.results import CaseResult, Outcome, Report
+from stretto.evaluation.judging import MIN_SCORE, Scorer
+from stretto.evaluation.results import (
+    Baseline,
+    CaseResult,
+    Comparison,
+    EvalReport,
+    Outcome,
+    require_replaceable,
+)
 from stretto.evaluation.runner import CASES_AT_ONCE, Evaluation
-from stretto.evaluation.scoring import MIN_SCORE, Scorer
 from stretto.runtime.team import Team
 from stretto.teams.registry import load_target
 
@@ -121,7 +127,7 @@ def _agent_of(team: Team, name: str) -> Step[Any, Any]:
     return team.agents[name]
 
 
-async def _run(evaluation: Evaluation) -> Report:
+async def _run(evaluation: Evaluation) -> EvalReport:
     stop, ended, out = asyncio.Event(), itertools.count(1), console(stderr=True)
 
     def show_progress(case: CaseResult) -> None:
@@ -132,7 +138,7 @@ async def _run(evaluation: Evaluation) -> Report:
         return await evaluation.run(stop, show_progress)
 
 
-def _conclude(report: Report, comparison: Comparison | None, save_to: Path | None) -> ExitCode:
+def _conclude(report: EvalReport, comparison: Comparison | None, save_to: Path | None) -> ExitCode:
     if not report.is_complete:
         unsaved = ", so no baseline was saved" if save_to else ""
         tell(f"The evaluation is incomplete{unsaved}. Run it again to pay only for the rest.")
@@ -147,7 +153,7 @@ def _conclude(report: Report, comparison: Comparison | None, save_to: Path | Non
 _STYLES = {Outcome.PASSED: "green", Outcome.FAILED: "red", Outcome.INCOMPLETE: "yellow"}
 
 
-def report_fields(report: Report, comparison: Comparison | None) -> dict[str, object]:
+def report_fields(report: EvalReport, comparison: Comparison | None) -> dict[str, object]:
     return {
         "complete": report.is_complete,
         **{outcome.value: len(report.having(outcome)) for outcome in Outcome},
@@ -163,7 +169,7 @@ def report_fields(report: Report, comparison: Comparison | None) -> dict[str, ob
     }
 
 
-def print_report(report: Report, comparison: Comparison | None) -> None:
+def print_report(report: EvalReport, comparison: Comparison | None) -> None:
     out = console()
     out.print(_table(report))
     for case in report.cases:
@@ -177,7 +183,7 @@ def print_report(report: Report, comparison: Comparison | None) -> None:
         out.print(one_line(line), soft_wrap=True)
 
 
-def _table(report: Report) -> Table:
+def _table(report: EvalReport) -> Table:
     has_scores = bool(report.metrics)
     table = Table(box=None, pad_edge=False)
     for heading in ("Case", "Outcome", "Run", *(["Scores"] if has_scores else [])):
@@ -193,7 +199,7 @@ def _scores(case: CaseResult) -> str:
     return ", ".join(f"{name} {score:.3g}" for name, score in case.scores.items())
 
 
-def _totals(report: Report) -> Iterator[str]:
+def _totals(report: EvalReport) -> Iterator[str]:
     outcomes = (f"{len(report.having(o)):,} {o}" for o in Outcome if report.having(o))
     yield f"{count(len(report.cases), 'case')}: {', '.join(outcomes)}"
     for name, metric in report.metrics.items():
@@ -204,7 +210,7 @@ def _totals(report: Report) -> Iterator[str]:
     yield f"{paid}, {usage.reused_calls:,} reused"
 
 
-def _changes(report: Report, comparison: Comparison) -> Iterator[str]:
+def _changes(report: EvalReport, comparison: Comparison) -> Iterator[str]:
     lists: Mapping[str, list[str]] = {
         "Regressed": comparison.regressed,
         "Improved": comparison.improved,

@@ -13,9 +13,9 @@ from stretto.core.concurrency import cancel_and_wait
 from stretto.core.journal import History
 from stretto.core.scope import Services
 from stretto.evaluation.cases import WITH_OUTPUT, EvalCase
-from stretto.evaluation.results import CaseResult, Outcome, Report
+from stretto.evaluation.judging import Scorer, Unscored
+from stretto.evaluation.results import CaseResult, EvalReport, Outcome
 from stretto.evaluation.samples import Reusing, Samples, turns_of
-from stretto.evaluation.scoring import Scorer, Unscored
 from stretto.models.endpoint import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
@@ -39,13 +39,13 @@ class Evaluation:
     fresh: bool = False
     effects: bool = False
 
-    async def run(self, stop: asyncio.Event, progress: Callable[[CaseResult], None]) -> Report:
+    async def run(self, stop: asyncio.Event, progress: Callable[[CaseResult], None]) -> EvalReport:
         """Once `stop` is set, the cases that have not ended are reported as incomplete."""
         agents = self._declared_agents()
         async with Runtime(store=self.store, model=self.model) as runtime:
             samples = await Samples.open(runtime.store, self.suite, fresh=self.fresh)
-            sitting = _Sitting(self, runtime, samples, agents, progress)
-            working = asyncio.create_task(sitting.work())
+            cases = _Cases(self, runtime, samples, agents, progress)
+            working = asyncio.create_task(cases.work())
             tasks: set[asyncio.Task[Any]] = {working, asyncio.create_task(stop.wait())}
             try:
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -53,8 +53,8 @@ class Evaluation:
                 await cancel_and_wait(tasks)
             if not working.cancelled():
                 working.result()
-            results = [await sitting.result_of(case) for case in self.cases]
-        return Report(self.model.name, {n: sorted(agents[n]) for n in sorted(agents)}, results)
+            results = [await cases.result_of(case) for case in self.cases]
+        return EvalReport(self.model.name, {n: sorted(agents[n]) for n in sorted(agents)}, results)
 
     def _declared_agents(self) -> defaultdict[str, set[str]]:
         """With the agents that no case reaches. The runs add those built inside functions."""
@@ -66,7 +66,7 @@ class Evaluation:
         return agents
 
 
-class _Sitting:
+class _Cases:
     def __init__(
         self,
         evaluation: Evaluation,

@@ -1,0 +1,143 @@
+"""Starting, following, reading and resuming runs through `Runtime`."""
+
+import asyncio
+
+import pytest
+from pydantic import BaseModel
+
+import stretto
+from stretto import Agent, Budget, Model, RunRefused, Runtime, Team, UsageError, ask, each, step
+from stretto.testing import ScriptedModel
+from tests.support.chat_server import completion
+from tests.support.steps import FOREVER, Probe, broken, until
+
+
+class Order(BaseModel):
+    number: int
+
+
+@step
+def parse(text: str) -> Order:
+    return Order(number=int(text))
+
+
+@step
+async def approve(order: Order) -> bool:
+    return await ask(f"Ship {order.number}?", bool)
+
+
+writer = Agent("writer", "Write.")
+after_asking = parse >> approve >> writer
+
+
+@pytest.fixture
+async def runtime():
+    async with Runtime(model=ScriptedModel({"writer": lambda _: "by the default"})) as runtime:
+        yield runtime
+
+
+async def test_start_gives_a_stored_run_without_waiting_and_cancel_stops_it(runtime):
+    run = await runtime.start(Probe("slow", seconds=FOREVER).step, 1)
+    assert (await runtime.get(run.id)).status == "running"
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(run.result(), 0.01)
+    assert (await runtime.get(run.id)).status == "running"
+    assert await run.cancel() == (await run.result()).status == "cancelled"
+
+
+async def test_start_itself_raises_a_refusal(runtime):
+    await runtime.run(parse, "1", id="r")
+    with pytest.raises(RunRefused, match="another input"):
+        await runtime.start(parse, "2", id="r")
+
+
+async def test_events_tell_of_steps_and_questions_from_the_beginning(runtime):
+    run = await runtime.start(parse >> approve, "7")
+    live = [event async for event in run.events()]
+    assert [(e.kind, e.step, e.output or e.text) for e in live] == [
+        ("started", "parse", ""),
+        ("ended", "parse", Order(number=7)),
+        ("started", "approve", ""),
+        ("question", "approve", "Ship 7?"),
+    ]
+    assert [event async for event in run.events()] == live
+
+
+async def test_a_reader_of_events_can_answer_and_the_run_goes_on(runtime):
+    run = await runtime.start(stretto.parallel(parse >> approve, Probe("p", seconds=1).step), "7")
+    async for event in run.events():
+        if event.kind == "question":
+            await runtime.answer(run.id, event.question.id, True)
+    assert (await run.result()).output == (True, "7")
+
+
+async def test_a_failed_step_ends_with_its_reason(runtime):
+    *_, ended = [event async for event in (await runtime.start(broken(), 1)).events()]
+    assert (ended.status, ended.text) == ("failed", "RuntimeError: broken broke")
+
+
+async def test_another_runtime_reads_runs_and_questions_and_resumes(runtime):
+    await runtime.run(parse, "1", id="done")
+    await runtime.run(parse >> approve, "2", id="parked")
+    async with Runtime() as other:
+        assert [run.id for run in await other.runs()] == ["parked", "done"]
+        assert [run.id for run in await other.runs(status="waiting")] == ["parked"]
+        done = await other.get("done")
+        assert (done.input, done.output, done.questions) == ("1", {"number": 1}, [])
+        (question,) = await other.questions()
+        assert await other.questions("done") == []
+        await other.answer(question.run_id, question.id, True)
+        assert (await other.resume(parse >> approve, question.run_id)).output is True
+        with pytest.raises(UsageError, match="no run"):
+            await other.get("other")
+
+
+async def test_the_model_belongs_to_the_run(runtime):
+    own = ScriptedModel({"writer": lambda _: "by its own"}, name="own")
+    results = await asyncio.gather(runtime.run(writer, "x", model=own), runtime.run(writer, "x"))
+    assert [result.output for result in results] == ["by its own", "by the default"]
+
+    await runtime.run(after_asking, "1", id="r", model=own)
+    await runtime.answer("r", "q1", True)
+    async with Runtime() as other:
+        with pytest.raises(RunRefused, match="Resume it with model="):
+            await other.resume(after_asking, "r")
+    assert (await runtime.resume(after_asking, "r")).output == "by its own"
+
+
+async def test_another_process_resumes_on_the_runs_model_and_never_finds_its_key(
+    runtime, server, store
+):
+    server.respond = lambda _: completion("by the server")
+    model = Model("m", base_url=server.url, api_key="the-secret-key")
+    await runtime.run(after_asking, "1", id="r", model=model)
+    await runtime.answer("r", "q1", True)
+    async with Runtime() as other:
+        store.chmod(0o666)
+        with pytest.raises(RunRefused, match="Resume it with model="):
+            await other.resume(after_asking, "r")
+        store.chmod(0o600)
+        assert (await other.resume(after_asking, "r")).output == "by the server"
+    assert not any(
+        b"the-secret-key" in file.read_bytes()
+        for file in store.parent.glob("*.db*")
+        if file.is_file()
+    )
+
+
+async def test_a_teams_budget_applies_and_a_mapping_changes_only_what_it_names(runtime):
+    team = Team("writing", each(writer, limit=1), budget=Budget(calls=2, tokens=10**6))
+    assert (await runtime.run(team, list("abcd"), id="r")).usage.calls == 2
+    assert (await runtime.resume(team.flow, "r", budget={"calls": 3})).usage.calls == 3
+    assert (await runtime.get("r")).spec.budget == Budget(calls=3, tokens=10**6)
+    with pytest.raises(UsageError, match="Give the budget as"):
+        await runtime.resume(team, "r", budget={"dollars": 3})
+
+
+async def test_runs_past_max_runs_wait_in_order_and_can_be_cancelled():
+    slow = Probe("slow", seconds=FOREVER)
+    async with Runtime(max_runs=1) as runtime:
+        first, second, third = [await runtime.start(slow.step, n) for n in range(3)]
+        assert runtime.queued == {second.id, third.id}
+        assert await second.cancel() == await first.cancel() == "cancelled"
+        await until(lambda: slow.calls == [0, 2])
