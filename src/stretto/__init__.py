@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from stretto.core import Rejected as Rejected
     from stretto.core import Result as Result
     from stretto.core import RunRefused as RunRefused
+    from stretto.core import Schema as Schema
     from stretto.core import Status as Status
     from stretto.core import Step as Step
     from stretto.core import StepFailed as StepFailed
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from stretto.core import annotate as annotate
     from stretto.core import as_step as as_step
     from stretto.core import comparable as comparable
+    from stretto.core import explain as explain
     from stretto.core import list_of as list_of
     from stretto.core import one_of as one_of
     from stretto.core import plain as plain
@@ -67,6 +69,7 @@ if TYPE_CHECKING:
     from stretto.documents.splitting import split_text as split_text
     from stretto.models.endpoint import model_profile as model_profile
     from stretto.models.model import Model as Model
+    from stretto.models.model import choose_model as choose_model
     from stretto.models.protocol import Client as Client
     from stretto.models.protocol import ModelError as ModelError
     from stretto.models.protocol import ModelSource as ModelSource
@@ -118,12 +121,12 @@ else:
         ),
         "core": (
             "Batch Branch Branches Budget Failed NoOutput Problem Question Rejected Result "
-            "RunRefused Status Step StepFailed StoreError StrettoError Usage UsageError Wire "
-            "Wiring annotate as_step comparable list_of one_of plain predicate require_step "
-            "shared_input step timer"
+            "RunRefused Schema Status Step StepFailed StoreError StrettoError Usage UsageError "
+            "Wire Wiring annotate as_step comparable explain list_of one_of plain predicate "
+            "require_step shared_input step timer"
         ),
         "documents.splitting": "split_text",
-        "models.model": "Model",
+        "models.model": "Model choose_model",
         "models.endpoint": "model_profile",
         "models.protocol": (
             "Client ModelError ModelSource ModelUnavailable ModelUnusable Profile RateLimited "

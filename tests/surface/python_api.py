@@ -15,6 +15,7 @@ from tests.surface.promises import REQUIRED, under
 MODULES = (
     "stretto",
     "stretto.testing",
+    "stretto.report",
     "stretto.teamfile",
     "stretto.evaluation",
     "stretto.teams.review",
@@ -26,7 +27,7 @@ MODULES = (
 )
 _PROTOCOLS = ("__call__", "__rshift__", "__enter__", "__aenter__", "__aiter__")
 # Users are given these, and never make one.
-_HANDED_OUT = ("Board", "Branch", "Conflict", "Context", "Mailbox", "Tool", "Wire", "Wiring")
+_HANDED_OUT = ("Board", "Branch", "Conflict", "Context", "Mailbox", "Run", "Tool", "Wire", "Wiring")
 # Stretto's own packages share these, so they have no underscore. Users have no need of them.
 _PLUMBING = {
     "Agent": ("step_tool_names", "template_sources"),

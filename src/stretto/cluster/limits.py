@@ -122,7 +122,7 @@ class FleetRateLimiter(RateLimiter):
         self._broker.pause(self._name, seconds)
 
     def _pause_left(self) -> float:
-        return max(self._broker.pause_left(self._name), self._paused_until - self._now(), 0)
+        return max(self._broker.pause_left(self._name), self.pause_left)
 
 
 def _address(source: ModelSource) -> str | None:

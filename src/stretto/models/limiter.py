@@ -116,6 +116,10 @@ class RateLimiter:
         self._refusals_in_a_row.clear()
         self._changed.set()
 
+    @property
+    def pause_left(self) -> float:
+        return max(self._paused_until - self._now(), 0)
+
     def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, self._now() + seconds)
 

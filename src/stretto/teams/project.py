@@ -10,10 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from stretto import Step, UsageError, step
-from stretto.core import Schema
+from stretto import Schema, Step, UsageError, choose_model, step
 from stretto.documents.yaml_file import YamlFile, likely
-from stretto.models.model import choose_model
 from stretto.teamfile.agents import LOOKS_LIKE_A_FILE
 from stretto.teamfile.modules import load_module
 from stretto.teams.build.order import Settings as BuildSettings

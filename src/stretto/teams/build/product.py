@@ -4,8 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from stretto import Budget, Download, ExitCode, Result, Status, Team
-from stretto.models.protocol import ModelSource
+from stretto import Budget, Download, ExitCode, ModelSource, Result, Status, Team
 from stretto.report import Document
 from stretto.teams.build import Report, formats
 from stretto.teams.build.team import build_team

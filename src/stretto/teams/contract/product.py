@@ -10,10 +10,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
-from stretto import Budget, Download, ExitCode, Result, Team, UsageError
-from stretto.core import schema_of
+from stretto import Budget, Download, ExitCode, ModelSource, Result, Schema, Team, UsageError
 from stretto.documents.text import require_writable
-from stretto.models.protocol import ModelSource
 from stretto.report import Document
 from stretto.report.translation import Language, gettext
 from stretto.teams.contract import (
@@ -158,7 +156,7 @@ class ContractTeam(Team):
         return bool(delivery.get("html") or delivery.get("redline"))
 
     def check_delivery(self, delivery: Mapping[str, Any]) -> None:
-        schema_of(Delivery).check(delivery).require_room()
+        Schema[Delivery](Delivery).check(delivery).require_room()
 
     def deliver(
         self,
@@ -168,7 +166,7 @@ class ContractTeam(Team):
         delivery: Mapping[str, Any],
         notify: Callable[[str], None],
     ) -> bool:
-        files: Delivery = schema_of(Delivery).check(delivery)
+        files = Schema[Delivery](Delivery).check(delivery)
 
         def redline() -> bytes:
             original = self.original or (files.find_original() if files.original else None)

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from stretto import UsageError
-from stretto.core import Schema
+from stretto import Schema, UsageError
 from stretto.sandbox import Limits, Sandbox
 from stretto.teams.project import FILE_NAMES, ReviewSection, project_for, project_in
 from stretto.teams.review import Change, Coverage, Proving, Settings, SourceFile, masked

@@ -8,10 +8,21 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from stretto import Budget, Download, ExitCode, Result, RunRefused, StrettoError, Team, UsageError
-from stretto.core import explain, plain, schema_of
-from stretto.models.model import choose_model
-from stretto.models.protocol import ModelSource
+from stretto import (
+    Budget,
+    Download,
+    ExitCode,
+    ModelSource,
+    Result,
+    RunRefused,
+    Schema,
+    StrettoError,
+    Team,
+    UsageError,
+    choose_model,
+    explain,
+    plain,
+)
 from stretto.report import Document, to_markdown
 from stretto.report.runs import problem_line
 from stretto.teams.project import ReviewSection, project_for
@@ -97,7 +108,9 @@ class ReviewTeam(Team):
         if proving and not trusted:
             raise RunRefused("The run would prove its findings, which runs the change's code.")
         section = section if trusted else _within(section, self.section)
-        return replace(self.of(section, schema_of(Proving | None).check(proving)), model=self.model)
+        return replace(
+            self.of(section, Schema[Any](Proving | None).check(proving)), model=self.model
+        )
 
     @property
     def request_type(self) -> Any:
@@ -191,8 +204,7 @@ class ReviewTeam(Team):
 
 
 def _delivery_in(stored: Mapping[str, Any]) -> Delivery:
-    delivery: Delivery = schema_of(Delivery).check(stored)
-    return delivery
+    return Schema[Delivery](Delivery).check(stored)
 
 
 def _section_in(settings: Mapping[str, Any]) -> ReviewSection:
