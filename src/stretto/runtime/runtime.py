@@ -251,20 +251,20 @@ class Runtime:
         dry_run: bool = False,
         model: str | ModelSource | None = None,
         origin: RunOrigin | None = None,
-        retry: bool = True,
+        only_new: bool = False,
     ) -> Run[Out]:
         """Like `run`, but returns as soon as the run is stored.
 
-        `origin` lets a command or a server continue it by its id alone. Without `retry`, a run
-        that has this id and has failed or was cancelled stays as it is.
+        `origin` lets a command or a server continue it by its id alone. With `only_new`, an id
+        that exists is refused, and not resumed.
         """
         team, outer = self._team_of(flow), CURRENT.get(None)
         require_run_id(run_id := id or new_run_id())
         dry_run |= bool(outer and outer.run.mode.dry_run)
         wishes = self._wishes(flow, model or team.model, budget, origin, outer)
-        wishes = replace(wishes, reuse=reuse, dry_run=dry_run)
+        wishes = replace(wishes, reuse=reuse, dry_run=dry_run, only_new=only_new)
         run = await wishes.new_run(run_id, team, value, self._default_model, self.store)
-        return await self._begin(_Request(team, value, run, wishes, retry, outer=outer))
+        return await self._begin(_Request(team, value, run, wishes, not only_new, outer=outer))
 
     async def submit(
         self,
@@ -320,7 +320,8 @@ class Runtime:
     ) -> Run[Out]:
         """Like `resume`, but returns as `start` does.
 
-        A worker gives the `ownership` that it has claimed, and `services` for this run alone.
+        Without `retry`, a run that has failed or was cancelled stays as it is. A worker gives
+        the `ownership` that it has claimed, and `services` for this run alone.
         """
         team, outer = self._team_of(flow), CURRENT.get(None)
         stored, value = await self._read(team, id)
@@ -443,14 +444,14 @@ class Runtime:
             return self._on_fleet(request)
         # A task of its own, so that closing the runtime can end it without ending its caller.
         task = self._spawn(self._work(request))
-        task.add_done_callback(lambda _: request.accepted.cancel())
+        task.add_done_callback(lambda _: request.accept())
         try:
             await request.accepted
         except asyncio.CancelledError:
-            if not task.done():
-                await cancel_and_wait({task})
-                raise
-            task.result()  # Its refusal, if it had one.
+            await cancel_and_wait({task})
+            raise
+        if task.done():
+            task.result()  # Raises its refusal, if it had one.
         return self._handle(request, lambda: task)
 
     def _on_fleet(self, request: _Request) -> Run[Any]:
@@ -479,6 +480,8 @@ class Runtime:
         except UsageError:  # It is new.
             spec = run.spec
         else:
+            if wishes.only_new:
+                raise RunRefused(f"Run {run.id} exists already.")
             if outdated(request.team, stored) and (await self.store.run(run.id)).has_output:
                 return
             history = await self.store.history(run.id, values=False)
@@ -537,6 +540,8 @@ class Runtime:
         history, stored = History(), run
         is_new = bool(lease and lease.is_first and not request.ownership)
         if not is_new:
+            if wishes.only_new and not request.accepted.done():
+                raise RunRefused(f"Run {run.id} exists already.")
             history = await store.history(run.id)
             stored = replace(run, spec=await store.spec(run.id))
             if _is_only_read(request, stored, history) and (

@@ -40,6 +40,7 @@ class Wishes:
     reuse: str | None = None
     dry_run: bool = False
     accept_changes: bool = False
+    only_new: bool = False
     is_team: bool = False
     """Whether a team was given, and so has a say in the budget. A bare flow has none."""
     usual_budget: Budget | None = None

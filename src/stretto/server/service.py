@@ -272,7 +272,13 @@ class Service:
         await self._take_on(
             run_id,
             lambda: self._runtime.start(
-                team, value, id=run_id, budget=self._limits, reuse=reuse, origin=origin, retry=False
+                team,
+                value,
+                id=run_id,
+                budget=self._limits,
+                reuse=reuse,
+                origin=origin,
+                only_new=True,
             ),
         )
 

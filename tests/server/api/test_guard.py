@@ -69,7 +69,7 @@ def test_the_token_does_not_excuse_another_host_or_origin(site):
 
 
 def test_every_reply_is_hardened_and_no_page_loads_from_a_cdn(site, stranger, monkeypatch):
-    monkeypatch.setattr(site.service, "offers", None)
+    monkeypatch.setattr(site.service, "teams", None)
     broken = site.get("/api/v1/teams", headers={"Connection": "close"})
     assert broken.json() == {"detail": "The server failed. Its log has the cause."}
     for reply in (broken, site.get("/"), site.get(RUNS), site.get("/none"), stranger.get("/")):

@@ -77,12 +77,23 @@ def test_a_key_gives_one_run_however_often_and_wherever_it_is_sent(folder):
         assert len(site.get(RUNS).json()["runs"]) == 2
 
 
+def that_first(act, team):
+    """The team, which calls `act` as the server works out a run's budget."""
+
+    class Acting(library.Team):
+        def budget_for(self, value, model):
+            act()
+            return library.Budget()
+
+    return Acting(**vars(team))
+
+
 def test_a_key_that_another_server_has_just_used_runs_nothing_again(folder):
-    def overtaken(_):
+    def overtaken():
         site.until(keyed(site, "k", "fetch", "page").json()["run"], "failed")
         Path("page").touch()
 
-    slow = replace(team_of(fetch, ScriptedModel({})), budget=overtaken)
+    slow = that_first(overtaken, team_of(fetch, ScriptedModel({})))
     with Site(fetch) as site, Site(slow) as other:
         reply = keyed(other, "k", "fetch", "page")
     assert (reply.status_code, reply.json()["status"]) == (200, "failed")
@@ -184,7 +195,7 @@ def test_a_run_whose_agent_has_changed_is_refused_once_and_can_be_run_again(fold
     with Site(team("Be brief."), model=model) as site:
         run = site.start("team", "x")
         eventually(Path("log").exists)
-    with Site(replace(team_of(team("Be brief."), model), budget=lambda _: 1 / 0)) as site:
+    with Site(that_first(lambda: 1 / 0, team_of(team("Be brief."), model))) as site:
         assert site.read(run)["status"] == "interrupted" and "ZeroDivisionError" in caplog.text
     caplog.clear()
     with Site(team("Be bold."), model=model) as site:

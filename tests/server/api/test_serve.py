@@ -76,7 +76,7 @@ def test_no_team_inherits_the_token_or_the_webhook(stretto, folder, monkeypatch)
         (["builder.py:build"], "build is not served"),
         (["served.py:opener"], "its input holds a path"),
         (["served.py:echo", "builder.py:echo"], "both called echo"),
-        (["--playbook", "nda"], "Add contract"),
+        (["--playbook", "nda"], "takes --playbook"),
         (["--webhook", "hooks.example/secret"], "must be an address"),
         (["--store", ":memory:"], "on disk"),
         (["--store", "."], "cannot be used"),

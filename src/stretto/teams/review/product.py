@@ -108,9 +108,8 @@ class ReviewTeam(Team):
         if proving and not trusted:
             raise RunRefused("The run would prove its findings, which runs the change's code.")
         section = section if trusted else _within(section, self.section)
-        return replace(
-            self.of(section, Schema[Any](Proving | None).check(proving)), model=self.model
-        )
+        team = self.of(section, Schema[Any](Proving | None).check(proving))
+        return replace(team, model=self.model)
 
     @property
     def request_type(self) -> Any:
@@ -190,13 +189,10 @@ class ReviewTeam(Team):
             return True
         from stretto.teams.review.github.posting import post_review
 
-        # Posting hides secrets itself, after it has matched the report to the diff.
-        report, summary = (
-            result.output if result.has_output else output,
-            self.report(output, result),
-        )
         try:
-            notify(post_review(pull, report, value, to_markdown(summary), notify))
+            notify(
+                post_review(pull, output, value, to_markdown(self.report(output, result)), notify)
+            )
         except (OSError, StrettoError) as error:
             notify(f"The review is done, but was not delivered: {error}")
             return False
