@@ -140,7 +140,8 @@ def test_a_run_that_is_cut_short_claims_nothing(stretto, server):
     server.script(DRIP)
     printed = stretto("contract", "c.txt", *OURS, "--timeout", "0.1", "--format", "markdown")
     assert printed.code == 3
-    assert printed.out.startswith("# No conclusion yet\n\n**c.txt**: Nothing was reviewed.")
+    opening = "# Contract review: No conclusion yet\n\n**c.txt**\n\nNothing was reviewed."
+    assert printed.out.startswith(opening)
     assert "2 clauses could not be reviewed: 1–2." in printed.out
 
 
