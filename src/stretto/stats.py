@@ -35,15 +35,12 @@ VERSION = (
     "not compared, and a team may declare its prompts instead."
 )
 
-
 Grouping = Literal["week", "version"]
 
 BUILD_TEAM = "build"
 _UNDER_WAY = (Status.RUNNING, Status.WAITING)
 
-
 NO_DATA = "no data"
-
 
 RECENT_VERSIONS = 20
 VERSION_ID_LENGTH = 6

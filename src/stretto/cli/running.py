@@ -42,7 +42,7 @@ from stretto.cli.terminal import (
     tell,
     users_prints,
 )
-from stretto.coordination.answers import at_a_terminal
+from stretto.coordination.services import at_a_terminal
 from stretto.core import cancel_and_wait, plain
 from stretto.core.run import INTERRUPTED, THE_RUN
 from stretto.core.values import shown

@@ -29,12 +29,10 @@ RETRY_SECONDS = 0.5
 REST_SECONDS = 0.005
 MOST_AT_A_TIME = 256
 
-
 RENEW_SECONDS = 1.0
 # Shorter than the lease, so that a holder has stopped before anyone can take its place.
 TRUSTED_SECONDS = 6.0
 CHECK_SECONDS = 0.25
-
 
 LEASE_SECONDS = 8.0
 MINUTE = 60.0

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -55,15 +54,6 @@ def require_text(typed: str, name: str) -> None:
         typed.encode()
     except UnicodeEncodeError:
         raise UsageError(f"{name} is not valid text. Set the terminal to UTF-8.") from None
-
-
-def at_a_terminal() -> bool:
-    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
-        return False
-    if sys.platform != "win32":
-        with suppress(OSError):  # A background job would be frozen as soon as it read.
-            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    return True
 
 
 class Prompter:

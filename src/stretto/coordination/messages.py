@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeAlias, TypeVar, overload
 
 from pydantic import ValidationError
@@ -25,7 +24,6 @@ from stretto.core.steps import Operation
 from stretto.core.values import digest
 
 SEND = "send"
-
 
 T = TypeVar("T")
 Pending: TypeAlias = Coroutine[Any, Any, T]
@@ -96,6 +94,10 @@ class _Inbox:
     def wake(self) -> None:
         self.changed.set()
         self.changed.clear()
+
+
+Inboxes = defaultdict[tuple[str, str], _Inbox]
+"""By session and member."""
 
 
 class Post:
@@ -284,7 +286,10 @@ class Mailbox:
         return finish()
 
     def _inbox(self, member: str) -> _Inbox:
-        return current_scope().run.services[Coordination].deliveries.inbox(self._session, member)
+        run = current_scope().run
+        services = run.services[Coordination]
+        services.inboxes = services.inboxes or _restore_inboxes(run.history)
+        return services.inboxes[self._session, member]
 
     def _has_room(self, member: str, message: Message) -> bool:
         # One who waits for a reply reads nothing else, so would never make room for it.
@@ -301,31 +306,22 @@ def stamp(draft: Message) -> Coroutine[Any, Any, Message]:
     return _dispatch(draft, act)
 
 
-class Deliveries:
-    """The mailboxes of a run. What they hold is what the journal has as sent and not received."""
-
-    def __init__(self, history: History) -> None:
-        self._history = history
-
-    def inbox(self, session: str, member: str) -> _Inbox:
-        return self._inboxes[session, member]
-
-    @cached_property
-    def _inboxes(self) -> defaultdict[tuple[str, str], _Inbox]:
-        inboxes: defaultdict[tuple[str, str], _Inbox] = defaultdict(_Inbox)
-        records = (r for r in self._history.steps.values() if r.start.kind in (SEND, RECEIVE))
-        for record in sorted(records, key=lambda record: record.ended_at):
-            if not record.output or not (transfer := TRANSFER.read(record.output)).message:
-                continue
-            message = transfer.message
-            if transfer.awaits_reply and _will_run_again(record.parent):
-                inboxes[message.session, message.sender].requests.add(message.id)
-            for member in transfer.mailboxes:
-                if record.start.kind == SEND:
-                    inboxes[message.session, member].put(message)
-                else:
-                    inboxes[message.session, member].take(message, transfer.taken_by)
-        return inboxes
+def _restore_inboxes(history: History) -> Inboxes:
+    """They hold what the journal has as sent and not received."""
+    inboxes: Inboxes = defaultdict(_Inbox)
+    records = (r for r in history.steps.values() if r.start.kind in (SEND, RECEIVE))
+    for record in sorted(records, key=lambda record: record.ended_at):
+        if not record.output or not (transfer := TRANSFER.read(record.output)).message:
+            continue
+        message = transfer.message
+        if transfer.awaits_reply and _will_run_again(record.parent):
+            inboxes[message.session, message.sender].requests.add(message.id)
+        for member in transfer.mailboxes:
+            if record.start.kind == SEND:
+                inboxes[message.session, member].put(message)
+            else:
+                inboxes[message.session, member].take(message, transfer.taken_by)
+    return inboxes
 
 
 def _will_run_again(record: StepRecord | None) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 import secrets
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -26,12 +25,10 @@ TIMEOUT_SECONDS = 5.0
 RETRIES = 6
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.05, 2.0
 
-
 PAGE = 500
 RECEIPT_SECONDS = 30 * 86_400
 ENDED_SECONDS = 2 * 3600
 """How long the fence of a finished run stays, to stop a frozen owner that wakes up late."""
-
 
 DEFAULT_TTL_SECONDS = 2 * 3600.0
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
@@ -50,12 +47,6 @@ class Writer:
     @property
     def receipts(self) -> str:
         return f"{ROOT}:receipts:{self.token}"
-
-
-def named_redis(url: str | None) -> "RedisServer | None":
-    """The one that was named, else `STRETTO_REDIS`. An empty name is none."""
-    url = os.environ.get("STRETTO_REDIS", "") if url is None else url
-    return None if url == "" else RedisServer(url)
 
 
 class RedisServer:

@@ -1,12 +1,15 @@
 """What a run's steps coordinate through, and where its boards are kept: the store, or Redis."""
 
 import asyncio
+import os
 import secrets
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from stretto.coordination.answers import Prompter
@@ -19,7 +22,7 @@ from stretto.store.records import Lease
 from stretto.store.store import Signals, Store
 
 if TYPE_CHECKING:
-    from stretto.coordination.messages import Deliveries
+    from stretto.coordination.messages import Inboxes
 
 
 _HIDDEN_BOARD = "\n"
@@ -166,17 +169,6 @@ class Sharing:
         return Writer(self._lease.run_id, location.token, self._lease.fence, location.identity)
 
 
-def _moved(run_id: str, then: _Location, now: _Location) -> str:
-    began = f"Run {run_id} began with its shared boards in {then.name}"
-    if then.name == now.name:
-        return f"{began}, which has lost its data since. Restore the data, or start a new run."
-    remedy = "Give it that Redis" if then.identity else "Resume it without Redis"
-    return (
-        f"{began}, and would go on with those in {now.name}. "
-        f"{remedy} (STRETTO_REDIS, or redis= in Python), or start a new run."
-    )
-
-
 @dataclass
 class Coordination:
     """What the runtime lends to one start or resume of a run."""
@@ -185,9 +177,9 @@ class Coordination:
     held_lease: Lease | None
     """None for a run that ended ok, whose every act is replayed."""
     prompter: Prompter | None
-    deliveries: "Deliveries"
-    held_sharing: Sharing | None = None
-    """None without a lease."""
+    redis: RedisServer | None
+    inboxes: "Inboxes | None" = None
+    """Restored from the journal on first use."""
     versions_read: dict[Hashable, tuple[int, str]] = field(default_factory=dict)
     """By reader and board key: the version, and the key of the step that read it."""
     updates_made: Counter[Hashable] = field(default_factory=Counter)
@@ -202,7 +194,32 @@ class Coordination:
         assert self.held_lease is not None
         return self.held_lease
 
-    @property
+    @cached_property
     def sharing(self) -> Sharing:
-        assert self.held_sharing is not None
-        return self.held_sharing
+        return Sharing(self.store, self.lease, self.redis)
+
+
+def named_redis(url: str | None) -> RedisServer | None:
+    """The one that was named, else `STRETTO_REDIS`. An empty name is none."""
+    url = os.environ.get("STRETTO_REDIS", "") if url is None else url
+    return None if url == "" else RedisServer(url)
+
+
+def at_a_terminal() -> bool:
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+        return False
+    if sys.platform != "win32":
+        with suppress(OSError):  # A background job would be frozen as soon as it read.
+            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return True
+
+
+def _moved(run_id: str, then: _Location, now: _Location) -> str:
+    began = f"Run {run_id} began with its shared boards in {then.name}"
+    if then.name == now.name:
+        return f"{began}, which has lost its data since. Restore the data, or start a new run."
+    remedy = "Give it that Redis" if then.identity else "Resume it without Redis"
+    return (
+        f"{began}, and would go on with those in {now.name}. "
+        f"{remedy} (STRETTO_REDIS, or redis= in Python), or start a new run."
+    )

@@ -22,11 +22,9 @@ from typing_extensions import TypeVar
 from stretto.agents.mcp import McpProcesses
 from stretto.agents.reuse import Reuse
 from stretto.agents.workload import Workload
-from stretto.coordination.answers import Prompter, at_a_terminal, checked
-from stretto.coordination.messages import Deliveries
+from stretto.coordination.answers import Prompter, checked
 from stretto.coordination.people import ask
-from stretto.coordination.redis_board import named_redis
-from stretto.coordination.services import Coordination, Sharing
+from stretto.coordination.services import Coordination, at_a_terminal, named_redis
 from stretto.core import (
     Budget,
     Problem,
@@ -587,12 +585,11 @@ class Runtime:
     ) -> Attempt:
         store, run = self.store, request.run
         prompter = None if run.shadow_of else self.prompter
-        sharing = Sharing(store, lease, self.redis) if lease else None
         reused = await self._reused(run.id, spec)
         services = Services(
             Models(self.pool, model),
             Reuse(reused[0][1], history) if reused else None,
-            Coordination(store, lease, prompter, Deliveries(history), sharing),
+            Coordination(store, lease, prompter, self.redis),
             *self.services,
             *(self.shadow_services if run.shadow_of else ()),
             *request.services,

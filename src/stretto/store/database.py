@@ -42,7 +42,6 @@ LAST_POSITION = (
 )
 """That of the latest event, even if it has been pruned."""
 
-
 LONG_CHARACTERS = 400
 SPLIT_CHARACTERS = 16 * LONG_CHARACTERS
 SHORTEST_PIECE = LONG_CHARACTERS // 2

@@ -11,9 +11,7 @@ from stretto.store.records import Lease, NewRun, Writes
 # How long an event that no step waits for, such as a step's start, may stay in memory.
 LINGER_SECONDS = 0.05
 
-
 _Batch = dict["RunJournal", list[Event]]
-
 
 _Claim = tuple[NewRun, asyncio.Future[Lease | None]]
 

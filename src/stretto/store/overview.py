@@ -17,7 +17,6 @@ from stretto.store.tally import Series, read_counters
 
 _AFTER_ANY_RUN = 2**63 - 1
 
-
 MAX_WORDS = 10
 _TRIGRAM = 3
 

@@ -54,12 +54,10 @@ _END_FROZEN_CLIENTS = f"""
         AND state_change < now() - interval '{SILENT_SECONDS}s'
 """.encode()
 
-
 _ADVISORY_LOCKS = (
     "pg_locks WHERE locktype = 'advisory' "
     "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 )
-
 
 Connection = psycopg.Connection[Any]
 
@@ -80,12 +78,10 @@ _SETTINGS = f"""
 _CONTENDED = (errors.LockNotAvailable, errors.DeadlockDetected, errors.SerializationFailure)
 _DISCONNECTED = ("08", "57P", "25P03")
 
-
 _TABLES = """
     SELECT relname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
     WHERE nspname = current_schema() AND relkind IN ('r', 'p')
 """
-
 
 _MARK = re.compile(r"'[^']*'|\?(\d*)")
 _SPELLINGS = {

@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +9,6 @@ from stretto.core import Question, UsageError
 from stretto.store.database import Database, Row
 from stretto.store.records import Lease
 
-_WITHDRAW = "UPDATE questions SET state = 'withdrawn' WHERE run = ? AND state = 'open'"
 _WHY_CLOSED = {
     "answered": "has been answered already, and the first answer stands",
     "expired": "is past its deadline. To go on without it, resume the run",
@@ -116,16 +114,6 @@ class Questions:
             self._db.run(run_id)["number"],
         )
         return [record_in(row).question for row in rows]
-
-
-def withdraw_asked_by(db: Database, lease: Lease, step: str) -> None:
-    db.execute(f"{_WITHDRAW} AND step = ?", lease.number, step)
-
-
-def withdraw_all_but(db: Database, lease: Lease, wanted: Collection[str]) -> None:
-    asked = db.execute("SELECT id FROM questions WHERE run = ? AND state = 'open'", lease.number)
-    for unwanted in {row["id"] for row in asked}.difference(wanted):
-        db.execute(f"{_WITHDRAW} AND id = ?", lease.number, unwanted)
 
 
 def record_in(row: Row) -> QuestionRecord:

@@ -17,7 +17,6 @@ from stretto.core.journal import Event, RunEnded, RunStarted, StepEnded
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
 from stretto.core.values import shown, to_json
 from stretto.store.database import Damage, Database, Row
-from stretto.store.questions import withdraw_all_but, withdraw_asked_by
 from stretto.store.records import (
     SPEC,
     FleetAttempt,
@@ -35,17 +34,14 @@ UNENDED = (Status.RUNNING, Status.WAITING)
 
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 
-
+_WITHDRAW = "UPDATE questions SET state = 'withdrawn' WHERE run = ? AND state = 'open'"
 _INSERT_EVENT = "INSERT INTO events (position, run, body, value) VALUES (?, ?, ?, ?)"
 # Naming the status here, even unchanged, would rewrite its indexes in every commit.
 _ADVANCE_RUN = "UPDATE runs SET updated = ?, checksum = checksum + ? WHERE number = ? AND fence = ?"
 
-
 _READER: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
-
 PREVIEW_CHARACTERS = 120
-
 
 SEARCHED_CHARACTERS = 500
 
@@ -343,7 +339,7 @@ def _update_run(db: Database, lease: Lease, events: list[Event]) -> None:
             if event.usage:
                 spent.append(event.usage)
             if event.status is Status.CANCELLED:
-                withdraw_asked_by(db, lease, event.key)
+                db.execute(f"{_WITHDRAW} AND step = ?", lease.number, event.key)
         elif isinstance(event, RunStarted):
             db.execute(
                 "UPDATE runs SET status = ?1, problems = '[]' WHERE number = ?2 AND status != ?1",
@@ -354,7 +350,10 @@ def _update_run(db: Database, lease: Lease, events: list[Event]) -> None:
                 "UPDATE runs SET status = ?, problems = ?, owner = NULL WHERE number = ?",
                 *(event.status, to_json(event.problems), lease.number),
             )
-            withdraw_all_but(db, lease, event.questions)
+            still_open = "SELECT id FROM questions WHERE run = ? AND state = 'open'"
+            for (id,) in db.execute(still_open, lease.number).fetchall():
+                if id not in event.questions:
+                    db.execute(f"{_WITHDRAW} AND id = ?", lease.number, id)
     if spent:
         _charge(db, lease, sum(spent, Usage()))
 

@@ -35,7 +35,6 @@ LOG_PAGES = 500
 # A step's commit writes three pages to add a few hundred bytes. Long values lose nothing by it.
 PAGE_BYTES = 1024
 
-
 _LOG_HEADER = struct.Struct(">I4xI4x8s8s")  # Magic number, page size, salt, checksum.
 _FRAME_HEADER = struct.Struct(">4xI8s8s")  # Nonzero for a commit, salt, checksum.
 _CHECKSUM = struct.Struct(">II")

@@ -37,14 +37,12 @@ from stretto.store.records import Lease, NewRun, RunRecord, RunSpec, Writes
 from stretto.store.runs import Runs
 from stretto.store.sqlite import Sqlite
 
-POLL_SECONDS = 0.2
-
-
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 CANCEL_REQUESTS = "cancel requests"
 CANCEL_POLL_SECONDS = 0.05
+POLL_SECONDS = 0.2
 SERVER_READERS = 3
 # Values that are longer in all would hold up the event loop while they are packed.
 QUICK_WRITE_CHARACTERS = 200_000
@@ -246,6 +244,8 @@ class Store:
 
 
 class Signals:
+    """Wakes whoever waits for a change in the store, by this process or by another."""
+
     def __init__(self, data_version: Callable[[], Awaitable[Hashable]]) -> None:
         self._data_version = data_version
         self._watchers: dict[Hashable, set[asyncio.Event]] = {}

@@ -25,7 +25,6 @@ from stretto.store.database import Database
 
 RESPONSE_BOUNDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, inf)
 
-
 WAITS_KEPT_SECONDS = 60.0
 
 _ROUTE, _PROMPTS, _ASSIGNMENT = (NOTE, "route"), (NOTE, "prompts"), (DECISION, "assignment")

@@ -23,9 +23,7 @@ from stretto.store.records import NewRun
 
 RUN = "run"
 
-
 EVENTS = logging.getLogger("stretto.events")
-
 
 log = logging.getLogger("stretto")
 

@@ -16,11 +16,9 @@ from stretto.telemetry.journal import Work, reason_of
 
 _WORK = context.create_key("stretto.work")
 
-
 Attributes = dict[str, AttributeValue]
 
 OPERATION = "gen_ai.operation.name"
-
 
 CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
