@@ -12,9 +12,9 @@ from stretto.core.budget import NO_PRICE, Budget, Meter
 from stretto.core.concurrency import CutShort
 from stretto.core.effects import Effects
 from stretto.core.errors import NoOutput, StepFailed, StoreError, UsageError
+from stretto.core.execution import Changes, warn_of_abandoned_steps
 from stretto.core.journal import History, Journal, RunEnded
 from stretto.core.outcome import Problem, Question, Status, Usage
-from stretto.core.replay import Changes, warn_of_abandoned_steps
 from stretto.core.scope import CURRENT, Mode, RunState, Scope, Services
 from stretto.core.steps import Step
 from stretto.core.values import digest, schema_of, to_json

@@ -34,7 +34,7 @@ from stretto.core.values import digest
 
 if TYPE_CHECKING:
     from stretto.core.effects import Effects
-    from stretto.core.replay import Changes
+    from stretto.core.execution import Changes
     from stretto.core.steps import Step
 
 T = TypeVar("T")

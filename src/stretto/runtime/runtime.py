@@ -38,8 +38,8 @@ from stretto.core import (
     require_step,
     schema_of,
 )
+from stretto.core.execution import Changes
 from stretto.core.journal import Event, History, Journal, RunEnded, RunStarted
-from stretto.core.replay import Changes
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Attempt, drive
 from stretto.core.scope import CURRENT, Mode, Scope, Services, ShadowJob
 from stretto.core.values import shown
