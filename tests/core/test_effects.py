@@ -180,6 +180,30 @@ async def test_a_retry_does_not_repeat_a_finished_effect(runtime, bank):
     assert bank.log == [("charge", 1)]
 
 
+@pytest.mark.parametrize("retries", [0, 2])
+async def test_an_effect_that_failed_halfway_goes_on_and_asks_nobody(runtime, bank, retries):
+    inner = bank.effect("charge") >> Probe("flaky", failures=2).step >> bank.effect("ship")
+    pay = step(lambda value: inner(value), name="pay", effects=True)
+    flow = step(lambda value: pay(value), name="order", effects=True).retry(retries)
+    for _ in range(3 - retries):
+        result = await runtime.run(flow, 1, id="r")
+    assert (result.status, bank.log) == ("ok", [("charge", 1), ("ship", 1)])
+
+
+@pytest.mark.parametrize("retries", [0, 2])
+async def test_a_run_inside_a_step_does_not_repeat_its_effects(runtime, bank, retries):
+    charge, flaky = bank.effect("charge"), Probe("flaky", failures=2).step
+
+    @step
+    async def order(value: int) -> object:
+        paid = [(await runtime.run(charge, amount)).output for amount in (value, value, 5)]
+        return await flaky(paid)
+
+    for _ in range(3 - retries):
+        result = await runtime.run(order.retry(retries), 1, id="r")
+    assert result.output == [amount for _, amount in bank.log] == [1, 1, 5]
+
+
 async def test_a_failed_check_does_not_repeat_a_finished_effect(runtime, bank):
     charge = bank.effect("charge")
     failed = await runtime.run(charge.check(lambda _: False), 1)

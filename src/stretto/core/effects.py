@@ -60,8 +60,8 @@ class _KnownEffect:
     run_id: str
     within: set[str] = field(default_factory=set)
     """The keys of its step and of the steps around that."""
-    outer: str | None = None
-    """The identity of the effect that it is a part of."""
+    outer: Sequence[str] = ()
+    """The identities of the effects that it is a part of."""
     end: StepEnded | None = None
     has_returned: bool = False
     """With no `end`: it did its work, and then its output was refused."""
@@ -114,7 +114,7 @@ class Effects:
             scope.identity, scope.key, scope.name, scope.title, scope.input, self._run_id, end=end
         )
         effect.has_returned, around = scope.has_returned, list(scope.lineage())
-        effect.outer = next((s.identity for s in around[1:] if s.is_effect), None)
+        effect.outer = [s.identity for s in around[1:] if s.is_effect]
         self._add(effect, (outer.key for outer in around))
 
     def reach(self, scope: Scope) -> None:
@@ -197,7 +197,7 @@ class Effects:
                 effect = _KnownEffect(
                     *(start.effect or start.key, start.key, start.name, start.title),
                     *(start.value or "", owner),
-                    outer=next(filter(None, (r.start.effect for r in around[1:])), None),
+                    outer=[r.start.effect for r in around[1:] if r.start.effect],
                     end=end,
                     has_returned=record.has_returned,
                     position=record.position,
@@ -227,11 +227,13 @@ class Effects:
     def _outermost(self, identities: Iterable[str]) -> Iterator[_KnownEffect]:
         """A finished effect stands for those inside it."""
         effects = (self._known[identity] for identity in identities)
-        return (effect for effect in effects if not self.finished(effect.outer or ""))
+        return (effect for effect in effects if not any(map(self.finished, effect.outer)))
 
     def _obstacles(self, scope: Scope) -> Iterator[_KnownEffect]:
         """The earlier effects that the one of `scope` may be a repeat of."""
         for effect in self._candidates(scope):
+            if effect.outer and scope.identity in effect.outer:
+                continue  # The only way back to it is through this one.
             allowed = self._consents.get(effect.identity, ())
             # Consent to one new effect does not cover doing the old one itself again.
             if not allowed or (effect.name == scope.name and scope.name not in allowed):

@@ -259,6 +259,10 @@ class Scope:
         identity = digest(self._caller.identity, *self._call)
         return digest(identity, self._modifier) if self._modifier else identity
 
+    def identify(self, *what: str) -> str:
+        """An identity for something that this step does and that is no step."""
+        return digest(self.identity, *what, self._children.count(digest(*what)))
+
     @property
     def effect_key(self) -> str:
         """The same after a crash, and new once a resume has invalidated the step's outcome."""

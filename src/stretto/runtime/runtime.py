@@ -6,6 +6,7 @@ With a fleet, the request is submitted, and a worker's runtime makes the attempt
 """
 
 import asyncio
+import itertools
 import json
 import os
 import secrets
@@ -42,7 +43,7 @@ from stretto.core.execution import Changes
 from stretto.core.journal import Event, History, Journal, RunEnded, RunStarted
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Attempt, drive
 from stretto.core.scope import CURRENT, Mode, Scope, Services, ShadowJob
-from stretto.core.values import shown
+from stretto.core.values import canonical, shown
 from stretto.models.endpoint import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.runs import OpenQuestion, Run, StoredRun
@@ -257,6 +258,9 @@ class Runtime:
         that exists is refused, and not resumed.
         """
         team, outer = self._team_of(flow), CURRENT.get(None)
+        if outer and not id:
+            id, earlier = await self._next_nested_run(outer, team, value)
+            reuse = reuse or earlier
         require_run_id(run_id := id or new_run_id())
         dry_run |= bool(outer and outer.run.mode.dry_run)
         wishes = self._wishes(flow, model or team.model, budget, origin, outer)
@@ -429,6 +433,20 @@ class Runtime:
         if self.fleet_client:  # The outer run's meter cannot watch a worker.
             return replace(wishes, cap=meter.remainder())
         return replace(wishes, usual_budget=meter.budget)
+
+    async def _next_nested_run(
+        self, outer: Scope, team: Team, value: object
+    ) -> tuple[str, str | None]:
+        """Its id, and the run to reuse if an earlier try of the step `outer` had effects."""
+        stem, earlier = outer.identify(team.flow.name, canonical(value)), None
+        for number in itertools.count(1):
+            try:
+                history = await self._open_store.history(f"{stem}-{number}", values=False)
+            except UsageError:
+                break
+            if earlier or any(step.start.effect for step in history.steps.values()):
+                earlier = f"{stem}-{number}"
+        return f"{stem}-{number}", earlier
 
     async def _read(self, team: Team, run_id: str) -> tuple[NewRun, Any]:
         stored, record = await self._open_store.stored(run_id), await self.store.run(run_id)
