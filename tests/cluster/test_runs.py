@@ -81,20 +81,24 @@ async def test_a_run_outlives_its_caller_and_stops_on_request(rt, shared, tmp_pa
     assert [word for word, _ in trail(folder)] == ["first", "gate", "gate"]
 
 
+async def result_of(rt, flow, run_id):
+    return await (await rt.follow(flow, run_id)).result()
+
+
 async def test_answers_wake_a_run_even_if_they_are_only_stored(rt, shared):
     parked = await rt.run(teams.survey, 2)
     assert [question.text for question in parked.questions] == ["Number 0?"]
     await rt.answer(parked.id, "q1", 7)
-    assert (await rt._wait(teams.survey, 2, parked.id)).questions[0].id == "q2"
+    assert (await result_of(rt, teams.survey, parked.id)).questions[0].id == "q2"
     async with Store(shared) as store:
         await store.answer(parked.id, "q2", "8")
-    assert (await rt._wait(teams.survey, 2, parked.id)).output == [7, 8]
+    assert (await result_of(rt, teams.survey, parked.id)).output == [7, 8]
 
 
 async def test_a_deadline_wakes_a_run(rt, temporal_address):
     run_id = await rt.submit(teams.hurried, None)
     await (await workflow_of(rt, temporal_address, run_id)).result()
-    assert (await rt._wait(teams.hurried, None, run_id)).output == "nobody"
+    assert (await result_of(rt, teams.hurried, run_id)).output == "nobody"
 
 
 async def test_a_team_that_the_worker_lacks_is_refused(rt):

@@ -37,12 +37,12 @@ class _Activity:
 
 
 class _View:
-    def __init__(self, store: Store, run_id: str) -> None:
+    def __init__(self, store: Store, run_id: str, began: float) -> None:
         self._store, self._run_id = store, run_id
         self._console = console(stderr=True)
         self._history = History()
         self._position = 0
-        self._began = time.time()
+        self._began = began
         self._activities: defaultdict[str, _Activity] = defaultdict(_Activity)
         self._spinner = Spinner("dots", style="cyan")
         self._live: Live | None = None
@@ -135,11 +135,13 @@ class _View:
 
 
 @asynccontextmanager
-async def live_view(store: Store, run_id: str, prompter: Prompter | None) -> AsyncIterator[None]:
+async def live_view(
+    store: Store, run_id: str, prompter: Prompter | None, began: float
+) -> AsyncIterator[None]:
     if logs_json():  # The log says all that the view would.
         yield
         return
-    view = _View(store, run_id)
+    view = _View(store, run_id, began)
     if prompter:
         prompter.clear_the_screen = view.hidden
     following = asyncio.create_task(view.follow())

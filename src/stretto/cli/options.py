@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from stretto.cluster import Fleet
 
 PlainFormat = Literal["text", "json"]
-ReviewFormat = Literal[PlainFormat, "markdown", "sarif", "github", "gitlab"]
+ReviewFormat = Literal[PlainFormat, "markdown", "html", "sarif", "github", "gitlab"]
 ContractFormat = Literal[PlainFormat, "markdown", "html"]
 
 # The upper bound keeps a count within what the store takes.

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -157,7 +158,7 @@ class Invocation:
                 with users_prints(self.format):
                     if self.model and team.needs_model(value):
                         runner.run(self.model.prepare())  # Before the view, so a download shows.
-                    result = runner.run(self._watch(runtime, begin))
+                    result = runner.run(self._watch(runtime, team, begin))
                 code = self._conclude(team, value, result)
                 if runtime.shadows.pending and result.status is not Status.CANCELLED:
                     runtime.shadows.drain_seconds = seconds = self.drain_seconds
@@ -182,13 +183,14 @@ class Invocation:
 
     # Waiting
 
-    async def _watch(self, runtime: Runtime, begin: Begin) -> Result[Any]:
+    async def _watch(self, runtime: Runtime, team: Team, begin: Begin) -> Result[Any]:
         run: Run[Any] | None = None
 
         async def work() -> Result[Any]:
             nonlocal run
-            run = await begin(runtime)
-            return await run.result()
+            began, run = time.time(), await begin(runtime)
+            async with live_view(runtime.store, run.id, runtime.prompter, began):
+                return await run.result()
 
         def stop() -> None:
             run.interrupt() if run and not self.fleet else working.cancel()
@@ -197,11 +199,10 @@ class Invocation:
         noticing = asyncio.create_task(self._notice_a_delay(runtime))
         try:
             with on_stop(stop):
-                async with live_view(runtime.store, self.run_id, runtime.prompter):
-                    return await working
+                return await working
         except asyncio.CancelledError:
             if self.fleet:
-                return await self._stop_on_fleet(run)
+                return await self._stop_on_fleet(runtime, team)
             return await self._stopped(runtime, INTERRUPTED)
         except StoreError as error:
             if self.fleet:
@@ -216,11 +217,15 @@ class Invocation:
             usage = (await runtime.store.run(self.run_id)).usage
         return Result(self.run_id, Status.CANCELLED, [Problem(THE_RUN, reason, "cancelled")], usage)
 
-    async def _stop_on_fleet(self, run: Run[Any] | None) -> Result[Any]:
-        if run and self.cancels:
-            with suppress(TimeoutError, StoreError):
-                await asyncio.wait_for(run.cancel(), CANCEL_SECONDS)
-                return await run.result()
+    async def _stop_on_fleet(self, runtime: Runtime, team: Team) -> Result[Any]:
+        if self.cancels:
+            try:
+                await asyncio.wait_for(runtime.cancel(self.run_id), CANCEL_SECONDS)
+                return await (await runtime.follow(team, self.run_id)).result()
+            except UsageError:  # It had not been submitted yet.
+                raise KeyboardInterrupt from None
+            except (TimeoutError, StoreError):
+                pass
         command = command_line("cancel", self.run_id, store=self.store)
         tell(f"Run {self.run_id} is still with the fleet. To stop it, run: {command}")
         raise KeyboardInterrupt

@@ -786,5 +786,5 @@ def _input_of(team: Team, stored: NewRun) -> Any:
     try:
         return schema_of(team.flow.takes).read(stored.input)
     except ValidationError as error:
-        unfit = f"The input of run {stored.id} no longer fits {team.name}"
+        unfit = f"The input of run {stored.id} does not fit {team.name}"
         raise RunRefused(f"{unfit}: {explain(error)}.") from None

@@ -14,6 +14,7 @@ import shlex
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -269,18 +270,8 @@ class Service:
         self, run_id: str, team: Team, value: Any, origin: RunOrigin, reuse: str | None = None
     ) -> None:
         self._require_room()
-        await self._take_on(
-            run_id,
-            lambda: self._runtime.start(
-                team,
-                value,
-                id=run_id,
-                budget=self._limits,
-                reuse=reuse,
-                origin=origin,
-                only_new=True,
-            ),
-        )
+        start = partial(self._runtime.start, team, value, id=run_id, budget=self._limits)
+        await self._take_on(run_id, partial(start, reuse=reuse, origin=origin, only_new=True))
 
     async def _reopen(self, run_id: str, team: Team, *, retry: bool) -> None:
         """From then on, the run is this server's to finish."""

@@ -108,7 +108,7 @@ def test_a_word_file_on_standard_input_is_marked_up(stretto, word_file, monkeypa
     [
         ("gone.txt", "does not exist"),
         ("--thorugh", "Unknown option: --thorugh"),
-        ("c.txt --party Nobody", "never names the party"),
+        ("c.txt --party Nobody", "never mentions the party"),
         ("c.txt --playbook gone.yaml", "gone.yaml"),
         ("c.txt --against gone.txt", "gone.txt does not exist"),
         ("c.txt --encoding klingon", "not an encoding"),
@@ -226,7 +226,7 @@ def test_resume_refuses_a_format_of_another_team(stretto, folder):
     stretto("contract", "c.txt", *OURS, "--id", "r")
     assert "text, json, markdown or html" in stretto("resume", "r", "--format", "sarif").err
     stretto("review", "c.txt", "--id", "code", "--max-calls", "1")
-    assert "cannot be written as html" in stretto("resume", "code", "--format", "html").err
+    assert "cannot be written as docx" in stretto("resume", "code", "--format", "docx").err
 
 
 def test_the_files_of_a_chinese_report_are_announced_in_chinese(stretto):
