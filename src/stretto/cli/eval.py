@@ -26,7 +26,6 @@ from stretto.documents.run_json import usage_fields
 from stretto.documents.text import require_writable
 from stretto.documents.yaml_file import likely
 from stretto.evaluation.cases import read_cases
-from stretto.evaluation.judging import MIN_SCORE, Scorer
 from stretto.evaluation.results import (
     Baseline,
     CaseResult,
@@ -36,6 +35,7 @@ from stretto.evaluation.results import (
     require_replaceable,
 )
 from stretto.evaluation.runner import CASES_AT_ONCE, Evaluation
+from stretto.evaluation.scoring import MIN_SCORE, Scorer
 from stretto.runtime.team import Team
 from stretto.teams.registry import load_target
 

@@ -17,7 +17,7 @@ from stretto.core.values import digest
 from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text
 from stretto.documents.yaml_file import MAX_DEPTH, Place, YamlFile, likely
-from stretto.evaluation.judging import EXPECT, OPERATORS, Expectation
+from stretto.evaluation.expectations import EXPECT, OPERATORS, Expectation
 
 MAX_BYTES = 50_000_000
 

@@ -13,9 +13,9 @@ from stretto.core.concurrency import cancel_and_wait
 from stretto.core.journal import History
 from stretto.core.scope import Services
 from stretto.evaluation.cases import WITH_OUTPUT, EvalCase
-from stretto.evaluation.judging import Scorer, Unscored
 from stretto.evaluation.results import CaseResult, EvalReport, Outcome
 from stretto.evaluation.samples import Reusing, Samples, turns_of
+from stretto.evaluation.scoring import Scorer, Unscored
 from stretto.models.endpoint import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime import Runtime
