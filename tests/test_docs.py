@@ -156,8 +156,13 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(PAGES) - {target for target, _ in links(ROOT / "README.md")} <= {ROOT / "README.md"}
+def test_the_readme_leads_to_every_guide_and_a_guide_to_every_reference():
+    references = {page for page in PAGES if page.parent.name == "reference"}
+    guides = set(PAGES) - references
+    from_readme = {target for target, _ in links(ROOT / "README.md")}
+    from_guides = {target for guide in guides for target, _ in links(guide)}
+    assert guides - from_readme <= {ROOT / "README.md"}
+    assert references - from_guides == set()
 
 
 def test_the_pages_that_the_source_names_exist():
