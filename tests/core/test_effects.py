@@ -9,7 +9,7 @@ from pydantic import BaseModel
 import stretto
 from stretto import Agent, Runtime, StepFailed, ask, each, parallel, race, step, tool
 from stretto.testing import ScriptedModel, call, cut_off, fail
-from tests.support.steps import FOREVER, Probe, broken, interrupt
+from tests.support.steps import FOREVER, Probe, broken, interrupt, until
 
 
 class Bank:
@@ -202,6 +202,30 @@ async def test_a_run_inside_a_step_does_not_repeat_its_effects(runtime, bank, re
     for _ in range(3 - retries):
         result = await runtime.run(order.retry(retries), 1, id="r")
     assert result.output == [amount for _, amount in bank.log] == [1, 1, 5]
+
+
+@pytest.mark.parametrize("form", ["each", "nested", "gather"])
+async def test_a_failure_lets_the_effects_beside_it_end_and_starts_no_more(runtime, bank, form):
+    @step(effects=True)
+    async def send(item: int) -> int:
+        if item in bank.down:
+            await until(lambda: len(bank.log) == 2)
+            raise ConnectionError("down")
+        bank.log.append(item)
+        return await asyncio.sleep(0.2, item)
+
+    @step
+    async def gathered(items: list[int]) -> list[object]:
+        return await asyncio.gather(*map(work, items))
+
+    work, bank.down = send >> bank.effect("file"), {0}
+    nested = each(step(lambda item: [item]) >> each(work))
+    flow = {"each": each(work), "nested": nested, "gather": gathered}[form]
+    failed = await runtime.run(flow, [0, 1, 2])
+    assert (failed.status, sorted(bank.log)) == ("failed", [1, 2])
+    bank.down = set()
+    assert (await runtime.resume(flow, failed.id)).status == "ok"
+    assert sorted(item for item in bank.log if isinstance(item, int)) == [0, 1, 2]
 
 
 async def test_a_failed_check_does_not_repeat_a_finished_effect(runtime, bank):

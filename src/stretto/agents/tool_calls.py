@@ -413,7 +413,7 @@ class _ToolStep(Step[Arguments, Returned]):
             await wait_for_consent()
             if self._tool.approval and (refusal := await self._refusal(arguments)):
                 return refusal
-            await current_scope().run.commit()  # So that a resume knows that it was tried.
+            await (scope := current_scope()).run.effects.begin(scope)
         with current_scope().limited_to(self._tool.timeout_seconds):
             output = await self._work()
         text = "" if output is None else storable(as_text(output))

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
-from stretto.core.concurrency import CancelScope, CapacityLimiter, CutShort, Permit, cancel_and_wait
+from stretto.core.concurrency import CancelScope, CapacityLimiter, CutShort, Permit
 from stretto.core.errors import StepFailed, UsageError
 from stretto.core.execution import record, record_skip, run_in, scope_for
 from stretto.core.journal import DECISION
@@ -117,9 +117,9 @@ class Branches:
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, StepFailed):
-            await self._stop(f"{error.failed.step} failed")
+            await self._stop(f"{error.failed.step} failed", has_failed=True)
         elif isinstance(error, Exception | None):
-            await self._stop(f"{self._scope.title} ended without it")
+            await self._stop(f"{self._scope.title} ended without it", has_failed=bool(error))
         else:
             await self._stop(None)
 
@@ -195,11 +195,12 @@ class Branches:
             branch._task.add_done_callback(branch._finish)
             branch._permit = self._limiter.force_acquire()
 
-    async def _stop(self, reason: str | None) -> None:
+    async def _stop(self, reason: str | None, *, has_failed: bool = False) -> None:
         unfinished, self._unfinished, self._queue = self._unfinished.values(), {}, []
         for branch in unfinished:
             branch._scope.cancel_reason = reason
-        await cancel_and_wait({branch._task for branch in unfinished if branch._task})
+        tasks = {branch._task for branch in unfinished if branch._task}
+        await self._scope.run.effects.cancel(self._scope, tasks, spare=has_failed)
         self._finished.clear()
         for branch in unfinished:
             past = branch._scope.past

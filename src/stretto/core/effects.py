@@ -14,7 +14,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
+from stretto.core.concurrency import cancel_and_wait
 from stretto.core.errors import Rejected
 from stretto.core.execution import execute
 from stretto.core.journal import CONSENT, History, StepEnded, StepRecord
@@ -25,6 +27,8 @@ from stretto.core.values import Schema
 
 MAX_EFFECTS_SHOWN = 5
 MAX_INPUT_SHOWN = 200
+# When a step beside it fails, how long an effect that is under way gets to end.
+SPARE_SECONDS = 10.0
 
 _IDENTITIES: Schema[list[str]] = Schema(list[str])
 
@@ -96,6 +100,10 @@ class Effects:
         self._waiting: dict[Scope, asyncio.Event] = {}
         self._asking: Scope | None = None
         self._has_assumed = False
+        self._sparing: set[Scope] = set()
+        self._spared: set[Scope] = set()
+        self._under_way: dict[object, Scope] = {}
+        """By task, its outermost effect."""
         self.refused: set[str] = set()
         """The names of the effects that a person would not have started."""
 
@@ -155,6 +163,38 @@ class Effects:
         if self._asking is not scope:
             return ()
         return sorted(set(self._obstacles(scope)), key=lambda e: (e.position, e.identity))
+
+    async def cancel(self, scope: Scope, tasks: set[asyncio.Task[Any]], *, spare: bool) -> None:
+        """End the tasks of `scope`'s children.
+
+        An effect that is cut off runs again on a resume. So if `scope` or a step around it can
+        `spare` the time, a task is cancelled only once its effect has ended.
+        """
+        if not (tasks and self._under_way and (spare or self._sparing & set(scope.lineage()))):
+            return await cancel_and_wait(tasks)
+        self._sparing.add(scope)
+        try:
+            for task in tasks:
+                if (effect := self._under_way.get(task)) and not effect.is_idle:
+                    self._spared.add(effect)
+                else:
+                    task.cancel()
+            await asyncio.wait(tasks, timeout=SPARE_SECONDS)
+        finally:
+            self._sparing.discard(scope)
+            await cancel_and_wait(tasks)
+
+    async def begin(self, scope: Scope) -> None:
+        """Call it last before the step touches the world."""
+        await scope.run.commit()  # So that a resume knows that it was tried.
+        self._under_way.setdefault(scope.task, scope)
+
+    def end(self, scope: Scope) -> None:
+        if self._under_way.get(scope.task) is scope:
+            del self._under_way[scope.task]
+        if scope.task and scope in self._spared:
+            self._spared.remove(scope)
+            scope.task.cancel()
 
     def end_turn(self, scope: Scope) -> None:
         if self._asking is scope:

@@ -390,6 +390,8 @@ async def _perform(step: Step[In, Out], value: In, scope: Scope) -> tuple[Out, s
                 await scope.reacquire_permits()
         finally:
             CURRENT.reset(token)
+            if scope.is_effect:
+                scope.run.effects.end(scope)
 
 
 def _success(scope: Scope, output_text: str | None) -> StepEnded:

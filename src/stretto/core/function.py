@@ -58,7 +58,7 @@ class Effect(Function[In, Out]):
     async def perform(self, value: In, /) -> Out:
         if not context().dry_run:
             await wait_for_consent()
-            await current_scope().run.commit()  # So that a resume knows that it was tried.
+            await (scope := current_scope()).run.effects.begin(scope)
             return await super().perform(value)
         context().warn(NOT_RUN)
         assert self._output is not None

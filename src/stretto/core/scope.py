@@ -18,7 +18,7 @@ from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 from stretto.core.budget import Budget, Meter
-from stretto.core.concurrency import CancelScope, cancel_and_wait
+from stretto.core.concurrency import CancelScope
 from stretto.core.errors import StoreError, StrettoError, UsageError
 from stretto.core.journal import (
     TIMED_OUT,
@@ -332,7 +332,8 @@ class Scope:
         reason = self.why_cancelled() or f"{self.title} ended without it"
         for child in running:
             child.cancel_reason = child.cancel_reason or reason
-        await cancel_and_wait({child.task for child in running if child.task})
+        tasks = {child.task for child in running if child.task}
+        await self.run.effects.cancel(self, tasks, spare=not (self.task and self.task.cancelling()))
 
     @contextmanager
     def limited_to(self, seconds: float | None) -> Iterator[None]:
@@ -343,6 +344,10 @@ class Scope:
         self.time_limit = CancelScope(seconds, f"{TIMED_OUT} after {seconds:g} s")
         with self.time_limit:
             yield
+
+    @property
+    def is_idle(self) -> bool:
+        return self._activity.is_idle
 
     @property
     def is_detached(self) -> bool:
