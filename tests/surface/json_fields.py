@@ -65,7 +65,7 @@ def record(stretto, server):
     ServedReviewer(server)
     shapes["review"] = of("resume", "reviewed", whole=review.Report, **_OF_A_RUN)
     ServedCounsel(server)
-    shapes["contract"] = of("resume", "contract", whole=contract.Report, **_OF_A_RUN, **_READ)
+    shapes["contract"] = of("rerun", "contract", whole=contract.Report, **_OF_A_RUN, **_READ)
     lines = (
         under(f"stretto {name}", s.lines(is_input=False)) for name, s in sorted(shapes.items())
     )

@@ -33,9 +33,11 @@ _PLUMBING = {
     "Agent": ("step_tool_names", "template_sources"),
     "Commands": ("tests_with_pytest_alone",),
     "Conflict": ("keys",),
+    "Fleet": ("client",),
     "McpServer": ("command_line",),
     "Model": ("key", "own_name", "provider"),
     "Report": ("unfinished",),
+    "Runtime": "fleet fleet_client pool prompter redis services shadow_services shadows".split(),
     "Settings": ("weakest",),
     "SourceFile": ("before", "edits", "known_lines"),
     "Tool": ("bind", "is_guarded", "source", "spec", "steps"),
@@ -97,6 +99,8 @@ def _item(name, value):
     if isinstance(value, Step):
         annotation = f"Step[{value.takes.__name__}, {value.gives.__name__}]"
         return Item("", name, value.description, annotation=annotation)
+    if typing.get_origin(value):
+        return Item("", name, "A type alias.")
     return _function(name, value)
 
 
@@ -131,7 +135,7 @@ def _class(name, cls):
         "class",
         name,
         ast.get_docstring(_source(cls)) or "",
-        _constructors(cls, own, members),
+        _constructors(cls, own),
         bases=[base.__name__ for base in bases if base is not BaseException],
         members=[member for member in members.values() if _is_promised(member, name, bases)],
         home=cls.__module__,
@@ -145,7 +149,7 @@ def _is_promised(member, owner, bases):
     return bool(member.doc) or not member.keyword or member.name in _PROTOCOLS
 
 
-def _constructors(cls, own, members):
+def _constructors(cls, own):
     if issubclass(cls, enum.Enum) or cls.__name__ in _HANDED_OUT:
         return []
     for owner in own:
@@ -153,7 +157,8 @@ def _constructors(cls, own, members):
             forms = _function("", owner.__init__).signatures
             return [Signature(form.parameters) for form in forms]
     if hasattr(cls, "__dataclass_fields__") or hasattr(cls, "model_fields"):
-        return [Signature(_parameters(cls, {name: m.annotation for name, m in members.items()}))]
+        fields = (member for c in cls.__mro__[::-1] if _is_ours(c) for member in _members(c, cls))
+        return [Signature(_parameters(cls, {member.name: member.annotation for member in fields}))]
     return []
 
 

@@ -12,10 +12,10 @@ NOTICE = "<!-- Generated from the source by `pytest tests/surface --regenerate`.
 
 _COMMAND_TOPICS = {
     "The built-in teams": ("review", "contract", "build"),
-    "Your own teams": ("own_teams",),
-    "Going on with a run": ("continuing",),
-    "The store": ("stored",),
-    "Servers and workers": ("serving",),
+    "The store": ("runs", "show", "stats", "shadows", "feedback"),
+    "Running and continuing": ("run",),
+    "Writing a team": ("check", "eval"),
+    "Servers and workers": ("serve",),
 }
 # By the start of the name of the module that defines an export. The first that fits has it.
 _TOPICS = {

@@ -7,7 +7,15 @@ from tests.surface.references import cli_page, python_page
 from tests.surface.settings import ROOT, variables
 
 # Each of these says what it means in its own command.
-WORDED_APART = {"--baseline", "--config", "--detach", "--dry-run", "--limit", "--timeout"}
+WORDED_APART = {
+    "--baseline",
+    "--config",
+    "--detach",
+    "--dry-run",
+    "--format",
+    "--limit",
+    "--timeout",
+}
 
 
 @pytest.mark.parametrize(("name", "page"), [("cli", cli_page), ("python", python_page)])

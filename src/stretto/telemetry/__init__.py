@@ -4,6 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+__all__ = ["JsonFormatter"]
+
 FIELDS = "stretto"
 """The attribute of a record that holds an event's fields."""
 
