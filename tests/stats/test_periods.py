@@ -206,7 +206,9 @@ def test_rounding_does_not_mislead(name, value, text):
 
 
 def test_the_manual_gives_every_definition_word_for_word():
-    manual = " ".join((Path(__file__).parents[2] / "docs/trends.md").read_text("utf-8").split())
+    manual = " ".join(
+        (Path(__file__).parents[2] / "docs/reference/trends.md").read_text("utf-8").split()
+    )
     rows = [f"| {f.title} | `{f.name}` | {f.definition} |" for f in TREND_STATS + AGENT_STATS]
     rules = [stats.WEEK, stats.VERSION, stats.BOTTLENECK]
     assert [text for text in rows + rules if text not in manual] == []

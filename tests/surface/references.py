@@ -31,7 +31,8 @@ _TOPIC_ORDER = ("Steps", "Agents and tools", "Patterns", "Running a flow")
 _CLI_PREFACE = """\
 # Command reference
 
-[The command line](../cli.md) explains inputs, exit codes, JSON and environment variables.
+[The command line](../cli.md) is the guide. [Command line rules](command-line.md) covers inputs,
+JSON and environment variables.
 """
 _PYTHON_PREFACE = """\
 # Python reference

@@ -34,6 +34,6 @@ def test_every_option_has_help_and_a_flag_means_the_same_everywhere():
 
 
 def test_every_variable_of_our_own_is_documented():
-    page = (ROOT / "docs" / "cli.md").read_text("utf-8")
+    page = (ROOT / "docs" / "reference" / "command-line.md").read_text("utf-8")
     own = [name for name in variables() if name.startswith("STRETTO_")]
     assert [name for name in own if f"`{name}`" not in page] == []
