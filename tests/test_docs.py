@@ -30,6 +30,8 @@ from tests.support.samples import sample
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.rglob("*.md"), ROOT / "examples/README.md"])
+# Their blocks are signatures, which do not run.
+GENERATED = (DOCS / "reference/cli.md", DOCS / "reference/python.md")
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 FILE_NAME = re.compile(r"# ([\w.-]+\.(?:ya?ml|py))(, continued)?\n")
@@ -128,9 +130,8 @@ def reader(server, monkeypatch, folder, capsys):
     return reader
 
 
-# The references are generated, and their blocks are signatures.
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if p.parent.name != "reference" and examples(p)], ids=name_of
+    "page", [p for p in PAGES if p not in GENERATED and examples(p)], ids=name_of
 )
 def test_the_examples_run(page, reader):
     reader.follow(page)
