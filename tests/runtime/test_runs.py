@@ -127,9 +127,9 @@ async def test_another_process_resumes_on_the_runs_model_and_never_finds_its_key
 
 async def test_a_teams_budget_applies_and_a_mapping_changes_only_what_it_names(runtime):
     team = Team("writing", each(writer, limit=1), budget=Budget(calls=2, tokens=10**6))
-    assert (await runtime.run(team, list("abcd"), id="r")).usage.calls == 2
-    assert (await runtime.resume(team.flow, "r", budget={"calls": 3})).usage.calls == 3
-    assert (await runtime.get("r")).spec.budget == Budget(calls=3, tokens=10**6)
+    assert (await runtime.run(team, list("abcd"), id="r", budget={"seconds": 60})).usage.calls == 2
+    assert (await runtime.resume(team, "r", budget={"calls": 3})).usage.calls == 3
+    assert (await runtime.get("r")).spec.budget == Budget(seconds=60, calls=3, tokens=10**6)
     with pytest.raises(UsageError, match="Give the budget as"):
         await runtime.resume(team, "r", budget={"dollars": 3})
 

@@ -101,7 +101,7 @@ class Wishes:
     async def _over(self, spec: RunSpec, team: Team, value: Any, model: ModelSource) -> RunSpec:
         limits, budget = spec.limits, spec.budget
         if self.limits is not None:
-            limits = lasting(limits) | dict(self.limits)
+            limits = (lasting(limits) if spec.origin else limits) | dict(self.limits)
         if self.is_team:
             budget = await in_thread(team.budget_for, value, model)
         return replace(
@@ -139,7 +139,7 @@ class Wishes:
 
 
 def lasting(limits: Limits) -> dict[str, Any]:
-    """A limit of time is for the start or resume that it was given to."""
+    """A command's `--timeout` is only for the start or resume that it was given to."""
     return {name: limit for name, limit in limits.items() if name != "seconds"}
 
 
