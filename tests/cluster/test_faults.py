@@ -11,7 +11,7 @@ import pytest
 from stretto import Budget, Runtime, Status, Team, step
 from stretto.cluster import Fleet
 from stretto.cluster.attempts import MAX_DEATHS, RunAttempts
-from stretto.cluster.messages import Turn
+from stretto.cluster.messages import WorkflowInput
 from stretto.core.journal import RunEnded, RunStarted
 from tests.support import fleet_teams as teams
 from tests.support.fleet_teams import trail, until, worker_process
@@ -74,9 +74,9 @@ async def stuck(store, temporal_address):
 
 async def test_a_stale_attempt_evicts_nobody(stuck):
     rt, attempts, begun = stuck
-    healthy = asyncio.create_task(attempts.attempt(Turn("stuck", 9), 1))
+    healthy = asyncio.create_task(attempts.attempt(WorkflowInput("stuck", 9), 1))
     await begun.get()
-    assert (await attempts.attempt(Turn("stuck", 8), 3)).sequence == 9
+    assert (await attempts.attempt(WorkflowInput("stuck", 8), 3)).sequence == 9
     assert await rt.cancel("stuck") is Status.CANCELLED
     assert (await healthy).action == "end"
     assert sum(isinstance(e, RunStarted) for _, e in await rt.store.events("stuck")) == 1
@@ -87,18 +87,18 @@ async def test_a_run_that_has_moved_is_left_for_its_new_queue_to_find(stuck):
     call, submissions = rt.store.call, rt.fleet_client.submissions
     moved = replace((await call(submissions.find, "stuck")).submission, queue="other")
     await call(submissions.submit, await rt.store.stored("stuck"), moved, True)
-    assert (await attempts.attempt(Turn("stuck", 0), 1)).action == "end"
+    assert (await attempts.attempt(WorkflowInput("stuck", 0), 1)).action == "end"
     assert [standing.run_id for standing in await call(submissions.untold, "other")] == ["stuck"]
 
 
 async def test_a_run_that_keeps_losing_its_worker_fails(stuck):
     rt, attempts, begun = stuck
     for number in range(1, MAX_DEATHS + 1):
-        attempt = asyncio.create_task(attempts.attempt(Turn("stuck", 0), number))
+        attempt = asyncio.create_task(attempts.attempt(WorkflowInput("stuck", 0), number))
         await begun.get()
         attempt.cancel()
         await asyncio.wait([attempt])
-    assert (await attempts.attempt(Turn("stuck", 0), MAX_DEATHS + 1)).action == "end"
+    assert (await attempts.attempt(WorkflowInput("stuck", 0), MAX_DEATHS + 1)).action == "end"
     record = await rt.store.run("stuck")
     assert record.status is Status.FAILED
     assert "5 workers in a row died" in record.problems[0].reason

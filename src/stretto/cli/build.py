@@ -40,7 +40,7 @@ class CommandOptions:
     setup_cmd: str | None = None
     """Installs dependencies, and alone gets the network. Default: pip, on what Python declares."""
     lint_cmd: str | None = None
-    """Formats and lints. What it mends in the changed files is kept."""
+    """Formats and lints. What it fixes in the changed files is kept."""
     build_cmd: str | None = None
     """Builds the project, before its tests."""
 

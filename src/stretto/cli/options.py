@@ -87,7 +87,7 @@ ReuseOption = Annotated[
     ),
 ]
 ExitZeroOption = Annotated[
-    bool, Parameter(help="ExitCode 0 whatever a review's verdict. An incomplete one still exits 3.")
+    bool, Parameter(help="Exit 0 whatever a review's verdict. An incomplete one still exits 3.")
 ]
 SarifOption = Annotated[
     Path | None, Parameter(help="Also write a code review's report to this file, as SARIF.")

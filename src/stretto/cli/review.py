@@ -101,7 +101,7 @@ def review(
     python
         With `--prove`, the Python that has the project's dependencies. Default: the active one.
     fail_on
-        ExitCode 1 only for a confirmed finding that is at least this severe, whatever the verdict.
+        Exit 1 only for a confirmed finding that is at least this severe, whatever the verdict.
     config
         The project's settings, in a file that you trust. Default: the base's `stretto.yaml`.
     """

@@ -177,7 +177,7 @@ def _failed_itself(step: StepRecord) -> bool:
 
 
 def _shown(steps: list[StepRecord]) -> Iterator[StepRecord]:
-    """Without the journal's own decisions, and the skips that a resume has made good."""
+    """Without the journal's own decisions, and the skipped steps that a resume has since run."""
     for step in steps:
         if step.start.kind != DECISION and not (step.reopened and step.status is Status.SKIPPED):
             yield step

@@ -10,7 +10,7 @@ from typing import Any
 
 from stretto.cluster.client import WORKERS_CHECK
 from stretto.cluster.fleet import Fleet
-from stretto.cluster.messages import Next, Turn
+from stretto.cluster.messages import Next, WorkflowInput
 from stretto.cluster.submissions import Submission, Submissions, SubmittedRun
 from stretto.core import Budget, Problem, RunRefused, Status, StoreError, StrettoError, in_thread
 from stretto.core.journal import Event, Journal, RunEnded
@@ -53,7 +53,7 @@ class RunAttempts:
         self._store, self._submissions = runtime.store, Submissions(runtime.store)
         self._one_suspect = asyncio.Lock()
 
-    async def attempt(self, turn: Turn, number: int) -> Next:
+    async def attempt(self, turn: WorkflowInput, number: int) -> Next:
         """Cancelling it leaves the run as a crash would, for the next attempt."""
         store, run_id = self._store, turn.run_id
         try:
@@ -148,10 +148,10 @@ class RunAttempts:
         spec, most = run.spec, self._max_budget
         if not spec.origin:
             return spec.budget.within(most)
-        for name, wish in spec.limits.items():
-            if None not in (wish, limit := getattr(most, name)) and wish > limit:
+        for name, asked in spec.limits.items():
+            if None not in (asked, limit := getattr(most, name)) and asked > limit:
                 raise RunRefused(
-                    f"The run asks for {_FLAGS[name]} {wish:g}, but its worker allows {limit:g}. "
+                    f"The run asks for {_FLAGS[name]} {asked:g}, but its worker allows {limit:g}. "
                     "Resume it with less, or use another queue."
                 )
         value: Any = await self._runtime.input(team, run.id)

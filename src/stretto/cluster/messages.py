@@ -9,7 +9,7 @@ from stretto.cluster.fleet import Fleet
 
 
 @dataclass(frozen=True)
-class Turn:
+class WorkflowInput:
     """The input of a workflow, and of each of its activities."""
 
     run_id: str
@@ -40,7 +40,7 @@ class Setup(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class Begin:
     task: int
-    turn: Turn
+    turn: WorkflowInput
     attempt: int
     is_call: bool
     """Whether `turn` names a placed agent's call, not a run."""

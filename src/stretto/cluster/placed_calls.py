@@ -27,7 +27,7 @@ class PlacedCalls:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def order(self, lease: Lease, step: str, errand: str) -> str:
+    def order(self, lease: Lease, step: str, request: str) -> str:
         """The ticket of this step's call, which an earlier owner of the run may have ordered."""
         with self._db.fenced(lease):
             known = "SELECT ticket FROM placed_calls WHERE run = ? AND step = ?"
@@ -36,7 +36,7 @@ class PlacedCalls:
             ticket = secrets.token_hex(16)
             self._db.execute(
                 "INSERT INTO placed_calls (ticket, run, step, errand) VALUES (?, ?, ?, ?)",
-                *(ticket, lease.number, step, errand),
+                *(ticket, lease.number, step, request),
             )
             return ticket
 
@@ -48,7 +48,7 @@ class PlacedCalls:
         self._change(f"DELETE FROM placed_calls WHERE {_OWNED}", lease.number, lease.fence)
 
     def accept(self, ticket: str, attempt: int) -> str | None:
-        """The errand. None if it is withdrawn or done, or if a later attempt has it."""
+        """The request. None if it is withdrawn or done, or if a later attempt has it."""
         with self._db.transaction():
             row = self._db.one(
                 "UPDATE placed_calls SET attempt = ?, working = 0 "

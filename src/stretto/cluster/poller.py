@@ -31,7 +31,7 @@ from stretto.cluster.messages import (
     Setup,
     Stop,
     ToPoller,
-    Turn,
+    WorkflowInput,
 )
 from stretto.cluster.temporal import call_queue, connect, task_queue, unusable
 from stretto.cluster.workflow import ACTIVITY, HEARTBEAT_TIMEOUT, RunWorkflow
@@ -81,7 +81,7 @@ class Poller:
             client,
             task_queue=queue,
             workflows=[RunWorkflow],
-            activities=[self._sit],
+            activities=[self._attempt],
             workflow_runner=UnsandboxedWorkflowRunner(),
             build_id="stretto",  # The default hashes every loaded module.
             # A cached workflow would wait for its dead worker, and a short history replays fast.
@@ -122,7 +122,7 @@ class Poller:
             self._orphaned()
 
     @activity.defn(name=ACTIVITY)
-    async def _sit(self, turn: Turn) -> Next:
+    async def _attempt(self, turn: WorkflowInput) -> Next:
         if self._is_absent:
             raise _lost()
         task = next(self._numbers)

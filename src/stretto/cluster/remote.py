@@ -14,7 +14,7 @@ from stretto.agents.agent import Placement
 from stretto.agents.workload import Workload, agent_permit
 from stretto.cluster.attempts import MAX_DEATHS
 from stretto.cluster.limits import FleetWorkload, share_limits
-from stretto.cluster.messages import Next, Turn
+from stretto.cluster.messages import Next, WorkflowInput
 from stretto.cluster.permits import Broker
 from stretto.cluster.placed_calls import PlacedCalls
 from stretto.cluster.remote_model import (
@@ -101,7 +101,7 @@ class Host:
         self._store, self._watch, self._hosted, self._workload = store, watch, hosted, workload
         self._calls = PlacedCalls(store.db)
 
-    async def attempt(self, turn: Turn, number: int) -> Next:
+    async def attempt(self, turn: WorkflowInput, number: int) -> Next:
         """One attempt at a call. Cancelling it leaves the call for the next."""
         store, ticket = self._store, turn.run_id
         attempt = turn.sequence * _ATTEMPTS_IN_A_SEQUENCE + number

@@ -17,7 +17,7 @@ from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from stretto.cluster.client import FleetError
 from stretto.cluster.fleet import Fleet
-from stretto.cluster.messages import Turn
+from stretto.cluster.messages import WorkflowInput
 from stretto.cluster.submissions import SubmittedRun
 from stretto.cluster.workflow import HEARTBEAT_TIMEOUT, WAKE, WORKFLOW
 from stretto.core import UsageError
@@ -81,7 +81,9 @@ class TemporalClient:
         await self._start(submitted, None)
 
     async def announce(self, queue: str, ticket: str, priority: int | None) -> None:
-        await self._send(call_queue(queue, self._store_id), Turn(ticket, 0), priority, None)
+        await self._send(
+            call_queue(queue, self._store_id), WorkflowInput(ticket, 0), priority, None
+        )
 
     async def is_polled(self) -> bool:
         """True if Temporal will not say."""
@@ -101,10 +103,12 @@ class TemporalClient:
 
     async def _start(self, submitted: SubmittedRun, signal: str | None) -> None:
         queue = task_queue(submitted.submission.queue, self._store_id)
-        turn = Turn(submitted.run_id, submitted.sequence + 1)
+        turn = WorkflowInput(submitted.run_id, submitted.sequence + 1)
         await self._send(queue, turn, submitted.submission.priority, signal)
 
-    async def _send(self, queue: str, turn: Turn, priority: int | None, signal: str | None) -> None:
+    async def _send(
+        self, queue: str, turn: WorkflowInput, priority: int | None, signal: str | None
+    ) -> None:
         """One request, which starts the workflow unless it is running, and signals it."""
         try:
             await self._client.start_workflow(

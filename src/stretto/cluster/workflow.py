@@ -1,4 +1,4 @@
-"""A run's workflow: have a worker sit with the run, sleep while it waits for a person, repeat.
+"""A run's workflow: have a worker attempt the run, sleep while it waits for a person, repeat.
 
 Workflows in flight replay this code, so a change to what it asks of Temporal needs
 `workflow.patched`.
@@ -10,7 +10,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from stretto.cluster.messages import Next, Turn
+from stretto.cluster.messages import Next, WorkflowInput
 
 WORKFLOW, ACTIVITY, WAKE = "stretto.run", "stretto.sitting", "wake"
 HEARTBEAT_TIMEOUT = timedelta(seconds=5)
@@ -33,7 +33,7 @@ class RunWorkflow:
         self._is_woken = True
 
     @workflow.run
-    async def run(self, turn: Turn) -> None:
+    async def run(self, turn: WorkflowInput) -> None:
         for _ in range(SITTINGS_PER_HISTORY):
             # Before the store is read, so that whatever is written later leaves it set.
             self._is_woken = False
@@ -45,7 +45,7 @@ class RunWorkflow:
                 heartbeat_timeout=HEARTBEAT_TIMEOUT,
                 retry_policy=_RETRY,
             )
-            turn = Turn(turn.run_id, max(turn.sequence, then.sequence) + 1)
+            turn = WorkflowInput(turn.run_id, max(turn.sequence, then.sequence) + 1)
             if then.action == "end" and not self._is_woken:
                 return
             if then.action == "sleep":
@@ -56,5 +56,5 @@ class RunWorkflow:
                 await workflow.sleep(then.seconds)
             if workflow.info().is_continue_as_new_suggested():
                 break
-        # It begins with a sitting, so no wake-up is lost on the way.
+        # It begins with an attempt, so no wake-up is lost on the way.
         workflow.continue_as_new(turn)

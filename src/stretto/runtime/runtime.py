@@ -48,7 +48,7 @@ from stretto.models.endpoint import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.runs import OpenQuestion, Run, StoredRun
 from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
-from stretto.runtime.specs import Limits, Wishes, outdated, restored_model
+from stretto.runtime.specs import Limits, RunOptions, outdated, restored_model
 from stretto.runtime.team import Team
 from stretto.store.journal import ClosedJournal
 from stretto.store.overview import RunQuery
@@ -111,7 +111,7 @@ class _Request:
     team: Team
     value: Any
     run: NewRun
-    wishes: Wishes
+    options: RunOptions
     retry: bool = True
     ownership: Ownership | None = None
     services: Sequence[object] = ()
@@ -195,7 +195,9 @@ class Runtime:
                 await closing.enter_async_context(self.redis)
             closing.push_async_callback(self.pool.close)
             closing.push_async_callback(Services(*self.services)[McpProcesses].close)
-            closing.push_async_callback(cancel_and_wait, {asyncio.create_task(self._obey())})
+            closing.push_async_callback(
+                cancel_and_wait, {asyncio.create_task(self._relay_cancellations())}
+            )
             self._closing, self._is_open = closing.pop_all(), True
         return self
 
@@ -263,10 +265,10 @@ class Runtime:
             reuse = reuse or earlier
         require_run_id(run_id := id or new_run_id())
         dry_run |= bool(outer and outer.run.mode.dry_run)
-        wishes = self._wishes(flow, model or team.model, budget, origin, outer)
-        wishes = replace(wishes, reuse=reuse, dry_run=dry_run, only_new=only_new)
-        run = await wishes.new_run(run_id, team, value, self._default_model, self.store)
-        return await self._begin(_Request(team, value, run, wishes, not only_new, outer=outer))
+        options = self._options(flow, model or team.model, budget, origin, outer)
+        options = replace(options, reuse=reuse, dry_run=dry_run, only_new=only_new)
+        run = await options.new_run(run_id, team, value, self._default_model, self.store)
+        return await self._begin(_Request(team, value, run, options, not only_new, outer=outer))
 
     async def submit(
         self,
@@ -327,17 +329,17 @@ class Runtime:
         """
         team, outer = self._team_of(flow), CURRENT.get(None)
         stored, value = await self._read(team, id)
-        wishes = self._wishes(flow, model, budget, origin, outer)
+        options = self._options(flow, model, budget, origin, outer)
         dry_run = stored.spec.dry_run or bool(outer and outer.run.mode.dry_run)
-        wishes = replace(wishes, dry_run=dry_run, accept_changes=accept_changes)
-        request = _Request(team, value, stored, wishes, retry, ownership, services, outer)
+        options = replace(options, dry_run=dry_run, accept_changes=accept_changes)
+        request = _Request(team, value, stored, options, retry, ownership, services, outer)
         return await self._begin(request)
 
     async def follow(self, flow: Step[Any, Out] | Team, id: str, /) -> Run[Out]:
         """The handle of a fleet's run. It changes nothing, and retries nothing."""
         self._require_fleet()
         stored, value = await self._read(team := self._team_of(flow), id)
-        return self._on_fleet(_Request(team, value, stored, Wishes()))
+        return self._on_fleet(_Request(team, value, stored, RunOptions()))
 
     async def answer(self, run_id: str, question_id: str, value: object) -> None:
         """Record an answer. Raises `UsageError` if it is invalid, late or not the first.
@@ -414,25 +416,25 @@ class Runtime:
         require_step(flow)
         return Team(flow.name, flow)
 
-    def _wishes(
+    def _options(
         self,
         flow: Step[Any, Any] | Team,
         model: str | ModelSource | None,
         budget: Budget | Limits | None,
         origin: RunOrigin | None,
         outer: Scope | None,
-    ) -> Wishes:
+    ) -> RunOptions:
         _ = self._open_store
         source = self.pool.source(model) if model and not self.fleet_client else None
         if source:
             self._models_named.add(source)
-        wishes = Wishes.of(budget, model=source, origin=origin, is_team=isinstance(flow, Team))
+        options = RunOptions.of(budget, model=source, origin=origin, is_team=isinstance(flow, Team))
         if not outer:
-            return wishes
+            return options
         meter = outer.run.meter
         if self.fleet_client:  # The outer run's meter cannot watch a worker.
-            return replace(wishes, cap=meter.remainder())
-        return replace(wishes, usual_budget=meter.budget)
+            return replace(options, cap=meter.remainder())
+        return replace(options, usual_budget=meter.budget)
 
     async def _next_nested_run(
         self, outer: Scope, team: Team, value: object
@@ -490,21 +492,21 @@ class Runtime:
         return task
 
     async def _submit(self, client: FleetClient, request: _Request) -> None:
-        run, wishes = request.run, request.wishes
+        run, options = request.run, request.options
         try:
             stored = replace(run, spec=await self.store.spec(run.id))
         except UsageError:  # It is new.
             spec = run.spec
         else:
-            if wishes.only_new:
+            if options.only_new:
                 raise RunRefused(f"Run {run.id} exists already.")
             if outdated(request.team, stored) and (await self.store.run(run.id)).has_output:
                 return
             history = await self.store.history(run.id, values=False)
-            spec = await wishes.applied(
+            spec = await options.applied(
                 stored, request.team, request.value, history, self._default_model
             )
-        accept, retry = wishes.accept_changes, request.retry
+        accept, retry = options.accept_changes, request.retry
         await client.submit(
             replace(run, spec=spec), request.team.name, accept_changes=accept, retry=retry
         )
@@ -524,11 +526,11 @@ class Runtime:
             return result
 
     async def _run_shadow(self, job: ShadowJob) -> None:
-        team, wishes = self._team_of(job.candidate), Wishes.of(job.budget, dry_run=True)
-        wishes = replace(wishes, model=job.services[Models].default)
-        run = await wishes.new_run(job.run_id, team, job.value, self._default_model, self.store)
+        team, options = self._team_of(job.candidate), RunOptions.of(job.budget, dry_run=True)
+        options = replace(options, model=job.services[Models].default)
+        run = await options.new_run(job.run_id, team, job.value, self._default_model, self.store)
         await self._attempt(
-            _Request(team, job.value, replace(run, shadow_of=job.parent_id), wishes)
+            _Request(team, job.value, replace(run, shadow_of=job.parent_id), options)
         )
 
     async def _attempt(self, request: _Request) -> Result[Any]:
@@ -552,11 +554,11 @@ class Runtime:
         lease: Lease | None,
         cancelled: asyncio.Future[None],
     ) -> Result[Any]:
-        store, run, team, wishes = self.store, request.run, request.team, request.wishes
+        store, run, team, options = self.store, request.run, request.team, request.options
         history, stored = History(), run
         is_new = bool(lease and lease.is_first and not request.ownership)
         if not is_new:
-            if wishes.only_new and not request.accepted.done():
+            if options.only_new and not request.accepted.done():
                 raise RunRefused(f"Run {run.id} exists already.")
             history = await store.history(run.id)
             stored = replace(run, spec=await store.spec(run.id))
@@ -565,10 +567,10 @@ class Runtime:
             ):
                 return result
         known = [self._default_model, *filter(None, [team.model]), *self._models_named]
-        model = wishes.model or restored_model(stored, known, store) or self._default_model
+        model = options.model or restored_model(stored, known, store) or self._default_model
         spec = run.spec
         if not is_new:
-            spec = await wishes.applied(stored, team, request.value, history, model)
+            spec = await options.applied(stored, team, request.value, history, model)
         attempt = await self._prepare(request, spec, model, history, journal, lease, cancelled)
         history.reopen_failures()  # An answer that is to be redone binds nothing.
         changes = attempt.changes
@@ -612,7 +614,7 @@ class Runtime:
             *(self.shadow_services if run.shadow_of else ()),
             *request.services,
         )
-        accept = request.wishes.accept_changes
+        accept = request.options.accept_changes
         return Attempt(
             run.id,
             journal,
@@ -706,7 +708,7 @@ class Runtime:
                 return True
         return False
 
-    async def _obey(self) -> None:
+    async def _relay_cancellations(self) -> None:
         """Pass on what any process asks to have cancelled."""
         async with aclosing(self.store.cancel_requests()) as requests:
             async for run_id in requests:

@@ -31,7 +31,7 @@ _ACCEPT = "--accept-changes (in Python, accept_changes=True)"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class RunOptions:
     """The arguments of one start or resume. What they leave unsaid stays as it is stored."""
 
     limits: Limits | None = None

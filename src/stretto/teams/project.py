@@ -26,7 +26,7 @@ class ReviewSection(Settings):
     analysers: list[str] = Field(default_factory=list)
     """Each is `file.py:function`."""
     patches: bool = True
-    """Whether a capable model is asked to mend what is confirmed."""
+    """Whether a capable model is asked to fix what is confirmed."""
 
     def flow(
         self, *, for_a_person: bool = True, proving: Proving | None = None

@@ -44,7 +44,7 @@ TESTS, EXAMPLES = "tests", "examples"
 MAX_INPUT_IN_MESSAGE = 120
 MAX_EDITS_TRIED = 16
 
-_FIX_OR_UPDATE = N_("Mend the code, or else update what it contradicts.")
+_FIX_OR_UPDATE = N_("Fix the code, or else update what it contradicts.")
 _HANDLE_OR_REFUSE = N_("Handle this input, or refuse it with a clear error.")
 _WORDING = {
     "example": (N_("`{input}` contradicts its documented example."), _FIX_OR_UPDATE),

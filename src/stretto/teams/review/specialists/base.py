@@ -174,7 +174,7 @@ class Specialist(Step[Chunk, FileResult]):
         name = gettext(language, self.name)
         failures = [gettext(language, message, specialty=name, reason=f.reason) for f in failed]
         if any(claim.finding.severity in ("critical", "high") for claim in claims[MAX_CLAIMS:]):
-            failures.append("it has more serious claims than can be checked; mend these first")
+            failures.append("it has more serious claims than can be checked; fix these first")
             context().degrade(f"{chunk.label} has more than {MAX_CLAIMS} serious claims")
         return FileResult(chunk.path, findings, failures)
 
