@@ -324,6 +324,26 @@ def test_reuse_after_a_prompt_edit_does_not_pay_again(bank, amount, status):
     assert (run("Help well.", amount, reuse=second.id).status, bank.log) == (status, [5])
 
 
+@pytest.mark.parametrize("then", [{"reuse": "first"}, {"id": "first"}])
+def test_what_a_run_that_reused_another_has_done_is_not_done_again(bank, then):
+    flow, bank.down = bank.effect("charge") >> bank.effect("ship"), {"ship"}
+    stretto.run(flow, 1, id="first")
+    bank.down = set()
+    assert stretto.run(flow, 1, reuse="first").status == "ok"
+    assert stretto.run(flow, 1, **then).status == "ok"
+    assert bank.log == [("charge", 1), ("ship", 1)]
+
+
+async def test_reuse_asks_again_about_a_call_that_was_refused(bank):
+    model = ScriptedModel({"clerk": [call("credit", amount=5), "Refused.", "Done."]})
+    clerk = Agent("clerk", "Help.", tools=[bank.tool(approval=True)])
+    async with Runtime(model=model) as runtime:
+        refused = await answered(runtime, clerk, await runtime.run(clerk, "x"), False)
+        parked = await runtime.run(clerk, "x", reuse=refused.id)
+        assert parked.questions[0].text == 'May clerk call credit with {"amount": 5}?'
+        assert ((await answered(runtime, clerk, parked)).output, bank.log) == ("Done.", [5])
+
+
 def test_reuse_on_another_input_asks_before_an_effect(bank):
     notify = step(lambda _: "done") >> bank.effect("notify")
     assert stretto.run(notify, 2, reuse=stretto.run(notify, 1).id).status == "waiting"

@@ -231,6 +231,8 @@ class Effects:
             start, end = record.start, record.end if record.has_finished else None
             if start.kind == CONSENT and end and owner == self._run_id:
                 self.consent(json.loads(start.value or "null"), json.loads(end.value or "[]"))
+            if end and owner != self._run_id and _was_refused(record):
+                end = None  # It did not happen, and this run asks for itself.
             is_presumed = bool(end) and history.may_hide_effect(record)
             if is_presumed or (start.effect and (end or record.is_in_doubt or record.has_returned)):
                 around = list(record.lineage())
@@ -320,6 +322,13 @@ def _describe(title: str, input: str) -> str:
 def _listed(effects: Sequence[_KnownEffect]) -> str:
     more = len(effects) - MAX_EFFECTS_SHOWN
     return "; ".join(map(str, effects[:MAX_EFFECTS_SHOWN])) + (f"; and {more} more" * (more > 0))
+
+
+def _was_refused(record: StepRecord) -> bool:
+    """Whether it is a tool's call that a person forbade before any try."""
+    is_call = record.start.kind == "tool" and record.start.effect and record.end
+    tries = (child.output == "true" for child in record.children)
+    return bool(is_call and json.loads(record.output or "{}").get("refused") and not any(tries))
 
 
 def _has_asked(scope: Scope) -> bool:

@@ -10,7 +10,7 @@ import itertools
 import json
 import os
 import secrets
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Container, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -43,7 +43,7 @@ from stretto.core.execution import Changes
 from stretto.core.journal import Event, History, Journal, RunEnded, RunStarted
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Attempt, drive
 from stretto.core.scope import CURRENT, Mode, Scope, Services, ShadowJob
-from stretto.core.values import canonical, shown
+from stretto.core.values import canonical, digest, shown
 from stretto.models.endpoint import Models, Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.runs import OpenQuestion, Run, StoredRun
@@ -606,6 +606,7 @@ class Runtime:
         store, run = self.store, request.run
         prompter = None if run.shadow_of else self.prompter
         reused = await self._reused(run.id, spec)
+        repeats = await self._repeats(run, spec, dict(reused)) if reused or history.steps else []
         services = Services(
             Models(self.pool, model),
             Reuse(reused[0][1], history) if reused else None,
@@ -628,7 +629,7 @@ class Runtime:
             changes=Changes(run.id, request.team.flow, history, services, accept=accept),
             finished=history.end is not None and history.end.status is Status.OK,
             identity=spec.identity,
-            reused=reused,
+            reused=[*reused, *repeats],
             outer=request.outer,
         )
 
@@ -700,6 +701,14 @@ class Runtime:
                 chain[earlier] = await self.store.history(earlier)
                 spec = await self.store.spec(earlier)
         return list(chain.items())
+
+    async def _repeats(
+        self, run: NewRun, spec: RunSpec, known: Container[str]
+    ) -> list[tuple[str, History]]:
+        """The other runs that went on with the same job, and may have had its effects."""
+        store, identity = self.store, spec.identity or digest(run.id)
+        ids = await store.call(store.run_table.repeats, run.input_digest, identity)
+        return [(id, await store.history(id)) for id in ids if id != run.id and id not in known]
 
     async def _was_answered(self, result: Result[Any]) -> bool:
         for question in result.questions:

@@ -199,6 +199,14 @@ class Runs:
         given = run_id, row["flow"], self.input(run_id), row["input_digest"]
         return NewRun(*given, shadow_of=row["shadow_of"], spec=self._spec(row))
 
+    def repeats(self, input_digest: str, identity: str) -> list[str]:
+        """The runs that took `identity` over from a run that they reuse. The oldest first."""
+        rows = self._db.execute(
+            "SELECT id FROM runs WHERE input_digest = ? AND spec LIKE ? ORDER BY number",
+            *(input_digest, f'%"identity":"{identity}"%'),
+        )
+        return [row["id"] for row in rows.fetchall()]
+
     def input(self, run_id: str) -> str:
         run = self._db.run(run_id)
         if run["input_checksum"] not in (None, checksum_of(run_id, run["input"])):

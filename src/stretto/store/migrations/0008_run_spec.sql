@@ -1,2 +1,4 @@
 -- The run's budget, mode and the run that it reuses, as JSON. NULL for one begun in format 7.
 ALTER TABLE runs ADD COLUMN spec TEXT;
+-- Finds the runs that reuse one another, which must not repeat each other's effects.
+CREATE INDEX runs_by_input ON runs (input_digest);
