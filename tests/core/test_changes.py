@@ -1,5 +1,7 @@
 """After a change, a result is the new code's, or the run says that it is not."""
 
+import asyncio
+
 import pytest
 
 import stretto
@@ -168,3 +170,25 @@ async def test_a_resume_keeps_a_dry_run_dry():
     async with Runtime() as runtime:
         await runtime.run(flow, "hi", id="r", dry_run=True)
         assert ((await runtime.resume(flow, "r")).status, sent) == ("ok", [])
+
+
+async def test_a_run_that_outlives_its_step_counts_in_the_outer_run():
+    started, go = [], asyncio.Event()
+
+    @step
+    async def later(text: str) -> str:
+        await go.wait()
+        return await Agent("writer", "Write.")(text)
+
+    @step
+    async def launch(text: str) -> None:
+        started.append(await runtime.start(later, text))
+
+    @step
+    async def join(_: None) -> str:
+        go.set()
+        return (await started[0].result()).output
+
+    async with Runtime(model=ScriptedModel({"writer": ["Done."]})) as runtime:
+        result = await runtime.run(launch >> join, "x")
+        assert (await runtime.get(result.id)).usage.calls == result.usage.calls == 1

@@ -304,6 +304,29 @@ async def test_one_approval_allows_one_try(bank):
     assert bank.log == [5, 5] and bank.keys[0] == bank.keys[1]
 
 
+@pytest.mark.parametrize("change", ["removed", "tightened"])
+async def test_a_finished_call_stands_when_its_tool_has_changed(bank, change):
+    def credit(amount: int, currency: str) -> str:
+        """Credit the account."""
+        raise AssertionError
+
+    def close(ticket: int) -> str:
+        """Close the ticket."""
+        return "closed"
+
+    def clerk(*tools):
+        return Agent("clerk", "Help.", tools=[tool(close, approval=True), *tools])
+
+    script = [call("credit", amount=5), call("close", ticket=1), "Done."]
+    new = clerk() if change == "removed" else clerk(tool(credit, effects=True))
+    async with Runtime(model=ScriptedModel({"clerk": script})) as runtime:
+        parked = await runtime.run(clerk(bank.tool()), "x")
+        await runtime.answer(parked.id, parked.questions[0].id, True)
+        result = await runtime.resume(new, parked.id, accept_changes=True)
+    assert (result.status, result.usage.calls, bank.log) == ("ok", 3, [5])
+    assert [problem.step for problem in result.problems] == ["clerk"]
+
+
 def test_raising_max_tokens_keeps_the_finished_turns(bank):
     script = [call("credit", amount=5), cut_off("Do"), "Done."]
     with ScriptedModel({"clerk": script}) as model:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from enum import Enum, auto
@@ -14,7 +15,17 @@ import pydantic_core
 from stretto.agents.mcp import McpServer, tools_of
 from stretto.agents.prompt import AnswerFormat, UnusableReply, as_text, parse_json
 from stretto.agents.tools import Arguments, BadArguments, BoundCall, Tool, tool
-from stretto.core import Branch, Branches, Schema, Step, StepFailed, UsageError, canonical, context
+from stretto.core import (
+    Branch,
+    Branches,
+    Schema,
+    Step,
+    StepFailed,
+    StrettoError,
+    UsageError,
+    canonical,
+    context,
+)
 from stretto.core.effects import wait_for_consent
 from stretto.core.function import NOT_RUN, fingerprint_of
 from stretto.core.journal import QUESTION
@@ -276,7 +287,7 @@ class ToolExecutor:
         self.turns = 0
         self._names = [tool.spec.name for tool in tools]
         self._tools = {name: tool for tool in tools for name in (tool.name, tool.spec.name)}
-        self._mutating_tools = mutating_tools
+        self._mutating_tools = list(mutating_tools)
         self._made: set[_Signature] = set()
         """The calls that would tell nothing new, as nothing has changed since they were made."""
         self._failures: Counter[_Signature] = Counter()
@@ -322,13 +333,10 @@ class ToolExecutor:
             return error
 
     def _start(self, call: ToolCall, branches: Branches) -> _Started:
-        if not (tool := self._tools.get(call.name)):
-            raise _NotCalled(f"there is no such tool. The tools are: {', '.join(self._names)}")
         try:
-            arguments = _parse_arguments(call.arguments)
-            work = tool.bind(arguments)
-        except BadArguments as error:
-            raise _NotCalled(f"its arguments are invalid: {error}") from None
+            tool, arguments, work = self._bind(call)
+        except _NotCalled as refusal:
+            tool, arguments, work = self._bind_to_journal(call, refusal)
         if (signature := (tool.name, canonical(arguments))) in self._made:
             raise _Repeated("it repeats an earlier call, whose result stands")
         self._made.add(signature)
@@ -336,6 +344,42 @@ class ToolExecutor:
         # does not: once a resume has retried a failed write, the stored read is out of date.
         label = 0 if tool in self._mutating_tools else self._changes
         return _Started(tool, signature, branches.start(_ToolStep(tool, work), arguments, label))
+
+    def _bind(self, call: ToolCall) -> tuple[Tool, Arguments, BoundCall]:
+        if not (tool := self._tools.get(call.name)):
+            raise _NotCalled(f"there is no such tool. The tools are: {', '.join(self._names)}")
+        try:
+            return tool, (arguments := _parse_arguments(call.arguments)), tool.bind(arguments)
+        except BadArguments as error:
+            raise _NotCalled(f"its arguments are invalid: {error}") from None
+
+    def _bind_to_journal(
+        self, call: ToolCall, refusal: _NotCalled
+    ) -> tuple[Tool, Arguments, BoundCall]:
+        """A finished call stands, although its tool has since been removed or changed."""
+
+        async def work() -> object:
+            raise StrettoError(str(refusal))
+
+        past = current_scope().past
+        for made in past.children if past else ():
+            start = made.start
+            if (start.kind, start.name) != (TOOL, call.name) or made.asked_for or not made.output:
+                continue
+            with suppress(BadArguments):
+                if start.value == canonical(arguments := _parse_arguments(call.arguments)):
+                    tool = Tool(
+                        name=call.name,
+                        description="",
+                        parameters={},
+                        bind=lambda _: work,
+                        source=object,
+                        effects=bool(start.effect),
+                    )
+                    if tool.effects:
+                        self._mutating_tools.append(tool)
+                    return tool, arguments, work
+        raise refusal
 
     def _note_changes(self, started: Sequence[_Started]) -> None:
         acted = [

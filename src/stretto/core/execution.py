@@ -252,8 +252,9 @@ class Changes:
         if not self._accept:
             raise RunRefused(
                 f"Run {self._run_id} has answers from the agent {name!r}, whose instructions, "
-                "tools, schema or model have changed since. Undo the change, or resume with "
-                "--accept-changes (in Python, runtime.resume(flow, id, accept_changes=True)), "
+                "tools, schema or model have changed since. Undo the change, or run: stretto "
+                f"resume {self._run_id} --accept-changes (in Python, "
+                "runtime.resume(flow, id, accept_changes=True)), "
                 "which keeps those answers and gives new turns to the new agent."
             )
         self.accepted[name] = tuple(sorted(fingerprints.union(accepted)))

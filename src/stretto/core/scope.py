@@ -283,6 +283,8 @@ class Scope:
         self.run.meter.add(usage)
         payer: Scope | None = self
         while payer:  # A nested run's spend is journaled in the outer one too, for its resumes.
+            # It may outlive the step that started it, whose end is written already.
+            payer = next((scope for scope in payer.lineage() if not scope.closed), payer)
             payer.usage, payer = (payer.usage or Usage()) + usage, payer.run.outer
 
     async def stop_for_budget(self, reason: str) -> NoReturn:
