@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 import stretto
 from stretto import Agent, Runtime, StepFailed, ask, each, parallel, race, step, tool
+from stretto.core.journal import StepStarted
+from stretto.store.records import NewRun, RunSpec
 from stretto.testing import ScriptedModel, call, cut_off, fail
 from tests.support.steps import FOREVER, Probe, broken, interrupt, until
 
@@ -288,6 +290,16 @@ async def test_an_effect_that_was_cut_off_is_not_replaced_unasked(runtime, bank)
     await interrupt(runtime, then_ask(charge), 1, "r", lambda: bank.log)
     (question,) = (await runtime.resume(then_ask(bank.effect("bill")), "r")).questions
     assert "charge with 1 (outcome unknown)" in question.text
+
+
+async def test_a_function_cut_off_in_format_7_is_not_replaced_unasked(runtime, bank):
+    start = StepStarted(key="k", parent="", name="charge", title="charge", kind="function")
+    old = NewRun("r", "charge", "1", "", spec=RunSpec(format=7))
+    async with runtime.store.own(old) as (journal, _):
+        journal.append(start)
+        await journal.commit()
+    result = await runtime.resume(bank.effect("bill"), "r", accept_changes=True)
+    assert "outcome unknown" in result.questions[0].text and not bank.log
 
 
 async def test_one_approval_allows_one_try(bank):

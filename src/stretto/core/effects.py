@@ -131,6 +131,11 @@ class Effects:
         if effect and (effect.end or not effect.has_returned):
             self._reach(scope, {effect.identity})
 
+    def reach_presumed(self, scope: Scope) -> None:
+        """The flow is back at a step that was cut off, which format 7 knows only by its key."""
+        if scope.key in self._unreached:
+            self._reach(scope, {scope.key})
+
     def reach_within(self, scope: Scope) -> None:
         """The flow has come back to this step, and will not look inside it."""
         if identities := self._within.get(scope.key):
@@ -233,7 +238,7 @@ class Effects:
                 self.consent(json.loads(start.value or "null"), json.loads(end.value or "[]"))
             if end and owner != self._run_id and _was_refused(record):
                 end = None  # It did not happen, and this run asks for itself.
-            is_presumed = bool(end) and history.may_hide_effect(record)
+            is_presumed = bool(end or record.is_in_doubt) and history.may_hide_effect(record)
             if is_presumed or (start.effect and (end or record.is_in_doubt or record.has_returned)):
                 around = list(record.lineage())
                 effect = _KnownEffect(

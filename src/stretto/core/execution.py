@@ -74,6 +74,8 @@ async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
         except RunRefused as refusal:
             await run.abort(refusal)
     stored = past.end if past and past.is_replayable else None
+    if past and past.is_in_doubt:
+        run.effects.reach_presumed(scope)
     if scope.is_effect:
         run.effects.reach(scope)
         stored = stored or _take_over_effect(scope, step)
@@ -271,7 +273,8 @@ class Changes:
             raise RunRefused(
                 f"Run {self._run_id} is a run of {' >> '.join(before)}, not of "
                 f"{' >> '.join(now)}. Choose a new id. If the flow was only renamed or extended, "
-                "resume with --accept-changes (in Python, accept_changes=True)."
+                f"run: stretto resume {self._run_id} --accept-changes (in Python, "
+                "accept_changes=True)."
             )
 
 
