@@ -44,13 +44,13 @@ def test_a_run_cannot_change_between_dry_and_real(send, dry_run):
         stretto.run(send, "hello", id="r", dry_run=not dry_run)
 
 
-def test_reuse_takes_a_dry_runs_answers_and_runs_the_effects(send, sent):
+def test_reuse_takes_a_dry_runs_answers_and_runs_the_effects_once(send, sent):
     with ScriptedModel({"writer": ["Dear all"]}) as model:
         stretto.run(writer >> send, "greet", id="dry", model=model, dry_run=True)
         for _ in range(2):
             result = stretto.run(writer >> send, "greet", model=model, reuse="dry")
     assert (result.usage.calls, result.usage.reused_calls) == (0, 1)
-    assert sent == ["Dear all"] * 2
+    assert sent == ["Dear all"]
 
 
 def test_reuse_never_takes_a_persons_approval():
