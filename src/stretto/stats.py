@@ -100,7 +100,7 @@ TREND_STATS = (
         "First-pass rate",
         "share",
         "Of the tasks that the build team attempted and reported on, the share whose first draft "
-        "passed every test that stood.",
+        "passed every test that was kept.",
     ),
     Stat(
         "adoption_rate",
@@ -129,7 +129,7 @@ AGENT_STATS = (
         "queue_length",
         "Queue length",
         "count",
-        "Its tasks that are waiting for one of its places, for a model or for a tool server. A "
+        "Its tasks that are waiting for a concurrency slot, for a model or for a tool server. A "
         "task that any of several agents could take counts for each.",
     ),
     Stat(

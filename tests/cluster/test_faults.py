@@ -82,6 +82,16 @@ async def test_a_stale_attempt_evicts_nobody(stuck):
     assert sum(isinstance(e, RunStarted) for _, e in await rt.store.events("stuck")) == 1
 
 
+async def test_a_new_run_takes_the_version_of_the_worker_that_begins_it(stuck):
+    rt, attempts, begun = stuck
+    attempts._teams["forever"].flow.version = "later"
+    attempt = asyncio.create_task(attempts.attempt(WorkflowInput("stuck", 0), 1))
+    await begun.get()
+    await rt.cancel("stuck")
+    await attempt
+    assert (await rt.get("stuck")).spec.version == "later"
+
+
 async def test_a_run_that_has_moved_is_left_for_its_new_queue_to_find(stuck):
     rt, attempts, _ = stuck
     call, submissions = rt.store.call, rt.fleet_client.submissions

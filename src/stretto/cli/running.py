@@ -156,7 +156,8 @@ class Invocation:
                 if self.detach:
                     return runner.run(self._leave_to_fleet(runtime, begin))
                 with users_prints(self.format):
-                    if self.model and team.needs_model(value):
+                    is_finished = runner.run(self._is_finished(runtime))
+                    if self.model and not is_finished and team.needs_model(value):
                         runner.run(self.model.prepare())  # Before the view, so a download shows.
                     result = runner.run(self._watch(runtime, team, begin))
                 code = self._conclude(team, value, result)
@@ -180,6 +181,11 @@ class Invocation:
             )
         for path in self.files.values():
             require_writable(path)
+
+    async def _is_finished(self, runtime: Runtime) -> bool:
+        with suppress(UsageError):  # It is new.
+            return (await runtime.store.run(self.run_id)).status is Status.OK
+        return False
 
     # Waiting
 

@@ -112,6 +112,9 @@ class RunAttempts:
         self, stored: NewRun, submission: Submission, journal: Journal, lease: Lease
     ) -> None:
         team, handing_over = await in_thread(self._team, stored, submission), asyncio.Event()
+        if lease.is_first and stored.spec.version != team.flow.version:
+            # Its submitter has another version, but the run begins here.
+            await self._store.respecify(stored.id, replace(stored.spec, version=team.flow.version))
         budget = await self._budget(team, stored)
         async with self._remote_calls(lease, submission.priority, handing_over) as remote_model:
             run = await self._runtime.reopen(

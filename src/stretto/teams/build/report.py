@@ -87,7 +87,7 @@ class TaskReport:
     rounds: int = 0
     """How often the fixer was called on to repair it."""
     first_pass: bool = False
-    """Whether the coder's first draft passed every test that stood."""
+    """Whether the coder's first draft passed every test that was kept."""
     tested: bool | None = False
     """Whether a test is known to have run its code. None if it changed no code."""
     tried: tuple[str, ...] = ()
