@@ -206,7 +206,7 @@ def test_the_idempotency_key_is_unique_to_a_call_and_survives_retry_and_resume()
         (lambda: asyncio.run(double(1)), "stretto.run"),
         (lambda: double.timeout(0), "above 0"),
         (lambda: each(double, limit=0), "1 or more"),
-        (lambda: stretto.run(double, 1, budget={"calls": 1}), "Budget"),
+        (lambda: stretto.run(double, 1, budget=1), "Budget"),
     ],
 )
 def test_a_mistake_is_told_with_its_fix(mistake, advice):

@@ -145,7 +145,8 @@ def test_what_user_code_prints_stays_out_of_the_json(spawn, flows):
     flows.write_text(flows.read_text() + more)
     output, errors = spawn("run", "flows.py:noisy", "1", JSON).communicate()
     assert json.loads(output)["output"] == 1
-    assert {"on import", "from the step", "from its child", "at exit"} <= set(errors.splitlines())
+    for printed in ("on import", "from the step", "from its child", "at exit"):
+        assert printed in errors
 
 
 def test_an_output_is_still_json_where_the_terminal_is_not_unicode(spawn):

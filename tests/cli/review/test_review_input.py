@@ -19,7 +19,7 @@ def uncommitted():
 
 @pytest.mark.parametrize("source", ["uncommitted", "staged", "base", "diff"])
 def test_the_bases_settings_apply_to_a_change_that_alters_them(
-    repository, monkeypatch, capsys, source
+    repository, monkeypatch, source
 ):
     repository.commit({"stretto.yaml": ignoring("old").encode("utf-8-sig"), "sub/a.py": "a = 1\n"})
     repository.write("stretto.yaml", ignoring("*"))
@@ -29,8 +29,10 @@ def test_the_bases_settings_apply_to_a_change_that_alters_them(
     monkeypatch.chdir("sub")
     paths = ("../../change.diff",) if source == "diff" else ()
     origin = origin_of(paths, source == "staged", "main" if source == "base" else None, None)
-    assert (origin.folder, settings_for(origin, None).ignore) == (repository.root, ["old"])
-    assert "the base's version applies" in capsys.readouterr().err
+    notices = []
+    settings = settings_for(origin, None, notices.append)
+    assert (origin.folder, settings.ignore) == (repository.root, ["old"])
+    assert "the base's version applies" in notices[-1]
     assert settings_for(origin, Path("stretto.yml")).ignore == ["*"]
 
 

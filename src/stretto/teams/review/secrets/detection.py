@@ -66,13 +66,13 @@ _KEY = (
 )
 _NAME = re.compile(
     rf"(?:(?P<password>{_PASSWORD})|{_KEY}|(?P<vague>key))"
-    r"(?:[-_]?(?:key|base|value|\d{1,9})){0,4}+(?![a-z])"
+    r"(?>(?:[-_]?(?:key|base|value|\d{1,9})){0,4})(?![a-z])"
 )
 _QUOTED = re.compile(
     r"""(?:\\?["'`]\]?)?[ ]{0,40}(?::[ ]?[\w&.\[\]]{1,20}[ ]?(?==)|[ ]string[ ])?
     (?P<sign> \)?[ ]?(?:\|\||\?\?|or\b) | :=|=>|[=!]==?|[:=(] | (?<=["']), | (?<=")[ ]value=)
     [ \t]{0,40}(?:\n[ \t]{0,40})?(?:\[\]byte\(|[bru@])?
-    \\?(?P<quote>["'`])(?P<value>(?:(?!\\?(?P=quote))[^\n]){3,4000}+)\\?(?P=quote)""",
+    \\?(?P<quote>["'`])(?P<value>(?>(?:(?!\\?(?P=quote))[^\n]){3,4000}))\\?(?P=quote)""",
     re.VERBOSE,
 )
 _BARE = re.compile(
