@@ -8,26 +8,16 @@ from dataclasses import replace
 from typing import Any
 
 import httpx2
-from openai import AsyncOpenAI
 from pydantic_ai import exceptions as ai_errors
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model as Backend
 from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.models.deepseek import DeepSeekChatModel
-from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.output import OutputObjectDefinition
-from pydantic_ai.profiles.openai import OpenAIModelProfile
-from pydantic_ai.providers import Provider
-from pydantic_ai.providers.alibaba import AlibabaProvider
-from pydantic_ai.providers.deepseek import DeepSeekProvider
-from pydantic_ai.providers.ollama import OllamaProvider
-from pydantic_ai.providers.openai import OpenAIProvider
-from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
-from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from stretto.models.model import EMBEDDED, Model
+from stretto.models.backends import backend_for, http_client, settings_for
+from stretto.models.model import Model
 from stretto.models.protocol import (
     Calls,
     Message,
@@ -45,10 +35,7 @@ from stretto.models.protocol import (
     storable,
 )
 
-CONNECT_SECONDS = 15
 ROOM_FOR_A_REPLY = 256
-# Anthropic requires a limit, and its SDK switches to streaming above about 21,000.
-ANTHROPIC_MAX_TOKENS = 16_000
 END_OF_THINKING = "</think>"
 
 MAX_QUOTED = 300
@@ -63,13 +50,8 @@ class ChatClient:
     def __init__(self, model: Model, url: str, key: str | None) -> None:
         self._model, self._key = model, key
         self._provider, self._context_tokens = model.provider, model.profile.context_tokens
-        self._http = httpx2.AsyncClient(
-            # Our limiter bounds the connections and our deadline the wait.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            trust_env=model.provider is not EMBEDDED,  # No proxy between us and ourselves.
-        )
-        self._backend = _backend(model, url, key, self._http)
+        self._http = http_client(model)
+        self._backend = backend_for(model, url, key, self._http)
 
     async def complete(self, request: Request) -> Reply:
         request = self._as_the_provider_takes_it(request)
@@ -78,7 +60,7 @@ class ChatClient:
             response = await model_request(
                 self._backend,
                 _to_library(request.messages, self._backend),
-                model_settings=self._settings(request),
+                model_settings=settings_for(self._model, self._backend, request),
                 model_request_parameters=self._parameters(request),
                 instrument=False,
             )
@@ -99,21 +81,6 @@ class ChatClient:
         room = self._context_tokens - ROOM_FOR_A_REPLY
         if not self._provider.reports_overflow and exceeds(request.text, room):
             raise _too_large(self._model, f"it is about {estimate_tokens(request.text):,} tokens")
-
-    def _settings(self, request: Request) -> ModelSettings:
-        settings = ModelSettings()
-        if request.temperature is not None:
-            settings["temperature"] = request.temperature
-        if request.stop:
-            settings["stop_sequences"] = list(request.stop)
-        if request.max_tokens is not None:
-            settings["max_tokens"] = request.max_tokens
-        elif self._provider.name == "anthropic":
-            settings["max_tokens"] = ANTHROPIC_MAX_TOKENS
-        # Never a forced choice: DashScope and DeepSeek refuse one while the model is thinking.
-        if request.tools and not request.may_call:
-            settings["tool_choice"] = "none"
-        return settings
 
     def _parameters(self, request: Request) -> ModelRequestParameters:
         # Not strict, which would have the library make each optional parameter required.
@@ -173,42 +140,6 @@ class ChatClient:
             with suppress(LookupError, ValueError):  # This price knows of cached tokens.
                 return float(response.cost().total_price)
         return self._model.cost_of(tokens_in, tokens_out)
-
-
-def _backend(model: Model, url: str, key: str | None, http: httpx2.AsyncClient) -> Backend[Any]:
-    # The SDKs' own retries are off, so that our limiter sees every refusal.
-    name, provider = model.own_name or model.name, model.provider.name
-    if provider == "anthropic":
-        from anthropic import AsyncAnthropic
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        claude = AsyncAnthropic(api_key=key, base_url=url, http_client=http, max_retries=0)
-        return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=claude))
-
-    # With no key of ours, the SDK would send OPENAI_API_KEY to whatever server this is.
-    sdk = AsyncOpenAI(api_key=key or "none", base_url=url, http_client=http, max_retries=0)
-    # The library would also cut the tags out of an answer that quotes them, so we take them off.
-    profile = OpenAIModelProfile(thinking_tags=("\0<", "\0>"), supports_json_object_output=True)
-    if provider != "openai":
-        sdk.organization = sdk.project = None
-        profile["openai_chat_supports_max_completion_tokens"] = False  # All read max_tokens.
-    service: Provider[AsyncOpenAI]
-    match provider:
-        case "deepseek":
-            return DeepSeekChatModel(
-                name, provider=DeepSeekProvider(openai_client=sdk), profile=profile
-            )
-        case "openai":
-            service = OpenAIProvider(openai_client=sdk)
-        case "qwen":
-            service = AlibabaProvider(openai_client=sdk)
-        case "ollama":
-            service = OllamaProvider(openai_client=sdk)
-        case _:
-            service = OpenAICompatibleProvider(provider, openai_client=sdk)
-            profile["supports_json_schema_output"] = True
-    return OpenAIChatModel(name, provider=service, profile=profile)
 
 
 def _without_reasoning(text: str) -> str:
