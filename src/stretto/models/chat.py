@@ -20,6 +20,7 @@ from stretto.models.backends import backend_for, http_client, settings_for
 from stretto.models.model import Model
 from stretto.models.protocol import (
     Calls,
+    ContextOverflow,
     Message,
     ModelError,
     ModelUnavailable,
@@ -281,8 +282,8 @@ def _never_connected(error: BaseException | None) -> bool:
     return error is not None
 
 
-def _too_large(model: Model, detail: str) -> ModelError:
-    return ModelError(
+def _too_large(model: Model, detail: str) -> ContextOverflow:
+    return ContextOverflow(
         f"The prompt does not fit the context of {model.name}, taken to be "
         f"{model.profile.context_tokens:,} tokens ({detail}). Split the input, or give the "
         "model's real size with --context-tokens."

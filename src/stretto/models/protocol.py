@@ -155,6 +155,10 @@ class ModelUnusable(ModelError, PermanentError):
     """No request can succeed until someone acts: a bad key, an empty balance, a wrong name."""
 
 
+class ContextOverflow(ModelError):
+    """The request does not fit the model's context. A shorter one may succeed."""
+
+
 class ModelUnavailable(ModelError):
     """A failure that may pass."""
 
