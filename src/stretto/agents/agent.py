@@ -7,6 +7,7 @@ from typing import Any, Generic, NoReturn
 
 from typing_extensions import TypeForm, TypeVar
 
+from stretto.agents.leaked_calls import flag_leaked_call
 from stretto.agents.prompt import (
     AnswerFormat,
     Template,
@@ -269,6 +270,7 @@ class _Conversation(Generic[Out]):
         mutating_tools = [tool for tool in tools if _may_mutate(tool)]
         self._agent, self._endpoint, self._answer = agent, endpoint, answer
         self._has_tools, self._executor = bool(tools), ToolExecutor(tools, mutating_tools)
+        self._tool_names = [tool.spec.name for tool in tools]
         self._mode: ToolCallMode = NativeCalls(tools, answer)
         self._stage = Stage.CHOOSE if tools else Stage.ANSWER
         if tools and not endpoint.profile.native_tools:
@@ -289,8 +291,10 @@ class _Conversation(Generic[Out]):
             Message("user", paragraphs(question, self._mode.instruction(self._stage))),
         ]
         while True:
-            reply = await self._take_turn()
+            reply = flag_leaked_call(await self._take_turn(), self._tool_names, self._answer.schema)
             try:
+                if reply.fault:
+                    raise UnusableReply(reply.fault)
                 parsed = self._mode.read(reply, self._stage)
                 # Before any call: the arguments of one that was cut off may look complete.
                 if parsed.cut_off or not parsed.calls:
@@ -362,10 +366,13 @@ class _Conversation(Generic[Out]):
         # If it was stopped just before it gave up, a resume must not fail on the old replies alone.
         if len(self._turns_since_calls) > self._agent._reasks and not self._is_replaying:
             self._give_up(reply, fault)
-        if isinstance(self._mode, NativeCalls) and reply.text and not reply.cut_off:
+        is_an_answer = reply.text.strip() and not (reply.cut_off or reply.fault)
+        if isinstance(self._mode, NativeCalls) and is_an_answer:
             self._stage = Stage.ANSWER  # Most servers enforce a schema only without tools.
         self._so_far = digest(self._so_far, canonical([reply, fault]))
         advice = "Answer again, more briefly." if reply.cut_off else "Answer again."
+        if reply.fault and self._stage is not Stage.ANSWER:
+            advice = "Make the call again, as a proper tool call."
         echo = reply.text[:MAX_ECHOED_CHARACTERS].strip() or "(nothing)"
         self._earlier.append(Message("assistant", echo))
         self._new = [Message("user", f"{ASKING_AGAIN}{fault}. {advice}")]
@@ -399,6 +406,8 @@ class _Turn(Step[tuple[Message, ...], Reply]):
             del asked["tools"], asked["may_call"]
         if not request.stop:
             del asked["stop"]
+        for message in asked["messages"]:
+            message.pop("provider_state", None)
         self._fingerprint = digest(endpoint.name, canonical(asked))
 
     def fingerprint(self) -> str:

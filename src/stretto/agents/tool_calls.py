@@ -168,7 +168,7 @@ class NativeCalls:
         return reply
 
     def echo(self, reply: Reply) -> Message:
-        return Calls("assistant", reply.text, reply.calls, reply.thoughts)
+        return Calls("assistant", reply.text, reply.calls, reply.thoughts, reply.provider_state)
 
     def results(
         self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage

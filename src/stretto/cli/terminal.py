@@ -84,6 +84,8 @@ def count(number: int, noun: str) -> str:
 
 def spend(usage: Usage) -> str:
     parts = [count(usage.calls, "call"), count(usage.tokens, "token")]
+    if usage.cached_tokens:
+        parts[-1] += f" ({usage.cached_tokens:,} cached)"
     if usage.cost != 0:
         parts.append("cost unknown" if usage.cost is None else f"${usage.cost:.4f}")
     if usage.reused_calls:

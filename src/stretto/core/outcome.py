@@ -66,6 +66,8 @@ class Usage:
     output_tokens: int = 0
     cost: float | None = 0.0
     reused_calls: int = 0
+    cached_tokens: int = 0
+    """Those of `input_tokens` that a provider read from its cache."""
 
     @property
     def tokens(self) -> int:
@@ -78,4 +80,5 @@ class Usage:
             self.output_tokens + other.output_tokens,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.reused_calls + other.reused_calls,
+            self.cached_tokens + other.cached_tokens,
         )

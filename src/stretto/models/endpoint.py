@@ -128,7 +128,8 @@ class Bill:
             self._scope.run.journal.append(CallSent(key=self._scope.key, estimate=estimate))
 
     def charge_reply(self, reply: Reply) -> None:
-        self.charge(Usage(1, reply.input_tokens, reply.output_tokens, reply.cost), reply)
+        usage = Usage(1, reply.input_tokens, reply.output_tokens, reply.cost)
+        self.charge(replace(usage, cached_tokens=reply.cached_tokens), reply)
 
     def charge_abandoned_try(self) -> None:
         self.charge(self._likely())

@@ -54,6 +54,7 @@ class Calls(Message):
 
     calls: tuple[ToolCall, ...]
     thoughts: tuple[Thought, ...]
+    provider_state: dict[str, Any] | None = None
 
     def __str__(self) -> str:
         calls = (f"{call.name} {call.arguments}" for call in self.calls)
@@ -95,6 +96,12 @@ class Reply:
     cost: float | None = None
     calls: tuple[ToolCall, ...] = ()
     thoughts: tuple[Thought, ...] = ()
+    cached_tokens: int = 0
+    """Those of `input_tokens` that the provider read from its cache."""
+    fault: str | None = None
+    """Why it must be asked for again, as when a call that it announces is missing."""
+    provider_state: dict[str, Any] | None = None
+    """What else the provider wants back with the results of the calls. Only its client reads it."""
 
 
 @dataclass(frozen=True, kw_only=True)

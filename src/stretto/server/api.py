@@ -45,6 +45,7 @@ class Spend(BaseModel):
     output_tokens: int
     cost: Annotated[float | None, Field(description="In US dollars; null if a price is unknown.")]
     reused_calls: int
+    cached_tokens: Annotated[int, Field(description="The input tokens read from a cache.")]
     tokens: int
 
 

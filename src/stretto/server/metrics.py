@@ -40,6 +40,7 @@ _TEAM_COUNTERS = (
     _Definition(Measure.REUSED_CALLS, "Answers taken from an earlier run."),
     _Definition(Measure.UNPRICED_CALLS, "Calls to a model of unknown price."),
     _Definition(Measure.INPUT_TOKENS, "Tokens sent to models."),
+    _Definition(Measure.CACHED_TOKENS, "Input tokens that providers read from their caches."),
     _Definition(Measure.OUTPUT_TOKENS, "Tokens written by models."),
     _Definition(Measure.COST_DOLLARS, "US dollars, without unpriced calls."),
 )

@@ -369,9 +369,10 @@ def _update_run(db: Database, lease: Lease, events: list[Event]) -> None:
 def _charge(db: Database, lease: Lease, spent: Usage) -> None:
     db.execute(
         "UPDATE runs SET calls = calls + ?, input_tokens = input_tokens + ?, "
-        "output_tokens = output_tokens + ?, cost = cost + ?, reused_calls = reused_calls + ? "
-        "WHERE number = ?",
+        "output_tokens = output_tokens + ?, cost = cost + ?, reused_calls = reused_calls + ?, "
+        "cached_tokens = cached_tokens + ? WHERE number = ?",
         *(spent.calls, spent.input_tokens, spent.output_tokens, spent.cost, spent.reused_calls),
+        spent.cached_tokens,
         lease.number,
     )
 

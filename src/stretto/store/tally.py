@@ -37,6 +37,7 @@ class Measure(StrEnum):
     REUSED_CALLS = auto()
     UNPRICED_CALLS = auto()
     INPUT_TOKENS = auto()
+    CACHED_TOKENS = auto()
     OUTPUT_TOKENS = auto()
     COST_DOLLARS = auto()
     AGENT_TASKS = auto()
@@ -73,6 +74,7 @@ class Increase:
             (Measure.REUSED_CALLS, usage.reused_calls),
             (Measure.UNPRICED_CALLS, usage.calls if usage.cost is None else 0),
             (Measure.INPUT_TOKENS, usage.input_tokens),
+            (Measure.CACHED_TOKENS, usage.cached_tokens),
             (Measure.OUTPUT_TOKENS, usage.output_tokens),
             (Measure.COST_DOLLARS, usage.cost or 0),
         ):

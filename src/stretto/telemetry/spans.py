@@ -142,6 +142,8 @@ def _end_attributes(work: Work, event: StepEnded | RunEnded) -> Attributes:
             "gen_ai.usage.input_tokens": usage.input_tokens,
             "gen_ai.usage.output_tokens": usage.output_tokens,
         }
+        if usage.cached_tokens:
+            attributes["gen_ai.usage.cache_read.input_tokens"] = usage.cached_tokens
         if usage.cost is not None:
             attributes["stretto.cost_usd"] = usage.cost
     return attributes
