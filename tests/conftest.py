@@ -94,6 +94,7 @@ def server():
 @pytest.fixture
 def quick_backoff(monkeypatch):
     monkeypatch.setattr("stretto.models.endpoint.FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr("stretto.models.endpoint.MAX_BACKOFF", 0.06)
 
 
 @pytest.fixture

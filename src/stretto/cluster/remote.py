@@ -32,7 +32,7 @@ from stretto.core.run import Attempt, drive
 from stretto.core.scope import Mode, Services
 from stretto.core.values import to_json
 from stretto.models.endpoint import Models, Pool
-from stretto.models.protocol import ModelUnusable, Reply
+from stretto.models.protocol import ContextOverflow, ModelError, ModelUnusable, Reply
 from stretto.runtime import Runtime, Team
 from stretto.store.records import Lease
 from stretto.store.store import Store
@@ -146,7 +146,14 @@ class Host:
         result = await drive(ask := _Ask(call, self._hosted), None, attempt)
         end = progress.end
         reply = result.output if result.status is Status.OK else None
-        return Outcome(reply, end.reason, end.usage, end.retries, ask.is_model_unusable)
+        return Outcome(
+            reply,
+            end.reason,
+            end.usage,
+            end.retries,
+            is_permanent=isinstance(ask.error, ModelUnusable),
+            is_overflow=isinstance(ask.error, ContextOverflow),
+        )
 
     async def _until_unwanted(self, ticket: str, attempt: int) -> None:
         with self._watch.following(ticket) as changes:
@@ -228,7 +235,7 @@ class _Ask(Step[None, Reply]):
     def __init__(self, call: RemoteCall, hosted: list[Hosted]) -> None:
         super().__init__(call.placement.agent, output_schema=Schema(Reply))
         self._call, self._hosted = call, hosted
-        self.is_model_unusable = False
+        self.error: ModelError | None = None
 
     async def perform(self, _: None, /) -> Reply:
         hosted = _resolve(self._call.placement, self._hosted)
@@ -238,8 +245,8 @@ class _Ask(Step[None, Reply]):
         async with agent_permit(agent.card.id, capacity):
             try:
                 return await hosted.models.endpoint(agent.model_choice).complete(request)
-            except ModelUnusable:
-                self.is_model_unusable = True
+            except ModelError as error:
+                self.error = error
                 raise
 
 

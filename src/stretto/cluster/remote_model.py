@@ -18,6 +18,7 @@ from stretto.core.values import to_json
 from stretto.models.endpoint import Bill, Estimator, billing
 from stretto.models.protocol import (
     Calls,
+    ContextOverflow,
     Message,
     ModelError,
     ModelUnusable,
@@ -72,6 +73,7 @@ class Outcome:
     retries: tuple[str, ...] = ()
     is_permanent: bool = False
     """Whether a retry would fail in the same way."""
+    is_overflow: bool = False
 
 
 REMOTE_CALL: Schema[RemoteCall] = Schema(RemoteCall)
@@ -162,6 +164,8 @@ class FleetRemoteModel(RemoteModel):
         finally:
             permit.release()
         scope.retries += outcome.retries
+        if outcome.is_overflow:
+            raise ContextOverflow(outcome.fault)
         if not outcome.reply:
             raise (ModelUnusable if outcome.is_permanent else ModelError)(outcome.fault)
         return outcome.reply

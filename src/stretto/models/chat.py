@@ -1,13 +1,12 @@
-"""Chat servers, through pydantic-ai's direct API: its messages and errors, mapped to ours."""
+"""Chat servers, through pydantic-ai's direct API: our requests as its messages, and back."""
 
 import json
-import re
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import httpx2
 from pydantic_ai import exceptions as ai_errors
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request
@@ -16,35 +15,31 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
+from stretto.core.values import canonical, plain
+from stretto.models import wire
 from stretto.models.backends import backend_for, http_client, settings_for
 from stretto.models.model import Model
 from stretto.models.protocol import (
     Calls,
-    ContextOverflow,
     Message,
     ModelError,
     ModelUnavailable,
-    ModelUnusable,
-    RateLimited,
     Reply,
     Request,
     Thought,
-    ToolCall,
     ToolResult,
     estimate_tokens,
     exceeds,
     storable,
 )
+from stretto.models.refusals import Option, Rejection, classify, quote, too_large
+from stretto.models.replies import Ending, answer_in, calls_in, ending_of, finish_reason
 
 ROOM_FOR_A_REPLY = 256
-END_OF_THINKING = "</think>"
+# A shorter key is a placeholder, such as `sk-no-key-required`, which an answer may well contain.
+SHORTEST_SECRET = 20
 
-MAX_QUOTED = 300
-_OUT_OF_MONEY = ("Arrearage", "billing_error")
-_NO_TOOLS = re.compile(r"\btools\b|tool.choice|(tool|function).call(ing|.parser)", re.IGNORECASE)
-# A gateway gave up on a model that may have gone on working.
-_REPLY_LOST = (408, 502, 504, 520, 524)
-_OVERFLOW = ("exceed_context_size_error",)
+log = logging.getLogger("stretto")
 
 
 class ChatClient:
@@ -52,25 +47,74 @@ class ChatClient:
         self._model, self._key = model, key
         self._provider, self._context_tokens = model.provider, model.profile.context_tokens
         self._http = http_client(model)
-        self._backend = backend_for(model, url, key, self._http)
+        wire.add_hooks(self._http)
+        with wire.during(wire.Exchange()):
+            self._backend = backend_for(model, url, key, self._http)
+        self._refused: dict[str | None, set[Option]] = {None: set()}
+        """What the server does not take: with one schema, or under None with any request."""
 
     async def complete(self, request: Request) -> Reply:
-        request = self._as_the_provider_takes_it(request)
-        self._refuse_what_would_be_trimmed(request)
-        try:
-            response = await model_request(
-                self._backend,
-                _to_library(request.messages, self._backend),
-                model_settings=settings_for(self._model, self._backend, request),
-                model_request_parameters=self._parameters(request),
-                instrument=False,
+        sent = self._as_the_provider_takes_it(request)
+        self._refuse_what_would_be_trimmed(sent)
+        schema = canonical(sent.schema)
+        without = self._refused[None] | self._refused.get(schema, set())
+        refusals: dict[Option, Rejection] = {}
+        while True:
+            exchange = wire.Exchange(
+                _opaque_fields(sent.messages), respells_limit=Option.LIMIT_SPELLING in without
             )
-        except (ai_errors.AgentRunError, ai_errors.UserError) as error:
-            raise _classify(error, self._model, self._key, with_tools=bool(request.tools)) from None
-        return self._reply(request, response)
+            with wire.during(exchange):
+                try:
+                    response = await self._send(sent, without)
+                except Rejection as rejection:
+                    options = set(self._options_of(sent)) - without
+                    if not (named := [each for each in rejection.options if each in options]):
+                        raise
+                    without.add(named[0])
+                    refusals[named[0]] = rejection
+                else:
+                    self._remember(refusals, schema)
+                    return self._reply(request, response, exchange)
 
     async def close(self) -> None:
         await self._http.aclose()
+
+    async def _send(self, request: Request, without: set[Option]) -> ai.ModelResponse:
+        settings = settings_for(self._model, self._backend, request)
+        if Option.TEMPERATURE in without:
+            settings.pop("temperature", None)
+        if Option.STOP in without:
+            settings.pop("stop_sequences", None)
+        try:
+            return await model_request(
+                self._backend,
+                _to_library(request.messages, self._backend),
+                model_settings=settings,
+                model_request_parameters=self._parameters(request, without),
+                instrument=False,
+            )
+        except (ai_errors.AgentRunError, ai_errors.UserError) as error:
+            raise classify(error, self._model, self._key, with_tools=bool(request.tools)) from None
+
+    def _options_of(self, request: Request) -> Iterator[Option]:
+        settings = settings_for(self._model, self._backend, request)
+        if "temperature" in settings:
+            yield Option.TEMPERATURE
+        if "stop_sequences" in settings:
+            yield Option.STOP
+        if "max_tokens" in settings:
+            yield Option.LIMIT_SPELLING
+        if request.schema is not None:
+            yield Option.JSON_MODE
+            if self._enforces(request.schema):
+                yield Option.SCHEMA
+
+    def _remember(self, refusals: dict[Option, Rejection], schema: str) -> None:
+        """Only once a request has worked without them, since an error may name one by chance."""
+        for option, rejection in refusals.items():
+            log.info("%s Later requests go without %s.", rejection, option)
+            scope = schema if rejection.is_of_one_schema else None
+            self._refused.setdefault(scope, set()).add(option)
 
     def _as_the_provider_takes_it(self, request: Request) -> Request:
         if self._provider.takes_schema_with_tools:
@@ -81,9 +125,14 @@ class ChatClient:
     def _refuse_what_would_be_trimmed(self, request: Request) -> None:
         room = self._context_tokens - ROOM_FOR_A_REPLY
         if not self._provider.reports_overflow and exceeds(request.text, room):
-            raise _too_large(self._model, f"it is about {estimate_tokens(request.text):,} tokens")
+            raise too_large(self._model, f"it is about {estimate_tokens(request.text):,} tokens")
 
-    def _parameters(self, request: Request) -> ModelRequestParameters:
+    def _enforces(self, schema: dict[str, Any]) -> bool:
+        return self._provider.takes_schema and bool(
+            self._backend.profile.get("supports_json_schema_output")
+        )
+
+    def _parameters(self, request: Request, without: set[Option]) -> ModelRequestParameters:
         # Not strict, which would have the library make each optional parameter required.
         tools = [
             ToolDefinition(
@@ -96,45 +145,84 @@ class ChatClient:
         ]
         if request.schema is None:
             return ModelRequestParameters(function_tools=tools)
-        native = self._provider.takes_schema and self._backend.profile.get(
-            "supports_json_schema_output"
-        )
+        native = Option.SCHEMA not in without and self._enforces(request.schema)
+        if not native and Option.JSON_MODE in without:  # The prompt still shows the answer's shape.
+            return ModelRequestParameters(function_tools=tools)
         return ModelRequestParameters(
             function_tools=tools,
             output_mode="native" if native else "prompted",
             output_object=OutputObjectDefinition(request.schema, name="answer"),
         )
 
-    def _reply(self, request: Request, response: ai.ModelResponse) -> Reply:
-        name, usage = self._model.name, response.usage
-        finish = (response.provider_details or {}).get("finish_reason")
-        if finish == "insufficient_system_resource" or response.finish_reason == "error":
-            raise ModelUnavailable(f"{name} broke off its reply ({finish}).").billed()
-        if response.finish_reason == "content_filter":
-            raise ModelError(f"{name} refused to answer, or its content filter did.").billed()
-        if self._provider.name == "ollama" and self._context_tokens - 1 <= usage.input_tokens:
-            detail = "it filled the context, so the server may have trimmed it"
-            raise _too_large(self._model, detail).billed()
-
-        text = self._storable(_without_reasoning(response.text or ""))
-        calls = _calls_in(response, self._storable)
-        written = text + "".join(call.arguments for call in calls)
+    def _reply(self, request: Request, response: ai.ModelResponse, seen: wire.Exchange) -> Reply:
+        response.provider_details = {"finish_reason": seen.finish_reason} | (
+            response.provider_details or {}
+        )
+        ending, usage = self._usable_ending(response), response.usage
+        text = whole = answer_in(response, request, ending)
+        for stop in request.stop:  # The server may not have been told of it.
+            text = text.partition(stop)[0]
+        calls = tuple(calls_in(response, request, self._storable))
+        is_call_lost = ending is Ending.BAD_CALL or (ending is Ending.CALLS and not calls)
+        thoughts = tuple(
+            Thought(self._storable(part.content), part.id, part.signature)
+            for part in response.parts
+            if isinstance(part, ai.ThinkingPart)
+        )
+        if usage.input_tokens:  # Some servers count thinking only in the total.
+            usage.output_tokens = max(usage.output_tokens, seen.total_tokens - usage.input_tokens)
+            cached = usage.cache_read_tokens or seen.cached_tokens
+            usage.cache_read_tokens = min(cached, usage.input_tokens)
         # A server that reports no usage must not escape the token budget.
         input_tokens = usage.input_tokens or estimate_tokens(request.text)
-        output_tokens = usage.output_tokens or estimate_tokens(written)
+        output_tokens = usage.output_tokens or estimate_tokens(
+            str(Calls("assistant", response.text or "", calls, thoughts))
+        )
         return Reply(
-            text,
-            cut_off=response.finish_reason == "length",
+            self._storable(text),
+            cut_off=ending is Ending.CUT_OFF and (text == whole or bool(calls)),
             input_tokens=input_tokens,
             output_tokens=output_tokens,
             cost=self._cost(input_tokens, output_tokens, response),
             calls=calls,
-            thoughts=_thoughts_in(response, self._storable) if calls else (),
+            thoughts=thoughts if calls else (),
+            cached_tokens=usage.cache_read_tokens,
+            fault="the reply announces a tool call, and has none" if is_call_lost else None,
+            provider_state=self._state_of(response, seen) if calls else None,
         )
 
+    def _usable_ending(self, response: ai.ModelResponse) -> Ending:
+        name, ending = self._model.name, ending_of(response)
+        reason = quote(finish_reason(response), self._key) or "it gave no finish reason"
+        if ending is Ending.BROKEN:
+            raise ModelUnavailable(f"{name} broke off its reply ({reason}).").billed()
+        if ending is Ending.FILTERED:
+            raise ModelError(f"{name} refused to answer, or its content filter did.").billed()
+        if ending is Ending.OVERFLOW:
+            raise too_large(self._model, "no room was left for the whole reply").billed()
+        is_full = self._context_tokens - 1 <= response.usage.input_tokens
+        if self._provider.name == "ollama" and is_full:
+            detail = "it filled the context, so the server may have trimmed it"
+            raise too_large(self._model, detail).billed()
+        return ending
+
+    def _state_of(self, response: ai.ModelResponse, seen: wire.Exchange) -> dict[str, Any] | None:
+        """The order of the parts, and what `Reply` lacks of each: a signature may cover both."""
+        parts = [
+            {"kind": part.part_kind, "id": part.id, "details": part.provider_details}
+            | ({"text": part.content} if isinstance(part, ai.TextPart) else {})
+            for part in response.parts
+            if isinstance(part, ai.TextPart | ai.ThinkingPart | ai.ToolCallPart)
+        ]
+        is_signed = any(getattr(part, "signature", None) for part in response.parts)
+        if not (seen.opaque or is_signed or any(part["id"] or part["details"] for part in parts)):
+            return None
+        state = {"provider": self._backend.system, "parts": parts, "fields": seen.opaque}
+        return dict(json.loads(self._storable(json.dumps(plain(state), ensure_ascii=False))))
+
     def _storable(self, text: str) -> str:
-        text = storable(text)
-        return text.replace(self._key, "[key]") if self._key and len(self._key) > 7 else text
+        key, text = self._key or "", storable(text)
+        return text.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else text
 
     def _cost(self, tokens_in: int, tokens_out: int, response: ai.ModelResponse) -> float | None:
         if self._provider.has_price_list and response.usage.input_tokens and not self._model.price:
@@ -143,14 +231,9 @@ class ChatClient:
         return self._model.cost_of(tokens_in, tokens_out)
 
 
-def _without_reasoning(text: str) -> str:
-    """Goes by the end tag alone, because some templates write the opening one themselves."""
-    if END_OF_THINKING in text:
-        try:
-            json.loads(text)  # An answer may quote the tag.
-        except (ValueError, RecursionError):
-            text = text.partition(END_OF_THINKING)[2]
-    return text.strip()
+def _opaque_fields(messages: Sequence[Message]) -> list[list[wire.Json]]:
+    calling = (message for message in messages if isinstance(message, Calls) and message.calls)
+    return [(message.provider_state or {}).get("fields", []) for message in calling]
 
 
 def _to_library(messages: Sequence[Message], backend: Backend[Any]) -> list[ai.ModelMessage]:
@@ -166,29 +249,6 @@ def _to_library(messages: Sequence[Message], backend: Backend[Any]) -> list[ai.M
     return converted
 
 
-def _calls_in(response: ai.ModelResponse, clean: Callable[[str], str]) -> tuple[ToolCall, ...]:
-    return tuple(
-        ToolCall(
-            clean(part.tool_name),
-            clean(_as_json(part.args)),
-            clean(part.tool_call_id),
-            part.provider_details,
-        )
-        for part in response.tool_calls
-    )
-
-
-def _thoughts_in(response: ai.ModelResponse, clean: Callable[[str], str]) -> tuple[Thought, ...]:
-    thinking = (part for part in response.parts if isinstance(part, ai.ThinkingPart))
-    return tuple(Thought(clean(part.content), part.id, part.signature) for part in thinking)
-
-
-def _as_json(arguments: str | dict[str, Any] | None) -> str:
-    return (
-        arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
-    )
-
-
 def _part(message: Message) -> ai.ModelRequestPart:
     if isinstance(message, ToolResult):
         return ai.ToolReturnPart(message.tool, message.text, message.call_id)
@@ -200,8 +260,9 @@ def _part(message: Message) -> ai.ModelRequestPart:
 def _response(message: Message, backend: Backend[Any]) -> ai.ModelResponse:
     if not isinstance(message, Calls):
         return ai.ModelResponse([ai.TextPart(message.text)])
+    state = message.provider_state or {}
     # The library sends reasoning back in its own field only to the provider that it came from.
-    origin = backend.system
+    origin = state.get("provider", backend.system)
     thoughts = [
         ai.ThinkingPart(each.text, id=each.id, signature=each.signature, provider_name=origin)
         for each in message.thoughts
@@ -212,94 +273,15 @@ def _response(message: Message, backend: Backend[Any]) -> ai.ModelResponse:
         )
         for each in message.calls
     ]
+    parts: list[ai.ModelResponsePart] = []
+    if not state:
+        parts = [*thoughts, *([ai.TextPart(message.text)] if message.text.strip() else []), *calls]
+    for kept in state.get("parts", ()):
+        same_kind: list[Any] = thoughts if kept["kind"] == "thinking" else calls
+        if kept["kind"] == "text":
+            same_kind = [ai.TextPart(kept["text"], provider_name=origin)]
+        if same_kind:
+            parts.append(replace(same_kind.pop(0), id=kept["id"], provider_details=kept["details"]))
     return ai.ModelResponse(
-        [*thoughts, *([ai.TextPart(message.text)] if message.text else []), *calls],
-        model_name=backend.model_name,
-        provider_name=origin,
-        provider_url=backend.base_url,
+        parts, model_name=backend.model_name, provider_name=origin, provider_url=backend.base_url
     )
-
-
-def _classify(error: Exception, model: Model, key: str | None, *, with_tools: bool) -> ModelError:
-    """Sorts a provider's errors into those worth a retry and those that need a person."""
-    name, provider = model.name, model.provider
-    body = _error_object(getattr(error, "body", None))
-    status = getattr(error, "status_code", None)
-    marks = [body.get("code"), body.get("type")]
-    said = _quote(str(body.get("message") or getattr(error, "message", error)), key)
-    retry_after = getattr(error, "retry_after", None)
-    over_quota = (
-        isinstance(error, ai_errors.ModelQuotaExceededError) or "insufficient_quota" in marks
-    )
-
-    if (
-        status == 402
-        or any(mark in _OUT_OF_MONEY for mark in marks)
-        or (over_quota and provider.quota_is_final)
-    ):
-        return ModelUnusable(
-            f"The account behind {name} has no balance or quota left ({said}). Top it up, then "
-            "resume the run."
-        )
-    if status == 401 or isinstance(error, ai_errors.ModelAuthenticationError):
-        return ModelUnusable(
-            f"{name} refused the API key ({said}). Set a valid one, then resume the run: "
-            f"export {provider.key_variable}=..."
-        )
-    if status == 404 or isinstance(error, ai_errors.ModelNotFoundError):
-        return ModelUnusable(
-            f"{name} was not found ({said}). Check --model, and that a --base-url ends where "
-            "/chat/completions follows, as in http://localhost:8000/v1."
-        )
-    if isinstance(error, ai_errors.ModelContextWindowExceededError) or any(
-        m in _OVERFLOW for m in marks
-    ):
-        return _too_large(model, said)
-    # llama-server says so with a 500, which would otherwise be tried again.
-    if with_tools and status in (400, 422, 500, 501) and _NO_TOOLS.search(said):
-        return ModelError(
-            f"{name} rejected a request with tools ({said}). If its server has no tool calls, use "
-            "them through a schema: --no-native-tools (in Python, Model(..., native_tools=False))."
-        )
-    # A 503 is how Ollama says that its queue is full.
-    if status == 429 or over_quota or (status == 503 and provider.name == "ollama"):
-        return RateLimited(f"{name} is limiting requests ({said}).", retry_after)
-    if isinstance(error, ai_errors.ModelConnectionError):
-        lost = ModelUnavailable(f"{name} cannot be reached ({said}). Is its server running?")
-        return lost if _never_connected(error) else lost.billed()
-    if isinstance(error, ai_errors.UserError) or (
-        status and status < 500 and status not in (408, 409)
-    ):
-        return ModelError(f"{name} rejected the request ({said}).")
-    problem = f"answered with status {status}" if status else "sent no usable reply"
-    failure = ModelUnavailable(f"{name} {problem} ({said}).", retry_after)
-    return failure.billed() if not status or status in _REPLY_LOST else failure
-
-
-def _never_connected(error: BaseException | None) -> bool:
-    while error and not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-        error = error.__cause__
-    return error is not None
-
-
-def _too_large(model: Model, detail: str) -> ContextOverflow:
-    return ContextOverflow(
-        f"The prompt does not fit the context of {model.name}, taken to be "
-        f"{model.profile.context_tokens:,} tokens ({detail}). Split the input, or give the "
-        "model's real size with --context-tokens."
-    )
-
-
-def _error_object(body: object) -> Mapping[str, object]:
-    """Servers wrap an error or not, and some send one in a reply whose status is 200."""
-    if not isinstance(body, Mapping):
-        return {}
-    inner = body.get("error")
-    if isinstance(inner, str):
-        return {"message": inner}
-    return inner if isinstance(inner, Mapping) else body
-
-
-def _quote(text: str, key: str | None) -> str:
-    """A server's words, short and without the key, which some servers echo."""
-    return " ".join((text.replace(key, "[key]") if key else text).split())[:MAX_QUOTED].rstrip(".")

@@ -23,6 +23,7 @@ from stretto.models.protocol import (
     ModelSource,
     ModelUnavailable,
     ModelUnusable,
+    Overloaded,
     Priced,
     Profile,
     RateLimited,
@@ -33,6 +34,7 @@ from stretto.models.protocol import (
 
 TRIES_WHEN_DOWN = 4
 TRIES_WHEN_LIMITED = 10
+TRIES_WHEN_OVERLOADED = 24
 MAX_TRIES = 50
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30.0
@@ -185,6 +187,8 @@ class Endpoint:
         self._connecting: asyncio.Task[Client] | None = None
         # Kept by run: one bad key should not be sent 400 times, but a later run may have a top-up.
         self._unusable: WeakKeyDictionary[RunState, str] = WeakKeyDictionary()
+        self._outlasted: WeakKeyDictionary[RunState, int] = WeakKeyDictionary()
+        """By run, the count of successes when one of its calls gave up on an overload."""
 
     async def complete(self, request: Request) -> Reply:
         """One model call of the current step, however many tries it takes."""
@@ -247,7 +251,7 @@ class Endpoint:
                 # While others get through, a refusal is a queue and not an outage.
                 progress, successes = self._limiter.successes > successes, self._limiter.successes
                 tries, strikes = tries + 1, 1 if limited and progress else strikes + 1
-                if reason := self._reason_to_give_up(error, tries, strikes):
+                if reason := self._reason_to_give_up(error, tries, strikes, scope.run):
                     raise ModelError(f"{error} {reason}") from None
                 scope.retries += (str(error),)
                 # After one refusal, the limiter has slowed down enough.
@@ -257,12 +261,19 @@ class Endpoint:
                     await bill.reserve()
             admission = await self._admit(request, bill, scope)
 
-    def _reason_to_give_up(self, error: ModelUnavailable, tries: int, strikes: int) -> str | None:
+    def _reason_to_give_up(
+        self, error: ModelUnavailable, tries: int, strikes: int, run: RunState
+    ) -> str | None:
         if (error.retry_after or 0) > MAX_RETRY_AFTER:
             return f"It asks for a wait of {error.retry_after:,.0f} s; resume after that."
         patience = TRIES_WHEN_DOWN
         if isinstance(error, RateLimited):  # A request that is under way may be what is in its way.
             patience = MAX_TRIES if self._limiter.is_busy else TRIES_WHEN_LIMITED
+        # A run waits once, or a long list would wait that long for each of its items.
+        if isinstance(error, Overloaded) and self._outlasted.get(run) != self._limiter.successes:
+            patience = TRIES_WHEN_OVERLOADED
+            if strikes >= patience:
+                self._outlasted[run] = self._limiter.successes
         if strikes >= patience or tries >= MAX_TRIES:
             return f"Gave up after {tries} tries."
         # Calls that wait together share one call's patience, or a thousand would take hours.

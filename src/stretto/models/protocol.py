@@ -174,6 +174,10 @@ class ModelUnavailable(ModelError):
         self.retry_after = retry_after
 
 
+class Overloaded(ModelUnavailable):
+    """The server has too much work from everyone, which can last for minutes."""
+
+
 class RateLimited(ModelUnavailable):
     """The server asks for less."""
 
