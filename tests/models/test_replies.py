@@ -279,6 +279,18 @@ def test_an_overload_is_waited_out(server, model, refusal, monkeypatch):
     assert stretto.run(talker, "it", model=model()).output == "fine"
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(429, "Reduce the prompt length or the maximum tokens requested, or try again later"),
+        error(500, "maximum retries reached: context deadline exceeded"),
+    ],
+)
+def test_a_passing_error_is_not_taken_for_an_overflow(server, model, refusal):
+    server.script(refusal, completion("fine"))
+    assert stretto.run(talker, "it", model=model()).output == "fine"
+
+
 def test_a_run_waits_for_an_endless_overload_only_once(server, model, monkeypatch):
     monkeypatch.setattr(endpoint, "MAX_BACKOFF", 0.001)
     server.script(error(529))

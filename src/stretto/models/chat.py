@@ -279,7 +279,8 @@ def _response(message: Message, backend: Backend[Any]) -> ai.ModelResponse:
     for kept in state.get("parts", ()):
         same_kind: list[Any] = thoughts if kept["kind"] == "thinking" else calls
         if kept["kind"] == "text":
-            same_kind = [ai.TextPart(kept["text"], provider_name=origin)]
+            is_blank = not (kept["text"].strip() or kept["details"])  # Anthropic refuses those.
+            same_kind = [] if is_blank else [ai.TextPart(kept["text"], provider_name=origin)]
         if same_kind:
             parts.append(replace(same_kind.pop(0), id=kept["id"], provider_details=kept["details"]))
     return ai.ModelResponse(

@@ -116,9 +116,7 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
             f"{name} was not found ({said}). Check --model, and that a --base-url ends where "
             "/chat/completions follows, as in http://localhost:8000/v1."
         )
-    is_overflow = isinstance(error, ai_errors.ModelContextWindowExceededError)
-    # To a server written in Go, "context deadline exceeded" is a timeout.
-    if is_overflow or status == 413 or (_OVERFLOW.search(words) and "deadline" not in words):
+    if _is_overflow(error, status, words):
         return too_large(model, said)
     if status == 429 and not retry_after and _DAILY_LIMIT.search(words):
         return ModelUnusable(
@@ -160,6 +158,15 @@ def quote(text: str, key: str | None) -> str:
     if key:  # A short key is hidden only as a whole word, or it would be found in any text.
         text = re.sub(re.escape(key) if len(key) > 7 else rf"\b{re.escape(key)}\b", "[key]", text)
     return " ".join(text.split())[:MAX_QUOTED].rstrip(".")
+
+
+def _is_overflow(error: Exception, status: int | None, words: str) -> bool:
+    if status == 429:  # Many advise a shorter prompt, but only this one can never get through.
+        return "request too large" in words.lower()
+    if status == 413 or isinstance(error, ai_errors.ModelContextWindowExceededError):
+        return True
+    # To a server written in Go, "context deadline exceeded" is a timeout.
+    return bool(_OVERFLOW.search(words)) and "deadline" not in words
 
 
 def _is_overload(error: Exception, status: int | None, words: str) -> bool:
