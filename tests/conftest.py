@@ -1,6 +1,7 @@
 import functools
 import os
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tests.support.servers import NotInstalled, Postgres, Redis, Temporal
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "DEEPSEEK_", "DASHSCOPE_", "OLLAMA_", "STRETTO_")
+PROVIDER_PREFIXES += ("GEMINI_", "GOOGLE_", "AZURE_", "AWS_", "OPENROUTER_")
 
 settings.register_profile(
     "seeded",
@@ -26,8 +28,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def closed_url():
+    """An address of our own at which nothing listens."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
+
+
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path):
+def isolated(monkeypatch, tmp_path, closed_url):
     """No test sees the user's store, keys or git settings, or reaches a real model by accident."""
     for name in list(os.environ):
         if name.startswith((*PROVIDER_PREFIXES, "OTEL_")) or name in (
@@ -38,6 +48,10 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("STRETTO_STORE", str(tmp_path / "state" / "runs.db"))
     monkeypatch.setenv("STRETTO_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("STRETTO_MODEL", "local:this-test-names-no-model.gguf")
+    monkeypatch.setenv("OLLAMA_BASE_URL", closed_url)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("COLUMNS", "100")
 

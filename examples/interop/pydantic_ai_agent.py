@@ -19,7 +19,7 @@ class Reply(BaseModel):
 
 
 agent = Agent(
-    "openai-chat:gpt-5-mini",
+    "openai-chat:gpt-5.6-luna",
     instructions="Answer the customer in two sentences. Look the order up first.",
     output_type=Reply,
     defer_model_check=True,

@@ -220,6 +220,8 @@ async def test_a_retry_after_holds_other_workers_back(workers, model):
 
 
 async def test_a_concurrency_is_that_of_whatever_serves_the_model(monkeypatch):
+    monkeypatch.setattr("stretto.models.discovery._ask_server", lambda _: {})  # None is there.
+
     def limits(machine, *arguments, **options):
         monkeypatch.setattr("socket.gethostname", lambda: machine)
         return FleetRateLimiter(Model(*arguments, **options), None)._limits

@@ -39,8 +39,8 @@ def claude(text, stop="end_turn"):
 @pytest.mark.parametrize(
     ("name", "mode", "limit", "priced"),
     [
-        ("openai:gpt-4o", "json_schema", "max_completion_tokens", True),
-        ("deepseek:deepseek-chat", "json_object", "max_tokens", True),
+        ("openai-chat:gpt-4o", "json_schema", "max_completion_tokens", True),
+        ("deepseek:deepseek-flash", "json_object", "max_tokens", True),
         ("qwen:qwen-plus", "json_object", "max_tokens", False),
         ("ollama:llama3.2:3b", "json_schema", "max_tokens", False),
         ("gpt-4o", "json_schema", "max_tokens", False),
@@ -146,7 +146,7 @@ def test_more_than_a_hundred_requests_can_be_under_way(server, model):
         error(529, type="overloaded_error"),
     ],
 )
-@pytest.mark.parametrize("name", ["stand-in", "deepseek:deepseek-chat"])
+@pytest.mark.parametrize("name", ["stand-in", "deepseek:deepseek-flash"])
 def test_what_only_looks_like_an_answer_is_asked_for_again(server, model, name, trap):
     server.script(trap, completion({"score": 17}))
     assert stretto.run(scorer, "it", model=model(name)).output.score == 17
@@ -193,7 +193,7 @@ def test_control_tokens_in_the_input_stay_text(server, model):
         ("anthropic:claude-sonnet-5-5", error(401), "export ANTHROPIC_API_KEY="),
         ("stand-in", error(403), "export STRETTO_API_KEY="),
         ("openai:gpt-4o", error(429, code="insufficient_quota"), "Top it up"),
-        ("deepseek:deepseek-chat", error(402, "Insufficient Balance"), "Top it up"),
+        ("deepseek:deepseek-flash", error(402, "Insufficient Balance"), "Top it up"),
         ("qwen:qwen-plus", error(400, code="Arrearage"), "Top it up"),
         ("stand-in", error(400, code="Arrearage"), "Top it up"),
         (
@@ -266,7 +266,7 @@ def test_a_server_that_is_down_is_named():
 
 
 def test_a_missing_key_prints_the_command_that_sets_it():
-    assert reason(talker, "deepseek:deepseek-chat").endswith("export DEEPSEEK_API_KEY=...")
+    assert reason(talker, "deepseek:deepseek-flash").endswith("export DEEPSEEK_API_KEY=...")
 
 
 def test_openais_key_goes_to_no_other_server(server, monkeypatch):

@@ -7,7 +7,13 @@ import stretto
 from stretto import Agent
 from tests.support.chat_server import Response, completion, error, tool_calls
 
-CHAT_MODELS = ["openai:gpt-4o", "deepseek:deepseek-reasoner", "qwen:qwen-plus", "ollama:x", "other"]
+CHAT_MODELS = [
+    "openai-chat:gpt-4o",
+    "deepseek:deepseek-flash",
+    "qwen:qwen-plus",
+    "ollama:x",
+    "other",
+]
 CLAUDE = "anthropic:claude-sonnet-5-5"
 
 

@@ -71,6 +71,8 @@ class ChatServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.seen = []
         self.respond = lambda seen: completion("fine")
+        self.pages = {}
+        """What it says of itself, by path. These requests are not among those `seen`."""
         self.hung_up = threading.Event()
         self.closing = threading.Event()
 
@@ -90,8 +92,15 @@ class ChatServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        page = self.server.pages.get(self.path)
+        self._send(error(404) if page is None else Response(page() if callable(page) else page))
+
     def do_POST(self):
         data = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path in self.server.pages:
+            self.do_GET()
+            return
         try:
             seen = Seen(
                 self.path, {k.lower(): v for k, v in self.headers.items()}, json.loads(data)

@@ -8,7 +8,7 @@ import yaml
 
 import stretto
 from stretto.evaluation.cases import KEYS
-from stretto.models.model import PROVIDERS
+from stretto.models.providers import PROVIDERS
 from stretto.teamfile.editors import editor_schema
 from stretto.teams.contract.playbook import Playbook
 from stretto.teams.project import Project

@@ -1,8 +1,9 @@
 """The arguments and options that several commands share."""
 
+import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, astuple, dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ from cyclopts.validators import Number
 
 from stretto import Budget, Model, UsageError
 from stretto.documents.text import require_encoding
-from stretto.models.model import choose_model
+from stretto.models.model import Effort, choose_model
 from stretto.report.translation import Language
 from stretto.runtime import require_run_id
 from stretto.sandbox import Limits, Sandbox
@@ -103,15 +104,33 @@ PlaybookOption = Annotated[
 MaxRunsOption = Annotated[Count, Parameter(help="The most runs to work on at once.")]
 
 
+def _price(text: str) -> tuple[float, float]:
+    try:
+        per_input, per_output = map(float, text.split(","))
+    except ValueError:
+        raise UsageError(f"--price takes two amounts, as in 0.2,0.6, not {text!r}.") from None
+    return per_input, per_output
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise UsageError(f"--model-setting takes KEY=VALUE, as in top_p=0.9, not {text!r}.")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
 @Parameter(name="*", group="Model")
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
     model: Annotated[str | None, Parameter(metavar="NAME")] = None
     """`local` (the default), `local:PATH_OR_REPO` or `provider:name`. Also STRETTO_MODEL."""
     base_url: Annotated[str | None, Parameter(metavar="URL")] = None
-    """Any OpenAI-compatible server; `--model` is then its model's name. Also STRETTO_BASE_URL."""
+    """Your server: OpenAI-compatible, unless `--model` has a provider. Also STRETTO_BASE_URL."""
     context_tokens: int | None = None
-    """The size of the model's context, where it is not the provider's usual one."""
+    """The size of the model's context, where Stretto cannot find it out."""
     concurrency: int | None = None
     """The most requests to have under way at once."""
     requests_per_minute: int | None = None
@@ -120,12 +139,36 @@ class ModelOptions:
     """The most tokens to use in a minute."""
     native_tools: Annotated[bool | None, Parameter(negative="--no-native-tools")] = None
     """Whether the server has tool calls of its own. Without them, tools go through a schema."""
+    small: Annotated[bool | None, Parameter(negative="--no-small")] = None
+    """Whether teams ask it only narrow questions. Default: if it is under 6B parameters."""
+    thinking: Literal["on", "off", Effort] | None = None
+    """Whether the model thinks before it answers, or how hard."""
+    model_setting: Annotated[tuple[str, ...] | None, Parameter(metavar="KEY=VALUE")] = None
+    """A setting to send with every request, such as `top_p=0.9`. Can be repeated."""
+    price: Annotated[str | None, Parameter(metavar="IN,OUT")] = None
+    """US dollars for a million input tokens, and for a million output tokens."""
+    model_timeout: TimeLimit | None = None
+    """The longest that one request may take."""
 
     def build(self) -> Model:
-        limits = asdict(self)
-        chosen = choose_model(limits.pop("model"), limits.pop("base_url"))
+        chosen = choose_model(self.model, self.base_url)
         assert isinstance(chosen, Model)
-        return replace(chosen, **limits)
+        return replace(self, base_url=None).applied_to(chosen)
+
+    def applied_to(self, model: Model) -> Model:
+        """The model with what the flags change, apart from its name."""
+        changes = given(replace(self, model=None))
+        if self.thinking in ("on", "off"):
+            changes["thinking"] = self.thinking == "on"
+        if self.price is not None:
+            changes["price"] = _price(self.price)
+        if settings := changes.pop("model_setting", None):
+            changes["settings"] = {**(model.settings or {}), **dict(map(_setting, settings))}
+        if seconds := changes.pop("model_timeout", None):
+            changes["deadline_seconds"] = seconds
+        if self.base_url not in (None, model.base_url):  # They were meant for the other server.
+            changes["headers"] = None
+        return replace(model, **changes)
 
 
 @Parameter(name="*", group="Budget")

@@ -36,7 +36,6 @@ from stretto.cli.options import (
     Seconds,
     StoreOption,
     SubmitOptions,
-    given,
     limits_of,
     refuse_a_model,
 )
@@ -134,6 +133,7 @@ def resume(
     invocation = stored.invocation(format, exit_zero, sarif, model, budget)
     with stored.folder():
         team = stored.team(invocation)
+        invocation = stored.with_headers(invocation, team)
 
         async def begin(runtime: Runtime) -> Run[Any]:
             return await runtime.reopen(
@@ -174,6 +174,7 @@ def rerun(
 
     with stored.folder():
         team = stored.team(invocation)
+        invocation = stored.with_headers(invocation, team)
         return invocation.start(team, asyncio.run(read(team)), reuse=run, dry_run=spec.dry_run)
 
 
@@ -350,6 +351,20 @@ class _StoredRun:
             self._require_trust("no code that it names is run", again)
             raise
 
+    def with_headers(self, invocation: Invocation, team: Team) -> Invocation:
+        """The store has only the names of a model's headers, so the team has to supply them."""
+        model, stored = invocation.model, self.record.spec.model or {}
+        if not (model and stored.get("header_names")):
+            return invocation
+        if isinstance(own := team.model, Model) and own.headers and own.address == model.address:
+            return replace(invocation, model=replace(model, headers=own.headers))
+        if (model.name, model.base_url) != (stored["name"], stored.get("base_url")):
+            return invocation
+        raise UsageError(
+            f"Run {self.record.id} sent headers to its model, and headers are not stored. Give "
+            "them to the team's model, or resume the run in Python with model=."
+        )
+
     def _workers_team(self, submission: Submission) -> Team:
         """Only an installed team can report here. Its flow is not run, so it is not rebuilt."""
         origin = self._origin
@@ -375,10 +390,12 @@ class _StoredRun:
                 f"the model server that it names, {stored.base_url!r:.200}, is not called",
                 f"If you trust it, resume run {self.record.id} with that as --base-url.",
             )
-        changes = given(flags)
-        if (name := changes.pop("model", stored.name)) != stored.name:
-            changes |= {"name": name, "deadline_seconds": None, "price": None}
-        return replace(stored, **changes)
+        if flags.model not in (None, stored.name):
+            unsuited = ("deadline_seconds", "price", "small", "thinking", "settings")
+            own: dict[str, Any] = dict.fromkeys(unsuited)
+            base_url = flags.base_url or stored.base_url
+            stored = replace(stored, name=flags.model, base_url=base_url, **own)
+        return flags.applied_to(stored)
 
     def _require_origin(self) -> RunOrigin:
         run_id = self.record.id

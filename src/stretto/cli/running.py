@@ -27,7 +27,7 @@ from stretto import (
     step,
 )
 from stretto.cli.live import live_view
-from stretto.cli.options import ModelOptions, given
+from stretto.cli.options import ModelOptions
 from stretto.cli.runs import CANCEL_SECONDS
 from stretto.cli.terminal import (
     STATUS_STYLES,
@@ -50,7 +50,7 @@ from stretto.core.values import shown
 from stretto.documents.printing import printable
 from stretto.documents.run_json import as_json, run_fields
 from stretto.documents.text import require_writable
-from stretto.models.model import EMBEDDED
+from stretto.models.providers import EMBEDDED
 from stretto.runtime import new_run_id
 from stretto.runtime.runtime import FleetAddress
 from stretto.runtime.shadows import DRAIN_SECONDS
@@ -289,7 +289,7 @@ class Invocation:
             # A resume keeps both the budget and the model, so it would stop again.
             advice = (
                 "Start a new run with --max-tokens in place of a cost budget, or with the model's "
-                f"price in a team file. To keep the answers so far, add: --reuse {self.run_id}"
+                f"price as --price IN,OUT. To keep the answers so far, add: --reuse {self.run_id}"
             )
         elif any("budget" in problem.reason for problem in result.problems):
             advice += "\nGive it more with --timeout, --max-calls, --max-tokens or --max-cost."
@@ -306,7 +306,7 @@ def model_for(team: Team, options: ModelOptions | None) -> Model:
     # A team that asks for `local` must not have its input sent away by a forgotten variable.
     ambient = None if own.provider is EMBEDDED else os.environ.get("STRETTO_BASE_URL")
     base_url = options.base_url or ambient or own.base_url
-    return replace(own, **given(replace(options, model=None, base_url=base_url)))
+    return replace(options, base_url=base_url).applied_to(own)
 
 
 async def _awaited(work: Awaitable[Any]) -> Any:

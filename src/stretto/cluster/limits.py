@@ -14,8 +14,9 @@ from stretto.cluster.permits import Broker, Grant, Limit
 from stretto.core import CapacityLimiter, Permit
 from stretto.core.values import digest
 from stretto.models.limiter import Admission, RateLimiter
-from stretto.models.model import EMBEDDED, Model
+from stretto.models.model import Model
 from stretto.models.protocol import ModelSource, Profile
+from stretto.models.providers import EMBEDDED
 from stretto.runtime import Runtime
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")

@@ -17,7 +17,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from stretto.core.values import canonical, plain
 from stretto.models import wire
-from stretto.models.backends import backend_for, http_client, settings_for
+from stretto.models.backends import backend_for, enforces_schema, http_client, settings_for
 from stretto.models.model import Model
 from stretto.models.protocol import (
     Calls,
@@ -128,9 +128,7 @@ class ChatClient:
             raise too_large(self._model, f"it is about {estimate_tokens(request.text):,} tokens")
 
     def _enforces(self, schema: dict[str, Any]) -> bool:
-        return self._provider.takes_schema and bool(
-            self._backend.profile.get("supports_json_schema_output")
-        )
+        return enforces_schema(self._model, self._backend, schema)
 
     def _parameters(self, request: Request, without: set[Option]) -> ModelRequestParameters:
         # Not strict, which would have the library make each optional parameter required.
@@ -193,7 +191,10 @@ class ChatClient:
 
     def _usable_ending(self, response: ai.ModelResponse) -> Ending:
         name, ending = self._model.name, ending_of(response)
-        reason = quote(finish_reason(response), self._key) or "it gave no finish reason"
+        reason = (
+            quote(finish_reason(response), self._model.secrets(self._key))
+            or "it gave no finish reason"
+        )
         if ending is Ending.BROKEN:
             raise ModelUnavailable(f"{name} broke off its reply ({reason}).").billed()
         if ending is Ending.FILTERED:

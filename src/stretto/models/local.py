@@ -12,12 +12,15 @@ import platformdirs
 import psutil
 from filelock import FileLock, Timeout
 
+from stretto.models.discovery import is_small, parameters_in
+from stretto.models.gguf_header import Header, read_header
 from stretto.models.model import DEFAULT_REPOSITORY, Model
-from stretto.models.protocol import ModelUnusable, Reply, Request
+from stretto.models.protocol import ModelUnusable, Profile, Reply, Request
+from stretto.models.providers import EMBEDDED
 
 PROMPT_CACHE_MIB = 512
 # Without a limit, a small model that starts repeating itself fills the whole context.
-DEFAULT_MAX_TOKENS = 2048
+SMALL_MODEL_MAX_TOKENS = 2048
 LOG_NOTHING = 0
 
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w./-]+)?")
@@ -34,13 +37,15 @@ class EmbeddedClient:
         path, key = model_file(model.own_name), secrets.token_urlsafe()
         self._server = _serve(path, key, model)
         self._chat = ChatClient(model, f"{self._server.listening_address}/v1", key)
+        profile = model.profile
+        self._max_tokens = SMALL_MODEL_MAX_TOKENS if profile.small else profile.context_tokens // 2
         # Else SmolLM3's template adds today's date and leaves the system turn unclosed.
         self._system_prefix = "/system_override " if "smollm3" in path.name.lower() else ""
 
     async def complete(self, request: Request) -> Reply:
         system, *rest = request.messages
         messages = (replace(system, text=self._system_prefix + system.text), *rest)
-        max_tokens = request.max_tokens or DEFAULT_MAX_TOKENS
+        max_tokens = request.max_tokens or self._max_tokens
         reply = await self._chat.complete(
             replace(request, messages=messages, max_tokens=max_tokens)
         )
@@ -62,12 +67,27 @@ def model_file(name: str) -> Path:
             raise ModelUnusable(
                 f"{name} is neither a GGUF file nor a Hugging Face repository (owner/name)."
             )
-        target = _cache() / f"{re.sub('[/:]', '--', name)}.gguf"
+        target = _cached(name)
         if not target.exists():
             _make_once(name, target)
     except OSError as error:
         raise ModelUnusable(f"The model {name} cannot be set up: {error}") from error
     return target
+
+
+def embedded_profile(name: str) -> Profile:
+    """By a file's header. A repository goes by its name, which is known before the download."""
+    name = name or DEFAULT_REPOSITORY
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises for an unknown user)
+    is_repository = not os.path.isfile(path)  # noqa: PTH113 (and for a name that is too long)
+    named = parameters_in(name if is_repository else path.name)
+    header = Header()
+    if not (is_repository and named):
+        header = read_header(_cached(name) if is_repository else path)
+    if is_small(header.parameters or named) is not False:
+        return EMBEDDED.profile
+    context = min(header.context_tokens or Profile.context_tokens, Profile.context_tokens)
+    return replace(EMBEDDED.profile, small=False, context_tokens=context)
 
 
 def announce(message: str) -> None:
@@ -97,7 +117,7 @@ def _serve(path: Path, key: str, model: Model) -> Any:
     # Fitting the layers to a GPU's memory takes seconds, even where the CPU is the only device.
     params.fit_params = len(xllamacpp.get_device_info()) > 1
     params.warmup = False  # It is loaded for a request that is waiting.
-    params.default_template_kwargs = {"enable_thinking": "false"}
+    params.default_template_kwargs = {"enable_thinking": "true" if model.thinking else "false"}
     params.verbosity = LOG_NOTHING
     try:
         return xllamacpp.Server(params)
@@ -108,8 +128,9 @@ def _serve(path: Path, key: str, model: Model) -> Any:
         ) from error
 
 
-def _cache() -> Path:
-    return Path(os.environ.get("STRETTO_CACHE") or platformdirs.user_cache_path("stretto"))
+def _cached(name: str) -> Path:
+    cache = Path(os.environ.get("STRETTO_CACHE") or platformdirs.user_cache_path("stretto"))
+    return cache / f"{re.sub('[/:]', '--', name)}.gguf"
 
 
 def _require_gguf(path: Path) -> Path:

@@ -117,6 +117,8 @@ class Profile:
     """Reliable only on narrow questions about short texts."""
     native_tools: bool = True
     """Else it calls tools by writing JSON that a schema constrains."""
+    reasons: bool = False
+    """Whether it thinks before it answers. Such a model does best with its own sampling."""
 
 
 class Client(Protocol):

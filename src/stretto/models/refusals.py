@@ -3,13 +3,14 @@
 import json
 import re
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from enum import StrEnum
 
 import httpx2
 from pydantic_ai import exceptions as ai_errors
 
+from stretto.models.discovery import advice_if_not_found
 from stretto.models.model import Model
 from stretto.models.protocol import (
     ContextOverflow,
@@ -92,7 +93,7 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
     name, provider = model.name, model.provider
     body, status = getattr(error, "body", None), getattr(error, "status_code", None)
     told = list(dict.fromkeys(_messages_in(body))) or [str(getattr(error, "message", error))]
-    said = ": ".join(quote(each, key) for each in told[:MAX_NESTING])
+    said = ": ".join(quote(each, model.secrets(key)) for each in told[:MAX_NESTING])
     words = " ".join([said, *_marks_in(body), getattr(error, "provider_error_code", None) or ""])
     retry_after = getattr(error, "retry_after", None)
     over_quota = (
@@ -109,13 +110,10 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
     if status == 401 or isinstance(error, ai_errors.ModelAuthenticationError):
         return ModelUnusable(
             f"{name} refused the API key ({said}). Set a valid one, then resume the run: "
-            f"export {provider.key_variable}=..."
+            f"export {provider.key_variable}=...{provider.key_advice}"
         )
     if status == 404 or isinstance(error, ai_errors.ModelNotFoundError):
-        return ModelUnusable(
-            f"{name} was not found ({said}). Check --model, and that a --base-url ends where "
-            "/chat/completions follows, as in http://localhost:8000/v1."
-        )
+        return ModelUnusable(f"{name} was not found ({said}). {advice_if_not_found(model)}")
     if _is_overflow(error, status, words):
         return too_large(model, said)
     if status == 429 and not retry_after and _DAILY_LIMIT.search(words):
@@ -153,9 +151,9 @@ def too_large(model: Model, detail: str) -> ContextOverflow:
     )
 
 
-def quote(text: str, key: str | None) -> str:
-    """A server's words, short and without the key, which some servers echo."""
-    if key:  # A short key is hidden only as a whole word, or it would be found in any text.
+def quote(text: str, secrets: Iterable[str]) -> str:
+    """A server's words, short and without the secrets, which some servers echo."""
+    for key in secrets:  # A short one is hidden only as a whole word, or any text would have it.
         text = re.sub(re.escape(key) if len(key) > 7 else rf"\b{re.escape(key)}\b", "[key]", text)
     return " ".join(text.split())[:MAX_QUOTED].rstrip(".")
 

@@ -20,6 +20,7 @@ from typing import Any, Protocol, Self
 from pydantic import ValidationError
 from typing_extensions import TypeVar
 
+from stretto.agents.agent import Agent
 from stretto.agents.mcp import McpProcesses
 from stretto.agents.reuse import Reuse
 from stretto.agents.workload import Workload
@@ -45,6 +46,7 @@ from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Attempt, drive
 from stretto.core.scope import CURRENT, Mode, Scope, Services, ShadowJob
 from stretto.core.values import canonical, digest, shown
 from stretto.models.endpoint import Models, Pool
+from stretto.models.model import Model
 from stretto.models.protocol import ModelSource
 from stretto.runtime.runs import OpenQuestion, Run, StoredRun
 from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
@@ -607,6 +609,7 @@ class Runtime:
         prompter = None if run.shadow_of else self.prompter
         reused = await self._reused(run.id, spec)
         repeats = await self._repeats(run, spec, dict(reused)) if reused or history.steps else []
+        await self._look_up_models(model, request.team.flow)
         services = Services(
             Models(self.pool, model),
             Reuse(reused[0][1], history) if reused else None,
@@ -632,6 +635,13 @@ class Runtime:
             reused=[*reused, *repeats],
             outer=request.outer,
         )
+
+    async def _look_up_models(self, default: ModelSource, flow: Step[Any, Any]) -> None:
+        choices = (part.model_choice for part in flow.walk() if isinstance(part, Agent))
+        for choice in {default, *choices} - {None, default.name}:
+            with suppress(UsageError):  # No such model, which its agent reports.
+                if isinstance(source := self.pool.source(choice), Model):
+                    await source.look_up()
 
     async def _drive_in_turn(self, request: _Request, attempt: Attempt) -> Result[Any]:
         """A shadow or a nested run takes no slot, because the run that it belongs to has one."""

@@ -1,8 +1,8 @@
 """What a start or a resume asks for, and how that combines with what the run has stored."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Self, cast
 
 from pydantic import ValidationError
 
@@ -155,16 +155,21 @@ def outdated(team: Team, stored: NewRun) -> RunRefused | None:
 
 
 def describe(model: ModelSource) -> dict[str, Any]:
-    """A model as it is stored with a run. Its key never is."""
+    """A model as it is stored with a run. Its key and the values of its headers never are."""
     if not isinstance(model, Model):
         return {"name": model.name, "is_custom": True}
-    given = {name: value for name, value in vars(model).items() if value is not None}
-    return {name: value for name, value in given.items() if name != "api_key"}
+    given = {field.name: getattr(model, field.name) for field in fields(model)}
+    given |= {"api_key": None, "headers": None, "settings": dict(model.settings or {}) or None}
+    given["header_names"] = sorted(model.headers or ()) or None
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def model_from(described: Mapping[str, Any]) -> Model | None:
     """None for a model that only its program can make."""
-    return None if described.get("is_custom") else schema_of(Model).check(described)
+    if described.get("is_custom"):
+        return None
+    stored = {name: value for name, value in described.items() if name != "header_names"}
+    return cast(Model, schema_of(Model).check(stored))
 
 
 def restored_model(
@@ -175,9 +180,11 @@ def restored_model(
         return None
     for model in known:
         if all(describe(model).get(key) == described.get(key) for key in ("name", "base_url")):
-            return model
+            kept = {key: described[key] for key in ("thinking", "settings") if key in described}
+            return replace(model, **kept) if kept and isinstance(model, Model) else model
     # A model's server is sent this user's key, so a store that others write cannot choose it.
-    if (restored := model_from(described)) and not (restored.base_url and store.is_shared):
+    restored = None if described.get("header_names") else model_from(described)
+    if restored and not (restored.base_url and store.is_shared):
         return restored
     raise RunRefused(
         f"Run {stored.id} was given the model {described['name']!r:.80}, which this runtime cannot "

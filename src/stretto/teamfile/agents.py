@@ -4,7 +4,7 @@ import graphlib
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, SkipValidation
 
@@ -12,7 +12,7 @@ from stretto.agents import Agent, McpServer, Tool, field_names, tool
 from stretto.agents.prompt import Template
 from stretto.documents.text import read_text
 from stretto.documents.yaml_file import likely
-from stretto.models.model import LOCAL, Model
+from stretto.models.model import LOCAL, Effort, Model
 from stretto.teamfile.schemas import WrittenSchema, type_of
 from stretto.teamfile.sections import (
     Amount,
@@ -30,6 +30,11 @@ LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|j2|jinja2?|prompt)", re.IGNORECASE
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 
 
+class FromEnvironment(Section):
+    env: Text
+    """The variable that holds the value, so that the file holds no key."""
+
+
 class ModelSection(Section):
     advice: ClassVar = dict.fromkeys(
         ("api_key", "key", "token"),
@@ -37,9 +42,9 @@ class ModelSection(Section):
     )
 
     name: Text
-    """local, local:PATH_OR_REPO or provider:name. With base_url, that server's own name."""
+    """local, local:PATH_OR_REPO or provider:name. With base_url, also a server's own name."""
     base_url: Text | None = None
-    """Any OpenAI-compatible server."""
+    """The server's address: OpenAI-compatible, unless the name has a provider."""
     context_tokens: Count | None = None
     concurrency: Count | None = None
     requests_per_minute: Count | None = None
@@ -50,6 +55,28 @@ class ModelSection(Section):
     """False for a server that has no tool calls. Tools then go through a schema."""
     price: Annotated[list[Amount], Field(min_length=2, max_length=2)] | None = None
     """US dollars for a million input tokens, and for a million output tokens."""
+    small: bool | None = None
+    """Whether teams ask it only narrow questions."""
+    thinking: bool | Literal["on", "off", Effort] | None = None
+    """Whether it thinks before it answers, or how hard."""
+    settings: dict[str, Any] | None = None
+    """Sent with every request, such as top_p."""
+    headers: dict[str, str | FromEnvironment] | None = None
+    """Sent with every request, and never stored."""
+
+    def arguments(self, where: Location) -> dict[str, Any]:
+        arguments = self.model_dump(exclude={"name"})
+        arguments["price"] = tuple(self.price) if self.price else None
+        if self.thinking in ("on", "off"):
+            arguments["thinking"] = self.thinking == "on"
+        for name, value in (self.headers or {}).items():
+            if isinstance(value, FromEnvironment):
+                if value.env not in os.environ and where.declared.starts_servers:
+                    raise where.at("headers", name).error(
+                        f"{value.env} is not set. Set it: export {value.env}=..."
+                    )
+                arguments["headers"][name] = os.environ.get(value.env, "").strip()
+        return arguments
 
 
 class ToolSection(Section):
@@ -189,14 +216,14 @@ def model_of(written: str | ModelSection, where: Location) -> Model:
     if isinstance(written, str) and written in named:
         return named[written]
     section = ModelSection(name=written) if isinstance(written, str) else written
-    name, price = section.name, section.price and (section.price[0], section.price[1])
+    name, arguments = section.name, section.arguments(where)
     provider, _, own_name = name.partition(":")
     if provider.lower() == LOCAL and own_name and (file := where.path(own_name)).exists():
         name = f"{LOCAL}:{file.absolute()}"
     if named and isinstance(written, str) and not own_name and provider.lower() != LOCAL:
         raise where.error(f"no model is called {name!r}. {likely(name, list(named))}")
     with where.locating_errors("" if section.base_url else "In this file: {name: …, base_url: …}"):
-        return Model(name, price=price or None, **section.model_dump(exclude={"name", "price"}))
+        return Model(name, **arguments)
 
 
 def declare_agents(

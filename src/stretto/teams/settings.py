@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from stretto import context
+from stretto import context, model_profile
 
 MAX_PROMPT_CHARACTERS = 20_000
 
@@ -61,6 +61,11 @@ class Prompts:
     def _texts(self) -> dict[str, str]:
         found = (files(self._package) / "prompts").iterdir()
         return {f.name[:-3]: f.read_text("utf-8") for f in found if f.name.endswith(".md")}
+
+
+def temperature_for(model: str | None = None, wanted: float | None = 0) -> float | None:
+    """None for a model that reasons: it may refuse any temperature, or loop at a low one."""
+    return None if model_profile(model).reasons else wanted
 
 
 def _literal(text: str) -> str:

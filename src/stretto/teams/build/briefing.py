@@ -13,7 +13,7 @@ from stretto.documents.python import parse
 from stretto.teams.build.report import Decision, Task
 from stretto.teams.build.runner import is_manifest
 from stretto.teams.review.filetypes import kind_of, reason_to_skip
-from stretto.teams.settings import Adjustment, Prompts
+from stretto.teams.settings import Adjustment, Prompts, temperature_for
 from stretto.workspace.edits import is_module, is_test
 from stretto.workspace.snapshot import Snapshot
 
@@ -59,6 +59,7 @@ class Role:
     def agent(self, job: str, output: Any, form: str = "", **options: Any) -> Agent[Brief, Any]:
         """The part that all agents share comes first, so that a model has it in its cache."""
         own = self.adjustment.brief(prompt(job))
+        options["temperature"] = temperature_for(self.adjustment.model, options.get("temperature"))
         return Agent(
             self.name,
             prompt("system"),

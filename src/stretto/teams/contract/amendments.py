@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -16,6 +17,7 @@ from stretto.teams.contract.search import key_sentences, locate_quote
 from stretto.teams.contract.settlement import Settlement
 from stretto.teams.contract.specialists import ask_choice, prompt
 from stretto.teams.contract.template import words
+from stretto.teams.settings import temperature_for
 
 DRAFTS = 2
 _MAX_EXCERPTS = 2
@@ -65,7 +67,8 @@ class Drafter:
         ]
         task, text = [_described(point) for point in points], self._text(excerpts)
         for _ in range(DRAFTS):
-            draft = await _drafter(briefing_for(self.case, quoted[:_MAX_EXCERPTS], task))
+            drafter = _drafter(temperature_for())
+            draft = await drafter(briefing_for(self.case, quoted[:_MAX_EXCERPTS], task))
             if _is_too_weak(draft, finding):
                 settlement = Settlement(self.case, self.case.document.clause(excerpts[0].clause))
                 dissent = await settlement.overrule_weak_amendment(finding)
@@ -125,14 +128,16 @@ class Drafter:
         return self.case.document.clause(excerpts[0].clause).text
 
 
-_drafter = Agent(
-    "amendments",
-    prompt("counsel"),
-    input=Briefing,
-    output=DraftReply,
-    prompt=prompt("sheet") + prompt("amendments"),
-    temperature=0,
-)
+@cache
+def _drafter(temperature: float | None) -> Agent[Briefing, DraftReply]:
+    return Agent(
+        "amendments",
+        prompt("counsel"),
+        input=Briefing,
+        output=DraftReply,
+        prompt=prompt("sheet") + prompt("amendments"),
+        temperature=temperature,
+    )
 
 
 def _described(point: Point) -> str:

@@ -17,7 +17,7 @@ from stretto.teams.contract.references import first_named
 from stretto.teams.contract.report import Side, Specialist
 from stretto.teams.contract.search import key_sentences, locate_quote
 from stretto.teams.ratings import Severity
-from stretto.teams.settings import Prompts
+from stretto.teams.settings import Prompts, temperature_for
 
 prompt = Prompts("stretto.teams.contract")
 
@@ -164,7 +164,7 @@ class OpenSpecialists:
     ) -> list[tuple[Excerpt, Any]]:
         if not task:
             return []
-        reply = await _sheet_agent(specialist, shape, topics)(
+        reply = await _sheet_agent(specialist, shape, topics, temperature_for())(
             briefing_for(self.case, sheet.excerpts, task)
         )
         return list(_placed(reply.remarks, sheet.excerpts))
@@ -277,7 +277,7 @@ async def ask_choice(
     specialist: Specialist, excerpt: Excerpt, question: str, choices: tuple[str, ...] = (_YES, _NO)
 ) -> str:
     asked = ChoiceQuestion(excerpt.lead_in, excerpt.text, question.strip())
-    return (await _choice_agent(specialist, choices)(asked)).answer
+    return (await _choice_agent(specialist, choices, temperature_for())(asked)).answer
 
 
 def _placed(remarks: list[Remark], excerpts: Sequence[Excerpt]) -> Iterator[tuple[Excerpt, Remark]]:
@@ -294,7 +294,7 @@ def _placed(remarks: list[Remark], excerpts: Sequence[Excerpt]) -> Iterator[tupl
 
 @lru_cache(maxsize=64)
 def _sheet_agent(
-    specialist: Specialist, shape: Any, topics: tuple[str, ...]
+    specialist: Specialist, shape: Any, topics: tuple[str, ...], temperature: float | None
 ) -> Step[Briefing, Remarks[Any]]:
     return Agent(
         specialist,
@@ -302,7 +302,7 @@ def _sheet_agent(
         input=Briefing,
         output=Remarks[shape[Literal[topics]]],
         prompt=prompt("sheet") + prompt(specialist),
-        temperature=0,
+        temperature=temperature,
     )
 
 
@@ -319,7 +319,7 @@ async def _holds(
 
 @lru_cache(maxsize=64)
 def _choice_agent(
-    specialist: Specialist, choices: tuple[str, ...]
+    specialist: Specialist, choices: tuple[str, ...], temperature: float | None
 ) -> Step[ChoiceQuestion, ChoiceAnswer[str]]:
     return Agent(
         specialist,
@@ -327,6 +327,6 @@ def _choice_agent(
         input=ChoiceQuestion,
         output=ChoiceAnswer[Literal[choices]],  # type: ignore[valid-type]
         prompt=prompt("narrow_question"),
-        temperature=0,
+        temperature=temperature,
         max_tokens=_REPLY_TOKENS,
     )

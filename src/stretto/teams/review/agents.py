@@ -4,12 +4,11 @@ from functools import lru_cache
 from typing import Any
 
 from stretto import Agent, Step
-from stretto.teams.settings import Adjustment, Prompts
+from stretto.teams.settings import Adjustment, Prompts, temperature_for
 
 prompt = Prompts("stretto.teams.review")
 
 
-@lru_cache(maxsize=512)
 def agent(
     name: str,
     adjustment: Adjustment,
@@ -20,7 +19,12 @@ def agent(
     output: Any = str,
     max_tokens: int | None = None,
 ) -> Step[Any, Any]:
-    """One of the team's agents. It is cached, because building one compiles its templates."""
-    settings = {"temperature": 0, "max_tokens": max_tokens, **adjustment.options}
-    built = Agent(name, instructions, input=input, output=output, prompt=template, **settings)
-    return built.within_budget()
+    """One of the team's agents."""
+    settings = {"temperature": temperature_for(adjustment.model), "max_tokens": max_tokens}
+    settings |= adjustment.options
+    return _built(name, instructions, input=input, output=output, prompt=template, **settings)
+
+
+@lru_cache(maxsize=512)  # Building an agent compiles its templates.
+def _built(name: str, instructions: str, **settings: Any) -> Step[Any, Any]:
+    return Agent(name, instructions, **settings).within_budget()
