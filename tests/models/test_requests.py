@@ -175,6 +175,7 @@ def test_claude_may_write_as_much_as_it_can(server, model):
         ("qwen:qwen-plus", True, '"enable_thinking": true'),
         ("qwen:qwen3-32b", None, '"enable_thinking": false'),
         ("ollama:qwen3:1.7b", None, '"reasoning_effort": "none"'),
+        ("Qwen/Qwen3-4B", None, '{"enable_thinking": false}'),
         ("stand-in", "high", '"reasoning_effort": "high"'),
     ],
 )

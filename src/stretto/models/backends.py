@@ -154,17 +154,18 @@ def _required_limit(model: Model, backend: Backend[Any]) -> int | None:
 def _set_thinking(model: Model, settings: dict[str, Any], body: dict[str, Any]) -> None:
     """The library sends `thinking` only to models that it knows, so others get it from us."""
     thinking, provider = model.thinking, model.provider
+    if thinking is None and model.profile.small and model.profile.reasons:
+        thinking = False  # It gets short limits, and would spend them on thinking.
     if provider.library_name == "alibaba":
         # Its open models refuse to think in a reply that is not streamed.
         if thinking is not None or _OPEN_QWEN.fullmatch(model.own_name):
             body["enable_thinking"] = bool(thinking)
     elif provider.is_self_hosted:
-        # A small model would spend the whole of a short limit on thinking.
-        if thinking is None and provider.name == "ollama" and model.profile.small:
-            thinking = False
         if thinking is not None:
             effort = {True: "medium", False: "none"}
             body["reasoning_effort"] = effort[thinking] if isinstance(thinking, bool) else thinking
+        if isinstance(thinking, bool) and provider.name != "ollama":  # For vLLM and llama.cpp.
+            body["chat_template_kwargs"] = {"enable_thinking": thinking}
     elif provider is not EMBEDDED:
         settings["thinking"] = thinking
 

@@ -21,6 +21,8 @@ LOAD_SECONDS = 120
 
 # "30b", "0.5B", "e4b" and "135m", but neither the active part of "30b-a3b" nor a context of "1m".
 _SIZE = re.compile(r"(?<![a-z\d.])e?(?:(\d+)x)?(\d+(?:\.\d+)?b|\d{2,3}(?:\.\d+)?m)(?![a-z\d])")
+# Open models that think by default, which the library does not say of them.
+_THINKING_NAME = re.compile(r"qwen3(?!.*(instruct|coder))|\br1\b|thinking", re.IGNORECASE)
 _THINKS_UNASKED = ("thinking_enabled_by_default", "thinking_always_enabled")
 
 
@@ -30,7 +32,7 @@ def discover(model: "Model") -> Profile:
     found: dict[str, Any] = {
         "small": is_small(parameters_in(model.own_name)),
         "native_tools": known.get("supports_tools"),
-        "reasons": any(known.get(flag) for flag in _THINKS_UNASKED),
+        "reasons": any(map(known.get, _THINKS_UNASKED)) or bool(_THINKING_NAME.search(model.name)),
     }
     if provider.is_self_hosted:
         found |= _stated(_ask_server(model))
@@ -179,6 +181,7 @@ def _ask_compatible(http: "httpx2.Client", model: "Model") -> dict[str, Any]:
         "context_tokens": next(filter(None, map(_count, contexts)), None),
         "small": is_small(_count(_at(entry, "meta", "n_params"))),
         "native_tools": has_tools if isinstance(has_tools, bool) else None,
+        "reasons": "enable_thinking" in str(_at(properties, "chat_template")) or None,
     }
 
 
