@@ -3,6 +3,7 @@
 import gzip
 import json
 import logging
+import re
 import shutil
 import ssl
 import subprocess
@@ -16,6 +17,7 @@ from stretto import Agent, Budget, Model, Runtime, each
 from stretto.models import endpoint
 from stretto.models.protocol import ContextOverflow, Message, Request
 from tests.support.chat_server import KEY, ChatServer, Response, completion, error, tool_calls
+from tests.support.provider_apis import reply_to
 
 pytestmark = pytest.mark.usefixtures("quick_backoff")
 
@@ -382,3 +384,43 @@ def test_cached_tokens_cost_less(server, model):
     first, second = (stretto.run(talker, "it", model=model(CLAUDE)).usage for _ in range(2))
     assert (second.tokens, second.cached_tokens) == (first.tokens, 1000)
     assert 0 < second.cost < first.cost / 2
+
+
+PROTOCOLS = ["openai:gpt-5.6", CLAUDE, "gemini:gemini-3-pro-preview", "bedrock:us.anthropic.claude-sonnet-5-5"]
+
+
+@pytest.fixture(params=PROTOCOLS)
+def hosted(request, model):
+    if sdk := {"gemini": "google.genai", "bedrock": "boto3"}.get(request.param.partition(":")[0]):
+        pytest.importorskip(sdk)
+    return model(request.param)
+
+
+async def test_each_protocols_signature_goes_back_after_a_resume(server, hosted):
+    server.respond = lambda seen: reply_to(seen, "One.", None if server.seen[1:] else ("add", {}))
+    assert (await resumed_after_one_turn(hosted)).output == "One."
+    _, second = (json.dumps(seen.body) for seen in server.seen)
+    assert "c2lnbmVk" in second
+    assert ('"rs_1"' in second) == ('"fc_1"' in second)
+
+
+def test_each_protocols_unknown_ending_is_no_success(server, hosted):
+    def respond(seen):
+        body = json.dumps(reply_to(seen, "You may, provided th").body)
+        return Response(json.loads(re.sub('"(completed|end_turn|STOP)"', '"OTHER"', body)))
+
+    server.respond = respond
+    assert "broke off" in reason(talker, hosted)
+
+
+def test_each_protocols_refused_option_is_left_out(server, hosted):
+    refusal = Response({"message": "bad schema", "error": {"code": 400, "message": "bad schema"}}, 400)
+    server.respond = lambda seen: reply_to(seen, {"score": 1}) if server.seen[1:] else refusal
+    assert stretto.run(scorer, "it", model=hosted).output == Score(score=1)
+    assert server.seen[0].body != server.seen[1].body
+
+
+def test_each_protocols_overload_is_waited_out(server, hosted):
+    busy = Response({"message": "Overloaded", "error": {"code": 503, "message": "Overloaded"}}, 503)
+    server.respond = lambda seen: reply_to(seen, "fine") if server.seen[5:] else busy
+    assert stretto.run(talker, "it", model=hosted).output == "fine"
