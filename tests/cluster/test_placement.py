@@ -87,6 +87,13 @@ async def test_the_queue_calls_the_model_and_the_run_keeps_the_conversation(rt, 
     assert [run.id for run in await rt.store.runs(10)] == [result.id]
 
 
+async def test_cached_tokens_on_a_queue_are_counted(rt, server):
+    reply = completion("fine")
+    reply.body["usage"]["prompt_tokens_details"] = {"cached_tokens": 8}
+    server.script(reply)
+    assert (await rt.run(teams.writer, "x")).usage.cached_tokens == 8
+
+
 async def test_a_call_needs_no_slot_that_its_run_holds(rt):
     assert (await rt.run(teams.homely, "x")).output == "fine"
 

@@ -17,7 +17,7 @@ from stretto import Agent, Budget, Model, Runtime, each
 from stretto.models import endpoint
 from stretto.models.protocol import ContextOverflow, Message, Request
 from tests.support.chat_server import KEY, ChatServer, Response, completion, error, tool_calls
-from tests.support.provider_apis import reply_to
+from tests.support.provider_apis import api_of, reply_to
 
 pytestmark = pytest.mark.usefixtures("quick_backoff")
 
@@ -386,7 +386,12 @@ def test_cached_tokens_cost_less(server, model):
     assert 0 < second.cost < first.cost / 2
 
 
-PROTOCOLS = ["openai:gpt-5.6", CLAUDE, "gemini:gemini-3-pro-preview", "bedrock:us.anthropic.claude-sonnet-5-5"]
+PROTOCOLS = [
+    "openai:gpt-5.6",
+    CLAUDE,
+    "gemini:gemini-3-pro-preview",
+    "bedrock:us.anthropic.claude-sonnet-5-5",
+]
 
 
 @pytest.fixture(params=PROTOCOLS)
@@ -414,7 +419,9 @@ def test_each_protocols_unknown_ending_is_no_success(server, hosted):
 
 
 def test_each_protocols_refused_option_is_left_out(server, hosted):
-    refusal = Response({"message": "bad schema", "error": {"code": 400, "message": "bad schema"}}, 400)
+    refusal = Response(
+        {"message": "bad schema", "error": {"code": 400, "message": "bad schema"}}, 400
+    )
     server.respond = lambda seen: reply_to(seen, {"score": 1}) if server.seen[1:] else refusal
     assert stretto.run(scorer, "it", model=hosted).output == Score(score=1)
     assert server.seen[0].body != server.seen[1].body
@@ -424,3 +431,28 @@ def test_each_protocols_overload_is_waited_out(server, hosted):
     busy = Response({"message": "Overloaded", "error": {"code": 503, "message": "Overloaded"}}, 503)
     server.respond = lambda seen: reply_to(seen, "fine") if server.seen[5:] else busy
     assert stretto.run(talker, "it", model=hosted).output == "fine"
+
+
+@pytest.mark.parametrize("body", [b"", b"<html>", [], {}])
+def test_each_protocols_body_that_is_no_reply_is_tried_again(server, hosted, body):
+    server.respond = lambda seen: reply_to(seen, "fine") if server.seen[1:] else Response(body)
+    assert stretto.run(talker, "it", model=hosted).output == "fine"
+
+
+def test_each_protocols_cached_and_thinking_tokens_are_counted(server, hosted):
+    usage = {
+        "responses": {"input_tokens": 90, "input_tokens_details": {"cached_tokens": 80}},
+        "anthropic": {"cache_read_input_tokens": 80},
+        "gemini": {"promptTokenCount": 90, "cachedContentTokenCount": 80}
+        | {"candidatesTokenCount": 2, "thoughtsTokenCount": 3, "totalTokenCount": 95},
+        "bedrock": {"cacheReadInputTokens": 80},
+    }
+
+    def respond(seen):
+        body = reply_to(seen, "fine").body
+        (body.get("usage") or body["usageMetadata"]).update(usage[api_of(seen)])
+        return Response(body)
+
+    server.respond = respond
+    spent = stretto.run(talker, "it", model=hosted).usage
+    assert (spent.input_tokens, spent.cached_tokens, spent.output_tokens) == (90, 80, 5)

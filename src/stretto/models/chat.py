@@ -38,6 +38,8 @@ from stretto.models.replies import Ending, answer_in, calls_in, ending_of, finis
 ROOM_FOR_A_REPLY = 256
 # A shorter key is a placeholder, such as `sk-no-key-required`, which an answer may well contain.
 SHORTEST_SECRET = 20
+# Most SDKs do not validate a body, so one of the wrong shape fails wherever it is first read.
+_FROM_A_MISSHAPEN_BODY = (AttributeError, TypeError, LookupError)
 
 log = logging.getLogger("stretto")
 
@@ -85,15 +87,17 @@ class ChatClient:
             settings.pop("temperature", None)
         if Option.STOP in without:
             settings.pop("stop_sequences", None)
+        messages = _to_library(request.messages, self._backend)
+        parameters = self._parameters(request, without)
         try:
             return await model_request(
                 self._backend,
-                _to_library(request.messages, self._backend),
+                messages,
                 model_settings=settings,
-                model_request_parameters=self._parameters(request, without),
+                model_request_parameters=parameters,
                 instrument=False,
             )
-        except (ai_errors.AgentRunError, ai_errors.UserError) as error:
+        except (ai_errors.AgentRunError, ai_errors.UserError, *_FROM_A_MISSHAPEN_BODY) as error:
             raise classify(error, self._model, self._key, with_tools=bool(request.tools)) from None
 
     def _options_of(self, request: Request) -> Iterator[Option]:

@@ -101,7 +101,7 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
     )
 
     if isinstance(error, ai_errors.ModelConnectionError):
-        return _unreachable(name, said, error)
+        return _unreachable(model, said, error)
     if status == 402 or _OUT_OF_MONEY.search(words) or (over_quota and provider.quota_is_final):
         return ModelUnusable(
             f"The account behind {name} has no balance or quota left ({said}). Top it up, then "
@@ -183,7 +183,9 @@ def _is_final(error: Exception, status: int | None) -> bool:
     return status in (501, 505) or (status < 500 and status not in (408, 409, 424, 425))
 
 
-def _unreachable(name: str, said: str, error: BaseException) -> ModelError:
+def _unreachable(model: Model, said: str, error: BaseException) -> ModelError:
+    name = model.name
+    variable = "AWS_CA_BUNDLE" if model.provider.api == "bedrock" else "SSL_CERT_FILE"
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
@@ -192,7 +194,7 @@ def _unreachable(name: str, said: str, error: BaseException) -> ModelError:
             return ModelUnusable(
                 f"The certificate of the server of {name} is not trusted ({cause.verify_message}). "
                 "If your organisation issued it, name its authority's certificate, then resume "
-                "the run: export SSL_CERT_FILE=..."
+                f"the run: export {variable}=..."
             )
         if isinstance(cause, ssl.SSLError) and cause.reason == "WRONG_VERSION_NUMBER":
             return ModelUnusable(
