@@ -3,9 +3,10 @@
 import asyncio
 import json
 import re
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 import stretto
 from stretto import Agent, Profile, RunRefused, Runtime, UsageError, context, step, tool
@@ -86,6 +87,38 @@ def test_the_calls_of_a_turn_run_together(scripted):
     assert stretto.run(Agent("a", "Go.", tools=[meet]), "go", model=model).status == "ok"
 
 
+def test_calls_with_effects_keep_their_order_among_the_reads(scripted):
+    log, barrier = [], asyncio.Barrier(2)
+
+    @tool(timeout_seconds=5)
+    async def look(who: str) -> str:
+        await barrier.wait()
+        return f"{who} saw {log}"
+
+    @tool(effects=True)
+    async def act(yields: int) -> None:
+        for _ in range(yields):
+            await asyncio.sleep(0.001)
+        log.append(yields)
+
+    looks = [call("look", who="x"), call("look", who="y")]
+    model = scripted([*looks, call("act", yields=30), call("act", yields=0), *looks], "done")
+    assert stretto.run(Agent("a", "Go.", tools=[look, act]), "go", model=model).problems == []
+    assert re.findall(r"saw (.*)", model.requests[1].text) == ["[]"] * 2 + ["[30, 0]"] * 2
+
+
+def test_a_repeated_turn_of_effects_is_not_made_again(scripted, desk):
+    both = [call("write", text="x"), call("write", text="y")]
+    stretto.run(desk.agent(), "go", model=scripted(both, both, both, "done"))
+    assert desk.log == ["write"] * 2
+
+
+def test_an_effect_is_made_again_after_another_in_the_same_turn(scripted, desk):
+    turns = [[call("write", text=edit), call("write", text="test")] for edit in "xy"]
+    assert stretto.run(desk.agent(), "go", model=scripted(*turns, "done")).problems == []
+    assert desk.log == ["write"] * 4
+
+
 def test_steps_and_agents_are_tools_and_parts(scripted):
     @step
     def shout(word: str) -> str:
@@ -157,14 +190,17 @@ def test_a_reply_that_was_cut_off_makes_no_call(scripted, desk):
     assert desk.log == []
 
 
-def test_at_the_limit_the_model_must_answer_and_a_resume_may_raise_it(scripted, desk):
-    model = scripted(call("read", page=1), "partly")
-    result = stretto.run(desk.agent(max_turns=1), "go", model=model, id="r")
-    assert (result.status, "max_turns (1)" in result.problems[0].reason) == ("degraded", True)
+def test_at_the_limit_the_model_must_answer_and_the_run_only_has_a_warning(scripted, desk):
+    model = scripted(call("read", page=1), "enough")
+    result = stretto.run(desk.agent(max_turns=1), "go", model=model)
+    assert (result.status, "max_turns (1)" in result.problems[0].reason) == ("ok", True)
     assert (model.requests[1].may_call, model.requests[1].schema) == (False, None)
 
+
+def test_a_resume_may_raise_max_turns(scripted, desk):
+    stretto.run(desk.agent(max_turns=1), "go", model=scripted(call("read"), fail()), id="r")
     result = stretto.run(desk.agent(), "go", model=scripted(call("read", page=2), "all"), id="r")
-    assert (result.status, result.output, desk.log) == ("ok", "all", ["read"] * 2)
+    assert (result.problems, result.output, desk.log) == ([], "all", ["read"] * 2)
 
 
 def test_a_persistent_repeat_is_stopped_and_a_resume_repeats_no_call(scripted, desk):
@@ -195,11 +231,10 @@ def test_long_output_is_never_trimmed_in_silence(scripted, desk):
     assert (result.status, "too long" in result.problems[0].reason) == ("degraded", True)
 
 
-def test_a_full_context_ends_the_calls(scripted, desk):
-    desk.text = "word " * 5000
-    model = scripted(call("read"), call("read", page=2), "done", context_tokens=2000)
+def test_a_context_that_is_full_without_any_result_ends_the_calls(scripted, desk):
+    model = scripted(call("write", text="word " * 1200), "done", context_tokens=2000)
     result = stretto.run(desk.agent(), "go", model=model)
-    assert "context was full" in result.problems[0].reason
+    assert (result.status, "context was full" in result.problems[0].reason) == ("degraded", True)
 
 
 def test_a_resume_repeats_no_finished_turn_or_call(scripted, desk):
@@ -367,3 +402,71 @@ def test_a_long_output_is_excused_only_by_asking_for_less_of_it(scripted, second
     calls = call("find", query="log"), call("find", query=second)
     model = scripted(*calls, "done", context_tokens=4096)
     assert stretto.run(Agent("a", "Go.", tools=[find]), "go", model=model).status == status
+
+
+class NoResultsError(Exception):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (LookupError("no results for 'x'"), "ok"),
+        (ValueError("No documents match the query"), "ok"),
+        (KeyError("nothing found"), "ok"),
+        (NoResultsError(), "ok"),
+        (RuntimeError("no results, because the index is down"), "degraded"),
+        (ConnectionError("no results"), "degraded"),
+        (RuntimeError("No API key found"), "degraded"),
+        (FileNotFoundError("no such file"), "degraded"),
+    ],
+)
+def test_a_search_that_finds_nothing_is_no_failure(scripted, error, status):
+    def search(query: str) -> str:
+        raise error
+
+    model = scripted(call("search", query="x"), "There is none.")
+    result = stretto.run(Agent("a", "Go.", tools=[search]), "go", model=model)
+    assert (result.status, len(result.problems)) == (status, 1)
+
+
+DOCSTRINGS = {
+    "google": "Find it.\n\nArgs:\n    query: What to look for.\n    limit (int): How many.",
+    "numpy": "Find it.\n\nParameters\n----------\nquery : str\n    What to look for.\n"
+    "limit : int\n    How many.",
+    "sphinx": "Find it.\n\n:param query: What to look for.\n:param int limit: How many.",
+}
+
+
+def offered(function):
+    model = ScriptedModel({"a": ["done"]})
+    stretto.run(Agent("a", "Go.", tools=[function]), "go", model=model)
+    (spec,) = model.requests[0].tools
+    return spec.description, [p.get("description") for p in spec.parameters["properties"].values()]
+
+
+@pytest.mark.parametrize("style", DOCSTRINGS)
+def test_parameters_are_described_by_the_docstring(style):
+    def find(query: str, limit: int = 5) -> str: ...
+
+    find.__doc__ = DOCSTRINGS[style]
+    assert offered(find) == ("Find it.", ["What to look for.", "How many."])
+
+
+async def test_describing_parameters_keeps_the_fingerprint_that_stored_runs_have():
+    def find(query: str, limit: int = 5) -> str: ...
+
+    find.__doc__ = DOCSTRINGS["google"]
+    async with Runtime(model=ScriptedModel({"a": ["done"]})) as runtime:
+        await runtime.run(Agent("a", "Go.", tools=[find]), "go", id="r")
+        (agent,) = (await runtime.store.history("r")).roots
+    assert agent.start.fingerprint == "091f09efcafc1bcf718eb31e"
+
+
+def test_no_word_of_a_docstring_is_lost_and_a_field_comes_first():
+    def find(query: str, limit: Annotated[int, Field(description="At most.")] = 5) -> str: ...
+
+    find.__doc__ = DOCSTRINGS["google"] + "\n\nNever use it twice."
+    description, parameters = offered(find)
+    assert ("Never use it twice." in description, "How many." in description) == (True, True)
+    assert parameters == ["What to look for.", "At most."]

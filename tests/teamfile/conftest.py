@@ -17,6 +17,7 @@ LIMIT = 3
 
 def yes(value): return True
 def no(value): return False
+def is_upper(text): return text.isupper()
 def length(value) -> int: return len(value)
 def words(text: str) -> list[str]: return text.split()
 def broken(value): raise RuntimeError("it broke")

@@ -55,6 +55,8 @@ FLOWS = [
     ("{role: helper, priority: 2}", "A", {}),
     ("{capability: sums}", "A", {}),
     ("{step: a, shadow: logic.py:shout, shadow_budget: {calls: 1}, within_budget: true}", "A", {}),
+    ("{step: a, check: logic.py:is_upper, reask: true}", "A", {"a": ["a", "A"]}),
+    ("{step: [a, b], budget: {calls: 2}}", "B", {}),
 ]
 
 
@@ -63,6 +65,11 @@ def run(load, flow, value="x y", replies=None, top=""):
     EDITOR.validate(yaml.safe_load(text))
     script = dict.fromkeys("abc", lambda request: request.agent.upper()) | (replies or {})
     return stretto.run(load(text).flow, value, model=ScriptedModel(script))
+
+
+def test_a_part_fails_at_its_own_budget(load):
+    result = run(load, "[{step: [a, b], budget: {calls: 1}, optional: true}, c]")
+    assert (result.output, "budget of 1 model" in result.problems[0].reason) == ("C", True)
 
 
 @pytest.mark.parametrize(("flow", "expected", "replies"), FLOWS, ids=[flow[0] for flow in FLOWS])

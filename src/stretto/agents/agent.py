@@ -1,9 +1,10 @@
 """`Agent` and its loop: model calls and tool calls in turn, up to a validated output."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, NoReturn
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any, Generic
 
 from typing_extensions import TypeForm, TypeVar
 
@@ -27,6 +28,7 @@ from stretto.agents.tool_calls import (
     ToolSource,
 )
 from stretto.agents.tools import Tool
+from stretto.agents.window import Fit, Window
 from stretto.agents.workload import agent_permit
 from stretto.core import (
     Rejected,
@@ -40,29 +42,41 @@ from stretto.core import (
     context,
 )
 from stretto.core.errors import Stale
-from stretto.core.execution import run_in, scope_for
+from stretto.core.execution import record_nowait, run_in, scope_for
 from stretto.core.function import Effect
-from stretto.core.journal import AGENT, TURN, ModelName
+from stretto.core.journal import AGENT, NOTE, TURN, ModelName
+from stretto.core.modifiers import Objection
 from stretto.core.scope import Scope, Services, current_scope
 from stretto.core.values import Schema, canonical, digest, plain
 from stretto.models.endpoint import Endpoint, Estimator, Models, endpoint_for
-from stretto.models.protocol import Message, ModelSource, Reply, Request, estimate_tokens
+from stretto.models.protocol import (
+    ContextOverflow,
+    Message,
+    ModelSource,
+    Reply,
+    Request,
+    estimate_tokens,
+    exceeds,
+)
 
 In = TypeVar("In", default=object, contravariant=True)
 Out = TypeVar("Out", default=str, covariant=True)
 
 ASKING_AGAIN = "That cannot be used: "
 """How the message begins that turns an answer down."""
+_HAD_TO_ANSWER = "it had to answer without more tools, because"
 # A re-ask shows the model its own reply, which must not overflow the context in turn.
 MAX_ECHOED_CHARACTERS = 4000
 USUAL_REPLY_TOKENS = 4096
-FEWEST_USEFUL_TOKENS = 200
+# Providers cache no shorter prefix.
+FEWEST_CACHED_TOKENS = 1024
 
 MAX_QUEUE_LENGTH = 100
 # Token counts are estimates, and a re-ask adds to the conversation.
 USABLE_SHARE = 0.9
 
 _REPLY: Schema[Reply] = Schema(Reply)
+_FIT: Schema[Fit] = Schema(Fit)
 
 
 @dataclass(frozen=True)
@@ -122,7 +136,8 @@ class Agent(Step[In, Out]):
     or else the instructions. The model stops writing at the text `stop`, which is left out.
 
     `tools` are functions, steps and MCP servers. The model may call them in up to `max_turns`
-    turns. After that it has to answer, and the run is degraded.
+    turns. After that it has to answer, and the run has a warning. When its context is full, the
+    oldest results are set aside, and it can ask for them again.
 
     On a fleet, the workers of `queue` make its model calls. Anywhere else, `queue` does nothing.
     """
@@ -180,10 +195,11 @@ class Agent(Step[In, Out]):
         if self._toolset:
             self._definition = digest(self._definition, self._toolset.definition)
         self._guidance = ""
+        self._checks: tuple[Objection[Any], ...] = ()
 
     @property
     def parts(self) -> Sequence[Step[Any, Any]]:
-        return self._toolset.steps
+        return [*self._toolset.steps, *(part for check in self._checks for part in check.parts)]
 
     @property
     def step_tool_names(self) -> list[str]:
@@ -217,6 +233,12 @@ class Agent(Step[In, Out]):
         changed._format, changed._guidance = answer, guidance
         return changed
 
+    def reasking(self, accept: Callable[[Out], Any]) -> Step[In, Out]:
+        changed = self.copy_with()
+        changed._checks += (Objection(accept),)
+        changed._is_replayed = False  # A check applies on every resume, over the finished turns.
+        return changed
+
     def input_room(self) -> int:
         """The tokens that its model's context leaves for the input."""
         prompt = self._prompt.source if self._prompt else None
@@ -232,7 +254,10 @@ class Agent(Step[In, Out]):
     def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
         names = [tool.name for tool in self._toolset.own if not isinstance(tool.source, Step)]
         tools = ", ".join([*names, *map(str, self._toolset.servers)])
-        return wiring.leaf(value, self, "agent", tools and f"tools: {tools}")
+        output = wiring.leaf(value, self, "agent", tools and f"tools: {tools}")
+        for check in self._checks:
+            wiring.callback(output, check, "check")
+        return output
 
     async def _answer(self, value: In) -> Out:
         question = self._prompt.render(value) if self._prompt else as_text(value)
@@ -271,25 +296,33 @@ class _Conversation(Generic[Out]):
         self._agent, self._endpoint, self._answer = agent, endpoint, answer
         self._has_tools, self._executor = bool(tools), ToolExecutor(tools, mutating_tools)
         self._tool_names = [tool.spec.name for tool in tools]
-        self._mode: ToolCallMode = NativeCalls(tools, answer)
+        self._scope = current_scope()
+        # Format 7 keys a turn by its whole request, so such a run must go on asking the same.
+        self._is_format_7 = self._scope.run.history.format == 7
+        specs = [tool.spec if self._is_format_7 else tool.documented_spec for tool in tools]
+        self._mode: ToolCallMode = NativeCalls(specs, answer)
         self._stage = Stage.CHOOSE if tools else Stage.ANSWER
         if tools and not endpoint.profile.native_tools:
-            safe = [tool for tool in tools if tool not in mutating_tools]
-            self._mode = SchemaCalls(tools, answer, safe)
+            safe = [tool.spec for tool in tools if tool not in mutating_tools]
+            self._mode = SchemaCalls([tool.spec for tool in tools], answer, safe)
             if safe and endpoint.profile.small:  # Left to choose, it answers without looking.
                 self._stage = Stage.LOOK
-        self._earlier: list[Message] = []
-        self._new: list[Message] = []
-        self._turns_since_calls: list[str] = []
+        stop = (agent._stop,) if agent._stop else ()
+        blank = Request(agent.name, (), None, agent._temperature, agent._max_tokens, stop=stop)
+        recall = None if self._is_format_7 else self._executor.recall_tool
+        self._window = Window(self._mode, blank, agent._tokens_to_read(endpoint), recall)
+        self._may_use_tools = self._has_tools
+        self._is_only_told_to_answer = False
+        """Whether the next request still allows calls. Forbidding them misses a prefix cache."""
+        self._since_calls: list[str] = []
+        """The keys of the turns and checks since the last calls."""
+        self._unusable = self._objections = 0
         self._is_replaying = False
         self._so_far = ""
-        """A digest of the replies, and of what the model was told of each."""
+        """A digest of the replies, and of what came of each."""
 
     async def run(self, system: str, question: str) -> Out:
-        self._new = [
-            Message("system", paragraphs(system, self._mode.introduction)),
-            Message("user", paragraphs(question, self._mode.instruction(self._stage))),
-        ]
+        self._window.open(system, paragraphs(question, self._mode.instruction(self._stage)))
         while True:
             reply = flag_leaked_call(await self._take_turn(), self._tool_names, self._answer.schema)
             try:
@@ -297,95 +330,155 @@ class _Conversation(Generic[Out]):
                     raise UnusableReply(reply.fault)
                 parsed = self._mode.read(reply, self._stage)
                 # Before any call: the arguments of one that was cut off may look complete.
-                if parsed.cut_off or not parsed.calls:
-                    output = self._answer.read(parsed)
-                    self._executor.settle()
-                    return output
-                if self._stage is Stage.ANSWER:
-                    raise UnusableReply("the reply calls a tool, where it had to answer")
+                if parsed.calls and not parsed.cut_off:
+                    if self._stage is Stage.ANSWER:
+                        raise UnusableReply("the reply calls a tool, where it had to answer")
+                    await self._make_calls(parsed)
+                    continue
+                output = self._answer.read(parsed)
             except UnusableReply as error:
-                self._ask_again(reply, str(error))
-            else:
-                await self._make_calls(parsed)
-
-    @property
-    def _request(self) -> Request:
-        agent, messages = self._agent, (*self._earlier, *self._new)
-        stop = (agent._stop,) if agent._stop else ()
-        request = Request(
-            agent.name, messages, None, agent._temperature, agent._max_tokens, stop=stop
-        )
-        return self._mode.offer(request, self._stage)
+                self._refuse_reply(reply, str(error))
+                continue
+            if not (objection := await self._objection_to(output)):
+                self._executor.settle()
+                return output
+            self._refuse_answer(reply, objection)
 
     async def _take_turn(self) -> Reply:
-        turn, new = _Turn(self._agent, self._endpoint, self._request), tuple(self._new)
-        scope = self._scope_of(turn, new)
-        self._turns_since_calls.append(scope.key)
-        self._is_replaying = bool(scope.past and scope.past.succeeded)
-        self._earlier += new
-        self._new = []
-        try:
-            return await run_in(scope, turn, new)
-        except StepFailed as error:
-            context().recover(error)  # To users it is the agent that failed, not its turn.
-            raise StrettoError(error.failed.reason) from error
+        """Ask the model, with a shorter request each time that its server finds one too long."""
+        window = self._window
+        note = self._scope.child("context", self._so_far, shown=False) if self._has_tools else None
+        if note and note.past and note.past.output:
+            window.apply(_FIT.read(note.past.output))
+        noted = window.fit
 
-    def _scope_of(self, turn: "_Turn", new: tuple[Message, ...]) -> Scope:
+        def journal_fit() -> None:
+            nonlocal noted
+            if note and window.fit != noted:
+                noted, note.past = window.fit, None
+                record_nowait(note, NOTE, note.name, noted, str(noted))
+
+        def shrink() -> None:  # Before the turn's failure is journaled, so no resume replays that.
+            if window.shrink():
+                journal_fit()
+
+        try:
+            while True:
+                scope, overflows = self._prepare_turn(), window.fit.overflows
+                journal_fit()
+                try:
+                    return await self._run_turn(scope, shrink)
+                except StepFailed as error:
+                    context().recover(error)  # To users it is the agent that failed, not its turn.
+                    if window.fit.overflows == overflows:
+                        raise StrettoError(error.failed.reason) from error
+        finally:
+            self._executor.assess(window.unread)
+            window.mark_read()
+
+    def _prepare_turn(self) -> Scope:
+        """Settle what the next turn reads and may do. A finished one stands as it is."""
+        window, scope = self._window, self._turn_scope(self._stage)
+        if not self._has_tools or _has_finished(scope):
+            return scope
+        fit, has_room = window.fit, window.make_fit()
+        if not window.unread or self._stage is Stage.ANSWER:
+            return scope
+        answering = self._turn_scope(Stage.ANSWER)
+        if self._executor.is_looping:
+            context().degrade(f"{_HAD_TO_ANSWER} it kept repeating its calls")
+        elif self._executor.turns >= self._agent._max_turns:
+            context().warn(f"{_HAD_TO_ANSWER} it reached max_turns ({self._agent._max_turns})")
+        elif not has_room:
+            context().degrade(f"{_HAD_TO_ANSWER} the model's context was full")
+        elif _has_finished(answering) and _has_finished(self._scope):
+            context().warn(f"{_HAD_TO_ANSWER} of a limit that has since been raised")
+        else:
+            return scope
+        if _has_finished(answering):
+            window.apply(fit)
+        self._stage, self._may_use_tools = Stage.ANSWER, False
+        window.demand_answer()
+        self._is_only_told_to_answer = (
+            isinstance(self._mode, NativeCalls)
+            and not (self._is_format_7 or self._executor.is_looping)
+            and exceeds(window.request(self._stage).text, FEWEST_CACHED_TOKENS)
+        )
+        return answering
+
+    def _turn_scope(self, stage: Stage) -> Scope:
         """A turn is known by what came of the earlier ones, and not by its prompt or limits.
 
         So finished turns stand when those change, and not when a retried call gives a new result.
         """
-        agent = current_scope()
-        if agent.run.history.format == 7:
-            return scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")
-        scope = agent.child(turn.name, f"{self._so_far} {self._stage.name}", shown=False)
-        scope.input = canonical(new)
-        return scope
+        tries = f" {count}" if (count := self._window.fit.overflows) else ""
+        return self._scope.child(TURN, f"{self._so_far} {stage.name}{tries}", shown=False)
+
+    async def _run_turn(self, scope: Scope, on_overflow: Callable[[], None]) -> Reply:
+        request = self._window.request(self._stage)
+        if self._is_only_told_to_answer:
+            request = replace(request, may_call=True)
+        turn = _Turn(self._agent, self._endpoint, request, on_overflow)
+        new = tuple(takewhile(lambda said: said.role != "assistant", request.messages[::-1]))[::-1]
+        if self._is_format_7:
+            scope = scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")
+        scope.input, self._is_replaying = canonical(new), _has_finished(scope)
+        reply = await run_in(scope, turn, new)
+        self._since_calls.append(scope.key)
+        return reply
 
     async def _make_calls(self, reply: Reply) -> None:
-        self._turns_since_calls.clear()
-        self._earlier.append(self._mode.echo(reply))
-        room = self._agent._tokens_to_read(self._endpoint) - estimate_tokens(self._request.text)
-        # Half, so that one long output leaves room to ask for a shorter one.
-        texts = await self._executor.make(reply.calls, max(room // 2, FEWEST_USEFUL_TOKENS))
-        self._so_far = digest(self._so_far, canonical([reply, texts]))
-        self._stage = Stage.CHOOSE
-        if reason := self._reason_to_stop(room - sum(map(estimate_tokens, texts))):
-            context().degrade(f"it had to answer without more tools, because {reason}")
-            self._stage = Stage.ANSWER
-        self._new = self._mode.results(reply.calls, texts, self._stage)
+        self._since_calls, self._unusable, self._stage = [], 0, Stage.CHOOSE
+        self._window.add(self._mode.echo(reply))
+        results = await self._executor.make(reply.calls)
+        self._window.add_results(results)
+        self._so_far = digest(self._so_far, canonical([reply, [each.text for each in results]]))
 
-    def _reason_to_stop(self, room: int) -> str | None:
-        if self._executor.is_looping:
-            return "it kept repeating its calls"
-        if self._executor.turns >= self._agent._max_turns:
-            return f"it reached max_turns ({self._agent._max_turns})"
-        return "the model's context was full" if room < 2 * FEWEST_USEFUL_TOKENS else None
+    async def _objection_to(self, output: object) -> str:
+        for check in self._agent._checks:
+            key, objection = await check.to(output, int(self._since_calls[-1], 16))
+            self._since_calls.append(key)
+            if objection:
+                return objection
+        return ""
 
-    def _ask_again(self, reply: Reply, fault: str) -> None:
-        # If it was stopped just before it gave up, a resume must not fail on the old replies alone.
-        if len(self._turns_since_calls) > self._agent._reasks and not self._is_replaying:
-            self._give_up(reply, fault)
+    def _refuse_reply(self, reply: Reply, fault: str) -> None:
+        self._unusable += not (self._is_only_told_to_answer and (reply.calls or reply.fault))
+        self._give_up_after(self._unusable, reply, fault)
         is_an_answer = reply.text.strip() and not (reply.cut_off or reply.fault)
         if isinstance(self._mode, NativeCalls) and is_an_answer:
             self._stage = Stage.ANSWER  # Most servers enforce a schema only without tools.
-        self._so_far = digest(self._so_far, canonical([reply, fault]))
+        echo = reply.text[:MAX_ECHOED_CHARACTERS].strip() or "(nothing)"
         advice = "Answer again, more briefly." if reply.cut_off else "Answer again."
         if reply.fault and self._stage is not Stage.ANSWER:
             advice = "Make the call again, as a proper tool call."
-        echo = reply.text[:MAX_ECHOED_CHARACTERS].strip() or "(nothing)"
-        self._earlier.append(Message("assistant", echo))
-        self._new = [Message("user", f"{ASKING_AGAIN}{fault}. {advice}")]
+        self._ask_again(reply, echo, fault, advice)
 
-    def _give_up(self, reply: Reply, fault: str) -> NoReturn:
-        count = len(self._turns_since_calls)
+    def _refuse_answer(self, reply: Reply, objection: str) -> None:
+        """The model sees its whole answer, and may use its tools to improve on it."""
+        self._objections += 1
+        self._give_up_after(self._objections, reply, objection)
+        self._stage = Stage.CHOOSE if self._may_use_tools else Stage.ANSWER
+        advice = paragraphs("Answer again.", self._mode.instruction(self._stage))
+        self._ask_again(reply, reply.text, objection, advice)
+
+    def _ask_again(self, reply: Reply, echo: str, fault: str, advice: str) -> None:
+        self._is_only_told_to_answer = False
+        self._so_far = digest(self._so_far, canonical([reply, fault]))
+        asking = Message("user", f"{ASKING_AGAIN}{fault}. {advice}")
+        self._window.add(Message("assistant", echo), asking)
+
+    def _give_up_after(self, count: int, reply: Reply, fault: str) -> None:
+        # If it was stopped just before it gave up, a resume must not fail on the old replies alone.
+        if count <= self._agent._reasks or self._is_replaying:
+            return
         tries = f", in {count} tries" if count > 1 else ""
         fix = " Raise max_tokens for this agent, then resume the run." if reply.cut_off else ""
         if not self._executor.turns:
             raise Rejected(f"{fault}{tries}.{fix}")
         # After `Rejected` a resume would make the finished calls again. It needs only new replies.
         error = Stale(f"{fault}{tries}.{fix}")
-        error.keys = tuple(self._turns_since_calls)
+        error.keys = tuple(self._since_calls)
         raise error
 
 
@@ -397,9 +490,16 @@ class _Turn(Step[tuple[Message, ...], Reply]):
 
     kind = TURN
 
-    def __init__(self, agent: Agent[Any, Any], endpoint: Endpoint, request: Request) -> None:
+    def __init__(
+        self,
+        agent: Agent[Any, Any],
+        endpoint: Endpoint,
+        request: Request,
+        on_overflow: Callable[[], None],
+    ) -> None:
         super().__init__(TURN, output_schema=_REPLY)
         self._agent, self._endpoint, self._request = agent, endpoint, request
+        self._on_overflow = on_overflow
         # Without the agent's name, which the model never sees.
         asked = plain(request) | {"agent": ""}
         if not request.tools:  # So that stored runs of agents without tools keep their keys.
@@ -421,7 +521,15 @@ class _Turn(Step[tuple[Message, ...], Reply]):
         if reuse and (stored := reuse.take(self._fingerprint, self.model_for_journal())):
             current_scope().spend(Usage(reused_calls=1))
             return _REPLY.read(stored)
-        return await self._agent._complete(self._endpoint, self._request)
+        try:
+            return await self._agent._complete(self._endpoint, self._request)
+        except ContextOverflow:
+            self._on_overflow()
+            raise
+
+
+def _has_finished(scope: Scope) -> bool:
+    return bool(scope.past and scope.past.succeeded)
 
 
 def _may_mutate(tool: Tool) -> bool:

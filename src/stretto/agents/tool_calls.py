@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from enum import Enum, auto
+from itertools import groupby
 from typing import Any, Protocol
 
 import pydantic_core
 
 from stretto.agents.mcp import McpServer, tools_of
-from stretto.agents.prompt import AnswerFormat, UnusableReply, as_text, parse_json
+from stretto.agents.prompt import AnswerFormat, UnusableReply, as_text, paragraphs, parse_json
 from stretto.agents.tools import Arguments, BadArguments, BoundCall, Tool, tool
 from stretto.core import (
     Branch,
@@ -38,7 +39,7 @@ from stretto.models.protocol import (
     Request,
     ToolCall,
     ToolResult,
-    fitting_start,
+    ToolSpec,
     storable,
 )
 
@@ -51,6 +52,8 @@ TRIES_OF_A_FAILING_READ = 2
 _Signature = tuple[str, str]
 
 TOOL = "tool"
+RECALL = "recall_result"
+REPEATED = "it repeats an earlier call, whose result stands"
 AGAIN = " It was approved and tried before, and its outcome is unknown: it may have worked."
 REFUSED = "A person refused this call, so it was not made. Do not try it again."
 NOT_AGAIN = "An earlier try of this call may have worked, and a person refused another."
@@ -66,6 +69,15 @@ _MALFORMED = re.compile(r"(Value|Type|Syntax|Pattern|Validation)Error|error")
 _UNKNOWN = re.compile(r"(Key|Index|Lookup|\w*NotFound|IsADirectory|NotADirectory)Error")
 _BLAMES_ARGUMENTS = re.compile(
     r"no such|not found|does not exist|unknown|invalid|must be|syntax", re.IGNORECASE
+)
+# An error that only says that a search had no hits. "No such file" and "no key found" are not that.
+_NO_HITS = re.compile(
+    r"(?:(?:Lookup|Key|Index|Value|Runtime|\w*NotFound)Error: |Exception: )?['\"]?"
+    r"(?:no ?(?:results?|match(?:es)?|hits)(?:found|error|\b)|no (?:\w+ ){0,2}match(?:e[sd]|ing)?\b"
+    r"|no (?:documents|entries|files|items|records|rows) (?:were )?found"
+    r"|nothing (?:was )?(?:found|match)|found no(?:thing| results| matches))"
+    r"(?!.*(?:because|timed? ?out|unavailable|fail|denied|connect))",
+    re.IGNORECASE | re.DOTALL,
 )
 
 ACTION = "action"
@@ -122,7 +134,7 @@ class Stage(Enum):
     """What the model may do in its next turn."""
 
     LOOK = auto()
-    """_ToolStep a tool that changes nothing."""
+    """Call a tool that changes nothing."""
     CHOOSE = auto()
     ANSWER = auto()
 
@@ -136,6 +148,9 @@ class ToolCallMode(Protocol):
     def instruction(self, stage: Stage) -> str | None:
         """How to reply."""
 
+    def plus(self, tool: ToolSpec) -> "ToolCallMode":
+        """The same, with one more tool."""
+
     def offer(self, request: Request, stage: Stage) -> Request: ...
 
     def read(self, reply: Reply, stage: Stage) -> Reply:
@@ -145,15 +160,19 @@ class ToolCallMode(Protocol):
         """A reply that made calls, as the model is to see it again."""
 
     def results(
-        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage
-    ) -> list[Message]: ...
+        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage | None
+    ) -> list[Message]:
+        """With what the model may do next, unless there is no `stage`."""
 
 
 class NativeCalls:
     introduction: str | None = None
 
-    def __init__(self, tools: Sequence[Tool], answer: AnswerFormat[Any]) -> None:
-        self._specs, self._answer = tuple(tool.spec for tool in tools), answer
+    def __init__(self, tools: Sequence[ToolSpec], answer: AnswerFormat[Any]) -> None:
+        self._specs, self._answer = tuple(tools), answer
+
+    def plus(self, tool: ToolSpec) -> ToolCallMode:
+        return NativeCalls([*self._specs, tool], self._answer)
 
     def instruction(self, stage: Stage) -> str | None:
         if stage is Stage.ANSWER or not self._answer.schema:
@@ -171,7 +190,7 @@ class NativeCalls:
         return Calls("assistant", reply.text, reply.calls, reply.thoughts, reply.provider_state)
 
     def results(
-        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage
+        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage | None
     ) -> list[Message]:
         results = [ToolResult("tool", t, c.name, c.id) for c, t in zip(calls, texts, strict=True)]
         return [*results, *([Message("user", _NO_MORE_TOOLS)] if stage is Stage.ANSWER else [])]
@@ -181,13 +200,15 @@ class SchemaCalls:
     """One call in a turn, and how to reply is said again each time: a small model forgets."""
 
     def __init__(
-        self, tools: Sequence[Tool], answer: AnswerFormat[Any], safe: Sequence[Tool]
+        self, tools: Sequence[ToolSpec], answer: AnswerFormat[Any], safe: Sequence[ToolSpec]
     ) -> None:
         """`safe` are the tools that a model may be made to call."""
         self._tools, self._safe, self._answer = tools, safe, answer
-        specs = (tool.spec for tool in tools)
-        lines = (f"- {s.name} {sketch(s.parameters)}: {s.description}" for s in specs)
+        lines = (f"- {s.name} {sketch(s.parameters)}: {s.description}" for s in tools)
         self.introduction: str | None = "\n".join(["Your tools, and their arguments:", *lines])
+
+    def plus(self, tool: ToolSpec) -> ToolCallMode:
+        return SchemaCalls([*self._tools, tool], self._answer, self._safe)
 
     def instruction(self, stage: Stage) -> str:
         if stage is Stage.LOOK:
@@ -205,7 +226,7 @@ class SchemaCalls:
         if stage is Stage.CHOOSE:
             options.append(_object(answer=embed(self._answer.type.json_schema, "a_", definitions)))
         for index, each in enumerate(self._safe if stage is Stage.LOOK else self._tools):
-            name = {"type": "string", "enum": [each.spec.name]}
+            name = {"type": "string", "enum": [each.name]}
             arguments = embed(each.parameters, f"t{index}_", definitions)
             options.append(_object(tool=name, arguments=arguments))
         # Under a key, because providers take only an object at the top of a schema.
@@ -239,10 +260,10 @@ class SchemaCalls:
         return Message("assistant", reply.text)
 
     def results(
-        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage
+        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage | None
     ) -> list[Message]:
         results = [f"Result of {c.name}:\n{text}" for c, text in zip(calls, texts, strict=True)]
-        return [Message("user", "\n\n".join([*results, self.instruction(stage)]))]
+        return [Message("user", paragraphs(*results, self.instruction(stage) if stage else None))]
 
 
 @dataclass(frozen=True)
@@ -258,15 +279,46 @@ class _NotCalled(Exception):
     """Says why a call was not made, in words for the model and the user alike."""
 
 
-class _Repeated(_NotCalled):
-    pass
+@dataclass(eq=False)
+class CallResult:
+    """What the model is told of one call."""
+
+    call: ToolCall
+    number: int
+    """By which it can be recalled. A recalled result has the number of the original."""
+    text: str = ""
+    signature: _Signature = ("", "")
+    was_made: bool = False
+    is_output: bool = False
+    """Unlike an error, an output may be of any length."""
+    has_worked: bool = False
+    is_repeat: bool = False
+    length: int | None = None
+    """How many of its characters fit the model's context."""
+    is_set_aside: bool = False
+
+    @property
+    def shortfall(self) -> str | None:
+        if self.length is None or self.length >= len(self.text):
+            return None
+        return f"the first {self.length:,} of {len(self.text):,} characters"
+
+    @property
+    def shown(self) -> str:
+        if not self.shortfall:
+            return self.text
+        advice = "Ask for less, or say what is missing."
+        return f"{self.text[: self.length]}\n[Cut short: these are only {self.shortfall}. {advice}]"
 
 
 @dataclass(frozen=True)
-class _Started:
+class _Bound:
+    """A call whose arguments are valid."""
+
+    result: CallResult
     tool: Tool
-    signature: _Signature
-    branch: Branch[Returned]
+    arguments: Arguments
+    work: BoundCall
 
 
 @dataclass(frozen=True)
@@ -287,9 +339,12 @@ class ToolExecutor:
         self.turns = 0
         self._names = [tool.spec.name for tool in tools]
         self._tools = {name: tool for tool in tools for name in (tool.name, tool.spec.name)}
-        self._mutating_tools = list(mutating_tools)
-        self._made: set[_Signature] = set()
+        self._mutating = {tool.name for tool in mutating_tools}
+        self._results: list[CallResult] = []
+        self._made: dict[_Signature, CallResult] = {}
         """The calls that would tell nothing new, as nothing has changed since they were made."""
+        self._last_effects: dict[_Signature, CallResult] = {}
+        """Those of the last turn that had any."""
         self._failures: Counter[_Signature] = Counter()
         self._bad_calls: list[_BadCall] = []
         self._changes = self._turns_of_repeats = 0
@@ -298,23 +353,40 @@ class ToolExecutor:
     def is_looping(self) -> bool:
         return self._turns_of_repeats >= MAX_TURNS_OF_REPEATS
 
-    async def make(self, calls: Sequence[ToolCall], tokens: int) -> list[str]:
-        """Make a turn's calls at once. Gives what to tell the model of each, within `tokens`."""
+    @property
+    def recall_tool(self) -> ToolSpec:
+        """With it, the model reads again a result that was set aside."""
+        name = RECALL
+        while name in self._tools:
+            name += "_"
+        description = "Read again a result that was set aside, as it was then. No tool runs."
+        return ToolSpec(name, description, _object(number={"type": "integer"}))
+
+    async def make(self, calls: Sequence[ToolCall]) -> list[CallResult]:
+        """Make a turn's calls: each that may change something alone, and reads between at once."""
         self.turns += 1
-        async with Branches() as branches:
-            attempts = [self._attempt(call, index, branches) for index, call in enumerate(calls)]
-            async for _ in branches:
-                pass
-        if all(isinstance(attempt, _Repeated) for attempt in attempts):
-            self._turns_of_repeats += 1
-        started = [attempt for attempt in attempts if isinstance(attempt, _Started)]
-        self._note_changes(started)
-        return [
-            self._report(attempt, tokens // len(started))
-            if isinstance(attempt, _Started)
-            else f"The call was not made: {attempt}."
-            for attempt in attempts
-        ]
+        results = [CallResult(call, len(self._results) + n) for n, call in enumerate(calls, 1)]
+        bound = [call for n, result in enumerate(results) if (call := self._bind(result, n))]
+        effects = {call.result.signature for call in bound if call.tool.name in self._mutating}
+        if effects == self._last_effects.keys():  # They do not make each other new again.
+            self._made |= self._last_effects
+        acted: dict[_Signature, CallResult] = {}
+        for group in self._groups(bound):
+            acted |= await self._make_at_once(group)
+        self._last_effects = acted or self._last_effects
+        self._results += results
+        self._turns_of_repeats += all(result.is_repeat for result in results)
+        return results
+
+    def assess(self, results: Sequence[CallResult]) -> None:
+        """Take note of a turn's results, once it is known how much of each the model reads."""
+        for result in results:
+            if share := result.shortfall:
+                name = result.signature[0]
+                reason = f"the output of {name} was too long for the model, which read {share}"
+                self._bad_calls.append(_BadCall(result.signature, self.turns, reason))
+            elif result.has_worked:
+                self._resolve_with(result.signature)
 
     def settle(self) -> None:
         """Degrade the run for each output that stayed truncated. A failed call does so itself."""
@@ -322,116 +394,155 @@ class ToolExecutor:
             if not bad.error:
                 context().degrade(bad.reason)
 
-    def _attempt(self, call: ToolCall, index: int, branches: Branches) -> _Started | _NotCalled:
+    def _bind(self, result: CallResult, index: int) -> _Bound | None:
+        """None if the call needs no tool to run, and has its result."""
+        call = result.call
         try:
             if index >= MAX_CALLS_IN_A_TURN:
                 raise _NotCalled(f"a turn may make only {MAX_CALLS_IN_A_TURN} calls")
-            return self._start(call, branches)
-        except _NotCalled as error:
-            if index <= MAX_CALLS_IN_A_TURN:
-                context().warn(f"its call of {call.name:.80} was not made: {error}")
-            return error
-
-    def _start(self, call: ToolCall, branches: Branches) -> _Started:
-        try:
-            tool, arguments, work = self._bind(call)
-        except _NotCalled as refusal:
-            tool, arguments, work = self._bind_to_journal(call, refusal)
-        if (signature := (tool.name, canonical(arguments))) in self._made:
-            raise _Repeated("it repeats an earlier call, whose result stands")
-        self._made.add(signature)
-        # An effect keeps its key whatever came before it, so that no resume repeats it. A read
-        # does not: once a resume has retried a failed write, the stored read is out of date.
-        label = 0 if tool in self._mutating_tools else self._changes
-        return _Started(tool, signature, branches.start(_ToolStep(tool, work), arguments, label))
-
-    def _bind(self, call: ToolCall) -> tuple[Tool, Arguments, BoundCall]:
-        if not (tool := self._tools.get(call.name)):
-            raise _NotCalled(f"there is no such tool. The tools are: {', '.join(self._names)}")
-        try:
-            return tool, (arguments := _parse_arguments(call.arguments)), tool.bind(arguments)
+            if call.name == self.recall_tool.name:
+                self._recall(result, self._numbered(_parse_arguments(call.arguments)))
+                return None
+            if not (tool := self._tools.get(call.name)):
+                raise _NotCalled(f"there is no such tool. The tools are: {', '.join(self._names)}")
+            return _bound(result, tool)
         except BadArguments as error:
-            raise _NotCalled(f"its arguments are invalid: {error}") from None
+            reason = f"its arguments are invalid: {error}"
+        except _NotCalled as error:
+            reason = str(error)
+        if index < MAX_CALLS_IN_A_TURN and (tool := _journaled_tool(call, reason)):
+            if tool.effects:
+                self._mutating.add(tool.name)
+            return _bound(result, tool)
+        _decline(result, reason, warn=index <= MAX_CALLS_IN_A_TURN)
+        return None
 
-    def _bind_to_journal(
-        self, call: ToolCall, refusal: _NotCalled
-    ) -> tuple[Tool, Arguments, BoundCall]:
-        """A finished call stands, although its tool has since been removed or changed."""
+    def _numbered(self, arguments: Arguments) -> CallResult:
+        for result in self._results:
+            if str(result.number) == str(arguments.get("number")):
+                return result
+        raise BadArguments("number must be that of a result that was set aside")
 
-        async def work() -> object:
-            raise StrettoError(str(refusal))
+    def _recall(self, result: CallResult, earlier: CallResult) -> None:
+        """Give `result` the text of the earlier one, unless the model can still read that."""
+        if all(each.is_set_aside for each in self._results if each.number == earlier.number):
+            result.number, result.signature = earlier.number, earlier.signature
+            result.text, result.was_made, result.is_output = earlier.shown, True, True
+        else:
+            _decline(result, REPEATED)
 
-        past = current_scope().past
-        for made in past.children if past else ():
-            start = made.start
-            if (start.kind, start.name) != (TOOL, call.name) or made.asked_for or not made.output:
-                continue
-            with suppress(BadArguments):
-                if start.value == canonical(arguments := _parse_arguments(call.arguments)):
-                    tool = Tool(
-                        name=call.name,
-                        description="",
-                        parameters={},
-                        bind=lambda _: work,
-                        source=object,
-                        effects=bool(start.effect),
-                    )
-                    if tool.effects:
-                        self._mutating_tools.append(tool)
-                    return tool, arguments, work
-        raise refusal
+    def _groups(self, calls: Sequence[_Bound]) -> list[Sequence[_Bound]]:
+        if current_scope().run.history.format == 7:  # There all of a turn's reads share one label.
+            return [calls]
+        groups: list[Sequence[_Bound]] = []
+        for mutates, run in groupby(calls, lambda call: call.tool.name in self._mutating):
+            alike = list(run)
+            groups += [[call] for call in alike] if mutates else [alike]
+        return groups
 
-    def _note_changes(self, started: Sequence[_Started]) -> None:
-        acted = [
-            call
-            for call in started
-            if call.tool in self._mutating_tools
-            and (call.branch.error or not call.branch.result().refused)
-        ]
-        if acted:  # Even a call that failed may have changed something.
-            self._made = {call.signature for call in acted}
-            self._changes += sum(not call.branch.error for call in acted)
+    async def _make_at_once(self, calls: Sequence[_Bound]) -> dict[_Signature, CallResult]:
+        """Gives the calls that may have changed something, as even one that failed may have."""
+        started: dict[CallResult, Branch[Returned]] = {}
+        async with Branches() as branches:
+            for call in calls:
+                if earlier := self._made.get(call.result.signature):
+                    self._repeat(call, earlier)
+                    continue
+                self._made[call.result.signature] = call.result
+                # An effect keeps its key whatever came before it, so that no resume repeats it. A
+                # read does not: once a resume has retried a failed write, it is out of date.
+                label = 0 if call.tool.name in self._mutating else self._changes
+                step = _ToolStep(call.tool, call.work)
+                started[call.result] = branches.start(step, call.arguments, label)
+            async for _ in branches:
+                pass
+        acted = {}
+        for result, branch in started.items():
+            self._report(result, branch)
+            if result.signature[0] in self._mutating and (branch.error or result.has_worked):
+                acted[result.signature] = result
+                self._changes += result.has_worked
+        self._made = dict(acted) or self._made
+        return acted
 
-    def _report(self, call: _Started, tokens: int) -> str:
-        if error := call.branch.error:
-            self._failures[call.signature] += 1
-            # An effect may have happened all the same, and a new call has a new idempotency key.
-            is_read = call.tool not in self._mutating_tools
-            if is_read and self._failures[call.signature] < TRIES_OF_A_FAILING_READ:
-                self._made.discard(call.signature)
-            self._bad_calls.append(_BadCall(call.signature, self.turns, str(error), error))
-            return f"The call failed: {error.failed.reason}"
-        returned = call.branch.result()
-        shown = fitting_start(returned.text, tokens)
-        if shown == returned.text:
-            if not returned.refused:
-                self._resolve_with(call)
-            return shown
-        share = f"the first {len(shown):,} of {len(returned.text):,} characters"
-        reason = f"the output of {call.tool.name} was too long for the model, which read {share}"
-        self._bad_calls.append(_BadCall(call.signature, self.turns, reason))
-        return (
-            f"{shown}\n[Cut short: these are only {share}. Ask for less, or say what is missing.]"
-        )
+    def _repeat(self, call: _Bound, earlier: CallResult) -> None:
+        if earlier.is_set_aside and call.tool.name not in self._mutating:
+            self._recall(call.result, earlier)
+        else:
+            _decline(call.result, REPEATED)
 
-    def _resolve_with(self, call: _Started) -> None:
+    def _report(self, result: CallResult, branch: Branch[Returned]) -> None:
+        result.was_made, signature = True, result.signature
+        if not (error := branch.error):
+            result.text, result.is_output = branch.result().text, True
+            result.has_worked = not branch.result().refused
+            return
+        # An effect may have happened all the same, and a new call has a new idempotency key.
+        is_read = signature[0] not in self._mutating
+        if is_read and _NO_HITS.match(error.failed.reason):
+            context().recover(error)
+            context().warn(f"{signature[0]} found nothing: {error.failed.reason}")
+        else:
+            self._bad_calls.append(_BadCall(signature, self.turns, str(error), error))
+        self._failures[signature] += 1
+        if is_read and self._failures[signature] < TRIES_OF_A_FAILING_READ:
+            del self._made[signature]
+        result.text = f"The call failed: {error.failed.reason}"
+
+    def _resolve_with(self, signature: _Signature) -> None:
         """If the same call later succeeds, or a corrected read, a bad call becomes a warning."""
         for bad in list(self._bad_calls):
             if bad.turn < self.turns and (
-                bad.signature == call.signature or self._is_correction(call, bad)
+                bad.signature == signature or self._is_correction(signature, bad)
             ):
                 self._bad_calls.remove(bad)
                 if bad.error:
                     context().recover(bad.error)
                 context().warn(f"{bad.reason} (a later call worked)")
 
-    def _is_correction(self, call: _Started, bad: _BadCall) -> bool:
-        if bad.signature[0] != call.tool.name or call.tool in self._mutating_tools:
+    def _is_correction(self, signature: _Signature, bad: _BadCall) -> bool:
+        if bad.signature[0] != signature[0] or signature[0] in self._mutating:
             return False
-        before, after = json.loads(bad.signature[1]), json.loads(call.signature[1])
+        before, after = json.loads(bad.signature[1]), json.loads(signature[1])
         if bad.error:
             return _corrects(before, after, bad.error.failed.reason)
         return _narrows(before, after)
+
+
+def _bound(result: CallResult, tool: Tool) -> _Bound:
+    arguments = _parse_arguments(result.call.arguments)
+    result.signature = tool.name, canonical(arguments)
+    return _Bound(result, tool, arguments, tool.bind(arguments))
+
+
+def _journaled_tool(call: ToolCall, refusal: str) -> Tool | None:
+    """Stands in for a tool that was removed or changed after it had finished this call."""
+
+    async def work() -> object:
+        raise StrettoError(refusal)
+
+    past = current_scope().past
+    for made in past.children if past else ():
+        start = made.start
+        if (start.kind, start.name) != (TOOL, call.name) or made.asked_for or not made.output:
+            continue
+        with suppress(BadArguments):
+            if start.value == canonical(_parse_arguments(call.arguments)):
+                return Tool(
+                    name=call.name,
+                    description="",
+                    parameters={},
+                    bind=lambda _: work,
+                    source=object,
+                    effects=bool(start.effect),
+                )
+    return None
+
+
+def _decline(result: CallResult, reason: str, *, warn: bool = True) -> None:
+    result.text, result.is_repeat = f"The call was not made: {reason}.", reason == REPEATED
+    if warn:
+        context().warn(f"its call of {result.call.name:.80} was not made: {reason}")
 
 
 class _ToolStep(Step[Arguments, Returned]):

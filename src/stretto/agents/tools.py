@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, overload
 
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -19,6 +19,9 @@ from stretto.models.protocol import ToolSpec
 
 TIMEOUT_SECONDS = 60.0
 MAX_NAME_LENGTH = 64
+
+_WORD = re.compile(r"\w+")
+_HEADINGS = "args arguments parameters params param type optional return returns rtype"
 
 Arguments = dict[str, Any]
 BoundCall = Callable[[], Awaitable[object]]
@@ -42,6 +45,7 @@ class Tool:
     effects: bool = False
     approval: bool = False
     timeout_seconds: float = TIMEOUT_SECONDS
+    docstring: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         require_timeout(f"the tool {self.name}", self.timeout_seconds)
@@ -68,6 +72,20 @@ class Tool:
             return ToolSpec(name, self.description, self.parameters)
         name = f"{name.strip('_')[: MAX_NAME_LENGTH - 5] or 'tool'}_{digest(self.name)[:4]}"
         return ToolSpec(name, f"{self.name}: {self.description}", self.parameters)
+
+    @cached_property
+    def documented_spec(self) -> ToolSpec:
+        """The spec, with what the docstring says of each parameter moved into its schema."""
+        spec, properties = self.spec, self.parameters.get("properties", {})
+        bare = [name for name, schema in properties.items() if "description" not in schema]
+        rest, described = _split_docstring(self.docstring, bare)
+        if not described:
+            return spec
+        properties = properties | {
+            name: properties[name] | {"description": text} for name, text in described.items()
+        }
+        description = spec.description.replace(self.docstring, rest)
+        return ToolSpec(spec.name, description, self.parameters | {"properties": properties})
 
     @property
     def steps(self) -> Sequence[Step[Any, Any]]:
@@ -163,15 +181,45 @@ def _as_tool(source: object, name: str) -> Tool:
         raise UsageError('A model needs a name to call a lambda by: tool(lambda ..., name="...")')
     parameters, bind = _function_parameters(source, name)
     description = inspect.cleandoc(original.__doc__ or "")
-    return Tool(name=name, description=description, parameters=parameters, bind=bind, source=source)
+    return Tool(
+        name=name,
+        description=description,
+        docstring=description,
+        parameters=parameters,
+        bind=bind,
+        source=source,
+    )
+
+
+def _split_docstring(docstring: str, names: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """What it says besides, and what it says of these parameters, in any of the usual styles."""
+    if not any(name in docstring for name in names):
+        return docstring, {}
+    import docstring_parser
+
+    try:
+        parsed = docstring_parser.parse(f"\n{docstring}")  # Or it takes line one's indent for lost.
+    except docstring_parser.ParseError:
+        return docstring, {}
+    moved = [each for each in parsed.params if each.arg_name in names and each.description]
+    parsed.meta = [each for each in parsed.meta if each not in moved]
+    rest = docstring_parser.compose(parsed).strip()
+    # The parser drops prose that it cannot place. Then the model gets the whole docstring.
+    kept = " ".join(
+        [rest, _HEADINGS, *(f"{p.arg_name} {p.type_name} {p.description}" for p in moved)]
+    )
+    is_whole = set(_WORD.findall(docstring.lower())) <= set(_WORD.findall(kept.lower()))
+    return rest if is_whole else docstring, {p.arg_name: str(p.description) for p in moved}
 
 
 def _step_as_tool(step: Step[Any, Any]) -> Tool:
     inside = unwrap(step)
+    is_function = isinstance(inside[0], Function)
     parameters, bind = _step_parameters(step, _parameter_name(inside[0]))
     return Tool(
         name=step.name,
         description=step.description,
+        docstring=inspect.cleandoc(inside[0].__doc__ or "") if is_function else "",
         parameters=parameters,
         bind=bind,
         source=step,

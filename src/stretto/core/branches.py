@@ -232,7 +232,7 @@ class Batch(Generic[In, Out]):
     async def run(self, items: Sequence[In]) -> list[Out]:
         scope, run, branches = current_scope(), current_scope().run, Branches(self._limit)
         # A new batch that can afford nothing stops the run, or a loop of batches would never end.
-        if self._accepts_gaps and (scope.past or not run.meter.shortfall()):
+        if self._accepts_gaps and (scope.past or not scope.meter.shortfall()):
             scope.budget_limit = CancelScope(None, "")
         started = [branches.start(self._worker, item, str(n)) for n, item in enumerate(items)]
         is_outermost = not (scope.parent and any(scope.parent.enclosing(Batch)))

@@ -18,7 +18,7 @@ NO_PRICE = (
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """A run's limits; None is no limit.
+    """The limits of a run, or of one part of it; None is no limit.
 
     `calls`, `tokens` and `cost` (US dollars) count over all of the run's resumes. `seconds` counts
     from each start or resume, without the time that the run waits for a person.
@@ -37,6 +37,10 @@ class Budget:
     @property
     def limits_spend(self) -> bool:
         return self.tokens is not None or self.cost is not None
+
+    @property
+    def out_of_time(self) -> str:
+        return f"the budget of {self.seconds or 0:g} seconds ran out"
 
     def within(self, other: "Budget | None") -> "Budget":
         """The tighter of each pair of limits."""
@@ -65,7 +69,7 @@ class Reservation:
 
 
 class Meter:
-    """Holds one run to its budget, and to that of the run in whose step it was started.
+    """Holds a run, or a part of one, to its budget and to those of the parts and runs around it.
 
     A call may start while what is spent and reserved is below every limit. So a limit is passed by
     one call at most, as long as no call takes more than was reserved for it.
@@ -101,7 +105,7 @@ class Meter:
 
     @property
     def out_of_time(self) -> str:
-        return f"the budget of {self.budget.seconds or 0:g} seconds ran out"
+        return self.budget.out_of_time
 
     @property
     def limits_spend(self) -> bool:
@@ -123,12 +127,18 @@ class Meter:
     def remainder(self) -> Budget:
         """What is left, for work that this meter cannot watch."""
         budget, spent = self.budget, self.spent
-        return Budget(
+        own = Budget(
             seconds=budget.seconds and max(self.seconds_left or 0, 0),
             calls=budget.calls and max(budget.calls - spent.calls, 0),
             tokens=budget.tokens and max(budget.tokens - spent.tokens, 0),
             cost=budget.cost and max(budget.cost - (spent.cost or 0), 0),
         )
+        return own.within(self.parent.remainder()) if self.parent else own
+
+    def is_cause_of(self, reason: str) -> bool:
+        """Whether it is this meter's own budget that stops a call for `reason`."""
+        lacks_price = reason == NO_PRICE and self.budget.cost is not None
+        return lacks_price or self.budget.limit_reached_by(self.spent) is not None
 
     def add(self, usage: Usage) -> None:
         with self._lock:

@@ -137,7 +137,9 @@ class Context:
     @property
     def deadline(self) -> float | None:
         """The Unix time at which the nearest time limit ends this step."""
-        limits = [scope.time_limit for scope in self._scope.lineage()]
+        limits = [
+            t for scope in self._scope.lineage() for t in (scope.time_limit, scope.budget_limit)
+        ]
         left = [self._scope.run.meter.seconds_left, *(t.seconds_left for t in limits if t)]
         return min((time.time() + s for s in left if s is not None), default=None)
 

@@ -72,15 +72,15 @@ class _Predicate(Function[In, bool]):
 
 def as_step(function: Callable[[In], Any], name: str, gives: type[Out] | Any) -> Step[In, Out]:
     """A pattern's callback as a step, so that a resume replays its result."""
-    return Function(_require_function(function, name), name, object, gives)
+    return Function(require_function(function, name), name, object, gives)
 
 
 def predicate(test: Callable[[In], object], name: str) -> Step[In, bool]:
     """A test as a step, so that a resume replays its verdict. It may be sync, async or a step."""
-    return _Predicate(_require_function(test, name), name, object, bool)
+    return _Predicate(require_function(test, name), name, object, bool)
 
 
-def _require_function(function: Callable[[In], Any], name: str) -> Callable[[In], Any]:
+def require_function(function: Callable[[In], Any], name: str) -> Callable[[In], Any]:
     if not callable(function):
         raise UsageError(f"The {name} must be a function, not {function!r}.")
     return function

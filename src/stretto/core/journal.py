@@ -287,7 +287,8 @@ class History:
                 self.end = event
                 self.accepted |= event.accepted
             case RunStarted():
-                self.usage = sum(self._unsettled.values(), self.usage)
+                for key, estimate in self._unsettled.items():
+                    self._charge(self.steps[key], estimate)
                 self._unsettled.clear()
                 self.reopen_failures()
                 self.end, self.dry_run = None, event.dry_run
@@ -332,9 +333,12 @@ class History:
             self.steps[key].reopen()
         self._unsettled.pop(event.key, None)
         if event.usage:
-            self.usage += event.usage
-            for payer in record.lineage():
-                payer.usage += event.usage
+            self._charge(record, event.usage)
+
+    def _charge(self, record: StepRecord, usage: Usage) -> None:
+        self.usage += usage
+        for payer in record.lineage():
+            payer.usage += usage
 
     def reopen_failures(self) -> None:
         """Invalidate the outcomes that kept the run from being ok, but no step that recovered."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -9,13 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
 
-from stretto.core.budget import Budget
+from stretto.core.budget import Budget, Meter
 from stretto.core.concurrency import CancelScope
 from stretto.core.errors import InvalidInput, PermanentError, Rejected, StepFailed, UsageError
-from stretto.core.execution import context, record_nowait, run_in
-from stretto.core.function import predicate
+from stretto.core.execution import MAX_REASON_LENGTH, context, record_nowait, run_in, scope_for
+from stretto.core.function import Function, predicate, require_function
 from stretto.core.journal import NOTE
-from stretto.core.outcome import Failed
+from stretto.core.outcome import Failed, Usage
 from stretto.core.scope import Scope, ShadowJob, current_scope
 from stretto.core.steps import Step
 from stretto.core.wiring import Wire, Wiring, type_of_value
@@ -286,6 +287,62 @@ class Check(Modifier[In, Out, Out]):
         output = wiring.send(value, self._inner, "checked")
         wiring.callback(output, self._accept, "check")
         return output
+
+
+class Objection(Function[Out, str]):
+    """A check whose verdict goes back to a model. It gives what is wrong, or no text."""
+
+    _is_replayed = False
+
+    def __init__(self, accept: Callable[[Out], Any]) -> None:
+        super().__init__(require_function(accept, "check"), "check", object, str)
+
+    async def to(self, output: Out, branch: int) -> tuple[str, str]:
+        """Its key and its verdict. An objection stands on a resume, as later turns rest on it."""
+        scope = scope_for(self, output, branch)
+        if scope.past and (stored := json.loads(scope.past.output or '""')):
+            scope.run.effects.reach_within(scope)
+            return scope.key, stored
+        return scope.key, await run_in(scope, self, output)
+
+    async def perform(self, value: Out, /) -> str:
+        try:
+            if await super().perform(value):
+                return ""
+            name = getattr(self.function, "__name__", "<lambda>")
+            detail = "" if name == "<lambda>" else f" {name}"
+        except StepFailed:  # The check could not be made, which no other answer would change.
+            raise
+        except Exception as error:  # noqa: BLE001 - a check may raise anything to give a reason
+            detail = f": {str(error) or type(error).__name__}"
+        text = f"its output did not pass the check{detail}"[:MAX_REASON_LENGTH]
+        return text.encode(errors="backslashreplace").decode().removesuffix(".")
+
+
+class Budgeted(Modifier[In, Out, Out]):
+    kind = "budget"
+
+    def __init__(self, inner: Step[In, Out], budget: Budget) -> None:
+        if not isinstance(budget, Budget):
+            raise UsageError(
+                f"Give the budget of {inner.name} as Budget(seconds=, calls=, tokens=, cost=)."
+            )
+        super().__init__(inner)
+        self._budget = budget
+
+    async def perform(self, value: In, /) -> Out:
+        scope, seconds = current_scope(), self._budget.seconds
+        # If the budget was added before a resume, only the step inside it has a record.
+        inside = (
+            scope.past.children if scope.past else [scope.run.history.steps.get(scope.wraps or "")]
+        )
+        spent = sum((record.usage for record in inside if record), Usage())
+        # The cancel scope keeps the time, since it stops while the step waits for a person.
+        scope.part_meter = Meter(replace(self._budget, seconds=None), spent, scope.meter)
+        was_in_time = scope.past and scope.past.succeeded
+        scope.budget_limit = CancelScope(None if was_in_time else seconds, self._budget.out_of_time)
+        with scope.budget_limit:
+            return await self._run_inner(value)
 
 
 class WithinBudget(Modifier[In, Out, Out]):

@@ -90,7 +90,7 @@ async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]
     run_id, journal, history = attempt.run_id, attempt.journal, attempt.history
     finished, outer = attempt.finished, attempt.outer
     budget = Budget(calls=None) if finished else attempt.budget
-    meter = Meter(budget, history.usage, outer.run.meter if outer else None)
+    meter = Meter(budget, history.usage, outer.meter if outer else None)
     histories = [(run_id, history), *attempt.reused]
     run = RunState(
         *(run_id, journal, history, meter, finished, attempt.mode, attempt.unattended),

@@ -113,6 +113,8 @@ class Scope:
     usage: Usage | None = None
     time_limit: CancelScope | None = None
     budget_limit: CancelScope | None = None
+    part_meter: Meter | None = None
+    """If the step has a budget of its own."""
     cancel_reason: str | None = None
     closed: bool = False
     queued_seconds: float = 0.0
@@ -279,8 +281,13 @@ class Scope:
     def report(self, problem: Problem) -> None:
         self.problems[self.key] = (*self.problems.get(self.key, ()), problem)
 
+    @property
+    def meter(self) -> Meter:
+        """That of the nearest budget around it."""
+        return next((s.part_meter for s in self.lineage() if s.part_meter), self.run.meter)
+
     def spend(self, usage: Usage) -> None:
-        self.run.meter.add(usage)
+        self.meter.add(usage)
         payer: Scope | None = self
         while payer:  # A nested run's spend is journaled in the outer one too, for its resumes.
             # It may outlive the step that started it, whose end is written already.
@@ -288,10 +295,10 @@ class Scope:
             payer.usage, payer = (payer.usage or Usage()) + usage, payer.run.outer
 
     async def stop_for_budget(self, reason: str) -> NoReturn:
-        """End the nearest `within_budget` step, or else the run."""
-        owner = next(scope for scope in self.lineage() if scope.budget_limit or not scope.parent)
+        """End the nearest step that is `within_budget` or has spent its own, or else the run."""
+        owner = next(scope for scope in self.lineage() if scope._ends_for(reason))
         with self.queued():
-            await self.run.meter.settle()
+            await owner.meter.settle()
             # Steps beside this one that have their answers get a moment to finish with them.
             below = takewhile(lambda scope: scope is not owner, self.lineage())
             if any(scope.is_branch or scope.is_detached for scope in below):
@@ -300,6 +307,11 @@ class Scope:
                     if owner._activity is not Activity.WORKING:
                         break
         await (owner.budget_limit or self.run.cancel_scope).unwind(reason)
+
+    def _ends_for(self, reason: str) -> bool:
+        if self.part_meter:
+            return self.part_meter.is_cause_of(reason)
+        return bool(self.budget_limit or not self.parent)
 
     def why_cancelled(self) -> str | None:
         for scope in self.lineage():

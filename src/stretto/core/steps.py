@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 from stretto.core.budget import Budget
 from stretto.core.errors import StoreError, UsageError
 from stretto.core.execution import execute, run_in, scope_for
-from stretto.core.journal import TIMER, ModelName
+from stretto.core.journal import AGENT, TIMER, ModelName
 from stretto.core.outcome import Failed
 from stretto.core.scope import Scope, Services, current_scope
 from stretto.core.values import Schema
@@ -203,11 +203,34 @@ class Step(ABC, Generic[In, Out]):
 
         return Retry(self, times, delay)
 
-    def check(self, accept: Callable[[Out], object | Awaitable[object]]) -> Step[In, Out]:
-        """Fail unless `accept(output)` is true. It may raise to give a reason."""
+    def check(
+        self, accept: Callable[[Out], object | Awaitable[object]], *, reask: bool = False
+    ) -> Step[In, Out]:
+        """Fail unless `accept(output)` is true. It may be async, and may raise to give a reason.
+
+        With `reask`, an agent's model is first told the reason and asked again, up to the agent's
+        `reasks` times.
+        """
         from stretto.core.modifiers import Check
 
-        return Check(self, accept)
+        if not reask:
+            return Check(self, accept)
+        if not any(inner.kind == AGENT for inner in unwrap(self)):
+            raise UsageError(
+                f"{self.name} is not an agent, so it has no model to ask again. Put the check on "
+                "the agent that writes the output, or leave out reask and add a retry."
+            )
+        return self.rewrap(lambda inner: inner.reasking(accept))
+
+    def reasking(self, accept: Callable[[Out], Any]) -> Step[In, Out]:
+        """Itself under a check that asks again. A step with no model to ask is only checked."""
+        return self.check(accept)
+
+    def budget(self, budget: Budget) -> Step[In, Out]:
+        """Fail once this step has spent `budget`, over all resumes. The run's budget holds too."""
+        from stretto.core.modifiers import Budgeted
+
+        return Budgeted(self, budget)
 
     def shadow(self, candidate: Step[In, object], *, budget: Budget | None = None) -> Step[In, Out]:
         """Also give the input to `candidate`, in a dry run of its own, to compare the two later."""

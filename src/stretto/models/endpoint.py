@@ -99,7 +99,7 @@ class Bill:
 
     def __init__(self, scope: Scope, estimator: Estimator, request: Request) -> None:
         self._scope, self._estimator, self._request = scope, estimator, request
-        self._meter, self._reservation = scope.run.meter, Reservation()
+        self._meter, self._reservation = scope.meter, Reservation()
         # Counting a prompt's tokens takes time, which a run with no such limit is spared.
         self._is_limited = self._meter.limits_spend
         self._is_sent = False
@@ -220,7 +220,7 @@ class Endpoint:
             with scope.queued():
                 admission = await self._limiter.acquire(tokens)
             # The run is checked again after the wait, which may have been long.
-            if not (scope.run in self._unusable or scope.run.meter.shortfall()):
+            if not (scope.run in self._unusable or scope.meter.shortfall()):
                 return admission
             self._limiter.release(admission)
             self._refuse_if_unusable(scope)

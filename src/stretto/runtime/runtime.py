@@ -433,10 +433,9 @@ class Runtime:
         options = RunOptions.of(budget, model=source, origin=origin, is_team=isinstance(flow, Team))
         if not outer:
             return options
-        meter = outer.run.meter
         if self.fleet_client:  # The outer run's meter cannot watch a worker.
-            return replace(options, cap=meter.remainder())
-        return replace(options, usual_budget=meter.budget)
+            return replace(options, cap=outer.meter.remainder())
+        return replace(options, usual_budget=outer.run.meter.budget)
 
     async def _next_nested_run(
         self, outer: Scope, team: Team, value: object

@@ -155,11 +155,15 @@ class Modifiers(Section):
     """For a model that chooses among steps."""
     check: Text | None = None
     """Fail unless this file.py:function is true of the output."""
+    reask: bool = False
+    """Tell the agent's model why the check failed, and ask it again."""
     timeout: Seconds | None = None
     retry: CountOrZero | None = None
     """Run again after a failure, up to this many more times."""
     retry_delay: Amount = 0
     """Seconds before the first retry. It doubles with each."""
+    budget: BudgetSection | None = None
+    """Fail once this step has spent this much."""
     shadow: Node = None
     """A candidate that gets the same input, off the critical path."""
     shadow_budget: BudgetSection | None = None
@@ -177,11 +181,15 @@ class Modifiers(Section):
         if self.name or self.description:
             inner = inner.named(self.name or inner.name, self.description)
         if self.check:
-            inner = inner.check(where.at("check").function(self.check))
+            accept = where.at("check").function(self.check)
+            with where.at("reask" if self.reask else "check").locating_errors():
+                inner = inner.check(accept, reask=self.reask)
         if self.timeout:
             inner = inner.timeout(self.timeout)
         if self.retry:
             inner = inner.retry(self.retry, delay=self.retry_delay)
+        if self.budget:
+            inner = inner.budget(self.budget.build())
         if self.shadow is not None:
             budget = self.shadow_budget.build() if self.shadow_budget else None
             inner = inner.shadow(build(self.shadow, where.at("shadow")), budget=budget)
@@ -199,7 +207,8 @@ class Modifiers(Section):
             raise where.at("optional").error(
                 "with a default it never fails. Remove one of the two."
             )
-        for option, modifier in {"retry_delay": "retry", "shadow_budget": "shadow"}.items():
+        needs = {"reask": "check", "retry_delay": "retry", "shadow_budget": "shadow"}
+        for option, modifier in needs.items():
             if option in written and modifier not in written:
                 raise where.at(option).error(f"this has no effect alone. Add {modifier}.")
 
