@@ -63,7 +63,7 @@ def backend_for(model: Model, url: str, key: str | None, http: httpx2.AsyncClien
         return _openai(model, url, key or NO_KEY, http)
     except ImportError:
         raise ModelUnusable(
-            f"{model.name} needs its provider's SDK. Install it: pip install 'stretto[{api}]'"
+            f"{model.name} needs its provider's SDK. In your clone, run: pip install '.[{api}]'"
         ) from None
     except UserError as error:
         raise ModelUnusable(f"{model.name} cannot be used: {error}") from None
