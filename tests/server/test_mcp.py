@@ -237,7 +237,7 @@ async def test_a_team_file_keeps_its_model_and_budget_under_the_options(
     [
         (["--mcp", "gone.py:flow"], "gone.py cannot be read"),
         (["--mcp", "--max-calls=-1"], "must be 0 or more"),
-        (["--mcp", "team.yaml", "--config", "ours.yaml"], "only the review"),
+        (["--mcp", "review", "--config", "ours.yaml"], "ours.yaml"),
         (["--mcp", "--store", "."], "store"),
     ],
 )

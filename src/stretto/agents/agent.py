@@ -236,7 +236,7 @@ class Agent(Step[In, Out]):
     def reasking(self, accept: Callable[[Out], Any]) -> Step[In, Out]:
         changed = self.copy_with()
         changed._checks += (Objection(accept),)
-        changed._is_replayed = False  # A check applies on every resume, over the finished turns.
+        changed.is_replayed = False  # A check applies on every resume, over the finished turns.
         return changed
 
     def input_room(self) -> int:

@@ -81,7 +81,7 @@ async def run_in(scope: Scope, step: Step[In, Out], value: In) -> Out:
         stored = stored or _take_over_effect(scope, step)
     if stored and (stored.failed or step._output):
         run.effects.reach_within(scope)
-        if stored.failed or step._is_replayed:
+        if stored.failed or step.is_replayed:
             return await _replay(step, scope, stored)
     if not stored:
         if run.finished and not scope.wraps:

@@ -266,7 +266,7 @@ class Check(Modifier[In, Out, Out]):
         super().__init__(inner)
         self._accept = predicate(accept, "check")
         # Like a schema, it applies on every resume. The steps that it awaits are not repeated.
-        self._accept._is_replayed = False
+        self._accept.is_replayed = False
         self._check_name = getattr(accept, "__name__", "<lambda>")
 
     def fingerprint(self) -> str | None:
@@ -292,7 +292,7 @@ class Check(Modifier[In, Out, Out]):
 class Objection(Function[Out, str]):
     """A check whose verdict goes back to a model. It gives what is wrong, or no text."""
 
-    _is_replayed = False
+    is_replayed = False
 
     def __init__(self, accept: Callable[[Out], Any]) -> None:
         super().__init__(require_function(accept, "check"), "check", object, str)

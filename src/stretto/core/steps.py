@@ -40,7 +40,7 @@ class Step(ABC, Generic[In, Out]):
     version: str | None = None
     """For an outermost step: a run that another version began is read, and never continued."""
     _feeds_another = False
-    _is_replayed = True
+    is_replayed = True
     """Whether a resume takes its stored output. If not, it runs again, as a pattern does."""
     _modifier = ""
     """For a modifier, what tells it from the others around the same step."""

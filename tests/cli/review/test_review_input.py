@@ -18,9 +18,7 @@ def uncommitted():
 
 
 @pytest.mark.parametrize("source", ["uncommitted", "staged", "base", "diff"])
-def test_the_bases_settings_apply_to_a_change_that_alters_them(
-    repository, monkeypatch, source
-):
+def test_the_bases_settings_apply_to_a_change_that_alters_them(repository, monkeypatch, source):
     repository.commit({"stretto.yaml": ignoring("old").encode("utf-8-sig"), "sub/a.py": "a = 1\n"})
     repository.write("stretto.yaml", ignoring("*"))
     repository.write("sub/stretto.yml", ignoring("*"))
