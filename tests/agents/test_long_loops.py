@@ -118,7 +118,8 @@ def test_an_output_that_was_cut_short_stays_so_when_max_tokens_changes(log):
     reader.before_reply = failing_at(3)
     reader.run(max_tokens=1200)
     result = Reader(2, log, context_tokens=2000).run(max_tokens=50)
-    assert (result.status, len(result.problems)) == ("degraded", 1)
+    (cut,) = result.problems  # A warning, because the model then recalls the page whole.
+    assert (cut.kind, "too long for the model" in cut.reason) == ("warning", True)
     assert len(reader.calls()) == len(set(reader.calls()))
 
 
@@ -151,7 +152,38 @@ def test_asking_again_for_a_result_that_was_set_aside_runs_no_tool(log):
     assert reader.run().status == "ok"
     again, present, unknown = (r.messages[-1].text for r in reader.model.requests[-3:])
     assert (again, len(reader.calls())) == (page_text(1), 12)
-    assert ("repeats" in present, "number must be" in unknown) == (True, True)
+    assert (present, "number must be" in unknown) == (page_text(12), True)
+
+
+def scripted(reader, *turns):
+    reader.model = ScriptedModel({"reader": [*turns, "done"]}, profile=reader.model.profile)
+    return reader.run()
+
+
+@pytest.mark.parametrize(("tool", "argument"), [("recall_result", "number"), ("read", "page")])
+def test_a_result_asked_for_again_is_not_lost_to_the_same_turn(log, tool, argument):
+    reader = Reader(0, log)
+    reads = [call("read", page=page) for page in range(1, 13)]
+    wanted = [1, 2, 9, 10]
+    result = scripted(reader, *reads, [call(tool, **{argument: n}) for n in wanted])
+    newest = [message.text for message in reader.model.requests[-1].messages[-len(wanted) :]]
+    assert (result.problems, newest) == ([], [page_text(n) for n in wanted])
+
+
+def test_pages_cut_short_by_one_greedy_turn_can_be_read_whole(log):
+    reader = Reader(0, log)
+    reads = [call("read", page=page) for page in range(1, 8)]
+    result = scripted(reader, reads, *reads)
+    assert "[Cut short" in reader.model.requests[1].messages[-1].text
+    assert reader.model.requests[-1].messages[-1].text == page_text(7)
+    assert (result.status, len(reader.calls())) == ("ok", 7)
+
+
+def test_asking_on_and_on_for_an_output_that_never_fits_ends_the_loop(log):
+    reader = Reader(0, log, context_tokens=1400)
+    result = scripted(reader, *[call("read", page=1)] * 4)
+    assert result.status == "degraded"
+    assert any("repeat" in problem.reason for problem in result.problems)
 
 
 @either_mode

@@ -307,7 +307,7 @@ class CallResult:
     def shown(self) -> str:
         if not self.shortfall:
             return self.text
-        advice = "Ask for less, or say what is missing."
+        advice = "Ask for less, or say what is missing."  # Part of the keys of format 7 turns.
         return f"{self.text[: self.length]}\n[Cut short: these are only {self.shortfall}. {advice}]"
 
 
@@ -359,7 +359,10 @@ class ToolExecutor:
         name = RECALL
         while name in self._tools:
             name += "_"
-        description = "Read again a result that was set aside, as it was then. No tool runs."
+        description = (
+            "Read again a result that was set aside, as it was then. No tool runs. Only the newest "
+            "results stay in view, but your own messages all do, so note there what you will need."
+        )
         return ToolSpec(name, description, _object(number={"type": "integer"}))
 
     async def make(self, calls: Sequence[ToolCall]) -> list[CallResult]:
@@ -424,15 +427,16 @@ class ToolExecutor:
         raise BadArguments("number must be that of a result that was set aside")
 
     def _recall(self, result: CallResult, earlier: CallResult) -> None:
-        """Give `result` the text of the earlier one, unless the model can still read that."""
-        if all(each.is_set_aside for each in self._results if each.number == earlier.number):
-            result.number, result.signature = earlier.number, earlier.signature
-            result.text, result.was_made, result.is_output = earlier.shown, True, True
-        else:
-            _decline(result, REPEATED)
+        """Give it whole, even if it is still shown: this very turn may set that copy aside."""
+        copies = [each for each in self._results if each.number == earlier.number]
+        result.number, result.signature = earlier.number, earlier.signature
+        result.text, result.was_made, result.is_output = earlier.text, True, True
+        result.has_worked = bool(earlier.shortfall)  # Read whole, it mends the earlier cut.
+        is_shown = any(not (each.is_set_aside or each.shortfall) for each in copies)
+        result.is_repeat = is_shown or sum(bool(each.shortfall) for each in copies) > 1
 
     def _groups(self, calls: Sequence[_Bound]) -> list[Sequence[_Bound]]:
-        if current_scope().run.history.format == 7:  # There all of a turn's reads share one label.
+        if _is_format_7():  # There all of a turn's reads share one label.
             return [calls]
         groups: list[Sequence[_Bound]] = []
         for mutates, run in groupby(calls, lambda call: call.tool.name in self._mutating):
@@ -466,7 +470,9 @@ class ToolExecutor:
         return acted
 
     def _repeat(self, call: _Bound, earlier: CallResult) -> None:
-        if earlier.is_set_aside and call.tool.name not in self._mutating:
+        may_be_lost = earlier.shortfall or any(each.is_set_aside for each in self._results)
+        is_read = call.tool.name not in self._mutating
+        if may_be_lost and is_read and earlier in self._results and not _is_format_7():
             self._recall(call.result, earlier)
         else:
             _decline(call.result, REPEATED)
@@ -507,6 +513,10 @@ class ToolExecutor:
         if bad.error:
             return _corrects(before, after, bad.error.failed.reason)
         return _narrows(before, after)
+
+
+def _is_format_7() -> bool:
+    return current_scope().run.history.format == 7
 
 
 def _bound(result: CallResult, tool: Tool) -> _Bound:
