@@ -181,7 +181,7 @@ class Outage(Trouble):
     def prepare(self) -> None:
         _shorten(stretto.models.endpoint, "FIRST_BACKOFF", 0.002)
         if self.manner in ("hangs", "drips"):
-            usual = Model.profile.fget
+            usual = Model.profile.func
             Model.profile = property(lambda m: replace(usual(m), deadline_seconds=DEADLINE_SECONDS))
 
     def spoil(self, number: int, reply: Response) -> Response | None:
