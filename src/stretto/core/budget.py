@@ -44,7 +44,9 @@ class Budget:
 
     def within(self, other: "Budget | None") -> "Budget":
         """The tighter of each pair of limits."""
-        pairs = zip(astuple(self), astuple(other or self), strict=True)
+        if other is None:
+            return self
+        pairs = zip(astuple(self), astuple(other), strict=True)
         seconds, calls, tokens, cost = (min({*pair} - {None}, default=None) for pair in pairs)
         return Budget(seconds=seconds, calls=calls, tokens=tokens, cost=cost)
 
