@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
@@ -92,6 +92,11 @@ class Planned(Step[object, Plan]):
         self._agents, self._planner, self._max_tasks = agents, planner, max_tasks
         self._replans, self._approve, self._limit = replans, approve, limit
 
+    @cached_property
+    def _first_plan(self) -> Any:
+        """Built once, because a class for each run would fill the caches of schemas."""
+        return plan_type(self._agents, {}, self._max_tasks)
+
     async def perform(self, goal: object, /) -> Plan:
         done: dict[str, Task] = {}
         results: dict[str, Any] = {}
@@ -115,7 +120,7 @@ class Planned(Step[object, Plan]):
         briefing = value.as_dict(
             {GOAL: value.type, "agents": dict[str, str]} | later, self.name, later
         )
-        planner = Role[Any](self._planner, plan_type(self._agents, {}, self._max_tasks))
+        planner = Role[Any](self._planner, self._first_plan)
         wiring.hints.assignees.update(self._agents)
         with wiring.box(self):
             tasks = wiring.send(briefing, planner).via("task", dashed=True)
@@ -139,7 +144,7 @@ class Planned(Step[object, Plan]):
             finished = [str(task) for task in done.values()]
             briefing |= {"finished": finished, "failed": failed, "skipped": skipped}
             guidance.append(ON_FAILURE)
-        shape = plan_type(self._agents, done, self._max_tasks)
+        shape = plan_type(self._agents, done, self._max_tasks) if done else self._first_plan
         planned = await Role[Any](self._planner, shape, " ".join(guidance))(briefing)
         tasks = [Task(**dict(task)) for task in planned.tasks if task.id not in done]
         if not tasks:
