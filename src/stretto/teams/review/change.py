@@ -1,5 +1,7 @@
 """What is under review. It holds the text itself, so that a resume reads what the run read."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -71,6 +73,17 @@ class SourceFile:
     def lines_under_review(self) -> set[int]:
         return {row.number for p in self.passages for row in rows_of(p) if row.under_review}
 
+    def hunk_ids(self) -> list[str]:
+        """One for each passage. It survives a move in the file, and a change of commit message."""
+        seen: Counter[str] = Counter()
+        ids = []
+        for passage in self.passages:
+            seen[text := passage.changed_text or passage.text] += 1
+            ids.append(
+                hashlib.sha256(ascii((self.path, text, seen[text])).encode()).hexdigest()[:12]
+            )
+        return ids
+
     def known_lines(self) -> dict[int, str]:
         """The new side by number: all of it, or else what the diff shows."""
         if self.whole is not None:
@@ -135,6 +148,28 @@ Entry = SourceFile | Coverage
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """What the last review of this change read and found."""
+
+    hunks: tuple[str, ...] = ()
+    """The ids of the hunks that a capable model read. See `SourceFile.hunk_ids`."""
+    findings: tuple[Finding, ...] = ()
+    """Those that were confirmed, at the lines that they had then."""
+    overview: str = ""
+    """What it said that the change does."""
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """A finding in this repository that a person has rejected."""
+
+    fingerprint: str
+    file: str
+    message: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Change:
     files: tuple[SourceFile, ...] = ()
     unread: tuple[Coverage, ...] = ()
@@ -151,6 +186,9 @@ class Change:
     project_paths: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """Each path that starts elsewhere than at its project's root, with the one that does."""
     secrets: tuple[Secret, ...] = field(default=(), compare=False)
+    earlier: Earlier | None = field(default=None, compare=False)
+    rejections: tuple[Rejection, ...] = field(default=(), compare=False)
+    """The newest first."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> "Change":

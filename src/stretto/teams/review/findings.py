@@ -10,7 +10,14 @@ from stretto.teams.ratings import SEVERITIES, Severity
 Evidence = Literal["reproduced", "analyser", "verified", "unconfirmed"]
 Contradiction = Literal["example", "test", "crash", "hang"]
 Category = Literal[
-    "security", "logic", "performance", "structure", "complexity", "naming", "readability"
+    "security",
+    "logic",
+    "performance",
+    "omission",
+    "structure",
+    "complexity",
+    "naming",
+    "readability",
 ]
 
 CATEGORIES: tuple[Category, ...] = get_args(Category)
@@ -19,6 +26,17 @@ _EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 MAX_QUOTE_LENGTH = 300
 # Reviewers give one `exec` any of these.
 _INJECTION_CWES = {"CWE-77", "CWE-78", "CWE-94", "CWE-95"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of the project. Its quote is taken from the source, never from a model."""
+
+    file: str
+    line: int
+    quote: str
+    in_base: bool = False
+    """Whether it is a line of the project as it was before the change."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +86,16 @@ class Finding:
     fix: Fix | None = field(default=None, compare=False)
     also: tuple[str, ...] = field(default=(), compare=False)
     """What others have confirmed of the same weakness on this line, in their own words."""
+    places: tuple[Place, ...] = field(default=(), compare=False)
+    """Where else the same problem is. Like `file` and `line`, they may be outside the change."""
+    reason: str = field(default="", compare=False)
+    """Why the verifier confirmed it, doubted it or dismissed it."""
+    citations: tuple[Place, ...] = field(default=(), compare=False)
+    """The lines that the verifier's reason rests on."""
+    is_preexisting: bool = field(default=False, compare=False)
+    """It was there before the change, and is reported because it defeats the change's purpose."""
+    is_carried_over: bool = field(default=False, compare=False)
+    """The last review of this change reported it, and it is still open."""
 
     @property
     def counts(self) -> bool:

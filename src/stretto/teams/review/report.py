@@ -60,6 +60,14 @@ class Report:
     """The findings that the baseline knows."""
     trials: tuple[Trial, ...] = ()
     language: Language = "en"
+    overview: str = ""
+    """What the change does, in a capable model's words. The summary starts with it."""
+    dismissed: tuple[Finding, ...] = ()
+    """What the verifier refuted, each with its `reason`."""
+    fixed: tuple[Finding, ...] = ()
+    """What the last review of this change found, and is no longer there."""
+    rejected: tuple[Finding, ...] = ()
+    """Found again, but a person has rejected them."""
 
     @classmethod
     def unfinished(cls, change: Change, reason: str) -> Self:

@@ -22,7 +22,7 @@ from stretto.teams.settings import Adjustment
 
 SPECIALTIES: Mapping[str, tuple[Category, ...]] = {
     "security": ("security",),
-    "correctness": ("logic", "performance"),
+    "correctness": ("logic", "performance", "omission"),
     "quality": ("structure", "complexity", "naming", "readability"),
 }
 # For one specialist and chunk. Claims beyond these stay unconfirmed.
