@@ -64,9 +64,7 @@ def apply(patch: Patch, project: Snapshot, may_write: Callable[[str], bool]) -> 
     edited = project
     for edit in patch.edits:
         path = _permitted(edit.path, edited, may_write)
-        text = _edited(
-            path, edited.text(path), with_plain_ends(edit.old), with_plain_ends(edit.new)
-        )
+        text = replaced(path, edited.text(path), edit)
         edited = edited.plus({path: checked_content(path, text, project)})
     for name in patch.delete:
         if not edited.has(path := _permitted(name, edited, may_write)):
@@ -151,7 +149,9 @@ def _permitted(name: str, project: Snapshot, may_write: Callable[[str], bool]) -
     return path
 
 
-def _edited(path: str, text: str | None, old: str, new: str) -> str:
+def replaced(path: str, text: str | None, edit: FileEdit) -> str:
+    """The file's text after the edit, or `InvalidEdit`. `text` is None if there is no such file."""
+    old, new = with_plain_ends(edit.old), with_plain_ends(edit.new)
     if not old:
         if text and text.strip():
             raise InvalidEdit(f"{path} exists, so `old` must quote the text to replace")

@@ -54,17 +54,52 @@ class Proof:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fix:
-    """Puts `text` in place of the lines from `line` to `last_line`, and the file parses."""
+class Replacement:
+    """Puts the lines of `new` in place of those of `old`. Every line ends with LF."""
 
+    file: str
     line: int
-    last_line: int
-    text: str
+    old: str
+    """Empty only if the file is new or empty."""
+    new: str
+
+    @property
+    def last_line(self) -> int:
+        return self.line + self.old.count("\n") - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checksum:
+    """Tells whether a file is still as it was reviewed. No secret's value goes into it."""
+
+    file: str
+    sha256: str | None
+    """None if there was no such file."""
+    masked: tuple[tuple[int, int, int], ...] = ()
+    """Each line with a secret, and how many characters come before and after the secret."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix:
+    """A patch, after which each file parses. No two of a report's patches conflict."""
+
+    line: int = 0
+    """If it is one edit of the finding's file, it puts `text` in place of `line` to `last_line`."""
+    last_line: int = 0
+    text: str = ""
     """Whole lines, each with its LF. Empty if the lines are only taken away."""
     patch: str
-    """The same as a unified diff, for `git apply`."""
+    """All of it as a unified diff, for `git apply`."""
     is_tested: bool = False
     """Whether the proof's run passes with it."""
+    edits: tuple[Replacement, ...] = ()
+    """All of it, by the lines that were reviewed. Empty in a report of Stretto 0.1."""
+    checksums: tuple[Checksum, ...] = ()
+
+    @property
+    def is_one_edit(self) -> bool:
+        """Whether `text` is all of it. Only then can it be a suggestion on a pull request."""
+        return self.line > 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """A review's report for programs: JSON, SARIF, GitHub's annotations and GitLab's Code Quality."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -125,13 +125,16 @@ def _result(finding: Finding, language: Language) -> Json:
 
 
 def _fix(finding: Finding, fix: Fix) -> Json:
-    # A region that names only lines stops short of the last one's line end.
-    lines = {"startLine": fix.line, "startColumn": 1, "endLine": fix.last_line + 1, "endColumn": 1}
-    replacement = {"deletedRegion": lines, "insertedContent": {"text": fix.text}}
-    change = {"artifactLocation": _artifact(finding.file), "replacements": [replacement]}
+    edits = [(edit.file, edit.line, edit.last_line, edit.new) for edit in fix.edits]
+    by_file: defaultdict[str, list[Json]] = defaultdict(list)
+    for file, first, last, text in edits or [(finding.file, fix.line, fix.last_line, fix.text)]:
+        # A region that names only lines stops short of the last one's line end.
+        lines = {"startLine": first, "startColumn": 1, "endLine": last + 1, "endColumn": 1}
+        by_file[file].append({"deletedRegion": lines, "insertedContent": {"text": text}})
+    changes = [{"artifactLocation": _artifact(f), "replacements": r} for f, r in by_file.items()]
     return {
         "description": _message(finding.suggestion or finding.message),
-        "artifactChanges": [change],
+        "artifactChanges": changes,
         "properties": {"isTested": fix.is_tested},
     }
 
