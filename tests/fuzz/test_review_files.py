@@ -23,8 +23,8 @@ from stretto.teams.review.related import with_related
 from stretto.teams.review.sarif import read_analysis
 from stretto.teams.review.sources.lines import passages_between
 from stretto.teams.review.sources.project import fingerprints_in
-from stretto.teams.review.syntax import definitions
 from stretto.teams.review.verdict import suppress
+from stretto.workspace.syntax import definitions
 from tests.fuzz.inputs import damaged, misshapen, refusal_names, strung, texts
 
 RESULT = {

@@ -85,6 +85,14 @@ class Git:
             mode, _, object, *size = details.decode().split()
             yield path, TreeEntry(mode, object, int(size[0]) if size and size != ["-"] else 0)
 
+    def sizes(self, commit: str) -> dict[str, int]:
+        """By id, those of the commit's objects that are here. A partial clone fetches none."""
+        options = ["--objects", "--no-object-names", "--missing=allow-any"]
+        present = self.run("rev-list", *options, f"{commit}^{{tree}}")
+        shape = "--batch-check=%(objectname) %(objectsize)"
+        rows = map(str.split, self.text("cat-file", shape, "--buffer", input=present).splitlines())
+        return {name: int(size) for name, size in rows if size.isdigit()}
+
     def blobs(self, ids: Mapping[str, str], max_bytes: int) -> Iterator[tuple[str, bytes]]:
         """The start of each path's contents, given its object id, all from one process."""
         if not ids:

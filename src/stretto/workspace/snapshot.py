@@ -20,11 +20,11 @@ from typing import TypeAlias
 from stretto.documents.printing import printable
 from stretto.documents.text import encoding_of, with_plain_ends
 from stretto.workspace.git import Git, GitError, TreeEntry
+from stretto.workspace.tree import MAX_FILE_BYTES
 
 Files: TypeAlias = dict[str, str | None]
 """The plain text of each file that differs from the base commit. None if it is deleted."""
 
-MAX_FILE_BYTES = 1_000_000
 # Filters, drivers and signing programs are named only in configuration.
 _NO_CONFIGURATION = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _BOM = "\ufeff"
@@ -152,7 +152,7 @@ class Clone:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The project at one moment: the base commit with `files` on top."""
+    """The project at one moment: the base commit with `files` on top. It is a `Tree`."""
 
     clone: Clone
     files: Files
@@ -168,6 +168,10 @@ class Snapshot:
 
     def text(self, path: str) -> str | None:
         return self.files[path] if path in self.files else self.clone.text(path)
+
+    def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+        self.clone.fetch(wanted := list(paths))
+        return ((path, text) for path in wanted if (text := self.text(path)) is not None)
 
     def plus(self, files: Files) -> "Snapshot":
         return Snapshot(self.clone, self.files | files)

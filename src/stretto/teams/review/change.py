@@ -118,6 +118,35 @@ class Former:
 
 
 @dataclass(frozen=True)
+class Layer:
+    """How the head or the base differs from a repository's commit or pack."""
+
+    texts: dict[str, str | None] = field(default_factory=dict)
+    """None for a file whose text is not known."""
+    gone: tuple[str, ...] = ()
+    moved: dict[str, str] = field(default_factory=dict)
+    """The path that each has in the commit or the pack."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    """The project around a change. Its paths start at the project's root."""
+
+    folder: str = ""
+    commit: str = ""
+    seal: str = ""
+    """Shows that this machine's user named the folder. Without it, the folder is not opened."""
+    pack: str = field(default="", repr=False)
+    """In place of a commit, the masked text files, compressed."""
+    encoding: str | None = None
+    head: Layer = field(default_factory=Layer)
+    """The files under review go on top of this."""
+    base: Layer = field(default_factory=Layer)
+    hidden: tuple[str, ...] = ()
+    """The patterns of the files that no model may see."""
+
+
+@dataclass(frozen=True)
 class Coverage:
     file: str
     state: Literal["reviewed", "skipped", "failed"]
@@ -189,6 +218,7 @@ class Change:
     earlier: Earlier | None = field(default=None, compare=False)
     rejections: tuple[Rejection, ...] = field(default=(), compare=False)
     """The newest first."""
+    repository: Repository | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> "Change":

@@ -13,8 +13,8 @@ from stretto.teams.review.findings import Finding, Fix, Proof
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.specialists.chunks import CONTEXT_LINES, functions_by_line
-from stretto.teams.review.syntax import parses
 from stretto.teams.settings import Adjustment
+from stretto.workspace.syntax import parses
 
 MAX_PATCHES = 20
 MAX_FUNCTION_BYTES = 8000

@@ -21,7 +21,7 @@ from stretto.teams.review.change import ADDED, REMOVED, Change, Excerpt, Row, So
 from stretto.teams.review.filetypes import VENDORED_FOLDERS, kind_of, reason_to_skip
 from stretto.teams.review.secrets.detection import masked_text
 from stretto.teams.review.sources.files import project_files
-from stretto.teams.review.syntax import Definition, definitions, grammar_of
+from stretto.workspace.syntax import Definition, definitions, grammar_of
 
 # In these, a function of another file cannot be used without an import.
 IMPORTING_FAMILIES = ("python", "javascript")

@@ -15,7 +15,7 @@ from typing import Any
 
 from stretto.report.markdown import escaped_line
 from stretto.teams.ratings import Severity
-from stretto.teams.review.change import ADDED, REMOVED, Change, Passage, Secret, SourceFile
+from stretto.teams.review.change import ADDED, REMOVED, Change, Layer, Passage, Secret, SourceFile
 from stretto.teams.review.findings import MAX_QUOTE_LENGTH, Finding, Fix, quote
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.detection import (
@@ -93,6 +93,12 @@ def masked(change: Change) -> Change:
     for former in change.former:
         masker.learn(former.text, former.path)
 
+    def layer(given: Layer) -> Layer:
+        return replace(given, texts={p: t and masker.code(t, p) for p, t in given.texts.items()})
+
+    if repository := change.repository:
+        repository = replace(repository, head=layer(repository.head), base=layer(repository.base))
+
     def finding(given: Finding) -> Finding:
         lines = known(given.file)
         return replace(
@@ -115,6 +121,7 @@ def masked(change: Change) -> Change:
         guidelines=masker.prose(change.guidelines),
         analysed=tuple(map(finding, change.analysed)),
         former=tuple(replace(f, text=masker.code(f.text, f.path)) for f in change.former),
+        repository=repository,
     )
 
 

@@ -137,9 +137,14 @@ def change_of(patches: Sequence[FilePatch], encoding: str | None, current: Curre
 
 def former_path(patch: FilePatch) -> str | None:
     """That of a Python file that is no longer there."""
-    is_gone = patch.is_deleted or (patch.old_path != patch.path and not patch.is_copy)
     is_code = is_python(patch.old_path or "") and patch.kind not in ("link", "submodule")
-    return patch.old_path if is_gone and is_code else None
+    return vacated_path(patch) if is_code else None
+
+
+def vacated_path(patch: FilePatch) -> str | None:
+    """That of the file that it deletes or renames."""
+    is_gone = patch.is_deleted or (patch.old_path != patch.path and not patch.is_copy)
+    return patch.old_path if is_gone else None
 
 
 def entry_from_header(patch: FilePatch) -> Coverage | None:

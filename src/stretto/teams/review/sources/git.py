@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ from stretto.teams.review.change import (
     Coverage,
     Entry,
     Former,
+    Layer,
     Passage,
     SourceFile,
 )
@@ -25,6 +26,7 @@ from stretto.teams.review.sources.diffs import (
     entry_from_header,
     entry_of,
     former_path,
+    vacated_path,
 )
 from stretto.teams.review.sources.files import (
     MAX_DIFF_BYTES,
@@ -42,6 +44,7 @@ from stretto.teams.review.sources.files import (
 from stretto.teams.review.sources.lines import joined_messages
 from stretto.teams.review.sources.patches import Commit, FilePatch, commits_in, squash, stages_in
 from stretto.teams.review.sources.project import Origin
+from stretto.teams.review.sources.repository import at_commit, layer_texts, text_inside
 
 MAX_COMMITS = 1000
 _PLAIN_DIFF = f"""
@@ -206,11 +209,37 @@ def checkout_origin(
     entries += [_untracked(name, path, encoding, name in filtered) for name, path in news.items()]
     former = tuple(Former(path, olds[path]) for path in gone if path in olds)
     change = replace(Change.of(entries), former=former)
+
+    def head_text(path: str) -> str | None:
+        if path in filtered:
+            return None
+        if not staged:
+            return text_inside(repository.root, encoding, path)
+        return whole.whole if isinstance(whole := wholes.get(path), SourceFile) else None
+
+    known = {file.path for file in change.files if file.whole is not None}
+    head = _layer(patches, news, known, head_text)
+    recorded = replace(at_commit(repository.root, since, encoding), head=head)
+    change = replace(change, repository=recorded)
     if base is not None and change.files:
         change = replace(
             change, files=_with_commit_messages(change.files, patches, repository, since)
         )
     return Origin(change, repository.root, read_base)
+
+
+def _layer(
+    patches: Sequence[FilePatch],
+    new: Iterable[str],
+    known: Container[str],
+    read: Callable[[str], str | None],
+) -> Layer:
+    """What git's patches and the `new` files do to a commit, apart from the `known` texts."""
+    present = [patch for patch in patches if not patch.is_deleted]
+    moved = {p.path: p.old_path for p in present if p.old_path and not p.blob and p.kind == "text"}
+    paths = [*(patch.path for patch in present if patch.path not in moved), *new]
+    gone = tuple(filter(None, map(vacated_path, patches)))
+    return Layer(layer_texts((path for path in paths if path not in known), read), gone, moved)
 
 
 def checkout_of(commit: str, inside: Path) -> Path | None:

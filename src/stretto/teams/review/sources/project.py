@@ -2,16 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stretto import UsageError
 from stretto.documents.text import decode, with_plain_ends
 from stretto.report.translation import Language, gettext
-from stretto.teams.review.change import Change, Coverage
+from stretto.teams.review.change import Change, Coverage, Layer, Repository
 from stretto.teams.review.sources.files import MAX_DIFF_BYTES, bytes_inside, json_in, project_root
+from stretto.teams.review.sources.repository import repacked, unpacked
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 MAX_GUIDELINE_BYTES = 32_000
 USUAL_GUIDELINES = (
@@ -47,20 +51,7 @@ def without_ignored(
     """
     if not patterns:
         return change
-    from pathspec import GitIgnoreSpec
-    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-    compiled: list[GitIgnoreSpecPattern] = []
-    for pattern in patterns:
-        try:
-            compiled.append(GitIgnoreSpecPattern(pattern))
-        except (ValueError, re.error):
-            raise UsageError(
-                f"The ignore pattern {pattern!r} is not valid. Write it as in a .gitignore, "
-                "such as docs/ or *.gen.ts."
-            ) from None
-    spec = GitIgnoreSpec(compiled, backend="simple")
-
+    spec = ignore_spec(patterns)
     rooted = _from_the_root(folder)
 
     def ignored(path: str) -> Coverage | None:
@@ -75,7 +66,49 @@ def without_ignored(
     kept = Change.of([ignored(file.path) or file for file in change.files])
     unread = [ignored(entry.file) or entry for entry in change.unread]
     secrets = tuple(secret for secret in change.secrets if not ignored(secret.file))
-    return replace(change, files=kept.files, unread=(*unread, *kept.unread), secrets=secrets)
+    return replace(
+        change,
+        files=kept.files,
+        unread=(*unread, *kept.unread),
+        secrets=secrets,
+        former=tuple(former for former in change.former if not ignored(former.path)),
+        repository=change.repository
+        and _hiding(change.repository, patterns, [rooted(entry.file) for entry in kept.unread]),
+    )
+
+
+def ignore_spec(patterns: Sequence[str]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    compiled: list[GitIgnoreSpecPattern] = []
+    for pattern in patterns:
+        try:
+            compiled.append(GitIgnoreSpecPattern(pattern))
+        except (ValueError, re.error):
+            raise UsageError(
+                f"The ignore pattern {pattern!r} is not valid. Write it as in a .gitignore, "
+                "such as docs/ or *.gen.ts."
+            ) from None
+    return GitIgnoreSpec(compiled, backend="simple")
+
+
+def _hiding(repository: Repository, patterns: list[str], changed: list[str]) -> Repository:
+    """Without the text of any ignored file. `changed` are those that the change has lost."""
+    is_hidden = ignore_spec(patterns).match_file
+
+    def without_texts(layer: Layer, paths: Iterable[str] = ()) -> Layer:
+        hidden = dict.fromkeys([*filter(is_hidden, layer.texts), *paths])
+        return replace(layer, texts=layer.texts | hidden)
+
+    packed = {path: text for path, text in unpacked(repository.pack).items() if not is_hidden(path)}
+    return replace(
+        repository,
+        pack=repository.pack and repacked(packed),
+        head=without_texts(repository.head, changed),
+        base=without_texts(repository.base),
+        hidden=(*repository.hidden, *patterns),
+    )
 
 
 def guidelines_of(origin: Origin, names: list[str] | None) -> str:

@@ -13,7 +13,7 @@ from itertools import accumulate
 
 from stretto import Profile
 from stretto.teams.review.change import KEPT, REMOVED, Row, SourceFile, rows_of
-from stretto.teams.review.syntax import definitions
+from stretto.workspace.syntax import definitions
 
 SMALL_MODEL_BYTES = 3000
 MAX_BYTES = 24_000

@@ -1,6 +1,6 @@
 import pytest
 
-from stretto.teams.review.syntax import definitions, grammars, parses
+from stretto.workspace.syntax import definitions, grammars, parses
 
 SAMPLES = {
     "a.py": (
