@@ -4,7 +4,7 @@ import json
 import re
 
 from faults.marks import mark_of
-from stretto.teams.review.specialists.base import SPECIALTIES
+from stretto.teams.review.findings import SPECIALTIES
 from tests.support import counsel, developers, reviewer
 from tests.support.chat_server import Response, Seen, completion, error, tool_calls
 from tests.support.samples import sample

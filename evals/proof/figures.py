@@ -19,10 +19,10 @@ from typing import Literal
 
 from changes import Case, cases
 from pydantic import BaseModel
+from stretto.teams.review.related import with_related
 
 from stretto import Agent, Model, Profile, Runtime, Status
 from stretto.teams.review import Change, Proving, Settings, SourceFile, review_team
-from stretto.teams.review.related import with_related
 from stretto.teams.review.sources.lines import passages_between
 from stretto.testing import ScriptedModel
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from stretto.core import canonical
 from stretto.teams.review.change import Change, Coverage, SourceFile
+from stretto.teams.review.chunks import split
 from stretto.teams.review.sources.diffs import read_diff
 from stretto.teams.review.sources.files import as_text
 from stretto.teams.review.sources.lines import passages_between
-from stretto.teams.review.specialists.chunks import split
 from stretto.teams.review.verdict import suppress
 from tests.fuzz.inputs import damaged, refusal_names, strung
 

@@ -6,6 +6,7 @@ import textwrap
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from stretto.teams.review.related import with_related
 
 from stretto.core import canonical
 from stretto.report.markdown import code_block, escaped
@@ -19,7 +20,6 @@ from stretto.teams.review.github.posting import (
     start_of,
     without_mentions,
 )
-from stretto.teams.review.related import with_related
 from stretto.teams.review.sarif import read_analysis
 from stretto.teams.review.sources.lines import passages_between
 from stretto.teams.review.sources.project import fingerprints_in

@@ -5,40 +5,56 @@ import re
 from dataclasses import dataclass
 
 from stretto.cli.main import run
-from stretto.teams.review.specialists.base import SPECIALTIES
+from stretto.teams.review.findings import SPECIALTIES
 from tests.support.chat_server import completion, error
 
-FLAG = re.compile(r"^(\d+)\|.*FLAG (\w+) (\w+)", re.MULTILINE)
+FLAG = re.compile(r"^=== (.*)|^(\d+)\|[+ ]?(.*FLAG (\w+) (\w+).*)", re.MULTILINE)
+CLAIM = re.compile(r"^(C\d+) \(.*\n  (.*?):(\d+): (.*)", re.MULTILINE)
+
+
+def claim(file, line, quote, category="logic", severity="high", **more):
+    return {
+        "places": [{"file": file, "line": int(line), "quote": quote}],
+        "category": category,
+        "severity": severity,
+        "message": f"a {severity} flaw",
+        "suggestion": "mend it",
+        "cwe": "cwe 89" if category == "security" else None,
+    } | more
 
 
 def findings_in(text, specialist):
     """Reports each line that says `FLAG category severity`, if the category is its own."""
-    return {
-        "findings": [
-            {
-                "line": int(line),
-                "category": category,
-                "severity": severity,
-                "message": f"a {severity} flaw",
-                "suggestion": "mend it",
-                "cwe": "cwe 89" if category == "security" else None,
-            }
-            for line, category, severity in FLAG.findall(text)
-            if category in SPECIALTIES[specialist]
-        ]
-    }
+    findings, file = [], None
+    for heading, line, quote, category, severity in FLAG.findall(text):
+        file = heading or file
+        if category in SPECIALTIES[specialist]:
+            findings.append(claim(file, line, quote[:200], category, severity))
+    return {"findings": findings}
 
 
 def script(**overrides):
-    """For `ScriptedModel`. The verifier doubts a line that says DOUBTFUL."""
+    """For `ScriptedModel`."""
     readers = {name: lambda r: findings_in(r.text, r.agent) for name in SPECIALTIES}
     return (
         readers | {"verifier": lambda r: verify(r.text), "writer": lambda _: "In sum."} | overrides
     )
 
 
-def verify(text):
-    return {"is_problem": "DOUBTFUL" not in text.partition("</listing>")[2]}
+def verify(text, **changes):
+    """Is unsure of a line that says DOUBTFUL, and refutes one that says WRONG.
+
+    `changes` has further fields for the rulings, by the claim's id.
+    """
+    rulings = []
+    for name, file, line, quote in CLAIM.findall(text):
+        verdict = (
+            "unsure" if "DOUBTFUL" in quote else "refuted" if "WRONG" in quote else "confirmed"
+        )
+        evidence = [{"file": file, "line": int(line), "quote": quote}]
+        ruling = {"id": name, "verdict": verdict, "reason": "I looked.", "evidence": evidence}
+        rulings.append(ruling | changes.get(name, {}))
+    return {"rulings": rulings}
 
 
 class ServedReviewer:
@@ -50,9 +66,10 @@ class ServedReviewer:
         server.respond = self.respond
 
     def respond(self, seen):
-        by_field = {"is_problem": "verifier", "calls": "prover", "first_line": "fixer"}
+        by_field = {"calls": "prover", "first_line": "fixer"}
         agent = by_field.get(next(iter(seen.fields), None), "writer")
         agent = next((name for name in SPECIALTIES if f"You review {name}." in seen.text), agent)
+        agent = "verifier" if "Give a ruling on each claim" in seen.text else agent
         self.calls.append(agent)
         if agent in self.failing:
             return error(400, "out of order")

@@ -127,6 +127,8 @@ class Section:
     _: KW_ONLY
     is_aside: bool = False
     """Whether a wide page puts it beside the findings."""
+    is_folded: bool = False
+    """Whether it starts closed. A terminal cannot fold, and leaves out its cards' blocks."""
 
 
 @dataclass(frozen=True)

@@ -177,8 +177,13 @@ class Renderer:
         if not (isinstance(block, Section) and block.blocks):
             return self.block(block)
         title, body = _tag("h2", block.title), self.blocks(block.blocks)
-        if any(isinstance(inner, Card) for inner in block.blocks):
-            return _tag("div.series", title, self.controls(block) if self.controls else "") + body
+        has_cards = any(isinstance(inner, Card) for inner in block.blocks)
+        controls = self.controls(block) if self.controls and has_cards else ""
+        if block.is_folded:
+            summary = _tag("summary", title)
+            return _tag("details.folded", summary, _tag("div.stack", controls, body))
+        if has_cards:
+            return _tag("div.series", title, controls) + body
         return _tag("section.card.account", title, body)
 
     def _card(self, card: Card) -> Markup:

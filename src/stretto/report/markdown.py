@@ -1,5 +1,6 @@
 """Renders a report as Markdown, and escapes text so that it stays text there."""
 
+import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import indent
@@ -93,11 +94,18 @@ def _block(block: Block, language: Language, level: int | None) -> Iterator[str]
             yield "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
         case Rewording():
             yield from _block(block.as_fields(language), language, level)
-        case Section(title, blocks) if blocks:
-            yield _heading(title, level)
-            yield _blocks(blocks, language, level and level + 1)
+        case Section(_, blocks) if blocks:
+            yield _section(block, language, level)
         case Card():
             yield _card(block, language, level)
+
+
+def _section(section: Section, language: Language, level: int | None) -> str:
+    title, body = section.title, _blocks(section.blocks, language, level and level + 1)
+    if not section.is_folded:
+        return _joined([_heading(title, level), body])
+    summary = html.escape(" ".join(printable(title).split()))
+    return _joined([f"<details><summary>{summary}</summary>", body, "</details>"])
 
 
 def _bullets(bullets: Bullets) -> str:

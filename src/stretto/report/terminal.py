@@ -122,6 +122,7 @@ class _Column:
             case Rewording():
                 yield from self._fields(block.as_fields(self.language))
             case Section(title, blocks) if blocks:
+                blocks = list(map(_folded, blocks)) if block.is_folded else blocks
                 yield _one_line(title) if self.is_nested else Text("\n") + _one_line(title, "bold")
                 yield from _hanging(Text("  "), self._less(2)._blocks(blocks))
             case Card():
@@ -234,3 +235,7 @@ def _text(line: Line, style: str = "") -> Text:
             for span in spans(line)
         )
     )
+
+
+def _folded(block: Block) -> Block:
+    return replace(block, blocks=()) if isinstance(block, Card) else block

@@ -1,12 +1,10 @@
 import pytest
 
-from stretto import Profile, UsageError
-from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
+from stretto import UsageError
+from stretto.teams.review.change import Change, Coverage, SourceFile
 from stretto.teams.review.sources.gather import paths_origin
 from stretto.teams.review.sources.git import checkout_origin
 from stretto.teams.review.sources.project import guidelines_of, without_ignored
-from stretto.teams.review.specialists.base import Background, BackgroundBuilder
-from stretto.teams.review.specialists.chunks import split
 from tests.support.changes import unread
 
 
@@ -56,11 +54,3 @@ def test_guidelines_come_from_the_base_and_through_no_link(repository, folder):
 def test_long_guidelines_are_clipped(repository):
     repository.commit({"REVIEW.md": "规则。\n" * 9000, "STYLE.md": "Unread."})
     assert 31_990 < len(guidelines_of(checkout_origin(), None).encode()) <= 32_000
-
-
-@pytest.mark.parametrize("is_small", [False, True])
-def test_only_a_model_that_can_report_a_breach_reads_the_guidelines(is_small):
-    change = Change((SourceFile("a.py", (Passage(1, "a = 1\n"),)),), guidelines="Be brief.")
-    [chunk] = split(change.files[0], 1000)
-    told = BackgroundBuilder(change, Profile(small=is_small), "en").for_chunk(chunk)
-    assert told == Background("" if is_small else "Be brief.")

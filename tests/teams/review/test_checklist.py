@@ -1,7 +1,7 @@
 import pytest
 
 from stretto.teams.review.change import Passage, rows_of
-from stretto.teams.review.specialists.checklist import checklist
+from stretto.teams.review.checklist.checks import checklist
 
 CHECKS = {check.name: check for check in checklist()}
 

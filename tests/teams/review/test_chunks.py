@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto.teams.review.change import Passage, SourceFile
+from stretto.teams.review.chunks import split
 from stretto.teams.review.sources.lines import passages_between
-from stretto.teams.review.specialists.chunks import split
 
 lines = st.builds(
     lambda text, times: text * times,

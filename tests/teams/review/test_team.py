@@ -6,9 +6,9 @@ import pytest
 import stretto
 from stretto import Budget, Profile
 from stretto.teams.review import Change, Coverage, calls_needed, from_paths, review, review_team
+from stretto.teams.review.findings import SPECIALTIES
 from stretto.teams.review.settings import Rules, Settings
 from stretto.teams.review.sources.files import from_bytes
-from stretto.teams.review.specialists.base import SPECIALTIES
 from stretto.testing import ScriptedModel, fail
 from tests.support.reviewer import script
 

@@ -34,17 +34,6 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    """Code that is shown beside a hunk, and is not itself under review."""
-
-    kind: Literal["definition", "use"]
-    """It defines `name` for the changed lines, or uses a `name` that they define or remove."""
-    name: str
-    path: str
-    text: str
-
-
-@dataclass(frozen=True)
 class Edit:
     start: int
     """Where the added lines start on the new side, or would if there were any."""
@@ -64,7 +53,6 @@ class SourceFile:
     """As it is saved, or None if its lines end in several ways. The texts here have LF."""
     is_generated: bool = field(default=False, compare=False)
     """Its own header says so. Anyone can write that, so the analysers still read it."""
-    related: tuple[Excerpt, ...] = field(default=(), compare=False)
 
     @property
     def is_diff(self) -> bool:

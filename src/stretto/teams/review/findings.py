@@ -1,7 +1,7 @@
 """Findings, and how those of several reviewers become one list."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
@@ -21,6 +21,11 @@ Category = Literal[
 ]
 
 CATEGORIES: tuple[Category, ...] = get_args(Category)
+SPECIALTIES: Mapping[str, tuple[Category, ...]] = {
+    "security": ("security",),
+    "correctness": ("logic", "performance"),
+    "quality": ("omission", "structure", "complexity", "naming", "readability"),
+}
 _EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 
 MAX_QUOTE_LENGTH = 300
@@ -137,6 +142,10 @@ class Finding:
         """Whether it may affect the scores and the verdict."""
         return self.evidence != "unconfirmed"
 
+    @property
+    def is_serious(self) -> bool:
+        return self.severity in ("critical", "high")
+
 
 @dataclass(frozen=True)
 class FileResult:
@@ -163,7 +172,7 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
         if same is None:
             kept.append(finding)
         elif finding.counts:
-            kept[same] = _joined(kept[same], finding)
+            kept[same] = joined(kept[same], finding)
     merged = (finding for group in by_line.values() for finding in group)
     return sorted(merged, key=lambda finding: (not finding.counts, by_urgency(finding)))
 
@@ -176,13 +185,14 @@ def repeats(finding: Finding, known: Finding) -> bool:
     is_one_weakness = None not in cwes and (len(cwes) == 1 or cwes <= _INJECTION_CWES)
     is_one_rule = finding.rule is not None and finding.rule == known.rule
     if not finding.counts:
-        return is_one_weakness or None in cwes
+        return (is_one_weakness or None in cwes) and (known.is_serious or not finding.is_serious)
     # A model that makes two claims of one kind means two problems.
     is_named_by_rule = known.evidence == "analyser" and (is_one_weakness or is_one_rule)
     return is_named_by_rule or finding.message == known.message
 
 
-def _joined(kept: Finding, other: Finding) -> Finding:
+def joined(kept: Finding, other: Finding) -> Finding:
+    """One finding for two reports of a problem, at the graver severity."""
     _, *also = dict.fromkeys([kept.message, *kept.also, other.message, *other.also])
     severity = min(kept.severity, other.severity, key=SEVERITIES.index)
     return replace(kept, severity=severity, also=tuple(also))

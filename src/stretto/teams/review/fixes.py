@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 from stretto import StepFailed, model_profile
 from stretto.teams.review.agents import agent, prompt
 from stretto.teams.review.change import Change, Edit, SourceFile
+from stretto.teams.review.chunks import CONTEXT_LINES, functions_by_line
 from stretto.teams.review.findings import Finding, Fix, Proof
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.detection import MASK
-from stretto.teams.review.specialists.chunks import CONTEXT_LINES, functions_by_line
 from stretto.teams.settings import Adjustment
 from stretto.workspace.syntax import parses
 

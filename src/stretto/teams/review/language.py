@@ -27,6 +27,8 @@ def in_language(report: Report, language: Language) -> Report:
         summary=gettext(language, report.summary),
         findings=findings(report.findings),
         baselined=findings(report.baselined),
+        dismissed=findings(report.dismissed),
+        rejected=findings(report.rejected),
         suppressions=tuple(replace(s, hides=findings(s.hides)) for s in report.suppressions),
         coverage=tuple(
             replace(entry, reason=entry.reason and gettext(language, entry.reason))

@@ -16,7 +16,6 @@ from stretto.sandbox import Limits, Sandbox
 from stretto.teams.project import FILE_NAMES, ReviewSection, project_for, project_in
 from stretto.teams.review import Change, Coverage, Proving, Settings, SourceFile, masked
 from stretto.teams.review.filetypes import is_python
-from stretto.teams.review.related import with_related
 from stretto.teams.review.sarif import read_analysis
 from stretto.teams.review.sources.files import project_root
 from stretto.teams.review.sources.project import (
@@ -95,7 +94,7 @@ def briefed(
         origin.change, [*settings.ignore, *ignore], origin.folder, settings.lang
     )
     change = replace(
-        with_related(change, origin.folder),
+        change,
         description="\n\n".join(filter(None, [context, change.description])),
         guidelines=guidelines_of(origin, settings.guidelines),
         baseline=tuple(baseline),

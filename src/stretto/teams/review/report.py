@@ -68,6 +68,10 @@ class Report:
     """What the last review of this change found, and is no longer there."""
     rejected: tuple[Finding, ...] = ()
     """Found again, but a person has rejected them."""
+    hunks: tuple[str, ...] = ()
+    """The ids of the hunks that capable models have read, which a later review need not."""
+    has_repository: bool = False
+    """Whether the team could read the project around the change."""
 
     @classmethod
     def unfinished(cls, change: Change, reason: str) -> Self:

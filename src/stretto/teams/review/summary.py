@@ -1,51 +1,36 @@
-"""The summary of a review. A model words it, but code states every gap and warning."""
+"""The summary of a review. A model says what the change does, and code states all the rest."""
 
-from dataclasses import dataclass
-
-from stretto import Failed, Profile
-from stretto.report.translation import N_, Language, gettext, labelled, with_aside
-from stretto.teams.review.agents import agent, prompt
+from stretto.report.translation import N_, Language, gettext
 from stretto.teams.review.findings import Finding
-from stretto.teams.review.language import finding_in_language
 from stretto.teams.review.report import Report
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.verdict import contested
+from stretto.teams.review.verdict import contested, doubts
 
-TOP_PROBLEMS = 5
-SMALL_MODEL_TOKENS = 350
-# Given fewer serious findings than this, a small model fills its paragraph with invented ones.
-SMALL_MODEL_NEEDS = 2
+MAX_PLACES_NAMED = 5
 _SILENCED = N_("This change silences a serious finding of its own, so a person has to accept it.")
+_DOUBTED = N_("A serious claim was neither confirmed nor refuted, so a person has to judge it.")
+_NO_REPOSITORY = N_(
+    "There was no repository, so nothing outside the change was checked, such as callers and tests."
+)
 
 
-@dataclass(frozen=True)
-class _SummaryInput:
-    verdict: str
-    problems: list[str]
-    missing: str | None
-
-
-async def summarise(report: Report, profile: Profile, settings: Settings) -> str:
+def summarise(report: Report, settings: Settings) -> str:
     language = settings.lang
     gap, confirmed = _gap(report, language), [f for f in report.findings if f.counts]
-    serious = [f for f in confirmed[:TOP_PROBLEMS] if f.severity in ("critical", "high")]
-    if not confirmed:  # A model could only invent findings.
-        summary = gettext(language, _no_findings(report, is_complete=not gap))
-    elif profile.small and len(serious) < SMALL_MODEL_NEEDS:
-        summary = _without_a_model(serious, len(confirmed) - len(serious), language)
+    was_read = any(entry.state == "reviewed" for entry in report.coverage)
+    if confirmed:
+        findings = _to_fix(confirmed, language)
     else:
-        adjustment, problems = settings.agents.writer, confirmed[:TOP_PROBLEMS]
-        role = adjustment.brief(prompt("writer"))
-        task = prompt("brief") + (prompt("chinese") if language == "zh" else "")
-        limit = SMALL_MODEL_TOKENS if profile.small else None
-        writer = agent("writer", adjustment, role, task, input=_SummaryInput, max_tokens=limit)
-        # With no line numbers, so that moved code gives the same prompt.
-        briefly = [f"{f.file} ({f.severity}): {f.message}" for f in problems]
-        words = await writer.optional()(_SummaryInput(report.verdict, briefly, gap))
-        summary = _listed(problems, language) if isinstance(words, Failed) else words
-    # Code states these itself, so that they do not depend on the writer's passing them on.
-    warning = gettext(language, _SILENCED) if contested(report, settings.rules) else None
-    return "\n\n".join(filter(None, [gap, warning, _scope(report, language), summary]))
+        findings = gettext(language, _no_findings(report, is_complete=not gap))
+    warnings = {
+        _SILENCED: contested(report, settings.rules),
+        _DOUBTED: doubts(report),
+        _NO_REPOSITORY: was_read and not report.has_repository,
+    }
+    given = [gettext(language, warning) for warning, applies in warnings.items() if applies]
+    return "\n\n".join(
+        filter(None, [report.overview, gap, findings, *given, _scope(report, language)])
+    )
 
 
 def _no_findings(report: Report, *, is_complete: bool) -> str:
@@ -70,21 +55,14 @@ def _scope(report: Report, language: Language) -> str | None:
     )
 
 
-def _without_a_model(serious: list[Finding], lesser: int, language: Language) -> str:
-    lines = [gettext(language, "Fix before merging: {place}", place=_place(f)) for f in serious]
-    rest = gettext(language, "Findings that can wait: {count}.", count=lesser)
-    return "\n".join(lines + [rest] * bool(lesser))
-
-
-def _place(finding: Finding) -> str:
-    return f"{finding.file}:{finding.line}"
-
-
-def _listed(problems: list[Finding], language: Language) -> str:
+def _to_fix(confirmed: list[Finding], language: Language) -> str:
+    serious = [f"{f.file}:{f.line}" for f in confirmed if f.is_serious]
     lines = []
-    for finding in (finding_in_language(problem, language) for problem in problems):
-        place = with_aside(language, _place(finding), gettext(language, finding.severity))
-        lines.append(labelled(language, place, finding.message))
+    if places := list(dict.fromkeys(serious)):
+        named = ", ".join(places[:MAX_PLACES_NAMED] + ["…"] * (len(places) > MAX_PLACES_NAMED))
+        lines.append(gettext(language, "Fix before merging: {place}", place=named))
+    if lesser := len(confirmed) - len(serious):
+        lines.append(gettext(language, "Findings that can wait: {count}.", count=lesser))
     return "\n".join(lines)
 
 

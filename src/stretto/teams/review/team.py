@@ -1,4 +1,4 @@
-"""The review team: analysers and specialists read, code decides, and a writer sums up."""
+"""The review team: analysers and specialists read, a verifier checks, and code decides."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,18 +7,22 @@ from dataclasses import replace
 from stretto import Profile, Step, context, each, model_profile, step
 from stretto.report.translation import N_, gettext
 from stretto.teams import versioned
+from stretto.teams.review import checklist, investigation
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.analysers import Analyser, analysis, imported_findings
 from stretto.teams.review.change import Change
+from stretto.teams.review.checklist import check_change
+from stretto.teams.review.findings import SPECIALTIES
 from stretto.teams.review.fixes import MAX_PATCHES, with_patches
+from stretto.teams.review.investigation import Investigation
 from stretto.teams.review.language import in_language
 from stretto.teams.review.proof import ProofResult, Proving
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.masking import finding_of, masked, without_secrets
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.specialists import is_by_checklist, max_calls, read_change
 from stretto.teams.review.summary import summarise
 from stretto.teams.review.verdict import build_report
+from stretto.teams.review.versions import versions_of
 
 # Room for every call to be retried.
 _CALL_HEADROOM = 3
@@ -44,22 +48,27 @@ def review_team(
     analyse = each(analysis(rules, analysers, language))
 
     async def review(change: Change) -> Report:
-        profile = settings.weakest(model_profile)
         await prompt.declare(repr(settings.agents))
         # For a change that was built by hand. One that Stretto has read is masked already.
         change = await asyncio.to_thread(masked, change)
-        secrets = rules.rate(map(finding_of, change.secrets))
-        if profile.small:
-            # Analysers are quicker than one of its calls, and it need not verify what they find.
-            analysed = await analyse(change.files, branch=1)
-            known = [*secrets, *(finding for result in analysed for finding in result.findings)]
-            read = await read_change(change, settings, known)
-        else:
-            reading = read_change(change, settings, secrets)
-            read, analysed = await asyncio.gather(reading, analyse(change.files, branch=1))
-        results = [*read, *analysed]
-        found = [finding for result in results for finding in result.findings]
-        found += [*secrets, *rules.rate(imported_findings(change))]
+        versions = await asyncio.to_thread(versions_of, change)
+        profiles = {
+            name: model_profile(getattr(settings.agents, name).model) for name in SPECIALTIES
+        }
+        small = [name for name, profile in profiles.items() if profile.small]
+        capable = {name: profile for name, profile in profiles.items() if not profile.small}
+        inquiry = await asyncio.to_thread(Investigation, change, versions, settings, capable)
+
+        results, _ = await asyncio.gather(
+            analyse(change.files, branch=1), inquiry.read(with_overview=summary)
+        )
+        found = rules.rate([*map(finding_of, change.secrets), *imported_findings(change)])
+        outcome = await inquiry.verify([*found, *(f for r in results for f in r.findings)])
+        found = outcome.findings
+        if small:
+            checked = await check_change(change, settings, small, found)
+            found += [finding for result in checked for finding in result.findings]
+            results += checked
         proved = ProofResult()
         if proving:
             from stretto.teams.review.proof.reproducer import Reproducer
@@ -71,16 +80,19 @@ def review_team(
                 unread = N_("{file} was not read: {reason}")
                 reason = gettext(language, entry.reason or "")
                 context().degrade(gettext(language, unread, file=entry.file, reason=reason))
-        failures = proved.failures | {r.path: r.failures[0] for r in results[::-1] if r.failures}
-        found += proved.findings
-        report = build_report(
-            change, found, failures, rules, by_checklist=is_by_checklist(settings)
+        failures = {result.path: result.failures[0] for result in results if result.failures}
+        failures = proved.failures | failures | outcome.failures
+        report = replace(
+            build_report(change, found + proved.findings, failures, rules, by_checklist=small),
+            trials=tuple(proved.trials),
+            overview=inquiry.overview,
+            dismissed=tuple(outcome.dismissed),
+            has_repository=versions.has_repository,
         )
-        report = replace(report, trials=tuple(proved.trials))
         if patches:
             report = await with_patches(report, change, settings.agents.fixer)
         if summary:
-            report = replace(report, summary=await summarise(report, profile, settings))
+            report = replace(report, summary=summarise(report, settings))
         return in_language(without_secrets(report, change), language)
 
     return versioned(step(review).named("review", DESCRIPTION))
@@ -91,4 +103,6 @@ review = review_team(Settings())
 
 def calls_needed(change: Change, profile: Profile) -> int:
     """A budget of model calls that no sound review of this change reaches."""
-    return _CALL_HEADROOM * (max_calls(change, profile) + MAX_PATCHES + 1)
+    # A specialist may have a capable model of its own beside a small one.
+    calls = investigation.max_calls(change, profile) + MAX_PATCHES
+    return _CALL_HEADROOM * (calls + (checklist.max_calls(change, profile) if profile.small else 0))

@@ -6,7 +6,7 @@ No model has a say in any of it.
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import cache
@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from stretto.teams.ratings import SEVERITIES, Severity, Verdict
 from stretto.teams.review.change import ADDED, KEPT, REMOVED, Change, Coverage, SourceFile
-from stretto.teams.review.filetypes import kind_of
+from stretto.teams.review.filetypes import DELETED, kind_of
 from stretto.teams.review.findings import CATEGORIES, Category, Finding, merge, quote
 from stretto.teams.review.report import Report, Scores, Suppression
 from stretto.teams.review.settings import Rules
@@ -39,16 +39,18 @@ def build_report(
     failures: Mapping[str, str],
     rules: Rules,
     *,
-    by_checklist: bool,
+    by_checklist: Collection[str] = (),
 ) -> Report:
     """The report, without its summary. `failures` says, by file, why it was not fully read.
 
-    `by_checklist` says that a model only picked from the checklist, so nothing examined the logic.
+    `by_checklist` names the specialists whose model is too small to examine the code freely.
     """
     coverage = _coverage(change, failures)
     complete = all(entry.state != "failed" for entry in coverage)
     identified, known = _with_fingerprints(merge(found), change), set(change.baseline)
-    findings, suppressions = suppress([f for f in identified if f.fingerprint not in known], change)
+    rejected = {rejection.fingerprint for rejection in change.rejections} - known
+    new = [f for f in identified if f.fingerprint not in known and f.fingerprint not in rejected]
+    findings, suppressions = suppress(new, change)
     scores = score(findings, sum(len(file.lines_under_review()) for file in change.files))
     report = Report(
         verdict=decide(findings, scores, complete=complete, pass_mark=rules.pass_mark),
@@ -58,11 +60,15 @@ def build_report(
         coverage=coverage,
         suppressions=tuple(suppressions),
         baselined=tuple(f for f in identified if f.fingerprint in known and f.counts),
+        rejected=tuple(f for f in identified if f.fingerprint in rejected),
+        fixed=_fixed(change, identified, coverage),
+        hunks=() if by_checklist else _hunks_read(change, coverage),
     )
-    if report.verdict == "APPROVE" and contested(report, rules):
+    if report.verdict == "APPROVE" and (contested(report, rules) or doubts(report)):
         report = replace(report, verdict="NEEDS_DISCUSSION")
     was_read = any(entry.state == "reviewed" for entry in coverage)
-    if report.verdict == "APPROVE" and coverage and (by_checklist or not was_read):
+    is_examined = was_read and {"security", "correctness"}.isdisjoint(by_checklist)
+    if report.verdict == "APPROVE" and coverage and not is_examined:
         return replace(report, verdict="CHECKS_PASSED")
     return replace(report, score=scores.overall, scores=scores) if complete and was_read else report
 
@@ -70,7 +76,27 @@ def build_report(
 def contested(report: Report, rules: Rules) -> Sequence[Finding]:
     """The serious findings that the change itself silences. A person has to accept those."""
     new = (s for s in report.suppressions if s.is_new and not rules.trust_new_suppressions)
-    return [f for s in new for f in s.hides if f.counts and f.severity in ("critical", "high")]
+    return [f for s in new for f in s.hides if f.counts and f.is_serious]
+
+
+def doubts(report: Report) -> Sequence[Finding]:
+    """The serious claims that the verifier could not settle. A person has to judge those."""
+    return [f for f in report.findings if f.is_serious and f.reason and not f.counts]
+
+
+def _fixed(
+    change: Change, found: Sequence[Finding], coverage: Sequence[Coverage]
+) -> tuple[Finding, ...]:
+    """The last review's findings that are gone. In a file that was not read, nobody can tell."""
+    still_there = {finding.fingerprint for finding in found}
+    unread = {e.file for e in coverage if e.state != "reviewed" and e.reason != DELETED}
+    earlier = change.earlier.findings if change.earlier else ()
+    return tuple(f for f in earlier if f.fingerprint not in still_there and f.file not in unread)
+
+
+def _hunks_read(change: Change, coverage: Sequence[Coverage]) -> tuple[str, ...]:
+    read = {entry.file for entry in coverage if entry.state == "reviewed"}
+    return tuple(hunk for file in change.files if file.path in read for hunk in file.hunk_ids())
 
 
 def _coverage(change: Change, failures: Mapping[str, str]) -> tuple[Coverage, ...]:
@@ -138,7 +164,20 @@ def _with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Find
         return _copy_numbers(files[path]) if path in files else {}
 
     tags = {(secret.file, secret.line): secret.tag for secret in change.secrets}
+    earlier = {f.fingerprint for f in change.earlier.findings} if change.earlier else set()
+    # The verifier has recognised these, so they keep their ids whatever became of their lines.
+    recognised = earlier | {rejection.fingerprint for rejection in change.rejections}
+    taken = recognised & {finding.fingerprint for finding in findings}
     seen: Counter[tuple[object, ...]] = Counter()
+
+    def fingerprint(key: tuple[object, ...]) -> str:
+        while True:
+            seen[key] += 1
+            if (
+                new := hashlib.sha256(ascii((*key, seen[key])).encode()).hexdigest()[:12]
+            ) not in taken:
+                return new
+
     identified = []
     # The least serious first, so that a worse claim on a known line never takes the known id.
     for finding in reversed(findings):
@@ -146,9 +185,8 @@ def _with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Find
         path = rooted.get(finding.file, finding.file)
         text = _without_spaces(finding.quote) + tags.get((finding.file, finding.line), "")
         key = path, rule, text, copies(finding.file).get(finding.line, 0)
-        seen[key] += 1
-        digest = hashlib.sha256(ascii((*key, seen[key])).encode()).hexdigest()
-        identified.append(replace(finding, fingerprint=digest[:12]))
+        own = finding.fingerprint if finding.fingerprint in taken else fingerprint(key)
+        identified.append(replace(finding, fingerprint=own, is_carried_over=own in earlier))
     return identified[::-1]
 
 

@@ -14,6 +14,7 @@ from stretto.report import (
     Document,
     Fields,
     Names,
+    Paragraph,
     Quote,
     Scores,
     Section,
@@ -23,10 +24,11 @@ from stretto.report import (
     finding_id,
 )
 from stretto.report.runs import problems_section, run_line
-from stretto.report.translation import Language, gettext, ngettext
+from stretto.report.translation import N_, Language, gettext, ngettext, with_aside
 from stretto.teams.ratings import VERDICT_TONES
-from stretto.teams.review.findings import Finding, Proof
+from stretto.teams.review.findings import Finding, Place, Proof
 from stretto.teams.review.report import Report, Suppression
+from stretto.teams.review.verdict import doubts
 
 MAX_UNREMARKABLE_SHOWN = 20
 
@@ -42,16 +44,24 @@ _OUTCOME_TONES: dict[str, Tone] = {
 
 def document(report: Report, result: Result[Any]) -> Document:
     language = report.language
-    confirmed = (finding for finding in report.findings if finding.counts)
-    unconfirmed = (finding for finding in report.findings if not finding.counts)
+    confirmed = [finding for finding in report.findings if finding.counts]
+    unconfirmed = [finding for finding in report.findings if not finding.counts]
+
+    def section(title: str, findings: Iterable[Finding], *, is_folded: bool = False) -> Section:
+        cards = [finding_block(finding, language) for finding in findings]
+        title = with_aside(language, gettext(language, title), f"{len(cards):,}" * is_folded)
+        return Section(title, cards, is_folded=is_folded)
+
     coverage = [group for state in _STATE_TONES for group in coverage_groups(report, state)]
     body: list[Block] = [
-        Section(gettext(language, "Findings"), _findings(confirmed, language)),
-        Section(
-            gettext(language, "Unconfirmed (these decide nothing)"),
-            _findings(unconfirmed, language),
-        ),
+        section(N_("Must be fixed"), (f for f in confirmed if f.is_serious)),
+        section(N_("Should be fixed"), (f for f in confirmed if f.severity == "medium")),
+        section(N_("Minor"), (f for f in confirmed if f.severity == "low"), is_folded=True),
+        section(N_("Unconfirmed"), unconfirmed, is_folded=not doubts(report)),
         *([] if report.findings else [_no_findings(report, result)]),
+        _set_aside(N_("Fixed since the last review"), report.fixed, language),
+        _set_aside(N_("Dismissed by the verifier"), report.dismissed, language, with_reason=True),
+        _set_aside(N_("Rejected before, and so left out"), report.rejected, language),
         _suppressions(report, is_new=True),
         _suppressions(report, is_new=False),
         *([baseline_line(report)] if report.baselined else []),
@@ -110,7 +120,11 @@ def score_line(report: Report) -> str:
 
 def labels(finding: Finding, language: Language) -> str:
     category, evidence = gettext(language, finding.category), gettext(language, finding.evidence)
-    return ", ".join(filter(None, [category, finding.cwe, evidence, finding.rule]))
+    age = [
+        gettext(language, "already there") if finding.is_preexisting else None,
+        gettext(language, "reported before") if finding.is_carried_over else None,
+    ]
+    return ", ".join(filter(None, [category, finding.cwe, evidence, finding.rule, *age]))
 
 
 def further_claims(finding: Finding, language: Language) -> list[str]:
@@ -202,8 +216,31 @@ def _scores(report: Report) -> Iterator[Scores]:
     yield Scores([(gettext(language, name).capitalize(), scores[name]) for name in names], summary)
 
 
-def _findings(findings: Iterable[Finding], language: Language) -> Sequence[Block]:
-    return [finding_block(finding, language) for finding in findings]
+def _set_aside(
+    title: str, findings: Sequence[Finding], language: Language, *, with_reason: bool = False
+) -> Section:
+    """Findings that decide nothing and take no feedback."""
+    items: list[Paragraph | Bullets] = []
+    for finding in findings:
+        items.append(
+            Paragraph((Span(f"{finding.file}:{finding.line}", "code"), "  ", finding.message))
+        )
+        if with_reason and finding.reason:
+            places = ", ".join(_place(cited, language) for cited in finding.citations)
+            items.append(
+                Bullets([Paragraph(with_aside(language, finding.reason, places), "muted")])
+            )
+    title = with_aside(language, gettext(language, title), f"{len(findings):,}")
+    return Section(title, [Bullets(items)] if items else [], is_folded=True)
+
+
+def _lines(places: Sequence[Place], language: Language) -> Bullets:
+    return Bullets([(_place(place, language), "  ", Span(place.quote, "code")) for place in places])
+
+
+def _place(place: Place, language: Language) -> str:
+    side = gettext(language, "before the change") if place.in_base else ""
+    return with_aside(language, f"{place.file}:{place.line}", side)
 
 
 def _no_findings(report: Report, result: Result[Any]) -> Block:
@@ -216,6 +253,16 @@ def _evidence_and_fix(finding: Finding, language: Language) -> Iterator[Block]:
     yield from further_claims(finding, language)
     if finding.quote:
         yield Quote(Span(finding.quote, "code"))
+    if finding.places:
+        yield Section(gettext(language, "Also at:"), [_lines(finding.places, language)])
+    if finding.reason:
+        yield gettext(language, "Verifier: {reason}", reason=finding.reason)
+    shown = {
+        (finding.file, finding.line, False),
+        *((p.file, p.line, False) for p in finding.places),
+    }
+    if cited := [p for p in finding.citations if (p.file, p.line, p.in_base) not in shown]:
+        yield Section(gettext(language, "Evidence:"), [_lines(cited, language)])
     if finding.proof:
         rows = [(label, Span(text, "code")) for label, text in proof_rows(finding.proof, language)]
         yield Section(proof_title(finding.proof, language), [Fields(rows)])

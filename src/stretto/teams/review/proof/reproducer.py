@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from stretto import Failed, context, each, model_profile, step
 from stretto.report.translation import N_, gettext
 from stretto.teams.review.change import REMOVED, Change, Edit, SourceFile
+from stretto.teams.review.chunks import chunk_size, rows_in_full
 from stretto.teams.review.filetypes import DELETED, is_lock_file, is_python
 from stretto.teams.review.findings import Finding, Fix, Proof, quote
 from stretto.teams.review.fixes import apply_edit, fix_of, is_valid_edit, propose_edit
@@ -38,7 +39,6 @@ from stretto.teams.review.report import Trial
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.secrets.masking import Masker
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.specialists.chunks import chunk_size, rows_in_full
 
 TESTS, EXAMPLES = "tests", "examples"
 MAX_INPUT_IN_MESSAGE = 120

@@ -54,7 +54,7 @@ _SHORT_VALUE = re.compile(r"""(?:["'`]|[=:] ?)([^\s"'`=:]{1,3})(?=["'`@;]|\s|$)"
 _KEPT_FIELDS = frozenset(
     """
     file fingerprint rule cwe severity category evidence verdict risk state outcome contradicts
-    language
+    language hunks
     """.split()
 )
 
@@ -231,7 +231,6 @@ class Masker:
             file,
             whole=whole,
             passages=tuple(self._passage(passage, file, lines) for passage in file.passages),
-            related=tuple(replace(e, text=self.code(e.text, e.path)) for e in file.related),
         )
 
     def code(self, text: str, path: str, *, is_excerpt: bool = False) -> str:
@@ -286,7 +285,8 @@ def _side(passage: Passage, without: str) -> str:
 
 def _report_values(report: Report, change: Change) -> set[str]:
     suppressed = (finding for suppression in report.suppressions for finding in suppression.hides)
-    findings = (*change.analysed, *report.findings, *report.baselined, *suppressed)
+    set_aside = (*report.baselined, *report.rejected, *report.dismissed, *suppressed)
+    findings = (*change.analysed, *report.findings, *set_aside)
     return _reported_values(findings, change) | _tokens()
 
 

@@ -16,10 +16,10 @@ from stretto import Step
 from stretto.teams.ratings import Severity
 from stretto.teams.review.agents import agent, prompt
 from stretto.teams.review.change import REMOVED, Row
+from stretto.teams.review.checklist.base import Claim, Listing, Query, Specialist
+from stretto.teams.review.chunks import Chunk
 from stretto.teams.review.filetypes import kind_of
-from stretto.teams.review.findings import Category, Finding, quote
-from stretto.teams.review.specialists.base import SPECIALTIES, Claim, Listing, Query, Specialist
-from stretto.teams.review.specialists.chunks import Chunk
+from stretto.teams.review.findings import SPECIALTIES, Category, Finding, quote
 from stretto.teams.settings import Adjustment
 
 # Patterns may backtrack, so they see a bounded part of a line.
@@ -143,7 +143,7 @@ class YesOrNo(BaseModel):
 
 class ChecklistSpecialist(Specialist):
     def verifier(self, adjustment: Adjustment) -> Step[Query, YesOrNo]:
-        role, task = adjustment.brief(prompt("reviewer")), prompt("narrow_question")
+        role, task = adjustment.brief(prompt("checker")), prompt("narrow_question")
         return _agent("verifier", adjustment, role, task, input=Query, output=YesOrNo)
 
     def reader(self, chunk: Chunk) -> Step[Listing, Pick[str]] | None:
@@ -155,7 +155,7 @@ class ChecklistSpecialist(Specialist):
         task = prompt("listing") + self.adjustment.brief(prompt("pick").format(specialty=self.name))
         output = Pick[Literal[flaws]]  # type: ignore[valid-type]
         return _agent(
-            self.name, self.adjustment, prompt("reviewer"), task, input=Listing, output=output
+            self.name, self.adjustment, prompt("checker"), task, input=Listing, output=output
         )
 
     def claims(self, chunk: Chunk, listing: Listing, answer: Pick[str] | None) -> list[Claim]:

@@ -1,0 +1,129 @@
+"""How capable models review a change: they read it whole, investigate, and verify."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from stretto import Failed, Profile, each, model_profile, step
+from stretto.report.translation import N_, gettext
+from stretto.teams.review.agents import prompt
+from stretto.teams.review.change import Change
+from stretto.teams.review.findings import SPECIALTIES, Finding
+from stretto.teams.review.investigation import specialists, verifier
+from stretto.teams.review.investigation.briefing import (
+    MAX_TURNS,
+    Briefing,
+    briefings_of,
+    room_in,
+)
+from stretto.teams.review.investigation.citations import Citation, Locator
+from stretto.teams.review.investigation.listing import groups_of
+from stretto.teams.review.investigation.specialists import Reading
+from stretto.teams.review.investigation.verifier import Verified, Verifier
+from stretto.teams.review.settings import Settings
+from stretto.teams.review.versions import Versions
+from stretto.teams.settings import Adjustment
+
+GROUPS_AT_ONCE = 4
+_FAILED = N_("{specialty} failed: {reason}")
+
+
+@dataclass
+class Outcome:
+    findings: list[Finding] = field(default_factory=list)
+    dismissed: list[Finding] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+    """By file, why it was not fully reviewed."""
+
+
+class Investigation:
+    """Call `read`, then `verify`. The constructor blocks."""
+
+    def __init__(
+        self, change: Change, versions: Versions, settings: Settings, profiles: dict[str, Profile]
+    ) -> None:
+        """`profiles` has the model of each specialist who takes part. There may be none."""
+        self._change, self._settings, self._specialists = change, settings, list(profiles)
+        self._locator = Locator(change, versions)
+        self.briefings: list[Briefing] = []
+        self._at_once = min([GROUPS_AT_ONCE, *(each.concurrency for each in profiles.values())])
+        if smallest := min(profiles.values(), key=lambda p: p.context_tokens, default=None):
+            self.briefings = briefings_of(change, versions, settings, smallest)
+        self._readings: list[Reading] = []
+        self.overview = change.earlier.overview if change.earlier else ""
+
+    async def read(self, *, with_overview: bool) -> None:
+        if not self.briefings:
+            return
+        # A provider caches a prefix only once it has read it, so one short call goes ahead.
+        if with_overview:
+            await self._write_overview(self.briefings[0])
+
+        async def read(group: int) -> Reading:
+            return await specialists.read(self.briefings[group], self._specialists, self._locator)
+
+        groups = list(range(len(self.briefings)))
+        self._readings = await each(step(read), limit=self._at_once)(groups, branch="read")
+
+    async def verify(self, analysed: Sequence[Finding]) -> Outcome:
+        """All that stands of the specialists' claims, of `analysed` and of the last review."""
+        earlier = await asyncio.to_thread(self._earlier_findings) if self._specialists else []
+        if not self.briefings:
+            return Outcome([*analysed, *earlier])
+        group_of = {f.path: n for n, each in enumerate(self.briefings) for f in each.group.files}
+        claims = defaultdict(list, {n: list(r.claims) for n, r in enumerate(self._readings)})
+        for finding in (*analysed, *earlier):
+            claims[group_of.get(finding.file, 0)].append(finding)
+        adjustment, rules = self._capable(self._settings.agents.verifier), self._settings.rules
+
+        async def verify(work: tuple[int, list[Finding]]) -> Verified:
+            return await Verifier(self.briefings[work[0]], adjustment, self._locator).verify(
+                work[1]
+            )
+
+        work = [(group, rules.rate(own)) for group, own in claims.items()]
+        results = await each(step(verify), limit=self._at_once)(work, branch="verify")
+        outcome, language = Outcome(), self._settings.lang
+        for briefing, reading, result in zip(self.briefings, self._readings, results, strict=True):
+            outcome.findings += rules.rate(result.findings)
+            outcome.dismissed += result.dismissed
+            failures = reading.failures | ({"verifier": result.failure} if result.failure else {})
+            for name, reason in failures.items():
+                said = gettext(language, _FAILED, specialty=gettext(language, name), reason=reason)
+                for file in briefing.group.files:
+                    outcome.failures.setdefault(file.path, said)
+        return outcome
+
+    async def _write_overview(self, briefing: Briefing) -> None:
+        adjustment = self._capable(self._settings.agents.writer)
+        writer = briefing.agent("writer", adjustment, adjustment.brief(prompt("writer")), str)
+        if not isinstance(words := await writer.optional()(briefing.assignment()), Failed):
+            self.overview = words.strip()
+
+    def _capable(self, adjustment: Adjustment) -> Adjustment:
+        """A small model could not take the brief, so a specialist's model stands in for it."""
+        if not model_profile(adjustment.model).small:
+            return adjustment
+        model = getattr(self._settings.agents, self._specialists[0]).model
+        return adjustment.model_copy(update={"model": model})
+
+    def _earlier_findings(self) -> list[Finding]:
+        """Those that capable models made, where their lines are now. Code finds its own again."""
+        findings = []
+        for old in self._change.earlier.findings if self._change.earlier else ():
+            if old.rule or old.evidence == "analyser" or (old.proof and not old.reason):
+                continue
+            now = self._locator.place(Citation(file=old.file, line=old.line, quote=old.quote))
+            line = self._locator.in_head(now).line if now else old.line
+            others = (Citation(file=p.file, line=p.line, quote=p.quote) for p in old.places)
+            places = tuple(self._locator.places(others))
+            findings.append(replace(old, line=line, places=places, citations=(), fix=None))
+        return findings
+
+
+def max_calls(change: Change, profile: Profile) -> int:
+    """Every agent of every group, with all of its turns."""
+    verifiers = verifier.TRIES * verifier.MAX_CLAIMS // verifier.CLAIMS_AT_ONCE
+    groups = len(groups_of(change.files, room_in(profile)))
+    return (groups * (len(SPECIALTIES) + verifiers) + 1) * (MAX_TURNS + 1)

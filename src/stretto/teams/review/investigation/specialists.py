@@ -1,0 +1,81 @@
+"""The specialists, who read a group of the change, look around it, and make claims."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+
+from stretto import Failed
+from stretto.teams.ratings import Severity
+from stretto.teams.review.agents import prompt
+from stretto.teams.review.findings import Category, Finding, Place, quote
+from stretto.teams.review.investigation.briefing import Briefing
+from stretto.teams.review.investigation.citations import Citation, Locator
+
+
+class Claim(BaseModel):
+    message: str = Field(description="what goes wrong, when, and why, in one or two sentences")
+    places: list[Citation] = Field(
+        min_length=1, description="first the line that is at fault, then any other to be changed"
+    )
+    category: Category
+    severity: Severity
+    suggestion: str = Field(description="one sentence")
+    cwe: str | None = Field(None, description="such as CWE-89")
+
+
+class Claims(BaseModel):
+    findings: list[Claim]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a group's specialists claim, and why any of them failed."""
+
+    claims: list[Finding]
+    failures: dict[str, str]
+
+
+async def read(briefing: Briefing, specialists: list[str], locator: Locator) -> Reading:
+    async def ask(name: str) -> Claims | Failed:
+        adjustment = getattr(briefing.settings.agents, name)
+        template = adjustment.brief(prompt(name)) + prompt("specialist")
+        specialist = briefing.agent(name, adjustment, template, Claims)
+        return await specialist.optional()(briefing.assignment(), branch=briefing.label)
+
+    answers = dict(zip(specialists, await asyncio.gather(*map(ask, specialists)), strict=True))
+    claims = [
+        c for answer in answers.values() if isinstance(answer, Claims) for c in answer.findings
+    ]
+    findings = await asyncio.to_thread(lambda: [_finding(c, briefing, locator) for c in claims])
+    failures = {name: each.reason for name, each in answers.items() if isinstance(each, Failed)}
+    return Reading(findings, failures)
+
+
+def _finding(claim: Claim, briefing: Briefing, locator: Locator) -> Finding:
+    """A claim whose places are all wrong may still be true, and the verifier can place it."""
+    cited = claim.places[0]
+    places = locator.places(claim.places) or [
+        locator.line(cited.file, cited.line) or _start_of(briefing)
+    ]
+    main, *others = dict.fromkeys(map(locator.in_head, places))
+    cwe = re.search(r"\d{1,4}", claim.cwe or "")
+    return Finding(
+        file=main.file,
+        line=main.line,
+        severity=claim.severity,
+        category=claim.category,
+        cwe=f"CWE-{int(cwe[0])}" if cwe else None,
+        message=claim.message,
+        quote=main.quote,
+        suggestion=claim.suggestion,
+        evidence="unconfirmed",
+        places=tuple(others),
+    )
+
+
+def _start_of(briefing: Briefing) -> Place:
+    file = briefing.group.files[0]
+    line = min(file.lines_under_review(), default=1)
+    return Place(file.path, line, quote(file.known_lines().get(line, "")))

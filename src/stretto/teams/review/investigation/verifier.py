@@ -1,0 +1,201 @@
+"""The verifier, who tries to refute each claim. Code checks and applies its rulings."""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from stretto import Failed
+from stretto.report.translation import N_, gettext
+from stretto.teams.ratings import Severity
+from stretto.teams.review.agents import prompt
+from stretto.teams.review.change import Rejection
+from stretto.teams.review.findings import Finding, Place, by_urgency, joined
+from stretto.teams.review.investigation.briefing import Briefing
+from stretto.teams.review.investigation.citations import Citation, Locator
+from stretto.teams.review.investigation.listing import one_line
+from stretto.teams.settings import Adjustment
+
+CLAIMS_AT_ONCE = 12
+# For one group. The least severe claims beyond these stay unconfirmed.
+MAX_CLAIMS = 96
+MAX_OTHERS_SHOWN = 40
+TRIES = 2
+_NO_RULING = N_("The verifier gave no ruling that its evidence supports.")
+
+
+class Ruling(BaseModel):
+    id: str
+    same_as: str | None = None
+    evidence: list[Citation] = []
+    reason: str = Field("", description="one or two sentences, for the author")
+    verdict: Literal["confirmed", "refuted", "unsure"] = "unsure"
+    severity: Severity | None = None
+    is_preexisting: bool = Field(False, description="the problem was there before the change")
+    message: str | None = Field(None, description="only if the claim's words need correcting")
+    place: Citation | None = Field(None, description="only if the claim is at the wrong line")
+
+
+class Rulings(BaseModel):
+    rulings: list[Ruling]
+
+
+@dataclass
+class Verified:
+    findings: list[Finding] = field(default_factory=list)
+    dismissed: list[Finding] = field(default_factory=list)
+    failure: str | None = None
+
+
+class Verifier:
+    """Rules on one group's claims: the specialists', the analysers', and the last review's."""
+
+    def __init__(self, briefing: Briefing, adjustment: Adjustment, locator: Locator) -> None:
+        template = adjustment.brief(prompt("verifier")) + prompt("rulings")
+        self._agent = briefing.agent("verifier", adjustment, template, Rulings).optional()
+        self._briefing, self._locator = briefing, locator
+        self._claims: dict[str, Finding] = {}
+        self._rulings: dict[str, tuple[Ruling, list[Place]]] = {}
+        self._failure: str | None = None
+        rejections = briefing.change.rejections[:MAX_OTHERS_SHOWN]
+        self._rejections = {f"R{number}": each for number, each in enumerate(rejections, 1)}
+
+    async def verify(self, claims: Sequence[Finding]) -> Verified:
+        self._claims = {f"C{n}": each for n, each in enumerate(sorted(claims, key=by_urgency), 1)}
+        disputed = [name for name, claim in self._claims.items() if _is_disputable(claim)]
+        # Claims on one file are likely to need the same code, and to repeat each other.
+        names = sorted(disputed[:MAX_CLAIMS], key=lambda name: self._claims[name].file)
+        batches = (names[n : n + CLAIMS_AT_ONCE] for n in range(0, len(names), CLAIMS_AT_ONCE))
+        await asyncio.gather(*map(self._rule_on, batches))
+        return await asyncio.to_thread(self._outcome)
+
+    async def _rule_on(self, names: list[str]) -> None:
+        for attempt in range(TRIES):
+            assignment = self._briefing.assignment(self._task(names, is_again=attempt > 0))
+            answer = await self._agent(assignment, branch=f"{self._briefing.label} {names[0]}")
+            if isinstance(answer, Failed):
+                self._failure = answer.reason
+                return
+            for ruling in (each for each in answer.rulings if each.id in names):
+                evidence = await asyncio.to_thread(self._locator.places, ruling.evidence)
+                if evidence or ruling.verdict == "unsure" or self._is_repeat(ruling):
+                    self._rulings[ruling.id] = ruling, evidence
+            # What an analyser or the last review found stands with no ruling.
+            names = [n for n in names if n not in self._rulings and not self._claims[n].counts]
+            if not names:
+                return
+
+    def _task(self, names: Sequence[str], *, is_again: bool) -> str:
+        lines = ["The claims:", *(_described(name, self._claims[name]) for name in names)]
+        files = {self._claims[name].file for name in names}
+        rest = (name for name in self._claims if name not in names)
+        near = sorted(rest, key=lambda name: self._claims[name].file not in files)
+        others = [_briefly(name, self._claims[name]) for name in near[:MAX_OTHERS_SHOWN]]
+        others += [_briefly(name, each) for name, each in self._rejections.items()]
+        if others:
+            lines += ["", "Give no ruling on these, but a claim may be the same as one:", *others]
+        if is_again:
+            lines += ["", "An earlier try skipped these claims, or cited lines that do not exist."]
+        return "\n".join(lines)
+
+    def _is_repeat(self, ruling: Ruling) -> bool:
+        is_known = ruling.same_as in self._claims or ruling.same_as in self._rejections
+        return is_known and ruling.same_as != ruling.id
+
+    def _outcome(self) -> Verified:
+        judged = {name: self._judged(name) for name in self._claims}
+        originals = self._originals()
+        for name, original in originals.items():
+            repeat = judged[name]
+            if rejection := self._rejections.get(original):
+                judged[name] = replace(repeat, fingerprint=rejection.fingerprint)
+            else:
+                judged[original] = _with_repeat(judged[original], judged.pop(name))
+        outcome = Verified(failure=self._failure)
+        for name, finding in judged.items():
+            ruling, _ = self._rulings.get(name, (None, None))
+            is_refuted = ruling and ruling.verdict == "refuted" and not self._is_repeat(ruling)
+            (outcome.dismissed if is_refuted else outcome.findings).append(finding)
+        return outcome
+
+    def _originals(self) -> Mapping[str, str]:
+        """For each repeat, the claim that stays. Only a new claim gives way, and none in a ring."""
+        originals: dict[str, str] = {}
+        for name in self._claims:
+            ruling, _ = self._rulings.get(name, (None, None))
+            if not (ruling and ruling.same_as and self._is_repeat(ruling)):
+                continue
+            repeat, original = name, originals.get(ruling.same_as, ruling.same_as)
+            if self._claims[repeat].counts:
+                repeat, original = original, repeat
+            if repeat != original and repeat in self._claims and not self._claims[repeat].counts:
+                originals = {k: original if v == repeat else v for k, v in originals.items()}
+                originals[repeat] = original
+        return originals
+
+    def _judged(self, name: str) -> Finding:
+        claim = self._claims[name]
+        if name not in self._rulings:
+            return claim if claim.counts else self._doubted(claim)
+        ruling, evidence = self._rulings[name]
+        if claim.counts and (ruling.verdict == "unsure" or self._is_repeat(ruling)):
+            return claim
+        claim = replace(claim, reason=ruling.reason, citations=tuple(evidence))
+        if claim.evidence == "analyser" or ruling.verdict == "refuted":
+            return claim
+        if ruling.place and (place := self._locator.place(ruling.place)):
+            place = self._locator.in_head(place)
+            claim = replace(claim, file=place.file, line=place.line, quote=place.quote)
+        if claim.counts:  # It was posted in these words already.
+            return claim
+        claim = replace(
+            claim,
+            severity=ruling.severity or claim.severity,
+            message=ruling.message or claim.message,
+            is_preexisting=ruling.is_preexisting
+            and any(f.is_diff for f in self._briefing.change.files),
+        )
+        is_confirmed = ruling.verdict == "confirmed" and evidence
+        return replace(claim, evidence="verified") if is_confirmed else self._doubted(claim)
+
+    def _doubted(self, claim: Finding) -> Finding:
+        language = self._briefing.settings.lang
+        return replace(claim, reason=claim.reason or gettext(language, _NO_RULING))
+
+
+def _is_disputable(claim: Finding) -> bool:
+    """No model may dismiss what an analyser found about security, and a low one is not worth it."""
+    is_beyond_dispute = claim.category == "security" or claim.severity == "low"
+    return not (claim.evidence == "analyser" and is_beyond_dispute)
+
+
+def _with_repeat(original: Finding, repeat: Finding) -> Finding:
+    own = Place(repeat.file, repeat.line, repeat.quote)
+    places = {(p.file, p.line): p for p in (*original.places, own, *repeat.places)}
+    places.pop((original.file, original.line), None)
+    # An analyser's words are general, and a specialist's say why it matters here.
+    if original.evidence == "analyser" and repeat.counts:
+        original = joined(original, repeat)
+    return replace(original, places=tuple(places.values()))
+
+
+def _described(name: str, claim: Finding) -> str:
+    places = [Place(claim.file, claim.line, claim.quote), *claim.places]
+    lines = [f"{name} ({', '.join(_labels(claim))}): {claim.message}"]
+    lines += [f"  {place.file}:{place.line}: {place.quote}" for place in places]
+    return "\n".join(map(one_line, lines))
+
+
+def _labels(claim: Finding) -> Iterator[str]:
+    yield from (claim.severity, claim.category)
+    if claim.evidence == "analyser":
+        yield "from an analyser, which sees little context"
+    elif claim.counts:
+        yield "found before the latest edits; refute it if they have fixed it"
+
+
+def _briefly(name: str, each: Finding | Rejection) -> str:
+    line = f":{each.line}" if isinstance(each, Finding) else ""
+    return one_line(f"{name}: {each.file}{line}: {each.message}")
