@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from stretto.core import canonical
 from stretto.documents.examples import Case, case_of, examples_in
 from stretto.documents.python import parse
-from stretto.teams.build import results
 from stretto.teams.build.coder import code_in, place_definitions
 from stretto.teams.build.tester import as_tests
 from stretto.teams.review import SourceFile
 from stretto.teams.review.proof.experiments import docstring_examples
 from stretto.teams.review.proof.functions import changed_functions
 from stretto.teams.review.proof.inputs import Inputs, valid_calls
+from stretto.workspace import results
 from stretto.workspace.edits import InvalidEdit, inside
 from stretto.workspace.snapshot import in_form_of, plain_text
 from tests.fuzz.inputs import AWKWARD, damaged, json_values, strung, texts

@@ -10,9 +10,9 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from stretto import ask, context
 from stretto.teams.build.briefing import Brief, Role, describe
+from stretto.teams.build.expectations import TestRun
 from stretto.teams.build.order import Order
 from stretto.teams.build.report import Complexity, Decision, Plan, Task
-from stretto.teams.build.results import TestRun
 from stretto.workspace.edits import inside, is_test
 from stretto.workspace.snapshot import Snapshot
 
@@ -85,7 +85,7 @@ class Outline(BaseModel):
 async def make_plan(role: Role, order: Order, base: Snapshot, baseline: TestRun) -> Plan:
     project = await asyncio.to_thread(describe, base, order.requirement, (), (), role.profile)
     facts = [f"The tests are run with: {order.commands.test}"] if order.commands.test else []
-    if failing := baseline.named("failed")[:_MAX_FAILURES_SHOWN]:
+    if failing := baseline.failed[:_MAX_FAILURES_SHOWN]:
         facts.append(f"These tests fail already: {', '.join(failing)}")
     brief = Brief(project=project, requirement=order.requirement, material="\n".join(facts))
     analyse = _outline if role.profile.small else _analyse

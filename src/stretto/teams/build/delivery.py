@@ -11,9 +11,9 @@ from pathlib import Path
 from stretto import UsageError
 from stretto.documents.printing import printable
 from stretto.teams.build.development import BuildContext, Progress
+from stretto.teams.build.expectations import Expectations, TestRun
 from stretto.teams.build.integrator import Trunk
 from stretto.teams.build.report import FileChange, Report, TaskReport, TestSummary
-from stretto.teams.build.results import Expectations, TestRun
 from stretto.teams.build.runner import additions, is_manifest
 from stretto.teams.review.filetypes import kind_of
 from stretto.workspace.edits import is_test
@@ -140,7 +140,7 @@ class Delivery:
             expected = Expectations(before=self.baseline, names=self.build.plan.names)
             for failure in expected.failures_in(test_run):
                 yield f"{failure.name} fails: {failure.headline}"
-            if test_run.named("failed") and not self.build.order.commands.tests_with_pytest_alone:
+            if test_run.failed and not self.build.order.commands.tests_with_pytest_alone:
                 yield "The test command fails, and the old failures may hide a new one in it."
             if not (
                 test_run.named("passed") or test_run.counted or any(t.tested for t in self.tasks)
@@ -149,7 +149,7 @@ class Delivery:
 
     def _other_problems(self) -> Iterator[str]:
         test_run = self.trunk.test_run
-        if still := set(self.baseline.named("failed")) & set(test_run.named("failed")):
+        if still := set(self.baseline.failed) & set(test_run.failed):
             yield f"{len(still)} test(s) failed before the change, and still do."
         now = {test.name for test in test_run.tests or ()}
         if gone := sorted(set(self.baseline.named("passed")) - now):

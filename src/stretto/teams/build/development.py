@@ -29,10 +29,10 @@ from stretto.teams.build.briefing import (
     prompt_budget,
 )
 from stretto.teams.build.coder import NoUsableEdits, Writer
+from stretto.teams.build.expectations import Expectations
 from stretto.teams.build.integrator import Integrator, Trunk
 from stretto.teams.build.order import Order
 from stretto.teams.build.report import Decision, Failure, Overruled, Plan, Task, TaskReport
-from stretto.teams.build.results import Expectations, shortened
 from stretto.teams.build.tester import Tester, Tests, as_tests
 from stretto.teams.build.verifier import RuffFixer, TaskAttempt, Verifier
 from stretto.teams.review import Change, Finding, Report, SourceFile
@@ -40,6 +40,7 @@ from stretto.teams.review.change import Passage
 from stretto.teams.review.filetypes import reason_to_skip
 from stretto.teams.review.sources.lines import passages_between
 from stretto.workspace.edits import Draft, is_module, is_test
+from stretto.workspace.results import shortened
 from stretto.workspace.snapshot import Files, Snapshot
 
 _CODER_TEMPERATURE = 0.2

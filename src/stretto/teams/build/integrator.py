@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from stretto import Conflict, Key, StrettoError, ask, context, step
+from stretto.teams.build.expectations import Expectations, TestRun, output_tail
 from stretto.teams.build.order import Order
 from stretto.teams.build.report import Failure
-from stretto.teams.build.results import Expectations, TestRun, output_tail
 from stretto.teams.build.runner import TestRequest, TestRunner, additions, name_of
 from stretto.workspace.snapshot import Files, Snapshot
 

@@ -22,13 +22,14 @@ from packaging.utils import canonicalize_name
 from stretto import StrettoError
 from stretto.sandbox import Ran
 from stretto.sandbox.files import link_pytest, pytest_packages, regular_file
+from stretto.teams.build.expectations import TestRun
 from stretto.teams.build.order import Order
-from stretto.teams.build.results import TestRun, read_junit, shortened, tests_counted_in
 from stretto.workspace.edits import is_module, is_test
+from stretto.workspace.results import MAX_REPORT_BYTES, read_junit, shortened, tests_counted_in
+from stretto.workspace.runners import Pytest
 from stretto.workspace.snapshot import MAX_FILE_BYTES, Files, Snapshot, plain_text
 
 _SETUP_SECONDS = 1800
-_MAX_REPORT_BYTES = 50_000_000
 _DEFAULT_TEST_COMMAND = "python -m pytest -v"
 _NO_TESTS_COLLECTED = 5
 # They differ between two runs of the same code, and would make a repeated failure look new.
@@ -93,7 +94,7 @@ class TestRunner:
 
     async def _test(self, command: str, test_run: TestRun) -> TestRun:
         ran = await self._run(command)
-        report = regular_file(self._reports / "junit.xml", _MAX_REPORT_BYTES)
+        report = regular_file(self._reports / "junit.xml", MAX_REPORT_BYTES)
         tests = None if ran.stopped or report is None else read_junit(report)
         if tests is None:
             test_run = replace(test_run, counted=tests_counted_in(ran.output))
@@ -107,7 +108,7 @@ class TestRunner:
                 for test in tests
             )
             test_run = replace(test_run, tests=tuple(normalized))
-        is_explained = test_run.named("failed") or (tests == [] and ran.code == _NO_TESTS_COLLECTED)
+        is_explained = test_run.failed or (tests == [] and ran.code == _NO_TESTS_COLLECTED)
         if ran.ok or is_explained:
             return test_run
         return replace(test_run, errors=test_run.errors | {"test": self._failure_text(ran)})
@@ -156,7 +157,7 @@ class TestRunner:
             variables |= {
                 "PYTHONPATH": f"{self._project}{os.pathsep}{self._project / 'src'}",
                 "PYTHONHASHSEED": "0",
-                "PYTEST_ADDOPTS": _pytest_options(report),
+                "PYTEST_ADDOPTS": shlex.join(Pytest.options(report)),
                 "STRETTO_JUNIT": str(report),
             }
         return await sandbox.run(
@@ -239,12 +240,6 @@ def _add_pytest(folder: Path) -> None:
 def _install_command(requirements: list[str]) -> str:
     options = "--quiet", "--disable-pip-version-check", "--no-input"
     return shlex.join(["python", "-I", "-m", "pip", "install", *options, "--", *requirements])
-
-
-def _pytest_options(report: Path) -> str:
-    """Every test runs and is reported, whatever the project's own options say."""
-    options = "--continue-on-collection-errors --maxfail=0 -o junit_family=xunit1 --color=no"
-    return f"{shlex.quote(f'--junitxml={report}')} {options}"
 
 
 def _python_requirements(project: Snapshot) -> list[str]:

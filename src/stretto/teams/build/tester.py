@@ -13,7 +13,6 @@ from pydantic import AfterValidator, BaseModel, Field
 from stretto.documents.examples import Case, case_of, is_exception
 from stretto.teams.build.briefing import Brief, Role, listing, prompt_budget
 from stretto.teams.build.report import Failure, Task
-from stretto.teams.build.results import TestResult
 from stretto.workspace.edits import (
     InvalidEdit,
     checked_content,
@@ -22,6 +21,7 @@ from stretto.workspace.edits import (
     module_of,
     writable,
 )
+from stretto.workspace.results import TestResult
 from stretto.workspace.snapshot import Files, Snapshot
 
 _SMALL_MODEL_CASES = 3

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stretto import step
+from stretto.teams.build.expectations import Expectations, TestRun, command_name, is_in, output_tail
 from stretto.teams.build.integrator import Integrator
 from stretto.teams.build.report import Failure
-from stretto.teams.build.results import Expectations, TestRun, command_name, is_in, output_tail
 from stretto.teams.build.runner import TestRequest, is_manifest
 from stretto.teams.review import Finding
 from stretto.teams.review.filetypes import kind_of
@@ -195,7 +195,7 @@ class Verifier:
             for attempt in earlier
             if attempt.tests == tests
             for test in attempt.test_run.tests or ()
-            if test.state != "skipped" and not test.is_a_file
+            if test.state in ("passed", "failed")
         ]
         failures = replace(self.expectations, generated=generated, must_run=must_run).failures_in(
             test_run

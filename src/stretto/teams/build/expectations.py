@@ -4,33 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Literal
-from xml.etree import ElementTree
 
 from stretto.teams.build.report import Failure
+from stretto.workspace.results import State, TestResult
 from stretto.workspace.snapshot import Files
-
-_MAX_DETAIL_CHARACTERS = 3000
-# How pytest, unittest, cargo, jest, mocha, node, Maven, RSpec and PHPUnit count their tests.
-_COUNT = re.compile(
-    r"\b(\d+) (?:passed|passing|examples?,)|^\W*pass (\d+)|\bRan (\d+) tests?|Tests run: (\d+)"
-    r"|^OK \((\d+) tests?",
-    re.MULTILINE,
-)
-
-
-@dataclass(frozen=True)
-class TestResult:
-    name: str
-    state: Literal["passed", "failed", "skipped"]
-    file: str = ""
-    message: str = ""
-    detail: str = ""
-
-    @property
-    def is_a_file(self) -> bool:
-        """pytest reports a file that it cannot load as one test, which has no class."""
-        return "::" not in self.name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,43 +26,20 @@ class TestRun:
     rewritten: tuple[str, ...] = ()
     """The project's own test files that were changed, which only a requirement can ask for."""
 
-    def named(self, state: str) -> list[str]:
+    def named(self, state: State) -> list[str]:
         return [test.name for test in self.tests or () if test.state == state]
 
     @property
+    def failed(self) -> list[str]:
+        return [test.name for test in self.tests or () if test.is_failure]
+
+    @property
     def all_that_failed(self) -> list[str]:
-        return [*self.named("failed"), *map(command_name, self.errors)]
+        return [*self.failed, *map(command_name, self.errors)]
 
 
 def command_name(name: str) -> str:
     return f"the {name} command"
-
-
-def read_junit(report: bytes) -> list[TestResult] | None:
-    """None unless it is a JUnit report. Generated code could have written it."""
-    if b"<!DOCTYPE" in report.replace(b"\0", b""):  # Only there can entities be declared.
-        return None
-    try:
-        cases = ElementTree.fromstring(report).iter("testcase")
-    except (ElementTree.ParseError, ValueError, LookupError):
-        return None
-    # A test that fails in its clean-up is listed twice, and then the failure stands.
-    results = sorted(map(_result, cases), key=lambda result: result.state == "failed")
-    return list({result.name: result for result in results}.values())
-
-
-def tests_counted_in(output: str) -> int | None:
-    """How many tests passed, if the output says."""
-    counts = [int("".join(groups)[:9]) for groups in _COUNT.findall(output)]
-    return max(counts, default=None)
-
-
-def shortened(text: str, limit: int = _MAX_DETAIL_CHARACTERS) -> str:
-    """Mostly the end, where a failure is named."""
-    text = text.strip()
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 3]}\n[…]\n{text[-2 * limit // 3 :]}"
 
 
 def output_tail(output: str) -> str:
@@ -123,14 +77,12 @@ class Expectations:
         ]
 
     def _failed(self, tests: Collection[TestResult]) -> Iterator[Failure]:
-        failed_before = set(self.before.named("failed"))
+        failed_before = set(self.before.failed)
         passed_before = set(self.before.named("passed"))
         could_not_load = {
-            test.file
-            for test in self.before.tests or ()
-            if test.state == "failed" and test.is_a_file
+            test.file for test in self.before.tests or () if test.state == "not loaded"
         }
-        for test in (test for test in tests if test.state == "failed"):
+        for test in (test for test in tests if test.is_failure):
             is_old = test.name in failed_before or (
                 test.name not in passed_before and bool(test.file) and test.file in could_not_load
             )
@@ -144,7 +96,7 @@ class Expectations:
     ) -> Iterator[Failure]:
         """A test that is skipped or gone no longer fails, and is no better for that."""
         ran = {test.name for test in tests if test.state != "skipped"}
-        unloaded = {test.file for test in tests if test.state == "failed" and test.is_a_file}
+        unloaded = {test.file for test in tests if test.state == "not loaded"}
         passed = [
             test
             for test in self.before.tests or ()
@@ -174,16 +126,6 @@ def is_in(test: TestResult, files: Collection[str]) -> bool:
         return any(f"/{file}".endswith(f"/{test.file}") for file in files)
     stems = (re.escape(PurePosixPath(file).stem) for file in files)
     return any(re.search(rf"\b{stem}\b", test.name) for stem in stems)
-
-
-def _result(case: ElementTree.Element) -> TestResult:
-    name = "::".join(filter(None, [case.get("classname"), case.get("name")]))
-    file = case.get("file", "")
-    failure = next((part for part in case if part.tag in ("failure", "error")), None)
-    if failure is not None:
-        message = shortened(failure.get("message", ""))
-        return TestResult(name, "failed", file, message, shortened(failure.text or message))
-    return TestResult(name, "passed" if case.find("skipped") is None else "skipped", file)
 
 
 def _uses(text: str, names: Collection[str]) -> bool:
