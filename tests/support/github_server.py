@@ -2,8 +2,10 @@
 
 import base64
 import difflib
+import io
 import json
 import re
+import tarfile
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -31,6 +33,17 @@ class Seen:
 
 def refused(status, message="No", headers=None, **details):
     return Response({"message": message, **details}, status, headers or {})
+
+
+def tarball(files):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as archive:
+        for path, content in files.items():
+            if content is not None:
+                member = tarfile.TarInfo(f"acme-shop/{path}")
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+    return data.getvalue()
 
 
 class GitHubServer(ThreadingHTTPServer):
@@ -123,6 +136,10 @@ class GitHubServer(ThreadingHTTPServer):
                 return self._page(seen, getattr(self, kind))
             case "GET", "compare", _:
                 return Response({"merge_base_commit": {"sha": FORK_POINT}})
+            case "GET", "tarball", commit:
+                return Response(b"", 302, {"Location": f"{self.url}/_codeload/{commit}"})
+            case "GET", "_codeload", commit:
+                return Response(tarball(self.trees.get(commit, {})))
             case "GET", "contents", *names:
                 return self._content(seen, "/".join(names))
             case "POST", "pulls", "7", "reviews":

@@ -38,6 +38,7 @@ from stretto.teams.review.product import Delivery, ReviewTeam
 from stretto.teams.review.sources.gather import paths_origin, stream_origin
 from stretto.teams.review.sources.git import checkout_origin
 from stretto.teams.review.sources.project import Origin
+from stretto.teams.review.versions import packed
 
 MAX_CONTEXT_BYTES = 1_000_000
 
@@ -150,6 +151,8 @@ def review(
     )
     if reuse:
         change = policy.as_told_before(change, asyncio.run(_input_of(reuse, store)))
+    if workers:
+        change = packed(change, tell)
     invocation = Invocation(
         run_id=id or new_run_id(),
         store=store,

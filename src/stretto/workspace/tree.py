@@ -88,9 +88,8 @@ class CommitTree:
 
     def _fitting(self, paths: list[str]) -> Iterator[str]:
         for path in dict.fromkeys(paths):
-            if (size := self._sizes.get(path, MAX_FILE_BYTES + 1)) <= min(
-                self._room, MAX_FILE_BYTES
-            ):
+            size = self._sizes.get(path, MAX_FILE_BYTES + 1)
+            if size <= min(self._room, MAX_FILE_BYTES):
                 self._room -= size
                 yield path
 

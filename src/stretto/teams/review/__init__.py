@@ -8,6 +8,7 @@ from stretto.teams.review.secrets.masking import masked
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.sources.gather import from_git, from_paths, from_stream
 from stretto.teams.review.team import calls_needed, review, review_team
+from stretto.teams.review.versions import packed
 
 __all__ = [
     "Change",
@@ -22,6 +23,7 @@ __all__ = [
     "from_paths",
     "from_stream",
     "masked",
+    "packed",
     "review",
     "review_team",
 ]

@@ -115,6 +115,11 @@ class Layer:
     moved: dict[str, str] = field(default_factory=dict)
     """The path that each has in the commit or the pack."""
 
+    def plus(self, later: "Layer") -> "Layer":
+        replaced = {*later.gone, *later.moved}
+        kept = {path: text for path, text in self.texts.items() if path not in replaced}
+        return Layer(kept | later.texts, self.gone + later.gone, self.moved | later.moved)
+
 
 @dataclass(frozen=True)
 class Repository:

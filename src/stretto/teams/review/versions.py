@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 
+from stretto import UsageError
 from stretto.teams.review.change import Change, Layer, Repository
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.secrets.masking import Masker
 from stretto.teams.review.sources.files import saved_bytes
 from stretto.teams.review.sources.project import ignore_spec
-from stretto.teams.review.sources.repository import is_inside, opened, pack_of
+from stretto.teams.review.sources.repository import is_inside, opened, pack_of, rooted_paths
 from stretto.workspace.tools import Reader, tools_for
 from stretto.workspace.tree import CommitTree, Overlay, TextTree
 
@@ -90,7 +92,7 @@ class Versions:
 
 def versions_of(change: Change) -> Versions:
     """It blocks. Raises `UsageError` if the checkout no longer has the commit."""
-    aliases = dict(change.project_paths)
+    aliases = rooted_paths(change)
     files = {aliases.get(file.path, file.path): file for file in change.files}
     wholes = {path: file.whole for path, file in files.items() if file.whole is not None}
     below = opened(change.repository) if change.repository else None
@@ -118,13 +120,19 @@ def versions_of(change: Change) -> Versions:
     return Versions(change, head, version(repository.base, known), below is not None, masker)
 
 
-def packed(change: Change) -> Change:
+def packed(change: Change, notify: Callable[[str], None] = lambda _: None) -> Change:
     """The change with its repository's text in it, for a reviewer on another machine."""
     if not (change.repository and change.repository.commit):
         return change
     versions = versions_of(change)
-    below, is_hidden = versions.head.below, versions.head.is_hidden
-    paths = [path for path in below.paths if not is_hidden(path)]
-    pack = pack_of(paths, below.texts(paths), versions.masker) if versions.has_repository else None
-    moved = replace(change.repository, folder="", commit="", seal="", pack=pack or "")
-    return replace(change, repository=moved if pack else None)
+    if not versions.has_repository:
+        return replace(change, repository=None)
+    below = versions.head.below
+    paths = [path for path in below.paths if not versions.head.is_hidden(path)]
+    try:
+        pack = pack_of(chain(dict.fromkeys(paths).items(), below.texts(paths)), versions.masker)
+    except UsageError as error:
+        notify(f"The review goes without the repository. {error}")
+        return replace(change, repository=None)
+    repository = replace(change.repository, folder="", commit="", seal="", pack=pack)
+    return replace(change, repository=repository)

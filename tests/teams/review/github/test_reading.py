@@ -112,7 +112,7 @@ def test_whole_texts_do_not_use_up_the_requests_that_posting_needs(github):
         github.change(f"{n}.py", OLD, NEW)
     github.requests_left = 110
     assert len(read().files) == 30
-    assert github.requests_left == 99
+    assert github.requests_left == 97  # The archive and its redirect are still worth two.
 
 
 def test_the_files_past_githubs_cap_count_as_failed(github):

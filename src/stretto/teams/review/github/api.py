@@ -1,10 +1,11 @@
-"""A client for the parts of GitHub's API that a review uses. It contacts no other server."""
+"""A client for the parts of GitHub's API that a review uses. It contacts only GitHub."""
 
 import os
 import re
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from time import sleep
 from typing import TYPE_CHECKING, TypeVar
@@ -268,6 +269,29 @@ class Client:
     ) -> "Response":
         """A POST is not repeated when it may have taken effect: that raises `NoResponse`."""
         return self._with_retries(method, self._url(path), body, accept)
+
+    def download(self, path: str) -> Iterator[bytes]:
+        """An archive, in chunks. Its link leads to GitHub's download host, which gets no token."""
+        import httpx2
+
+        url, downloads = self._url(path), f"codeload.{self._root.host.removeprefix('api.')}"
+        for _ in range(MAX_REDIRECTS):
+            request = self._http.build_request("GET", url)
+            if not self._is_own_server(url):
+                if (url.scheme, url.host) != ("https", downloads):
+                    break
+                request.headers.pop("Authorization", None)
+            try:
+                with closing(self._http.send(request, stream=True)) as response:
+                    if response.is_success:
+                        yield from response.iter_bytes()
+                        return
+            except httpx2.HTTPError as error:
+                raise NoResponse(f"Its download failed ({type(error).__name__}).") from None
+            if not response.has_redirect_location:
+                raise GitHubError(f"GitHub answered {response.status_code} for its archive.")
+            url = self._url(response.headers["location"], relative_to=url)
+        raise GitHubError(f"{self.address} redirects to another server, which is not followed.")
 
     def parse(self, response: "Response", shape: type[T]) -> T:
         try:

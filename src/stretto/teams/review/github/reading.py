@@ -23,6 +23,7 @@ from stretto.teams.review.github.api import (
     Pull,
     PullRequest,
 )
+from stretto.teams.review.sources.archive import with_repository
 from stretto.teams.review.sources.diffs import compared_file, read_diff
 from stretto.teams.review.sources.files import (
     MAX_FILE_BYTES,
@@ -154,6 +155,17 @@ def read_pull(url: str, encoding: str | None) -> tuple[PullRequest, Origin]:
         change,
         description=with_plain_ends(description).strip(),
         former=_former(files, contents, encoding) if folder else (),
+    )
+    change = with_repository(
+        change,
+        pull.head,
+        [FilePatch(file.filename, _old_path(file)) for file in files],
+        download=lambda: api.download(
+            f"{pull.repository_path}/tarball/{quote(pull.head, safe='')}"
+        ),
+        read_old=lambda path: contents.before(path) if contents.has_spare_requests else None,
+        encoding=encoding,
+        notify=_announce,
     )
     return pull, Origin(change, folder, contents.at_base)
 

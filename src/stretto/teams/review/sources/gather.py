@@ -3,15 +3,23 @@
 import os
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
 
 from stretto import UsageError
-from stretto.teams.review.change import Change, Entry, SourceFile
-from stretto.teams.review.secrets.masking import masked
-from stretto.teams.review.sources.diffs import change_of, looks_like_diff, sides_of, stages_of
+from stretto.teams.review.change import Change, Entry, Layer, Repository, SourceFile
+from stretto.teams.review.secrets.masking import Masker, masked
+from stretto.teams.review.sources.diffs import (
+    Sides,
+    change_of,
+    looks_like_diff,
+    sides_of,
+    stages_of,
+    vacated_path,
+)
 from stretto.teams.review.sources.files import (
     MAX_DIFF_BYTES,
     as_text,
@@ -22,12 +30,15 @@ from stretto.teams.review.sources.files import (
     read_file,
     read_folder,
     read_inside,
+    review_git,
     saved_bytes,
     shown_path,
 )
-from stretto.teams.review.sources.git import checkout_origin
+from stretto.teams.review.sources.git import checkout_origin, working_tree
 from stretto.teams.review.sources.patches import FilePatch, Stage, oldest_first, squash
 from stretto.teams.review.sources.project import Origin
+from stretto.teams.review.sources.repository import layer_texts, pack_of, rooted_paths, text_inside
+from stretto.workspace.tree import CommitTree
 
 STANDARD_INPUT = "<stdin>"
 _SNIFFED_BYTES = 65_536
@@ -56,11 +67,13 @@ def paths_origin(paths: Sequence[str | os.PathLike[str]], encoding: str | None =
         try:
             if path.is_dir():
                 inputs.entries += read_folder(path, encoding)
+                inputs.places.append(path.resolve())
             elif not path.is_file() or _is_diff_file(path):  # A pipe can be read only once.
                 with path.open("rb") as stream:
                     inputs.add(stream, shown_path(path))
             else:
                 inputs.entries.append(read_file(path, encoding, shown_path(path)))
+                inputs.places.append(path.parent.resolve() / path.name)
         except OSError as error:
             raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     return inputs.origin()
@@ -77,6 +90,8 @@ class _Inputs:
     encoding: str | None
     entries: list[Entry] = field(default_factory=list)
     diffs: dict[bytes, list[Stage]] = field(default_factory=dict)
+    places: list[Path] = field(default_factory=list)
+    """The files and folders that are reviewed whole."""
 
     def add(self, stream: BinaryIO, name: str) -> None:
         data = stream.read(MAX_DIFF_BYTES + 1)
@@ -100,6 +115,7 @@ class _Inputs:
         }
         folder = max(changes, key=lambda f: sum(bool(file.whole) for file in changes[f].files))
         change = changes[folder]
+        applies = all(file.whole is not None for file in change.files)
         change = replace(
             change,
             files=named.files + change.files,
@@ -107,7 +123,77 @@ class _Inputs:
             secrets=named.secrets + change.secrets,
             project_paths=(*_project_paths(named, here), *_project_paths(change, folder)),
         )
+        with suppress(UsageError):  # Git cannot read it, or it is too large to copy.
+            if applies:
+                change = replace(change, repository=self._repository(change, patches, folder))
         return Origin(change, folder, _base_reader(folder, patches, self.encoding))
+
+    def _repository(
+        self, change: Change, patches: list[FilePatch], folder: Path
+    ) -> Repository | None:
+        """The one checkout that holds everything, or else the folders that were named."""
+        roots = {project_root(place) for place in [*self.places, *[folder] * bool(patches)]}
+        if len(roots) == 1 and ((root := roots.pop()) / ".git").exists():
+            repository = working_tree(root, self.encoding)
+            if not patches:
+                return repository
+            return _patched(repository, change, patches, folder, self.encoding)
+        if patches or not any(place.is_dir() for place in self.places):
+            return None
+        masker, spellings = Masker(), rooted_paths(change)
+        for file in change.files:
+            masker.learn_from(file)
+        texts = {file.path: file.whole for file in change.files}
+        for name in (entry.file for entry in change.unread if not entry.file.endswith("/")):
+            texts[name] = text_inside(Path(name).parent, self.encoding, Path(name).name)
+        files = ((spellings.get(name, name), text) for name, text in texts.items())
+        return Repository(pack=pack_of(files, masker))
+
+
+def _patched(
+    repository: Repository,
+    change: Change,
+    patches: list[FilePatch],
+    folder: Path,
+    encoding: str | None,
+) -> Repository:
+    """With the patches applied to its head and taken from its base, whichever the disk has."""
+    root = Path(repository.folder)
+    tracked = CommitTree(review_git(root), repository.commit).entries
+
+    def rooted(path: str) -> str:
+        return (folder.relative_to(root) / path).as_posix()
+
+    @cache
+    def sides(patch: FilePatch) -> Sides:
+        current = partial(read_inside, folder, encoding=encoding)
+        return (patch.kind == "text" and sides_of(patch, encoding, current)) or Sides(())
+
+    news: dict[str, FilePatch] = {}
+    olds: dict[str, FilePatch] = {}
+    head_moves: dict[str, str] = {}
+    base_moves: dict[str, str] = {}
+    for patch in patches:
+        new, old = rooted(patch.path), patch.old_path and rooted(patch.old_path)
+        if old and patch.kind == "text" and not (patch.lines or patch.is_deleted):
+            # It shows nothing of the file, so it must not bring in one that git does not track.
+            if old != new:
+                head_moves[new] = base_moves[old] = old if old in tracked else new
+            continue
+        if not patch.is_deleted:
+            news[new] = patch
+        if old and not patch.is_copy:
+            olds[old] = patch
+    known = {rooted(file.path) for file in change.files}
+    head = Layer(
+        layer_texts((path for path in news if path not in known), lambda p: sides(news[p]).after),
+        tuple(rooted(path) for path in map(vacated_path, patches) if path),
+        head_moves,
+    )
+    base = Layer(
+        layer_texts(olds, lambda p: sides(olds[p]).before), (*news, *head_moves), base_moves
+    )
+    return replace(repository, head=repository.head.plus(head), base=repository.base.plus(base))
 
 
 def _base_reader(

@@ -18,6 +18,7 @@ from stretto.teams.review.change import (
     Former,
     Layer,
     Passage,
+    Repository,
     SourceFile,
 )
 from stretto.teams.review.filetypes import VENDORED_FOLDERS
@@ -240,6 +241,23 @@ def _layer(
     paths = [*(patch.path for patch in present if patch.path not in moved), *new]
     gone = tuple(filter(None, map(vacated_path, patches)))
     return Layer(layer_texts((path for path in paths if path not in known), read), gone, moved)
+
+
+def working_tree(root: Path, encoding: str | None) -> Repository:
+    """The tracked files as they are on the disk, for the head and the base alike."""
+    repository = _Repository(root)
+    commit = repository.head()
+    options = ["--name-status", "-z", "--no-renames", "--no-relative", "--ignore-submodules"]
+    listed = repository.git.run("diff", *options, f"-O{os.devnull}", commit, "--")
+    fields = listed.decode(errors="backslashreplace").split("\0")
+    states = dict(zip(fields[1::2], fields[::2], strict=False))
+    filtered = repository.filtered(list(states))
+    texts = layer_texts(
+        (path for path, state in states.items() if state != "D"),
+        lambda path: None if path in filtered else text_inside(root, encoding, path),
+    )
+    layer = Layer(texts, tuple(path for path in states if path not in texts))
+    return replace(at_commit(root, commit, encoding), head=layer, base=layer)
 
 
 def checkout_of(commit: str, inside: Path) -> Path | None:

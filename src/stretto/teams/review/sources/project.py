@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from stretto.documents.text import decode, with_plain_ends
 from stretto.report.translation import Language, gettext
 from stretto.teams.review.change import Change, Coverage, Layer, Repository
 from stretto.teams.review.sources.files import MAX_DIFF_BYTES, bytes_inside, json_in, project_root
-from stretto.teams.review.sources.repository import repacked, unpacked
+from stretto.teams.review.sources.repository import repacked, rooted_paths, unpacked
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -66,14 +67,15 @@ def without_ignored(
     kept = Change.of([ignored(file.path) or file for file in change.files])
     unread = [ignored(entry.file) or entry for entry in change.unread]
     secrets = tuple(secret for secret in change.secrets if not ignored(secret.file))
+    spellings = rooted_paths(change)
+    lost = [spellings.get(e.file, e.file) for e in (*unread, *kept.unread) if ignored(e.file)]
     return replace(
         change,
         files=kept.files,
         unread=(*unread, *kept.unread),
         secrets=secrets,
         former=tuple(former for former in change.former if not ignored(former.path)),
-        repository=change.repository
-        and _hiding(change.repository, patterns, [rooted(entry.file) for entry in kept.unread]),
+        repository=change.repository and _hiding(change.repository, patterns, lost),
     )
 
 
@@ -94,18 +96,21 @@ def ignore_spec(patterns: Sequence[str]) -> "GitIgnoreSpec":
 
 
 def _hiding(repository: Repository, patterns: list[str], changed: list[str]) -> Repository:
-    """Without the text of any ignored file. `changed` are those that the change has lost."""
+    """Without the text of any ignored file. `changed` are those among the change's own."""
+    # A project that is named from outside has another root than the patterns have.
+    missed = filterfalse(ignore_spec(patterns).match_file, changed)
+    patterns = [*patterns, *("/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in missed)]
     is_hidden = ignore_spec(patterns).match_file
 
     def without_texts(layer: Layer, paths: Iterable[str] = ()) -> Layer:
-        hidden = dict.fromkeys([*filter(is_hidden, layer.texts), *paths])
+        hidden = dict.fromkeys([*filter(is_hidden, layer.texts), *sorted(paths)])
         return replace(layer, texts=layer.texts | hidden)
 
     packed = {path: text for path, text in unpacked(repository.pack).items() if not is_hidden(path)}
     return replace(
         repository,
         pack=repository.pack and repacked(packed),
-        head=without_texts(repository.head, changed),
+        head=without_texts(repository.head, set(changed) - set(repository.head.gone)),
         base=without_texts(repository.base),
         hidden=(*repository.hidden, *patterns),
     )

@@ -19,7 +19,7 @@ import platformdirs
 from pydantic import TypeAdapter
 
 from stretto import UsageError
-from stretto.teams.review.change import Repository
+from stretto.teams.review.change import Change, Repository
 from stretto.teams.review.secrets.masking import Masker
 from stretto.teams.review.sources.files import bytes_inside, review_git
 from stretto.workspace.tree import MAX_FILE_BYTES, CommitTree, TextTree, Tree, text_of
@@ -29,8 +29,9 @@ MAX_PACKED_BYTES = 30_000_000
 MAX_PACKED_FILES = 100_000
 MAX_LAYER_BYTES = 10_000_000
 """Of the files that differ from the commit, and are not under review."""
+TOO_LARGE_TO_PACK = "It is too large to copy. Review it in a checkout, on this machine."
 
-# Escapes and paths make a pack's JSON longer than its texts.
+# Escapes make a pack's JSON longer than its texts.
 _MAX_JSON_BYTES = 3 * MAX_PACKED_BYTES
 _KEY_OF_THIS_PROCESS = secrets.token_bytes(32)
 
@@ -59,16 +60,14 @@ def opened(repository: Repository) -> Tree | None:
     return tree
 
 
-def pack_of(paths: Iterable[str], texts: Iterable[tuple[str, str]], masker: Masker) -> str | None:
-    """Every path, and the texts with their secrets masked. None if they are over the limit."""
+def pack_of(files: Iterable[tuple[str, str | None]], masker: Masker) -> str:
+    """The paths and their texts, masked. Raises `UsageError` if they are over the limit."""
     read, room = {}, MAX_PACKED_BYTES
-    for path, text in texts:
-        if (room := room - len(text.encode())) < 0:
-            return None
-        read[path] = text
-    if len(files := dict.fromkeys(paths)) > MAX_PACKED_FILES:
-        return None
-    return repacked(files | {path: masker.code(text, path) for path, text in read.items()})
+    for path, text in files:
+        read[path], room = text, room - len(f"{path}{text or ''}".encode())
+        if room < 0 or len(read) > MAX_PACKED_FILES:
+            raise UsageError(TOO_LARGE_TO_PACK)
+    return repacked({path: text and masker.code(text, path) for path, text in read.items()})
 
 
 def repacked(files: dict[str, str | None]) -> str:
@@ -105,6 +104,14 @@ def text_inside(folder: Path, encoding: str | None, path: str) -> str | None:
         if data is not None and len(data) <= MAX_FILE_BYTES:
             return text_of(data, encoding)
     return None
+
+
+def rooted_paths(change: Change) -> dict[str, str]:
+    """Each of the change's paths that the repository spells otherwise, with that spelling."""
+    names = [*(file.path for file in change.files), *(entry.file for entry in change.unread)]
+    # A file outside any project may be named from anywhere.
+    inside = {n: "/".join(p for p in n.split("/") if p not in ("", ".", "..")) for n in names}
+    return {n: path for n, path in inside.items() if path != n} | dict(change.project_paths)
 
 
 def is_inside(path: str) -> bool:
