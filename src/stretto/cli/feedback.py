@@ -55,7 +55,7 @@ async def _record(
     place: str | None, run_id: str, named: str, answer: Answer, note: str | None
 ) -> tuple[Finding, Answer | None, Adoption, Adoption]:
     async with Store(place, create=False) as store:
-        finding = _chosen(await _findings(store, run_id, place), named, run_id)
+        finding = chosen_finding(await review_findings(store, run_id, place), named, run_id)
         earlier = await store.call(
             store.feedback.record, run_id, feedback_on(finding, answer, note)
         )
@@ -63,7 +63,7 @@ async def _record(
         return finding, earlier, of_run, await store.call(store.feedback.adoption, None)
 
 
-async def _findings(store: Store, run_id: str, place: str | None) -> list[Finding]:
+async def review_findings(store: Store, run_id: str, place: str | None) -> list[Finding]:
     try:
         run = await store.run(run_id)
     except UsageError:
@@ -82,7 +82,7 @@ async def _reviews(store: Store) -> str:
     return f"The latest reviews are: {', '.join(ids[:10])}" if ids else "Make one: stretto review"
 
 
-def _chosen(findings: Sequence[Finding], named: str, run_id: str) -> Finding:
+def chosen_finding(findings: Sequence[Finding], named: str, run_id: str) -> Finding:
     if not findings:
         raise UsageError(f"Run {run_id} has no findings.")
     key, numbered = named.strip(" []#").lower(), dict(enumerate(findings, 1))

@@ -39,6 +39,7 @@ app = App(
     result_action="return_value",
 )
 app.command("stretto.cli.review:review", help="Review code with a team of agents.")
+app.command("stretto.cli.fix:fix", help="Apply a review's patches.")
 app.command("stretto.cli.feedback:feedback", help="Record whether a finding was taken up.")
 app.command("stretto.cli.contract:contract", help="Review a contract, and propose amendments.")
 app.command("stretto.cli.build:build", help="Turn a requirement into a tested commit.")

@@ -72,6 +72,10 @@ class Replacement:
     def last_line(self) -> int:
         return self.line + self.old.count("\n") - 1
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" + f"-{self.last_line}" * (self.last_line > self.line)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Checksum:

@@ -1,0 +1,186 @@
+"""Checks proposed edits, and makes patches of those that apply, parse and do not conflict."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+
+from stretto.documents.printing import printable
+from stretto.documents.text import with_plain_ends
+from stretto.teams.review.change import Change, Edit, SourceFile
+from stretto.teams.review.filetypes import is_program
+from stretto.teams.review.findings import Finding, Fix, Replacement
+from stretto.teams.review.fixes.edits import (
+    checksum_of,
+    clash,
+    collide,
+    common_ends,
+    edited,
+    in_order,
+    unified_diff,
+)
+from stretto.teams.review.secrets.detection import MASK
+from stretto.teams.review.sources.lines import split_lines
+from stretto.teams.review.syntax import parses
+from stretto.teams.review.versions import Versions
+from stretto.workspace.edits import (
+    FileEdit,
+    InvalidEdit,
+    inside,
+    replaced,
+    require_no_placeholder,
+)
+
+MAX_PATCH_LINES = 400
+
+
+class PatchSet:
+    """The patches of one report, by their findings' positions. Its methods block."""
+
+    def __init__(self, change: Change, versions: Versions) -> None:
+        self._versions, self._rooted = versions, dict(change.project_paths)
+        self._files = {file.path: file for file in change.files if file.whole is not None}
+        self._named = {rooted: name for name, rooted in change.project_paths}
+        self._paths = {*versions.head.paths, *(file.path for file in change.files)}
+        self._tested: set[int] = set()
+        self.edits: dict[int, list[Replacement]] = {}
+
+    def keep(self, number: int, fix: Fix) -> None:
+        """Take in a patch that was made elsewhere. Raises `InvalidEdit`."""
+        now = tuple(checksum_of(c.file, self._file(c.file).whole) for c in fix.checksums)
+        if not fix.edits or now != fix.checksums:
+            raise InvalidEdit("it is for another version of its files")
+        self._add(number, list(fix.edits))
+        if fix.is_tested:
+            self._tested.add(number)
+
+    def propose(self, number: int, edits: Iterable[FileEdit]) -> None:
+        """Take in a model's edits. Raises `InvalidEdit`."""
+        self._add(number, in_order(map(self._located, edits)))
+
+    def fix(self, number: int, finding: Finding) -> Fix | None:
+        if number not in self.edits:
+            return None
+        others = [edit for edits in self.edits.values() for edit in edits]
+        fix = _fix(finding.file, self.edits[number], self._file, self._rooted, others)
+        return replace(fix, is_tested=number in self._tested)
+
+    def _located(self, edit: FileEdit) -> Replacement:
+        path = edit.path if edit.path in self._files else inside(edit.path)
+        file = self._file(path if path in self._files else self._named.get(path, path))
+        if file.whole is None and (other := next((p for p in self._paths if clash(p, path)), "")):
+            why = "is not at hand as text" if other == path else f"clashes with {other}"
+            raise InvalidEdit(f"{path} {why}")
+        text = file.whole or ""
+        old, new = split_lines(text), split_lines(replaced(path, file.whole, edit))
+        head, tail = common_ends(old, new)
+        change = Edit(head + 1, tuple(old[head : len(old) - tail]), tuple(new[head : len(new) - tail]))
+        first_quoted = text.count("\n", 0, text.find(with_plain_ends(edit.old))) + 1
+        return _replacement(file, change, is_above=change.start <= first_quoted)
+
+    def _add(self, number: int, edits: list[Replacement]) -> None:
+        if sum((edit.old + edit.new).count("\n") for edit in edits) > MAX_PATCH_LINES:
+            raise InvalidEdit(f"it removes and adds more than {MAX_PATCH_LINES} lines")
+        for one, other in combinations(edits, 2):
+            if collide(one, other):
+                raise InvalidEdit(f"two of its edits change {other.place}. Make them one")
+        for taken, theirs in self.edits.items():
+            for one, other in product(edits, theirs):
+                if collide(one, other):
+                    raise InvalidEdit(f"the patch for finding {taken} changes {other.place} too")
+        for path in dict.fromkeys(edit.file for edit in edits):
+            file = self._file(path)
+            inside(self._rooted.get(path, path))
+            _check(file, own := [edit for edit in edits if edit.file == path])
+            groups = ([e for e in theirs if e.file == path] for theirs in self.edits.values())
+            others = list(filter(None, groups))
+            # There are too many subsets to try: `stretto fix` checks the one that is chosen.
+            for chosen in [*others, [edit for group in others for edit in group]] if others else []:
+                if parses(path, edited(file.whole or "", [*own, *chosen])) is False:
+                    raise InvalidEdit(f"with the other patches, {path} would not parse")
+        self.edits[number] = edits
+
+    def _file(self, path: str) -> SourceFile:
+        if path not in self._files:
+            lines = self._versions.lines(path)
+            self._files[path] = SourceFile(path, (), None if lines is None else "\n".join(lines))
+        return self._files[path]
+
+
+def apply_edit(file: SourceFile, edit: Edit) -> str:
+    lines = (file.whole or "").split("\n")
+    lines[edit.start - 1 : edit.start - 1 + len(edit.removed)] = edit.added
+    return "\n".join(lines)
+
+
+def is_valid_edit(file: SourceFile, text: str) -> bool:
+    """Whether the text differs from the file and parses. False if there is no parser for it."""
+    return text != file.whole and bool(parses(file.path, text))
+
+
+def fix_of(file: SourceFile, edit: Edit) -> Fix | None:
+    """The patch for one edit of a finding's file, if it passes the checks."""
+    if not file.whole or len(edit.removed) + len(edit.added) > MAX_PATCH_LINES:
+        return None
+    edits = [_replacement(file, edit, is_above=False)]
+    try:
+        inside(file.path)
+        _check(file, edits)
+    except InvalidEdit:
+        return None
+    return _fix(file.path, edits, lambda _: file, {}, ())
+
+
+def _replacement(file: SourceFile, edit: Edit, *, is_above: bool) -> Replacement:
+    """Added lines take a neighbour with them, because a suggestion has to replace a line."""
+    lines, start, old, new = split_lines(file.whole or ""), edit.start, edit.removed, edit.added
+    if lines and not old:
+        above, below = lines[max(start - 2, 0) : start - 1], lines[start - 1 : start]
+        prefers_below = below and MASK not in below[0] and (is_above or MASK in "".join(above))
+        if prefers_below or not above:
+            old, new = tuple(below), (*new, *below)
+        else:
+            start, old, new = start - 1, tuple(above), (*above, *new)
+    before, after = ("".join(f"{line}\n" for line in side) for side in (old, new))
+    return Replacement(file=file.path, line=start, old=before, new=after)
+
+
+def _check(file: SourceFile, edits: Sequence[Replacement]) -> None:
+    path, before = file.path, file.whole or ""
+    for edit in edits:
+        if edit.old == edit.new:
+            raise InvalidEdit(f"an edit of {path} changes nothing")
+        if MASK in edit.old + edit.new:
+            raise InvalidEdit(f"{MASK} hides a secret. Neither write it, nor change its line")
+        if printable(unknown := "".join(set(edit.new) - set(edit.old))) != unknown:
+            raise InvalidEdit(f"an edit of {path} writes a control character")
+        try:
+            # A patch is UTF-8, and git would put that into the file wherever the old lines match.
+            is_foreign = not file.encoding.startswith("utf-8") and edit.old.isascii()
+            edit.new.encode("ascii" if is_foreign else file.encoding)
+        except UnicodeEncodeError:
+            raise InvalidEdit(f"{path} is in {file.encoding}. Add only ASCII to it") from None
+    require_no_placeholder(path, text := edited(before, edits), before)
+    if (is_parsed := parses(path, text)) is False:
+        raise InvalidEdit(f"{path} would not parse")
+    if is_parsed is None and is_program(path):
+        raise InvalidEdit(f"there is no parser to check {path} with")
+
+
+def _fix(
+    path: str,
+    edits: Sequence[Replacement],
+    file_at: Callable[[str], SourceFile],
+    rooted: Mapping[str, str],
+    others: Sequence[Replacement],
+) -> Fix:
+    files, diffs = [file_at(name) for name in dict.fromkeys(edit.file for edit in edits)], []
+    for file in files:
+        theirs = (edit for edit in others if edit.file == file.path)
+        avoided = {number for edit in theirs for number in range(edit.line, edit.last_line + 1)}
+        own = (edit for edit in edits if edit.file == file.path)
+        diffs.append(unified_diff(file, rooted.get(file.path, file.path), own, avoided))
+    checksums = tuple(checksum_of(file.path, file.whole) for file in files)
+    fix, (first, *more) = Fix(patch="".join(diffs), edits=tuple(edits), checksums=checksums), edits
+    if more or first.file != path or not first.old:
+        return fix
+    return replace(fix, line=first.line, last_line=first.last_line, text=first.new)
