@@ -57,7 +57,7 @@ def model() -> ScriptedModel:
             "security": lambda _: {"findings": []},
             "quality": lambda _: {"findings": []},
             "verifier": lambda _: {"is_problem": True},
-            "fixer": lambda _: {"first_line": 2, "last_line": 2, "code": "    x += 1"},
+            "fixer": lambda _: {"patches": []},
             "writer": lambda _: "Mend them.",
         }
     )

@@ -57,12 +57,23 @@ def verify(text, **changes):
     return {"rulings": rulings}
 
 
+def patches(*by_finding):
+    """The fixer's reply. Each argument has one finding's edits, as (path, old, new)."""
+    return {
+        "patches": [
+            {"finding": number, "edits": [{"path": p, "old": o, "new": n} for p, o, n in edits]}
+            for number, edits in enumerate(by_finding, 1)
+        ]
+    }
+
+
 class ServedReviewer:
     """The same, behind the chat server."""
 
     def __init__(self, server):
         self.failing, self.calls, self.summary = set(), [], "In sum."
         self.inputs, self.repair = [], {"first_line": 0, "last_line": 0, "code": ""}
+        self.patches = patches()
         server.respond = self.respond
 
     def respond(self, seen):
@@ -70,9 +81,12 @@ class ServedReviewer:
         agent = by_field.get(next(iter(seen.fields), None), "writer")
         agent = next((name for name in SPECIALTIES if f"You review {name}." in seen.text), agent)
         agent = "verifier" if "Give a ruling on each claim" in seen.text else agent
-        self.calls.append(agent)
+        wants_patches = "A patch is a list of edits" in seen.text
+        self.calls.append(agent := "fixer" if wants_patches else agent)
         if agent in self.failing:
             return error(400, "out of order")
+        if wants_patches:
+            return completion(self.patches)
         if agent in SPECIALTIES:
             return completion(findings_in(seen.text, agent))
         replies = {"prover": {"calls": self.inputs}, "fixer": self.repair, "writer": self.summary}

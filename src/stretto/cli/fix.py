@@ -72,7 +72,8 @@ async def _load(place: str | None, run_id: str) -> tuple[list[Finding], set[str]
     change = Change()
     with suppress(ValidationError):  # A user's own flow may give a review's report.
         change = Schema[Change](Change).read(given)
-    return findings, {id for id, said in answers.items() if said.answer == "rejected"}, report, change
+    rejected = {finding for finding, said in answers.items() if said.answer == "rejected"}
+    return findings, rejected, report, change
 
 
 def _patch_of(finding: Finding, fixes: dict[str, Fix]) -> Fix:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.github_server import TOKEN, URL, GitHubServer
+from tests.support.reviewer import patches
 
 RISKY = "def run(text):\n    return eval(text)\n"
 SECRET = "hunter2-correct-horse"
@@ -165,7 +166,7 @@ def github(monkeypatch):
 
 
 def test_a_pull_request_gets_one_review_however_often_it_is_run(review, github, reviewer, store):
-    reviewer.repair = {"first_line": 2, "last_line": 2, "code": "    return int(text)"}
+    reviewer.patches = patches([("a.py", "eval(", "int(")])
     assert [review({}, "--pr", URL, "--post").code for _ in range(2)] == [1, 1]
     ((comment,), _) = github.comments, github.reviews
     assert (len(github.reviews), comment["line"]) == (1, 3)

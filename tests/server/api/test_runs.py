@@ -220,8 +220,7 @@ def test_a_reviews_budget_suits_the_weakest_of_its_models(folder):
 
 def test_the_built_in_reviews_read_only_the_text_that_is_sent(offered):
     review, contract = offered("review", "contract")
-    repair = {"first_line": 1, "last_line": 1, "code": "x = 2;"}
-    models = ScriptedModel(script(fixer=[repair])), lawyer()
+    models = ScriptedModel(script(fixer=[{"patches": []}])), lawyer()
     with Site(replace(review, model=models[0]), replace(contract, model=models[1])) as site:
         code = {"text": "x = 1;  // FLAG security high\n", "filename": "/no/such/app.js"}
         report = site.until(site.start("review", code), "ok")["output"]

@@ -171,12 +171,16 @@ def test_a_failed_fixer_changes_no_verdict_and_is_all_that_a_resume_asks_for():
     replies = [patches([ONE], [("a.js", "?", "")]), fail("out of order"), patches([], [TWO])]
     model = ScriptedModel(script(fixer=replies))
     first = reviewed(model)
-    assert (first.status, first.output.verdict) == ("degraded", "REQUEST_CHANGES")
+    assert first.status == "degraded"
     assert [bool(finding.fix) for finding in first.output.findings] == [True, False]
 
     calls, second = len(model.requests), reviewed(model)
     assert (second.status, len(model.requests)) == ("ok", calls + 1)
     assert "+dos();" in second.output.findings[1].fix.patch
+    assert (first.output.verdict, first.output.score) == (
+        second.output.verdict,
+        second.output.score,
+    )
 
 
 def test_many_findings_are_shared_among_a_few_calls_and_may_be_declined():

@@ -38,21 +38,6 @@ def test_clean_code_is_approved_with_full_marks():
     assert report.coverage == (Coverage("a.js", "reviewed"),)
 
 
-def test_a_patch_that_could_not_be_had_degrades_the_run_and_is_all_that_a_resume_asks_for():
-    team = review_team(Settings(), summary=False, patches=True)
-    change = change_of({"a.js": "query(x); // FLAG security critical\n"})
-    repair = {"first_line": 1, "last_line": 1, "code": "query(escape(x));"}
-    model = ScriptedModel(script(fixer=[fail("out of order"), repair]))
-
-    first = stretto.run(team, change, model=model, id="r")
-    assert (first.status, first.output.verdict) == ("degraded", "REQUEST_CHANGES")
-    assert "out of order" in first.problems[0].reason and first.output.findings[0].fix is None
-
-    calls, second = len(model.requests), stretto.run(team, change, model=model, id="r")
-    assert (second.status, len(model.requests)) == ("ok", calls + 1)
-    assert "+query(escape(x));" in second.output.findings[0].fix.patch
-
-
 def test_a_finding_takes_its_line_and_quote_from_the_source():
     _, report, _ = reviewed({"a.js": "\n\nfirst();\n\n  query(x); // FLAG security critical\n"})
     (finding,) = report.findings

@@ -7,13 +7,12 @@ from dataclasses import replace
 from stretto import Profile, Step, context, each, model_profile, step
 from stretto.report.translation import N_, gettext
 from stretto.teams import versioned
-from stretto.teams.review import checklist, investigation
+from stretto.teams.review import checklist, fixes, investigation
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.analysers import Analyser, analysis, imported_findings
 from stretto.teams.review.change import Change
 from stretto.teams.review.checklist import check_change
 from stretto.teams.review.findings import SPECIALTIES
-from stretto.teams.review.fixes import MAX_PATCHES, with_patches
 from stretto.teams.review.investigation import Investigation
 from stretto.teams.review.language import in_language
 from stretto.teams.review.proof import ProofResult, Proving
@@ -89,8 +88,7 @@ def review_team(
             dismissed=tuple(outcome.dismissed),
             has_repository=versions.has_repository,
         )
-        if patches:
-            report = await with_patches(report, change, settings.agents.fixer)
+        report = await fixes.with_patches(report, change, versions, settings, may_ask=patches)
         if summary:
             report = replace(report, summary=summarise(report, settings))
         return in_language(without_secrets(report, change), language)
@@ -104,5 +102,5 @@ review = review_team(Settings())
 def calls_needed(change: Change, profile: Profile) -> int:
     """A budget of model calls that no sound review of this change reaches."""
     # A specialist may have a capable model of its own beside a small one.
-    calls = investigation.max_calls(change, profile) + MAX_PATCHES
+    calls = investigation.max_calls(change, profile) + fixes.MAX_CALLS
     return _CALL_HEADROOM * (calls + (checklist.max_calls(change, profile) if profile.small else 0))

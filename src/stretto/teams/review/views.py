@@ -1,5 +1,6 @@
 """A review's report as people read it, in the report's language."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -77,6 +78,9 @@ def document(report: Report, result: Result[Any]) -> Document:
         is_complete=is_complete(report, result),
     )
     title, footer = gettext(language, "Review"), [run_line(result, language)]
+    if any(finding.fix and finding.fix.edits for finding in report.findings):
+        command = shlex.join(["stretto", "fix", result.id])
+        footer.insert(0, gettext(language, "To apply the patches: {command}", command=command))
     return Document(title, body, verdict=verdict, language=language, footer=footer)
 
 

@@ -17,8 +17,8 @@ from stretto.teams.review.fixes.edits import BOM, in_order, sha256_of, unified_d
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.sources.files import MAX_FILE_BYTES, project_path
 from stretto.teams.review.sources.lines import split_lines
-from stretto.teams.review.syntax import parses
 from stretto.workspace.edits import InvalidEdit, inside
+from stretto.workspace.syntax import parses
 
 # Only a file that repeats itself can be read as having several sets of edits made.
 _MAX_READINGS = 256

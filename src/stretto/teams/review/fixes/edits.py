@@ -142,7 +142,9 @@ def _as_saved(
         if old.get(n) == new.get(n):
             yield KEPT + old[n]
         else:
-            yield from (mark + lines[n] for mark, lines in ((REMOVED, old), (ADDED, new)) if n in lines)
+            yield from (
+                mark + lines[n] for mark, lines in ((REMOVED, old), (ADDED, new)) if n in lines
+            )
 
 
 def _quoted(path: str) -> str:

@@ -19,10 +19,10 @@ from stretto.teams.review.investigation.listing import one_line
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.settings import Settings
-from stretto.teams.review.syntax import parses
 from stretto.teams.review.versions import Versions
 from stretto.teams.settings import Adjustment
 from stretto.workspace.edits import FileEdit, InvalidEdit
+from stretto.workspace.syntax import parses
 
 FINDINGS_AT_ONCE = 15
 MAX_CONVERSATIONS = 4
@@ -129,7 +129,10 @@ def _refused(reply: Proposals, tasks: Mapping[int, str], patches: PatchSet) -> d
 
 
 def _described(number: int, finding: Finding) -> str:
-    lines = [f"Finding {number}, at {finding.file}:{finding.line}: {finding.quote}", finding.message]
+    lines = [
+        f"Finding {number}, at {finding.file}:{finding.line}: {finding.quote}",
+        finding.message,
+    ]
     lines += [f"Also at {p.file}:{p.line}: {p.quote}" for p in finding.places if not p.in_base]
     if proof := finding.proof:
         right = proof.expected or proof.before

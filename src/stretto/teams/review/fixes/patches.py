@@ -20,7 +20,6 @@ from stretto.teams.review.fixes.edits import (
 )
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.sources.lines import split_lines
-from stretto.teams.review.syntax import parses
 from stretto.teams.review.versions import Versions
 from stretto.workspace.edits import (
     FileEdit,
@@ -29,6 +28,7 @@ from stretto.workspace.edits import (
     replaced,
     require_no_placeholder,
 )
+from stretto.workspace.syntax import parses
 
 MAX_PATCH_LINES = 400
 
@@ -73,7 +73,9 @@ class PatchSet:
         text = file.whole or ""
         old, new = split_lines(text), split_lines(replaced(path, file.whole, edit))
         head, tail = common_ends(old, new)
-        change = Edit(head + 1, tuple(old[head : len(old) - tail]), tuple(new[head : len(new) - tail]))
+        change = Edit(
+            head + 1, tuple(old[head : len(old) - tail]), tuple(new[head : len(new) - tail])
+        )
         first_quoted = text.count("\n", 0, text.find(with_plain_ends(edit.old))) + 1
         return _replacement(file, change, is_above=change.start <= first_quoted)
 

@@ -118,7 +118,7 @@ class Investigation:
             line = self._locator.in_head(now).line if now else old.line
             others = (Citation(file=p.file, line=p.line, quote=p.quote) for p in old.places)
             places = tuple(self._locator.places(others))
-            findings.append(replace(old, line=line, places=places, citations=(), fix=None))
+            findings.append(replace(old, line=line, places=places, citations=()))
         return findings
 
 
