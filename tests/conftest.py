@@ -46,6 +46,7 @@ def isolated(monkeypatch, tmp_path, closed_url):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STRETTO_STORE", str(tmp_path / "state" / "runs.db"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "user-state"))
     monkeypatch.setenv("STRETTO_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("STRETTO_MODEL", "local:this-test-names-no-model.gguf")
     monkeypatch.setenv("OLLAMA_BASE_URL", closed_url)

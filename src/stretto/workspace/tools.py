@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache, wraps
+from inspect import signature
+from itertools import accumulate, islice
 from typing import Any, ParamSpec
 
 from stretto.workspace.syntax import Definition, definitions
@@ -128,7 +130,7 @@ class Reader:
         path, every = self._plain(given), self._tree.paths
         if not path and every:
             return every
-        if exact := [p for p in every if p in (path, given) or p.startswith(f"{path}/")]:
+        if exact := [p for p in every if p == path or p.startswith(f"{path}/")]:
             return exact
         if re.search(r"[*?{]", path):
             glob = _compiled(_from_glob(path))
@@ -151,7 +153,10 @@ class Reader:
         rows.insert(0, f"{self._shown(path)}:{first}-{reached} of {len(lines)}")
         if reached < last:
             later = [d for d in self._definitions(path, text) if reached < d.first <= last]
-            outline = _some([f"{d.name} {d.first}" for d in later], 100)
+            if len(later) > 60:  # Then only the outermost are named.
+                ends = accumulate((d.last for d in later), max, initial=0)
+                later = [d for d, end in zip(later, ends, strict=False) if d.first > end]
+            outline = _some([f"{d.name} {d.first}" for d in later], 60)
             rows.append(f"[Go on with start={reached + 1}.{f' Below: {outline}' * bool(later)}]")
         return "\n".join(rows)
 
@@ -166,7 +171,7 @@ class Reader:
         # Nothing is told of a file until it is masked. Even a count would confirm a guess.
         masked = ((path, self._masked(raw, path)) for path, raw in files)
         matching = ((p, text, hits) for p, text in masked if (hits := _hits(pattern, text)))
-        found = [each for _, each in zip(range(MAX_MATCHING_FILES), matching, strict=False)]
+        found = list(islice(matching, MAX_MATCHING_FILES))
         if not found:
             return "No matches."
         share = _share([len(hits) for _, _, hits in found])
@@ -238,8 +243,6 @@ def tools_for(head: Reader, base: Reader | None = None) -> list[Callable[..., st
 
 
 def _as_tool(function: Callable[_P, str], *, has_base: bool) -> Callable[_P, str]:
-    from inspect import signature
-
     @wraps(function)
     def answer(*arguments: _P.args, **keywords: _P.kwargs) -> str:
         try:

@@ -57,13 +57,15 @@ class Versions:
     ) -> list[str]:
         """Write a version into an empty folder. Gives the paths that had to be left out.
 
-        Those are links, submodules and files whose contents are not known. Unchanged files are
-        written as git has them: ignored ones too, and with their secrets.
+        Those are links, submodules, and files whose contents are not known in both versions.
+        Unchanged files are written as git has them: ignored ones too, and with their secrets.
         """
         tree = self.base if in_base else self.head
         wanted = {path for path in (*tree.sources, *tree.files) if only(path)}
         entries = tree.below.entries if isinstance(tree.below, CommitTree) else {}
-        for path, data in self._contents(tree, sorted(filter(is_inside, wanted))):
+        # Missing from one version only, a file would seem to be what the change broke.
+        unknown = {p for v in (self.head, self.base) for p, text in v.files.items() if text is None}
+        for path, data in self._contents(tree, sorted(filter(is_inside, wanted - unknown))):
             entry = entries.get(tree.sources.get(path, path))
             try:
                 (file := folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -158,7 +158,7 @@ def _patched(
     encoding: str | None,
 ) -> Repository:
     """With the patches applied to its head and taken from its base, whichever the disk has."""
-    root = Path(repository.folder)
+    root = project_root(folder)
     tracked = CommitTree(review_git(root), repository.commit).entries
 
     def rooted(path: str) -> str:

@@ -43,7 +43,14 @@ from stretto.teams.review.sources.files import (
     shown_path,
 )
 from stretto.teams.review.sources.lines import joined_messages
-from stretto.teams.review.sources.patches import Commit, FilePatch, commits_in, squash, stages_in
+from stretto.teams.review.sources.patches import (
+    EMPTY_BLOBS,
+    Commit,
+    FilePatch,
+    commits_in,
+    squash,
+    stages_in,
+)
 from stretto.teams.review.sources.project import Origin
 from stretto.teams.review.sources.repository import at_commit, layer_texts, text_inside
 
@@ -211,12 +218,16 @@ def checkout_origin(
     former = tuple(Former(path, olds[path]) for path in gone if path in olds)
     change = replace(Change.of(entries), former=former)
 
+    empty = {p.path for p in patches if p.blob.startswith(EMPTY_BLOBS)}
+
     def head_text(path: str) -> str | None:
         if path in filtered:
             return None
         if not staged:
             return text_inside(repository.root, encoding, path)
-        return whole.whole if isinstance(whole := wholes.get(path), SourceFile) else None
+        if isinstance(whole := wholes.get(path), SourceFile):
+            return whole.whole
+        return "" if path in empty else None
 
     known = {file.path for file in change.files if file.whole is not None}
     head = _layer(patches, news, known, head_text)

@@ -33,7 +33,7 @@ _HASH = re.compile(r" ?\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,64}\b")
 Kind = Literal["text", "binary", "link", "submodule", "unmerged", "disordered", "one-sided"]
 
 _NO_FILE = "/dev/null"
-_EMPTY_BLOBS = ("e69de29", "473a0f4")
+EMPTY_BLOBS = ("e69de29", "473a0f4")
 _MODES: dict[str, Kind] = {"120000": "link", "160000": "submodule"}
 _FIELD = (
     r"(old mode|new mode|(?:deleted|new) file mode|(?:copy|rename) (?:from|to)"
@@ -78,7 +78,7 @@ class FilePatch:
 
     @property
     def starts_empty(self) -> bool:
-        return self.old_path is None or self.old_blob.startswith(_EMPTY_BLOBS)
+        return self.old_path is None or self.old_blob.startswith(EMPTY_BLOBS)
 
 
 Stage = list[FilePatch]
@@ -180,7 +180,7 @@ def _lacks_its_hunks(patch: FilePatch, fields: str) -> bool:
     if patch.lines or patch.kind != "text" or patch.is_deleted or "old mode" in fields:
         return False
     is_in_place = patch.old_path in (None, patch.path)
-    return is_in_place and patch.blob != patch.old_blob and not patch.blob.startswith(_EMPTY_BLOBS)
+    return is_in_place and patch.blob != patch.old_blob and not patch.blob.startswith(EMPTY_BLOBS)
 
 
 def _from_header(header: re.Match[str]) -> FilePatch:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from urllib.parse import quote, unquote_to_bytes
 
 import platformdirs
 from pydantic import TypeAdapter
@@ -38,7 +39,7 @@ _KEY_OF_THIS_PROCESS = secrets.token_bytes(32)
 
 def at_commit(folder: Path, commit: str, encoding: str | None) -> Repository:
     """`commit` may be the id of a tree, as it is before the first commit."""
-    place = os.fsencode(folder).decode(errors="backslashreplace")
+    place = quote(os.fsencode(folder))  # A name that is not UTF-8 could not be stored.
     return Repository(place, commit, _seal(place, commit), encoding=encoding)
 
 
@@ -49,12 +50,13 @@ def opened(repository: Repository) -> Tree | None:
         return TextTree(unpacked(repository.pack))
     if not hmac.compare_digest(repository.seal.encode(), _seal(folder, commit).encode()):
         return None
-    tree = CommitTree(review_git(Path(folder)), commit, repository.encoding)
+    path = Path(os.fsdecode(unquote_to_bytes(folder)))
+    tree = CommitTree(review_git(path), commit, repository.encoding)
     try:
         _ = tree.entries
     except UsageError:
         raise UsageError(
-            f"This review reads the commit {commit[:12]} in {folder}, which is no longer there. "
+            f"This review reads the commit {commit[:12]} in {path}, which is no longer there. "
             "Fetch that commit into that folder and resume, or start a new review."
         ) from None
     return tree
