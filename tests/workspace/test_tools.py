@@ -62,6 +62,11 @@ def test_a_name_gives_its_definition_whole(name, places):
     assert [row for row in ask("read", name=name).split("\n") if " of " in row] == places
 
 
+def test_a_common_method_is_found_by_its_class():
+    files = {f"{n:03}.py": f"class C{n}:\n    def close(self): ...\n" for n in range(100)}
+    assert ask("read", name="C99.close", files=files).startswith("099.py:2-2 of 2")
+
+
 def test_uses_come_by_file_and_definition_with_the_defining_files_first():
     assert ask("uses", "total", "*.py").split("\n") == [
         "shop/cart.py",

@@ -81,9 +81,11 @@ class Reader:
 
     def definition(self, name: str, path: str = "") -> str:
         *owners, word = re.split(r"\.|::", name := name.strip().removesuffix("()"))
-        files = self._matching(_compiled(_as_word(word)), self._under(path))
+        files = _definers_first(self._matching(_compiled(_as_word(word)), self._under(path)), word)
+        if owners and owners[-1]:  # A common method is defined in more files than are parsed.
+            files = _definers_first(files, owners[-1])
         found: list[tuple[bool, str, str, Definition]] = []
-        for file, raw in _definers_first(files, word)[:MAX_MATCHING_FILES]:
+        for file, raw in files[:MAX_MATCHING_FILES]:
             defined = self._definitions(file, text := self._masked(raw, file))
             for each in (each for each in defined if each.name == word):
                 # A method of Go names its type in its first line, and a module is its path.
@@ -95,7 +97,7 @@ class Reader:
             return f"No definition of {name} was found. Its uses:\n{self.uses(word, path)}"
         if len(found) > MAX_DEFINITIONS:
             places = [f"{self._shown(f)}:{d.first}-{d.last}" for _, f, _, d in found]
-            return f"{name} has several definitions. Read one of: {_some(places)}"
+            return f"{name} has several definitions. Give a path, or read one of: {_some(places)}"
         room = MAX_READ_CHARACTERS // len(found)
         return "\n\n".join(self._excerpt(f, t, d.first, d.last, room) for _, f, t, d in found)
 
@@ -314,7 +316,7 @@ def _definers_first(files: list[tuple[str, str]], name: str) -> list[tuple[str, 
     """A guess from the text, so that a common name's definition is among the files shown."""
     keyword = r"\b(def|class|func|function|fn|fun|type|struct|interface|enum|trait|const|let|var)"
     word = _as_word(name)
-    defining = _compiled(rf"{keyword}\*? (\([^)]*\) )?{word}|^{word}.*=|{word}\([^()]*\)[^()]*\{{$")
+    defining = _compiled(rf"{keyword}\*? (\([^)]*\) |\(\w+ \*?)?{word}|^{word}.*=|{word}\([^()]*\)[^()]*\{{$")
     return sorted(files, key=lambda file: not defining.search(_searchable(file[1])))
 
 
