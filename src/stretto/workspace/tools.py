@@ -316,7 +316,8 @@ def _definers_first(files: list[tuple[str, str]], name: str) -> list[tuple[str, 
     """A guess from the text, so that a common name's definition is among the files shown."""
     keyword = r"\b(def|class|func|function|fn|fun|type|struct|interface|enum|trait|const|let|var)"
     word = _as_word(name)
-    defining = _compiled(rf"{keyword}\*? (\([^)]*\) |\(\w+ \*?)?{word}|^{word}.*=|{word}\([^()]*\)[^()]*\{{$")
+    receiver = r"(\([^)]*\) |\(\w+ \*?)?"  # In Go, it names a method's type.
+    defining = _compiled(rf"{keyword}\*? {receiver}{word}|^{word}.*=|{word}\([^()]*\)[^()]*\{{$")
     return sorted(files, key=lambda file: not defining.search(_searchable(file[1])))
 
 

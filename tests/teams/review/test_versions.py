@@ -104,6 +104,7 @@ def test_named_files_are_found_as_the_change_spells_them(changed, monkeypatch):
     versions = versions_of(from_paths(["a.py", "../added.py"]))
     _, read, search, _ = versions.tools
     assert (versions.rooted("a.py"), versions.spelled("src/a.py")) == ("src/a.py", "a.py")
+    assert (versions.spelled("./a.py"), versions.spelled("./new.py")) == ("./a.py", "new.py")
     assert versions.lines("a.py") == versions.lines("src/a.py") == ["a = 2", ""]
     assert versions.head.text("../added.py") == AFTER["added.py"]
     assert read("a.py") == "src/a.py:1-1 of 1\n1 a = 2"

@@ -38,8 +38,10 @@ class Versions:
         return self.head.aliases.get(path, path)
 
     def spelled(self, path: str) -> str:
-        """As the change names it, if it does."""
-        return next((name for name, own in self.head.aliases.items() if own == path), path)
+        """As the change names it, if it does. With ./ if the change has that name for another."""
+        aliases, path = self.head.aliases, path.removeprefix("./")
+        other = f"./{path}" if path in aliases and path in self.head.paths else path
+        return next((name for name, own in aliases.items() if own == path), other)
 
     def lines(self, path: str, *, in_base: bool = False) -> list[str] | None:
         """A file's lines, masked."""

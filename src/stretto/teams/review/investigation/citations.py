@@ -33,7 +33,7 @@ class Locator:
         return list(dict.fromkeys(filter(None, found)))
 
     def place(self, cited: Citation) -> Place | None:
-        path = cited.file.removeprefix("./") if cited.file not in self._files else cited.file
+        path = cited.file if cited.file in self._files else self._versions.spelled(cited.file)
         first = next((line for line in cited.quote.splitlines() if line.strip()), "")
         if not (words := _squeezed(first)):
             return None
