@@ -95,7 +95,9 @@ def _checkout(clone: Path, commit: str, folder: Path) -> Path:
 
 
 def _git(folder: Path, *arguments: str) -> bytes:
-    return subprocess.run(["git", *arguments], cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+    return subprocess.run(
+        ["git", *arguments], cwd=folder, stdout=subprocess.PIPE, check=True
+    ).stdout
 
 
 def _run(arguments: list[str | Path], checkout: Path, report: Path) -> None:

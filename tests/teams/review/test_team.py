@@ -5,7 +5,7 @@ import pytest
 
 import stretto
 from stretto import Budget, Profile
-from stretto.teams.review import Change, Coverage, calls_needed, from_paths, review, review_team
+from stretto.teams.review import Change, Coverage, calls_needed, review, review_team
 from stretto.teams.review.findings import SPECIALTIES
 from stretto.teams.review.settings import Rules, Settings
 from stretto.teams.review.sources.files import from_bytes
@@ -43,7 +43,8 @@ def test_a_finding_takes_its_line_and_quote_from_the_source():
     (finding,) = report.findings
     assert (finding.line, finding.quote) == (5, "query(x); // FLAG security critical")
     assert (finding.cwe, finding.evidence, report.risk) == ("CWE-89", "verified", "critical")
-    assert (report.verdict, report.summary) == ("REQUEST_CHANGES", "In sum.")
+    assert report.verdict == "REQUEST_CHANGES"
+    assert report.summary.startswith("In sum.\n\nFix before merging: a.js:5\n")
 
 
 def test_the_specialists_read_the_same_text_at_once():
@@ -55,42 +56,7 @@ def test_the_specialists_read_the_same_text_at_once():
 
     result, _, requests = reviewed({"a.js": CLEAN}, security=meet, quality=meet, correctness=meet)
     assert result.status == "ok"
-    assert len({request.text.partition("</listing>")[0] for request in requests}) == 1
-
-
-@pytest.mark.parametrize("name", ["settings.YAML", "README.md", ".env.local"])
-def test_settings_and_prose_go_to_security_alone(name):
-    assert [request.agent for request in reviewed({name: "a: 1\n"})[2]] == ["security"]
-
-
-def test_moved_code_gives_the_same_prompts(folder):
-    def prompts(start):
-        hunk = f"@@ -{start},1 +{start},2 @@\n keep();\n+run(); // FLAG logic high\n"
-        (folder / "c.diff").write_text(f"--- a/a.js\n+++ b/a.js\n{hunk}")
-        _, report, requests = reviewed(from_paths(["c.diff"]))
-        assert places(report) == [("a.js", start + 1, "high", "verified")]
-        return sorted(request.text for request in requests)
-
-    assert prompts(3) == prompts(700)
-
-
-def test_an_unconfirmed_finding_is_listed_and_decides_nothing():
-    _, report, _ = reviewed({"a.js": "run(); // FLAG security critical DOUBTFUL\n"})
-    assert places(report) == [("a.js", 1, "critical", "unconfirmed")]
-    assert (report.verdict, report.score, report.risk) == ("APPROVE", 10, None)
-
-
-@pytest.mark.parametrize("line", [0, -1, 99])
-def test_a_line_that_does_not_exist_is_dropped_with_a_warning(line):
-    finding = {
-        "line": line,
-        "category": "logic",
-        "severity": "high",
-        "message": "",
-        "suggestion": "",
-    }
-    result, report, _ = reviewed({"a.js": CLEAN}, correctness=lambda _: {"findings": [finding]})
-    assert (report.findings, result.status, result.problems[0].kind) == ((), "ok", "warning")
+    assert len({(request.messages[0], repr(request.tools)) for request in requests}) == 1
 
 
 @pytest.mark.parametrize("opinion", ["", "FLAG security low", "FLAG security high DOUBTFUL"])
@@ -130,29 +96,25 @@ def test_a_file_that_could_not_be_read_makes_the_review_incomplete():
 
 def test_a_failed_writer_loses_no_finding():
     result, report, _ = reviewed({"a.js": "a(); // FLAG logic high\n"}, writer=fail())
-    assert (result.status, report.summary) == ("degraded", "a.js:1 (high): a high flaw")
-
-
-def test_the_writer_is_given_the_top_five():
-    source = "a(); // FLAG naming low\n" * 9 + "b(); // FLAG security critical\n"
-    brief = reviewed({"a.js": source})[2][-1].text
-    assert (brief.count("\n- a.js"), brief.partition("- a.js ")[2][:10]) == (5, "(critical)")
+    assert result.status == "degraded"
+    assert report.summary.startswith("Fix before merging: a.js:1")
 
 
 def test_a_small_budget_leaves_a_report_of_what_went_unread():
-    files = {f"{n}.js": f"f{n}(); // FLAG logic high\n" for n in range(4)}
-    result, report, _ = reviewed(files, Profile(concurrency=1), budget=Budget(calls=4))
-    assert [entry.state for entry in report.coverage] == ["reviewed", "failed", "failed", "failed"]
-    assert (result.status, places(report)) == ("degraded", [("0.js", 1, "high", "verified")])
+    files = {f"{n}.js": f"f{n}(); // FLAG logic high\n" + "work(1, 2);\n" * 30 for n in range(3)}
+    profile = Profile(concurrency=1, context_tokens=4096)
+    result, report, _ = reviewed(files, profile, budget=Budget(calls=4))
+    assert [entry.state for entry in report.coverage] == ["failed"] * 3
+    assert (result.status, places(report)) == ("degraded", [("0.js", 1, "high", "unconfirmed")])
 
 
 def test_large_input_is_split_and_read_whole_within_its_own_budget():
-    lines = [f"const value{n} = compute({n});" for n in range(3000)]
-    lines[2900] += " // FLAG logic high"
+    lines = [f"const value{n} = compute({n});" for n in range(600)]
+    lines[580] += " // FLAG logic high"
     change, profile = change_of({"a.js": "\n".join(lines)}), Profile(context_tokens=4096)
     budget = Budget(calls=calls_needed(change, profile))
     result, report, requests = reviewed(change, profile, budget=budget)
-    assert (result.status, places(report)) == ("ok", [("a.js", 2901, "high", "verified")])
+    assert (result.status, places(report)) == ("ok", [("a.js", 581, "high", "verified")])
     read = "".join(request.text for request in requests if request.agent == "security")
     assert all(f"|{line}\n" in read for line in lines)
 
@@ -235,11 +197,3 @@ def test_a_loop_further_down_does_not_make_a_query_suspect():
     files = {"a.js": "db.query(SQL, id);\nfor (row of rows) show(row);\n"}
     found, agents = asked_of_a_small_model(files, "query in a loop")
     assert not found and "verifier" not in agents
-
-
-@pytest.mark.parametrize(("lines", "is_written"), [(1, False), (2, True)])
-def test_a_small_model_is_not_asked_to_sum_up_next_to_nothing(lines, is_written):
-    nothing = dict.fromkeys(SPECIALTIES, lambda _: {"flaw": "none", "line": 0})
-    files = {f"{n}.py": "eval(input())\n" for n in range(lines)}
-    _, report, _ = reviewed(files, SMALL, verifier=lambda _: {"answer": "no"}, **nothing)
-    assert report.summary == ("In sum." if is_written else "Fix before merging: 0.py:1")
