@@ -57,10 +57,7 @@ def test_a_count_takes_its_languages_plural(language, n, expected):
 
 
 def test_a_context_chooses_between_translations():
-    assert (gettext("zh", "Findings"), pgettext("zh", "contract", "Findings")) == (
-        "发现的问题",
-        "审查发现",
-    )
+    assert (gettext("zh", ", "), pgettext("zh", "between items", ", ")) == (", ", "、")
 
 
 def test_values_and_unknown_text_stay_as_they_are():

@@ -39,7 +39,7 @@ def arguments(function, position):
 
 
 def test_every_fixed_wording_has_an_entry():
-    checks = tomllib.loads((REVIEW / "specialists/checks.toml").read_text("utf-8"))[
+    checks = tomllib.loads((REVIEW / "checklist/checks.toml").read_text("utf-8"))[
         "checks"
     ].values()
     wordings = {

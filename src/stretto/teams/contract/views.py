@@ -58,7 +58,7 @@ def document(report: Report, result: Result[Any]) -> blocks.Document:
     grave = [finding for finding in found if finding.severity != "low"]
     advantages = [_advantage(report, advantage) for advantage in report.advantages]
     body = [
-        Section(pgettext(language, "contract", "Findings"), [f for f in grave if f.line]),
+        Section(gettext(language, "Findings"), [f for f in grave if f.line]),
         Section(gettext(language, "Missing clauses"), [f for f in grave if not f.line]),
         Section(gettext(language, "Minor points"), [f for f in found if f.severity == "low"]),
         Section(

@@ -85,9 +85,11 @@ class Investigation:
         work = [(group, rules.rate(own)) for group, own in claims.items()]
         results = await each(step(verify), limit=self._at_once)(work, branch="verify")
         outcome, language = Outcome(), self._settings.lang
+        old = {finding.fingerprint for finding in earlier}
         for briefing, reading, result in zip(self.briefings, self._readings, results, strict=True):
             outcome.findings += rules.rate(result.findings)
-            outcome.dismissed += result.dismissed
+            # One of the last review's was true then, and the report lists it as fixed.
+            outcome.dismissed += [each for each in result.dismissed if each.fingerprint not in old]
             failures = reading.failures | ({"verifier": result.failure} if result.failure else {})
             for name, reason in failures.items():
                 said = gettext(language, _FAILED, specialty=gettext(language, name), reason=reason)
@@ -115,10 +117,11 @@ class Investigation:
             if old.rule or old.evidence == "analyser" or (old.proof and not old.reason):
                 continue
             now = self._locator.place(Citation(file=old.file, line=old.line, quote=old.quote))
-            line = self._locator.in_head(now).line if now else old.line
+            now = self._locator.in_head(now) if now else self._locator.line(old.file, old.line)
             others = (Citation(file=p.file, line=p.line, quote=p.quote) for p in old.places)
             places = tuple(self._locator.places(others))
-            findings.append(replace(old, line=line, places=places, citations=()))
+            moved = replace(old, line=now.line, quote=now.quote) if now else old
+            findings.append(replace(moved, places=places, citations=()))
         return findings
 
 
