@@ -11,7 +11,7 @@ WIDTH = 100
 NOTICE = "<!-- Generated from the source by `pytest tests/surface --regenerate`. Do not edit. -->"
 
 _COMMAND_TOPICS = {
-    "The built-in teams": ("review", "contract", "build"),
+    "The built-in teams": ("review", "fix", "contract", "build"),
     "The store": ("runs", "show", "stats", "shadows", "feedback"),
     "Running and continuing": ("run",),
     "Writing a team": ("check", "eval"),

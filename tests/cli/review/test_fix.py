@@ -59,6 +59,18 @@ def test_a_dry_run_prints_what_git_applies(stretto, reviewed, repository):
     assert path.read_bytes() == FIXED.replace("\n", "\r\n").encode()
 
 
+def test_a_patch_reaches_a_file_outside_the_change(stretto, reviewer, repository, monkeypatch):
+    repository.commit({"src/a.js": "", "lib.js": "f();\r\ng();\r\n"})
+    repository.write("src/a.js", FLAWED)
+    monkeypatch.chdir(repository.root)
+    reviewer.patches = patches([("lib.js", "g()", "h()")])
+    fix = stretto("review", "--id=r", "--format=json").json["findings"][0]["fix"]
+    repository.write("fix.patch", fix["patch"])
+    repository.git("apply", "fix.patch")
+    assert Path("lib.js").read_bytes() == b"f();\r\nh();\r\n"
+    assert fix["line"] == 0 and "Applied already" in stretto("fix", "r").err
+
+
 def test_a_rejected_finding_is_left_out_unless_it_is_named(stretto, reviewed):
     path = reviewed()
     stretto("feedback", "r", 1, "rejected")

@@ -45,15 +45,16 @@ def plan(chosen: Sequence[Fix], every: Sequence[Fix], change: Change, here: Path
     """What is left to write for the `chosen` of a run's patches. Raises `UsageError`."""
     root, rooted = _root_of(here), dict(change.project_paths)
     encodings = {file.path: file.encoding for file in change.files}
+    named_encoding = change.repository.encoding if change.repository else None
     rewrites, refusals = [], []
     for file, checksum in {c.file: c for fix in chosen for c in fix.checksums}.items():
         wanted, known = (
             in_order(edit for fix in fixes for edit in fix.edits if edit.file == file)
             for fixes in (chosen, every)
         )
-        name = rooted.get(file, file)
+        name, encoding = rooted.get(file, file), encodings.get(file, named_encoding)
         try:
-            rewrites.append(_rewrite(root, name, checksum, wanted, known, encodings.get(file)))
+            rewrites.append(_rewrite(root, name, checksum, wanted, known, encoding))
         except _Refused as refusal:
             refusals.append(f"{name} {refusal}.")
         except OSError as error:

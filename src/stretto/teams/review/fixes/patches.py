@@ -19,6 +19,7 @@ from stretto.teams.review.fixes.edits import (
     unified_diff,
 )
 from stretto.teams.review.secrets.detection import MASK
+from stretto.teams.review.sources.files import MAX_FILE_BYTES, as_text
 from stretto.teams.review.sources.lines import split_lines
 from stretto.teams.review.versions import Versions
 from stretto.workspace.edits import (
@@ -29,6 +30,7 @@ from stretto.workspace.edits import (
     require_no_placeholder,
 )
 from stretto.workspace.syntax import parses
+from stretto.workspace.tree import CommitTree
 
 MAX_PATCH_LINES = 400
 
@@ -39,7 +41,6 @@ class PatchSet:
     def __init__(self, change: Change, versions: Versions) -> None:
         self._versions, self._rooted = versions, dict(change.project_paths)
         self._files = {file.path: file for file in change.files if file.whole is not None}
-        self._named = {rooted: name for name, rooted in change.project_paths}
         self._paths = {*versions.head.paths, *(file.path for file in change.files)}
         self._tested: set[int] = set()
         self.edits: dict[int, list[Replacement]] = {}
@@ -66,7 +67,7 @@ class PatchSet:
 
     def _located(self, edit: FileEdit) -> Replacement:
         path = edit.path if edit.path in self._files else inside(edit.path)
-        file = self._file(path if path in self._files else self._named.get(path, path))
+        file = self._file(path if path in self._files else self._versions.spelled(path))
         if file.whole is None and (other := next((p for p in self._paths if clash(p, path)), "")):
             why = "is not at hand as text" if other == path else f"clashes with {other}"
             raise InvalidEdit(f"{path} {why}")
@@ -104,8 +105,17 @@ class PatchSet:
     def _file(self, path: str) -> SourceFile:
         if path not in self._files:
             lines = self._versions.lines(path)
-            self._files[path] = SourceFile(path, (), None if lines is None else "\n".join(lines))
+            saved = (lines and self._as_committed(path)) or SourceFile(path, ())
+            self._files[path] = replace(saved, whole=None if lines is None else "\n".join(lines))
         return self._files[path]
+
+    def _as_committed(self, path: str) -> SourceFile | None:
+        """For its encoding and line ends, which a tree's texts have lost."""
+        head, repository = self._versions.head, self._versions.change.repository
+        if repository and isinstance(head.below, CommitTree) and path in head.sources:
+            for _, data in head.below.contents([head.sources[path]], MAX_FILE_BYTES):
+                return as_text(path, data, repository.encoding)
+        return None
 
 
 def apply_edit(file: SourceFile, edit: Edit) -> str:
