@@ -1,4 +1,4 @@
-"""Scores the reviewer on real pull requests, beside one plain call. See README.md for the method."""
+"""Scores the reviewer on real pull requests, beside one plain call. README.md has the method."""
 
 import json
 import random
@@ -30,7 +30,7 @@ def review(
     only: tuple[str, ...] = (),
     arm: tuple[str, ...] = tuple(ARMS),
 ) -> None:
-    """Review each pull request, with `options` such as --model. What is in `out` already is kept."""
+    """Review each pull request, with `options` such as --model. What `out` has is kept."""
     out = out.absolute()
     for pull in map(json.loads, pulls.read_text("utf-8").splitlines()):
         repository = pull["repository"].partition("/")[2]

@@ -21,8 +21,8 @@ class Review(BaseModel):
 
 reviewer = Agent(
     "reviewer",
-    "You are a senior maintainer who reviews a pull request. Report every real problem in it: bugs, "
-    "security flaws, regressions, and what it leaves undone. Say what goes wrong, and when.",
+    "You are a senior maintainer who reviews a pull request. Report every real problem in it: "
+    "bugs, security flaws, regressions, and what it leaves undone. Say what goes wrong, and when.",
     input=str,
     output=Review,
 )

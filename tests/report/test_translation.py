@@ -57,7 +57,7 @@ def test_a_count_takes_its_languages_plural(language, n, expected):
 
 
 def test_a_context_chooses_between_translations():
-    assert (gettext("zh", ", "), pgettext("zh", "between items", ", ")) == (", ", "、")
+    assert (gettext("zh", ", "), pgettext("zh", "between items", ", ")) == ("，", "、")
 
 
 def test_values_and_unknown_text_stay_as_they_are():
