@@ -10,7 +10,7 @@ from typing import get_args
 import stretto
 from stretto.report.translation import gettext
 from stretto.teams.ratings import SEVERITIES, Verdict
-from stretto.teams.review.analysers import run_lizard, run_ruff
+from stretto.teams.review.analysers.files import run_lizard, run_ruff
 from stretto.teams.review.change import Change, Coverage, Passage, SourceFile
 from stretto.teams.review.findings import CATEGORIES, Evidence, Finding, Proof
 from stretto.teams.review.language import in_language, ruff_message

@@ -1,18 +1,16 @@
-"""Runs the analysers on a change: ruff, lizard and the project's own.
+"""The analysers that read one file at a time: ruff, lizard and the project's own.
 
 Ruff and lizard get only a file's text, so none of the project's configuration or code is loaded.
 """
 
-import asyncio
-import json
-import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from stretto import Failed, Step, StrettoError, parallel, step
+from stretto import Failed, Step, parallel, step
 from stretto.report.translation import N_, Language, gettext
 from stretto.teams.ratings import Severity
+from stretto.teams.review.analysers.programs import ANALYSER_SECONDS, reports_of
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python
 from stretto.teams.review.findings import FileResult, Finding, quote
@@ -22,7 +20,6 @@ from stretto.teams.review.settings import Rating, Rules, ruff_rules
 _RUFF_OPTIONS = ["--isolated", "--no-cache", "--ignore-noqa", "--preview", "--target-version=py314"]
 _SYNTAX_ERROR = "invalid-syntax"
 FAR_WORSE = 1.25
-ANALYSER_SECONDS = 120
 
 Analyser = Step[SourceFile, list[Finding]]
 
@@ -82,24 +79,12 @@ async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
     selected = ",".join(code for code in ruff_rules() if code != _SYNTAX_ERROR)
     # Ruff treats stubs and packages differently, and needs no more of the name than that.
     name = next((n for n in ("__init__.py", ".pyi") if path.lower().endswith(n)), ".py")
-    process = await asyncio.create_subprocess_exec(
+    return await reports_of(
         find_ruff_bin(),
         *["check", *_RUFF_OPTIONS, f"--select={selected}", "--exit-zero", "--output-format=json"],
         f"--stdin-filename={'module' + name if name.startswith('.') else name}",
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        env={name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ},
+        input=source,
     )
-    try:
-        output, errors = await process.communicate(source.encode())
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
-    if process.returncode:
-        raise StrettoError(f"ruff ended with an error: {errors.decode(errors='replace').strip()}")
-    return list(json.loads(output))
 
 
 def run_lizard(rules: Rules, file: SourceFile, *, language: Language = "en") -> list[Finding]:

@@ -1,0 +1,217 @@
+"""Type errors in Python, from ty.
+
+It reads a copy of the project's Python files and nothing else. What comes from a third-party
+package has no known type, and so is never wrong.
+"""
+
+import ast
+import asyncio
+import keyword
+import re
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from stretto.documents.python import parse
+from stretto.report.translation import N_, Language, gettext
+from stretto.teams.ratings import Severity
+from stretto.teams.review.analysers.faults import WORD, Fault, Layout, mentioning
+from stretto.teams.review.analysers.programs import reports_of
+from stretto.teams.review.change import Change
+from stretto.teams.review.syntax import definitions
+from stretto.teams.review.versions import Versions
+from stretto.workspace.tree import Tree
+
+_NO_MODULE, _NO_MEMBER = "import-not-found", "missing-module-member"
+_IMPORT = N_("This import fails: {detail} (ty)."), N_("Import it from where it is, or restore it.")
+_CALL = N_("This call fails: {detail} (ty)."), N_("Make the call and the definition agree.")
+_USE = N_("The value does not allow this: {detail} (ty)."), N_("Use what the value's type has.")
+_RULES: dict[str, tuple[Severity, tuple[str, str]]] = {
+    _NO_MODULE: ("high", _IMPORT),
+    _NO_MEMBER: ("high", _IMPORT),
+    "missing-argument": ("high", _CALL),
+    "unknown-argument": ("high", _CALL),
+    "too-many-positional-arguments": ("high", _CALL),
+    "parameter-already-assigned": ("high", _CALL),
+    "positional-only-parameter-as-kwarg": ("high", _CALL),
+    "missing-attribute": ("high", _USE),
+}
+# The newest syntax, so that every valid file is understood.
+_OPTIONS = ["--python-version=3.14", "--python-platform=all", "--no-respect-ignore-files"]
+_EXPECTED_ERROR = re.compile(r"(Import|ModuleNotFound|Attribute|Type)Error")
+
+
+async def check_types(
+    change: Change, versions: Versions, language: Language
+) -> tuple[list[Fault], list[Fault]]:
+    """The faults of the head that the change could have caused, and those of the base."""
+    gone = _modules(versions.base) - _modules(versions.head)
+    suspects = await asyncio.to_thread(_suspects, change, versions, gone)
+    now = await _faults(versions.head, suspects, versions, language)
+    # A fault may have moved here from any changed file.
+    origins = {fault.path for fault in now} | {file.path for file in change.files} | gone
+    return now, await _faults(versions.base, origins, versions, language) if now else []
+
+
+def _is_module(path: str) -> bool:
+    return path.endswith((".py", ".pyi"))
+
+
+def _modules(tree: Tree) -> set[str]:
+    return set(filter(_is_module, tree.paths))
+
+
+def _suspects(change: Change, versions: Versions, gone: set[str]) -> set[str]:
+    """The changed files, and those that mention a name whose meaning may have changed."""
+    added = _modules(versions.head) - _modules(versions.base)
+    changed = {file.path for file in change.files} | added
+    names = {word for path in gone for word in _module_path(path).parts[-1:]}
+    for file in change.files:
+        if _is_module(file.path) and (old := versions.base.text(file.path)):
+            new = versions.head.text(file.path) or ""
+            names |= set(WORD.findall(old)) - set(WORD.findall(new))
+            names |= {*_edited_names(file.path, old, new), *_edited_names(file.path, new, old)}
+    return changed | mentioning(versions.head, names - set(keyword.kwlist), _is_module)
+
+
+def _edited_names(path: str, text: str, other: str) -> Iterator[str]:
+    """The definitions that hold a line which the other version lacks, and its top-level names."""
+    lines, spare = text.split("\n"), Counter(other.split("\n"))
+    spare.subtract(lines)
+    edited = {number for number, line in enumerate(lines, 1) if spare[line] < 0 and line.strip()}
+    top_level = set(edited)
+    for definition in definitions(path, text):
+        if held := edited.intersection(range(definition.first, definition.last + 1)):
+            top_level -= held
+            yield from [definition.name] * (not definition.name.startswith("__"))
+    for number in top_level:
+        yield from WORD.findall(lines[number - 1].partition("#")[0])
+
+
+def _module_path(path: str) -> PurePosixPath:
+    file = PurePosixPath(path)
+    return file.parent if file.stem == "__init__" else file.with_suffix("")
+
+
+async def _faults(
+    tree: Tree, paths: Collection[str], versions: Versions, language: Language
+) -> list[Fault]:
+    from ty import find_ty_bin
+
+    if not (checked := sorted(_modules(tree).intersection(paths))):
+        return []
+    with tempfile.TemporaryDirectory(prefix="stretto-ty-") as folder:
+        arguments = await asyncio.to_thread(_prepare, Path(folder), tree, checked)
+        reports = await reports_of(find_ty_bin(), *arguments, folder=Path(folder, "project"))
+    return await asyncio.to_thread(lambda: list(_certain(reports, tree, versions, language)))
+
+
+def _prepare(folder: Path, tree: Tree, checked: Iterable[str]) -> list[str]:
+    """Writes the files, and gives ty's arguments."""
+    project, written = folder / "project", set()
+    project.mkdir()
+    for path, text in tree.texts(sorted(_modules(tree))):
+        if (file := project / path).resolve().is_relative_to(project.resolve()):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text, "utf-8", errors="replace")
+            written.add(path)
+    # Or ty would look for settings and packages in the folders above, and in a `.venv`.
+    (folder / "ty.toml").touch()
+    (folder / "python/lib/python3.14/site-packages").mkdir(parents=True)
+    (folder / "python/Lib/site-packages").mkdir(parents=True, exist_ok=True)
+    roots = {found[1] for path in written if (found := re.match(r"(.+/src)/\w+/__init__", path))}
+    arguments = [
+        *["--config-file=../ty.toml", "--python=../python", *_OPTIONS],
+        *["--exit-zero", "--output-format=gitlab", "--ignore=all"],
+        *(f"--error={rule}" for rule in _RULES),
+        *(f"--extra-search-path=./{root}" for root in sorted(roots)),
+        *(f"./{path}" for path in checked if path in written),
+    ]
+    # In a file, as there may be more of them than a command line holds.
+    lines = (argument for argument in arguments if argument.isprintable())
+    (folder / "arguments").write_text("\n".join(lines), "utf-8")
+    return ["check", "@../arguments"]
+
+
+def _certain(
+    reports: Iterable[dict[str, Any]], tree: Tree, versions: Versions, language: Language
+) -> Iterator[Fault]:
+    imports = _Imports(tree, versions)
+    guarded = cache(lambda path: _guarded_lines(tree.text(path) or ""))
+    for report in reports:
+        rule, location = report["check_name"], report["location"]
+        path, line = Path(location["path"]).as_posix(), location["positions"]["begin"]["line"]
+        detail = report["description"].removeprefix(f"{rule}: ")
+        if rule in _RULES and imports.is_certain(path, rule, detail) and line not in guarded(path):
+            severity, (message, suggestion) = _RULES[rule]
+            yield Fault(
+                path=path,
+                line=line,
+                rule=f"ty/{rule}",
+                cause=re.sub(r"(?i)(module `)[\w.]*\.(?=\w)", r"\1", detail),
+                message=gettext(language, message, detail=detail),
+                suggestion=suggestion,
+                severity=severity,
+            )
+
+
+class _Imports:
+    """To ty, a third-party, compiled or generated module is missing too."""
+
+    def __init__(self, tree: Tree, versions: Versions) -> None:
+        self._has_repository = versions.has_repository
+        self._layout = Layout(tree, versions.base.paths)
+        self._places: defaultdict[str, set[PurePosixPath]] = defaultdict(set)
+        """Where each name that the project can import at the top level is, or was."""
+        paths = _modules(tree) | _modules(versions.base)
+        for module in map(_module_path, paths):
+            if module.name and f"{module.parent}/__init__.py" not in paths:
+                self._places[module.name].add(module)
+
+    def is_certain(self, path: str, rule: str, detail: str) -> bool:
+        member = re.match(r"Module `([\w.]+)` has no member `(\w+)`", detail)
+        if not member and rule != _NO_MODULE:
+            return True
+        if not self._has_repository:
+            return False
+        if not member:
+            places = self._locate(path, detail.split("`")[1])
+            return bool(places) and all(self._lacks(each) for each in places)
+        places = self._locate(path, member[1])
+        packages = filter(self._layout.has_folder, places)
+        return bool(places) and all(self._lacks(each / member[2]) for each in packages)
+
+    def _lacks(self, module: PurePosixPath) -> bool:
+        # In `a.b.c`, it may be `a.b` that is missing.
+        return any(map(self._layout.lacks, [module, *module.parents[:-1]]))
+
+    def _locate(self, path: str, module: str) -> list[PurePosixPath]:
+        """Where the project would have it. Nowhere, if it is not the project's."""
+        name, folders = module.lstrip("."), PurePosixPath(path).parents
+        if not name:
+            return []
+        if level := len(module) - len(name):
+            return [folders[level - 1].joinpath(*name.split("."))] if level <= len(folders) else []
+        first, *rest = name.split(".")
+        tops = self._places.get(first, ())
+        visible = (top for top in tops if top.parent in folders or top.parent.name == "src")
+        return [top.joinpath(*rest) for top in visible]
+
+
+def _guarded_lines(source: str) -> set[int]:
+    """Those under a `try`, `suppress` or `raises` that expects such an error."""
+    lines: set[int] = set()
+    for node in ast.walk(parse(source) or ast.Pass()):
+        if isinstance(node, ast.Try):
+            expected = [handler.type for handler in node.handlers if handler.type]
+        elif isinstance(node, ast.With):
+            expected = [item.context_expr for item in node.items]
+        else:
+            continue
+        names = (n.id for each in expected for n in ast.walk(each) if isinstance(n, ast.Name))
+        if any(map(_EXPECTED_ERROR.fullmatch, names)):
+            lines.update(range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1))
+    return lines
