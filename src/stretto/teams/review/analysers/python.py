@@ -6,11 +6,12 @@ package has no known type, and so is never wrong.
 
 import ast
 import asyncio
-import keyword
 import re
+import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -21,7 +22,6 @@ from stretto.teams.ratings import Severity
 from stretto.teams.review.analysers.faults import WORD, Fault, Layout, mentioning
 from stretto.teams.review.analysers.programs import reports_of
 from stretto.teams.review.change import Change
-from stretto.teams.review.syntax import definitions
 from stretto.teams.review.versions import Versions
 from stretto.workspace.tree import Tree
 
@@ -71,24 +71,43 @@ def _suspects(change: Change, versions: Versions, gone: set[str]) -> set[str]:
     names = {word for path in gone for word in _module_path(path).parts[-1:]}
     for file in change.files:
         if _is_module(file.path) and (old := versions.base.text(file.path)):
-            new = versions.head.text(file.path) or ""
-            names |= set(WORD.findall(old)) - set(WORD.findall(new))
-            names |= {*_edited_names(file.path, old, new), *_edited_names(file.path, new, old)}
-    return changed | mentioning(versions.head, names - set(keyword.kwlist), _is_module)
+            names |= _changed_names(old, versions.head.text(file.path) or "")
+    return changed | mentioning(versions.head, names, _is_module)
 
 
-def _edited_names(path: str, text: str, other: str) -> Iterator[str]:
-    """The definitions that hold a line which the other version lacks, and its top-level names."""
-    lines, spare = text.split("\n"), Counter(other.split("\n"))
-    spare.subtract(lines)
-    edited = {number for number, line in enumerate(lines, 1) if spare[line] < 0 and line.strip()}
-    top_level = set(edited)
-    for definition in definitions(path, text):
-        if held := edited.intersection(range(definition.first, definition.last + 1)):
-            top_level -= held
-            yield from [definition.name] * (not definition.name.startswith("__"))
-    for number in top_level:
-        yield from WORD.findall(lines[number - 1].partition("#")[0])
+def _changed_names(old: str, new: str) -> set[str]:
+    """Those that other files can use, and that are gone or are declared differently."""
+    if (before := parse(old)) and (after := parse(new)):
+        with suppress(RecursionError):
+            changed = set(_declarations(before.body)) - set(_declarations(after.body))
+            return {name for name, _ in changed if not name.startswith("__")}
+    return set(WORD.findall(old))  # Its syntax may be newer than this Python's.
+
+
+def _declarations(body: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
+    """Each name, with what is said of it outside the bodies of functions."""
+    for node in body:
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                parts = [node.args, *node.decorator_list, *filter(None, [node.returns])]
+                yield node.name, " ".join(map(ast.dump, parts))
+                attributes = (n for n in ast.walk(node) if isinstance(n, ast.Attribute))
+                yield from ((n.attr, "") for n in attributes if isinstance(n.ctx, ast.Store))
+            case ast.ClassDef():
+                members = list(_declarations(node.body))
+                yield from ((name, f"{node.name} {said}") for name, said in members)
+                # These decide how it is called.
+                calls = [said for name, said in members if name.startswith("__")]
+                fields = [each for each in node.body if isinstance(each, ast.AnnAssign)]
+                heading = [*node.bases, *node.decorator_list, *fields]
+                yield node.name, " ".join([*map(ast.dump, heading), *calls])
+            case ast.ImportFrom() if node.level or node.module not in sys.stdlib_module_names:
+                yield from ((name.asname or name.name, node.module or "") for name in node.names)
+            case ast.Assign() | ast.AnnAssign():
+                names = (n for n in ast.walk(node) if isinstance(n, ast.Name))
+                yield from ((n.id, ast.dump(node)) for n in names if isinstance(n.ctx, ast.Store))
+            case ast.If() | ast.Try() | ast.ExceptHandler() | ast.With():
+                yield from _declarations(ast.iter_child_nodes(node))
 
 
 def _module_path(path: str) -> PurePosixPath:
