@@ -9,7 +9,7 @@ from stretto.report.translation import N_, gettext
 from stretto.teams import versioned
 from stretto.teams.review import checklist, fixes, investigation
 from stretto.teams.review.agents import prompt
-from stretto.teams.review.analysers import Analyser, analysis, imported_findings
+from stretto.teams.review.analysers import Analyser, analysis, broken_by, imported_findings
 from stretto.teams.review.change import Change
 from stretto.teams.review.checklist import check_change
 from stretto.teams.review.findings import SPECIALTIES
@@ -58,9 +58,12 @@ def review_team(
         capable = {name: profile for name, profile in profiles.items() if not profile.small}
         inquiry = await asyncio.to_thread(Investigation, change, versions, settings, capable)
 
-        results, _ = await asyncio.gather(
-            analyse(change.files, branch=1), inquiry.read(with_overview=summary)
+        results, broken, _ = await asyncio.gather(
+            analyse(change.files, branch=1),
+            broken_by(versions, rules, language),
+            inquiry.read(with_overview=summary),
         )
+        results += broken
         found = rules.rate([*map(finding_of, change.secrets), *imported_findings(change)])
         outcome = await inquiry.verify([*found, *(f for r in results for f in r.findings)])
         found = outcome.findings

@@ -1,13 +1,15 @@
 """What the checkers of a whole project share: a fault, and which files could have one."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from stretto.teams.ratings import Severity
-from stretto.workspace.tree import Tree
+from stretto.teams.review.change import SourceFile
+from stretto.teams.review.versions import Versions
+from stretto.workspace.tree import Overlay, Tree
 
 WORD = re.compile(r"[\w$]+")
 
@@ -29,8 +31,8 @@ class Fault:
 class Layout:
     """Tells a file that is missing from one that a build makes, or that git does not hold."""
 
-    def __init__(self, tree: Tree, former_paths: Iterable[str]) -> None:
-        self._tree, self._former = tree, frozenset(former_paths)
+    def __init__(self, tree: Overlay, base: Overlay) -> None:
+        self._tree, self._paths, self._former = tree, all_paths(tree), all_paths(base)
 
     def has_folder(self, path: PurePosixPath) -> bool:
         return path in self._folders
@@ -47,7 +49,7 @@ class Layout:
     @cached_property
     def _folders(self) -> set[PurePosixPath]:
         """With those that the change removes, unless a link or a submodule takes their place."""
-        paths = {*self._tree.paths, *self._former}
+        paths = self._paths | self._former
         folders = {folder for path in paths for folder in PurePosixPath(path).parents}
         links = {folder for folder in folders if str(folder) in paths}
         return {folder for folder in folders if links.isdisjoint([folder, *folder.parents])}
@@ -55,7 +57,7 @@ class Layout:
     @cached_property
     def _stems(self) -> set[PurePosixPath]:
         """`a.proto` or `a.pyx` may be the source of a module. A test of that name is not."""
-        paths = (PurePosixPath(path) for path in self._tree.paths)
+        paths = (PurePosixPath(path) for path in self._paths)
         sources = (path for path in paths if not {".test", ".spec"} & set(path.suffixes))
         return {
             part.with_name(_stem(part.name))
@@ -80,6 +82,15 @@ class Layout:
 
 def _stem(name: str) -> str:
     return re.sub(r"(?<=.)(\.d)?\.[^.]+$", "", name)
+
+
+def all_paths(tree: Overlay) -> set[str]:
+    """With the files that the review ignores, which the others may still import."""
+    return {*tree.sources, *tree.files}
+
+
+def changed_files(versions: Versions) -> dict[str, SourceFile]:
+    return {versions.rooted(file.path): file for file in versions.change.files}
 
 
 def mentioning(tree: Tree, words: Collection[str], suits: Callable[[str], bool]) -> set[str]:

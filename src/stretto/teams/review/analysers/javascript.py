@@ -14,11 +14,17 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from stretto.report.translation import N_, Language, gettext
-from stretto.teams.review.analysers.faults import WORD, Fault, Layout, mentioning
-from stretto.teams.review.change import Change
+from stretto.teams.review.analysers.faults import (
+    WORD,
+    Fault,
+    Layout,
+    all_paths,
+    changed_files,
+    mentioning,
+)
 from stretto.teams.review.syntax import grammar_of
 from stretto.teams.review.versions import Versions
-from stretto.workspace.tree import Tree
+from stretto.workspace.tree import Overlay
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -62,19 +68,15 @@ def is_javascript(path: str) -> bool:
     return path.endswith(tuple(_ENDINGS))
 
 
-async def check_imports(
-    change: Change, versions: Versions, language: Language
-) -> tuple[list[Fault], list[Fault]]:
+async def check_imports(versions: Versions, language: Language) -> tuple[list[Fault], list[Fault]]:
     """The faults of the head that the change could have caused, and those of the base."""
-    return await asyncio.to_thread(_check, change, versions, language)
+    return await asyncio.to_thread(_check, versions, language)
 
 
-def _check(
-    change: Change, versions: Versions, language: Language
-) -> tuple[list[Fault], list[Fault]]:
+def _check(versions: Versions, language: Language) -> tuple[list[Fault], list[Fault]]:
     head, base = _Project(versions.head, versions), _Project(versions.base, versions)
     gone = base.paths - head.paths
-    changed = {file.path for file in change.files} | gone | (head.paths - base.paths)
+    changed = set(changed_files(versions)) | gone | (head.paths - base.paths)
     words = set()
     for path in changed & base.paths:
         lost = base.exports(path)[0] - head.exports(path)[0] if path in head.paths else set()
@@ -93,10 +95,9 @@ def _check(
 
 
 class _Project:
-    def __init__(self, tree: Tree, versions: Versions) -> None:
-        self.paths = set(filter(is_javascript, tree.paths))
-        self._tree = tree
-        self._layout = Layout(tree, versions.base.paths) if versions.has_repository else None
+    def __init__(self, tree: Overlay, versions: Versions) -> None:
+        self.paths = set(filter(is_javascript, all_paths(tree)))
+        self._layout = Layout(tree, versions.base) if versions.has_repository else None
         self._module = cache(lambda path: _read(path, tree.text(path)))
         self.exports = cache(self._exports)
 

@@ -3,35 +3,39 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache, partial
+from functools import cache
 
 from stretto import Failed, step
 from stretto.report.translation import Language, gettext
-from stretto.teams.review.analysers.faults import Fault
+from stretto.teams.review.analysers.faults import Fault, changed_files
 from stretto.teams.review.analysers.javascript import check_imports, is_javascript
 from stretto.teams.review.analysers.programs import ANALYSER_SECONDS
 from stretto.teams.review.analysers.python import check_types
-from stretto.teams.review.change import Change
 from stretto.teams.review.filetypes import is_python
 from stretto.teams.review.findings import FileResult, Finding, Place, quote
 from stretto.teams.review.settings import Rules
-from stretto.teams.review.versions import Versions, versions_of
+from stretto.teams.review.versions import Versions
 
 MAX_PLACES = 50
 MAX_MESSAGE_LENGTH = 500
 _CHECKERS = {"types": (is_python, check_types), "imports": (is_javascript, check_imports)}
 
 
-async def broken_by(change: Change, rules: Rules, language: Language = "en") -> list[FileResult]:
+async def broken_by(
+    versions: Versions, rules: Rules, language: Language = "en"
+) -> list[FileResult]:
     """Type errors in Python, and broken imports in JavaScript and TypeScript."""
-    paths = [file.path for file in change.files if file.is_diff]
-    paths += [entry.file for entry in change.unread]
+    paths = [file.path for file in versions.change.files if file.is_diff]
+    paths += [entry.file for entry in versions.change.unread]
+
+    async def introduced(name: str) -> list[Finding]:
+        now, before = await _CHECKERS[name][1](versions, language)
+        return await asyncio.to_thread(_findings, now, before, versions)
 
     async def check(name: str) -> list[FileResult]:
         if not (suited := list(filter(_CHECKERS[name][0], paths))):
             return []
-        checker = step(partial(_introduced, name, language), name=name)
-        found = await checker.timeout(ANALYSER_SECONDS).optional()(change)
+        found = await step(introduced, name=name).timeout(ANALYSER_SECONDS).optional()(name)
         if isinstance(found, Failed):
             failure = gettext(language, "an analyser failed: {reason}", reason=found.reason)
             return [FileResult(suited[0], [], [failure])]
@@ -41,28 +45,21 @@ async def broken_by(change: Change, rules: Rules, language: Language = "en") -> 
     return [result for results in checked for result in results]
 
 
-async def _introduced(checker: str, language: Language, change: Change) -> list[Finding]:
-    versions = await asyncio.to_thread(versions_of, change)
-    now, before = await _CHECKERS[checker][1](change, versions, language)
-    return await asyncio.to_thread(_findings, now, before, change, versions) if now else []
-
-
-def _findings(
-    now: Sequence[Fault], before: Sequence[Fault], change: Change, versions: Versions
-) -> list[Finding]:
+def _findings(now: Sequence[Fault], before: Sequence[Fault], versions: Versions) -> list[Finding]:
+    files = changed_files(versions)
     lines = cache(versions.lines)
 
     def place(fault: Fault, *, in_base: bool = False) -> Place:
         text = (lines(fault.path, in_base=in_base) or [])[fault.line - 1 : fault.line]
-        return Place(fault.path, fault.line, quote("".join(text)))
+        return Place(versions.spelled(fault.path), fault.line, quote("".join(text)))
 
     by_cause: defaultdict[str, list[Fault]] = defaultdict(list)
     # Named files are not a change, so with no base all their old faults would look new.
-    unknown = {file.path for file in change.files if not file.is_diff} - set(versions.base.paths)
+    unknown = {path for path, file in files.items() if not file.is_diff}
     for fault in _new(now, before, lambda f, in_base: place(f, in_base=in_base).quote):
         if versions.has_repository or fault.path not in unknown:
             by_cause[fault.cause].append(fault)
-    added = {file.path: file.added_lines() for file in change.files}
+    added = {path: file.added_lines() for path, file in files.items()}
     findings = []
     for faults in by_cause.values():
         faults.sort(key=lambda f: (f.line not in added.get(f.path, ()), f.path, f.line))

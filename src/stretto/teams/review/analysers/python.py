@@ -19,11 +19,18 @@ from typing import Any
 from stretto.documents.python import parse
 from stretto.report.translation import N_, Language, gettext
 from stretto.teams.ratings import Severity
-from stretto.teams.review.analysers.faults import WORD, Fault, Layout, mentioning
+from stretto.teams.review.analysers.faults import (
+    WORD,
+    Fault,
+    Layout,
+    all_paths,
+    changed_files,
+    mentioning,
+)
 from stretto.teams.review.analysers.programs import reports_of
-from stretto.teams.review.change import Change
+from stretto.teams.review.sources.repository import is_inside
 from stretto.teams.review.versions import Versions
-from stretto.workspace.tree import Tree
+from stretto.workspace.tree import Overlay
 
 _NO_MODULE, _NO_MEMBER = "import-not-found", "missing-module-member"
 _IMPORT = N_("This import fails: {detail} (ty)."), N_("Import it from where it is, or restore it.")
@@ -41,18 +48,21 @@ _RULES: dict[str, tuple[Severity, tuple[str, str]]] = {
 }
 # The newest syntax, so that every valid file is understood.
 _OPTIONS = ["--python-version=3.14", "--python-platform=all", "--no-respect-ignore-files"]
+# Stands in for a module that is ignored or cannot be read, and so may hold any name.
+_UNREAD = "def __getattr__(name): ..."
+_UNSEEN_NAMES = re.compile(
+    r"(?m)^[ \t]*from \w[\w.]* import \*|\b(globals|locals)\(\)|sys\.modules"
+)
 _EXPECTED_ERROR = re.compile(r"(Import|ModuleNotFound|Attribute|Type)Error")
 
 
-async def check_types(
-    change: Change, versions: Versions, language: Language
-) -> tuple[list[Fault], list[Fault]]:
+async def check_types(versions: Versions, language: Language) -> tuple[list[Fault], list[Fault]]:
     """The faults of the head that the change could have caused, and those of the base."""
     gone = _modules(versions.base) - _modules(versions.head)
-    suspects = await asyncio.to_thread(_suspects, change, versions, gone)
+    suspects = await asyncio.to_thread(_suspects, versions, gone)
     now = await _faults(versions.head, suspects, versions, language)
     # A fault may have moved here from any changed file.
-    origins = {fault.path for fault in now} | {file.path for file in change.files} | gone
+    origins = {fault.path for fault in now} | set(changed_files(versions)) | gone
     return now, await _faults(versions.base, origins, versions, language) if now else []
 
 
@@ -60,18 +70,17 @@ def _is_module(path: str) -> bool:
     return path.endswith((".py", ".pyi"))
 
 
-def _modules(tree: Tree) -> set[str]:
-    return set(filter(_is_module, tree.paths))
+def _modules(tree: Overlay) -> set[str]:
+    return set(filter(_is_module, all_paths(tree)))
 
 
-def _suspects(change: Change, versions: Versions, gone: set[str]) -> set[str]:
+def _suspects(versions: Versions, gone: set[str]) -> set[str]:
     """The changed files, and those that mention a name whose meaning may have changed."""
     added = _modules(versions.head) - _modules(versions.base)
-    changed = {file.path for file in change.files} | added
+    changed = set(changed_files(versions)) | added
     names = {word for path in gone for word in _module_path(path).parts[-1:]}
-    for file in change.files:
-        if _is_module(file.path) and (old := versions.base.text(file.path)):
-            names |= _changed_names(old, versions.head.text(file.path) or "")
+    for path, old in versions.base.texts(filter(_is_module, changed)):
+        names |= _changed_names(old, versions.head.text(path) or "")
     return changed | mentioning(versions.head, names, _is_module)
 
 
@@ -116,11 +125,11 @@ def _module_path(path: str) -> PurePosixPath:
 
 
 async def _faults(
-    tree: Tree, paths: Collection[str], versions: Versions, language: Language
+    tree: Overlay, paths: Collection[str], versions: Versions, language: Language
 ) -> list[Fault]:
     from ty import find_ty_bin
 
-    if not (checked := sorted(_modules(tree).intersection(paths))):
+    if not (checked := sorted(_modules(tree).intersection(paths, tree.paths))):
         return []
     with tempfile.TemporaryDirectory(prefix="stretto-ty-") as folder:
         arguments = await asyncio.to_thread(_prepare, Path(folder), tree, checked)
@@ -128,13 +137,14 @@ async def _faults(
     return await asyncio.to_thread(lambda: list(_certain(reports, tree, versions, language)))
 
 
-def _prepare(folder: Path, tree: Tree, checked: Iterable[str]) -> list[str]:
+def _prepare(folder: Path, tree: Overlay, checked: Iterable[str]) -> list[str]:
     """Writes the files, and gives ty's arguments."""
     project, written = folder / "project", set()
     project.mkdir()
-    for path, text in tree.texts(sorted(_modules(tree))):
-        if (file := project / path).resolve().is_relative_to(project.resolve()):
-            file.parent.mkdir(parents=True, exist_ok=True)
+    modules = sorted(filter(is_inside, _modules(tree)))
+    for path, text in (dict.fromkeys(modules, _UNREAD) | dict(tree.texts(modules))).items():
+        with suppress(OSError):  # A diff can name a file as a folder, or give too long a name.
+            (file := project / path).parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text, "utf-8", errors="replace")
             written.add(path)
     # Or ty would look for settings and packages in the folders above, and in a `.venv`.
@@ -156,7 +166,7 @@ def _prepare(folder: Path, tree: Tree, checked: Iterable[str]) -> list[str]:
 
 
 def _certain(
-    reports: Iterable[dict[str, Any]], tree: Tree, versions: Versions, language: Language
+    reports: Iterable[dict[str, Any]], tree: Overlay, versions: Versions, language: Language
 ) -> Iterator[Fault]:
     imports = _Imports(tree, versions)
     guarded = cache(lambda path: _guarded_lines(tree.text(path) or ""))
@@ -180,9 +190,9 @@ def _certain(
 class _Imports:
     """To ty, a third-party, compiled or generated module is missing too."""
 
-    def __init__(self, tree: Tree, versions: Versions) -> None:
-        self._has_repository = versions.has_repository
-        self._layout = Layout(tree, versions.base.paths)
+    def __init__(self, tree: Overlay, versions: Versions) -> None:
+        self._tree, self._has_repository = tree, versions.has_repository
+        self._layout = Layout(tree, versions.base)
         self._places: defaultdict[str, set[PurePosixPath]] = defaultdict(set)
         """Where each name that the project can import at the top level is, or was."""
         paths = _modules(tree) | _modules(versions.base)
@@ -200,6 +210,9 @@ class _Imports:
             places = self._locate(path, detail.split("`")[1])
             return bool(places) and all(self._lacks(each) for each in places)
         places = self._locate(path, member[1])
+        files = [f"{each}{ending}" for each in places for ending in (".py", "/__init__.py")]
+        if any(_UNSEEN_NAMES.search(text) for _, text in self._tree.texts(files)):
+            return False
         packages = filter(self._layout.has_folder, places)
         return bool(places) and all(self._lacks(each / member[2]) for each in packages)
 
