@@ -22,8 +22,8 @@ from stretto.teams.review.analysers.faults import (
     changed_files,
     mentioning,
 )
-from stretto.teams.review.syntax import grammar_of
 from stretto.teams.review.versions import Versions
+from stretto.workspace.syntax import grammar_of
 from stretto.workspace.tree import Overlay
 
 if TYPE_CHECKING:
