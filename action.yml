@@ -34,6 +34,11 @@ inputs:
   args:
     description: More arguments for `stretto review`. Quotes group words, and nothing is expanded.
 
+outputs:
+  complete:
+    description: Whether everything was reviewed, `true` or `false`. Upload the SARIF only then.
+    value: ${{ steps.review.outputs.complete == 'true' }}
+
 runs:
   using: composite
   steps:
@@ -73,7 +78,7 @@ runs:
     - id: model
       name: Restore the embedded model
       if: inputs.base-url == '' && (inputs.model == '' || startsWith(inputs.model, 'local'))
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/stretto/models
         key: stretto-model-1-${{ inputs.model || 'local' }}
@@ -153,6 +158,7 @@ runs:
         if compgen -G "$STRETTO_CACHE/*.gguf" > /dev/null; then
           echo "has-model=true" >> "$GITHUB_OUTPUT"
         fi
+        if [ "$status" -le 1 ]; then echo "complete=true" >> "$GITHUB_OUTPUT"; fi
         exit "$status"
 
     # A step of its own, since actions/cache saves nothing after a review that fails the job.
@@ -160,7 +166,7 @@ runs:
       if: >-
         always() && steps.review.outputs.has-model == 'true'
         && steps.model.outcome == 'success' && steps.model.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/stretto/models
         key: ${{ steps.model.outputs.cache-primary-key }}

@@ -107,6 +107,11 @@ def test_a_failing_review_fails_the_step_and_its_model_is_still_kept(review, tmp
     assert (tmp_path / "output").read_text() == "has-model=true\n"
 
 
+def test_a_review_that_finds_a_bug_is_still_complete(review, tmp_path):
+    assert review(then="exit 1")[0] == 1
+    assert (tmp_path / "output").read_text() == "complete=true\n"
+
+
 def test_it_installs_its_own_checkout_and_imports_nothing_from_the_project(folder, tmp_path):
     for path in (tmp_path / "python", tmp_path / "stretto" / "venv" / "bin" / "python"):
         program(path, 'echo "$@"')

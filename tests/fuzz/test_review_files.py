@@ -11,15 +11,9 @@ from stretto.teams.review.related import with_related
 from stretto.core import canonical
 from stretto.report.markdown import code_block, escaped
 from stretto.teams.review import Change, Finding, SourceFile
-from stretto.teams.review.github.api import PullRequest
-from stretto.teams.review.github.posting import (
-    comment_on,
-    hunks_of,
-    key_of,
-    marker_in,
-    start_of,
-    without_mentions,
-)
+from stretto.teams.review.hosts.markup import defused, marker, marker_in, start_of
+from stretto.teams.review.hosts.posting import key_of
+from stretto.teams.review.hosts.protocol import PullRequest
 from stretto.teams.review.sarif import read_analysis
 from stretto.teams.review.sources.lines import passages_between
 from stretto.teams.review.sources.project import fingerprints_in
@@ -127,10 +121,10 @@ def test_damaged_code_has_its_definitions_on_its_lines(path, data):
 
 @given(texts, texts, st.sampled_from(["<!-- stretto:summary abc -->", "-->", "```"]))
 def test_a_comment_is_known_again_by_its_own_marker(fingerprint, message, forged):
-    found = finding(fingerprint=fingerprint, message=forged + message, suggestion=forged)
-    comment = comment_on(found, hunks_of("@@ -1 +1 @@\n-a\n+b", None), None, "en")
-    assert marker_in(comment["body"]) == ("finding", key_of(found))
-    assert marker_in(f"Quoted: {comment['body']}") is None
+    key = key_of(finding(fingerprint=fingerprint, message=forged + message))
+    body = f"{marker('finding', key)}\n{forged}"
+    assert marker_in(body) == ("finding", key)
+    assert marker_in(f"Quoted: {body}") is None
 
 
 QUOTED = strung("```", "~~~", "\n", "  ", "text", "@ann", most=5)
@@ -140,16 +134,20 @@ ITEMS = BLOCKS.map(lambda block: "- Item\n\n" + textwrap.indent(block, "  "))
 
 @given(st.lists(BLOCKS | ITEMS, max_size=4).map("\n\n".join), st.integers(0, 60))
 def test_a_shortened_body_fits_and_leaves_no_code_block_open(markdown, room):
-    assert without_mentions(markdown).replace("\u200b", "") == markdown
+    assert defused(markdown).replace("\u200b", "") == markdown
     start, left_out = start_of(markdown, room)
     assert len(start) <= room + 1
     assert left_out or start.startswith(markdown.rstrip())
     assert MarkdownIt().parse(f"{start}\n\n---")[-1].type == "hr"
 
 
-@given(damaged(st.just("https://github.com/acme/shop/pull/12/files"), ["..", "/", "@", "?"]))
+PULLS = ["https://github.com/acme/shop/pull/12/files", "gitlab.com/a/b/c/-/merge_requests/12/diffs"]
+
+
+@given(damaged(st.sampled_from(PULLS), ["..", "/", "@", "?"]))
 def test_an_address_never_leads_outside_its_pull_request(url):
     with refusal_names("pull request"):
-        parts = PullRequest.at(url).path.split("/")
-        assert len(parts) == 6 and not {".", ".."} & set(parts)
+        pull = PullRequest.at(url)
+        parts = [*pull.owner.split("/"), pull.repo]
+        assert not {".", ".."} & set(parts)
         assert all(part.isascii() and not set(part) & set("?#% ") for part in parts)

@@ -29,6 +29,7 @@ class Seen:
     query: dict
     headers: dict
     body: dict | None
+    raw_path: str
 
 
 def refused(status, message="No", headers=None, **details):
@@ -47,6 +48,8 @@ def tarball(files):
 
 
 class GitHubServer(ThreadingHTTPServer):
+    """A post's `editor` is whoever last edited it."""
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -55,6 +58,7 @@ class GitHubServer(ThreadingHTTPServer):
         self.trees = {HEAD: {}, BASE: {}, FORK_POINT: {}}
         self.login = "github-actions[bot]"
         self.is_private, self.may_write = True, True
+        self.may_resolve = True
         self.page_size, self.requests_left = 100, 1_000
         self._faults = []
 
@@ -112,7 +116,9 @@ class GitHubServer(ThreadingHTTPServer):
         if not authorization and (self.is_private or seen.method != "GET"):
             return refused(404, "Not Found")
         is_apps_user = seen.path == "/user" and self.login.endswith("[bot]")
-        if is_apps_user or (seen.method != "GET" and not self.may_write):
+        if is_apps_user or (
+            seen.method != "GET" and seen.path != "/graphql" and not self.may_write
+        ):
             return refused(403, "Resource not accessible by integration")
         return None
 
@@ -120,8 +126,6 @@ class GitHubServer(ThreadingHTTPServer):
         match seen.method, *seen.path.removeprefix(REPOSITORY).split("/")[1:]:
             case "GET", "user":
                 return Response({"login": self.login})
-            case "POST", "graphql":
-                return Response({"data": {"viewer": {"login": self.login}}})
             case "GET", "pulls", "7":
                 pull = {
                     "title": "Add totals",
@@ -142,11 +146,55 @@ class GitHubServer(ThreadingHTTPServer):
                 return Response(tarball(self.trees.get(commit, {})))
             case "GET", "contents", *names:
                 return self._content(seen, "/".join(names))
+            case ("POST" | "PUT" | "PATCH") as method, *parts:
+                return self._post(method, parts, seen)
+        return refused(404, "Not Found")
+
+    def _post(self, method, parts, seen):
+        match method, *parts:
+            case "POST", "graphql":
+                return self._graphql(seen.body["query"], seen.body["variables"])
             case "POST", "pulls", "7", "reviews":
                 return self._review(seen.body)
             case "PUT", "pulls", "7", "reviews", number:
                 return self._update(self.reviews[int(number) - 1], seen.body["body"])
+            case "PATCH", "pulls", "comments", number:
+                return self._update(self.comments[int(number) - 1], seen.body["body"])
         return refused(404, "Not Found")
+
+    def _graphql(self, query, variables):
+        def actor(login):
+            kind = "Bot" if login and login.endswith("[bot]") else "User"
+            return login and {"__typename": kind, "login": login.removesuffix("[bot]")}
+
+        if "resolveReviewThread" in query:
+            if not self.may_resolve:
+                return Response({"errors": [{"message": "Resource not accessible by integration"}]})
+            self.comments[int(variables["id"].removeprefix("thread")) - 1]["resolved"] = True
+            return Response({"data": {}})
+        if "reviewThreads" in query:
+            end = (start := int(variables["after"] or 0)) + self.page_size
+            nodes = [
+                {
+                    "id": f"thread{comment['id']}",
+                    "isResolved": "resolved" in comment,
+                    "comments": {"nodes": [{"id": comment["node_id"]}]},
+                }
+                for comment in self.comments[start:end]
+            ]
+            page = {"hasNextPage": end < len(self.comments), "endCursor": str(end)}
+            threads = {"reviewThreads": {"nodes": nodes, "pageInfo": page}}
+            return Response({"data": {"repository": {"pullRequest": threads}}})
+        if "PullRequestReview" in query:
+            review = next(r for r in self.reviews if r["node_id"] == variables["id"])
+            node = {
+                "body": review["body"],
+                "author": actor(review["user"]["login"]),
+                "editor": actor(review.get("editor")),
+                "lastEditedAt": "2030-01-01T00:00:00Z" if "editor" in review else None,
+            }
+            return Response({"data": {"node": node}})
+        return Response({"data": {"viewer": {"login": self.login}}})
 
     def _page(self, seen, items):
         size = min(int(seen.query.get("per_page", 30)), self.page_size)
@@ -178,8 +226,11 @@ class GitHubServer(ThreadingHTTPServer):
             return refused(422, "Unprocessable Entity", errors=errors)
         user = {"user": {"login": self.login}}
         state = {"COMMENT": "COMMENTED", None: "PENDING"}[review.get("event")]
-        self.comments += [comment | user for comment in comments]
-        self.reviews.append(review | user | {"id": len(self.reviews) + 1, "state": state})
+        for number, comment in enumerate(comments, len(self.comments) + 1):
+            self.comments.append(comment | user | {"id": number, "node_id": f"comment{number}"})
+        number = len(self.reviews) + 1
+        ids = {"id": number, "node_id": f"review{number}"}
+        self.reviews.append(review | user | ids | {"state": state})
         return Response(self.reviews[-1])
 
     def _wrong_with(self, comment):
@@ -202,7 +253,7 @@ class GitHubServer(ThreadingHTTPServer):
             return refused(403, "Forbidden")
         if len(body) > MAX_BODY:
             return refused(422, "Unprocessable Entity", errors=["Body is too long"])
-        review["body"] = body
+        review |= {"body": body, "editor": self.login}
         return Response(review)
 
     def __enter__(self):
@@ -219,7 +270,8 @@ class _Handler(BaseHTTPRequestHandler):
         url, data = urlsplit(self.path), self.rfile.read(int(self.headers["Content-Length"] or 0))
         headers = {name.lower(): value for name, value in self.headers.items()}
         query, body = dict(parse_qsl(url.query)), json.loads(data or "null")
-        self.server.seen.append(seen := Seen(self.command, unquote(url.path), query, headers, body))
+        seen = Seen(self.command, unquote(url.path), query, headers, body, url.path)
+        self.server.seen.append(seen)
         if (response := self.server.respond(seen)) is HANG_UP:
             return
         self.send_response(response.status)
@@ -229,7 +281,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = response.body
         self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
-    do_POST = do_PUT = do_GET
+    do_PATCH = do_POST = do_PUT = do_GET
 
     def log_message(self, *_):
         pass

@@ -16,7 +16,7 @@ from tests.surface.promises import under
 from tests.surface.shapes import Shape, schema_of
 
 ROOT = Path(__file__).parents[2]
-_VARIABLE = re.compile(r"""["']((?:STRETTO|GITHUB|GH|OTEL)_[A-Z_]*[A-Z])["']""")
+_VARIABLE = re.compile(r"""["']((?:STRETTO|GITHUB|GH|GITLAB|OTEL)_[A-Z_]*[A-Z])["']""")
 
 
 def variables():

@@ -1,7 +1,7 @@
 """`stretto review`."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,15 +25,18 @@ from stretto.cli.options import (
     SubmitOptions,
     limits_of,
 )
+from stretto.cli.review_history import History, as_begun, conditions_for
 from stretto.cli.running import Invocation
 from stretto.cli.terminal import standard_input, tell, users_prints
 from stretto.core import plain
 from stretto.documents.text import require_writable
 from stretto.runtime import new_run_id
-from stretto.store.store import Store
 from stretto.teams.ratings import Severity
 from stretto.teams.review import policy
-from stretto.teams.review.github.api import require_token
+from stretto.teams.review.history import RepositoryId
+from stretto.teams.review.hosts import host_of
+from stretto.teams.review.hosts.protocol import PullRequest
+from stretto.teams.review.hosts.reading import read_pull
 from stretto.teams.review.product import Delivery, ReviewTeam
 from stretto.teams.review.sources.gather import paths_origin, stream_origin
 from stretto.teams.review.sources.git import checkout_origin
@@ -62,6 +65,7 @@ def review(
     base: str | None = None,
     pr: str | None = None,
     post: bool = False,
+    full: bool = False,
     prove: bool = False,
     python: str | None = None,
     format: Annotated[ReviewFormat, FORMAT] = "text",
@@ -94,9 +98,11 @@ def review(
     base
         Review everything since this branch left the given branch, tag or commit.
     pr
-        Review the GitHub pull request at this address.
+        Review the GitHub pull request or GitLab merge request at this address.
     post
-        Post the review on that pull request. Needs GITHUB_TOKEN.
+        Post the review on that pull request. Needs GITHUB_TOKEN or GITLAB_TOKEN.
+    full
+        With `--pr` or `--reuse`, review the whole change, and not only what is new.
     prove
         Run the changed Python in the sandbox, before and after the change, to reproduce bugs.
     python
@@ -120,16 +126,21 @@ def review(
         raise UsageError("--post needs a pull request to post on. Add: --pr URL")
     if not prove and (python or sandbox not in (None, SandboxOptions())):
         raise UsageError("Without --prove no code is run, so these options do nothing. Add it.")
-    if post:
-        require_token()
+    host = None if pr is None else host_of(PullRequest.at(pr), tell)
+    if host and post:
+        host.api.require_token()
     if sarif:
         require_writable(sarif)
-    if pr is None:
-        pull, origin = None, origin_of(paths, staged, base, encoding)
+    if host:
+        pull, origin = read_pull(host, encoding)
+        repository = RepositoryId.at(pull.repository_url)
+        delivery = Delivery(fail_on, pull if post else None, repository, pull.number)
     else:
-        from stretto.teams.review.github.reading import read_pull
-
-        pull, origin = read_pull(pr, encoding)
+        origin = origin_of(paths, staged, base, encoding)
+        delivery = Delivery(fail_on, repository=RepositoryId.of(origin))
+    run_id = id or new_run_id()
+    history = asyncio.run(History.read(store, run_id, reuse, delivery))
+    origin = replace(origin, change=replace(origin.change, rejections=history.rejections))
     box, told = sandbox or SandboxOptions(), briefing or BriefingOptions()
     proving = (
         policy.proving_of(origin, python, box.sandbox(), box.limits(), tell) if prove else None
@@ -149,17 +160,21 @@ def review(
         analysis=told.analysis,
         notify=tell,
     )
-    if reuse:
-        change = policy.as_told_before(change, asyncio.run(_input_of(reuse, store)))
+    conditions = conditions_for(chosen, team, change)
+    if history.begun:
+        change = as_begun(change, history.begun)
+    elif conditions and not full:
+        earlier = history.earlier(conditions, None if reuse else host, posts=post, tell=tell)
+        change = replace(change, earlier=earlier)
     if workers:
         change = packed(change, tell)
     invocation = Invocation(
-        run_id=id or new_run_id(),
+        run_id=run_id,
         store=store,
         format=format,
         files={"sarif": sarif} if sarif else {},
         exit_zero=exit_zero,
-        delivery=plain(Delivery(fail_on, pull if post else None)),
+        delivery=plain(replace(delivery, conditions=conditions)),
         model=chosen,
         limits=limits_of(budget),
         fleet=workers,
@@ -181,8 +196,3 @@ def origin_of(
     if paths:
         return paths_origin(paths, encoding)
     return checkout_origin(staged=staged, base=base, encoding=encoding)
-
-
-async def _input_of(run_id: str, place: str | None) -> str:
-    async with Store(place, create=False) as store:
-        return await store.input(run_id)

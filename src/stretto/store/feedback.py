@@ -2,9 +2,10 @@
 
 import time
 from dataclasses import astuple, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from stretto.store.database import Database
+from stretto.store.records import SPEC
 
 Answer = Literal["accepted", "rejected"]
 
@@ -20,6 +21,20 @@ class NewFeedback:
     evidence: str
     answer: Answer
     note: str | None
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Answered:
+    """An answer, with what a later run needs to learn from it."""
+
+    finding: str
+    file: str
+    message: str
+    answer: Answer
+    note: str | None
+    delivery: dict[str, Any]
+    """That of its run."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +67,7 @@ class Feedback:
             earlier = self._db.one(replaced, run, new.finding)
             self._db.execute(
                 "INSERT INTO feedback (run, finding, file, line, rule, category, severity, "
-                "evidence, answer, note, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "evidence, answer, note, message, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(run, *astuple(new), time.time()),
             )
         return earlier["answer"] if earlier else None
@@ -64,6 +79,18 @@ class Feedback:
             self._db.run(run_id)["number"],
         )
         return {finding: FeedbackRecord(*rest) for finding, *rest in rows}
+
+    def of_team(self, target: str) -> list[Answered]:
+        """In the runs that the team's command started, oldest first."""
+        rows = self._db.execute(
+            "SELECT finding, file, message, answer, note, spec FROM feedback "
+            "JOIN runs ON run = number WHERE spec IS NOT NULL ORDER BY feedback.at"
+        )
+        return [
+            Answered(finding, file, message, answer, note, origin.delivery)
+            for finding, file, message, answer, note, spec in rows
+            if (origin := SPEC.validate_json(spec).origin) and origin.target == target
+        ]
 
     def adoption(self, run_id: str | None = None) -> Adoption:
         """Of one run, or of the whole store."""

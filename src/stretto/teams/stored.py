@@ -62,6 +62,8 @@ def takes_feedback(run: RunRecord, served: Iterable[Team] = ()) -> bool:
 def feedback_on(finding: Finding, answer: Answer, note: str | None) -> NewFeedback:
     if note and len(note) > MAX_NOTE_LENGTH:
         raise UsageError(f"The note is over the limit of {MAX_NOTE_LENGTH:,} characters.")
+    from stretto.teams.review.secrets.masking import Masker
+
     return NewFeedback(
         finding=finding.id,
         file=finding.file,
@@ -71,5 +73,6 @@ def feedback_on(finding: Finding, answer: Answer, note: str | None) -> NewFeedba
         severity=finding.severity,
         evidence=finding.evidence,
         answer=answer,
-        note=note,
+        note=note and Masker().prose(note),
+        message=finding.message,
     )

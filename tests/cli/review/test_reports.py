@@ -10,7 +10,7 @@ from rich.cells import cell_len
 
 from stretto.report import to_markdown
 from stretto.teams.review import Coverage, Report, formats
-from stretto.teams.review.findings import Proof
+from stretto.teams.review.findings import Place, Proof
 from stretto.teams.review.report import Suppression, Trial
 from tests.support.reports import DEGRADED, INJECTION, OFF_BY_ONE, OK, REPORT, write_report
 
@@ -136,11 +136,23 @@ def test_a_sarif_fix_replaces_whole_lines():
 def test_sarif_says_when_the_review_is_incomplete():
     (call,) = sarif_log(REPORT, DEGRADED)["runs"][0]["invocations"]
     said = [(n["level"], n["message"]["text"]) for n in call["toolExecutionNotifications"]]
-    assert call["executionSuccessful"] is False
+    assert (call["executionSuccessful"], call["exitCode"]) == (False, 3)
     assert ("error", "late.py could not be reviewed: the budget ran out") in said
     assert ("note", "logo.png was skipped: binary") in said
     assert "no reply" in said[-1][1]
     assert sarif_log(EMPTY, OK)["runs"][0]["invocations"][0]["executionSuccessful"] is True
+
+
+def test_sarif_links_a_findings_other_places_and_evidence_and_gives_the_reason():
+    caller, own = Place("b[1].py", 3, "f(x)"), Place(INJECTION.file, INJECTION.line, "")
+    cited = (caller, own, Place("old.py", 1, "x", in_base=True))
+    cited += tuple(Place("c.py", n, "y") for n in range(1, 2_000))
+    finding = replace(INJECTION, places=(caller,), citations=cited, reason="It is a[0].")
+    (result,) = sarif_log(replace(EMPTY, findings=(finding,)), OK)["runs"][0]["results"]
+    first, *rest = result["relatedLocations"]
+    assert (first["id"], first["physicalLocation"]["region"]) == (1, {"startLine": 3})
+    assert [r["physicalLocation"]["artifactLocation"]["uri"] for r in rest] == ["c.py"] * 99
+    assert "It is a\\[0\\].\n[b\\[1\\].py:3](1), [c.py:1](2)" in result["message"]["text"]
 
 
 def test_a_sarif_message_holds_no_placeholder_or_link():

@@ -3,3 +3,5 @@ ALTER TABLE runs ADD COLUMN spec TEXT;
 -- Finds the runs that reuse one another, which must not repeat each other's effects.
 CREATE INDEX runs_by_input ON runs (input_digest);
 ALTER TABLE runs ADD COLUMN cached_tokens INTEGER NOT NULL DEFAULT 0;
+-- What the finding said, which later reviews are told if it was rejected.
+ALTER TABLE feedback ADD COLUMN message TEXT NOT NULL DEFAULT '';

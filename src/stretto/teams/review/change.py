@@ -176,7 +176,7 @@ class Earlier:
     hunks: tuple[str, ...] = ()
     """The ids of the hunks that a capable model read. See `SourceFile.hunk_ids`."""
     findings: tuple[Finding, ...] = ()
-    """Those that were confirmed, at the lines that they had then."""
+    """Those that were confirmed or left to a person, at the lines that they had then."""
     overview: str = ""
     """What it said that the change does."""
 

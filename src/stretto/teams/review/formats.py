@@ -2,20 +2,20 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from stretto import Result, Status
+from stretto import ExitCode, Result, Status
 from stretto.documents.printing import printable
 from stretto.report import finding_id
 from stretto.report.runs import json_text, json_with_run, problem_lines, run_line
 from stretto.report.translation import Language, gettext, labelled
 from stretto.teams.review import views
 from stretto.teams.review.change import Coverage
-from stretto.teams.review.findings import Finding, Fix, by_urgency
+from stretto.teams.review.findings import Finding, Fix, Place, by_urgency
 from stretto.teams.review.report import Report, Suppression
 from stretto.teams.review.sources.project import FINGERPRINT_KEY
 from stretto.teams.review.views import document
@@ -30,6 +30,8 @@ _SARIF_SCHEMA = (
 _SARIF_LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 # Each lies inside the band that GitHub gives the same name.
 _SECURITY_SEVERITIES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
+# GitHub shows no more, and refuses the whole log past 1,000.
+_MAX_RELATED_LOCATIONS = 100
 _GITHUB_LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "notice"}
 _GITHUB_VERDICT_LEVELS = {
     "APPROVE": "notice",
@@ -58,10 +60,14 @@ def sarif_report(report: Report, result: Result[Any]) -> str:
         rules.setdefault(_rule_id(finding), _rule(finding))
     driver = {"name": "Stretto", "version": version("stretto"), "rules": list(rules.values())}
     complete = views.is_complete(report, result)
-    invocation = {
+    # GitHub takes no result of an unsuccessful run, and so closes no alert in an unread file.
+    invocation: Json = {
         "executionSuccessful": complete,
         "toolExecutionNotifications": list(_notifications(report, result)),
     }
+    if not complete:  # Its error quotes these two.
+        invocation["exitCode"] = ExitCode.INCOMPLETE.value
+        invocation["exitCodeDescription"] = gettext(language, "No score: the review is incomplete")
     run = {
         "tool": {"driver": driver},
         "invocations": [invocation],
@@ -110,18 +116,37 @@ def _rule(worst: Finding) -> Json:
 
 
 def _result(finding: Finding, language: Language) -> Json:
+    lines, related = [_explanation(finding, language)], _related(finding)
+    if finding.reason:
+        lines.append(gettext(language, "Verifier: {reason}", reason=finding.reason))
     result: Json = {
         "ruleId": _rule_id(finding),
         "level": _SARIF_LEVELS[finding.severity],
-        "message": _message(_explanation(finding, language)),
+        "message": _message("\n".join(lines), related),
         "locations": [_location(finding.file, finding.line)],
         "properties": {"severity": finding.severity, "evidence": finding.evidence},
     }
+    if related:
+        result["relatedLocations"] = [
+            {
+                "id": number,
+                **_location(place.file, place.line),
+                "message": _message(place.quote or place.file),
+            }
+            for number, place in enumerate(related, 1)
+        ]
     if finding.fingerprint:
         result["partialFingerprints"] = {FINGERPRINT_KEY: finding.fingerprint}
     if finding.fix:
         result["fixes"] = [_fix(finding, finding.fix)]
     return result
+
+
+def _related(finding: Finding) -> list[Place]:
+    """A line of the base has no location in what was reviewed, and GitHub requires one."""
+    places = {(p.file, p.line): p for p in (*finding.places, *finding.citations) if not p.in_base}
+    places.pop((finding.file, finding.line), None)
+    return list(places.values())[:_MAX_RELATED_LOCATIONS]
 
 
 def _fix(finding: Finding, fix: Fix) -> Json:
@@ -172,11 +197,15 @@ def _artifact(path: str) -> Json:
     return {"uri": f"file://{uri}" if path.startswith("/") else uri}
 
 
-def _message(text: str) -> Json:
-    """Braces would be placeholders, and `[a](b)` a link."""
-    if "](" in text:
-        text = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
-    return {"text": text.replace("{", "{{").replace("}", "}}")}
+def _message(text: str, related: Sequence[Place] = ()) -> Json:
+    """Braces would be placeholders, and `[a](b)` a link. GitHub shows only linked locations."""
+
+    def escaped(words: str) -> str:
+        return re.sub(r"[\\\[\]]", r"\\\g<0>", words) if related or "](" in text else words
+
+    links = ", ".join(f"[{escaped(p.file)}:{p.line}]({n})" for n, p in enumerate(related, 1))
+    whole = "\n".join(filter(None, [escaped(text), links]))
+    return {"text": whole.replace("{", "{{").replace("}", "}}")}
 
 
 # GitHub Actions

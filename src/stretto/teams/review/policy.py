@@ -9,12 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from stretto import Schema, UsageError
+from stretto import UsageError
 from stretto.sandbox import Limits, Sandbox
 from stretto.teams.project import FILE_NAMES, ReviewSection, project_for, project_in
-from stretto.teams.review import Change, Coverage, Proving, Settings, SourceFile, masked
+from stretto.teams.review import Change, Coverage, Proving, Settings, masked
 from stretto.teams.review.filetypes import is_python
 from stretto.teams.review.sarif import read_analysis
 from stretto.teams.review.sources.files import project_root
@@ -105,21 +103,6 @@ def briefed(
         files = f"{unseen:,} Python file{'s' * (unseen != 1)}"
         notify(f"Of {files} only the hunks are here, which ruff cannot read.")
     return masked(change)
-
-
-def as_told_before(change: Change, earlier_input: str) -> Change:
-    """An unchanged hunk keeps the commit message that it had, or an amend would cost it calls."""
-    try:
-        earlier = Schema[Change](Change).read(earlier_input)
-    except ValidationError:  # It is a run of another team.
-        return change
-    told = {(f.path, p.changed_text): p.why for f in earlier.files for p in f.passages}
-
-    def retold(file: SourceFile) -> SourceFile:
-        whys = ((p, told.get((file.path, p.changed_text), p.why)) for p in file.passages)
-        return replace(file, passages=tuple(replace(passage, why=why) for passage, why in whys))
-
-    return replace(change, files=tuple(map(retold, change.files)))
 
 
 def proving_of(

@@ -1,7 +1,7 @@
 """The code review as a product: its settings, input, budget, report and exit code."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Annotated, Any
@@ -36,7 +36,8 @@ from stretto.teams.review import (
     calls_needed,
     formats,
 )
-from stretto.teams.review.github.api import PullRequest
+from stretto.teams.review.history import RepositoryId
+from stretto.teams.review.hosts.protocol import PullRequest
 from stretto.teams.review.language import in_language
 from stretto.teams.review.policy import briefed
 from stretto.teams.review.proof.functions import changed_functions
@@ -79,6 +80,18 @@ class Delivery:
     fail_on: Severity | None = None
     pull: PullRequest | None = None
     """Where to post."""
+    repository: RepositoryId = field(default_factory=RepositoryId)
+    number: int | None = None
+    """By these two, later reviews find the run's feedback, and a pull request's last review."""
+    conditions: str = ""
+    """Posted with the review. See `history.conditions_of`."""
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "Delivery":
+        return _DELIVERY.check(stored)
+
+
+_DELIVERY = Schema[Delivery](Delivery)
 
 
 class ReviewTeam(Team):
@@ -167,7 +180,7 @@ class ReviewTeam(Team):
         }
 
     def exit_code(self, output: Report, result: Result[Any], delivery: Any) -> ExitCode:
-        if (fail_on := _delivery_in(delivery).fail_on) is None:
+        if (fail_on := Delivery.of(delivery).fail_on) is None:
             return ExitCode.YES if output.verdict in PASSING else ExitCode.NO
         failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
         findings = (*output.findings, *contested(output, self.section.rules))
@@ -185,22 +198,18 @@ class ReviewTeam(Team):
         delivery: Mapping[str, Any],
         notify: Callable[[str], None],
     ) -> bool:
-        if not (pull := _delivery_in(delivery).pull):
+        given = Delivery.of(delivery)
+        if not given.pull:
             return True
-        from stretto.teams.review.github.posting import post_review
+        from stretto.teams.review.hosts.posting import post_review
 
+        summary = to_markdown(self.report(output, result))
         try:
-            notify(
-                post_review(pull, output, value, to_markdown(self.report(output, result)), notify)
-            )
+            notify(post_review(given.pull, output, value, summary, notify, given.conditions))
         except (OSError, StrettoError) as error:
             notify(f"The review is done, but was not delivered: {error}")
             return False
         return True
-
-
-def _delivery_in(stored: Mapping[str, Any]) -> Delivery:
-    return Schema[Delivery](Delivery).check(stored)
 
 
 def _section_in(settings: Mapping[str, Any]) -> ReviewSection:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from stretto.teams.review.filetypes import kind_of
 
 MASK = "[redacted]"
-TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
+GITHUB_TOKENS, GITLAB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN"), ("GITLAB_TOKEN",)
+TOKEN_VARIABLES = (*GITHUB_TOKENS, *GITLAB_TOKENS, "CI_JOB_TOKEN")
 PRIVATE_KEY, URL_PASSWORD, CREDENTIAL = "private-key", "url-password", "credential"
 
 # A backslash may stand before `_` where the text is Markdown.

@@ -119,6 +119,7 @@ def masked(change: Change) -> Change:
         secrets=(*change.secrets, *found),
         description=masker.prose(change.description),
         guidelines=masker.prose(change.guidelines),
+        rejections=tuple(replace(r, reason=masker.prose(r.reason)) for r in change.rejections),
         analysed=tuple(map(finding, change.analysed)),
         former=tuple(replace(f, text=masker.code(f.text, f.path)) for f in change.former),
         repository=repository,

@@ -1,32 +1,20 @@
 """Reads a pull request as a change."""
 
-import base64
 import re
-import sys
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import quote
 
 from stretto import UsageError
 from stretto.documents.text import decode, with_plain_ends
 from stretto.teams.review.change import Change, Coverage, Entry, Former, Scanned, SourceFile
 from stretto.teams.review.filetypes import DELETED, is_program, is_python, kind_of, reason_to_skip
-from stretto.teams.review.github.api import (
-    NOT_OFFERED,
-    ChangedFile,
-    Client,
-    Comparison,
-    Content,
-    GitHubError,
-    Pull,
-    PullRequest,
-)
+from stretto.teams.review.hosts.client import NOT_OFFERED, HostError, TooLarge
+from stretto.teams.review.hosts.protocol import ChangedFile, Details, Host, PullRequest
 from stretto.teams.review.sources.archive import with_repository
 from stretto.teams.review.sources.diffs import compared_file, read_diff
 from stretto.teams.review.sources.files import (
-    MAX_FILE_BYTES,
     NOT_SHOWN,
     apply_skip_rules,
     changes_kind,
@@ -39,9 +27,8 @@ from stretto.teams.review.sources.git import checkout_of
 from stretto.teams.review.sources.patches import FilePatch
 from stretto.teams.review.sources.project import Origin
 
-RAW = "application/vnd.github.raw+json"
 MAX_FAILURES = 3
-
+# No host lists more.
 MAX_LISTED_FILES = 3_000
 MAX_READINGS = 3
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
@@ -51,31 +38,27 @@ _LINK = re.compile(r"@@ \S+ \+1 @@\n(?:[-\\].*\n)*\+([\w./-]+)\n\\ No newline.*\
 _RENAMED = "renamed, with no other change"
 
 
-class _TooLarge(GitHubError):
-    """A file is over the size limit, and is not downloaded."""
-
-
 class _Contents:
     """The repository's files, at the commits of a pull request."""
 
-    def __init__(self, api: Client, base: str, head: str) -> None:
-        self._api, self._base, self._head = api, base, head
+    def __init__(self, host: Host, details: Details) -> None:
+        self._host, self._details = host, details
         self._at_base: dict[str, bytes | None] = {}
-        self._failures: list[GitHubError] = []
+        self._failures: list[HostError] = []
 
     @property
     def has_spare_requests(self) -> bool:
         """Whether a request may be spent on a text that the review can do without."""
-        return not self._api.is_running_low
+        return not self._host.api.is_running_low
 
     def at_base(self, path: str) -> bytes | None:
         """A failure is raised: taken for a missing file, it would switch a project's rules off."""
         if path not in self._at_base:
-            self._at_base[path] = self._read(path, self._base)
+            self._at_base[path] = self._read(path, self._details.base)
         return self._at_base[path]
 
     def after(self, path: str) -> bytes | None:
-        return self._read_unless_failing(path, self._head)
+        return self._read_unless_failing(path, self._details.head)
 
     def before(self, path: str) -> bytes | None:
         return self._read_unless_failing(path, self._fork_point)
@@ -83,21 +66,16 @@ class _Contents:
     @cached_property
     def _fork_point(self) -> str:
         """A pull request's diff starts where its branch left the base, which may have moved on."""
-        commits = quote(f"{self._base}...{self._head}", safe="")
-        path = f"{self._api.pull.repository_path}/compare/{commits}?per_page=1"
-        try:
-            return self._api.get(path, Comparison).fork_point
-        except GitHubError:
-            return self._base
+        return self._host.fork_point(self._details)
 
     def _read_unless_failing(self, path: str, commit: str) -> bytes | None:
         if len(self._failures) >= MAX_FAILURES:
             raise self._failures[-1].with_traceback(None)
         try:
             data = self._read(path, commit)
-        except _TooLarge:
+        except TooLarge:
             raise
-        except GitHubError as error:
+        except HostError as error:
             self._failures.append(error)
             raise
         self._failures.clear()
@@ -107,37 +85,18 @@ class _Contents:
         # With a dot for a folder, the address would be that of some other part of the API.
         if not commit or {"", ".", ".."} & set(path.split("/")):
             return None
-        name = quote(path, errors="replace")
-        address = f"{self._api.pull.repository_path}/contents/{name}?ref={quote(commit, safe='')}"
         try:
-            response = self._api.request("GET", address)
-        except GitHubError as error:
+            return self._host.read(path, commit)
+        except HostError as error:
             if error.status in NOT_OFFERED:
                 return None
             raise
-        media_type = response.headers.get("content-type", "")
-        if "json" not in media_type or "raw" in media_type:
-            return response.content
-        if response.content.lstrip().startswith(b"["):  # A folder's listing.
-            return None
-        content = self._api.parse(response, Content)
-        if content.type != "file":
-            return None
-        if content.size > MAX_FILE_BYTES:
-            raise _TooLarge(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
-        if content.encoding != "base64":  # Past 1 MB, the JSON comes without the content.
-            return self._api.request("GET", address, accept=RAW).content
-        try:
-            return base64.b64decode(content.content or "")
-        except ValueError:
-            raise GitHubError(f"GitHub's copy of {path} is damaged. Try again later.") from None
 
 
-def read_pull(url: str, encoding: str | None) -> tuple[PullRequest, Origin]:
-    api = Client(PullRequest.at(url), _announce)
-    details, files = _at_one_commit(api)
-    pull = replace(api.pull, head=details.head, base=details.base)
-    contents = _Contents(api, pull.base, pull.head)
+def read_pull(host: Host, encoding: str | None) -> tuple[PullRequest, Origin]:
+    details, files = _at_one_commit(host)
+    pull = replace(host.pull, head=details.head, base=details.base)
+    contents = _Contents(host, details)
     # If the rate limit runs low, it is the renames that go unchecked.
     read = {
         file.filename: _read_entry(file, contents, encoding)
@@ -145,12 +104,12 @@ def read_pull(url: str, encoding: str | None) -> tuple[PullRequest, Origin]:
     }
     change = Change.of([*(read[file.filename] for file in files), *_unlisted(details, len(files))])
     if partial := sum(file.whole is None for file in change.files):
-        _announce(
+        host.api.tell(
             f"The whole text of {partial} of {len(change.files)} files could not be had from "
-            "GitHub. The models read their patches, but the analysers cannot."
+            f"{host.api.service.name}. The models read their patches, but the analysers cannot."
         )
     folder = checkout_of(pull.head, Path.cwd())
-    description = "\n\n".join(filter(None, [details.title, details.body]))
+    description = "\n\n".join(filter(None, [details.title, details.description]))
     change = replace(
         change,
         description=with_plain_ends(description).strip(),
@@ -160,35 +119,30 @@ def read_pull(url: str, encoding: str | None) -> tuple[PullRequest, Origin]:
         change,
         pull.head,
         [FilePatch(file.filename, _old_path(file)) for file in files],
-        download=lambda: api.download(
-            f"{pull.repository_path}/tarball/{quote(pull.head, safe='')}"
-        ),
+        download=lambda: host.archive(pull.head),
         read_old=lambda path: contents.before(path) if contents.has_spare_requests else None,
         encoding=encoding,
-        notify=_announce,
+        notify=host.api.tell,
     )
     return pull, Origin(change, folder, contents.at_base)
 
 
-def _announce(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-def _at_one_commit(api: Client) -> tuple[Pull, list[ChangedFile]]:
+def _at_one_commit(host: Host) -> tuple[Details, list[ChangedFile]]:
     """The list is always of the newest commit, so a push between its pages would mix two."""
-    details = api.get(api.pull.path, Pull)
+    details = host.details()
     for _ in range(MAX_READINGS):
-        files = api.get_all(f"{api.pull.path}/files", list[ChangedFile])
-        earlier, details = details, api.get(api.pull.path, Pull)
+        files = host.files()
+        earlier, details = details, host.details()
         if earlier.head == details.head:
             return details, files
-    raise GitHubError(f"{api.pull} kept getting commits while it was read. Try again.")
+    raise HostError(f"{host.pull} kept getting commits while it was read. Try again.")
 
 
-def _unlisted(details: Pull, listed: int) -> list[Coverage]:
-    reason = f"GitHub lists at most {MAX_LISTED_FILES:,} files; review a checkout with --base"
+def _unlisted(details: Details, listed: int) -> list[Coverage]:
+    reason = "the host lists only a part of so large a change; review a checkout with --base"
     if details.changed_files is None:
-        return [Coverage("(any further files)", "failed", reason)] * (listed >= MAX_LISTED_FILES)
+        is_cut = details.is_cut or listed >= MAX_LISTED_FILES
+        return [Coverage("(any further files)", "failed", reason)] * is_cut
     missing = details.changed_files - listed
     return [Coverage(f"({missing:,} more files)", "failed", reason)] if missing > 0 else []
 
@@ -204,7 +158,7 @@ def _former(
             and is_python(path)
             and contents.has_spare_requests
         ):
-            with suppress(GitHubError):
+            with suppress(HostError):
                 if (data := contents.before(path)) is not None:
                     former.append(Former(path, with_plain_ends(decode(data, encoding) or "")))
     return tuple(former)
@@ -214,11 +168,14 @@ def _read_entry(file: ChangedFile, contents: _Contents, encoding: str | None) ->
     path, old_path = file.filename, _old_path(file)
     if reason := _nothing_to_read(file):
         return Coverage(path, "skipped", reason)
-    if is_program(path) and (target := _LINK.fullmatch(file.patch or "")):
+    if file.is_link:
+        added = re.findall(r"(?m)^\+(.*)", file.patch or "")
+        return link_entry(path, added[0] if added else "/")
+    if file.is_link is None and is_program(path) and (target := _LINK.fullmatch(file.patch or "")):
         return link_entry(path, target[1])
     try:
         return _read(file, contents, encoding)
-    except _TooLarge:
+    except TooLarge:
         is_text = file.shows_changes or _is_named_as_text(path)
         return apply_skip_rules(
             too_large(path) if is_text else unreadable_entry(path, None), old_path
@@ -263,12 +220,12 @@ def _from_patch(file: ChangedFile, patch: str, contents: _Contents, encoding: st
     # A file that is skipped needs only its added lines, to find secrets in.
     is_skipped = _old_path(file) is not None and reason_to_skip(file.filename)
     if not (is_whole or is_skipped) and contents.has_spare_requests:
-        with suppress(GitHubError):
+        with suppress(HostError):
             data = contents.after(file.filename)
     whole = None if data is None else from_bytes(file.filename, data, encoding)
     if not isinstance(whole, SourceFile):
         return _parsed(file, patch, None)
-    # JSON garbles a patch in another encoding, and to GitHub a lone CR ends no line.
+    # JSON garbles a patch in another encoding, and to a host a lone CR ends no line.
     if data and (data.decode(errors="replace").encode() != data or re.search(rb"\r(?!\n)", data)):
         with suppress(UsageError):
             if entry := _compared(file, whole, contents, encoding):
@@ -307,7 +264,7 @@ def _without_text(file: ChangedFile) -> Coverage:
         return Coverage(path, "skipped", _RENAMED)
     if not (file.shows_changes or _is_named_as_text(path)):
         return unreadable_entry(path, None)
-    return Coverage(path, "failed", "GitHub gives neither its patch nor its text")
+    return Coverage(path, "failed", "the host gives neither its patch nor its text")
 
 
 def _parsed(file: ChangedFile, hunks: str, whole: SourceFile | None) -> Entry:
@@ -318,7 +275,7 @@ def _parsed(file: ChangedFile, hunks: str, whole: SourceFile | None) -> Entry:
     lines = hunks.removesuffix("\n")
     diff = f"{header}\n+++ b/{name}\n{lines}\n".encode(errors="replace")
     current = whole and replace(whole, path=name, encoding="utf-8")
-    entry = read_diff(diff, "GitHub's patch", "utf-8", lambda _: current, is_applied=True)[0]
+    entry = read_diff(diff, "The host's patch", "utf-8", lambda _: current, is_applied=True)[0]
     if isinstance(entry, Scanned):
         entry = replace(entry, secrets=tuple(replace(s, file=file.filename) for s in entry.secrets))
     if isinstance(entry, Coverage):

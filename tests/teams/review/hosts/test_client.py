@@ -3,10 +3,10 @@ import time
 import pytest
 
 from stretto import UsageError
-from stretto.teams.review.github.api import PullRequest, api_address, require_token
-from stretto.teams.review.github.reading import read_pull
+from stretto.teams.review.hosts.protocol import PullRequest
 from tests.support.chat_server import Response
 from tests.support.github_server import HANG_UP, REPOSITORY, TOKEN, URL, GitHubServer, refused
+from tests.support.hosts import host_at, read_pull
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_what_is_no_pull_request_is_refused_with_an_example(text, github):
 def test_another_host_needs_its_api_named(monkeypatch):
     monkeypatch.delenv("GITHUB_API_URL")
     with pytest.raises(UsageError, match=r"GITHUB_API_URL=https://git\.example/api/v3"):
-        api_address(PullRequest.at("https://git.example/acme/shop/pull/7"))
+        host_at("https://git.example/acme/shop/pull/7")
 
 
 def test_the_token_goes_to_no_other_server(github):
@@ -75,7 +75,7 @@ def test_a_public_repository_is_read_without_a_token_but_not_posted_on(github, m
     github.is_private = False
     assert read_pull(URL, None)[0].number == 7
     with pytest.raises(UsageError, match="Set GITHUB_TOKEN"):
-        require_token()
+        host_at(URL).api.require_token()
     monkeypatch.setenv("GH_TOKEN", f"{TOKEN}\r\n")
     read_pull(URL, None)
     assert github.seen[-1].headers["authorization"] == f"Bearer {TOKEN}"

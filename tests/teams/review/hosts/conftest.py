@@ -16,6 +16,5 @@ def github(monkeypatch, folder):
 def waits(monkeypatch):
     """The seconds that would have been slept."""
     waits = []
-    for module in ("api", "posting"):
-        monkeypatch.setattr(f"stretto.teams.review.github.{module}.sleep", waits.append)
+    monkeypatch.setattr("stretto.teams.review.hosts.client.sleep", waits.append)
     return waits

@@ -2,10 +2,10 @@ import pytest
 
 from stretto import UsageError
 from stretto.teams.review.change import Former
-from stretto.teams.review.github.api import PullRequest
-from stretto.teams.review.github.reading import read_pull
+from stretto.teams.review.hosts.protocol import PullRequest
 from tests.support.chat_server import Response
 from tests.support.github_server import BASE, HEAD, URL, refused
+from tests.support.hosts import read_pull
 
 OLD = "".join(f"value_{n} = {n}\n" for n in range(1, 41))
 NEW = OLD.replace("= 20\n", "= 2000\n")

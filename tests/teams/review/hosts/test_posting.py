@@ -1,3 +1,4 @@
+import hashlib
 import re
 from dataclasses import replace
 
@@ -9,11 +10,12 @@ from markdown_it import MarkdownIt
 from stretto import StrettoError
 from stretto.report.markdown import code_block, code_span, escaped
 from stretto.teams.review.change import Coverage
-from stretto.teams.review.findings import Finding, Fix, Proof
-from stretto.teams.review.github.posting import post_review, without_mentions
-from stretto.teams.review.github.reading import read_pull
+from stretto.teams.review.findings import Finding, Fix, Place, Proof
+from stretto.teams.review.hosts.markup import defused, state_in
+from stretto.teams.review.hosts.posting import post_review
 from stretto.teams.review.report import Report
 from tests.support.github_server import HANG_UP, HEAD, TOKEN, URL, refused
+from tests.support.hosts import read_pull
 
 OLD = "".join(f"value_{n} = {n}\n" for n in range(1, 41))
 NEW = OLD.replace("= 20\n", "= 'hunter2!x'\n").replace("= 30\n", "= 0\n")  # Hunks: 17-23, 27-33.
@@ -52,8 +54,10 @@ def post(github):
     github.change("a.py", OLD, NEW)
     pull, origin = read_pull(URL, None)
 
-    def post(*findings, summary="The report.", coverage=(), pull=pull):
-        report = Report(verdict="APPROVE", summary="", findings=findings, coverage=coverage)
+    def post(*findings, summary="The report.", coverage=(), pull=pull, hunks=()):
+        report = Report(
+            verdict="APPROVE", summary="", findings=findings, coverage=coverage, hunks=hunks
+        )
         return post_review(pull, report, origin.change, summary, print)
 
     post.pull = pull
@@ -83,6 +87,7 @@ def test_one_review_has_a_comment_for_each_finding_that_counts(github, post):
         (fix(19, 23, ""), (19, 23), "```suggestion\n```"),
         (fix(20, 20, "@cache  # ```\n"), (None, 20), "````suggestion\n@cache  # ```\n````"),
         (fix(20, 28), (None, 20), "```diff\n"),
+        (fix(0, 0), (None, 20), "```diff\n"),
         (fix(17, 18), (None, 20), "```diff\n"),
         (fix(20, 20, "a = '\f'\n"), (None, 20), "```diff\n"),
         (fix(20, 20, "a = 1\n" * 20_000), (None, 20), "too long to show"),
@@ -131,6 +136,24 @@ def test_no_comment_is_put_where_github_numbers_the_lines_otherwise(github, end,
     report = Report(verdict="APPROVE", summary="", findings=(finding(),), coverage=())
     post_review(pull, report, origin.change, "The report.", print)
     assert len(github.comments) == comments
+
+
+def test_a_comment_goes_on_the_first_place_in_the_diff_and_a_low_finding_gets_none(github, post):
+    places = Place("a.py", 20, "", in_base=True), Place("a.py", 2, ""), Place("a.py", 30, "")
+    said = post(finding(30, file="b.py", places=places, fix=fix(30, 30)), finding(severity="low"))
+    (comment,) = github.comments
+    assert (comment["line"], "no comment" in said) == (30, False)
+    assert "`b.py:30`, `a.py:2`" in comment["body"]
+    assert "suggestion" not in comment["body"]
+
+
+def test_a_state_that_does_not_fit_never_keeps_hunks_without_their_findings(github, post):
+    noise = [hashlib.sha256(bytes(n)).hexdigest() for n in range(1_000)]
+    post(finding(), hunks=tuple(noise), summary="x\n" * 40_000)
+    earlier = state_in(github.reviews[0]["body"]).earlier
+    assert (earlier.hunks, earlier.findings) == ((), (finding(),))
+    post(finding(message="".join(noise)), hunks=("one",))
+    assert state_in(github.reviews[0]["body"]).earlier is None
 
 
 def test_a_marker_in_quoted_code_silences_nothing(github, post):
@@ -211,11 +234,11 @@ def test_long_texts_are_cut_and_what_is_said_nowhere_else_is_kept(github, post):
     post(
         finding(message=long, suggestion=long, proof=proof),
         finding(2),
-        summary=code_block("a line of code\n" * 9_000),
+        summary="<details><summary>Minor</summary>\n\n" + code_block("a line of code\n" * 9_000),
         coverage=(Coverage("b.py", "failed"),),
     )
     assert "more characters are cut" in github.comments[0]["body"]
-    prose = rendered_prose(github.reviews[0]["body"])
+    prose = rendered_prose(github.reviews[0]["body"].partition("</details>")[2])
     for part in ("cut to fit", "Line 2 is wrong.", "went unread: 1"):
         assert part in prose
 
@@ -236,7 +259,7 @@ TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 @given(TEXTS, TEXTS, TEXTS)
 def test_prose_is_defused_and_code_is_left_alone(prose, span, block):
     span, block = code_span(f"x{span}"), code_block(block)
-    posted = without_mentions(f"{escaped(prose)} {span} @bob\n\n{block}\n\n&#64;eve &commat;eve")
+    posted = defused(f"{escaped(prose)} {span} @bob\n\n{block}\n\n&#64;eve &commat;eve")
     assert not re.search(r"@\w|#\d", rendered_prose(posted).replace("&#\u200b", ""))
     assert span in posted
     assert block in posted

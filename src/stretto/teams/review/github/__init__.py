@@ -1,1 +1,0 @@
-"""Reads a GitHub pull request, and posts a review on it."""
