@@ -45,7 +45,7 @@ class Investigation:
     ) -> None:
         """`profiles` has the model of each specialist who takes part. There may be none."""
         self._change, self._settings, self._specialists = change, settings, list(profiles)
-        self._locator = Locator(change, versions)
+        self._locator, self._versions = Locator(change, versions), versions
         self.briefings: list[Briefing] = []
         self._at_once = min([GROUPS_AT_ONCE, *(each.concurrency for each in profiles.values())])
         if smallest := min(profiles.values(), key=lambda p: p.context_tokens, default=None):
@@ -116,6 +116,9 @@ class Investigation:
         for old in self._change.earlier.findings if self._change.earlier else ():
             if old.rule or old.evidence == "analyser" or (old.proof and not old.reason):
                 continue
+            files = {old.file, *(place.file for place in old.places)}
+            if self._versions.has_repository and not any(map(self._versions.head.text, files)):
+                continue  # Its code is gone, so the verifier would have no line to cite.
             now = self._locator.place(Citation(file=old.file, line=old.line, quote=old.quote))
             now = self._locator.in_head(now) if now else self._locator.line(old.file, old.line)
             others = (Citation(file=p.file, line=p.line, quote=p.quote) for p in old.places)
