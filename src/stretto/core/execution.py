@@ -148,6 +148,11 @@ class Context:
         """Whether effects must be left undone, as in a dry run or a shadow."""
         return self._scope.run.mode.dry_run
 
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Those so far of this step, and of its children that have ended."""
+        return self._scope.all_problems
+
     def warn(self, message: str) -> None:
         """List a problem that leaves the run's status as it is."""
         self._scope.report(Problem(self._scope.title, message, "warning"))

@@ -292,3 +292,9 @@ def test_a_rejected_finding_does_not_come_back(line, changes):
     report, requests = reviewed(change, verifier=ruling(**changes))
     assert (report.verdict, report.findings, len(report.rejected)) == ("APPROVE", (), 1)
     assert all("Callers check this." in request.text for request in requests)
+
+
+def test_a_specialist_whose_tools_broke_approves_nothing(new_rate, monkeypatch):
+    monkeypatch.setattr("stretto.workspace.tools.Reader.search", lambda *_: 1 / 0)
+    report, _ = reviewed(from_git(), security=[call("search", pattern="a"), {"findings": []}])
+    assert (report.verdict, report.coverage[0].state) == ("NEEDS_DISCUSSION", "failed")

@@ -39,9 +39,7 @@ def arguments(function, position):
 
 
 def test_every_fixed_wording_has_an_entry():
-    checks = tomllib.loads((REVIEW / "checklist/checks.toml").read_text("utf-8"))[
-        "checks"
-    ].values()
+    checks = tomllib.loads((REVIEW / "checklist/checks.toml").read_text("utf-8"))["checks"].values()
     wordings = {
         *(check[key] for check in checks for key in ("message", "suggestion")),
         *(rule.suggestion for rule in ruff_rules().values()),

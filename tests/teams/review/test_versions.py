@@ -4,10 +4,10 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from stretto.teams.review.github.reading import read_pull
 
 from stretto import Schema, UsageError
 from stretto.teams.review import Change, Settings, from_git, from_paths, from_stream, packed
-from stretto.teams.review.github.reading import read_pull
 from stretto.teams.review.policy import briefed
 from stretto.teams.review.sources.gather import paths_origin
 from stretto.teams.review.sources.git import checkout_origin
@@ -253,7 +253,6 @@ def test_a_pull_request_is_reviewed_even_without_its_archive(github, capsys, res
 @pytest.mark.parametrize("host", ["codeload.github.com", "elsewhere.example"])
 def test_only_githubs_download_host_is_followed_and_it_gets_no_token(monkeypatch, host):
     import httpx2
-
     from stretto.teams.review.github.api import Client, PullRequest
 
     def answer(_, request):

@@ -26,7 +26,6 @@ from stretto.teams.review.versions import Versions
 from stretto.teams.settings import Adjustment
 
 GROUPS_AT_ONCE = 4
-_FAILED = N_("{specialty} failed: {reason}")
 
 
 @dataclass
@@ -64,7 +63,7 @@ class Investigation:
             return await specialists.read(self.briefings[group], self._specialists, self._locator)
 
         groups = list(range(len(self.briefings)))
-        self._readings = await each(step(read), limit=self._at_once)(groups, branch="read")
+        self._readings = await each(step(read), limit=self._at_once)(groups)
 
     async def verify(self, analysed: Sequence[Finding]) -> Outcome:
         """All that stands of the specialists' claims, of `analysed` and of the last review."""
@@ -78,23 +77,19 @@ class Investigation:
         adjustment, rules = self._capable(self._settings.agents.verifier), self._settings.rules
 
         async def verify(work: tuple[int, list[Finding]]) -> Verified:
-            return await Verifier(self.briefings[work[0]], adjustment, self._locator).verify(
-                work[1]
-            )
+            group, own = work
+            return await Verifier(self.briefings[group], adjustment, self._locator).verify(own)
 
         work = [(group, rules.rate(own)) for group, own in claims.items()]
-        results = await each(step(verify), limit=self._at_once)(work, branch="verify")
-        outcome, language = Outcome(), self._settings.lang
+        results = await each(step(verify), limit=self._at_once)(work)
+        outcome = Outcome()
         old = {finding.fingerprint for finding in earlier}
         for briefing, reading, result in zip(self.briefings, self._readings, results, strict=True):
             outcome.findings += rules.rate(result.findings)
             # One of the last review's was true then, and the report lists it as fixed.
             outcome.dismissed += [each for each in result.dismissed if each.fingerprint not in old]
-            failures = reading.failures | ({"verifier": result.failure} if result.failure else {})
-            for name, reason in failures.items():
-                said = gettext(language, _FAILED, specialty=gettext(language, name), reason=reason)
-                for file in briefing.group.files:
-                    outcome.failures.setdefault(file.path, said)
+            if failure := reading.failure or result.failure:
+                outcome.failures |= {file.path: failure for file in briefing.group.files}
         return outcome
 
     async def _write_overview(self, briefing: Briefing) -> None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from stretto import Agent, Profile, Step
+from stretto import Agent, Profile, Step, context
+from stretto.report.translation import N_, gettext
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.investigation.listing import Group, groups_of, one_line
@@ -48,7 +49,7 @@ class Briefing:
     @property
     def label(self) -> str:
         first = self.group.parts[0]
-        return f"{first.file.path}:{first.text.partition('|')[0]}".removesuffix(":")
+        return f"{first.file.path}:{first.line}"
 
     def agent(
         self,
@@ -74,6 +75,12 @@ class Briefing:
 
     def assignment(self, task: str = "") -> Assignment:
         return Assignment(self._brief, task)
+
+    def failure(self) -> str | None:
+        """Why the running step's agents fell short. One whose tools broke may answer anyway."""
+        problem = next((each for each in context().problems if each.kind != "warning"), None)
+        message = N_("an agent could not finish: {reason}")
+        return gettext(self.settings.lang, message, reason=problem.reason) if problem else None
 
     @cached_property
     def _brief(self) -> str:
@@ -152,7 +159,7 @@ class Briefing:
                 "Each line starts with its number in the head (the project after the change), "
                 "then + if it is added. A removed line has - and no number."
             )
-        yield f"The listing follows. {key} Blank lines are left out."
+        yield f"The listing follows. {key} Blank lines are left out, and ⋮ marks a gap."
         yield self.group.listing
         yield "=== End of the listing"
 

@@ -17,7 +17,7 @@ _TELLING_LENGTH = 6
 class Citation(BaseModel):
     file: str
     line: int
-    quote: str = Field(description="copied from that one line; a part will do")
+    quote: str = Field(description="all or part of that one line, which may be a removed one")
 
 
 class Locator:

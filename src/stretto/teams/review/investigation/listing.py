@@ -26,6 +26,7 @@ class Part:
     """A file's listing, or a piece of one that is too long for a group."""
 
     file: SourceFile
+    line: int
     text: str
     tokens: int
 
@@ -43,7 +44,7 @@ class Group:
     @property
     def listing(self) -> str:
         return "\n\n".join(
-            f"=== {one_line(path)}\n" + "\n⋮\n".join(part.text for part in parts)
+            f"=== {one_line(path)}\n" + "\n".join(part.text for part in parts)
             for path, parts in groupby(self.parts, lambda part: part.file.path)
         )
 
@@ -75,9 +76,14 @@ def one_line(text: str) -> str:
 
 def _parts(file: SourceFile, room: int) -> Iterator[Part]:
     # Dense text takes up to a token a byte.
-    for chunk in split(file, min(MAX_CHUNK_BYTES, room)):
-        text = "\n".join(map(_line, chunk.rows))
-        yield Part(file, text, tokens_in(f"=== {file.path}\n{text}"))
+    chunks, lines = split(file, min(MAX_CHUNK_BYTES, room)), file.known_lines()
+    last = 0
+    for chunk in chunks:
+        between = range(last + 1, chunk.rows[0].number)
+        has_gap = last and any(lines.get(number, "unknown").strip() for number in between)
+        text = "\n".join([*["⋮"] * bool(has_gap), *map(_line, chunk.rows)])
+        yield Part(file, chunk.rows[0].number, text, tokens_in(f"=== {file.path}\n{text}"))
+        last = chunk.rows[-1].number - (chunk.rows[-1].mark == REMOVED)
 
 
 def _line(row: Row) -> str:

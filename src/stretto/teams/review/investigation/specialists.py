@@ -31,10 +31,10 @@ class Claims(BaseModel):
 
 @dataclass(frozen=True)
 class Reading:
-    """What a group's specialists claim, and why any of them failed."""
+    """What a group's specialists claim, and why they could not finish, if so."""
 
     claims: list[Finding]
-    failures: dict[str, str]
+    failure: str | None
 
 
 async def read(briefing: Briefing, specialists: list[str], locator: Locator) -> Reading:
@@ -44,13 +44,10 @@ async def read(briefing: Briefing, specialists: list[str], locator: Locator) -> 
         specialist = briefing.agent(name, adjustment, template, Claims)
         return await specialist.optional()(briefing.assignment(), branch=briefing.label)
 
-    answers = dict(zip(specialists, await asyncio.gather(*map(ask, specialists)), strict=True))
-    claims = [
-        c for answer in answers.values() if isinstance(answer, Claims) for c in answer.findings
-    ]
+    answers = await asyncio.gather(*map(ask, specialists))
+    claims = [claim for each in answers if isinstance(each, Claims) for claim in each.findings]
     findings = await asyncio.to_thread(lambda: [_finding(c, briefing, locator) for c in claims])
-    failures = {name: each.reason for name, each in answers.items() if isinstance(each, Failed)}
-    return Reading(findings, failures)
+    return Reading(findings, briefing.failure())
 
 
 def _finding(claim: Claim, briefing: Briefing, locator: Locator) -> Finding:

@@ -33,7 +33,9 @@ class Ruling(BaseModel):
     reason: str = Field("", description="one or two sentences, for the author")
     verdict: Literal["confirmed", "refuted", "unsure"] = "unsure"
     severity: Severity | None = None
-    is_preexisting: bool = Field(False, description="the problem was there before the change")
+    is_preexisting: bool = Field(
+        False, description="it was there before, and defeats the change's purpose"
+    )
     message: str | None = Field(None, description="only if the claim's words need correcting")
     place: Citation | None = Field(None, description="only if the claim is at the wrong line")
 
@@ -58,7 +60,6 @@ class Verifier:
         self._briefing, self._locator = briefing, locator
         self._claims: dict[str, Finding] = {}
         self._rulings: dict[str, tuple[Ruling, list[Place]]] = {}
-        self._failure: str | None = None
         rejections = briefing.change.rejections[:MAX_OTHERS_SHOWN]
         self._rejections = {f"R{number}": each for number, each in enumerate(rejections, 1)}
 
@@ -76,7 +77,6 @@ class Verifier:
             assignment = self._briefing.assignment(self._task(names, is_again=attempt > 0))
             answer = await self._agent(assignment, branch=f"{self._briefing.label} {names[0]}")
             if isinstance(answer, Failed):
-                self._failure = answer.reason
                 return
             for ruling in (each for each in answer.rulings if each.id in names):
                 evidence = await asyncio.to_thread(self._locator.places, ruling.evidence)
@@ -88,7 +88,7 @@ class Verifier:
                 return
 
     def _task(self, names: Sequence[str], *, is_again: bool) -> str:
-        lines = ["The claims:", *(_described(name, self._claims[name]) for name in names)]
+        lines = ["The claims:", *(_described(n, c) for n, c in self._claims.items() if n in names)]
         files = {self._claims[name].file for name in names}
         rest = (name for name in self._claims if name not in names)
         near = sorted(rest, key=lambda name: self._claims[name].file not in files)
@@ -113,7 +113,7 @@ class Verifier:
                 judged[name] = replace(repeat, fingerprint=rejection.fingerprint)
             else:
                 judged[original] = _with_repeat(judged[original], judged.pop(name))
-        outcome = Verified(failure=self._failure)
+        outcome = Verified(failure=self._briefing.failure())
         for name, finding in judged.items():
             ruling, _ = self._rulings.get(name, (None, None))
             is_refuted = ruling and ruling.verdict == "refuted" and not self._is_repeat(ruling)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from stretto.teams.review.change import ADDED, KEPT, REMOVED, Passage
 
 CONTEXT_LINES = 5
-MAX_WHY_CHARACTERS = 600
+MAX_WHY_CHARACTERS = 1500
 GROWTH = {ADDED: 1, KEPT: 0, REMOVED: -1}
 # Difflib's time grows with the product of the two lengths.
 _MAX_PAIRS = 1_000_000
@@ -114,7 +114,8 @@ def joined_messages(messages: Iterable[str]) -> str:
     """Each message once, with an equal share of the room."""
     distinct = [message for message in dict.fromkeys(messages) if message]
     share = max(MAX_WHY_CHARACTERS // max(len(distinct), 1), 80)
-    return "\n\n".join(message[:share] for message in distinct)[:MAX_WHY_CHARACTERS].rstrip()
+    clipped = (text if len(text) <= share else f"{text[: share - 1]}…" for text in distinct)
+    return "\n\n".join(clipped)[:MAX_WHY_CHARACTERS].rstrip()
 
 
 def _blocks(lines: Sequence[DiffLine]) -> list[list[DiffLine]]:

@@ -14,7 +14,13 @@ from unidiff.patch import PatchedFile, PatchSet
 from stretto import UsageError
 from stretto.teams.review.change import KEPT, REMOVED
 from stretto.teams.review.secrets.detection import masked_text
-from stretto.teams.review.sources.lines import GROWTH, MAX_WHY_CHARACTERS, DiffLine, compose
+from stretto.teams.review.sources.lines import (
+    GROWTH,
+    MAX_WHY_CHARACTERS,
+    DiffLine,
+    compose,
+    joined_messages,
+)
 
 _START = re.compile(
     r"""^(?: commit\ (?P<logged>[0-9a-f]{7,64})\b.*\n(?=Author|Merge:|gpg|Good\ |tree\ )
@@ -365,4 +371,4 @@ def _stable_message(message: str) -> str:
         paragraphs.pop()
     # Masked before it is cut, since half a secret no longer looks like one.
     text = _HASH.sub("", masked_text("\n\n".join(paragraphs))[: 2 * MAX_WHY_CHARACTERS])
-    return "" if text == "Merge into" else text[:MAX_WHY_CHARACTERS]
+    return "" if text == "Merge into" else joined_messages([text])
