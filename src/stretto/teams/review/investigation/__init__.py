@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from stretto import Failed, Profile, each, model_profile, step
-from stretto.report.translation import N_, gettext
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.change import Change
 from stretto.teams.review.findings import SPECIALTIES, Finding
