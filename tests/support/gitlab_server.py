@@ -9,7 +9,7 @@ from tests.support.github_server import BASE, FORK_POINT, TOKEN, GitHubServer, r
 URL = "https://gitlab.com/acme/web/shop/-/merge_requests/7"
 PROJECT = "/api/v4/projects/acme%2Fweb%2Fshop"
 CREATED = "2030-01-01T00:00:00Z"
-US, ANN = 1, 2
+US, ANN, GHOST = 1, 2, 3
 # Older releases know only a fence of three backticks that starts its line.
 QUICK_ACTION = re.compile(r"(?ms)^```.+?\n```$|^/(approve|merge|close)\b")
 
@@ -137,6 +137,6 @@ class GitLabServer(GitHubServer):
             "createdAt": CREATED,
             "lastEditedAt": "2030-01-02T00:00:00Z" if "editor" in note else CREATED,
             "author": user(note["author"]["id"]),
-            "lastEditedBy": user(note.get("editor")),
+            "lastEditedBy": user(note.get("editor", GHOST)),
         }
         return Response({"data": {"note": edits}})

@@ -100,12 +100,13 @@ async def _last_of_pull(store: Store, delivery: Delivery) -> RunRecord | None:
 
 async def _review_in(store: Store, run: RunRecord) -> _Review | None:
     output, spec = await store.call(store.overview.output, run.id), run.spec
-    if not (output and spec.origin and spec.origin.target == "review" and spec.model):
+    if not (spec.origin and spec.origin.target == "review" and spec.model):
         return None
     change = Schema[Change](Change).read(await store.input(run.id))
     conditions = conditions_of(spec.model, spec.origin.settings, change.guidelines, spec.version)
-    report = Schema[Report](Report).read(output)
-    return _Review(f"run {run.id}", conditions, earlier_of(report, change))
+    # One that stopped early passes on its own history, so that its answers can be reused.
+    earlier = earlier_of(Schema[Report](Report).read(output), change) if output else change.earlier
+    return _Review(f"run {run.id}", conditions, earlier) if earlier else None
 
 
 async def _rejections(store: Store, repository: RepositoryId) -> tuple[Rejection, ...]:

@@ -5,8 +5,11 @@ import subprocess
 
 import pytest
 
+from stretto.teams.review import Report
+from stretto.teams.review.hosts.posting import post_review, posted_state
 from tests.support import github_server, gitlab_server
 from tests.support.github_server import HEAD, TOKEN
+from tests.support.hosts import host_at, read_pull
 
 FIRST, SECOND = "a(); // FLAG logic high\n", "b(); // FLAG logic medium\n"
 
@@ -77,8 +80,11 @@ def test_a_thread_that_may_not_be_resolved_is_still_marked(push, host):
 
 
 @pytest.mark.parametrize("how", ["edited", "edited by a deleted user", "pasted", "quoted"])
-def test_a_summary_that_is_not_all_our_own_switches_nothing_off(push, host, reviewer, how):
-    push({"a.js": FIRST})
+def test_a_summary_that_is_not_all_our_own_switches_nothing_off(host, folder, how):
+    pull, origin = read_pull(host.pull)
+    report = Report(verdict="APPROVE", summary="", coverage=(), hunks=("read",))
+    post_review(pull, report, origin.change, "The report.", print)
+    assert posted_state(host_at(host.pull)).earlier.hunks == ("read",)
     (summary,) = host.reviews
     summary |= {
         "edited": {"editor": host.stranger},
@@ -86,21 +92,22 @@ def test_a_summary_that_is_not_all_our_own_switches_nothing_off(push, host, revi
         "pasted": {"user": {"login": host.stranger}, "author": {"id": host.stranger}},
         "quoted": {"body": f"Someone said:\n{summary['body']}"},
     }[how]
-    assert carried(push({"a.js": FIRST})) == {"a.js": False}
-    assert (reviewer.calls.count("correctness"), len(host.comments)) == (1, 1)
+    assert posted_state(host_at(host.pull)).earlier is None
 
 
 only_github = pytest.mark.parametrize("host", ["github"], indirect=True)
 
 
 @only_github
-@pytest.mark.parametrize("option", ["--full", "--model=other", "--lang=zh", None])
-def test_other_conditions_get_a_full_review(push, host, reviewer, option):
-    push({"a.js": FIRST})
-    if option is None:
-        host.trees[github_server.BASE]["REVIEW.md"] = b"Be strict."
-    assert carried(push({"a.js": FIRST}, *filter(None, [option]))) == {"a.js": False}
-    assert reviewer.calls.count("correctness") == 1
+def test_other_conditions_get_a_full_review(push, host, reviewer):
+    def is_full(*options):
+        push({"a.js": "a();\n"}, *options)
+        return "correctness" in reviewer.calls
+
+    assert is_full() and is_full("--full") and is_full("--model=other")
+    assert is_full("--model=other", "--lang=zh")
+    host.trees[github_server.BASE]["REVIEW.md"] = b"Be strict."
+    assert [is_full("--model=other", "--lang=zh") for _ in range(2)] == [True, False]
 
 
 @only_github

@@ -13,6 +13,7 @@ from stretto.teams.review.hosts.client import (
     NOT_OFFERED,
     Client,
     HostError,
+    NoResponse,
     Service,
     TooLarge,
     address_in,
@@ -208,6 +209,8 @@ class GitHub:
         # The token is an app's, and so is no user's. No person's name can end like an app's.
         try:
             viewer = self.api.graphql("{ viewer { login } }", _Viewer).viewer
+        except NoResponse:
+            raise
         except HostError:
             return ACTIONS_LOGIN
         return viewer.login.removesuffix("[bot]") + "[bot]"

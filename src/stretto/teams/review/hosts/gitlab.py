@@ -148,9 +148,8 @@ class GitLab:
         note = self.api.graphql(_EDITS, dict[str, _Edits], id=name).get("note")
         if note is None or note.body != summary.body:
             return False
-        if note.editor:
-            return note.editor == note.author
-        return note.edited_at in (None, note.created_at)
+        # Some releases name a ghost user as the editor of a note that was never edited.
+        return note.editor == note.author or note.edited_at in (None, note.created_at)
 
     def _own_posts(self, *, on_lines: bool) -> list[Post]:
         """Anyone can paste a marker, so only the token's own count."""
