@@ -19,7 +19,7 @@ import pytest
 from temporalio.client import Client
 
 from tests.cli.contract.test_contract import FILES, OURS, markup
-from tests.support.chat_server import ChatServer
+from tests.support.chat_server import ChatServer, tool_calls
 from tests.support.reviewer import ServedReviewer
 from tests.support.served_counsel import PARAGRAPHS, PLAYBOOK, ServedCounsel
 from tests.support.watchdog import watched
@@ -139,6 +139,22 @@ def test_a_review_has_the_projects_settings_and_needs_no_file_on_the_worker(flee
     assert [finding["severity"] for finding in printed.json["findings"]] == ["low"]
     again = stretto("wait", "reviewed", "--format", "json")
     assert (again.code, again.json) == (1, printed.json)
+
+
+def test_a_worker_searches_the_repository_without_a_checkout(
+    fleet, stretto, repository, monkeypatch
+):
+    repository.commit({"app.py": "", "caller.py": "from app import f\n"})
+    repository.write("app.py", FLAWED)
+    usual = fleet.server.respond
+
+    def respond(seen):
+        is_first = seen.body.get("tools") and seen.body["messages"][-1]["role"] != "tool"
+        return tool_calls(("uses", '{"name": "f"}')) if is_first else usual(seen)
+
+    monkeypatch.setattr(fleet.server, "respond", respond)
+    assert stretto("review").code == 1
+    assert any("1 from app import f" in seen.text for seen in fleet.server.seen)
 
 
 def test_a_contracts_files_are_written_by_its_command_but_never_from_the_store(

@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel, Field
 
 from stretto.documents.text import with_plain_ends
-from stretto.workspace.snapshot import MAX_FILE_BYTES, Files, Snapshot
+from stretto.workspace.snapshot import Files, Snapshot
+from stretto.workspace.tree import MAX_FILE_BYTES
 
 _MAX_EDITS = 200
 _COMMENT = r"(?:\#|//|/\*|\{/\*|<!--|--)"

@@ -13,9 +13,10 @@ from stretto.teams.review.sources.gather import paths_origin
 from stretto.teams.review.sources.git import checkout_origin
 from stretto.teams.review.sources.repository import unpacked
 from stretto.teams.review.versions import versions_of
-from tests.support.chat_server import Response
+from tests.support.chat_server import Response, tool_calls
 from tests.support.github_server import FORK_POINT, HEAD, TOKEN, URL, GitHubServer, refused
 from tests.support.repository import Repository
+from tests.support.reviewer import ServedReviewer, command
 
 LONG = "".join(f"line_{n} = {n}\n" for n in range(30))
 BEFORE = {
@@ -129,6 +130,33 @@ def test_the_first_commit_has_an_empty_base_in_a_folder_of_any_name(folder, monk
     Repository(root).write("a.py", "a = 1\n")
     monkeypatch.chdir(root)
     assert contents(from_git()) == [{}, {"a.py": "a = 1\n"}]
+
+
+def test_a_deleted_file_that_git_lacks_is_only_listed(repository):
+    repository.commit({"a.py": "a = 1\n", "large.bin": "lacking\n"})
+    blob = repository.git("rev-parse", "HEAD:large.bin").decode().strip()
+    (repository.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    (repository.root / "large.bin").unlink()
+    repository.write("a.py", "a = 2\n")
+    assert contents(from_git()) == [{"a.py": "a = 1\n", "large.bin": None}, {"a.py": "a = 2\n"}]
+
+
+def test_a_resumed_review_searches_what_the_run_began_with(changed, server, capsys):
+    reviewer, stretto = ServedReviewer(server), command(capsys)
+
+    def respond(seen):
+        if seen.body.get("tools") and seen.body["messages"][-1]["role"] != "tool":
+            return tool_calls(("search", '{"pattern": "import"}'), ("read", '{"path": "no.py"}'))
+        return reviewer.respond(seen)
+
+    server.respond = respond
+    model = "--base-url", server.url, "--model", "stand-in"
+    assert stretto("review", *model, "--id", "stopped", "--max-calls", 0).code == 3
+    changed.commit({"src/kept.py": "import later\n"})
+    assert stretto("resume", "stopped", "--max-calls", 50).code == 0
+    sent = "".join(seen.text for seen in server.seen)
+    assert "1 from a import a" in sent
+    assert "import later" not in sent
 
 
 def test_a_commit_that_is_gone_is_named(changed):

@@ -27,7 +27,8 @@ from stretto.teams.build.order import Order
 from stretto.workspace.edits import is_module, is_test
 from stretto.workspace.results import MAX_REPORT_BYTES, read_junit, shortened, tests_counted_in
 from stretto.workspace.runners import Pytest
-from stretto.workspace.snapshot import MAX_FILE_BYTES, Files, Snapshot, plain_text
+from stretto.workspace.snapshot import Files, Snapshot, plain_text
+from stretto.workspace.tree import MAX_FILE_BYTES
 
 _SETUP_SECONDS = 1800
 _DEFAULT_TEST_COMMAND = "python -m pytest -v"

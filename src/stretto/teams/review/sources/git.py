@@ -98,7 +98,8 @@ class _Repository:
         raise UsageError(f"{ref} and HEAD share no history here. {_FETCH_MORE}")
 
     def diff(self, since: str, *, staged: bool = False) -> str:
-        options = [*_PLAIN_DIFF, "--unified=5", *(["--cached"] if staged else [])]
+        # A deleted file's lines are not reviewed, and a partial clone may lack them.
+        options = [*_PLAIN_DIFF, "--unified=5", "--irreversible-delete", *["--cached"] * staged]
         return self._patch_text("diff", *options, since)
 
     def log(self, since: str) -> str:
