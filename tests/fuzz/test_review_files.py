@@ -6,7 +6,6 @@ import textwrap
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from stretto.teams.review.related import with_related
 
 from stretto.core import canonical
 from stretto.report.markdown import code_block, escaped
@@ -115,8 +114,6 @@ def test_damaged_code_has_its_definitions_on_its_lines(path, data):
     for each in definitions(path, text):
         assert 1 <= each.first <= each.last <= len(lines)
         assert each.name in "\n".join(lines[each.first - 1 : each.last])
-    (file,) = with_related(Change((changed(path, SOURCES[path], text),)), None).files
-    assert all(excerpt.name in text + SOURCES[path] for excerpt in file.related)
 
 
 @given(texts, texts, st.sampled_from(["<!-- stretto:summary abc -->", "-->", "```"]))

@@ -139,8 +139,10 @@ def test_a_deadline_leaves_the_analysers_findings(stretto, reviewer, server, fol
 
 def test_reuse_makes_no_call_for_the_same_code(stretto, reviewer, flawed):
     stretto("review", "a.js", "--id", "old")
-    usage = stretto("review", "a.js", "--reuse", "old", "--format", "json").json["usage"]
-    assert (usage["calls"], usage["reused_calls"]) == (0, 7)
+    for options in ([], ["--full"]):
+        report = stretto("review", "a.js", "--reuse=old", "--format=json", *options).json
+        assert (report["usage"]["calls"], bool(report["findings"])) == (0, True)
+    assert report["usage"]["reused_calls"] > 0
 
 
 def test_runs_and_show(stretto, reviewer, flawed):

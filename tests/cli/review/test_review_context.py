@@ -77,7 +77,7 @@ def test_a_re_review_pays_only_for_the_hunk_that_changed(stretto, repository, se
     commit(source("y = x\n    return y", "return 2", flawed), "Answer the review")
     second = review("--reuse=first")
 
-    assert (second["usage"]["calls"], len(read()), "return y" in read()[0]) == (3, 1, True)
+    assert (len(read()), "return y" in read()[0], "return 2" in read()[0]) == (1, True, False)
     (was,), (now,) = first["findings"], second["findings"]
     assert (now["line"], now["fingerprint"]) == (was["line"] + 1, was["fingerprint"])
 

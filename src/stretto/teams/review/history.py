@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +32,7 @@ def earlier_of(report: Report, change: Change) -> Earlier:
     checked = {finding.fingerprint for finding in (*found, *report.fixed)}
     before = change.earlier.findings if change.earlier else ()
     kept = [f for f in found if f.counts] + [f for f in before if f.fingerprint not in checked]
-    # A patch is for the lines as they were.
-    findings = tuple(replace(finding, fix=None) for finding in (*kept, *doubts(report)))
-    return Earlier(report.hunks, findings, report.overview)
+    return Earlier(report.hunks, (*kept, *doubts(report)), report.overview)
 
 
 def conditions_of(

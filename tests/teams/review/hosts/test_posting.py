@@ -149,6 +149,10 @@ def test_a_comment_goes_on_the_first_place_in_the_diff_and_a_low_finding_gets_no
 
 def test_a_state_that_does_not_fit_never_keeps_hunks_without_their_findings(github, post):
     noise = [hashlib.sha256(bytes(n)).hexdigest() for n in range(1_000)]
+    for text, is_kept in (("a = 1\n", True), ("".join(noise), False)):
+        post(finding(fix=fix(20, 20, text)), hunks=("one",), summary=text[:5])
+        earlier = state_in(github.reviews[0]["body"]).earlier
+        assert (earlier.hunks, bool(earlier.findings[0].fix)) == (("one",), is_kept)
     post(finding(), hunks=tuple(noise), summary="x\n" * 40_000)
     earlier = state_in(github.reviews[0]["body"]).earlier
     assert (earlier.hunks, earlier.findings) == ((), (finding(),))

@@ -62,10 +62,15 @@ def state_line(state: State) -> str:
     data = _adapter().dump_json(state, exclude_defaults=True)
     text = base64.b64encode(zlib.compress(data, 9)).decode()
     if state.earlier and (len(text) > MAX_STATE_LENGTH or len(data) > MAX_STATE_BYTES):
-        # The hunks go first: without its findings, a hunk that was read would pass for sound.
-        less = replace(state.earlier, hunks=()) if state.earlier.hunks else None
-        return state_line(replace(state, earlier=less))
+        return state_line(replace(state, earlier=_lighter(state.earlier)))
     return f"<!-- stretto:state {text} -->"
+
+
+def _lighter(earlier: Earlier) -> Earlier | None:
+    """The findings go last: without them, a hunk that was read would pass for sound."""
+    if any(finding.fix for finding in earlier.findings):
+        return replace(earlier, findings=tuple(replace(f, fix=None) for f in earlier.findings))
+    return replace(earlier, hunks=()) if earlier.hunks else None
 
 
 def state_in(body: str) -> State:
