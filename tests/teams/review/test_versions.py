@@ -3,8 +3,8 @@ import os
 import shutil
 from dataclasses import replace
 
+import httpx2
 import pytest
-from stretto.teams.review.github.reading import read_pull
 
 from stretto import Schema, UsageError
 from stretto.teams.review import Change, Settings, from_git, from_paths, from_stream, packed
@@ -15,6 +15,7 @@ from stretto.teams.review.sources.repository import unpacked
 from stretto.teams.review.versions import versions_of
 from tests.support.chat_server import Response, tool_calls
 from tests.support.github_server import FORK_POINT, HEAD, TOKEN, URL, GitHubServer, refused
+from tests.support.hosts import host_at, read_pull
 from tests.support.repository import Repository
 from tests.support.reviewer import ServedReviewer, command
 
@@ -280,8 +281,6 @@ def test_a_pull_request_is_reviewed_even_without_its_archive(github, capsys, res
 
 @pytest.mark.parametrize("host", ["codeload.github.com", "elsewhere.example"])
 def test_only_githubs_download_host_is_followed_and_it_gets_no_token(monkeypatch, host):
-    import httpx2
-    from stretto.teams.review.github.api import Client, PullRequest
 
     def answer(_, request):
         seen.append((request.url.host, "authorization" in request.headers))
@@ -293,10 +292,10 @@ def test_only_githubs_download_host_is_followed_and_it_gets_no_token(monkeypatch
     monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", answer)
     monkeypatch.delenv("GITHUB_API_URL", raising=False)
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
-    chunks = Client(PullRequest.at(URL), print).download("/tarball")
+    chunks = host_at(URL).archive(HEAD)
     if host == "codeload.github.com":
         assert (b"".join(chunks), seen) == (b"data", [("api.github.com", True), (host, False)])
     else:
-        with pytest.raises(UsageError, match="not followed"):
+        with pytest.raises(UsageError, match="another server"):
             next(chunks)
         assert len(seen) == 1
