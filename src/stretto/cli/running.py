@@ -157,7 +157,8 @@ class Invocation:
                     return runner.run(self._leave_to_fleet(runtime, begin))
                 with users_prints(self.format):
                     is_finished = runner.run(self._is_finished(runtime))
-                    if self.model and not is_finished and team.needs_model(value):
+                    with_model = replace(team, model=self.model)
+                    if self.model and not is_finished and with_model.needs_model(value):
                         runner.run(self.model.prepare())  # Before the view, so a download shows.
                     result = runner.run(self._watch(runtime, team, begin))
                 code = self._conclude(team, value, result)

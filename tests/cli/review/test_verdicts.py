@@ -41,8 +41,7 @@ def test_serious_claims_that_go_unchecked_prevent_an_approval(folder):
 
 def test_a_checklist_that_objects_to_nothing_gives_no_approval_and_no_score(folder):
     (folder / "a.py").write_text("def half(n):\n    return n * 2\n")
-    picks = dict.fromkeys(["security", "correctness"], lambda _: {"flaw": "none", "line": 0})
-    model = ScriptedModel(picks, profile=Profile(small=True))
+    model = ScriptedModel({}, profile=Profile(small=True))
     report = run(review, from_paths(["a.py"]), model=model).output
     assert (report.verdict, report.score, report.scores) == ("CHECKS_PASSED", None, None)
     assert "Not checked: whether the logic is right" in report.summary

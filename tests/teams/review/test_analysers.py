@@ -37,3 +37,32 @@ def test_a_diffs_findings_are_on_its_changed_lines():
     source = "eval(input())\nexec(input())\n"
     passage = Passage(1, source.rstrip(), " +")
     assert [line for line, *_ in found(source, passages=(passage,))] == [2]
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "severities"),
+    [
+        ("a.py", "def f(seen=[]):\n    seen.append(1)\n", ["high"]),
+        ("a.py", "def f(self, *, seen={}):\n    self.seen = seen\n", ["high"]),
+        ("a.py", "def f(seen=[]):\n    return len(seen)\n", ["low"]),
+        ("a.py", "import os\nos.system(input())\n", ["critical"]),
+        ("a.py", "import os\nos.system('clear')\n", []),
+        ("tests/test_a.py", "eval(input())\n", ["low"]),
+        ("a.py", "get_ipython()\n", ["high"]),
+        ("a.py", "get_ipython()  # noqa: F821\n", ["medium"]),
+        ("__init__.py", "__all__ = ['lazy']\ndef __getattr__(name): ...\n", []),
+        ("a.py", "END_TOKEN = 'end'\n", []),
+        ("a.js", "function f(x) {" + "if (x) g();" * 40 + "}\n", []),
+        ("a.js", "function f(x) {\n" + "if (x) g();\n" * 40 + "}\n", ["medium"]),
+        ("a.test.js", "function f(x) {\n" + "if (x) g();\n" * 40 + "}\n", []),
+    ],
+)
+def test_a_rule_counts_for_less_where_it_is_mostly_wrong(path, source, severities):
+    assert [severity for _, _, severity, _ in found(source, path)] == severities
+
+
+@pytest.mark.parametrize("name", ["S105", "ruff/S105"])
+def test_a_rule_that_is_off_by_default_runs_once_the_settings_name_it(name):
+    source, rules = "END_TOKEN = 'end'\n", Settings(rules={"severity": {name: "medium"}}).rules
+    result = stretto.run(analysis(rules), SourceFile("a.py", (Passage(1, source),), source))
+    assert [(f.rule, f.severity) for f in result.output.findings] == [("ruff/S105", "medium")]

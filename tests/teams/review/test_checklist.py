@@ -1,11 +1,21 @@
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
+import stretto
+from stretto.teams.project import ReviewSection
+from stretto.teams.review import Change, Settings, from_paths, review_team
 from stretto.teams.review.change import Passage, rows_of
+from stretto.teams.review.checklist import MAX_LEADS
 from stretto.teams.review.checklist.checks import checklist
+from stretto.teams.review.product import ReviewTeam
+from stretto.teams.review.sources.files import from_bytes
+from stretto.testing import ScriptedModel, fail
 
 CHECKS = {check.name: check for check in checklist()}
 
-# For each check with a cue: code that raises it, and a sound counterpart that does not.
+# For each check: code that raises it, and a sound counterpart that does not.
 EXAMPLES = {
     "SQL injection": ('q("SELECT a FROM t WHERE b = " + b)', 'q("SELECT a FROM t WHERE b = ?", b)'),
     "NoSQL injection": (
@@ -67,18 +77,15 @@ EXAMPLES = {
         "for id in ids:\n    db.query(Q, id)",
         "for row in db.query(Q):\n    show(row)",
     ),
-    "deep nesting": ("\t" * 6 + "if ready {", "\tif ready {"),
-    "commented-out code": ("// total = add(total, tax);", "// The tax comes later."),
-    "unclear name": ("function doStuff() {", "function addTax() {"),
 }
 
 
 def leads(check, source):
     rows = rows_of(Passage(1, source))
-    return [row.number for row in check.places(rows) if check.looks_suspect(rows, row)]
+    return [row.number for row in check.leads(rows)]
 
 
-@pytest.mark.parametrize("name", [name for name, check in CHECKS.items() if check.cue])
+@pytest.mark.parametrize("name", CHECKS)
 def test_a_check_is_raised_by_its_flaw_and_not_by_sound_code(name):
     flawed, sound = EXAMPLES[name]
     assert (len(leads(CHECKS[name], flawed)), leads(CHECKS[name], sound)) == (1, [])
@@ -101,10 +108,90 @@ def test_a_comment_raises_no_flaw():
     [
         ("code injection", 'RISKY = "eval(input())"', False),
         ("code injection", 'log("eval(x)"); eval(x)', True),
-        ("unclear name", 'source = "def f(a): pass"', False),
+        ("data race", "go func() { wg.Add(1) }()", False),
+        ("server-side request forgery", "fetch(config.tokenUrl, req.body)", False),
         ("command injection", 'raise Failure(f"git {name} failed")', False),
         ("command injection", 'run(f"git {name}")', True),
     ],
 )
-def test_talk_of_code_is_not_code(name, line, is_raised):
-    assert any(CHECKS[name].places(rows_of(Passage(1, line)))) == is_raised
+def test_what_only_resembles_a_flaw_is_no_lead(name, line, is_raised):
+    assert bool(leads(CHECKS[name], line)) == is_raised
+
+
+SMALL = stretto.Profile(small=True, concurrency=1, context_tokens=8192)
+TRAVERSAL = "const name = req.query.name;\nread(path.join(ROOT, name));\n"
+
+
+def change_of(files):
+    return Change.of([from_bytes(name, text.encode(), None) for name, text in files.items()])
+
+
+def reviewed(change, answers, **settings):
+    """The model must be asked for just these answers."""
+    replies = [{"answer": answer} if isinstance(answer, str) else answer for answer in answers]
+    model = ScriptedModel({"verifier": replies}, profile=SMALL)
+    result = stretto.run(review_team(Settings(**settings)), change, model=model)
+    model.verify()
+    assert replace(ReviewTeam.of(ReviewSection(**settings)), model=model).needs_model(
+        change
+    ) == bool(answers)
+    return (
+        result,
+        [(f.line, f.severity, f.evidence) for f in result.output.findings],
+        model.requests,
+    )
+
+
+@pytest.mark.parametrize(
+    ("answers", "evidence"),
+    [(["yes"], "verified"), (["no", "yes"], "verified"), (["no", "no"], "unconfirmed")],
+)
+def test_one_yes_confirms_a_lead(answers, evidence):
+    assert reviewed(change_of({"a.js": TRAVERSAL}), answers)[1] == [(2, "high", evidence)]
+
+
+@pytest.mark.parametrize(
+    ("files", "severity", "found"),
+    [
+        ({"a.js": "function load(name) {\n  return read(path.join(ROOT, name));\n}\n"}, {}, []),
+        ({"a.test.js": TRAVERSAL}, {}, []),
+        ({"a.js": TRAVERSAL}, {"CWE-22": "low"}, [(2, "low", "unconfirmed")]),
+        ({"a.py": "eval(input())\n"}, {}, [(1, "critical", "analyser")]),
+    ],
+    ids=["no sign", "a test", "low", "found by ruff"],
+)
+def test_with_no_question_the_model_is_not_needed(files, severity, found):
+    assert reviewed(change_of(files), [], rules={"severity": severity})[1] == found
+
+
+def test_a_lead_that_is_graver_than_the_analysers_finding_is_asked_about():
+    change, rules = change_of({"a.py": "eval(input())\n"}), {"severity": {"ruff/S307": "low"}}
+    assert reviewed(change, ["yes"], rules=rules)[1] == [(1, "critical", "analyser")]
+
+
+def test_a_specialists_instructions_go_with_its_questions():
+    agents = {"security": {"add": "ROOT is private."}}
+    _, _, (request,) = reviewed(change_of({"a.js": TRAVERSAL}), ["yes"], agents=agents)
+    assert "ROOT is private." in str(request.messages)
+
+
+@pytest.mark.parametrize(
+    ("source", "answers"),
+    [("eval(a);\n", [fail("out of order")]), ("eval(a);\n" * (MAX_LEADS + 1), ["yes"] * MAX_LEADS)],
+    ids=["failed", "too many"],
+)
+def test_a_serious_lead_that_is_not_checked_makes_the_review_incomplete(source, answers):
+    source = "".join(line.replace("(a", f"(a{n}") for n, line in enumerate(source.splitlines(True)))
+    result, _, _ = reviewed(change_of({"a.js": source}), answers)
+    assert (result.status, result.output.coverage[0].state) == ("degraded", "failed")
+
+
+def test_the_example_shop_yields_its_four_flaws_for_two_questions():
+    shop = Path(__file__).parents[3] / "examples" / "shop"
+    _, found, _ = reviewed(from_paths([shop]), ["yes", "yes"])
+    assert found == [
+        (12, "critical", "analyser"),
+        (8, "high", "verified"),
+        (16, "high", "verified"),
+        (18, "high", "analyser"),
+    ]

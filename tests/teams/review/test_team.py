@@ -5,14 +5,11 @@ import pytest
 
 import stretto
 from stretto import Budget, Profile
-from stretto.teams.review import Change, Coverage, calls_needed, review, review_team
-from stretto.teams.review.findings import SPECIALTIES
-from stretto.teams.review.settings import Rules, Settings
+from stretto.teams.review import Change, Coverage, calls_needed, review
 from stretto.teams.review.sources.files import from_bytes
 from stretto.testing import ScriptedModel, fail
 from tests.support.reviewer import script
 
-SMALL = Profile(small=True, concurrency=1, context_tokens=8192)
 CLEAN = "const total = 1;\n"
 
 
@@ -117,83 +114,3 @@ def test_large_input_is_split_and_read_whole_within_its_own_budget():
     assert (result.status, places(report)) == ("ok", [("a.js", 581, "high", "verified")])
     read = "".join(request.text for request in requests if request.agent == "security")
     assert all(f"|{line}\n" in read for line in lines)
-
-
-def guided(source, answers, pick=("none", 0)):
-    replies = iter(answers)
-    nothing = dict.fromkeys(["quality", "correctness"], lambda _: {"flaw": "none", "line": 0})
-    _, report, _ = reviewed(
-        {"a.js": source},
-        SMALL,
-        security=lambda _: {"flaw": pick[0], "line": pick[1]},
-        verifier=lambda _: {"answer": next(replies)},
-        **nothing,
-    )
-    assert list(replies) == []
-    return [(finding.line, finding.cwe, finding.evidence) for finding in report.findings]
-
-
-@pytest.mark.parametrize(
-    ("answers", "evidence"),
-    [(["yes"], "verified"), (["no", "yes"], "verified"), (["no", "no"], "unconfirmed")],
-)
-def test_a_small_model_need_agree_once_with_a_sign_in_the_code(answers, evidence):
-    source = "const name = req.query.name;\nread(path.join(ROOT, name));\n"
-    assert guided(source, answers) == [(2, "CWE-22", evidence)]
-
-
-@pytest.mark.parametrize(
-    ("answers", "evidence"),
-    [(["yes", "yes"], "verified"), (["yes", "no"], "unconfirmed"), (["no"], "unconfirmed")],
-)
-def test_a_small_models_own_suspicion_needs_both_answers_and_moves_to_its_line(answers, evidence):
-    source = "function load(name) {\n  return read(path.join(ROOT, name));\n}\n"
-    assert guided(source, answers, ("path traversal", 1)) == [(2, "CWE-22", evidence)]
-
-
-def asked_of_a_small_model(files, flaw="none"):
-    picks = dict.fromkeys(SPECIALTIES, lambda _: {"flaw": "none", "line": 0})
-    picks["correctness"] = lambda _: {"flaw": flaw, "line": 1}
-    _, report, requests = reviewed(files, SMALL, verifier=lambda _: {"answer": "yes"}, **picks)
-    return places(report), [request.agent for request in requests]
-
-
-@pytest.mark.parametrize(
-    ("source", "is_asked"),
-    [
-        ("function load() {\n" + "  step();\n" * 15 + "}\n", True),
-        (("function load() {\n" + "  step();\n" * 14 + "}\n") * 2, False),
-        ("function foo() {}\n", True),
-    ],
-)
-def test_a_small_model_is_asked_about_quality_only_if_it_has_a_choice(source, is_asked):
-    _, agents = asked_of_a_small_model({"a.js": source})
-    assert agents[:3] == ["security", "correctness", *["quality"] * is_asked]
-
-
-@pytest.mark.parametrize(("name", "evidence"), [("a.py", "analyser"), ("a.rb", "verified")])
-def test_a_small_model_does_not_verify_what_an_analyser_found(name, evidence):
-    found, agents = asked_of_a_small_model({name: "eval(input())\n"})
-    assert found == [(name, 1, "critical", evidence)]
-    assert ("verifier" in agents) == (evidence == "verified")
-
-
-def test_a_small_model_verifies_a_claim_that_is_graver_than_the_analysers():
-    team = review_team(Settings(rules=Rules(severity={"ruff/S307": "low"})))
-    replies = dict.fromkeys(SPECIALTIES, lambda _: {"flaw": "none", "line": 0})
-    model = ScriptedModel(replies | {"verifier": [{"answer": "yes"}]}, profile=SMALL)
-    report = stretto.run(team, change_of({"a.py": "eval(input())\n"}), model=model).output
-    assert places(report) == [("a.py", 1, "critical", "analyser")]
-
-
-@pytest.mark.parametrize(("first_line", "findings"), [("if (id)", 0), ("for (id of ids)", 1)])
-def test_a_pick_about_loops_is_followed_up_only_where_there_is_one(first_line, findings):
-    files = {"a.js": f"{first_line} db.open();\ndb.query(SQL, id);\n"}
-    found, agents = asked_of_a_small_model(files, "query in a loop")
-    assert (len(found), agents.count("verifier")) == (findings, 2 * findings)
-
-
-def test_a_loop_further_down_does_not_make_a_query_suspect():
-    files = {"a.js": "db.query(SQL, id);\nfor (row of rows) show(row);\n"}
-    found, agents = asked_of_a_small_model(files, "query in a loop")
-    assert not found and "verifier" not in agents

@@ -36,6 +36,7 @@ from stretto.teams.review import (
     calls_needed,
     formats,
 )
+from stretto.teams.review.checklist import has_questions
 from stretto.teams.review.history import RepositoryId
 from stretto.teams.review.hosts.protocol import PullRequest
 from stretto.teams.review.language import in_language
@@ -152,6 +153,8 @@ class ReviewTeam(Team):
         return Budget(calls=calls)
 
     def needs_model(self, value: Change) -> bool:
+        if self.model and self.model.profile.small and PROVING not in self.settings:
+            return has_questions(value, self.section, self.model.profile)
         return bool(value.files)
 
     def present(self, value: Change, result: Result[Any]) -> tuple[Report, Result[Any]]:

@@ -23,6 +23,7 @@ class Rating:
     severity: Severity
     suggestion: str
     cwe: str | None = None
+    on_request: bool = False
 
 
 @cache

@@ -3,22 +3,33 @@
 Ruff and lizard get only a file's text, so none of the project's configuration or code is loaded.
 """
 
+import ast
+import re
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 from stretto import Failed, Step, parallel, step
+from stretto.documents.python import parse
 from stretto.report.translation import N_, Language, gettext
-from stretto.teams.ratings import Severity
 from stretto.teams.review.analysers.programs import ANALYSER_SECONDS, reports_of
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python
 from stretto.teams.review.findings import FileResult, Finding, quote
 from stretto.teams.review.settings import Rating, Rules, ruff_rules
+from stretto.workspace.edits import is_test
 
 # The newest syntax, so that no valid file is called invalid.
 _RUFF_OPTIONS = ["--isolated", "--no-cache", "--ignore-noqa", "--preview", "--target-version=py314"]
 _SYNTAX_ERROR = "invalid-syntax"
+_KNOWN_TO_ITS_AUTHOR = re.compile(r"# ?(noqa|type: ?ignore)")
+_MUTATORS = frozenset(
+    """
+    append appendleft extend insert add update setdefault pop popleft popitem remove discard clear
+    sort reverse
+    """.split()
+)
 FAR_WORSE = 1.25
 
 Analyser = Step[SourceFile, list[Finding]]
@@ -35,7 +46,9 @@ def analysis(
     async def analyse(file: SourceFile) -> FileResult:
         from lizard_languages import get_reader_for
 
-        chosen = [*[ruff] * is_python(file.path), *[lizard] * bool(get_reader_for(file.path)), *own]
+        # Lizard takes a whole suite of tests for one long function.
+        is_measured = bool(get_reader_for(file.path)) and not is_test(file.path)
+        chosen = [*[ruff] * is_python(file.path), *[lizard] * is_measured, *own]
         # They need the whole file, which a diff alone does not hold.
         tools = [tool.timeout(ANALYSER_SECONDS).optional() for tool in chosen if file.whole]
         results = await parallel(*tools)(file, branch=file.path) if tools else ()
@@ -64,13 +77,68 @@ async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
         if code == _SYNTAX_ERROR:  # A change can break the parse far from itself.
             span = range(min(span.start, len(source.rstrip().split("\n"))), span.stop)
             reviewed.add(span.start)
-        if line := next((number for number in span if number in reviewed), None):
+        line = next((number for number in span if number in reviewed), None)
+        if line and (rating := _rating(code, report, file, lines[line - 1], rules)):
             message = f"{report['message'].rstrip('.')} (ruff {code})."
-            rating = ruff_rules()[code]
             findings.append(_finding(file, lines, line, f"ruff/{code}", rating, message))
         if code == _SYNTAX_ERROR:
             break  # The rest follow from the first.
     return rules.rate(findings)
+
+
+def _rating(
+    code: str, report: dict[str, Any], file: SourceFile, line: str, rules: Rules
+) -> Rating | None:
+    """Lower than the rule's own, or None, in the cases where real changes show it to be wrong."""
+    rating, source = ruff_rules()[code], file.whole or ""
+    if (
+        (rating.on_request and rules.severity.keys().isdisjoint([code, f"ruff/{code.lower()}"]))
+        or "seems safe" in report["message"]  # A shell command that is all literal.
+        or (code == "F822" and "\ndef __getattr__(" in source)
+        or (code == "S610" and "django" not in source)
+    ):
+        return None
+    if (rating.category == "security" and is_test(file.path)) or (
+        code == "B006" and report["location"]["row"] in _harmless_defaults(source)
+    ):
+        return replace(rating, severity="low")
+    if code == "F821" and _KNOWN_TO_ITS_AUTHOR.search(line):
+        return replace(rating, severity="medium")
+    return rating
+
+
+@lru_cache(maxsize=8)
+def _harmless_defaults(source: str) -> set[int]:
+    """The lines of mutable defaults that their function neither changes, returns nor keeps."""
+    harmless, harmful = set(), set()
+    for function in ast.walk(parse(source) or ast.Pass()):
+        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+            given, exposed = function.args, set(map(_exposed_name, ast.walk(function)))
+            positional = zip(
+                [*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False
+            )
+            for name, default in [
+                *positional,
+                *zip(given.kwonlyargs, given.kw_defaults, strict=True),
+            ]:
+                if default and not isinstance(default, ast.Constant):
+                    (harmful if name.arg in exposed else harmless).add(default.lineno)
+    return harmless - harmful
+
+
+def _exposed_name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Attribute(ast.Name(name), method) if method in _MUTATORS:
+            return name
+        case (
+            ast.Subscript(ast.Name(name), ctx=ast.Store() | ast.Del())
+            | ast.AugAssign(ast.Name(name))
+            | ast.Assign(value=ast.Name(name))
+            | ast.AnnAssign(value=ast.Name(name))
+            | ast.Return(ast.Name(name))
+        ):
+            return name
+    return None
 
 
 async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
@@ -110,7 +178,8 @@ def _functions(path: str, source: str) -> list[Any]:
     import lizard
 
     analyser = lizard.FileAnalyzer(lizard.get_extensions([]))
-    return list(analyser.analyze_source_code(path, source).function_list)
+    found = analyser.analyze_source_code(path, source).function_list
+    return [function for function in found if function.length > 1]  # The others are minified.
 
 
 def _excesses(function: Any, rules: Rules, language: Language) -> list[tuple[str, Rating, str]]:
@@ -120,11 +189,10 @@ def _excesses(function: Any, rules: Rules, language: Language) -> list[tuple[str
         worded = gettext(language, message, name=function.name, count=getattr(function, measure))
         excesses.append((measure, rating, worded))
 
-    if (branches := function.cyclomatic_complexity) > rules.max_complexity:
-        severity: Severity = "high" if branches > 2 * rules.max_complexity else "medium"
+    if function.cyclomatic_complexity > rules.max_complexity:
         advice = N_("Split it, and return early from the simple cases.")
         message = N_("`{name}` has a cyclomatic complexity of {count} (lizard).")
-        add("cyclomatic_complexity", Rating("complexity", severity, advice), message)
+        add("cyclomatic_complexity", Rating("complexity", "medium", advice), message)
     if function.nloc > rules.max_function_lines:
         rating = Rating("structure", "medium", N_("Give each of its jobs a function of its own."))
         add("nloc", rating, N_("`{name}` is {count} lines long (lizard)."))

@@ -18,7 +18,6 @@ from typing import Any
 
 from stretto.documents.python import parse
 from stretto.report.translation import N_, Language, gettext
-from stretto.teams.ratings import Severity
 from stretto.teams.review.analysers.faults import (
     WORD,
     Fault,
@@ -36,15 +35,16 @@ _NO_MODULE, _NO_MEMBER = "import-not-found", "missing-module-member"
 _IMPORT = N_("This import fails: {detail} (ty)."), N_("Import it from where it is, or restore it.")
 _CALL = N_("This call fails: {detail} (ty)."), N_("Make the call and the definition agree.")
 _USE = N_("The value does not allow this: {detail} (ty)."), N_("Use what the value's type has.")
-_RULES: dict[str, tuple[Severity, tuple[str, str]]] = {
-    _NO_MODULE: ("high", _IMPORT),
-    _NO_MEMBER: ("high", _IMPORT),
-    "missing-argument": ("high", _CALL),
-    "unknown-argument": ("high", _CALL),
-    "too-many-positional-arguments": ("high", _CALL),
-    "parameter-already-assigned": ("high", _CALL),
-    "positional-only-parameter-as-kwarg": ("high", _CALL),
-    "missing-attribute": ("high", _USE),
+# Its other rules judge annotations, and on real changes are nearly always false alarms.
+_RULES = {
+    _NO_MODULE: _IMPORT,
+    _NO_MEMBER: _IMPORT,
+    "missing-argument": _CALL,
+    "unknown-argument": _CALL,
+    "too-many-positional-arguments": _CALL,
+    "parameter-already-assigned": _CALL,
+    "positional-only-parameter-as-kwarg": _CALL,
+    "missing-attribute": _USE,
 }
 # The newest syntax, so that every valid file is understood.
 _OPTIONS = ["--python-version=3.14", "--python-platform=all", "--no-respect-ignore-files"]
@@ -175,7 +175,7 @@ def _certain(
         path, line = Path(location["path"]).as_posix(), location["positions"]["begin"]["line"]
         detail = report["description"].removeprefix(f"{rule}: ")
         if rule in _RULES and imports.is_certain(path, rule, detail) and line not in guarded(path):
-            severity, (message, suggestion) = _RULES[rule]
+            message, suggestion = _RULES[rule]
             yield Fault(
                 path=path,
                 line=line,
@@ -183,7 +183,8 @@ def _certain(
                 cause=re.sub(r"(?i)(module `)[\w.]*\.(?=\w)", r"\1", detail),
                 message=gettext(language, message, detail=detail),
                 suggestion=suggestion,
-                severity=severity,
+                # A subclass or a `setattr` may give `self` the attribute.
+                severity="medium" if "`Self@" in detail else "high",
             )
 
 
@@ -203,7 +204,7 @@ class _Imports:
     def is_certain(self, path: str, rule: str, detail: str) -> bool:
         member = re.match(r"Module `([\w.]+)` has no member `(\w+)`", detail)
         if not member and rule != _NO_MODULE:
-            return True
+            return "of type `object`" not in detail
         if not self._has_repository:
             return False
         if not member:
