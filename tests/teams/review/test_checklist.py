@@ -132,14 +132,10 @@ def reviewed(change, answers, **settings):
     model = ScriptedModel({"verifier": replies}, profile=SMALL)
     result = stretto.run(review_team(Settings(**settings)), change, model=model)
     model.verify()
-    assert replace(ReviewTeam.of(ReviewSection(**settings)), model=model).needs_model(
-        change
-    ) == bool(answers)
-    return (
-        result,
-        [(f.line, f.severity, f.evidence) for f in result.output.findings],
-        model.requests,
-    )
+    team = replace(ReviewTeam.of(ReviewSection(**settings)), model=model)
+    assert team.needs_model(change) == bool(answers)
+    found = [(f.line, f.severity, f.evidence) for f in result.output.findings]
+    return result, found, model.requests
 
 
 @pytest.mark.parametrize(
