@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from stretto.teams.ratings import SEVERITIES, Severity
 
 Evidence = Literal["reproduced", "analyser", "verified", "unconfirmed"]
-Contradiction = Literal["example", "test", "crash", "hang"]
+Contradiction = Literal["example", "test", "new test", "crash", "hang"]
 Category = Literal[
     "security",
     "logic",
@@ -50,7 +50,7 @@ class Proof:
 
     contradicts: Contradiction
     input: str
-    """The Python that was run, or the test's name."""
+    """The Python that was run, an existing test's name, or a new test's code."""
     before: str | None
     """Its result before the change. None if there was no such code then."""
     after: str

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from stretto import Profile, Step, context, each, model_profile, step
@@ -65,7 +66,14 @@ def review_team(
         )
         results += broken
         found = rules.rate([*map(finding_of, change.secrets), *imported_findings(change)])
-        outcome = await inquiry.verify([*found, *(f for r in results for f in r.findings)])
+        found += [finding for result in results for finding in result.findings]
+        tests = None
+        if proving:
+            from stretto.teams.review.proof.written_tests import WrittenTests
+
+            tests = WrittenTests(versions, proving, language)
+        with tests or nullcontext():
+            outcome = await inquiry.verify(found, tests)
         found = outcome.findings
         if small:
             checked = await check_change(change, settings, small, found)
@@ -86,7 +94,7 @@ def review_team(
         failures = proved.failures | failures | outcome.failures
         report = replace(
             build_report(change, found + proved.findings, failures, rules, by_checklist=small),
-            trials=tuple(proved.trials),
+            trials=(*proved.trials, *(await tests.trials(found) if tests else ())),
             overview=inquiry.overview,
             dismissed=tuple(outcome.dismissed),
             has_repository=versions.has_repository,

@@ -143,6 +143,9 @@ def proof_title(proof: Proof, language: Language) -> str:
     return {
         "example": gettext(language, "Proof: it contradicts a documented example."),
         "test": gettext(language, "Proof: an existing test fails."),
+        "new test": gettext(
+            language, "Proof: this test passes before the change, and fails after it."
+        ),
         "crash": gettext(language, "Proof: it crashes on input that worked before."),
         "hang": gettext(language, "Proof: it hangs on input that worked before."),
     }[proof.contradicts]
@@ -269,7 +272,10 @@ def _evidence_and_fix(finding: Finding, language: Language) -> Iterator[Block]:
         yield Section(gettext(language, "Evidence:"), [_lines(cited, language)])
     if finding.proof:
         rows = [(label, Span(text, "code")) for label, text in proof_rows(finding.proof, language)]
-        yield Section(proof_title(finding.proof, language), [Fields(rows)])
+        blocks: list[Code | Fields] = [Fields(rows)]
+        if finding.proof.contradicts == "new test":
+            blocks = [Code(finding.proof.input), Fields(rows[1:])]
+        yield Section(proof_title(finding.proof, language), blocks)
     if finding.suggestion:
         yield suggestion_line(finding, language)
     if finding.fix:

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from stretto import Failed, Profile, each, model_profile, step
 from stretto.teams.review.agents import prompt
@@ -23,6 +24,9 @@ from stretto.teams.review.investigation.verifier import Verified, Verifier
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.versions import Versions
 from stretto.teams.settings import Adjustment
+
+if TYPE_CHECKING:
+    from stretto.teams.review.proof.written_tests import WrittenTests
 
 GROUPS_AT_ONCE = 4
 
@@ -64,7 +68,7 @@ class Investigation:
         groups = list(range(len(self.briefings)))
         self._readings = await each(step(read), limit=self._at_once)(groups)
 
-    async def verify(self, analysed: Sequence[Finding]) -> Outcome:
+    async def verify(self, analysed: Sequence[Finding], tests: "WrittenTests | None") -> Outcome:
         """All that stands of the specialists' claims, of `analysed` and of the last review."""
         earlier = await asyncio.to_thread(self._earlier_findings) if self._specialists else []
         if not self.briefings:
@@ -77,7 +81,8 @@ class Investigation:
 
         async def verify(work: tuple[int, list[Finding]]) -> Verified:
             group, own = work
-            return await Verifier(self.briefings[group], adjustment, self._locator).verify(own)
+            judge = Verifier(self.briefings[group], adjustment, self._locator, tests)
+            return await judge.verify(own)
 
         work = [(group, rules.rate(own)) for group, own in claims.items()]
         results = await each(step(verify), limit=self._at_once)(work)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
 
@@ -12,11 +12,14 @@ from stretto.report.translation import N_, gettext
 from stretto.teams.ratings import Severity
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.change import Rejection
-from stretto.teams.review.findings import Finding, Place, by_urgency, joined
+from stretto.teams.review.findings import Finding, Place, Proof, by_urgency, joined
 from stretto.teams.review.investigation.briefing import Briefing
 from stretto.teams.review.investigation.citations import Citation, Locator
 from stretto.teams.review.investigation.listing import one_line
 from stretto.teams.settings import Adjustment
+
+if TYPE_CHECKING:
+    from stretto.teams.review.proof.written_tests import WrittenTests
 
 CLAIMS_AT_ONCE = 12
 # For one group. The least severe claims beyond these stay unconfirmed.
@@ -41,7 +44,16 @@ class Ruling(BaseModel):
 
 
 class Rulings(BaseModel):
-    rulings: list[Ruling]
+    rulings: Sequence[Ruling]
+
+
+class TestedRuling(Ruling):
+    test: str = Field("", description="the id of a test that shows it, such as T1")
+    why_unintended: str = Field("", description="one sentence, for the author")
+
+
+class TestedRulings(Rulings):
+    rulings: Sequence[TestedRuling]
 
 
 @dataclass
@@ -54,9 +66,20 @@ class Verified:
 class Verifier:
     """Rules on one group's claims: the specialists', the analysers', and the last review's."""
 
-    def __init__(self, briefing: Briefing, adjustment: Adjustment, locator: Locator) -> None:
-        template = adjustment.brief(prompt("verifier")) + prompt("rulings")
-        self._agent = briefing.agent("verifier", adjustment, template, Rulings).optional()
+    def __init__(
+        self,
+        briefing: Briefing,
+        adjustment: Adjustment,
+        locator: Locator,
+        tests: "WrittenTests | None",
+    ) -> None:
+        parts = ["tests", "rulings"] if tests else ["rulings"]
+        template = adjustment.brief(prompt("verifier")) + "".join(map(prompt, parts))
+        output: type[Rulings] = TestedRulings if tests else Rulings
+        tools = [tests.tool] if tests else []
+        self._agent = briefing.agent("verifier", adjustment, template, output, tools).optional()
+        self._tests = tests
+        self._proofs: dict[str, Proof] = {}
         self._briefing, self._locator = briefing, locator
         self._claims: dict[str, Finding] = {}
         self._rulings: dict[str, tuple[Ruling, list[Place]]] = {}
@@ -81,11 +104,23 @@ class Verifier:
             for ruling in (each for each in answer.rulings if each.id in names):
                 evidence = await asyncio.to_thread(self._locator.places, ruling.evidence)
                 if evidence or ruling.verdict == "unsure" or self._is_repeat(ruling):
-                    self._rulings[ruling.id] = ruling, evidence
+                    self._rulings[ruling.id] = await self._with_proof(ruling), evidence
             # What an analyser or the last review found stands with no ruling.
             names = [n for n in names if n not in self._rulings and not self._claims[n].counts]
             if not names:
                 return
+
+    async def _with_proof(self, ruling: Ruling) -> Ruling:
+        """Notes the proof of a change in behaviour that the verifier says is unintended."""
+        self._proofs.pop(ruling.id, None)
+        if not (self._tests and isinstance(ruling, TestedRuling) and ruling.why_unintended.strip()):
+            return ruling
+        if ruling.is_preexisting or not (proof := await self._tests.proof(ruling.test)):
+            return ruling
+        self._proofs[ruling.id] = proof
+        return ruling.model_copy(
+            update={"reason": f"{ruling.reason} {ruling.why_unintended}".strip()}
+        )
 
     def _task(self, names: Sequence[str], *, is_again: bool) -> str:
         lines = ["The claims:", *(_described(n, c) for n, c in self._claims.items() if n in names)]
@@ -105,7 +140,7 @@ class Verifier:
         return is_known and ruling.same_as != ruling.id
 
     def _outcome(self) -> Verified:
-        judged = {name: self._judged(name) for name in self._claims}
+        judged = {name: self._proved(name, self._judged(name)) for name in self._claims}
         originals = self._originals()
         for name, original in originals.items():
             repeat = judged[name]
@@ -159,6 +194,12 @@ class Verifier:
         )
         is_confirmed = ruling.verdict == "confirmed" and evidence
         return replace(claim, evidence="verified") if is_confirmed else self._doubted(claim)
+
+    def _proved(self, name: str, finding: Finding) -> Finding:
+        ruling, evidence = self._rulings.get(name, (None, None))
+        if ruling and ruling.verdict == "confirmed" and evidence and name in self._proofs:
+            return replace(finding, evidence="reproduced", proof=self._proofs[name])
+        return finding
 
     def _doubted(self, claim: Finding) -> Finding:
         language = self._briefing.settings.lang

@@ -1,0 +1,108 @@
+"""Lending a sandbox the programs and dependencies that the user already has. Nothing is fetched."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from stretto.sandbox.files import installation_of, link_pytest, pytest_packages
+
+_ASK_SECONDS = 30
+
+
+class NotInstalled(Exception):
+    """Its text is the program's name."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """What `Sandbox.run` must be given. The functions that make one block."""
+
+    readable: list[Path] = field(default_factory=list)
+    first_on_path: list[Path] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+
+
+def for_python(python: str | None, scratch: Path) -> Toolchain:
+    """As `python`, with Stretto's pytest if it has none. By default, Stretto's own Python."""
+    program = _find(python or sys.executable)
+    link_pytest(kit := scratch / "kit")
+    (launcher := scratch / "bin" / "python").parent.mkdir()
+    launcher.write_text(
+        '#!/bin/sh\n"$PYTHON" -I -c "import pytest" 2>/dev/null || PYTHONPATH="$PYTHONPATH:$KIT"\n'
+        'exec "$PYTHON" "$@"\n'
+    )
+    launcher.chmod(0o755)
+    readable = [*installation_of(program), *pytest_packages()]
+    env = {"PYTHON": str(program), "KIT": str(kit)}
+    if not python:  # The plugins that are installed beside Stretto are not the project's.
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    return Toolchain(readable, [launcher.parent], env)
+
+
+def for_go() -> Toolchain:
+    root, modules = map(Path, _ask("go", "env", "GOROOT", "GOMODCACHE"))
+    readable = [folder for folder in (root, modules) if folder.is_dir()]
+    env = {"GOROOT": str(root), "GOPROXY": "off"}
+    env |= {"GOMODCACHE": str(modules)} if modules in readable else {}
+    return Toolchain(readable, [root / "bin"], env)
+
+
+def for_node(checkout: Path | None, copy: Path) -> Toolchain:
+    """Also gives each package in `copy`, which has no links, its dependencies from `checkout`."""
+    node = Path(*_ask("node", "--print", "process.execPath"))
+    readable = [node, *installation_of(node)]
+    if checkout := checkout and checkout.resolve():
+        for package in {copy, *(file.parent for file in copy.rglob("package.json"))}:
+            installed = checkout / package.relative_to(copy) / "node_modules"
+            # One that is a link, or is part of the project, may have come with the change.
+            is_own = installed.resolve() == installed and not (package / "node_modules").exists()
+            if is_own and installed.is_dir():
+                _link_packages(installed, checkout, copy)
+                readable.append(installed)
+    return Toolchain(readable, [node.parent])
+
+
+def _link_packages(installed: Path, checkout: Path, copy: Path) -> None:
+    """One link each, so that a runner can write its caches beside them."""
+    for package in _packages_in(installed):
+        target = Path(os.path.realpath(package))
+        if target.is_relative_to(checkout):
+            # A monorepo's own package must be the version under test.
+            inside = PurePosixPath(target.relative_to(checkout))
+            target = target if "node_modules" in inside.parts else copy / inside
+        (link := copy / package.relative_to(checkout)).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(target)
+
+
+def _packages_in(folder: Path) -> Iterator[Path]:
+    for entry in folder.iterdir():
+        if entry.name.startswith("@") and entry.is_dir() and not entry.is_symlink():
+            yield from entry.iterdir()
+        elif entry.name == ".bin" or not entry.name.startswith("."):
+            yield entry
+
+
+def _find(program: str) -> Path:
+    if not (found := shutil.which(program)):
+        raise NotInstalled(program)
+    return Path(found).absolute()
+
+
+def _ask(program: str, *arguments: str) -> list[str]:
+    """Version managers hide where a program is. It is asked away from any project's settings."""
+    try:
+        return subprocess.run(
+            [_find(program), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            cwd="/",
+            timeout=_ASK_SECONDS,
+            check=True,
+        ).stdout.splitlines()
+    except (OSError, subprocess.SubprocessError):
+        raise NotInstalled(program) from None
