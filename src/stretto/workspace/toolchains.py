@@ -45,7 +45,8 @@ def for_python(python: str | None, scratch: Path) -> Toolchain:
 
 def for_go() -> Toolchain:
     root, modules = map(Path, _ask("go", "env", "GOROOT", "GOMODCACHE"))
-    readable = [folder for folder in (root, modules) if folder.is_dir()]
+    # Distributions keep the library's source elsewhere, behind a link.
+    readable = [folder for folder in (root, (root / "src").resolve(), modules) if folder.is_dir()]
     env = {"GOROOT": str(root), "GOPROXY": "off"}
     env |= {"GOMODCACHE": str(modules)} if modules in readable else {}
     return Toolchain(readable, [root / "bin"], env)

@@ -179,3 +179,8 @@ def test_without_prove_the_verifier_can_run_nothing(repository):
     stretto.run(review_team(Settings()), from_git(), model=model)
     (request,) = (request for request in model.requests if request.agent == "verifier")
     assert "run_test" not in repr(request) and "why_unintended" not in repr(request)
+
+
+def test_the_plugins_of_strettos_own_python_are_not_loaded(prove):
+    code = "def test_a(pytestconfig): assert not pytestconfig.pluginmanager.list_plugin_distinfo()"
+    assert outcome(prove(Verifier({"test_a.py": code}))) == (["verified"], ["held"])
