@@ -110,7 +110,7 @@ def _rating(
 @lru_cache(maxsize=8)
 def _harmless_defaults(source: str) -> set[int]:
     """The lines of mutable defaults that their function neither changes, returns nor keeps."""
-    harmless, harmful = set(), set()
+    harmless, harmful = set[int](), set[int]()
     for function in ast.walk(parse(source) or ast.Pass()):
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
             given, exposed = function.args, set(map(_exposed_name, ast.walk(function)))
