@@ -7,7 +7,7 @@ INSTALLED := .venv/.installed
 # Tests start hundreds of processes, and each would compile the sources anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo fleet test lint eval eval-proof eval-build eval-contract
+.PHONY: demo fleet test lint eval-proof eval-build eval-contract
 .PHONY: bench bench-more bench-fleet faults fuzz
 
 demo: $(INSTALLED)
@@ -25,9 +25,6 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python .ci/private_access.py src/stretto
-
-eval: $(INSTALLED)
-	$(BIN)/python evals/review/figures.py
 
 eval-proof: $(INSTALLED)
 	$(BIN)/python evals/proof/figures.py $(HUMANEVAL)
