@@ -1,13 +1,14 @@
 PYTHON ?= python3
 HUMANEVAL ?= ../shared/data/humaneval/problems.jsonl
 CUAD ?= ../shared/data/cuad
+PROJECT_PYTHON ?= .venv/bin/python
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 # Tests start hundreds of processes, and each would compile the sources anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo fleet test lint eval-proof eval-build eval-contract
+.PHONY: demo fleet test lint eval-proof eval-commits eval-build eval-contract
 .PHONY: bench bench-more bench-fleet faults fuzz
 
 demo: $(INSTALLED)
@@ -28,6 +29,9 @@ lint: $(INSTALLED)
 
 eval-proof: $(INSTALLED)
 	$(BIN)/python evals/proof/figures.py $(HUMANEVAL)
+
+eval-commits: $(INSTALLED)
+	$(BIN)/python evals/commits/figures.py $(CHECKOUTS) click=16 marshmallow=12 commander.js=2 --python $(PROJECT_PYTHON)
 
 eval-build: $(INSTALLED)
 	$(BIN)/python evals/build/figures.py $(HUMANEVAL)

@@ -19,12 +19,11 @@ from typing import Literal
 
 from changes import Case, cases
 from pydantic import BaseModel
-from stretto.teams.review.related import with_related
+from silence import silent_model
 
-from stretto import Agent, Model, Profile, Runtime, Status
+from stretto import Agent, Model, Runtime, Status
 from stretto.teams.review import Change, Proving, Settings, SourceFile, review_team
 from stretto.teams.review.sources.lines import passages_between
-from stretto.testing import ScriptedModel
 
 ARMS = {
     "proof": "The team with `--prove`",
@@ -43,6 +42,8 @@ class Outcome:
     tokens: int
     seconds: float
     is_complete: bool
+    differs: bool = False
+    """Whether a behaviour change is shown."""
 
 
 class PlainReview(BaseModel):
@@ -60,16 +61,8 @@ plain_reviewer = Agent(
 )
 
 
-def silent_model() -> ScriptedModel:
-    """It suspects nothing and writes no input, which leaves what code does by itself."""
-    replies = dict.fromkeys(["security", "correctness", "quality"], {"flaw": "none", "line": 0})  # noqa: RUF024
-    replies |= {"verifier": {"answer": "no"}, "prover": {"calls": []}, "writer": "No summary."}
-    script = {agent: lambda _, reply=reply: reply for agent, reply in replies.items()}
-    return ScriptedModel(script, profile=Profile(small=True))
-
-
 async def reviewed(runtime: Runtime, arm: str, case: Case, run_id: str) -> Outcome:
-    started = perf_counter()
+    started, differs = perf_counter(), False
     if arm == "plain":
         sides = case.before.split("\n"), case.after.split("\n")
         diff = "\n".join(unified_diff(*sides, "solution.py", "solution.py", n=1000, lineterm=""))
@@ -79,14 +72,15 @@ async def reviewed(runtime: Runtime, arm: str, case: Case, run_id: str) -> Outco
     else:
         file = SourceFile("solution.py", passages_between(case.before, case.after), case.after)
         team = review_team(Settings(), proving=Proving() if arm in ("proof", "examples") else None)
-        result = await runtime.run(team, with_related(Change((file,)), None), id=run_id)
+        result = await runtime.run(team, Change((file,)), id=run_id)
         findings = [
             finding.proof.contradicts if finding.proof else finding.category
             for finding in result.output.findings
             if finding.counts and finding.severity in ("critical", "high")
         ]
+        differs = any(trial.outcome == "differs" for trial in result.output.trials)
     tokens = 0 if arm in WITHOUT_A_MODEL else result.usage.tokens
-    return Outcome(findings, tokens, perf_counter() - started, result.status is Status.OK)
+    return Outcome(findings, tokens, perf_counter() - started, result.status is Status.OK, differs)
 
 
 def row(arm: str, outcomes: dict[Case, Outcome]) -> str:
@@ -107,6 +101,10 @@ def row(arm: str, outcomes: dict[Case, Outcome]) -> str:
     kinds = Counter(kind for findings in true.values() for kind in findings)
     incomplete = sum(not outcome.is_complete for outcome in outcomes.values())
     print(f"{arm}: true findings {dict(kinds)}, {incomplete} incomplete", file=sys.stderr)
+    shown = Counter(case.breaks for case, o in outcomes.items() if o.differs and not o.findings)
+    print(
+        f"{arm}: behaviour changes in {shown[True]} broken, {shown[False]} sound", file=sys.stderr
+    )
     return f"| {' | '.join(cells)} |"
 
 
@@ -136,7 +134,7 @@ if __name__ == "__main__":
     parser.add_argument("problems", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--each", type=int, default=25)
-    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=WITHOUT_A_MODEL)
     parser.add_argument("--model", default="local")
     parser.add_argument("--store", type=Path, default=Path(__file__).with_name("runs.db"))
     asyncio.run(main(parser.parse_args()))

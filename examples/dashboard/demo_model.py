@@ -83,7 +83,6 @@ model = ScriptedModel(
         "correctness": after(1.2, findings),
         "quality": after(0.7, findings),
         "verifier": after(0.4, {"is_problem": True}),
-        "prover": after(0.2, {"calls": []}),
         "fixer": after(0.3, {"first_line": 0, "last_line": 0, "code": ""}),
         "writer": after(0.5, "Fix the SQL injection before merging. The shared list can follow."),
     },

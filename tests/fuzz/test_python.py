@@ -14,7 +14,7 @@ from stretto.teams.build.tester import as_tests
 from stretto.teams.review import SourceFile
 from stretto.teams.review.proof.experiments import docstring_examples
 from stretto.teams.review.proof.functions import changed_functions
-from stretto.teams.review.proof.inputs import Inputs, valid_calls
+from stretto.teams.review.sources.lines import passages_between
 from stretto.workspace import results
 from stretto.workspace.edits import InvalidEdit, inside
 from stretto.workspace.snapshot import in_form_of, plain_text
@@ -83,14 +83,13 @@ def test_the_examples_in_damaged_prose_make_a_test_file_that_compiles(text):
     assert Case("f(1234)", "5").is_quoted_in(f"{text} f(1234) is 5.")
 
 
-@given(
-    damaged(st.sampled_from(["f([1], k=2)", "import math\nassert f(math.pi) == 1"]), EXPRESSIONS)
-)
-def test_an_admitted_input_ends_in_one_use_of_the_function(call):
-    (function,) = changed_functions(SourceFile("a.py", (), "def f(x: list[int] | float, k=0): ..."))
-    for source in valid_calls(Inputs(calls=[call]), function):
-        last = parse(source).body[-1].value
-        assert ast.unparse(last.func if isinstance(last, ast.Call) else last).endswith("f")
+@given(damaged(st.just(PROSE), EXPRESSIONS))
+def test_the_literals_of_damaged_prose_make_calls_of_its_function(text):
+    source = f"def f(x, y):\n    {text!r}\n    return 1\n"
+    after = source.removesuffix("1\n") + "2\n"
+    (function,) = changed_functions(SourceFile("a.py", passages_between(source, after), after))
+    for call in function.calls_in_prose:
+        assert ast.unparse(parse(call).body[0].value.func) == "f"
 
 
 def defined(source):

@@ -72,12 +72,12 @@ class ServedReviewer:
 
     def __init__(self, server):
         self.failing, self.calls, self.summary = set(), [], "In sum."
-        self.inputs, self.repair = [], {"first_line": 0, "last_line": 0, "code": ""}
+        self.repair = {"first_line": 0, "last_line": 0, "code": ""}
         self.patches = patches()
         server.respond = self.respond
 
     def respond(self, seen):
-        by_field = {"calls": "prover", "first_line": "fixer"}
+        by_field = {"first_line": "fixer"}
         agent = by_field.get(next(iter(seen.fields), None), "writer")
         agent = next((name for name in SPECIALTIES if f"You review {name}." in seen.text), agent)
         agent = "verifier" if "Give a ruling on each claim" in seen.text else agent
@@ -89,7 +89,7 @@ class ServedReviewer:
             return completion(self.patches)
         if agent in SPECIALTIES:
             return completion(findings_in(seen.text, agent))
-        replies = {"prover": {"calls": self.inputs}, "fixer": self.repair, "writer": self.summary}
+        replies = {"fixer": self.repair, "writer": self.summary}
         return completion(verify(seen.text) if agent == "verifier" else replies[agent])
 
 

@@ -1,4 +1,5 @@
 import doctest
+import re
 import venv
 
 import pytest
@@ -33,10 +34,9 @@ def bare_environment(tmp_path_factory):
 def prove(stretto, reviewer, repository, monkeypatch, bare_environment):
     monkeypatch.setenv("VIRTUAL_ENV", str(bare_environment))
 
-    def run(before, after, *options, inputs=(), others=None, path="maths.py"):
+    def run(before, after, *options, others=None, path="maths.py"):
         repository.commit({"README": "x", **(others or {}), **({path: before} if before else {})})
         repository.write(path, after)
-        reviewer.inputs = list(inputs)
         return stretto("review", "--prove", "--format", "json", *options)
 
     return run
@@ -55,9 +55,7 @@ def apply(repository, finding):
     repository.git("apply", ".git/fix.patch")
 
 
-def test_a_broken_example_is_reproduced_with_a_patch_that_mends_it(
-    prove, repository, reviewer, monkeypatch
-):
+def test_a_broken_example_is_reproduced_with_a_patch_that_mends_it(prove, repository, monkeypatch):
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):  # So that Stretto's own Python is tried too.
         monkeypatch.delenv(name, raising=False)
     printed = prove(DOUBLE, DOUBLE.replace("x * 2", "x + 2"))
@@ -65,7 +63,6 @@ def test_a_broken_example_is_reproduced_with_a_patch_that_mends_it(
     (finding,) = printed.json["findings"]
     assert (printed.code, printed.json["verdict"]) == (1, "REQUEST_CHANGES")
     assert (finding["evidence"], finding["fix"]["is_tested"]) == ("reproduced", True)
-    assert "prover" not in reviewer.calls
     apply(repository, finding)
     assert (repository.root / "maths.py").read_text() == DOUBLE
 
@@ -89,13 +86,13 @@ def test_the_project_runs_on_the_python_that_has_its_dependencies(prove, tmp_pat
 
 
 def test_the_text_report_shows_the_input_and_both_results(prove, stretto):
-    prove(MEAN, UNGUARDED, inputs=["mean([])"])
+    prove(MEAN, UNGUARDED)
     text = stretto("review", "--prove").out
     assert all(part in text for part in ("mean([])", "ZeroDivisionError", "+    if not xs:"))
 
 
 def test_a_crash_on_an_input_that_worked_is_reproduced(prove):
-    printed = prove(MEAN, UNGUARDED, inputs=["mean([1])", "assert mean([]) == 7"])
+    printed = prove(MEAN, UNGUARDED)
     error = "raises ZeroDivisionError: division by zero"
     assert proofs(printed) == [(2, "crash", "mean([])", "0", error, None)]
 
@@ -103,28 +100,100 @@ def test_a_crash_on_an_input_that_worked_is_reproduced(prove):
 def test_a_hang_is_reproduced(prove, monkeypatch):
     monkeypatch.setattr("stretto.teams.review.proof.experiments.CALL_SECONDS", 1)
     source = "def halve(n):\n    while n > 0:\n        n //= 2\n    return n\n"
-    printed = prove(source, source.replace(">", ">="), inputs=["halve(8)"])
-    assert proofs(printed) == [(2, "hang", "halve(8)", "0", "no result after 1 s", None)]
+    printed = prove(source, source.replace(">", ">="))
+    assert proofs(printed) == [(2, "hang", "halve(0)", "0", "no result after 1 s", None)]
 
 
 @pytest.mark.parametrize("after", ["return None", "raise ValueError('empty')"])
 def test_a_difference_alone_is_no_bug(prove, after):
-    printed = prove(MEAN, MEAN.replace("return 0", after), inputs=["assert mean([]) == 0"])
+    printed = prove(MEAN, MEAN.replace("return 0", after))
     assert (printed.code, proofs(printed), outcomes(printed)) == (0, [], {"mean": "differs"})
 
 
-def test_an_input_cannot_fake_a_failure(prove):
-    fakes = ["1 / mean([])", "mean([1 / mean([])])", "mean([[1][mean([])]])", "mean(None)", "mean("]
-    fakes += ["sum = None; mean([1])", "mean(eval('1 / 0'))", "import os; mean(os.abort())"]
-    before = MEAN.replace("return 0", "return 1")
-    printed = prove(before, MEAN.replace("not xs", "len(xs) == 0"), inputs=fakes)
-    assert (proofs(printed), outcomes(printed)) == ([], {"mean": "not run"})
+SEARCH = """def search(items, wanted):
+    low, high = 0, len(items)
+    while low < high:
+        middle = (low + high) // 2
+        if items[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+"""
+POWER = "def power(n):\n    return 1 if n <= 0 else 2 * power(n - 1)\n"
+
+
+def changes(printed):
+    return [trial["detail"] for trial in printed.json["trials"] if trial["outcome"] == "differs"]
+
+
+def test_the_smallest_input_that_differs_is_shown_with_no_annotation_or_example(prove, stretto):
+    printed = prove(SEARCH, SEARCH.replace("] < wanted", "] <= wanted"))
+    (change,) = changes(printed)
+    assert re.fullmatch(r"search\(\[(\d)\], \1\): was 0, now 1", change)
+    assert (printed.code, printed.json["findings"]) == (0, [])
+    assert change in stretto("review", "--prove").out.partition("Behaviour changes")[2]
+
+
+def test_endless_recursion_is_reproduced(prove):
+    ((_, kind, call, _, after, _),) = proofs(prove(POWER, POWER.replace("n - 1", "n")))
+    assert (kind, call, "RecursionError" in after) == ("crash", "power(1)", True)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "change"),
+    [
+        (POWER, POWER.replace("<=", "=="), "power(-1): was 1, now raises RecursionError"),
+        (MEAN.replace("mean", "_mean"), UNGUARDED.replace("mean", "_mean"), "_mean([]): was 0"),
+        ("def f(x):\n    return x\n", "def f(x):\n    return x.strip()\n", "f(0): was 0"),
+        (
+            "def f(xs: list[int]):\n    xs.append(1)\n",
+            "def f(xs: list[int]):\n    xs.append(2)\n",
+            "it = []; f(it); it: was [1], now [2]",
+        ),
+    ],
+    ids=["negative", "private", "guessed type", "in place"],
+)
+def test_what_may_be_no_bug_is_only_a_behaviour_change(prove, before, after, change):
+    printed = prove(before, after)
+    assert (proofs(printed), [text[: len(change)] for text in changes(printed)]) == ([], [change])
+
+
+def test_a_private_function_is_proved_through_its_caller(prove):
+    source = (
+        MEAN.replace("mean", "_mean") + "\n\ndef report(xs: list[int]):\n    return _mean(xs)\n"
+    )
+    printed = prove(source, source.replace("not xs", "xs is None"))
+    assert [proof[:3] for proof in proofs(printed)] == [(2, "crash", "report([])")]
+
+
+def test_a_result_that_varies_by_itself_is_no_difference(prove):
+    source = "import os\n\n\ndef token(n: int):\n    return os.urandom(8).hex() + str(n)\n"
+    assert outcomes(prove(source, source.replace("str(n)", "f'{n}'"))) == {"token": "held"}
+
+
+def test_the_objects_that_the_tests_pass_are_replayed_and_varied(prove):
+    source = (
+        "class Cart:\n    def __init__(self, rows):\n        self.rows = rows\n\n\n"
+        "def dearest(cart):\n    return max((row['price'] for row in cart.rows), default=0)\n"
+    )
+    test = (
+        "from maths import *\n\n\ndef test_it():\n    assert dearest(Cart([{'price': 2}]))\n"
+    )
+    printed = prove(source, source.replace(", default=0", ""), others={"test_it.py": test})
+    assert [proof[:3] for proof in proofs(printed)] == [(7, "crash", "dearest(Cart([]))")]
+
+
+def test_a_generated_input_writes_no_file_even_without_the_sandbox(prove, tmp_path):
+    made = tmp_path / "made"
+    source = f"def save(text: str):\n    return open({str(made)!r}, 'w').write(text)\n"
+    printed = prove(source, source.replace("(text)", "(text * 2)"), "--no-sandbox")
+    assert (outcomes(printed), made.exists()) == ({"save": "not run"}, False)
 
 
 def test_an_example_in_prose_counts_if_the_docstring_has_its_input_and_old_result(prove):
     source = 'def total(xs):\n    """For [10, 20] the answer is 30."""\n    return sum(xs)\n'
-    inputs = ["total([1, 2])", "total([10, 20])"]
-    printed = prove(source, source.replace("sum(", "max("), inputs=inputs)
+    printed = prove(source, source.replace("sum(", "max("))
     assert proofs(printed) == [(3, "example", "total([10, 20])", "30", "20", "30")]
 
 
@@ -195,8 +264,8 @@ def test_tests_that_cannot_start_are_said_not_to_have_run(prove):
 
 def test_a_method_is_reached_through_its_object(prove):
     source = "class Box:\n    items = ()\n\n    def top(self):\n        return self.items[:1]\n"
-    printed = prove(source, source.replace(":1", "0"), inputs=["box = Box(); box.top()"])
-    assert [proof[:3] for proof in proofs(printed)] == [(5, "crash", "box = Box()\nbox.top()")]
+    printed = prove(source, source.replace(":1", "0"))
+    assert [proof[:3] for proof in proofs(printed)] == [(5, "crash", "it = Box(); it.top()")]
 
 
 def test_a_diff_is_proved_from_a_tree_that_does_not_have_it_yet(prove, stretto, repository):
@@ -226,14 +295,6 @@ look()
     assert proofs(printed)[0][4] == "(None, False, False)"
     assert stretto("review", "--format=json").json["trials"] == []
     assert not (folder / "ran").exists()
-
-
-def test_a_failed_prover_leaves_the_review_incomplete_until_it_is_resumed(prove, reviewer, stretto):
-    reviewer.failing = {"prover"}
-    assert prove(MEAN, UNGUARDED, "--id", "r", inputs=["mean([])"]).code == 3
-    reviewer.failing, reviewer.calls = set(), []
-    assert proofs(stretto("resume", "r", "--format=json"))[0][1] == "crash"
-    assert set(reviewer.calls) <= {"prover", "fixer", "writer"}
 
 
 def test_a_missing_python_is_refused_before_any_call(prove, reviewer):
@@ -267,33 +328,29 @@ def test_an_example_whose_result_is_no_literal_counts_once_it_has_held(prove):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "inputs"),
+    ("before", "after"),
     [
         (
             documented(["For 'a_b' it is False."], ["return x.isalpha()"]),
             documented(["For 'a_b' it is True, else False."], ["return x.isidentifier()"]),
-            ["f('a_b')"],
         ),
         (
             documented(["A port."], ["return int(x) if x.isdigit() else 0"]),
             documented(["A port. Raises ValueError."], ["return int(x)"]),
-            ["f('http')"],
         ),
         (
             "def f(x: list[str]):\n    return ''.join(map(str, x or []))\n",
             "def f(x: list[str]):\n    return ''.join(x)\n",
-            ["f([1, 2])", "f(x=None)"],
         ),
         (
             "def w(g):\n    return lambda *a: g(*a)\n@w\ndef f(x):\n    return x\n",
             "def w(g):\n    return lambda *a: g(*a)\n@w\ndef f(x, y):\n    return x + y\n",
-            ["f(1)"],
         ),
     ],
     ids=["redocumented", "documented exception", "wrong types", "new parameter"],
 )
-def test_an_intended_change_is_not_blamed(prove, before, after, inputs):
-    assert proofs(prove(before, after, inputs=inputs)) == []
+def test_an_intended_change_is_not_blamed(prove, before, after):
+    assert proofs(prove(before, after)) == []
 
 
 def test_a_changelog_is_no_documentation_of_today(prove):
@@ -370,7 +427,7 @@ def test_the_code_runs_with_its_secrets_and_shows_none(prove, server):
         f'from keys import API_KEY\n\nPASSWORD = "{password}"\n\n\ndef sign(n):\n    return n\n'
     )
     after = before.replace("return n", "return int(f'{PASSWORD} {len(PASSWORD)} {API_KEY}')")
-    printed = prove(before, after, inputs=["sign(1)"], others={"keys.py": f'API_KEY = "{other}"\n'})
+    printed = prove(before, after, others={"keys.py": f'API_KEY = "{other}"\n'})
     ((*_, result, _),) = proofs(printed)
     assert f"[redacted] {len(password)} [redacted]" in result
     everything = printed.out + "".join(seen.text for seen in server.seen)

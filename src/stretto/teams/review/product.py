@@ -53,8 +53,8 @@ DESCRIPTION = (
     "findings with their lines and evidence, and a list of what was not read."
 )
 PROVING = "proving"
-# A prover's and a fixer's, each with room to be asked again.
-CALLS_TO_PROVE_A_FUNCTION = 6
+# A fixer's, with room to be asked again.
+CALLS_TO_PROVE_A_FUNCTION = 3
 _ADVICE = "Start the queue's workers with that file, as --config FILE, then resume the run."
 
 

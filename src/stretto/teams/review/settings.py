@@ -39,6 +39,7 @@ class Agents(Section):
     quality: Adjustment = Adjustment()
     verifier: Adjustment = Adjustment()
     prover: Adjustment = Adjustment()
+    """Has no effect: code generates the inputs of `--prove`."""
     fixer: Adjustment = Adjustment()
     writer: Adjustment = Adjustment()
 

@@ -83,7 +83,7 @@ def review_team(
         if proving:
             from stretto.teams.review.proof.reproducer import Reproducer
 
-            proved = await Reproducer(change, proving, settings).prove(found)
+            proved = await Reproducer(change, proving, settings).prove()
 
         for entry in change.unread:
             if entry.state == "failed":
@@ -91,7 +91,7 @@ def review_team(
                 reason = gettext(language, entry.reason or "")
                 context().degrade(gettext(language, unread, file=entry.file, reason=reason))
         failures = {result.path: result.failures[0] for result in results if result.failures}
-        failures = proved.failures | failures | outcome.failures
+        failures = failures | outcome.failures
         report = replace(
             build_report(change, found + proved.findings, failures, rules, by_checklist=small),
             trials=(*proved.trials, *(await tests.trials(found) if tests else ())),

@@ -37,7 +37,6 @@ MAX_UNREMARKABLE_SHOWN = 20
 _STATE_TONES: dict[str, Tone] = {"failed": "bad", "skipped": "muted", "reviewed": "good"}
 _OUTCOME_TONES: dict[str, Tone] = {
     "reproduced": "bad",
-    "differs": "warn",
     "not run": "muted",
     "held": "good",
 }
@@ -63,6 +62,7 @@ def document(report: Report, result: Result[Any]) -> Document:
         _set_aside(N_("Fixed since the last review"), report.fixed, language),
         _set_aside(N_("Dismissed by the verifier"), report.dismissed, language, with_reason=True),
         _set_aside(N_("Rejected before, and so left out"), report.rejected, language),
+        _behaviour_changes(report),
         _suppressions(report, is_new=True),
         _suppressions(report, is_new=False),
         *([baseline_line(report)] if report.baselined else []),
@@ -297,6 +297,16 @@ def _suppressions(report: Report, *, is_new: bool) -> Section:
     return Section(title, [Bullets(items)] if items else [])
 
 
+def _behaviour_changes(report: Report) -> Section:
+    items = [
+        (Span(f"{trial.file}: {trial.subject}", "strong", "warn"), "  ", Span(trial.detail, "code"))
+        for trial in report.trials
+        if trial.outcome == "differs"
+    ]
+    title = gettext(report.language, "Behaviour changes (check that they are meant)")
+    return Section(title, [Bullets(items)] if items else [])
+
+
 def _trials(report: Report) -> Section:
     """The most telling first. Many that held are only counted."""
     language, outcomes = report.language, Counter(trial.outcome for trial in report.trials)
@@ -314,4 +324,5 @@ def _trials(report: Report) -> Section:
         if trial.outcome == outcome
     ]
     title = gettext(language, "Trials: {counts}", counts=counts)
-    return Section(title, [Bullets(items)] if report.trials else [], is_aside=True)
+    has_others = outcomes.keys() - {"differs"}
+    return Section(title, [Bullets(items)] if has_others else [], is_aside=True)

@@ -31,10 +31,9 @@ class Proving:
 class ProofResult:
     findings: list[Finding] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
-    """By file, why a model could not do its part."""
+    recorded: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The calls that the tests made, by `path:function`."""
 
     def add(self, more: "ProofResult") -> None:
         self.findings.extend(more.findings)
         self.trials.extend(more.trials)
-        self.failures.update(more.failures)

@@ -5,10 +5,11 @@ example or a test, or by a crash or hang on an input that worked.
 """
 
 import ast
+import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import PurePosixPath
 
 from stretto.documents.examples import Case, case_of, doctests_in, inline_examples_in
@@ -17,12 +18,13 @@ from stretto.documents.text import decode, with_plain_ends
 from stretto.report.translation import Language, gettext
 from stretto.teams.review.change import SourceFile
 from stretto.teams.review.findings import Contradiction
-from stretto.teams.review.proof.functions import Function
+from stretto.teams.review.proof.functions import Function, affected_functions, changed_functions
 from stretto.teams.review.proof.runner import (
     THE_REST,
     CallResult,
     CallResults,
     CannotRun,
+    Discovery,
     SandboxRunner,
     Version,
     relative_path,
@@ -42,6 +44,7 @@ MAX_TEST_FILES = 30
 MAX_TEST_BYTES = 1_000_000
 _TEST_FILE = re.compile(r"(^|/)(tests?|test_[^/]*|[^/]*_test)\.py$")
 _AMONG_TESTS = re.compile(r"(^|/)(tests?/|conftest\.py$)")
+MAX_FUNCTIONS = 20
 CALL_SECONDS = 5
 TEST_SECONDS = 60
 # So that code that is only somewhat slower is not called hung.
@@ -55,6 +58,7 @@ class Example:
     expected: str | None = None
     history: tuple[str, ...] = ()
     """All the doctests before it, on whose effects it may rely."""
+    is_generated: bool = False
 
     @property
     def is_exact(self) -> bool:
@@ -65,12 +69,12 @@ class Example:
 def docstring_examples(source: str) -> list[Example]:
     """Those of every docstring, since a changed helper breaks its callers' examples too."""
     module = parse(source)
-    holders = (
-        node
-        for node in (ast.walk(module) if module else ())
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
-    )
-    return [example for node in holders for example in _examples_in(ast.get_docstring(node) or "")]
+    examples: list[Example] = []
+    for node in ast.walk(module) if module else ():
+        match node:
+            case ast.Expr(ast.Constant(str(text))):
+                examples += _examples_in(inspect.cleandoc(text))
+    return examples
 
 
 def page_examples(runner: SandboxRunner) -> list[Example]:
@@ -115,6 +119,7 @@ class Experiment(ABC):
         self.runner = runner
         self.before: CallResults = {}
         self.after: CallResults = {}
+        self.differing: list[str] = []
 
     @abstractmethod
     async def run(self, version: Version, only: Collection[str] | None = None) -> CallResults: ...
@@ -126,12 +131,26 @@ class Experiment(ABC):
         return False
 
     async def failures(self) -> list[Failure]:
-        """Each failure must happen twice, since a flaky one proves nothing."""
+        """Each failure or difference must happen twice, since a flaky one shows nothing."""
         self.before, self.after = await self._both(None)
-        if not (found := self._judged(self.before, self.after)):
+        found, differing = self._judged(self.before, self.after), self._differences()
+        if not (found or differing):
             return []
-        again = self._judged(*await self._both(found))
-        return [failure for name, failure in found.items() if name in again]
+        before, after = await self._both({*found, *differing})
+        self.differing = [name for name in differing if self._recurs(name, before, after)]
+        again = self._judged(before, after)
+        self.after |= {name: after[name] for name in self.differing if name in after}
+        return [again[name] for name in found if name in again]
+
+    def _recurs(self, name: str, before: CallResults, after: CallResults) -> bool:
+        pairs = (self.before, before), (self.after, after)
+        return all(_outcome(first.get(name)) == _outcome(again.get(name)) for first, again in pairs)
+
+    def difference(self, name: str, language: Language) -> str:
+        was, now = (describe(side.get(name), language) for side in (self.before, self.after))
+        return gettext(
+            language, "{input}: was {before}, now {after}", input=name, before=was, after=now
+        )
 
     def trials(
         self, broken: Sequence[Failure], language: Language
@@ -144,12 +163,8 @@ class Experiment(ABC):
         if broken:
             detail = gettext(language, "{some} of {count} failed", some=len(broken), count=count)
             return [("reproduced", detail)]
-        if name := next((name for name in self._differences() if name != IMPORT), None):
-            was, now = (describe(side.get(name), language) for side in (before, after))
-            detail = gettext(
-                language, "{input}: was {before}, now {after}", input=name, before=was, after=now
-            )
-            return [("differs", detail)]
+        if self.differing:
+            return [("differs", self.difference(min(self.differing, key=len), language))]
         return [("held", gettext(language, "{count} run", count=count))] if count else []
 
     def _differences(self) -> list[str]:
@@ -157,6 +172,7 @@ class Experiment(ABC):
             name
             for name, was in self.before.items()
             if was.kind == "returned"
+            and name != IMPORT
             and (now := self.after.get(name))
             and not now.meets
             and (was.kind, was.text) != (now.kind, now.text)
@@ -193,7 +209,11 @@ class Examples(_Calls):
 
     def __init__(self, runner: SandboxRunner, file: SourceFile, cited: Iterable[Example]) -> None:
         own = docstring_examples(file.whole or "")
+        functions = changed_functions(file)[:MAX_FUNCTIONS]
         super().__init__(runner, file, [*cited, *own])
+        called = set(re.findall(r"\w+", " ".join(self.calls)))
+        self._prose = {c: f for f in functions if f.name not in called for c in f.calls_in_prose}
+        self.calls |= {call: Example(call) for call in self._prose}
         old = {(e.source, e.expected) for e in docstring_examples(file.before() or "")}
         self._new = {e for e in own if e.is_exact and (e.source, e.expected) not in old}
 
@@ -202,46 +222,110 @@ class Examples(_Calls):
             return _crash_or_hang(before, after) if after.name == IMPORT else None
         if after.meets or after.kind == "unfit":
             return None
-        if after.kind == "hung":
+        if example.expected is None:
+            return self._judge_by_prose(before, after)
+        if after.kind == "hung" and before and before.kind != "unfit":
             return _crash_or_hang(before, after, example.expected)
         # An example that failed already says nothing of this change, unless the change wrote it.
         is_regression = example in self._new or (before and before.meets)
         return Failure("example", before, after, example.expected) if is_regression else None
 
-
-class GeneratedCalls(_Calls):
-    """Inputs that a model wrote. The model never says what they should return."""
-
-    def __init__(
-        self, runner: SandboxRunner, file: SourceFile, function: Function, calls: Sequence[str]
-    ) -> None:
-        super().__init__(runner, file, map(Example, calls))
-        self._function = function
+    def _judge_by_prose(self, before: CallResult | None, after: CallResult) -> Failure | None:
+        """The docstring may give this input and its old result, in words that no parser knows."""
+        prose = ast.get_docstring(self._prose[after.name].new) or ""
+        if before is None or before.kind != "returned":
+            return None
+        was, now = (Case(after.name, each.text).is_quoted_in(prose) for each in (before, after))
+        return Failure("example", before, after, before.text) if was and not now else None
 
     async def failures(self) -> list[Failure]:
         found = await super().failures()
-        self.calls = {b.after.name: Example(b.after.name, b.expected) for b in found}
+        # The other literals of the prose were only guesses at its examples.
+        guesses = {name for name, call in self.calls.items() if call.expected is None}
+        guesses -= {failure.after.name for failure in found}
+        for results in (self.before, self.after, self.calls):
+            for name in guesses:
+                results.pop(name, None)
+        for failure in (each for each in found if each.after.name in self._prose):
+            name = failure.after.name
+            self.calls[name] = replace(self.calls[name], expected=failure.expected)
         return found
 
-    def judge(self, before: CallResult | None, after: CallResult) -> Failure | None:
-        function = self._function
-        if after.name == IMPORT or before is None or before.kind != "returned":
-            return None
-        # The docstring may give this input and the old result, in words that no parser knows.
-        was, now = (Case(after.name, outcome.text) for outcome in (before, after))
-        prose = function.unchanged_docstring
-        if after.kind == "returned" and was.is_quoted_in(prose) and not now.is_quoted_in(prose):
-            return Failure("example", before, after, before.text)
-        is_meant = after.kind == "crashed" and function.newly_documents(after.text.split(":")[0])
-        return (
-            _crash_or_hang(before, after) if function.accepts_old_inputs and not is_meant else None
+    def _differences(self) -> list[str]:
+        return [name for name in super()._differences() if name not in self._prose]
+
+
+async def search(
+    examples: Examples, functions: Sequence[Function], recorded: Mapping[str, Sequence[str]]
+) -> CallResults:
+    """By function, what came of running both versions on inputs that the probe generates."""
+    runner, file = examples.runner, examples.file
+    targets = [
+        {
+            "name": function.name,
+            "lines": [function.old.lineno, (function.old.end_lineno or 0) + 1],
+            "constants": function.constants,
+            "takes_negatives": function.takes_negatives,
+            "returns_nothing": function.returns_nothing,
+            "recorded": recorded.get(_key(file, function), ()),
+        }
+        for function in functions
+        if function.old
+    ]
+    job = {"module": relative_path(file.path), "targets": targets, "examples": list(examples.calls)}
+    return await runner.run(runner.before, job, runner.after)
+
+
+def _key(file: SourceFile, function: Function) -> str:
+    return f"{file.path}:{function.name}"
+
+
+class GeneratedCalls(_Calls):
+    """The inputs on which the search saw a difference, each run in a process of its own."""
+
+    def __init__(
+        self, runner: SandboxRunner, file: SourceFile, found: Mapping[Function, Discovery]
+    ) -> None:
+        found = {function: each for function, each in found.items() if each.input}
+        super().__init__(
+            runner, file, (Example(d.input, is_generated=True) for d in found.values())
         )
+        self._valid = {
+            each.input
+            for function, each in found.items()
+            if each.is_valid and function.is_public and function.accepts_old_inputs
+        }
+
+    async def failures(self) -> list[Failure]:
+        return await super().failures() if self.calls else []
+
+    def judge(self, before: CallResult | None, after: CallResult) -> Failure | None:
+        return _crash_or_hang(before, after) if after.name in self._valid else None
+
+    def _differences(self) -> list[str]:
+        return [
+            name
+            for name in self.calls
+            if (was := self.before.get(name))
+            and (now := self.after.get(name))
+            and "unfit" not in (was.kind, now.kind)
+            and _outcome(was) != _outcome(now)
+        ]
 
 
 class Tests(Experiment):
-    def __init__(self, runner: SandboxRunner, files: Sequence[str]) -> None:
+    def __init__(
+        self, runner: SandboxRunner, files: Sequence[str], changed: Sequence[SourceFile]
+    ) -> None:
         super().__init__(runner)
         self.files = files
+        self.recorded: dict[str, tuple[str, ...]] = {}
+        self._watched = [
+            (relative_path(file.path), function.lines.start, _key(file, function))
+            for file in changed
+            if not is_run_by_pytest(file.path)
+            for function in affected_functions(file)[:MAX_FUNCTIONS]
+        ]
 
     async def run(self, version: Version, only: Collection[str] | None = None) -> CallResults:
         """A file at a time, since a test may rely on those before it."""
@@ -250,8 +334,17 @@ class Tests(Experiment):
         if not present:
             return {}
         limits = {name: _time_limit(outcome) for name, outcome in self.before.items()}
-        job = {"files": present, "tests": limits, "seconds": TEST_SECONDS}
+        # Never in the second run, so a test that recording disturbs is not blamed.
+        watched = self._watched if version is self.runner.after and not only else []
+        job = {"files": present, "tests": limits, "seconds": TEST_SECONDS, "watched": watched}
+        # Rewriting assertions takes much of pytest's time, and only a failure's message needs it.
+        job["options"] = [] if only and version is self.runner.after else ["--assert=plain"]
         results = await self.runner.run(version, job)
+        for key, result in list(results.items()):
+            if result.data:
+                calls = result.data.recorded
+                self.recorded[key] = tuple(c for c in calls if self.runner.masker.prose(c) == c)
+                del results[key]
         # With a file or a `conftest.py` that cannot be loaded, all the tests under it have failed.
         unloaded = {name: o for name, o in results.items() if "::" not in name}
         for name in self.before.keys() - results.keys():
@@ -270,11 +363,20 @@ class Tests(Experiment):
         has_broken = before and before.meets and not after.meets and after.kind != "unfit"
         return Failure("test", before, after) if has_broken else None
 
+    def _recurs(self, name: str, before: CallResults, after: CallResults) -> bool:
+        """A test's message may hold a temporary path."""
+        first, again = self.after.get(name), after.get(name)
+        return (first and first.kind) == (again and again.kind)
+
     def _differences(self) -> list[str]:
         """Also a new test that fails, and one that does not run any more."""
         new = (now for name, now in self.after.items() if name not in self.before)
         failing = [now.name for now in new if now.kind not in ("returned", "unfit")]
-        gone = [name for name, was in self.before.items() if was.meets and name not in self.after]
+        # A parameter, such as the time, may give a test another name in each run.
+        left = {name.partition("[")[0] for name in self.after}
+        gone = [
+            n for n, was in self.before.items() if was.meets and n.partition("[")[0] not in left
+        ]
         return [*super()._differences(), *failing, *gone]
 
     def trials(
@@ -286,6 +388,10 @@ class Tests(Experiment):
             *super().trials(broken, language),
             *(("not run", f"{o.name}: {o.text}") for o in unloaded),
         ]
+
+
+def _outcome(result: CallResult | None) -> tuple[str, str] | None:
+    return (result.kind, result.text) if result else None
 
 
 def _time_limit(earlier: CallResult) -> float:

@@ -1,24 +1,23 @@
-"""Reads Python source for the functions that a change alters, and their signatures."""
+"""Reads Python source for the functions that a change alters, and what inputs they may take."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from inspect import Parameter, Signature
-from typing import Any
 
+from stretto.documents.examples import case_of
 from stretto.documents.python import parse
 from stretto.teams.review.change import SourceFile
 
 Node = ast.FunctionDef | ast.AsyncFunctionDef
 
-_TYPES: dict[str, tuple[type, ...]] = {
-    "float": (int, float),
-    "none": (type(None),),
-    **dict.fromkeys(["sequence", "iterable", "collection"], (list, tuple, str, set, dict)),
-    "mapping": (dict,),
-    **{kind.__name__: (kind,) for kind in (int, bool, str, bytes, list, tuple, dict, set)},
-}
+MAX_CONSTANTS = 60
+MAX_CONSTANT_CHARACTERS = 30
+MAX_PROSE_CHARACTERS = 4000
+_LITERAL = re.compile(
+    r"""\[(?:[^][]|\[[^][]*\])*\]|(?<!\w)(?:"[^"\n]*"|'[^'\n]*'|-?\d+(?:\.\d+)?)"""
+)
 
 
 @dataclass(frozen=True)
@@ -34,29 +33,73 @@ class Function:
         return range(first, (self.new.end_lineno or first) + 1)
 
     @property
-    def unchanged_docstring(self) -> str:
-        """Empty if the change edits it, since it may then describe either version."""
-        docstring = ast.get_docstring(self.new) or ""
-        return docstring if self.old and docstring == ast.get_docstring(self.old) else ""
+    def calls_in_prose(self) -> list[str]:
+        """Calls with the literals of its docstring, unless the change edits that."""
+        prose = ast.get_docstring(self.new) or ""
+        if "." in self.name or not self.accepts_old_inputs or not (count := _required(self.new)):
+            return []
+        texts = _LITERAL.findall(prose[:MAX_PROSE_CHARACTERS])
+        arguments = (", ".join(texts[n : n + count]) for n in range(len(texts) - count + 1))
+        cases = (case_of(f"{self.name}({each})", "None") for each in arguments)
+        return list(dict.fromkeys(case.call for case in cases if case))[:MAX_CONSTANTS]
 
-    def newly_documents(self, exception: str) -> bool:
-        was, now = (ast.get_docstring(node) or "" for node in (self.old or self.new, self.new))
-        return exception in now and exception not in was
+    @property
+    def is_public(self) -> bool:
+        """The callers of a private function may see to it that some inputs never reach it."""
+        return not any(p.startswith("_") and not p.endswith("__") for p in self.name.split("."))
 
     @property
     def accepts_old_inputs(self) -> bool:
-        """If its parameters were reordered or retyped, an old input may rightly fail."""
-        old, new = _parameters(self.old or self.new), _parameters(self.new)
-        names = [parameter.arg for parameter in new]
-        return self.old is not None and not any(
-            (was.arg != now.arg and was.arg in names)
-            or (was.annotation and now.annotation and _differ(was.annotation, now.annotation))
-            for was, now in zip(old, new, strict=False)
+        """If its parameters or its docstring were changed, an old input may rightly fail."""
+        if self.old is None or ast.get_docstring(self.old) != ast.get_docstring(self.new):
+            return False
+        old, new = _parameters(self.old), _parameters(self.new)
+        return (
+            len(old) <= len(new)
+            and _required(self.new) <= _required(self.old)
+            and not any(
+                was.arg != now.arg or (now.annotation and _differ(was.annotation, now.annotation))
+                for was, now in zip(old, new, strict=False)
+            )
         )
+
+    @property
+    def constants(self) -> list[int | float | str]:
+        """Those of both versions, which mark the boundaries between its cases."""
+        values = (node.value for node in self._nodes if isinstance(node, ast.Constant))
+        usable = (
+            value
+            for value in values
+            if (isinstance(value, str) and len(value) <= MAX_CONSTANT_CHARACTERS)
+            or (isinstance(value, int | float) and abs(value) < 2**64)
+        )
+        return list(dict.fromkeys(usable))[:MAX_CONSTANTS]
+
+    @property
+    def takes_negatives(self) -> bool:
+        """Whether the old code shows that it expects them."""
+        for node in ast.walk(self.old or self.new):
+            match node:
+                case ast.Name("abs") | ast.Compare(ops=[ast.Lt()], comparators=[ast.Constant(0)]):
+                    return True
+        return False
+
+    @property
+    def returns_nothing(self) -> bool:
+        return not any(isinstance(node, ast.Return) and node.value for node in self._nodes)
+
+    @property
+    def _nodes(self) -> list[ast.AST]:
+        return [node for root in (self.old or self.new, self.new) for node in ast.walk(root)]
 
 
 def _parameters(function: Node) -> list[ast.arg]:
-    return [*function.args.posonlyargs, *function.args.args]
+    return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
+
+
+def _required(function: Node) -> int:
+    defaults = [*function.args.defaults, *filter(None, function.args.kw_defaults)]
+    return len(_parameters(function)) - len(defaults)
 
 
 @lru_cache(maxsize=128)
@@ -70,6 +113,46 @@ def changed_functions(file: SourceFile) -> list[Function]:
     ]
 
 
+@lru_cache(maxsize=128)
+def affected_functions(file: SourceFile) -> list[Function]:
+    """Those with two versions to compare: the changed ones first.
+
+    The others use a constant or a private function that has changed.
+    """
+    before, after = parse(file.before() or ""), parse(file.whole or "")
+    old, changed = dict(_functions(before)), changed_functions(file)
+    affected = {function.name: function for function in changed if function.old}
+    was = dict(_constants(before))
+    names = {name for name, value in _constants(after) if _differ(was.get(name, value), value)}
+    uses = {
+        Function(name, node, old[name]): _names_in(node)
+        for name, node in dict(_functions(after)).items()
+        if name in old
+    }
+    while True:
+        names |= {f.new.name for f in affected.values() if not f.is_public}
+        users = {f.name: f for f, used in uses.items() if f.name not in affected and used & names}
+        if not users:
+            return list(affected.values())
+        affected |= users
+
+
+def _names_in(function: Node) -> set[str]:
+    nodes = (node for node in ast.walk(function) if isinstance(node, ast.Name | ast.Attribute))
+    return {node.id if isinstance(node, ast.Name) else node.attr for node in nodes}
+
+
+def _constants(holder: ast.Module | ast.ClassDef | None) -> Iterator[tuple[str, ast.expr]]:
+    for node in holder.body if holder else ():
+        match node:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                ast.Name(name), _, ast.expr() as value
+            ):
+                yield name, value
+            case ast.ClassDef():
+                yield from _constants(node)
+
+
 def _functions(
     holder: ast.Module | ast.ClassDef | None, prefix: str = ""
 ) -> Iterator[tuple[str, Node]]:
@@ -80,71 +163,8 @@ def _functions(
             yield from _functions(node, f"{prefix}{node.name}.")
 
 
-def _differ(one: ast.AST, other: ast.AST) -> bool:
+def _differ(one: ast.AST | None, other: ast.AST) -> bool:
     try:
-        return ast.dump(one) != ast.dump(other)
+        return one is None or ast.dump(one) != ast.dump(other)
     except (RecursionError, ValueError):  # Too deep, or a number too long to print.
         return True
-
-
-def matches_signature(call: ast.Call, function: Node, *, is_bound: bool) -> bool:
-    """A call that does not match may have worked before only by luck.
-
-    `is_bound` says that an object or a class fills the first parameter.
-    """
-    keywords = {keyword.arg or "": keyword.value for keyword in call.keywords}
-    try:
-        signature = _signature(function)
-        bound = signature.bind(*[None] * is_bound, *call.args, **keywords).arguments
-    except (TypeError, ValueError):
-        return False
-    for name, argument in bound.items():
-        parameter = signature.parameters[name]
-        try:
-            value = ast.literal_eval(argument)
-        except (ValueError, TypeError):
-            continue
-        is_default = value is None and parameter.default is not Parameter.empty
-        if not (is_default or _fits(value, parameter.annotation)):
-            return False
-    return True
-
-
-def _signature(function: Node) -> Signature:
-    given, positional = function.args, _parameters(function)
-    defaults = [*[None] * (len(positional) - len(given.defaults)), *given.defaults]
-    kinds: list[tuple[Any, list[tuple[ast.arg | None, ast.expr | None]]]] = [
-        (Parameter.POSITIONAL_OR_KEYWORD, list(zip(positional, defaults, strict=True))),
-        (Parameter.VAR_POSITIONAL, [(given.vararg, None)]),
-        (Parameter.KEYWORD_ONLY, list(zip(given.kwonlyargs, given.kw_defaults, strict=True))),
-        (Parameter.VAR_KEYWORD, [(given.kwarg, None)]),
-    ]
-    return Signature(
-        [
-            Parameter(arg.arg, kind, default=default or Parameter.empty, annotation=arg.annotation)
-            for kind, group in kinds
-            for arg, default in group
-            if arg
-        ]
-    )
-
-
-def _fits(value: object, annotation: ast.expr | None) -> bool:
-    """True also where the annotation names a type that is unknown here."""
-    match annotation:
-        case ast.BinOp(left, ast.BitOr(), right):
-            return _fits(value, left) or _fits(value, right)
-        case ast.Subscript(outer, inner):
-            parts = inner.elts if isinstance(inner, ast.Tuple) else [inner]
-            if (name := _name(outer)) in ("optional", "union"):
-                is_absent = value is None and name == "optional"
-                return is_absent or any(_fits(value, part) for part in parts)
-            items = []
-            if name in _TYPES and len(parts) == 1 and isinstance(value, list | tuple | set):
-                items = list(value)
-            return _fits(value, outer) and all(_fits(item, parts[0]) for item in items)
-    return annotation is None or isinstance(value, _TYPES.get(_name(annotation), object))
-
-
-def _name(annotation: ast.expr) -> str:
-    return ast.unparse(annotation).rpartition(".")[2].lower()

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from stretto import Failed, context, each, model_profile, step
+from stretto import context, each, step
 from stretto.report.translation import N_, gettext
-from stretto.teams.review.change import REMOVED, Change, Edit, SourceFile
-from stretto.teams.review.chunks import chunk_size, rows_in_full
+from stretto.teams.review.change import Change, Edit, SourceFile
 from stretto.teams.review.filetypes import DELETED, is_lock_file, is_python
 from stretto.teams.review.findings import Finding, Fix, Proof, quote
 from stretto.teams.review.fixes import apply_edit, fix_of, is_valid_edit, propose_edit
 from stretto.teams.review.proof import ProofResult, Proving
 from stretto.teams.review.proof.experiments import (
     IMPORT,
+    MAX_FUNCTIONS,
     Example,
     Examples,
     Experiment,
@@ -25,24 +25,26 @@ from stretto.teams.review.proof.experiments import (
     describe,
     is_run_by_pytest,
     page_examples,
+    search,
     tests_of,
 )
-from stretto.teams.review.proof.functions import Function, changed_functions
-from stretto.teams.review.proof.inputs import ProverInput, prover, valid_calls
+from stretto.teams.review.proof.functions import Function, affected_functions, changed_functions
 from stretto.teams.review.proof.runner import (
+    THE_REST,
     CannotRun,
     SandboxRunner,
     as_python_source,
     relative_path,
 )
-from stretto.teams.review.report import Trial
+from stretto.teams.review.report import Trial, TrialOutcome
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.secrets.masking import Masker
 from stretto.teams.review.settings import Settings
 
-TESTS, EXAMPLES = "tests", "examples"
+TESTS, EXAMPLES, INPUTS = "tests", "examples", "inputs"
 MAX_INPUT_IN_MESSAGE = 120
 MAX_EDITS_TRIED = 16
+_TELLING = ("reproduced", "differs")
 
 _FIX_OR_UPDATE = N_("Fix the code, or else update what it contradicts.")
 _HANDLE_OR_REFUSE = N_("Handle this input, or refuse it with a clear error.")
@@ -56,14 +58,15 @@ _WORDING = {
 
 @dataclass(frozen=True)
 class _Target:
-    """A file to run, with what the specialists suspect of it and what the tests have shown."""
+    """A file to run, with what the tests have shown of it."""
 
     path: str
     findings: tuple[Finding, ...]
+    recorded: dict[str, tuple[str, ...]]
 
 
 class Reproducer:
-    """Runs the project's tests, then the documented examples, then inputs that a model writes."""
+    """Runs the project's tests, then the documented examples, then generated inputs."""
 
     def __init__(self, change: Change, proving: Proving, settings: Settings) -> None:
         self._change, self._settings, self._language = change, settings, settings.lang
@@ -72,16 +75,23 @@ class Reproducer:
         self._files = {f.path: f for f in self._python if not is_run_by_pytest(f.path)}
         self._builder = _FindingBuilder(change, settings)
 
-    async def prove(self, suspected: Sequence[Finding]) -> ProofResult:
+    async def prove(self) -> ProofResult:
         paths = [file.path for file in self._python] + [gone.path for gone in self._change.former]
         if not paths:
             return ProofResult()
         proved = await step(self._run_tests, name=TESTS)(paths)
-        known: dict[str, list[Finding]] = {path: [] for path in self._files}
-        for finding in (*suspected, *proved.findings):
-            if finding.category == "logic":
-                known.get(finding.file, []).append(finding)
-        targets = [_Target(path, tuple(findings)) for path, findings in known.items()]
+        targets = [
+            _Target(
+                path,
+                tuple(finding for finding in proved.findings if finding.file == path),
+                {
+                    key: calls
+                    for key, calls in proved.recorded.items()
+                    if key.startswith(f"{path}:")
+                },
+            )
+            for path in self._files
+        ]
         for more in await each(step(self._run_file, name="prove"), limit=1)(targets):
             proved.add(more)
         # The formats for CI have no place for trials, and silence would read as a pass.
@@ -101,7 +111,8 @@ class Reproducer:
             if files and missing and not self._runner.is_applied:
                 reason = N_("apply the change first: the tests may need {file}")
                 raise CannotRun(gettext(self._language, reason, file=missing[0]))
-            return await self._try(changed[0], TESTS, Tests(self._runner, files))
+            tests = Tests(self._runner, files, changed)
+            return replace(await self._try(changed[0], TESTS, tests), recorded=tests.recorded)
         except CannotRun as error:
             return _not_run(changed[0].path, TESTS, str(error))
 
@@ -124,40 +135,59 @@ class Reproducer:
             if proved.findings:
                 return proved
             raise CannotRun(describe(loaded, self._language) if loaded else "")
-        called = _words(" ".join(examples.calls))
-        for function in functions:
-            found = [f for f in (*target.findings, *proved.findings) if f.line in function.lines]
-            # New code has no earlier result for a model's input to contradict.
-            if function.old and not any(finding.proof for finding in found):
-                was_called = function.new.name in called
-                proved.add(await self._reproduce(file, function, found, was_called))
+        lines = [finding.line for finding in (*target.findings, *proved.findings)]
+        # One proof of a function's bug is enough.
+        left = [f for f in affected_functions(file) if not any(n in f.lines for n in lines)]
+        if any(function in functions for function in left) or (left and not lines):
+            try:
+                proved.add(await self._compare(examples, left, target))
+            except CannotRun as error:
+                proved.add(_not_run(file.path, INPUTS, str(error)))
         return proved
 
     @cached_property
     def _pages(self) -> list[Example]:
         return page_examples(self._runner)
 
-    async def _reproduce(
-        self, file: SourceFile, function: Function, found: list[Finding], had_examples_run: bool
+    async def _compare(
+        self, examples: Examples, functions: list[Function], target: _Target
     ) -> ProofResult:
-        adjustment = self._settings.agents.prover
-        profile = model_profile(adjustment.model)
-        code = _as_diff(file, function)
-        if len(code.encode()) > chunk_size(profile):
-            reason = gettext(self._language, "it is too long for this model")
-            return _not_run(file.path, function.name, reason)
-        suspicions = tuple(dict.fromkeys(finding.message for finding in found))
-        request = ProverInput(function.name, code, suspicions, had_examples_run)
-        agent = prover(adjustment, is_small=profile.small).optional()
-        if isinstance(reply := await agent(request, branch=function.name), Failed):
-            not_run = _not_run(file.path, function.name, reply.reason)
-            failure = gettext(self._language, "prover failed: {reason}", reason=reply.reason)
-            return replace(not_run, failures={file.path: failure})
-        inputs = GeneratedCalls(self._runner, file, function, valid_calls(reply, function))
-        try:
-            return await self._try(file, function.name, inputs)
-        except CannotRun as error:
-            return _not_run(file.path, function.name, str(error))
+        """Runs both versions of each function on generated inputs."""
+        file, language, masker = examples.file, self._language, self._runner.masker
+        results = await search(examples, functions[:MAX_FUNCTIONS], target.recorded)
+        found = {f: r.data for f in functions if (r := results.get(f.name)) and r.data}
+        calls = GeneratedCalls(self._runner, file, found)
+        broken = await calls.failures()
+        proved = ProofResult(await self._builder.findings(calls, broken, file))
+        failing = {failure.after.name for failure in broken}
+        for function in functions:
+            outcome: TrialOutcome
+            if (seen := found.get(function)) is None:
+                stopped = results.get(function.name) or results.get(THE_REST)
+                outcome, detail = (
+                    "not run",
+                    stopped.text
+                    if stopped
+                    else gettext(language, "too many functions have changed"),
+                )
+            elif seen.input in (*failing, *calls.differing):
+                outcome = "reproduced" if seen.input in failing else "differs"
+                detail = calls.difference(seen.input, language)
+            elif seen.compared:
+                outcome, detail = "held", gettext(language, "{count} run", count=seen.compared)
+            else:
+                outcome, detail = (
+                    "not run",
+                    gettext(language, "no input was found that worked before"),
+                )
+            # An unchanged function is listed only for a difference that no other has shown.
+            is_news = outcome in _TELLING and not any(t.outcome == outcome for t in proved.trials)
+            if function in changed_functions(file) or is_news:
+                detail = masker.prose(detail)
+                proved.trials.append(
+                    Trial(file=file.path, subject=function.name, outcome=outcome, detail=detail)
+                )
+        return proved
 
     async def _try(self, file: SourceFile, subject: str, experiment: Experiment) -> ProofResult:
         # An example with a mask in it is not the one that its author wrote.
@@ -170,8 +200,6 @@ class Reproducer:
             Trial(file=file.path, subject=subject, outcome=kind, detail=runner.masker.prose(text))
             for kind, text in covered
         ]
-        if not trials and isinstance(experiment, GeneratedCalls):
-            raise CannotRun(gettext(self._language, "none of the model's inputs worked before"))
         return ProofResult(findings, trials)
 
 
@@ -338,13 +366,6 @@ def _missing_files(change: Change) -> list[str]:
 
 def _not_run(path: str, subject: str, reason: str) -> ProofResult:
     return ProofResult(trials=[Trial(file=path, subject=subject, outcome="not run", detail=reason)])
-
-
-def _as_diff(file: SourceFile, function: Function) -> str:
-    lines = function.lines
-    # Lines that were removed from its end have the number of the one after it.
-    rows = (r for r in rows_in_full(file) if r.number - (r.mark == REMOVED) < lines.stop)
-    return "\n".join(row.mark + row.text for row in rows if row.number >= lines.start)
 
 
 def _words(text: str) -> set[str]:

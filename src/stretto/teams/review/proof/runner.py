@@ -39,10 +39,26 @@ MAX_SCANNED_FILES, MAX_SCANNED_BYTES = 2_000, 200_000
 THE_REST = "(the rest)"
 _HOLDS_KEYS = re.compile(r"(^|/)\.(env(\..*|rc)?|netrc|npmrc|pypirc|git-credentials)$")
 _LOOKAHEAD = 20
-_PROBE = Path(__file__).with_name("probe.py")
+_PROBE = Path(__file__).with_name("probe")
+_START = (
+    "import sys; sys.path[0] = sys.argv.pop(); from stretto_probe.main import main; "
+    "del sys.path[0]; main()"
+)
 
 Version = Mapping[str, bytes | None]
 """Files that replace the project's own. None means that the file does not exist."""
+
+
+class Discovery(BaseModel, frozen=True):
+    """What was learned of a function's inputs."""
+
+    recorded: tuple[str, ...] = ()
+    """The calls that the tests made."""
+    compared: int = 0
+    input: str = ""
+    """The smallest on which the two versions differ."""
+    is_valid: bool = False
+    """Whether a crash or a hang on it would be a bug."""
 
 
 class CallResult(BaseModel, frozen=True):
@@ -56,6 +72,7 @@ class CallResult(BaseModel, frozen=True):
     meets: bool = False
     """Whether it is what the example or the test expects."""
     seconds: float = 0
+    data: Discovery | None = None
 
 
 CallResults = dict[str, CallResult]
@@ -129,14 +146,19 @@ class SandboxRunner:
                 del unused[: unused.index(line) + 1]
         return b"\n".join(lines)
 
-    async def run(self, version: Version, job: Mapping[str, object]) -> CallResults:
-        """One at a time, since a busy machine would make slow code look hung."""
+    async def run(
+        self, version: Version, job: Mapping[str, object], other: Version | None = None
+    ) -> CallResults:
+        """One at a time, since a busy machine would make slow code look hung.
+
+        A job that compares two versions gets a copy of the `other` too.
+        """
         async with self._lock:
             with tempfile.TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True) as name:
-                return await self._run_in(Path(name).resolve(), version, job)
+                return await self._run_in(Path(name).resolve(), version, job, other)
 
     async def _run_in(
-        self, folder: Path, version: Version, job: Mapping[str, object]
+        self, folder: Path, version: Version, job: Mapping[str, object], other: Version | None
     ) -> CallResults:
         project, tools = folder / "project", folder / "tools"
         results, sandbox = tools / "results", self._proving.sandbox
@@ -144,17 +166,19 @@ class SandboxRunner:
         masker = await asyncio.to_thread(lambda: self.masker)
         tools.mkdir()
         link_pytest(tools / "kit")
-        spec = {**job, "results": str(results), "kit": str(tools / "kit")}
+        if other is not None:
+            await asyncio.to_thread(self._copy_project, other, tools / "other")
+        spec = {**job, **{name: str(tools / name) for name in ("results", "kit", "other")}}
         spec["modules"] = [PurePosixPath(path).stem for path in self.before]
         (tools / "job").write_text(json.dumps(spec), "utf-8")
-        shutil.copy(_PROBE, tools)
+        shutil.copytree(_PROBE, tools / "stretto_probe")
 
         python, readable = self._proving.python or "python3", []
         if sandbox.container is None:
             python = shutil.which(self._proving.python or sys.executable) or python
             readable = [*installation_of(Path(python)), *pytest_packages()]
         ran = await sandbox.run(
-            shlex.join([python, "-B", str(tools / _PROBE.name), str(tools / "job")]),
+            shlex.join([python, "-B", "-c", _START, str(tools / "job"), str(tools)]),
             project,
             writable=[tools],
             readable=readable,

@@ -1,12 +1,8 @@
-"""Runs calls or tests inside the sandbox, and writes a line of JSON for each.
-
-It runs on the project's Python, which may be as old as 3.9 and has no Stretto.
-"""
+"""Loads a module of the project, runs calls in it, and says what came of each."""
 
 from __future__ import annotations
 
 import ast
-import asyncio
 import contextlib
 import dis
 import doctest
@@ -26,21 +22,35 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from .values import COLLECTIONS, bracketed
 
 PROJECT = Path.cwd()
 JOB: dict[str, Any] = {}
 MAX_TEXT = 300
 MAX_ITEMS = 1000
+MAX_DEPTH = 5
 MAX_HANGS = 2
 # Below the sandbox's own limit, so that a loop that fills the memory ends only its own call.
 CALL_MEMORY = 2**31
 
 
+_started = time.monotonic()
+
+
 class Hung(BaseException):
     pass
+
+
+def enter(folder: Path) -> None:
+    """Makes that copy of the project the one that is imported."""
+    global PROJECT
+    others = [place for place in sys.path if not Path(place).is_relative_to(PROJECT)]
+    os.chdir(PROJECT := folder)
+    sys.path[:] = [str(folder), str(folder / "src"), *others]
 
 
 def shorten(text: str) -> str:
@@ -131,22 +141,44 @@ def is_expected(value: Any, printed: str, expected: str) -> bool:
     return False
 
 
+def comparable(value: Any, depth: int = 0) -> str:
+    """As `repr`, without a set's order or a float's last digits, and with an object's fields."""
+    kind = type(value)
+    if depth > MAX_DEPTH:
+        return "..."
+    if kind is float:
+        return repr(float(f"{value:.10g}") if abs(value) > 1e-12 else 0.0)
+    if kind in COLLECTIONS:
+        items = [comparable(item, depth + 1) for item in itertools.islice(value, MAX_TEXT)]
+        return bracketed(value, items if kind in (list, tuple) else sorted(items))
+    if kind is dict:
+        pairs = itertools.islice(value.items(), MAX_TEXT)
+        return "{" + ", ".join(f"{k!r}: {comparable(v, depth + 1)}" for k, v in pairs) + "}"
+    if inspect.getattr_static(kind, "__repr__") is vars(object)["__repr__"]:
+        fields = sorted(
+            item for item in getattr(value, "__dict__", {}).items() if item[0][0] != "_"
+        )
+        return f"{kind.__name__}({', '.join(f'{k}={comparable(v, depth + 2)}' for k, v in fields)})"
+    return repr(value)
+
+
 def evaluate(space: dict[str, Any], example: dict[str, Any]) -> dict[str, Any]:
     random.seed(0)
-    for earlier in example["history"]:
+    history, show = example.get("history", ()), comparable if example["is_generated"] else repr
+    for earlier in history:
         with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
             exec(earlier, space)
     *setup, last = ast.parse(example["source"]).body
     assert isinstance(last, ast.Expr)
-    expected = example["expected"]
+    expected = example.get("expected")
     try:
         with contextlib.redirect_stdout(io.StringIO()):
-            exec(
-                compile(ast.Module([] if example["history"] else setup, []), "<in>", "exec"), space
-            )
+            exec(compile(ast.Module([] if history else setup, []), "<in>", "exec"), space)
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             value = eval(compile(ast.Expression(last.value), "<in>", "eval"), space)
             if inspect.iscoroutine(value):
+                import asyncio
+
                 value = asyncio.run(value)
             if isinstance(value, Iterator):
                 value = list(itertools.islice(value, MAX_ITEMS))
@@ -154,9 +186,14 @@ def evaluate(space: dict[str, Any], example: dict[str, Any]) -> dict[str, Any]:
         return failure(error) | {"meets": any(c.__name__ == expected for c in type(error).__mro__)}
     text, meets = "", False
     with contextlib.suppress(Exception):  # The code's own `__repr__` and `__eq__` may fail.
-        text = printed.getvalue().strip() if value is None and printed.tell() else repr(value)
+        text = printed.getvalue().strip() if value is None and printed.tell() else show(value)
         meets = expected is not None and is_expected(value, printed.getvalue(), expected)
     return {"kind": "returned", "text": shorten(text), "meets": meets}
+
+
+def limit_memory() -> None:
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_DATA, (CALL_MEMORY, CALL_MEMORY))
 
 
 def run_in_child(space: dict[str, Any], example: dict[str, Any], seconds: float) -> Any:
@@ -164,8 +201,7 @@ def run_in_child(space: dict[str, Any], example: dict[str, Any], seconds: float)
     reader, writer = os.pipe()
     if not (child := os.fork()):
         try:
-            with contextlib.suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_DATA, (CALL_MEMORY, CALL_MEMORY))
+            limit_memory()
             os.write(writer, json.dumps(evaluate(space, example)).encode())
         finally:
             os._exit(0)
@@ -181,87 +217,34 @@ def run_in_child(space: dict[str, Any], example: dict[str, Any], seconds: float)
     return json.loads(reply) if reply else {"kind": "unfit", "text": "SystemExit"}
 
 
-class Probe:
-    def __init__(self) -> None:
-        self.started = time.monotonic()
-        self.results: dict[str, dict[str, Any]] = {}
+def start(seconds: float) -> None:
+    global _started
+    _started = time.monotonic()
+    signal.setitimer(signal.ITIMER_REAL, seconds)
 
-    def start(self, seconds: float) -> None:
-        self.started = time.monotonic()
-        signal.setitimer(signal.ITIMER_REAL, seconds)
 
-    def record(self, name: str, result: dict[str, Any]) -> None:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        line = result | {"name": name, "seconds": time.monotonic() - self.started}
-        with Path(JOB["results"]).open("a", encoding="utf-8") as results:
-            results.write(json.dumps(line) + "\n")
+def record(name: str, result: dict[str, Any]) -> None:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    line = result | {"name": name, "seconds": time.monotonic() - _started}
+    with Path(JOB["results"]).open("a", encoding="utf-8") as results:
+        results.write(json.dumps(line) + "\n")
 
-    def run_calls(self) -> None:
-        self.start(JOB["import_seconds"])
-        try:
-            space = vars(load(PROJECT / JOB["module"]))
-        except BaseException as error:  # noqa: BLE001
-            self.record("", failure(error))
+
+def run_calls() -> None:
+    start(JOB["import_seconds"])
+    try:
+        space = vars(load(PROJECT / JOB["module"]))
+    except BaseException as error:  # noqa: BLE001
+        record("", failure(error))
+        return
+    record("", {"kind": "returned"})
+    hangs = 0
+    for example in JOB["calls"]:
+        start(0)
+        result = run_in_child(space, example | {"history": []}, JOB["seconds"])
+        if example["history"] and result["kind"] != "hung" and not result.get("meets"):
+            in_turn = run_in_child(space, example, JOB["seconds"])
+            result = result if in_turn["kind"] == "hung" else in_turn
+        record(example["source"], result)
+        if (hangs := hangs + (result["kind"] == "hung")) == MAX_HANGS:
             return
-        self.record("", {"kind": "returned"})
-        hangs = 0
-        for example in JOB["calls"]:
-            self.start(0)
-            result = run_in_child(space, example | {"history": []}, JOB["seconds"])
-            if example["history"] and result["kind"] != "hung" and not result.get("meets"):
-                in_turn = run_in_child(space, example, JOB["seconds"])
-                result = result if in_turn["kind"] == "hung" else in_turn
-            self.record(example["source"], result)
-            if (hangs := hangs + (result["kind"] == "hung")) == MAX_HANGS:
-                return
-
-    def run_tests(self) -> None:
-        for file in JOB["files"]:
-            add_roots(PROJECT / file)
-        sys.path.append(JOB["kit"])
-        pytest = importlib.import_module("pytest")
-        pytest.hookimpl(tryfirst=True)(Probe.pytest_cmdline_main)
-        pytest.hookimpl(hookwrapper=True)(Probe.pytest_load_initial_conftests)
-        options = ["--continue-on-collection-errors", f"--rootdir={PROJECT}", *JOB["files"]]
-        # The project's own options may need a plugin that is not installed.
-        for extra in ([], ["--override-ini=addopts="]):
-            if pytest.main([*extra, *options], [self]) != pytest.ExitCode.USAGE_ERROR:
-                return
-        sys.exit("pytest cannot use its configuration")
-
-    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
-        if excinfo := (yield).excinfo:
-            self.record("", failure(excinfo[1].__cause__ or excinfo[1]))
-            os._exit(0)
-
-    def pytest_cmdline_main(self, config: Any) -> None:
-        vars(config.option).update(numprocesses=0, dist="no", maxfail=0)
-
-    def pytest_exception_interact(self, node: Any, call: Any) -> None:
-        error = call.excinfo.value
-        if call.when == "collect":
-            self.record(node.nodeid, failure(error.__cause__ or error))
-        else:
-            self.results[node.nodeid] = failure(error)
-
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self.start(JOB["tests"].get(nodeid, JOB["seconds"]))
-
-    def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.when == "call" and report.passed:
-            self.results.setdefault(report.nodeid, {"kind": "returned", "meets": True})
-
-    def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        self.record(nodeid, self.results.pop(nodeid, {"kind": "unfit", "text": "skipped"}))
-
-
-def interrupt(*_: object) -> None:
-    raise Hung
-
-
-if __name__ == "__main__":
-    sys.path[:1] = [str(PROJECT), str(PROJECT / "src")]
-    signal.signal(signal.SIGALRM, interrupt)
-    JOB.update(json.loads(Path(sys.argv[1]).read_text("utf-8")))
-    (Probe().run_calls if "module" in JOB else Probe().run_tests)()
-    os._exit(0)  # The code may have left threads running.
