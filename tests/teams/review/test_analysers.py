@@ -4,6 +4,7 @@ import stretto
 from stretto.teams.review.analysers import analysis
 from stretto.teams.review.change import Passage, SourceFile
 from stretto.teams.review.settings import Settings
+from stretto.teams.review.sources.lines import passages_between
 
 analyse = analysis(Settings().rules)
 
@@ -66,3 +67,11 @@ def test_a_rule_that_is_off_by_default_runs_once_the_settings_name_it(name):
     source, rules = "END_TOKEN = 'end'\n", Settings(rules={"severity": {name: "medium"}}).rules
     result = stretto.run(analysis(rules), SourceFile("a.py", (Passage(1, source),), source))
     assert [(f.rule, f.severity) for f in result.output.findings] == [("ruff/S105", "medium")]
+
+
+def test_a_method_that_was_complex_already_is_not_compared_with_its_namesake():
+    branches = "".join(f"        if x == {n}:\n            return {n}\n" for n in range(20))
+    method = "    def pick(self, x):\n"
+    before = f"class A:\n{method}{branches}\n\nclass B:\n{method}        return x\n"
+    after = before.replace("return 7", "return 70")
+    assert found(after, passages=passages_between(before, after)) == []

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any
 
 from stretto import Failed, Step, parallel, step
@@ -164,10 +165,12 @@ def run_lizard(rules: Rules, file: SourceFile, *, language: Language = "en") -> 
         span = range(function.start_line, function.end_line + 1)
         if line := next((number for number in span if number in reviewed), None):
             excesses += [(function, line, *each) for each in _excesses(function, rules, language)]
-    before = {f.name: f for f in _functions(file.path, file.before() or "")} if excesses else {}
+    before = _functions(file.path, file.before() or "") if excesses else []
     findings = []
     for function, line, measure, rating, message in excesses:
-        old = before.get(function.name)
+        # Methods of different classes share a name.
+        namesakes = (f for f in before if f.name == function.name)
+        old = max(namesakes, key=attrgetter(measure), default=None)
         was_past = old and measure in [excess[0] for excess in _excesses(old, rules, language)]
         if not was_past or getattr(function, measure) >= FAR_WORSE * getattr(old, measure):
             findings.append(_finding(file, lines, line, f"lizard/{measure}", rating, message))
