@@ -34,6 +34,10 @@ class Recorder:
         self._made: dict[int, Arguments] = {}
         self._looks: Counter[str] = Counter()
 
+    @property
+    def wants_more(self) -> bool:
+        return any(len(self.inputs[key]) < MAX_INPUTS for key in self._watched.values())
+
     def forget_objects(self) -> None:
         self._made.clear()
         self._looks.clear()

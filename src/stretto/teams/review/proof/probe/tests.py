@@ -25,6 +25,7 @@ class Tests:
         pytest = importlib.import_module("pytest")
         pytest.hookimpl(tryfirst=True)(Tests.pytest_cmdline_main)
         pytest.hookimpl(hookwrapper=True)(Tests.pytest_load_initial_conftests)
+        pytest.hookimpl(hookwrapper=True)(Tests.pytest_runtest_call)
         options = ["--continue-on-collection-errors", f"--rootdir={calls.PROJECT}", *JOB["files"]]
         # The project's own options may need a plugin that is not installed.
         for extra in ([], ["--override-ini=addopts="]):
@@ -54,15 +55,20 @@ class Tests:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         start(JOB["tests"].get(nodeid, JOB["seconds"]))
-        if JOB["watched"]:
-            sys.settrace(self.recorder.trace)
+
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        """Records only while a test or a fixture runs, since tracing pytest itself is slow."""
+        earlier = sys.gettrace()
+        sys.settrace(self.recorder.trace if self.recorder.wants_more else earlier)
+        yield
+        sys.settrace(earlier)
+
+    pytest_fixture_setup = pytest_runtest_call
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.when == "call" and report.passed:
             self.results.setdefault(report.nodeid, {"kind": "returned", "meets": True})
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        if JOB["watched"]:
-            sys.settrace(None)
-            self.recorder.forget_objects()
+        self.recorder.forget_objects()
         record(nodeid, self.results.pop(nodeid, {"kind": "unfit", "text": "skipped"}))
