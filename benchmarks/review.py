@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
@@ -29,7 +30,8 @@ from stretto.testing import ScriptedModel
 
 LINES_IN_A_HUNK = 10
 SHAPES = {"Files of 100 changed lines": 100, "One file": None}
-FLAW = re.compile(r"^(\d+)\|\+.*# flaw", re.MULTILINE)
+FLAW = re.compile(r"^=== (.*)|^(\d+)\|\+(.*# flaw)", re.MULTILINE)
+CLAIM = re.compile(r"^(C\d+) \(.*\n  (.*?):(\d+): (.*)", re.MULTILINE)
 
 
 def function(number: int, is_changed: bool) -> str:
@@ -47,18 +49,30 @@ def commit(lines: int, in_a_file: int, is_changed: bool) -> None:
         subprocess.run(["git", *command], check=True, capture_output=True)
 
 
+def claims(listing: str) -> Iterator[dict]:
+    flaw = {"category": "logic", "severity": "high", "message": "Wrong.", "suggestion": "Fix it."}
+    file = ""
+    for heading, line, quote in FLAW.findall(listing):
+        file = heading or file
+        if line:
+            yield flaw | {"places": [{"file": file, "line": line, "quote": quote}]}
+
+
+def rulings(task: str) -> Iterator[dict]:
+    for name, file, line, quote in CLAIM.findall(task):
+        evidence = [{"file": file, "line": line, "quote": quote}]
+        yield {"id": name, "verdict": "confirmed", "reason": "It is.", "evidence": evidence}
+
+
 def model() -> ScriptedModel:
-    flaw = {"category": "logic", "severity": "high", "message": "Wrong.", "suggestion": "Mend it."}
     return ScriptedModel(
         {
-            "correctness": lambda r: {
-                "findings": [flaw | {"line": n} for n in FLAW.findall(r.text)]
-            },
+            "correctness": lambda r: {"findings": list(claims(r.text))},
             "security": lambda _: {"findings": []},
             "quality": lambda _: {"findings": []},
-            "verifier": lambda _: {"is_problem": True},
+            "verifier": lambda r: {"rulings": list(rulings(r.text))},
             "fixer": lambda _: {"patches": []},
-            "writer": lambda _: "Mend them.",
+            "writer": lambda _: "It multiplies.",
         }
     )
 
@@ -76,7 +90,8 @@ def measure(lines: int, in_a_file: int) -> None:
         with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
             to_terminal(formats.document(result.output, result), console())
         seconds = time.perf_counter() - started
-    assert (result.status, len(result.output.findings)) == ("ok", lines // 100), result.problems
+    verified = sum(finding.evidence == "verified" for finding in result.output.findings)
+    assert (result.status, verified) == ("ok", lines // 100), result.problems
     print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
 
 

@@ -4,7 +4,6 @@ import json
 import re
 
 from faults.marks import mark_of
-from stretto.teams.review.findings import SPECIALTIES
 from tests.support import counsel, developers, reviewer
 from tests.support.chat_server import Response, Seen, completion, error, tool_calls
 from tests.support.samples import sample
@@ -34,6 +33,8 @@ def reply_to(seen: Seen, mark: str) -> Response:
     if name == "clerk" and (turns := seen.text.count("\nNone\n")) < 3:
         subject = json.dumps({"subject": mark})
         return tool_calls(("look_up", subject), *[("file_away", subject)] * (turns > 0))
+    if investigator := reviewer.investigator_in(seen.text):
+        return completion(_for_a_review(investigator, seen.text, mark) | {"mark": mark})
     if not seen.fields:
         # An essay is long enough to be stored apart, by its content.
         return completion(f"It said {mark}." + " And so on." * 50 * (name == "essayist"))
@@ -66,15 +67,18 @@ def _for_a_pattern(name: str, seen: Seen, mark: str) -> dict:
     return {"why": mark}
 
 
+def _for_a_review(agent: str, text: str, mark: str) -> dict:
+    if agent == "verifier":
+        return reviewer.verify(text)
+    if agent == "fixer":
+        return reviewer.patches()
+    found = reviewer.findings_in(text, agent)["findings"]
+    return {"findings": [each | {"message": f"A flaw, {mark}."} for each in found]}
+
+
 def _for_a_team(seen: Seen, mark: str) -> dict:
     task = next((name for name in _TASKS if f"Write {name}." in seen.text), "")
     match seen.fields[0]:
-        case "findings":
-            specialist = next(name for name in SPECIALTIES if f"You review {name}." in seen.text)
-            found = reviewer.findings_in(seen.text, specialist)["findings"]
-            return {"findings": [each | {"message": f"A flaw, {mark}."} for each in found]}
-        case "is_problem":
-            return reviewer.verify(seen.text)
         case "remarks":
             seen.agent = "risk" if "burdens" in json.dumps(seen.body["response_format"]) else ""
             remarks = counsel.counsel(seen)["remarks"]

@@ -19,7 +19,7 @@ def find(db, name):
 
 
 def mean(values):
-    return sum(values) / len(values)  # FLAG bug medium
+    return sum(values) / len(values)  # FLAG logic medium
 """
 
 

@@ -41,8 +41,22 @@ def after(seconds, *replies):
 
 def findings(request):
     flaw = dict(FLAWS.get(request.agent, {}))
-    line = flaw and re.search(rf"^(\d+)\|.*{re.escape(flaw.pop('code'))}", request.text, re.M)
-    return {"findings": [flaw | {"line": int(line[1])}] if line else []}
+    line = flaw and re.search(rf"^(\d+)\|(.*{re.escape(flaw.pop('code'))}.*)", request.text, re.M)
+    if not line:
+        return {"findings": []}
+    place = {"file": "shop/orders.py", "line": int(line[1]), "quote": line[2]}
+    return {"findings": [flaw | {"places": [place]}]}
+
+
+def rulings(request):
+    claims = re.findall(r"^(C\d+) \(.*\n  (.*?):(\d+): (.*)", request.text, re.M)
+    confirmed = {"verdict": "confirmed", "reason": "Nothing in the file prevents it."}
+    return {
+        "rulings": [
+            confirmed | {"id": id, "evidence": [{"file": file, "line": int(line), "quote": quote}]}
+            for id, file, line, quote in claims
+        ]
+    }
 
 
 def urgency(*alarms):
@@ -82,9 +96,9 @@ model = ScriptedModel(
         "security": after(0.9, findings),
         "correctness": after(1.2, findings),
         "quality": after(0.7, findings),
-        "verifier": after(0.4, {"is_problem": True}),
-        "fixer": after(0.3, {"first_line": 0, "last_line": 0, "code": ""}),
-        "writer": after(0.5, "Fix the SQL injection before merging. The shared list can follow."),
+        "verifier": after(0.4, rulings),
+        "fixer": after(0.3, {"patches": []}),
+        "writer": after(0.5, "It looks up a customer's orders, and applies discount codes."),
     },
     cost_per_call=0.0021,  # Made up, so that the pages have a spend to show.
 )

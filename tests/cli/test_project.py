@@ -38,7 +38,7 @@ def test_a_project_adds_to_one_agents_prompt_and_its_text_stays_text(review, ser
 
 def test_a_project_replaces_an_agents_instructions(review, server):
     review("review: {agents: {writer: {instructions: Be curt.}}}", RISKY)
-    assert "senior engineer" not in prompts_with(server, "Be curt.")[0]
+    assert "You write the opening" not in prompts_with(server, "Be curt.")[0]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,8 @@ def test_an_agent_gets_a_model_only_from_a_file_that_the_user_names(review, serv
     settings = "review: {agents: {quality: {model: other}}}"
     assert (review(settings, "x = 1\n").code, server.seen) == (2, [])
     review(settings, "x = 1\n", "--config", "stretto.yaml")
-    assert sorted(seen.body["model"] for seen in server.seen) == ["other", "stand-in", "stand-in"]
+    models = {("You review quality." in seen.text, seen.body["model"]) for seen in server.seen}
+    assert models == {(True, "other"), (False, "stand-in")}
 
 
 def test_the_repositorys_file_is_found_from_a_subfolder(stretto, reviewer, repository, monkeypatch):

@@ -85,7 +85,7 @@ class ServedDevelopers:
         server.respond = self.respond
 
     def respond(self, seen):
-        agent = _BY_FIRST_FIELD.get(seen.fields[0], "reviewer")
+        agent = _BY_FIRST_FIELD.get(next(iter(seen.fields), None), "reviewer")
         self.calls.append(agent)
         self.texts[agent] = seen.text
         self.on_call(agent)

@@ -67,6 +67,15 @@ def patches(*by_finding):
     }
 
 
+def investigator_in(text):
+    """Which of the agents with tools is asked, if any. Their requests hold no schema."""
+    signs = {name: f"You review {name}." for name in SPECIALTIES} | {
+        "verifier": "Give a ruling on each claim",
+        "fixer": "A patch is a list of edits",
+    }
+    return next((name for name, sign in signs.items() if sign in text), None)
+
+
 class ServedReviewer:
     """The same, behind the chat server."""
 
@@ -78,14 +87,12 @@ class ServedReviewer:
 
     def respond(self, seen):
         by_field = {"first_line": "fixer"}
-        agent = by_field.get(next(iter(seen.fields), None), "writer")
-        agent = next((name for name in SPECIALTIES if f"You review {name}." in seen.text), agent)
-        agent = "verifier" if "Give a ruling on each claim" in seen.text else agent
-        wants_patches = "A patch is a list of edits" in seen.text
-        self.calls.append(agent := "fixer" if wants_patches else agent)
+        investigator = investigator_in(seen.text)
+        agent = investigator or by_field.get(next(iter(seen.fields), None), "writer")
+        self.calls.append(agent)
         if agent in self.failing:
             return error(400, "out of order")
-        if wants_patches:
+        if investigator == "fixer":
             return completion(self.patches)
         if agent in SPECIALTIES:
             return completion(findings_in(seen.text, agent))

@@ -100,7 +100,7 @@ async def _ask(briefing: Briefing, findings: Mapping[int, Finding], patches: Pat
     So the good ones are not written twice, and they stand if that call fails.
     """
     adjustment = briefing.settings.agents.fixer
-    template = f"{{{{ brief }}}}\n\n{adjustment.brief(prompt('fixer'))}\n{prompt('patches')}"
+    template = f"{adjustment.brief(prompt('fixer'))}\n{prompt('patches')}"
     fixer = briefing.agent("fixer", adjustment, template, Proposals).optional()
     tasks = {number: _described(number, finding) for number, finding in findings.items()}
     for attempt in range(TRIES):
