@@ -177,9 +177,7 @@ def test_the_objects_that_the_tests_pass_are_replayed_and_varied(prove):
         "class Cart:\n    def __init__(self, rows):\n        self.rows = rows\n\n\n"
         "def dearest(cart):\n    return max((row['price'] for row in cart.rows), default=0)\n"
     )
-    test = (
-        "from maths import *\n\n\ndef test_it():\n    assert dearest(Cart([{'price': 2}]))\n"
-    )
+    test = "from maths import *\n\n\ndef test_it():\n    assert dearest(Cart([{'price': 2}]))\n"
     printed = prove(source, source.replace(", default=0", ""), others={"test_it.py": test})
     assert [proof[:3] for proof in proofs(printed)] == [(7, "crash", "dearest(Cart([]))")]
 

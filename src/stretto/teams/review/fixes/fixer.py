@@ -134,6 +134,9 @@ def _described(number: int, finding: Finding) -> str:
         finding.message,
     ]
     lines += [f"Also at {p.file}:{p.line}: {p.quote}" for p in finding.places if not p.in_base]
+    if finding.reason:
+        lines.append(f"The verifier found: {finding.reason}")
+    lines += [f"See {p.file}:{p.line}: {p.quote}" for p in finding.citations if not p.in_base]
     if proof := finding.proof:
         right = proof.expected or proof.before
         lines.append(f"{proof.input} gives {proof.after}" + (f", not {right}" if right else ""))
