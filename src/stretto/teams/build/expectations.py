@@ -1,13 +1,17 @@
 """What a test run showed, and which of its failures count against a task."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import get_args
 
 from stretto.teams.build.report import Failure
-from stretto.workspace.results import State, TestResult
+from stretto.workspace.results import State, TestResult, shortened
 from stretto.workspace.snapshot import Files
+
+_MAX_DETAILED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +40,33 @@ class TestRun:
     @property
     def all_that_failed(self) -> list[str]:
         return [*self.failed, *map(command_name, self.errors)]
+
+    def describe(self, before: "TestRun | None" = None, limit: int = 8000) -> str:
+        """For an agent, in about `limit` characters. What failed `before` too is only named."""
+        known = set(before.failed if before else ())
+        failed = [test for test in self.tests or () if test.is_failure]
+        new = [test for test in failed if test.name not in known]
+        sections = {f"{command_name(name)} failed": text for name, text in self.errors.items()}
+        sections |= {f"{test.name} {test.state}": test.detail for test in new[:_MAX_DETAILED]}
+        room = limit * 3 // 4 // max(len(sections), 1)
+        lines = [self.tally]
+        lines += [f"## {title}\n{shortened(text, room)}" for title, text in sections.items()]
+        for title, names in (
+            ("Also failed", [test.name for test in new[_MAX_DETAILED:]]),
+            ("Failed before the change too", [t.name for t in failed if t.name in known]),
+        ):
+            if names:
+                lines.append(shortened("\n".join([f"## {title}", *names]), limit // 8))
+        return "\n".join(lines)
+
+    @property
+    def tally(self) -> str:
+        """Such as "12 passed, 1 failed"."""
+        if self.tests is None:
+            return "no results test by test" if self.counted is None else f"{self.counted} passed"
+        counts = Counter(test.state for test in self.tests)
+        parts = (f"{counts[state]} {state}" for state in get_args(State) if counts[state])
+        return ", ".join(parts) or "no test ran"
 
 
 def command_name(name: str) -> str:

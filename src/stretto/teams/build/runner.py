@@ -25,8 +25,14 @@ from stretto.sandbox.files import link_pytest, pytest_packages, regular_file
 from stretto.teams.build.expectations import TestRun
 from stretto.teams.build.order import Order
 from stretto.workspace.edits import is_module, is_test
-from stretto.workspace.results import MAX_REPORT_BYTES, read_junit, shortened, tests_counted_in
-from stretto.workspace.runners import Pytest
+from stretto.workspace.results import (
+    MAX_REPORT_BYTES,
+    TestResult,
+    read_junit,
+    shortened,
+    tests_counted_in,
+)
+from stretto.workspace.runners import Pytest, Runner, runner_for, runners_of
 from stretto.workspace.snapshot import Files, Snapshot, plain_text
 from stretto.workspace.tree import MAX_FILE_BYTES
 
@@ -55,8 +61,10 @@ class TestRequest:
     files: Files
     autofix: list[str] = field(default_factory=list)
     """The files whose changes by the lint command are kept."""
-    only: str | None = None
-    """One file for pytest to run, in place of the lint and test commands."""
+    chosen: tuple[str, ...] = ()
+    """Test files to run, in place of the lint and test commands."""
+    named: str = ""
+    """Likewise, only the tests whose name has this in it."""
 
 
 class TestRunner:
@@ -72,31 +80,44 @@ class TestRunner:
 
     async def run(self, request: TestRequest) -> TestRun:
         """Set up, lint, build and test the base with the request's files on top."""
-        files, only = request.files, request.only
+        files, is_whole = request.files, not (request.chosen or request.named)
         async with self._lock:
             if failure := await self._set_up({p: t for p, t in files.items() if is_manifest(p)}):
                 return TestRun(autofixed={}, errors={"set-up": failure})
             await asyncio.to_thread(self._lay_out, files)
             commands, errors = self._order.commands, {}
-            if only:
-                commands = replace(
-                    commands, lint=None, test=f"{_DEFAULT_TEST_COMMAND} {shlex.quote(f'./{only}')}"
-                )
-            if commands.lint and not (linted := await self._run(commands.lint)).ok:
+            lint = commands.lint if is_whole else None
+            if lint and not (linted := await self._run(lint)).ok:
                 errors["lint"] = self._failure_text(linted)
-            autofixed = self._read_back(request.autofix, files) if commands.lint else {}
+            autofixed = self._read_back(request.autofix, files) if lint else {}
             if commands.build and not (built := await self._run(commands.build)).ok:
                 return TestRun(
                     autofixed=autofixed, errors=errors | {"build": self._failure_text(built)}
                 )
             rewritten = tuple(path for path in files if is_test(path) and self._base.has(path))
             test_run = TestRun(autofixed=autofixed, errors=errors, rewritten=rewritten)
-            return await self._test(commands.test or _DEFAULT_TEST_COMMAND, test_run)
+            if not is_whole:
+                return await self._test_chosen(request, test_run)
+            ran = await self._run(commands.test or _DEFAULT_TEST_COMMAND)
+            report = regular_file(self._reports / "junit.xml", MAX_REPORT_BYTES)
+            return self._with(test_run, ran, None if report is None else read_junit(report))
 
-    async def _test(self, command: str, test_run: TestRun) -> TestRun:
-        ran = await self._run(command)
-        report = regular_file(self._reports / "junit.xml", MAX_REPORT_BYTES)
-        tests = None if ran.stopped or report is None else read_junit(report)
+    async def _test_chosen(self, request: TestRequest, test_run: TestRun) -> TestRun:
+        tree, report = self._base.plus(request.files), self._reports / "chosen"
+        groups: dict[Runner, list[str]] = {}
+        for path in request.chosen:
+            if not (tree.has(path) and (runner := runner_for(path, tree))):
+                return replace(test_run, errors={"test": f"{path} is not a file of tests."})
+            groups.setdefault(runner, []).append(path)
+        for runner, paths in (groups or {each: [] for each in runners_of(tree)}).items():
+            ran = await self._run(runner.command(report, paths, named=request.named))
+            written = regular_file(report, MAX_REPORT_BYTES)
+            tests = None if written is None else runner.read(written, self._project)
+            test_run = self._with(test_run, ran, tests)
+        return test_run
+
+    def _with(self, test_run: TestRun, ran: Ran, tests: list[TestResult] | None) -> TestRun:
+        tests = None if ran.stopped else tests
         if tests is None:
             test_run = replace(test_run, counted=tests_counted_in(ran.output))
         else:
@@ -108,7 +129,7 @@ class TestRunner:
                 )
                 for test in tests
             )
-            test_run = replace(test_run, tests=tuple(normalized))
+            test_run = replace(test_run, tests=(*(test_run.tests or ()), *normalized))
         is_explained = test_run.failed or (tests == [] and ran.code == _NO_TESTS_COLLECTED)
         if ran.ok or is_explained:
             return test_run

@@ -260,9 +260,8 @@ class Verifier:
 
     async def _try_examples(self, files: Files) -> TestRun:
         """By themselves, where the project's own command does not run them."""
-        (path,) = self.examples
         return await self.integrator.run_tests(
-            TestRequest(self.project.files | files | self.examples, only=path)
+            TestRequest(self.project.files | files | self.examples, chosen=tuple(self.examples))
         )
 
     def _tidy(self, files: Files) -> Files:
