@@ -111,6 +111,7 @@ def _finished(clause: _OpenClause) -> Clause:
         last_page=segments[-1].page_at(len(segments[-1].text) - 1),
         parent=clause.parent.id if clause.parent else None,
         blocks=tuple(dict.fromkeys(segment.index for segment in segments)),
+        recognised=any(segment.block.recognised for segment in segments),
     )
 
 

@@ -1,5 +1,6 @@
 """A document as numbered clauses, what a file's reader gives, and the limits on its size."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -25,6 +26,8 @@ class Block:
     page: int | None = None
     turns: tuple[int, ...] = ()
     """The offsets in `text` at which a new page starts."""
+    recognised: bool = False
+    """Whether any of it was read from a picture, by OCR."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,10 @@ class Clause:
     id: int
     """Its place in the document, from 1. Numbers can repeat or be absent, so code uses this."""
     number: str = ""
-    """As one would cite it, in the document's own numbers: `7.1(a)`, `第七条（一）`."""
+    """In full, in the document's own numbers: `7.1(a)`, `第七条（一）`."""
+    label: str = ""
+    """Where a reader finds it: `Section 7.1(a)`, `第十四条第3款`, `Key Terms, “Governing Law”`.
+    Empty in what an earlier release stored."""
     heading: str = ""
     """Its title, if it has one. `text` starts with it."""
     text: str
@@ -75,15 +81,33 @@ class Clause:
     parent: int | None = None
     blocks: tuple[int, ...] = ()
     """The positions in `Source.blocks` that its text comes from."""
+    recognised: bool = False
+    """Whether any of it was read from a picture, by OCR, and so may be misread."""
 
     @property
     def citation(self) -> str:
-        return self.number or f"¶{self.id}"
+        """Its label, or only its number where that is a plain one such as `7.1(a)`."""
+        is_plain = self.number[:1].isdigit() and self.label.isascii()
+        return self.number if is_plain else self.label or self.number or first_words(self.text)
 
     @property
     def is_heading(self) -> bool:
         """Whether it is a title and nothing more."""
         return not self.text.removeprefix(self.heading).strip(" .:。：\n")
+
+
+_FIRST_WORDS = re.compile(r"[^\n|：。，；]{1,40}(?=[\s|：。，；]|$)|.{0,40}")
+_BOX = re.compile(r"(?:[-•\s]|[\[(][\sxX]*[\])]|[□☐☑☒])*")
+
+
+def first_words(text: str) -> str:
+    """In quotation marks, to search for. Of a table's row, they are from its first cell."""
+    text = text[box.end() :] or text if (box := _BOX.match(text)) else text
+    words = match[0] if (match := _FIRST_WORDS.match(text)) else ""
+    if not words[:20].isascii() and " " not in words[:20]:
+        words = words[:20]
+    is_cut = text[len(words) :].lstrip(" ")[:1] not in "\n|：。"
+    return f"“{' '.join(words.split()).rstrip(',;:')}{'…' * is_cut}”"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +124,11 @@ class Document:
 
     def clause(self, id: int) -> Clause:
         return self.clauses[id - 1]
+
+    @property
+    def recognised(self) -> bool:
+        """Whether any of its text was read from a picture, by OCR."""
+        return any(clause.recognised for clause in self.clauses)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from stretto import UsageError
 from stretto.documents.text import require_encoding, text_in, with_plain_ends
 from stretto.report.translation import Language
 from stretto.teams.contract.documents.clauses import clauses_of
+from stretto.teams.contract.documents.labels import labelled
 from stretto.teams.contract.documents.lines import HAN
 from stretto.teams.contract.documents.model import (
     MAX_CHARACTERS,
@@ -121,11 +122,12 @@ def _document(source: Source, format: Format, name: str) -> Document:
         raise UsageError(f"{name} holds no text. Check that it is the right file.")
     clauses = clauses_of(source.blocks)
     require_within(len(clauses), MAX_CLAUSES, "clauses", name)
+    language = _language_of(text)
     return Document(
         name=PurePath(name).name,
         format=format,
-        language=_language_of(text),
-        clauses=clauses,
+        language=language,
+        clauses=labelled(clauses, language),
         pages=source.pages,
         unread=source.unread,
         tracked_changes=source.tracked_changes,
