@@ -87,7 +87,9 @@ class Reader:
         found: list[tuple[bool, str, str, Definition]] = []
         for file, raw in files[:MAX_MATCHING_FILES]:
             defined = self._definitions(file, text := self._masked(raw, file))
-            for each in (each for each in defined if each.name == word):
+            reached = 0
+            for each in (each for each in defined if each.name == word and each.last > reached):
+                reached = each.last  # A constructor is shown with its class.
                 # A method of Go names its type in its first line, and a module is its path.
                 around = f"{file} {_scope(defined, each.first)} {_lines(text)[each.first - 1]}"
                 is_meant = set(owners[-1:]) <= set(re.findall(r"[\w$]+", around))

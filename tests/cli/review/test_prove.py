@@ -378,6 +378,7 @@ def test_a_deleted_module_is_blamed_and_not_a_bystander(prove, stretto, reposito
     repository.write("a.py", "x = 2\n")
     (finding,) = stretto("review", "--prove", "--format=json").json["findings"]
     assert (finding["file"], finding["evidence"]) == ("pkg/maths.py", "reproduced")
+    assert [place["file"] for place in finding["places"]] == ["tests/test_maths.py"]
 
 
 def test_a_project_inside_the_repository_is_tested_from_its_own_root(prove):

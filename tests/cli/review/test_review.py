@@ -28,7 +28,8 @@ def test_the_json_report(stretto, reviewer, flawed):
     report = printed.json
     assert printed.code == 1
     fields = "run status problems usage verdict score scores risk summary findings coverage"
-    assert list(report) == f"{fields} suppressions baselined trials language".split()
+    more = "suppressions baselined trials language overview dismissed fixed rejected hunks"
+    assert list(report) == f"{fields} {more} has_repository".split()
     assert (report["run"], report["status"], report["usage"]["calls"]) == ("r", "ok", 7)
     assert re.fullmatch("[0-9a-f]{12}", report["findings"][0].pop("fingerprint"))
     assert report["findings"][0] == {
@@ -119,7 +120,7 @@ def test_resume_retries_only_what_failed_on_the_text_that_was_read(
     assert (resumed.code, resumed.json["status"], reviewer.calls) == (
         1,
         "ok",
-        ["quality", "writer"],
+        ["quality"],
     )
     assert stretto("resume", "r", "--format", "json").json == resumed.json
 

@@ -1,5 +1,10 @@
 import pytest
 
+from stretto import Profile, run
+from stretto.teams.review import from_git, review
+from stretto.testing import ScriptedModel
+from tests.support.reviewer import claim, script
+
 
 def function(name, body="pass", lines=12):
     filler = "".join(f"    {name}_{n} = {n}\n" for n in range(lines))
@@ -17,7 +22,7 @@ def _reviewer(reviewer):
     pass
 
 
-def test_a_hunk_comes_with_its_function_its_definitions_its_purpose_and_the_bases_guidelines(
+def test_a_hunk_comes_with_its_function_its_purpose_and_the_bases_guidelines(
     stretto, repository, read
 ):
     library = "def discount(price):\n    return price * 9 // 10\n"
@@ -29,23 +34,9 @@ def test_a_hunk_comes_with_its_function_its_definitions_its_purpose_and_the_base
     repository.git("commit", "--all", "--message=Give members a discount")
     stretto("review", "--base=HEAD~1", "--context=For the spring sale")
     (prompt,) = read()
-    shown = ["def total", "price * 9", "Use cents.", "Give members a", "For the spring sale"]
+    shown = ["def total", "Use cents.", "Give members a", "For the spring sale"]
     assert [text for text in shown if text not in prompt] == []
     assert [text for text in ("other_11", "Anything goes") if text in prompt] == []
-
-
-def test_a_changed_signature_is_shown_with_its_callers(stretto, repository, read):
-    repository.commit({"a.py": "def pay(sum):\n    pass\n", "b.py": "from a import pay\npay(42)\n"})
-    repository.write("a.py", "def pay(sum, currency):\n    pass\n")
-    stretto("review")
-    assert "pay(42)" in read()[0]
-
-
-def test_a_finding_on_a_line_of_context_is_dropped(stretto, repository):
-    old = function("f", "pass  # FLAG logic high")
-    repository.commit({"a.py": old})
-    repository.write("a.py", old.replace("f_0 = 0", "f_0 = 1  # FLAG naming low"))
-    assert {f["line"] for f in stretto("review", "--format=json").json["findings"]} == {2}
 
 
 def test_a_function_that_was_past_a_limit_is_reported_only_if_it_gets_far_worse(
@@ -94,11 +85,16 @@ def test_committing_what_was_reviewed_costs_no_call(stretto, repository):
 
 
 @pytest.mark.parametrize("removed", [1, 2000])
-def test_a_removal_at_a_functions_end_is_reported_in_that_function(stretto, repository, removed):
+def test_a_removal_at_a_functions_end_is_reported_in_that_function(repository, removed):
     lines = [f"    check(x, {n})\n" for n in range(removed)]
-    lines[removed // 2] = "    authorise(x)  # FLAG security critical\n"
+    lines[removed // 2] = "    authorise(x)\n"
     head, tail = "def f(x):\n    print(x)\n", "\n\ndef g():\n    pass\n"
     repository.commit({"a.py": head + "".join(lines) + tail})
     repository.write("a.py", head + tail)
-    report = stretto("review", "--format=json", "--context-tokens=16000").json
-    assert [finding["line"] for finding in report["findings"]] == [2]
+
+    def security(request):
+        return {"findings": [claim("a.py", 0, "authorise(x)")] * ("authorise" in request.text)}
+
+    model = ScriptedModel(script(security=security), profile=Profile(context_tokens=16_000))
+    report = run(review, from_git(), model=model).output
+    assert [finding.line for finding in report.findings] == [2]

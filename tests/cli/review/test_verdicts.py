@@ -4,22 +4,17 @@ import pytest
 
 from stretto import Profile, run
 from stretto.teams.review import from_paths, review
+from stretto.teams.review.investigation.verifier import MAX_CLAIMS
 from stretto.testing import ScriptedModel
-from tests.support.reviewer import script
+from tests.support.reviewer import claim, script
 
 INJECTION = 'def find(db, name):\n    db.execute("SELECT * FROM t WHERE a = " + name)\n'
 
 
-def claims(*found):
-    fields = ("line", "category", "severity", "cwe", "message")
-    listed = [dict(zip(fields, claim, strict=True), suggestion="") for claim in found]
-    return lambda _: {"findings": listed}
-
-
 def test_two_confirmed_claims_on_one_line_are_both_reported(folder):
     (folder / "a.js").write_text("pay(total / count);\n")
-    found = (1, "logic", "high", None, "divides by zero"), (1, "logic", "high", None, "pays twice")
-    model = ScriptedModel(script(correctness=claims(*found)))
+    found = [claim("a.js", 1, "pay(", message=words) for words in ("divides by zero", "pays twice")]
+    model = ScriptedModel(script(correctness=lambda _: {"findings": found}))
     report = run(review, from_paths(["a.js"]), model=model).output
     assert [finding.message for finding in report.findings] == ["divides by zero", "pays twice"]
     assert len({finding.fingerprint for finding in report.findings}) == 2
@@ -33,10 +28,11 @@ def test_a_claim_that_joins_an_analysers_finding_keeps_its_words(stretto, review
     assert "a critical flaw" in printed
 
 
-def test_serious_claims_that_go_unchecked_prevent_an_approval(folder):
-    (folder / "a.js").write_text("step(); // FLAG logic high DOUBTFUL\n" * 21)
-    result = run(review, from_paths(["a.js"]), model=ScriptedModel(script()))
-    assert (result.status, result.output.verdict) == ("degraded", "NEEDS_DISCUSSION")
+def test_serious_claims_beyond_the_verifiers_limit_prevent_an_approval(folder):
+    lines = (f"step({n}); // FLAG logic high WRONG\n" for n in range(MAX_CLAIMS + 1))
+    (folder / "a.js").write_text("".join(lines))
+    report = run(review, from_paths(["a.js"]), model=ScriptedModel(script())).output
+    assert (len(report.findings), report.verdict) == (1, "NEEDS_DISCUSSION")
 
 
 def test_a_checklist_that_objects_to_nothing_gives_no_approval_and_no_score(folder):

@@ -213,7 +213,7 @@ def test_an_export_that_is_taken_away_is_missed_through_export_star(edit):
     assert broken() == [("missing-export", "map.ts:1")]
 
 
-def test_with_no_repository_nothing_is_said_of_unseen_files():
+def test_with_no_repository_nothing_is_said_of_unseen_files(folder):
     files = {"a.py": ["from .b import c", "[].x"], "a.ts": ["import { c } from './b';"]}
     diff = "".join(
         f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{len(lines)} @@\n+" + "\n+".join(lines) + "\n"

@@ -87,9 +87,9 @@ def test_a_change_cannot_mark_a_file_as_generated(repository, folder):
 
 def test_each_hunk_has_the_messages_of_the_commits_that_changed_it(branch):
     commit(branch, "Drop three", ("line_3 = 3\n", ""))
-    commit(branch, "Negate twenty\n\n" + "Why. " * 200, ("= 20\n", "= -20\n"))
+    commit(branch, "Negate twenty\n\n" + "Why. " * 400, ("= 20\n", "= -20\n"))
     earlier = whys(from_git(base="main"))
-    assert (earlier[0], earlier[1][:13], len(earlier[1])) == ("Drop three", "Negate twenty", 599)
+    assert (earlier[0], earlier[1][:13], len(earlier[1])) == ("Drop three", "Negate twenty", 1500)
     commit(branch, "Negate forty", ("= 40\n", "= -40\n"))
     branch.write("a.py", (branch.root / "a.py").read_text() + "uncommitted = 1\n")
     assert whys(from_git(base="main")) == [*earlier, "Negate forty", ""]

@@ -164,6 +164,15 @@ def test_an_analysers_finding_can_be_dismissed_unless_it_is_about_security():
     assert [f.rule for f in report.dismissed] == ["ruff/B006"]
 
 
+def test_the_verifier_rates_and_joins_the_analysers_findings():
+    source = "def add(x, seen=[]):\n    seen.append(x)\n\n\ndef put(x, to=[]):\n    to.append(x)\n"
+    rulings = ruling(C1={"severity": "low"})
+    report, _ = reviewed({"a.py": source}, verifier=rulings)
+    assert {f.line: f.severity == "low" for f in report.findings} == {1: True, 5: False}
+    report, _ = reviewed({"a.py": source}, verifier=ruling(C2={"same_as": "C1"}))
+    assert [(f.line, [p.line for p in f.places]) for f in report.findings] == [(1, [5])]
+
+
 @pytest.mark.parametrize(
     "same",
     [{"C2": "C1", "C3": "C2"}, {"C1": "C3", "C2": "C3"}, {"C1": "C2", "C2": "C3", "C3": "C1"}],

@@ -1,5 +1,6 @@
 """Findings, and how those of several reviewers become one list."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -177,8 +178,29 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
             kept.append(finding)
         elif finding.counts:
             kept[same] = joined(kept[same], finding)
-    merged = (finding for group in by_line.values() for finding in group)
+    merged = _with_causes([finding for group in by_line.values() for finding in group])
     return sorted(merged, key=lambda finding: (not finding.counts, by_urgency(finding)))
+
+
+def _with_causes(findings: list[Finding]) -> list[Finding]:
+    """A type error joins the proof whose exception has every name that it has."""
+    raised = {n: set(re.findall(r"\w+", f.proof.after)) for n, f in enumerate(findings) if f.proof}
+    kept = dict(enumerate(findings))
+    for number, finding in enumerate(findings):
+        if (finding.rule or "").startswith("ty/"):
+            names = set(re.findall(r"(\w+)`(?!\w)", finding.message))
+            if (
+                same := next((n for n in raised if names and names <= raised[n]), None)
+            ) is not None:
+                kept[same] = with_places(joined(kept[same], finding), kept.pop(number))
+    return list(kept.values())
+
+
+def with_places(kept: Finding, other: Finding) -> Finding:
+    own = Place(other.file, other.line, other.quote)
+    places = {(p.file, p.line): p for p in (*kept.places, own, *other.places)}
+    places.pop((kept.file, kept.line), None)
+    return replace(kept, places=tuple(places.values()))
 
 
 def repeats(finding: Finding, known: Finding) -> bool:

@@ -153,7 +153,7 @@ class ReviewTeam(Team):
         return Budget(calls=calls)
 
     def needs_model(self, value: Change) -> bool:
-        if self.model and self.model.profile.small and PROVING not in self.settings:
+        if self.model and self.model.profile.small:
             return has_questions(value, self.section, self.model.profile)
         return bool(value.files)
 

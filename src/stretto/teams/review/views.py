@@ -115,9 +115,10 @@ def score_line(report: Report) -> str:
         return gettext(
             language, "Score {score}/10, security risk: {risk}", score=report.score, risk=risk
         )
-    if report.verdict == "CHECKS_PASSED":
+    was_read = any(entry.state != "skipped" for entry in report.coverage)
+    if report.verdict == "CHECKS_PASSED" or (report.findings and not was_read):
         return gettext(language, "No score: only checks were run")
-    if report.findings or any(entry.state != "skipped" for entry in report.coverage):
+    if was_read:
         return gettext(language, "No score: the review is incomplete")
     return gettext(language, "No score: nothing was reviewed")
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
@@ -12,7 +13,7 @@ from stretto.report.translation import N_, gettext
 from stretto.teams.ratings import Severity
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.change import Rejection
-from stretto.teams.review.findings import Finding, Place, Proof, by_urgency, joined
+from stretto.teams.review.findings import Finding, Place, Proof, by_urgency, joined, with_places
 from stretto.teams.review.investigation.briefing import Briefing
 from stretto.teams.review.investigation.citations import Citation, Locator
 from stretto.teams.review.investigation.listing import one_line
@@ -21,7 +22,7 @@ from stretto.teams.settings import Adjustment
 if TYPE_CHECKING:
     from stretto.teams.review.proof.written_tests import WrittenTests
 
-CLAIMS_AT_ONCE = 12
+CLAIMS_AT_ONCE = 24
 # For one group. The least severe claims beyond these stay unconfirmed.
 MAX_CLAIMS = 96
 MAX_OTHERS_SHOWN = 40
@@ -91,7 +92,8 @@ class Verifier:
         disputed = [name for name, claim in self._claims.items() if _is_disputable(claim)]
         # Claims on one file are likely to need the same code, and to repeat each other.
         names = sorted(disputed[:MAX_CLAIMS], key=lambda name: self._claims[name].file)
-        batches = (names[n : n + CLAIMS_AT_ONCE] for n in range(0, len(names), CLAIMS_AT_ONCE))
+        size = ceil(len(names) / ceil(len(names) / CLAIMS_AT_ONCE)) if names else 1
+        batches = (names[n : n + size] for n in range(0, len(names), size))
         await asyncio.gather(*map(self._rule_on, batches))
         return await asyncio.to_thread(self._outcome)
 
@@ -156,19 +158,26 @@ class Verifier:
         return outcome
 
     def _originals(self) -> Mapping[str, str]:
-        """For each repeat, the claim that stays. Only a new claim gives way, and none in a ring."""
+        """For each repeat, the claim that stays. None gives way in a ring."""
         originals: dict[str, str] = {}
         for name in self._claims:
             ruling, _ = self._rulings.get(name, (None, None))
             if not (ruling and ruling.same_as and self._is_repeat(ruling)):
                 continue
             repeat, original = name, originals.get(ruling.same_as, ruling.same_as)
-            if self._claims[repeat].counts:
+            if not self._gives_way(repeat, original):
                 repeat, original = original, repeat
-            if repeat != original and repeat in self._claims and not self._claims[repeat].counts:
+            if repeat != original and self._gives_way(repeat, original):
                 originals = {k: original if v == repeat else v for k, v in originals.items()}
                 originals[repeat] = original
         return originals
+
+    def _gives_way(self, repeat: str, original: str) -> bool:
+        """A new claim gives way to any other, and an analyser's finding only to an analyser's."""
+        claim, other = self._claims.get(repeat), self._claims.get(original)
+        if claim and other and claim.evidence == other.evidence == "analyser":
+            return _is_disputable(claim)
+        return claim is not None and not claim.counts
 
     def _judged(self, name: str) -> Finding:
         claim = self._claims[name]
@@ -178,8 +187,10 @@ class Verifier:
         if claim.counts and (ruling.verdict == "unsure" or self._is_repeat(ruling)):
             return claim
         claim = replace(claim, reason=ruling.reason, citations=tuple(evidence))
-        if claim.evidence == "analyser" or ruling.verdict == "refuted":
+        if ruling.verdict == "refuted":
             return claim
+        if claim.evidence == "analyser":
+            return replace(claim, severity=ruling.severity or claim.severity)
         if ruling.place and (place := self._locator.place(ruling.place)):
             place = self._locator.in_head(place)
             claim = replace(claim, file=place.file, line=place.line, quote=place.quote)
@@ -213,13 +224,10 @@ def _is_disputable(claim: Finding) -> bool:
 
 
 def _with_repeat(original: Finding, repeat: Finding) -> Finding:
-    own = Place(repeat.file, repeat.line, repeat.quote)
-    places = {(p.file, p.line): p for p in (*original.places, own, *repeat.places)}
-    places.pop((original.file, original.line), None)
     # An analyser's words are general, and a specialist's say why it matters here.
     if original.evidence == "analyser" and repeat.counts:
         original = joined(original, repeat)
-    return replace(original, places=tuple(places.values()))
+    return with_places(original, repeat)
 
 
 def _described(name: str, claim: Finding) -> str:
