@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 import stretto
-from stretto import Budget
+from stretto import Budget, Profile
 from stretto.teams.contract import Matter, contract, load_playbook, read_document
 from stretto.teams.contract.documents.word.redlining import redline
 from stretto.teams.contract.formats import edits_of, html_page
@@ -25,9 +25,11 @@ from stretto.testing import ScriptedModel, slow
 
 CLAUSES_ON_A_PAGE = 6
 LATENCY = 2.0
-# A reading, by three specialists at once, and then an amendment.
-CALLS_ON_THE_CRITICAL_PATH = 2
-RISKY = re.compile(r"^\[(\d+)\] .*indemnify", re.MULTILINE)
+# The summary, the playbook's specialists at once, the reading of the whole, a draft and its check.
+CALLS_ON_THE_CRITICAL_PATH = 5
+RISKY = re.compile(r"^¶(\d+) .*indemnify", re.MULTILINE)
+ISSUE = re.compile(r"^(\d+)\. ¶(\d+) ", re.MULTILINE)
+PROFILE = Profile(context_tokens=200_000)
 
 
 def page(number: int) -> str:
@@ -41,17 +43,34 @@ def page(number: int) -> str:
 
 
 def model(latency: float) -> ScriptedModel:
-    risk = {"topic": "indemnity", "quote": "", "why": "It is one-sided.", "burdens": "client"}
-    draft = {"effect": "changes the substance", "reason": "It needs a limit."}
+    issue = {"topic": "indemnity", "quote": "", "title": "A wide indemnity", "severity": "high"}
+    issue |= {"why": "It is one-sided.", "mutual": False, "ask": "Limit it", "fallback": ""}
+
+    def risks(request) -> dict:
+        clauses = RISKY.findall(request.text.partition("=== Contract")[2])
+        return {"found": [], "issues": [issue | {"clause": n} for n in clauses], "unneeded": []}
+
+    def drafts(request) -> dict:
+        changes = {
+            number: [{"clause": clause, "old": "all claims", "new": "proven claims"}]
+            for number, clause in ISSUE.findall(request.text)
+        }
+        numbers = re.findall(r"^(\d+)\. ", request.text, re.MULTILINE)
+        drafted = (
+            {"issues": [n], "changes": changes.get(n, []), "comment": "Fair."} for n in numbers
+        )
+        return {"amendments": list(drafted)}
+
     replies = {
-        "risk": lambda r: {
-            "remarks": [risk | {"clause": n, "severity": "high"} for n in RISKY.findall(r.text)]
-        },
-        "compliance": lambda _: {"remarks": []},
-        "comparison": lambda _: {"remarks": []},
-        "amendments": lambda _: draft | {"changes": [{"old": "all", "new": "proven"}]},
+        "summary": lambda _: {"parties": "", "term": "", "money": ""},
+        "risk": risks,
+        "compliance": lambda _: {"matches": []},
+        "whole": lambda _: {"issues": []},
+        "amendments": drafts,
+        "checker": lambda _: {"objections": []},
     }
-    return ScriptedModel({agent: slow(latency, reply) for agent, reply in replies.items()})
+    script = {agent: slow(latency, reply) for agent, reply in replies.items()}
+    return ScriptedModel(script, profile=PROFILE)
 
 
 def measure(pages: int, latency: float) -> None:
@@ -61,7 +80,7 @@ def measure(pages: int, latency: float) -> None:
         for size in (1, pages):  # The first loads the libraries.
             file.write_text("".join(map(page, range(1, size + 1))))
             started = time.perf_counter()
-            matter = Matter(read_document(file), playbook, "Customer", thorough=True)
+            matter = Matter(read_document(file), playbook, "Customer")
             began = time.perf_counter()
             result = stretto.run(
                 contract, matter, model=model(latency), budget=Budget(calls=None), **options
@@ -84,7 +103,7 @@ def medians(pages: int, latency: float) -> list[float]:
 
 def main() -> None:
     print(f"| Pages | Time over the critical path, at {LATENCY:g} s a call |\n|---|---|")
-    for pages in (10, 50):
+    for pages in (10, 25):
         ratio = medians(pages, LATENCY)[0] / (CALLS_ON_THE_CRITICAL_PATH * LATENCY)
         print(f"| {pages} | {ratio:.3f} |", flush=True)
     print("\n| Pages | Time | Peak memory | Calls | Tokens |\n|---|---|---|---|---|")

@@ -35,6 +35,8 @@ def reply_to(seen: Seen, mark: str) -> Response:
         return tool_calls(("look_up", subject), *[("file_away", subject)] * (turns > 0))
     if investigator := reviewer.investigator_in(seen.text):
         return completion(_for_a_review(investigator, seen.text, mark) | {"mark": mark})
+    if counsel.agent_in(seen.text):
+        return completion(_for_a_contract(seen.text, mark) | {"mark": mark})
     if not seen.fields:
         # An essay is long enough to be stored apart, by its content.
         return completion(f"It said {mark}." + " And so on." * 50 * (name == "essayist"))
@@ -76,15 +78,18 @@ def _for_a_review(agent: str, text: str, mark: str) -> dict:
     return {"findings": [each | {"message": f"A flaw, {mark}."} for each in found]}
 
 
+def _for_a_contract(text: str, mark: str) -> dict:
+    reply = counsel.reply_to(text)
+    for issue in reply.get("issues", ()):
+        issue["why"] = f"One-sided, {mark}."
+    for draft in reply.get("amendments", ()):
+        draft["comment"] = f"It needs a limit, {mark}."
+    return reply
+
+
 def _for_a_team(seen: Seen, mark: str) -> dict:
     task = next((name for name in _TASKS if f"Write {name}." in seen.text), "")
     match seen.fields[0]:
-        case "remarks":
-            seen.agent = "risk" if "burdens" in json.dumps(seen.body["response_format"]) else ""
-            remarks = counsel.counsel(seen)["remarks"]
-            return {"remarks": [each | {"why": f"One-sided, {mark}."} for each in remarks]}
-        case "changes":
-            return counsel.draft(reason=f"It needs a limit, {mark}.")
         case "doubts":
             tasks = developers.task("double"), developers.task("triple", needs=["double"])
             return developers.analysis(*(each | {"output": f"code, {mark}"} for each in tasks))

@@ -19,10 +19,11 @@ from typing import Literal
 from labels import CATEGORIES, Labelled, Score, contracts
 from pydantic import BaseModel
 
-from stretto import Agent, Budget, Failed, Model, Profile, Runtime, Status, each
+from stretto import Agent, Budget, Failed, Runtime, Status, each
+from stretto.cli.options import ModelOptions
 from stretto.teams.contract import Document, Matter, contract, load_playbook
+from stretto.teams.contract.checklist.screening import select
 from stretto.teams.contract.matter import CaseFile
-from stretto.teams.contract.passages import plan_reading
 
 ARMS = {"team": "The team", "keywords": "Keyword search", "plain": "One plain call for each chunk"}
 CHUNK_CHARACTERS = 4000
@@ -66,8 +67,8 @@ def chunks(document: Document) -> list[str]:
 
 def searched(document: Document) -> list[tuple[str, int]]:
     """Every clause that the playbook's own search would put to the model."""
-    plan = plan_reading(CaseFile(Matter(document, PLAYBOOK)), Profile(small=True))
-    excerpts = (e for passage in plan.passages for sheet in passage.sheets for e in sheet.excerpts)
+    selection = select(CaseFile(Matter(document, PLAYBOOK)))
+    excerpts = (excerpt for each in selection.excerpts.values() for excerpt in each)
     return [(topic, excerpt.clause) for excerpt in excerpts for topic in excerpt.leads]
 
 
@@ -112,8 +113,17 @@ def row(arm: str, outcomes: dict[Labelled, Outcome]) -> str:
 async def main(options: argparse.Namespace) -> None:
     cases, rows = contracts(options.folder)[options.skip :][: options.take], []
     # A resume would take no time, so a finished run is read from its record.
-    (kept := options.store.with_name(f"{options.store.name}-outcomes")).mkdir(exist_ok=True)
-    async with Runtime(store=options.store, model=Model(options.model)) as runtime:
+    (kept := options.store.with_name(f"{options.store.name}-outcomes")).mkdir(
+        parents=True, exist_ok=True
+    )
+    cases = [case for case in cases if not options.only or case.name in options.only]
+    model = ModelOptions(
+        model=options.model,
+        base_url=options.base_url,
+        context_tokens=options.context_tokens,
+        model_timeout=options.model_timeout,
+    ).build()
+    async with Runtime(store=options.store, model=model) as runtime:
         for arm in options.arms:
             outcomes = {}
             for case in cases:
@@ -137,5 +147,9 @@ if __name__ == "__main__":
     parser.add_argument("--take", type=int, default=10)
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--model", default="local")
+    parser.add_argument("--base-url")
+    parser.add_argument("--context-tokens", type=int)
+    parser.add_argument("--model-timeout", type=float)
+    parser.add_argument("--only", nargs="+", help="of those taken, the contracts with these ids")
     parser.add_argument("--store", type=Path, default=Path(__file__).with_name("runs.db"))
     asyncio.run(main(parser.parse_args()))

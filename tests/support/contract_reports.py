@@ -7,6 +7,7 @@ from stretto.teams.contract.report import (
     Advantage,
     Amendment,
     Coverage,
+    Deal,
     Dissent,
     Finding,
     Point,
@@ -80,7 +81,7 @@ def full_report(language="en"):
         finding(
             clause(2),
             point(
-                "No cap", "critical", UNLIMITED, burdens="you", standard="A cap of a year's fees."
+                "No cap", "critical", UNLIMITED, ask="Ask for a cap.", fallback="Two years' fees."
             ),
             point("Survival", "medium", "unlimited. It survives"),
             dissent=(Dissent(specialist="comparison", opinion="It is usual.", rule="graver wins"),),
@@ -101,6 +102,7 @@ def full_report(language="en"):
     return replace(
         report,
         party="Supplier",
+        deal=Deal(term="Three years."),
         verdict="REQUEST_CHANGES",
         findings=findings,
         advantages=(exclusive,),
@@ -112,7 +114,7 @@ def report_saying(text, language="en"):
     """With `text` wherever a contract, a playbook or a model has a say."""
     rows = [(text, text, "reviewed"), ("2", text, "failed"), ("3", text, "reviewed")]
     report = blank_report(rows, language)
-    grave = point(text, "high", text, message=text, source=text, standard=text)
+    grave = point(text, "high", text, message=text, source=text, ask=text, fallback=text)
     told = finding(
         report.document.clause(1),
         grave,
@@ -126,6 +128,7 @@ def report_saying(text, language="en"):
         report,
         document=replace(report.document, name=text),
         playbook=text,
+        deal=Deal(parties=text, term=text, money=text),
         party=text,
         template=text,
         findings=(told, finding(None, replace(grave, severity="low"))),

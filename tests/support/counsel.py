@@ -5,49 +5,98 @@ import re
 from stretto import Profile
 from stretto.testing import ScriptedModel
 
-AGENTS = ("risk", "compliance", "comparison", "amendments")
-TOPICS = {
-    "liability_cap": r"shall not exceed|is limited to|不超过",
+_BY_FIRST_FIELD = {
+    "parties": "summary",
+    "found": "risk",
+    "matches": "compliance",
+    "differences": "comparison",
+    "issues": "whole",
+    "amendments": "amendments",
+    "objections": "checker",
+}
+AGENTS = tuple(_BY_FIRST_FIELD.values())
+RISKY = {
     "uncapped_liability": r"unlimited|不设上限",
+    "liability": r"without limit",
     "indemnity": r"indemnif",
     "renewal": r"renews|自动续",
+}
+HARMLESS = {
+    "liability_cap": r"shall not exceed|is limited to|不超过",
     "termination_for_cause": r"material breach|重大违约",
     "governing_law": r"governed by|适用.*法律",
     "confidentiality": r"confidential|保密",
 }
-CAP = " This liability is capped at the fees paid."
+CAP = "This liability is capped at the fees paid."
+COURTESY = "We ask for a limit."
 
 
-def listed(request):
-    """The clauses that a capable model is shown, by their place."""
-    sheet = request.text.partition('Clauses:\n"""\n')[2].partition('\n"""')[0]
-    _, *parts = re.split(r"(?:^|\n\n)\[(\d+)\] ", sheet)
+def agent_in(text):
+    """Which of the team's agents a request is for, if any."""
+    asked = re.search(r'Reply in JSON: \{"(\w+)"', text)
+    return _BY_FIRST_FIELD.get(asked[1]) if asked and "=== Contract\n" in text else None
+
+
+def listed(text):
+    """The clauses that a capable model is to review, by their ids."""
+    contract = text.partition("=== Contract")[2].partition("\n=== End")[0]
+    _, *parts = re.split(r"\n¶(\d+) ", contract)
     return dict(zip(map(int, parts[::2]), parts[1::2], strict=True))
 
 
-def remark(clause, topic, **fields):
-    usual = {"quote": "", "why": "It is one-sided.", "burdens": "client", "severity": "high"}
-    return {"clause": clause, "topic": topic, **usual, **fields}
+def docket(text):
+    """The issues that the drafter is given: the id of each one's clause, or None, by its number."""
+    issues = text.partition("Issues (problem => ask):")[2].partition("\n\n")[0]
+    found = re.findall(r"^(\d+)\. (?:¶(\d+) )?", issues, re.MULTILINE)
+    return {int(number): int(id) if id else None for number, id in found}
 
 
-def draft(old="", new=CAP, effect="changes the substance", reason="It needs a limit."):
-    return {"changes": [{"old": old, "new": new}], "effect": effect, "reason": reason}
+def issue(clause, topic="other", **fields):
+    return {
+        "clause": clause,
+        "topic": topic,
+        "quote": "",
+        "title": f"A bad {topic}",
+        "why": "It is one-sided.",
+        "severity": "medium",
+        "mutual": False,
+        "ask": "Limit it",
+        "fallback": "Settle for half",
+    } | fields
 
 
-def counsel(request):
+def risks(*issues, found=(), unneeded=()):
+    return {"found": list(found), "issues": list(issues), "unneeded": list(unneeded)}
+
+
+def draft(number, clause, old="", new=CAP, heading=None, comment=COURTESY):
+    change = {"clause": clause, "old": old, "new": new, "heading": heading}
+    return {"issues": [number], "changes": [change], "comment": comment}
+
+
+def reply_to(text):
     """The reply of any of the team's agents, on a capable model."""
-    if request.agent == "amendments":
-        return draft()
-    if request.agent != "risk":
-        return {"remarks": []}
-    remarks = [
-        remark(place, topic, burdens="both" if "party" in text.lower() else "client")
-        for place, text in listed(request).items()
-        for topic, words in TOPICS.items()
-        if re.search(words, text, re.IGNORECASE) and f"- {topic}:" in request.text
-    ]
-    return {"remarks": remarks}
+    clauses = listed(text)
+
+    def hits(topics):
+        asked = [name for name in topics if re.search(rf"^{name}\*?: ", text, re.MULTILINE)]
+        return [(id, t) for id in clauses for t in asked if re.search(topics[t], clauses[id])]
+
+    match agent_in(text):
+        case "summary":
+            return {"parties": "Two firms.", "term": "See ¶1.", "money": "Fees.", "side": "neither"}
+        case "risk":
+            found = [{"topic": t, "clauses": [id], "favourable": []} for id, t in hits(HARMLESS)]
+            return risks(*(issue(*hit) for hit in hits(RISKY)), found=found)
+        case "amendments":
+            drafts = (
+                draft(n, id or max(clauses), heading=None if id else "Added")
+                for n, id in docket(text).items()
+            )
+            return {"amendments": list(drafts)}
+    return {"matches": [], "differences": [], "issues": [], "objections": []}
 
 
 def lawyer(profile=None, **own):
-    return ScriptedModel(dict.fromkeys(AGENTS, counsel) | own, profile=profile or Profile())
+    usual = dict.fromkeys(AGENTS, lambda request: reply_to(request.text))
+    return ScriptedModel(usual | own, profile=profile or Profile())

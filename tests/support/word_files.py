@@ -156,11 +156,11 @@ def note(id, *contents, kind="footnote"):
 
 
 def rejected(data):
-    """The file after Stretto's changes are rejected."""
+    """The file after Reviewer's changes are rejected."""
     members = unzipped(data)
     for name in {"word/document.xml", "word/footnotes.xml"} & set(members):
         root = etree.fromstring(members[name])
-        for change in root.findall(f".//*[@{W}author='Stretto']"):
+        for change in root.findall(f".//*[@{W}author='Reviewer']"):
             if change.tag == W + "ins":
                 change.tag = W + "del"
             elif change.tag == W + "pPrChange":

@@ -31,7 +31,7 @@ from stretto.store.location import is_server, locate
 from stretto.teams.contract import Matter, formats, load_playbook
 from stretto.teams.contract.documents.model import MAX_MEGABYTES
 from stretto.teams.contract.documents.reading import document_from_bytes, read_bytes, read_document
-from stretto.teams.contract.product import USUAL_PLAYBOOK, delivery_for, team
+from stretto.teams.contract.product import USUAL_PLAYBOOK, delivery_for, side_of, team
 from stretto.teams.contract.references import require_party
 
 
@@ -40,6 +40,7 @@ def contract(
     /,
     *,
     party: str | None = None,
+    side: str | None = None,
     playbook: PlaybookOption = None,
     against: Path | None = None,
     thorough: bool = False,
@@ -47,6 +48,7 @@ def contract(
     format: Annotated[ContractFormat, FORMAT] = "text",
     html: Path | None = None,
     redline: Path | None = None,
+    author: str | None = None,
     lang: LangOption = None,
     encoding: EncodingOption = None,
     exit_zero: ExitZeroOption = False,
@@ -68,16 +70,22 @@ def contract(
         A Word, PDF, Markdown or text file; `-` is standard input.
     party
         Your side, as the contract names it. Default: whichever side bears each risk.
+    side
+        Which of the playbook's sides that party is on, such as `customer` or `supplier`.
+        Default: as the contract shows.
     against
         Your own template, to compare the contract with.
     thorough
-        Have the model read every clause, so that no search sets any aside.
+        Have a small model read every clause, so that no search sets any aside.
     outline
         Print the clauses as they were read, and call no model.
     html
         Also write the report to this file, as a page with the findings beside the text.
     redline
         Also write the contract to this `.docx` file, with the amendments as tracked changes.
+        It is for the other side, and holds none of the findings.
+    author
+        The name on the redline's changes and comments. Default: your party's.
     """
     fleet, lang, playbook = fleet or SubmitOptions(), lang or "en", playbook or USUAL_PLAYBOOK
     if outline:
@@ -94,7 +102,7 @@ def contract(
     source = None if file == "-" else file
     store_file = None if is_server(place := locate(store)) else place
     inputs = {"contract": source, "template": against, "playbook": playbook, "store": store_file}
-    delivery = delivery_for(html, redline, inputs)
+    delivery = delivery_for(html, redline, author, inputs)
     workers = fleet.fleet_for(model, format, html=html, redline=redline)
     chosen = None if workers else (model or ModelOptions()).build()
     rules = load_playbook(playbook)
@@ -115,7 +123,7 @@ def contract(
         fleet=workers,
         detach=fleet.detach,
     )
-    matter = Matter(document, rules, party, template, thorough, lang)
+    matter = Matter(document, rules, party, template, thorough, lang, side_of(rules, side, party))
     return invocation.start(replace(team, original=original), matter, reuse=reuse)
 
 

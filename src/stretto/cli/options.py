@@ -97,7 +97,8 @@ LangOption = Annotated[Language | None, Parameter(help="The report's language. D
 PlaybookOption = Annotated[
     str | None,
     Parameter(
-        help="What to look for in a contract: `commercial` (the default), `nda`, or a YAML file.",
+        help="What to look for in a contract: `commercial` (the default), `software`, `nda`, or a "
+        "YAML file.",
         metavar="NAME",
     ),
 ]

@@ -161,6 +161,7 @@ class Invocation:
                     if self.model and not is_finished and with_model.needs_model(value):
                         runner.run(self.model.prepare())  # Before the view, so a download shows.
                     result = runner.run(self._watch(runtime, team, begin))
+                team = team.after_feedback(runner.run(self._rejected(runtime, team, result)))
                 code = self._conclude(team, value, result)
                 if runtime.shadows.pending and result.status is not Status.CANCELLED:
                     runtime.shadows.drain_seconds = seconds = self.drain_seconds
@@ -260,6 +261,13 @@ class Invocation:
         return ExitCode.YES
 
     # Writing the result
+
+    async def _rejected(self, runtime: Runtime, team: Team, result: Result[Any]) -> list[str]:
+        """The ids of the run's findings that people have rejected."""
+        if not (team.takes_feedback and team.sends(self.delivery) and result.has_output):
+            return []
+        answers = await runtime.store.call(runtime.store.feedback.of_run, result.id)
+        return [id for id, each in answers.items() if each.answer == "rejected"]
 
     def _conclude(self, team: Team, value: Any, result: Result[Any]) -> ExitCode:
         output, result = team.present(value, result)

@@ -1,6 +1,6 @@
 """`Team`: a flow as a product."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -168,6 +168,10 @@ class Team:
 
     def check_delivery(self, delivery: Mapping[str, Any]) -> None:
         """Raise `UsageError`, before anything is spent, if `deliver` is sure to fail."""
+
+    def after_feedback(self, rejected: Collection[str]) -> "Team":
+        """The team that delivers a run, once people have rejected the findings with these ids."""
+        return self
 
     def deliver(
         self,

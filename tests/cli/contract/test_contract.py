@@ -1,4 +1,5 @@
 import io
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import docx
 import pytest
 
 from tests.support.chat_server import DRIP
+from tests.support.counsel import COURTESY
 from tests.support.pdfs import image, pdf, prose
 from tests.support.served_counsel import CONTRACT, PARAGRAPHS, PLAYBOOK, UNLIMITED, ServedCounsel
 
@@ -58,19 +60,13 @@ def pipe_in(monkeypatch, data):
 def test_the_json_report(stretto):
     printed = stretto("contract", "c.txt", *OURS, "--party", "Supplier", "--format", "json")
     report = printed.json
-    fields = "run status problems usage file verdict summary party playbook template findings"
+    fields = (
+        "run status problems usage file verdict summary party side deal playbook template findings"
+    )
     more = "advantages coverage undecided unread tracked_changes caveats language disclaimer"
     assert list(report) == f"{fields} {more}".split()
     assert (printed.code, report["verdict"], report["party"]) == (1, "REQUEST_CHANGES", "Supplier")
     assert [(f["number"], f["quote"]) for f in report["findings"]] == [("2", UNLIMITED)]
-
-
-def test_passed_checks_exit_0(stretto, monkeypatch):
-    monkeypatch.setattr("stretto.teams.contract.passages.LARGEST_READ_WHOLE", 10)
-    Path("ours.yaml").write_text(PLAYBOOK.replace("severity:", "search: [liable], severity:"))
-    Path("c.txt").write_text(CONTRACT.replace("without limit", "up to the fees"))
-    printed = stretto("contract", "c.txt", *OURS, "--format", "json")
-    assert (printed.code, printed.json["verdict"]) == (0, "CHECKS_PASSED")
 
 
 def test_a_template_is_compared_and_a_changed_figure_is_a_finding(stretto):
@@ -80,12 +76,44 @@ def test_a_template_is_compared_and_a_changed_figure_is_a_finding(stretto):
     assert (report["template"], severities) == ("t.txt", {"1": "medium", "2": "low"})
 
 
-def test_thorough_has_the_model_read_what_the_search_would_set_aside(stretto, monkeypatch):
-    monkeypatch.setattr("stretto.teams.contract.passages.LARGEST_READ_WHOLE", 0)
-    Path("ours.yaml").write_text(PLAYBOOK.replace("title:", "search: [liable], title:"))
-    for more, first in ([], "screened"), (["--thorough"], "reviewed"):
-        report = stretto("contract", "c.txt", *OURS, *more, "--format", "json").json
-        assert [entry["state"] for entry in report["coverage"]] == [first, "reviewed"]
+def test_the_redline_holds_nothing_of_ours(stretto):
+    printed = stretto(
+        "contract", "c.txt", *OURS, *FILES, "--party", "Supplier", "--author", "Ann Li"
+    )
+
+    with zipfile.ZipFile("marked.docx") as file:
+        everything = "".join(file.read(part).decode(errors="ignore") for part in file.namelist())
+    ours = "Do not sign", "It is one-sided", "Settle for half", "A bad liability", "Limit it"
+    assert all(words in printed.out for words in ours)
+    for words in (*ours, "Stretto", "stand-in", "python-docx", "c.txt", "ours", "(high)"):
+        assert words not in everything
+    comments = docx.Document("marked.docx").comments
+    assert [(each.author, each.text) for each in comments] == [("Ann Li", COURTESY)]
+    assert set(re.findall(r'w:author="(.*?)"', everything)) == {"Ann Li"}
+
+
+def test_a_rejected_amendment_is_left_out_of_the_next_export(stretto, word_file, server):
+    printed = stretto("contract", "c.docx", *OURS, *FILES, "--party", "Supplier", "--id", "r")
+    assert "#1" in printed.out and 'w:author="Supplier"' in markup("marked.docx")
+    server.seen.clear()
+
+    stretto("feedback", "r", "1", "rejected")
+    again = stretto("resume", "r")
+    assert "up to the fees" not in markup("marked.docx") and "leaves out 1 amendment" in again.err
+
+    stretto("feedback", "r", "1", "accepted")
+    stretto("contract", "c.docx", *OURS, "--party", "Supplier", "--id", "r", "--redline", "b.docx")
+    assert "up to the fees" in markup("b.docx") and not server.seen
+
+
+def test_the_user_is_told_what_to_check_before_sending_a_redline(stretto, word_file):
+    file = docx.Document("c.docx")
+    file.add_comment(file.paragraphs[0].runs, "We could live with 45.")
+    file.save("c.docx")
+
+    printed = stretto("contract", "c.docx", *OURS, *FILES)
+
+    assert "Without --party" in printed.err and "had comments" in printed.err
 
 
 def test_an_approval_or_exit_zero_exits_0(stretto, monkeypatch):
@@ -115,6 +143,10 @@ def test_a_word_file_on_standard_input_is_marked_up(stretto, word_file, monkeypa
         ("c.txt --reuse never", "never"),
         ("c.txt --id=-r", "hyphen"),
         ("c.txt --outline --html page.html", "--outline makes no page"),
+        ("c.txt --author Ann", "Add --redline"),
+        ("c.txt --redline a.docx --author=", "a name of 1 to"),
+        ("c.txt --side customer", "needs a party"),
+        ("c.txt --party Customer --side custmer", "Did you mean 'customer'"),
         ("c.txt --redline marked.pdf", "in .docx"),
         ("gone.txt --html gone/page.html", "cannot be written"),
         ("c.txt --html c.txt/page.html", "cannot be written"),
@@ -197,7 +229,7 @@ def test_resume_pays_only_for_what_failed_and_writes_the_files_again(
     server.seen.clear()
     monkeypatch.chdir(folder.parent)
     printed = stretto("resume", "r", "--format", "html")
-    assert (printed.code, len(server.seen)) == (1, 1)
+    assert (printed.code, len(server.seen)) == (1, 2)
     assert printed.out == (folder / "page.html").read_text("utf-8")
     assert "up to the fees" in markup(folder / "marked.docx")
     assert docx.Document(str(folder / "marked.docx")).core_properties.subject == "The user's own"

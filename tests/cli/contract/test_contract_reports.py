@@ -60,18 +60,38 @@ def test_each_format_says_what_passed_checks_leave_open(shown, format, language,
 
 
 @pytest.mark.parametrize("format", ["text", "markdown"])
-def test_a_written_report_tells_everything_once_and_in_order(shown, format):
+def test_a_written_report_opens_with_the_deal_and_what_to_negotiate(shown, format):
     text = shown(format, full_report())
     landmarks = [
         *("Do not sign as drafted", "4 findings (1 critical, 1 high, 1 medium, 1 low)"),
-        *("1.1, p. 1", "Why no cap matters.", "You", "A cap of a year's fees.", "It is usual"),
+        *("Three years.", "To negotiate", "1.1, p. 1", "Ask for a cap.", "Two years' fees."),
+        *("1.1, p. 1", "Why no cap matters.", "Ask for a cap.", "Two years' fees.", "It is usual"),
         *("limited to a year's fees", "GDPR Article 28", "No amendment was drafted."),
-        *("Missing clauses", "English law governs.", "Minor points", "renews each year"),
-        *("Why renewal matters.", "In your favour", "Exclusivity", "buy only"),
+        *("Missing clauses", "English law governs.", "Minor points"),
+        *("In your favour", "Exclusivity", "buy only"),
         *("--thorough", "pages 4–6, 9", "read as accepted"),
     ]
     assert re.findall("|".join(map(re.escape, landmarks)), text) == landmarks
     assert UNLIMITED in text
+
+
+def test_harmless_terms_are_folded_away(shown):
+    page = lxml.html.fromstring(formats.html_page(full_report(), RESULT))
+
+    assert "Why renewal matters." not in shown("text", full_report())
+    assert (
+        "Why renewal matters."
+        in page.xpath("//details[not(@open)][@class='minor']")[0].text_content()
+    )
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html", "json"])
+def test_each_format_says_that_text_was_recognised(shown, format):
+    report = full_report()
+    clauses = tuple(replace(clause, recognised=True) for clause in report.document.clauses)
+    scanned = replace(report, document=replace(report.document, clauses=clauses))
+
+    assert "recognised" in shown(format, scanned) and "recognised" not in shown(format, report)
 
 
 @pytest.mark.parametrize("format", ["text", "markdown", "html"])

@@ -2,8 +2,9 @@
 
 import pytest
 
-from stretto import Profile
-from stretto.teams.contract import calls_needed
+import stretto
+from stretto import Budget, Profile
+from stretto.teams.contract import Matter, calls_needed, contract, document_from_text, load_playbook
 from tests.support.counsel import AGENTS, lawyer
 from tests.support.matters import CONTRACT, FAIR, UNLIMITED, asked, matter, missing, on, reviewed
 
@@ -39,7 +40,7 @@ def test_the_questions_on_a_clause_are_asked_together_and_after_it():
     reviewed(model, party="Customer")
 
     clauses = [request.text.rpartition('"""')[0] for request in model.requests]
-    assert clauses[0] == clauses[1] == clauses[2] != clauses[3]
+    assert clauses[0] == clauses[1] != clauses[2]
 
 
 def test_a_checklist_that_objects_to_nothing_does_not_approve():
@@ -52,7 +53,9 @@ def test_a_checklist_that_objects_to_nothing_does_not_approve():
 def test_a_lead_that_the_model_denies_is_no_finding():
     result = reviewed(small(**{"about Law": "no", "about No cap": "no"}))
 
-    assert [f.number for f in result.output.findings] == ["8", ""] and missing(result) == ["Law"]
+    assert [f.number for f in result.output.findings] == ["8", ""] and missing(result) == [
+        "No clause on “Law”"
+    ]
 
 
 @pytest.mark.parametrize(("party", "is_a_risk"), [("birch retail", True), ("Supplier", False)])
@@ -85,7 +88,7 @@ def test_partly_is_enough_for_a_risk_and_not_for_a_requirement():
 
     result = reviewed(small(**{"yes, partly or no": "partly"}), text)
 
-    assert on(result, "7").title == "No cap" and missing(result) == ["Breach notice"]
+    assert on(result, "7").title == "No cap" and missing(result) == ["No clause on “Breach notice”"]
 
 
 def test_thorough_finds_what_no_search_term_matches():
@@ -119,3 +122,129 @@ def test_a_departure_from_the_template_is_amended_back_to_it():
 
     (amendment,) = on(result, "2").amendments
     assert amendment.by == "template" and amendment.new.endswith("at all hours.")
+
+
+def under_the_shipped_playbook(text, party, answer):
+    """`answer` chooses among the answers that the model is offered."""
+
+    def reply(request):
+        return {"answer": answer(request.schema["properties"]["answer"]["enum"])}
+
+    given = Matter(document_from_text(text), load_playbook(), party)
+    model = lawyer(SMALL, **dict.fromkeys(AGENTS, reply))
+    return stretto.run(contract, given, model=model, budget=Budget(calls=None)).output
+
+
+def saying(*preferred):
+    return lambda choices: next(each for each in (*preferred, choices[0]) if each in choices)
+
+
+PARTIES = 'It is between Acme ("Provider") and Birch ("Customer"). Provider shall host. Customer shall pay.'
+CHINESE_PARTIES = "甲方（客户）：青禾\n\n乙方（供应商）：远山。甲方应付款，乙方应提供服务。"
+RUINOUS = {
+    "lock_in": [
+        "The subscription rolls over for successive seven-year periods.",
+        "The term shall be extended each year until both parties consent to terminate it.",
+        "本合同期满后自动续期十年。",
+        "除非双方书面同意终止，本合同自动顺延。",
+    ],
+    "no_exit": [
+        "Customer shall have no right to terminate, regardless of any default by Provider.",
+        "Customer waives any right to cancel.",
+        "This Agreement may be terminated only by Provider.",
+        "即使乙方停止服务，甲方也不得解除本合同。",
+        "甲方放弃法定解除权。",
+    ],
+    "rights_grab": [
+        "Provider may use Customer Data to train its machine learning models.",
+        "Provider may sell any information that Customer uploads to third parties.",
+        "All content uploaded by Customer becomes the property of Provider.",
+        "Customer assigns to Provider its pre-existing patents.",
+        "乙方有权将甲方数据出售给第三方。",
+        "甲方授权乙方使用其文件训练人工智能模型。",
+    ],
+    "no_recourse": [
+        "Provider has no liability whatsoever, even for its own negligence.",
+        "Customer releases Provider from all claims, present or future.",
+        "无论何种原因，乙方均不承担任何责任。",
+        "甲方放弃向乙方索赔的一切权利。",
+    ],
+    "forfeiture": [
+        "Fees remain payable even if the service is unavailable.",
+        "On any default all fees for the remainder of the term fall due at once.",
+        "即使乙方未提供服务，已付费用也不予退还。",
+    ],
+    "personal_guarantee": [
+        "The signatory personally guarantees all that Customer owes.",
+        "甲方法定代表人对上述债务承担连带保证责任。",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "answer", [saying("no"), saying("yes", "Provider", "乙方"), saying("yes", "both parties")]
+)
+@pytest.mark.parametrize("topic", RUINOUS)
+def test_no_answer_of_a_small_model_clears_a_ruinous_term(topic, answer):
+    for is_english, opening, party in (
+        (True, PARTIES, "Customer"),
+        (False, CHINESE_PARTIES, "甲方"),
+    ):
+        terms = [term for term in RUINOUS[topic] if term.isascii() == is_english]
+        numbered = (f"{number}. {term}" for number, term in enumerate(terms, 1))
+
+        report = under_the_shipped_playbook("\n\n".join([opening, *numbered]), party, answer)
+
+        flagged = [f for f in report.findings if f.points[0].topic == topic and f.severity != "low"]
+        assert sorted(finding.points[0].quote for finding in flagged) == sorted(terms)
+
+
+def test_ordinary_terms_raise_no_red_flag():
+    terms = [
+        "It renews automatically for successive one-year terms unless either party gives notice.",
+        "Either party may terminate for a material breach.",
+        "Provider shall not sell Customer Data or use it to train any model.",
+        "Provider may use Customer Data only to provide the service.",
+        "Provider may not use Customer Data to train AI models.",
+        "未经授权，乙方不得将甲方数据用于训练模型。",
+        "No director shall be personally liable.",
+        "乙方不得出售甲方数据，不得用于训练模型。",
+    ]
+    text = "\n\n".join([PARTIES, *(f"{number}. {term}" for number, term in enumerate(terms, 1))])
+
+    report = under_the_shipped_playbook(text, "Customer", saying("no"))
+
+    assert [finding.title for finding in report.findings if finding.clause] == []
+
+
+def test_a_missing_cap_is_asked_for_only_by_the_side_that_it_protects():
+    def cap(party):
+        report = under_the_shipped_playbook(
+            PARTIES.replace("shall pay", "shall pay under this Contract"), party, saying("no")
+        )
+        return next(f for f in report.findings if f.points[0].topic == "liability_cap")
+
+    ours, theirs = cap("Provider"), cap("Customer")
+
+    assert (ours.severity, theirs.severity, theirs.amendments) == ("high", "low", ())
+    assert "the total liability of Provider under this Contract" in ours.amendments[0].new
+    assert ours.amendments[0].heading == "Limit on liability"
+
+
+def test_stock_wording_is_not_put_on_a_term_that_may_protect_us():
+    text = CONTRACT.replace("Customer shall pay on time. Customer's", "Each party's")
+
+    finding = on(reviewed(small(), text, party="Customer"), "7")
+
+    assert (finding.severity, finding.amendments) == ("medium", ()) and "harm" in finding.unamended
+
+
+def test_the_same_stock_wording_is_added_once():
+    text = (
+        f"{PARTIES}\n\n1. Customer's liability is unlimited.\n\n2. Customer has uncapped liability."
+    )
+
+    report = under_the_shipped_playbook(text, "Customer", saying("yes", "Customer"))
+
+    capped = [f for f in report.findings if f.points[0].topic == "uncapped_liability"]
+    assert [len(finding.amendments) for finding in capped] == [1, 0]

@@ -42,6 +42,17 @@ SENTENCES = {
     "data_protection": ("Seller shall protect personal data.", "乙方应保护个人信息。"),
     "unilateral_change": ("Seller may increase the fees.", "乙方有权调整价格。"),
     "warranty_disclaimer": ("Seller makes no warranty.", "软件按现状提供。"),
+    "lock_in": ("It renews automatically for ten years.", "期满后自动续期五年。"),
+    "no_exit": ("Buyer waives its right to terminate.", "甲方放弃解除权。"),
+    "rights_grab": ("We may sell your data to anyone.", "乙方有权出售甲方数据。"),
+    "no_recourse": ("Buyer waives all claims under this Agreement.", "甲方放弃一切索赔。"),
+    "forfeiture": ("Fees are due even if it is not delivered.", "甲方应支付剩余期限的全部费用。"),
+    "personal_guarantee": ("Its owner gives a personal guarantee.", "股东承担连带保证责任。"),
+    "service_levels": ("Uptime is 99.9%.", "服务可用性不低于99.9%。"),
+    "suspension": ("We may suspend your account.", "乙方有权暂停服务。"),
+    "security": ("We encrypt it.", "乙方应采取安全措施。"),
+    "data_return": ("We delete your data on request.", "乙方应返还数据。"),
+    "infringement": ("We defend infringement claims.", "侵犯知识产权的，由乙方赔偿。"),
     "breach_notice": ("We shall report a data breach.", "个人信息泄露的，应立即通知甲方。"),
     "processing_instructions": ("We process data on instructions.", "按甲方指示处理个人信息。"),
     "sub_processors": ("We use no sub-processor.", "未经同意不得转委托。"),
@@ -65,7 +76,7 @@ def loaded(folder, text, encoding="utf-8"):
     return load_playbook("ours.yaml")
 
 
-@pytest.mark.parametrize("name", ["commercial", "NDA"])
+@pytest.mark.parametrize("name", ["commercial", "software", "NDA"])
 def test_a_shipped_playbook_works_in_both_languages(name):
     playbook = load_playbook(name)
     for key, check in (playbook.topics | playbook.compliance).items():
@@ -82,6 +93,21 @@ def test_extending_changes_only_what_is_given():
     assert own.topics.keys() ^ shipped.topics.keys() == {"insurance", "payment_period"}
     graver = shipped.topics["renewal"].model_copy(update={"severity": "high"})
     assert own.topics["renewal"] == graver != shipped.topics["renewal"]
+
+
+def test_a_side_changes_only_its_own_positions(folder):
+    own = """
+extends: commercial
+sides: {landlord: [Lessor]}
+topics:
+  audit: {sides: {landlord: {severity: critical}}}
+  lock_in: {severity: critical}
+"""
+    playbook = loaded(folder, own)
+    audits = [playbook.for_side(side).topics["audit"] for side in ("landlord", "customer", None)]
+    assert [audit.severity for audit in audits] == ["critical", "medium", "medium"]
+    # The shipped playbook gives the supplier a severity of its own, which the user's outranks.
+    assert playbook.for_side("supplier").topics["lock_in"].severity == "critical"
 
 
 def test_an_override_replaces_a_text_in_both_languages_and_the_opposite_question(folder):
@@ -114,6 +140,8 @@ def test_a_playbook_reads_alike_however_it_is_saved(folder, encoding):
         ("extends: commercial\ntopics: {audits: off}", "none to turn off.*audit"),
         ("extends: commercial\ntopics:\n  audit:\n", "no value"),
         ("extends: ../secret.yaml", "only a shipped playbook"),
+        ("extends: commercial\ntopics: {audit: {sides: {buyer: {severity: high}}}}", "side buyer"),
+        ("extends: nda\ntopics: {licence: {sides: {a: {title: A}}}}", "unknown"),
         ("name: empty", "needs topics"),
         ("- a list", "is a mapping"),
     ],

@@ -1,61 +1,76 @@
+"""How a capable model's reading becomes findings and a verdict."""
+
 import pytest
 
-from tests.support.counsel import draft, lawyer, remark
-from tests.support.matters import CONTRACT, FAIR, UNLIMITED, asked, missing, on, reviewed
+import stretto
+from stretto.teams.contract import Matter, contract, document_from_text, load_playbook
+from stretto.teams.contract.views import finding_body
+from tests.support.counsel import issue, lawyer, risks
+from tests.support.matters import CONTRACT, UNLIMITED, asked, missing, on, reviewed
 
 SEVEN = 4
-"""Clause 7's place on the sheet."""
+"""Clause 7's id."""
+LAW = {"topic": "governing_law", "clauses": [6], "favourable": []}
 
 
-def says(*remarks):
-    return lambda _: {"remarks": list(remarks)}
+def raising(*issues, found=(LAW,), **more):
+    return lawyer(risk=lambda _: risks(*issues, found=found, **more))
 
 
 def no_cap(**fields):
-    return says(remark(SEVEN, "uncapped_liability", **fields))
-
-
-def compared(topic, meets, difference=""):
-    return says({"clause": SEVEN, "topic": topic, "meets": meets, "difference": difference})
+    return raising(issue(SEVEN, "uncapped_liability", **fields))
 
 
 @pytest.mark.parametrize(
-    ("risk", "meets", "severity", "dissenter"),
+    ("topic", "said", "mutual", "severity"),
     [
-        ({}, False, "high", None),
-        ({}, True, "high", "comparison"),
-        ({"burdens": "both"}, False, "medium", None),
-        ({"burdens": "both"}, True, "low", "risk"),
-        ({"severity": "harmless"}, False, "high", "risk"),
-        ({"severity": "harmless"}, True, "low", None),
-        ({"severity": "low"}, False, "high", None),
+        ("governing_law", "high", False, "high"),
+        ("governing_law", "critical", True, "critical"),
+        ("never heard of", "high", False, "high"),
+        ("uncapped_liability", "low", False, "high"),
+        ("Uncapped_Liability", "low", True, "medium"),
     ],
 )
-def test_two_readings_of_a_clause_end_in_one_conclusion(risk, meets, severity, dissenter):
-    model = lawyer(risk=no_cap(**risk), comparison=compared("uncapped_liability", meets))
+def test_the_playbook_raises_a_rating_and_never_lowers_one(topic, said, mutual, severity):
+    result = reviewed(raising(issue(SEVEN, topic, severity=said, mutual=mutual)), party="Customer")
 
-    finding = on(reviewed(model, party="Customer"), "7")
-
-    assert (finding.severity, len(finding.points)) == (severity, 1)
-    assert [d.specialist for d in finding.dissent] == ([dissenter] if dissenter else [])
+    assert on(result, "7").severity == severity and result.output.verdict != "APPROVE"
+    assert bool(on(result, "7").dissent) == (said != severity)
 
 
-def test_a_term_that_burdens_the_other_side_is_an_advantage():
-    model = lawyer(risk=no_cap(burdens="counterparty"))
+def test_dissent_quotes_what_the_model_said():
+    result = reviewed(no_cap(severity="low", why="Losses are small here."))
 
-    report = reviewed(model, party="Acme Hosting").output
+    (dissent,) = on(result, "7").dissent
+    assert (dissent.severity, dissent.opinion) == ("low", "Losses are small here.")
+    rows = dict(finding_body(result.output, on(result, "7"))[0].rows)
+    assert "rated it low (“Losses are small here.”), but the playbook" in rows["Dissent"].text
 
-    assert [a.number for a in report.advantages] == ["7"]
-    assert not any(finding.clause for finding in report.findings)
-    assert "the contract calls: Supplier" in asked(model, "risk")[0]
+
+@pytest.mark.parametrize(("party", "advantages"), [("Acme Hosting", ["7"]), (None, [])])
+def test_a_topic_that_is_present_is_recorded_as_harmless_or_as_an_advantage(party, advantages):
+    found = {"topic": "uncapped_liability", "clauses": [SEVEN], "favourable": [SEVEN]}
+
+    report = reviewed(raising(found=[found, LAW]), party=party).output
+
+    assert [advantage.number for advantage in report.advantages] == advantages
+    recorded = {(f.number, f.points[0].topic) for f in report.findings}
+    assert ("9", "governing_law") in recorded and len(recorded) == 2 - len(advantages)
+    assert report.verdict == "APPROVE"
 
 
-def test_without_a_party_no_term_is_taken_for_an_advantage():
-    assert on(reviewed(lawyer(risk=no_cap(burdens="counterparty"))), "7").severity == "high"
+def test_calling_a_clause_favourable_does_not_undo_an_issue_with_it():
+    found = {"topic": "renewal", "clauses": [], "favourable": [5]}
+
+    report = reviewed(
+        raising(issue(5, "renewal", severity="high"), found=[found]), party="Customer"
+    ).output
+
+    assert (report.verdict, report.advantages) == ("REQUEST_CHANGES", ())
 
 
 @pytest.mark.parametrize(
-    ("place", "quote", "shown"),
+    ("id", "quote", "shown"),
     [
         (SEVEN, "customer’s  liability FOR losses", "Customer's liability for Losses"),
         (SEVEN, "Customer owes its first-born.", UNLIMITED),
@@ -63,108 +78,116 @@ def test_without_a_party_no_term_is_taken_for_an_advantage():
         (99, UNLIMITED, UNLIMITED),
     ],
 )
-def test_a_quote_is_cut_from_the_contract(place, quote, shown):
-    model = lawyer(risk=says(remark(place, "uncapped_liability", quote=quote)))
+def test_a_quote_is_cut_from_the_contract(id, quote, shown):
+    model = raising(issue(id, "uncapped_liability", quote=quote))
 
     assert on(reviewed(model), "7").points[0].quote == shown
 
 
-def test_a_remark_on_no_clause_is_dropped_with_a_warning():
-    result = reviewed(lawyer(risk=says(remark(99, "renewal"))))
+@pytest.mark.parametrize(
+    ("id", "topic"), [(99, "renewal"), (-1, "renewal"), (None, "governing_law")]
+)
+def test_a_high_that_fits_no_clause_still_counts(id, topic):
+    assert reviewed(raising(issue(id, topic, severity="high"))).output.verdict == "REQUEST_CHANGES"
 
-    assert not any(finding.clause for finding in result.output.findings)
-    assert "dropped" in result.problems[0].reason
 
+def test_the_reading_of_the_whole_adds_what_the_playbook_lacks_in_the_readers_terms():
+    gap = issue(3, title="No uptime is promised.", why="Nor does ¶4 or ¶77 help.", severity="high")
+    model = lawyer(whole=lambda _: {"issues": [gap]})
 
-def test_a_capable_model_may_find_what_the_playbook_lacks():
-    model = lawyer(risk=says(remark(3, "other", severity="medium", why="No uptime is promised.")))
+    finding = on(reviewed(model), "2")
 
-    (point,) = on(reviewed(model), "2").points
-
-    assert (point.title, point.severity) == ("Other risk", "medium")
+    assert (finding.title, finding.severity, finding.related[:1]) == (
+        "No uptime is promised",
+        "high",
+        (SEVEN,),
+    )
+    assert "¶" not in finding.points[0].message and " 7 or" in finding.points[0].message
+    assert "¶4 A bad uncapped_liability" in asked(model, "whole")[0]
 
 
 @pytest.mark.parametrize(
-    ("why", "is_kept"),
+    ("why", "is_known"),
     [
         ("It is void under the Fair Terms Act.", False),
-        ("It breaks GDPR.", False),
         ("违反《民法典》第五百零六条。", False),
         ("It breaks the Pricing Act, Art. 99.", False),
         ("It breaks the Pricing Act, Art. 4.", True),
         ("It overrides Article 2.", True),
     ],
 )
-def test_only_the_playbooks_statutes_are_cited(why, is_kept):
-    model = lawyer(risk=no_cap(why=why), amendments=lambda _: draft(reason=why))
+def test_a_statute_that_only_the_model_vouches_for_is_marked(why, is_known):
+    message = on(reviewed(no_cap(why=why)), "7").points[0].message
 
-    finding = on(reviewed(model), "7")
-
-    assert finding.points[0].message == (why if is_kept else "No cap matters.")
-    assert finding.amendments[0].by == ("model" if is_kept else "playbook")
+    assert message.startswith(why) and message.endswith("is unchecked.") != is_known
 
 
-def test_a_draft_that_changes_words_not_in_the_clause_is_refused():
-    finding = on(reviewed(lawyer(amendments=lambda _: draft("invented words"))), "7")
+@pytest.mark.parametrize(
+    ("said", "party", "severity"),
+    [
+        ({}, "Customer", "medium"),
+        ({"unneeded": ["governing_law"]}, "Customer", "low"),
+        ({"unneeded": ["governing_law"]}, None, "medium"),
+    ],
+)
+def test_a_required_clause_is_missed_unless_its_absence_does_not_hurt_us(said, party, severity):
+    finding = on(reviewed(raising(found=(), **said), party=party), "")
 
-    assert [amendment.new for amendment in finding.amendments] == [FAIR["en"]]
+    assert (finding.title, finding.severity) == ("No clause on “Law”", severity)
 
 
-def test_amendments_to_a_clause_never_overlap():
-    changes = [(UNLIMITED, "Capped."), ("unlimited", "small"), ("on time", "in 30 days")]
-    both = draft() | {"changes": [{"old": old, "new": new} for old, new in changes]}
+@pytest.mark.parametrize(
+    ("party", "side", "said", "taken", "severity"),
+    [
+        ("Supplier", None, "customer", "supplier", "high"),
+        ("Birch", None, "the Customer", "customer", "low"),
+        ("Birch", None, "neither", None, "medium"),
+        ("Birch", "SUPPLIER", "customer", "supplier", "high"),
+    ],
+)
+def test_the_side_comes_from_the_user_the_contract_or_the_model(party, side, said, taken, severity):
+    document = document_from_text("1. Supplier shall host the shop.\n\n2. Birch shall pay.")
+    model = lawyer(summary=lambda _: {"parties": "", "term": "", "money": "", "side": said})
 
-    finding = on(reviewed(lawyer(amendments=lambda _: both)), "7")
+    report = stretto.run(
+        contract, Matter(document, load_playbook(), party, side=side), model=model
+    ).output
 
-    assert [amendment.new for amendment in finding.amendments] == ["Capped.", "in 30 days"]
+    (cap,) = (f for f in report.findings if f.points[0].topic == "liability_cap")
+    assert (report.side, cap.severity) == (taken, severity)
 
 
 def test_a_forbidden_term_is_reported_with_the_playbooks_source():
-    model = lawyer(compliance=says({"clause": SEVEN, "topic": "price_fixing", "quote": ""}))
+    model = lawyer(compliance=lambda _: {"matches": [{"clause": 3, "rule": "price_fixing"}]})
 
-    finding = on(reviewed(model, party="Supplier"), "7")
+    (point,) = on(reviewed(model, party="Supplier"), "2").points
 
-    assert [(p.specialist, p.severity, p.source) for p in finding.points] == [
-        ("compliance", "critical", "Pricing Act, Art. 4"),
-        ("risk", "high", None),
-    ]
+    assert (point.severity, point.source) == ("critical", "Pricing Act, Art. 4")
 
 
 def test_a_required_term_is_missed_only_where_its_rule_applies():
     text = f"{CONTRACT}\n10. Data. Supplier handles personal data."
-    notice = says({"clause": 7, "topic": "breach_notice", "quote": ""})
+    notice = lawyer(compliance=lambda _: {"matches": [{"clause": 7, "rule": "breach_notice"}]})
 
-    assert missing(reviewed(lawyer(), text)) == ["Breach notice"]
-    assert missing(reviewed(lawyer(compliance=notice), text)) == []
-
-
-def test_the_report_is_in_one_language_and_amendments_in_the_contracts():
-    light = lawyer(amendments=lambda _: draft(effect="none needed"))
-
-    chinese = on(reviewed(light, "第一条 责任\n乙方的赔偿责任不设上限。"), "第一条")
-    english = on(reviewed(light, language="zh"), "7")
-
-    assert (chinese.amendments[0].old, chinese.amendments[0].new) == (
-        "乙方的赔偿责任不设上限。",
-        FAIR["zh"],
-    )
-    assert english.amendments[0].new == FAIR["en"] and "风险" in english.dissent[0].rule
+    assert missing(reviewed(lawyer(), text)) == ["No clause on “Breach notice”"]
+    assert missing(reviewed(notice, text)) == missing(reviewed(lawyer())) == []
 
 
 class TestAgainstATemplate:
-    def test_its_own_wording_is_accepted_under_any_number(self):
+    @pytest.mark.parametrize(
+        ("said", "verdict"), [("medium", "APPROVE"), ("high", "REQUEST_CHANGES")]
+    )
+    def test_its_own_wording_is_accepted_unless_the_model_rates_it_high(self, said, verdict):
         template = CONTRACT.replace("7. Liability", "3. LIABILITY")
 
-        result = reviewed(lawyer(), template=template)
-
-        assert result.output.verdict == "APPROVE"
-        assert on(result, "7").dissent[0].opinion == "No cap: the risk is high."
+        assert reviewed(no_cap(severity=said), template=template).output.verdict == verdict
 
     @pytest.mark.parametrize(
         ("ours", "severity"), [("shall promptly pay", "low"), ("shall not pay", "medium")]
     )
     def test_a_changed_negation_matters_whatever_the_model_says(self, ours, severity):
-        model = lawyer(risk=says(), comparison=compared("template", True))
+        slight = {"differences": [{"clause": SEVEN, "change": "Little.", "is_worse": False}]}
+        model = lawyer(risk=lambda _: risks(), comparison=lambda _: slight)
 
         result = reviewed(model, template=CONTRACT.replace("shall pay", ours))
 
@@ -174,8 +197,10 @@ class TestAgainstATemplate:
     def test_dropped_and_added_clauses_are_listed(self):
         ours = "2. Insurance. Supplier must carry cover of one million pounds.\n\n7."
         template = CONTRACT.partition("2. Services")[0] + ours + CONTRACT.partition("7.")[2]
+        model = lawyer()
 
-        result = reviewed(lawyer(), template=template)
+        result = reviewed(model, template=template)
 
-        assert missing(result) == ["Insurance"] and on(result, "").amendments[0].by == "template"
+        assert missing(result) == ["No clause on “Insurance”"]
+        assert "one million pounds" in asked(model, "amendments")[0]
         assert on(result, "2").title == "Not in your template"

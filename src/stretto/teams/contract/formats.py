@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.resources import files
@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from stretto import Result
 from stretto.documents.printing import printable
-from stretto.report import Card, Fields, Rewording, Span, html
+from stretto.report import Card, Span, html
 from stretto.report.document import badge
 from stretto.report.markdown import escaped_line
 from stretto.report.runs import json_text, json_with_run, problems_section
@@ -23,11 +23,11 @@ from stretto.report.translation import (
     listed,
     ngettext,
     pgettext,
-    with_aside,
 )
 from stretto.teams.contract import views
 from stretto.teams.contract.documents.model import Clause, Document, Edit
-from stretto.teams.contract.report import Coverage, Finding, Report
+from stretto.teams.contract.references import own_number
+from stretto.teams.contract.report import Coverage, Report
 from stretto.teams.contract.views import document
 
 __all__ = ["document", "edits_of", "html_page", "json_report", "outline", "redline"]
@@ -39,14 +39,16 @@ _BEFORE_A_LIST_MARK = re.compile(r"^\d+(?=[.)])|^(?=[-+])")
 def json_report(report: Report, result: Result[Any]) -> str:
     """Without the contract's text, which the outline gives."""
     findings = [
-        {**vars(finding), "message": finding.points[0].message, "quote": finding.points[0].quote}
-        for finding in report.findings
+        {**vars(each), "id": id, "message": each.points[0].message, "quote": each.points[0].quote}
+        for id, each in zip(views.finding_ids(report), report.findings, strict=True)
     ]
     fields = {
         "file": report.document.name,
         "verdict": report.verdict,
         "summary": views.summary(report),
         "party": report.party,
+        "side": report.side,
+        "deal": report.deal,
         "playbook": report.playbook,
         "template": report.template,
         "findings": findings,
@@ -75,6 +77,7 @@ class _Row:
     state: str
     remark: str
     cards: Sequence[Card]
+    minor: Sequence[Card]
     related: Sequence[Clause]
 
 
@@ -93,55 +96,59 @@ def html_page(report: Report, result: Result[Any]) -> str:
     language, shown, folder = report.language, document(report, result), files(__package__)
     # The quotes are marked in the text, so a card leaves them out.
     cards = [
-        replace(block, blocks=_card_body(report, finding))
+        replace(block, blocks=views.finding_body(report, finding, quotes=False))
         for finding, block in zip(report.findings, shown.findings(), strict=True)
     ]
     body = jinja.from_string((folder / "page.html").read_text("utf-8")).render(
         report=report,
         shown=shown,
         cards=cards,
+        deal=views.deal_fields(report),
+        agenda=list(zip(views.agenda(report), cards, strict=False)),
+        rest=views.beyond_the_agenda(report),
         rows=_rows(report, cards),
         accounts=[views.coverage_section(report), problems_section(result.problems, language)],
         contract_language=html.LANGUAGE_TAGS[report.document.language],
         render=html.Renderer(language),
         line_of=html.line_of,
         badge=partial(badge, language=language),
+        number=partial(own_number, report.document),
         place=partial(views.place, language=language),
+        listed=partial(listed, language),
         gettext=partial(gettext, language),
         pgettext=partial(pgettext, language),
     )
     return html.page(shown, Markup(body), (folder / "page.css").read_text("utf-8"))
 
 
-def _card_body(report: Report, finding: Finding) -> list[Fields | Rewording]:
-    grounds = views.grounds(finding, report.language, quotes=False)
-    return [Fields(grounds), *views.rewordings(report, finding)]
-
-
 def _rows(report: Report, cards: Sequence[Card]) -> Iterator[_Row]:
-    found = {f.clause: (f, card) for f, card in zip(report.findings, cards, strict=True)}
-    favouring = defaultdict(list)
+    found, favouring = defaultdict(list), defaultdict(list)
+    for finding, card in zip(report.findings, cards, strict=True):
+        found[finding.clause].append((finding, replace(card, place="")))
     for advantage in report.advantages:
         favouring[advantage.clause].append(advantage)
     favour = gettext(report.language, "In your favour")
     indents: dict[int | None, int] = {}
     for clause, coverage in zip(report.document.clauses, report.coverage, strict=True):
         indents[clause.id] = min(indents.get(clause.parent, -1) + 1, _MAX_INDENT)
-        (finding, card), advantages = found.get(clause.id, (None, None)), favouring[clause.id]
-        beside = [replace(card, place="")] if card else []
+        advantages = favouring[clause.id]
+        grave = [(finding, card) for finding, card in found[clause.id] if finding.severity != "low"]
+        beside = [card for _, card in grave]
         beside += [Card(label=favour, tone="good", message=each.title) for each in advantages]
+        related = dict.fromkeys(id for finding, _ in grave for id in finding.related)
         yield _Row(
             clause,
             indents[clause.id],
-            views.highlighted(clause, finding, advantages),
+            views.highlighted(clause, [finding for finding, _ in grave], advantages),
             coverage.state,
-            _remark(coverage, report.language),
+            _remark(clause, coverage, report.language),
             beside,
-            [report.document.clause(id) for id in (finding.related if finding else ())],
+            [card for finding, card in found[clause.id] if finding.severity == "low"],
+            [report.document.clause(id) for id in related],
         )
 
 
-def _remark(coverage: Coverage, language: Language) -> str:
+def _remark(clause: Clause, coverage: Coverage, language: Language) -> str:
     """What the margin says of a clause that was not read in full."""
     match coverage.state, coverage.reason:
         case "screened", _:
@@ -151,46 +158,45 @@ def _remark(coverage: Coverage, language: Language) -> str:
             return labelled(language, failed, reason) if reason else failed
         case "reviewed", reason if reason:
             return gettext(language, "Read in part")
-    return ""
+    return gettext(language, "Recognised from a scan") if clause.recognised else ""
 
 
 # The redline
 
 
-def redline(report: Report, result: Result[Any], original: bytes | None = None) -> bytes:
-    """A Word file with the amendments as tracked changes. `original` is the one that was read."""
+def redline(
+    report: Report,
+    original: bytes | None = None,
+    author: str | None = None,
+    rejected: Collection[str] = (),
+) -> bytes:
+    """A Word file for the other side. `original` is the one that was read."""
     from stretto.teams.contract.documents.word import redlining
 
-    return redlining.redline(report.document, edits_of(report), original)
+    author = author or report.party or gettext(report.document.language, "Reviewer")
+    return redlining.redline(report.document, edits_of(report, rejected), original, author)
 
 
-def edits_of(report: Report) -> list[Edit]:
-    """The report as a redline's changes and comments."""
-    opening = [
-        views.headline(report),
-        views.summary(report),
-        views.basis(report),
-        *(account.text for account in views.accounts(report)),
-        views.disclaimer(report.language),
+def edits_of(report: Report, rejected: Collection[str] = ()) -> list[Edit]:
+    """The amendments and their comments, and nothing else of the report.
+
+    `rejected` holds the ids of the findings whose amendments are to be left out.
+    """
+    findings = zip(views.finding_ids(report), report.findings, strict=True)
+    refused = {finding.amendments for id, finding in findings if id in rejected}
+    remedies = {finding.amendments: finding for finding in report.findings}
+    return [
+        Edit(
+            clause=amendment.clause or finding.clause,
+            old=amendment.old,
+            new=amendment.new,
+            comment="" if place else amendment.comment,
+            heading=amendment.heading,
+        )
+        for finding in remedies.values()
+        if finding.amendments not in refused
+        for place, amendment in enumerate(finding.amendments)
     ]
-    edits = (edit for finding in report.findings for edit in _edits(finding, report.language))
-    return [Edit(clause=None, old="", new="", comment="\n".join(opening)), *edits]
-
-
-def _edits(finding: Finding, language: Language) -> Iterator[Edit]:
-    title = with_aside(language, finding.title, gettext(language, finding.severity))
-    if finding.clause is None:
-        title = labelled(language, gettext(language, "Missing clause"), title)
-    grounds = views.grounds(finding, language, quotes=False)
-    told = [labelled(language, label, value.text) for label, value in grounds]
-    if not finding.amendments:
-        quote = finding.points[0].quote
-        yield Edit(clause=finding.clause, old=quote, new=quote, comment="\n".join([title, *told]))
-    for amendment in finding.amendments:
-        why = labelled(language, gettext(language, "Reason"), views.reason_for(amendment, language))
-        comment = "\n".join([title, *told, why])
-        yield Edit(clause=finding.clause, old=amendment.old, new=amendment.new, comment=comment)
-        told = []  # The clause's other changes are beside this one, so they need only a reason.
 
 
 # The outline

@@ -1,16 +1,19 @@
 """What the team is asked to review, and what code works out from it before asking a model."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from stretto.report.translation import Language
 from stretto.teams.contract.documents.model import Clause, Document
-from stretto.teams.contract.playbook import Check, Playbook, Rule
-from stretto.teams.contract.references import References, parties_of
+from stretto.teams.contract.playbook import Check, Playbook
+from stretto.teams.contract.references import References, is_called, parties_of
 from stretto.teams.contract.search import found
 from stretto.teams.contract.template import Pairing, pair_clauses, words
+from stretto.teams.settings import Prompts
+
+prompt = Prompts("stretto.teams.contract")
 
 _LAW = r"(?:Act|Code|Regulations?|Directive|Ordinance|Convention|Statute)"
 _STATUTE = re.compile(
@@ -31,9 +34,11 @@ class Matter:
     template: Document | None = None
     """The user's own form, to compare the contract with."""
     thorough: bool = False
-    """Whether the model reads every clause, and no search sets any aside."""
+    """Whether a small model reads every clause, as any other always does."""
     language: Language = "en"
     """The report's. Amendments are in the contract's own."""
+    side: str | None = None
+    """Which of the playbook's sides the party is on. By default it is told from the contract."""
 
 
 class Statutes:
@@ -57,22 +62,39 @@ class CaseFile:
 
     def __init__(self, matter: Matter) -> None:
         self.matter, self.document, self.language = matter, matter.document, matter.language
-        self.topics = matter.playbook.topics
         self.parties = None if matter.party is None else parties_of(self.document, matter.party)
         self.references = References(self.document)
         self.pairing = (
             pair_clauses(self.document, matter.template) if matter.template else Pairing({}, ())
         )
+        self.take_side(matter.playbook.side_named(matter.side) if matter.side else self._side())
+
+    def take_side(self, side: str | None) -> None:
+        playbook = self.matter.playbook.for_side(side)
+        self.side, self.topics = side, playbook.topics
+        self.rules = {
+            n: rule for n, rule in playbook.compliance.items() if self.is_about(rule.when)
+        }
+        self.checks: dict[str, Check] = {**self.topics, **self.rules}
+        self.required = [
+            *(n for n, t in self.topics.items() if t.missing and self.is_about(t.missing.when)),
+            *(name for name, rule in self.rules.items() if rule.kind == "requires"),
+        ]
+
+    def _side(self) -> str | None:
+        """The one side whose name the contract gives the party."""
+        if not self.parties:
+            return None
+        sides = [
+            side
+            for side, names in self.matter.playbook.sides.items()
+            if is_called(self.document, self.parties.you, (side, *names))
+        ]
+        return sides[0] if len(sides) == 1 else None
 
     @cached_property
-    def rules(self) -> Mapping[str, Rule]:
-        """The compliance rules that hold for this contract."""
-        rules = self.matter.playbook.compliance.items()
-        return {name: rule for name, rule in rules if self.is_about(rule.when)}
-
-    @cached_property
-    def checks(self) -> Mapping[str, Check]:
-        return {**self.topics, **self.rules}
+    def text(self) -> str:
+        return "\n".join(clause.text for clause in self.document.clauses)
 
     @cached_property
     def statutes(self) -> Statutes:

@@ -8,9 +8,10 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -33,13 +34,14 @@ from stretto.teams.settings import ANY_CASE
 OTHER, TEMPLATE = "other", "template"
 """The topics of findings that do not come from the playbook."""
 _MAX_ENTRIES = 200
+_MAX_SIDES = 10
 _MAX_CHARACTERS = 4000
 
 Severity = Annotated[ratings.Severity, ANY_CASE]
 Terms = tuple[Annotated[str, Field(max_length=_MAX_CHARACTERS), AfterValidator(require_term)], ...]
 Name = Annotated[str, Field(pattern=r"^[\w -]{1,60}$")]
 
-_SHIPPED = ("commercial", "nda")
+_SHIPPED = ("commercial", "software", "nda")
 _LIMITS = Limits(depth=10, values=50_000, characters=5_000_000)
 _OPPOSITE = {"burdens": "protects", "protects": "burdens"}
 
@@ -52,6 +54,7 @@ _ADVICE = {
     "dataclass_type": _TEXT,
     "dict_type": _MAPPING,
     "model_type": _MAPPING,
+    "bool_parsing": "it must be true or off.",
     "tuple_type": "it must be a list. Write it as [one, two].",
     "literal_error": "it must be {expected}.",
     "string_pattern_mismatch": "a name takes 1 to 60 letters, digits, spaces, _ or -.",
@@ -99,9 +102,13 @@ class Standard(_Section):
     question: Words | None = None
     """About one clause. Yes means that it meets the position."""
     wording: Words | None = None
-    """Contract text that meets the position. It names no party, so that it fits any contract."""
+    """Contract text that meets the position. `{us}` and `{them}` stand for the parties."""
     how: Literal["add", "replace"] = "add"
     """Whether the wording follows the clause, or takes the place of the sentence at fault."""
+    comment: Words | None = None
+    """The reason for the wording, as the other side may read it."""
+    fallback: Words | None = None
+    """What to settle for. The other side never sees it."""
 
 
 class Missing(_Section):
@@ -109,6 +116,20 @@ class Missing(_Section):
     why: Words
     when: Terms = ()
     """If given, the clause is needed only in a contract that matches one of these."""
+    wording: Words | None = None
+    """The clause to add, if it is not the standard's wording."""
+
+
+class Stance(_Section):
+    """What differs in a topic or a rule when the user is on one side. Each key replaces its own."""
+
+    severity: Severity | None = None
+    why: Words | None = None
+
+
+class TopicStance(Stance):
+    standard: Standard | None = None
+    missing: Missing | None = None
 
 
 class Check(_Section):
@@ -131,6 +152,9 @@ class Topic(Check):
     standard: Standard | None = None
     missing: Missing | None = None
     """Makes it a required clause."""
+    red_flag: bool = False
+    """Whether a clause that its search matches is too dangerous for a small model to clear."""
+    sides: dict[Name, TopicStance] = {}
 
     @model_validator(mode="after")
     def _asks_one_way(self) -> Self:
@@ -150,10 +174,18 @@ class Rule(Check):
     """The statute or policy. A report cites no other."""
     wording: Words | None = None
     """Contract text that complies."""
+    comment: Words | None = None
+    """The reason for the wording, as the other side may read it."""
+    sides: dict[Name, Stance] = {}
+
+
+Entry = TypeVar("Entry", Topic, Rule)
 
 
 class Playbook(_Section):
     name: Name
+    sides: dict[Name, tuple[Name, ...]] = Field(default={}, max_length=_MAX_SIDES)
+    """For each side, what contracts call it."""
     topics: dict[Name, Topic] = Field(default={}, max_length=_MAX_ENTRIES)
     compliance: dict[Name, Rule] = Field(default={}, max_length=_MAX_ENTRIES)
 
@@ -163,11 +195,31 @@ class Playbook(_Section):
             raise ValueError("a playbook needs topics or compliance rules")
         if shared := self.topics.keys() & self.compliance.keys():
             raise ValueError(f"{min(shared)} names both a topic and a compliance rule")
+        for name, entry in (self.topics | self.compliance).items():
+            if unknown := entry.sides.keys() - self.sides.keys():
+                raise ValueError(f"{name} has the side {min(unknown)}. List that under sides")
         return self
+
+    def side_named(self, name: str) -> str:
+        """As the playbook spells it. Raises `UsageError` if it has no such side."""
+        for side in self.sides:
+            if side.casefold() == name.strip().casefold():
+                return side
+        advice = likely(name, list(self.sides)) if self.sides else "It has no sides."
+        raise UsageError(f"The playbook {self.name} has no side {name!r}. {advice}")
+
+    def for_side(self, side: str | None) -> Self:
+        def taken(entry: Entry) -> Entry:
+            stance = entry.sides.get(side or "", Stance())
+            return entry.model_copy(update={key: value for key, value in stance if value})
+
+        topics = {name: taken(topic) for name, topic in self.topics.items()}
+        rules = {name: taken(rule) for name, rule in self.compliance.items()}
+        return self.model_copy(update={"topics": topics, "compliance": rules})
 
 
 def load_playbook(name_or_path: str | os.PathLike[str] = "commercial") -> Playbook:
-    """Read `commercial`, `nda` or a YAML file. A `UsageError` gives the line of any fault."""
+    """Read `commercial`, `software`, `nda` or a YAML file. A `UsageError` has a fault's line."""
     file = _opened(name_or_path)
     inherited = _inherited(file)
     try:
@@ -180,10 +232,20 @@ def load_playbook(name_or_path: str | os.PathLike[str] = "commercial") -> Playbo
     return playbook
 
 
+def is_stock(text: Text) -> bool:
+    """Whether it is a shipped playbook's, and so not one that the user has chosen."""
+    written = re.compile(rf'en: "?{re.escape(text.en)}"?\r?\n')
+    return bool(text.en) and any(written.search(_shipped(name).decode()) for name in _SHIPPED)
+
+
+@cache
+def _shipped(name: str) -> bytes:
+    return (files("stretto.teams.contract") / "playbooks" / f"{name}.yaml").read_bytes()
+
+
 def _opened(name_or_path: str | os.PathLike[str]) -> YamlFile:
     if isinstance(name_or_path, str) and (name := name_or_path.lower()) in _SHIPPED:
-        shipped = files("stretto.teams.contract") / "playbooks" / f"{name}.yaml"
-        return YamlFile(Path(shipped.name), data=shipped.read_bytes())
+        return YamlFile(Path(f"{name}.yaml"), data=_shipped(name))
     path = Path(name_or_path)
     if not (path.suffix or path.is_file()):
         name = os.fspath(name_or_path)
@@ -213,6 +275,8 @@ def _merged(file: YamlFile, place: Place, inherited: Values, own: Values) -> Val
     """A text is replaced in both languages at once, or they would come to say different things."""
     replaced = {_OPPOSITE.get(key) for key in own}
     merged = {key: value for key, value in inherited.items() if key not in replaced}
+    if len(place) == 2 and "sides" in merged:
+        merged["sides"] = {side: _without(keys, own) for side, keys in merged["sides"].items()}
     for key, value in own.items():
         here = (*place, key)
         if value is None:
@@ -222,10 +286,15 @@ def _merged(file: YamlFile, place: Place, inherited: Values, own: Values) -> Val
                 raise file.error(here, f"there is none to turn off. {likely(key, known)}")
             merged.pop(key, None)
         elif isinstance(value, dict) and _keys_at(here) is not None:
-            merged[key] = _merged(file, here, inherited.get(key, {}), value)
+            merged[key] = _merged(file, here, merged.get(key, {}), value)
         else:
             merged[key] = value
     return merged
+
+
+def _without(stance: Values, own: Values) -> Values:
+    """What the user sets for an entry holds for every side, over any that it inherits."""
+    return {key: value for key, value in stance.items() if key not in own}
 
 
 def _is_off(value: object) -> bool:
@@ -238,15 +307,17 @@ def _keys_at(place: Place) -> list[str] | None:
     match place:
         case []:
             return ["extends", *Playbook.model_fields]
-        case ["topics" | "compliance"]:
+        case ["sides" | "topics" | "compliance"] | ["topics" | "compliance", _, "sides"]:
             return []
         case ["topics", _]:
             return list(Topic.model_fields)
         case ["compliance", _]:
             return list(Rule.model_fields)
-        case ["topics", _, "standard"]:
+        case [section, _, "sides", _]:
+            return list((TopicStance if section == "topics" else Stance).model_fields)
+        case ["topics", *_, "standard"]:
             return list(Standard.model_fields)
-        case ["topics", _, "missing"]:
+        case ["topics", *_, "missing"]:
             return list(Missing.model_fields)
     return None
 

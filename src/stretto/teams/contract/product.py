@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from stretto import Budget, Download, ExitCode, ModelSource, Result, Schema, Team, UsageError
 from stretto.documents.text import require_writable
 from stretto.report import Document
-from stretto.report.translation import Language, gettext
+from stretto.report.translation import Language, gettext, ngettext
 from stretto.teams.contract import (
     Matter,
     Report,
@@ -27,10 +27,12 @@ from stretto.teams.contract.documents.reading import document_from_bytes, read_b
 from stretto.teams.contract.playbook import Playbook
 from stretto.teams.contract.references import require_party
 from stretto.teams.contract.team import unfinished
+from stretto.teams.contract.views import finding_ids, is_whole
 from stretto.teams.ratings import PASSING
 
 DESCRIPTION = "Review a contract with a team of agents, and propose amendments."
 USUAL_PLAYBOOK = "commercial"
+_LONGEST_AUTHOR = 100
 
 
 class Submission(BaseModel, frozen=True, extra="forbid"):
@@ -46,8 +48,12 @@ class Submission(BaseModel, frozen=True, extra="forbid"):
     party: Annotated[
         str | None, Field(max_length=200, description="Your side, as the contract names it.")
     ] = None
+    side: Annotated[
+        str | None,
+        Field(max_length=200, description="Which of the playbook's sides that party is on."),
+    ] = None
     template: Annotated[str | None, Field(description="The text of your own template.")] = None
-    thorough: Annotated[bool, Field(description="Have the model read every clause.")] = False
+    thorough: Annotated[bool, Field(description="Have a small model read every clause.")] = False
     lang: Annotated[Language, Field(description="The report's language.")] = "en"
 
 
@@ -61,6 +67,7 @@ class Delivery:
     """What must never be written over, each under its name in a message."""
     original: str | None = None
     """The digest of the Word file that the redline marks up."""
+    author: str | None = None
 
     def marking_up(self, original: bytes | None) -> Self:
         return replace(self, original=None if original is None else _digest(original))
@@ -97,6 +104,8 @@ class ContractTeam(Team):
     """For the contracts that come as requests or files. By default, the commercial one."""
     original: bytes | None = None
     """The Word file that a redline marks up, if it is at hand. A resume has to find it again."""
+    rejected: frozenset[str] = frozenset()
+    """The ids of the findings whose amendments a redline leaves out."""
 
     options = ("playbook",)
     file_types = ("*",)
@@ -115,7 +124,10 @@ class ContractTeam(Team):
             require_party(document, request.party)
         template = document_from_text(request.template, "template") if request.template else None
         playbook = self.playbook or load_playbook(USUAL_PLAYBOOK)
-        return Matter(document, playbook, request.party, template, request.thorough, request.lang)
+        side = side_of(playbook, request.side, request.party)
+        return Matter(
+            document, playbook, request.party, template, request.thorough, request.lang, side
+        )
 
     def read_files(self, files: Mapping[str, bytes]) -> Matter:
         if len(files) != 1:
@@ -158,6 +170,9 @@ class ContractTeam(Team):
     def check_delivery(self, delivery: Mapping[str, Any]) -> None:
         Schema[Delivery](Delivery).check(delivery).require_room()
 
+    def after_feedback(self, rejected: Collection[str]) -> Team:
+        return replace(self, rejected=frozenset(rejected))
+
     def deliver(
         self,
         value: Matter,
@@ -170,7 +185,10 @@ class ContractTeam(Team):
 
         def redline() -> bytes:
             original = self.original or (files.find_original() if files.original else None)
-            return formats.redline(output, result, original)
+            marked = formats.redline(output, original, files.author, self.rejected)
+            for caution in self._before_sending(output):
+                notify(caution)
+            return marked
 
         def write(name: str, path: Path, content: Callable[[], bytes]) -> bool:
             try:
@@ -191,14 +209,56 @@ class ContractTeam(Team):
         written = [write(name, path, content) for name, path, content in wanted if path]
         return all(written)
 
+    def _before_sending(self, report: Report) -> Iterator[str]:
+        """What the user should know of a redline, and the other side should not."""
+        language, document = report.language, report.document
+        findings = zip(finding_ids(report), report.findings, strict=True)
+        if left := sum(id in self.rejected for id, finding in findings if finding.amendments):
+            yield ngettext(
+                language,
+                "The redline leaves out {n} amendment that you rejected.",
+                "The redline leaves out {n} amendments that you rejected.",
+                left,
+            )
+        if not is_whole(report):
+            yield gettext(language, "The review is incomplete, so the redline may be too.")
+        if report.party is None:
+            yield gettext(
+                language, "Without --party, the redline may favour the other side. Read it first."
+            )
+        if document.format == "docx" and {"comment", "hidden"} & {c.kind for c in document.caveats}:
+            yield gettext(
+                language,
+                "The file had comments or hidden text, and the redline keeps them. "
+                "Remove any that are your own before you send it.",
+            )
+
+
+def side_of(playbook: Playbook, side: str | None, party: str | None) -> str | None:
+    if side is not None and party is None:
+        raise UsageError("A side needs a party. Say what the contract calls you, with --party.")
+    return None if side is None else playbook.side_named(side)
+
 
 def delivery_for(
-    html: Path | None, redline: Path | None, inputs: Mapping[str, str | Path | None]
+    html: Path | None,
+    redline: Path | None,
+    author: str | None,
+    inputs: Mapping[str, str | Path | None],
 ) -> Delivery:
+    if author is not None and not redline:
+        raise UsageError("--author names the author of a redline. Add --redline FILE.")
+    if author is not None and not 0 < len(author.strip()) <= _LONGEST_AUTHOR:
+        raise UsageError(f"Give --author a name of 1 to {_LONGEST_AUTHOR} characters.")
     if not (html or redline):
         return Delivery()
     files = {name: Path(path).absolute() for name, path in inputs.items() if path}
-    delivery = Delivery(html and html.absolute(), redline and redline.absolute(), files)
+    delivery = Delivery(
+        html and html.absolute(),
+        redline and redline.absolute(),
+        files,
+        author=author and author.strip(),
+    )
     delivery.require_room()
     if redline and redline.suffix.lower() != ".docx":
         raise UsageError(f"The redline is a Word file, so end the name {redline} in .docx.")

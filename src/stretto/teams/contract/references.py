@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -85,6 +85,13 @@ class References:
         """The id and the words of what `text`, a part of `clause`, cites or uses."""
         return [entry for entry in self._used_by(text) if entry[0] != clause.id][:_MAX_RELATED]
 
+    def named(self, text: str) -> list[int]:
+        """The clause that has this number, with its sub-clauses, or that defines this term."""
+        ids = [self._defined[term][0]] if (term := text.strip(' "“”')) in self._defined else []
+        if _bare(text) and (clause := self._numbered.get(_bare(text))):
+            ids += [clause.id, *(child.id for child in self._children.get(clause.id, ()))]
+        return ids
+
     def _find_used_by(self, text: str) -> list[tuple[int, str]]:
         found = [(other.id, other.text) for other in self._cited(text)]
         found += [self._defined[term] for term in self._terms(text) if term in self._defined]
@@ -131,6 +138,24 @@ def parties_of(document: Document, name: str) -> Parties:
     you = roles[0]
     others = (actor for actor in actors if not (_mentions(you, actor) or _mentions(actor, you)))
     return Parties(you, next(others, None))
+
+
+def is_called(document: Document, party: str, roles: Collection[str]) -> bool:
+    """By its own name, or by the role that follows it in brackets, as in `Acme (Buyer)`."""
+    role = "|".join(map(re.escape, roles))
+    if re.fullmatch(role, party, re.IGNORECASE):
+        return True
+    name = re.escape(party)
+    both = re.compile(rf"{name} ?[(（](?:{role})[)）]|(?:{role}) ?[(（]{name}[)）]", re.IGNORECASE)
+    return any(both.search(clause.text) for clause in document.clauses)
+
+
+def own_number(document: Document, clause: Clause) -> str:
+    """As it stands on the page: `(a)` of `7.1(a)`, but all of `7.1`."""
+    above = document.clause(clause.parent).number if clause.parent else ""
+    rest = clause.number.removeprefix(above)
+    is_decimal = rest[:1] == "." or (above[-1:].isdigit() and rest[:1].isdigit())
+    return clause.number if is_decimal else rest.strip()
 
 
 def first_named(text: str, parties: Iterable[str]) -> str | None:

@@ -7,7 +7,7 @@ from stretto.report.translation import Language
 from stretto.teams.contract.documents.model import Document
 from stretto.teams.ratings import Severity, Verdict
 
-Specialist = Literal["risk", "compliance", "comparison", "amendments"]
+Specialist = Literal["risk", "compliance", "comparison", "whole", "amendments"]
 Side = Literal["you", "them", "both", "unknown"]
 
 
@@ -28,30 +28,43 @@ class Point:
     """The statute or policy that the playbook gives for it."""
     standard: str | None = None
     """The playbook's position, or the template's text."""
+    ask: str = ""
+    """What to ask the other side for."""
+    fallback: str = ""
+    """What to settle for, if that is refused."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dissent:
     specialist: Specialist
     opinion: str
-    """What it held, as a sentence."""
+    """In its own words."""
     rule: str
     """The rule by which it lost."""
+    severity: Severity | None = None
+    """Its rating. In what an earlier release stored there is none, and code wrote `opinion`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Amendment:
     old: str
-    """A part of the clause's text, exactly. If empty, `new` is added."""
+    """A part of the clause's text, exactly. If empty, `new` is added at its end."""
     new: str
     """If empty, `old` is struck out."""
     reason: str
+    """For the report."""
     by: Literal["model", "playbook", "template"]
+    comment: str = ""
+    """For the other side, in the contract's language. A redline holds no other words of ours."""
+    clause: int | None = None
+    """The clause that it changes. If None, the finding's own, or for a missing one the end."""
+    heading: str | None = None
+    """If not None, `new` is a new clause, which follows the last one at the level of `clause`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """The one conclusion on a clause, or a clause that is missing."""
+    """One problem with a clause, a clause that is missing, or a harmless term."""
 
     clause: int | None
     """Its `id` in the document. None if it is missing."""
@@ -64,11 +77,13 @@ class Finding:
     """The most severe first. There is at least one."""
     dissent: tuple[Dissent, ...] = ()
     amendments: tuple[Amendment, ...] = ()
-    """They never overlap."""
+    """None overlaps another of the report. Findings that have one remedy share it."""
     related: tuple[int, ...] = ()
     """The clauses that it refers to, or that define its terms."""
     unfinished: str | None = None
     """What failed and what was skipped for that, as a sentence."""
+    unamended: str | None = None
+    """Why no amendment is proposed, although nothing failed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +107,15 @@ class Coverage:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Deal:
+    """The contract in three lines. One is empty if nothing is known of it."""
+
+    parties: str = ""
+    term: str = ""
+    money: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report:
     document: Document
     language: Language
@@ -103,12 +127,15 @@ class Report:
     """The name of the file that it was compared with."""
     verdict: Verdict
     findings: tuple[Finding, ...]
-    """The most severe first, then in the document's order."""
+    """The most severe first."""
     advantages: tuple[Advantage, ...] = ()
     coverage: tuple[Coverage, ...]
     """One for each clause."""
     undecided: tuple[str, ...] = ()
     """The titles of required clauses that were not found, but may be in what was not read."""
+    deal: Deal = Deal()
+    side: str | None = None
+    """The side whose positions were taken from the playbook, such as `customer`."""
 
     @property
     def is_complete(self) -> bool:

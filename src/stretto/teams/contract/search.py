@@ -31,7 +31,8 @@ def found(terms: Iterable[str], text: str) -> list[str]:
     """The sentences of `text` that match any of the terms.
 
     In `assign*|transfer + consent`, `+` joins what one sentence must all have, `|` gives
-    alternatives, and `*` is any ending of a word. A hyphen and a space are alike.
+    alternatives, and `*` is any ending of a word. A hyphen and a space are alike. A part that
+    starts with `!` is one that the sentence must not have.
     """
     lowered = text.lower()
     possible = [_compiled(term) for term in terms if _has_the_words(term, lowered)]
@@ -41,7 +42,7 @@ def found(terms: Iterable[str], text: str) -> list[str]:
 
 
 def require_term(term: str) -> str:
-    if not all(re.search(r"[^\s*-]", phrase) for phrases in _parts(term) for phrase in phrases):
+    if not all(re.search(r"[^\s*!-]", phrase) for phrase in re.split(r"[+|]", term)):
         raise ValueError("a search term needs words on both sides of each + and |")
     return term
 
@@ -78,16 +79,26 @@ def _longest_words(term: str) -> list[set[str]]:
 
 
 def _parts(term: str) -> list[list[str]]:
-    return [part.split("|") for part in term.lower().split("+")]
+    """Those that a sentence must have."""
+    return [part.split("|") for part in term.lower().split("+") if not _is_excluded(part)]
 
 
-def _has(parts: Iterable[re.Pattern[str]], lowered: str) -> bool:
-    return all(part.search(lowered) for part in parts)
+def _is_excluded(part: str) -> bool:
+    return part.lstrip().startswith("!")
+
+
+def _has(parts: Iterable[tuple[re.Pattern[str], bool]], lowered: str) -> bool:
+    return all(bool(part.search(lowered)) is is_wanted for part, is_wanted in parts)
 
 
 @lru_cache(maxsize=4096)
-def _compiled(term: str) -> tuple[re.Pattern[str], ...]:
-    return tuple(re.compile("|".join(map(_pattern, phrases))) for phrases in _parts(term))
+def _compiled(term: str) -> tuple[tuple[re.Pattern[str], bool], ...]:
+    """Each part's pattern, and whether a sentence must have it."""
+
+    def compiled(part: str) -> re.Pattern[str]:
+        return re.compile("|".join(map(_pattern, part.strip().removeprefix("!").split("|"))))
+
+    return tuple((compiled(part), not _is_excluded(part)) for part in term.lower().split("+"))
 
 
 def _pattern(phrase: str) -> str:

@@ -11,6 +11,7 @@ from stretto import report as blocks
 from stretto.report import (
     Block,
     Bullets,
+    Card,
     Details,
     Fields,
     Paragraph,
@@ -21,7 +22,7 @@ from stretto.report import (
     Verdict,
     finding_id,
 )
-from stretto.report.document import SEVERITY_TONES
+from stretto.report.document import SEVERITY_TONES, badge
 from stretto.report.runs import problems_section, run_line
 from stretto.report.translation import (
     N_,
@@ -35,9 +36,18 @@ from stretto.report.translation import (
     with_aside,
 )
 from stretto.teams.contract.documents.model import Clause, Document
-from stretto.teams.contract.report import Advantage, Amendment, Coverage, Finding, Point, Report
+from stretto.teams.contract.report import (
+    Advantage,
+    Amendment,
+    Coverage,
+    Dissent,
+    Finding,
+    Point,
+    Report,
+)
 from stretto.teams.ratings import SEVERITIES, VERDICT_TONES
 
+MAX_TO_NEGOTIATE = 6
 MAX_RANGES_SHOWN = 12
 MAX_REASONS_SHOWN = 5
 MAX_CAVEATS_SHOWN = 5
@@ -56,11 +66,14 @@ class Account:
 def document(report: Report, result: Result[Any]) -> blocks.Document:
     language, found = report.language, finding_blocks(report)
     grave = [finding for finding in found if finding.severity != "low"]
+    minor = [finding for finding in found if finding.severity == "low"]
     advantages = [_advantage(report, advantage) for advantage in report.advantages]
     body = [
+        Section(gettext(language, "The deal"), deal_fields(report)),
+        Section(gettext(language, "To negotiate"), _agenda_blocks(report, found)),
         Section(gettext(language, "Findings"), [f for f in grave if f.line]),
         Section(gettext(language, "Missing clauses"), [f for f in grave if not f.line]),
-        Section(gettext(language, "Minor points"), [f for f in found if f.severity == "low"]),
+        Section(gettext(language, "Minor points"), minor, is_folded=True),
         Section(
             pgettext(language, "heading", "In your favour"),
             [Bullets(advantages)] if advantages else [],
@@ -125,7 +138,11 @@ def summary(report: Report) -> str:
         "terms for other risks, so this is not an approval.",
     )
     gap = "" if is_whole(report) else gettext(language, "The review is incomplete.")
-    return sentences(language, [count, only_checks * (report.verdict == "CHECKS_PASSED"), gap])
+    scanned = gettext(
+        language, "Text was recognised from a scan, so check figures and quotes against the paper."
+    )
+    notes = only_checks * (report.verdict == "CHECKS_PASSED"), gap
+    return sentences(language, [count, *notes, scanned * report.document.recognised])
 
 
 def basis(report: Report) -> str:
@@ -140,7 +157,8 @@ def basis(report: Report) -> str:
             language,
             "Risk is judged for whichever side bears it. To judge it for yours, add --party NAME.",
         )
-    said = [side, gettext(language, "Playbook: {name}.", name=report.playbook)]
+    playbook = with_aside(language, report.playbook, _side(report.side, language))
+    said = [side, gettext(language, "Playbook: {name}.", name=playbook)]
     if report.template:
         said.append(gettext(language, "Compared with {name}.", name=report.template))
     return sentences(language, said)
@@ -155,6 +173,14 @@ def disclaimer(language: Language) -> str:
 
 def count_of_clauses(count: int, language: Language) -> str:
     return ngettext(language, "{n} clause", "{n} clauses", count)
+
+
+def _side(side: str | None, language: Language) -> str:
+    shipped = {
+        "customer": gettext(language, "the customer's positions"),
+        "supplier": gettext(language, "the supplier's positions"),
+    }
+    return shipped.get(side or "", side or "")
 
 
 def _has_a_verdict(report: Report) -> bool:
@@ -180,39 +206,96 @@ def _count_of_findings(report: Report) -> str:
     return gettext(language, "No findings in the part that was reviewed")
 
 
+# The first page
+
+
+def deal_fields(report: Report) -> list[Fields]:
+    language, deal = report.language, report.deal
+    rows = [
+        (gettext(language, "Parties"), deal.parties),
+        (pgettext(language, "contract", "Term"), deal.term),
+        (gettext(language, "Money"), deal.money),
+    ]
+    return [Fields(known)] if (known := [row for row in rows if row[1]]) else []
+
+
+def agenda(report: Report) -> list[tuple[str, str]]:
+    """What to ask for and what to settle for, on the first few of the report's findings."""
+    points = [f.points[0] for f in report.findings[:MAX_TO_NEGOTIATE] if f.severity != "low"]
+    return [(point.ask or point.standard or "", point.fallback) for point in points]
+
+
+def beyond_the_agenda(report: Report) -> str:
+    left = sum(finding.severity != "low" for finding in report.findings[MAX_TO_NEGOTIATE:])
+    more = ngettext(
+        report.language, "{n} more needs attention, below.", "{n} more need attention, below.", left
+    )
+    return more if left else ""
+
+
+def _agenda_blocks(report: Report, found: Sequence[blocks.Finding]) -> list[Block]:
+    language, cards = report.language, []
+    for (ask, fallback), block in zip(agenda(report), found, strict=False):
+        rows = [(gettext(language, "Ask for"), ask), (gettext(language, "Fallback"), fallback)]
+        label, tone = badge(block, language)
+        card = Card(
+            message=block.message,
+            place=block.place,
+            label=label,
+            tone=tone,
+            note=block.note,
+            blocks=[Fields([row for row in rows if row[1]])],
+            is_heading=True,
+        )
+        cards.append(card)
+    return [*cards, *filter(None, [beyond_the_agenda(report)])]
+
+
 # Findings
+
+
+def finding_ids(report: Report) -> Iterator[str]:
+    seen: Counter[tuple[str, ...]] = Counter()
+    for finding in report.findings:
+        subject = str(finding.clause), finding.points[0].topic, finding.title
+        seen[subject] += 1  # Two missing clauses of a template can have one title.
+        yield finding_id(*subject, str(seen[subject]))
 
 
 def finding_blocks(report: Report) -> list[blocks.Finding]:
     """In the report's order. A block's `line` is its clause's id, or 0 if the clause is missing."""
-    language, found = report.language, []
-    seen: Counter[tuple[str, ...]] = Counter()
-    for position, finding in enumerate(report.findings):
-        topic = finding.points[0].topic
-        subject = str(finding.clause), topic, finding.title
-        seen[subject] += 1  # Two missing clauses of a template can have one title.
-        body: list[Block] = [Fields(grounds(finding, language)), *rewordings(report, finding)]
-        block = blocks.Finding(
-            id=finding_id(*subject, str(seen[subject])),
+    language, document = report.language, report.document
+    return [
+        blocks.Finding(
+            id=id,
             shows_id=False,
+            note=f"#{position + 1}",
             position=position,
             severity=finding.severity,
-            place=place(finding, language) or gettext(language, "Missing"),
+            place=place(document.clause(finding.clause), language)
+            if finding.clause
+            else gettext(language, "Missing"),
             message=finding.title,
             is_heading=True,
-            blocks=[*body, *_clauses_in_full(report, finding)],
-            file=report.document.name,
+            blocks=[*finding_body(report, finding), *_clauses_in_full(report, finding)],
+            file=document.name,
             line=finding.clause or 0,
-            rule=topic,
+            rule=finding.points[0].topic,
             category="contract",
             evidence="quoted" if finding.clause else "missing",
         )
-        found.append(block)
-    return found
+        for position, (id, finding) in enumerate(
+            zip(finding_ids(report), report.findings, strict=True)
+        )
+    ]
 
 
-def place(clause: Clause | Finding, language: Language) -> str:
-    number = clause.citation if isinstance(clause, Clause) else clause.number
+def finding_body(report: Report, finding: Finding, *, quotes: bool = True) -> list[Block]:
+    return [Fields(_grounds(finding, report.language, quotes)), *_rewordings(report, finding)]
+
+
+def place(clause: Clause, language: Language) -> str:
+    number = clause.label or clause.citation
     if number[:1].isdigit():
         number = gettext(language, "Clause {number}", number=number)
     if not clause.page:
@@ -220,53 +303,70 @@ def place(clause: Clause | Finding, language: Language) -> str:
     return gettext(language, "{number}, p. {page}", number=number, page=clause.page)
 
 
-def grounds(finding: Finding, language: Language, *, quotes: bool = True) -> list[tuple[str, Span]]:
+def _grounds(finding: Finding, language: Language, quotes: bool) -> list[tuple[str, Span]]:
     """All that is said of a finding but its amendments, as labelled lines."""
     rows, quoted = [], set()
-    sides = {
-        "you": gettext(language, "You"),
-        "them": gettext(language, "The other side"),
-        "both": gettext(language, "Both sides"),
-    }
     for position, point in enumerate(finding.points):
         if position or point.title != finding.title:
             rows.append((gettext(language, "Also"), Span(_title(point, language), "strong")))
         if quotes and point.quote and point.quote not in quoted:
             quoted.add(point.quote)
             rows.append((gettext(language, "Quote"), Span(point.quote, "quote")))
+        is_mutual = point.burdens == "both"
         notes = [
             (gettext(language, "Why"), point.message),
-            (gettext(language, "Burdens"), sides.get(point.burdens)),
+            (gettext(language, "Burdens"), gettext(language, "Both sides") * is_mutual),
             (gettext(language, "Source"), point.source),
-            (gettext(language, "Standard"), point.standard),
+            (gettext(language, "Standard"), "" if point.ask else point.standard),
+            (gettext(language, "Ask for"), point.ask),
+            (gettext(language, "Fallback"), point.fallback),
         ]
         rows += [(label, Span(text)) for label, text in notes if text]
-    for dissent in finding.dissent:
-        overruled = gettext(
-            language,
-            "The {specialist} specialist held “{opinion}”, and was overruled: {rule}.",
-            specialist=_specialist(dissent.specialist, language),
-            opinion=dissent.opinion.rstrip(".。"),
-            rule=dissent.rule.rstrip(".。"),
-        )
-        rows.append((gettext(language, "Dissent"), Span(overruled)))
+    rows += [(gettext(language, "Dissent"), Span(_dissent(d, language))) for d in finding.dissent]
+    if finding.unamended:
+        rows.append((gettext(language, "No draft"), Span(finding.unamended, tone="warn")))
     if finding.unfinished:
         rows.append((gettext(language, "Not done"), Span(finding.unfinished, tone="bad")))
     return rows
 
 
-def rewordings(report: Report, finding: Finding) -> list[Rewording]:
-    quotes = {point.quote for point in finding.points}
-    return [
-        Rewording(
+def _dissent(dissent: Dissent, language: Language) -> str:
+    who, rule = _specialist(dissent.specialist, language), dissent.rule.rstrip(".。")
+    if dissent.severity is None:
+        message = N_("The {specialist} specialist was overruled: {rule}.")
+        return sentences(
+            language, [dissent.opinion, gettext(language, message, specialist=who, rule=rule)]
+        )
+    return gettext(
+        language,
+        "The {specialist} specialist rated it {severity} (“{opinion}”), but {rule}.",
+        specialist=who,
+        severity=gettext(language, dissent.severity),
+        opinion=dissent.opinion,
+        rule=rule,
+    )
+
+
+def _rewordings(report: Report, finding: Finding) -> Iterator[Rewording]:
+    language, quotes = report.language, {point.quote for point in finding.points}
+    for position, amendment in enumerate(finding.amendments):
+        new, where = amendment.new, ""
+        target = report.document.clause(amendment.clause) if amendment.clause else None
+        if amendment.heading is not None:
+            new = labelled(report.document.language, amendment.heading, new)
+            beside = N_("A new clause, at the level of {place}.") if target else N_("A new clause.")
+            where = gettext(language, beside, place=place(target, language) if target else "")
+        elif target and target.id != finding.clause:
+            where = gettext(language, "In {place}.", place=place(target, language))
+        is_repeated = position and amendment.reason == finding.amendments[0].reason
+        reason = gettext(language, "As above.") if is_repeated else reason_for(amendment, language)
+        yield Rewording(
             amendment.old,
-            amendment.new,
-            reason_for(amendment, report.language),
+            new,
+            sentences(language, [where, reason]),
             is_quoted=quotes == {amendment.old},
             language=report.document.language,
         )
-        for amendment in finding.amendments
-    ]
 
 
 def reason_for(amendment: Amendment, language: Language) -> str:
@@ -279,10 +379,10 @@ def reason_for(amendment: Amendment, language: Language) -> str:
 
 
 def highlighted(
-    clause: Clause, finding: Finding | None = None, advantages: Iterable[Advantage] = ()
+    clause: Clause, findings: Iterable[Finding] = (), advantages: Iterable[Advantage] = ()
 ) -> tuple[Span, ...]:
     """A clause's text, with its quotes marked. Where marks overlap, the graver shows."""
-    quotes = [(p.quote, SEVERITY_TONES[p.severity]) for p in (finding.points if finding else ())]
+    quotes = [(p.quote, SEVERITY_TONES[p.severity]) for each in findings for p in each.points]
     quotes += [(advantage.quote, "good") for advantage in advantages]
     text, heading = clause.text, len(clause.heading)
     marks = [(at, at + len(q), tone) for q, tone in quotes if q and (at := text.find(q)) >= 0]
@@ -301,7 +401,7 @@ def _clauses_in_full(report: Report, finding: Finding) -> Iterator[Details]:
         return
     language, contract = report.language, report.document
     texts: list[Block] = [
-        Quote(highlighted(contract.clause(finding.clause), finding), contract.language)
+        Quote(highlighted(contract.clause(finding.clause), [finding]), contract.language)
     ]
     for clause in map(contract.clause, finding.related):
         title = labelled(language, gettext(language, "See also"), place(clause, language))
@@ -326,6 +426,7 @@ def _specialist(name: str, language: Language) -> str:
         "risk": gettext(language, "risk"),
         "compliance": gettext(language, "compliance"),
         "comparison": gettext(language, "comparison"),
+        "whole": gettext(language, "whole-contract"),
         "amendments": gettext(language, "drafting"),
     }[name]
 

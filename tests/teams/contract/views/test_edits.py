@@ -2,33 +2,22 @@ from dataclasses import replace
 
 from stretto.teams.contract.formats import edits_of
 from stretto.teams.contract.report import Amendment
+from stretto.teams.contract.views import finding_ids
 from tests.support.contract_reports import UNLIMITED, full_report
 
 
-def test_one_opening_comment_has_the_disclaimer_and_the_gaps():
-    opening, *others = edits_of(full_report())
-    assert (opening.clause, opening.old, opening.new) == (None, "", "")
-    for words in ("not legal advice", "incomplete", "pages 4–6, 9", "could not be reviewed: 7"):
-        assert words in opening.comment
-        assert not any(words in edit.comment for edit in others)
-
-
-def test_an_amendment_is_a_change_and_any_other_finding_a_comment_on_its_quote():
-    edits = edits_of(full_report())[1:]
-    assert [(edit.clause, edit.old, edit.new) for edit in edits] == [
-        (2, UNLIMITED, "The Supplier's liability is limited to a year's fees."),
-        (8, "share personal data", "share personal data"),
-        (None, "", "English law governs."),
-        (5, "renews each year", "renews each year"),
+def test_only_amendments_become_edits_and_a_reason_for_us_is_no_comment():
+    assert [(e.clause, e.old, e.new, e.comment) for e in edits_of(full_report())] == [
+        (2, UNLIMITED, "The Supplier's liability is limited to a year's fees.", ""),
+        (None, "", "English law governs.", ""),
     ]
-    assert edits[0].comment.startswith("No cap (critical)\n")
-    assert "Why no cap matters." in edits[0].comment and "It sets a cap." in edits[0].comment
-    assert "No amendment was drafted." in edits[1].comment
 
 
-def test_a_finding_with_two_amendments_is_told_once():
+def test_a_shared_amendment_is_made_once_and_goes_if_either_finding_is_rejected():
     report = full_report()
-    second = Amendment(old="It survives", new="It ends on", reason="It ends.", by="model")
-    twice = replace(report.findings[0], amendments=(*report.findings[0].amendments, second))
-    comment = edits_of(replace(report, findings=(twice,)))[2].comment
-    assert comment == "No cap (critical)\nReason: It ends. (Drafted by the model)"
+    change = Amendment(old="only", new="", reason="", by="model", comment="Please.", clause=3)
+    remedy = change, replace(change, old="each", clause=5)
+    report = replace(report, findings=[replace(f, amendments=remedy) for f in report.findings[:2]])
+
+    assert [(e.clause, e.comment) for e in edits_of(report)] == [(3, "Please."), (5, "")]
+    assert [edits_of(report, [id]) for id in finding_ids(report)] == [[], []]

@@ -136,12 +136,14 @@ class Edit:
     """A change to show in a redline, with a comment."""
 
     clause: int | None
-    """None adds `new` as a paragraph after the last numbered clause."""
+    """None adds `new` as a clause after the last numbered one."""
     old: str
     """Text of that clause, exactly. If empty, `new` goes at the clause's end."""
     new: str
     """If it equals `old`, there is only the comment."""
     comment: str
+    heading: str | None = None
+    """If not None, `new` is a clause of its own, after the last one at the level of `clause`."""
 
 
 # Each limit is several times what 500 pages need.

@@ -1,7 +1,12 @@
 # For contracts between businesses: services, software, supply, distribution and licensing.
 # A small model is asked each question about one clause, so questions are short and positive.
-# Wording names no party, and [square brackets] mark what the parties must agree.
+# In wording, {us} and {them} are the parties, and [square brackets] mark what they must agree.
+# A comment goes to the other side. A fallback never does.
 name: commercial
+
+sides:
+  customer: [Client, Buyer, Purchaser, Subscriber, Licensee, Controller, 客户, 买方, 买受人, 采购方, 需方, 委托方, 委托人, 定作人, 被许可方]
+  supplier: [Provider, Service Provider, Vendor, Seller, Contractor, Consultant, Licensor, Processor, 供应商, 卖方, 出卖人, 供方, 服务方, 受托方, 受托人, 承揽人, 许可方]
 
 topics:
   liability_cap:
@@ -26,19 +31,37 @@ topics:
       zh: 对方违约时，能够获得的赔偿可能远低于实际损失。
     standard:
       position:
-        en: Limits on liability protect both parties alike.
-        zh: 责任限制对双方同等适用。
+        en: A limit protects both parties alike, and leaves a real remedy.
+        zh: 责任限制对双方同等适用，且留有实质救济。
       question:
         en: Does the limit on liability protect both parties?
         zh: 该责任限制是否同时适用于双方？
-      wording: &mutual_cap
-        en: Despite any other term, every exclusion of liability in this Agreement applies to both parties alike, and each party's total liability under it is limited to the greater of [amount] and the sums paid or payable under it in the [12] months before the claim arose. No such exclusion or limit applies to sums due as the price, to fraud, wilful misconduct, gross negligence, death or personal injury, or to liability that the law does not allow to be limited.
-        zh: 无论本合同其他条款如何约定，本合同中的免责约定对双方同等适用，任何一方的累计赔偿责任以[金额]与索赔事由发生前[12]个月内已付及应付款项总额中的较高者为限。上述免责和限额不适用于应付价款，因欺诈、故意或重大过失产生的责任，人身损害赔偿责任，以及依法不得限制的其他责任。
+      comment:
+        en: The remedy should bear some relation to the loss that a breach could cause.
+        zh: 救济宜与违约可能造成的损失相当。
+      fallback:
+        en: A cap of one year's price, with the same exceptions.
+        zh: 以一年价款为限，但保留上述例外。
+      wording:
+        en: "Despite any other term, no limit on the liability of {them} is lower than the sums paid or payable under this Agreement in the [24] months before the claim arose, and no limit or exclusion applies to its fraud, wilful misconduct, gross negligence, or breach of its duties of confidentiality or data protection."
+        zh: 无论本合同其他条款如何约定，{them}的赔偿限额不低于索赔事由发生前[24]个月内已付及应付款项的总额；因其欺诈、故意、重大过失或违反保密、数据保护义务产生的责任，不适用任何免责和限额。
     missing:
-      severity: high
-      why:
-        en: With no cap, one breach can cost far more than the contract is worth.
-        zh: 未约定责任上限，一次违约的赔偿就可能远超合同价值。
+      severity: medium
+      why: &no_cap
+        en: With no cap, one breach of yours can cost far more than the contract is worth.
+        zh: 未约定责任上限，己方一次违约的赔偿就可能远超合同价值。
+      wording: &our_cap
+        en: "Despite any other term, the total liability of {us} under this Agreement is limited to the sums paid or payable under it in the [12] months before the claim arose. This does not apply to sums due as the price, to fraud or wilful misconduct, or to liability that the law does not allow to be limited."
+        zh: 无论本合同其他条款如何约定，{us}在本合同项下的累计赔偿责任以索赔事由发生前[12]个月内已付及应付款项的总额为限。应付价款、因欺诈或故意产生的责任以及依法不得限制的责任除外。
+    sides:
+      customer:
+        missing:
+          severity: low
+          why:
+            en: Nothing limits what you can recover. Asking for a cap of your own invites one for the supplier.
+            zh: 己方可获得的赔偿不受限制。如要求限制己方责任，对方很可能提出同样的要求。
+      supplier:
+        missing: {severity: high, why: *no_cap, wording: *our_cap}
 
   uncapped_liability:
     title: {en: Unlimited liability, zh: 无限责任}
@@ -60,12 +83,18 @@ topics:
       zh: 此类索赔没有上限，可能超过合同价值和保险额度。
     standard:
       position:
-        en: Whatever is outside the cap is outside it for both parties, and is narrowly defined.
-        zh: 责任上限的例外对双方同等适用，且范围明确。
+        en: Little of our own liability is outside the cap, and no more than theirs.
+        zh: 己方不受限额约束的责任范围明确，且不大于对方。
       question:
         en: Does this clause treat both parties in the same way?
         zh: 本条是否对双方同等适用？
-      wording: *mutual_cap
+      comment:
+        en: We ask that our exposure be in proportion to the value of the contract.
+        zh: 希望我方的责任与合同价值相称。
+      fallback:
+        en: A higher, separate cap for these claims.
+        zh: 就此类索赔另设较高的上限。
+      wording: *our_cap
 
   indemnity:
     title: {en: Indemnity, zh: 赔偿与抗辩义务}
@@ -89,9 +118,15 @@ topics:
       question:
         en: Is the indemnity tied to the indemnifying party's own breach, fault or infringement?
         zh: 该赔偿是否以赔偿方自身的违约、过错或侵权为前提？
+      comment:
+        en: Each party should answer for what it causes and can control.
+        zh: 各方宜对其造成且能够控制的事项负责。
+      fallback:
+        en: Keep the scope, but bring it under the cap on liability.
+        zh: 范围不变，但纳入责任上限。
       wording:
-        en: This indemnity applies only to third-party claims, and only to the extent that the indemnifying party's breach, negligence or infringement caused them. The indemnified party shall give prompt notice of a claim and allow the indemnifying party to conduct its defence.
-        zh: 本条的赔偿仅适用于第三方索赔，且以赔偿方的违约、过错或侵权行为所造成的部分为限。受偿方应及时通知赔偿方，并允许其主导抗辩。
+        en: An indemnity that {us} gives in this clause applies only to third-party claims, and only to the extent that the indemnifying party's breach, negligence or infringement caused them. The indemnified party shall give prompt notice of a claim and allow the indemnifying party to conduct its defence.
+        zh: 依本条由{us}承担的赔偿仅适用于第三方索赔，且以赔偿方的违约、过错或侵权行为所造成的部分为限。受偿方应及时通知赔偿方，并允许其主导抗辩。
 
   termination_for_convenience:
     title: {en: Termination without cause, zh: 任意解除}
@@ -117,9 +152,15 @@ topics:
       question:
         en: May either party end the agreement in this way?
         zh: 是否双方均可以这样解除合同？
+      comment:
+        en: Both parties need time to plan for the end of the contract.
+        zh: 双方都需要时间为合同终止作出安排。
+      fallback:
+        en: The right stays theirs alone, with longer notice and a refund.
+        zh: 仅对方享有该权利，但延长通知期并退还预付款。
       wording:
-        en: Despite any other term, a right to terminate this Agreement without cause belongs to both parties and requires at least [60] days' written notice. On such termination, what has been supplied shall be paid for, and sums paid in advance for anything else shall be refunded.
-        zh: 无论本合同其他条款如何约定，任意解除权由双方同等享有，且须至少提前[60]日书面通知对方。合同解除后，已履行部分据实结算，未履行部分的预付款项应予退还。
+        en: Despite any other term, termination without cause by {them} requires at least [60] days' written notice, and {us} has the same right. On such termination, what has been supplied shall be paid for, and sums paid in advance for anything else shall be refunded.
+        zh: 无论本合同其他条款如何约定，{them}任意解除本合同须至少提前[60]日书面通知，{us}享有同样的权利。合同解除后，已履行部分据实结算，未履行部分的预付款项应予退还。
 
   termination_for_cause:
     title: {en: Termination for breach, zh: 违约解除}
@@ -138,6 +179,9 @@ topics:
       position:
         en: Either party may terminate for a material breach that is not remedied after notice.
         zh: 一方严重违约且经催告仍未补救的，另一方可以解除合同。
+      comment:
+        en: This gives a clear way to deal with a serious breach.
+        zh: 以便在发生严重违约时有明确的处理方式。
       wording:
         en: Either party may terminate this Agreement by written notice if the other commits a material breach and does not remedy it within [30] days after written notice of the breach.
         zh: 一方严重违反本合同，且在收到书面催告后[30]日内仍未补救的，另一方有权书面通知解除本合同。
@@ -169,6 +213,9 @@ topics:
       question:
         en: Is each renewal for one year or less?
         zh: 每次续期是否为一年或更短？
+      comment:
+        en: We would like to review the arrangement each year.
+        zh: 希望每年能够重新评估合作安排。
       wording:
         en: Despite any other term, no renewal lasts longer than [12] months unless both parties agree to it in writing at the time.
         zh: 无论本合同其他条款如何约定，除双方届时另行书面同意外，每次续期不超过[12]个月。
@@ -192,6 +239,9 @@ topics:
       question:
         en: Is the period of notice 90 days or less?
         zh: 该提前通知期是否为90日或更短？
+      comment:
+        en: This lets the decision be made closer to the renewal.
+        zh: 以便在临近续期时再作决定。
       wording:
         en: Despite any other term, either party may prevent a renewal by written notice given at least [30] days before the current term ends.
         zh: 无论本合同其他条款如何约定，任何一方均可在当期届满前至少[30]日书面通知对方不再续期。
@@ -218,9 +268,15 @@ topics:
       question:
         en: Does the restriction apply to both parties?
         zh: 该限制是否同时适用于双方？
+      comment:
+        en: We need to be able to reorganise our business without disturbing the contract.
+        zh: 希望业务重组不影响本合同的履行。
+      fallback:
+        en: Consent is needed, but may not be unreasonably withheld.
+        zh: 仍须同意，但对方不得无理拒绝。
       wording:
-        en: Despite any other term, neither party may assign this Agreement without the other's written consent, which shall not be unreasonably withheld, except that either may assign it on written notice to a successor to the business to which it relates.
-        zh: 无论本合同其他条款如何约定，未经对方书面同意，任何一方不得转让本合同，对方不得无理拒绝；但一方经书面通知，可将本合同转让给其相关业务的承继方。
+        en: Despite any other term, {us} may assign this Agreement on written notice to a successor to the business to which it relates, and consent to any other assignment shall not be unreasonably withheld.
+        zh: 无论本合同其他条款如何约定，{us}经书面通知，可将本合同转让给其相关业务的承继方；对于其他转让，对方不得无理拒绝同意。
 
   change_of_control:
     title: {en: Change of control, zh: 控制权变更}
@@ -241,9 +297,15 @@ topics:
       position:
         en: A change of control needs only notice, unless a direct competitor takes control.
         zh: 控制权变更只需通知，由对方的直接竞争者取得控制权的除外。
+      comment:
+        en: A change in our ownership need not disturb the contract.
+        zh: 我方股权变动不必影响本合同的履行。
+      fallback:
+        en: They may terminate, but only within 60 days and on six months' notice.
+        zh: 对方可以解除，但须在60日内提出并提前六个月通知。
       wording:
-        en: Despite any other term, a change of control of a party requires only written notice within [30] days after it occurs, and entitles the other party to terminate only if control passes to its direct competitor.
-        zh: 无论本合同其他条款如何约定，一方控制权变更的，只需在变更后[30]日内书面通知对方；仅在控制权由对方的直接竞争者取得时，对方方可解除本合同。
+        en: Despite any other term, a change of control of {us} requires only written notice within [30] days after it occurs, and entitles the other party to terminate only if control passes to its direct competitor.
+        zh: 无论本合同其他条款如何约定，{us}控制权变更的，只需在变更后[30]日内书面通知对方；仅在控制权由对方的直接竞争者取得时，对方方可解除本合同。
 
   exclusivity:
     title: {en: Exclusivity, zh: 独家安排}
@@ -268,6 +330,12 @@ topics:
       position:
         en: Exclusivity is limited in time and depends on performance.
         zh: 独家安排应有期限，并以对方适当履约为条件。
+      comment:
+        en: Exclusivity works best when it is tied to a period and to results.
+        zh: 独家安排宜与期限和业绩挂钩。
+      fallback:
+        en: A longer period, if it still ends when targets are missed.
+        zh: 期限可以延长，但未达指标时仍可终止。
       wording:
         en: This exclusivity lasts no longer than [12] months from the start of this Agreement. The party that it restricts may end it sooner by written notice if the other fails to meet [the agreed targets].
         zh: 上述独家安排自本合同生效之日起不超过[12]个月。对方未达到[约定指标]的，受限制的一方可书面通知提前终止该安排。
@@ -293,6 +361,12 @@ topics:
       position:
         en: Any restriction covers named products and places, and ends with the contract.
         zh: 限制应限于列明的产品和地域，并随合同终止。
+      comment:
+        en: We ask that the restriction go no further than this deal needs.
+        zh: 希望限制的范围以本次合作所需为限。
+      fallback:
+        en: Up to six months after the contract, for the named products only.
+        zh: 可延续至合同终止后六个月，但仅限列明的产品。
       wording:
         en: This restriction applies only to [named products or services] in [territory], does not affect any business already carried on at the date of this Agreement, and ends when this Agreement ends.
         zh: 上述限制仅适用于[地域]内的[列明的产品或服务]，不影响本合同签订时已经开展的业务，并随本合同终止而终止。
@@ -315,6 +389,9 @@ topics:
       position:
         en: It lasts a year at most after the contract, and allows public job advertisements.
         zh: 限制至多延续至合同终止后一年，且不包括公开招聘。
+      comment:
+        en: Ordinary recruitment should not be a breach.
+        zh: 正常招聘不宜构成违约。
       wording:
         en: This restriction ends [12] months after this Agreement ends, and does not apply to anyone who answers a public job advertisement or applies without being approached.
         zh: 上述限制于本合同终止后满[12]个月时终止，且不适用于通过公开招聘应聘或主动求职的人员。
@@ -341,6 +418,12 @@ topics:
       question:
         en: Does each party keep the intellectual property that it already had?
         zh: 各方是否保留其原有的知识产权？
+      comment:
+        en: This makes clear that existing and independent work is not affected.
+        zh: 以明确原有及独立开发的成果不受影响。
+      fallback:
+        en: They own the new work, and we keep a free licence to use it.
+        zh: 新成果归对方所有，己方保留免费使用权。
       wording:
         en: Despite any other term, each party keeps its own data and all intellectual property that it held before this Agreement or develops independently of it, and nothing in this Agreement transfers them.
         zh: 无论本合同其他条款如何约定，各方的自有数据以及在本合同签订前已有或独立于本合同开发的知识产权，仍归该方所有，不因本合同而转让。
@@ -376,7 +459,7 @@ topics:
       en: Does this clause fix a sum or fee that a party must pay for a breach or for ending the agreement?
       zh: 本条是否约定一方违约或解除合同时须支付违约金或固定费用？
     burdens: {en: "Which party must pay it?", zh: 哪一方须支付？}
-    severity: high
+    severity: medium
     why:
       en: The sum is due whatever the real loss is, and may be much more.
       zh: 该款项不以实际损失为前提，且可能远高于实际损失。
@@ -387,9 +470,15 @@ topics:
       question:
         en: Does the clause state a maximum for the total that must be paid?
         zh: 本条是否约定了应付总额的上限？
+      comment:
+        en: We ask that the sum stay in proportion to the likely loss.
+        zh: 希望该金额与可能的损失相称。
+      fallback:
+        en: A higher ceiling, if the sum is the only remedy.
+        zh: 上限可以提高，但应作为唯一救济。
       wording:
-        en: The sums payable under this clause shall not in total exceed [10]% of the sums payable under this Agreement for one year, and shall be credited against any damages for the same event.
-        zh: 依本条应付的款项累计不超过本合同一年应付价款的[10]%，并应从同一事由的损害赔偿中扣除。
+        en: The sums payable by {us} under this clause shall not in total exceed [10]% of the sums payable under this Agreement for one year, and shall be credited against any damages for the same event.
+        zh: 依本条由{us}支付的款项累计不超过本合同一年应付价款的[10]%，并应从同一事由的损害赔偿中扣除。
 
   audit:
     title: {en: Audit, zh: 审计与检查}
@@ -412,6 +501,9 @@ topics:
       question:
         en: Does the audit need advance notice, or have to be at reasonable times?
         zh: 审计或检查是否须事先通知或在合理时间进行？
+      comment:
+        en: This keeps an audit practical for both sides.
+        zh: 以使审计对双方均切实可行。
       wording:
         en: Unless the law requires otherwise, an audit may take place once in any 12 months, on [15] days' written notice, in business hours and at the auditing party's cost. It shall be confined to records relevant to this Agreement, which the auditing party shall keep confidential.
         zh: 除法律另有要求外，审计每12个月至多一次，须提前[15]日书面通知，在工作时间进行，费用由审计方承担。审计限于与本合同有关的记录，审计方应予保密。
@@ -457,6 +549,12 @@ topics:
       position:
         en: The minimum falls when the other side cannot perform, and a shortfall can be made up later.
         zh: 对方不能履约时最低数额相应调减，差额可以顺延补足。
+      comment:
+        en: The minimum should allow for events outside our control.
+        zh: 最低数额宜考虑我方无法控制的情形。
+      fallback:
+        en: A lower minimum, with no relief.
+        zh: 不作调减，但降低最低数额。
       wording:
         en: The minimum is reduced to the extent that a shortfall is caused by the other party or by events beyond reasonable control. Any other shortfall may be made up within the next [6] months, and is then not a breach.
         zh: 因对方原因或不可抗力造成的差额，从最低数额中相应扣减。其余差额可在此后[6]个月内补足，补足的不构成违约。
@@ -480,6 +578,9 @@ topics:
       position:
         en: The contract names one system of law.
         zh: 合同明确约定适用的法律。
+      comment:
+        en: Naming the law avoids a later dispute about it.
+        zh: 明确适用法律，可避免日后争议。
       wording:
         en: This Agreement, and any dispute arising from it, is governed by the law of [jurisdiction].
         zh: 本合同的订立、效力、解释、履行及争议解决适用[国家或地区]法律。
@@ -526,6 +627,9 @@ topics:
       position:
         en: Each party protects the other's confidential information.
         zh: 双方对彼此的保密信息互负保密义务。
+      comment:
+        en: Both parties will share information that needs protection.
+        zh: 双方都会提供需要保护的信息。
       wording:
         en: During this Agreement and for [3] years afterwards, each party shall keep the other's non-public information confidential, use it only for this Agreement, and disclose it only to staff and advisers who need it and are bound to keep it confidential, or as the law requires.
         zh: 在本合同期限内及终止后[3]年内，各方应对对方的非公开信息保密，仅为履行本合同而使用；除向确有必要知悉且负有保密义务的员工和顾问披露，或依法必须披露外，不得披露。
@@ -552,6 +656,9 @@ topics:
       position:
         en: Whoever handles personal data keeps it secure and complies with data protection law.
         zh: 处理个人信息的一方应保障其安全并遵守相关法律。
+      comment:
+        en: This records how personal data will be looked after.
+        zh: 以明确个人信息的保护责任。
       wording:
         en: Each party shall comply with the data protection laws that apply to it, protect personal data received under this Agreement with appropriate technical and organisational measures, and return or delete that data when this Agreement ends, unless the law requires it to be kept.
         zh: 各方应遵守适用的个人信息保护法律，对依本合同取得的个人信息采取适当的技术和管理措施予以保护，并在本合同终止时返还或删除，依法须留存的除外。
@@ -562,6 +669,14 @@ topics:
       why:
         en: The contract mentions personal data, but makes no one answerable for protecting it.
         zh: 合同涉及个人信息，却未约定由谁负责保护。
+    sides:
+      supplier:
+        missing:
+          severity: low
+          when: *personal_data
+          why:
+            en: The contract puts no duty on you here, though the law may.
+            zh: 合同未就此约定己方义务，但法律可能另有要求。
 
   unilateral_change:
     title: {en: One-sided changes, zh: 单方变更}
@@ -583,6 +698,12 @@ topics:
       question:
         en: May the other party reject the change or end the agreement because of it?
         zh: 对方是否可以拒绝该变更或因此解除合同？
+      comment:
+        en: We need to be able to rely on the agreed terms.
+        zh: 希望已商定的条件保持稳定。
+      fallback:
+        en: Changes only at renewal, and price rises within an agreed limit.
+        zh: 仅可在续期时变更，且涨幅不超过约定比例。
       wording:
         en: Despite any other term, such a change takes effect only after [60] days' written notice and does not affect orders already accepted. Before it takes effect, the other party may terminate this Agreement by written notice without charge.
         zh: 无论本合同其他条款如何约定，上述变更须提前[60]日书面通知方可生效，且不影响已确认的订单。对方可在变更生效前书面通知解除本合同，无需承担任何费用。
@@ -609,9 +730,217 @@ topics:
       question:
         en: Does the clause make an exception for warranties stated in the agreement?
         zh: 本条是否保留了合同中明确作出的保证？
+      comment:
+        en: We are relying on what is supplied being as described.
+        zh: 我方信赖所提供的产品和服务符合约定。
+      fallback:
+        en: A warranty for 90 days, with repair or refund as the remedy.
+        zh: 保证期90日，救济限于修复或退款。
       wording:
-        en: Despite this disclaimer, each party warrants that the goods and services it supplies under this Agreement will conform in all material respects to their agreed description, and that it will perform with reasonable skill and care.
-        zh: 尽管有上述声明，各方仍保证其依本合同提供的产品和服务在所有重要方面符合约定，并以合理的技能和谨慎履行义务。
+        en: Despite this disclaimer, {them} warrants that the goods and services it supplies under this Agreement will conform in all material respects to their agreed description, and that it will perform with reasonable skill and care.
+        zh: 尽管有上述声明，{them}仍保证其依本合同提供的产品和服务在所有重要方面符合约定，并以合理的技能和谨慎履行义务。
+
+  # Terms that can ruin a party. Their searches are narrow, since a match is always reported.
+
+  lock_in:
+    title: {en: Locked in for years, zh: 长期锁定}
+    red_flag: true
+    search:
+      - renew*|extend*|continue*|roll* + unless both|until both|unless the parties|until the parties|unless mutually|except by mutual|only by mutual|only with the consent|only with the written consent|only if both + end|ends|terminat*|cancel*|otherwise|renew
+      - automatic*|successive|evergreen|rolls over + renew*|extend*|rolls over + five year*|5 year*|(5) year*|six year*|seven year*|7 year*|(7) year*|eight year*|ten year*|10 year*|(10) year*|fifteen year*|twenty year*|20 year*|(20) year*|60 month*|sixty month*|120 month*
+      - agreement|contract|subscription + is perpetual|continues in perpetuity|continue in perpetuity|never expires|cannot be cancel*|cannot be terminated|may not be cancel*
+      - 自动续|自动延|自动顺延|自动展期 + 五年|5年|六年|七年|八年|十年|10年|20年|除非双方|除双方|非经双方
+      - 本合同|本协议 + 永久有效|不可解除|不可撤销且
+    question:
+      en: Does this clause bind a party for five years or more at a time, or renew the agreement in a way that one party cannot stop alone?
+      zh: 本条是否约定每期五年以上，或一方无法单独阻止续期？
+    severity: high
+    why:
+      en: You could be bound for many years, with no way out that the other side cannot block.
+      zh: 可能被长期约束，且未经对方同意无法退出。
+    standard:
+      position:
+        en: We can leave at the end of each term, and a renewal lasts a year at most.
+        zh: 己方可于每期届满时退出，续期不超过一年。
+      comment:
+        en: We need to be able to review the arrangement at the end of each term.
+        zh: 希望在每期届满时能够重新评估合作安排。
+      fallback:
+        en: Renewals of two years, which we can stop on 90 days' notice.
+        zh: 每次续期两年，己方可提前90日通知不再续期。
+      wording:
+        en: Despite any other term, no renewal lasts longer than [12] months, and {us} may prevent it by written notice given at least [30] days before the current term ends.
+        zh: 无论本合同其他条款如何约定，每次续期不超过[12]个月，{us}可在当期届满前至少[30]日书面通知不再续期。
+    sides:
+      supplier:
+        severity: medium
+        why:
+          en: You must go on supplying for many years, perhaps at today's prices.
+          zh: 须长期持续供应，且价格可能无法调整。
+
+  no_exit:
+    title: {en: No way out if the other side defaults, zh: 对方违约也不能解除}
+    red_flag: true
+    search:
+      - may not terminate|shall not terminate|cannot terminate|may not cancel|cannot cancel|may not end|cannot end|no right to terminate|no right to cancel|no right to end|not be entitled to terminate|not entitled to terminate|not have the right to terminate + even if|even where|even in|any reason|any circumstances|regardless|notwithstanding|whatever|whatsoever|breach|default|fails|failure
+      - waive*|gives up|relinquish* + right to terminate|right to cancel|right to rescind|rights to terminate|right of termination
+      - alone may terminate|alone may end|alone may cancel|sole right to terminate|exclusive right to terminate|terminated only by|terminable only by|terminated solely by
+      - only + may terminate for|can terminate for|may end this|may cancel this
+      - 不得解除|不得终止|无权解除|无权终止|不得单方解除|不得提前解除|不得退出 + 即使|即便|无论|任何情况|任何情形
+      - 不得以任何理由解除|不得以任何理由终止|不得以任何理由提前
+      - 放弃|不享有 + 解除权|解除合同的权利|解除本合同的权利
+      - 仅甲方|仅乙方|只有甲方|只有乙方 + 解除|终止
+    question:
+      en: Does this clause deny a party the right to end the agreement, even when the other breaches it?
+      zh: 本条是否使一方在对方违约时也不能解除合同？
+    burdens: {en: "Which party cannot end the agreement?", zh: 哪一方不能解除合同？}
+    severity: high
+    why:
+      en: You stay bound, and go on paying or performing, however badly the other side fails.
+      zh: 无论对方如何违约，己方仍须继续付款或履行。
+    standard:
+      position:
+        en: We can terminate for a material breach.
+        zh: 对方严重违约时己方可以解除。
+      comment:
+        en: Both parties should have the same remedy for a serious breach.
+        zh: 对于严重违约，双方宜有同等的救济。
+      fallback:
+        en: A longer period to remedy the breach, up to 60 days.
+        zh: 补救期可延长至60日。
+      wording:
+        en: Despite any other term, {us} may terminate this Agreement by written notice if a material breach by the other party is not remedied within [30] days after written notice of it, and the other party may terminate for breach only on the same conditions.
+        zh: 无论本合同其他条款如何约定，对方严重违约且在收到书面催告后[30]日内仍未补救的，{us}有权书面通知解除本合同；对方因违约解除本合同，须符合同样的条件。
+
+  rights_grab:
+    title: {en: Your data or property is theirs to exploit, zh: 己方数据或权利被对方任意利用}
+    red_flag: true
+    search:
+      - data|files|content|materials|records|documents|information + to sell|may sell|and sell|or sell|may resell|monetis*|monetiz*|commercialis*|commercializ* + anyone|third part*|others|its own|any purpose|any person|advertis*|broker* + !not sell|not to sell|no right to|not disclose|not share|not rent|not use|not license
+      - data|files|content|materials|inputs|documents|prompts|uploads + train|training|fine tune + model*|AI|artificial intelligence|machine learning|algorithm* + may|grants|right to|licence|license|entitled|free to|authoris*|authoriz* + !not use|not be used|not train|no right to|never use
+      - data|files|content|uploads|confidential information + perpetual*|in perpetuity|irrevocabl*|for ever|forever + grants|licence|license|may use
+      - data|files|content|uploads + may use|free to use|right to use|may disclose|may share|may exploit + any purpose|its own purposes|without restriction
+      - data|files|content + upload*|submit*|stored|provided + becomes the property|become the property|becomes the sole|become the sole|shall vest in|vests in
+      - assigns|shall assign|transfers + pre-existing|background|all of its intellectual property|all its intellectual property|whether or not related|whether or not created
+      - 数据|文件|资料|内容|个人信息 + 出售|转售|售卖|卖给|商业化|任何目的|任何用途|任意使用 + 有权|可以|可将|授予|授权|许可 + !不得将|不得使用|不得用于|不得出售|不得为
+      - 数据|文件|资料|内容 + 训练 + 模型|人工智能|算法 + 有权|可以|可将|可使用|授予|授权|许可 + !不得将|不得使用|不得用于|不得利用
+      - 数据|文件|资料|内容 + 永久|不可撤销 + 授予|授权|许可
+      - 上传|提交|存储 + 数据|文件|内容 + 所有权归|所有权转移|所有权属于
+      - 原有|既有|已有|背景 + 知识产权 + 转让给|无偿转让
+    question:
+      en: May a party sell, keep, train AI on or otherwise use for its own ends the other's data, files or existing intellectual property under this clause?
+      zh: 本条是否允许一方出售、占有对方的数据或原有知识产权，或将其用于训练模型等自身目的？
+    burdens: {en: "Whose data or property may be used?", zh: 哪一方的数据或权利可被利用？}
+    severity: high
+    why:
+      en: What you hand over can be sold or reused for good, whatever you owe to your own customers.
+      zh: 己方交付的数据或成果可能被永久出售或利用，并使己方违反对客户的义务。
+    standard:
+      position:
+        en: What is ours is used only to perform the contract.
+        zh: 己方数据和权利仅用于履行合同。
+      comment:
+        en: We can make our data and materials available only for this contract.
+        zh: 我方的数据和资料仅能用于本合同。
+      fallback:
+        en: They may use anonymous statistics to improve the service.
+        zh: 对方可使用匿名的统计数据改进服务。
+      wording:
+        en: Despite any other term, {us} keeps all rights in its data, files and existing intellectual property. The other party may use them only to perform this Agreement while it lasts, and shall not sell them or use them to train any model.
+        zh: 无论本合同其他条款如何约定，{us}保留其数据、文件和原有知识产权的全部权利。对方仅可在合同期限内为履行本合同而使用，不得出售或用于训练模型。
+
+  no_recourse:
+    title: {en: No remedy at all, zh: 没有任何救济}
+    red_flag: true
+    search:
+      - no liability whatsoever|no liability of any kind|excludes all liability|disclaims all liability|not be liable for any loss|not liable for any loss|not be liable for any damage*|never be liable + under this agreement|under this contract|own breach|own negligence|its breach|its negligence|any breach|however caused|howsoever caused|even if caused|any circumstances
+      - waive*|gives up|releases + all claims|any and all claims|all rights and remedies|all remedies|right to sue|right to bring any + future|now or later|hereafter|under this agreement|under this contract
+      - liability + limited to|not exceed|capped at + one dollar|one pound|one euro|ten dollars|$1.00|$10.00|one hundred dollars|$100.00|nil|zero
+      - 不承担任何责任|不承担任何赔偿|概不负责 + 任何情况|任何情形|无论|即使|即便|任何原因
+      - 放弃 + 一切|所有|全部|任何 + 索赔|起诉|诉权|追偿|救济
+    question:
+      en: Does this clause free a party from all, or nearly all, liability for its own breach?
+      zh: 本条是否几乎完全免除一方的违约责任？
+    protects: {en: "Which party is freed from liability?", zh: 哪一方被免除责任？}
+    severity: high
+    why:
+      en: The other side's promises cost it nothing to break.
+      zh: 对方违约几乎无须付出代价。
+    standard:
+      position:
+        en: The other side answers for the loss that its breach causes.
+        zh: 对方对其违约造成的损失负责。
+      comment:
+        en: Each party should stand behind its own promises.
+        zh: 各方宜对自己的承诺负责。
+      fallback:
+        en: Liability capped at one year's price.
+        zh: 赔偿以一年价款为限。
+      wording:
+        en: Despite any other term, {us} may recover the loss that the other party causes by its breach of this Agreement, negligence or wilful misconduct.
+        zh: 无论本合同其他条款如何约定，对方因违约、过失或故意造成损失的，{us}有权要求赔偿。
+
+  forfeiture:
+    title: {en: Paying for what is never received, zh: 未获履行仍须付款}
+    red_flag: true
+    search:
+      - pay|pays|payable|due|fees + even if|even where|whether or not|regardless of whether + not provided|not delivered|not performed|not supplied|unavailable|stops|ceases|fails to provide|fails to deliver|are provided|is provided|are delivered|is delivered|discontinu*
+      - all fees|all charges|all amounts|all sums|all payments|entire fee* + remaining term|remainder of the term|rest of the term|balance of the term|unexpired term + due|pay|payable|accelerat*
+      - no refund|not refund|non-refundable|nonrefundable|forfeit*|may keep|may retain + even if|even where + breach*|fails|fault|stops|ceases|default*
+      - 即使|即便|无论 + 未提供|停止服务|未交付|未履行|中止服务|是否提供|是否交付 + 仍应支付|仍须支付|仍需支付|均应支付|不予退还|不退还|概不退
+      - 剩余期限|剩余期间|剩余合同期 + 全部|所有 + 支付|到期
+    question:
+      en: Must a party pay, or lose what it has paid, for goods or services that it will not receive under this clause?
+      zh: 依据本条，一方是否须为未获得的产品或服务付款，或不能收回已付款？
+    burdens: {en: "Which party must pay, or loses its money?", zh: 哪一方须付款或不能收回款项？}
+    severity: high
+    why:
+      en: You could owe the whole price and get nothing for it.
+      zh: 可能须支付全部价款却一无所得。
+    standard:
+      position:
+        en: We pay only for what is supplied.
+        zh: 己方仅为已获得的履行付款。
+      comment:
+        en: Payment should follow what is actually supplied.
+        zh: 付款宜与实际履行相对应。
+      fallback:
+        en: An exit fee of up to three months' price, if we leave without cause.
+        zh: 己方无故解约的，解约费不超过三个月的价款。
+      wording:
+        en: Despite any other term, {us} owes nothing for goods or services that are not supplied, and sums paid in advance for them shall be refunded.
+        zh: 无论本合同其他条款如何约定，{us}无须为未提供的产品或服务付款，相应的预付款项应予退还。
+
+  personal_guarantee:
+    title: {en: Personal guarantee or charge over all assets, zh: 个人担保或全部资产担保}
+    red_flag: true
+    search:
+      - personally guarantee*|personal guarant*|confession of judgment|confess judgment
+      - director*|officer*|signator*|founder*|owner*|shareholder*|individual + shall be personally liable|is personally liable|are personally liable|will be personally liable + !no director|no officer|no individual|no shareholder|no owner|none of|neither
+      - security interest|lien|floating charge|pledge* + grants|hereby + all of its assets|all its assets|all assets|all of its property|all present and future
+      - 法定代表人|股东|实际控制人|签署人|董事|个人 + 连带保证|连带责任保证|个人财产|无限连带
+      - 全部资产|全部财产|所有资产|所有财产 + 抵押|质押|担保
+    question:
+      en: Does this clause make an individual answer for a company's debts, or give security over all of a party's assets?
+      zh: 本条是否要求个人为公司债务担保，或以一方全部资产担保？
+    burdens: {en: "Which party's debts are secured?", zh: 哪一方的债务被担保？}
+    severity: high
+    why:
+      en: A dispute over this contract could reach personal property, or the whole business.
+      zh: 本合同的争议可能危及个人财产或整个企业。
+    standard:
+      position:
+        en: Only the company is liable, without security.
+        zh: 仅由公司承担责任，不另设担保。
+      comment:
+        en: The contract is between the companies, and we ask that it stay so.
+        zh: 本合同是公司之间的交易，希望责任仅由公司承担。
+      fallback:
+        en: A deposit or a bank guarantee for a fixed sum.
+        zh: 改为固定金额的保证金或银行保函。
+      wording:
+        en: Despite any other term, no individual is liable for what {us} owes under this Agreement, and no security is given over its assets.
+        zh: 无论本合同其他条款如何约定，任何个人不对{us}在本合同项下的债务承担责任，其资产亦不设定担保。
 
 compliance:
   breach_notice:
@@ -633,6 +962,15 @@ compliance:
     source:
       en: GDPR Article 33(2) or PIPL Article 57, where it applies
       zh: 《个人信息保护法》第五十七条或 GDPR 第33条第2款（如适用）
+    sides: &on_the_processor
+      supplier:
+        severity: low
+        why:
+          en: The duty would fall on you, so leave it to the customer to ask. The law may impose it anyway.
+          zh: 该义务将由己方承担，可待客户提出；但法律可能已有同样的要求。
+    comment:
+      en: We need to hear of an incident in time to meet our own duties.
+      zh: 我方需要及时获知安全事件，以履行自身义务。
     wording:
       en: A party that learns of any loss of, or unauthorised access to, personal data that it holds under this Agreement shall notify the other without undue delay, and at the latest within [48] hours, and shall help to contain and report it.
       zh: 一方发现其依本合同持有的个人信息发生或可能发生泄露、篡改、丢失的，应立即且最迟在[48]小时内通知对方，并协助补救和报告。
@@ -654,6 +992,10 @@ compliance:
     source:
       en: GDPR Article 28(3)(a) or PIPL Article 21, where it applies
       zh: 《个人信息保护法》第二十一条或 GDPR 第28条第3款（如适用）
+    sides: *on_the_processor
+    comment:
+      en: Data protection law commonly requires this term.
+      zh: 个人信息保护法律通常要求作此约定。
     wording:
       en: A party that processes personal data on the other's behalf shall do so only on the other's documented instructions, and only for the purposes of this Agreement.
       zh: 受托处理个人信息的一方，应仅按照委托方的书面指示并为本合同的目的处理，不得超出约定的处理目的和方式。
@@ -676,6 +1018,10 @@ compliance:
     source:
       en: GDPR Article 28(2) and (4) or PIPL Article 21, where it applies
       zh: 《个人信息保护法》第二十一条或 GDPR 第28条第2款、第4款（如适用）
+    sides: *on_the_processor
+    comment:
+      en: We need to know who handles the data.
+      zh: 我方需要了解由谁处理有关数据。
     wording:
       en: A party that processes personal data on the other's behalf shall not engage a sub-processor without the other's prior written authorisation, shall bind each one to the same duties, and remains liable for it.
       zh: 未经委托方事先书面同意，受托方不得转委托他人处理个人信息；经同意转委托的，受托方应使其承担同等义务，并对其行为负责。
@@ -696,6 +1042,9 @@ compliance:
     source:
       en: PRC Civil Code Article 506, where it applies
       zh: 《民法典》第五百零六条（如适用）
+    comment:
+      en: Such liability commonly cannot be excluded.
+      zh: 此类责任通常依法不得免除。
     wording:
       en: Despite any other term, nothing in this Agreement excludes or limits liability for fraud, wilful misconduct, gross negligence, death or personal injury.
       zh: 无论本合同其他条款如何约定，本合同不免除或限制因欺诈、故意或重大过失产生的责任以及人身损害赔偿责任。
@@ -714,6 +1063,9 @@ compliance:
     why:
       en: Fixing a reseller's prices breaks competition law in many countries, and can bring fines.
       zh: 固定或限定最低转售价格在许多国家违反反垄断法律，可能招致罚款。
+    comment:
+      en: This keeps both parties within competition law.
+      zh: 以使双方符合反垄断法律的要求。
     wording:
       en: Despite any other term, a party that resells is free to set its own prices, and any resale price that the other states is only a recommendation.
       zh: 无论本合同其他条款如何约定，转售方有权自主确定转售价格，对方提出的转售价格仅供参考。
@@ -734,6 +1086,9 @@ compliance:
     why:
       en: The contract touches public bodies, and a business can be liable for bribes paid on its behalf.
       zh: 合同涉及公共部门，企业可能因他人代其行贿而承担责任。
+    comment:
+      en: This protects both parties in dealings with public bodies.
+      zh: 以在涉及公共部门的业务中保护双方。
     wording:
       en: Neither party shall offer, give or accept a bribe or other improper advantage in connection with this Agreement, and each shall comply with the anti-corruption laws that apply to it.
       zh: 任何一方均不得就本合同提供、给予或收受贿赂或其他不正当利益，并应遵守适用的反腐败法律。

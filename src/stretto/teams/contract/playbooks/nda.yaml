@@ -1,9 +1,11 @@
 # For non-disclosure agreements, mutual or one-way.
 name: nda
 extends: commercial
+sides: off
 
 topics:
-  # Kept as they are: exclusivity, non_solicit, penalties, assignment, governing_law, disputes.
+  # Kept as they are: exclusivity, non_solicit, penalties, assignment, governing_law, disputes
+  # and rights_grab.
   liability_cap: off
   uncapped_liability: off
   termination_for_convenience: off
@@ -17,6 +19,11 @@ topics:
   data_protection: off
   unilateral_change: off
   warranty_disclaimer: off
+  lock_in: off
+  no_exit: off
+  no_recourse: off
+  forfeiture: off
+  personal_guarantee: off
 
   confidentiality:
     title: {en: Who must keep the secrets, zh: 保密义务的承担方}
@@ -240,6 +247,7 @@ topics:
       position:
         en: Each party stays free to compete, without using the other's information.
         zh: 各方在不使用对方保密信息的前提下可自由开展业务。
+      fallback: off
       how: replace
       wording:
         en: Nothing in this Agreement prevents either party from carrying on any business, provided that it does not use or disclose the other's confidential information in doing so.
@@ -254,6 +262,7 @@ topics:
         en: No intellectual property changes hands.
         zh: 知识产权不因本协议而转移。
       question: off
+      fallback: off
       how: replace
       wording: &no_rights
         en: Each party keeps all rights in its own information and intellectual property, and grants no right in them except to use them for the purpose of this Agreement.
@@ -280,6 +289,7 @@ topics:
         en: A breach is met by ordinary damages and injunctions.
         zh: 违约按一般的损害赔偿和禁令救济处理。
       question: off
+      fallback: off
       how: replace
       wording:
         en: A party that breaches this Agreement is liable for the loss that its breach is shown to have caused, in accordance with the governing law.

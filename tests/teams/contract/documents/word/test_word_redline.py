@@ -57,7 +57,7 @@ def marked(body, *edits, **parts):
 
 
 def changes(data, story="document"):
-    ours = part(data, story).iterfind(f".//*[@{W}author='Stretto']")
+    ours = part(data, story).iterfind(f".//*[@{W}author='Reviewer']")
     return [("+" if e.tag == W + "ins" else "-") + "".join(e.itertext()) for e in ours if len(e)]
 
 
@@ -227,9 +227,69 @@ def test_a_new_clause_follows_the_last_numbered_one(ending):
     original = word_file(*body, numbering=NUMBERING)
     edits = [edit("", "Audit.", None, "A"), edit("", "Data.", None, "B"), edit("", "", None, "C")]
     result = redline(document_of(*clauses_of(blocks(original))), edits, original)
-    assert texts(result) == ["1. Law.", "More.", "Audit.", "Data.", *ending]
+    assert texts(result) == ["1. Law.", "More.", "2. Audit.", "3. Data.", *ending]
     assert blocks(rejected(result)) == blocks(original)
     assert comments(result) == {"A": "Audit.", "B": "Data.", "C": "Law."}
+
+
+def with_new_clauses(original, *additions):
+    """Each addition is the number of a clause, a heading and a text."""
+    document = document_from_bytes(original, "a.docx")
+    ids = {clause.number: clause.id for clause in document.clauses}
+    edits = [
+        Edit(clause=ids[number], old="", new=text, heading=heading, comment="Why")
+        for number, heading, text in additions
+    ]
+    result = redline(document, edits, original)
+    assert blocks(rejected(result)) == blocks(original)
+    return texts(result)
+
+
+@pytest.mark.parametrize(
+    ("lines", "beside", "added"),
+    [
+        (["1. Fees. It pays.", "2. Law. It governs."], "1", ["3. Audit. It may."]),
+        (["1. FEES", "It pays.", "2. LAW", "It governs."], "1", ["3. AUDIT", "It may."]),
+        (
+            ["Article I. Fees", "It pays.", "Article II. Law", "It is."],
+            "Article I",
+            ["Article III. Audit", "It may."],
+        ),
+        (["1. It pays:", *(f"({each}) a fee;" for each in "abcdefghi")], "1(a)", ["(j) It may."]),
+        (["1. It pays:", "(i) a fee;", "(ii) a tax;", "(iii) a toll."], "1(i)", ["(iv) It may."]),
+        (
+            ["第一条 付款", "甲方付款。", "第二条 争议", "提交仲裁。"],
+            "第一条",
+            ["第三条 Audit", "It may."],
+        ),
+    ],
+)
+def test_a_new_clause_is_numbered_and_headed_as_its_neighbours_are(lines, beside, added):
+    original = word_file(*map(paragraph, lines))
+
+    assert with_new_clauses(original, (beside, "Audit", "It may.")) == lines + added
+
+
+def test_new_clauses_end_their_own_sections_and_renumber_nothing():
+    lines = ["1. Fees", "1.1 It pays.", "1.2 On time.", "2. Law", "2.1 It governs."]
+    additions = (
+        ("1", "Audit", "Books."),
+        ("2.1", "X", "Courts."),
+        ("1.1", "X", "Tax."),
+        ("1.2", "X", "Set-off."),
+    )
+
+    result = with_new_clauses(word_file(*map(paragraph, lines)), *additions)
+
+    assert result == [
+        *lines[:3],
+        "1.3 Tax.",
+        "1.4 Set-off.",
+        *lines[3:],
+        "2.2 Courts.",
+        "3. Audit",
+        "Books.",
+    ]
 
 
 def test_a_document_in_another_format_is_typeset_and_marked_up():
@@ -248,7 +308,7 @@ def test_a_document_in_another_format_is_typeset_and_marked_up():
     assert texts(result) == [
         "第一条 付款",
         "三十日内付款。",
-        "第一条（一）",
+        "（一）",
         "第二条 争议提交仲裁。费用自理。",
     ]
     assert texts(rejected(result))[1::2] == ["九十日 内付款。", "第二条 争议提交仲裁。"]

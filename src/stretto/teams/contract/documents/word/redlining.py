@@ -1,7 +1,6 @@
 """Makes a redline: a Word file with edits as tracked changes, and their reasons as comments."""
 
 import io
-import re
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -11,11 +10,11 @@ from docx.shared import Pt
 
 from stretto.report.translation import Language
 from stretto.teams.contract.documents.model import Clause, Document, Edit
+from stretto.teams.contract.documents.word.insertion import insert, new_clauses
 from stretto.teams.contract.documents.word.package import (
     Element,
     W,
     WordFile,
-    find,
     has,
     make,
     name_of,
@@ -31,14 +30,13 @@ from stretto.teams.contract.documents.word.revisions import (
     can_track,
     cover,
     differences,
-    inserted_run,
     number_revisions,
     outside_revisions,
     paired_lines,
-    revision,
     track,
     track_mark,
 )
+from stretto.teams.contract.references import own_number
 
 _PROPOSALS = {
     "en": (
@@ -53,48 +51,50 @@ _FIRST_UNSPACED = "\u2e80"
 """From here on, Unicode holds the scripts that put no space between sentences."""
 _CLINGING = tuple(" \t\n,.;:)")
 
-_ATTACHMENT = re.compile(
-    r"(?i)\b(schedule|exhibit|annex(ure)?|appendix|attachment|addendum)\b|附[件录表]|补充协议"
-)
-_SIGNING = re.compile(
-    r"(?i)\W{0,9}(in witness|as witness|signed (by|for|on)|executed (as|by)|signature|by:"
-    r"|(the )?remainder of (this |the )?page|.{0,12}(无正文|签[署字章]页)"
-    r"|[甲乙]方.{0,40}[（(](签[名字章]|[盖公]章))"
-)
-
 _INDENT = 18
 _DEEPEST_INDENT = 5
 
 
-def redline(document: Document, edits: Sequence[Edit], original: bytes | None) -> bytes:
+def redline(
+    document: Document, edits: Sequence[Edit], original: bytes | None, author: str = "Reviewer"
+) -> bytes:
     """Mark up `original`, the Word file that `document` was read from, or else a plain copy.
 
     No edit renumbers a clause or joins two paragraphs. One that cannot be shown as a change
     becomes a comment that holds its wording.
     """
+    author = writable(author)
     if original is None:
         document, original = _typeset(document)
     file = open_word(original, document.name)
     passages = WordReader(file).passages() or [_blank_passage(file)]
     edits = [replace(edit, old=writable(edit.old), new=writable(edit.new)) for edit in edits]
+    rewordings = [edit for edit in edits if not _is_a_new_clause(edit)]
+    added = new_clauses(document, passages, list(filter(_is_a_new_clause, edits)))
     placer = _Placer(document, passages)
-    placements = [placer.place(edit) for edit in edits]
-    additions = [edit for edit in edits if edit.clause is None and edit.new]
-    end = _end_of_terms(document, passages)
+    placements = [placer.place(edit) for edit in rewordings]
 
     _track_changes(passages, placements)
-    for edit, placement in zip(edits, placements, strict=True):
-        if edit.clause is not None or not edit.new:
-            unplaced = placement.changes is None and edit.clause is not None
-            text = _with_wording(edit, document.language) if unplaced else edit.comment
-            _comment(file, text, _commented(passages, placement.spans))
-    if additions:
-        runs = _add_paragraphs(end, [edit.new for edit in additions])
-        for edit, run in zip(additions, runs, strict=True):
-            _comment(file, edit.comment, (parent_of(run), parent_of(run)))
+    for edit, placement in zip(rewordings, placements, strict=True):
+        unplaced = placement.changes is None and edit.clause is not None
+        text = _with_wording(edit, document.language) if unplaced else edit.comment
+        _comment(file, text, author, _commented(passages, placement.spans))
+    insert(added)
+    for clause in added:
+        covered = clause.paragraphs[0][-1], clause.paragraphs[-1][-1]
+        _comment(file, clause.edit.comment, author, covered)
     parts = (file.body, *map(file.part, ("footnotes", "endnotes", "comments", "header", "footer")))
-    number_revisions([part for part in parts if part is not None])
+    stories = [part for part in parts if part is not None]
+    for story in stories:
+        for mark in story.iterfind(f".//*[@{W}author='{AUTHOR}']"):
+            if mark.get(W + "id") is None:  # Only a new one has none.
+                mark.set(W + "author", author)
+    number_revisions(stories)
     return file.save()
+
+
+def _is_a_new_clause(edit: Edit) -> bool:
+    return bool(edit.new.strip()) and (edit.clause is None or edit.heading is not None)
 
 
 def _blank_passage(file: WordFile) -> WordPassage:
@@ -179,10 +179,10 @@ def _child_of_paragraph(node: Element, side: Side) -> Element:
     return element
 
 
-def _comment(file: WordFile, text: str, covered: tuple[Element, Element]) -> None:
+def _comment(file: WordFile, text: str, author: str, covered: tuple[Element, Element]) -> None:
     if not text:
         return
-    comment = file.main.comments.add_comment(writable(text), author=AUTHOR, initials=AUTHOR[0])
+    comment = file.main.comments.add_comment(writable(text), author=author, initials=author[:1])
     (first, last), number = covered, str(comment.comment_id)
     first.addprevious(make("commentRangeStart", id=number))
     last.addnext(make("r", make("commentReference", id=number)))
@@ -288,68 +288,13 @@ def _find_lines(clause: Clause, unclaimed: list[str]) -> list[_TextRange | None]
     return spans[::-1]
 
 
-def _end_of_terms(document: Document, passages: list[WordPassage]) -> WordPassage:
-    """The end of the last numbered clause that comes before any schedule and the signatures."""
-    last, numbered, closed = None, False, False
-    for clause in document.clauses:
-        is_attached = bool(_ATTACHMENT.search(clause.number))
-        if numbered and is_attached:
-            break
-        if clause.number:
-            numbered, closed = not is_attached, False
-        elif numbered and clause.parent is None:
-            closed = True
-        for position, passage in enumerate(passages[at] for at in clause.blocks):
-            opens = last is None or (clause.number and position == 0)
-            closed = closed or bool(not opens and _SIGNING.match(passage.text))
-            if not closed and passage.anchor is None:
-                last = passage
-    return last or passages[-1]
-
-
-def _add_paragraphs(after: WordPassage, texts: list[str]) -> list[Element]:
-    """Add an unnumbered paragraph for each text, and give the runs that hold them."""
-    previous = after.paragraph
-    for holder in after.paragraph.iterancestors(W + "tbl", W + "p"):
-        previous = holder
-    longest = max(after.fragments, key=lambda fragment: len(fragment.text), default=None)
-    model = longest.node if longest and after.kind != "heading" else None
-    runs = [inserted_run(text, model) for text in texts]
-    paragraphs = [make("p", _properties(after), revision("ins", run)) for run in runs]
-    for paragraph in reversed(paragraphs):
-        previous.addnext(paragraph)
-    following = next(paragraphs[-1].itersiblings(W + "p", W + "tbl", W + "sdt"), None)
-    if name_of(previous) == "p" and (following is None or has(previous, "pPr/sectPr")):
-        # The mark that ends a section cannot be rejected, so the old one moves to the end.
-        _hand_on_mark(previous, paragraphs[-1])
-        paragraphs = [previous, *paragraphs[:-1]]
-    for paragraph in paragraphs:
-        track_mark(paragraph, "ins")
-    return runs
-
-
-def _properties(after: WordPassage) -> Element:
-    def inherited(*names: str) -> list[Element]:
-        found = (find(after.paragraph, f"pPr/{name}") for name in names)
-        return [deepcopy(e) for e in found if e is not None and after.kind == "paragraph"]
-
-    unnumbered = make("numPr", make("ilvl", val="0"), make("numId", val="0"))
-    body_text = make("outlineLvl", val="9")
-    return make("pPr", *inherited("pStyle"), unnumbered, *inherited("spacing", "jc"), body_text)
-
-
-def _hand_on_mark(old: Element, new: Element) -> None:
-    properties = list(old.iterfind(f"{W}pPr/*"))
-    before = [deepcopy(e) for e in properties if name_of(e) not in ("rPr", "sectPr", "pPrChange")]
-    mark = [e for e in properties if name_of(e) in ("rPr", "sectPr")]
-    new[0].extend([*mark, revision("pPrChange", make("pPr", *before))])
-
-
 def _typeset(document: Document) -> tuple[Document, bytes]:
     """The file, and the document as it stands in that file: a block for each line."""
     file = docx.Document()
-    file.core_properties.title = writable(document.name)[:255]
-    file.core_properties.author = file.core_properties.comments = ""
+    # The library's blank file names its maker, and has a picture of a blank page.
+    relationships = file.part.package.rels
+    for id in [id for id, each in relationships.items() if each.target_part is not file.part]:
+        del relationships[id]
     if document.language == "zh":
         for language in file.styles.element.iter(W + "lang"):
             language.set(W + "eastAsia", "zh-CN")
@@ -363,7 +308,8 @@ def _typeset(document: Document) -> tuple[Document, bytes]:
         depths[clause.id] = depths.get(clause.parent, -1) + 1
         text, heading = writable(clause.text), writable(clause.heading)
         lines = [line for line in text.split("\n") if line.strip()]
-        number = writable(clause.number).strip()
+        number = writable(own_number(document, clause)).strip()
+        number += "." * number.isdigit()
         lines = lines or ([""] if number else [])
         for position, line in enumerate(lines):
             paragraph = end.insert_paragraph_before()
