@@ -139,7 +139,7 @@ def saying(*preferred):
     return lambda choices: next(each for each in (*preferred, choices[0]) if each in choices)
 
 
-PARTIES = 'It is between Acme ("Provider") and Birch ("Customer"). Provider shall host. Customer shall pay.'
+PARTIES = 'Acme ("Provider") and Birch ("Customer") agree. Provider shall host. Customer shall pay.'
 CHINESE_PARTIES = "甲方（客户）：青禾\n\n乙方（供应商）：远山。甲方应付款，乙方应提供服务。"
 RUINOUS = {
     "lock_in": [

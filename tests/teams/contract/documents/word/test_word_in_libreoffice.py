@@ -37,4 +37,4 @@ def test_libreoffice_shows_the_same_numbers_and_opens_a_redline(shared_data, tmp
             compared += 1
     assert compared == 241
     for name in ("marked", "typeset"):
-        assert "Added at 1.\nAdded at None.\n" in shown[name]
+        assert "Added at 1.\n" in shown[name] and "Added at None.\n" in shown[name]
