@@ -19,7 +19,7 @@ from stretto.agents.tool_calls import TOOL
 from stretto.cli.logs import logs_json
 from stretto.cli.terminal import STATUS_STYLES, console, one_line, spend
 from stretto.coordination.answers import Prompter
-from stretto.core.journal import History, StepEnded, StepRecord, StepStarted
+from stretto.core.journal import NOTE, History, StepEnded, StepRecord, StepStarted
 from stretto.stats import duration
 from stretto.store.store import Store
 
@@ -96,6 +96,9 @@ class _View:
 
     def _note(self, record: StepRecord) -> None:
         start = record.start
+        is_progress = (start.kind, start.name) == (NOTE, "progress")
+        if is_progress and record.end:
+            self._console.print(one_line(record.end.reason or ""), soft_wrap=True)
         # A step that is used as a tool is counted as the tool.
         caller = record.parent and record.parent.start
         is_counted = caller and (caller.kind, caller.name) == (TOOL, start.name)

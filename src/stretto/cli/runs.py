@@ -13,6 +13,7 @@ from stretto.cli.options import Count, FormatOption, RunArgument, StoreOption
 from stretto.cli.terminal import STATUS_STYLES, console, count, one_line, print_json, spend, tell
 from stretto.documents.printing import printable
 from stretto.documents.run_json import local_time, run_fields
+from stretto.sandbox.folders import prune as prune_folders
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 
@@ -99,6 +100,9 @@ def prune(
 ) -> None:
     """Delete old runs, or the named ones. A run that is running or waiting is never deleted.
 
+    It also deletes the environments that builds have not used for as long, and whatever a killed
+    build has left on the disk.
+
     Parameters
     ----------
     runs
@@ -112,11 +116,13 @@ def prune(
         raise UsageError("Name runs or give --older-than, not both.")
     before = time.time() - _seconds(DEFAULT_AGE if older_than is None else older_than)
     ids = [record.id for record in asyncio.run(_prune(store, runs, before, dry_run))]
+    folders = list(map(str, prune_folders(0 if runs else before, dry_run=dry_run)))
     if format == "json":
-        print_json({"runs": ids, "dry_run": dry_run})
+        print_json({"runs": ids, "folders": folders, "dry_run": dry_run})
     else:
         print(*map(printable, ids), sep="\n", end="\n" if ids else "")
-    tell(f"{'Would delete' if dry_run else 'Deleted'} {count(len(ids), 'run')}.")
+    besides = f" and {count(len(folders), 'working folder')}" if folders else ""
+    tell(f"{'Would delete' if dry_run else 'Deleted'} {count(len(ids), 'run')}{besides}.")
 
 
 def _seconds(age: str) -> float:

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from stretto.sandbox.files import (
     is_within,
     system_folders,
 )
+from stretto.sandbox.folders import scratch_folder
 from stretto.sandbox.job import MB, Invocation, Job, Limits, script
 
 _HOME = Path("/home/sandbox")
@@ -36,9 +36,9 @@ def why_unavailable() -> str | None:
     if program is None:
         return "bubblewrap (bwrap) is not installed"
     job = Job(command="true", folder=_TEMP, limits=Limits())
-    with tempfile.TemporaryDirectory(prefix="stretto-sandbox-") as scratch:
+    with scratch_folder() as scratch:
         try:
-            argv = _argv(program, job, Path(scratch), readable=[], writable=[])
+            argv = _argv(program, job, scratch, readable=[], writable=[])
             tried = subprocess.run(
                 argv, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30
             )

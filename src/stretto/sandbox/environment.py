@@ -3,6 +3,7 @@
 import configparser
 import os
 import re
+import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -36,18 +37,29 @@ _PATH_SETTINGS = """
 _OTHER_SETTINGS = """
     PIP_TRUSTED_HOST PIP_NO_INDEX PIP_PROXY PIP_TIMEOUT PIP_DEFAULT_TIMEOUT
     NPM_CONFIG_REGISTRY NPM_CONFIG_PROXY NPM_CONFIG_HTTPS_PROXY COREPACK_NPM_REGISTRY
+    NPM_CONFIG_STRICT_SSL YARN_REGISTRY YARN_NPM_REGISTRY_SERVER UV_NATIVE_TLS UV_OFFLINE
+    GOPRIVATE GONOPROXY GONOSUMDB GOINSECURE
     GOPROXY GOSUMDB HTTP_PROXY HTTPS_PROXY ALL_PROXY FTP_PROXY NO_PROXY
 """.split()
-# Else a private package's name would be polled up in the public index, where anyone may own it.
+# Else a private package's name would be looked up in the public index, where anyone may own it.
 _WITHOUT_ITS_INDEX = {
     **{name: {"PIP_NO_INDEX": "1"} for name in ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")},
     **{
         f"UV_{name}": {"UV_OFFLINE": "1"}
         for name in ("INDEX_URL", "DEFAULT_INDEX", "EXTRA_INDEX_URL")
     },
-    "NPM_CONFIG_REGISTRY": {"npm_config_offline": "true"},
+    **{
+        name: {"npm_config_offline": "true", "YARN_ENABLE_NETWORK": "0"}
+        for name in ("NPM_CONFIG_REGISTRY", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER")
+    },
     "GOPROXY": {"GOPROXY": "off"},
 }
+# A user who has set up only pip or npm means the same index for the tools that stand in for them.
+_ALSO_FOR = {
+    "PIP_INDEX_URL": ("UV_DEFAULT_INDEX", "UV_INDEX_URL"),
+    "NPM_CONFIG_REGISTRY": ("YARN_NPM_REGISTRY_SERVER",),
+}
+_NOWHERE = "http://needs-a-login.invalid/"
 
 
 def environment(
@@ -82,16 +94,28 @@ def environment(
 def network_settings() -> dict[str, str]:
     """The files that pip and npm read may hold tokens, so only chosen values leave them."""
     given = {name.upper() for name in os.environ}
-    found = {k: v for k, v in (_of_pip() | _of_npm()).items() if k.upper() not in given}
+    in_files = _of_pip() | _of_uv() | _of_npm() | _of_go()
+    found = {k: v for k, v in in_files.items() if k.upper() not in given} | dict(os.environ)
+    for name, value in list(found.items()):
+        if (others := _ALSO_FOR.get(name.upper())) and found.keys().isdisjoint(others):
+            found[others[0]] = value
     chosen: dict[str, str] = {}
     offline: dict[str, str] = {}
-    for name, value in (found | dict(os.environ)).items():
+    for name, value in found.items():
         if name.upper() in _PATH_SETTINGS + _OTHER_SETTINGS:
             words = [word for word in value.split() if not _may_hold_a_key(word)]
             chosen[name] = " ".join(words)
             if words != value.split():
                 offline |= _WITHOUT_ITS_INDEX.get(name.upper(), {})
     return {name: value for name, value in chosen.items() if value} | offline
+
+
+def scoped_registries() -> str:
+    """The lines of `.npmrc` that give a scope its registry, which no variable can carry."""
+    lines = re.findall(r"""^(@[\w.-]+):registry *= *["']?([^\s"']+)""", _npmrc(), re.MULTILINE)
+    return "".join(
+        f"{s}:registry={_NOWHERE if _may_hold_a_key(url) else url}\n" for s, url in lines
+    )
 
 
 def named_paths(network_settings: Mapping[str, str]) -> list[Path]:
@@ -120,7 +144,7 @@ def _of_pip() -> dict[str, str]:
         Path("/etc/xdg/pip/pip.conf"),
         Path("/etc/pip.conf"),
         home / ".pip/pip.conf",
-        Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "pip/pip.conf"),
+        _configuration("pip/pip.conf"),
     ]
     if named := os.environ.get("PIP_CONFIG_FILE"):
         files = [] if named == os.devnull else [*files, Path(named)]
@@ -136,10 +160,42 @@ def _of_pip() -> dict[str, str]:
     }
 
 
-def _of_npm() -> dict[str, str]:
+def _of_uv() -> dict[str, str]:
     try:
-        text = Path(os.environ.get("HOME", "/"), ".npmrc").read_text("utf-8", errors="replace")
-    except OSError:
+        settings = tomllib.loads(_text(_configuration("uv/uv.toml")))
+        indexes = settings.get("index", [])
+        default = [index["url"] for index in indexes if index.get("default")]
+        others = [i["url"] for i in indexes if not (i.get("default") or i.get("explicit"))]
+        found = {
+            "UV_DEFAULT_INDEX": " ".join(default[:1]) or settings.get("index-url", ""),
+            "UV_EXTRA_INDEX_URL": " ".join([*others, *settings.get("extra-index-url", [])]),
+            "UV_NATIVE_TLS": "true" if settings.get("native-tls") else "",
+        }
+    except (ValueError, LookupError, TypeError, AttributeError):  # uv would refuse it too.
         return {}
-    pairs = re.findall(r"""^([\w-]+) *= *["']?([^\s"']+)""", text, re.MULTILINE)
+    return {name: str(value) for name, value in found.items() if value}
+
+
+def _of_npm() -> dict[str, str]:
+    pairs = re.findall(r"""^([\w-]+) *= *["']?([^\s"']+)""", _npmrc(), re.MULTILINE)
     return {"npm_config_" + key.replace("-", "_"): value for key, value in pairs}
+
+
+def _of_go() -> dict[str, str]:
+    return dict(re.findall(r"^(GO\w+)=(\S+)", _text(_configuration("go/env")), re.MULTILINE))
+
+
+def _npmrc() -> str:
+    return _text(Path(os.environ.get("HOME", "/"), ".npmrc"))
+
+
+def _configuration(name: str) -> Path:
+    usual = Path(os.environ.get("HOME", "/"), ".config")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or usual, name)
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text("utf-8-sig", errors="replace")
+    except OSError:
+        return ""

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from stretto.core import StrettoError, UsageError
 from stretto.sandbox import bubblewrap, container
 from stretto.sandbox.environment import environment, network_settings
 from stretto.sandbox.files import holds_home
+from stretto.sandbox.folders import scratch_folder
 from stretto.sandbox.job import MB, Invocation, Job, Limits, Ran, script
 
 _FULL_DISK_BYTES = MB
@@ -97,16 +97,16 @@ class Sandbox:
                 raise UsageError(f"The command cannot be given {path}: it does not exist.")
             if not self.off and holds_home(path):
                 raise UsageError(f"The command cannot be given {path}: it holds the home folder.")
-        with tempfile.TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True) as scratch:
+        with scratch_folder() as scratch:
             if self.container is not None:
                 invocation = container.launch(job, self.container)
             elif self.off:
-                invocation = _unconfined(job, Path(scratch))
+                invocation = _unconfined(job, scratch)
             else:
-                invocation = bubblewrap.launch(job, Path(scratch), self._exposed())
+                invocation = bubblewrap.launch(job, scratch, self._exposed())
             ran = watch(invocation, job.limits, cancelled)
             if ran.code:
-                _refuse_a_full_disk(job.folder, Path(scratch))
+                _refuse_a_full_disk(job.folder, scratch)
             return ran
 
     def _exposed(self) -> list[Path]:

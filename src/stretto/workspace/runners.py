@@ -13,13 +13,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files as package_files
 from pathlib import Path, PurePosixPath
-from typing import ClassVar
+from typing import ClassVar, Literal
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError
 
 from stretto.workspace.results import TestResult, read_go, read_jest, read_junit, read_node
 from stretto.workspace.tree import Tree
+
+Language = Literal["Python", "JavaScript", "Go"]
 
 _PYTHON_MANIFESTS = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py")
 _TYPESCRIPT = (".ts", ".mts", ".cts", ".tsx")
@@ -28,6 +30,8 @@ _TEST_FILE = re.compile(
     r"(^|/)test_[^/]*\.py$|_test\.(py|go)$|([.\-_](test|spec)|(^|/)(test|__tests__)/.*)\.[cm]?[jt]sx?$"
 )
 _NOT_ITS_OWN = re.compile(r"(^|/)(node_modules|vendor|testdata|fixtures|__fixtures__)/")
+_ASIDE = re.compile(r"(^|/)(examples?|samples?|docs?|benchmarks?|templates?)(/|$)")
+_RUNS_A_SCRIPT = re.compile(r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)")
 _GO_TEST = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
 _GO_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -39,6 +43,7 @@ class Runner(ABC):
     """Paths that it takes and gives start at the project's root."""
 
     name: ClassVar[str]
+    language: ClassVar[Language]
     folder: str
     """The package that it runs in. Empty for the project's root."""
     tree: Tree = field(compare=False, repr=False)
@@ -50,6 +55,10 @@ class Runner(ABC):
         """
         inside = [f"./{posixpath.relpath(f'/{file}', f'/{self.folder}')}" for file in files]
         return f"cd {shlex.quote(f'./{self.folder}')} && {self._command(report, inside, named)}"
+
+    def holds(self, other: "Runner") -> bool:
+        """Whether its own run takes in the other's tests."""
+        return self == other
 
     @abstractmethod
     def read(self, report: bytes, root: Path) -> list[TestResult] | None:
@@ -64,7 +73,11 @@ class Pytest(Runner):
     """It runs tests that were written for unittest too."""
 
     name = "pytest"
+    language = "Python"
     python: str = "python"
+
+    def holds(self, other: Runner) -> bool:
+        return isinstance(other, Pytest) and PurePosixPath(other.folder).is_relative_to(self.folder)
 
     @staticmethod
     def options(report: Path) -> list[str]:
@@ -86,6 +99,7 @@ class Pytest(Runner):
 
 @dataclass(frozen=True)
 class _JavaScriptRunner(Runner):
+    language = "JavaScript"
     script: tuple[str, ...] = ()
     """The words with which the package's own script starts this runner."""
 
@@ -155,8 +169,8 @@ class NodeTest(_JavaScriptRunner):
         return read_node(report, str(root))
 
     def _has(self, dependency: str) -> bool:
-        folders = _folders_above(posixpath.join(self.folder, "package.json"))
-        return any(dependency in _package(self.tree, folder).needs for folder in folders)
+        folders = folders_above(posixpath.join(self.folder, "package.json"))
+        return any(dependency in package_in(self.tree, folder).needs for folder in folders)
 
     @property
     def _patterns(self) -> str:
@@ -169,6 +183,7 @@ class NodeTest(_JavaScriptRunner):
 
 class GoTest(Runner):
     name = "go test"
+    language = "Go"
 
     def _command(self, report: Path, files: list[str], named: str) -> str:
         # Go runs packages, so a file is chosen by the names of its tests.
@@ -201,7 +216,7 @@ class GoTest(Runner):
 
 def runner_for(path: str, tree: Tree) -> Runner | None:
     """The runner of the nearest package, for a test or for the code that it tests. It blocks."""
-    folders = _folders_above(path)
+    folders = folders_above(path)
 
     def nearest(*names: str) -> str | None:
         texts = ((f, tree.text(posixpath.join(f, name))) for f in folders for name in names)
@@ -225,7 +240,9 @@ def runners_of(tree: Tree) -> list[Runner]:
     """Those that the project's test files need. It blocks."""
     tests = (p for p in tree.paths if _TEST_FILE.search(p) and not _NOT_ITS_OWN.search(p))
     samples = {(posixpath.dirname(path), PurePosixPath(path).suffix): path for path in tests}
-    return list(dict.fromkeys(filter(None, (runner_for(p, tree) for p in samples.values()))))
+    found = list(dict.fromkeys(filter(None, (runner_for(p, tree) for p in samples.values()))))
+    own = [runner for runner in found if not _ASIDE.search(runner.folder)] or found
+    return [runner for runner in own if not any(r != runner and r.holds(runner) for r in own)]
 
 
 _MODULES: dict[str, type[_JavaScriptRunner]] = {
@@ -236,7 +253,10 @@ _MODULES: dict[str, type[_JavaScriptRunner]] = {
 _PROGRAMS: dict[str, type[_JavaScriptRunner]] = {"vitest": Vitest, "jest": Jest}
 
 
-class _Package(BaseModel):
+class Package(BaseModel):
+    """A `package.json`."""
+
+    main: object = ""
     scripts: dict[str, object] = {}
     dependencies: dict[str, object] = {}
     dev_dependencies: dict[str, object] = Field(default={}, alias="devDependencies")
@@ -245,6 +265,25 @@ class _Package(BaseModel):
     @property
     def needs(self) -> set[str]:
         return {*self.dependencies, *self.dev_dependencies}
+
+    @property
+    def has_test_script(self) -> bool:
+        return "no test specified" not in str(self.scripts.get("test", "no test specified"))
+
+    def checks(self) -> list[str]:
+        """What `npm test` runs beside a known runner, such as a check of the types."""
+        commands = [c for name in ("pretest", "test", "posttest") for c in self._commands(name, ())]
+        others = [c for c in commands if not re.search(r"\b(jest|vitest)\b| --test\b", c)]
+        return others if others != commands else []
+
+    def _commands(self, script: str, within: tuple[str, ...]) -> Iterator[str]:
+        for command in filter(None, map(str.strip, str(self.scripts.get(script, "")).split("&&"))):
+            called = (match := _RUNS_A_SCRIPT.fullmatch(command)) and match[1]
+            if called and called in self.scripts and called not in within and len(within) < 4:
+                for name in (f"pre{called}", called, f"post{called}"):
+                    yield from self._commands(name, (*within, called))
+            else:
+                yield command
 
     def test_commands(self) -> Iterator[tuple[str, ...]]:
         """The words of each command in the scripts that test, those of `test` first."""
@@ -255,16 +294,16 @@ class _Package(BaseModel):
                         yield tuple(shlex.split(command))
 
 
-def _package(tree: Tree, folder: str) -> _Package:
+def package_in(tree: Tree, folder: str) -> Package:
     try:
-        return _Package.model_validate_json(tree.text(posixpath.join(folder, "package.json")) or "")
+        return Package.model_validate_json(tree.text(posixpath.join(folder, "package.json")) or "")
     except ValidationError:
-        return _Package()
+        return Package()
 
 
 def _javascript_runners(tree: Tree, folder: str) -> Iterator[Runner]:
     """Those that a package names: by its scripts first, then by its settings and dependencies."""
-    package = _package(tree, folder)
+    package = package_in(tree, folder)
     for words in package.test_commands():
         programs = {PurePosixPath(word).name.removesuffix(".js") for word in words}
         yield from (kind(folder, tree, words) for p, kind in _PROGRAMS.items() if p in programs)
@@ -277,7 +316,7 @@ def _javascript_runners(tree: Tree, folder: str) -> Iterator[Runner]:
             yield kind(folder, tree)
 
 
-def _folders_above(path: str) -> list[str]:
+def folders_above(path: str) -> list[str]:
     """The nearest first."""
     return ["/".join(parent.parts) for parent in PurePosixPath(path).parents]
 

@@ -1,16 +1,25 @@
 """Lending a sandbox the programs and dependencies that the user already has. Nothing is fetched."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePosixPath
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from stretto.sandbox.files import installation_of, link_pytest, pytest_packages
 
 _ASK_SECONDS = 30
+_MANAGED_PYTHONS = (".pyenv/versions/3*/bin/python3", ".local/share/uv/python/*/bin/python3")
+_WHICH_PYTHON = "import sys; print(sys._base_executable); print(*sys.version_info[:3], sep='.')"
+# What a package manager keeps among the packages. Any other hidden folder is a cache.
+_MANAGERS_OWN = (".pnpm", ".store", ".prisma", ".yarn-state.yml")
 
 
 class NotInstalled(Exception):
@@ -24,6 +33,47 @@ class Toolchain:
     readable: list[Path] = field(default_factory=list)
     first_on_path: list[Path] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
+
+    def __add__(self, other: "Toolchain") -> "Toolchain":
+        paths = self.first_on_path + other.first_on_path
+        return Toolchain(self.readable + other.readable, paths, self.env | other.env)
+
+
+@dataclass(frozen=True)
+class Python:
+    program: Path
+    version: str
+
+
+def find_python(versions: str = "", preferred: str = "") -> Python:
+    """One of these `versions`: the `preferred` one, or else Stretto's own, or else any."""
+    try:
+        allowed = SpecifierSet(versions)
+    except InvalidSpecifier:
+        allowed = SpecifierSet()
+    for wanted in (allowed & f"=={preferred}.*", allowed) if preferred else (allowed,):
+        if found := next((each for each in _pythons() if each.version in wanted), None):
+            return found
+    raise NotInstalled(f"Python {versions}")
+
+
+def _pythons() -> Iterator[Python]:
+    yield Python(Path(sys.executable), ".".join(map(str, sys.version_info[:3])))
+    managed = [program for pattern in _MANAGED_PYTHONS for program in Path.home().glob(pattern)]
+    on_path = [
+        program for folder in os.get_exec_path() for program in Path(folder).glob("python3*")
+    ]
+    for program in [*sorted(managed), *sorted(on_path)]:
+        if re.fullmatch(r"python3[.\d]*", program.name) and (found := _python_at(program)):
+            yield found
+
+
+@cache
+def _python_at(program: Path) -> Python | None:
+    with suppress(NotInstalled, ValueError):
+        path, version = _ask(str(program), "-I", "-c", _WHICH_PYTHON)
+        return Python(Path(path), version)
+    return None
 
 
 def for_python(python: str | None, scratch: Path) -> Toolchain:
@@ -52,7 +102,14 @@ def for_go() -> Toolchain:
     return Toolchain(readable, [root / "bin"], env)
 
 
-def for_node(checkout: Path | None, copy: Path) -> Toolchain:
+def node_version() -> str:
+    """Empty if it is not installed."""
+    with suppress(NotInstalled):
+        return "".join(_ask("node", "--version"))
+    return ""
+
+
+def for_node(checkout: Path | None = None, copy: Path = Path()) -> Toolchain:
     """Also gives each package in `copy`, which has no links, its dependencies from `checkout`."""
     node = Path(*_ask("node", "--print", "process.execPath"))
     readable = [node, *installation_of(node)]
@@ -62,12 +119,12 @@ def for_node(checkout: Path | None, copy: Path) -> Toolchain:
             # One that is a link, or is part of the project, may have come with the change.
             is_own = installed.resolve() == installed and not (package / "node_modules").exists()
             if is_own and installed.is_dir():
-                _link_packages(installed, checkout, copy)
+                link_packages(installed, checkout, copy)
                 readable.append(installed)
     return Toolchain(readable, [node.parent])
 
 
-def _link_packages(installed: Path, checkout: Path, copy: Path) -> None:
+def link_packages(installed: Path, checkout: Path, copy: Path) -> None:
     """One link each, so that a runner can write its caches beside them."""
     for package in _packages_in(installed):
         target = Path(os.path.realpath(package))
@@ -81,9 +138,10 @@ def _link_packages(installed: Path, checkout: Path, copy: Path) -> None:
 
 def _packages_in(folder: Path) -> Iterator[Path]:
     for entry in folder.iterdir():
-        if entry.name.startswith("@") and entry.is_dir() and not entry.is_symlink():
+        is_group = entry.name.startswith("@") or entry.name == ".bin"
+        if is_group and entry.is_dir() and not entry.is_symlink():
             yield from entry.iterdir()
-        elif entry.name == ".bin" or not entry.name.startswith("."):
+        elif entry.name in _MANAGERS_OWN or not entry.name.startswith("."):
             yield entry
 
 

@@ -11,10 +11,10 @@ from typing import Any
 from stretto import Agent, Profile, model_profile
 from stretto.documents.python import parse
 from stretto.teams.build.report import Decision, Task
-from stretto.teams.build.runner import is_manifest
 from stretto.teams.review.filetypes import kind_of, reason_to_skip
 from stretto.teams.settings import Adjustment, Prompts, temperature_for
 from stretto.workspace.edits import is_module, is_test
+from stretto.workspace.installers import is_manifest
 from stretto.workspace.snapshot import Snapshot
 
 prompt = Prompts("stretto.teams.build")

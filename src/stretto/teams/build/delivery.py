@@ -11,13 +11,14 @@ from pathlib import Path
 from stretto import UsageError
 from stretto.documents.printing import printable
 from stretto.teams.build.development import BuildContext, Progress
+from stretto.teams.build.environment import additions
 from stretto.teams.build.expectations import Expectations, TestRun
 from stretto.teams.build.integrator import Trunk
 from stretto.teams.build.report import FileChange, Report, TaskReport, TestSummary
-from stretto.teams.build.runner import additions, is_manifest
 from stretto.teams.review.filetypes import kind_of
 from stretto.workspace.edits import is_test
 from stretto.workspace.git import Git, GitError
+from stretto.workspace.installers import is_manifest
 from stretto.workspace.snapshot import Clone, Files, Snapshot
 
 _STATUS = ("status", "--porcelain", "-unormal", "--ignore-submodules=dirty")
@@ -140,6 +141,7 @@ class Delivery:
             expected = Expectations(before=self.baseline, names=self.build.plan.names)
             for failure in expected.failures_in(test_run):
                 yield f"{failure.name} fails: {failure.headline}"
+            yield from test_run.doubts
             if test_run.failed and not self.build.order.commands.tests_with_pytest_alone:
                 yield "The test command fails, and the old failures may hide a new one in it."
             if not (
@@ -151,6 +153,8 @@ class Delivery:
         test_run = self.trunk.test_run
         if still := set(self.baseline.failed) & set(test_run.failed):
             yield f"{len(still)} test(s) failed before the change, and still do."
+        for name in test_run.unreliable:
+            yield f"{name} is unreliable: it failed by chance, or fails without the change too."
         now = {test.name for test in test_run.tests or ()}
         if gone := sorted(set(self.baseline.named("passed")) - now):
             yield f"{len(gone)} test(s) that passed before are gone, such as {gone[0]}."

@@ -1,17 +1,23 @@
 """What a test run showed, and which of its failures count against a task."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import get_args
 
 from stretto.teams.build.report import Failure
+from stretto.workspace.edits import is_test
 from stretto.workspace.results import State, TestResult, shortened
-from stretto.workspace.snapshot import Files
+from stretto.workspace.snapshot import Files, Snapshot
+from stretto.workspace.syntax import definitions, grammar_of
 
 _MAX_DETAILED = 5
+_FRAME = re.compile(r"^(?:(\S+):\d+: in \S+|(?:_ )+_? *| +at .*)$", re.MULTILINE)
+_NEEDS_THE_NETWORK = re.compile(
+    r"gaierror|name resolution|Network is unreachable|Connection refused|E(AI_AGAIN|CONNREFUSED)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +35,33 @@ class TestRun:
     was_run: bool = True
     rewritten: tuple[str, ...] = ()
     """The project's own test files that were changed, which only a requirement can ask for."""
+    unloaded: tuple[str, ...] = ()
+    """The test files that could not be loaded, and that bear on the change."""
+    unreliable: tuple[str, ...] = ()
+    """Tests that failed once by chance, or that now fail without the change too."""
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why it is no pass, even if nothing in it counts against the change."""
+        return [f"{file} bears on the change, and could not be loaded." for file in self.unloaded]
+
+    def named_as(self, before: "TestRun") -> "TestRun":
+        """A name that holds the time or a random value is new in each run. It gets its old one."""
+        old, now = ({test.name for test in run.tests or ()} for run in (before, self))
+        gone, new = (
+            _by_family(
+                t for t in run.tests or () if t.name not in known and t.state != "not loaded"
+            )
+            for run, known in ((before, now), (self, old))
+        )
+        names = {
+            test.name: was.name
+            for family, lost in gone.items()
+            if len(lost) <= len(new[family]) and not is_in(lost[0], self.rewritten)
+            for was, test in zip(lost, new[family], strict=False)
+        }
+        tests = (replace(test, name=names.get(test.name, test.name)) for test in self.tests or ())
+        return replace(self, tests=tuple(tests)) if names else self
 
     def named(self, state: State) -> list[str]:
         return [test.name for test in self.tests or () if test.state == state]
@@ -69,6 +102,45 @@ class TestRun:
         return ", ".join(parts) or "no test ran"
 
 
+def _by_family(tests: Iterable[TestResult]) -> defaultdict[str, list[TestResult]]:
+    """The cases of one parametrised test. In JavaScript, where no name shows that, a file's."""
+    families = defaultdict(list)
+    for test in tests:
+        cut = {".py": r"\[.*", ".go": r"(?<=::)(\w+)/.*"}.get(PurePosixPath(test.file).suffix)
+        family = re.sub(cut, "", test.name, flags=re.DOTALL) if cut else test.file or test.name
+        families[test.file + family].append(test)
+    return families
+
+
+def unloaded_on_change(test_run: TestRun, project: Snapshot) -> tuple[str, ...]:
+    """Those that name changed code or what it defines, and packages that hold it. It blocks."""
+    unloaded = {test.file for test in test_run.tests or () if test.state == "not loaded"}
+    changed = [path for path in project.files if grammar_of(path) and not is_test(path)]
+    names = set()
+    for path in map(PurePosixPath, changed if unloaded else ()):
+        names.add(path.parent.name if path.stem in ("__init__", "index") else path.stem)
+        for text in (project.clone.text(str(path)), project.text(str(path))):
+            names.update(_outermost(str(path), text or ""))
+
+    def bears_on_change(file: str) -> bool:
+        own = next((path for path in project.paths if f"/{path}".endswith(f"/{file}")), None)
+        if own is None:  # A package.
+            return any(PurePosixPath(path).is_relative_to(file or ".") for path in changed)
+        words = re.findall(r"[\w$]+", project.text(own) or "")
+        subject = re.sub(r"^test_|[._-](test|spec)$", "", PurePosixPath(own).stem)
+        return not names.isdisjoint([subject, *words])
+
+    return tuple(sorted(filter(bears_on_change, unloaded)))
+
+
+def _outermost(path: str, text: str) -> Iterator[str]:
+    end = 0
+    for definition in definitions(path, text):
+        if definition.first > end:
+            end = definition.last
+            yield definition.name
+
+
 def command_name(name: str) -> str:
     return f"the {name} command"
 
@@ -93,6 +165,7 @@ class Expectations:
     not_yet: Collection[str] = ()
 
     def failures_in(self, test_run: TestRun) -> list[Failure]:
+        test_run = test_run.named_as(self.before)
         # Lint that failed before cannot be told apart from lint that the change brought.
         errors = [
             Failure(command_name(name), "project", output_tail(output), output)
@@ -103,20 +176,18 @@ class Expectations:
             return errors or list(self._fewer_tests(test_run))
         return [
             *errors,
-            *self._failed(test_run.tests),
+            *(f for f in self._failed(test_run.tests) if f.name not in test_run.unreliable),
             *self._no_longer_run(test_run.tests, test_run.rewritten),
         ]
 
     def _failed(self, tests: Collection[TestResult]) -> Iterator[Failure]:
         failed_before = set(self.before.failed)
         passed_before = set(self.before.named("passed"))
-        could_not_load = {
-            test.file for test in self.before.tests or () if test.state == "not loaded"
-        }
+        unloaded = {test.file for test in self.before.tests or () if test.state == "not loaded"}
         for test in (test for test in tests if test.is_failure):
-            is_old = test.name in failed_before or (
-                test.name not in passed_before and bool(test.file) and test.file in could_not_load
-            )
+            # The change has made its file load, so it tests this task's code or a later one's.
+            is_freed = test.name not in passed_before and test.file in unloaded - {""}
+            is_old = test.name in failed_before or (is_freed and _uses(test, self.not_yet))
             if is_in(test, self.generated):
                 yield Failure(test.name, "tester", test.message, test.detail)
             elif not is_old or self._is_due(test):
@@ -147,7 +218,8 @@ class Expectations:
             yield Failure(command_name("test"), "project", reason, reason)
 
     def _is_due(self, test: TestResult) -> bool:
-        return _uses(test.detail, self.names) and not _uses(test.detail, self.not_yet)
+        can_pass = not (_uses(test, self.not_yet) or _NEEDS_THE_NETWORK.search(test.detail))
+        return can_pass and _uses(test, self.names)
 
 
 def is_in(test: TestResult, files: Collection[str]) -> bool:
@@ -159,6 +231,13 @@ def is_in(test: TestResult, files: Collection[str]) -> bool:
     return any(re.search(rf"\b{stem}\b", test.name) for stem in stems)
 
 
-def _uses(text: str, names: Collection[str]) -> bool:
-    any_name = "|".join(map(re.escape, names))
-    return bool(names and re.search(rf"\b(?:{any_name})[('.]|\bimport\b.*\b(?:{any_name})\b", text))
+def _uses(test: TestResult, names: Collection[str]) -> bool:
+    """By its own lines. The rest of a traceback names whatever happened to be on the stack."""
+    first, *rest = _FRAME.split(test.detail)
+    frames = zip(rest[::2], rest[1::2], strict=True)
+    own = [lines for file, lines in frames if file and is_in(test, [file])]
+    errors = re.findall(r"(?m)^E +(?:Import|ModuleNotFound|Name|Attribute)Error.*", test.detail)
+    text = "\n".join([first, *own, *errors])
+    any_name = "|".join(re.escape(name) for name in names if not name.endswith("__"))
+    pattern = rf"\b(?:{any_name})[('.]|\bimport\b.*\b(?:{any_name})\b"
+    return bool(any_name and re.search(pattern, text))

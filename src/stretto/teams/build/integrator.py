@@ -1,16 +1,18 @@
 """The integrator: the only one to run a change, and the only one to add it to the trunk."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from stretto import Conflict, Key, StrettoError, ask, context, step
-from stretto.teams.build.expectations import Expectations, TestRun, output_tail
+from stretto import Conflict, Key, ask, context, step
+from stretto.teams.build.confirmation import Confirmation
+from stretto.teams.build.environment import additions
+from stretto.teams.build.expectations import Expectations, TestRun
 from stretto.teams.build.order import Order
 from stretto.teams.build.report import Failure
-from stretto.teams.build.runner import TestRequest, TestRunner, additions, name_of
+from stretto.teams.build.runner import TestRequest, TestRunner
+from stretto.workspace.installers import name_of
 from stretto.workspace.snapshot import Files, Snapshot
 
-_NOT_FOUND = 127
 _APPROVALS: Key[dict[str, bool]] = Key("approvals", dict[str, bool])
 
 
@@ -30,7 +32,7 @@ class Integrator:
 
     async def open_trunk(self) -> TestRun:
         """Run the project's tests before anything is changed, or paid for."""
-        test_run = await step(self._baseline, name="baseline")(None)
+        test_run = await step(self._runner.baseline, name="baseline")(None)
         await context().board.update(_TRUNK, lambda trunk: trunk, default=Trunk({}, test_run))
         return test_run
 
@@ -82,7 +84,8 @@ class Integrator:
         rebased = await asyncio.to_thread(now.merged, then, changes)
         if rebased is None:
             return None
-        together = await self.run_tests(TestRequest(trunk.files | rebased))
+        confirmation = Confirmation(self.run_tests, trunk.files, trunk.test_run)
+        together = await confirmation.run(TestRequest(trunk.files | rebased))
         sides = trunk.test_run, test_run
         known = {name for side in sides for name in side.all_that_failed}
         broken = (
@@ -92,23 +95,6 @@ class Integrator:
         if any(failure.name in passed or failure.name not in known for failure in broken):
             return None
         return Trunk(trunk.files | rebased, together)
-
-    async def _baseline(self, _: None) -> TestRun:
-        test_run = await self._runner.run(TestRequest({}))
-        if not self._base.paths:  # With nothing to set up, lint or build, a failure says nothing.
-            return replace(
-                test_run, errors={n: out for n, out in test_run.errors.items() if n == "test"}
-            )
-        if output := test_run.errors.get("set-up"):
-            raise StrettoError(
-                f"set-up fails before any change. See --setup-cmd.\n{output_tail(output)}"
-            )
-        if (output := test_run.errors.get("test", "")).endswith(f"exited with {_NOT_FOUND}."):
-            raise StrettoError(
-                "the test command is not found in the sandbox. Install it with --setup-cmd, or "
-                f"show its folder with --expose.\n{output_tail(output)}"
-            )
-        return test_run
 
 
 _TRUNK = Key("trunk", Trunk)

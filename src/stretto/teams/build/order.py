@@ -13,12 +13,17 @@ _PYTEST_ALONE = re.compile(r"(cd \S+ *&& *)?(\S*python\S* -m )?pytest\b[^;&|\n]*
 
 @dataclass(frozen=True, kw_only=True)
 class Commands:
-    """Shell lines, run in the sandbox. With none, the project is Python and pytest tests it."""
+    """Shell lines, run in the sandbox. What is not given is found in the project."""
 
     setup: str | None = None
     lint: str | None = None
     build: str | None = None
     test: str | None = None
+
+    @property
+    def are_given(self) -> bool:
+        """Whether any but set-up is, which may use any of the project's tools."""
+        return bool(self.lint or self.build or self.test)
 
     @property
     def tests_with_pytest_alone(self) -> bool:

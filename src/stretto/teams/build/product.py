@@ -1,12 +1,13 @@
 """The development team as a product: its settings, budget, report and exit code."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from stretto import Budget, Download, ExitCode, ModelSource, Result, Status, Team
+from stretto import Budget, Download, ExitCode, ModelSource, Result, Status, Team, UsageError
 from stretto.report import Document
 from stretto.teams.build import Report, formats
+from stretto.teams.build.runner import CANNOT_RUN
 from stretto.teams.build.team import build_team
 from stretto.teams.project import Project
 
@@ -58,6 +59,18 @@ class BuildTeam(Team):
     @property
     def downloads(self) -> Mapping[str, Download]:
         return {"json": Download("application/json", formats.json_report)}
+
+    def deliver(
+        self,
+        value: Any,
+        output: Report,
+        result: Result[Any],
+        delivery: Mapping[str, Any],
+        notify: Callable[[str], None],
+    ) -> bool:
+        if any(problem.reason.startswith(CANNOT_RUN) for problem in result.problems):
+            raise UsageError(f"{CANNOT_RUN}, so no model was called.")
+        return True
 
     def exit_code(self, output: Report, result: Result[Any], delivery: Any) -> ExitCode:
         return ExitCode.YES if output.passed else ExitCode.NO

@@ -1,29 +1,25 @@
-"""Installs dependencies and runs a project's commands in the sandbox, on a fresh copy each time."""
+"""Runs a project's lint, build and tests in the sandbox, on a fresh copy each time."""
 
 import asyncio
+import json
 import os
+import posixpath
 import re
 import shlex
-import shutil
-import stat
-import subprocess
-import sys
-import sysconfig
-import tempfile
-import tomllib
-from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from functools import cached_property
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
-from stretto import StrettoError
+from stretto import UsageError, context
 from stretto.sandbox import Ran
-from stretto.sandbox.files import link_pytest, pytest_packages, regular_file
-from stretto.teams.build.expectations import TestRun
-from stretto.teams.build.order import Order
+from stretto.sandbox.files import regular_file
+from stretto.sandbox.folders import cached_folder
+from stretto.teams.build.environment import Environment, Recipe
+from stretto.teams.build.expectations import TestRun, output_tail, unloaded_on_change
+from stretto.teams.build.order import Commands, Order
+from stretto.teams.review.filetypes import kind_of
+from stretto.workspace import probing
 from stretto.workspace.edits import is_module, is_test
 from stretto.workspace.results import (
     MAX_REPORT_BYTES,
@@ -32,28 +28,22 @@ from stretto.workspace.results import (
     shortened,
     tests_counted_in,
 )
-from stretto.workspace.runners import Pytest, Runner, runner_for, runners_of
+from stretto.workspace.runners import Pytest, Runner, package_in, runner_for, runners_of
 from stretto.workspace.snapshot import Files, Snapshot, plain_text
+from stretto.workspace.syntax import grammar_of
+from stretto.workspace.toolchains import NotInstalled, Toolchain
 from stretto.workspace.tree import MAX_FILE_BYTES
 
-_SETUP_SECONDS = 1800
-_DEFAULT_TEST_COMMAND = "python -m pytest -v"
+CANNOT_RUN = "The project's tests cannot run"
 _NO_TESTS_COLLECTED = 5
+_NOT_FOUND = 127
+_KNOWN_CODE = re.compile(r"\.(py|go|[cm]?[jt]sx?)$")
+_LACKS_A_PACKAGE = re.compile(
+    r"""(?:import (.*)\nE +ModuleNotFoundError: )?No module named '([\w]+)'"""
+    r"""|Cannot find (?:module|package) '([@\w][^']*)'|module lookup disabled by (GOPROXY)"""
+)
 # They differ between two runs of the same code, and would make a repeated failure look new.
 _VOLATILE = re.compile(r" at 0x[0-9a-f]+| in \d+\.\d+s\b")
-
-_PYTEST_COMMAND = '#!/bin/sh\nexec python -m pytest "$@"\n'
-
-_REQUIREMENTS_FILE = re.compile(r"((dev|test)[-_])?requirements([-_/](dev|tests?|base))?\.txt")
-_TEST_GROUPS = ("test", "tests", "testing", "dev")
-# What a set-up command reads, and so what could make it fetch or run something new.
-_MANIFEST = re.compile(
-    r"""pyproject\.toml | setup\.(py|cfg) | .*requirements.*\.(txt|in) | pipfile | .*\.lock
-    | package(-lock)?\.json | pnpm-lock\.yaml | \.(npm|yarn)rc(\.yml)? | cargo\.toml | go\.(mod|sum)
-    | gemfile | .*\.gemspec | pom\.xml | .*\.gradle(\.kts)? | composer\.json | .*\.csproj | mix\.exs
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -67,235 +57,305 @@ class TestRequest:
     """Likewise, only the tests whose name has this in it."""
 
 
-class TestRunner:
-    """Runs take turns in one folder, because what set-up installs may hold that path."""
+@dataclass(frozen=True)
+class ProbeRequest:
+    """A job for the probe, which runs the functions of two versions of the project."""
 
-    def __init__(self, order: Order, base: Snapshot, folder: Path) -> None:
-        self._order, self._base, self._folder = order, base, folder
-        self._project, self._prepared = folder / "project", folder / "prepared"
-        self._environment, self._reports = folder / "environment", folder / "reports"
-        self._manifests: Files | None = None
+    files: Files
+    other: Files
+    job: dict[str, Any]
+
+
+class SetUpFailed(Exception):
+    """Its text is the cause."""
+
+
+class TestRunner:
+    """Trials take turns. Inside its `with` block, no other process uses its environments."""
+
+    def __init__(self, order: Order, base: Snapshot) -> None:
+        self._order, self._base = order, base
+        self._environments: dict[str, Environment] = {}
+        self._held = ExitStack()
         self._lock = asyncio.Lock()
-        folder.mkdir()
+
+    def __enter__(self) -> "TestRunner":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    async def baseline(self, _: None = None) -> TestRun:
+        """The tests as they are. Raises `UsageError` if they cannot run."""
+        try:
+            test_run = await self._first_run()
+        except SetUpFailed as failure:
+            test_run = TestRun(autofixed={}, errors={"set-up": str(failure)})
+        if not self._base.paths:  # With nothing to set up, lint or build, a failure says nothing.
+            errors = {name: text for name, text in test_run.errors.items() if name == "test"}
+            return replace(test_run, errors=errors)
+        if cause := _why_unusable(test_run, self._order, self._base, self._runners):
+            raise UsageError(f"{CANNOT_RUN}: {cause}")
+        failed = (f"the {name} command fails" for name in test_run.errors)
+        await _tell(f"Before any change: {'; '.join([test_run.tally, *failed])}.")
+        return test_run
+
+    async def _first_run(self) -> TestRun:
+        """With a word to the user before each thing that takes time."""
+        recipe = await asyncio.to_thread(self._recipe, {})
+        is_ready = (await asyncio.to_thread(self._environment, recipe)).is_ready()
+        if recipe.command and is_ready:
+            await _tell(f"Using what {recipe.title} installed earlier.")
+        elif recipe.command:
+            await _tell(f"Installing the project with {recipe.title}.")
+        trial = await self._trial({})
+        names = " and ".join(dict.fromkeys(runner.name for runner in self._runners))
+        if command := _commands_for(self._order, self._base, self._runners).test or names:
+            await _tell(f"Running its tests with {command}.")
+        return await trial.run(TestRequest({}))
 
     async def run(self, request: TestRequest) -> TestRun:
         """Set up, lint, build and test the base with the request's files on top."""
-        files, is_whole = request.files, not (request.chosen or request.named)
         async with self._lock:
-            if failure := await self._set_up({p: t for p, t in files.items() if is_manifest(p)}):
-                return TestRun(autofixed={}, errors={"set-up": failure})
-            await asyncio.to_thread(self._lay_out, files)
-            commands, errors = self._order.commands, {}
-            lint = commands.lint if is_whole else None
-            if lint and not (linted := await self._run(lint)).ok:
-                errors["lint"] = self._failure_text(linted)
-            autofixed = self._read_back(request.autofix, files) if lint else {}
-            if commands.build and not (built := await self._run(commands.build)).ok:
-                return TestRun(
-                    autofixed=autofixed, errors=errors | {"build": self._failure_text(built)}
-                )
-            rewritten = tuple(path for path in files if is_test(path) and self._base.has(path))
-            test_run = TestRun(autofixed=autofixed, errors=errors, rewritten=rewritten)
-            if not is_whole:
-                return await self._test_chosen(request, test_run)
-            ran = await self._run(commands.test or _DEFAULT_TEST_COMMAND)
-            report = regular_file(self._reports / "junit.xml", MAX_REPORT_BYTES)
-            return self._with(test_run, ran, None if report is None else read_junit(report))
+            try:
+                trial = await self._trial(request.files)
+            except SetUpFailed as failure:
+                return TestRun(autofixed={}, errors={"set-up": str(failure)})
+            return await trial.run(request)
 
-    async def _test_chosen(self, request: TestRequest, test_run: TestRun) -> TestRun:
-        tree, report = self._base.plus(request.files), self._reports / "chosen"
-        groups: dict[Runner, list[str]] = {}
+    async def probe(self, request: ProbeRequest) -> list[Any]:
+        """The lines of JSON that the probe wrote. The code that it ran could have written them."""
+        async with self._lock:
+            try:
+                return await (await self._trial(request.files)).probe(request)
+            except SetUpFailed:
+                return []
+
+    @cached_property
+    def _runners(self) -> list[Runner]:
+        return _suite(self._base)
+
+    def _recipe(self, files: Files) -> Recipe:
+        return Recipe(self._order, self._base, self._runners, files)
+
+    async def _trial(self, files: Files) -> "_Trial":
+        recipe = await asyncio.to_thread(self._recipe, files)
+        environment = await asyncio.to_thread(self._environment, recipe)
+        if not environment.is_ready() and (ran := await environment.install()):
+            raise SetUpFailed(_failure_text(ran, environment))
+        await asyncio.to_thread(environment.lay_out, files)
+        return _Trial(self._order, self._base.plus(files), environment, recipe.toolchain)
+
+    def _environment(self, recipe: Recipe) -> Environment:
+        try:
+            recipe.toolchain  # noqa: B018 - it blocks, so it is found here.
+        except NotInstalled as missing:
+            raise SetUpFailed(f"The project needs {missing}, which is not installed.") from None
+        if recipe.key not in self._environments:
+            environment = Environment(recipe, self._held.enter_context(cached_folder(recipe.key)))
+            self._held.callback(environment.clear)
+            self._environments[recipe.key] = environment
+        return self._environments[recipe.key]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One fresh copy of one version of the project."""
+
+    order: Order
+    project: Snapshot
+    environment: Environment
+    toolchain: Toolchain
+
+    async def run(self, request: TestRequest) -> TestRun:
+        suite = await asyncio.to_thread(_suite, self.project)
+        commands = _commands_for(self.order, self.project, suite)
+        is_whole, errors = not (request.chosen or request.named), {}
+        # The user's lint may rewrite the source. The project's own checks may need it built.
+        stages = ["lint", "build"] if self.order.commands.lint else ["build", "lint"]
+        for stage in stages:
+            command = getattr(commands, stage) if is_whole or stage == "build" else None
+            if command and "build" not in errors and not (ran := await self._run(command)).ok:
+                errors[stage] = _failure_text(ran, self.environment)
+        entries = self.project.clone.entries
+        test_run = TestRun(
+            autofixed=self._read_back(request.autofix) if commands.lint and is_whole else {},
+            errors=errors,
+            rewritten=tuple(path for path in request.files if is_test(path) and path in entries),
+        )
+        if "build" in errors:
+            return test_run
+        if commands.test and (is_whole or not (suite or request.chosen)):
+            test_run = await self._run_command(commands.test, test_run)
+        else:
+            test_run = await self._run_runners(suite, request, test_run)
+        unloaded = await asyncio.to_thread(unloaded_on_change, test_run, self.project)
+        return replace(test_run, unloaded=unloaded)
+
+    async def probe(self, request: ProbeRequest) -> list[Any]:
+        tools = self.environment.reports
+        await asyncio.to_thread(self.project.clone.check_out, request.other, tools / probing.OTHER)
+        await self._run(probing.command("python", tools, request.job))
+        return [json.loads(line) for line in probing.results(tools)]
+
+    async def _run_command(self, command: str, test_run: TestRun) -> TestRun:
+        report = self.environment.reports / "junit.xml"
+        ran = await self._run(command)
+        written = None if ran.stopped else regular_file(report, MAX_REPORT_BYTES)
+        if written is None or (tests := read_junit(written)) is None:
+            test_run = replace(test_run, counted=tests_counted_in(ran.output))
+            return test_run if ran.ok else self._with_error(test_run, ran)
+        return self._with_results(test_run, ran, tests)
+
+    async def _run_runners(
+        self, suite: list[Runner], request: TestRequest, test_run: TestRun
+    ) -> TestRun:
+        groups: dict[Runner, list[str]] = {} if request.chosen else {each: [] for each in suite}
         for path in request.chosen:
-            if not (tree.has(path) and (runner := runner_for(path, tree))):
-                return replace(test_run, errors={"test": f"{path} is not a file of tests."})
-            groups.setdefault(runner, []).append(path)
-        for runner, paths in (groups or {each: [] for each in runners_of(tree)}).items():
-            ran = await self._run(runner.command(report, paths, named=request.named))
-            written = regular_file(report, MAX_REPORT_BYTES)
-            tests = None if written is None else runner.read(written, self._project)
-            test_run = self._with(test_run, ran, tests)
+            runner = runner_for(path, self.project) if self.project.has(path) else None
+            if runner is None:
+                return replace(test_run, errors={"test": f"No test runner is known for {path}."})
+            # So that its tests have the names that they have in a whole run.
+            groups.setdefault(next((r for r in suite if r.holds(runner)), runner), []).append(path)
+        test_run, silent = replace(test_run, tests=()), []
+        for number, (runner, paths) in enumerate(groups.items()):
+            report = self.environment.reports / f"report-{number}"
+            ran = await self._run(runner.command(report, paths, named=request.named), is_own=True)
+            if ran.stopped:
+                return self._with_error(replace(test_run, tests=None), ran)
+            written = regular_file(report, MAX_REPORT_BYTES) or b""
+            tests = await asyncio.to_thread(runner.read, written, self.environment.project)
+            if tests or _has_no_tests(ran, tests):
+                test_run = self._with_results(test_run, ran, tests or [])
+            else:
+                silent.append((runner, ran))
+        if silent and not test_run.tests:
+            return self._with_error(replace(test_run, tests=None), silent[0][1])
+        for runner, ran in silent:  # Among other packages, it is like a file that was not loaded.
+            place, output = runner.folder or ".", _failure_text(ran, self.environment)
+            name = f"{runner.name} in {place}"
+            result = TestResult(name, "not loaded", place, "it did not start", output)
+            test_run = self._with_results(test_run, ran, [result])
         return test_run
 
-    def _with(self, test_run: TestRun, ran: Ran, tests: list[TestResult] | None) -> TestRun:
-        tests = None if ran.stopped else tests
-        if tests is None:
-            test_run = replace(test_run, counted=tests_counted_in(ran.output))
-        else:
-            normalized = (
-                replace(
-                    test,
-                    message=self._normalized(test.message),
-                    detail=self._normalized(test.detail),
-                )
-                for test in tests
-            )
-            test_run = replace(test_run, tests=(*(test_run.tests or ()), *normalized))
-        is_explained = test_run.failed or (tests == [] and ran.code == _NO_TESTS_COLLECTED)
-        if ran.ok or is_explained:
-            return test_run
-        return replace(test_run, errors=test_run.errors | {"test": self._failure_text(ran)})
+    def _with_results(self, test_run: TestRun, ran: Ran, tests: list[TestResult]) -> TestRun:
+        def clean(text: str) -> str:
+            return _normalized(text, self.environment)
 
-    async def _set_up(self, manifests: Files) -> str | None:
-        """It has the network, so of a change it sees only the manifests, which were approved."""
-        if manifests == self._manifests:
-            return None
-        self._manifests = None
-        if command := await asyncio.to_thread(self._prepare, manifests):
-            ran = await self._run(command, is_setup=True)
-            if not ran.ok:
-                return self._failure_text(ran)
-        if not self._order.sandbox.container:
-            _add_pytest(self._environment)
-        self._project.rename(self._prepared)
-        self._manifests = manifests
-        return None
+        cleaned = (replace(t, message=clean(t.message), detail=clean(t.detail)) for t in tests)
+        every = {test.name: test for test in (*(test_run.tests or ()), *cleaned)}
+        test_run = replace(test_run, tests=tuple(every.values()))
+        is_explained = ran.ok or any(t.is_failure for t in tests) or _has_no_tests(ran, tests)
+        return test_run if is_explained else self._with_error(test_run, ran)
 
-    def _prepare(self, manifests: Files) -> str | None:
-        """Gives the set-up command, if there is anything to install."""
-        self._remove(self._project, self._prepared, self._environment, self._reports)
-        self._reports.mkdir()
-        project, command = self._base.plus(manifests), self._order.commands.setup
-        project.clone.check_out(manifests, self._project)
-        if self._order.sandbox.container:  # Its image has its own Python.
-            self._environment.mkdir()
-            return command
-        if not command and (requirements := _python_requirements(project)):
-            command = _install_command(requirements)
-        needs_pip = command and ("pip" in command or any(map(is_module, project.paths)))
-        _create_environment(self._environment, with_pip=bool(needs_pip))
-        return command
+    def _with_error(self, test_run: TestRun, ran: Ran) -> TestRun:
+        failure = {"test": _failure_text(ran, self.environment)}
+        return replace(test_run, errors=test_run.errors | failure)
 
-    def _lay_out(self, files: Files) -> None:
-        self._remove(self._project, self._reports)
-        self._reports.mkdir()
-        shutil.copytree(self._prepared, self._project, symlinks=True)
-        self._base.clone.check_out(files, self._project, over_base=True)
-
-    async def _run(self, command: str, *, is_setup: bool = False) -> Ran:
-        sandbox, limits = self._order.sandbox, self._order.limits
-        report = self._reports / "junit.xml"
-        variables = {"VIRTUAL_ENV": str(self._environment)} if not sandbox.container else {}
-        if not is_setup:
-            variables |= {
-                "PYTHONPATH": f"{self._project}{os.pathsep}{self._project / 'src'}",
-                "PYTHONHASHSEED": "0",
-                "PYTEST_ADDOPTS": shlex.join(Pytest.options(report)),
-                "STRETTO_JUNIT": str(report),
-            }
-        return await sandbox.run(
+    async def _run(self, command: str, *, is_own: bool = False) -> Ran:
+        """A runner's own command has pytest's options already."""
+        project, report = self.environment.project, self.environment.reports / "junit.xml"
+        return await self.environment.run(
             command,
-            self._project,
-            writable=[self._environment if is_setup else self._reports],
-            readable=[
-                *([] if is_setup else [self._environment]),
-                *([] if sandbox.container else pytest_packages()),
-            ],
-            env=variables,
-            first_on_path=[self._environment / "bin"],
-            network=is_setup,
-            limits=replace(limits, seconds=_SETUP_SECONDS) if is_setup else limits,
+            self.toolchain,
+            PYTHONPATH=f"{project}{os.pathsep}{project / 'src'}",
+            PYTHONHASHSEED="0",
+            PYTEST_ADDOPTS="" if is_own else shlex.join(Pytest.options(report)),
+            STRETTO_JUNIT=str(report),
         )
 
-    def _read_back(self, paths: list[str], files: Files) -> Files:
-        found = {path: regular_file(self._project / path, MAX_FILE_BYTES) for path in paths}
+    def _read_back(self, paths: list[str]) -> Files:
+        found = {p: regular_file(self.environment.project / p, MAX_FILE_BYTES) for p in paths}
         texts = {path: plain_text(data) for path, data in found.items() if data}
-        return {path: text for path, text in texts.items() if text and text != files[path]}
-
-    def _failure_text(self, ran: Ran) -> str:
-        output = shortened(self._normalized(ran.output))
-        if not ran.stopped:
-            return f"{output}\nIt exited with {ran.code}.".lstrip()
-        return f"{output}\nIt was stopped at the sandbox's limit on {ran.stopped}.".lstrip()
-
-    def _normalized(self, output: str) -> str:
-        output = output.replace(f"{self._project}/", "").replace(f"{self._folder}/", "")
-        return _VOLATILE.sub("", output)
-
-    def _remove(self, *folders: Path) -> None:
-        # A temporary folder's clean-up also removes what a test has made read-only.
-        with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as bin:
-            for folder in filter(os.path.lexists, folders):
-                if not folder.is_symlink():
-                    folder.chmod(stat.S_IRWXU)
-                folder.rename(Path(bin, folder.name))
+        return {
+            path: text for path, text in texts.items() if text and text != self.project.text(path)
+        }
 
 
-def is_manifest(path: str) -> bool:
-    name = PurePosixPath(path).name
-    return bool(_MANIFEST.fullmatch(name) or _REQUIREMENTS_FILE.fullmatch(path))
+def _suite(project: Snapshot) -> list[Runner]:
+    """With no file that is named as a test, pytest may still be set up to find some."""
+    is_python = any(map(is_module, project.paths)) and not project.has("package.json")
+    return runners_of(project) or ([Pytest("", project)] if is_python else [])
 
 
-def additions(before: Snapshot, after: Snapshot, *, has_setup_command: bool) -> list[str]:
-    """What set-up would newly fetch: packages or, for the user's own command, changed manifests."""
-    if has_setup_command:
-        return sorted(filter(is_manifest, after.changes_since(before)))
-    known = set(map(name_of, _python_requirements(before)))
-    return sorted(set(map(name_of, _python_requirements(after))) - known)
+def _commands_for(order: Order, project: Snapshot, suite: list[Runner]) -> Commands:
+    """The user's or, without a test command, what `npm test` would do besides run the tests."""
+    given = order.commands
+    if given.test:
+        return given
+    folders = dict.fromkeys(["", *(r.folder for r in suite if r.language == "JavaScript")])
+    packages = {folder: package_in(project, folder) for folder in folders}
+
+    def line(scripts: dict[str, list[str]]) -> str | None:
+        parts = (
+            f"(cd {shlex.quote(f'./{folder}')} && npm exec --offline -c {shlex.quote(script)})"
+            for folder, commands in scripts.items()
+            if (script := " && ".join(commands))
+        )
+        return " && ".join(parts) or None
+
+    def is_built(folder: str) -> bool:
+        main = str(packages[folder].main)
+        path = posixpath.normpath(posixpath.join(folder, main))
+        is_there = any(own.startswith(path) for own in project.paths)
+        return bool(main) and not is_there and "build" in packages[folder].scripts
+
+    has_runner = any(runner.language == "JavaScript" for runner in suite)
+    if packages[""].has_test_script and not (has_runner or suite):
+        return replace(given, test="npm test")
+    builds = line({folder: ["npm run build"] for folder in filter(is_built, packages)})
+    checks = {folder: package.checks() for folder, package in packages.items()}
+    if packages[""].has_test_script and not has_runner:
+        checks[""] = ["npm test"]
+    return replace(given, lint=given.lint or line(checks), build=given.build or builds)
 
 
-def name_of(requirement: str) -> str:
-    """With its address, if it has one: approving a name approves only the index's package."""
-    parsed = next(_parsed([requirement]), None)
-    if parsed is None:
-        return requirement
-    return canonicalize_name(parsed.name) + (f" @ {parsed.url}" if parsed.url else "")
+def _why_unusable(run: TestRun, order: Order, base: Snapshot, suite: list[Runner]) -> str | None:
+    """A failure that the requirement may be there to fix is no such cause."""
+    own, output = order.commands.test, run.errors.get("test", "")
+    if failure := run.errors.get("set-up"):
+        return f"set-up fails. To install it your own way, use --setup-cmd.\n{output_tail(failure)}"
+    if output.endswith(f"exited with {_NOT_FOUND}."):
+        return (
+            "the test command is not found in the sandbox. Install it with --setup-cmd, or "
+            f"show its folder with --expose.\n{output_tail(output)}"
+        )
+    if "It was stopped" in output.rpartition("\n")[2]:
+        return f"they reach a limit. See --test-timeout and --memory.\n{output_tail(output)}"
+    code = [path for path in base.paths if kind_of(path) == "code"]
+    has_tests, has_results = any(map(is_test, code)), bool(run.tests or run.counted)
+    is_foreign = any(map(grammar_of, code)) and not any(map(_KNOWN_CODE.search, code))
+    if not (own or has_results or suite) and (has_tests or is_foreign) and not output:
+        return "no test runner that Stretto knows is set up. Give the command with --test-cmd."
+    if has_tests and (failure := run.errors.get("build")):
+        return f"the build fails. See --build-cmd.\n{output_tail(failure)}"
+    if has_tests and output and not has_results and order.commands.tests_with_pytest_alone:
+        return f"they do not start. See --setup-cmd and --test-cmd.\n{output_tail(output)}"
+    if run.tests and len(run.named("not loaded")) == len(run.tests):
+        wanted = set(re.findall(r"\w+", order.requirement.lower()))
+        lacking = _LACKS_A_PACKAGE.search(detail := run.tests[0].detail)
+        # Tests that were written first lack the very code that is asked for.
+        names = re.findall(r"\w+", " ".join(filter(None, lacking.groups()))) if lacking else []
+        if names and wanted.isdisjoint([*map(str.lower, names), "tests"]):
+            return f"a package is missing. Declare it, or use --setup-cmd.\n{detail[-1500:]}"
+    return None
 
 
-def _create_environment(folder: Path, *, with_pip: bool) -> None:
-    options = [] if with_pip else ["--without-pip"]
-    command = [sys.executable, "-I", "-m", "venv", *options, str(folder)]
-    ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    if ended.returncode:
-        raise StrettoError(f"no virtual environment can be made: {ended.stdout}{ended.stderr}")
+def _has_no_tests(ran: Ran, tests: list[TestResult] | None) -> bool:
+    return not tests and (ran.ok or (tests is not None and ran.code == _NO_TESTS_COLLECTED))
 
 
-def _add_pytest(folder: Path) -> None:
-    """Named in a .pth file, it comes after any pytest that the project has installed."""
-    link_pytest(kit := folder / "kit")
-    packages = sysconfig.get_path("purelib", "venv", {"base": str(folder)})
-    Path(packages, "kit.pth").write_text(f"{kit}\n")
-    if not (launcher := folder / "bin" / "pytest").exists():
-        launcher.write_text(_PYTEST_COMMAND)
-        launcher.chmod(0o755)
+def _failure_text(ran: Ran, environment: Environment) -> str:
+    output = shortened(_normalized(ran.output, environment))
+    if not ran.stopped:
+        return f"{output}\nIt exited with {ran.code}.".lstrip()
+    return f"{output}\nIt was stopped at the sandbox's limit on {ran.stopped}.".lstrip()
 
 
-def _install_command(requirements: list[str]) -> str:
-    options = "--quiet", "--disable-pip-version-check", "--no-input"
-    return shlex.join(["python", "-I", "-m", "pip", "install", *options, "--", *requirements])
+def _normalized(output: str, environment: Environment) -> str:
+    output = output.replace(f"{environment.project}/", "").replace(f"{environment.folder}/", "")
+    return _VOLATILE.sub("", output)
 
 
-def _python_requirements(project: Snapshot) -> list[str]:
-    """Those for running and testing it. Options, such as another index, are never among them."""
-    files = filter(_REQUIREMENTS_FILE.fullmatch, project.paths)
-    lines = [line for path in files for line in (project.text(path) or "").split("\n")]
-    settings = _toml(project.text("pyproject.toml"))
-    own = _table(settings, "project")
-    lines += _strings(own.get("dependencies"))
-    for groups in (_table(own, "optional-dependencies"), _table(settings, "dependency-groups")):
-        lines += [line for group in _TEST_GROUPS for line in _strings(groups.get(group))]
-    # An extra may name the project itself, which an index would answer with a stranger's package.
-    itself = canonicalize_name(str(own.get("name", "")))
-    return sorted({str(r) for r in _parsed(lines) if canonicalize_name(r.name) != itself})
-
-
-def _parsed(lines: list[str]) -> Iterator[Requirement]:
-    for line in lines:
-        try:
-            yield Requirement(re.split(r"\s+(?:#|--|\\$)", line.strip())[0])
-        except InvalidRequirement:
-            continue
-
-
-def _toml(text: str | None) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text or "")
-    except (ValueError, RecursionError):  # pytest reads it too, and says what is wrong.
-        return {}
-
-
-def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:
-    return value if isinstance(value := settings.get(key), dict) else {}
-
-
-def _strings(value: object) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+async def _tell(progress: str) -> None:
+    await context().note("progress", progress, progress)

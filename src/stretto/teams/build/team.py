@@ -1,11 +1,11 @@
 """The development team: plan, develop the tasks as their needs allow, and deliver."""
 
 import asyncio
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from stretto import Step, StepFailed, context, dag, step
+from stretto.sandbox.folders import scratch_folder
 from stretto.teams import review, versioned
 from stretto.teams.build.analyst import make_plan
 from stretto.teams.build.briefing import Role, prompt
@@ -38,10 +38,9 @@ def build_team(
         target = await _inspect(order)
         if target.has_uncommitted_changes:
             context().warn("it started from HEAD, without the uncommitted changes")
-        with TemporaryDirectory(prefix="stretto-build-", ignore_cleanup_errors=True) as name:
-            folder = Path(name).resolve()
+        with scratch_folder() as folder, ExitStack() as stack:
             base = Snapshot(await asyncio.to_thread(target.clone, folder / "clone"), {})
-            integrator = Integrator(order, base, TestRunner(order, base, folder / "runner"))
+            integrator = Integrator(order, base, stack.enter_context(TestRunner(order, base)))
             baseline = await integrator.open_trunk()
             agents = settings.agents
             shared = BuildContext(

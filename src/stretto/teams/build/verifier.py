@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stretto import step
+from stretto.teams.build.confirmation import Confirmation
 from stretto.teams.build.expectations import Expectations, TestRun, command_name, is_in, output_tail
 from stretto.teams.build.integrator import Integrator
 from stretto.teams.build.report import Failure
-from stretto.teams.build.runner import TestRequest, is_manifest
+from stretto.teams.build.runner import TestRequest
 from stretto.teams.review import Finding
 from stretto.teams.review.filetypes import kind_of
 from stretto.workspace.edits import Draft, is_module, is_test, module_of
+from stretto.workspace.installers import is_manifest
 from stretto.workspace.snapshot import Files, Snapshot
 
 _NOT_RUN = TestRun(autofixed={}, errors={}, was_run=False)
@@ -187,7 +189,9 @@ class Verifier:
         files = await step(self._tidy, name="tidy")(draft.files | kept | generated)
         if refused := await self.integrator.unapproved(self.project, self.project.plus(files)):
             return TaskAttempt(draft=draft, tests={}, test_run=_NOT_RUN, failures=tuple(refused))
-        test_run = await self._run_tests(files)
+        before = self.expectations.before
+        confirmation = Confirmation(self.integrator.run_tests, self.project.files, before)
+        test_run = await confirmation.run(self._request(files))
         files |= test_run.autofixed
         tests = {path: text for path, text in files.items() if path not in draft.files}
         must_run = [
@@ -255,8 +259,11 @@ class Verifier:
         return [*others, Failure(next(iter(generated)), "tester", output_tail(output), output)]
 
     async def _run_tests(self, files: Files) -> TestRun:
+        return await self.integrator.run_tests(self._request(files))
+
+    def _request(self, files: Files) -> TestRequest:
         autofix = [path for path, text in files.items() if text]
-        return await self.integrator.run_tests(TestRequest(self.project.files | files, autofix))
+        return TestRequest(self.project.files | files, autofix)
 
     async def _try_examples(self, files: Files) -> TestRun:
         """By themselves, where the project's own command does not run them."""

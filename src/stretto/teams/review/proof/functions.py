@@ -9,11 +9,10 @@ from functools import lru_cache
 from stretto.documents.examples import case_of
 from stretto.documents.python import parse
 from stretto.teams.review.change import SourceFile
+from stretto.workspace.probing import MAX_CONSTANTS, constants_in
 
 Node = ast.FunctionDef | ast.AsyncFunctionDef
 
-MAX_CONSTANTS = 60
-MAX_CONSTANT_CHARACTERS = 30
 MAX_PROSE_CHARACTERS = 4000
 _LITERAL = re.compile(
     r"""\[(?:[^][]|\[[^][]*\])*\]|(?<!\w)(?:"[^"\n]*"|'[^'\n]*'|-?\d+(?:\.\d+)?)"""
@@ -65,15 +64,8 @@ class Function:
 
     @property
     def constants(self) -> list[int | float | str]:
-        """Those of both versions, which mark the boundaries between its cases."""
-        values = (node.value for node in self._nodes if isinstance(node, ast.Constant))
-        usable = (
-            value
-            for value in values
-            if (isinstance(value, str) and len(value) <= MAX_CONSTANT_CHARACTERS)
-            or (isinstance(value, int | float) and abs(value) < 2**64)
-        )
-        return list(dict.fromkeys(usable))[:MAX_CONSTANTS]
+        """Those of both versions."""
+        return constants_in(self._nodes)
 
     @property
     def takes_negatives(self) -> bool:

@@ -1,13 +1,10 @@
 """The one place where reviewed code runs: in the sandbox, on a fresh copy of the project."""
 
 import asyncio
-import json
 import os
 import re
-import shlex
 import shutil
 import sys
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -21,29 +18,25 @@ from stretto.report.translation import Language, gettext
 from stretto.sandbox.files import (
     holds_home,
     installation_of,
-    link_pytest,
     pytest_packages,
     regular_file,
 )
+from stretto.sandbox.folders import scratch_folder
 from stretto.teams.review.change import Change, SourceFile
 from stretto.teams.review.filetypes import is_python, kind_of
 from stretto.teams.review.proof import Proving
 from stretto.teams.review.secrets.detection import MASK
 from stretto.teams.review.secrets.masking import Masker
 from stretto.teams.review.sources.files import project_files
+from stretto.workspace import probing
+from stretto.workspace.probing import MAX_RESULT_BYTES
 
 MAX_PROJECT_FILES = 50_000
 MAX_PROJECT_BYTES = 1_000_000_000
-MAX_RESULT_BYTES = 50_000_000
 MAX_SCANNED_FILES, MAX_SCANNED_BYTES = 2_000, 200_000
 THE_REST = "(the rest)"
 _HOLDS_KEYS = re.compile(r"(^|/)\.(env(\..*|rc)?|netrc|npmrc|pypirc|git-credentials)$")
 _LOOKAHEAD = 20
-_PROBE = Path(__file__).with_name("probe")
-_START = (
-    "import sys; sys.path[0] = sys.argv.pop(); from stretto_probe.main import main; "
-    "del sys.path[0]; main()"
-)
 
 Version = Mapping[str, bytes | None]
 """Files that replace the project's own. None means that the file does not exist."""
@@ -154,31 +147,27 @@ class SandboxRunner:
         A job that compares two versions gets a copy of the `other` too.
         """
         async with self._lock:
-            with tempfile.TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True) as name:
-                return await self._run_in(Path(name).resolve(), version, job, other)
+            with scratch_folder() as folder:
+                return await self._run_in(folder, version, job, other)
 
     async def _run_in(
         self, folder: Path, version: Version, job: Mapping[str, object], other: Version | None
     ) -> CallResults:
         project, tools = folder / "project", folder / "tools"
-        results, sandbox = tools / "results", self._proving.sandbox
+        sandbox = self._proving.sandbox
         await asyncio.to_thread(self._copy_project, version, project)
         masker = await asyncio.to_thread(lambda: self.masker)
         tools.mkdir()
-        link_pytest(tools / "kit")
         if other is not None:
-            await asyncio.to_thread(self._copy_project, other, tools / "other")
-        spec = {**job, **{name: str(tools / name) for name in ("results", "kit", "other")}}
-        spec["modules"] = [PurePosixPath(path).stem for path in self.before]
-        (tools / "job").write_text(json.dumps(spec), "utf-8")
-        shutil.copytree(_PROBE, tools / "stretto_probe")
+            await asyncio.to_thread(self._copy_project, other, tools / probing.OTHER)
+        job = {**job, "modules": [PurePosixPath(path).stem for path in self.before]}
 
         python, readable = self._proving.python or "python3", []
         if sandbox.container is None:
             python = shutil.which(self._proving.python or sys.executable) or python
             readable = [*installation_of(Path(python)), *pytest_packages()]
         ran = await sandbox.run(
-            shlex.join([python, "-B", "-c", _START, str(tools / "job"), str(tools)]),
+            probing.command(python, tools, job),
             project,
             writable=[tools],
             readable=readable,
@@ -186,7 +175,7 @@ class SandboxRunner:
             limits=self._proving.limits,
         )
         outcomes = {}
-        for line in (regular_file(results, MAX_RESULT_BYTES) or b"").splitlines():
+        for line in probing.results(tools):
             with suppress(ValidationError):
                 outcome = CallResult.model_validate_json(line)
                 text = masker.prose(outcome.text)
