@@ -16,7 +16,7 @@ State = Literal["passed", "failed", "skipped", "not loaded"]
 
 MAX_REPORT_BYTES = 50_000_000
 _MAX_DETAIL_CHARACTERS = 3000
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # In the name of a parametrised test, these can differ between two runs of the same code.
 _VOLATILE = re.compile(
     r"""\b0x[0-9a-f]{8,16}\b | \b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
@@ -236,7 +236,7 @@ def _lines(report: bytes, record: type[_Record]) -> Iterator[_Record]:
 
 
 def _failure(name: str, state: State, file: str, *texts: str) -> TestResult:
-    detail = shortened(_NODE_FRAME.sub("", _COLOUR.sub("", "\n".join(texts))))
+    detail = shortened(_NODE_FRAME.sub("", COLOUR.sub("", "\n".join(texts))))
     return TestResult(name, state, file, detail.partition("\n")[0], detail)
 
 

@@ -35,6 +35,11 @@ _RUNS_A_SCRIPT = re.compile(r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --si
 _GO_TEST = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
 _GO_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+# Tests may run in Jest's own process, and must not find Stretto's options in `process.argv`.
+_START_JEST = (
+    'process.env.NODE_ENV = process.env.NODE_ENV || "test"; '
+    'require(require.resolve("jest", {paths: [process.cwd()]})).run(process.argv.splice(2))'
+)
 _NODE_OPTIONS = ("--import", "--require", "-r", "--loader", "--conditions")
 
 
@@ -128,10 +133,19 @@ class Jest(_JavaScriptRunner):
 
     def _command(self, report: Path, files: list[str], named: str) -> str:
         node = [f"NODE_OPTIONS={' '.join(self._experiments)}"] if self._experiments else []
-        words = [*node, "jest", *self._options("--config", "-c", "--env"), "--ci", "--bail=0"]
+        start = f"{report}.cjs"
+        words = [
+            *node,
+            "node",
+            start,
+            *self._options("--config", "-c", "--env"),
+            "--ci",
+            "--bail=0",
+        ]
         words += ["--coverage=false", "--watchman=false", "--json", f"--outputFile={report}"]
         words += [f"--testNamePattern={_literal(named)}"] if named else []
-        return self._line(*words, *(["--runTestsByPath", *files] if files else []))
+        line = self._line(*words, *(["--runTestsByPath", *files] if files else []))
+        return f"echo {shlex.quote(_START_JEST)} >{shlex.quote(start)} && {line}"
 
     def read(self, report: bytes, root: Path) -> list[TestResult] | None:
         return read_jest(report, str(root))

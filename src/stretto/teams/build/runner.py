@@ -22,6 +22,7 @@ from stretto.teams.review.filetypes import kind_of
 from stretto.workspace import probing
 from stretto.workspace.edits import is_module, is_test
 from stretto.workspace.results import (
+    COLOUR,
     MAX_REPORT_BYTES,
     TestResult,
     read_junit,
@@ -203,7 +204,7 @@ class _Trial:
         ran = await self._run(command)
         written = None if ran.stopped else regular_file(report, MAX_REPORT_BYTES)
         if written is None or (tests := read_junit(written)) is None:
-            test_run = replace(test_run, counted=tests_counted_in(ran.output))
+            test_run = replace(test_run, counted=tests_counted_in(COLOUR.sub("", ran.output)))
             return test_run if ran.ok else self._with_error(test_run, ran)
         return self._with_results(test_run, ran, tests)
 
@@ -256,7 +257,7 @@ class _Trial:
         """A runner's own command has pytest's options already."""
         project, report = self.environment.project, self.environment.reports / "junit.xml"
         return await self.environment.run(
-            command,
+            f"unset NO_COLOR\n{command}",  # A project that prints in colour has tests of that.
             self.toolchain,
             PYTHONPATH=f"{project}{os.pathsep}{project / 'src'}",
             PYTHONHASHSEED="0",
@@ -354,7 +355,7 @@ def _failure_text(ran: Ran, environment: Environment) -> str:
 
 def _normalized(output: str, environment: Environment) -> str:
     output = output.replace(f"{environment.project}/", "").replace(f"{environment.folder}/", "")
-    return _VOLATILE.sub("", output)
+    return _VOLATILE.sub("", COLOUR.sub("", output))
 
 
 async def _tell(progress: str) -> None:
