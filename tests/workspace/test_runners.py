@@ -96,9 +96,9 @@ def test_a_project_has_the_runners_of_its_own_test_files():
 def test_jest_keeps_the_settings_of_the_projects_script(tmp_path):
     script = "TZ=UTC node --experimental-vm-modules node_modules/jest/bin/jest.js -c a.json --watch"
     runner = runner_for("a.js", TextTree({"package.json": package(scripts={"test": script})}))
-    (jest := tmp_path / "node_modules/.bin/jest").parent.mkdir(parents=True)
-    jest.write_text('#!/bin/sh\nprintf "%s\\n" "$TZ" "$NODE_OPTIONS" "$@"')
-    jest.chmod(0o755)
+    (jest := tmp_path / "node_modules/jest/index.js").parent.mkdir(parents=True)
+    shown = "[process.env.TZ, process.env.NODE_OPTIONS, ...process.argv.slice(2), ...options]"
+    jest.write_text(f"exports.run = (options) => console.log({shown}.join('\\n'))")
     command = runner.command(tmp_path / "report", ["-$(a b).test.js"])
     words = subprocess.check_output(command, shell=True, cwd=tmp_path, text=True).splitlines()
     assert words[:4] == ["UTC", "--experimental-vm-modules", "-c", "a.json"]
