@@ -3,6 +3,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -182,3 +183,9 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def without_ocr(monkeypatch):
+    """As if the ocr extra were not installed."""
+    monkeypatch.setitem(sys.modules, "rapidocr", None)

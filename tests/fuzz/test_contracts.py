@@ -22,6 +22,8 @@ from stretto.teams.contract.search import locate_quote
 from tests.fuzz.inputs import AWKWARD, costly, damaged, refusal_names, strung
 from tests.support import pdfs
 
+pytestmark = pytest.mark.usefixtures("without_ocr")
+
 MARKERS = (
     *("1. ", "2. ", "1.1 ", "1.2.3 ", "1.0 ", "3 ", "(a) ", "(b) ", "(i) ", "(ii) ", "A. ", "0) "),
     *("Article IV ", "Section 2.1 ", "Exhibit A ", "EXHIBIT B-1 ", "§ 3 ", "Part one ", "Part İ "),

@@ -2,23 +2,28 @@
 
 import codecs
 import errno
-import math
 import os
 import re
 from pathlib import Path
 from typing import BinaryIO
 
-import charset_normalizer
-
 from stretto.core import UsageError
 
-# Left to choose among all encodings, the detector reads short GBK text as Big5.
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_USUAL = ("cp1252", "gb18030")
+_CODE_PAGES = (
+    *(*_USUAL, "big5", "cp932", "euc_jp", "cp949", "cp874", "koi8_r", "cp866", "iso8859_2"),
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+)
+_SURE = 0.15
+"""The detector's confidence is how well the text fits a language. Nonsense scores under this."""
+_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|\xc3[\x80-\xbf]|\xe2\x80")
+"""A word of another script, or UTF-8 that is damaged elsewhere."""
+_NAME_IT = "Save it as UTF-8, or name its encoding with --encoding"
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 
 
 def decode(data: bytes, encoding: str | None = None) -> str | None:
-    """The text in `data`, in the given encoding or a detected one. None if it is not text."""
+    """The text in `data`, in the given encoding or the likeliest one. None if it is not text."""
     if not (encoding := encoding or encoding_of(data)):
         return None
     try:
@@ -31,11 +36,30 @@ def decode(data: bytes, encoding: str | None = None) -> str | None:
 
 
 def encoding_of(data: bytes) -> str | None:
-    """The detected encoding, in which a byte order mark is a character like any other."""
-    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
-    # They come best first, but UTF-8 with only a stray é or → in it can be ranked below GBK.
-    best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
-    return None if best is None else _BYTE_ORDERS.get(data[:2], best.encoding)
+    """The likeliest encoding, in which a byte order mark is a character like any other."""
+    return _detected(data)[0]
+
+
+def _detected(data: bytes) -> tuple[str | None, bool]:
+    """The likeliest encoding, and whether it is sure."""
+    if data[:2] in _BYTE_ORDERS or decode(data, "utf_8") is not None:
+        return _BYTE_ORDERS.get(data[:2], "utf_8"), True
+    if b"\0" in data:
+        return None, True
+    import chardet
+
+    # Code or English around a few foreign lines would outvote them.
+    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())
+    found = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_CODE_PAGES, compat_names=False
+    )
+    if found[0]["confidence"] >= _SURE:
+        return found[0]["encoding"], True
+    # With little to go by, as with a stray £ or one short comment, a usual code page is likelier.
+    best = max(found, key=lambda each: each["confidence"] * (1 + (each["encoding"] in _USUAL)))
+    is_usual = best["encoding"] in _USUAL and best["confidence"] > 0.75 * found[0]["confidence"]
+    is_odd = best["encoding"] == "cp1252" and _NOT_WESTERN.search(sample)
+    return best["encoding"], is_usual and not is_odd
 
 
 def read_text(path: Path, encoding: str | None, max_bytes: int) -> str:
@@ -50,8 +74,14 @@ def read_text(path: Path, encoding: str | None, max_bytes: int) -> str:
 def text_in(file: BinaryIO, name: str, encoding: str | None, max_bytes: int) -> str:
     if len(data := file.read(max_bytes + 1)) > max_bytes:
         raise UsageError(f"{name} is over the limit of {max_bytes // 10**6} MB.")
-    if (text := decode(data, encoding)) is None:
-        raise UsageError(f"{name} is not text in UTF-8, UTF-16 or GBK. Save it as UTF-8.")
+    likeliest, is_sure = (encoding, True) if encoding else _detected(data)
+    if not likeliest or (text := decode(data, likeliest)) is None:
+        what = f"text in {encoding}" if encoding else "text in a known encoding"
+        raise UsageError(f"{name} is not {what}. {_NAME_IT}.")
+    if not is_sure:
+        raise UsageError(
+            f"{name} is in an encoding that is unclear. {_NAME_IT}: perhaps {likeliest}."
+        )
     if not text.strip():
         raise UsageError(f"{name} is empty.")
     return with_plain_ends(text)

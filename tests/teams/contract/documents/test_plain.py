@@ -88,3 +88,9 @@ def test_a_filed_contract_that_lost_its_line_breaks_has_all_its_sections(shared_
     numbers = [each.number for each in clauses_of(read_plain(text).blocks)]
     assert {f"Section {n}" for n in range(1, 9)} <= set(numbers)
     assert numbers[2:10] == [f"Section 1.{n}" for n in range(1, 9)]
+
+
+def test_footers_that_were_copied_into_the_text_are_dropped():
+    terms = [f"{n}. The fee is due on day {n}." for n in (1, 2, 3)]
+    pages = (f"{t} Page {t[0]} of 3\n\nSource: ACME INC, 8-K, 3/10/2006\n\n" for t in terms)
+    assert [block.text for block in read_plain("".join(pages)).blocks] == terms

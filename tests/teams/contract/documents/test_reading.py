@@ -97,8 +97,8 @@ def test_a_chinese_name_leaves_a_contract_english():
         ("a.xlsx", archive("xl/workbook.xml"), "Excel"),
         ("a.pptx", archive("ppt/presentation.xml"), "PowerPoint"),
         ("a.zip", archive("deal.docx"), "ZIP archive.*Unpack"),
-        ("a.pdf", b"\xff\xd8\xff\xe0\0\x10JFIF", "image.*OCR"),
-        ("a.png", b"\x89PNG\r\n\x1a\n", "image.*OCR"),
+        ("a.pdf", b"\xff\xd8\xff\xe0\0\x10JFIF", r"image.*\[ocr\]"),
+        ("a.heic", b"\0\0\0\x18ftypheic", "HEIC.*JPEG"),
         ("a.PDF", b"Access denied", "is not a PDF"),
         ("a.docx", b"Access denied", "is not a Word file"),
         ("a.docx", word(FEES)[:2000], "damaged"),
@@ -107,7 +107,7 @@ def test_a_chinese_name_leaves_a_contract_english():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_refusal_names_the_file_and_the_cause(name, data, cause):
+def test_a_refusal_names_the_file_and_the_cause(name, data, cause, without_ocr):
     with pytest.raises(UsageError, match=f"^{re.escape(name)} .*{cause}"):
         document_from_bytes(data, name)
 

@@ -74,7 +74,8 @@ class _Labels:
             return f"{outer[:-1]}{own}条"
         if own[0] != "." and "." not in own and (unit := _LEVELS.get(outer[-1])):
             is_item = own[0] in "(（" and unit == "款"
-            return outer + (own if own[0] == "第" else f"第{own}{'项' if is_item else unit}")
+            unit = ("項" if "條" in outer else "项") if is_item or unit == "项" else unit
+            return outer + (own if own[0] == "第" else f"第{own}{unit}")
         return outer + self._comma + self._with_word(own) if rest[0] == " " else outer + own
 
     def _with_word(self, number: str) -> str:

@@ -6,7 +6,7 @@ end there? Every format's reader asks these to join wrapped lines, and to find c
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -21,6 +21,13 @@ SIGNATURES = re.compile(
     r"|By: ?(?:_|/s/|$)|[（(【]?(?:以下|本页|下接)[^，。]{0,12}(?:无正文|签[署字章]页)"
     r"|[甲乙丙]方(?=[：:（(盖签])[^，。]{0,40}(?:[盖签公]章|签[字名])[)）:：]"
 )
+LEGEND = re.compile(
+    r"\b(?:Page|PAGE) \d+\b|\b(?=[CDE])(?i:confidential(?! [a-z]*(?:information|data|material))"
+    r"|draft|execution (?:version|copy))\b|(?i:envelope id|\bdoc(?:ument)? id\b|\binitials?:)"
+    r"|(?i:all rights reserved)|©|://\S+(?<!\.)(?: \d+/\d+)?$|^Source: |\b[A-Z]{2,}[-_ ]?0\d{4,}$"
+    r"|\d/\d+/\d\d, \d+:\d\d|第 ?\d+ ?[页頁]|^(?:机密|草稿|草案|样本)$|版权所有"
+)
+"""What printers, signing services and law firms put on a page."""
 NAME_OF_CONTRACT = re.compile(r"(?:合同|协议)书?$|\b(?:AGREEMENT|ADDENDUM|CONTRACT)$")
 _SMALL_WORDS = set(
     "a an and or nor of to for in on at by the with without from upon under as into per after "
@@ -34,11 +41,14 @@ _SUBJECT = re.compile(r"(?:The|This|These|Each|Either|Neither|Both|All|It|We|You
 _RUN_IN = re.compile(r"(.{2,120}?)(?:(?<!\b[A-Z])\.(?:\s|$)|:(?:\s|$)|\s[-–—]+\s|[：。])")
 _CAPITALS = re.compile(r"([A-Z][A-Z ,;&/'’-]{3,120}) (?=[A-Z][a-z])")
 _CHINESE_RUN_IN = re.compile(r"【[^】]{1,20}】|[\u3400-\u9fff、]{2,10}(?=[：:。]|\s\S{8})")
-_DOTTED = r"(?:\d{1,3}[A-Z]?|[A-Z])(?:[.．]\d{1,3}){1,5}"
+# In "1.2024年", a year follows the number.
+_DOTTED = r"(?:\d{1,5}[A-Z]?|[A-Z])(?:[.．](?:\d{4,5}(?=\.?\s(?!年))|\d{1,3})){1,5}"
+_LARGE = re.compile(r"\d{4}")
+_YEAR = re.compile(r"[(（]?(?:19|20)\d\d\b")
 
 _ROMAN_NUMERAL = "[ivxl]{1,8}"
 CHINESE_NUMERAL = "[〇○零一二三四五六七八九十百千]{1,7}"
-_ITEM = rf"\d{{1,3}}|(?i:{_ROMAN_NUMERAL}|[a-z]{{1,2}})|[ａ-ｚＡ-Ｚ]|{CHINESE_NUMERAL}"
+_ITEM = rf"\d{{1,5}}|(?i:{_ROMAN_NUMERAL}|[a-z]{{1,2}})|[ａ-ｚＡ-Ｚ]|{CHINESE_NUMERAL}"
 _APART = r"(?![A-Za-z\d]|[.．,/-]\d)"
 _SETTING_OFF = re.compile(r"[.．、:：]?\s*(?:[-–—|]{1,2}\s+|[–—]+)?")
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
@@ -50,7 +60,13 @@ _PERIOD = re.compile(r"\(\d+\) (?:(?:business|calendar|working) )?(?:hour|day|we
 _REFERENCE = re.compile(
     r"(?:\(\w{1,4}\) ?){0,4}(?:[,;)），。]"
     r"|(?:of|and|or|to|through|above|below|here\w+|shall|will|is|are|does|applies|sets|in)\b)"
-    r"|(?<!\s)(?:[的之和或至及中]|所[述列称]|[规约]定的|第.{1,4}[条款项])"
+    r"|(?<!\s)(?:[的之和或至及中]|所[述列称]|[规约規約]定的|第.{1,4}[条款项條項])"
+)
+_OPEN_REFERENCE = re.compile(
+    r"(?:(?<!this )(?<!the )(?:\b(?:sub-?)?(?:section|clause|article|paragraph)s?|§)"
+    r"(?: \d[\w.()]*(?: \([^()]*\))?(?:,|,? (?:and|or|to|through)))*"
+    r"|\b(?:in|under|of|to|see|and|or) (?:exhibit|schedule|annex|appendix)|第)$",
+    re.IGNORECASE,
 )
 
 _UNITS = ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"]
@@ -158,7 +174,14 @@ def heading_of(line: str, *, is_section: bool) -> str:
 def starts_with_number(line: str) -> bool:
     """Whether the line starts as a numbered clause does. Only the sequence can tell for sure."""
     marker = marker_at(line.strip())
-    return marker is not None and not marker.parses[0].style.startswith("bare")
+    if marker is None or _YEAR.match(marker.cited):
+        return False
+    return not marker.parses[0].style.startswith("bare")
+
+
+def ends_in_reference(line: str) -> bool:
+    """Whether a number after this line would finish a cross-reference, and start no clause."""
+    return bool(_OPEN_REFERENCE.search(line[-80:])) and not is_title(line.lstrip("0123456789. "))
 
 
 def marker_at(text: str, start: int = 0) -> Marker | None:
@@ -172,7 +195,8 @@ def marker_at(text: str, start: int = 0) -> Marker | None:
             return None
     elif text.startswith((",", ")", "，"), match.end()) or _PERIOD.match(text, start):
         return None
-    return marker
+    # Years, amounts and sections of statutes are commoner than a thousandth clause.
+    return replace(marker, doubtful=True) if _LARGE.search(marker.cited) else marker
 
 
 def marker_of_label(label: str, level: int | None) -> Marker:
@@ -199,24 +223,25 @@ def chinese(text: str) -> int | None:
 
 
 _RANK_WORDS = {
-    Rank.SCHEDULE: "schedule exhibit annexure annex appendix attachment addendum 附件 附录 附表",
-    Rank.PART: "part chapter 编 章 部分",
-    Rank.ARTICLE: "article 节",
-    Rank.SECTION: "section clause § 条",
-    Rank.ITEM: "款 项",
+    Rank.SCHEDULE: "schedule exhibit annexure annex appendix attachment addendum "
+    "附件 附录 附錄 附表",
+    Rank.PART: "part chapter 编 編 章 部分",
+    Rank.ARTICLE: "article 节 節",
+    Rank.SECTION: "section clause § 条 條",
+    Rank.ITEM: "款 项 項",
 }
 _RANKS = {word: rank for rank, words in _RANK_WORDS.items() for word in words.split()}
 _ENGLISH = "|".join(word for word in _RANKS if word.isascii())
 NUMBER = re.compile(
     rf"(?P<word>(?i:{_ENGLISH})(?=\s)|§)\s{{0,9}}"
-    rf"(?P<named>{_DOTTED}|\d{{1,3}}[A-Z]?|[A-Z]-\d\d?|(?i:{_ROMAN_NUMERAL}|[a-z]{{1,9}})){_APART}"
-    rf"|第\s?(?P<nth>{CHINESE_NUMERAL}|\d{{1,4}})\s?(?P<unit>部分|[编章节条款项])"
-    rf"|(?P<annex>附[件录表])\s?(?:(?P<which>{CHINESE_NUMERAL}|\d{{1,2}}|[A-Z]){_APART}|$)"
+    rf"(?P<named>{_DOTTED}|\d{{1,5}}[A-Z]?|[A-Z]-\d\d?|(?i:{_ROMAN_NUMERAL}|[a-z]{{1,9}})){_APART}"
+    rf"|第\s?(?P<nth>{CHINESE_NUMERAL}|\d{{1,5}})\s?(?P<unit>部分|[编章节条款项編節條項])"
+    rf"|(?P<annex>附[件录錄表])\s?(?:(?P<which>{CHINESE_NUMERAL}|\d{{1,2}}|[A-Z]){_APART}|$)"
     rf"|(?P<dotted>{_DOTTED})(?![a-z\d]|[.．,/-]\d)"
     rf"|(?P<open>[(（])?(?P<item>{_ITEM})(?P<close>[)）])"
     rf"|(?P<whole>{_ITEM})(?P<stop>、|[.．](?!\d{{1,3}}(?!\d)(?![年个日]))(?![A-Za-z]\.))"
     r"|(?P<circled>[①-⒛])"
-    r"|(?P<bare>\d{1,3})(?=\s+[A-Z\u3400-\u9fff])"
+    r"|(?P<bare>\d{1,5})(?=\s+[A-Z\u3400-\u9fff])"
 )
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Literal
 
 from stretto import UsageError
 from stretto.report.translation import Language
 
-Format = Literal["docx", "pdf", "markdown", "text"]
+Format = Literal["docx", "pdf", "markdown", "text", "image"]
 Kind = Literal["paragraph", "heading", "row", "footnote", "text box"]
 
 
@@ -152,6 +153,14 @@ MAX_TEXT_MEGABYTES = 40
 MAX_PAGES = 3_000
 MAX_CHARACTERS = 10_000_000
 MAX_CLAUSES = 50_000
+# OCR takes seconds a page, so these are nearer to what users bring.
+MAX_SCANNED_PAGES = 300
+MAX_MEGAPIXELS = 150
+
+
+def has_ocr() -> bool:
+    """Whether the ocr extra is installed."""
+    return all(map(find_spec, ("rapidocr", "onnxruntime")))
 
 
 def require_within(amount: float, limit: int, unit: str, name: str) -> None:

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 
 from stretto.teams.contract.documents.lines import (
     HAN,
+    LEGEND,
     SIGNATURES,
     ends_sentence,
     is_title,
@@ -25,6 +26,7 @@ _PAGE_NUMBER = re.compile(
     r"(?i:page) -?\s?\d{1,4}\s?-?(?: (?:of|/) \d{1,4})?|[-–—] ?(?:\d{1,4}|[ivx]{1,5}) ?[-–—]"
     r"|第 ?\d{1,4} ?页(?:[ ,，/]{0,3}共 ?\d{1,4} ?页)?|<PAGE>(?: \d{1,4})?"
 )
+_PAGE_COUNT = re.compile(r"(?<=\S) Page (\d{1,4}) of (\d{1,4})\b")
 _BARE_NUMBER = re.compile(r"\d{1,3}")
 _RULE = re.compile(r"[-=*]{4,}")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff\u00ad"))
@@ -135,9 +137,15 @@ def _joined_block(lines: Sequence[_TextLine], has_pages: bool) -> Block:
 
 
 def _body_lines(text: str) -> list[_TextLine]:
-    lines = _lines(text)
+    lines = _lines(_without_page_counts(text))
     lines = _without(lines, _page_numbers(lines))
     return _without(lines, _running(lines))
+
+
+def _without_page_counts(text: str) -> str:
+    """Text that was copied from a PDF has "Page 2 of 13" inside its paragraphs."""
+    counts = Counter(total for _, total in set(_PAGE_COUNT.findall(text)))
+    return _PAGE_COUNT.sub(lambda found: "" if counts[found[2]] >= 3 else found[0], text)
 
 
 def _lines(text: str) -> list[_TextLine]:
@@ -183,8 +191,10 @@ def _running(lines: Sequence[_TextLine]) -> set[int]:
     found, seen = set(), set()
     for at, key in enumerate(keys):
         recurs = at_edges[key] >= max(3, everywhere[key] * 0.8)
-        if recurs and len(key) > 10 and not starts_with_number(key):
-            if key in seen or _interrupts(lines, at):
+        is_stamp = recurs or (everywhere[key] >= 3 and any(map(str.isdigit, key)))
+        is_legend = is_stamp and LEGEND.search(key) and not ends_sentence(key)
+        if (recurs or is_legend) and len(key) > 10 and not starts_with_number(key):
+            if key in seen or is_legend or _interrupts(lines, at):
                 found.add(at)
             seen.add(key)
     return found

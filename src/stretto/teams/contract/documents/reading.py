@@ -29,10 +29,9 @@ _WORD = re.compile(r"[A-Za-z]{2,}")
 _SAVE_AS_DOCX = "Open it in Word or LibreOffice and save it as .docx."
 _OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _PDF = re.compile(rb"%PDF-\d")
+_IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP"
 _SIGNATURES = {
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP|.{4}ftyp(hei|avif)": (
-        "is an image, and holds no text. Run OCR on it, or ask for the original file."
-    ),
+    rb".{4}ftyp(hei|avif)": "is an image in HEIC or AVIF. Export it as JPEG or PDF.",
     rb"\x1f\x8b|Rar!\x1a|7z\xbc\xaf": "is an archive. Unpack it, and give the contract's own file.",
 }
 _MARKUP = {
@@ -52,7 +51,7 @@ _PROMISES = {".pdf": "a PDF", ".docx": "a Word file"}
 
 
 def read_document(path: str | os.PathLike[str], encoding: str | None = None) -> Document:
-    """Read a Word, PDF, Markdown or text file. Raises `UsageError` if it cannot be read."""
+    """Read a Word, PDF, Markdown, text or image file. Raises `UsageError` if it cannot be read."""
     return document_from_bytes(read_bytes(path), os.fspath(path), encoding)
 
 
@@ -83,6 +82,10 @@ def document_from_bytes(data: bytes, name: str, encoding: str | None = None) -> 
             from stretto.teams.contract.documents.pdf import read_pdf
 
             source = read_pdf(data, name)
+        case "image":
+            from stretto.teams.contract.documents.pdf import read_image
+
+            source = read_image(data, name)
         case "docx":
             from stretto.teams.contract.documents.word.reading import read_word
 
@@ -115,9 +118,10 @@ def _document(source: Source, format: Format, name: str) -> Document:
     require_within(len(text), MAX_CHARACTERS, "characters", name)
     if not any(map(str.isalnum, text)):
         if source.unread:
+            advice = "Export it as PDF" if format == "docx" else "Scan it again"
             raise UsageError(
-                f"{name} holds pictures or embedded files, but no text. "
-                "Run OCR on it, or ask for the original file."
+                f"{name} holds pictures or embedded files, but no text that can be read. "
+                f"{advice}, or ask for the original file."
             )
         raise UsageError(f"{name} holds no text. Check that it is the right file.")
     clauses = clauses_of(source.blocks)
@@ -152,6 +156,8 @@ def _format_of(data: bytes, name: str) -> Format:
     # Mail and web servers put bytes before a PDF's header, but a text may only be quoting one.
     if _PDF.match(data) or (_PDF.search(data, 0, 1024) and b"%%EOF" in data[-1024:]):
         return "pdf"
+    if re.match(_IMAGE, data, re.DOTALL):
+        return "image"
     for signature, refusal in _SIGNATURES.items():
         if re.match(signature, data, re.DOTALL):
             raise UsageError(f"{name} {refusal}")

@@ -19,6 +19,7 @@ from stretto.teams.contract.documents.lines import (
     Marker,
     Parse,
     Rank,
+    ends_in_reference,
     ends_sentence,
     heading_of,
     is_title,
@@ -127,6 +128,8 @@ def _leading(index: int, block: Block, before: str, after_break: bool) -> Candid
     if (marker := marker_at(text, start)) is None:
         return None
     if marker.rank is Rank.SCHEDULE and not _names_schedule(text, marker):
+        return None
+    if block.kind == "paragraph" and marker.rank >= Rank.WHOLE and ends_in_reference(before):
         return None
     if block.kind == "heading":
         weight = Weight.FAIR if marker.doubtful else Weight.STRONG

@@ -145,3 +145,20 @@ def test_a_list_that_a_page_cut_is_split_throughout():
 
 def test_word_s_round_zero_is_a_digit():
     assert numbers_of("第九十九条|第一○○条|第一○一条") == "第九十九条|第一○○条|第一○一条"
+
+
+@pytest.mark.parametrize("form", ["{}.", "({})", "Section {}", "{}.1", "1.{}", "第{}条"])
+def test_numbers_go_on_past_999(form):
+    written = [form.format(n) for n in range(997, 1004)]
+    clauses = clauses_of([Block(f"{number} The fee is due.") for number in written])
+    assert [each.number for each in clauses] == [number.rstrip(".") for number in written]
+
+
+def test_a_year_and_a_statutes_section_are_no_numbers():
+    texts = ["1. Term.", "2024. That is the year.", "Section 1542. A release.", "2. Fees."]
+    assert [each.number for each in clauses_of([Block(text) for text in texts])] == ["1", "2"]
+
+
+def test_traditional_characters_number_clauses_too():
+    texts = ["第一條 付款", "甲方應付款。", "第二條 終止"]
+    assert [each.number for each in clauses_of([Block(t) for t in texts])] == ["第一條", "第二條"]

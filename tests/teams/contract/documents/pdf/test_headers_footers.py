@@ -45,7 +45,10 @@ def test_a_page_number_is_removed_where_a_short_page_ends():
 def test_a_watermark_is_not_mixed_into_the_text():
     mark = text("DRAFT", 150, 124, size=60, matrix=".7 .7 -.7 .7")
     assert texts_of(mark + prose(FEES), mark + prose(TERM)) == [FEES, TERM]
-    assert texts_of(mark + prose(FEES)) == [FEES, "DRAFT"]
+    assert texts_of(mark + prose(FEES)) == [FEES]
+    assert texts_of(text("SPECIMEN", 150, 130, size=60) + prose(FEES)) == [FEES]
+    stamp = text("Fees waived", 150, 324, matrix=".7 .7 -.7 .7")
+    assert texts_of(stamp + prose(FEES)) == [FEES, "Fees waived"]
 
 
 @pytest.mark.parametrize(
@@ -85,3 +88,43 @@ def test_removed_words_are_a_caveat_once_and_page_numbers_are_none():
         text(footer, 200, 40) + text(f"- {n + 1} -", 200, 750) + prose(CLAUSES[n]) for n in range(3)
     ]
     assert read_pdf(pdf(*pages), "a.pdf").caveats == (Caveat("margin", footer),)
+
+
+@pytest.mark.parametrize("y", [30, 760])
+@pytest.mark.parametrize(
+    ("words", "size"),
+    [
+        ("Supply Agreement, Page 1 of 1", 10),
+        ("DocuSign Envelope ID: 4F1C-77A0-91BB", 10),
+        ("ACME-000412", 10),
+        ("https://example.com/terms 1/1", 10),
+        ("Confidential. Do not copy.", 10),
+        ("Northwind Ltd, 4 Mill Lane, Leeds", 7),
+    ],
+)
+def test_a_legend_that_does_not_repeat_is_a_caveat(words, size, y):
+    source = read_pdf(pdf(text(words, y=y, size=size) + prose(FEES, TERM)), "a.pdf")
+    assert [block.text for block in source.blocks] == [FEES, TERM]
+    assert source.caveats == (Caveat("margin", words),)
+
+
+@pytest.mark.parametrize(
+    "term", ["All data is confidential.", "The terms at https://example.com apply.", "Name: A. Roe"]
+)
+def test_a_lone_term_in_the_margin_stays(term):
+    assert texts_of(prose(FEES) + text(term, y=760)) == [FEES, term]
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_line_numbers_are_removed(step):
+    rows = wrapped(*CLAUSES, width=40)
+    numbers = (text(f"{n:2}".strip(), 40, 88 + 12 * n) for n in range(step, len(rows), step))
+    assert texts_of(lines(rows) + "".join(numbers)) == CLAUSES
+
+
+def test_bare_numbers_of_clauses_are_not_line_numbers():
+    page = "".join(
+        text(clause[0], 40, 100 + 60 * at) + lines(wrapped(clause[3:]), y=100 + 60 * at)
+        for at, clause in enumerate(CLAUSES)
+    )
+    assert texts_of(page) == [clause.replace(".", "", 1) for clause in CLAUSES]

@@ -165,3 +165,24 @@ def test_a_list_that_is_run_into_a_sentence_stays_in_it(indent):
     first = "6.1 Each party warrants that: (a) it has the power to sign this agreement;"
     second = "(b) it is solvent; and (c) it obeys the law."
     assert texts_of(lines([indent + first, second])) == [f"{first} {second}"]
+
+
+@pytest.mark.parametrize("width", range(52, 79, 2))
+def test_a_cross_reference_starts_no_clause_wherever_it_wraps(width):
+    clauses = [
+        "1.1 Orders. If an order ends early under Section 1.2 [Ending], or under Sections 2.1 and "
+        "2.2 (Floods), the fee is due. Section 2.1 (Events) does not excuse it, nor does clause "
+        "1.2 (Ending) of the schedule.",
+        "1.2 Ending. Either party may end it.",
+        "2.1 Events. Nobody answers for a war.",
+        "2.2 Floods. Nobody answers for a flood.",
+    ]
+    assert texts_of(lines(wrapped(*clauses, width=width))) == clauses
+
+
+def test_the_end_of_one_long_line_is_not_a_column():
+    full = "the buyer and the seller agree to keep"
+    rows = ["Each order is made in writing, and then", *[full] * 5, "it on file."]
+    page = lines(rows[:4]) + text("[both]", 320, 136) + lines(rows[4:], y=148)
+    page += lines(["Signed:", "", "Name:", "", "Title:"], 320, 300) + text("_" * 78, y=260)
+    assert texts_of(page)[0] == " ".join([*rows[:4], "[both]", *rows[4:]])

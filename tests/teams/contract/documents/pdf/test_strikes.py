@@ -26,6 +26,15 @@ def scaled(left, right):
     return f"q .1 0 0 .1 0 0 cm 6 w {left * 10} {y} m {right * 10} {y} l S Q\n"
 
 
+def dotted(left, right):
+    return "".join(bar(x, x + 1.5, height=1) for x in range(left, right, 3))
+
+
+def by_hand(left, right):
+    y = BASELINE
+    return f"{left} {y + 1} m {left + 4} {y + 6} {right - 4} {y} {right} {y + 5} c S\n"
+
+
 def annotation(left, right, entries=""):
     low, high = BASELINE - 2, BASELINE + 9
     corners = f"{left} {high} {right} {high} {left} {low} {right} {low}"
@@ -39,7 +48,7 @@ def read(page, **options):
 
 
 @pytest.mark.parametrize("turn", [0, 90, 180, 270])
-@pytest.mark.parametrize("strike", [line, bar, scaled])
+@pytest.mark.parametrize("strike", [line, bar, scaled, dotted, by_hand])
 def test_words_and_parts_of_words_with_a_line_through_them_are_deleted(strike, turn):
     page = text(TERM) + strike(*span("not ")) + strike(*span("30"))
     assert read(page, turn=turn) == (
@@ -77,10 +86,47 @@ def test_a_strike_out_annotation_deletes_and_a_note_is_quoted():
 
 
 @pytest.mark.parametrize(
+    "entries",
+    [
+        "/StrikeOut",
+        "/Line/L[{0} {2} {1} {2}]",
+        "/PolyLine/Vertices[{0} {2} {1} {3}]",
+        "/Ink/InkList[[{0} {2} {1} {3}]]",
+    ],
+)
+def test_a_line_drawn_in_a_viewer_deletes(entries):
+    left, right = span("not")
+    entries = entries.format(left, right, BASELINE + 2, BASELINE + 4)
+    mark = f"<</Rect[{left} {BASELINE - 2} {right} {BASELINE + 9}]/Subtype{entries}>>"
+    assert read(text(TERM), fields=[mark]) == (
+        [TERM.replace("not ", "")],
+        [Caveat("struck", "not")],
+    )
+
+
+def test_a_highlighter_pen_deletes_nothing():
+    left, right = span("not")
+    ink = f"/InkList[[{left} {BASELINE + 3} {right} {BASELINE + 3}]]"
+    mark = f"<</Subtype/Ink/CA 0.4/Rect[{left} {BASELINE - 2} {right} {BASELINE + 9}]{ink}>>"
+    assert read(text(TERM), fields=[mark]) == ([TERM], [])
+
+
+def test_a_line_that_is_struck_whole_does_not_end_its_paragraph():
+    rows = [
+        "The Customer shall pay every invoice within thirty days to the named",
+        "agent, who may change from time to time, or failing any agent to the",
+        "Supplier.",
+    ]
+    page = lines(rows) + line(*span(rows[1], rows[1]), 3 - LEADING)
+    assert read(page)[0] == [f"{rows[0]} {rows[2]}"]
+
+
+@pytest.mark.parametrize(
     "drawing",
     [
         pytest.param(line(*span("not"), rise=-1), id="an underline"),
         pytest.param(line(*span("not"), rise=9), id="the underline of the line above"),
+        pytest.param(f"{span('not')[0]} {BASELINE - 1} 18 8 re S\n", id="a frame"),
         pytest.param(line(20, 590), id="a rule across the page"),
         pytest.param(bar(*span("not"), rise=-2, height=11, style="1 1 0 rg"), id="a highlight"),
         pytest.param(line(*span("not"), style="1 1 0 RG 10 w"), id="a marker pen"),

@@ -17,6 +17,8 @@ from tests.support.pdfs import (
     wrapped,
 )
 
+pytestmark = pytest.mark.usefixtures("without_ocr")
+
 TEXT = prose(FEES, TERM)
 STAMPED = image() + text("Envelope ID: 4F1C-77A0-91BB", y=20) + text("Page 2", 300, 770)
 SHIFTED = prose(
@@ -43,7 +45,7 @@ def unread_in(*pages, **options):
 )
 def test_a_scan_is_listed_among_text_and_refused_alone(scan):
     assert unread_in(TEXT, scan, prose(LAW)) == (Unread("scanned", 2),)
-    with pytest.raises(UsageError, match=r"deal\.pdf is scanned.*OCR"):
+    with pytest.raises(UsageError, match=r"deal\.pdf is scanned.*pip install '\.\[ocr\]'"):
         unread_in(scan, "", scan)
 
 
@@ -70,7 +72,8 @@ def test_a_large_picture_among_text_is_listed():
 def test_a_scan_with_ocr_reads():
     pages = image() + prose(FEES, TERM, invisible=True), image(shade=2) + prose(LAW, invisible=True)
     assert texts_of(*pages) == [FEES, TERM, LAW]
-    assert unread_in(*pages) == ()
+    source = read_pdf(pdf(*pages), "deal.pdf")
+    assert source.unread == () and all(block.recognised for block in source.blocks)
 
 
 @pytest.mark.parametrize(
@@ -79,13 +82,20 @@ def test_a_scan_with_ocr_reads():
 def test_garbage_is_listed_and_not_passed_on(page):
     assert unread_in(TEXT, page) == (Unread("garbled", 2),)
     assert texts_of(TEXT, page) == [FEES, TERM]
-    with pytest.raises(UsageError, match=r"deal\.pdf has garbled text.*OCR"):
+    with pytest.raises(UsageError, match=r"deal\.pdf has garbled text.*\[ocr\]"):
         unread_in(page)
 
 
 def test_prices_and_blanks_are_not_garbage():
     rows = [f"SKU-{n:04} ........ USD {n},000.00 (10%) ________" for n in range(30)]
     assert unread_in(lines(rows)) == ()
+
+
+@pytest.mark.parametrize("mark", ["[***]", "[ * ]", "[•]", "$[*]%", "(***)", "###", "$ - %", "[ ]"])
+def test_a_page_of_redactions_is_read(mark):
+    rows = ["The Buyer orders these.", "", *(f"Part {n}" + f"  {mark}" * 8 for n in range(30))]
+    assert unread_in(TEXT, lines(rows)) == ()
+    assert rows[0] in texts_of(TEXT, lines(rows))
 
 
 def test_an_attached_file_is_listed():

@@ -2,12 +2,16 @@ import pytest
 
 from stretto import UsageError
 from stretto.teams.contract.documents.model import Block, Caveat, Unread
+from stretto.teams.contract.documents.word.package import open_word
 from stretto.teams.contract.documents.word.reading import read_word
 from tests.support.word_files import (
     MAIN_TYPE,
     control,
+    definition,
     field,
     field_step,
+    instance,
+    level,
     links,
     note,
     paragraph,
@@ -210,11 +214,60 @@ def test_a_lost_picture_and_a_link_in_another_letter_case_are_forgiven():
     assert [block.text for block in read_word(zipped(members), "a.docx").blocks] == ["Fees", "Net."]
 
 
+def with_slip(name, old, new):
+    """`old` is replaced in the part's name and content. None for `new` leaves the part out."""
+    numbering = definition(1, level(0, "%1."), level(1, "(%2)", "lowerLetter")) + instance(1, 1)
+    body = paragraph("Fees", reference(1), number=(1, 0)), paragraph("Tax", number=(1, 1))
+    members = unzipped(
+        word_file(*body, numbering=numbering, footnotes=note(1, "Net."), settings="")
+    )
+    kinds = {kind: f"{kind}.xml" for kind in ("numbering", "footnotes", "settings")}
+    members["word/_rels/document.xml.rels"] = links(kinds | {"image": "a%20b.bmp"}).encode()
+    members["word/a b.bmp"] = b"BM"
+    content = members.pop(name)
+    assert old in name or old.encode() in content
+    if new is not None:
+        members[name.replace(old, new)] = content.replace(old.encode(), new.encode())
+    return zipped(members)
+
+
+SLIPS = {
+    "no list of types": ("[Content_Types].xml", "", None),
+    "the list in small letters": ("[Content_Types].xml", "Content_Types", "content_types"),
+    "no type for the numbers": ("[Content_Types].xml", "/word/numbering", "/word/other"),
+    "a wrong type for the notes": ("[Content_Types].xml", "footnotes+xml", "xml"),
+    "a backslash": ("word/numbering.xml", "word/numbering", "word\\numbering"),
+    "damaged settings": ("word/settings.xml", "</w:settings>", ""),
+    "a link with no target": ("word/_rels/document.xml.rels", 'Target="settings.xml"', ""),
+    "a first level with no index": ("word/numbering.xml", 'w:ilvl="0"', ""),
+    "a second level with no index": ("word/numbering.xml", 'w:ilvl="1"', ""),
+    "a number with a point": ("word/document.xml", 'numId w:val="1"', 'numId w:val="1.0"'),
+}
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_a_slip_that_leaves_the_text_whole_loses_nothing(slip):
+    blocks = read_word(with_slip(*SLIPS[slip]), "a.docx").blocks
+    assert [(b.label, b.text) for b in blocks] == [("1.", "Fees"), ("1", "Net."), ("(a)", "Tax")]
+
+
+def test_a_wrong_checksum_is_forgiven_in_a_picture_but_not_in_the_text():
+    def with_wrong_checksum(name):
+        data = bytearray(with_slip("word/settings.xml", "", None))
+        data[data.rindex(b"PK\x01\x02", 0, data.rindex(name)) + 16] ^= 1
+        return bytes(data)
+
+    saved = open_word(with_wrong_checksum(b"word/a b.bmp"), "a.docx").save()
+    assert unzipped(saved)["word/a b.bmp"] == b"BM"
+    with pytest.raises(UsageError, match="is damaged"):
+        read_word(with_wrong_checksum(b"word/document.xml"), "a.docx")
+
+
 REFUSED = {
     "is damaged": lambda: word_file(paragraph("Terms"))[:-30],
     "is damaged, or": lambda: altered("word/document.xml", "</w:body>", ""),
     "not a Word file": lambda: zipped({"notes.txt": "Terms"}),
-    "not a Word document": lambda: altered("[Content_Types].xml", "wordprocessingml", "other"),
+    "not a Word document": lambda: altered("word/document.xml", "w:body", "w:sheet"),
     "more than 5,000 files": lambda: zipped(dict.fromkeys(map(str, range(5_001)), "")),
     "too deeply": lambda: word_file("<w:sdt>" * 300 + "</w:sdt>" * 300),
     "entities": lambda: altered(

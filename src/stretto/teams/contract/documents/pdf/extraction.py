@@ -8,8 +8,8 @@ import unicodedata
 import zlib
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from operator import attrgetter
@@ -41,13 +41,19 @@ _OVERHANG = 1.5
 
 _Point = tuple[float, float]
 
-_THICKEST = 3
+_THICKEST = 4
 """In points. A thicker bar is a highlight or a redaction."""
+_WOBBLE = 8
+"""The points by which a line drawn by hand may rise and fall."""
+_DASH_GAP = 4
+_OVERLAYS = re.compile("[\u0335-\u0338]")
+"""Each draws a stroke through the character before it."""
 _PALEST = 240
 
 _FILLED_IN = (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT)
 # A pop-up repeats its parent's note, and a link's is a description for screen readers.
 _WITHOUT_A_NOTE = (*_FILLED_IN, raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_LINK)
+_DRAWN = (raw.FPDF_ANNOT_INK, raw.FPDF_ANNOT_LINE, raw.FPDF_ANNOT_POLYLINE, raw.FPDF_ANNOT_SQUARE)
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 _MAX_DEPTH = 15
@@ -96,9 +102,27 @@ class Contents:
 
 
 def contents_of(data: bytes, name: str) -> Contents:
+    with _opened(data, name) as pdf:
+        return _contents(pdf, name)
+
+
+def picture_of(data: bytes, name: str, number: int, pixels: int) -> Any:
+    """A page as it is shown, as an array of greys with so many pixels along its longer side."""
+    with (
+        _opened(data, name) as pdf,
+        closing(pdf[number - 1]) as page,
+        closing(page.render(pixels / max(page.get_size()), grayscale=True)) as bitmap,
+    ):
+        return bitmap.to_numpy().reshape(bitmap.height, bitmap.width).copy()
+
+
+@contextmanager
+def _opened(data: bytes, name: str) -> Iterator[pdfium.PdfDocument]:
     try:
         with _PDFIUM, pdfium.PdfDocument(data) as pdf:
-            return _contents(pdf, name)
+            if pdf.get_formtype() == raw.FORMTYPE_ACRO_FORM:
+                pdf.init_forms()
+            yield pdf
     except pdfium.PdfiumError as error:
         if error.err_code in _LOCKED:
             raise UsageError(
@@ -114,8 +138,6 @@ def _contents(pdf: pdfium.PdfDocument, name: str) -> Contents:
             f"{name} is an XFA form, whose pages hold only a notice. "
             "Open it in Adobe Reader, and print it to a new PDF."
         )
-    if pdf.get_formtype() == raw.FORMTYPE_ACRO_FORM:
-        pdf.init_forms()
     pages, all_graphics, notes, characters = [], [], [], 0
     for index in range(len(pdf)):
         page, annotations = _with_fields_drawn(pdf, index)
@@ -123,7 +145,8 @@ def _contents(pdf: pdfium.PdfDocument, name: str) -> Contents:
         with closing(page):
             all_graphics.append(_graphics_of(page))
             _widen_lone_characters(page)  # Not sooner: it makes the invisible text of OCR visible.
-            pages.append(_page_of(page, index + 1, [*_strokes_on(page), *annotations.strikes]))
+            read = _page_of(page, index + 1, [*_strokes_on(page), *annotations.strikes])
+        pages.append(replace(read, recognised=all_graphics[-1].has_ocr))
         characters += sum(len(line.text) for line in pages[-1].lines)
         require_within(characters, MAX_CHARACTERS, "characters", name)
     return Contents(pages, all_graphics, pdf.count_attachments(), notes)
@@ -139,11 +162,14 @@ class _Stroke:
     high: float
     is_declared: bool = False
     """Whether it is a strike-out annotation, whose box is that of the text."""
+    thickest: float = _THICKEST
 
     @classmethod
-    def around(cls, points: list[_Point], *, is_declared: bool = False) -> Self:
+    def around(
+        cls, points: list[_Point], *, is_declared: bool = False, thickest: float = _THICKEST
+    ) -> Self:
         xs, ys = zip(*points, strict=True)
-        return cls(min(xs), min(ys), max(xs), max(ys), is_declared)
+        return cls(min(xs), min(ys), max(xs), max(ys), is_declared, thickest)
 
     @property
     def middle(self) -> float:
@@ -151,8 +177,11 @@ class _Stroke:
 
     @property
     def is_level(self) -> bool:
-        height = self.high - self.low
-        return self.is_declared or height <= min(_THICKEST, (self.right - self.left) / 2)
+        return self.is_declared or self.high - self.low <= self.thickest
+
+    @property
+    def is_long(self) -> bool:
+        return self.is_declared or self.right - self.left >= 2 * (self.high - self.low)
 
 
 @dataclass
@@ -222,10 +251,10 @@ class _Glyphs:
     def page(self, number: int, strokes: Sequence[_Stroke]) -> Page:
         words = [word for word in self._words() if self._is_on_page(word)]
         rows = _rows([word for word in words if word.is_upright])
-        level = sorted((s for s in map(self._placed, strokes) if s.is_level), key=_MIDDLE)
+        level = _undashed(s for s in map(self._placed, strokes) if s.is_level)
+        level = sorted((stroke for stroke in level if stroke.is_long), key=_MIDDLE)
         rows = [self._with_strikes(row, level) for row in rows]
-        spans = (tuple(span for span in self._spans(row) if span.text) for row in rows)
-        lines = tuple(PdfLine(row, number) for row in spans if row)
+        lines = tuple(self._lines(rows, number))
         asides = tuple(
             _plain(" ".join(word.text for word in run))
             for is_upright, run in groupby(words, key=lambda word: word.is_upright)
@@ -233,10 +262,19 @@ class _Glyphs:
         )
         return Page(number, self._width, self._height, lines, asides, tuple(self._struck(rows)))
 
+    def _lines(self, rows: list[list[_Word]], page: int) -> Iterator[PdfLine]:
+        struck: list[float] = []
+        for row in rows:
+            if spans := tuple(span for span in self._spans(row) if span.text):
+                yield PdfLine(spans, page, struck_above=tuple(struck))
+                struck.clear()
+            else:
+                struck.append(row[0].baseline)
+
     def _placed(self, stroke: _Stroke) -> _Stroke:
         corners = self._turned(stroke.left, stroke.low), self._turned(stroke.right, stroke.high)
         points = [(x - self._left, y - self._top) for x, y in corners]
-        return _Stroke.around(points, is_declared=stroke.is_declared)
+        return _Stroke.around(points, is_declared=stroke.is_declared, thickest=stroke.thickest)
 
     def _with_strikes(self, row: list[_Word], level: list[_Stroke]) -> list[_Word]:
         """The same words, cut where a strike begins or ends. `level` is in order of height."""
@@ -245,13 +283,14 @@ class _Glyphs:
             bottom, top = (word.baseline - height * word.size for height in _STRIKE_HEIGHTS)
             near = level[bisect(level, top, key=_MIDDLE) : bisect(level, bottom, key=_MIDDLE)]
             over = [s for s in near if _crosses(s, word) and _is_a_strike(s, row, word.size)]
-            marked += self._cut(word, over) if over else [word]
+            marked += self._cut(word, over) if over or _OVERLAYS.search(word.text) else [word]
         return marked
 
     def _cut(self, word: _Word, strikes: list[_Stroke]) -> Iterator[_Word]:
         def is_struck(offset: int) -> bool:
             middle = sum(edges[offset]) / 2
-            return any(strike.left <= middle <= strike.right for strike in strikes)
+            is_overlaid = _OVERLAYS.search(word.text, offset, offset + 2)
+            return bool(is_overlaid) or any(s.left <= middle <= s.right for s in strikes)
 
         edges = [self._edges(word.start + offset) for offset in range(len(word.text))]
         for struck, run in groupby(range(len(word.text)), is_struck):
@@ -277,7 +316,7 @@ class _Glyphs:
             if is_struck:
                 run = list(group)
                 rest = (self._space(last, word) + word.text for last, word in pairwise(run))
-                yield _plain(run[0].text + "".join(rest))
+                yield _plain(_OVERLAYS.sub("", run[0].text + "".join(rest)))
 
     def _words(self) -> Iterator[_Word]:
         count = self._characters.count_chars()
@@ -357,7 +396,25 @@ def _is_a_strike(stroke: _Stroke, row: list[_Word], size: float) -> bool:
     """Whether it starts and ends with the words that it crosses."""
     crossed = [word for word in row if _crosses(stroke, word)]
     overhang = max(crossed[0].left - stroke.left, stroke.right - crossed[-1].right)
-    return stroke.is_declared or overhang <= _OVERHANG * size
+    return stroke.is_declared or overhang <= max(_OVERHANG * size, (stroke.right - stroke.left) / 5)
+
+
+def _undashed(strokes: Iterable[_Stroke]) -> list[_Stroke]:
+    """With the dots or dashes of one line joined."""
+    joined: list[_Stroke] = []
+    for stroke in sorted(strokes, key=lambda each: (round(each.middle), each.left)):
+        last = joined[-1] if joined else None
+        is_dash = not stroke.is_declared and stroke.right - stroke.left <= 2 * _DASH_GAP
+        if (
+            last
+            and is_dash
+            and abs(last.middle - stroke.middle) < 0.1
+            and 0 <= stroke.left - last.right <= _DASH_GAP
+        ):
+            joined[-1] = replace(last, right=stroke.right)
+        else:
+            joined.append(stroke)
+    return joined
 
 
 def _rows(words: list[_Word]) -> list[list[_Word]]:
@@ -376,41 +433,47 @@ def _follows(word: _Word, previous: _Word) -> bool:
 
 
 def _strokes_on(page: pdfium.PdfPage) -> Iterator[_Stroke]:
-    """Each visible straight line and thin bar, in the page's own coordinates."""
+    """The box of each visible line and bar, in the page's own coordinates."""
     for drawn, kind, holder in _drawn_on(page):
-        if kind == raw.FPDF_PAGEOBJ_PATH and _is_thin_ink(drawn, holder):
-            for points in _subpaths(drawn, holder):
-                stroke = _Stroke.around(points)
-                if min(stroke.right - stroke.left, stroke.high - stroke.low) <= _THICKEST:
-                    yield stroke
+        if kind == raw.FPDF_PAGEOBJ_PATH:
+            yield from _strokes_of(drawn, holder)
 
 
-def _is_thin_ink(path: Any, holder: pdfium.PdfMatrix) -> bool:
+def _strokes_of(path: Any, holder: pdfium.PdfMatrix) -> list[_Stroke]:
     is_filled, is_stroked, width = ctypes.c_int(), ctypes.c_int(), ctypes.c_float()
     raw.FPDFPath_GetDrawMode(path, is_filled, is_stroked)
     if not is_stroked.value:
-        return bool(is_filled.value) and _is_visible(path, raw.FPDFPageObj_GetFillColor)
+        is_ink = is_filled.value and _is_visible(path, raw.FPDFPageObj_GetFillColor)
+        return [_Stroke.around(points) for points in _subpaths(path, holder)] if is_ink else []
     raw.FPDFPageObj_GetStrokeWidth(path, width)
     is_thin = width.value**2 * _scale_of(path, holder) <= _THICKEST**2
-    return is_thin and _is_visible(path, raw.FPDFPageObj_GetStrokeColor)
+    if not (is_thin and _is_visible(path, raw.FPDFPageObj_GetStrokeColor)):
+        return []
+    # A frame drawn closely around words is no line through them.
+    return [
+        _Stroke.around(points, thickest=_THICKEST if _turns_back(points) else _WOBBLE)
+        for points in _subpaths(path, holder)
+    ]
+
+
+def _turns_back(points: list[_Point]) -> bool:
+    return math.dist(points[0], points[-1]) < 0.8 * max(math.dist(points[0], p) for p in points)
 
 
 def _is_visible(path: Any, get_colour: Any) -> bool:
     """A line that nobody sees must not take a term out of the review."""
     red, green, blue, alpha = (ctypes.c_uint() for _ in range(4))
-    get_colour(path, red, green, blue, alpha)
+    if not get_colour(path, red, green, blue, alpha):
+        return False
     return 255 - (255 - min(red.value, green.value, blue.value)) * alpha.value / 255 < _PALEST
 
 
 def _subpaths(path: Any, holder: pdfium.PdfMatrix) -> list[list[_Point]]:
-    """None if it has a curve, as the outline of a letter does."""
     matrix, x, y = _matrix_of(path, holder), ctypes.c_float(), ctypes.c_float()
     subpaths: list[list[_Point]] = []
     for index in range(raw.FPDFPath_CountSegments(path)):
         segment = raw.FPDFPath_GetPathSegment(path, index)
-        if (kind := raw.FPDFPathSegment_GetType(segment)) == raw.FPDF_SEGMENT_BEZIERTO:
-            return []
-        if kind == raw.FPDF_SEGMENT_MOVETO or not subpaths:
+        if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_MOVETO or not subpaths:
             subpaths.append([])
         raw.FPDFPathSegment_GetPoint(segment, x, y)
         subpaths[-1].append(matrix.on_point(x.value, y.value))
@@ -425,8 +488,12 @@ def _annotations_of(page: pdfium.PdfPage) -> _Annotations:
         found.is_filled_in |= kind in _FILLED_IN
         if kind not in _WITHOUT_A_NOTE:
             found.notes.append(_note(annotation))
-        if kind == raw.FPDF_ANNOT_STRIKEOUT and not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
-            found.strikes += _marked(annotation)
+        is_seen = not raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN
+        if is_seen and kind == raw.FPDF_ANNOT_STRIKEOUT:
+            found.strikes += list(_marked(annotation)) or [_area_of(annotation)]
+        elif is_seen and kind in _DRAWN and not _is_highlighter(annotation):
+            lines = filter(None, _lines_of(annotation, kind))
+            found.strikes += (_Stroke.around(points, thickest=_WOBBLE) for points in lines)
         raw.FPDFPage_CloseAnnot(annotation)
     return found
 
@@ -444,6 +511,40 @@ def _marked(annotation: Any) -> Iterator[_Stroke]:
         raw.FPDFAnnot_GetAttachmentPoints(annotation, index, quad)
         corners = [(quad.x1, quad.y1), (quad.x2, quad.y2), (quad.x3, quad.y3), (quad.x4, quad.y4)]
         yield _Stroke.around(corners, is_declared=True)
+
+
+def _area_of(annotation: Any) -> _Stroke:
+    raw.FPDFAnnot_GetRect(annotation, box := raw.FS_RECTF())
+    return _Stroke.around([(box.left, box.bottom), (box.right, box.top)], is_declared=True)
+
+
+def _is_highlighter(annotation: Any) -> bool:
+    """Its ink is transparent or broad."""
+    raw.FPDFAnnot_GetNumberValue(annotation, b"CA", opacity := ctypes.c_float(1))
+    count = raw.FPDFAnnot_GetObjectCount(annotation)
+    drawn = (raw.FPDFAnnot_GetObject(annotation, index) for index in range(count))
+    paths = [each for each in drawn if raw.FPDFPageObj_GetType(each) == raw.FPDF_PAGEOBJ_PATH]
+    is_thin = not paths or any(_strokes_of(path, pdfium.PdfMatrix()) for path in paths)
+    return opacity.value < 0.9 or not is_thin
+
+
+def _lines_of(annotation: Any, kind: int) -> Iterator[list[_Point]]:
+    """What was drawn on the page in a viewer."""
+
+    def points(get: Any, *which: int) -> list[_Point]:
+        found = (raw.FS_POINTF * get(annotation, *which, None, 0))()
+        get(annotation, *which, found, len(found))
+        return [(point.x, point.y) for point in found]
+
+    ends = raw.FS_POINTF(), raw.FS_POINTF()
+    if raw.FPDFAnnot_GetLine(annotation, *ends):
+        yield [(end.x, end.y) for end in ends]
+    if kind == raw.FPDF_ANNOT_SQUARE:
+        box = _area_of(annotation)
+        yield [(box.left, box.low), (box.right, box.high)]
+    yield points(raw.FPDFAnnot_GetVertices)
+    for index in range(raw.FPDFAnnot_GetInkListCount(annotation)):
+        yield points(raw.FPDFAnnot_GetInkListPath, index)
 
 
 def _drawn_on(page: pdfium.PdfPage) -> Iterator[tuple[Any, int, pdfium.PdfMatrix]]:

@@ -56,6 +56,8 @@ class PdfLine:
     page: int
     column: Column | None = None
     """None if the line may take the page's whole width."""
+    struck_above: tuple[float, ...] = ()
+    """The baselines of the lines just before it that are struck out whole."""
 
     @cached_property
     def text(self) -> str:
@@ -106,6 +108,8 @@ class Page:
     """Text at an angle to the rest, such as a watermark or a stamp."""
     struck: tuple[str, ...] = ()
     """Text with a line through it, which `lines` leaves out."""
+    recognised: bool = False
+    """Whether its text was read by OCR, here or before."""
 
     def inside_margins(self) -> "Page":
         """Without the top and the foot, where stamps go."""
@@ -145,9 +149,15 @@ def _stands_alone(line: PdfLine, neighbours: Sequence[PdfLine]) -> bool:
     """Whether the lines drawn before and after it are not of one paragraph with it."""
     return not any(
         (line.is_above(other) or other.is_above(line))
-        and abs(line.baseline - other.baseline) < 1.5 * line.size
+        and abs(line.baseline - other.baseline) < _widest_leading(line, other) * line.size
         for other in neighbours
     )
+
+
+def _widest_leading(line: PdfLine, other: PdfLine) -> float:
+    """In ems. Prose may be double-spaced, where the values in a form's fields are short."""
+    is_prose = max(line.right, other.right) - line.left > 15 * line.size
+    return 2.5 if is_prose and abs(line.left - other.left) < 1 else 1.5
 
 
 def _distance(first: PdfLine, second: PdfLine) -> float:
@@ -208,7 +218,11 @@ def _columns(band: Sequence[PdfLine], gutter: float) -> list[PdfLine]:
     switches = sum((a.left > gutter) != (b.left > gutter) for a, b in pairwise(halves))
     is_line_by_line = switches >= len(sides[1]) and _is_prose(sides[1], right)
     has_gutter = 0.7 * band[0].size < right.left - left.right < 0.35 * left.width
-    if not (has_gutter and _is_prose(sides[0], left) and (switches <= 2 or is_line_by_line)):
+    # The ends of a few long lines are drawn with those lines, or stand below the column's top.
+    top, right_top = (min(half.baseline for half in side) for side in sides)
+    starts_at_top = len(sides[1]) >= _COLUMN_LINES or right_top < top + 2 * band[0].size
+    is_in_turn = switches <= 2 and len(halves) == len(band) and starts_at_top
+    if not (has_gutter and _is_prose(sides[0], left) and (is_in_turn or is_line_by_line)):
         return []
     right = Column(right.left, max(right.right, right.left + 0.95 * left.width))
     return [

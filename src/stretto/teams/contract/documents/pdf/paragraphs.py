@@ -8,6 +8,8 @@ from itertools import accumulate, pairwise
 from statistics import median
 
 from stretto.teams.contract.documents.lines import (
+    Marker,
+    ends_in_reference,
     ends_sentence,
     joined,
     marker_at,
@@ -54,6 +56,15 @@ def blocks_of(pages: Sequence[Page]) -> Iterator[Block]:
         lines += body
         notes += footnotes
         notes += (Block(aside, "text box", page=page.number) for aside in page.asides)
+    recognised = {page.number for page in pages if page.recognised}
+    for block in _paragraphs(pages, lines, notes):
+        on = range(block.page or 0, (block.page or 0) + len(block.turns) + 1)
+        yield replace(block, recognised=not recognised.isdisjoint(on))
+
+
+def _paragraphs(
+    pages: Sequence[Page], lines: Sequence[PdfLine], notes: deque[Block]
+) -> Iterator[Block]:
     hyphens = _Hyphens(line.text for line in lines)
     for paragraph in _Breaks(pages, lines).paragraphs():
         # A page's notes wait for the end of the paragraph that runs over to the next page.
@@ -131,6 +142,7 @@ class _Breaks:
         self._lines = lines
         self._text_areas = _text_areas(pages)
         self._leading = self._usual_leading()
+        self._is_set_off = self._usual_gaps()
 
     def paragraphs(self) -> Iterator[list[PdfLine]]:
         paragraph: list[PdfLine] = []
@@ -169,6 +181,10 @@ class _Breaks:
         is_closed, is_set_apart = ends_sentence(last.text), line.spans[0].is_number
         hang = (self._indent(last) - self._indent(first)) / line.size
         shift = (self._indent(line) - self._indent(last)) / line.size
+        lacks_gap = self._is_set_off.get(_is_item(line)) and last.page == line.page
+        is_in_line = last.is_above(line) and abs(shift) < 0.5 and not is_set_apart
+        if lacks_gap and is_in_line and not _is_next(marker_at(first.text), line):
+            return True
         if abs(hang) > 1:
             # Where first lines hang or are indented, a new clause would start as they do.
             return abs(shift) < 0.5 and not (is_closed and hang > 0)
@@ -193,7 +209,9 @@ class _Breaks:
 
     def _is_spaced(self, last: PdfLine, line: PdfLine) -> bool:
         size = min(last.size, line.size)
-        return line.baseline - last.baseline > (self._leading + 0.25) * size
+        struck = (each for each in line.struck_above if last.baseline < each < line.baseline)
+        gaps = (b - a for a, b in pairwise([last.baseline, *struck, line.baseline]))
+        return max(gaps) > (self._leading + 0.25) * size
 
     def _area(self, line: PdfLine) -> Column:
         return line.column or self._text_areas[line.page]
@@ -217,6 +235,16 @@ class _Breaks:
             if abs(b.left - last.left) < last.size or a is last
         ]
         return bool(wraps) and _fills(last, line, max(wraps))
+
+    def _usual_gaps(self) -> dict[bool, bool]:
+        """For items and for other clauses, whether nearly all that surely start have a gap."""
+        spaced = defaultdict[bool, list[bool]](list)
+        for a, b in pairwise(self._lines):
+            if a.page == b.page and a.is_above(b) and starts_with_number(b.text):
+                is_spaced = self._is_spaced(a, b)
+                if is_spaced or not _fills(a, b, self._area(a).right):
+                    spaced[_is_item(b)].append(is_spaced)
+        return {kind: sum(each) > max(0.9 * len(each), 2) for kind, each in spaced.items()}
 
     def _usual_leading(self) -> float:
         """The distance between a paragraph's lines, in ems."""
@@ -259,17 +287,21 @@ def _fills(last: PdfLine, line: PdfLine, margin: float) -> bool:
     return last.right + 1.2 * width + 1.5 * line.size > margin
 
 
+def _is_item(line: PdfLine) -> bool:
+    return line.text[0] in "(（"
+
+
 def _is_next_item(paragraph: Sequence[PdfLine], line: PdfLine) -> bool:
     """Whether the line goes on with a list whose items are run into the sentence."""
     text = " ".join(earlier.text for earlier in paragraph[-_NEARBY:])
     starts = [item.start() for item in _RUN_IN_ITEM.finditer(text, _RUN_IN_FROM)]
-    if (
-        not starts
-        or not (before := marker_at(text, starts[-1]))
-        or not (item := marker_at(line.text))
-    ):
+    return bool(starts) and _is_next(marker_at(text, starts[-1]), line)
+
+
+def _is_next(before: Marker | None, line: PdfLine) -> bool:
+    if not before or not (item := marker_at(line.text)):
         return False
-    return any((style, (path[0] + 1,)) in item.parses for style, path in before.parses)
+    return any((style, (*path[:-1], path[-1] + 1)) in item.parses for style, path in before.parses)
 
 
 def _cells(line: PdfLine) -> set[int]:
@@ -279,6 +311,8 @@ def _cells(line: PdfLine) -> set[int]:
 
 def _runs_on(last: PdfLine, line: PdfLine) -> bool:
     """Whether the words alone show that a sentence goes on."""
+    if ends_in_reference(last.text) and line.text[0].isalnum():
+        return True
     if starts_with_number(line.text) or ends_sentence(last.text):
         return False
     return line.text[0].islower() or bool(_UNFINISHED.search(last.text[-8:]))

@@ -89,6 +89,7 @@ class Numbering:
         self._styles = styles
         self._instances = _by_number(root, "num", "numId")
         self._definitions = _by_number(root, "abstractNum", "abstractNumId")
+        self._by_style = {value(each, "styleLink"): each for each in self._definitions.values()}
         self._lists: dict[int, _NumberedList] = {}
         self._counts: dict[Element | None, dict[int, int]] = {}
 
@@ -110,9 +111,9 @@ class Numbering:
 
     def _list(self, instance: Element) -> _NumberedList:
         definition = self._definition(instance)
-        levels = {at: _level(lvl) for at, lvl in _by_number(definition, "lvl", "ilvl").items()}
+        levels = {at: _level(lvl) for at, lvl in _by_depth(definition, "lvl").items()}
         restarts = set()
-        for at, override in _by_number(instance, "lvlOverride", "ilvl").items():
+        for at, override in _by_depth(instance, "lvlOverride").items():
             if (lvl := find(override, "lvl")) is not None:
                 levels[at] = _level(lvl)
             if at in levels and (start := integer(value(override, "startOverride"))) is not None:
@@ -129,7 +130,9 @@ class Numbering:
         definition = named_by(instance)
         if link := value(definition, "numStyleLink"):
             list_id = _inherited(self._styles.ancestry(link), "pPr/numPr/numId")
-            return named_by(self._instances.get(list_id or 0))
+            linked = named_by(self._instances.get(list_id or 0))
+            # The definition names the style too, which serves where the style is lost.
+            return self._by_style.get(link) if find(linked, "lvl") is None else linked
         return definition
 
 
@@ -146,6 +149,16 @@ def _by_number(parent: Element | None, name: str, key: str) -> dict[int, Element
     children = () if parent is None else parent.iterchildren(W + name)
     keyed = ((integer(child.get(W + key)), child) for child in children)
     return {number: child for number, child in keyed if number is not None}
+
+
+def _by_depth(parent: Element | None, name: str) -> dict[int, Element]:
+    """A level that does not give its depth is the one after the last."""
+    levels, depth = {}, -1
+    for child in () if parent is None else parent.iterchildren(W + name):
+        given = (integer(each.get(W + "ilvl")) for each in (child, *child.iterchildren(W + "lvl")))
+        depth = next((each for each in given if each is not None), depth + 1)
+        levels[depth] = child
+    return levels
 
 
 def _inherited(layers: list[Element], path: str) -> int | None:

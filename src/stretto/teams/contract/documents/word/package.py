@@ -1,14 +1,18 @@
 """A Word file's archive, XML and styles. Opening a bad file says what is wrong with it."""
 
+import copy
 import io
 import posixpath
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from mimetypes import guess_type
 from typing import TypeAlias
+from urllib.parse import unquote
 
-from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.constants import CONTENT_TYPE, NAMESPACE, RELATIONSHIP_TYPE
 from docx.opc.part import PartFactory, XmlPart
 from docx.oxml.parser import parse_xml
 from docx.package import Package
@@ -21,12 +25,21 @@ _MAX_MEMBERS = 5_000
 _MAX_UNPACKED_MB = 300
 _MAX_XML_MB = 100
 _SAVE_AGAIN = "Open it in Word, save it as a Word Document (.docx), and try again."
-_OTHER_MAIN_TYPES = (
-    b"application/vnd.ms-word.document.macroEnabled.main+xml",
-    b"application/vnd.ms-word.template.macroEnabledTemplate.main+xml",
-    b"application/vnd.openxmlformats-officedocument.wordprocessingml.template.main+xml",
-)
-_PARTS_WITH_TERMS = ("footnotes", "endnotes")
+_TYPES = {
+    "officeDocument": CONTENT_TYPE.WML_DOCUMENT_MAIN,
+    "styles": CONTENT_TYPE.WML_STYLES,
+    "numbering": CONTENT_TYPE.WML_NUMBERING,
+    "footnotes": CONTENT_TYPE.WML_FOOTNOTES,
+    "endnotes": CONTENT_TYPE.WML_ENDNOTES,
+    "comments": CONTENT_TYPE.WML_COMMENTS,
+    "header": CONTENT_TYPE.WML_HEADER,
+    "footer": CONTENT_TYPE.WML_FOOTER,
+    "settings": CONTENT_TYPE.WML_SETTINGS,
+}
+"""By the kind of link that leads to the part."""
+_WITH_TERMS = _TYPES.keys() - {"settings"}
+_NOTES = ("footnotes", "endnotes")
+_PARSED = ("settings", "core-properties", "relationships", "types")
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(etree.XMLSyntaxError, LookupError, ValueError, AttributeError, TypeError),
@@ -125,7 +138,7 @@ def open_word(data: bytes, name: str) -> WordFile:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             _check_size(archive.infolist(), name)
-            package = Package.open(_as_plain_document(archive))
+            package = Package.open(_mended(archive))
         return _word_file(package, name)
     except UsageError:
         raise
@@ -164,7 +177,8 @@ def switch(parent: Element | None, path: str) -> bool | None:
 
 
 def integer(text: str | None) -> int | None:
-    return int(text) if text and re.fullmatch(r"-?[0-9]{1,10}", text) else None
+    match = re.fullmatch(r"\s*([-+]?[0-9]{1,10})(?:\.0*)?\s*", text or "")
+    return int(match[1]) if match else None
 
 
 def parent_of(element: Element) -> Element:
@@ -198,42 +212,100 @@ def _check_size(members: list[zipfile.ZipInfo], name: str) -> None:
     raise UsageError(f"{name} is too large: it {excess}. Split it, or remove its pictures.")
 
 
-def _as_plain_document(archive: zipfile.ZipFile) -> io.BytesIO:
-    """A copy that is no template and has no macros, since a redline is saved as a .docx."""
-    copy = io.BytesIO()
-    members = {member.filename.lower(): member for member in archive.infolist()}
-    names = {f"/{folded}": f"/{member.filename}" for folded, member in members.items()}
-    with zipfile.ZipFile(copy, "w") as plain:
-        for member in members.values():
-            # Word knows no other method, and zipfile unpacks the others without a limit.
-            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise zipfile.BadZipFile(member.filename)
-            with archive.open(member) as packed:
-                # The size that was checked is only a claim, so no more than that is unpacked.
-                content = packed.read(member.file_size)
-            if member.filename == "[Content_Types].xml":
-                for other in _OTHER_MAIN_TYPES:
-                    content = content.replace(other, CONTENT_TYPE.WML_DOCUMENT_MAIN.encode())
-            elif member.filename.endswith(".rels"):
-                content = _live_links(content, member.filename, names)
-            plain.writestr(member.filename, content)
-    return copy
+def _mended(archive: zipfile.ZipFile) -> io.BytesIO:
+    """A copy without the slips that Word forgives and python-docx does not.
+
+    It is no template and has no macros, since a redline is saved as a .docx.
+    """
+    members = {_key(member.filename): member for member in archive.infolist()}
+    names = {key: "/" + m.filename.replace("\\", "/").lstrip("/") for key, m in members.items()}
+    parts: dict[str, bytes] = {}
+    kinds: dict[str, str] = {}
+
+    def follow(source: str) -> Iterator[str]:
+        """Keeps the links from a part that lead somewhere, and gives the parts not yet seen."""
+        folder, file = posixpath.split(names.get(source, source))
+        if (path := _key(f"{folder}/_rels/{file}.rels")) not in members:
+            return
+        has_terms = source == "/" or kinds[source] == "officeDocument"
+        content = _unpacked(archive, members[path], "relationships", has_terms=has_terms)
+        links = parse_xml(content or b"<Relationships/>")
+        for link in links.findall("{*}Relationship"):
+            if link.get("TargetMode") == "External":
+                continue
+            target = _key(posixpath.join(folder, link.get("Target", "").replace("\\", "/")))
+            kind = link.get("Type", "").rpartition("/")[2]
+            if target not in parts and target in members and kind != "vbaProject":
+                content = _unpacked(archive, members[target], kind, has_terms=kind in _WITH_TERMS)
+                if content is not None:
+                    parts[target], kinds[target] = content, kind
+                    yield target
+            if target in parts:
+                link.set("Target", names[target])
+            elif kind in _NOTES:
+                raise zipfile.BadZipFile(target)
+            else:
+                links.remove(link)
+        parts[path] = etree.tostring(links)
+        names[path] = posixpath.join(folder, "_rels", f"{file}.rels")
+
+    waiting = ["/"]
+    while waiting:
+        waiting += follow(waiting.pop())
+    listed = members.get("/[content_types].xml")
+    declared = _unpacked(archive, listed, "types", has_terms=False) if listed else None
+    mended = io.BytesIO()
+    with zipfile.ZipFile(mended, "w") as plain:
+        typed = {names[key]: kind for key, kind in kinds.items()}
+        plain.writestr("[Content_Types].xml", _content_types(declared, typed))
+        for key, content in parts.items():
+            plain.writestr(names[key][1:], content)
+    return mended
 
 
-def _live_links(content: bytes, path: str, names: dict[str, str]) -> bytes:
-    """Word forgives a link to a lost picture or in another letter case. python-docx does not."""
-    links = parse_xml(content)
-    folder = posixpath.dirname(posixpath.dirname(f"/{path}"))
-    for link in links.findall("{*}Relationship"):
-        if link.get("TargetMode") == "External":
-            continue
-        target = posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).lower()
-        kind = link.get("Type", "").rpartition("/")[2]
-        if target in names and kind != "vbaProject":
-            link.set("Target", names[target])
-        elif kind not in _PARTS_WITH_TERMS:
-            links.remove(link)
-    return etree.tostring(links)
+def _key(name: str) -> str:
+    """The same for all the ways in which files spell the name of one part."""
+    return posixpath.normpath("/" + unquote(name).replace("\\", "/").lstrip("/")).lower()
+
+
+def _unpacked(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, kind: str, *, has_terms: bool
+) -> bytes | None:
+    """None for a damaged part that the text does not depend on."""
+    if not has_terms:
+        member = copy.copy(member)
+        del member.CRC  # Word shows a picture whatever its checksum.
+    try:
+        # Word knows no other method, and zipfile unpacks the others without a limit.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise zipfile.BadZipFile(member.filename)
+        with archive.open(member) as packed:
+            # The size that was checked is only a claim, so no more than that is unpacked.
+            content = packed.read(member.file_size)
+        if not has_terms and kind in _PARSED:
+            parse_xml(content)
+    except _DAMAGE:
+        if has_terms:
+            raise
+        # The text refers to a picture, so a redline must still have a part for it.
+        return b"" if kind == "image" else None
+    return content or None
+
+
+def _content_types(declared: bytes | None, kinds: dict[str, str]) -> bytes:
+    """A type for each part. The link to one says what it is, more surely than the list does."""
+    entries = [] if declared is None else parse_xml(declared).findall("*")
+    known = {
+        (entry.get("PartName") or entry.get("Extension", "")).lower(): entry.get("ContentType")
+        for entry in entries
+    }
+    types = etree.Element(f"{{{NAMESPACE.OPC_CONTENT_TYPES}}}Types")
+    for name, kind in kinds.items():
+        said = known.get(name.lower()) or known.get(name.rpartition(".")[2].lower())
+        chosen = _TYPES.get(kind) or said or guess_type(name)[0] or "application/octet-stream"
+        tag = f"{{{NAMESPACE.OPC_CONTENT_TYPES}}}Override"
+        etree.SubElement(types, tag, PartName=name, ContentType=chosen)
+    return etree.tostring(types)
 
 
 def _word_file(package: Package, name: str) -> WordFile:
