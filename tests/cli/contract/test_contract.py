@@ -191,11 +191,11 @@ def test_an_outline_needs_no_model_and_no_store(stretto, server, store):
 
 
 @pytest.mark.parametrize("how", ["--outline", "--exit-zero"])
-def test_a_scanned_page_is_named_and_exits_3(stretto, how):
+def test_a_scanned_page_is_named_and_exits_3(stretto, how, without_ocr):
     Path("c.pdf").write_bytes(pdf(prose(PARAGRAPHS[0] + " Time is of the essence." * 9), image()))
     printed = stretto("contract", "c.pdf", *OURS, how)
     assert printed.code == 3
-    assert "Not read: scanned text on page 2." in printed.out
+    assert "Not read: scanned text on page 2." in printed.out and "ocr extra" in printed.out
     assert "resume" not in printed.err
 
 

@@ -35,7 +35,7 @@ from stretto.report.translation import (
     sentences,
     with_aside,
 )
-from stretto.teams.contract.documents.model import Clause, Document
+from stretto.teams.contract.documents.model import Clause, Document, has_ocr
 from stretto.teams.contract.report import (
     Advantage,
     Amendment,
@@ -470,6 +470,8 @@ def reading_accounts(contract: Document, language: Language) -> Iterator[Account
     for cause in ("scanned", "garbled", "picture", "embedded"):
         if pages := [part.page for part in contract.unread if part.cause == cause]:
             yield Account(_unread(cause, pages, language), is_gap=True)
+            if cause == "scanned" and not has_ocr():
+                yield Account(gettext(language, "To read scans, install Stretto's ocr extra."))
     if contract.tracked_changes:
         yield Account(
             ngettext(
