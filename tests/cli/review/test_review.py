@@ -30,7 +30,7 @@ def test_the_json_report(stretto, reviewer, flawed):
     fields = "run status problems usage verdict score scores risk summary findings coverage"
     more = "suppressions baselined trials language overview dismissed fixed rejected hunks"
     assert list(report) == f"{fields} {more} has_repository".split()
-    assert (report["run"], report["status"], report["usage"]["calls"]) == ("r", "ok", 7)
+    assert (report["run"], report["status"], report["usage"]["calls"]) == ("r", "ok", 6)
     assert re.fullmatch("[0-9a-f]{12}", report["findings"][0].pop("fingerprint"))
     assert report["findings"][0] == {
         "file": "a.js",
@@ -46,6 +46,18 @@ def test_the_json_report(stretto, reviewer, flawed):
         "proof": None,
         "fix": None,
         "also": [],
+        "places": [],
+        "reason": "I looked.",
+        "citations": [
+            {
+                "file": "a.js",
+                "line": 2,
+                "quote": "query(x); // FLAG security critical",
+                "in_base": False,
+            }
+        ],
+        "is_preexisting": False,
+        "is_carried_over": False,
     }
     assert report["coverage"] == [{"file": "a.js", "state": "reviewed", "reason": None}]
 
