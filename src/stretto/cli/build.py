@@ -36,9 +36,9 @@ from stretto.teams.project import project_for
 @dataclass(frozen=True, kw_only=True)
 class CommandOptions:
     test_cmd: str | None = None
-    """Runs all the tests. Default: pytest."""
+    """Runs all the tests. Default: the project's pytest, Jest, Vitest, node or go test."""
     setup_cmd: str | None = None
-    """Installs dependencies, and alone gets the network. Default: pip, on what Python declares."""
+    """Installs dependencies, and alone gets the network. Default: the project's own installer."""
     lint_cmd: str | None = None
     """Formats and lints. What it fixes in the changed files is kept."""
     build_cmd: str | None = None

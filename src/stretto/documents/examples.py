@@ -27,7 +27,10 @@ _CALL_START = re.compile(r"(?<![\w.])[A-Za-z_]\w*\(", re.ASCII)
 _END_OF_VALUE = re.compile(r"$|`|[,.;]\s|[,.;]$|\s+(?:#|and\b|because\b|since\b|\()|[，。；]")
 _WORDS_BETWEEN = r"[^\d\[\]]{0,30}(?<!-)"
 _QUOTED = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')""")
+_STRING = re.compile(r"""(?<![A-Za-z0-9])(?:"[^"]*"|'[^']*'|“[^“”]*”|‘.*?’(?![A-Za-z]))""")
 _FOR_MODULES_ONLY = re.compile(r"\bimport *\*|\bfrom __future__ ")
+# Word processors and chat programs put these in place of the quotes that were typed.
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _SPELLINGS = {"true": "True", "false": "False", "null": "None"}
 
 
@@ -66,7 +69,7 @@ class Case:
 
 
 def _bare(text: str) -> str:
-    return re.sub(r"""[\s"'`]""", "", text)
+    return re.sub(r"""[\s"'`]""", "", text.translate(_STRAIGHT))
 
 
 def case_of(call: str, expected: str, setup: Sequence[str] = ()) -> Case | None:
@@ -103,7 +106,20 @@ def inline_examples_in(text: str) -> Iterator[Case]:
 
 
 def _lines(text: str) -> list[str]:
-    return [line for line in text.split("\n") if len(line) <= MAX_LINE]
+    return [_straightened(line) for line in text.split("\n") if len(line) <= MAX_LINE]
+
+
+def _straightened(line: str) -> str:
+    """Curly quotes around a value become plain. Those inside a string are part of its value."""
+
+    def plain(string: re.Match[str]) -> str:
+        if string[0][0] not in "‘“":
+            return string[0]
+        text = string[0][1:-1]
+        quote = "'" if '"' in text else '"'
+        return quote + text + quote
+
+    return _STRING.sub(plain, line)
 
 
 def _doctests(text: str) -> Iterator[Case]:

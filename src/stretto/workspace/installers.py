@@ -85,7 +85,9 @@ class Pip(Installer):
     @property
     def python_versions(self) -> str:
         """As the project gives them, such as `>=3.12`."""
-        return str(_table(self._settings, "project").get("requires-python", ""))
+        of_poetry = _table(self._settings, "tool", "poetry", "dependencies").get("python", "*")
+        standard = _table(self._settings, "project").get("requires-python")
+        return str(standard or _from_poetry(str(of_poetry)))
 
     @property
     def preferred_python(self) -> str:
@@ -106,6 +108,10 @@ class Pip(Installer):
 
     def add(self, requirements: Collection[str]) -> str:
         return f"{_PIP} -- {shlex.join(requirements)}"
+
+    @property
+    def pytest_if_missing(self) -> str:
+        return f"{{ python -I -c 'import pytest' 2>/dev/null || {self.add(['pytest'])}; }}"
 
     def requirements(self) -> Iterator[Requirement]:
         """Those for running and testing it. An option, such as another index, is not one."""

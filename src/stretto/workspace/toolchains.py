@@ -54,11 +54,12 @@ def find_python(versions: str = "", preferred: str = "") -> Python:
     for wanted in (allowed & f"=={preferred}.*", allowed) if preferred else (allowed,):
         if found := next((each for each in _pythons() if each.version in wanted), None):
             return found
-    raise NotInstalled(f"Python {versions}")
+    raise NotInstalled(f"Python {allowed}")
 
 
 def _pythons() -> Iterator[Python]:
-    yield Python(Path(sys.executable), ".".join(map(str, sys.version_info[:3])))
+    # Not its virtual environment, which may hold settings with keys.
+    yield Python(Path(sys.executable).resolve(), ".".join(map(str, sys.version_info[:3])))
     managed = [program for pattern in _MANAGED_PYTHONS for program in Path.home().glob(pattern)]
     on_path = [
         program for folder in os.get_exec_path() for program in Path(folder).glob("python3*")

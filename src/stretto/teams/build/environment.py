@@ -9,12 +9,15 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
+
+from packaging.version import Version
 
 from stretto import StrettoError
 from stretto.sandbox import Ran
@@ -101,6 +104,8 @@ class Recipe:
         steps = [(i, line) for i in self.installers for line in i.commands(with_dev=with_dev)]
         if self.order.commands.setup or self.order.sandbox.container:
             return steps
+        if Version(self.python.version).release[:2] < sys.version_info[:2]:
+            steps.append((pip := Pip("", self.base), pip.pytest_if_missing))  # Ours is too new.
         added = added_dependencies(self.base, self.base.plus(self.change))
         for (language, folder), group in groupby(added, lambda d: (d.language, d.folder)):
             installer = installer_for(language, folder, self.base)
@@ -125,8 +130,9 @@ class Recipe:
     @cached_property
     def python(self) -> Python:
         """Raises `NotInstalled` if none of this machine's suits the project."""
-        pip = next((i for i in self.installers if isinstance(i, Pip)), None)
-        return toolchains.find_python(*((pip.python_versions, pip.preferred_python) if pip else ()))
+        pips = [each for each in self.installers if isinstance(each, Pip)]
+        preferred = next((pip.preferred_python for pip in pips if pip.preferred_python), "")
+        return toolchains.find_python(",".join(pip.python_versions for pip in pips), preferred)
 
     @cached_property
     def toolchain(self) -> Toolchain:

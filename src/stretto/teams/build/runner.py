@@ -1,7 +1,6 @@
 """Runs a project's lint, build and tests in the sandbox, on a fresh copy each time."""
 
 import asyncio
-import json
 import os
 import posixpath
 import re
@@ -124,7 +123,7 @@ class TestRunner:
                 return TestRun(autofixed={}, errors={"set-up": str(failure)})
             return await trial.run(request)
 
-    async def probe(self, request: ProbeRequest) -> list[Any]:
+    async def probe(self, request: ProbeRequest) -> list[str]:
         """The lines of JSON that the probe wrote. The code that it ran could have written them."""
         async with self._lock:
             try:
@@ -193,11 +192,11 @@ class _Trial:
         unloaded = await asyncio.to_thread(unloaded_on_change, test_run, self.project)
         return replace(test_run, unloaded=unloaded)
 
-    async def probe(self, request: ProbeRequest) -> list[Any]:
+    async def probe(self, request: ProbeRequest) -> list[str]:
         tools = self.environment.reports
         await asyncio.to_thread(self.project.clone.check_out, request.other, tools / probing.OTHER)
         await self._run(probing.command("python", tools, request.job))
-        return [json.loads(line) for line in probing.results(tools)]
+        return [line.decode(errors="replace") for line in probing.results(tools)]
 
     async def _run_command(self, command: str, test_run: TestRun) -> TestRun:
         report = self.environment.reports / "junit.xml"

@@ -120,10 +120,15 @@ class Difference:
     source: str
     error: str
     """What the new code raises, if anything."""
+    results: tuple[str, str]
 
 
 def _error(result: Result) -> str:
     return "" if result["kind"] == "returned" else str(result["text"]).partition(":")[0]
+
+
+def _texts(was: Result, now: Result) -> tuple[str, str]:
+    return was["text"], "no result" if now["kind"] == "hung" else now["text"]
 
 
 def _outcome(result: Result) -> str:
@@ -168,9 +173,16 @@ class Search:
         self._found.sort(key=lambda found: (found.rank, bool(found.error), len(found.source)))
         steady = filter(None, (self._compare(found.calls) for found in self._found[:5]))
         best = min(steady, key=lambda found: found.rank, default=None)
-        best = best and self._shrunk(best)
-        found = {"input": best.source, "is_valid": best.rank == FAILS} if best else {}
-        return {"compared": self._compared, **found}
+        if not (best := best and self._shrunk(best)):
+            return {"compared": self._compared}
+        return {
+            "compared": self._compared,
+            "input": best.source,
+            "results": best.results,
+            "is_valid": best.rank == FAILS,
+            # Where one refuses an input on purpose, they may differ only on what is allowed.
+            "is_telling": best.rank == FAILS or (best.rank == CHANGES and not best.error),
+        }
 
     @property
     def _is_spent(self) -> bool:
@@ -252,7 +264,7 @@ class Search:
             self._corpus.append(given)
             self._jumps |= jumps
         if (rank := self._rank(given, was, now)) is not None:
-            self._found.append(Difference(rank, given, source, _error(now)))
+            self._found.append(Difference(rank, given, source, _error(now), _texts(was, now)))
 
     def _both(self, given: Input) -> tuple[str, Result, Result] | None:
         """None if the input says nothing of this function."""
@@ -285,7 +297,8 @@ class Search:
             return None
         again = self._both(given)
         is_steady = again and [*map(_outcome, first[1:])] == [*map(_outcome, again[1:])]
-        return Difference(rank, given, first[0], _error(first[2])) if is_steady else None
+        found = Difference(rank, given, first[0], _error(first[2]), _texts(*first[1:]))
+        return found if is_steady else None
 
     def _shrunk(self, best: Difference) -> Difference:
         candidates = smaller(best.calls)
