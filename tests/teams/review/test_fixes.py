@@ -188,3 +188,12 @@ def test_many_findings_are_shared_among_a_few_calls_and_may_be_declined():
     code = "".join(f"f{n}(); // FLAG logic {'high' if n else 'low'}\n" for n in range(18))
     assert not any(finding.fix for finding in reviewed(model, {"a.js": code}).output.findings)
     assert [text.count("\nFinding ") for text in asked(model)] == [15, 2]
+
+
+def test_the_fixer_says_why_it_declines_and_what_it_leaves_undone():
+    reply = patches([ONE], [])
+    for proposal, note in zip(reply["patches"], ("Not the docs.", "Yours to decide."), strict=True):
+        proposal["note"] = note
+    first, second = reviewed(ScriptedModel(script(fixer=lambda _: reply))).output.findings
+    assert (bool(first.fix), first.suggestion) == (True, "mend it Not the docs.")
+    assert (second.fix, second.suggestion) == (None, "mend it Yours to decide.")

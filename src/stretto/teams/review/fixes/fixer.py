@@ -29,12 +29,14 @@ MAX_CONVERSATIONS = 4
 TRIES = 2
 MAX_CALLS = MAX_CONVERSATIONS * TRIES * (MAX_TURNS + 1)
 MAX_EDITS = 30
+MAX_NOTE_LENGTH = 400
 MAX_FUNCTION_BYTES = 8000
 
 
 class Proposal(BaseModel):
     finding: int
     edits: list[FileEdit] = Field(description="Empty to decline.")
+    note: str = Field("", description="for the author: why you decline, or what is left undone")
 
 
 class Proposals(BaseModel):
@@ -55,7 +57,7 @@ async def with_patches(
         briefings = await asyncio.to_thread(briefings_of, change, versions, settings, profile)
         # In turn, so that each is told which lines the others have taken.
         for briefing, batch in _batches(wanted, briefings)[:MAX_CONVERSATIONS]:
-            await _ask(briefing, batch, patches)
+            findings |= await _ask(briefing, batch, patches)
     patched = await asyncio.to_thread(
         lambda: tuple(replace(f, fix=patches.fix(n, f)) for n, f in findings.items())
     )
@@ -94,22 +96,37 @@ def _batches(
     return batches
 
 
-async def _ask(briefing: Briefing, findings: Mapping[int, Finding], patches: PatchSet) -> None:
-    """A second try is a call of its own, for only the refused patches.
+async def _ask(
+    briefing: Briefing, findings: Mapping[int, Finding], patches: PatchSet
+) -> dict[int, Finding]:
+    """Adds to `patches`, and gives the findings on which the fixer has a note.
 
-    So the good ones are not written twice, and they stand if that call fails.
+    A second try is a call of its own, for only the refused patches. So the good ones are not
+    written twice, and they stand if that call fails.
     """
     adjustment = briefing.settings.agents.fixer
     template = f"{adjustment.brief(prompt('fixer'))}\n{prompt('patches')}"
     fixer = briefing.agent("fixer", adjustment, template, Proposals).optional()
     tasks = {number: _described(number, finding) for number, finding in findings.items()}
+    noted = {}
     for attempt in range(TRIES):
         task = "\n\n".join([*tasks.values(), *_taken(patches)])
         reply = await fixer(briefing.assignment(task), branch=f"{min(findings)}.{attempt}")
         if isinstance(reply, Failed):  # The run is degraded until a resume gets the patches.
-            return
-        if not (tasks := await asyncio.to_thread(_refused, reply, tasks, patches)):
-            return
+            break
+        asked, tasks = tasks, await asyncio.to_thread(_refused, reply, tasks, patches)
+        for each in reply.patches:
+            if each.note and each.finding in asked.keys() - tasks.keys():
+                noted[each.finding] = _with_note(findings[each.finding], each.note)
+        if not tasks:
+            break
+    return noted
+
+
+def _with_note(finding: Finding, note: str) -> Finding:
+    if finding.is_carried_over:  # It has the last review's note.
+        return finding
+    return replace(finding, suggestion=f"{finding.suggestion} {note[:MAX_NOTE_LENGTH]}".strip())
 
 
 def _refused(reply: Proposals, tasks: Mapping[int, str], patches: PatchSet) -> dict[int, str]:
