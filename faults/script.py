@@ -9,7 +9,6 @@ from tests.support.chat_server import Response, Seen, completion, error, tool_ca
 from tests.support.samples import sample
 
 _ASKED_AGAIN = "That cannot be used:"
-_WRITER_ASKED_AGAIN = re.compile(r"Your last reply was not used: .*\n\n")
 _TASKS = {"double": "2 * n", "triple": "3 * n"}
 
 
@@ -20,7 +19,7 @@ def mark_of_request(seen: Seen) -> str:
         if str(message["content"]).startswith(_ASKED_AGAIN):
             kept.pop()
         else:
-            kept.append(_WRITER_ASKED_AGAIN.sub("", str(message["content"])))
+            kept.append(str(message["content"]))
     return mark_of(kept, seen.fields)
 
 
@@ -37,11 +36,17 @@ def reply_to(seen: Seen, mark: str) -> Response:
         return completion(_for_a_review(investigator, seen.text, mark) | {"mark": mark})
     if counsel.agent_in(seen.text):
         return completion(_for_a_contract(seen.text, mark) | {"mark": mark})
+    if developer := developers.developer_in(seen.text):
+        return _for_a_build(developer, seen, mark)
     if not seen.fields:
         # An essay is long enough to be stored apart, by its content.
         return completion(f"It said {mark}." + " And so on." * 50 * (name == "essayist"))
-    shaped = _for_a_pattern(name, seen, mark) if name else _for_a_team(seen, mark)
+    shaped = _for_a_pattern(name, seen, mark) if name else _any_reply(seen)
     return completion(shaped | {"mark": mark})
+
+
+def _any_reply(seen: Seen) -> dict:
+    return sample(seen.body["response_format"]["json_schema"]["schema"])
 
 
 def _for_a_pattern(name: str, seen: Seen, mark: str) -> dict:
@@ -87,15 +92,19 @@ def _for_a_contract(text: str, mark: str) -> dict:
     return reply
 
 
-def _for_a_team(seen: Seen, mark: str) -> dict:
+def _for_a_build(agent: str, seen: Seen, mark: str) -> Response:
     task = next((name for name in _TASKS if f"Write {name}." in seen.text), "")
-    match seen.fields[0]:
-        case "doubts":
+    match agent:
+        case "analyst":
             tasks = developers.task("double"), developers.task("triple", needs=["double"])
-            return developers.analysis(*(each | {"output": f"code, {mark}"} for each in tasks))
-        case "edits":
+            reply = developers.analysis(*(each | {"output": f"code, {mark}"} for each in tasks))
+        case "coder" if f"Wrote {task}.py." not in seen.text:
             code = f'def {task}(n):\n    """By {mark}."""\n    return {_TASKS[task]}\n'
-            return developers.create(f"{task}.py", code)
-        case "path":
-            return developers.checks(f"{task}(0) == 0", name=task)
-    return sample(seen.body["response_format"]["json_schema"]["schema"])
+            return tool_calls(("edit", json.dumps({"path": f"{task}.py", "old": "", "new": code})))
+        case "coder":
+            reply = {}
+        case "tester":
+            reply = developers.checks(f"{task}(0) == 0", name=task)
+        case _:
+            reply = developers.verdict(seen)
+    return completion(reply | {"mark": mark})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stretto.documents.examples import examples_in
 from stretto.sandbox import Limits, Ran, Sandbox
-from stretto.teams.build.coder import code_in
+from stretto.teams.build.definitions import code_in
 from stretto.workspace.edits import InvalidEdit
 
 PYTHON = shlex.quote(os.path.realpath(sys.executable))

@@ -29,15 +29,16 @@ def test_a_requirement_in_a_file_is_built_with_the_projects_settings(
 ):
     repository.commit({"stretto.yaml": "build:\n  agents:\n    coder: {add: 'Mind {{ this }}.'}\n"})
     repository.write("需求.txt", "实现加倍函数，返回输入的两倍。\r\n".encode("gbk"))
+    developers.replies["reviewer"] = {"findings": [], "commit_message": "实现加倍函数"}
     developers.replies["coder"]["notes"] = ["\x1b[2JRestart."]
 
     printed = stretto("build", "需求.txt", "--branch", "feature/double")
 
     assert printed.code == 0 and "PASSED" in printed.out and "uncommitted" in printed.err
-    assert "2 passed, 0 failed" in printed.out and "6 calls" in printed.out
+    assert "2 passed, 0 failed" in printed.out and "4 calls" in printed.out
     assert "\x1b" not in printed.out and "Mind {{ this }}." in developers.texts["coder"]
     subject = repository.git("log", "-1", "--format=%s", "feature/double").decode()
-    assert subject == "实现加倍函数，返回输入的两倍\n"
+    assert subject == "实现加倍函数\n" and "返回输入的两倍" in developers.texts["coder"]
 
 
 def test_a_dry_run_prints_a_diff_that_git_applies(stretto, developers, repository):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from stretto.core import canonical
 from stretto.documents.examples import Case, case_of, examples_in
 from stretto.documents.python import parse
-from stretto.teams.build.coder import code_in, place_definitions
+from stretto.teams.build.definitions import code_in, place_definitions
 from stretto.teams.build.tester import as_tests
 from stretto.teams.review import SourceFile
 from stretto.teams.review.proof.experiments import docstring_examples

@@ -1,6 +1,9 @@
 """Replies for the development team's agents, and a project for them to work on."""
 
-from tests.support.chat_server import completion
+import re
+
+from tests.support.chat_server import Response, completion
+from tests.support.reviewer import claim
 from tests.support.reviewer import script as review_script
 
 PROJECT = {
@@ -49,12 +52,30 @@ def checks(*assertions, name="double", module=None):
 STANDS = {"reasoning": "It follows from the requirement.", "wrong": []}
 
 
+MESSAGE = "Add double\n\nIt doubles a number."
+_FLAG = re.compile(r"^\+\+\+ (.*)|^\+(.*FLAG (\w+) (\w+).*)", re.MULTILINE)
+_TO_RULE_ON = re.compile(r"to rule on:((?:\n- .*)+)")
+
+
+def verdict(request, agree=True):
+    """Reports each added line that says `FLAG category severity`, and rules on edits of tests."""
+    findings, file = [], None
+    for heading, quote, category, severity in _FLAG.findall(request.text):
+        file = heading or file
+        findings += [claim(file, 1, quote, category, severity)] if quote else []
+    files = "".join(_TO_RULE_ON.findall(request.text)).split("\n- ")[1:]
+    reason = "It follows." if agree else "Nothing calls for it."
+    rulings = [{"file": file, "reason": reason, "agree": agree} for file in files]
+    return {"findings": findings, "test_edits": rulings, "commit_message": MESSAGE}
+
+
 def script(**replies):
     """By default one task, written rightly at once."""
     usual = {
         "analyst": [analysis()],
         "coder": [create("double.py", DOUBLE)],
         "tester": [checks("double(3) == 6")],
+        "reviewer": verdict,
     }
     return review_script(**usual | replies)
 
@@ -67,7 +88,10 @@ def by_task(**replies):
     )
 
 
-_BY_FIRST_FIELD = {"doubts": "analyst", "edits": "coder", "path": "tester", "reasoning": "recheck"}
+def developer_in(text):
+    """Which of the team's agents is asked, if any. A request with tools holds no schema."""
+    named = re.search(r"^You are the (analyst|coder|tester|fixer|reviewer)\. ", text, re.MULTILINE)
+    return named[1] if named else "recheck" if "You wrote these tests" in text else None
 
 
 class ServedDevelopers:
@@ -80,13 +104,16 @@ class ServedDevelopers:
             "coder": create("double.py", DOUBLE),
             "tester": checks("double(3) == 6"),
             "recheck": STANDS,
-            "reviewer": {"findings": []},
+            "fixer": {},
+            "reviewer": verdict,
         }
         server.respond = self.respond
 
     def respond(self, seen):
-        agent = _BY_FIRST_FIELD.get(next(iter(seen.fields), None), "reviewer")
+        agent = developer_in(seen.text)
         self.calls.append(agent)
         self.texts[agent] = seen.text
         self.on_call(agent)
-        return completion(self.replies[agent])
+        reply = self.replies[agent]
+        reply = reply(seen) if callable(reply) else reply
+        return reply if isinstance(reply, Response) else completion(reply)

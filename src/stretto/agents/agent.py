@@ -187,6 +187,7 @@ class Agent(Step[In, Out]):
             output_schema=self._format.type,
             in_paths=True,
         )
+        self.is_replayed = not any(tool.stateful for tool in self._toolset.own)
         self.model_choice = model
         """None if it uses the run's model."""
         self._temperature, self._max_tokens, self._stop = temperature, max_tokens, stop
@@ -538,6 +539,7 @@ def _may_mutate(tool: Tool) -> bool:
     toolsets = [part._toolset for part in parts if isinstance(part, Agent)]
     return (
         tool.is_guarded
+        or tool.stateful
         or any(isinstance(part, Effect) for part in parts)
         or any(each.servers or any(inner.is_guarded for inner in each.own) for each in toolsets)
     )

@@ -32,6 +32,7 @@ from stretto.core.function import NOT_RUN, fingerprint_of
 from stretto.core.journal import QUESTION
 from stretto.core.schemas import embed, sketch, with_definitions
 from stretto.core.scope import current_scope
+from stretto.core.values import digest
 from stretto.models.protocol import (
     Calls,
     Message,
@@ -466,6 +467,9 @@ class ToolExecutor:
             if result.signature[0] in self._mutating and (branch.error or result.has_worked):
                 acted[result.signature] = result
                 self._changes += result.has_worked
+                if self._tools[result.signature[0]].stateful:
+                    # After a retry, as many calls as before may have left another state.
+                    self._changes = int(digest(str(self._changes), *result.signature), 16)
         self._made = dict(acted) or self._made
         return acted
 
@@ -565,7 +569,7 @@ class _ToolStep(Step[Arguments, Returned]):
         super().__init__(
             tool.name, output_schema=_RETURNED, in_paths=in_paths, effects=tool.is_guarded
         )
-        self._tool, self._work = tool, work
+        self._tool, self._work, self.is_replayed = tool, work, not tool.stateful
 
     def fingerprint(self) -> str | None:
         return fingerprint_of(self._tool.source)

@@ -44,11 +44,17 @@ class Tool:
     source: Callable[..., Any] = field(repr=False)
     effects: bool = False
     approval: bool = False
+    stateful: bool = False
     timeout_seconds: float = TIMEOUT_SECONDS
     docstring: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         require_timeout(f"the tool {self.name}", self.timeout_seconds)
+        if self.stateful and self.is_guarded:
+            raise UsageError(
+                f"A resume repeats the calls of {self.name}, as it is stateful. So it cannot have "
+                "effects or need approval."
+            )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         scope = CURRENT.get(None)
@@ -109,6 +115,7 @@ def tool(
     description: str = "",
     effects: bool = False,
     approval: bool = False,
+    stateful: bool = False,
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Tool: ...
 
@@ -120,6 +127,7 @@ def tool(
     description: str = "",
     effects: bool = False,
     approval: bool = False,
+    stateful: bool = False,
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 
@@ -132,12 +140,14 @@ def tool(
     description: str = "",
     effects: bool = False,
     approval: bool = False,
+    stateful: bool = False,
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Any:
     """Make a tool of a typed function, sync or async, or of a step.
 
     With `effects`, a dry run records its calls and does not make them. With `approval`, a person
-    is asked before each call.
+    is asked before each call. A `stateful` tool changes only memory that the agent's other tools
+    read. Its calls are made in order, and a resume makes them again to rebuild that memory.
     """
     if function is None:
         return partial(
@@ -146,6 +156,7 @@ def tool(
             description=description,
             effects=effects,
             approval=approval,
+            stateful=stateful,
             timeout_seconds=timeout_seconds,
         )
     plain = _as_tool(function, name)
@@ -156,6 +167,7 @@ def tool(
         description=description or plain.description,
         effects=effects or plain.effects,
         approval=approval or plain.approval,
+        stateful=stateful or plain.stateful,
         timeout_seconds=plain.timeout_seconds if is_default else timeout_seconds,
     )
 

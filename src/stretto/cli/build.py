@@ -25,9 +25,9 @@ from stretto.cli.terminal import standard_input, tell, users_prints
 from stretto.documents.text import text_in
 from stretto.runtime import new_run_id
 from stretto.teams.build import Commands, Order
-from stretto.teams.build.delivery import root_of
 from stretto.teams.build.order import MAX_REQUIREMENT_BYTES
 from stretto.teams.build.product import BuildTeam
+from stretto.teams.build.target import root_of
 from stretto.teams.build.team import preflight
 from stretto.teams.project import project_for
 
@@ -51,6 +51,7 @@ def build(
     *,
     repo: Path = Path(),
     branch: str | None = None,
+    follows: Annotated[str | None, Parameter(name="--continue")] = None,
     yes: bool = False,
     allow: tuple[str, ...] = (),
     rounds: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=100))] = Order.rounds,
@@ -79,6 +80,8 @@ def build(
         A git repository, or an empty folder.
     branch
         The new branch. Default: `stretto/` and the run's id.
+    follows
+        An earlier build to follow up: its run's id, or its branch, which gets the new commit.
     yes
         Ask nothing: record assumptions, and fail where a person would have to decide.
     allow
@@ -95,6 +98,7 @@ def build(
         requirement=_read(requirement, encoding),
         repository=str(root),
         branch=branch,
+        follows=follows,
         commands=Commands(
             setup=run.setup_cmd, lint=run.lint_cmd, build=run.build_cmd, test=run.test_cmd
         ),

@@ -206,7 +206,7 @@ def answer(
     question: str,
     value: str,
     /,
-    *,
+    *more: str,
     format: FormatOption = "text",
     detach: bool = False,
     store: StoreOption = None,
@@ -221,13 +221,21 @@ def answer(
         The question's id, which `stretto show RUN` lists.
     value
         The answer: text, yes or no, or JSON. Put `--` before text that starts with a hyphen.
+    more
+        Further questions, each followed by its answer.
     detach
         For a fleet's run, only record the answer, and do not wait for the result.
     """
+    if len(more) % 2:
+        raise UsageError(
+            f"{more[-1]!r} is left over. Give each question's id and then its answer, with quotes "
+            "around an answer of several words."
+        )
     is_on_a_fleet = _StoredRun(run, store).submission is not None
     if detach and not is_on_a_fleet:
         raise UsageError(f"Run {run} is not a fleet's, so no worker would go on. Drop --detach.")
-    record, still_open = asyncio.run(_record_answer(store, run, question.lower(), value))
+    answers = [(question, value), *zip(more[::2], more[1::2], strict=True)]
+    record, still_open = asyncio.run(_record_answers(store, run, answers))
     origin = record.spec.origin
     is_ours = origin and not origin.served and not detach
     if is_ours and is_on_a_fleet:
@@ -425,10 +433,17 @@ def _as_workers_know(target: str) -> Team:
     return team if team.has_report else WorkersTeam(team.name, team.flow, target=target)
 
 
-async def _record_answer(
-    place: str | None, run_id: str, question_id: str, text: str
+async def _record_answers(
+    place: str | None, run_id: str, answers: list[tuple[str, str]]
 ) -> tuple[RunRecord, list[Question]]:
+    """All are checked before any is recorded."""
     async with Store(place, create=False) as store:
-        question = await store.call(store.questions.require_open, run_id, question_id)
-        await store.answer(run_id, question_id, typed_in(question, text))
+        checked: dict[str, str] = {}
+        for name, text in answers:
+            question = await store.call(store.questions.require_open, run_id, name.lower())
+            if question.id in checked:
+                raise UsageError(f"{question.id} is answered twice. Give it one answer.")
+            checked[question.id] = typed_in(question, text)
+        for name, value in checked.items():
+            await store.answer(run_id, name, value)
         return await store.run(run_id), await store.call(store.questions.open, run_id)

@@ -28,17 +28,9 @@ class ReviewSection(Settings):
     patches: bool = True
     """Whether a capable model is asked to fix what is confirmed."""
 
-    def flow(
-        self, *, for_a_person: bool = True, proving: Proving | None = None
-    ) -> Step[Change, Report]:
-        """Another team reads the findings alone, and needs no summary and no patch."""
-        return review_team(
-            self,
-            list(map(load_analyser, self.analysers)),
-            summary=for_a_person,
-            patches=for_a_person and self.patches,
-            proving=proving,
-        )
+    def flow(self, *, proving: Proving | None = None) -> Step[Change, Report]:
+        analysers = list(map(load_analyser, self.analysers))
+        return review_team(self, analysers, patches=self.patches, proving=proving)
 
 
 def load_analyser(reference: str) -> Step[SourceFile, list[Finding]]:

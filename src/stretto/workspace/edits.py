@@ -54,6 +54,12 @@ class Draft:
     files: Files
     notes: tuple[str, ...] = ()
     """What its author says must be configured or done to deploy it."""
+    wrong_tests: tuple[str, ...] = ()
+    """Each names a test that its author holds to be obsolete or mistaken, and says why."""
+    remarks: str = ""
+    """For its reviewer."""
+    blocked: str = ""
+    """Why its author could not finish it, if so."""
 
 
 class InvalidEdit(ValueError):
@@ -146,7 +152,7 @@ def writable(path: str, project: Snapshot) -> str:
 
 def _permitted(name: str, project: Snapshot, may_write: Callable[[str], bool]) -> str:
     if not may_write(path := writable(name, project)):
-        raise InvalidEdit(f"{path} belongs to the tests, which are not yours to change")
+        raise InvalidEdit(f"{path} belongs to the tests, and is not yours to change")
     return path
 
 

@@ -70,6 +70,14 @@ class Clone:
         self.fetch([path])
         return in_form_of(self._data.get(path), text)
 
+    def is_written_alike(self, path: str, other: str, text: str) -> bool:
+        """Whether `text` would have the same bytes and mode at both paths."""
+        is_same_mode = self._mode(path) == self._mode(other)
+        return is_same_mode and self.bytes_for(path, text) == self.bytes_for(other, text)
+
+    def _mode(self, path: str) -> str:
+        return self.entries[path].mode if path in self.entries else "100644"
+
     def check_out(self, files: Files, folder: Path, *, over_base: bool = False) -> None:
         """With `over_base`, the folder holds the base already. Git follows no link as it writes."""
         folder.mkdir(exist_ok=True)
@@ -142,10 +150,9 @@ class Clone:
             git.run("read-tree", self._base or "--empty")
             rows = []
             for path, text in files.items():
-                mode = self.entries[path].mode if path in self.entries else "100644"
                 data = b"" if text is None else self.bytes_for(path, text)
                 blob = git.text("hash-object", "-w", "--no-filters", "--stdin", input=data)
-                rows.append(f"{0 if text is None else mode} {blob}\t{path}\0")
+                rows.append(f"{0 if text is None else self._mode(path)} {blob}\t{path}\0")
             git.run("update-index", "-z", "--index-info", input="".join(rows).encode())
             yield git
 

@@ -11,8 +11,8 @@ from tests.support.developers import PROJECT, script
 class Builder:
     """Runs the real team, in the real sandbox, on a scripted model."""
 
-    def __init__(self, repository):
-        self.repository = repository
+    def __init__(self, repository, monkeypatch):
+        self.repository, self.monkeypatch = repository, monkeypatch
 
     def __call__(self, requirement="Add double.", *, profile=None, run=None, **given):
         options = {name: given.pop(name) for name in list(given) if name in Order.__annotations__}
@@ -46,6 +46,6 @@ class Builder:
 
 
 @pytest.fixture
-def team(repository, sandbox):
+def team(repository, sandbox, monkeypatch):
     repository.commit(PROJECT)
-    return Builder(repository)
+    return Builder(repository, monkeypatch)

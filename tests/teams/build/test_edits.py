@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stretto.teams.build.coder import code_in, place_definitions
-from stretto.teams.build.delivery import inspect_repository
+from stretto.teams.build.definitions import code_in, place_definitions
+from stretto.teams.build.target import inspect_repository
 from stretto.workspace.edits import InvalidEdit, Patch, apply
 from stretto.workspace.snapshot import Snapshot, in_form_of, plain_text
 from tests.support.developers import both, create, edit

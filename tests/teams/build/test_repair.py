@@ -37,24 +37,23 @@ def test_a_resume_tries_a_failed_task_anew_and_reports_that_try(team):
 @pytest.mark.parametrize("unusable", [cut_off("{"), create("../outside.py", DOUBLE)])
 def test_a_resume_keeps_the_tests_of_a_task_whose_code_was_refused(team, unusable):
     (task,) = team(coder=[unusable] * 3, tester=[checks("double(3) == 6")]).output.tasks
-    assert "edits were refused 3 times" in task.reason
+    assert "in 3 tries" in task.reason
 
     assert team.again(coder=[create("double.py", DOUBLE)], tester=[]).output.passed
     assert team.asked("tester") == []
 
 
-def test_the_fixer_may_not_change_delete_or_silence_a_test(team):
+def test_the_fixer_may_not_change_delete_or_silence_the_testers_tests(team):
     cheats = [
-        edit("tests/test_calc.py", "== 3", "== 3 or True"),
-        {"edits": [], "delete": ["tests/test_calc.py"]},
+        edit("tests/test_double.py", "== 6", "== 9"),
+        {"delete": ["tests/test_double.py"]},
         edit("double.py", "return n * n", "import pytest\n    pytest.skip()"),
-        create("conftest.py", "collect_ignore = ['tests']\n"),
         create("tox.ini", "[pytest]\naddopts = --ignore=tests/test_double.py\n"),
     ]
 
     result = team(rounds=2, fixer=cheats, **WRONG_AT_FIRST)
 
-    assert all("not yours to change" in team.asked("fixer")[n] for n in (1, 2, 4))
+    assert team.asked("fixer")[2].count("not yours to change") == 2
     assert all("now does not" in tried for tried in result.output.tasks[0].tried[1:])
     assert result.output.tasks[0].state == "failed" and team.branches == ["main"]
 
@@ -126,6 +125,8 @@ def test_a_small_models_test_stands_only_if_some_implementation_passes_it(
     report = small(team, coder, {"double(3)": value, "double(2)": "5", "rm -rf": "0"})
 
     assert report.passed and team.delivered("double.py").decode() == DOUBLE
+    assert not any(request.tools for request in team.model.requests)
+    assert b"- double.py: double\n" in team.repository.git("log", "-1", "stretto/r1")
     assert len(report.tasks[0].overruled) == overruled
     assert report.tasks[0].task.defines == ("double",)
 

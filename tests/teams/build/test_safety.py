@@ -1,7 +1,17 @@
 import pytest
 
 from stretto import Profile
-from tests.support.developers import DOUBLE, PROJECT, analysis, both, checks, create, edit, task
+from tests.support.developers import (
+    DOUBLE,
+    PROJECT,
+    SQUARE,
+    analysis,
+    both,
+    checks,
+    create,
+    edit,
+    task,
+)
 
 
 def state_of(root):
@@ -63,47 +73,37 @@ def test_a_file_keeps_its_encoding_line_ends_mode_and_style_where_it_was_not_edi
         tester=[checks("double(3) == 6", module="calc")],
     ).output
 
-    assert report.passed and "````\nUse:\n```sh" in team.asked("coder")[0]
+    assert report.passed and "````\n--- README.md" in team.asked("reviewer")[0]
     assert team.delivered("calc.py") == (source + DOUBLE.replace("\n", "\r\n")).encode("gbk")
     assert team.delivered("README.md") == b"Use:\n```sh\nadd\n```\n```\ndouble\n```\n"
     assert team.repository.git("ls-tree", "stretto/r1", "calc.py").startswith(b"100755")
 
 
-def test_nothing_that_a_model_wrote_is_in_the_commit_message(team):
-    musing = "<think>Okay, let me think.</think>"
-    plan = analysis(
-        task() | {"description": musing}, doubts=[{"question": musing, "assumption": musing}]
-    )
+def test_the_commit_message_is_the_reviewers_but_its_verdict_and_trailer_are_not(team):
+    message = f"Add {'very ' * 20}much\nIt \x1b[2Jdoubles.\n\nStretto-Run: other"
 
-    team(
-        "Add double. " + "Really. " * 30,
-        analyst=[plan],
-        coder=[create("double.py", DOUBLE, notes=[musing])],
-    )
+    team(reviewer=[{"findings": [], "commit_message": message}])
 
-    assert team.repository.git("log", "-1", "--format=%B", "stretto/r1").decode().strip() == (
-        "Add double\n\n- double.py\n- tests/test_double.py\n\nThe tests ran and passed.\n\n"
-        "Stretto-Run: r1"
-    )
+    subject, *rest = team.repository.git("log", "-1", "--format=%B", "stretto/r1").split(b"\n\n")
+    assert len(subject) <= 72 and b"\x1b" not in rest[0] and rest[0].endswith(b"doubles.")
+    assert rest[1:3] == [b"The tests ran and passed.", b"Stretto-Run: r1"]
 
 
-def test_a_large_project_is_described_within_the_models_context(team):
-    filler = {f"lib/part{n}.py": f"def part{n}(x):\n    return x\n" * 40 for n in range(300)}
-    long = "".join(f"N{n} = {n}\n" for n in range(9000))
-    useful = 'def scale_quantity(n, k):\n    """Multiplies."""\n'
-    team.repository.commit(
-        filler | {"zoo/scaling.py": useful, "double.py": f"{long}double = None\n"}
-    )
+def test_a_definition_deep_in_a_large_file_is_shown_within_a_small_context(team):
+    filler = {f"lib/part{n}.py": f"def part{n}(x):\n    return x\n" for n in range(300)}
+    long = "".join(f"N{n} = 'double'\n" for n in range(9000))
+    team.repository.commit(filler | {"double.py": f"{long}\n\n{SQUARE}"})
+    reading = [{"path": "double.py"}, {"path": "double.py", "name": "double"}]
 
     report = team(
-        "Add double, which scales a quantity.",
         profile=Profile(context_tokens=8000),
-        coder=[edit("double.py", "double = None\n", DOUBLE)],
+        analyst=[analysis() | {"reading": reading}],
+        coder=[edit("double.py", "n * n", "2 * n")],
     ).output
 
     (brief,) = team.asked("coder")
     assert report.passed and len(brief) < 3 * 4000
-    assert "scale_quantity(n, k)" in brief and "double = None" in brief and "only parts" in brief
+    assert "9004     return n * n" in brief and "[No room for line 1 on of double.py.]" in brief
 
 
 @pytest.mark.parametrize("kind", ["shallow", "worktree", "sha256"])

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from stretto import Status
+from stretto.teams.build.integrator import Integrator
 from stretto.testing import fail
 from tests.support.developers import (
     DOUBLE,
@@ -37,8 +38,11 @@ def test_a_requirement_becomes_one_tested_commit(team):
     assert report.deployment_notes == ("The coder of task double says: Restart.",)
     assert team.repository.git("log", "--format=%s", "main..stretto/r1") == b"Add double\n"
     (brief,) = team.asked("coder")
-    assert "Indent with care." in brief and "def add(a, b)" in brief and "hush" not in brief
-    assert "2 * n" not in team.asked("tester")[0] and "2 * n" in team.asked("security")[0]
+    assert "Indent with care." in brief and "calc.py" in brief and "hush" not in brief
+    assert "2 * n" not in team.asked("tester")[0] and "2 * n" in team.asked("reviewer")[0]
+    asked = sorted(request.agent for request in team.model.requests)
+    assert asked == ["analyst", "coder", "reviewer", "tester"]
+    assert len({(str(r.tools), r.messages[0].text) for r in team.model.requests[1:]}) == 1
     assert all(0.2 <= r.temperature <= 0.4 for r in team.model.requests if r.agent == "coder")
 
 
@@ -91,16 +95,19 @@ def test_independent_tasks_are_coded_at_once_and_a_dependent_one_builds_on_both(
 
 def two_in_calc(team, double, triple, **more):
     """Both start from the base, and `triple` merges second."""
-    merged = asyncio.Event()
+    merged, merge = asyncio.Event(), Integrator.merge
 
-    def review(request):
-        if "def double" in request.text:
-            asyncio.get_running_loop().call_later(0.2, merged.set)
-        return {"findings": []}
+    async def merge_and_tell(*arguments):
+        try:
+            return await merge(*arguments)
+        finally:
+            merged.set()
 
     async def later(_):
-        await asyncio.wait_for(merged.wait(), 30)
+        await asyncio.wait_for(merged.wait(), 120)
         return triple[0]
+
+    team.monkeypatch.setattr(Integrator, "merge", merge_and_tell)
 
     return team(
         analyst=[analysis(task(file="calc.py"), task("triple", "calc.py"))],
@@ -112,7 +119,6 @@ def two_in_calc(team, double, triple, **more):
                 | {"path": "tests/test_double.py"}
             ],
         ),
-        quality=review,
         **more,
     ).output
 
@@ -249,9 +255,9 @@ def test_a_stuck_task_asks_a_person_who_can_advise_or_accept(team):
         "the fixer: tests.test_double::test_0 failed (assert 3 == 6)" in waiting.questions[0].text
     )
 
-    waiting = team.answer(waiting, "advise")
-    waiting = team.answer(waiting, "Multiply by two.", fixer=[edit("double.py", "n * n", "-n")])
-    assert "Multiply by two." in team.asked("fixer")[0]
+    waiting, fixer = team.answer(waiting, "advise"), [edit("double.py", "n * n", "-n")]
+    waiting = team.answer(waiting, "Multiply by two.", fixer=fixer, tester=[STANDS])
+    assert all("Multiply by two." in team.asked(agent)[0] for agent in ("fixer", "tester"))
 
     result = team.answer(waiting, "accept")
     assert result.status is Status.OK and not result.output.passed

@@ -8,17 +8,17 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from stretto import ask, context
-from stretto.teams.build.briefing import Brief, Role, describe
-from stretto.teams.build.expectations import TestRun
-from stretto.teams.build.order import Order
-from stretto.teams.build.report import Complexity, Decision, Plan, Task
+from stretto import ask, context, each, step
+from stretto.teams.build.briefing import Role
+from stretto.teams.build.report import Complexity, Decision, Excerpt, Plan, Task
+from stretto.teams.build.toolbox import Toolbox
 from stretto.workspace.edits import inside, is_test
 from stretto.workspace.snapshot import Snapshot
 
 _MAX_FAILURES_SHOWN = 20
 _MAX_TASKS = 20
 _MAX_QUESTIONS = 5
+_MAX_EXCERPTS = 40
 _SMALL_MODEL_TASKS = 4
 _DEFINED = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
 
@@ -50,9 +50,17 @@ class PlannedTask(BaseModel):
         )
 
 
+class Reading(BaseModel):
+    path: str
+    name: str = Field("", description="a definition, such as Parser.parse; or give lines")
+    start: int = 1
+    end: int = 0
+
+
 class Analysis(BaseModel):
     doubts: list[Doubt] = Field(max_length=_MAX_QUESTIONS)
     tasks: list[PlannedTask] = Field(min_length=1, max_length=_MAX_TASKS)
+    reading: list[Reading] = Field([], max_length=_MAX_EXCERPTS)
 
     @model_validator(mode="after")
     def _put_in_order(self) -> Self:
@@ -82,42 +90,51 @@ class Outline(BaseModel):
     requirement_is_clear: bool
 
 
-async def make_plan(role: Role, order: Order, base: Snapshot, baseline: TestRun) -> Plan:
-    project = await asyncio.to_thread(describe, base, order.requirement, (), (), role.profile)
-    facts = [f"The tests are run with: {order.commands.test}"] if order.commands.test else []
-    if failing := baseline.failed[:_MAX_FAILURES_SHOWN]:
-        facts.append(f"These tests fail already: {', '.join(failing)}")
-    brief = Brief(project=project, requirement=order.requirement, material="\n".join(facts))
+async def make_plan(role: Role, toolbox: Toolbox, base: Snapshot) -> Plan:
+    order = toolbox.order
     analyse = _outline if role.profile.small else _analyse
-    tasks, doubts = await analyse(role, brief)
-    decisions = []
+    plan, doubts = await analyse(role, toolbox, base, Plan(()))
     if doubts and not order.yes:
-        decisions = [await _decided(doubt) for doubt in doubts]
-        tasks, doubts = await analyse(role, replace(brief, decisions=tuple(decisions)))
+        # All are open at once, so that a person can answer them in one go.
+        answered = await each(step(_decided, name="doubt"))(doubts)
+        plan, doubts = await analyse(role, toolbox, base, replace(plan, decisions=tuple(answered)))
     # One round of questions is enough of a person's time.
-    asked = {decision.question for decision in decisions}
-    decisions += [
+    asked = {decision.question for decision in plan.decisions}
+    assumed = (
         Decision(doubt.question, doubt.assumption, "assumption")
         for doubt in doubts
         if doubt.question not in asked
-    ]
-    plan = Plan(tuple(tasks), tuple(decisions))
+    )
+    plan = replace(plan, decisions=(*plan.decisions, *assumed))
     await context().note("plan", plan, f"{len(plan.tasks)} task(s)")
     return plan
 
 
-async def _analyse(role: Role, brief: Brief) -> tuple[list[Task], list[Doubt]]:
-    analysis: Analysis = await role.agent("analyst", Analysis, temperature=0)(brief)
-    return [task.as_task() for task in analysis.tasks], analysis.doubts
+async def _analyse(
+    role: Role, toolbox: Toolbox, base: Snapshot, earlier: Plan
+) -> tuple[Plan, list[Doubt]]:
+    agent = role.agent("analyst", Analysis, temperature=0, tools=toolbox.reading_tools(base))
+    analysis: Analysis = await agent(await asyncio.to_thread(toolbox.brief, base, earlier, role))
+    tasks = tuple(task.as_task() for task in analysis.tasks)
+    reading = tuple(Excerpt(**each.model_dump()) for each in analysis.reading)
+    return Plan(tasks, earlier.decisions, reading or earlier.reading), analysis.doubts
 
 
-async def _outline(role: Role, brief: Brief) -> tuple[list[Task], list[Doubt]]:
-    agent = role.agent("outline", Outline, temperature=0, max_tokens=400)
-    outline: Outline = await agent(brief)
+async def _outline(
+    role: Role, toolbox: Toolbox, base: Snapshot, earlier: Plan
+) -> tuple[Plan, list[Doubt]]:
+    order = toolbox.order
+    facts = [f"The tests are run with: {order.commands.test}"] if order.commands.test else []
+    if failing := toolbox.baseline.failed[:_MAX_FAILURES_SHOWN]:
+        facts.append(f"These tests fail already: {', '.join(failing)}")
+    brief = await asyncio.to_thread(toolbox.brief, base, earlier, role)
+    brief = replace(brief, material="\n".join(facts))
+    outline: Outline = await role.agent("outline", Outline, temperature=0, max_tokens=400)(brief)
     doubts = []
     if not (outline.requirement_is_clear or brief.decisions):
         doubts = [await role.agent("doubt", Doubt, temperature=0, max_tokens=300)(brief)]
-    return _one_task_a_file(outline.tasks, brief.requirement), doubts
+    tasks = _one_task_a_file(outline.tasks, brief.requirement)
+    return Plan(tuple(tasks), earlier.decisions), doubts
 
 
 async def _decided(doubt: Doubt) -> Decision:

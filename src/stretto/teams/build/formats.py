@@ -21,7 +21,7 @@ from stretto.report import (
     Verdict,
 )
 from stretto.report.runs import json_with_run, problem_lines, run_line
-from stretto.teams.build.report import Report, TaskReport, TestSummary
+from stretto.teams.build.report import Report, TaskReport, TestEdit, TestSummary
 from stretto.teams.review.views import finding_block
 
 MAX_TESTS_NAMED = 10
@@ -39,9 +39,11 @@ def document(report: Report, result: Result[Any]) -> Document:
         (Span(c.file, "code"), Span(f"+{c.added}", tone="good"), Span(f"-{c.removed}", tone="bad"))
         for c in report.changes
     ]
+    edits = [_test_edit(edit) for edit in report.test_edits]
     blocks = [
-        Section("Tasks", [_task(task) for task in report.tasks]),
+        Section("Tasks", [_task(task) for task in (*report.tasks, report.review) if task]),
         Section("Changes", [Table(["File", "Added", "Removed"], changes)] if changes else []),
+        *([Section("Edits of existing tests", edits)] if edits else []),
         *_accounts(report, result.problems),
     ]
     verdict = Verdict(*_outcome(report, result.status), report.summary, [_facts(report)])
@@ -81,6 +83,7 @@ def _task(report: TaskReport) -> Card:
         ("Needs", Span(", ".join(task.needs))),
         ("Files", Span(", ".join(task.files))),
         ("Criteria", Span("\n".join(task.criteria))),
+        ("Tests said to be wrong", Span("\n".join(report.wrong_tests))),
         ("Tried", Span("" if has_trouble else "\n".join(report.tried))),
     ]
     details: list[Block] = [
@@ -102,6 +105,20 @@ def _task(report: TaskReport) -> Card:
     )
 
 
+def _test_edit(edit: TestEdit) -> Card:
+    approvers = " and ".join(
+        {"reviewer": "the reviewer", "person": "you"}[a] for a in edit.approved_by
+    )
+    return Card(
+        label="approved" if approvers else "not approved",
+        tone="warn" if approvers else "bad",
+        place=edit.file,
+        message=edit.reason,
+        note=approvers and f"by {approvers}",
+        blocks=[Code(edit.diff.rstrip("\n"))],
+    )
+
+
 def _accounts(report: Report, problems: Sequence[Problem]) -> list[Section]:
     decisions = [
         f"{each.question} {'Answered' if each.by == 'person' else 'Assumed'}: {each.answer}"
@@ -112,7 +129,7 @@ def _accounts(report: Report, problems: Sequence[Problem]) -> list[Section]:
         for task in report.tasks
         for lost in task.overruled
     ]
-    told = {task.reason for task in report.tasks}
+    told = {task.reason for task in (*report.tasks, report.review) if task}
     untold = problem_lines([problem for problem in problems if problem.reason not in told])
     titled = [
         ("Tests", list(_test_lines(report.tests)) if report.tests else []),

@@ -36,6 +36,10 @@ class Integrator:
         await context().board.update(_TRUNK, lambda trunk: trunk, default=Trunk({}, test_run))
         return test_run
 
+    async def try_out(self, request: TestRequest) -> TestRun:
+        """For a tool, whose call is journaled already, and without the files."""
+        return await self._runner.run(request)
+
     async def trunk(self) -> Trunk:
         trunk = await context().board.get(_TRUNK)
         assert trunk is not None

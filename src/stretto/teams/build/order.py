@@ -26,6 +26,11 @@ class Commands:
         return bool(self.lint or self.build or self.test)
 
     @property
+    def test_words(self) -> set[str]:
+        """Among them is any script that the test command runs."""
+        return {word.strip("\"';").removeprefix("./") for word in (self.test or "").split()}
+
+    @property
     def tests_with_pytest_alone(self) -> bool:
         return self.test is None or bool(_PYTEST_ALONE.fullmatch(self.test.strip()))
 
@@ -37,6 +42,8 @@ class Order:
     """A git repository, or an empty folder."""
     branch: str | None = None
     """The new branch. By default, `stretto/` and the run's id."""
+    follows: str | None = None
+    """An earlier build to continue: its run's id, or its branch."""
     commands: Commands = field(default_factory=Commands)
     sandbox: Sandbox = field(default_factory=Sandbox)
     limits: Limits = field(default_factory=Limits)
@@ -58,6 +65,7 @@ class Agents(Section):
     coder: Adjustment = Adjustment()
     tester: Adjustment = Adjustment()
     fixer: Adjustment = Adjustment()
+    reviewer: Adjustment = Adjustment()
 
 
 class Settings(Section):

@@ -9,7 +9,7 @@ from stretto.report import Document
 from stretto.teams.build import Report, formats
 from stretto.teams.build.runner import CANNOT_RUN
 from stretto.teams.build.team import build_team
-from stretto.teams.project import Project
+from stretto.teams.project import Project, load_analyser
 
 CALLS = 2000
 
@@ -19,9 +19,10 @@ class BuildTeam(Team):
 
     @classmethod
     def of(cls, project: Project) -> "BuildTeam":
+        analysers = list(map(load_analyser, project.review.analysers))
         return cls(
             "build",
-            build_team(project.build, project.review.flow(for_a_person=False)),
+            build_team(project.build, project.review, analysers),
             "Turn a requirement into a tested commit on a new branch.",
             settings=project.model_dump(exclude_defaults=True),
             target="build",

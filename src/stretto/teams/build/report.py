@@ -7,6 +7,8 @@ from stretto.teams.review import Finding
 from stretto.teams.review.filetypes import kind_of
 
 Complexity = Literal["low", "medium", "high"]
+FINAL_REVIEW = "final review"
+"""Stands for the id of a task, which has no space in it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,10 @@ class Task:
     complexity: Complexity
 
     @property
+    def title(self) -> str:
+        return f"The {self.id}" if self.id == FINAL_REVIEW else f"Task {self.id}"
+
+    @property
     def writes_code(self) -> bool:
         """False if it writes only prose or settings, which get no tests."""
         return any(kind_of(path) == "code" for path in self.files)
@@ -36,12 +42,39 @@ class Decision:
     answer: str
     by: Literal["person", "assumption"]
 
+    @classmethod
+    def of_advice(cls, text: str) -> "Decision":
+        return cls("What should the team know?", text, "person")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A definition of this name, or else these lines. With an `end` of 0, the rest of the file."""
+
+    path: str
+    name: str = ""
+    start: int = 1
+    end: int = 0
+
 
 @dataclass(frozen=True)
 class Plan:
     tasks: tuple[Task, ...]
     """Each comes after those that it needs."""
     decisions: tuple[Decision, ...] = ()
+    reading: tuple[Excerpt, ...] = ()
+    """What every capable agent is shown."""
+
+    def as_one_task(self) -> Task:
+        """For the final review."""
+        return Task(
+            id=FINAL_REVIEW,
+            description="The work of all the tasks, as one change.",
+            files=tuple(dict.fromkeys(path for task in self.tasks for path in task.files)),
+            output="a change that meets the whole requirement",
+            criteria=tuple(criterion for task in self.tasks for criterion in task.criteria),
+            complexity="high",
+        )
 
     def names_ready_with(self, task: Task) -> set[str]:
         """What is sure to be defined once `task` is done."""
@@ -78,6 +111,17 @@ class Overruled:
     rule: str
 
 
+@dataclass(frozen=True)
+class TestEdit:
+    """A change to a file of existing tests, or to the tests' configuration."""
+
+    file: str
+    diff: str
+    reason: str = ""
+    """The reviewer's."""
+    approved_by: tuple[Literal["reviewer", "person"], ...] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class TaskReport:
     task: Task
@@ -95,6 +139,10 @@ class TaskReport:
     findings: tuple[Finding, ...] = ()
     overruled: tuple[Overruled, ...] = ()
     notes: tuple[str, ...] = ()
+    wrong_tests: tuple[str, ...] = ()
+    """The tests that its coder or fixer called obsolete or mistaken, each with the reason."""
+    advice: tuple[str, ...] = ()
+    """What a person said when it was stuck."""
 
     @property
     def is_done(self) -> bool:
@@ -130,6 +178,9 @@ class Report:
     changes: tuple[FileChange, ...] = ()
     tests: TestSummary | None = None
     tasks: tuple[TaskReport, ...] = ()
+    review: TaskReport | None = None
+    """Of several tasks' work as a whole. A single task has its review in its own report."""
+    test_edits: tuple[TestEdit, ...] = ()
     decisions: tuple[Decision, ...] = ()
     open_problems: tuple[str, ...] = ()
     deployment_notes: tuple[str, ...] = ()

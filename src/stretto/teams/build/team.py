@@ -1,6 +1,7 @@
 """The development team: plan, develop the tasks as their needs allow, and deliver."""
 
 import asyncio
+from collections.abc import Awaitable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -9,13 +10,17 @@ from stretto.sandbox.folders import scratch_folder
 from stretto.teams import review, versioned
 from stretto.teams.build.analyst import make_plan
 from stretto.teams.build.briefing import Role, prompt
-from stretto.teams.build.delivery import Delivery, Target, inspect_repository
+from stretto.teams.build.delivery import Delivery
 from stretto.teams.build.development import BuildContext, Development, Progress, progress_of
 from stretto.teams.build.integrator import Integrator
 from stretto.teams.build.order import Order, Settings
 from stretto.teams.build.report import Report, Task, TaskReport
+from stretto.teams.build.reviewer import Reviewer
 from stretto.teams.build.runner import TestRunner
+from stretto.teams.build.target import Target, inspect_repository
+from stretto.teams.build.toolbox import Toolbox
 from stretto.teams.build.verifier import RuffFixer
+from stretto.teams.review.analysers import Analyser
 from stretto.workspace.snapshot import Snapshot
 
 _TASKS_AT_ONCE = 8
@@ -25,11 +30,11 @@ DESCRIPTION = "Turn a requirement into a tested commit on a new branch."
 def preflight(order: Order, run_id: str) -> Target:
     """Raises `UsageError` if the order cannot be carried out here."""
     order.sandbox.require()
-    return inspect_repository(order.repository, order.branch, run_id)
+    return inspect_repository(order.repository, order.branch, run_id, order.follows)
 
 
 def build_team(
-    settings: Settings, reviewer: Step[review.Change, review.Report]
+    settings: Settings, review_settings: review.Settings, analysers: Sequence[Analyser] = ()
 ) -> Step[Order, Report]:
     """The team as a project has adjusted it."""
 
@@ -42,16 +47,18 @@ def build_team(
             base = Snapshot(await asyncio.to_thread(target.clone, folder / "clone"), {})
             integrator = Integrator(order, base, stack.enter_context(TestRunner(order, base)))
             baseline = await integrator.open_trunk()
-            agents = settings.agents
+            agents, toolbox = settings.agents, Toolbox(order, target, integrator, baseline)
+            reviewer = Role("reviewer", agents.reviewer)
             shared = BuildContext(
                 order=order,
-                plan=await make_plan(Role("analyst", agents.analyst), order, base, baseline),
+                plan=await make_plan(Role("analyst", agents.analyst), toolbox, base),
                 base=base,
                 coder=Role("coder", agents.coder),
                 tester=Role("tester", agents.tester),
                 fixer=Role("fixer", agents.fixer),
-                reviewer=reviewer,
+                reviewer=Reviewer(reviewer, toolbox, review_settings, analysers),
                 integrator=integrator,
+                toolbox=toolbox,
                 ruff=RuffFixer(base, folder / "tidy"),
             )
 
@@ -76,7 +83,16 @@ async def _develop(build: BuildContext) -> list[Progress]:
     nodes = {_title(task.id): _node(build, task) for task in tasks}
     needs = {_title(task.id): list(map(_title, task.needs)) for task in tasks if task.needs}
     done = await dag(nodes, needs, limit=_TASKS_AT_ONCE)({})
-    return [done[_title(task.id)] for task in tasks]
+    results = [done[_title(task.id)] for task in tasks]
+    if build.reviews_each_task or not all(each.report.is_done for each in results):
+        return results
+    whole = build.plan.as_one_task()
+
+    @step(name=whole.id)
+    async def final_review(merged: list[Progress]) -> Progress:
+        return await Development(build, whole).review(merged)
+
+    return [*results, await _progress(whole, final_review(results))]
 
 
 def _title(task_id: str) -> str:
@@ -84,25 +100,27 @@ def _title(task_id: str) -> str:
 
 
 def _node(build: BuildContext, task: Task) -> Step[dict[str, Progress], Progress]:
-    """It gives a report whatever happens, so that one failed task does not lose the others'."""
-
     @step
-    async def develop(task: Task) -> TaskReport:
+    async def develop(task: Task) -> Progress:
         return await Development(build, task).run()
 
     async def node(needed: dict[str, Progress]) -> Progress:
         if missing := [name for name, need in needed.items() if not need.report.is_done]:
             context().skip(develop, reason := f"it needs {missing[0]}, which is not done")
             return Progress(TaskReport(task=task, state="skipped", reason=reason))
-        try:
-            return Progress(await develop(task))
-        except StepFailed as error:
-            last = await context().board.get(progress_of(task), Progress(TaskReport(task=task)))
-            return replace(
-                last, report=replace(last.report, state="failed", reason=error.failed.reason)
-            )
+        return await _progress(task, develop(task))
 
     return step(node, name=_title(task.id))
 
 
-build = build_team(Settings(), review.review_team(review.Settings(), summary=False))
+async def _progress(task: Task, work: Awaitable[Progress]) -> Progress:
+    """It gives a report whatever happens, so that one failed task does not lose the others'."""
+    try:
+        return await work
+    except StepFailed as error:
+        last = await context().board.get(progress_of(task), Progress(TaskReport(task=task)))
+        report = replace(last.report, state="failed", reason=error.failed.reason)
+        return replace(last, report=report)
+
+
+build = build_team(Settings(), review.Settings())

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 
 from stretto.documents.examples import Case, case_of, is_exception
-from stretto.teams.build.briefing import Brief, Role, listing, prompt_budget
+from stretto.teams.build.briefing import Brief, Role, prompt_budget
+from stretto.teams.build.digest import listing
 from stretto.teams.build.report import Failure, Task
+from stretto.teams.build.toolbox import Toolbox
 from stretto.workspace.edits import (
     InvalidEdit,
     checked_content,
@@ -21,16 +22,22 @@ from stretto.workspace.edits import (
     module_of,
     writable,
 )
+from stretto.workspace.guarded import configures_tests
+from stretto.workspace.history import cut
 from stretto.workspace.results import TestResult
 from stretto.workspace.snapshot import Files, Snapshot
 
 _SMALL_MODEL_CASES = 3
-_SETTINGS_OF_TESTS = re.compile(r"(^|/)(conftest\.py|\.?pytest\.\w+)$")
 
 
 class TestFile(BaseModel):
     path: str
     content: str = Field(min_length=1)
+
+
+class TestFileOrPath(BaseModel):
+    path: str
+    content: str = Field("", description="leave it out if the file is in your copy")
 
 
 class WrittenCase(BaseModel):
@@ -61,6 +68,7 @@ class Tester:
     role: Role
     task: Task
     brief: Brief
+    toolbox: Toolbox
     project: Snapshot
     """As it was before the task."""
     defined_in: Mapping[str, str]
@@ -71,7 +79,7 @@ class Tester:
         if not self.task.writes_code:
             return Tests()
         if not (self.role.profile.small and self.task.defines and is_module(self.task.files[0])):
-            return await self._write_file(self.brief, "tester")
+            return await self._write_file(self.brief, "tester", {})
         agent = self.role.agent(
             "cases",
             WrittenCases,
@@ -98,15 +106,23 @@ class Tester:
 
     async def concede(self, tests: Tests, failures: Collection[Failure]) -> set[str]:
         """The failing tests that it finds wrong, on reading them again."""
-        brief = replace(self.brief, material=self._failure_summary(tests, failures))
-        concession: Concession = await self.role.agent("recheck", Concession, temperature=0)(brief)
-        conceded = set(map(_short, concession.wrong))
-        return {failure.name for failure in failures if _short(failure.name) in conceded}
+        return await self.judge(self.role, "recheck", tests, failures)
+
+    async def judge(
+        self, role: Role, job: str, tests: Tests, failures: Collection[Failure], *objections: str
+    ) -> set[str]:
+        """The failures that `role` blames on the tests. It does not see the implementation."""
+        material = "\n".join([self._failure_summary(tests, failures), *objections])
+        tools = self.toolbox.tools(self.toolbox.copy_of(self.project.plus(tests.files)))
+        agent = role.agent(job, Concession, temperature=0, tools=tools)
+        ruling: Concession = await agent(replace(self.brief, material=material))
+        wrong, is_broken = set(map(_short, ruling.wrong)), tests.files.keys() & {*ruling.wrong}
+        return {failure.name for failure in failures if is_broken or _short(failure.name) in wrong}
 
     async def withdraw(self, tests: Tests, overruled: Collection[Failure]) -> Tests:
         if not tests.cases:
             brief = replace(self.brief, material=self._failure_summary(tests, overruled))
-            return await self._write_file(brief, "retest", next(iter(tests.files)))
+            return await self._write_file(brief, "retest", tests.files)
         names = {_short(failure.name) for failure in overruled}
         if not names <= tests.cases.keys():  # The file failed as a whole.
             return Tests()
@@ -127,13 +143,13 @@ class Tester:
         names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
         return str(folder / f"{next(name for name in names if name not in taken)}.py")
 
-    def moved_aside(self, tests: Tests) -> Tests:
-        """Under another name, if a task that merged first has taken theirs."""
+    def moved_aside(self, tests: Tests, draft: Files) -> Tests:
+        """Under another name, if the draft or a task that merged first has taken theirs."""
         files: Files = {}
         for path, text in tests.files.items():
             file, number = PurePosixPath(path), 1
             stem, _, ending = file.name.partition(".")
-            while self.project.has(path):
+            while self.project.plus(draft).has(path):
                 number += 1
                 name = f"{stem}_{number}" if stem.startswith("test") else f"v{number}_{stem}"
                 path = str(file.with_name(f"{name}.{ending}"))
@@ -145,28 +161,39 @@ class Tester:
             return Tests()
         return Tests({self.new_path(): as_tests(cases, self.defined_in)}, cases)
 
-    async def _write_file(self, brief: Brief, job: str, path: str | None = None) -> Tests:
-        def require_a_new_test_file(file: TestFile) -> TestFile:
-            name = path or writable(file.path, self.project)
-            if self.project.has(name) or name in self.task.files:
-                raise InvalidEdit(f"{name} is taken. Choose a new file's name")
-            if not is_test(name) or _SETTINGS_OF_TESTS.search(name):
-                raise InvalidEdit(f"{name} is not named as a test. Put it in tests/")
-            return TestFile(path=name, content=checked_content(name, file.content, self.project))
+    async def _write_file(self, brief: Brief, job: str, earlier: Files) -> Tests:
+        """`earlier` has the file that is to be written again, if any."""
+        path = next(iter(earlier), "")
+        copy = self.toolbox.copy_of(self.project.plus(earlier), self.project, self._is_free)
 
-        output = Annotated[TestFile, AfterValidator(require_a_new_test_file)]
+        def checked(file: TestFile | TestFileOrPath) -> Files:
+            name = path or writable(file.path, self.project)
+            if not (content := file.content or copy.text(name)):
+                raise InvalidEdit(f"{name} is not in your copy. Give its content")
+            if not self._is_free(name):
+                raise InvalidEdit(f"{name} is taken, or is not named as a test. Choose a new name")
+            if configures_tests(name, content):
+                raise InvalidEdit(f"{name} would change how the other tests run")
+            return {name: checked_content(name, content, self.project)}
+
+        if self.role.profile.small:
+            agent = self.role.agent(job, TestFile, temperature=0)
+        else:
+            tools = self.toolbox.tools(copy)
+            agent = self.role.agent(job, TestFileOrPath, temperature=0, tools=tools)
         suggested = self.new_path() if is_module(self.task.files[0]) else ""
-        agent = self.role.agent(job, output, temperature=0)
-        file: TestFile = await agent(replace(brief, target=path or suggested))
-        return Tests({file.path: file.content})
+        file = await agent.check(checked, reask=True)(replace(brief, target=path or suggested))
+        return Tests(checked(file))
+
+    def _is_free(self, path: str) -> bool:
+        return is_test(path) and not (self.project.has(path) or path in self.task.files)
 
     def _failure_summary(self, tests: Tests, failures: Collection[Failure]) -> str:
         """Messages alone: a traceback would show the implementation."""
         room = prompt_budget(self.role.profile)
         files = [listing(path, text or "", room) for path, text in tests.files.items()]
-        return "\n".join(
-            [*files, *(f"- {failure.name}: {failure.message}" for failure in failures)]
-        )
+        failed = "\n".join(f"- {failure.name}: {failure.message}" for failure in failures)
+        return "\n".join([*files, cut(self.toolbox.masker.prose(failed), room)])
 
 
 def as_tests(cases: Mapping[str, Case], defined_in: Mapping[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field
 from stretto import Failed
 from stretto.teams.ratings import Severity
 from stretto.teams.review.agents import prompt
-from stretto.teams.review.findings import Category, Finding, Place, quote
+from stretto.teams.review.findings import Category, Evidence, Finding, Place, quote
 from stretto.teams.review.investigation.briefing import Briefing
 from stretto.teams.review.investigation.citations import Citation, Locator
 
@@ -23,6 +24,21 @@ class Claim(BaseModel):
     severity: Severity
     suggestion: str = Field(description="one sentence")
     cwe: str | None = Field(None, description="such as CWE-89")
+
+    def as_finding(self, main: Place, others: Sequence[Place], evidence: Evidence) -> Finding:
+        cwe = re.search(r"\d{1,4}", self.cwe or "")
+        return Finding(
+            file=main.file,
+            line=main.line,
+            severity=self.severity,
+            category=self.category,
+            cwe=f"CWE-{int(cwe[0])}" if cwe else None,
+            message=self.message,
+            quote=main.quote,
+            suggestion=self.suggestion,
+            evidence=evidence,
+            places=tuple(others),
+        )
 
 
 class Claims(BaseModel):
@@ -57,19 +73,7 @@ def _finding(claim: Claim, briefing: Briefing, locator: Locator) -> Finding:
         locator.line(cited.file, cited.line) or _start_of(briefing)
     ]
     main, *others = dict.fromkeys(map(locator.in_head, places))
-    cwe = re.search(r"\d{1,4}", claim.cwe or "")
-    return Finding(
-        file=main.file,
-        line=main.line,
-        severity=claim.severity,
-        category=claim.category,
-        cwe=f"CWE-{int(cwe[0])}" if cwe else None,
-        message=claim.message,
-        quote=main.quote,
-        suggestion=claim.suggestion,
-        evidence="unconfirmed",
-        places=tuple(others),
-    )
+    return claim.as_finding(main, others, "unconfirmed")
 
 
 def _start_of(briefing: Briefing) -> Place:
