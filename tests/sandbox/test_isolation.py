@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from stretto.sandbox import Limits
+from stretto.sandbox.environment import network_settings, scoped_registries
 
 
 def python(code):
@@ -121,6 +122,24 @@ async def test_set_up_gets_index_settings_but_no_password(sandbox, folder, home,
     for setting in ("one.whl", "open.test", "from-pip.test", "from-npm.test"):
         assert setting in online
         assert setting not in offline
+
+
+def test_uv_go_and_a_scope_get_the_users_settings_but_no_password(home, monkeypatch):
+    for name in ("XDG_CONFIG_HOME", "GOPROXY", "UV_DEFAULT_INDEX", "UV_INDEX_URL"):
+        monkeypatch.delenv(name, raising=False)
+    for name, text in {
+        ".config/uv/uv.toml": '[[index]]\nurl = "http://uv.test/"\ndefault = true\n',
+        ".config/go/env": "GOPROXY=http://me:hush@go.test\n",
+        ".npmrc": "@a:registry=http://a.test/\n@b:registry=http://hush@b.test/\n_auth=hush\n",
+    }.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
+
+    settings, scopes = network_settings(), scoped_registries()
+
+    assert (settings["UV_DEFAULT_INDEX"], settings["GOPROXY"]) == ("http://uv.test/", "off")
+    assert "@a:registry=http://a.test/\n@b:registry=" in scopes
+    assert "hush" not in f"{settings}{scopes}"
 
 
 async def test_set_up_sees_the_packages_of_an_index_on_disk(sandbox, folder, home, monkeypatch):

@@ -117,7 +117,8 @@ def small(team, coder, cases, **more):
 
 
 @pytest.mark.parametrize(
-    ("coder", "value", "overruled"), [([SQUARE, DOUBLE], "6", 0), ([DOUBLE, DOUBLE], "7", 1)]
+    ("coder", "value", "overruled"),
+    [([SQUARE, DOUBLE, DOUBLE], "6", 0), ([DOUBLE, DOUBLE], "7", 1)],
 )
 def test_a_small_models_test_stands_only_if_some_implementation_passes_it(
     team, coder, value, overruled
@@ -128,12 +129,29 @@ def test_a_small_models_test_stands_only_if_some_implementation_passes_it(
     assert not any(request.tools for request in team.model.requests)
     assert b"- double.py: double\n" in team.repository.git("log", "-1", "stretto/r1")
     assert len(report.tasks[0].overruled) == overruled
+
+
+WRONG_ABOVE_FIVE = "def double(n):\n    return min(2 * n, 10)\n"
+ADDS = "def double(n):\n    return n + n\n"
+
+
+@pytest.mark.parametrize(
+    ("coder", "passed"), [([DOUBLE, ADDS], True), ([WRONG_ABOVE_FIVE, DOUBLE, ADDS], False)]
+)
+def test_a_small_models_code_is_passed_only_if_another_implementation_agrees(team, coder, passed):
+    report = small(team, coder, {"double(3)": "6"})
+
+    assert report.passed == passed and team.delivered("double.py").decode() == DOUBLE
+    assert len(team.asked("coder")) == len(coder)
+    assert (
+        passed or "double(6) gives 12, and in another implementation 10" in report.open_problems[0]
+    )
     assert report.tasks[0].task.defines == ("double",)
 
 
 def test_a_small_model_repairs_by_trying_afresh(team):
     report = small(
-        team, ["def double(n):\n    return n + 77\n"], {"double(3)": "6"}, fixer=[DOUBLE]
+        team, ["def double(n):\n    return n + 77\n", DOUBLE], {"double(3)": "6"}, fixer=[DOUBLE]
     )
 
     (brief,) = team.asked("fixer")

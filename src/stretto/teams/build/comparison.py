@@ -46,7 +46,7 @@ class Comparison:
 
     async def disagreements(self, ours: Files, rival: Files) -> list[str]:
         """One for each function. An input that the rival cannot take says nothing against ours."""
-        found = []
+        found: list[str] = []
         for path in ours if ours != rival else ():
             if targets := list(self._targets(path, ours, rival))[:_MAX_FUNCTIONS]:
                 examples = [case.call for case in self.examples]

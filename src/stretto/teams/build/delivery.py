@@ -139,6 +139,8 @@ class Delivery:
                 yield f"{each.task.title} was accepted by a person, with its problems open."
             elif each.tested is False:
                 yield f"No test is known to have run the code of task {each.task.id}."
+            for found in each.disagreements:
+                yield f"The tests leave this open: {found}. Give the right result as an example."
         if all(each.is_done for each in self.tasks):
             test_run = self.trunk.test_run
             expected = Expectations(before=self.baseline, names=self.build.plan.names)

@@ -12,6 +12,7 @@ from stretto.documents.examples import Case, examples_in
 from stretto.documents.python import parse
 from stretto.teams.build.briefing import Brief, Role, fenced, prompt_budget
 from stretto.teams.build.coder import NoUsableEdits, SmallWriter, work_on
+from stretto.teams.build.comparison import Comparison
 from stretto.teams.build.digest import definition_files, listing
 from stretto.teams.build.expectations import Expectations
 from stretto.teams.build.integrator import Integrator, Trunk
@@ -142,6 +143,11 @@ class Assignment:
         )
 
     @property
+    def comparison(self) -> Comparison:
+        probe = self._build.integrator.probe
+        return Comparison(probe, self.project, self._task.defines, self.examples)
+
+    @property
     def fixer_starts_afresh(self) -> bool:
         return self._writes_definitions(self._build.fixer)
 
@@ -268,6 +274,9 @@ class Referee:
     _history: list[TaskAttempt] = field(default_factory=list)
     _rechecked: set[str] = field(default_factory=set)
     _objections: set[str] = field(default_factory=set)
+    _rivals: list[Draft] = field(default_factory=list)
+    """The independent implementations, other than the one that is being worked on."""
+    _rivals_left: int = _MAX_RIVALS
     _has_rivals: bool = False
 
     async def verify(self, draft: Draft) -> TaskAttempt:
@@ -297,6 +306,41 @@ class Referee:
         self.overruled += tuple(lost.values())
         self.tests = await tester.withdraw(self.tests, lost)
         return await self.verify(attempt.draft)
+
+    async def compare(self, attempt: TaskAttempt) -> TaskAttempt:
+        """With what other implementations that pass the same tests do differently.
+
+        If two of them agree against it, one of those takes its place. That is still no pass.
+        """
+        comparison, verifier = self.assignment.comparison, self.assignment.verifier
+        if attempt.failures or not self._distrusts_the_tester or verifier.is_vouched_for(attempt):
+            return attempt
+        if not comparison.is_possible(attempt.draft.files):
+            return attempt
+        others: list[TaskAttempt] = []
+        found: list[list[str]] = []
+        waiting, may_replace = list(self._rivals), bool(self._rivals_left)
+        while waiting or (self._rivals_left and all(found)):
+            rival = waiting.pop() if waiting else await self._rival(_FRESH_TRY_TEMPERATURE)
+            if rival and not (other := await verifier.verify(rival, self.tests.files, [])).failures:
+                others.append(other)
+                found.append(await comparison.disagreements(attempt.files, other.files))
+        if may_replace and len(others) > 1 and all(found):
+            first, second, *_ = others
+            if not await comparison.disagreements(first.files, second.files):
+                self._rivals = [attempt.draft, second.draft]
+                against = await comparison.disagreements(first.files, attempt.files)
+                return replace(first, disagreements=tuple(against))
+        return replace(attempt, disagreements=tuple(next(filter(None, found), ())))
+
+    async def _rival(self, temperature: float) -> Draft | None:
+        """Written without sight of the other implementations, or of the tests."""
+        self._rivals_left -= 1
+        try:
+            self._rivals.append(await self.assignment.code(temperature))
+        except NoUsableEdits:
+            return None
+        return self._rivals[-1]
 
     def reconsider(self, assignment: Assignment) -> None:
         """A person's advice may show a test to be wrong, so each is open to dispute again."""
@@ -330,14 +374,12 @@ class Referee:
         return self.assignment.tester.role.profile.small
 
     async def _best_of_rivals(self, attempt: TaskAttempt) -> TaskAttempt:
-        """Further implementations, written without sight of the first or of the tests."""
         best = attempt
-        for _ in range(0 if self._has_rivals else _MAX_RIVALS):
-            try:
-                rival = await self.verify(await self.assignment.code(_RIVAL_TEMPERATURE))
-            except NoUsableEdits:
+        while self._rivals_left and not self._has_rivals:
+            if not (draft := await self._rival(_RIVAL_TEMPERATURE)):
                 continue
-            best = min(best, rival, key=lambda each: each.rank)
+            if (rival := await self.verify(draft)).rank < best.rank:
+                self._rivals[-1], best = best.draft, rival
             if not rival.failures or _messages(rival) == _messages(attempt):
                 break
         self._has_rivals = True
@@ -452,7 +494,7 @@ class Development:
             blocked = Failure("the work", "project", f"it is blocked: {reason}", reason)
             self._record_try(who, "blocked")
             return replace(attempt, failures=(blocked, *attempt.failures))
-        attempt = await self._referee.settle(attempt)
+        attempt = await self._referee.compare(await self._referee.settle(attempt))
         if self._is_reviewed and not attempt.failures:
             attempt = replace(attempt, findings=tuple(await self._reviewed(attempt)))
         self._record_try(who, attempt.result)
@@ -595,6 +637,7 @@ class Development:
             failures=attempt.failures,
             findings=attempt.findings,
             overruled=self._referee.overruled,
+            disagreements=attempt.disagreements,
             notes=attempt.draft.notes,
             wrong_tests=attempt.draft.wrong_tests,
         )

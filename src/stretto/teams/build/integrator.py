@@ -29,6 +29,7 @@ class Integrator:
         self._order, self._base, self._runner = order, base, runner
         self._merging = asyncio.Lock()
         self.run_tests = step(runner.run, name="run tests")
+        self.probe = step(runner.probe, name="compare")
 
     async def open_trunk(self) -> TestRun:
         """Run the project's tests before anything is changed, or paid for."""

@@ -138,6 +138,8 @@ class TaskReport:
     failures: tuple[Failure, ...] = ()
     findings: tuple[Finding, ...] = ()
     overruled: tuple[Overruled, ...] = ()
+    disagreements: tuple[str, ...] = ()
+    """Inputs on which another implementation that passes the same tests gives another result."""
     notes: tuple[str, ...] = ()
     wrong_tests: tuple[str, ...] = ()
     """The tests that its coder or fixer called obsolete or mistaken, each with the reason."""

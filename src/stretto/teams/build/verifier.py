@@ -44,6 +44,7 @@ class TaskAttempt:
     own_tests_passed: int = 0
     """Of the project's tests and the requirement's examples."""
     findings: tuple[Finding, ...] = ()
+    disagreements: tuple[str, ...] = ()
 
     @property
     def files(self) -> Files:
@@ -219,6 +220,16 @@ class Verifier:
             test_run=test_run,
             failures=tuple({failure.name: failure for failure in failures}.values()),
             own_tests_passed=sum(t.state == "passed" and not is_in(t, generated) for t in results),
+        )
+
+    def is_vouched_for(self, attempt: TaskAttempt) -> bool:
+        """Whether it makes a test pass that the project had already."""
+        passed_before = set(self.expectations.before.named("passed"))
+        entries = self.project.clone.entries
+        return any(
+            test.state == "passed" and test.name not in passed_before and test.file in entries
+            for test in attempt.test_run.tests or ()
+            if test.file not in attempt.files
         )
 
     async def is_tested(self, attempt: TaskAttempt) -> bool | None:
