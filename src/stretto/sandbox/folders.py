@@ -77,10 +77,14 @@ def prune(before: float, *, dry_run: bool = False) -> list[Path]:
 def remove(*paths: Path) -> None:
     """In order. Unlike `shutil.rmtree`, also what a command has made read-only or very deep."""
     for path in filter(os.path.lexists, paths):
-        command = ["rm", "-rf", "--", str(path)]
-        if subprocess.run(command, capture_output=True).returncode and not path.is_symlink():
-            subprocess.run(["chmod", "-R", "u+rwx", str(path)], capture_output=True)
-            subprocess.run(command, capture_output=True)
+        if not _succeeds("rm", "-rf", path) and not path.is_symlink():
+            _succeeds("chmod", "-R", "u+rwx", path)
+            _succeeds("rm", "-rf", path)
+
+
+def _succeeds(*command: str | Path) -> bool:
+    env = {"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])}
+    return subprocess.run(command, capture_output=True, env=env).returncode == 0
 
 
 def _environments() -> Path:
