@@ -56,12 +56,13 @@ def test_cancel_leaves_a_finished_run_as_it_is(stretto):
     assert statuses(stretto) == {"r": "ok"}
 
 
-def test_prune_deletes_by_age(stretto, store):
+def test_prune_deletes_by_age(stretto, store, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # Other tests leave folders to prune.
     for days in (1, 10, 40):
         stretto("run", "flows.py:echo", "x", "--id", days)
     sql(store, f"UPDATE runs SET updated = updated - id * {DAY}")
     assert stretto("prune", "--older-than", "1w", "--dry-run").out == "10\n40\n"
-    assert stretto("prune", JSON).json == {"runs": ["40"], "dry_run": False}
+    assert stretto("prune", JSON).json == {"runs": ["40"], "folders": [], "dry_run": False}
     assert set(statuses(stretto)) == {"1", "10"}
 
 

@@ -214,7 +214,7 @@ class Environment:
     def clear(self) -> None:
         remove(self.project, self.reports)
 
-    async def run(self, command: str, toolchain: Toolchain, **env: str) -> Ran:
+    async def run(self, command: str, toolchain: Toolchain, env: dict[str, str]) -> Ran:
         """In the copy, with no network. It cannot change what is installed."""
         return await self._order.sandbox.run(
             command,

@@ -255,14 +255,14 @@ class _Trial:
     async def _run(self, command: str, *, is_own: bool = False) -> Ran:
         """A runner's own command has pytest's options already."""
         project, report = self.environment.project, self.environment.reports / "junit.xml"
-        return await self.environment.run(
-            f"unset NO_COLOR\n{command}",  # A project that prints in colour has tests of that.
-            self.toolchain,
-            PYTHONPATH=f"{project}{os.pathsep}{project / 'src'}",
-            PYTHONHASHSEED="0",
-            PYTEST_ADDOPTS="" if is_own else shlex.join(Pytest.options(report)),
-            STRETTO_JUNIT=str(report),
-        )
+        variables = {
+            "PYTHONPATH": f"{project}{os.pathsep}{project / 'src'}",
+            "PYTHONHASHSEED": "0",
+            "PYTEST_ADDOPTS": "" if is_own else shlex.join(Pytest.options(report)),
+            "STRETTO_JUNIT": str(report),
+        }
+        # A project that prints in colour has tests of that.
+        return await self.environment.run(f"unset NO_COLOR\n{command}", self.toolchain, variables)
 
     def _read_back(self, paths: list[str]) -> Files:
         found = {p: regular_file(self.environment.project / p, MAX_FILE_BYTES) for p in paths}
