@@ -46,7 +46,7 @@ def listed(text):
 
 def docket(text):
     """The issues that the drafter is given: the id of each one's clause, or None, by its number."""
-    issues = text.partition("Issues (problem => ask):")[2].partition("\n\n")[0]
+    issues = text.partition("Issues (problem→ask):")[2].partition("\n\n")[0]
     found = re.findall(r"^(\d+)\. (?:¶(\d+) )?", issues, re.MULTILINE)
     return {int(number): int(id) if id else None for number, id in found}
 

@@ -21,7 +21,7 @@ def drafting(*rounds, **more):
 
 
 def objecting(*rounds):
-    return [{"objections": [{"amendment": n, "why": "It caps ¶3 too."} for n in r]} for r in rounds]
+    return [{"objections": [{"issue": n, "why": "It caps ¶3 too."} for n in r]} for r in rounds]
 
 
 def wording(result, number):
@@ -67,7 +67,7 @@ def test_an_amendment_that_the_checker_objects_to_is_drafted_again_and_checked_a
 
 
 def test_one_that_fails_the_check_twice_is_withheld():
-    result = reviewed(drafting([CAPPED, YEARLY], [CAPPED], checker=objecting([1], [3])))
+    result = reviewed(drafting([CAPPED, YEARLY], [CAPPED], checker=objecting([1], [1])))
 
     assert not wording(result, "7") and wording(result, "8")
     assert "It caps" in on(result, "7").unamended and "¶" not in on(result, "7").unamended
@@ -95,6 +95,22 @@ def test_code_sends_a_faulty_draft_back(bad, said):
 
     assert said in asked(model, "amendments")[1]
     assert wording(result, "7") + wording(result, "8") == ["capped", "only by agreement"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "amended"),
+    [
+        (" at any time", "", "may end this. Otherwise"),
+        ("at any ", "", "may end this time."),
+        (" at any time", ", as ¶3 says", "may end this, as Section 2 says."),
+    ],
+)
+def test_a_change_leaves_the_spacing_right_and_cites_real_numbers(old, new, amended):
+    result = reviewed(drafting([CAPPED, draft(2, EIGHT, old, new)]))
+
+    (amendment,) = on(result, "8").amendments
+    text = result.output.document.clause(EIGHT).text
+    assert amended in text.replace(amendment.old, amendment.new)
 
 
 def test_issues_may_share_an_amendment_or_be_beyond_wording():

@@ -207,6 +207,8 @@ def test_ordinary_terms_raise_no_red_flag():
         "Provider may use Customer Data only to provide the service.",
         "Provider may not use Customer Data to train AI models.",
         "未经授权，乙方不得将甲方数据用于训练模型。",
+        "A delay in using a right to terminate will not constitute a waiver of it.",
+        "Unless mutually extended, or terminated sooner, the term is a year.",
         "No director shall be personally liable.",
         "乙方不得出售甲方数据，不得用于训练模型。",
     ]

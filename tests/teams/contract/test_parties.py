@@ -50,3 +50,9 @@ def test_a_party_is_known_by_its_name_or_its_role(text, name, parties):
 def test_a_party_that_the_contract_never_names_is_refused(name):
     with pytest.raises(UsageError, match="Try Supplier or Customer"):
         parties_of(document_from_text(IN_PROSE), name)
+
+
+def test_a_word_that_starts_a_sentence_is_no_part_of_a_partys_name():
+    document = document_from_text("1. Customer shall pay.\n\n2. Only Provider may terminate.")
+
+    assert parties_of(document, "Customer") == Parties("Customer", "Provider")

@@ -27,7 +27,7 @@ from stretto.report.translation import (
 from stretto.teams.contract import views
 from stretto.teams.contract.documents.model import Clause, Document, Edit
 from stretto.teams.contract.references import own_number
-from stretto.teams.contract.report import Coverage, Report
+from stretto.teams.contract.report import Amendment, Coverage, Report
 from stretto.teams.contract.views import document
 
 __all__ = ["document", "edits_of", "html_page", "json_report", "outline", "redline"]
@@ -184,19 +184,28 @@ def edits_of(report: Report, rejected: Collection[str] = ()) -> list[Edit]:
     """
     findings = zip(views.finding_ids(report), report.findings, strict=True)
     refused = {finding.amendments for id, finding in findings if id in rejected}
-    remedies = {finding.amendments: finding for finding in report.findings}
+    # An amendment that does not name its clause is for that of its finding.
+    remedies = {tuple((a, a.clause or f.clause) for a in f.amendments): f for f in report.findings}
     return [
         Edit(
             clause=amendment.clause or finding.clause,
             old=amendment.old,
             new=amendment.new,
-            comment="" if place else amendment.comment,
+            comment=amendment.comment * _is_first_in_its_clause(finding.amendments, place),
             heading=amendment.heading,
         )
         for finding in remedies.values()
         if finding.amendments not in refused
         for place, amendment in enumerate(finding.amendments)
     ]
+
+
+def _is_first_in_its_clause(amendments: Sequence[Amendment], place: int) -> bool:
+    """One comment serves for the changes that stand together."""
+    one = amendments[place]
+    return all(
+        (each.clause, each.heading) != (one.clause, one.heading) for each in amendments[:place]
+    )
 
 
 # The outline

@@ -22,8 +22,11 @@ _ACTOR = re.compile(
     r"(?: (?:shall|will|may|must|agrees)|['’]s)\b"
     r"|([甲乙丙丁]方|[^\W_a-zA-Z\d甲乙丙丁]{2}[方人])(?:应|有权|不得|须|可以|同意|承担)"
 )
+# A word that has its capital only because it starts the sentence is no part of a name.
 _DETERMINER = re.compile(
-    r"^(?:the|a|an|if|when|each|either|neither|no|such|any|this) ", re.IGNORECASE
+    r"^(?:(?:the|a|an|if|when|where|while|unless|until|once|only|then|each|either|neither|no"
+    r"|such|any|this) )+",
+    re.IGNORECASE,
 )
 _THING = re.compile(r"\b[Tt]his ([A-Z]\w+) (?:shall|will|may|must)\b")
 _NOBODY = frozenset(

@@ -16,8 +16,12 @@ def test_only_amendments_become_edits_and_a_reason_for_us_is_no_comment():
 def test_a_shared_amendment_is_made_once_and_goes_if_either_finding_is_rejected():
     report = full_report()
     change = Amendment(old="only", new="", reason="", by="model", comment="Please.", clause=3)
-    remedy = change, replace(change, old="each", clause=5)
+    remedy = change, replace(change, old="buy"), replace(change, old="each", clause=5)
     report = replace(report, findings=[replace(f, amendments=remedy) for f in report.findings[:2]])
 
-    assert [(e.clause, e.comment) for e in edits_of(report)] == [(3, "Please."), (5, "")]
+    assert [(e.clause, e.comment) for e in edits_of(report)] == [
+        (3, "Please."),
+        (3, ""),
+        (5, "Please."),
+    ]
     assert [edits_of(report, [id]) for id in finding_ids(report)] == [[], []]

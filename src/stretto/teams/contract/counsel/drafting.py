@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from stretto import Failed, context, tokens_in
 from stretto.report.translation import gettext
 from stretto.teams.contract.counsel.briefing import Briefing
+from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.matter import CaseFile
 from stretto.teams.contract.playbook import TEMPLATE, is_stock
 from stretto.teams.contract.report import Amendment, Finding
@@ -23,7 +24,7 @@ from stretto.teams.contract.wording import adapted, overlap, wording_for
 ROUNDS = 2
 ISSUES_AT_ONCE = 30
 _EARLIER_SHARE = 6
-_ENDS_SHOWN = 20
+_ENDS_SHOWN = {"en": 30, "zh": 7}
 _PRIVATE = re.compile(
     r"fall-?back|playbook|red line|walk[ -]away|deal-?breaker|(high|medium|low|critical)[ -]"
     r"(risk|severity|priority) (issue|point|finding)|"
@@ -50,7 +51,7 @@ class Drafts(BaseModel):
 
 
 class Objection(BaseModel):
-    amendment: int
+    issue: int
     why: str
 
 
@@ -67,7 +68,7 @@ class Proposal:
 
     def __str__(self) -> str:
         changes = "; ".join(map(_shown, self.amendments))
-        return f"{changes} Comment: {self.amendments[0].comment}"
+        return f"{changes} // {self.amendments[0].comment}"
 
 
 class Unusable(Exception):
@@ -77,7 +78,7 @@ class Unusable(Exception):
 def docket(case: CaseFile, findings: Iterable[Finding]) -> str:
     """The issues, numbered from 1."""
     lines = (f"{n}. {_issue(case, finding)}" for n, finding in enumerate(findings, 1))
-    return "\n".join(["Issues (problem => ask):", *lines])
+    return "\n".join(["Issues (problem→ask):", *lines])
 
 
 class Drafting:
@@ -91,7 +92,7 @@ class Drafting:
         rules = briefing.prompt("drafting").strip()
         self._record = [docket(self._case, findings), rules, *self._earlier()]
         self._standing: dict[int, Proposal] = {}
-        self._count = 0
+        """By the first of their issues."""
         self._declined: dict[int, str] = {}
         self._faults = dict.fromkeys(self._findings, "none was drafted")
         """By issue, why it has no amendment yet."""
@@ -102,8 +103,8 @@ class Drafting:
                 return [self._unfinished(finding, failed) for finding in self._findings.values()]
             if not self._faults:
                 break
-            faults = (f"Issue {issue}: {why}" for issue, why in sorted(self._faults.items()))
-            self._record.append("\n".join(["These were refused:", *faults]))
+            faults = (f"{issue}. {why}" for issue, why in sorted(self._faults.items()))
+            self._record.append("\n".join(["Refused, and so withdrawn:", *faults]))
         self._agreed += self._standing.values()
         return [self._concluded(issue, finding) for issue, finding in self._findings.items()]
 
@@ -113,15 +114,18 @@ class Drafting:
             return drafts
         if not (new := [line for draft in drafts.amendments if (line := self._take(draft))]):
             return None
-        self._record.append("\n".join(["Amendments:", *new]))
+        self._record.append("\n".join(["Amendments, by issue (changes // comment):", *new]))
         reply = await self._briefing.ask("checker", Objections, "\n\n".join(self._record))
         if isinstance(reply, Failed):
             return reply
         for objection in reply.objections:
-            if refused := self._standing.pop(objection.amendment, None):
-                why = f"A{objection.amendment} is withdrawn. {objection.why}"
-                self._faults |= dict.fromkeys(refused.issues, why)
+            if refused := self._proposal_for(objection.issue):
+                del self._standing[refused.issues[0]]
+                self._faults |= dict.fromkeys(refused.issues, objection.why)
         return None
+
+    def _proposal_for(self, issue: int) -> Proposal | None:
+        return next((each for each in self._standing.values() if issue in each.issues), None)
 
     def _take(self, draft: Draft) -> str | None:
         """The draft's line in the record, if it stands so far."""
@@ -139,9 +143,8 @@ class Drafting:
         if not amendments:
             self._declined |= dict.fromkeys(issues, draft.comment)
             return None
-        self._count += 1
-        self._standing[self._count] = proposal = Proposal(issues, amendments)
-        return f"A{self._count}, for {','.join(map(str, issues))}: {proposal}"
+        self._standing[issues[0]] = proposal = Proposal(issues, amendments)
+        return f"{'+'.join(map(str, issues))}. {proposal}"
 
     def _amendments(self, draft: Draft) -> Iterator[Amendment]:
         comment = self._briefing.for_people(draft.comment)
@@ -160,12 +163,11 @@ class Drafting:
     def _amendment(self, change: Change, comment: str) -> Amendment:
         if not (clause := self._briefing.clause(change.clause)):
             raise Unusable(f"there is no ¶{change.clause}")
-        old, new = "", self._briefing.for_people(change.new.replace("\n ", "\n"))
+        old, new = "", change.new.replace("\n ", "\n").strip()
+        if "¶" not in self._case.text:  # Else the mark may be one of the contract's own.
+            new = self._briefing.for_people(new)
         if change.old.strip():
-            if not (old := locate_quote(change.old, clause.text) or ""):
-                raise Unusable(f"¶{clause.id} does not have the words “{change.old}”")
-            if clause.text.count(old) > 1:
-                raise Unusable(f"¶{clause.id} has “{old}” more than once")
+            old, new = _replacement(clause, change, new)
         if old == new:
             raise Unusable(f"it changes nothing in ¶{clause.id}")
         heading = None if old else (change.heading or "").strip(" .。") or None
@@ -192,13 +194,12 @@ class Drafting:
     def _concluded(self, issue: int, finding: Finding) -> Finding:
         if issue in self._declined:
             return replace(finding, unamended=self._briefing.for_people(self._declined[issue]))
-        if issue in self._faults:
-            why = self._briefing.for_people(self._faults[issue].rpartition("is withdrawn. ")[2])
-            context().warn(f"“{finding.title}” has no amendment: {why}")
-            refused = gettext(self._case.language, "No draft passed the check: {why}", why=why)
-            return replace(finding, unamended=refused)
-        proposal = next(each for each in self._standing.values() if issue in each.issues)
-        return replace(finding, amendments=proposal.amendments)
+        if proposal := self._proposal_for(issue):
+            return replace(finding, amendments=proposal.amendments)
+        why = self._briefing.for_people(self._faults[issue])
+        context().warn(f"“{finding.title}” has no amendment: {why}")
+        refused = gettext(self._case.language, "No draft passed the check: {why}", why=why)
+        return replace(finding, unamended=refused)
 
     def _unfinished(self, finding: Finding, failed: Failed) -> Finding:
         """Drafts that were not checked together are not proposed."""
@@ -209,6 +210,20 @@ class Drafting:
         return replace(finding, unfinished=why)
 
 
+def _replacement(clause: Clause, change: Change, new: str) -> tuple[str, str]:
+    """The clause's own words, and what replaces them, with no space lost or doubled."""
+    if not (old := locate_quote(change.old, clause.text)):
+        raise Unusable(f"¶{clause.id} does not have the words “{change.old}”")
+    if clause.text.count(old) > 1:
+        raise Unusable(f"¶{clause.id} has “{old}” more than once")
+    before, _, after = clause.text.partition(old)
+    if before.endswith(" ") and (new or after)[:1] in " ,.;:)":
+        return f" {old}", new
+    if not (new or before) and after.startswith(" "):
+        return f"{old} ", new
+    return old, new
+
+
 def _issue(case: CaseFile, finding: Finding) -> str:
     point = finding.points[0]
     line = f"¶{finding.clause} {point.title}" if finding.clause else point.title
@@ -216,7 +231,7 @@ def _issue(case: CaseFile, finding: Finding) -> str:
     wording = wording_for(case, finding)
     if wording and not is_stock(wording):
         ask = f"{ask} Use the client's wording: {adapted(case, wording)}".strip()
-    return " ".join((f"{line} => {ask}" if ask else line).split())
+    return " ".join((f"{line}→{ask}" if ask else line).split())
 
 
 def _shown(amendment: Amendment) -> str:
@@ -225,6 +240,7 @@ def _shown(amendment: Amendment) -> str:
     if not amendment.old:
         return f"¶{amendment.clause} add “{amendment.new}”"
     old = amendment.old
-    if len(old) > 3 * _ENDS_SHOWN:  # The contract has the rest.
-        old = f"{old[:_ENDS_SHOWN]}…{old[-_ENDS_SHOWN:]}"
+    ends = _ENDS_SHOWN["en" if " " in old else "zh"]
+    if len(old) > 2 * ends + 1:  # The contract has the rest.
+        old = f"{old[:ends]}…{old[-ends:]}"
     return f"¶{amendment.clause} “{old}”→“{amendment.new}”"

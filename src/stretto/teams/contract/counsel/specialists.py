@@ -187,8 +187,10 @@ async def whole(briefing: Briefing, known: str) -> list[Finding] | Failed:
 def _position(case: CaseFile, name: str, topic: Topic) -> str:
     language = case.document.language
     is_needed = name in case.required and absence(case, name).severity != "low"
-    line = f"{name}{'*' * is_needed}: {topic.question(language)}"
-    return f"{line} => {topic.standard.position(language)}" if topic.standard else line
+    # A red flag's question spells out for a small model what its title tells any other.
+    is_plain = topic.red_flag and is_stock(topic.question)
+    line = f"{name}{'*' * is_needed}: {(topic.title if is_plain else topic.question)(language)}"
+    return f"{line}→{topic.standard.position(language)}" if topic.standard else line
 
 
 def _record(briefing: Briefing, found: Sequence[Found], reading: Reading) -> None:

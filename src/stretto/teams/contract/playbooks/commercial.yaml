@@ -746,7 +746,7 @@ topics:
     title: {en: Locked in for years, zh: 长期锁定}
     red_flag: true
     search:
-      - renew*|extend*|continue*|roll* + unless both|until both|unless the parties|until the parties|unless mutually|except by mutual|only by mutual|only with the consent|only with the written consent|only if both + end|ends|terminat*|cancel*|otherwise|renew
+      - renew*|extend*|continue*|roll* + unless both|until both|unless the parties|until the parties|unless mutually|except by mutual|only by mutual|only with the consent|only with the written consent|only if both + end|ends|terminat*|cancel*|otherwise|renew + !mutually extended|mutually renewed|agree to extend|agree to renew
       - automatic*|successive|evergreen|rolls over + renew*|extend*|rolls over + five year*|5 year*|(5) year*|six year*|seven year*|7 year*|(7) year*|eight year*|ten year*|10 year*|(10) year*|fifteen year*|twenty year*|20 year*|(20) year*|60 month*|sixty month*|120 month*
       - agreement|contract|subscription + is perpetual|continues in perpetuity|continue in perpetuity|never expires|cannot be cancel*|cannot be terminated|may not be cancel*
       - 自动续|自动延|自动顺延|自动展期 + 五年|5年|六年|七年|八年|十年|10年|20年|除非双方|除双方|非经双方
@@ -783,7 +783,7 @@ topics:
     red_flag: true
     search:
       - may not terminate|shall not terminate|cannot terminate|may not cancel|cannot cancel|may not end|cannot end|no right to terminate|no right to cancel|no right to end|not be entitled to terminate|not entitled to terminate|not have the right to terminate + even if|even where|even in|any reason|any circumstances|regardless|notwithstanding|whatever|whatsoever|breach|default|fails|failure
-      - waive*|gives up|relinquish* + right to terminate|right to cancel|right to rescind|rights to terminate|right of termination
+      - waive*|gives up|relinquish* + right to terminate|right to cancel|right to rescind|rights to terminate|right of termination + !not constitute|not be deemed|not operate|not be construed|no waiver|not waive
       - alone may terminate|alone may end|alone may cancel|sole right to terminate|exclusive right to terminate|terminated only by|terminable only by|terminated solely by
       - only + may terminate for|can terminate for|may end this|may cancel this
       - 不得解除|不得终止|无权解除|无权终止|不得单方解除|不得提前解除|不得退出 + 即使|即便|无论|任何情况|任何情形
@@ -816,7 +816,7 @@ topics:
     title: {en: Your data or property is theirs to exploit, zh: 己方数据或权利被对方任意利用}
     red_flag: true
     search:
-      - data|files|content|materials|records|documents|information + to sell|may sell|and sell|or sell|may resell|monetis*|monetiz*|commercialis*|commercializ* + anyone|third part*|others|its own|any purpose|any person|advertis*|broker* + !not sell|not to sell|no right to|not disclose|not share|not rent|not use|not license
+      - data|files|content|materials|records|documents|information + to sell|may sell|and sell|or sell|may resell|monetis*|monetiz*|commercialis*|commercializ* + anyone|third part*|others|its own|any purpose|any person|advertis*|broker* + !not sell|not to sell|no right to|not disclose|not share|not rent|not use|not license|securities
       - data|files|content|materials|inputs|documents|prompts|uploads + train|training|fine tune + model*|AI|artificial intelligence|machine learning|algorithm* + may|grants|right to|licence|license|entitled|free to|authoris*|authoriz* + !not use|not be used|not train|no right to|never use
       - data|files|content|uploads|confidential information + perpetual*|in perpetuity|irrevocabl*|for ever|forever + grants|licence|license|may use
       - data|files|content|uploads + may use|free to use|right to use|may disclose|may share|may exploit + any purpose|its own purposes|without restriction

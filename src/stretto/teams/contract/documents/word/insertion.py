@@ -80,9 +80,9 @@ def insert(clauses: Sequence[NewClause]) -> None:
     for previous, paragraphs in following.items():
         for paragraph in reversed(paragraphs):
             previous.addnext(paragraph)
-        after = next(paragraphs[-1].itersiblings(W + "p", W + "tbl", W + "sdt"), None)
-        if name_of(previous) == "p" and (after is None or has(previous, "pPr/sectPr")):
-            # The mark that ends a section cannot be rejected, so the old one moves to the end.
+        if name_of(previous) == "p" and not has(previous, "pPr/rPr/del"):
+            # As when one presses Enter, the old mark moves to the end. Otherwise LibreOffice shows
+            # the next clause as renumbered, and a mark that ends a section cannot be rejected.
             _hand_on_mark(previous, paragraphs[-1])
             paragraphs = [previous, *paragraphs[:-1]]
         for paragraph in paragraphs:
