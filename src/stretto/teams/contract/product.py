@@ -222,6 +222,11 @@ class ContractTeam(Team):
             )
         if not is_whole(report):
             yield gettext(language, "The review is incomplete, so the redline may be too.")
+        if document.recognised:
+            yield gettext(
+                language,
+                "Text was recognised from a scan, so check figures and quotes against the paper.",
+            )
         if report.party is None:
             yield gettext(
                 language, "Without --party, the redline may favour the other side. Read it first."
