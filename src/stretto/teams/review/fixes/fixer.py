@@ -140,7 +140,7 @@ def _refused(reply: Proposals, tasks: Mapping[int, str], patches: PatchSet) -> d
             if edits:
                 patches.propose(number, edits)
         except InvalidEdit as error:
-            given = Proposal(finding=number, edits=edits[:MAX_EDITS]).model_dump_json()
+            given = Proposal(finding=number, edits=edits[:MAX_EDITS], note="").model_dump_json()
             again[number] = f"{task}\nYou gave: {given}\nIt was refused: {error}."
     return again
 
