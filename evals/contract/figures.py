@@ -2,9 +2,9 @@
 
     python evals/contract/figures.py CUAD_FOLDER [--skip 0] [--take 10] [--model local]
 
-It takes the shortest contracts; `--skip 10` leaves the evaluation's own alone. Every run is kept in
-runs.db beside this file, so it can be stopped and started again. Delete runs.db* to measure a
-changed team.
+It takes the shortest contracts first. Every run is kept in runs.db beside this file, so it can be
+stopped and started again, and scored in parts. To measure a changed team, raise `--round`, which
+reuses the last round's answer to each unchanged request, or delete runs.db*.
 """
 
 import argparse
@@ -22,10 +22,17 @@ from pydantic import BaseModel
 from stretto import Agent, Budget, Failed, Runtime, Status, each
 from stretto.cli.options import ModelOptions
 from stretto.teams.contract import Document, Matter, contract, load_playbook
-from stretto.teams.contract.checklist.screening import select
+from stretto.teams.contract.checklist.screening import Strength, select
 from stretto.teams.contract.matter import CaseFile
 
-ARMS = {"team": "The team", "keywords": "Keyword search", "plain": "One plain call for each chunk"}
+ARMS = {
+    "team": "The team",
+    "keywords": "Keyword search",
+    "hints": "Keyword search, with its hints",
+    "conclusive": "Keyword search, conclusive matches only",
+    "plain": "One plain call for each chunk",
+}
+SEARCHES = {"keywords": Strength.SEARCH, "hints": Strength.HINT, "conclusive": Strength.CONCLUSIVE}
 CHUNK_CHARACTERS = 4000
 PLAYBOOK = load_playbook()
 
@@ -65,17 +72,17 @@ def chunks(document: Document) -> list[str]:
     return texts
 
 
-def searched(document: Document) -> list[tuple[str, int]]:
-    """Every clause that the playbook's own search would put to the model."""
+def searched(document: Document, least: Strength) -> list[tuple[str, int]]:
+    """The team's own leads, with no model to confirm them."""
     selection = select(CaseFile(Matter(document, PLAYBOOK)))
     excerpts = (excerpt for each in selection.excerpts.values() for excerpt in each)
-    return [(topic, excerpt.clause) for excerpt in excerpts for topic in excerpt.leads]
+    return [(lead.check, e.clause) for e in excerpts for lead in e.leads if lead.strength >= least]
 
 
 async def reviewed(runtime: Runtime, arm: str, document: Document, **options) -> Outcome:
     started = perf_counter()
-    if arm == "keywords":
-        return Outcome(searched(document), seconds=perf_counter() - started)
+    if arm in SEARCHES:
+        return Outcome(searched(document, SEARCHES[arm]), seconds=perf_counter() - started)
     if arm == "plain":
         flow = each(plain_reviewer.optional(), limit=1)
         result = await runtime.run(flow, chunks(document), **options)
@@ -110,12 +117,27 @@ def row(arm: str, outcomes: dict[Labelled, Outcome]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+async def recorded(runtime: Runtime, arm: str, case: Labelled, options) -> Outcome:
+    """A resume would take no time, so a finished run is read from its record."""
+    if arm in SEARCHES:
+        return await reviewed(runtime, arm, case.document)
+    (folder := options.store.with_name(f"{options.store.name}-outcomes")).mkdir(exist_ok=True)
+    earlier, record = (
+        folder / f"{arm}-{case.name}{f'-{round}' * (round > 1)}.json"
+        for round in (options.round - 1, options.round)
+    )
+    if not record.exists():
+        reuse = earlier.stem if earlier.exists() else None
+        outcome = await reviewed(
+            runtime, arm, case.document, id=record.stem, reuse=reuse, budget=Budget(calls=None)
+        )
+        record.write_text(json.dumps(asdict(outcome)), "utf-8")
+    return Outcome(**json.loads(record.read_text("utf-8")))
+
+
 async def main(options: argparse.Namespace) -> None:
     cases, rows = contracts(options.folder)[options.skip :][: options.take], []
-    # A resume would take no time, so a finished run is read from its record.
-    (kept := options.store.with_name(f"{options.store.name}-outcomes")).mkdir(
-        parents=True, exist_ok=True
-    )
+    options.store.parent.mkdir(parents=True, exist_ok=True)
     cases = [case for case in cases if not options.only or case.name in options.only]
     model = ModelOptions(
         model=options.model,
@@ -127,14 +149,8 @@ async def main(options: argparse.Namespace) -> None:
         for arm in options.arms:
             outcomes = {}
             for case in cases:
-                run_id = f"{arm}-{case.name}"
-                if not (record := kept / f"{run_id}.json").exists():
-                    outcome = await reviewed(
-                        runtime, arm, case.document, id=run_id, budget=Budget(calls=None)
-                    )
-                    record.write_text(json.dumps(asdict(outcome)), "utf-8")
-                outcomes[case] = Outcome(**json.loads(record.read_text("utf-8")))
-                print(run_id, case.score(outcomes[case].reported), file=sys.stderr)
+                outcomes[case] = await recorded(runtime, arm, case, options)
+                print(arm, case.name, case.score(outcomes[case].reported), file=sys.stderr)
             rows.append(row(arm, outcomes))
     print("| Reviewer | Precision | Recall | F1 | Tokens | Time for a contract |")
     print("|---|---|---|---|---|---|", *rows, sep="\n")
@@ -145,6 +161,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--skip", type=int, default=0)
     parser.add_argument("--take", type=int, default=10)
+    parser.add_argument("--round", type=int, default=1)
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--model", default="local")
     parser.add_argument("--base-url")

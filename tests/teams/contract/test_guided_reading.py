@@ -216,7 +216,78 @@ def test_ordinary_terms_raise_no_red_flag():
 
     report = under_the_shipped_playbook(text, "Customer", saying("no"))
 
-    assert [finding.title for finding in report.findings if finding.clause] == []
+    assert [f.title for f in report.findings if f.points[0].topic in RUINOUS] == []
+
+
+def shown(text, answer, playbook=None):
+    """The findings on clauses, and what the model was shown with each question."""
+
+    def reply(request):
+        return {"answer": saying(answer)(request.schema["properties"]["answer"]["enum"])}
+
+    model = lawyer(SMALL, **dict.fromkeys(AGENTS, reply))
+    given = Matter(document_from_text(text), playbook or load_playbook())
+    report = stretto.run(contract, given, model=model, budget=Budget(calls=None)).output
+    findings = [(f.number, f.points[0].topic) for f in report.findings if f.clause]
+    return findings, [request.text.split('"""')[1].strip() for request in model.requests]
+
+
+def test_a_conclusive_match_is_a_finding_with_no_question():
+    text = "1. This Agreement is governed by the laws of Ohio."
+
+    assert shown(text, "no") == ([("1", "governing_law")], [])
+
+
+AUDIT = "Acme's books are open to inspection by Birch."
+HINT = "Acme's use may be audited."
+
+
+@pytest.mark.parametrize(
+    ("sentence", "answer", "is_found"),
+    [(AUDIT, "partly", True), (AUDIT, "no", False), (HINT, "yes", True), (HINT, "partly", False)],
+)
+def test_a_hint_needs_a_plainer_answer_than_a_match(sentence, answer, is_found):
+    assert shown(f"1. {sentence}", answer) == ([("1", "audit")] * is_found, [sentence])
+
+
+def test_only_a_few_hints_are_followed_and_none_beside_a_match():
+    hints = "\n\n".join(f"{number}. {HINT}" for number in range(1, 5))
+
+    assert shown(hints, "no")[1] == [HINT] * 2
+    assert shown(f"{hints}\n\n5. {AUDIT}", "no")[1] == [AUDIT]
+
+
+def test_a_shipped_question_gets_the_sentence_and_a_users_own_gets_the_clause(tmp_path):
+    clause = f"Acme shall pay on time. {AUDIT} That costs nothing."
+    (file := tmp_path / "own.yaml").write_text(
+        "extends: commercial\ntopics: {audit: {question: 'Is an audit free?'}}"
+    )
+
+    assert shown(f"1. {clause}", "no")[1] == [AUDIT]
+    assert shown(f"1. {clause}", "no", load_playbook(file))[1] == [clause]
+
+
+@pytest.mark.parametrize("key", ["question: 'Is it foreign law?'", "search: [laws]"])
+def test_a_users_own_question_or_search_is_not_settled_by_the_shipped_terms(tmp_path, key):
+    (file := tmp_path / "own.yaml").write_text(
+        f"extends: commercial\ntopics: {{governing_law: {{{key}}}}}"
+    )
+    text = "1. This Agreement is governed by the laws of Ohio."
+
+    assert shown(text, "no", load_playbook(file))[0] == []
+
+
+@pytest.mark.parametrize(
+    ("opening", "item", "finding"),
+    [
+        ("Acme may inspect the books if:", "a payment is late", ("1", "audit")),
+        ("Acme may inspect:", "the books", ("1(a)", "audit")),
+    ],
+)
+def test_an_item_is_a_lead_only_if_it_completes_the_match(opening, item, finding):
+    text = f"1. {opening}\n\n(a) {item}; or\n\n(b) the goods are faulty."
+
+    assert shown(text, "yes")[0] == [finding]
 
 
 def test_a_missing_cap_is_asked_for_only_by_the_side_that_it_protects():

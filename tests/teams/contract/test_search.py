@@ -1,6 +1,6 @@
 import pytest
 
-from stretto.teams.contract.search import found, require_term, sentences
+from stretto.teams.contract.search import abridged, found, require_term, sentences
 
 
 @pytest.mark.parametrize(
@@ -34,3 +34,19 @@ def test_any_space_in_a_term_is_a_space():
     assert found(["fee\u3000+\tlate"], "A late fee.") == ["A late fee."]
     with pytest.raises(ValueError, match="needs words"):
         require_term("fee + \t")
+
+
+@pytest.mark.parametrize(
+    ("term", "opening", "filler", "words"),
+    [
+        ("audit + books", "Acme may,", " as said above,", " audit the books once a year"),
+        ("审计 + 账簿", "甲方有权", "按照前述约定，", "每年审计乙方账簿"),
+    ],
+)
+def test_a_long_sentence_keeps_its_opening_and_the_match(term, opening, filler, words):
+    sentence = opening + filler * 40 + words + filler * 40
+
+    short = abridged([term], sentence, 150)
+
+    assert short.startswith(opening) and words in short and short.count("…") == 2
+    assert len(short) < 160 and abridged([term], words, 150) == words

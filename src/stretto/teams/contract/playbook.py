@@ -43,7 +43,13 @@ Name = Annotated[str, Field(pattern=r"^[\w -]{1,60}$")]
 
 _SHIPPED = ("commercial", "software", "nda")
 _LIMITS = Limits(depth=10, values=50_000, characters=5_000_000)
-_OPPOSITE = {"burdens": "protects", "protects": "burdens"}
+_DISPLACES = {
+    "burdens": ("protects",),
+    "protects": ("burdens",),
+    "search": ("conclusive", "hints"),
+    "question": ("conclusive",),
+}
+"""The inherited keys that no longer fit an entry once the user gives this one."""
 
 Values = dict[str, Any]
 
@@ -136,6 +142,10 @@ class Check(_Section):
     title: Words
     search: Terms = ()
     """What a clause must match to be put to the question. With none, every clause is."""
+    conclusive: Terms = ()
+    """What settles the question without a small model, in a sentence that `search` matches."""
+    hints: Terms = ()
+    """Wider terms than `search`. A match counts only if a small model answers with a plain yes."""
     question: Words
     """About one clause, to be answered yes or no."""
     severity: Severity
@@ -273,7 +283,7 @@ def _settings(file: YamlFile, inherited: Values) -> Values:
 
 def _merged(file: YamlFile, place: Place, inherited: Values, own: Values) -> Values:
     """A text is replaced in both languages at once, or they would come to say different things."""
-    replaced = {_OPPOSITE.get(key) for key in own}
+    replaced = {other for key in own for other in _DISPLACES.get(key, ())}
     merged = {key: value for key, value in inherited.items() if key not in replaced}
     if len(place) == 2 and "sides" in merged:
         merged["sides"] = {side: _without(keys, own) for side, keys in merged["sides"].items()}

@@ -7,6 +7,7 @@ the contract: a model's quote only says where.
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import accumulate, groupby
 
 from stretto.teams.contract.documents.model import Clause
 
@@ -16,6 +17,7 @@ _SENTENCE_END = re.compile(
     r"[.!?][\"')”’]?(?= +[A-Z(\"“\d])|[。！？][”’」』）]?|\n"
 )
 _NOT_IN_A_WORD = r"(?<![a-z0-9])", r"(?![a-z0-9])"
+_WORD = re.compile(r"[!-~]{1,30}\s*|.", re.DOTALL)
 
 _PLAIN_MARKS = str.maketrans("“”‘’–—", "\"\"''--")
 
@@ -41,6 +43,21 @@ def found(terms: Iterable[str], text: str) -> list[str]:
     return [s for s in sentences(text) if any(_has(parts, s.lower()) for parts in possible)]
 
 
+def abridged(terms: Iterable[str], sentence: str, length: int) -> str:
+    """About `length` characters of it: its opening, and the words around a term's match."""
+    if len(sentence) <= length:
+        return sentence
+    lowered = _lowered(sentence)
+    parts = next((p for p in map(_compiled, terms) if _has(p, lowered)), ())
+    places = [0, *(match.start() for part, _ in parts if (match := part.search(lowered)))]
+    words = list(_WORD.finditer(sentence))
+    nearest = sorted(words, key=lambda w: min(_distance(w.start(), place) for place in places))
+    sizes = accumulate(len(word[0]) for word in nearest)
+    kept = {word for word, size in zip(nearest, sizes, strict=True) if size <= length}
+    runs = groupby(words, kept.__contains__)
+    return "".join("".join(w[0] for w in run) if keep else "… " for keep, run in runs).strip()
+
+
 def require_term(term: str) -> str:
     if not all(re.search(r"[^\s*!-]", phrase) for phrase in re.split(r"[+|]", term)):
         raise ValueError("a search term needs words on both sides of each + and |")
@@ -63,6 +80,11 @@ def key_sentences(terms: Iterable[str], text: str, clause: Clause) -> list[str]:
         return [c for c in candidates if c.strip(" .:。：") != clause.heading.strip(" .:。：")]
 
     return beyond_the_heading(found(terms, text)) or beyond_the_heading(sentences(text)) or [text]
+
+
+def _distance(word: int, place: int) -> int:
+    """A condition or an exception more often follows a match than precedes it."""
+    return word - place if word >= place else 2 * (place - word)
 
 
 def _has_the_words(term: str, lowered: str) -> bool:
@@ -113,5 +135,9 @@ def _pattern(phrase: str) -> str:
 
 
 def _bare(text: str) -> str:
+    return _lowered(re.sub(r"\s", "", text)).translate(_PLAIN_MARKS)
+
+
+def _lowered(text: str) -> str:
     # By character, because a few grow longer when lowered, which would shift the places.
-    return "".join(c.lower()[0] for c in re.sub(r"\s", "", text)).translate(_PLAIN_MARKS)
+    return "".join(c.lower()[0] for c in text)

@@ -18,7 +18,7 @@ from stretto.teams.contract.views import reading_accounts
 from stretto.teams.ratings import Verdict
 
 _SCREENED = N_("no search term of the playbook matched it, so the model did not read it")
-_ABRIDGED = N_("the model read only the parts that a search term matched")
+_ABRIDGED = N_("only the parts that a search term matched were checked")
 
 
 @versioned

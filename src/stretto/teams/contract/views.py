@@ -516,7 +516,7 @@ def _shortfalls(report: Report) -> dict[tuple[str, str], list[list[str]]]:
 def _shortfall(state: str, reason: str, runs: Sequence[Sequence[str]], language: Language) -> str:
     message = {
         "reviewed": N_(
-            "Of those, it read only the parts that a search matched in {clauses}: {which}."
+            "Of those, only the parts that a search matched were checked in {clauses}: {which}."
         ),
         "screened": N_(
             "A search set aside {clauses}: {which}. To have the model read all, add --thorough."

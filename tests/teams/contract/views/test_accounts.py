@@ -35,7 +35,7 @@ def test_a_range_passes_over_a_heading_but_not_over_a_clause_that_was_read():
 def test_a_clause_that_was_read_in_part_is_named():
     report = report_of("reviewed", "reviewed")
     coverage = report.coverage[0], replace(report.coverage[1], reason="abridged")
-    assert lines(replace(report, coverage=coverage))[1].endswith("matched in 1 clause: 2.")
+    assert lines(replace(report, coverage=coverage))[1].endswith("checked in 1 clause: 2.")
 
 
 def test_thousands_of_clauses_and_failures_take_a_few_lines():

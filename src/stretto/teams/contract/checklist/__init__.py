@@ -10,7 +10,15 @@ from stretto import Failed, Profile, each, step
 from stretto.report.translation import N_, gettext, labelled, listed, sentences
 from stretto.teams.contract.checklist.amending import amended
 from stretto.teams.contract.checklist.questions import Questions
-from stretto.teams.contract.checklist.screening import LONGEST_EXCERPT, Excerpt, select, size
+from stretto.teams.contract.checklist.screening import (
+    LEADS_FOR_A_CHECK,
+    LONGEST_EXCERPT,
+    Excerpt,
+    Lead,
+    Strength,
+    select,
+    size,
+)
 from stretto.teams.contract.matter import CaseFile, Matter
 from stretto.teams.contract.playbook import Topic
 from stretto.teams.contract.report import Deal, Point
@@ -27,8 +35,8 @@ from stretto.teams.contract.settlement import (
 )
 from stretto.teams.ratings import SEVERITIES
 
-# For each check: if it applies, to whom, how it compares, and where. Each may be asked again.
-_CALLS_FOR_A_CHECK = 4 * 3
+# For each check: if each lead holds, for whom, how it compares, and where. Each may be asked again.
+_CALLS_FOR_A_CHECK = (LEADS_FOR_A_CHECK + 3) * 3
 _LONGEST_QUOTE = 300
 _TERM = (
     "term|agreement|contract + lasts|commence*|continue*|expire*|in force|in effect + year*|month*",
@@ -99,12 +107,16 @@ async def _answers(case: CaseFile, excerpts: Sequence[Excerpt]) -> Answers:
     for excerpt in excerpts:
         ask = Questions(case, excerpt)
         topics = await ask.confirmed("risk", case.topics)
-        flags = (n for n, topic in case.topics.items() if _is_flag(topic) and n in excerpt.leads)
-        for name in dict.fromkeys([*topics, *flags]):
-            points.append(await _point(ask, name, is_confirmed=name in topics))
+        reported = dict(topics)
+        for lead in excerpt.leads:
+            if lead.strength > Strength.HINT and _is_flag(case.topics.get(lead.check)):
+                reported.setdefault(lead.check, lead)
+        points += [
+            await _point(ask, lead, is_confirmed=n in topics) for n, lead in reported.items()
+        ]
         rules = await ask.confirmed("compliance", case.rules)
         broken = (name for name in rules if case.rules[name].kind == "forbids")
-        points += [playbook_point(case, n, ask.candidates(case.rules[n])[0]) for n in broken]
+        points += [playbook_point(case, name, rules[name].sentence) for name in broken]
         present += [*topics, *rules]
         if excerpt.counterpart:
             alike.append(await ask.means_what_the_template_does())
@@ -115,10 +127,10 @@ async def _answers(case: CaseFile, excerpts: Sequence[Excerpt]) -> Answers:
     return Answers(list(worst.values()), present, all(alike))
 
 
-async def _point(ask: Questions, name: str, *, is_confirmed: bool) -> Point:
-    case, topic = ask.case, ask.case.topics[name]
-    point = playbook_point(case, name, ask.candidates(topic)[0])
-    burdens = await ask.burdened_side(topic, point.quote) if is_confirmed else "unknown"
+async def _point(ask: Questions, lead: Lead, *, is_confirmed: bool) -> Point:
+    case, topic = ask.case, ask.case.topics[lead.check]
+    point = playbook_point(case, lead.check, lead.sentence)
+    burdens = await ask.burdened_side(topic, lead) if is_confirmed else "unknown"
     is_neutral = burdens == "both" or not (topic.burdens or topic.protects)
     if case.is_in_template(case.document.clause(ask.excerpt.clause)):
         accepted = gettext(case.language, "It has the wording of your own template.")
@@ -137,8 +149,8 @@ async def _point(ask: Questions, name: str, *, is_confirmed: bool) -> Point:
     return point
 
 
-def _is_flag(topic: Topic) -> bool:
-    return topic.red_flag and bool(topic.search) and topic.severity != "low"
+def _is_flag(topic: Topic | None) -> bool:
+    return bool(topic and topic.red_flag and topic.search and topic.severity != "low")
 
 
 def _deal(case: CaseFile) -> Deal:

@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel
 
 from stretto import Agent, Step
-from stretto.teams.contract.checklist.screening import Excerpt
+from stretto.teams.contract.checklist.screening import Excerpt, Lead, Strength
 from stretto.teams.contract.matter import CaseFile, prompt
 from stretto.teams.contract.playbook import Check, Rule, Topic
 from stretto.teams.contract.references import first_named
@@ -45,23 +45,29 @@ class Questions:
     case: CaseFile
     excerpt: Excerpt
 
-    async def confirmed(self, specialist: Specialist, checks: Mapping[str, Check]) -> list[str]:
-        """Those of `checks` whose question the excerpt answers with yes."""
-        leads = [name for name in self.excerpt.leads if name in checks]
+    async def confirmed(
+        self, specialist: Specialist, checks: Mapping[str, Check]
+    ) -> dict[str, Lead]:
+        """Those of `checks` whose question the excerpt answers with yes, and where it does."""
+        leads = [lead for lead in self.excerpt.leads if lead.check in checks]
         if self.case.matter.thorough and checks:
             language = self.case.document.language
             titled = {check.title(language): name for name, check in checks.items()}
             picked = await self._ask(specialist, prompt("subject"), (*titled, _NONE))
-            leads += [titled[picked]] if picked in titled else []
-        return [n for n in dict.fromkeys(leads) if await self._holds(specialist, checks[n])]
+            if name := titled.get(picked):
+                sentence = self._candidates(checks[name])[0]
+                leads.append(Lead(name, Strength.SEARCH, sentence, self.excerpt.text))
+        distinct: dict[tuple[str, str], Lead] = {}
+        for lead in leads:
+            distinct.setdefault((lead.check, lead.passage), lead)
+        confirmed: dict[str, Lead] = {}
+        for (name, _), lead in distinct.items():
+            if name not in confirmed and await self._holds(specialist, checks[name], lead):
+                confirmed[name] = lead
+        return confirmed
 
-    def candidates(self, check: Check) -> list[str]:
-        """The sentences that may be the deciding one, the likeliest first."""
-        clause = self.case.document.clause(self.excerpt.clause)
-        return key_sentences(check.search, self.excerpt.text, clause)
-
-    async def burdened_side(self, topic: Topic, quote: str) -> Side:
-        parties, excerpt = self.case.parties, self.excerpt
+    async def burdened_side(self, topic: Topic, lead: Lead) -> Side:
+        parties, excerpt, quote = self.case.parties, self.excerpt, lead.sentence
         if not (question := topic.burdens or topic.protects):
             return "unknown"
         if _MUTUAL.search(f"{excerpt.lead_in} {quote}"):
@@ -73,7 +79,8 @@ class Questions:
         if not (subject := first_named(quote, sides) or first_named(whole, sides)):
             return "unknown"
         choices = (*sorted(sides), _BOTH)  # Sorted, so that either side gets one answer.
-        answer = await self._ask("risk", question(self.case.document.language), choices)
+        shown = lead.passage if first_named(lead.passage, sides) else excerpt.text
+        answer = await self._ask("risk", question(self.case.document.language), choices, shown)
         if answer == _BOTH:
             return "both"
         if (answer == parties.you) == bool(topic.burdens):
@@ -92,7 +99,7 @@ class Questions:
         return await self._ask("comparison", question) == _YES
 
     async def sentence_at_fault(self, topic: Topic) -> str:
-        if len(candidates := self.candidates(topic)) == 1:
+        if len(candidates := self._candidates(topic)) == 1:
             return candidates[0]
         numbered = {str(place): sentence for place, sentence in enumerate(candidates, 1)}
         question = prompt("sentence").format(
@@ -101,18 +108,31 @@ class Questions:
         )
         return numbered[await self._ask("amendments", question, tuple(numbered))]
 
-    async def _holds(self, specialist: Specialist, check: Check) -> bool:
+    def _candidates(self, check: Check) -> list[str]:
+        """The sentences that may be the deciding one, the likeliest first."""
+        clause = self.case.document.clause(self.excerpt.clause)
+        return key_sentences(check.search, self.excerpt.text, clause)
+
+    async def _holds(self, specialist: Specialist, check: Check, lead: Lead) -> bool:
+        if lead.strength is Strength.CONCLUSIVE:
+            return True
         # With only yes and no to choose from, a small model says no to many a plain case.
         asked = prompt("graded").format(question=check.question(self.case.document.language))
-        answer = await self._ask(specialist, asked, (_YES, _PARTLY, _NO))
+        answer = await self._ask(specialist, asked, (_YES, _PARTLY, _NO), lead.passage)
         # Doubt counts against the contract: a risk is shown, and a requirement is not met.
         is_required = isinstance(check, Rule) and check.kind == "requires"
-        return answer == _YES or (answer == _PARTLY and not is_required)
+        is_doubt_enough = lead.strength is Strength.SEARCH and not is_required
+        return answer == _YES or (answer == _PARTLY and is_doubt_enough)
 
     async def _ask(
-        self, specialist: Specialist, question: str, choices: tuple[str, ...] = (_YES, _NO)
+        self,
+        specialist: Specialist,
+        question: str,
+        choices: tuple[str, ...] = (_YES, _NO),
+        passage: str = "",
     ) -> str:
-        asked = ChoiceQuestion(self.excerpt.lead_in, self.excerpt.text, question.strip())
+        text, lead_in = passage or self.excerpt.text, self.excerpt.lead_in
+        asked = ChoiceQuestion("" if text.startswith(lead_in) else lead_in, text, question.strip())
         return (await _choice_agent(specialist, choices, temperature_for())(asked)).answer
 
 

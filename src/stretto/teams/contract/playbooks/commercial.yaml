@@ -1,5 +1,6 @@
 # For contracts between businesses: services, software, supply, distribution and licensing.
 # A small model is asked each question about one clause, so questions are short and positive.
+# `conclusive` terms spare it a question, so they match only plain cases. `hints` are long shots.
 # In wording, {us} and {them} are the parties, and [square brackets] mark what they must agree.
 # A comment goes to the other side. A fallback never does.
 name: commercial
@@ -14,13 +15,20 @@ topics:
     search:
       - liable|liability|responsible + consequential|indirect|punitive|exemplary|lost profits|loss of profit*
       - consequential|punitive|exemplary + damages + no|not|neither|waive*|exclud*
-      - liability|liable|damages + exceed*|limited in|is limited to|be limited to|are limited to|capped|in no event|under no circumstances
+      - liability|liable|damages + exceed*|limited in|is limited to|be limited to|are limited to|capped|in no event|under no circumstances + !insurance
       - maximum liability|aggregate liability|total liability|entire liability|cumulative liability|sole liability|liability cap
       - sole remedy|exclusive remedy|exclusive remedies|only remedy
       - action|claim*|suit + brought|bring|commenced|barred + more than|later than|within + year*|months
       - 责任|赔偿 + 为限|上限|不超过|不得超过|限额|最高
       - 间接损失|利润损失|可得利益|预期利益 + 不承担|不负|不赔偿|不予|不包括|不对|不就
       - 唯一救济|唯一的救济|不承担任何责任|不承担任何赔偿|概不负责
+    conclusive:
+      - not be liable|not liable|no liability|no event|neither party|no party + consequential|indirect|punitive + damages|loss|losses
+      - maximum liability|aggregate liability|total liability|entire liability|cumulative liability + exceed|limited to + !insurance
+    hints:
+      - liability + is limited|be limited|limited solely|limit of|limits its + !insurance
+      - not be liable|not liable|no liability|party shall be liable|party will be liable|no event + damages|loss|losses
+      - limitation of liability|limitations of liability|limitation on liability|limitation of remed*
     question:
       en: Does this clause limit a party's liability, by a maximum amount, by excluding kinds of damages or by a deadline for claims?
       zh: 本条是否通过赔偿上限、排除某类损失或索赔期限来限制一方的责任？
@@ -73,6 +81,9 @@ topics:
       - 无限责任|不设上限|没有上限|无上限|不受限额
       - 责任限制|赔偿限额|责任上限|赔偿上限|限额 + 不适用|不受|除外
       - 全部损失|一切损失|所有损失 + 间接|可得利益|预期利益
+    hints:
+      - except|excluding|other than|save + liable|liability + gross negligence|wilful*|willful*|fraud* + no|not|neither + damages
+      - waive* + limitation*|cap|caps + liability
     question:
       en: Does this clause make some liability unlimited, or list exceptions to a limit on liability?
       zh: 本条是否约定某些责任没有上限，或者列出了责任限制的例外？
@@ -103,6 +114,8 @@ topics:
       - shall|will|must + defend + claim*
       - 第三方|第三人 + 索赔|主张|起诉|纠纷|损害|损失 + 赔偿|补偿|承担|抗辩
       - 免受损害|免受损失|免于承担|免遭
+    conclusive:
+      - shall indemnify|will indemnify|must indemnify|to indemnify|hereby indemnifies|shall defend|will defend|to defend|and indemnify|and hold|and save + !not be required|not be obligated|no obligation|not be liable
     question:
       en: Does a party promise here to indemnify or defend the other against claims or losses?
       zh: 本条是否要求一方就索赔或损失向对方作出赔偿或为其抗辩？
@@ -132,11 +145,16 @@ topics:
     title: {en: Termination without cause, zh: 任意解除}
     search:
       - terminate|terminated|cancel|cancelled|canceled + convenience|without cause|no reason|at will|without reason|without giving any reason|any or no
-      - may terminate|may be terminated|may cancel|right to terminate + any reason|any time|sole discretion|absolute discretion
+      - may terminate|may be terminated|may cancel|right to terminate + any reason|any time|sole discretion|absolute discretion + !breach*|default*|insolven*|bankrupt*|fails|failed|force majeure
       - terminate|terminated + either party|any party|at the option + days|months + notice
-      - may terminate|may be terminated|may cancel|right to terminate|terminable + days|months|year + prior written notice|prior notice|advance written notice|advance notice|days notice|days' notice|days written notice|days' written notice|months notice|months' notice|months written notice|months' written notice
+      - may terminate|may be terminated|may cancel|right to terminate|terminable + days|months|year + prior written notice|prior notice|advance written notice|advance notice|days notice|days' notice|days written notice|days' written notice|months notice|months' notice|months written notice|months' written notice + !breach*|default*|insolven*|bankrupt*|fails|failed|force majeure
       - 解除|终止 + 随时|任意|无需理由|无须理由|无需说明|无须说明|无理由
       - 解除|终止 + 提前 + 通知 + 可以|有权|即可|均可
+    conclusive:
+      - may terminate|may be terminated|right to terminate + for convenience|its convenience|without cause|any or no reason|or no reason + !not terminate|neither party|no right
+    hints:
+      - may terminate|may be terminated|may cancel|right to terminate|terminable + any reason|any time|discretion + notice
+      - terminate|terminated|cancel|cancelled + notice + may|right|option|entitled + days|months + !breach*|default*|insolven*|bankrupt*|fail*|force majeure|if|event
     question:
       en: Can a party end the agreement under this clause simply by giving notice, for any reason it likes?
       zh: 依据本条，一方是否只需通知对方即可随意解除合同？
@@ -167,6 +185,8 @@ topics:
     search:
       - terminate|terminated|cancel + breach*|default*|for cause|fails to|failure to|insolven*|bankrupt*|violat*
       - 解除|终止合同|终止本合同|终止本协议 + 违约|违反|逾期|破产|催告|未按|不履行|下列情形|以下情形
+    conclusive:
+      - terminate|terminated|cancel + may|right|entitled|option|shall|will|can + !not terminate|no right|not be entitled|not have the right
     question:
       en: Does this clause let a party end the agreement when the other breaches it or becomes insolvent?
       zh: 本条是否允许一方在对方违约或破产时解除合同？
@@ -196,9 +216,14 @@ topics:
     search:
       - renew|renews|renewed|renewable|renewal + automatic*|successive|additional|further|another|option|consecutive|annual*|year to year
       - extend|extends|extended + term|agreement + automatic*|successive|additional|further|option|consecutive
-      - continue*|thereafter + year to year|month to month|successive|thereafter until|thereafter unless
+      - continue*|thereafter + year to year|month to month|successive|thereafter until|thereafter unless + agreement|contract|term|it
       - 自动续|自动延|自动顺延|自动展期
       - 续期|续约|续签|续展|顺延 + 期满|届满|到期
+    conclusive:
+      - automatic* + renew|renews|renewed|renewal|extended + agreement|contract|term + !not automatic*|not be automatic*|not renew|no automatic
+    hints:
+      - agreement|contract|term + may be renewed|may be extended|may renew|may extend|shall be renewed|will be renewed|shall be extended|shall renew|will renew|is renewable
+      - agreement|contract + continue*|effective|remain + until terminated|unless terminated + thereafter|after
     question:
       en: Does this clause say that the agreement renews or can be extended after its first term?
       zh: 本条是否约定合同期满后续期或可以延长？
@@ -225,6 +250,10 @@ topics:
     search:
       - renew*|successive|year to year|month to month|automatically extend*|automatically be extended|extended automatically + notice|notif* + days|months|day|month
       - 续期|续约|续签|自动续|自动延|自动顺延 + 通知|异议|提出
+    conclusive:
+      - automatic* + renew*|extend* + unless + notice|notif* + prior to|before
+    hints:
+      - unless + notice|notif* + prior to|before + expir*|end of + term|period|year
     question:
       en: Does this clause set a period of notice for stopping the agreement from renewing?
       zh: 本条是否约定了不再续期须提前通知的期限？
@@ -253,6 +282,11 @@ topics:
       - not assign|not be assigned|not assignable|non-assignable|not be assignable|party may assign|party shall assign
       - event of its assignment|attempted assignment|purported assignment
       - 转让|转委托|转包 + 同意|不得|通知 + 合同|协议|权利|义务
+    conclusive:
+      - not assign|not be assigned|not be assignable|not assignable|party may assign|party shall assign|neither this agreement|no assignment + agreement|contract|hereunder + without the|without prior|except with + consent|approval
+    hints:
+      - assign|assigned|assignable|assignment + agreement|contract|hereunder + not|no|neither|nor|notice|notify|prohibit* + !creditors|hereby assign*
+      - subcontract*|sublicens* + rights|obligations + not + consent|approval
     question:
       en: Does a party need consent, or have to give notice, to assign or transfer this agreement?
       zh: 一方转让本合同或其权利义务，是否须经对方同意或通知对方？
@@ -285,6 +319,9 @@ topics:
       - merger|merge|merges|merged|substantially all|voting stock|voting securities|voting shares + terminate|deemed|notify|written notice|void
       - 控制权|实际控制人|控股股东|股权 + 变更|变动|变化|转移
       - 合并|分立|被收购 + 解除|终止|同意|通知
+    hints:
+      - change of control|change in control|change of ownership|change in ownership + !means
+      - merger|merges|acquired by|acquisition of|substantially all|majority of the + terminat*|consent + stock|shares|assets|ownership|control + !without such consent|without consent|without the consent
     question:
       en: Does a merger, sale or change of ownership of a party require consent or notice, or let the other party terminate?
       zh: 一方发生合并、被收购或控制权变更时，是否须经对方同意、通知对方，或对方可以解除合同？
@@ -311,13 +348,18 @@ topics:
     title: {en: Exclusivity, zh: 独家安排}
     search:
       - exclusive distributor*|exclusive supplier|exclusive provider|exclusive reseller|exclusive agent|exclusive dealer|exclusive partner|exclusive sponsor|exclusive manufacturer + an exclusive|the exclusive|its exclusive|s exclusive|and exclusive|as exclusive
-      - sole distributor|sole supplier|sole provider|sole source|sole agent|exclusive basis + appoint*|shall|will|grant*
-      - an exclusive|the exclusive|and exclusive|exclusive rights|exclusivity + grant|grants|appoint*|shall have|shall be the|will be the
+      - sole distributor|sole supplier|sole provider|sole source|sole agent|exclusive basis + appoint*|shall|will|grant* + !non-exclusive|nonexclusive
+      - an exclusive|the exclusive|and exclusive|exclusive rights|exclusivity + grant|grants|appoint*|shall have|shall be the|will be the + !exclusive jurisdiction|exclusive venue|exclusive property|exclusive remed*|exclusive owner*
       - exclusively + purchase|buy|sell|supply|distribut*|market|promote|obtain|source|negotiate
       - all of its|all its + requirements
       - not appoint|not grant|not license|not purchase|not buy|not order|not sell|not supply|not engage|not to appoint|not to purchase|not to sell + any other|any third party|another|other than|anyone else
       - 独家|独占|唯一供应商|排他性合作|排他许可
       - 不得 + 第三方|其他供应商 + 采购|购买|同类|类似
+    conclusive:
+      - appoints|grants + an exclusive|the exclusive|its exclusive|s exclusive + right|rights|license|licence|distributor|agent|supplier|reseller + !not|nothing|non-exclusive
+    hints:
+      - exclusive|exclusively|exclusivity + license|licence|right|rights|purchase|supply|sell|distribut*|territory|provider|services + !non-exclusive|nonexclusive|jurisdiction|venue|remed*|property|owner*|exclusive of|court*|means|supersed*|trademark*
+      - shall not|will not|agrees not|neither|nor will + purchase|buy|appoint|license|grant|granted|sponsor + other than|anyone else|any other person|any other party|any other company|any other supplier|any other source + !confidential*|assign*
     question:
       en: Does this clause give a party exclusive rights, or require a party to deal only with the other?
       zh: 本条是否授予一方独家权利，或要求一方只能与对方交易？
@@ -349,6 +391,11 @@ topics:
       - shall not|will not|not to + outside the territory|outside of the territory
       - 竞业|不竞争
       - 不得 + 竞争|同类业务|类似业务|相同或类似
+    conclusive:
+      - shall not compete|will not compete|agrees not to compete
+    hints:
+      - shall not|will not|agrees not|may not|refrain + sell|distribute|manufacture|market|promote|represent|endorse|develop + similar to|same as|similar product*|similar service*|substantially similar|outside the|outside of the + !confusingly|trademark*|mark|marks
+      - non-competition|noncompetition|noncompete + not
     question:
       en: Does this clause restrict a party from competing, from working with competitors, or from doing business in some area or field?
       zh: 本条是否限制一方从事竞争业务、与竞争者合作，或在某一地域或领域经营？
@@ -377,6 +424,10 @@ topics:
       - solicit|solicits|soliciting|entice|induce|recruit|poach + employee*|personnel|staff|employment|contractor*
       - not hire|not employ|or hire|or employ|nor hire|hires|employs|offer employment + employee*|personnel|staff|employed
       - 招揽|挖角|引诱|诱使|聘用|雇用|雇佣|招聘 + 员工|雇员|人员 + 不得
+    conclusive:
+      - solicit|hire|recruit + employee|employees + shall not|will not|agrees not|neither party + employment|hire|employ
+    hints:
+      - solicit*|hire|hiring + employee*|personnel|staff + shall not|will not|agrees not|neither
     question:
       en: Does this clause restrict a party from soliciting or hiring the other's employees or contractors?
       zh: 本条是否限制一方招揽或聘用对方的员工？
@@ -403,6 +454,9 @@ topics:
       - made for hire|work for hire|works for hire
       - work product|deliverables|invention*|improvement*|developed|created|conceived|derivative* + property of|owned by|shall own|will own|owns|belong*|vest|vests
       - 知识产权|著作权|专利|成果 + 归甲方|归乙方|归属|所有|享有|转让给
+    hints:
+      - assign|assigns|transfer|transfers|convey* + right, title|rights, title|title and interest|ownership of + intellectual property|copyright*|patent*|invention*|trademark*|marks|works
+      - sole property|exclusive property|sole and exclusive owner|shall own|will own + made|produced|prepared|resulting|arising|generated|works|results
     question:
       en: Does intellectual property that one party creates become the other party's property under this clause?
       zh: 依据本条，一方创造的知识产权或成果是否归另一方所有？
@@ -431,10 +485,15 @@ topics:
   licence:
     title: {en: Licence, zh: 许可授权}
     search:
-      - grants|hereby grant|shall grant|will grant|agrees to grant|is granted|hereby granted + license|licence|licenses|licences|sublicense|right|rights
+      - grants|grant to|hereby grant|shall grant|will grant|agrees to grant|is granted|hereby granted + license|licence|licenses|licences|sublicense|right|rights + !nothing|neither party is granted
       - hereby licenses|hereby licences|is licensed to
       - shall have the right to use|will have the right to use|shall have a license|shall have a licence
       - 授予|授权|许可 + 使用权|许可使用|使用许可|商标|软件|专利|非独占|不可转让
+    conclusive:
+      - grants|hereby grant|grant to + a license|a licence|exclusive license|exclusive licence|license to|licence to|right and license + !not grant|no license|no licence|no right|nothing
+    hints:
+      - may use|right to use|entitled to use|permitted to use|authorized to use|authorised to use|permission to use + trademark*|marks|logo*|name|software|content|technology|patent*|likeness + !not|no|nothing|neither
+      - license|licence + non-exclusive|nonexclusive|royalty-free|non-transferable|nontransferable|perpetual + !means
     question:
       en: Does one party grant the other a licence or a right to use something in this clause?
       zh: 本条中一方是否授予对方许可或使用权？
@@ -455,6 +514,11 @@ topics:
       - penalty + shall pay|will pay|must pay|payable|equal to|per day
       - terminat*|cancel* + pay|payable + remainder of the|remaining term|unexpired|balance of the term|equal to
       - 违约金|罚金|罚款|解约费|解约金|双倍返还
+    conclusive:
+      - as liquidated damages + pay
+    hints:
+      - terminat*|cancel* + shall pay|will pay|must pay|shall reimburse + fee|sum of|percent|% + early|prior to|before
+      - forfeit* + deposit|fee|fees + breach*|default*|terminat*
     question:
       en: Does this clause fix a sum or fee that a party must pay for a breach or for ending the agreement?
       zh: 本条是否约定一方违约或解除合同时须支付违约金或固定费用？
@@ -486,6 +550,11 @@ topics:
       - audit|audits|inspect|inspection|examine|examination + books|records|premises|facilities|facility|accounts|right to|business hours|reasonable|expense
       - access to|make available|made available|open to|review + books|records + business hours|request|notice|right
       - 审计|查阅|查账|检查|核查 + 账簿|账目|记录|场所|现场|有权|配合
+    conclusive:
+      - right to audit|right to inspect|may audit|may inspect|right to examine|may examine + books|records|facilit*|premises + !no right|not have
+    hints:
+      - audit|audited|inspect|inspected + may|right|permit|allow|entitled
+      - enter|visit|access to + premises|facility|facilities|plant + permit|allow|may|right + reasonable
     question:
       en: May a party audit or inspect the other's books, records or premises under this clause?
       zh: 依据本条，一方是否有权审计或检查对方的账簿、记录或场所？
@@ -515,6 +584,11 @@ topics:
       - additional insured*|named insured*|per occurrence|each occurrence
       - 投保|保险单|保单|被保险人
       - 保险 + 购买|维持|办理
+    conclusive:
+      - insurance + shall maintain|will maintain|shall carry|will carry|shall obtain|shall procure|to maintain|and maintain
+      - additional insured*|per occurrence|each occurrence
+    hints:
+      - insurance|insured + shall|must|will|agrees + provide|keep|have|hold|purchase|secure|effect + !indemnif*|tax*|freight|shipping|unemployment|social security|means|mean|notice
     question:
       en: Is this clause about insurance that a party must have?
       zh: 本条是否要求一方投保，或约定了该保险的条件？
@@ -532,11 +606,14 @@ topics:
     title: {en: Minimum commitment, zh: 最低采购承诺}
     search:
       - minimum purchase*|minimum order*|minimum quantit*|minimum volume*|minimum annual|minimum monthly|minimum quarterly|minimum sales|minimum royalt*|minimum commitment*|minimum spend|minimum fee*|minimum payment*|minimum amount|guaranteed minimum + shall|will|must|agrees
-      - a minimum|the minimum|following minimum + purchase|order|buy|sell|spend|pay|units|guarantee*
-      - volume commitment|purchase commitment|binding commitment|firm order|firm purchase order + shall|will|must|guarantee*
+      - a minimum|the minimum|following minimum + purchase|order|buy|sell|spend|pay|units|guarantee* + !means
+      - volume commitment|purchase commitment|binding commitment|firm order|firm purchase order + constitute*|guarantee*|meet|fail*|less than|at least|shall purchase|will purchase|place
       - shall purchase|shall order|shall buy|shall sell|shall spend|will purchase|will order|will buy|must purchase|must order|must buy|agrees to purchase|commits to + at least|not less than|no less than|no fewer than
-      - take or pay|quota|quotas|shortfall
+      - take or pay|quota|quotas + shall|will|must
       - 最低|保底|不低于|不少于|不得低于 + 采购|订购|订货|购买|销售额|销量|消费
+    hints:
+      - minimum|at least|not less than|no less than|not be less than + purchase|purchases|order|orders|units|quantit*|sales|volume|royalt* + shall|will|must|agrees + !days|insurance|notice|means
+      - shortfall|volume commitment|purchase commitment + purchase*|minimum|volume|sales + shall|will|must
     question:
       en: Does this clause set a minimum quantity, amount or target that a party must reach?
       zh: 本条是否要求一方达到最低的采购量、销售量或付款额？
@@ -562,11 +639,16 @@ topics:
   governing_law:
     title: {en: Governing law, zh: 适用法律}
     search:
-      - governed|governs|govern|construed|interpreted|controlled by + law|laws
+      - governed|governs|govern|construed|interpreted|controlled by + law|laws + !invalid|unenforceable|construed as a|comply with
       - governing law|applicable law is|choice of law + law of|laws of|state|is
       - agreement|contract + subject to the laws of|subject to the law of
       - 适用|管辖|解释 + 法律 + 中华人民共和国|中国|香港|新加坡|英格兰|州|国法律
       - 准据法
+    conclusive:
+      - governed by|construed|interpreted + law of|laws of + agreement|contract|amendment + !invalid|unenforceable
+    hints:
+      - law of|laws of + apply|applies|control|controls|determined|enforced + agreement|contract + !organized|incorporated|existing
+      - agreement|contract + construed under|interpreted under|subject to + state law|english law
     question:
       en: Does this clause say which state's or country's law governs the agreement?
       zh: 本条是否约定了合同适用哪个国家或地区的法律？
@@ -597,6 +679,8 @@ topics:
       - court|courts + exclusive jurisdiction|venue|submit*
       - jury|class action + waive*
       - 争议|纠纷 + 仲裁|法院|诉讼
+    conclusive:
+      - arbitration|court|courts|mediation|jury
     question:
       en: Does this clause say where or how disputes are decided, such as by which court or by arbitration?
       zh: 本条是否约定了争议由哪个法院或仲裁机构解决？
@@ -615,6 +699,8 @@ topics:
       - confidential|proprietary information + not disclose|not to disclose|not be disclosed|not use|or disclose|nor disclose|divulge|keep|kept|protect|treat|treated|hold
       - in confidence|strict confidence|strictest confidence|maintain the confidentiality
       - 保密|商业秘密|秘密信息 + 不得|负有|承担|应当|应对|应予|严格
+    conclusive:
+      - confidential*|confidence + shall|will|must|agree*|undertake* + !not apply|not include
     question:
       en: Does this clause require a party to keep information confidential?
       zh: 本条是否要求一方对信息保密？
@@ -645,6 +731,8 @@ topics:
       - personal data|personal information|personally identifiable + protect*|secur*|safeguard*|comply|complies|compliance
       - data protection|data processing agreement|data processing addendum|privacy law* + comply|complies|compliance|enter into|subject to
       - 个人信息|个人数据 + 保护|安全|遵守|加密
+    conclusive:
+      - personal data|personal information + shall|will|must + protect|comply|safeguard
     question:
       en: Does this clause require a party to protect personal data or to comply with data protection law?
       zh: 本条是否要求一方保护个人信息或遵守个人信息保护的法律？
@@ -715,6 +803,8 @@ topics:
       - merchantability|as available
       - provided|sold|supplied|licensed + as is + warrant*|faults|basis
       - 按现状|按原样|不作任何保证|不作任何明示|不提供任何保证|不作任何担保|不保证
+    conclusive:
+      - disclaims|makes no|merchantability + warranty|warranties + implied
     question:
       en: Does a party disclaim warranties in this clause, or supply something "as is"?
       zh: 本条中一方是否声明不作保证，或按现状提供产品或服务？
