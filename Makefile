@@ -8,7 +8,7 @@ INSTALLED := .venv/.installed
 # Tests start hundreds of processes, and each would compile the sources anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo fleet test lint eval-proof eval-commits eval-build eval-contract
+.PHONY: demo fleet test lint eval-proof eval-commits eval-build eval-tasks eval-contract
 .PHONY: bench bench-more bench-fleet faults fuzz
 
 demo: $(INSTALLED)
@@ -35,6 +35,9 @@ eval-commits: $(INSTALLED)
 
 eval-build: $(INSTALLED)
 	$(BIN)/python evals/build/figures.py $(HUMANEVAL)
+
+eval-tasks: $(INSTALLED)
+	$(BIN)/python evals/build/tasks.py $(TASKS) --model $(MODEL)
 
 eval-contract: $(INSTALLED)
 	$(BIN)/python evals/contract/figures.py $(CUAD)

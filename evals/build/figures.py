@@ -1,6 +1,6 @@
 """Scores the development team on HumanEval, against plain calls of the same model.
 
-    python evals/build/figures.py PROBLEMS.jsonl [--first 40] [--skip 0] [--model local]
+    python evals/build/figures.py PROBLEMS.jsonl [--first 40] [--skip 0] [--team-only]
 
 Every run is kept in runs.db beside this file, so it can be stopped and started again. Delete that
 file to measure a changed team.
@@ -110,6 +110,8 @@ def print_figures(teams: list[TeamOutcome], calls: list[Outcome], votes: list[Ou
         "One plain call": calls,
         "Samples and a vote": votes,
     }.items():
+        if not arm:
+            continue
         right = sum(each.is_right for each in arm)
         tokens = sum(each.tokens for each in arm)
         print(f"| {title} | {right} of {len(arm)} ({right / len(arm):.1%}) | {tokens:,} |")
@@ -140,6 +142,9 @@ async def main(options: argparse.Namespace) -> None:
                 teams[-1].report.summary,
                 file=sys.stderr,
             )
+    if options.team_only:
+        print_figures(teams, [], [])
+        return
     model = Model(options.model, concurrency=PLAIN_AT_ONCE, context_tokens=2048)
     async with Runtime(store=options.store, model=model) as runtime:
         # No more problems than slots, so that each keeps its prompt in the model's cache.
@@ -161,6 +166,7 @@ if __name__ == "__main__":
     parser.add_argument("problems", type=Path)
     parser.add_argument("--first", type=int, default=40)
     parser.add_argument("--skip", type=int, default=0)
+    parser.add_argument("--team-only", action="store_true")
     parser.add_argument("--model", default="local")
     parser.add_argument("--store", type=Path, default=HERE / "runs.db")
     asyncio.run(main(parser.parse_args()))

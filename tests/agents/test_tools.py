@@ -470,3 +470,30 @@ def test_no_word_of_a_docstring_is_lost_and_a_field_comes_first():
     description, parameters = offered(find)
     assert ("Never use it twice." in description, "How many." in description) == (True, True)
     assert parameters == ["What to look for.", "At most."]
+
+
+def test_a_resume_rebuilds_what_stateful_tools_changed_and_repeats_no_other_call(scripted):
+    reads = []
+
+    @step
+    async def drafting(text: str) -> str:
+        words = []
+
+        def add(word: str) -> None:
+            words.append(word)
+
+        def count() -> int:
+            reads.append(len(words))
+            return len(words)
+
+        await Agent("a", "Draft.", tools=[tool(add, stateful=True), count])(text)
+        return await Agent("b", "Sign.")(" ".join(words))
+
+    turns = [[call("add", word=word), call("count")] for word in ("one", "two")]
+    stretto.run(drafting, "x", model=scripted(*turns, "Done.", b=[fail()]), id="r", dry_run=True)
+    model = scripted(b=["Signed."])
+
+    assert stretto.run(drafting, "x", model=model, id="r", dry_run=True).output == "Signed."
+    assert reads == [1, 2] and model.requests[0].messages[-1].text == "one two"
+    with pytest.raises(UsageError, match="cannot have effects"):
+        tool(Desk().read, stateful=True, effects=True)

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -5,14 +6,17 @@ import subprocess
 
 import pytest
 
+from tests.support.chat_server import tool_calls
 from tests.support.developers import (
     DOUBLE,
     PROJECT,
     SQUARE,
     ServedDevelopers,
+    analysis,
     both,
     create,
     edit,
+    task,
 )
 
 
@@ -145,3 +149,63 @@ def test_kill_9_at_any_stage_then_resume_gives_one_branch_and_one_commit(
     assert repository.git("rev-list", "--count", "--all") == b"2\n"
     assert b"commit" not in repository.git("fsck", "--unreachable")
     assert (developers.calls.count("analyst"), developers.calls.count("tester")) == (2, 2)
+
+
+def test_after_kill_9_in_a_coders_loop_its_copy_is_rebuilt_with_no_call_or_test_repeated(
+    spawn, developers, repository, tmp_path
+):
+    counts = tmp_path / "test runs"
+    counting = (
+        f"from calc import add\n\n\ndef test_it():\n    open({str(counts)!r}, 'a').write('.')\n"
+    )
+    turns = [
+        [("edit", edit("double.py", "", SQUARE)), ("edit", edit("test_try.py", "", counting))],
+        [("run_tests", {"files": ["test_try.py"]})],
+        [("edit", edit("double.py", "n * n", "2 * n")), ("delete", {"path": "test_try.py"})],
+    ]
+    asked = []
+
+    def coder(seen):
+        asked.append(turn := sum(m["role"] == "assistant" for m in seen.body["messages"]))
+        if asked == [0, 1, 2]:
+            process.kill()
+        calls = turns[turn] if turn < len(turns) else []
+        written = [(name, json.dumps(given.get("edits", [given])[0])) for name, given in calls]
+        return tool_calls(*written) if written else {}
+
+    developers.replies["coder"] = coder
+    process = spawn("build", "Add double.", "--id", "r", "--no-sandbox")
+    process.communicate(timeout=120)
+    assert process.returncode == -signal.SIGKILL and counts.read_text() == "."
+
+    resumed = spawn("resume", "r")
+    _, errors = resumed.communicate(timeout=120)
+
+    assert resumed.returncode == 0, errors
+    assert asked == [0, 1, 2, 2, 3] and counts.read_text() == "."
+    assert repository.git("show", "stretto/r:double.py").decode() == DOUBLE
+
+
+def test_several_questions_are_answered_at_once_and_a_follow_up_adds_to_the_branch(
+    stretto, developers, repository
+):
+    doubts = [{"question": text, "assumption": "No."} for text in ("Floats?", "Text?")]
+    developers.replies["analyst"] = analysis(doubts=doubts)
+
+    waiting = stretto("build", "Add double.", "--id", "r", "--format", "json")
+    ids = {
+        question["text"].partition("?")[0]: question["id"] for question in waiting.json["questions"]
+    }
+    for mistake in (["q2"], ["q3", "ok"], ["q1", "ok"]):
+        assert stretto("answer", "r", "q1", "ok", *mistake).code == 2
+    done = stretto("answer", "r", ids["Floats"], "Yes, too.", ids["Text"], "ok", "--format", "json")
+
+    assert [decision["answer"] for decision in done.json["decisions"]] == ["Yes, too.", "No."]
+
+    developers.replies["analyst"] = analysis(task(file="tests/test_double.py"))
+    developers.replies["coder"] = edit("tests/test_double.py", "== 6", "== 3 + 3")
+    printed = stretto("build", "Spell the six out.", "--continue", "r", "--yes")
+
+    assert "on the branch stretto/r." in printed.out and "by the reviewer" in printed.out
+    assert "+    assert double(3) == 3 + 3" in printed.out
+    assert repository.git("rev-list", "--count", "main..stretto/r") == b"2\n"

@@ -51,7 +51,7 @@ class PlannedTask(BaseModel):
 
 
 class Reading(BaseModel):
-    path: str
+    path: str = ""
     name: str = Field("", description="a definition, such as Parser.parse; or give lines")
     start: int = 1
     end: int = 0

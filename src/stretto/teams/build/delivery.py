@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from stretto.documents.printing import printable
-from stretto.teams.build.development import BuildContext, Progress
+from stretto.teams.build.assignment import BuildContext
+from stretto.teams.build.development import Progress
 from stretto.teams.build.environment import additions
 from stretto.teams.build.expectations import Expectations, TestRun
 from stretto.teams.build.integrator import Trunk

@@ -5,6 +5,7 @@ from typing import Literal
 
 from stretto.teams.review import Finding
 from stretto.teams.review.filetypes import kind_of
+from stretto.workspace.edits import is_test
 
 Complexity = Literal["low", "medium", "high"]
 FINAL_REVIEW = "final review"
@@ -30,8 +31,8 @@ class Task:
 
     @property
     def writes_code(self) -> bool:
-        """False if it writes only prose or settings, which get no tests."""
-        return any(kind_of(path) == "code" for path in self.files)
+        """False if it writes only prose, settings or tests, which get no new tests."""
+        return any(kind_of(path) == "code" and not is_test(path) for path in self.files)
 
 
 @dataclass(frozen=True)

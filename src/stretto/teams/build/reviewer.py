@@ -112,6 +112,9 @@ class Reviewer:
     ) -> list[Verdict]:
         """One, unless the diff does not fit. No part of it goes unread."""
         diffs = await asyncio.to_thread(self.toolbox.diff, submitted.before, submitted.after)
+        for edit in submitted.test_edits:
+            if edit.diff != (own := diffs.get(edit.file, "")):
+                diffs[edit.file] = f"{own}(A later task changed these new tests so:)\n{edit.diff}"
         pages = list(_pages(diffs, 2 * prompt_budget(self.role.profile))) or [{}]
         verdicts: list[Verdict] = []
         for page in pages:

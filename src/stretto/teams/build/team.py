@@ -9,9 +9,10 @@ from stretto import Step, StepFailed, context, dag, step
 from stretto.sandbox.folders import scratch_folder
 from stretto.teams import review, versioned
 from stretto.teams.build.analyst import make_plan
+from stretto.teams.build.assignment import BuildContext
 from stretto.teams.build.briefing import Role, prompt
 from stretto.teams.build.delivery import Delivery
-from stretto.teams.build.development import BuildContext, Development, Progress, progress_of
+from stretto.teams.build.development import Development, Progress, progress_of
 from stretto.teams.build.integrator import Integrator
 from stretto.teams.build.order import Order, Settings
 from stretto.teams.build.report import Report, Task, TaskReport

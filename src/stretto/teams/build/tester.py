@@ -24,10 +24,11 @@ from stretto.workspace.edits import (
 )
 from stretto.workspace.guarded import configures_tests
 from stretto.workspace.history import cut
-from stretto.workspace.results import TestResult
+from stretto.workspace.results import TestResult, shortened
 from stretto.workspace.snapshot import Files, Snapshot
 
 _SMALL_MODEL_CASES = 3
+_MAX_SYMPTOM_CHARACTERS = 1500
 
 
 class TestFile(BaseModel):
@@ -189,10 +190,9 @@ class Tester:
         return is_test(path) and not (self.project.has(path) or path in self.task.files)
 
     def _failure_summary(self, tests: Tests, failures: Collection[Failure]) -> str:
-        """Messages alone: a traceback would show the implementation."""
         room = prompt_budget(self.role.profile)
         files = [listing(path, text or "", room) for path, text in tests.files.items()]
-        failed = "\n".join(f"- {failure.name}: {failure.message}" for failure in failures)
+        failed = "\n".join(f"- {failure.name}: {_symptom(failure, tests)}" for failure in failures)
         return "\n".join([*files, cut(self.toolbox.masker.prose(failed), room)])
 
 
@@ -203,6 +203,14 @@ def as_tests(cases: Mapping[str, Case], defined_in: Mapping[str, str]) -> str:
     tests = [_test(name, case) for name, case in cases.items()]
     header = ["import pytest", ""] if any("pytest." in test for test in tests) else []
     return "\n\n\n".join(["\n".join([*header, *imports]), *tests]) + "\n"
+
+
+def _symptom(failure: Failure, tests: Tests) -> str:
+    """Without Python's traceback, which would show the implementation. Others quote no source."""
+    if not any(map(is_module, tests.files)):
+        return shortened(failure.detail, _MAX_SYMPTOM_CHARACTERS)
+    errors = "\n".join(re.findall(r"(?m)^E   (.*)", failure.detail))
+    return shortened(errors or failure.message, _MAX_SYMPTOM_CHARACTERS)
 
 
 def _short(name: str) -> str:
