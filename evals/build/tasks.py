@@ -110,12 +110,12 @@ async def reference_of(task: Task, results: Path) -> Reference:
 
 
 async def outcome_of(task: Task, arm: str, results: Path, options: list[str]) -> Outcome | None:
-    """None if the run was interrupted. One that gave up is scored by its diff, and not retried."""
+    """None if the run is unfinished. One that gave up is scored by its diff, and not retried."""
     reference, folder = await reference_of(task, results), results / arm
-    if not (stored := await stored_run(folder)) or stored.status is Status.INTERRUPTED:
+    if not (stored := await stored_run(folder)) or is_unfinished(stored):
         await start(task, arm, folder, stored and stored.id, options)
         stored = await stored_run(folder)
-    if not stored or stored.status in (Status.INTERRUPTED, Status.RUNNING):
+    if not stored or is_unfinished(stored):
         return None
     report = stored.output or {}
     solution = solution_in(task, folder / "repository", report)
@@ -126,6 +126,12 @@ async def outcome_of(task: Task, arm: str, results: Path, options: list[str]) ->
     outcome = Outcome(report.get("passed", False), sorted(failing), usage.calls, usage.tokens)
     save(folder / "outcome.json", outcome)
     return outcome
+
+
+def is_unfinished(stored: Any) -> bool:
+    """One that failed before any reply came says nothing of its arm."""
+    is_stopped = stored.status in (Status.INTERRUPTED, Status.CANCELLED, Status.RUNNING)
+    return is_stopped or not stored.usage.output_tokens
 
 
 async def start(task: Task, arm: str, folder: Path, run: str | None, options: list[str]) -> None:

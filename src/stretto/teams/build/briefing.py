@@ -5,7 +5,7 @@ provider reads the shared part once, and serves it from its cache.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from stretto import Agent, Profile, model_profile
@@ -40,10 +40,11 @@ class Brief:
 class Role:
     name: str
     adjustment: Adjustment
+    profile: Profile = field(init=False, compare=False)
 
-    @property
-    def profile(self) -> Profile:
-        return model_profile(self.adjustment.model)
+    def __post_init__(self) -> None:
+        # Briefs are made in threads, where a model cannot be looked up for the first time.
+        object.__setattr__(self, "profile", model_profile(self.adjustment.model))
 
     def agent(self, job: str, output: Any, form: str = "", **options: Any) -> Agent[Brief, Any]:
         """`job` and `form` name prompts, of which a small model has its own."""
