@@ -10,6 +10,7 @@ _BY_FIRST_FIELD = {
     "found": "risk",
     "matches": "compliance",
     "differences": "comparison",
+    "judgements": "changes",
     "issues": "whole",
     "amendments": "amendments",
     "objections": "checker",
@@ -88,6 +89,9 @@ def reply_to(text):
         case "risk":
             found = [{"topic": t, "clauses": [id], "favourable": []} for id, t in hits(HARMLESS)]
             return risks(*(issue(*hit) for hit in hits(RISKY)), found=found)
+        case "changes":
+            numbers = re.findall(r"^(\d+)\. (?:¶|In a header)", text, re.MULTILINE)
+            return {"judgements": [issue(None, change=int(n), severity="low") for n in numbers]}
         case "amendments":
             drafts = (
                 draft(n, id or max(clauses), heading=None if id else "Added")

@@ -43,6 +43,7 @@ def contract(
     side: str | None = None,
     playbook: PlaybookOption = None,
     against: Path | None = None,
+    previous: Path | None = None,
     thorough: bool = False,
     outline: bool = False,
     format: Annotated[ContractFormat, FORMAT] = "text",
@@ -75,6 +76,9 @@ def contract(
         Default: as the contract shows.
     against
         Your own template, to compare the contract with.
+    previous
+        The draft that you sent, if FILE is what came back. The report says what became of your
+        requests, and names each new change, the untracked first.
     thorough
         Have a small model read every clause, so that no search sets any aside.
     outline
@@ -85,12 +89,15 @@ def contract(
         Also write the contract to this `.docx` file, with the amendments as tracked changes.
         It is for the other side, and holds none of the findings.
     author
-        The name on the redline's changes and comments. Default: your party's.
+        The name on the redline's changes and comments, and on yours in the previous draft.
+        Default: your party's.
     """
     fleet, lang, playbook = fleet or SubmitOptions(), lang or "en", playbook or USUAL_PLAYBOOK
     if outline:
         if fleet != SubmitOptions():
             raise UsageError("--outline starts no run, so a fleet's options would do nothing.")
+        if previous:
+            raise UsageError("--outline compares nothing. Leave out it or --previous.")
         if html or redline or format == "html":
             raise UsageError(
                 "--outline makes no page and no redline. It prints text, JSON or Markdown."
@@ -101,8 +108,14 @@ def contract(
 
     source = None if file == "-" else file
     store_file = None if is_server(place := locate(store)) else place
-    inputs = {"contract": source, "template": against, "playbook": playbook, "store": store_file}
-    delivery = delivery_for(html, redline, author, inputs)
+    inputs = {
+        "contract": source,
+        "template": against,
+        "previous draft": previous,
+        "playbook": playbook,
+        "store": store_file,
+    }
+    delivery = delivery_for(html, redline, None if previous and not redline else author, inputs)
     workers = fleet.fleet_for(model, format, html=html, redline=redline)
     chosen = None if workers else (model or ModelOptions()).build()
     rules = load_playbook(playbook)
@@ -124,6 +137,8 @@ def contract(
         detach=fleet.detach,
     )
     matter = Matter(document, rules, party, template, thorough, lang, side_of(rules, side, party))
+    if previous:
+        matter = replace(matter, previous=read_document(previous, encoding), author=author)
     return invocation.start(replace(team, original=original), matter, reuse=reuse)
 
 

@@ -23,7 +23,7 @@ class Span:
     """A styled part of a line."""
 
     text: str
-    style: Literal["", "code", "strong", "quote", "highlight"] = ""
+    style: Literal["", "code", "strong", "quote", "highlight", "deleted", "inserted"] = ""
     tone: Tone = ""
 
 

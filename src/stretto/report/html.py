@@ -39,7 +39,13 @@ from stretto.report.translation import Language, gettext, labelled
 LANGUAGE_TAGS: dict[Language | None, str] = {"en": "en", "zh": "zh-Hans", None: ""}
 
 _MAX_NAMES_UNFOLDED = 10
-_SPAN_TAGS = {"code": "code", "strong": "strong", "highlight": "mark"}
+_SPAN_TAGS = {
+    "code": "code",
+    "strong": "strong",
+    "highlight": "mark",
+    "deleted": "del",
+    "inserted": "ins",
+}
 _DIFF_HEADERS = ("--- ", "+++ ", "diff ", "index ", "@@")
 _DIFF_CLASSES = {"+": "added", "-": "removed"}
 _TOKEN = re.compile(r"[A-Za-z]+|\d+|.", re.DOTALL)

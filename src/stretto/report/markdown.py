@@ -31,6 +31,8 @@ from stretto.report.translation import Language, labelled, with_aside
 
 # Markup anywhere, what would start a heading or a rule, and what would become a link or a mention.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&@$]|^[#=]|^-(?=\s*-|\s*$)|:(?=//)|(?<=www)\.", re.MULTILINE)
+# Tags, since asterisks and tildes mark nothing next to Chinese punctuation.
+_SPAN_MARKS = {"quote": "“{}”", "deleted": "<del>{}</del>", "inserted": "<ins>{}</ins>"}
 
 
 def to_markdown(document: Document) -> str:
@@ -160,7 +162,7 @@ def _span(span: Span) -> str:
         return code_span(span.text or " ")
     text = escaped_line(span.text)
     if text and span.style:
-        text = f"“{text}”" if span.style == "quote" else f"**{text}**"
+        text = _SPAN_MARKS.get(span.style, "**{}**").format(text)
     return " " * span.text[:1].isspace() + text + " " * (bool(text) and span.text[-1].isspace())
 
 

@@ -42,7 +42,15 @@ _TONES: dict[Tone, str] = {
     "critical": "bold red",
     "muted": "dim",
 }
-_STYLES = {"strong": "bold", "quote": "cyan", "highlight": "underline"}
+_STYLES = {
+    "strong": "bold",
+    "quote": "cyan",
+    "highlight": "underline",
+    "deleted": "red",
+    "inserted": "green",
+}
+_MARKS = {"deleted": "[-{}-]", "inserted": "{{+{}+}}"}
+"""As `git diff --word-diff` has them, for output that has no colours."""
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 _LABEL_WIDTH = 10
 _MIN_WIDTH = 20
@@ -231,7 +239,10 @@ def _one_line(line: Line, style: str = "") -> Text:
 def _text(line: Line, style: str = "") -> Text:
     return Text.assemble(
         *(
-            (printable(span.text), f"{style} {_STYLES.get(span.style, '')} {_TONES[span.tone]}")
+            (
+                _MARKS.get(span.style, "{}").format(printable(span.text)),
+                f"{style} {_STYLES.get(span.style, '')} {_TONES[span.tone]}",
+            )
             for span in spans(line)
         )
     )

@@ -44,6 +44,7 @@ def json_report(report: Report, result: Result[Any]) -> str:
     ]
     fields = {
         "file": report.document.name,
+        "round": report.round,
         "verdict": report.verdict,
         "summary": views.summary(report),
         "party": report.party,
@@ -103,6 +104,7 @@ def html_page(report: Report, result: Result[Any]) -> str:
         report=report,
         shown=shown,
         cards=cards,
+        round=views.round_sections(report),
         deal=views.deal_fields(report),
         agenda=list(zip(views.agenda(report), cards, strict=False)),
         rest=views.beyond_the_agenda(report),
@@ -216,7 +218,7 @@ def outline(
 ) -> str:
     """The clauses as they were read, and what could not be read."""
     if format == "json":
-        fields = dict(vars(contract))
+        fields = {name: value for name, value in vars(contract).items() if name != "markup"}
         fields["clauses"] = [
             {name: value for name, value in vars(clause).items() if name != "blocks"}
             for clause in contract.clauses

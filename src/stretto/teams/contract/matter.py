@@ -9,6 +9,8 @@ from stretto.report.translation import Language
 from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.playbook import Check, Playbook
 from stretto.teams.contract.references import References, is_called, parties_of
+from stretto.teams.contract.report import Round
+from stretto.teams.contract.rounds.comparison import compare
 from stretto.teams.contract.search import found
 from stretto.teams.contract.template import Pairing, pair_clauses, words
 from stretto.teams.settings import Prompts
@@ -39,6 +41,15 @@ class Matter:
     """The report's. Amendments are in the contract's own."""
     side: str | None = None
     """Which of the playbook's sides the party is on. By default it is told from the contract."""
+    previous: Document | None = None
+    """The draft that was sent to the other side, if `document` is what came back."""
+    author: str | None = None
+    """The name on the user's tracked changes in `previous`. By default it is told from the file."""
+
+    def compared(self) -> Round | None:
+        if self.previous is None:
+            return None
+        return compare(self.previous, self.document, self.author, self.party)
 
 
 class Statutes:
@@ -67,6 +78,7 @@ class CaseFile:
         self.pairing = (
             pair_clauses(self.document, matter.template) if matter.template else Pairing({}, ())
         )
+        self.round = matter.compared()
         self.take_side(matter.playbook.side_named(matter.side) if matter.side else self._side())
 
     def take_side(self, side: str | None) -> None:

@@ -53,6 +53,9 @@ class Submission(BaseModel, frozen=True, extra="forbid"):
         Field(max_length=200, description="Which of the playbook's sides that party is on."),
     ] = None
     template: Annotated[str | None, Field(description="The text of your own template.")] = None
+    previous: Annotated[
+        str | None, Field(description="The text of the draft that you sent, if this came back.")
+    ] = None
     thorough: Annotated[bool, Field(description="Have a small model read every clause.")] = False
     lang: Annotated[Language, Field(description="The report's language.")] = "en"
 
@@ -125,8 +128,20 @@ class ContractTeam(Team):
         template = document_from_text(request.template, "template") if request.template else None
         playbook = self.playbook or load_playbook(USUAL_PLAYBOOK)
         side = side_of(playbook, request.side, request.party)
+        previous = None
+        if request.previous is not None:
+            previous = document_from_text(
+                request.previous, f"previous{Path(request.filename).suffix}"
+            )
         return Matter(
-            document, playbook, request.party, template, request.thorough, request.lang, side
+            document,
+            playbook,
+            request.party,
+            template,
+            request.thorough,
+            request.lang,
+            side,
+            previous,
         )
 
     def read_files(self, files: Mapping[str, bytes]) -> Matter:
@@ -226,6 +241,12 @@ class ContractTeam(Team):
             yield gettext(
                 language,
                 "Text was recognised from a scan, so check figures and quotes against the paper.",
+            )
+        if report.round and report.round.untracked:
+            yield gettext(
+                language,
+                "The redline starts from their text, so an untracked change stays in it unless an "
+                "amendment undoes it.",
             )
         if report.party is None:
             yield gettext(

@@ -9,6 +9,7 @@ from stretto.teams.ratings import Severity, Verdict
 
 Specialist = Literal["risk", "compliance", "comparison", "whole", "amendments"]
 Side = Literal["you", "them", "both", "unknown"]
+Outcome = Literal["accepted", "pending", "changed", "refused"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +116,76 @@ class Deal:
     money: str = ""
 
 
+@dataclass(frozen=True)
+class Segment:
+    """A part of a word-level difference."""
+
+    kind: Literal["same", "deleted", "inserted"]
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """A place where you asked for a change, or where the returned draft is not what you sent."""
+
+    clause: int | None
+    """In the returned draft: for deleted words, where they stood. None in a header or a footer."""
+    sent_as: str = ""
+    """How to cite it in the draft that was sent. Empty if it is new."""
+    outcome: Outcome | None = None
+    """What became of your request. None if you made none here."""
+    untracked: bool = False
+    in_your_name: bool = False
+    """Whether the untracked words are dressed as a tracked change of your own."""
+    moved: bool = False
+    authors: tuple[str, ...] = ()
+    """Of the other side's tracked changes here."""
+    sent: str = ""
+    returned: str = ""
+    """The words here, with all tracked changes accepted."""
+    request: tuple[Segment, ...] = ()
+    """What you asked for."""
+    difference: tuple[Segment, ...] = ()
+    """From `sent` to `returned`."""
+    concealed: tuple[Segment, ...] = ()
+    """What was changed without tracking."""
+    severity: Severity | None = None
+    """For your side. None if no model judged it."""
+    assessment: str = ""
+
+    @property
+    def needs_judging(self) -> bool:
+        return bool(self.difference or self.untracked or self.moved)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    """How the contract differs from the draft that was sent."""
+
+    previous: str
+    """The name of that draft's file."""
+    author: str | None = None
+    """Whose tracked changes in it were taken for your requests."""
+    changes: tuple[Change, ...]
+    """The untracked first, and then in the contract's order."""
+    unread: bool = False
+    """Whether a part of that draft could not be read."""
+
+    @property
+    def untracked(self) -> list[Change]:
+        return [change for change in self.changes if change.untracked]
+
+    @property
+    def unjudged(self) -> list[Change]:
+        return [change for change in self.changes if change.needs_judging and not change.severity]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anything in it bars an approval, whatever a model found."""
+        is_pending = any(change.outcome == "pending" for change in self.changes)
+        return bool(self.untracked or self.unjudged or self.unread or is_pending)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     document: Document
@@ -136,6 +207,8 @@ class Report:
     deal: Deal = Deal()
     side: str | None = None
     """The side whose positions were taken from the playbook, such as `customer`."""
+    round: Round | None = None
+    """The comparison with the draft that was sent, if one was given."""
 
     @property
     def is_complete(self) -> bool:

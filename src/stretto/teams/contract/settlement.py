@@ -8,7 +8,7 @@ from stretto.report.translation import N_, gettext
 from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.matter import CaseFile
 from stretto.teams.contract.playbook import TEMPLATE
-from stretto.teams.contract.report import Advantage, Deal, Dissent, Finding, Point
+from stretto.teams.contract.report import Advantage, Deal, Dissent, Finding, Point, Round
 from stretto.teams.contract.template import changes_a_figure_or_negation, is_substantial
 from stretto.teams.ratings import SEVERITIES, Severity
 
@@ -36,6 +36,8 @@ class Review:
     """The clauses of which a search set all aside, and those of which it set a part aside."""
     undecided: tuple[str, ...] = ()
     deal: Deal = field(default_factory=Deal)
+    round: Round | None = None
+    """The case's changes, if a model was asked to judge them."""
 
     def add_missing(self, case: CaseFile, judged: Mapping[str, Finding]) -> None:
         """Add the required clauses that were not found. `judged` has a model's view of some.

@@ -27,7 +27,7 @@ async def contract(matter: Matter) -> Report:
     """Review a contract. Whatever fails, the report has what was found and what was not read."""
     await prompt.declare()
     case, profile = CaseFile(matter), model_profile()
-    for file in filter(None, (matter.document, matter.template)):
+    for file in filter(None, (matter.document, matter.template, matter.previous)):
         for account in reading_accounts(file, matter.language):
             if account.is_gap:
                 context().degrade(labelled(matter.language, file.name, account.text))
@@ -41,6 +41,7 @@ async def contract(matter: Matter) -> Report:
         advantages=tuple(review.advantages),
         coverage=tuple(_coverage(case, review, clause) for clause in matter.document.clauses),
         undecided=review.undecided,
+        round=review.round or case.round,
     )
     return replace(report, verdict=_verdict(report, by_checklist=profile.small))
 
@@ -56,7 +57,7 @@ def unfinished(matter: Matter, reason: str) -> Report:
         Coverage(clause=clause.id, number=clause.citation, state="failed", reason=reason)
         for clause in matter.document.clauses
     )
-    return replace(_empty(matter), coverage=tuple(coverage))
+    return replace(_empty(matter), coverage=tuple(coverage), round=matter.compared())
 
 
 def _empty(matter: Matter) -> Report:
@@ -91,6 +92,7 @@ def _verdict(report: Report, *, by_checklist: bool) -> Verdict:
         return "REQUEST_CHANGES"
     was_read = any(entry.state == "reviewed" for entry in report.coverage)
     has_medium = any(finding.severity == "medium" for finding in report.findings)
-    if has_medium or not (report.is_complete and was_read):
+    is_open = report.round and report.round.is_open
+    if has_medium or is_open or not (report.is_complete and was_read):
         return "NEEDS_DISCUSSION"
     return "CHECKS_PASSED" if by_checklist else "APPROVE"

@@ -22,7 +22,7 @@ from stretto.report import (
     Verdict,
     finding_id,
 )
-from stretto.report.document import SEVERITY_TONES, badge
+from stretto.report.document import SEVERITY_TONES, Tone, badge
 from stretto.report.runs import problems_section, run_line
 from stretto.report.translation import (
     N_,
@@ -45,6 +45,7 @@ from stretto.teams.contract.report import (
     Point,
     Report,
 )
+from stretto.teams.contract.rounds import views as rounds
 from stretto.teams.ratings import SEVERITIES, VERDICT_TONES
 
 MAX_TO_NEGOTIATE = 6
@@ -69,6 +70,7 @@ def document(report: Report, result: Result[Any]) -> blocks.Document:
     minor = [finding for finding in found if finding.severity == "low"]
     advantages = [_advantage(report, advantage) for advantage in report.advantages]
     body = [
+        *round_sections(report),
         Section(gettext(language, "The deal"), deal_fields(report)),
         Section(gettext(language, "To negotiate"), _agenda_blocks(report, found)),
         Section(gettext(language, "Findings"), [f for f in grave if f.line]),
@@ -84,7 +86,7 @@ def document(report: Report, result: Result[Any]) -> blocks.Document:
     ]
     verdict = Verdict(
         headline(report),
-        VERDICT_TONES[report.verdict] if _has_a_verdict(report) else "warn",
+        _tone(report),
         blocks=[
             summary(report),
             Paragraph(basis(report), "muted"),
@@ -102,6 +104,10 @@ def document(report: Report, result: Result[Any]) -> blocks.Document:
     )
 
 
+def round_sections(report: Report) -> list[Section]:
+    return rounds.sections(report, place)
+
+
 # The verdict
 
 
@@ -112,6 +118,13 @@ def is_whole(report: Report) -> bool:
 
 
 def headline(report: Report) -> str:
+    if report.round and report.round.untracked:
+        warning = gettext(report.language, "Changed without tracking")
+        return labelled(report.language, warning, _conclusion(report))
+    return _conclusion(report)
+
+
+def _conclusion(report: Report) -> str:
     language = report.language
     if not _has_a_verdict(report):
         return gettext(language, "No conclusion yet")
@@ -121,6 +134,12 @@ def headline(report: Report) -> str:
         "NEEDS_DISCUSSION": gettext(language, "Negotiate before signing"),
         "REQUEST_CHANGES": gettext(language, "Do not sign as drafted"),
     }[report.verdict]
+
+
+def _tone(report: Report) -> Tone:
+    if report.round and report.round.untracked:
+        return "bad"
+    return VERDICT_TONES[report.verdict] if _has_a_verdict(report) else "warn"
 
 
 def summary(report: Report) -> str:
@@ -142,7 +161,8 @@ def summary(report: Report) -> str:
         language, "Text was recognised from a scan, so check figures and quotes against the paper."
     )
     notes = only_checks * (report.verdict == "CHECKS_PASSED"), gap
-    return sentences(language, [count, *notes, scanned * report.document.recognised])
+    round = rounds.summary(report, report.round) if report.round else ()
+    return sentences(language, [*round, count, *notes, scanned * report.document.recognised])
 
 
 def basis(report: Report) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from stretto import Failed, Profile, tokens_in
 from stretto.report.translation import gettext
-from stretto.teams.contract.counsel import specialists
+from stretto.teams.contract.counsel import changes, specialists
 from stretto.teams.contract.counsel.briefing import MAX_TURNS, Briefing, briefings_of, room_in
 from stretto.teams.contract.counsel.drafting import (
     ISSUES_AT_ONCE,
@@ -29,6 +29,9 @@ async def review(case: CaseFile, profile: Profile) -> Review:
     if side:
         case.take_side(side)
     await _apply_playbook(briefings, review)
+    if case.round:
+        review.round, findings = await changes.judge(briefings, case.round)
+        review.findings = [*findings, *review.findings]
     if not review.failures:
         await _read_whole(briefings, review)
     if review.failures:
@@ -52,6 +55,11 @@ def max_calls(matter: Matter, profile: Profile) -> int:
     parts = 1 + 3 * sum(tokens_in(clause.text) + 10 for clause in clauses) // room_in(profile)
     checks = len(matter.playbook.topics) + len(matter.playbook.compliance)
     batches = parts + (len(clauses) + checks) // ISSUES_AT_ONCE
+    if matter.previous:
+        # A change is some words long, and a full request holds more than half of its room.
+        size = sum(tokens_in(c.text) for c in (*matter.previous.clauses, *matter.document.clauses))
+        batches += parts + size // (10 * changes.CHANGES_AT_ONCE)
+        batches += 4 * changes.ROOM_SHARE * size // room_in(profile)
     return (1 + parts * (len(_READERS) + 1) + batches * 2 * ROUNDS) * (MAX_TURNS + 1)
 
 

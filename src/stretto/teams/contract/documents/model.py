@@ -111,6 +111,34 @@ def first_words(text: str) -> str:
     return f"“{' '.join(words.split()).rstrip(',;:')}{'…' * is_cut}”"
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Text of one clause that has one history of tracked changes."""
+
+    text: str
+    clause: int | None
+    """For deleted text, the clause where it stood. None in a header or a footer."""
+    inserted_by: str | None = None
+    deleted_by: str | None = None
+    is_number: bool = False
+
+    @property
+    def is_tracked(self) -> bool:
+        return self.inserted_by is not None or self.deleted_by is not None
+
+
+@dataclass(frozen=True)
+class Markup:
+    """What a Word file holds beyond its clauses, for comparing one draft with another."""
+
+    body: tuple[Stretch, ...] = ()
+    """All the text, deleted or not. Empty if the clauses tell all of it."""
+    margins: tuple[tuple[Stretch, ...], ...] = ()
+    """The lines of the headers and footers."""
+    authors: tuple[str, ...] = ()
+    """Of its tracked changes, the latest first."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Document:
     name: str
@@ -122,6 +150,7 @@ class Document:
     tracked_changes: int = 0
     """How many were read as accepted."""
     caveats: tuple[Caveat, ...] = ()
+    markup: Markup = Markup()
 
     def clause(self, id: int) -> Clause:
         return self.clauses[id - 1]

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from stretto import UsageError
@@ -87,9 +88,11 @@ def document_from_bytes(data: bytes, name: str, encoding: str | None = None) -> 
 
             source = read_image(data, name)
         case "docx":
+            from stretto.teams.contract.documents.word.markup import read_markup
             from stretto.teams.contract.documents.word.reading import read_word
 
-            source = read_word(data, name)
+            document = _document(read_word(data, name), format, name)
+            return replace(document, markup=read_markup(data, name, document.clauses))
         case _:
             text = text_in(io.BytesIO(data), name, encoding, MAX_TEXT_MEGABYTES * 10**6)
             source = _read_text(text, name)
