@@ -4,6 +4,7 @@ import json
 import random
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ import stretto
 from stretto import Profile, Status
 from stretto.report.markdown import to_markdown
 from stretto.teams.contract import Matter, contract, document_from_text, formats
+from stretto.teams.contract.documents.model import Caveat
 from stretto.teams.contract.documents.reading import document_from_bytes
 from stretto.teams.contract.product import Submission, team
 from stretto.teams.contract.rounds.comparison import compare
@@ -192,6 +194,14 @@ def test_a_header_that_is_never_shown_may_be_dropped():
 
     assert concealed(draft(""), read(LAW)) == []
     assert concealed(draft("<w:titlePg/>"), read(LAW)) == ["[-Draft-]"]
+
+
+def test_in_another_format_a_header_is_a_change_only_if_its_words_are_new():
+    sent, footer = read(DATA, LAW, footer=paragraph("Draft for review")), "Draft for review"
+    printed = document_from_text(f"{DATA}\n\n{footer}\n\n{LAW}")
+    stamped = replace(printed, caveats=(Caveat("margin", footer), Caveat("margin", "Fees vary")))
+
+    assert concealed(sent, stamped) == ["{+Fees vary+}"]
 
 
 VOCABULARY = {

@@ -57,6 +57,13 @@ class _Comparison:
     def __init__(self, sent: Document, returned: Document, author: str | None) -> None:
         self.sent, self.returned, self.author = sent, returned, author
         self._renumbered: set[tuple[str, str]] = set()
+        # A PDF's reader may leave a header in the text, where the other format has it apart.
+        is_converted = sent.format != returned.format
+        self._margins = {
+            _PAGE.sub("", key_of(text, loosely=True))
+            for text in _margin_texts(sent)
+            if is_converted
+        } - {""}
 
     def is_ours(self, author: str | None) -> bool:
         return author is not None and author == self.author
@@ -102,6 +109,8 @@ class _Comparison:
             and any(word.opens_line for word in sides[1])
             and _BOTH_NUMBERS.fullmatch(after)
         ):
+            return False
+        if not before and _PAGE.sub("", after) in self._margins:
             return False
         # A reference that follows its clause's new number says what it said before.
         is_cited = hunk.i and _CITING.match(old[hunk.i - 1].key)
@@ -264,9 +273,7 @@ def _new_margins(sent: Document, returned: Document, body: Draft) -> Iterator[Ch
     """Other formats mark no header as such, so only words that were not sent at all are found."""
     if sent.format == returned.format == "docx":
         return
-    known = [caveat.text for caveat in sent.caveats if caveat.kind == "margin"]
-    known += ["".join(stretch.text for stretch in line) for line in sent.markup.margins]
-    text = key_of("".join([*known, body.reading(_is_live).text]), loosely=True)
+    text = key_of("".join([*_margin_texts(sent), body.reading(_is_live).text]), loosely=True)
     for caveat in returned.caveats:
         key = key_of(caveat.text, loosely=True)
         if caveat.kind == "margin" and not all(part in text for part in _PAGE.split(key)):
@@ -274,6 +281,11 @@ def _new_margins(sent: Document, returned: Document, body: Draft) -> Iterator[Ch
             yield Change(
                 clause=None, untracked=True, returned=caveat.text, difference=added, concealed=added
             )
+
+
+def _margin_texts(document: Document) -> Iterator[str]:
+    yield from (caveat.text for caveat in document.caveats if caveat.kind == "margin")
+    yield from ("".join(stretch.text for stretch in line) for line in document.markup.margins)
 
 
 def _is_live(stretch: Stretch) -> bool:

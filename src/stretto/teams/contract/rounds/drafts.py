@@ -84,7 +84,8 @@ class Reading:
     @cached_property
     def _found(self) -> list[tuple[Word, int]]:
         starts = [0, *accumulate(len(stretch.text) for stretch, _ in self.kept)]
-        found, end = [], 0
+        found: list[tuple[Word, int]] = []
+        end = 0
         for match in WORD.finditer(self.text):
             if key := key_of(match[0], loosely=self.loosely):
                 first, last = (
