@@ -48,7 +48,8 @@ def model(latency: float) -> ScriptedModel:
 
     def risks(request) -> dict:
         clauses = RISKY.findall(request.text.partition("=== Contract")[2])
-        return {"found": [], "issues": [issue | {"clause": n} for n in clauses], "unneeded": []}
+        found = [{"topic": issue["topic"], "clauses": clauses, "favourable": []}]
+        return {"found": found, "issues": [issue | {"clause": n} for n in clauses], "unneeded": []}
 
     def drafts(request) -> dict:
         changes = {

@@ -67,7 +67,13 @@ def issue(clause, topic="other", **fields):
 
 
 def risks(*issues, found=(), unneeded=()):
-    return {"found": list(found), "issues": list(issues), "unneeded": list(unneeded)}
+    """Each issue's clause is also found to be on its topic."""
+    own = [
+        {"topic": each["topic"], "clauses": [each["clause"]], "favourable": []}
+        for each in issues
+        if each["clause"]
+    ]
+    return {"found": [*found, *own], "issues": list(issues), "unneeded": list(unneeded)}
 
 
 def draft(number, clause, old="", new=CAP, heading=None, comment=COURTESY):

@@ -12,7 +12,7 @@ from stretto.teams.contract.counsel.briefing import briefings_of
 from stretto.teams.contract.documents.model import Unread
 from stretto.teams.contract.matter import CaseFile
 from stretto.testing import fail
-from tests.support.counsel import lawyer, listed, reply_to
+from tests.support.counsel import issue, lawyer, listed, reply_to, risks
 from tests.support.matters import CONTRACT, UNLIMITED, asked, matter, missing, on, reviewed
 
 NARROW = Profile(context_tokens=8000)
@@ -47,6 +47,17 @@ def test_the_playbooks_specialists_work_at_once():
     model = lawyer(risk=waiting, compliance=waiting, comparison=waiting)
 
     assert reviewed(model, template=CONTRACT.replace("on time", "late")).status is Status.OK
+
+
+def test_a_clause_that_lacks_a_topic_does_not_count_as_having_it():
+    lacking = issue(1, "governing_law", title="No law is chosen", severity="high")
+    model = lawyer(risk=lambda _: risks(lacking) | {"found": []})
+
+    result = reviewed(model, "1. Disputes. The parties shall consult.")
+
+    (finding,) = (each for each in result.output.findings if each.title == "No law is chosen")
+    assert (finding.clause, finding.severity) == (1, "high")
+    assert any("governing law" in title.lower() for title in missing(result))
 
 
 def test_a_clause_cannot_pass_for_the_end_of_the_contract():

@@ -122,11 +122,20 @@ async def risk(briefing: Briefing) -> Reading | Failed:
     task = "\n".join(_position(case, name, topic) for name, topic in case.topics.items())
     if isinstance(reply := await briefing.ask("risk", Risks, task), Failed):
         return reply
+    found = {
+        (_one_of(case.topics, each.topic), clause)
+        for each in reply.found
+        for clause in (*each.clauses, *each.favourable)
+    }
     for issue in reply.issues:
         name = _one_of(case.topics, issue.topic) or OTHER
         finding = await _finding(briefing, issue, "risk", name, is_mutual=issue.mutual)
         if finding.clause is None and name in case.required and name not in reading.absent:
             reading.absent[name] = finding
+        elif finding.clause and (name, issue.clause) not in found:
+            # "This has no cap" is about a clause that lacks the topic, so it is not present there.
+            point, *others = finding.points
+            reading.findings.append(replace(finding, points=(replace(point, topic=OTHER), *others)))
         else:
             reading.findings.append(finding)
     for said in reply.unneeded if case.parties else ():
