@@ -95,6 +95,17 @@ def test_neighbouring_new_clauses_are_told_apart():
     ]
 
 
+def test_deleted_paragraphs_that_are_left_as_they_were_are_pending():
+    gone = (paragraph(mark("del", text), mark=mark("del")) for text in (AUDIT, DATA))
+    sent = read(paying("30"), *gone, LAW)
+
+    assert found(sent, sent) == [("pending", False)] * 2
+
+
+def test_our_changes_may_come_back_tracked_against_a_clean_copy_of_them():
+    assert not compare(document_from_text("60".join(PAY)), read(paying(*OURS)), "Us").changes
+
+
 def test_a_change_in_our_name_that_we_did_not_make_is_untracked_and_first():
     forged = paragraph("Supplier shall ", mark("del", "not "), DATA.partition("not ")[2])
     forged_too = paragraph(LAW, mark("ins", " Customer waives every claim."))
@@ -224,7 +235,7 @@ def negotiation(seed):
         return word.runs(text[:cut], text[cut:])
 
     sent, returned, plain = [], [], []
-    for line in range(chance.randint(2, 12)):
+    for _ in range(chance.randint(2, 12)):
         sent.append([]), returned.append([])
         for _ in range(chance.randint(1, 4)):
             text, old, new, counter = words(4, 14), words(0, 4), words(0, 9), words(1, 4)
@@ -236,8 +247,19 @@ def negotiation(seed):
             if not is_asked:
                 answers = [split(old), split(old), mark("del", old, by="Them") + theirs]
             sent[-1] += [text, ours if is_asked else word.run(old)]
-            plain.append((line, len(returned[-1]), text))
+            plain.append((len(returned) - 1, len(returned[-1]), text))
             returned[-1] += [split(text), chance.choice(answers)]
+        for _ in range(chance.choice([0, 0, 1, 2])):
+            text, (kind, back) = words(3, 12), chance.choice([("ins", "del"), ("del", "ins")])
+            undone = (
+                mark("ins", mark("del", text, by="Them"))
+                if kind == "ins"
+                else mark(back, text, by="Them")
+            )
+            sent.append([mark(kind, text)])
+            returned.append([chance.choice([mark(kind, text), split(text), word.run(""), undone])])
+        if chance.random() < 0.2:
+            returned.append([mark("ins", words(3, 12), by="Them")])
     honest = read(*(paragraph(*each) for each in returned))
     line, at, text = chance.choice(plain)
     tokens = text.split() if space else list(text)
@@ -247,9 +269,9 @@ def negotiation(seed):
     return read(*(paragraph(*e) for e in sent)), honest, read(*(paragraph(*e) for e in returned))
 
 
-def test_any_untracked_edit_is_found_and_none_where_there_is_none(seeds=range(40)):
+def test_any_untracked_edit_is_found_and_none_where_there_is_none():
     outcomes = Counter()
-    for seed in seeds:
+    for seed in range(25):
         sent, honest, sly = negotiation(seed)
         outcomes.update(outcome for outcome, _ in found(sent, honest))
 

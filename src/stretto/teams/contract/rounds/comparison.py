@@ -7,11 +7,12 @@ tracked change in our name is read as accepted, so one that we did not make is f
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise, product
+from operator import itemgetter
 
 from stretto.teams.contract.documents.model import Document, Stretch
 from stretto.teams.contract.report import Change, Outcome, Round, Segment
@@ -29,7 +30,7 @@ _MOST_OPEN = 64
 _SHORTEST_MOVE = 8
 _CITING = re.compile(r"(?i)(?:sections?|clauses?|articles?|paragraphs?|§|第)$")
 _NUMERAL = re.compile(r"\d+(?:\.\d+)*|[一二三四五六七八九十百]+|\b[IVXL]+\b")
-_BOTH_NUMBERS = re.compile(r"[\d.]*\[[\d.]+\]")
+_BOTH_NUMBERS = re.compile(r"(?:\d+\.\d+)?\[\d+\.\d+\]")
 """LibreOffice prints a renumbered clause with its new number and its old one."""
 _PAGE = re.compile(r"page\d+(?:(?:of|/)\d+)?|[第共]\d+页|^\d{1,4}|\d{1,4}$")
 
@@ -37,7 +38,8 @@ _PAGE = re.compile(r"page\d+(?:(?:of|/)\d+)?|[第共]\d+页|^\d{1,4}|\d{1,4}$")
 def compare(sent: Document, returned: Document, *names: str | None) -> Round:
     """Our changes are those of the first of `names` that made any, or else the latest author's."""
     authors = sent.markup.authors
-    author = next(iter([*(name for name in names if name in authors), *authors]), None)
+    signed = authors or returned.markup.authors
+    author = next(iter([*(name for name in names if name in signed), *authors]), None)
     loosely = sent.format != returned.format
     ours, theirs = (body_of(each, loosely=loosely) for each in (sent, returned))
     comparison = _Comparison(sent, returned, author)
@@ -58,12 +60,11 @@ class _Comparison:
         self.sent, self.returned, self.author = sent, returned, author
         self._renumbered: set[tuple[str, str]] = set()
         # A PDF's reader may leave a header in the text, where the other format has it apart.
-        is_converted = sent.format != returned.format
-        self._margins = {
-            _PAGE.sub("", key_of(text, loosely=True))
-            for text in _margin_texts(sent)
-            if is_converted
-        } - {""}
+        self._margins = [
+            {_PAGE.sub("", key_of(text, loosely=True)) for text in _margin_texts(each)} - {""}
+            for each in (sent, returned)
+            if sent.format != returned.format
+        ]
 
     def is_ours(self, author: str | None) -> bool:
         return author is not None and author == self.author
@@ -91,6 +92,7 @@ class _Comparison:
                     settled.part(i, i_end),
                     theirs.part(j, j_end),
                     returned.at(r + j).clause if returned.stretches else None,
+                    r + j == 0 or returned.part(r + j - 1, r + j).stretches[0].text == "\n",
                 )
 
     def differences(self, old: Reading, new: Reading) -> list[Hunk]:
@@ -104,14 +106,13 @@ class _Comparison:
         before, after = ("".join(w.key for w in side if not w.is_number) for side in sides)
         if before == after or len({"".join(word.key for word in side) for side in sides}) == 1:
             return False
-        if (
-            not before
-            and any(word.opens_line for word in sides[1])
-            and _BOTH_NUMBERS.fullmatch(after)
+        if not (before and after) and _BOTH_NUMBERS.fullmatch(before + after):
+            return False
+        for margins, one, other in zip(
+            self._margins, (before, after), (after, before), strict=False
         ):
-            return False
-        if not before and _PAGE.sub("", after) in self._margins:
-            return False
+            if not one and _PAGE.sub("", other) in margins:
+                return False
         # A reference that follows its clause's new number says what it said before.
         is_cited = hunk.i and _CITING.match(old[hunk.i - 1].key)
         return not (is_cited and (before, after) in self._renumbered)
@@ -154,6 +155,7 @@ class _Passage:
     returned: Draft
     near: int | None
     """The returned clause at its start."""
+    opens_line: bool
 
     @cached_property
     def original(self) -> Reading:
@@ -191,9 +193,9 @@ class _Passage:
         if not any(map(comparison.is_theirs, self.authors)) and self._is_settled_by_halves():
             expected = self.asked
         if found := comparison.differences(expected, base):
-            return _segments(expected, base, found)
+            return self._excerpt(_segments(expected, base, found))
         # Words that we are said to have struck out would come back if that were rejected.
-        if self.is_forged:
+        if self.is_forged and comparison.sent.markup.authors:
             return self.difference(self.original, self.returned.reading(comparison.before_ours))
         return ()
 
@@ -220,7 +222,13 @@ class _Passage:
 
     def difference(self, old: Reading, new: Reading) -> tuple[Segment, ...]:
         found = self.comparison.differences(old, new)
-        return _segments(old, new, found) if found else ()
+        return self._excerpt(_segments(old, new, found)) if found else ()
+
+    def _excerpt(self, segments: tuple[Segment, ...]) -> tuple[Segment, ...]:
+        """With a mark where its paragraph goes on."""
+        more = (Segment("same", "…"),)
+        is_cut = bool(self.now.words) and not self.now.ends_line
+        return more * (not self.opens_line) + segments + more * is_cut
 
     def change(self) -> Change | None:
         difference = self.difference(self.asked, self.now)
@@ -388,20 +396,54 @@ def _line_cuts(
         first = bisect_left(lines, words[word - 1].end if word else 0)
         return lines[first : bisect_right(lines, words[word].start) if word < len(words) else None]
 
-    cuts = {(len(sent), len(returned))}
+    pins = [
+        *_struck_in_both(_struck_lines(sent, old_at), _struck_lines(returned, new_at), back),
+        (len(sent), len(returned)),
+    ]
+    cuts = set(pins)
     for start in ours:
         if (word := onward.get(bisect_left(old_at, start))) is not None:
-            lines = lines_before(word, new, theirs)
-            cuts |= {(start, line) for line in (lines[:1] if word else [0])}
+            least = pins[bisect_right(pins, start, key=itemgetter(0)) - 1][1]
+            lines = lines_before(word, new, theirs)[:1] if word else [0]
+            cuts |= {(start, max(line, least)) for line in lines}
     for start in theirs:
         if (word := back.get(bisect_left(new_at, start))) is not None:
-            lines = lines_before(word, old, ours)
-            cuts |= {(line, start) for line in lines[-1:] or [0] * (not word)}
+            most = pins[bisect_left(pins, start, key=itemgetter(1))][0]
+            lines = lines_before(word, old, ours)[-1:] or [0] * (not word)
+            cuts |= {(min(line, most), start) for line in lines}
     ordered = [(0, 0)]
     for cut in sorted(cuts):
         if cut[1] >= ordered[-1][1] and cut != ordered[-1]:
             ordered.append(cut)
     return ordered
+
+
+_Line = tuple[int, str, tuple[int, int]]
+
+
+def _struck_in_both(
+    ours: Iterable[_Line], theirs: Iterable[_Line], back: dict[int, int]
+) -> list[tuple[int, int]]:
+    """Such a paragraph has no words to be placed by, so its ends are paired by its text."""
+    struck: dict[tuple[int | None, str], deque[tuple[int, int]]] = defaultdict(deque)
+    for word, key, line in theirs:
+        struck[back.get(word), key].append(line)
+    pins = [(0, 0)]
+    for word, key, line in ours:
+        if (twins := struck[word, key]) and (twin := twins.popleft())[0] >= pins[-1][1]:
+            pins += zip(line, twin, strict=True)
+    return pins
+
+
+def _struck_lines(draft: Draft, words: Sequence[int]) -> Iterator[_Line]:
+    """For each line in which none of `words` starts: the next word, its text and its ends."""
+    for start, end in pairwise([0, *draft.line_starts()]):
+        word, key = (
+            bisect_left(words, start),
+            "".join(map(draft.key, draft.part(start, end).stretches)),
+        )
+        if key and word == bisect_left(words, end):
+            yield word, key, (start, end)
 
 
 def _segments(old: Reading, new: Reading, found: Sequence[Hunk]) -> tuple[Segment, ...]:

@@ -81,6 +81,10 @@ class Reading:
         ]
         return re.sub(r"\s+", " ", self.text[edges[0] : edges[1]])
 
+    @property
+    def ends_line(self) -> bool:
+        return self.text.endswith("\n")
+
     @cached_property
     def _found(self) -> list[tuple[Word, int]]:
         starts = [0, *accumulate(len(stretch.text) for stretch, _ in self.kept)]

@@ -135,7 +135,7 @@ def _details(change: Change, report: Report) -> Iterator[Block]:
     if change.difference and change.outcome != "refused":
         shown.setdefault(change.difference, gettext(language, "Against what you sent"))
     for segments, label in shown.items():
-        if len(shown) > 1:
+        if len(shown) > 1 or change.outcome == "refused":
             yield Paragraph(label, "muted")
         yield Quote(tuple(_spans(segments)), report.document.language)
     if not shown:
@@ -144,7 +144,7 @@ def _details(change: Change, report: Report) -> Iterator[Block]:
         rating = Span(gettext(language, change.severity), tone=SEVERITY_TONES[change.severity])
         yield Fields(
             [
-                (gettext(language, "Risk to you"), rating),
+                (gettext(language, "Your risk"), rating),
                 (gettext(language, "Why"), change.assessment),
             ]
         )

@@ -94,13 +94,13 @@ def _owners(passages: Sequence[WordPassage], clauses: Sequence[Clause]) -> dict[
     # From the end, since what precedes a clause in its block is a number or another clause.
     for clause in reversed(clauses):
         lines = clause.text.split("\n")
-        for block in reversed(clause.blocks):
-            owners[block] = owners[block] or [(clause.id, True)] * len(texts[block])
+        for before, block in reversed(list(enumerate(clause.blocks))):
+            owners[block] = owners[block] or [(clause.id, False)] * len(texts[block])
             while lines and lines[-1] and (start := texts[block].rfind(lines[-1])) >= 0:
                 end = start + len(lines.pop())
                 owners[block][:end] = [(clause.id, at < start) for at in range(end)]
                 texts[block] = texts[block][:start]
-                if len(lines) < clause.blocks.index(block) + 1:
+                if len(lines) <= before:
                     break
     by_node, last = {}, (clauses[0].id, True)
     for passage, own in zip(passages, owners, strict=True):
