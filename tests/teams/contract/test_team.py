@@ -57,7 +57,7 @@ def test_a_clause_that_lacks_a_topic_does_not_count_as_having_it():
 
     (finding,) = (each for each in result.output.findings if each.title == "No law is chosen")
     assert (finding.clause, finding.severity) == (1, "high")
-    assert any("governing law" in title.lower() for title in missing(result))
+    assert "No clause on “Law”" in missing(result)
 
 
 def test_a_clause_cannot_pass_for_the_end_of_the_contract():
