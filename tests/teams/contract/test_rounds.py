@@ -215,6 +215,13 @@ def test_in_another_format_a_header_is_a_change_only_if_its_words_are_new():
     assert concealed(sent, stamped) == ["{+Fees vary+}"]
 
 
+def test_a_printed_mark_of_a_note_is_no_change():
+    sent = read(paragraph(DATA, word.reference(1)), footnotes=word.note(1, LAW))
+
+    assert not found(sent, document_from_text(f"{DATA}1\n\n1 {LAW}"))
+    assert concealed(sent, document_from_text(f"{DATA} 1\n\n1 {LAW}"))
+
+
 VOCABULARY = {
     " ": "the Supplier Customer shall not pay fees of any data within 30 days may it".split(),
     "": list("甲乙方应当不得支付费用数据三十日内可以解除合同的"),

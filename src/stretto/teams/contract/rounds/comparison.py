@@ -17,7 +17,7 @@ from operator import itemgetter
 from stretto.teams.contract.documents.model import Document, Stretch
 from stretto.teams.contract.report import Change, Outcome, Round, Segment
 from stretto.teams.contract.rounds.alignment import Hunk, Word, hunks, key_of
-from stretto.teams.contract.rounds.drafts import Draft, Reading, body_of, margins_of
+from stretto.teams.contract.rounds.drafts import Draft, Reading, body_of, margins_of, note_marks
 
 _APART = 6
 """Two differences are one change, unless this many plain words stand between them."""
@@ -30,7 +30,7 @@ _MOST_OPEN = 64
 _SHORTEST_MOVE = 8
 _CITING = re.compile(r"(?i)(?:sections?|clauses?|articles?|paragraphs?|§|第)$")
 _NUMERAL = re.compile(r"\d+(?:\.\d+)*|[一二三四五六七八九十百]+|\b[IVXL]+\b")
-_BOTH_NUMBERS = re.compile(r"(?:\d+\.\d+)?\[\d+\.\d+\]")
+_BOTH_NUMBERS = re.compile(r"(?:\d+\.\d*)?\[\d+\.\d*\]")
 """LibreOffice prints a renumbered clause with its new number and its old one."""
 _PAGE = re.compile(r"page\d+(?:(?:of|/)\d+)?|[第共]\d+页|^\d{1,4}|\d{1,4}$")
 
@@ -59,11 +59,14 @@ class _Comparison:
     def __init__(self, sent: Document, returned: Document, author: str | None) -> None:
         self.sent, self.returned, self.author = sent, returned, author
         self._renumbered: set[tuple[str, str]] = set()
+        # A note's mark is text in a PDF, where it clings to a word or opens the note.
+        is_converted = sent.format != returned.format
+        self._marks = note_marks(sent) | note_marks(returned) if is_converted else set()
         # A PDF's reader may leave a header in the text, where the other format has it apart.
         self._margins = [
             {_PAGE.sub("", key_of(text, loosely=True)) for text in _margin_texts(each)} - {""}
             for each in (sent, returned)
-            if sent.format != returned.format
+            if is_converted
         ]
 
     def is_ours(self, author: str | None) -> bool:
@@ -113,9 +116,17 @@ class _Comparison:
         ):
             if not one and _PAGE.sub("", other) in margins:
                 return False
+        words, places = (old, hunk[:2]) if before else (new, hunk[2:])
+        if not (before and after) and all(self._is_mark(words, at) for at in range(*places)):
+            return False
         # A reference that follows its clause's new number says what it said before.
         is_cited = hunk.i and _CITING.match(old[hunk.i - 1].key)
         return not (is_cited and (before, after) in self._renumbered)
+
+    def _is_mark(self, words: Sequence[Word], at: int) -> bool:
+        word = words[at]
+        is_apart = not word.opens_line and words[at - 1].end < word.start
+        return word.is_number or (word.key in self._marks and not is_apart)
 
     def _regions(self, sent: Draft, returned: Draft) -> list[tuple[tuple[int, int], ...]]:
         """The start and the end, in both drafts, of what lies between runs of shared words."""

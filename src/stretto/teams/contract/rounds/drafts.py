@@ -116,6 +116,11 @@ def body_of(document: Document, *, loosely: bool) -> Draft:
     return Draft(stretches, loosely)
 
 
+def note_marks(document: Document) -> set[str]:
+    numbers = (clause.number for clause in document.clauses)
+    return {n.removeprefix(word) for n in numbers for word in _NOTES if n.startswith(word)}
+
+
 def margins_of(document: Document) -> Draft:
     """In an order of their own, since a word processor saves them in any."""
 
