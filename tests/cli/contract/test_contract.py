@@ -60,9 +60,9 @@ def pipe_in(monkeypatch, data):
 def test_the_json_report(stretto):
     printed = stretto("contract", "c.txt", *OURS, "--party", "Supplier", "--format", "json")
     report = printed.json
-    fields = "run status problems usage file round verdict summary party side deal playbook template findings"
-    more = "advantages coverage undecided unread tracked_changes caveats language disclaimer"
-    assert list(report) == f"{fields} {more} disclaimer".split()
+    fields = "run status problems usage file round verdict summary party side deal playbook"
+    more = "template findings advantages coverage undecided unread tracked_changes caveats"
+    assert list(report) == f"{fields} {more} language disclaimer".split()
     assert (printed.code, report["verdict"], report["party"]) == (1, "REQUEST_CHANGES", "Supplier")
     assert [(f["number"], f["quote"]) for f in report["findings"]] == [("2", UNLIMITED)]
 
