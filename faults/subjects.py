@@ -62,7 +62,8 @@ class Contract(Subject):
 
 class Build(Subject):
     def lay_out(self, folder: Path) -> None:
-        Repository(folder).commit(PROJECT)
+        # The agents are shown the commit's id, so it must be the same in every trial.
+        Repository(folder, date="2026-01-01T00:00:00Z").commit(PROJECT)
 
     def result(self, document: dict, folder: Path) -> dict:
         # A commit's hash covers its time, so the branch is compared by what it holds.

@@ -132,6 +132,21 @@ def test_the_reviewer_rules_between_the_fixer_and_a_tester_who_stands_firm(team)
     assert report.passed and "reviewer agreed" in report.tasks[0].overruled[0].rule
 
 
+def test_a_testers_file_that_breaks_the_projects_tests_is_written_again(team):
+    broken = checks("double(3) == 6")
+    broken["content"] = (
+        f"import calc\n\ncalc.add.__code__ = (lambda a, b: 0).__code__\n{broken['content']}"
+    )
+    objection = {"wrong_tests": [{"test": broken["path"], "reason": "It replaces add."}]}
+    ruling = {"reasoning": "It does.", "wrong": [broken["path"]]}
+
+    report = team(
+        tester=[broken, checks("double(3) == 6")], fixer=[objection], reviewer=[ruling, verdict]
+    ).output
+
+    assert report.passed and [each.test for each in report.tasks[0].overruled] == [broken["path"]]
+
+
 def test_several_tasks_are_reviewed_once_as_a_whole_where_none_can_weaken_anothers_tests(team):
     triple = "def triple(n):\n    return 3 * n\n\n\nN = 1  # FLAG naming low\n"
     weakening = both(create("triple.py", triple), edit("tests/test_double.py", "== 6", "> 0"))

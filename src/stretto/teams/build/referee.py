@@ -129,7 +129,11 @@ class Referee:
         if not (lost := [failure for failure in attempt.failures if failure.name in wrong]):
             return attempt
         rule = "the reviewer agreed with the fixer"
-        self.overruled += tuple(Overruled(f.name, f.headline, rule) for f in lost)
+        # A file that does not compile takes the project's own tests down with it.
+        own = [f for f in lost if f.owner == "tester"] or [
+            replace(lost[0], name=next(iter(self.tests.files)))
+        ]
+        self.overruled += tuple(Overruled(f.name, f.headline, rule) for f in own)
         self.tests = await tester.withdraw(self.tests, lost)
         return await self.verify(attempt.draft)
 
