@@ -139,7 +139,7 @@ class Tester:
         task = self.task
         subject = task.defines[0] if task.defines else PurePosixPath(task.files[0]).stem
         # pytest cannot load two files of one name, even from different folders.
-        stem = "test_" + re.sub(r"\W", "_", subject.lower()) + ending
+        stem = "test_" + re.sub(r"\W", "_", subject.lower()).strip("_") + ending
         taken = {test.stem for test in tests}
         names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
         return str(folder / f"{next(name for name in names if name not in taken)}.py")
