@@ -167,7 +167,7 @@ def test_a_contracts_files_are_written_by_its_command_but_never_from_the_store(
         deal.add_paragraph(paragraph)
     deal.save("deal.docx")
     printed = stretto("contract", "deal.docx", *OURS, *FILES, "--id", "deal")
-    assert printed.code == 1 and "No cap" in (folder / "page.html").read_text()
+    assert printed.code == 1 and "A bad liability" in (folder / "page.html").read_text()
     assert "up to the fees" in markup("marked.docx")
     (folder / "page.html").unlink()
     assert "not written here" in stretto("wait", "deal").err

@@ -68,8 +68,10 @@ def test_a_cut_off_reply_and_an_overflow_are_failures(tiny):
 
 def test_a_review_runs_on_it_offline(tiny, folder):
     (folder / "run.py").write_text("def run(text):\n    return eval(text)\n")
+    # No analyser finds this flaw, so the model is asked.
+    (folder / "pay.js").write_text("items.forEach(async (item) => {\n  await pay(item);\n});\n")
     done = subprocess.run(
-        [sys.executable, "-m", "stretto", "review", "run.py", "--model", tiny, "--format", "json"],
+        [sys.executable, "-m", "stretto", "review", ".", "--model", tiny, "--format", "json"],
         env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(folder / "nothing")},
         capture_output=True,
     )

@@ -46,7 +46,7 @@ def record(stretto, server):
         "cancel": of("cancel", "killed", **_OF_A_RUN),
         "runs": _runs(stretto),
         "show --prompts": _show(stretto),
-        "prune": of("prune", "finished", "--dry-run"),
+        "prune": of("prune", "finished", "--dry-run", folders=list[str]),
         "shadows": of("shadows", comparisons=list[Comparison]),
         "stats --explain": _stats(stretto),
         "feedback": of(

@@ -467,7 +467,8 @@ class ToolExecutor:
             if result.signature[0] in self._mutating and (branch.error or result.has_worked):
                 acted[result.signature] = result
                 self._changes += result.has_worked
-                if self._tools[result.signature[0]].stateful:
+                # A finished call may be of a tool that the agent no longer has.
+                if (tool := self._tools.get(result.signature[0])) and tool.stateful:
                     # After a retry, as many calls as before may have left another state.
                     self._changes = int(digest(str(self._changes), *result.signature), 16)
         self._made = dict(acted) or self._made

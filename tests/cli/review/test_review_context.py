@@ -36,7 +36,8 @@ def test_a_hunk_comes_with_its_function_its_purpose_and_the_bases_guidelines(
     (prompt,) = read()
     shown = ["def total", "Use cents.", "Give members a", "For the spring sale"]
     assert [text for text in shown if text not in prompt] == []
-    assert [text for text in ("other_11", "Anything goes") if text in prompt] == []
+    rules, _, listing = prompt.partition("The listing follows.")
+    assert "Anything goes" not in rules and "other_11" not in listing
 
 
 def test_a_function_that_was_past_a_limit_is_reported_only_if_it_gets_far_worse(

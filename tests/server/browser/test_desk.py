@@ -118,7 +118,7 @@ async def test_a_findings_answer_and_note_survive_a_reload_and_can_be_changed(ta
         await tab.set_viewport_size({"width": 360, "height": 740})
         for run in ("r%2F一", "-.."):
             await visit(tab, site, f"/runs/{run}/report")
-            first = tab.get_by_role("article").first
+            first = tab.locator("article.finding").first
             accept, reject = (first.get_by_role("button", name=n) for n in ("Accept", "Reject"))
             await first.get_by_label("Note").fill(desk.MARKUP)
             await accept.click()
