@@ -242,12 +242,28 @@ AUDIT = "Acme's books are open to inspection by Birch."
 HINT = "Acme's use may be audited."
 
 
+AUDITS = "allows the other party to audit or inspect"
+MINIMUM = "Birch must buy at least 90 units."
+MINIMUM_HINT = "Birch's sales will be at least 90 units."
+
+
 @pytest.mark.parametrize(
-    ("sentence", "answer", "is_found"),
-    [(AUDIT, "partly", True), (AUDIT, "no", False), (HINT, "yes", True), (HINT, "partly", False)],
+    ("sentence", "answer", "topics"),
+    [
+        (AUDIT, AUDITS, ["audit"]),
+        (AUDIT, "allows a regulator to inspect", []),
+        (AUDIT, "something else", []),
+        (HINT, AUDITS, ["audit"]),
+        ("甲方有权查阅乙方的账簿。", "partly", ["audit"]),
+        (MINIMUM, "partly", ["minimum_commitment"]),
+        (MINIMUM_HINT, "yes", ["minimum_commitment"]),
+        (MINIMUM_HINT, "partly", []),
+    ],
 )
-def test_a_hint_needs_a_plainer_answer_than_a_match(sentence, answer, is_found):
-    assert shown(f"1. {sentence}", answer) == ([("1", "audit")] * is_found, [sentence])
+def test_which_answers_confirm_a_lead(sentence, answer, topics):
+    findings, passages = shown(f"1. {sentence}", answer)
+
+    assert ([topic for _, topic in findings], passages) == (topics, [sentence])
 
 
 def test_only_a_few_hints_are_followed_and_none_beside_a_match():
@@ -264,7 +280,7 @@ def test_a_shipped_question_gets_the_sentence_and_a_users_own_gets_the_clause(tm
     )
 
     assert shown(f"1. {clause}", "no")[1] == [AUDIT]
-    assert shown(f"1. {clause}", "no", load_playbook(file))[1] == [clause]
+    assert shown(f"1. {clause}", "yes", load_playbook(file)) == ([("1", "audit")], [clause])
 
 
 @pytest.mark.parametrize("key", ["question: 'Is it foreign law?'", "search: [laws]"])
@@ -287,7 +303,7 @@ def test_a_users_own_question_or_search_is_not_settled_by_the_shipped_terms(tmp_
 def test_an_item_is_a_lead_only_if_it_completes_the_match(opening, item, finding):
     text = f"1. {opening}\n\n(a) {item}; or\n\n(b) the goods are faulty."
 
-    assert shown(text, "yes")[0] == [finding]
+    assert shown(text, AUDITS)[0] == [finding]
 
 
 def test_a_missing_cap_is_asked_for_only_by_the_side_that_it_protects():
@@ -313,11 +329,12 @@ def test_stock_wording_is_not_put_on_a_term_that_may_protect_us():
 
 
 def test_the_same_stock_wording_is_added_once():
+    excepts = load_playbook().topics["uncapped_liability"].contrast.does.en
     text = (
         f"{PARTIES}\n\n1. Customer's liability is unlimited.\n\n2. Customer has uncapped liability."
     )
 
-    report = under_the_shipped_playbook(text, "Customer", saying("yes", "Customer"))
+    report = under_the_shipped_playbook(text, "Customer", saying("yes", excepts, "Customer"))
 
     capped = [f for f in report.findings if f.points[0].topic == "uncapped_liability"]
     assert [len(finding.amendments) for finding in capped] == [1, 0]

@@ -35,6 +35,7 @@ OTHER, TEMPLATE = "other", "template"
 """The topics of findings that do not come from the playbook."""
 _MAX_ENTRIES = 200
 _MAX_SIDES = 10
+_MAX_LOOKALIKES = 10
 _MAX_CHARACTERS = 4000
 
 Severity = Annotated[ratings.Severity, ANY_CASE]
@@ -47,7 +48,7 @@ _DISPLACES = {
     "burdens": ("protects",),
     "protects": ("burdens",),
     "search": ("conclusive", "hints"),
-    "question": ("conclusive",),
+    "question": ("conclusive", "contrast"),
 }
 """The inherited keys that no longer fit an entry once the user gives this one."""
 
@@ -138,6 +139,14 @@ class TopicStance(Stance):
     missing: Missing | None = None
 
 
+class Contrast(_Section):
+    """Answers to "What does this clause mainly do?", for a small model to choose from."""
+
+    does: Words
+    lookalikes: tuple[Words, ...] = Field(min_length=1, max_length=_MAX_LOOKALIKES)
+    """What other clauses do that have the same words."""
+
+
 class Check(_Section):
     title: Words
     search: Terms = ()
@@ -145,9 +154,11 @@ class Check(_Section):
     conclusive: Terms = ()
     """What settles the question without a small model, in a sentence that `search` matches."""
     hints: Terms = ()
-    """Wider terms than `search`. A match counts only if a small model answers with a plain yes."""
+    """Wider terms than `search`. A match counts only if a small model confirms it plainly."""
     question: Words
     """About one clause, to be answered yes or no."""
+    contrast: Contrast | None = None
+    """Takes the question's place on a small model, for a contract in its language."""
     severity: Severity
     why: Words
 
@@ -327,6 +338,8 @@ def _keys_at(place: Place) -> list[str] | None:
             return list((TopicStance if section == "topics" else Stance).model_fields)
         case ["topics", *_, "standard"]:
             return list(Standard.model_fields)
+        case [_, _, "contrast"]:
+            return list(Contrast.model_fields)
         case ["topics", *_, "missing"]:
             return list(Missing.model_fields)
     return None

@@ -146,7 +146,7 @@ def summary(report: Report) -> str:
     language, states = report.language, Counter(entry.state for entry in report.coverage)
     count = gettext(
         language,
-        "{findings}. The model read {read} of {clauses}.",
+        "{findings}. The review covered {read} of {clauses}.",
         findings=_count_of_findings(report),
         read=f"{states['reviewed']:,}",
         clauses=count_of_clauses(states.total() - states["heading"], language),
@@ -463,7 +463,7 @@ def accounts(report: Report) -> Iterator[Account]:
     """Accounts for every clause and every page, in a few lines however long the contract is."""
     language, states = report.language, Counter(entry.state for entry in report.coverage)
     read = count_of_clauses(states["reviewed"], language)
-    yield Account(gettext(language, "The model read {clauses}.", clauses=read))
+    yield Account(gettext(language, "The review covered {clauses}.", clauses=read))
     for (state, reason), runs in _shortfalls(report).items():
         yield Account(_shortfall(state, reason, runs, language), is_gap=state == "failed")
     if headings := states["heading"]:

@@ -17,7 +17,7 @@ def lines(report):
 
 def test_every_clause_and_page_is_accounted_for():
     assert lines(full_report()) == [
-        "The model read 4 clauses.",
+        "The review covered 4 clauses.",
         "A search set aside 2 clauses: 5–6. To have the model read all, add --thorough.",
         "1 clause could not be reviewed: 7. Cause: no reply.",
         "1 heading had no text to review.",
@@ -51,9 +51,9 @@ def test_thousands_of_clauses_and_failures_take_a_few_lines():
 def test_only_a_review_of_everything_says_that_it_found_nothing():
     whole = report_of("heading", "reviewed")
     assert headline(whole) == "No serious objection"
-    assert summary(whole) == "No findings under this playbook. The model read 1 of 1 clause."
+    assert summary(whole) == "No findings under this playbook. The review covered 1 of 1 clause."
     assert summary(report_of("reviewed", "screened")) == (
-        "No findings in the part that was reviewed. The model read 1 of 2 clauses."
+        "No findings in the part that was reviewed. The review covered 1 of 2 clauses."
     )
     assert summary(report_of("failed")).startswith("Nothing was reviewed.")
 

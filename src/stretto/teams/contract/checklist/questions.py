@@ -21,6 +21,7 @@ Name = TypeVar("Name", bound=str)
 
 _YES, _PARTLY, _NO = "yes", "partly", "no"
 _NONE, _BOTH, _THE_OTHER = "none of these", "both parties", "the other party"
+_SOMETHING_ELSE = "something else"
 _REPLY_TOKENS = 60
 _MUTUAL = re.compile(
     r"\b(?:either|neither|each|both|no) part(?:y|ies)\b|任何?一方|双方均|各方", re.IGNORECASE
@@ -116,8 +117,15 @@ class Questions:
     async def _holds(self, specialist: Specialist, check: Check, lead: Lead) -> bool:
         if lead.strength is Strength.CONCLUSIVE:
             return True
+        language = self.case.document.language
+        if (contrast := check.contrast) and (does := getattr(contrast.does, language)):
+            # Offered first, the answer that repeats the clause's words is nearly always taken.
+            choices = (*(each(language) for each in contrast.lookalikes), does, _SOMETHING_ELSE)
+            return bool(
+                await self._ask(specialist, prompt("contrast"), choices, lead.passage) == does
+            )
         # With only yes and no to choose from, a small model says no to many a plain case.
-        asked = prompt("graded").format(question=check.question(self.case.document.language))
+        asked = prompt("graded").format(question=check.question(language))
         answer = await self._ask(specialist, asked, (_YES, _PARTLY, _NO), lead.passage)
         # Doubt counts against the contract: a risk is shown, and a requirement is not met.
         is_required = isinstance(check, Rule) and check.kind == "requires"

@@ -32,6 +32,9 @@ topics:
     question:
       en: Does this clause limit a party's liability, by a maximum amount, by excluding kinds of damages or by a deadline for claims?
       zh: 本条是否通过赔偿上限、排除某类损失或索赔期限来限制一方的责任？
+    contrast:
+      does: limits the damages that a party can owe
+      lookalikes: [sets insurance cover, keeps other remedies open]
     protects: {en: "Which party's liability is limited?", zh: 哪一方的责任受到限制？}
     severity: medium
     why:
@@ -87,6 +90,9 @@ topics:
     question:
       en: Does this clause make some liability unlimited, or list exceptions to a limit on liability?
       zh: 本条是否约定某些责任没有上限，或者列出了责任限制的例外？
+    contrast:
+      does: makes an exception to a limit on liability
+      lookalikes: [limits liability with no exception]
     burdens: {en: "Which party's liability is left unlimited?", zh: 哪一方的责任没有上限？}
     severity: high
     why:
@@ -158,6 +164,9 @@ topics:
     question:
       en: Can a party end the agreement under this clause simply by giving notice, for any reason it likes?
       zh: 依据本条，一方是否只需通知对方即可随意解除合同？
+    contrast:
+      does: lets a party terminate for any reason
+      lookalikes: [allows termination after a breach or other event, says what is paid after termination]
     protects: {en: "Which party may end the agreement?", zh: 哪一方可以解除合同？}
     severity: medium
     why:
@@ -227,6 +236,9 @@ topics:
     question:
       en: Does this clause say that the agreement renews or can be extended after its first term?
       zh: 本条是否约定合同期满后续期或可以延长？
+    contrast:
+      does: renews or extends the agreement
+      lookalikes: [deals with prices or payment, extends a deadline]
     severity: low
     why:
       en: The contract can run on for another term. Check for how long, and at what price.
@@ -257,6 +269,9 @@ topics:
     question:
       en: Does this clause set a period of notice for stopping the agreement from renewing?
       zh: 本条是否约定了不再续期须提前通知的期限？
+    contrast:
+      does: sets the notice that stops a renewal
+      lookalikes: [deals with prices or payment]
     severity: low
     why:
       en: If you miss the date, you are bound for another term. Put it in your calendar.
@@ -290,6 +305,9 @@ topics:
     question:
       en: Does a party need consent, or have to give notice, to assign or transfer this agreement?
       zh: 一方转让本合同或其权利义务，是否须经对方同意或通知对方？
+    contrast:
+      does: restricts assigning the agreement
+      lookalikes: [assigns or grants rights]
     burdens: {en: "Which party is restricted from assigning?", zh: 哪一方的转让受到限制？}
     severity: medium
     why:
@@ -325,6 +343,9 @@ topics:
     question:
       en: Does a merger, sale or change of ownership of a party require consent or notice, or let the other party terminate?
       zh: 一方发生合并、被收购或控制权变更时，是否须经对方同意、通知对方，或对方可以解除合同？
+    contrast:
+      does: restricts a merger or sale of a party
+      lookalikes: [allows assignment to a successor, sets severance pay]
     burdens: {en: "Which party's change of ownership is restricted?", zh: 哪一方的控制权变更受到限制？}
     severity: medium
     why:
@@ -363,6 +384,9 @@ topics:
     question:
       en: Does this clause give a party exclusive rights, or require a party to deal only with the other?
       zh: 本条是否授予一方独家权利，或要求一方只能与对方交易？
+    contrast:
+      does: grants exclusive rights or bars dealing with others
+      lookalikes: [makes an exception to exclusivity, sets payments, says who owns something]
     burdens: {en: "Which party is barred from dealing with others?", zh: 哪一方不得与第三方交易？}
     severity: high
     why:
@@ -399,6 +423,9 @@ topics:
     question:
       en: Does this clause restrict a party from competing, from working with competitors, or from doing business in some area or field?
       zh: 本条是否限制一方从事竞争业务、与竞争者合作，或在某一地域或领域经营？
+    contrast:
+      does: forbids competing or dealing with competitors
+      lookalikes: [allows competition]
     burdens: {en: "Which party is restricted?", zh: 哪一方受到限制？}
     severity: high
     why:
@@ -431,6 +458,9 @@ topics:
     question:
       en: Does this clause restrict a party from soliciting or hiring the other's employees or contractors?
       zh: 本条是否限制一方招揽或聘用对方的员工？
+    contrast:
+      does: forbids soliciting or hiring employees
+      lookalikes: [forbids soliciting customers]
     burdens: {en: "Which party is barred from hiring?", zh: 哪一方不得招揽或聘用？}
     severity: medium
     why:
@@ -460,6 +490,9 @@ topics:
     question:
       en: Does intellectual property that one party creates become the other party's property under this clause?
       zh: 依据本条，一方创造的知识产权或成果是否归另一方所有？
+    contrast:
+      does: transfers intellectual property to the other party
+      lookalikes: [lets a party keep its own intellectual property]
     protects: {en: "Which party becomes the owner?", zh: 哪一方取得所有权？}
     severity: high
     why:
@@ -497,6 +530,9 @@ topics:
     question:
       en: Does one party grant the other a licence or a right to use something in this clause?
       zh: 本条中一方是否授予对方许可或使用权？
+    contrast:
+      does: grants a licence to use intellectual property
+      lookalikes: [grants another kind of right, defines a term]
     burdens: {en: "Which party grants the licence?", zh: 哪一方授予许可？}
     severity: low
     why:
@@ -522,6 +558,9 @@ topics:
     question:
       en: Does this clause fix a sum or fee that a party must pay for a breach or for ending the agreement?
       zh: 本条是否约定一方违约或解除合同时须支付违约金或固定费用？
+    contrast:
+      does: sets liquidated damages or a termination fee
+      lookalikes: [sets severance pay, excludes damages]
     burdens: {en: "Which party must pay it?", zh: 哪一方须支付？}
     severity: medium
     why:
@@ -558,6 +597,9 @@ topics:
     question:
       en: May a party audit or inspect the other's books, records or premises under this clause?
       zh: 依据本条，一方是否有权审计或检查对方的账簿、记录或场所？
+    contrast:
+      does: allows the other party to audit or inspect
+      lookalikes: [allows a regulator to inspect, requires keeping records]
     protects: {en: "Which party may audit or inspect?", zh: 哪一方有权审计或检查？}
     severity: medium
     why:
@@ -592,6 +634,9 @@ topics:
     question:
       en: Is this clause about insurance that a party must have?
       zh: 本条是否要求一方投保，或约定了该保险的条件？
+    contrast:
+      does: requires insurance
+      lookalikes: [gives an indemnity, allocates costs]
     burdens: {en: "Which party must have the insurance?", zh: 哪一方须投保？}
     severity: low
     why:
@@ -652,6 +697,9 @@ topics:
     question:
       en: Does this clause say which state's or country's law governs the agreement?
       zh: 本条是否约定了合同适用哪个国家或地区的法律？
+    contrast:
+      does: names the governing law
+      lookalikes: [requires compliance with laws]
     severity: low
     why:
       en: This law decides what every other clause means. Check that you can get advice on it.
