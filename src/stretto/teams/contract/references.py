@@ -48,6 +48,7 @@ _CITATION = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[\w'-]+", re.ASCII)
+_MID_NUMBER = re.compile(r".\.|\w\w", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -154,11 +155,16 @@ def is_called(document: Document, party: str, roles: Collection[str]) -> bool:
 
 
 def own_number(document: Document, clause: Clause) -> str:
-    """As it stands on the page: `(a)` of `7.1(a)`, but all of `7.1`."""
-    above = document.clause(clause.parent).number if clause.parent else ""
-    rest = clause.number.removeprefix(above)
-    is_decimal = rest[:1] == "." or (above[-1:].isdigit() and rest[:1].isdigit())
-    return clause.number if is_decimal else rest.strip()
+    """As it stands on the page: `(a)` of `7.1(a)`, `1.1` of `Exhibit A 1.1`, but all of `7.1`."""
+    above = clause
+    while above.parent and clause.number:
+        above = document.clause(above.parent)
+        scope = above.number or above.text.partition("\n")[0].rstrip(":：")
+        if scope and clause.number.startswith(scope):
+            rest = clause.number.removeprefix(scope)
+            if not _MID_NUMBER.match(scope[-1] + rest):
+                return rest.strip()
+    return clause.number
 
 
 def first_named(text: str, parties: Iterable[str]) -> str | None:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from stretto.teams.contract.documents.clauses import clauses_of
 from stretto.teams.contract.documents.model import Clause, Document, Edit
-from stretto.teams.contract.documents.reading import document_from_bytes
+from stretto.teams.contract.documents.reading import document_from_bytes, document_from_text
 from stretto.teams.contract.documents.word.reading import read_word
 from stretto.teams.contract.documents.word.redlining import redline
 from tests.support.word_files import (
@@ -313,6 +313,17 @@ def test_a_document_in_another_format_is_typeset_and_marked_up():
     ]
     assert texts(rejected(result))[1::2] == ["九十日 内付款。", "第二条 争议提交仲裁。"]
     assert "理由\n建议删除：“诉讼”" in comments(result)
+
+
+@pytest.mark.parametrize(
+    "scope", [["Exhibit A"], ["Exhibit A Prices", "Monthly Fees"], ["Data Addendum"]]
+)
+def test_a_typeset_copy_has_the_numbers_that_the_page_had(scope):
+    lines = ["1. It pays.", "2. It ships.", *scope, "1. Fees", "1.1 It pays:", "(a) a fee."]
+    document = document_from_text("\n\n".join(lines))
+
+    assert document.clauses[-1].number.endswith(" 1.1(a)")
+    assert texts(redline(document, [], None)) == lines
 
 
 WORDS = st.lists(
