@@ -270,6 +270,25 @@ def test_a_new_clause_is_numbered_and_headed_as_its_neighbours_are(lines, beside
     assert with_new_clauses(original, (beside, "Audit", "It may.")) == lines + added
 
 
+@pytest.mark.parametrize(
+    ("lines", "beside"),
+    [
+        (
+            "第一章 总则|第一条 甲方付款。|第二章 其他|第二条 乙方交付，甲方验收。|第三条 It may.",
+            "第一条",
+        ),
+        ("PART I|1. It pays.|2. It ships.|PART II|3. It is.|4. It ends.|5. It may.", "1"),
+        ("PART I|1. It pays.|2. It ships.|3. It may.|PART II|1. It is.|2. It ends.", "2"),
+        ("1. It pays:|(a) a fee.|(b) It may.|2. It ships:|(a) a box;|(b) a bag.", "1(a)"),
+    ],
+)
+def test_a_new_clause_follows_numbers_that_run_on_but_not_those_that_start_again(lines, beside):
+    lines = lines.split("|")
+    original = word_file(*(paragraph(line) for line in lines if "It may." not in line))
+
+    assert with_new_clauses(original, (beside, "", "It may.")) == lines
+
+
 def test_new_clauses_end_their_own_sections_and_renumber_nothing():
     lines = ["1. Fees", "1.1 It pays.", "1.2 On time.", "2. Law", "2.1 It governs."]
     additions = (

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import product, takewhile
 
-from stretto.teams.contract.documents.lines import CHINESE_NUMERAL, chinese
+from stretto.teams.contract.documents.lines import CHINESE_NUMERAL, chinese, marker_of_label
 from stretto.teams.contract.documents.model import Clause, Document, Edit
 from stretto.teams.contract.documents.word.numbering import numeral
 from stretto.teams.contract.documents.word.package import (
@@ -114,6 +114,12 @@ class _Outline:
                     break
                 series = []
             series.append(clause)
+        # Numbers may run on through later chapters.
+        for clause in self.document.clauses[series[-1].id :]:
+            if _shape(clause) == _shape(start) and own_number(self.document, clause):
+                if not self._runs_on(series[-1], clause):
+                    break
+                series.append(clause)
         return series
 
     def passages_under(self, clause: Clause) -> Iterator[WordPassage]:
@@ -127,6 +133,20 @@ class _Outline:
                 return
             if passage.anchor is None:
                 yield passage
+
+    def _runs_on(self, last: Clause, clause: Clause) -> bool:
+        before, after = (
+            marker_of_label(own_number(self.document, each), None).parses for each in (last, clause)
+        )
+        steps = [
+            new.path[-1] - old.path[-1]
+            for old, new in product(before, after)
+            if old.path and (old.style, old.path[:-1]) == (new.style, new.path[:-1])
+        ]
+        if clause.parent == last.parent:
+            return any(step > 0 for step in steps)
+        # After a list that ends at (h), the next may still start at (i).
+        return 1 in steps and all(new.path[-1] != 1 for new in after)
 
     def _last_of_the_terms(self) -> Clause:
         """The last numbered clause before any schedule, or the last before the signatures."""
