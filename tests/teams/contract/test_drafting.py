@@ -113,6 +113,15 @@ def test_a_change_leaves_the_spacing_right_and_cites_real_numbers(old, new, amen
     assert amended in text.replace(amendment.old, amendment.new)
 
 
+@pytest.mark.parametrize(("old", "amended"), [("liability", ["liability"]), ("LIABILITY", [])])
+def test_words_are_not_mistaken_for_the_same_ones_in_the_heading(old, amended):
+    drafts = [draft(1, SEVEN, old, "debt"), YEARLY]
+
+    result = reviewed(drafting(drafts, drafts))
+
+    assert [amendment.old for amendment in on(result, "7").amendments] == amended
+
+
 def test_issues_may_share_an_amendment_or_be_beyond_wording():
     three = risks(*(issue(id, title=f"Issue {id}") for id in (3, SEVEN, EIGHT)))
     declined = {"issues": [3, 4], "changes": [], "comment": "Ask them for the price list."}

@@ -65,7 +65,9 @@ def require_term(term: str) -> str:
 
 
 def locate_quote(quote: str, text: str) -> str | None:
-    """The part of `text` that differs from `quote` at most in case, spacing and kinds of mark."""
+    """`quote` if `text` has it, or else a part that differs in case, spacing or kinds of mark."""
+    if (exact := quote.strip()) and exact in text:
+        return exact
     wanted = _bare(quote)
     if not wanted or (start := _bare(text).find(wanted)) < 0:
         return None

@@ -214,9 +214,9 @@ def _replacement(clause: Clause, change: Change, new: str) -> tuple[str, str]:
     """The clause's own words, and what replaces them, with no space lost or doubled."""
     if not (old := locate_quote(change.old, clause.text)):
         raise Unusable(f"¶{clause.id} does not have the words “{change.old}”")
-    if clause.text.count(old) > 1:
-        raise Unusable(f"¶{clause.id} has “{old}” more than once")
     before, _, after = clause.text.partition(old)
+    if old in after or (old != change.old.strip() and locate_quote(old, after)):
+        raise Unusable(f"¶{clause.id} has “{old}” more than once")
     if before.endswith(" ") and (new or after)[:1] in " ,.;:)":
         return f" {old}", new
     if not (new or before) and after.startswith(" "):
