@@ -102,6 +102,18 @@ def test_deleted_paragraphs_that_are_left_as_they_were_are_pending():
     assert found(sent, sent) == [("pending", False)] * 2
 
 
+def test_changes_of_both_sides_that_touch_may_come_back_as_they_were():
+    theirs = (
+        mark("del", "30", by="Them"),
+        mark("ins", "ninety ", mark("del", "business"), by="Them"),
+    )
+    sent = read(paragraph(PAY[0], *theirs, mark("del", " days"), mark("ins", "calendar weeks")))
+
+    changes = compare(sent, sent, "Us").changes
+
+    assert [(change.outcome, change.untracked) for change in changes] == [("pending", False)]
+
+
 def test_our_changes_may_come_back_tracked_against_a_clean_copy_of_them():
     assert not compare(document_from_text("60".join(PAY)), read(paying(*OURS)), "Us").changes
 

@@ -8,7 +8,7 @@ tracked change in our name is read as accepted, so one that we did not make is f
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise, product
@@ -86,7 +86,7 @@ class _Comparison:
         for (s, r), (s_end, r_end) in self._regions(sent, returned):
             ours, theirs = sent.part(s, s_end), returned.part(r, r_end)
             base = theirs.reading(self.before_theirs)
-            settled = _settled(ours, base)
+            settled = _settled(ours, base, (self.before_theirs, self.before_ours))
             cuts = _line_cuts(ours, settled.reading(_is_live), theirs, base)
             for (i, j), (i_end, j_end) in pairwise(cuts):
                 yield _Passage(
@@ -327,18 +327,23 @@ def _groups(draft: Draft) -> list[list[int]]:
     return [list(run) for is_tracked, run in runs if is_tracked]
 
 
-def _ways(stretches: Sequence[Stretch]) -> list[tuple[bool, ...]]:
-    """Which of a group may be left: all accepted, all rejected, and then the mixtures."""
+_Sides = Sequence[Callable[[Stretch], bool]]
+"""For each side, whether a stretch is left if only that side's changes are accepted."""
+
+
+def _ways(stretches: Sequence[Stretch], sides: _Sides) -> list[tuple[bool, ...]]:
+    """Which of a group may be left: all accepted, all rejected, one side's, and other mixtures."""
     ways = [tuple(map(_is_live, stretches)), tuple(s.inserted_by is None for s in stretches)]
+    ways += [tuple(map(side, stretches)) for side in sides]
     kinds = list(dict.fromkeys((s.inserted_by, s.deleted_by) for s in stretches))
     for kept in product((False, True), repeat=len(kinds)) if len(kinds) <= _MOST_MIXED else ():
         ways.append(tuple(kept[kinds.index((s.inserted_by, s.deleted_by))] for s in stretches))
     return list(dict.fromkeys(ways))
 
 
-def _settled(sent: Draft, base: Reading) -> Draft:
+def _settled(sent: Draft, base: Reading, sides: _Sides) -> Draft:
     """`sent`, with each tracked change accepted or rejected so as to come nearest to `base`."""
-    groups = {group[0]: _ways([sent.stretches[at] for at in group]) for group in _groups(sent)}
+    groups = {each[0]: _ways([sent.stretches[at] for at in each], sides) for each in _groups(sent)}
     kept = _exact(sent, groups, base.key) or _nearest(sent, groups, base)
     marked = zip(sent.stretches, kept, strict=True)
     return Draft([replace(s, deleted_by=None if keep else "") for s, keep in marked], sent.loosely)
