@@ -136,7 +136,17 @@ def test_their_changes_of_an_earlier_round_are_not_taken_for_ours():
     returned = read(*body, paragraph(LAW, by("Them", 3, " London has jurisdiction.")))
 
     assert found(read(*body, LAW), returned) == [("pending", False), (None, False)]
-    assert compare(read(*body, LAW), returned, "Nobody", "Them").author == "Them"
+    assert compare(read(*body, LAW), returned, party="Them").author == "Them"
+
+
+def test_the_author_that_is_given_is_final_even_with_no_changes():
+    kept = paragraph(DATA, mark("ins", " It may keep it.", by="Them"))
+    returned = read(kept, paragraph(LAW, mark("ins", " London has jurisdiction.", by="Them")))
+
+    round = compare(read(kept, LAW), returned, "Us ", "Them")
+
+    assert round.author == "Us"
+    assert [(change.outcome, change.untracked) for change in round.changes] == [(None, False)]
 
 
 @pytest.mark.parametrize("place", ["table", "footnote", "header", "box"])

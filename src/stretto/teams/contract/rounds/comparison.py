@@ -35,11 +35,15 @@ _BOTH_NUMBERS = re.compile(r"(?:\d+\.\d*)?\[\d+\.\d*\]")
 _PAGE = re.compile(r"page\d+(?:(?:of|/)\d+)?|[第共]\d+页|^\d{1,4}|\d{1,4}$")
 
 
-def compare(sent: Document, returned: Document, *names: str | None) -> Round:
-    """Our changes are those of the first of `names` that made any, or else the latest author's."""
-    authors = sent.markup.authors
-    signed = authors or returned.markup.authors
-    author = next(iter([*(name for name in names if name in signed), *authors]), None)
+def compare(
+    sent: Document, returned: Document, author: str | None = None, party: str | None = None
+) -> Round:
+    """Our changes are `author`'s. Without one they are `party`'s, or else the latest author's."""
+    if not (author := author and author.strip()):
+        authors = sent.markup.authors
+        author = (
+            party if party in (authors or returned.markup.authors) else next(iter(authors), None)
+        )
     loosely = sent.format != returned.format
     ours, theirs = (body_of(each, loosely=loosely) for each in (sent, returned))
     comparison = _Comparison(sent, returned, author)

@@ -1,3 +1,6 @@
+import time
+from datetime import UTC, datetime
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -197,6 +200,18 @@ def test_an_edit_that_cannot_be_placed_becomes_a_comment_with_its_wording(body, 
     result = marked(body, edit(old, "Price"))
     assert changes(result) == []
     assert list(comments(result)) == [f"Why\nReplace “{old}” with “Price”"]
+
+
+def test_changes_and_comments_are_dated_in_local_time_as_words_own_are(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CST-8")
+        time.tzset()
+        result = marked(paragraph("Fee"), edit("Fee", "Price"))
+    time.tzset()
+
+    for dated in (part(result).find(f".//{W}ins"), part(result, "comments")[0]):
+        ahead = datetime.fromisoformat(dated.get(W + "date")) - datetime.now(UTC)
+        assert round(ahead.total_seconds() / 3600) == 8
 
 
 def test_text_stays_text():

@@ -33,6 +33,7 @@ from stretto.teams.contract.documents.word.revisions import (
     number_revisions,
     outside_revisions,
     paired_lines,
+    timestamp,
     track,
     track_mark,
 )
@@ -183,6 +184,7 @@ def _comment(file: WordFile, text: str, author: str, covered: tuple[Element, Ele
     if not text:
         return
     comment = file.main.comments.add_comment(writable(text), author=author, initials=author[:1])
+    file.parts("comments")[0][-1].set(W + "date", timestamp())
     (first, last), number = covered, str(comment.comment_id)
     first.addprevious(make("commentRangeStart", id=number))
     last.addnext(make("r", make("commentReference", id=number)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from difflib import SequenceMatcher
 from itertools import accumulate, count
 from typing import Literal
@@ -52,10 +52,14 @@ class Replacement:
     new: str
 
 
+def timestamp() -> str:
+    """Local time, as Word writes and reads it, despite the Z."""
+    return datetime.now().astimezone().strftime("%Y-%m-%dT%H:%M:00Z")
+
+
 def revision(name: str, *children: Element) -> Element:
     """It has no id until `number_revisions` gives it one."""
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:00Z")
-    return make(name, *children, author=AUTHOR, date=now)
+    return make(name, *children, author=AUTHOR, date=timestamp())
 
 
 def number_revisions(stories: list[Element]) -> None:
