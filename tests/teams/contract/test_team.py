@@ -110,6 +110,26 @@ def test_any_part_can_look_up_a_clause_a_definition_or_words(wanted, first):
     assert "And 18 more" in last.look_up("its duty")
 
 
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("¶¶4–6", "Section 7–Section 9"),
+        ("¶4-6 conflict", "Section 7-Section 9 conflict"),
+        ("¶¶ 4, 5 and 6 conflict", "Section 7, Section 8 and Section 9 conflict"),
+        ("(¶4, 6)", "(Section 7, Section 9)"),
+        ("¶4、6", "Section 7、Section 9"),
+        ("¶¶12–4", "Section 15–Section 17"),
+        ("Under ¶4, 3 audits", "Under Section 7, 3 audits"),
+        ("Under ¶¶4–5, 30 days", "Under Section 7–Section 8, 30 days"),
+    ],
+)
+def test_a_range_or_a_list_of_clauses_is_given_in_real_numbers(said, shown):
+    briefing = briefings_of(CaseFile(matter(LONG)), NARROW)[0]
+
+    assert briefing.for_people(said) == shown
+    assert len(briefing.cited_in(said)) == shown.count("Section")
+
+
 @pytest.mark.parametrize("specialist", ["risk", "compliance", "whole"])
 def test_nothing_is_amended_or_approved_on_a_failed_reading(specialist):
     model = lawyer(**{specialist: fail("it is down")})

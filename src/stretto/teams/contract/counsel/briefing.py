@@ -23,7 +23,17 @@ _LONGEST_HIT = 3000
 _FIXED_TOKENS = 3000
 _LEAST_ROOM = 300
 _OPENING_SHARE = 5
-_MARK = re.compile(r"¶ ?(\d{1,6})")
+# After a mark, a number may also be an amount: "¶7, 30 days".
+_ID = (
+    r"\d{1,6}(?!\d|\.\d|,000| ?[%％日天年个個万萬元倍]"
+    r"|[ -](?:business |calendar |working )?(?:hour|day|week|month|year)s?\b)"
+)
+_MARKS = re.compile(
+    rf"¶¶ ?\d{{1,6}}(?:(?: ?[-–—~,，、/&和及与至或] ?|,? (?:and|or|to|through) ){_ID})*"
+    rf"|¶ ?\d{{1,6}}(?:[-–~、至]{_ID}|, ?{_ID}(?=[,.;:)）]|$))*"
+)
+_RANGE = re.compile(r"(\d+)([-–])(\d+)")
+_MARKED_ID = re.compile(r"(?:¶+ ?)?(\d+)")
 _LANGUAGES = {"en": "English", "zh": "Simplified Chinese"}
 
 
@@ -95,7 +105,8 @@ class Briefing:
         return clauses[id - 1] if id and 0 < id <= len(clauses) else None
 
     def cited_in(self, text: str) -> list[int]:
-        return [id for id in map(int, _MARK.findall(text)) if self.clause(id)]
+        ids = (id for marks in _MARKS.findall(text) for id in _MARKED_ID.findall(_in_full(marks)))
+        return [id for id in map(int, ids) if self.clause(id)]
 
     def for_people(self, text: str) -> str:
         """A model's prose, with the places as a reader would find them."""
@@ -104,7 +115,7 @@ class Briefing:
             clause = self.clause(int(mark[1]))
             return clause.label or clause.citation if clause else "?"
 
-        return _MARK.sub(place, text).strip()
+        return _MARKS.sub(lambda marks: _MARKED_ID.sub(place, _in_full(marks[0])), text).strip()
 
     @cached_property
     def _brief(self) -> str:
@@ -172,6 +183,11 @@ def _listed(case: CaseFile, clause: Clause) -> str:
     """Its later lines are indented, so that none can pass for a clause or for the end."""
     parts = f"¶{clause.id}", own_number(case.document, clause), clause.text.replace("\n", "\n ")
     return " ".join(filter(None, parts))
+
+
+def _in_full(marks: str) -> str:
+    """`¶¶112-14` ends at 114."""
+    return _RANGE.sub(lambda ends: ends[1] + ends[2] + ends[1][: -len(ends[3])] + ends[3], marks)
 
 
 def _around(wanted: str, listed: str) -> str:
