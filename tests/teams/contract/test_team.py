@@ -11,6 +11,7 @@ from stretto.teams.contract import calls_needed, contract
 from stretto.teams.contract.counsel.briefing import briefings_of
 from stretto.teams.contract.documents.model import Unread
 from stretto.teams.contract.matter import CaseFile
+from stretto.teams.contract.views import accounts, headline
 from stretto.testing import fail
 from tests.support.counsel import issue, lawyer, listed, reply_to, risks
 from tests.support.matters import CONTRACT, UNLIMITED, asked, matter, missing, on, reviewed
@@ -170,6 +171,18 @@ def test_a_contract_with_only_low_findings_is_approved():
     result = reviewed(lawyer(), "1. Law. This agreement is governed by the laws of England.")
 
     assert (result.output.verdict, on(result, "1").amendments) == ("APPROVE", ())
+
+
+def test_a_failed_summary_or_an_unread_page_of_the_template_bars_approval():
+    fair = matter("1. Law. This agreement is governed by the laws of England.")
+    torn = replace(fair, template=replace(fair.document, unread=(Unread("scanned", 2),)))
+
+    failed = stretto.run(contract, fair, model=lawyer(summary=fail("it is down"))).output
+    unread = stretto.run(contract, torn, model=lawyer()).output
+
+    for report, why in ((failed, "it is down"), (unread, "page 2")):
+        assert (report.verdict, headline(report)) == ("NEEDS_DISCUSSION", "No conclusion yet")
+        assert [why in each.text for each in accounts(report) if each.is_gap] == [True]
 
 
 def test_a_spent_budget_still_gives_what_was_found():

@@ -204,6 +204,8 @@ class Report:
     """One for each clause."""
     undecided: tuple[str, ...] = ()
     """The titles of required clauses that were not found, but may be in what was not read."""
+    gaps: tuple[str, ...] = ()
+    """What else makes the review incomplete, such as an unread page of the template."""
     deal: Deal = Deal()
     side: str | None = None
     """The side whose positions were taken from the playbook, such as `customer`."""
@@ -212,4 +214,5 @@ class Report:
 
     @property
     def is_complete(self) -> bool:
-        return not self.document.unread and all(c.state != "failed" for c in self.coverage)
+        has_failed = any(entry.state == "failed" for entry in self.coverage)
+        return not (has_failed or self.document.unread or self.gaps)

@@ -35,6 +35,8 @@ class Review:
     abridged: Collection[int] = ()
     """The clauses of which a search set all aside, and those of which it set a part aside."""
     undecided: tuple[str, ...] = ()
+    gaps: list[str] = field(default_factory=list)
+    """The failures that are no clause's."""
     deal: Deal = field(default_factory=Deal)
     round: Round | None = None
     """The case's changes, if a model was asked to judge them."""
@@ -195,6 +197,7 @@ def failure_of(case: CaseFile, work: str, reason: str) -> str:
 
 
 _WORK = {
+    "summary": N_("the summary of the deal"),
     "risk": N_("the risk review"),
     "compliance": N_("the compliance check"),
     "comparison": N_("the comparison"),

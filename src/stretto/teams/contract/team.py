@@ -7,10 +7,10 @@ the clauses that a search selects (`checklist`).
 from dataclasses import replace
 
 from stretto import Profile, context, model_profile, step
-from stretto.report.translation import N_, gettext, labelled
+from stretto.report.translation import N_, Language, gettext, labelled
 from stretto.teams import versioned
 from stretto.teams.contract import checklist, counsel
-from stretto.teams.contract.documents.model import Clause
+from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.matter import CaseFile, Matter, prompt
 from stretto.teams.contract.report import Coverage, Report
 from stretto.teams.contract.settlement import Review, by_severity, is_grave
@@ -27,10 +27,9 @@ async def contract(matter: Matter) -> Report:
     """Review a contract. Whatever fails, the report has what was found and what was not read."""
     await prompt.declare()
     case, profile = CaseFile(matter), model_profile()
-    for file in filter(None, (matter.document, matter.template, matter.previous)):
-        for account in reading_accounts(file, matter.language):
-            if account.is_gap:
-                context().degrade(labelled(matter.language, file.name, account.text))
+    gaps = _unread(matter.language, matter.template, matter.previous)
+    for gap in (*_unread(matter.language, matter.document), *gaps):
+        context().degrade(gap)
     review = await (checklist.review if profile.small else counsel.review)(case, profile)
     report = replace(
         _empty(matter),
@@ -41,6 +40,7 @@ async def contract(matter: Matter) -> Report:
         advantages=tuple(review.advantages),
         coverage=tuple(_coverage(case, review, clause) for clause in matter.document.clauses),
         undecided=review.undecided,
+        gaps=(*gaps, *review.gaps),
         round=review.round or case.round,
     )
     return replace(report, verdict=_verdict(report, by_checklist=profile.small))
@@ -71,6 +71,15 @@ def _empty(matter: Matter) -> Report:
         findings=(),
         coverage=(),
     )
+
+
+def _unread(language: Language, *files: Document | None) -> list[str]:
+    return [
+        labelled(language, file.name, account.text)
+        for file in filter(None, files)
+        for account in reading_accounts(file, language)
+        if account.is_gap
+    ]
 
 
 def _coverage(case: CaseFile, review: Review, clause: Clause) -> Coverage:

@@ -476,6 +476,7 @@ def accounts(report: Report) -> Iterator[Account]:
             )
         )
     yield from reading_accounts(report.document, language)
+    yield from (Account(gap, is_gap=True) for gap in report.gaps)
     if report.undecided:
         undecided = gettext(
             language,

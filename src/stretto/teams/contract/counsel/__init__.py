@@ -25,9 +25,12 @@ _READERS = specialists.risk, specialists.compliance, specialists.comparison
 async def review(case: CaseFile, profile: Profile) -> Review:
     briefings, review = briefings_of(case, profile), Review()
     # A provider caches a prefix only once it has read it, so one short call goes ahead.
-    review.deal, side = await specialists.summary(briefings[0])
-    if side:
-        case.take_side(side)
+    if isinstance(summary := await specialists.summary(briefings[0]), Failed):
+        review.gaps.append(failure_of(case, "summary", summary.reason))
+    else:
+        review.deal, side = summary
+        if side:
+            case.take_side(side)
     await _apply_playbook(briefings, review)
     if case.round:
         review.round, findings = await changes.judge(briefings, case.round)

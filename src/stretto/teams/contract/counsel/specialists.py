@@ -98,7 +98,7 @@ class Reading:
     """By topic, its view of a required clause that it did not see. Another part may have it."""
 
 
-async def summary(briefing: Briefing) -> tuple[Deal, str | None]:
+async def summary(briefing: Briefing) -> tuple[Deal, str | None] | Failed:
     """The deal, and which of the playbook's sides the client is on, if code could not tell."""
     case = briefing.case
     sides = list(case.matter.playbook.sides) if case.parties and not case.side else []
@@ -106,7 +106,7 @@ async def summary(briefing: Briefing) -> tuple[Deal, str | None]:
     output = SummaryWithSide if sides else Summary
     reply = await briefing.ask("summary", output, task)
     if isinstance(reply, Failed):
-        return Deal(), None
+        return reply
     deal = Deal(
         **{name: briefing.for_people(getattr(reply, name)) for name in Summary.model_fields}
     )
