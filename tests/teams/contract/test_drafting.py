@@ -133,6 +133,18 @@ def test_issues_may_share_an_amendment_or_be_beyond_wording():
     assert on(result, "8").unamended == "Ask them for the price list." and not result.problems
 
 
+def test_two_drafts_for_one_issue_are_one_remedy():
+    declined = {"issues": [1], "changes": [], "comment": "They will never agree."}
+    rest = draft(1, SEVEN, "on time", "in 60 days", comment="We need time.")
+    model = drafting([declined, CAPPED, YEARLY, rest, CAPPED])
+
+    result = reviewed(model)
+
+    assert wording(result, "7") == ["capped", "in 60 days"]
+    assert on(result, "7").amendments[0].comment == f"{COURTESY} We need time."
+    assert "in 60 days" in asked(model, "checker")[0]
+
+
 @pytest.mark.parametrize("agent", ["amendments", "checker"])
 def test_nothing_is_proposed_that_was_not_checked(agent):
     result = reviewed(lawyer(**{agent: fail("it is down")}))

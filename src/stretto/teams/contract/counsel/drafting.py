@@ -7,11 +7,12 @@ Their record is only ever added to, so each request starts with the one before i
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from pydantic import BaseModel
 
 from stretto import Failed, context, tokens_in
-from stretto.report.translation import gettext
+from stretto.report.translation import gettext, sentences
 from stretto.teams.contract.counsel.briefing import Briefing
 from stretto.teams.contract.documents.model import Clause
 from stretto.teams.contract.matter import CaseFile
@@ -112,7 +113,7 @@ class Drafting:
         drafts = await self._briefing.ask("amendments", Drafts, "\n\n".join(self._record))
         if isinstance(drafts, Failed):
             return drafts
-        if not (new := [line for draft in drafts.amendments if (line := self._take(draft))]):
+        if not (new := list(filter(None, map(self._take, self._merged(drafts.amendments))))):
             return None
         self._record.append("\n".join(["Amendments, by issue (changes // comment):", *new]))
         reply = await self._briefing.ask("checker", Objections, "\n\n".join(self._record))
@@ -123,6 +124,24 @@ class Drafting:
                 del self._standing[refused.issues[0]]
                 self._faults |= dict.fromkeys(refused.issues, objection.why)
         return None
+
+    def _merged(self, drafts: Sequence[Draft]) -> list[Draft]:
+        """Drafts that share an open issue are one remedy. Those that decline come last."""
+        groups: list[list[Draft]] = []
+        for draft in (each for each in drafts if each.changes):
+            issues = self._faults.keys() & draft.issues
+            same = [g for g in groups if any(issues.intersection(each.issues) for each in g)]
+            groups = [group for group in groups if group not in same]
+            groups.append([*chain(*same), draft])
+        return [*map(self._joined, groups), *(each for each in drafts if not each.changes)]
+
+    def _joined(self, drafts: Sequence[Draft]) -> Draft:
+        comments = dict.fromkeys(draft.comment for draft in drafts)
+        return Draft(
+            issues=[issue for draft in drafts for issue in draft.issues],
+            changes=list({repr(each): each for draft in drafts for each in draft.changes}.values()),
+            comment=sentences(self._case.document.language, comments),
+        )
 
     def _proposal_for(self, issue: int) -> Proposal | None:
         return next((each for each in self._standing.values() if issue in each.issues), None)
