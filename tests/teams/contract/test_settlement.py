@@ -4,9 +4,10 @@ import pytest
 
 import stretto
 from stretto.teams.contract import Matter, contract, document_from_text, load_playbook
+from stretto.teams.contract.matter import CaseFile
 from stretto.teams.contract.views import finding_body
 from tests.support.counsel import issue, lawyer, risks
-from tests.support.matters import CONTRACT, UNLIMITED, asked, missing, on, reviewed
+from tests.support.matters import CONTRACT, UNLIMITED, asked, matter, missing, on, reviewed
 
 SEVEN = 4
 """Clause 7's id."""
@@ -114,12 +115,24 @@ def test_the_reading_of_the_whole_adds_what_the_playbook_lacks_in_the_readers_te
         ("It breaks the Pricing Act, Art. 99.", False),
         ("It breaks the Pricing Act, Art. 4.", True),
         ("It overrides Article 2.", True),
+        ("Article 8 does not meet the Pricing Act.", True),
+        ("It breaks Article 8(1) of the Pricing Act.", False),
+        ("It breaks the Pricing Act, Art. 4 and Art. 8.", False),
+        ("It covers Source Code and Malicious Code.", True),
+        ("It is void under the Civil Code.", False),
     ],
 )
 def test_a_statute_that_only_the_model_vouches_for_is_marked(why, is_known):
     message = on(reviewed(no_cap(why=why)), "7").points[0].message
 
     assert message.startswith(why) and message.endswith("is unchecked.") != is_known
+
+
+def test_a_clause_of_the_contract_is_not_taken_for_an_article_of_the_law_that_it_names():
+    statutes = CaseFile(matter("第一条 本合同适用《民法典》。\n\n第二条 甲方应当付款。")).statutes
+
+    assert statutes.unknown_in("依据《民法典》，建议修改第二条。") is None
+    assert statutes.unknown_in("依据《民法典》第二条，建议修改。") == "《民法典》"
 
 
 @pytest.mark.parametrize(

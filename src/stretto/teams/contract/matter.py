@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stretto.report.translation import Language
+from stretto.teams.contract.documents.lines import CHINESE_NUMERAL, chinese
 from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.playbook import Check, Playbook
 from stretto.teams.contract.references import References, is_called, parties_of
@@ -17,14 +18,30 @@ from stretto.teams.settings import Prompts
 
 prompt = Prompts("stretto.teams.contract")
 
-_LAW = r"(?:Act|Code|Regulations?|Directive|Ordinance|Convention|Statute)"
+_LAW = "Act|Regulations?|Directive|Ordinance|Convention|Statute"
+# In a contract, most other "Code" is software.
+_CODE = (
+    "Administrative|Bankruptcy|Civil|Commerce|Commercial|Companies|Consumer|Corporations|Criminal"
+    "|Customs|Employment|Government|Insurance|Labou?r|Penal|Procedure|Professions|Property|Revenue"
+    "|Revised|Safety|States|Tax"
+)
 _STATUTE = re.compile(
-    rf"\b[A-Z][\w-]{{1,30}} {_LAW}\b|\b{_LAW} (?:of \d{{4}}|\(\w+\) ?[\d/]+|\d+/[\w/]+)"
+    rf"\b[A-Z][\w-]{{1,30}} (?:{_LAW}|Code(?=,? (?:§|Ann\.)))\b|\b(?:{_CODE}) Code\b"
+    rf"|\b(?:{_LAW}|Code) (?:of \d{{4}}|\(\w+\) ?[\d/]+|\d+/[\w/]+)"
+    r"|\bCode of (?:Civil|Commerce|Criminal|Federal|Obligations)\b"
     r"|\b\d+ (?:U\.?S\.?C|C\.?F\.?R)\b|\b[A-Z][\w.]{1,30} v\.? [A-Z]\w+"
     r"|\b(?:GDPR|CCPA|CPRA|HIPAA|PIPL|U\.?C\.?C|FCPA|UCTA|CISG|DTSA|DMCA|ERISA|BGB|TUPE)\b"
     r"|《[^《》]{1,40}(?:法|典|条例|规定|解释)》|民法典|(?:合同|保护|安全|垄断|竞争|劳动|公司)法"
 )
-_ARTICLE = re.compile(r"\b(?:Art(?:icle|\.)? ?|§ ?)(\d+)|第([\d一二三四五六七八九十百千零]+)条")
+_ARTICLE = re.compile(rf"(?:\bArt(?:icle|\.)?|§) ?(\d+)|第(\d+|{CHINESE_NUMERAL})[条條]")
+_NEAR = 80
+_LAW_BEFORE = re.compile(
+    rf"(?:{_STATUTE.pattern})"
+    r"(?:[》,()（）的、和及第条條款项§ \d一二三四五六七八九十百千零]|and|of|Art(?:icle|\.)?)*$"
+)
+_LAW_AFTER = re.compile(
+    rf"(?:\(\w+\))* (?:of (?:the )?)?(?:[A-Z][\w-]* ){{0,6}}(?:{_STATUTE.pattern})"
+)
 
 
 @dataclass(frozen=True)
@@ -55,17 +72,32 @@ class Matter:
 class Statutes:
     """Models invent citations, so a statute is accepted only if the user's own files name it."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(self, texts: Iterable[str], document: Document) -> None:
         text = "\n".join(texts)
-        self._known = {*_STATUTE.findall(text), *_ARTICLE.findall(text)}
+        self._known = {*_STATUTE.findall(text), *map(_number, _ARTICLE.finditer(text))}
+        self._own = {clause.number for clause in document.clauses}
+        self._own |= {_number(a) for c in document.clauses for a in _ARTICLE.finditer(c.label)}
 
     def unknown_in(self, text: str) -> str | None:
         """A citation that only the model vouches for. An article counts if a law is named too."""
         if not (laws := _STATUTE.findall(text)):
             return None
-        if any(article not in self._known for article in _ARTICLE.findall(text)):
+        if not all(_number(a) in self._known or self._is_own(a) for a in _ARTICLE.finditer(text)):
             return str(laws[0])
         return next((law for law in laws if law not in self._known), None)
+
+    def _is_own(self, article: re.Match[str]) -> bool:
+        """Whether the contract has a clause of that number, and no law's name is joined to it."""
+        text, (start, end) = article.string, article.span()
+        is_joined = _LAW_BEFORE.search(text, max(start - _NEAR, 0), start) or _LAW_AFTER.match(
+            text, end
+        )
+        return _number(article) in self._own and not is_joined
+
+
+def _number(article: re.Match[str]) -> str:
+    written = article[1] or article[2]
+    return str(chinese(written) or written)
 
 
 class CaseFile:
@@ -111,7 +143,8 @@ class CaseFile:
     @cached_property
     def statutes(self) -> Statutes:
         clauses = (*self.document.clauses, *self.pairing.counterparts.values())
-        return Statutes([self.matter.playbook.model_dump_json(), *(c.text for c in clauses)])
+        texts = [self.matter.playbook.model_dump_json(), *(clause.text for clause in clauses)]
+        return Statutes(texts, self.document)
 
     def is_about(self, terms: Iterable[str]) -> bool:
         """Whether any clause matches, or there are no terms to match."""
