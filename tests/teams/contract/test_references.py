@@ -1,6 +1,6 @@
 import pytest
 
-from stretto.teams.contract import Clause, Document
+from stretto.teams.contract import Clause, Document, document_from_text
 from stretto.teams.contract.references import References
 
 
@@ -9,4 +9,10 @@ def test_a_chinese_citation_finds_its_clause_however_word_writes_the_number(numb
     cited = Clause(id=1, number=number, text="甲方应当付款。")
     citing = Clause(id=2, text="违反第一百零一条的，应当赔偿。")
     document = Document(name="a.docx", format="docx", language="zh", clauses=(cited, citing))
+    assert References(document).of(citing, citing.text) == [(1, cited.text)]
+
+
+def test_a_citation_in_traditional_characters_finds_its_clause():
+    document = document_from_text("第一條 甲方應當付款。\n\n第二條 違反第一條的，應當賠償。")
+    cited, citing = document.clauses
     assert References(document).of(citing, citing.text) == [(1, cited.text)]

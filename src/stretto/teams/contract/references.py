@@ -20,7 +20,8 @@ _NEXT_PARTY = re.compile(r"(?<=[\"”'’][)）])|\n")
 _ACTOR = re.compile(
     r"\b((?:[A-Z][\w&'-]{1,30} ){0,2}[A-Z][\w&'-]{0,30})"
     r"(?: (?:shall|will|may|must|agrees)|['’]s)\b"
-    r"|([甲乙丙丁]方|[^\W_a-zA-Z\d甲乙丙丁]{2}[方人])(?:应|有权|不得|须|可以|同意|承担)"
+    r"|([甲乙丙丁]方|[^\W_a-zA-Z\d甲乙丙丁]{2}[方人])"
+    r"(?:[应應须須]|有[权權]|不得|可以|同意|承[担擔])"
 )
 # A word that has its capital only because it starts the sentence is no part of a name.
 _DETERMINER = re.compile(
@@ -31,7 +32,8 @@ _DETERMINER = re.compile(
 _THING = re.compile(r"\b[Tt]his ([A-Z]\w+) (?:shall|will|may|must)\b")
 _NOBODY = frozenset(
     "party parties agreement it this there which neither each term notice services section "
-    "任何一方 何一方 另一方 第三方 当事人 违约方 守约方 乙双方".split()
+    "任何一方 何一方 另一方 第三方 当事人 违约方 守约方 乙双方 "
+    "當事人 違約方 守約方 乙雙方".split()
 )
 _LIKELY_PARTIES = 4
 
@@ -39,12 +41,13 @@ _MAX_RELATED = 12
 _LEAD_IN = 300
 _LONGEST_TERM = 5
 _DEFINITION = re.compile(
-    r"[\"“]([^\"“”\n]{2,50}?) ?[\"”] ?(?:[)）]|means|shall mean|has the meaning|，?(?:是|系)?指)"
+    r"[\"“]([^\"“”\n]{2,50}?) ?[\"”] ?(?:[)）]|means|shall mean|has the meaning|，?[是系係]?指)"
 )
 _KIND = r"(?:sections?|clauses?|articles?|paragraphs?|§)"
 _CITATION = re.compile(
     rf"{_KIND} ?((?:\d+(?:\.\d+)*|[IVXL]+\b)(?: ?\(\w{{1,4}}\))*)"
-    rf"|(第(?:{CHINESE_NUMERAL}|[\d.]{{1,8}})条|(?:exhibit|schedule|annex|appendix) \w{{1,3}}\b)",
+    rf"|(第(?:{CHINESE_NUMERAL}|[\d.]{{1,8}})[条條]"
+    r"|(?:exhibit|schedule|annex|appendix) \w{1,3}\b)",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[\w'-]+", re.ASCII)
@@ -208,7 +211,9 @@ def _introductions(text: str, name: str, actors: list[str]) -> Iterator[str]:
     labelled = re.compile(
         rf"({actor})(?:[^\n:：|]{{0,20}}[:：|][^\n:：|]{{0,40}}| ?[(（])$", re.IGNORECASE
     )
-    defined = re.compile(rf"[\"“'‘(（](?:the |以下简称|下称)?({actor})[\"”'’)）]", re.IGNORECASE)
+    defined = re.compile(
+        rf"[\"“'‘(（](?:the |以下[简簡][称稱]|下[称稱])?({actor})[\"”'’)）]", re.IGNORECASE
+    )
     for mention in islice(_mention(name).finditer(text), _MENTIONS):
         before = text[max(mention.start() - _INTRODUCTION, 0) : mention.start()]
         after = _NEXT_PARTY.split(text[mention.end() : mention.end() + _INTRODUCTION])[0]
@@ -218,5 +223,5 @@ def _introductions(text: str, name: str, actors: list[str]) -> Iterator[str]:
 
 def _bare(number: str) -> str:
     """`Section 7.1 (a)`, `7.1(a)` and `第7.1条` are cited alike, as are 一百零一 and 一〇一."""
-    bare = re.sub(rf"^{_KIND}|[\s第条]|\.$", "", number.lower())
+    bare = re.sub(rf"^{_KIND}|[\s第条條]|\.$", "", number.lower())
     return re.sub(CHINESE_NUMERAL, lambda numeral: f"第{chinese(numeral[0])}", bare)
