@@ -126,6 +126,14 @@ def test_a_markdown_outline_keeps_typed_numbers_and_dashes():
     assert paragraphs == ["1 Fees:", "2. Rent", "- Power", "# Water"]
 
 
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_an_outline_says_that_text_was_recognised(format):
+    typed = full_report().document
+    scanned = replace(typed, clauses=tuple(replace(c, recognised=True) for c in typed.clauses))
+    assert "recognised from a scan" in formats.outline(scanned, format, "en")
+    assert "recognised" not in formats.outline(typed, format, "en")
+
+
 def test_an_outline_quotes_the_longest_caveats_and_counts_the_rest():
     caveats = tuple(Caveat("hidden", "x" * n) for n in (1, 2, 3, 4, 5, 200))
     outline = formats.outline(blank_report([], caveats=caveats).document, "text", "en")

@@ -226,6 +226,8 @@ def outline(
         return json_text({"file": fields.pop("name"), **fields})
     title = labelled(language, contract.name, listed(language, _sizes(contract, language)))
     notes = [account.text for account in views.reading_accounts(contract, language)]
+    if contract.recognised:
+        notes.append(views.scan_caution(language))
     clauses = _by_page(contract, language)
     if format == "markdown":
         preface = [f"# {escaped_line(title)}", *map(escaped_line, notes)]

@@ -27,7 +27,7 @@ from stretto.teams.contract.documents.reading import document_from_bytes, read_b
 from stretto.teams.contract.playbook import Playbook
 from stretto.teams.contract.references import require_party
 from stretto.teams.contract.team import unfinished
-from stretto.teams.contract.views import finding_ids, is_whole
+from stretto.teams.contract.views import finding_ids, is_whole, scan_caution
 from stretto.teams.ratings import PASSING
 
 DESCRIPTION = "Review a contract with a team of agents, and propose amendments."
@@ -238,10 +238,7 @@ class ContractTeam(Team):
         if not is_whole(report):
             yield gettext(language, "The review is incomplete, so the redline may be too.")
         if document.recognised:
-            yield gettext(
-                language,
-                "Text was recognised from a scan, so check figures and quotes against the paper.",
-            )
+            yield scan_caution(language)
         if report.round and report.round.untracked:
             yield gettext(
                 language,

@@ -157,9 +157,7 @@ def summary(report: Report) -> str:
         "terms for other risks, so this is not an approval.",
     )
     gap = "" if is_whole(report) else gettext(language, "The review is incomplete.")
-    scanned = gettext(
-        language, "Text was recognised from a scan, so check figures and quotes against the paper."
-    )
+    scanned = scan_caution(language)
     notes = only_checks * (report.verdict == "CHECKS_PASSED"), gap
     round = rounds.summary(report, report.round) if report.round else ()
     return sentences(language, [*round, count, *notes, scanned * report.document.recognised])
@@ -188,6 +186,12 @@ def disclaimer(language: Language) -> str:
     return gettext(
         language,
         "This is an automated first review, not legal advice. Check each point against the text.",
+    )
+
+
+def scan_caution(language: Language) -> str:
+    return gettext(
+        language, "Text was recognised from a scan, so check figures and quotes against the paper."
     )
 
 
