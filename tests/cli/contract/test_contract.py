@@ -1,6 +1,5 @@
 import io
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -234,7 +233,8 @@ def test_resume_pays_only_for_what_failed_and_writes_the_files_again(
 
 
 def test_resume_marks_up_no_file_that_has_changed_or_gone(stretto, undrafted, word_file):
-    shutil.move("marked.docx", word_file)
+    Path("marked.docx").unlink()
+    docx.Document().save(str(word_file))
     changed = stretto("resume", "r")
     word_file.unlink()
     gone = stretto("resume", "r")
