@@ -225,3 +225,24 @@ def test_with_no_repository_nothing_is_said_of_unseen_files(folder):
 def test_named_files_are_no_change_and_so_introduce_nothing(edit):
     edit({"a.py": "[].x\n"}, {})
     assert broken(from_paths(["a.py"])) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "found"),
+    [
+        ("import os\n" + "a = 1\n" * 9 + "os.sep\n", "a = 1\n" * 9 + "os.sep\n", ["ruff/F821"]),
+        ("a = 1\n" * 9 + "os.sep\n", "b = 1\n" * 9 + "os.sep\n", []),
+        ("a = 1\nprint 'old'\n", "a = 2\nprint 'old'\n", []),
+    ],
+)
+def test_only_a_new_undefined_name_or_syntax_error_is_blamed(edit, before, after, found):
+    edit({"a.py": before}, {"a.py": after})
+    team = review_team(Settings(), summary=False)
+    report = stretto.run(team, from_git(), model=ScriptedModel(script())).output
+    assert [finding.rule for finding in report.findings] == found
+
+
+def test_a_generated_or_platform_module_is_not_missing(edit):
+    imports = "import type { A } from './$types';\nimport './Button';\n"
+    edit({"Button.ios.tsx": UNITS, "Button.android.tsx": UNITS}, {"page.ts": imports})
+    assert findings() == []

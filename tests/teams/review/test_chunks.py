@@ -17,7 +17,7 @@ def test_splitting_loses_nothing_and_fits(source, size):
     chunks = split(SourceFile("a", (Passage(1, "\n".join(source)),)), size)
     rebuilt = {}
     for chunk in chunks:
-        assert len(chunk.listing.encode()) <= size
+        assert sum(len(row.text.encode()) for row in chunk.rows) <= size
         for row in chunk.rows:
             rebuilt[row.number] = rebuilt.get(row.number, "") + row.text
     assert rebuilt == {number: line for number, line in enumerate(source, 1) if line.strip()}
@@ -28,12 +28,6 @@ def test_a_split_falls_between_functions():
     chunks = split(SourceFile("a", (Passage(1, "\n".join([function] * 9)),)), 250)
     assert len(chunks) > 1
     assert {chunk.rows[0].text for chunk in chunks} == {"def f():"}
-
-
-def test_a_finding_on_a_removed_line_moves_to_the_next_and_one_on_context_is_void():
-    (chunk,) = split(SourceFile("a", (Passage(10, "keep\ncheck\nuse", " - "),)), 999)
-    assert chunk.listing == "1| keep\n2|-check\n3| use"
-    assert [row and row.number for row in map(chunk.row, [1, 2, 3])] == [None, 11, 11]
 
 
 CODE = st.lists(
@@ -53,6 +47,7 @@ def test_each_changed_line_is_read_once_whatever_is_shown_around_it(before, afte
 def test_a_line_added_at_the_top_of_a_long_file_leaves_most_chunks_alone():
     def listings(top):
         text = top + "".join(f"def f{n}():\n    return {n}\n\n" for n in range(400))
-        return {chunk.listing for chunk in split(SourceFile("a.py", (Passage(1, text),)), 1000)}
+        chunks = split(SourceFile("a.py", (Passage(1, text),)), 1000)
+        return {tuple(row.text for row in chunk.rows) for chunk in chunks}
 
     assert len(listings("import os\n" * 3) - listings("")) <= 3 < len(listings("")) / 4

@@ -8,7 +8,8 @@ import stretto
 from stretto import Profile
 from stretto.report import to_html, to_markdown
 from stretto.teams.review import Change, SourceFile, from_git, from_paths, review, review_team
-from stretto.teams.review.change import Earlier, Passage, Rejection
+from stretto.teams.review.change import Passage, Rejection
+from stretto.teams.review.history import earlier_of
 from stretto.teams.review.investigation.listing import groups_of
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.sources.files import from_bytes
@@ -247,8 +248,8 @@ def test_long_guidelines_are_read_on_demand_unless_they_were_named(new_rate, con
 
 
 def after(report, files):
-    confirmed = tuple(finding for finding in report.findings if finding.counts)
-    return replace(change_of(files), earlier=Earlier(report.hunks, confirmed, report.overview))
+    change = change_of(files) if isinstance(files, dict) else files
+    return replace(change, earlier=earlier_of(report, change))
 
 
 PUSHED = {"a.js": "a(); // FLAG logic high\n", "b.js": "b(); // FLAG logic medium\n"}
@@ -285,6 +286,67 @@ def test_an_open_finding_keeps_its_id_when_its_line_is_edited():
     )
     assert [f.fingerprint for f in second.findings] == [first.findings[0].fingerprint]
     assert second.findings[0].quote.startswith("a(2)") and second.fixed == ()
+
+
+@pytest.mark.parametrize("push", ["moves a line", "deletes a file", "drops a hunk"])
+def test_a_push_that_adds_no_line_is_still_read(repository, push):
+    repository.commit({"a.js": "erase();\n", "b.js": "b();\n", "c.js": "c();\n"})
+    repository.write("a.js", "check();\nerase();\n")
+    repository.write("b.js", "b(1);\n")
+    first, _ = reviewed(from_git())
+    if push == "moves a line":
+        repository.write("a.js", "erase();\ncheck();\n")
+    elif push == "deletes a file":
+        repository.git("rm", "c.js")
+    else:
+        repository.write("b.js", "b();\n")
+        repository.write("c.js", "c(1);\n")
+    _, requests = reviewed(after(first, from_git()))
+    assert "=== a.js" in asked(requests, "security")[0]
+
+
+def test_a_renamed_files_finding_is_looked_for_again(repository):
+    repository.commit({"keep.js": "keep();\n"})
+    repository.write("a.js", PUSHED["a.js"])
+    first, _ = reviewed(from_git())
+    (repository.root / "a.js").rename(repository.root / "z.js")
+    _, requests = reviewed(after(first, from_git()))
+    assert "Do not report them again" not in asked(requests, "correctness")[0]
+
+
+def test_a_push_does_not_settle_a_finding_that_the_change_suppresses(repository):
+    repository.commit({"keep.js": "keep();\n"})
+    repository.write("a.js", "// stretto: ignore\na(); // FLAG logic high\n")
+    first, _ = reviewed(from_git())
+    second, _ = reviewed(after(first, from_git()))
+    assert (first.verdict, second.verdict) == ("NEEDS_DISCUSSION",) * 2
+
+
+WEAK = {"a.py": "import hashlib\n\nhashlib.md5(b'')  # FLAG security high\n"}
+SHARED = "def add(x, seen=[]):{}\n    seen.append(x)\n"
+
+
+def test_a_serious_claim_is_not_lost_in_an_analysers_slight_finding():
+    short = {"rulings": [{"id": "C1", "same_as": "C2"}]}
+    assert reviewed(WEAK, verifier=lambda _: short)[0].verdict == "NEEDS_DISCUSSION"
+    first, _ = reviewed(WEAK, verifier=ruling(C1={"same_as": "C2"}))
+    second, _ = reviewed(after(first, WEAK))
+    for report in (first, second):
+        assert [(f.evidence, f.severity) for f in report.findings] == [("analyser", "high")]
+
+
+def test_a_dismissed_finding_stays_dismissed_after_a_push_with_nothing_new():
+    files = {"a.py": SHARED.format("  # WRONG")}
+    second, requests = reviewed(after(reviewed(files)[0], files))
+    assert (second.findings, len(second.dismissed)) == ((), 1)
+    assert [request.agent for request in requests] == ["verifier"]
+
+
+def test_an_analysers_finding_keeps_its_id_when_its_line_is_edited():
+    first, _ = reviewed({"a.py": SHARED.format("")})
+    second, _ = reviewed(after(first, {"a.py": SHARED.format("  # Adds.")}))
+    assert [f.fingerprint for f in second.findings] == [first.findings[0].fingerprint]
+    assert second.fixed == ()
 
 
 def test_nothing_is_called_fixed_or_read_when_the_verifier_fails():

@@ -10,6 +10,7 @@ from typing import Literal
 from stretto.teams.review.findings import Finding
 
 ADDED, REMOVED, KEPT = "+", "-", " "
+FILE_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,9 @@ class SourceFile:
         seen: Counter[str] = Counter()
         ids = []
         for passage in self.passages:
-            seen[text := passage.changed_text or passage.text] += 1
-            ids.append(
-                hashlib.sha256(ascii((self.path, text, seen[text])).encode()).hexdigest()[:12]
-            )
+            # With its context, since a line that moves past its neighbour means something else.
+            seen[text := f"{passage.marks}\n{passage.text}"] += 1
+            ids.append(hunk_id(self.path, text, seen[text]))
         return ids
 
     def known_lines(self) -> dict[int, str]:
@@ -95,6 +95,12 @@ class SourceFile:
             old += [*lines[position : edit.start - 1], *edit.removed]
             position = edit.start - 1 + len(edit.added)
         return "\n".join([*old, *lines[position:]])
+
+
+def hunk_id(path: str, *content: object) -> str:
+    """Those of one file start with the same `FILE_DIGITS`."""
+    own, rest = (hashlib.sha256(ascii(part).encode()).hexdigest() for part in (path, content))
+    return own[:FILE_DIGITS] + rest[:8]
 
 
 @dataclass(frozen=True)

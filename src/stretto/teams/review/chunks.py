@@ -25,31 +25,8 @@ CONTEXT_LINES = 5
 
 @dataclass(frozen=True)
 class Chunk:
-    """The model sees lines numbered from 1, so that moved code gives the same prompt."""
-
     path: str
     rows: tuple[Row, ...]
-    anchor: Row | None = None
-    """For a part of a long removal, the line beside that removal."""
-
-    @property
-    def label(self) -> str:
-        return f"{self.path}:{self.rows[0].number}"
-
-    @property
-    def listing(self) -> str:
-        numbered = enumerate(self.rows, 1)
-        return "\n".join(f"{number}|{row.mark}{row.text}" for number, row in numbered)
-
-    def row(self, number: int) -> Row | None:
-        """The line under review that a model means by `number`, if there is one."""
-        if not 1 <= number <= len(self.rows):
-            return None
-        row = self.rows[number - 1]
-        if row.mark == REMOVED:
-            nearest_first = [*self.rows[number:], *reversed(self.rows[:number])]
-            return next((other for other in nearest_first if other.under_review), self.anchor)
-        return row if row.under_review else None
 
 
 def chunk_size(profile: Profile) -> int:
@@ -62,22 +39,13 @@ def split(file: SourceFile, size: int) -> list[Chunk]:
     chunks = []
     for region in _regions(file, size):
         rows, start = [piece for row in region for piece in _pieces(row, size)], 0
-        anchors = [row for row in region if row.under_review]
         while start < len(rows):
             end = _end_of_chunk(rows, start, size)
             part = tuple(rows[start:end])
-            if any(row.under_review for row in part):
+            if any(row.under_review or row.mark == REMOVED for row in part):
                 chunks.append(Chunk(file.path, part))
-            elif any(row.mark == REMOVED for row in part):
-                chunks.append(Chunk(file.path, part, _beside(part, anchors)))
             start = end
     return chunks
-
-
-def _beside(part: Sequence[Row], anchors: Sequence[Row]) -> Row | None:
-    number = next(row.number for row in part if row.mark == REMOVED)
-    following = bisect_left(anchors, number, key=lambda row: row.number)
-    return anchors[min(following, len(anchors) - 1)] if anchors else None
 
 
 def _pieces(row: Row, size: int) -> Iterator[Row]:

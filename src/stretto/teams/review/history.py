@@ -28,7 +28,8 @@ def earlier_of(report: Report, change: Change) -> Earlier:
     That includes the doubts, or any push would settle them; what was set aside, which a person
     may take back; and the findings before it that it could not check.
     """
-    found = (*report.findings, *report.baselined, *report.rejected)
+    hidden = (finding for each in report.suppressions for finding in each.hides)
+    found = (*report.findings, *report.baselined, *report.rejected, *hidden)
     checked = {finding.fingerprint for finding in (*found, *report.fixed)}
     before = change.earlier.findings if change.earlier else ()
     kept = [f for f in found if f.counts] + [f for f in before if f.fingerprint not in checked]

@@ -13,9 +13,9 @@ from functools import cache
 from itertools import pairwise
 
 from stretto.teams.ratings import SEVERITIES, Severity, Verdict
-from stretto.teams.review.change import ADDED, KEPT, REMOVED, Change, Coverage, SourceFile
+from stretto.teams.review.change import ADDED, KEPT, REMOVED, Change, Coverage, SourceFile, hunk_id
 from stretto.teams.review.filetypes import DELETED, kind_of
-from stretto.teams.review.findings import CATEGORIES, Category, Finding, merge, quote
+from stretto.teams.review.findings import CATEGORIES, Category, Finding, joined, merge, quote
 from stretto.teams.review.report import Report, Scores, Suppression
 from stretto.teams.review.settings import Rules
 
@@ -96,7 +96,12 @@ def _fixed(
 
 def _hunks_read(change: Change, coverage: Sequence[Coverage]) -> tuple[str, ...]:
     read = {entry.file for entry in coverage if entry.state == "reviewed"}
-    return tuple(hunk for file in change.files if file.path in read for hunk in file.hunk_ids())
+    hunks = (hunk for file in change.files if file.path in read for hunk in file.hunk_ids())
+    return (*hunks, *deletion_ids(change))
+
+
+def deletion_ids(change: Change) -> list[str]:
+    return [hunk_id(entry.file) for entry in change.unread if entry.reason == DELETED]
 
 
 def _coverage(change: Change, failures: Mapping[str, str]) -> tuple[Coverage, ...]:
@@ -187,7 +192,31 @@ def _with_fingerprints(findings: Sequence[Finding], change: Change) -> list[Find
         key = path, rule, text, copies(finding.file).get(finding.line, 0)
         own = finding.fingerprint if finding.fingerprint in taken else fingerprint(key)
         identified.append(replace(finding, fingerprint=own, is_carried_over=own in earlier))
-    return identified[::-1]
+    return _as_before(identified[::-1], change.earlier.findings if change.earlier else ())
+
+
+def _as_before(findings: Sequence[Finding], earlier: Sequence[Finding]) -> list[Finding]:
+    """An analyser's finding keeps its id when its line is edited, and what a model added to it."""
+
+    def subject(finding: Finding) -> tuple[str, str | None, str]:
+        return finding.file, finding.rule, re.sub(r"\d+", "", finding.message)
+
+    by_id = {f.fingerprint: f for f in earlier if f.evidence == "analyser"}
+    present = {finding.fingerprint for finding in findings}
+    # A second secret or injection must not pass for one that a person has accepted.
+    moved = {
+        subject(old): old
+        for old in by_id.values()
+        if old.fingerprint not in present and old.category != "security"
+    }
+    kept = []
+    for finding in findings:
+        old = by_id.get(finding.fingerprint) or moved.pop(subject(finding), None)
+        same = (
+            replace(finding, fingerprint=old.fingerprint, is_carried_over=True) if old else finding
+        )
+        kept.append(joined(same, replace(old, message=same.message)) if old and old.also else same)
+    return kept
 
 
 def _copy_numbers(file: SourceFile) -> dict[int, int]:

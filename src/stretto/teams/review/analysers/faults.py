@@ -81,7 +81,7 @@ class Layout:
 
 
 def _stem(name: str) -> str:
-    return re.sub(r"(?<=.)(\.d)?\.[^.]+$", "", name)
+    return re.sub(r"(?<=.)(\.(d|ios|android|native|web))?\.[^.]+$", "", name)
 
 
 def all_paths(tree: Overlay) -> set[str]:

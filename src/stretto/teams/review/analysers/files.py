@@ -24,6 +24,8 @@ from stretto.workspace.edits import is_test
 # The newest syntax, so that no valid file is called invalid.
 _RUFF_OPTIONS = ["--isolated", "--no-cache", "--ignore-noqa", "--preview", "--target-version=py314"]
 _SYNTAX_ERROR = "invalid-syntax"
+# A change can break the parse, or leave a name undefined, far from itself.
+_FAR_REACHING = (_SYNTAX_ERROR, "F821", "F822", "F823")
 _KNOWN_TO_ITS_AUTHOR = re.compile(r"# ?(noqa|type: ?ignore)")
 _MUTATORS = frozenset(
     """
@@ -70,14 +72,19 @@ def imported_findings(change: Change) -> list[Finding]:
 async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
     source = file.whole or ""
     lines, reviewed = source.split("\n"), file.lines_under_review()
-    findings = []
-    for report in await _ruff_reports(file.path, source):
+    findings, reports = [], await _ruff_reports(file.path, source)
+    known = await _far_reaching_before(file, reports)
+    for report in reports:
         code = report["code"] or _SYNTAX_ERROR
+        is_old = (code, report["message"]) in known
+        if code == _SYNTAX_ERROR and is_old:
+            break
         # Ruff reports a statement at its start, and a change may touch only a later line of it.
         span = range(report["location"]["row"], report["end_location"]["row"] + 1)
-        if code == _SYNTAX_ERROR:  # A change can break the parse far from itself.
+        if code in _FAR_REACHING and not is_old:
             span = range(min(span.start, len(source.rstrip().split("\n"))), span.stop)
             reviewed.add(span.start)
+            known.add((code, report["message"]))  # Its first use stands for the others.
         line = next((number for number in span if number in reviewed), None)
         if line and (rating := _rating(code, report, file, lines[line - 1], rules)):
             message = f"{report['message'].rstrip('.')} (ruff {code})."
@@ -85,6 +92,16 @@ async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
         if code == _SYNTAX_ERROR:
             break  # The rest follow from the first.
     return rules.rate(findings)
+
+
+async def _far_reaching_before(
+    file: SourceFile, reports: Sequence[dict[str, Any]]
+) -> set[tuple[str, str]]:
+    """The codes and messages that the file had before, if it now has any that reach far."""
+    is_wanted = any((report["code"] or _SYNTAX_ERROR) in _FAR_REACHING for report in reports)
+    before = file.before() if is_wanted else None
+    old = await _ruff_reports(file.path, before) if before else []
+    return {(report["code"] or _SYNTAX_ERROR, report["message"]) for report in old}
 
 
 def _rating(

@@ -156,7 +156,8 @@ class _Project:
         return [file for file in files if file in self.paths]
 
     def _is_missing(self, target: PurePosixPath) -> bool:
-        if not (self._layout and target.name):
+        # Frameworks generate modules such as `./$types`.
+        if not (self._layout and target.name) or target.name.startswith("$"):
             return False
         # `a.service` has no ending, and a loader may make `a.css` or `a.svg` from anything.
         is_script = target.suffix in _ENDINGS or not _ASSET.fullmatch(target.suffix)

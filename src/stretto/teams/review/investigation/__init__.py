@@ -50,8 +50,9 @@ class Investigation:
         self._locator, self._versions = Locator(change, versions), versions
         self.briefings: list[Briefing] = []
         self._at_once = min([GROUPS_AT_ONCE, *(each.concurrency for each in profiles.values())])
-        if smallest := min(profiles.values(), key=lambda p: p.context_tokens, default=None):
-            self.briefings = briefings_of(change, versions, settings, smallest)
+        self._profile = min(profiles.values(), key=lambda p: p.context_tokens, default=None)
+        if self._profile:
+            self.briefings = briefings_of(change, versions, settings, self._profile)
         self._readings: list[Reading] = []
         self.overview = change.earlier.overview if change.earlier else ""
 
@@ -71,6 +72,13 @@ class Investigation:
     async def verify(self, analysed: Sequence[Finding], tests: "WrittenTests | None") -> Outcome:
         """All that stands of the specialists' claims, of `analysed` and of the last review."""
         earlier = await asyncio.to_thread(self._earlier_findings) if self._specialists else []
+        if not self.briefings and self._profile and self._is_unsettled(analysed):
+            # Nothing is new to the specialists, but what the verifier dismissed is found again.
+            whole = replace(self._change, earlier=None)
+            self.briefings = await asyncio.to_thread(
+                briefings_of, whole, self._versions, self._settings, self._profile
+            )
+            self._readings = [Reading([], None)] * len(self.briefings)
         if not self.briefings:
             return Outcome([*analysed, *earlier])
         group_of = {f.path: n for n, each in enumerate(self.briefings) for f in each.group.files}
@@ -95,6 +103,12 @@ class Investigation:
             if failure := reading.failure or result.failure:
                 outcome.failures |= {file.path: failure for file in briefing.group.files}
         return outcome
+
+    def _is_unsettled(self, analysed: Sequence[Finding]) -> bool:
+        earlier = self._change.earlier.findings if self._change.earlier else ()
+        settled = {(f.file, f.message, f.severity) for f in earlier}
+        disputable = filter(verifier.is_disputable, analysed)
+        return any((f.file, f.message, f.severity) not in settled for f in disputable)
 
     async def _write_overview(self, briefing: Briefing) -> None:
         adjustment = self._capable(self._settings.agents.writer)

@@ -1,6 +1,7 @@
 """What every capable agent is told of a change: their shared prefix, which providers cache."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,10 +10,11 @@ from typing import Any, TypeVar
 from stretto import Agent, Profile, Step, context
 from stretto.report.translation import N_, gettext
 from stretto.teams.review.agents import prompt
-from stretto.teams.review.change import Change, SourceFile
+from stretto.teams.review.change import FILE_DIGITS, Change, SourceFile
 from stretto.teams.review.investigation.listing import Group, groups_of, one_line
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.sources.project import USUAL_GUIDELINES
+from stretto.teams.review.verdict import deletion_ids
 from stretto.teams.review.versions import Versions
 from stretto.teams.settings import Adjustment, temperature_for
 
@@ -122,8 +124,9 @@ class Briefing:
     def _history(self) -> Iterator[str]:
         if (earlier := self.change.earlier) and earlier.overview:
             yield f"What the last review said that it does:\n{self._quoted(earlier.overview, 8)}"
-        if earlier and earlier.findings:
-            found = self._listed(f"{f.file}: {f.message}" for f in earlier.findings)
+        # One whose file was renamed has to be found again.
+        if still := [f for f in earlier.findings if self._has(f.file)] if earlier else []:
+            found = self._listed(f"{f.file}: {f.message}" for f in still)
             yield f"The last review reported these. Do not report them again:\n{found}"
         if self.change.rejections:
             rejected = self._listed(
@@ -134,6 +137,9 @@ class Briefing:
                 "The maintainers rejected these findings of earlier reviews. Report neither them "
                 f"nor others to which the same reason applies:\n{rejected}"
             )
+
+    def _has(self, path: str) -> bool:
+        return not self.versions.has_repository or bool(self.versions.head.text(path))
 
     def _other_files(self) -> Iterator[str]:
         shown = {file.path for file in self.group.files}
@@ -196,13 +202,14 @@ def _unreviewed(change: Change) -> list[SourceFile]:
     written = [file for file in change.files if not file.is_generated]
     if not change.earlier:
         return written
-    read, now, files = set(change.earlier.hunks), set(), []
+    read, now, files = set(change.earlier.hunks), set(deleted := deletion_ids(change)), []
     for file in written:
         now.update(ids := file.hunk_ids())
         if new := [p for p, hunk in zip(file.passages, ids, strict=True) if hunk not in read]:
             files.append(replace(file, passages=tuple(new)))
-    # If a push only takes hunks away, the others may have depended on them.
-    return files if files or now == read else written
+    gone, come = (Counter(id[:FILE_DIGITS] for id in ids) for ids in (read - now, now - read))
+    # The rest of the change may have depended on a hunk or a file that a push takes away.
+    return written if gone - come or not read.issuperset(deleted) else files
 
 
 def _size(file: SourceFile) -> str:

@@ -89,7 +89,7 @@ class Verifier:
 
     async def verify(self, claims: Sequence[Finding]) -> Verified:
         self._claims = {f"C{n}": each for n, each in enumerate(sorted(claims, key=by_urgency), 1)}
-        disputed = [name for name, claim in self._claims.items() if _is_disputable(claim)]
+        disputed = [name for name, claim in self._claims.items() if is_disputable(claim)]
         # Claims on one file are likely to need the same code, and to repeat each other.
         names = sorted(disputed[:MAX_CLAIMS], key=lambda name: self._claims[name].file)
         size = ceil(len(names) / ceil(len(names) / CLAIMS_AT_ONCE)) if names else 1
@@ -148,7 +148,7 @@ class Verifier:
             repeat = judged[name]
             if rejection := self._rejections.get(original):
                 judged[name] = replace(repeat, fingerprint=rejection.fingerprint)
-            else:
+            elif not self._would_be_lost(repeat, original):
                 judged[original] = _with_repeat(judged[original], judged.pop(name))
         outcome = Verified(failure=self._briefing.failure())
         for name, finding in judged.items():
@@ -172,11 +172,16 @@ class Verifier:
                 originals[repeat] = original
         return originals
 
+    def _would_be_lost(self, repeat: Finding, original: str) -> bool:
+        """A serious claim that nobody has judged must not vanish into a slight finding."""
+        known = self._claims[original]
+        return repeat.is_serious and not repeat.counts and known.counts and not known.is_serious
+
     def _gives_way(self, repeat: str, original: str) -> bool:
         """A new claim gives way to any other, and an analyser's finding only to an analyser's."""
         claim, other = self._claims.get(repeat), self._claims.get(original)
         if claim and other and claim.evidence == other.evidence == "analyser":
-            return _is_disputable(claim)
+            return is_disputable(claim)
         return claim is not None and not claim.counts
 
     def _judged(self, name: str) -> Finding:
@@ -217,7 +222,7 @@ class Verifier:
         return replace(claim, reason=claim.reason or gettext(language, _NO_RULING))
 
 
-def _is_disputable(claim: Finding) -> bool:
+def is_disputable(claim: Finding) -> bool:
     """No model may dismiss what an analyser found about security, and a low one is not worth it."""
     is_beyond_dispute = claim.category == "security" or claim.severity == "low"
     return not (claim.evidence == "analyser" and is_beyond_dispute)
@@ -225,7 +230,8 @@ def _is_disputable(claim: Finding) -> bool:
 
 def _with_repeat(original: Finding, repeat: Finding) -> Finding:
     # An analyser's words are general, and a specialist's say why it matters here.
-    if original.evidence == "analyser" and repeat.counts:
+    is_graver = repeat.is_serious and original.counts and not original.is_serious
+    if repeat.counts and (original.evidence == "analyser" or is_graver):
         original = joined(original, repeat)
     return with_places(original, repeat)
 
