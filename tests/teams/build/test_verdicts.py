@@ -99,3 +99,11 @@ def test_a_test_may_be_renamed_on_request_and_an_export_is_not_tidied_away(team)
     assert (
         report.passed and "are gone, such as tests.test_calc::test_add" in report.open_problems[0]
     )
+
+
+def test_a_functions_size_alone_is_reported_and_costs_no_round(team):
+    branches = "".join(f"    if n == {n}:\n        return {2 * n}\n" for n in range(40))
+
+    report = team(coder=[create("double.py", f"def double(n):\n{branches}")], fixer=[]).output
+
+    assert report.passed and "(lizard)" in report.open_problems[0] and not team.asked("fixer")

@@ -236,6 +236,9 @@ class Development:
         """One batch for the medium findings, kept only if it does no harm."""
         if not (attempt.is_done and (medium := attempt.findings_of("medium"))):
             return attempt
+        # A function's size alone is not worth a round, and to split it would widen the change.
+        if all((finding.rule or "").startswith("lizard/") for finding in medium):
+            return attempt
         draft = await self._fixer_draft(attempt, "medium")
         if not draft or draft.blocked or draft.files == attempt.draft.files:
             return attempt
