@@ -16,6 +16,7 @@ State = Literal["passed", "failed", "skipped", "not loaded"]
 
 MAX_REPORT_BYTES = 50_000_000
 _MAX_DETAIL_CHARACTERS = 3000
+_SKIPPED_WHOLE = "collection skipped"
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # In the name of a parametrised test, these can differ between two runs of the same code.
 _VOLATILE = re.compile(
@@ -52,6 +53,11 @@ class TestResult:
     def is_failure(self) -> bool:
         return self.state in ("failed", "not loaded")
 
+    @property
+    def is_uncollected(self) -> bool:
+        """Whether it stands for a whole file or package, whose tests are not known."""
+        return self.state == "not loaded" or self.message == _SKIPPED_WHOLE
+
 
 def read_junit(report: bytes) -> list[TestResult] | None:
     """None unless it is a JUnit report, as pytest and many others write."""
@@ -74,6 +80,8 @@ def _junit_result(case: ElementTree.Element) -> TestResult:
     file = case.get("file", "")
     failure = next((part for part in case if part.tag in ("failure", "error")), None)
     if failure is None:
+        if case.find(f"skipped[@message='{_SKIPPED_WHOLE}']") is not None:
+            return TestResult(name, "skipped", file, _SKIPPED_WHOLE)
         return TestResult(name, "passed" if case.find("skipped") is None else "skipped", file)
     message = shortened(failure.get("message", ""))
     state: State = "not loaded" if message == "collection failure" else "failed"

@@ -27,6 +27,18 @@ def test_an_old_failure_does_not_excuse_breaking_the_rest_of_its_file(team):
     assert team(coder=[renaming], rounds=0).output.tasks[0].state == "failed"
 
 
+def test_a_module_that_is_skipped_whole_is_no_pass_if_it_bears_on_the_change(team):
+    skip = "import pytest\n\npytest.importorskip('absent')\n"
+    uses = "from double import double\n"
+    team.repository.commit({"tests/test_near.py": skip + uses, "tests/test_far.py": skip})
+    team.repository.commit({"tests/db/conftest.py": skip, "tests/db/test_db.py": uses})
+
+    report = team().output
+
+    files = [problem.split()[0] for problem in report.open_problems]
+    assert not report.passed and files == ["tests/db", "tests/test_near.py"]
+
+
 def test_an_old_failure_may_hide_a_new_one_in_a_longer_command(team):
     team.repository.commit({"tests/test_old.py": OLD_FAILURE})
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import get_args
 
 from stretto.teams.build.report import Failure
-from stretto.workspace.edits import is_test
+from stretto.workspace.edits import is_module, is_test
 from stretto.workspace.results import State, TestResult, shortened
 from stretto.workspace.snapshot import Files, Snapshot
 from stretto.workspace.syntax import definitions, grammar_of
@@ -114,7 +114,7 @@ def _by_family(tests: Iterable[TestResult]) -> defaultdict[str, list[TestResult]
 
 def unloaded_on_change(test_run: TestRun, project: Snapshot) -> tuple[str, ...]:
     """Those that name changed code or what it defines, and packages that hold it. It blocks."""
-    unloaded = {test.file for test in test_run.tests or () if test.state == "not loaded"}
+    unloaded = {test.file for test in test_run.tests or () if test.is_uncollected}
     changed = [path for path in project.files if grammar_of(path) and not is_test(path)]
     names = set()
     for path in map(PurePosixPath, changed if unloaded else ()):
@@ -124,8 +124,10 @@ def unloaded_on_change(test_run: TestRun, project: Snapshot) -> tuple[str, ...]:
 
     def bears_on_change(file: str) -> bool:
         own = next((path for path in project.paths if f"/{path}".endswith(f"/{file}")), None)
-        if own is None:  # A package.
-            return any(PurePosixPath(path).is_relative_to(file or ".") for path in changed)
+        if own is None:  # A package, or a folder that its conftest.py keeps from being collected.
+            tests = (p for p in project.paths if p.startswith(f"{file}/") and is_test(p))
+            holds_change = any(PurePosixPath(path).is_relative_to(file or ".") for path in changed)
+            return holds_change or any(map(bears_on_change, filter(is_module, tests)))
         words = re.findall(r"[\w$]+", project.text(own) or "")
         subject = re.sub(r"^test_|[._-](test|spec)$", "", PurePosixPath(own).stem)
         return not names.isdisjoint([subject, *words])
