@@ -80,6 +80,8 @@ def test_an_npm_project_needs_no_options_and_is_judged_test_by_test(team):
         ({"tests/conftest.py": "import absent", "tests/test_a.py": ""}, "'absent'"),
         ({"tests/test_a.py": "import absent"}, "a package is missing"),
         ({"src/main.rs": "fn main() {}"}, "--test-cmd"),
+        ({"app/tests.py": "def test_a():\n    assert True"}, "app/tests.py has some"),
+        ({"tool.py": "", "spec/a_spec.rb": "expect(1).to eq 1"}, "--test-cmd"),
         ({"a.py": "", "pyproject.toml": "[project]\nrequires-python='>=9'"}, "Python >=9"),
     ],
 )
@@ -89,6 +91,12 @@ def test_tests_that_cannot_run_stop_the_build_before_any_model_call(team, files,
     result = team(analyst=[], coder=[], tester=[])
 
     assert result.status is Status.FAILED and cause in result.problems[0].reason
+
+
+def test_a_project_whose_test_file_is_an_empty_template_is_built(team):
+    only(team, {"app/tests.py": "# Create your tests here.\n"})
+
+    assert team().output.passed
 
 
 def test_what_is_installed_is_kept_and_tests_cannot_change_it(team, tmp_path):

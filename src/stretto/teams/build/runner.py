@@ -17,7 +17,7 @@ from stretto.sandbox.folders import cached_folder
 from stretto.teams.build.environment import Environment, Recipe
 from stretto.teams.build.expectations import TestRun, output_tail, unloaded_on_change
 from stretto.teams.build.order import Commands, Order
-from stretto.teams.review.filetypes import kind_of
+from stretto.teams.review.filetypes import kind_of, reason_to_skip
 from stretto.workspace import probing
 from stretto.workspace.edits import is_module, is_test
 from stretto.workspace.results import (
@@ -38,6 +38,7 @@ CANNOT_RUN = "The project's tests cannot run"
 _NO_TESTS_COLLECTED = 5
 _NOT_FOUND = 127
 _KNOWN_CODE = re.compile(r"\.(py|go|[cm]?[jt]sx?)$")
+_ASSERTS = re.compile(r"assert|\bexpect\w* ?[({]|\.should\b|\.must_|@test\b", re.IGNORECASE)
 _LACKS_A_PACKAGE = re.compile(
     r"""(?:import (.*)\nE +ModuleNotFoundError: )?No module named '([\w]+)'"""
     r"""|Cannot find (?:module|package) '([@\w][^']*)'|module lookup disabled by (GOPROXY)"""
@@ -94,7 +95,8 @@ class TestRunner:
         if not self._base.paths:  # With nothing to set up, lint or build, a failure says nothing.
             errors = {name: text for name, text in test_run.errors.items() if name == "test"}
             return replace(test_run, errors=errors)
-        if cause := _why_unusable(test_run, self._order, self._base, self._runners):
+        facts = test_run, self._order, self._base, self._runners
+        if cause := await asyncio.to_thread(_why_unusable, *facts):
             raise UsageError(f"{CANNOT_RUN}: {cause}")
         failed = (f"the {name} command fails" for name in test_run.errors)
         await _tell(f"Before any change: {'; '.join([test_run.tally, *failed])}.")
@@ -331,6 +333,8 @@ def _why_unusable(run: TestRun, order: Order, base: Snapshot, suite: list[Runner
         return f"the build fails. See --build-cmd.\n{output_tail(failure)}"
     if has_tests and output and not has_results and order.commands.tests_with_pytest_alone:
         return f"they do not start. See --setup-cmd and --test-cmd.\n{output_tail(output)}"
+    if (run.tests == () or run.counted == 0) and not output and (file := _asserting(base, code)):
+        return f"no test ran, though {file} has some. Give their command with --test-cmd."
     if run.tests and len(run.named("not loaded")) == len(run.tests):
         wanted = set(re.findall(r"\w+", order.requirement.lower()))
         lacking = _LACKS_A_PACKAGE.search(detail := run.tests[0].detail)
@@ -339,6 +343,12 @@ def _why_unusable(run: TestRun, order: Order, base: Snapshot, suite: list[Runner
         if names and wanted.isdisjoint([*map(str.lower, names), "tests"]):
             return f"a package is missing. Declare it, or use --setup-cmd.\n{detail[-1500:]}"
     return None
+
+
+def _asserting(project: Snapshot, code: list[str]) -> str | None:
+    """A test file that checks something, as a framework's empty template does not."""
+    tests = (p for p in filter(is_test, code) if not (reason_to_skip(p) or "conftest" in p))
+    return next((path for path, text in project.texts(tests) if _ASSERTS.search(text)), None)
 
 
 def _has_no_tests(ran: Ran, tests: list[TestResult] | None) -> bool:
