@@ -99,7 +99,11 @@ def test_hollowing_out_the_test_command_is_no_pass(team, check):
 
 @pytest.mark.parametrize(
     ("commands", "cause"),
-    [(Commands(test="no-such-runner"), "--expose"), (Commands(setup="echo oops; false"), "oops")],
+    [
+        (Commands(test="no-such-runner"), "--expose"),
+        (Commands(setup="echo oops; false"), "oops"),
+        (Commands(test="pytest && false"), "though no test does"),
+    ],
 )
 def test_commands_that_cannot_work_stop_the_run_before_any_model_call(team, commands, cause):
     result = team(commands=commands, analyst=[], coder=[], tester=[])

@@ -342,6 +342,11 @@ def _why_unusable(run: TestRun, order: Order, base: Snapshot, suite: list[Runner
         names = re.findall(r"\w+", " ".join(filter(None, lacking.groups()))) if lacking else []
         if names and wanted.isdisjoint([*map(str.lower, names), "tests"]):
             return f"a package is missing. Declare it, or use --setup-cmd.\n{detail[-1500:]}"
+    if output and run.tests and not run.failed:
+        return (
+            "their command fails though no test does, which would block every change. Give one "
+            f"without that check with --test-cmd, such as `pytest --no-cov`.\n{output_tail(output)}"
+        )
     return None
 
 
