@@ -59,6 +59,24 @@ def test_the_users_examples_run_even_if_the_test_command_passes_them_by(team, co
     assert [failure.headline for failure in report.tasks[0].failures] == ["assert 9 == 6"]
 
 
+@pytest.mark.parametrize(
+    ("member", "requirement"),
+    [("def total(self):\n        return 1", "Fix the total."), ("pass", "Add Cart.total.")],
+)
+def test_an_example_that_calls_a_method_by_its_bare_name_is_left_out(team, member, requirement):
+    team.repository.commit({"cart.py": f"class Cart:\n    {member}\n"})
+
+    report = team(
+        f"{requirement} total() returns 0",
+        analyst=[analysis(task("total", "cart.py"))],
+        coder=[edit("cart.py", member, "def total(self):\n        return 0")],
+        tester=[checks("Cart().total() == 0", name="Cart", module="cart")],
+        rounds=0,
+    ).output
+
+    assert report.passed
+
+
 def test_a_lint_failure_overrules_no_test(team):
     report = team(
         commands=Commands(lint="! grep -r UGLY *.py"),

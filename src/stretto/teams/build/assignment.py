@@ -10,7 +10,7 @@ from stretto.documents.python import parse
 from stretto.teams.build.briefing import Brief, Role, fenced, prompt_budget
 from stretto.teams.build.coder import SmallWriter, work_on
 from stretto.teams.build.comparison import Comparison
-from stretto.teams.build.digest import definition_files, listing
+from stretto.teams.build.digest import definition_files, listing, method_names
 from stretto.teams.build.expectations import Expectations
 from stretto.teams.build.integrator import Integrator, Trunk
 from stretto.teams.build.order import Order
@@ -71,8 +71,12 @@ class Assignment:
         self._build, self._task, self.trunk = build, task, trunk
         self.project = build.base.plus(trunk.files)
         self._defined_in = definition_files(self.project)
+        prose = f"{build.order.requirement}\n{task.description}"
+        self._methods = method_names(self.project, task.files, prose) & {*task.defines}
         if len(modules := [p for p in task.files if is_module(p) and not is_test(p)]) == 1:
-            self._defined_in |= dict.fromkeys(task.defines, modules[0])
+            self._defined_in |= {
+                name: modules[0] for name in task.defines if name not in self._methods
+            }
         commands = build.order.commands
         self.examples = [*self._examples(), *quoted]
         decisions = (*build.plan.decisions, *map(Decision.of_advice, advice))
@@ -207,14 +211,14 @@ class Assignment:
         return replace(brief, task=None) if self._writes_definitions(role) else brief
 
     def _examples(self) -> list[Case]:
-        """Those that can first run with this task."""
+        """Those that can first run with this task. A method cannot, without its object."""
         plan = self._build.plan
         not_yet = plan.names - plan.names_ready_with(self._task)
         return [
             case
             for case in examples_in(self._build.order.requirement)
             if case.runs_with(self._defined_in) and case.names & {*self._task.defines}
-            if not case.names & not_yet
+            if not case.names & (not_yet | self._methods)
         ]
 
     def _example_tests(self) -> Files:

@@ -73,6 +73,16 @@ def definition_files(project: Snapshot) -> dict[str, str]:
     return {name: path for name, path in places if counts[name] == 1}
 
 
+def method_names(project: Snapshot, files: Iterable[str], prose: str) -> set[str]:
+    """Those that are only methods in the files, or that the prose spells as in `Cart.total`."""
+    modules = filter(None, (parse(project.text(path) or "") for path in filter(is_module, files)))
+    outer = [node for module in modules for node in module.body if isinstance(node, Definition)]
+    members = (part for node in outer if isinstance(node, ast.ClassDef) for part in node.body)
+    names = {part.name for part in members if isinstance(part, Definition)}
+    names.update(re.findall(r"\b[A-Z]\w*\.(\w+)", prose, re.ASCII))
+    return names - {node.name for node in outer}
+
+
 def _sources(project: Snapshot) -> list[str]:
     """Settings are not among them, because they may hold keys."""
     entries = project.clone.entries
