@@ -18,6 +18,7 @@ from stretto.teams.review.sources.lines import passages_between
 from stretto.workspace import results
 from stretto.workspace.edits import InvalidEdit, inside
 from stretto.workspace.snapshot import in_form_of, plain_text
+from stretto.workspace.tree import TextTree
 from tests.fuzz.inputs import AWKWARD, damaged, json_values, strung, texts
 
 WORDS = strung("a", " ", ")", "==", "'", '"', "`", "#", ". ", "\\", "，", "\n", most=4)
@@ -75,7 +76,9 @@ def test_an_example_is_read_as_it_was_written(argument, result, form):
 def test_the_examples_in_damaged_prose_make_a_test_file_that_compiles(text):
     cases = examples_in(text)
     canonical(cases)
-    tests = as_tests({f"test_{n}": case for n, case in enumerate(cases)}, {"f": "shop.py"})
+    tests = as_tests(
+        {f"test_{n}": case for n, case in enumerate(cases)}, {"f": "shop.py"}, TextTree({})
+    )
     assert sum(isinstance(node, ast.FunctionDef) for node in parse(tests).body) == len(cases)
     compile(tests, "test_shop.py", "exec")
     for example in docstring_examples(f"def f():\n    {text!r}"):

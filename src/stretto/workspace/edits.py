@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from keyword import iskeyword
 from pathlib import PurePosixPath
 
 from pydantic import BaseModel, Field
 
 from stretto.documents.text import with_plain_ends
+from stretto.workspace.runners import python_package_of
 from stretto.workspace.snapshot import Files, Snapshot
-from stretto.workspace.tree import MAX_FILE_BYTES
+from stretto.workspace.tree import MAX_FILE_BYTES, Tree
 
 _MAX_EDITS = 200
 _COMMENT = r"(?:\#|//|/\*|\{/\*|<!--|--)"
@@ -111,10 +113,15 @@ def is_module(path: str) -> bool:
     return path.endswith(".py")
 
 
-def module_of(path: str) -> str:
-    """The name under which a Python file is imported."""
-    name = path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__")
-    return name.replace("/", ".")
+def module_of(path: str, tree: Tree) -> str:
+    """A Python file's name in an import, from the root or else from its package. Empty if none."""
+
+    def name_from(folder: str) -> str:
+        inner = path.removeprefix(folder).removeprefix("/").removeprefix("src/")
+        parts = inner.removesuffix(".py").removesuffix("/__init__").split("/")
+        return ".".join(parts) if all(p.isidentifier() and not iskeyword(p) for p in parts) else ""
+
+    return name_from("") or name_from(python_package_of(path, tree))
 
 
 def inside(path: str) -> str:

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files as package_files
 from pathlib import Path, PurePosixPath
 from typing import ClassVar, Literal
@@ -230,14 +230,9 @@ class GoTest(Runner):
 
 def runner_for(path: str, tree: Tree) -> Runner | None:
     """The runner of the nearest package, for a test or for the code that it tests. It blocks."""
-    folders = folders_above(path)
-
-    def nearest(*names: str) -> str | None:
-        texts = ((f, tree.text(posixpath.join(f, name))) for f in folders for name in names)
-        return next((folder for folder, text in texts if text is not None), None)
-
+    folders, nearest = folders_above(path), partial(_nearest, path, tree)
     if path.endswith(".py"):
-        return Pytest(nearest(*_PYTHON_MANIFESTS) or "", tree)
+        return Pytest(python_package_of(path, tree), tree)
     if path.endswith(".go"):
         return None if (module := nearest("go.mod")) is None else GoTest(module, tree)
     if not path.endswith(_JAVASCRIPT):
@@ -328,6 +323,16 @@ def _javascript_runners(tree: Tree, folder: str) -> Iterator[Runner]:
         has_settings = any(tree.text(posixpath.join(folder, name)) for name in names)
         if has_settings or program in package.needs or (kind is Jest and package.jest):
             yield kind(folder, tree)
+
+
+def python_package_of(path: str, tree: Tree) -> str:
+    """The folder of the nearest manifest. Empty for the project's root. It blocks."""
+    return _nearest(path, tree, *_PYTHON_MANIFESTS) or ""
+
+
+def _nearest(path: str, tree: Tree, *names: str) -> str | None:
+    texts = ((f, tree.text(posixpath.join(f, name))) for f in folders_above(path) for name in names)
+    return next((folder for folder, text in texts if text is not None), None)
 
 
 def folders_above(path: str) -> list[str]:

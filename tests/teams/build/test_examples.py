@@ -2,6 +2,8 @@ import pytest
 
 from stretto.documents.examples import Case, examples_in
 from stretto.teams.build.tester import as_tests
+from stretto.workspace.edits import module_of
+from stretto.workspace.tree import TextTree
 
 
 @pytest.mark.parametrize(
@@ -34,7 +36,7 @@ def test_a_doctest_keeps_the_state_that_its_earlier_lines_made():
     cases = examples_in(">>> s = list('ab')\n>>> s.pop()\n'b'\n>>> s.pop()\n'a'\n")
     space = {}
 
-    exec(as_tests({f"test_{n}": case for n, case in enumerate(cases)}, {}), space)
+    exec(as_tests({f"test_{n}": case for n, case in enumerate(cases)}, {}, TextTree({})), space)
 
     space["test_0"](), space["test_1"]()
 
@@ -51,3 +53,8 @@ def test_a_case_is_the_users_only_if_the_requirement_has_its_arguments_and_then_
 def test_an_example_holds_only_what_can_stand_in_a_test():
     text = f">>> from shop import *\n>>> await f(0)\n0\n>>> f(1)\n2\n\nf({'1+' * 450}1) == 3"
     assert examples_in(text) == [Case("f(1)", "2")]
+
+
+@pytest.mark.parametrize("path", ["my-tool.py", "lambda/handler.py", "my-scripts/tool.py"])
+def test_a_file_that_no_import_can_name_has_no_module(path):
+    assert module_of(path, TextTree({})) == ""

@@ -14,7 +14,7 @@ from stretto.teams.build import Commands
 from stretto.workspace.installers import dependencies, installer_for
 from stretto.workspace.runners import package_in
 from stretto.workspace.tree import TextTree
-from tests.support.developers import analysis, create, task
+from tests.support.developers import DOUBLE, analysis, checks, create, task
 
 EXTRAS = "[build-system]\n[project]\nname='a'\n[project.optional-dependencies]\ntests=[]\ndev=[]"
 
@@ -137,3 +137,20 @@ with scratch_folder() as one, cached_folder("key") as other:
     subprocess.run([sys.executable, "-m", "stretto", "prune"], env=env, check=True)
 
     assert not [*temp.iterdir(), *tmp_path.glob("cache/environments/*")]
+
+
+def test_an_example_imports_from_the_package_that_holds_the_code(team):
+    passes, lib = "def test_it():\n    pass\n", "packages/my-lib"
+    others = {f"other/tests/test_{name}.py": passes for name in "bc"} | {"other/pytest.ini": ""}
+    only(team, others | {f"{lib}/pytest.ini": "", f"{lib}/tests/test_a.py": passes})
+
+    report = team(
+        "Add double. double(3) == 6",
+        analyst=[analysis(task(file=f"{lib}/src/mylib/text.py"))],
+        coder=[create(f"{lib}/src/mylib/text.py", DOUBLE)],
+        tester=[checks("double(1) == 2", module="mylib.text") | {"path": f"{lib}/test_new.py"}],
+        rounds=0,
+    ).output
+
+    assert report.passed
+    assert b"from mylib.text import" in team.delivered(f"{lib}/tests/test_double_examples.py")

@@ -25,7 +25,7 @@ from stretto.teams.build.tester import Tester, as_tests
 from stretto.teams.build.toolbox import Toolbox
 from stretto.teams.build.verifier import RuffFixer, TaskAttempt, Verifier
 from stretto.teams.review import Finding
-from stretto.workspace.edits import Draft, is_module, is_test
+from stretto.workspace.edits import Draft, is_module, is_test, module_of
 from stretto.workspace.history import cut
 from stretto.workspace.results import shortened
 from stretto.workspace.snapshot import Files, Snapshot
@@ -77,6 +77,8 @@ class Assignment:
             self._defined_in |= {
                 name: modules[0] for name in task.defines if name not in self._methods
             }
+        # No import can name a file such as `my-tool.py`.
+        self._defined_in = {n: p for n, p in self._defined_in.items() if module_of(p, self.project)}
         commands = build.order.commands
         self.examples = [*self._examples(), *quoted]
         decisions = (*build.plan.decisions, *map(Decision.of_advice, advice))
@@ -225,7 +227,7 @@ class Assignment:
         if not self.examples:
             return {}
         cases = {f"test_example_{number}": case for number, case in enumerate(self.examples, 1)}
-        return {self.tester.new_path("_examples"): as_tests(cases, self._defined_in)}
+        return {self.tester.new_path("_examples"): as_tests(cases, self._defined_in, self.project)}
 
 
 def _problems(facts: TaskReport, findings: list[Finding], room: int) -> str:

@@ -25,7 +25,9 @@ from stretto.workspace.edits import (
 from stretto.workspace.guarded import configures_tests
 from stretto.workspace.history import cut
 from stretto.workspace.results import TestResult, shortened
+from stretto.workspace.runners import python_package_of
 from stretto.workspace.snapshot import Files, Snapshot
+from stretto.workspace.tree import Tree
 
 _SMALL_MODEL_CASES = 3
 _MAX_SYMPTOM_CHARACTERS = 1500
@@ -134,9 +136,11 @@ class Tester:
         tests = [PurePosixPath(p) for p in self.project.paths if is_module(p) and is_test(p)]
         run = {PurePosixPath(test.file).name for test in self.collected}
         peers = [t for t in tests if t.name in run] or [t for t in tests if t.name != "conftest.py"]
-        folders = Counter(test.parent for test in peers).most_common(1)
-        folder = folders[0][0] if folders else PurePosixPath("tests")
         task = self.task
+        package = python_package_of(task.files[0], self.project)
+        peers = [test for test in peers if test.is_relative_to(package)] or peers
+        folders = Counter(test.parent for test in peers).most_common(1)
+        folder = folders[0][0] if folders else PurePosixPath(package, "tests")
         subject = task.defines[0] if task.defines else PurePosixPath(task.files[0]).stem
         # pytest cannot load two files of one name, even from different folders.
         stem = "test_" + re.sub(r"\W", "_", subject.lower()).strip("_") + ending
@@ -160,7 +164,7 @@ class Tester:
     def _from_cases(self, cases: dict[str, Case]) -> Tests:
         if not cases:
             return Tests()
-        return Tests({self.new_path(): as_tests(cases, self.defined_in)}, cases)
+        return Tests({self.new_path(): as_tests(cases, self.defined_in, self.project)}, cases)
 
     async def _write_file(self, brief: Brief, job: str, earlier: Files) -> Tests:
         """`earlier` has the file that is to be written again, if any."""
@@ -196,10 +200,10 @@ class Tester:
         return "\n".join([*files, cut(self.toolbox.masker.prose(failed), room)])
 
 
-def as_tests(cases: Mapping[str, Case], defined_in: Mapping[str, str]) -> str:
+def as_tests(cases: Mapping[str, Case], defined_in: Mapping[str, str], project: Tree) -> str:
     """A pytest file, with a function for each case under its name."""
     needed = sorted({name for case in cases.values() for name in case.names if name in defined_in})
-    imports = [f"from {module_of(defined_in[name])} import {name}" for name in needed]
+    imports = [f"from {module_of(defined_in[name], project)} import {name}" for name in needed]
     tests = [_test(name, case) for name, case in cases.items()]
     header = ["import pytest", ""] if any("pytest." in test for test in tests) else []
     return "\n\n\n".join(["\n".join([*header, *imports]), *tests]) + "\n"

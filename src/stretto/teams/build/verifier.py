@@ -114,17 +114,14 @@ class RuffFixer:
 
     def tidy(self, files: Files, project: Snapshot, defined_in: Mapping[str, str]) -> Files:
         """`defined_in` gives the file that defines each name of the project."""
-        roots = {
-            module_of(path).partition(".")[0]
-            for path in project.plus(files).paths
-            if is_module(path)
-        }
+        paths = filter(is_module, project.plus(files).paths)
+        roots = {module_of(path, project).partition(".")[0] for path in paths}
         packages = json.dumps(sorted(filter(str.isidentifier, roots)))
         # An unused import of the project's own may be there to export a name, or to register one.
         settings = "isort.known-first-party", "pyflakes.allowed-unused-imports"
         own = [f"--config=lint.{setting}={packages}" for setting in settings]
         return {
-            path: self._tidy(path, text, project.text(path), defined_in, own)
+            path: self._tidy(path, text, project, defined_in, own)
             if text and is_module(path)
             else text
             for path, text in files.items()
@@ -134,12 +131,13 @@ class RuffFixer:
         self,
         path: str,
         text: str,
-        before: str | None,
+        project: Snapshot,
         defined_in: Mapping[str, str],
         own: list[str],
     ) -> str:
+        before = project.text(path)
         missing = self._undefined(path, text) - self._undefined(path, before or "")
-        imports = filter(None, (_import_of(name, path, defined_in) for name in sorted(missing)))
+        imports = filter(None, (_import_of(n, path, defined_in, project) for n in sorted(missing)))
         top = len(header[0]) if (header := _HEADER.match(text)) else 0
         text = text[:top] + "".join(imports) + text[top:]
         spared = ["--unfixable=F401"] if _RELATIVE_IMPORT.search(text) else []
@@ -291,9 +289,11 @@ def _is_program(path: str) -> bool:
     return kind_of(path) == "code" and not is_plumbing
 
 
-def _import_of(name: str, path: str, defined_in: Mapping[str, str]) -> str | None:
+def _import_of(
+    name: str, path: str, defined_in: Mapping[str, str], project: Snapshot
+) -> str | None:
     if defined_in.get(name, path) != path:
-        return f"from {module_of(defined_in[name])} import {name}\n"
+        return f"from {module_of(defined_in[name], project)} import {name}\n"
     if name in typing.__all__ and name != "Counter":  # That one is meant to be collections'.
         return f"from typing import {name}\n"
     return f"import {name}\n" if name in sys.stdlib_module_names and name != "this" else None
