@@ -106,6 +106,18 @@ def test_jest_keeps_the_settings_of_the_projects_script(tmp_path):
     assert "--watch" not in words
 
 
+def test_a_pattern_that_the_script_quotes_is_left_for_node_to_expand(tmp_path):
+    script = """node --test --test-skip-pattern "slow" "test/**/*.js" '*.{js,mjs}' test/*/a.js"""
+    runner = runner_for("a.js", TextTree({"package.json": package(scripts={"test": script})}))
+    for name in ("node_modules/.bin/node", "test/unit/a.js"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
+        (tmp_path / name).chmod(0o755)
+    command = runner.command(tmp_path / "report")
+    words = subprocess.check_output(command, shell=True, cwd=tmp_path, text=True).splitlines()
+    assert words[3:] == ["test/**/*.js", "*.{js,mjs}", "test/unit/a.js"]
+
+
 PYTHON = {
     "lib/pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-x'",
     "lib/src/sums.py": "def add(a, b): return a - b",

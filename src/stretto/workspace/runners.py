@@ -7,8 +7,7 @@ import posixpath
 import re
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.resources import files as package_files
@@ -41,6 +40,11 @@ _START_JEST = (
     'require(require.resolve("jest", {paths: [process.cwd()]})).run(process.argv.splice(2))'
 )
 _NODE_OPTIONS = ("--import", "--require", "-r", "--loader", "--conditions")
+_NODE_TEST_OPTIONS = """
+    --test-reporter --test-reporter-destination --test-concurrency --test-timeout
+    --test-name-pattern --test-skip-pattern --test-coverage-include --test-coverage-exclude
+    """.split()
+_PATTERN = re.compile(r"[\w.*{][\w.*/{},?!@+()|\[\]-]*")
 
 
 @dataclass(frozen=True)
@@ -105,19 +109,23 @@ class Pytest(Runner):
 @dataclass(frozen=True)
 class _JavaScriptRunner(Runner):
     language = "JavaScript"
-    script: tuple[str, ...] = ()
-    """The words with which the package's own script starts this runner."""
+    script: str = ""
+    """The command with which the package's own script starts this runner."""
+
+    @property
+    def _words(self) -> list[str]:
+        return shlex.split(self.script)
 
     def _line(self, *words: str) -> str:
         """With the script's variables, and the programs that `npm run` would find."""
         depth = len(PurePosixPath(self.folder).parts)
         path = "".join(f"$PWD/{'../' * up}node_modules/.bin:" for up in range(depth + 1))
-        variables = filter(_ASSIGNMENT.match, self.script)
+        variables = filter(_ASSIGNMENT.match, self._words)
         return f'PATH="{path}$PATH" env {shlex.join([*variables, *words])}'
 
     def _options(self, *names: str) -> Iterator[str]:
         """The script's options of these names, with their values."""
-        for word, following in zip(self.script, [*self.script[1:], ""], strict=False):
+        for word, following in zip(self._words, [*self._words[1:], ""], strict=False):
             if word in names:
                 yield from (word, following)
             elif word.partition("=")[0] in names:
@@ -125,7 +133,7 @@ class _JavaScriptRunner(Runner):
 
     @property
     def _experiments(self) -> list[str]:
-        return [word for word in self.script if word.startswith("--experimental-")]
+        return [word for word in self._words if word.startswith("--experimental-")]
 
 
 class Jest(_JavaScriptRunner):
@@ -169,7 +177,7 @@ class NodeTest(_JavaScriptRunner):
 
     def _command(self, report: Path, files: list[str], named: str) -> str:
         source = (package_files(__package__) / "node_reporter.mjs").read_text("utf-8")
-        words = ["tsx" if "tsx" in self.script[:1] else "node", *self._experiments]
+        words = ["tsx" if "tsx" in self._words[:1] else "node", *self._experiments]
         words += self._options(*_NODE_OPTIONS)
         if any(file.endswith(_TYPESCRIPT) for file in files) and words == ["node"]:
             words.append("--import=tsx" if self._has("tsx") else "--experimental-strip-types")
@@ -188,11 +196,12 @@ class NodeTest(_JavaScriptRunner):
 
     @property
     def _patterns(self) -> str:
-        """The files that the script names, left for the shell to expand."""
-        after = self.script[self.script.index("--test") :] if "--test" in self.script else ()
-        values = set(self._options(*_NODE_OPTIONS, "--test-reporter", "--test-concurrency"))
-        paths = (w for w in after if w not in values and re.fullmatch(r"[\w.*][\w.*/-]*", w))
-        return "".join(f" {path}" for path in paths)
+        """The files that the script names. The shell expands only those that it left unquoted."""
+        words, bare = self._words, self.script.split()
+        after = words[words.index("--test") :] if "--test" in words else []
+        values = set(self._options(*_NODE_OPTIONS, *_NODE_TEST_OPTIONS))
+        paths = (w for w in after if w not in values and _PATTERN.fullmatch(w))
+        return "".join(f" {path if path in bare else shlex.quote(path)}" for path in paths)
 
 
 class GoTest(Runner):
@@ -294,13 +303,11 @@ class Package(BaseModel):
             else:
                 yield command
 
-    def test_commands(self) -> Iterator[tuple[str, ...]]:
-        """The words of each command in the scripts that test, those of `test` first."""
+    def test_commands(self) -> Iterator[str]:
+        """The scripts that test, those of `test` first."""
         for name in sorted(self.scripts, key=lambda name: name != "test"):
             if re.search("test|unit|jest", name):
-                for command in re.split(r"&&|\|\||;", str(self.scripts[name])):
-                    with suppress(ValueError):
-                        yield tuple(shlex.split(command))
+                yield str(self.scripts[name])
 
 
 def package_in(tree: Tree, folder: str) -> Package:
@@ -313,16 +320,24 @@ def package_in(tree: Tree, folder: str) -> Package:
 def _javascript_runners(tree: Tree, folder: str) -> Iterator[Runner]:
     """Those that a package names: by its scripts first, then by its settings and dependencies."""
     package = package_in(tree, folder)
-    for words in package.test_commands():
-        programs = {PurePosixPath(word).name.removesuffix(".js") for word in words}
-        yield from (kind(folder, tree, words) for p, kind in _PROGRAMS.items() if p in programs)
-        if "--test" in words and programs & {"node", "tsx"}:
-            yield NodeTest(folder, tree, words)
+    yield from _started_by(package.test_commands(), tree, folder)
     for program, kind in _PROGRAMS.items():
         names = (f"{program}.config{suffix}" for suffix in (*_JAVASCRIPT, ".json"))
         has_settings = any(tree.text(posixpath.join(folder, name)) for name in names)
         if has_settings or program in package.needs or (kind is Jest and package.jest):
             yield kind(folder, tree)
+
+
+def _started_by(lines: Iterable[str], tree: Tree, folder: str) -> Iterator[Runner]:
+    for command in (part.strip() for line in lines for part in re.split(r"&&|\|\||;", line)):
+        try:
+            words = shlex.split(command)
+        except ValueError:
+            continue
+        programs = {PurePosixPath(word).name.removesuffix(".js") for word in words}
+        yield from (kind(folder, tree, command) for p, kind in _PROGRAMS.items() if p in programs)
+        if "--test" in words and programs & {"node", "tsx"}:
+            yield NodeTest(folder, tree, command)
 
 
 def python_package_of(path: str, tree: Tree) -> str:
