@@ -93,6 +93,25 @@ def test_a_project_has_the_runners_of_its_own_test_files():
     ]
 
 
+@pytest.mark.parametrize(
+    ("test", "started"),
+    [
+        (
+            "jest -c unit.js && jest -c integration.js",
+            ["jest -c unit.js", "jest -c integration.js"],
+        ),
+        ("npm run test:unit", ["jest -c unit.js"]),
+        ("npm run test:unit -- --ci && node --test", ["jest -c unit.js --ci", "node --test"]),
+        ("jest --clearCache && jest -c unit.js", ["jest -c unit.js"]),
+        ("jest a && jest b", ["jest a"]),
+    ],
+)
+def test_a_project_has_every_runner_that_npm_test_starts(test, started):
+    scripts = {"test:e2e": "jest -c e2e.js", "test:unit": "jest -c unit.js", "test": test}
+    tree = TextTree({"package.json": package(scripts=scripts), "a.test.js": ""})
+    assert [runner.script for runner in runners_of(tree)] == started
+
+
 def test_jest_keeps_the_settings_of_the_projects_script(tmp_path):
     script = "TZ=UTC node --experimental-vm-modules node_modules/jest/bin/jest.js -c a.json --watch"
     runner = runner_for("a.js", TextTree({"package.json": package(scripts={"test": script})}))

@@ -30,7 +30,9 @@ _TEST_FILE = re.compile(
 )
 _NOT_ITS_OWN = re.compile(r"(^|/)(node_modules|vendor|testdata|fixtures|__fixtures__)/")
 _ASIDE = re.compile(r"(^|/)(examples?|samples?|docs?|benchmarks?|templates?)(/|$)")
-_RUNS_A_SCRIPT = re.compile(r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)")
+_RUNS_A_SCRIPT = re.compile(
+    r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)(?: --( .*))?"
+)
 _GO_TEST = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
 _GO_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -260,7 +262,14 @@ def runners_of(tree: Tree) -> list[Runner]:
     samples = {(posixpath.dirname(path), PurePosixPath(path).suffix): path for path in tests}
     found = list(dict.fromkeys(filter(None, (runner_for(p, tree) for p in samples.values()))))
     own = [runner for runner in found if not _ASIDE.search(runner.folder)] or found
-    return [runner for runner in own if not any(r != runner and r.holds(runner) for r in own)]
+    outer = [runner for runner in own if not any(r != runner and r.holds(runner) for r in own)]
+    # A script may start several, or one with several configurations.
+    for folder in dict.fromkeys(r.folder for r in own if r.language == "JavaScript"):
+        outer += _started_by(package_in(tree, folder).npm_test(), tree, folder)
+    distinct: dict[str, Runner] = {}
+    for runner in outer:
+        distinct.setdefault(runner.command(Path("report")), runner)
+    return list(distinct.values())
 
 
 _MODULES: dict[str, type[_JavaScriptRunner]] = {
@@ -290,24 +299,29 @@ class Package(BaseModel):
 
     def checks(self) -> list[str]:
         """What `npm test` runs beside a known runner, such as a check of the types."""
-        commands = [c for name in ("pretest", "test", "posttest") for c in self._commands(name, ())]
+        commands = self.npm_test()
         others = [c for c in commands if not re.search(r"\b(jest|vitest)\b| --test\b", c)]
         return others if others != commands else []
 
-    def _commands(self, script: str, within: tuple[str, ...]) -> Iterator[str]:
-        for command in filter(None, map(str.strip, str(self.scripts.get(script, "")).split("&&"))):
-            called = (match := _RUNS_A_SCRIPT.fullmatch(command)) and match[1]
+    def npm_test(self) -> list[str]:
+        """The commands that it runs, through the scripts that it calls."""
+        return [c for name in ("pretest", "test", "posttest") for c in self._commands(name, ())]
+
+    def _commands(self, script: str, within: tuple[str, ...], more: str = "") -> Iterator[str]:
+        line = f"{self.scripts.get(script, '')}{more}"
+        for command in filter(None, map(str.strip, line.split("&&"))):
+            match = _RUNS_A_SCRIPT.fullmatch(command)
+            called, arguments = match.groups("") if match else ("", "")
             if called and called in self.scripts and called not in within and len(within) < 4:
                 for name in (f"pre{called}", called, f"post{called}"):
-                    yield from self._commands(name, (*within, called))
+                    yield from self._commands(name, (*within, called), arguments * (name == called))
             else:
                 yield command
 
     def test_commands(self) -> Iterator[str]:
-        """The scripts that test, those of `test` first."""
-        for name in sorted(self.scripts, key=lambda name: name != "test"):
-            if re.search("test|unit|jest", name):
-                yield str(self.scripts[name])
+        """Those of `npm test` first, and then the other scripts that test."""
+        yield from self.npm_test()
+        yield from (str(s) for name, s in self.scripts.items() if re.search("test|unit|jest", name))
 
 
 def package_in(tree: Tree, folder: str) -> Package:
@@ -333,6 +347,8 @@ def _started_by(lines: Iterable[str], tree: Tree, folder: str) -> Iterator[Runne
         try:
             words = shlex.split(command)
         except ValueError:
+            continue
+        if "--clearCache" in words:  # It runs no test.
             continue
         programs = {PurePosixPath(word).name.removesuffix(".js") for word in words}
         yield from (kind(folder, tree, command) for p, kind in _PROGRAMS.items() if p in programs)

@@ -245,7 +245,10 @@ class _Trial:
             return _normalized(text, self.environment)
 
         cleaned = (replace(t, message=clean(t.message), detail=clean(t.detail)) for t in tests)
-        every = {test.name: test for test in (*(test_run.tests or ()), *cleaned)}
+        every = {test.name: test for test in test_run.tests or ()}
+        for test in cleaned:  # Two configurations may run one test, and then a failure stands.
+            if test.is_failure or every.setdefault(test.name, test).state == "skipped":
+                every[test.name] = test
         test_run = replace(test_run, tests=tuple(every.values()))
         is_explained = ran.ok or any(t.is_failure for t in tests) or _has_no_tests(ran, tests)
         return test_run if is_explained else self._with_error(test_run, ran)
