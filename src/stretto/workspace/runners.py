@@ -33,6 +33,7 @@ _ASIDE = re.compile(r"(^|/)(examples?|samples?|docs?|benchmarks?|templates?)(/|$
 _RUNS_A_SCRIPT = re.compile(
     r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)(?: --( .*))?"
 )
+_KNOWN_RUNNER = re.compile(r"\b(jest|vitest)\b| --test\b")
 _GO_TEST = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
 _GO_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -297,11 +298,15 @@ class Package(BaseModel):
     def has_test_script(self) -> bool:
         return "no test specified" not in str(self.scripts.get("test", "no test specified"))
 
+    @property
+    def has_unknown_runner(self) -> bool:
+        return self.has_test_script and not any(map(_KNOWN_RUNNER.search, self.npm_test()))
+
     def checks(self) -> list[str]:
         """What `npm test` runs beside a known runner, such as a check of the types."""
-        commands = self.npm_test()
-        others = [c for c in commands if not re.search(r"\b(jest|vitest)\b| --test\b", c)]
-        return others if others != commands else []
+        if self.has_unknown_runner:
+            return ["npm test"]
+        return [c for c in self.npm_test() if self.has_test_script and not _KNOWN_RUNNER.search(c)]
 
     def npm_test(self) -> list[str]:
         """The commands that it runs, through the scripts that it calls."""

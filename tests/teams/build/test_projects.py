@@ -14,7 +14,7 @@ from stretto.teams.build import Commands
 from stretto.workspace.installers import dependencies, installer_for
 from stretto.workspace.runners import package_in
 from stretto.workspace.tree import TextTree
-from tests.support.developers import DOUBLE, analysis, checks, create, task
+from tests.support.developers import DOUBLE, analysis, both, checks, create, edit, task
 
 EXTRAS = "[build-system]\n[project]\nname='a'\n[project.optional-dependencies]\ntests=[]\ndev=[]"
 
@@ -72,6 +72,28 @@ def test_an_npm_project_needs_no_options_and_is_judged_test_by_test(team):
     ).output
 
     assert report.passed and report.tests.failed_before == ("old.test.js::old",)
+
+
+@pytest.mark.parametrize(("one", "had_runner"), [(1, False), (2, False), (2, True)])
+def test_a_new_test_for_nodes_runner_does_not_displace_npm_test(team, one, had_runner):
+    test = 'require("node:test")("it", () => require("assert").ok(%s))\n'
+    files = {
+        "package.json": json.dumps({"name": "a", "scripts": {"test": "node tests/run.js"}}),
+        "one.js": "module.exports = 1\n",
+        "tests/run.js": 'require("assert").equal(require("../one"), 1)\n',
+    }
+    only(team, files | ({"old.test.js": test % "true"} if had_runner else {}))
+    double = create("double.js", "module.exports = (n) => 2 * n\n")
+
+    report = team(
+        analyst=[analysis(task(file="double.js"))],
+        coder=[both(double, edit("one.js", "1", f"+{one}"))],
+        tester=[{"path": "double.test.js", "content": test % 'require("./double")(3) == 6'}],
+        rounds=0,
+    ).output
+
+    assert report.passed == (one == 1)
+    assert report.passed or "2 == 1" in report.tasks[0].failures[0].detail
 
 
 @pytest.mark.parametrize(

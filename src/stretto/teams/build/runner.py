@@ -112,7 +112,8 @@ class TestRunner:
             await _tell(f"Installing the project with {recipe.title}.")
         trial = await self._trial({})
         names = " and ".join(dict.fromkeys(runner.name for runner in self._runners))
-        if command := _commands_for(self._order, self._base, self._runners).test or names:
+        commands = _commands_for(self._order, self._base, self._runners, had_suite=trial.had_suite)
+        if command := commands.test or names:
             await _tell(f"Running its tests with {command}.")
         return await trial.run(TestRequest({}))
 
@@ -146,7 +147,8 @@ class TestRunner:
         if not environment.is_ready() and (ran := await environment.install()):
             raise SetUpFailed(_failure_text(ran, environment))
         await asyncio.to_thread(environment.lay_out, files)
-        return _Trial(self._order, self._base.plus(files), environment, recipe.toolchain)
+        project = self._base.plus(files)
+        return _Trial(self._order, project, environment, recipe.toolchain, bool(self._runners))
 
     def _environment(self, recipe: Recipe) -> Environment:
         try:
@@ -168,10 +170,12 @@ class _Trial:
     project: Snapshot
     environment: Environment
     toolchain: Toolchain
+    had_suite: bool
+    """Whether the base commit has tests for a known runner."""
 
     async def run(self, request: TestRequest) -> TestRun:
         suite = await asyncio.to_thread(_suite, self.project)
-        commands = _commands_for(self.order, self.project, suite)
+        commands = _commands_for(self.order, self.project, suite, had_suite=self.had_suite)
         is_whole, errors = not (request.chosen or request.named), {}
         # The user's lint may rewrite the source. The project's own checks may need it built.
         stages = ["lint", "build"] if self.order.commands.lint else ["build", "lint"]
@@ -189,6 +193,8 @@ class _Trial:
             return test_run
         if commands.test and (is_whole or not (suite or request.chosen)):
             test_run = await self._run_command(commands.test, test_run)
+            if not self.order.commands.test and (added := await asyncio.to_thread(self._added)):
+                test_run = await self._run_runners(suite, replace(request, chosen=added), test_run)
         else:
             test_run = await self._run_runners(suite, request, test_run)
         unloaded = await asyncio.to_thread(unloaded_on_change, test_run, self.project)
@@ -199,6 +205,11 @@ class _Trial:
         await asyncio.to_thread(self.project.clone.check_out, request.other, tools / probing.OTHER)
         await self._run(probing.command("python", tools, request.job))
         return [line.decode(errors="replace") for line in probing.results(tools)]
+
+    def _added(self) -> tuple[str, ...]:
+        """The change's tests for a known runner, which `npm test` may pass by."""
+        tests = (path for path, text in self.project.files.items() if text and is_test(path))
+        return tuple(path for path in tests if runner_for(path, self.project))
 
     async def _run_command(self, command: str, test_run: TestRun) -> TestRun:
         report = self.environment.reports / "junit.xml"
@@ -219,7 +230,7 @@ class _Trial:
                 return replace(test_run, errors={"test": f"No test runner is known for {path}."})
             # So that its tests have the names that they have in a whole run.
             groups.setdefault(next((r for r in suite if r.holds(runner)), runner), []).append(path)
-        test_run, silent = replace(test_run, tests=()), []
+        test_run, silent = replace(test_run, tests=test_run.tests or ()), []
         for number, (runner, paths) in enumerate(groups.items()):
             report = self.environment.reports / f"report-{number}"
             ran = await self._run(runner.command(report, paths, named=request.named), is_own=True)
@@ -283,7 +294,9 @@ def _suite(project: Snapshot) -> list[Runner]:
     return runners_of(project) or ([Pytest("", project)] if is_python else [])
 
 
-def _commands_for(order: Order, project: Snapshot, suite: list[Runner]) -> Commands:
+def _commands_for(
+    order: Order, project: Snapshot, suite: list[Runner], *, had_suite: bool
+) -> Commands:
     """The user's or, without a test command, what `npm test` would do besides run the tests."""
     given = order.commands
     if given.test:
@@ -305,19 +318,23 @@ def _commands_for(order: Order, project: Snapshot, suite: list[Runner]) -> Comma
         is_there = any(own.startswith(path) for own in project.paths)
         return bool(main) and not is_there and "build" in packages[folder].scripts
 
-    has_runner = any(runner.language == "JavaScript" for runner in suite)
-    if packages[""].has_test_script and not (has_runner or suite):
+    root = packages[""]
+    # A test that a change adds for a known runner must not displace the project's own tests.
+    if (root.has_test_script and not suite) or (root.has_unknown_runner and not had_suite):
         return replace(given, test="npm test")
     builds = line({folder: ["npm run build"] for folder in filter(is_built, packages)})
-    checks = {folder: package.checks() for folder, package in packages.items()}
-    if packages[""].has_test_script and not has_runner:
-        checks[""] = ["npm test"]
-    return replace(given, lint=given.lint or line(checks), build=given.build or builds)
+    # The user's lint stands in for the package's other checks, but not for its tests.
+    checks = line(
+        {f: p.checks() for f, p in packages.items() if p.has_unknown_runner or not given.lint}
+    )
+    lint = f"({given.lint}\n) && {checks}" if given.lint and checks else given.lint or checks
+    return replace(given, lint=lint, build=given.build or builds)
 
 
 def _why_unusable(run: TestRun, order: Order, base: Snapshot, suite: list[Runner]) -> str | None:
     """A failure that the requirement may be there to fix is no such cause."""
-    own, output = order.commands.test, run.errors.get("test", "")
+    own = _commands_for(order, base, suite, had_suite=bool(suite)).test
+    output = run.errors.get("test", "")
     if failure := run.errors.get("set-up"):
         return f"set-up fails. To install it your own way, use --setup-cmd.\n{output_tail(failure)}"
     if output.endswith(f"exited with {_NOT_FOUND}."):
