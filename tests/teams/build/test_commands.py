@@ -50,6 +50,31 @@ def test_with_yes_a_new_dependency_is_refused_and_the_fixer_does_without(team, i
     assert report.passed and report.deployment_notes == ()
 
 
+def test_an_approved_go_module_is_found_without_its_checksum(team, tmp_path, monkeypatch):
+    (versions := tmp_path / "modules/cache/download/example.com/twice/@v").mkdir(parents=True)
+    (versions / "v1.0.0.info").write_text('{"Version": "v1.0.0"}')
+    (versions / "v1.0.0.mod").write_text("module example.com/twice\n")
+    with zipfile.ZipFile(versions / "v1.0.0.zip", "w") as module:
+        module.writestr("example.com/twice@v1.0.0/twice.go", "package twice\n")
+    monkeypatch.setenv("GOMODCACHE", str(tmp_path / "modules"))
+    monkeypatch.setenv("GOPROXY", "off")
+    monkeypatch.setenv("GONOSUMDB", "example.com")
+    team.repository.commit({"go.mod": "module a\n\ngo 1.19\n", "a.go": "package a\n"})
+    code = create("double.go", 'package a\n\nimport _ "example.com/twice"\n')
+    required = edit("go.mod", "1.19\n", "1.19\n\nrequire example.com/twice v1.0.0\n")
+
+    report = team(
+        commands=Commands(test="go list -deps ."),  # It needs the checksum, and compiles nothing.
+        allow=("example.com/twice",),
+        analyst=[analysis(task(file="double.go"))],
+        coder=[both(code, required)],
+        tester=[{"path": "double_test.go", "content": "package a\n"}],
+        rounds=0,
+    ).output
+
+    assert (report.tasks[0].state, report.tasks[0].failures) == ("merged", ())
+
+
 def shell(team, check="true", **given):
     """A project in shell script, whose test command writes no report."""
     team.repository.commit(

@@ -106,11 +106,22 @@ class Recipe:
             return steps
         if Version(self.python.version).release[:2] < sys.version_info[:2]:
             steps.append((pip := Pip("", self.base), pip.pytest_if_missing))  # Ours is too new.
-        added = added_dependencies(self.base, self.base.plus(self.change))
-        for (language, folder), group in groupby(added, lambda d: (d.language, d.folder)):
+        for (language, folder), group in groupby(self._added, lambda d: (d.language, d.folder)):
             installer = installer_for(language, folder, self.base)
             steps.append((installer, installer.add([each.requirement for each in group])))
         return steps
+
+    @cached_property
+    def _added(self) -> list[Dependency]:
+        return added_dependencies(self.base, self.base.plus(self.change))
+
+    @cached_property
+    def go_variables(self) -> dict[str, str]:
+        """No agent can write a new module's checksums. Go takes them from what set-up verified."""
+        is_workspace = any(Path(path).name == "go.work" for path in self.base.paths)
+        if is_workspace or all(each.language != "Go" for each in self._added):
+            return {}
+        return {"GOFLAGS": "-mod=mod", "GOSUMDB": "off"}
 
     @cached_property
     def command(self) -> str:
@@ -221,7 +232,7 @@ class Environment:
             self.project,
             writable=[self.reports, self._compiled],
             readable=[self._installed, self._prepared, self._kit, *self._lent(toolchain)],
-            env=self._variables(toolchain) | {"GOPROXY": "off"} | env,
+            env=self._variables(toolchain) | {"GOPROXY": "off"} | self._recipe.go_variables | env,
             first_on_path=[*self._path(toolchain), self._kit / "bin"],
             limits=self._order.limits,
         )
