@@ -28,7 +28,7 @@ _JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", *_TYPESCRIPT)
 _TEST_FILE = re.compile(
     r"(^|/)test_[^/]*\.py$|_test\.(py|go)$|([.\-_](test|spec)|(^|/)(test|__tests__)/.*)\.[cm]?[jt]sx?$"
 )
-_NOT_ITS_OWN = re.compile(r"(^|/)(node_modules|vendor|testdata|fixtures|__fixtures__)/")
+NOT_ITS_OWN = re.compile(r"(^|/)(node_modules|vendor|testdata|fixtures|__fixtures__)/")
 _ASIDE = re.compile(r"(^|/)(examples?|samples?|docs?|benchmarks?|templates?)(/|$)")
 _RUNS_A_SCRIPT = re.compile(
     r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? ([\w:.-]+)(?: --( .*))?"
@@ -259,7 +259,7 @@ def runner_for(path: str, tree: Tree) -> Runner | None:
 
 def runners_of(tree: Tree) -> list[Runner]:
     """Those that the project's test files need. It blocks."""
-    tests = (p for p in tree.paths if _TEST_FILE.search(p) and not _NOT_ITS_OWN.search(p))
+    tests = (p for p in tree.paths if _TEST_FILE.search(p) and not NOT_ITS_OWN.search(p))
     samples = {(posixpath.dirname(path), PurePosixPath(path).suffix): path for path in tests}
     found = list(dict.fromkeys(filter(None, (runner_for(p, tree) for p in samples.values()))))
     own = [runner for runner in found if not _ASIDE.search(runner.folder)] or found

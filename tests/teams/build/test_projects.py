@@ -116,7 +116,7 @@ def test_tests_that_cannot_run_stop_the_build_before_any_model_call(team, files,
 
 
 def test_a_project_whose_test_file_is_an_empty_template_is_built(team):
-    only(team, {"app/tests.py": "# Create your tests here.\n"})
+    only(team, {"app/tests.py": "# Create your tests here.\n", "vendor/lib/tests.py": "assert 1"})
 
     assert team().output.passed
 

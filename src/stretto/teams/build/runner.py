@@ -17,7 +17,7 @@ from stretto.sandbox.folders import cached_folder
 from stretto.teams.build.environment import Environment, Recipe
 from stretto.teams.build.expectations import TestRun, output_tail, unloaded_on_change
 from stretto.teams.build.order import Commands, Order
-from stretto.teams.review.filetypes import kind_of, reason_to_skip
+from stretto.teams.review.filetypes import kind_of
 from stretto.workspace import probing
 from stretto.workspace.edits import is_module, is_test
 from stretto.workspace.results import (
@@ -28,7 +28,14 @@ from stretto.workspace.results import (
     shortened,
     tests_counted_in,
 )
-from stretto.workspace.runners import Pytest, Runner, package_in, runner_for, runners_of
+from stretto.workspace.runners import (
+    NOT_ITS_OWN,
+    Pytest,
+    Runner,
+    package_in,
+    runner_for,
+    runners_of,
+)
 from stretto.workspace.snapshot import Files, Snapshot, plain_text
 from stretto.workspace.syntax import grammar_of
 from stretto.workspace.toolchains import NotInstalled, Toolchain
@@ -372,7 +379,7 @@ def _why_unusable(run: TestRun, order: Order, base: Snapshot, suite: list[Runner
 
 def _asserting(project: Snapshot, code: list[str]) -> str | None:
     """A test file that checks something, as a framework's empty template does not."""
-    tests = (p for p in filter(is_test, code) if not (reason_to_skip(p) or "conftest" in p))
+    tests = (p for p in filter(is_test, code) if not (NOT_ITS_OWN.search(p) or "conftest" in p))
     return next((path for path, text in project.texts(tests) if _ASSERTS.search(text)), None)
 
 
