@@ -117,8 +117,9 @@ class Reader:
 
 
 @pytest.fixture
-def reader(server, monkeypatch, folder, capsys):
+def reader(server, monkeypatch, folder, capsys, tmp_path):
     server.respond = respond
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # Other tests leave folders to prune.
     monkeypatch.setenv("STRETTO_BASE_URL", server.url)
     monkeypatch.setenv("STRETTO_MODEL", "stand-in")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
