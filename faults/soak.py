@@ -131,6 +131,8 @@ async def _alone(store: Path, flow, text: str) -> None:
 
 async def _measure() -> Size:
     await asyncio.sleep(0.3)  # For shadows to end, and connections to close.
+    await _drop_cancelled_timers()
+    sys._clear_type_cache()  # It keeps up to 4,096 names of attributes.
     gc.collect()
     process = psutil.Process()
     return Size(
@@ -140,6 +142,13 @@ async def _measure() -> Size:
         threading.active_count(),
         process.num_fds(),
     )
+
+
+async def _drop_cancelled_timers() -> None:
+    """A cancelled timer keeps its context, and so its run, until asyncio has over 100 to sweep."""
+    for _ in range(200):
+        asyncio.get_running_loop().call_later(3600, print).cancel()
+    await asyncio.sleep(0)
 
 
 def judge_growth(before: Size, after: Size, runs: int) -> list[Violation]:
