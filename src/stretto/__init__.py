@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from stretto.core import Branches as Branches
     from stretto.core import Budget as Budget
     from stretto.core import Failed as Failed
+    from stretto.core import File as File
     from stretto.core import NoOutput as NoOutput
     from stretto.core import Problem as Problem
     from stretto.core import Question as Question
@@ -120,7 +121,7 @@ else:
             "Post Rule Ruling ask confine context person stamp"
         ),
         "core": (
-            "Batch Branch Branches Budget Failed NoOutput Problem Question Rejected Result "
+            "Batch Branch Branches Budget Failed File NoOutput Problem Question Rejected Result "
             "RunRefused Schema Status Step StepFailed StoreError StrettoError Usage UsageError "
             "Wire Wiring annotate as_step comparable explain list_of one_of plain predicate "
             "require_step shared_input step timer"

@@ -16,6 +16,7 @@ from stretto.core.errors import (
     UsageError,
 )
 from stretto.core.execution import Context, annotate, context
+from stretto.core.files import File
 from stretto.core.function import as_step, predicate, step
 from stretto.core.outcome import Failed, Problem, Question, Status, Usage
 from stretto.core.run import Result
@@ -41,6 +42,7 @@ __all__ = [
     "CapacityLimiter",
     "Context",
     "Failed",
+    "File",
     "NoOutput",
     "Permit",
     "Problem",

@@ -2,15 +2,16 @@
 
 A value is stored as its plain JSON if reading that gives the same value. Otherwise it is stored as
 `{"stretto.exact": notes, "value": JSON}`. The notes hold its exact `form`, from which it is then
-rebuilt, or the fields of its models that were `unset`, or both.
+rebuilt, the fields of its models that were `unset`, and the bytes of its `files`.
 """
 
+import base64
 import copy
 import dataclasses
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property, lru_cache
 from itertools import permutations
 from typing import Any, Generic, TypeVar, cast, get_type_hints
@@ -18,7 +19,7 @@ from typing import Any, Generic, TypeVar, cast, get_type_hints
 import pydantic_core
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
-from stretto.core import exact
+from stretto.core import exact, files
 from stretto.core.errors import UsageError
 from stretto.core.outcome import Failed
 
@@ -80,8 +81,13 @@ class Schema(Generic[T]):
         return value
 
     def parse_input(self, text: str) -> Any:
-        """Like `parse`, for a step that will check the value, so that it is converted only once."""
+        """Like `parse`, for a step that will check the value, so that it is converted only once.
+
+        A file that says `"type": "stretto.File"` is one even where no type is declared.
+        """
         value = self.parse(text)
+        if files.MARK in text and exact.is_json(value):
+            return json.loads(text, object_hook=_revive_file)
         return json.loads(text) if self._has_functions and not self._is_stable(value) else value
 
     def write(self, value: object) -> tuple[T, str]:
@@ -98,7 +104,8 @@ class Schema(Generic[T]):
                     return back, text
                 if exact.difference(value, back) is None:
                     return _with_notes(value, back, text, {})
-        valid = self._converted(value, text)
+        with _holding_files(value, text):
+            valid = self._converted(value, text)
         if self._has_functions and self._changes_again(valid):
             raise _refusal(exact.Inexact((), _CONVERTS_AGAIN))
         return self._stored(valid, must_fit=True)
@@ -111,15 +118,17 @@ class Schema(Generic[T]):
         """The value that `write` or `dump` stored."""
         if not is_exact(text):
             return self._read_plain(text)
-        notes = json.loads(text)[_EXACT]
-        if "form" in notes:
-            try:
-                value = exact.decode(notes["form"], self._classes)
-            except exact.Inexact as error:
-                raise _refusal(error) from None
-            self.check(value)  # The type may have changed since.
-        else:
-            value = self._read_plain(shown(text))
+        stored = json.loads(text)
+        notes = stored[_EXACT]
+        with files.holding(_contents(notes)):
+            if "form" in notes:
+                try:
+                    value = exact.decode(notes["form"], self._classes)
+                except exact.Inexact as error:
+                    raise _refusal(error) from None
+                self.check(value)  # The type may have changed since.
+            else:
+                value = self._read_plain(_dump(stored.get("value")))
         exact.mark_unset(value, notes.get("unset", {}))
         return cast(T, value)
 
@@ -180,7 +189,11 @@ class Schema(Generic[T]):
         return False
 
     def _stored(self, value: Any, *, must_fit: bool) -> tuple[T, str]:
-        text, back = to_json(value), None
+        with _holding_files(value, text := to_json(value)):
+            return self._stored_as(text, value, must_fit=must_fit)
+
+    def _stored_as(self, text: str, value: Any, *, must_fit: bool) -> tuple[T, str]:
+        back = None
         try:
             back = self._read_plain(text)
         except ValidationError as error:
@@ -303,7 +316,12 @@ def without_notes(text: str) -> Any:
 
 def portable(text: str) -> str:
     """For other programs to read: plain JSON, unless that would change more than what is unset."""
-    return shown(text) if is_exact(text) and "form" not in json.loads(text)[_EXACT] else text
+    return shown(text) if is_exact(text) and set(json.loads(text)[_EXACT]) == {"unset"} else text
+
+
+def stored_files(text: str) -> dict[str, bytes]:
+    """By SHA-256, the bytes of the files in a stored value."""
+    return _contents(json.loads(text)[_EXACT]) if is_exact(text) else {}
 
 
 def variant(value: object) -> str:
@@ -320,7 +338,8 @@ def comparable(value: object) -> str:
 def to_json(value: object) -> str:
     """The plain JSON of a value, which may not tell all of it."""
     try:
-        return pydantic_core.to_json(value, by_alias=False, round_trip=True).decode()
+        text = pydantic_core.to_json(value, by_alias=False, round_trip=True, fallback=_described)
+        return text.decode()
     except ValueError as error:
         raise _unstorable(value, error) from None
 
@@ -354,7 +373,7 @@ def plain(value: object) -> Any:
             raise ValueError("an iterator can be read only once; pass a list")
     if dataclasses.is_dataclass(value):
         return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    return pydantic_core.to_jsonable_python(value)
+    return pydantic_core.to_jsonable_python(value, fallback=_described)
 
 
 def digest(*parts: str) -> str:
@@ -387,16 +406,40 @@ def _revive_failed(fields: dict[str, Any]) -> object:
     return fields
 
 
+def _revive_file(fields: dict[str, Any]) -> object:
+    is_file = fields.get("type") == files.MARK
+    return schema_of(files.File).check(fields) if is_file else fields
+
+
+def _described(unknown: object) -> object:
+    if isinstance(unknown, files.File):
+        return files.describe(unknown)
+    raise ValueError(f"Unable to serialize unknown type: {type(unknown)}")
+
+
+def _holding_files(value: object, text: str) -> AbstractContextManager[None]:
+    if files.MARK not in text:
+        return nullcontext()
+    return files.holding({file.sha256: file.data for file in files.files_in(value)})
+
+
+def _contents(notes: dict[str, Any]) -> dict[str, bytes]:
+    return {sha256: base64.b64decode(data) for sha256, data in notes.get("files", {}).items()}
+
+
 def _unstorable(value: object, error: ValueError) -> UsageError:
-    place = ""
+    place, culprit = "", value
     with suppress(RecursionError):
         for path, part in exact.locate(value):
             try:
                 if path and not (exact.is_record(part) or isinstance(part, dict | list | tuple)):
-                    pydantic_core.to_json(part)
+                    pydantic_core.to_json(part, fallback=_described)
             except ValueError:
-                place = f" of {'.'.join(map(str, path))}"
+                place, culprit = f" of {'.'.join(map(str, path))}", part
                 break
+    if files.is_raw(culprit):
+        kind = type(culprit).__name__
+        return UsageError(f"the value{place} cannot be stored as {kind}. {files.RIGHT_CALL}")
     return UsageError(
         f"the value{place} cannot be stored as JSON: {error}. Use JSON types, a dataclass or a "
         "pydantic model"
@@ -407,6 +450,8 @@ def _with_notes(given: object, back: T, text: str, notes: dict[str, Any]) -> tup
     if unset := exact.unset_fields(given):
         exact.mark_unset(back, unset)
         notes = notes | {"unset": unset}
+    if files.MARK in text and (held := files.files_in(back)):
+        notes = notes | {"files": {f.sha256: base64.b64encode(f.data).decode() for f in held}}
     return back, f'{_EXACT_START}{_dump(notes)},"value":{text}}}' if notes else text
 
 
@@ -470,7 +515,7 @@ def _unchanged(value: object, validate: Callable[[object], object]) -> object:
 
 def _is_users(function: object) -> bool:
     module = getattr(getattr(function, "func", function), "__module__", None) or ""
-    return callable(function) and not module.startswith("pydantic._internal")
+    return callable(function) and not module.startswith(("pydantic._internal", files.__name__))
 
 
 def _convert_fields(value: Any) -> None:
