@@ -1,5 +1,7 @@
 """Which control a question gets, and what it is taken for."""
 
+from datetime import datetime, timedelta
+from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any, Literal
 
@@ -39,9 +41,14 @@ def part(annotation, default=...):
         (Literal["only"], "choice"),
         (list[list[int]], "list"),
         (desk.Contact | None, "object"),
-        (int | str, "json"),
-        (tuple[int, str], "json"),
-        (dict[str, int], "json"),
+        (int | str, "union"),
+        (int | float, "number"),
+        (Decimal | None, "decimal"),
+        (datetime, "date-time"),
+        (timedelta, "duration"),
+        (tuple[int, str], "tuple"),
+        (dict[str, int], "map"),
+        (dict[str, Any], "json"),
         (list[Any], "json"),
         (Any, "json"),
         (None, "json"),

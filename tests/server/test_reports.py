@@ -92,7 +92,11 @@ def test_the_api_and_the_command_line_replace_each_others_answers(site, stretto)
     said = stretto("feedback", "c", first["id"][:8], "rejected").out
     assert "(Clause 1.1, p. 1) is rejected (it was accepted)" in said and "0 of 1" in said
     given = findings(site, "c")[0]["feedback"]
-    assert (given["answer"], given["note"]) == ("rejected", None)
+    assert (given["answer"], given["note"]) == ("rejected", "已修改")
+
+    assert "is open (it was rejected)" in stretto("feedback", "c", "1", "open").out
+    taken_back = findings(site, "c")[0]
+    assert (taken_back["feedback"], taken_back["note"]) == (None, "已修改")
 
 
 def test_a_contracts_findings_keep_their_ids_in_any_order_and_never_share_one(site):

@@ -1,7 +1,8 @@
 """Runs that need a person: a question of each kind, and each built-in team's report."""
 
-from datetime import date
-from typing import Annotated, Literal
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
@@ -31,7 +32,7 @@ class Rollout(BaseModel):
     limit: float | None = 0.5
     owner: Contact | None = None
     watchers: list[Contact] = []
-    labels: dict[str, int] = {}
+    labels: dict[str, Any] = {}
 
     @field_validator("reason")
     @classmethod
@@ -44,6 +45,22 @@ class Rollout(BaseModel):
 @step
 async def rollout(version: str) -> Rollout:
     return await ask(f"How should {version} go out?", Rollout)
+
+
+class Booking(BaseModel):
+    amount: Annotated[Decimal, Field(gt=0)]
+    starts: datetime
+    ends: datetime = datetime.fromisoformat("2027-03-01T10:00:00+00:00")
+    reminder: time
+    lasts: timedelta = timedelta(hours=2)
+    seats: dict[str, int] = {"front": 2}
+    place: tuple[float, float]
+    guest: Contact | int
+
+
+@step
+async def book(room: str) -> Booking:
+    return await ask(f"Book {room}?", Booking)
 
 
 @step

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Literal
 
 from stretto import UsageError
 from stretto.cli.options import FormatOption, RunArgument, StoreOption
 from stretto.cli.terminal import command_line, print_json
 from stretto.documents.printing import printable
 from stretto.report import Finding
-from stretto.store.feedback import Adoption, Answer
+from stretto.store.feedback import Adoption, Answer, Part
 from stretto.store.store import Store
 from stretto.teams.stored import feedback_on, findings_of, takes_feedback
 
@@ -22,7 +23,7 @@ MAX_POSITION_DIGITS = 4
 def feedback(
     run: RunArgument,
     finding: str,
-    answer: Answer,
+    answer: Literal["accepted", "rejected", "open"],
     /,
     *,
     note: str | None = None,
@@ -36,14 +37,15 @@ def feedback(
     finding
         Its fingerprint, the start of that, or its position among the report's findings, from 1.
     answer
-        What became of it.
+        What became of it. `open` takes an answer back.
     note
-        Why, in your own words.
+        Why, in your own words. Without it, an earlier note stays.
     """
-    chosen, earlier, of_run, of_store = asyncio.run(_record(store, run, finding, answer, note))
+    given = None if answer == "open" else answer
+    chosen, earlier, of_run, of_store = asyncio.run(_record(store, run, finding, given, note))
     if format == "json":
         adoption = {"run": _fields(of_run), "store": _fields(of_store)}
-        new = asdict(feedback_on(chosen, answer, note))
+        new = asdict(feedback_on(chosen, given, note))
         print_json({"run": run, **new, "replaces": earlier, "adoption": adoption})
         return
     instead = f" (it was {earlier})" if earlier not in (None, answer) else ""
@@ -52,13 +54,13 @@ def feedback(
 
 
 async def _record(
-    place: str | None, run_id: str, named: str, answer: Answer, note: str | None
+    place: str | None, run_id: str, named: str, answer: Answer | None, note: str | None
 ) -> tuple[Finding, Answer | None, Adoption, Adoption]:
     async with Store(place, create=False) as store:
         finding = chosen_finding(await review_findings(store, run_id, place), named, run_id)
-        earlier = await store.call(
-            store.feedback.record, run_id, feedback_on(finding, answer, note)
-        )
+        keep: list[Part] = ["note"] if note is None else []
+        new = feedback_on(finding, answer, note)
+        earlier = await store.call(store.feedback.record, run_id, new, keep)
         of_run = await store.call(store.feedback.adoption, run_id)
         return finding, earlier, of_run, await store.call(store.feedback.adoption, None)
 

@@ -23,6 +23,13 @@ _YES_AND_NO = {
 }
 
 
+class InvalidAnswer(UsageError):
+    def __init__(self, question: Question, fault: object) -> None:
+        self.brief = f"That does not answer {question.id}: {fault}."
+        """Without what to type, which a form already shows."""
+        super().__init__(f"{self.brief} Give {expected(question)}.")
+
+
 def expected(question: Question) -> str:
     """What to type, in a few words."""
     return "yes or no" if question.schema.get("type") == "boolean" else sketch(question.schema)
@@ -31,7 +38,7 @@ def expected(question: Question) -> str:
 def checked(question: Question, value: object) -> str:
     """A value's stored form, if it answers the question."""
     if fault := violation(question.schema, json.loads(to_json(value))):
-        raise UsageError(f"That does not answer {question.id}: {fault}. Give {expected(question)}.")
+        raise InvalidAnswer(question, fault)
     try:
         return ANY.dump(value)
     except ValidationError as error:

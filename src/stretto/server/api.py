@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,7 +15,7 @@ from stretto.server.errors import Conflict, NotFound
 from stretto.server.routing import API_PREFIX, MAX_POSITION, RunId, Serving, refusals
 from stretto.server.service import Service, request_schema
 from stretto.store.feedback import Answer as FeedbackAnswer
-from stretto.store.feedback import FeedbackRecord
+from stretto.store.feedback import FeedbackChanged, FeedbackRecord, Part
 from stretto.store.overview import RunQuery
 from stretto.store.records import RunRecord
 from stretto.teams import stored
@@ -110,6 +110,17 @@ class NewFeedback(Strict):
     note: Annotated[str, Field(max_length=stored.MAX_NOTE_LENGTH)] | None = None
 
 
+class FeedbackChange(Strict):
+    """A field that is left out stays as it is, and null clears it."""
+
+    answer: FeedbackAnswer | None = None
+    note: Annotated[str, Field(max_length=stored.MAX_NOTE_LENGTH)] | None = None
+    seen: Annotated[
+        dict[Part, str | None],
+        Field(description="The answer or note that you last read. If it has changed, you get 409."),
+    ] = {}
+
+
 class Feedback(BaseModel, frozen=True):
     answer: FeedbackAnswer
     note: str | None
@@ -123,7 +134,8 @@ class Finding(BaseModel, frozen=True):
     category: str
     rule: str | None
     message: str
-    feedback: Feedback | None
+    feedback: Annotated[Feedback | None, Field(description="Null until it is answered.")]
+    note: Annotated[str | None, Field(description="A finding needs no answer to have one.")]
 
 
 class Findings(BaseModel, frozen=True):
@@ -254,11 +266,35 @@ async def give_feedback(
     service: Serving, run: RunId, finding: FindingId, new: NewFeedback
 ) -> Finding:
     """Accept or reject a finding. This replaces any earlier answer, and its note."""
+    return await _record_feedback(service, run, finding, new, keep=[])
+
+
+@_findings.patch("/runs/{run}/findings/{finding}")
+async def change_feedback(
+    service: Serving, run: RunId, finding: FindingId, change: FeedbackChange
+) -> Finding:
+    """Change a finding's answer or its note, or take either back."""
+    keep: list[Part] = [part for part in get_args(Part) if part not in change.model_fields_set]
+    return await _record_feedback(service, run, finding, change, keep, change.seen)
+
+
+async def _record_feedback(
+    service: Service,
+    run: str,
+    finding: str,
+    new: NewFeedback | FeedbackChange,
+    keep: list[Part],
+    seen: dict[Part, str | None] | None = None,
+) -> Finding:
     store = service.store
     chosen = next((each for each in await _findings_of(service, run) if each.id == finding), None)
     if chosen is None:
         raise NotFound(f"Run {run} has no finding {finding!r:.80}. Its findings give their ids.")
-    await store.call(store.feedback.record, run, stored.feedback_on(chosen, new.answer, new.note))
+    feedback = stored.feedback_on(chosen, new.answer, new.note)
+    try:
+        await store.call(store.feedback.record, run, feedback, keep, seen)
+    except FeedbackChanged as error:
+        raise Conflict(str(error)) from None
     given = await store.call(store.feedback.of_run, run)
     return _shown(chosen, given.get(chosen.id))
 
@@ -294,9 +330,11 @@ async def _findings_of(service: Service, run_id: str) -> list[report.Finding]:
 
 
 def _shown(finding: report.Finding, given: FeedbackRecord | None) -> Finding:
-    answered = given and Feedback(answer=given.answer, note=given.note, given=local_time(given.at))
+    answered, note = None, given and given.note
+    if given and given.answer:
+        answered = Feedback(answer=given.answer, note=given.note, given=local_time(given.at))
     return Finding.model_validate(
-        vars(finding) | {"place": finding.full_place, "feedback": answered}
+        vars(finding) | {"place": finding.full_place, "feedback": answered, "note": note}
     )
 
 

@@ -19,6 +19,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from stretto.coordination.answers import InvalidAnswer
 from stretto.core import (
     RunRefused,
     Status,
@@ -179,6 +180,8 @@ class Service:
             await store.call(store.questions.get, run_id, question_id)
         try:
             await self._runtime.answer(run_id, question_id, value)
+        except InvalidAnswer as error:
+            raise UsageError(error.brief) from None
         except UsageError:  # If the question is still open, the answer was at fault.
             with _refused_as(Conflict):
                 await store.call(store.questions.require_open, run_id, question_id)

@@ -1,13 +1,23 @@
 """The SQL of feedback: which findings people took up."""
 
 import time
-from dataclasses import astuple, dataclass
-from typing import Any, Literal
+from collections.abc import Collection, Mapping
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Final, Literal
 
+from stretto.core import UsageError
 from stretto.store.database import Database
 from stretto.store.records import SPEC
 
 Answer = Literal["accepted", "rejected"]
+Part = Literal["answer", "note"]
+
+OPEN: Final = "open"
+"""In place of the answer to a finding that has only a note."""
+
+
+class FeedbackChanged(UsageError):
+    """Someone else changed what the caller would replace."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +29,7 @@ class NewFeedback:
     category: str
     severity: str
     evidence: str
-    answer: Answer
+    answer: Literal[Answer, "open"]
     note: str | None
     message: str = ""
 
@@ -39,7 +49,8 @@ class Answered:
 
 @dataclass(frozen=True)
 class FeedbackRecord:
-    answer: Answer
+    answer: Answer | None
+    """None if the finding has only a note."""
     note: str | None
     at: float
 
@@ -59,18 +70,35 @@ class Feedback:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def record(self, run_id: str, new: NewFeedback) -> Answer | None:
-        """Gives the earlier answer that it replaces."""
+    def record(
+        self,
+        run_id: str,
+        new: NewFeedback,
+        keep: Collection[Part] = (),
+        seen: Mapping[Part, str | None] | None = None,
+    ) -> Answer | None:
+        """Gives the earlier answer. The parts in `keep` stay as they are.
+
+        Raises `FeedbackChanged` if a part would replace anything but what `seen` has for it.
+        """
         with self._db.transaction():
             run = self._db.run(run_id, lock=True)["number"]
-            replaced = "DELETE FROM feedback WHERE run = ? AND finding = ? RETURNING answer"
-            earlier = self._db.one(replaced, run, new.finding)
-            self._db.execute(
-                "INSERT INTO feedback (run, finding, file, line, rule, category, severity, "
-                "evidence, answer, note, message, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(run, *astuple(new), time.time()),
-            )
-        return earlier["answer"] if earlier else None
+            replaced = "DELETE FROM feedback WHERE run = ? AND finding = ? RETURNING answer, note"
+            answer, note = self._db.one(replaced, run, new.finding) or (OPEN, None)
+            earlier: dict[str, Any] = {"answer": answer, "note": note}
+            new = replace(new, **{part: earlier[part] for part in keep})
+            blank = {"answer": OPEN, "note": None}
+            for part, expected in (seen or {}).items():
+                if (earlier[part] or None) not in (expected or blank[part], getattr(new, part)):
+                    raise FeedbackChanged(f"Someone else has changed the {part} meanwhile.")
+            if new.answer != OPEN or new.note:
+                self._db.execute(
+                    "INSERT INTO feedback (run, finding, file, line, rule, category, severity, "
+                    "evidence, answer, note, message, at) "
+                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    *(run, *astuple(new), time.time()),
+                )
+        return _given(answer)
 
     def of_run(self, run_id: str) -> dict[str, FeedbackRecord]:
         """By the finding's id."""
@@ -78,13 +106,14 @@ class Feedback:
             "SELECT finding, answer, note, at FROM feedback WHERE run = ?",
             self._db.run(run_id)["number"],
         )
-        return {finding: FeedbackRecord(*rest) for finding, *rest in rows}
+        return {id: FeedbackRecord(_given(answer), note, at) for id, answer, note, at in rows}
 
     def of_team(self, target: str) -> list[Answered]:
         """In the runs that the team's command started, oldest first."""
         rows = self._db.execute(
             "SELECT finding, file, message, answer, note, spec FROM feedback "
-            "JOIN runs ON run = number WHERE spec IS NOT NULL ORDER BY feedback.at"
+            "JOIN runs ON run = number WHERE spec IS NOT NULL AND answer <> 'open' "
+            "ORDER BY feedback.at"
         )
         return [
             Answered(finding, file, message, answer, note, origin.delivery)
@@ -102,3 +131,7 @@ class Feedback:
             run,
         )
         return Adoption(accepted, rejected)
+
+
+def _given(answer: Literal[Answer, "open"]) -> Answer | None:
+    return None if answer == OPEN else answer

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from stretto import Result, Team, UsageError
 from stretto.report import Document, Finding
-from stretto.store.feedback import Answer, NewFeedback
+from stretto.store.feedback import OPEN, Answer, NewFeedback
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 from stretto.teams.registry import BUILT_IN, registered
@@ -59,7 +59,7 @@ def takes_feedback(run: RunRecord, served: Iterable[Team] = ()) -> bool:
     return bool((team := reporting_team(run, served)) and team.takes_feedback)
 
 
-def feedback_on(finding: Finding, answer: Answer, note: str | None) -> NewFeedback:
+def feedback_on(finding: Finding, answer: Answer | None, note: str | None) -> NewFeedback:
     if note and len(note) > MAX_NOTE_LENGTH:
         raise UsageError(f"The note is over the limit of {MAX_NOTE_LENGTH:,} characters.")
     from stretto.teams.review.secrets.masking import Masker
@@ -72,7 +72,7 @@ def feedback_on(finding: Finding, answer: Answer, note: str | None) -> NewFeedba
         category=finding.category,
         severity=finding.severity,
         evidence=finding.evidence,
-        answer=answer,
+        answer=answer or OPEN,
         note=note and Masker().prose(note),
         message=finding.message,
     )

@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support import desk
-from tests.support.browser import scrolls_sideways, visit
+from tests.support.browser import scrolls_sideways, visit, watched
 from tests.support.contract_reports import report_saying
 from tests.support.reports import REPORT
 from tests.support.site import Site
@@ -43,7 +43,7 @@ async def test_a_form_keeps_what_was_typed_through_errors_refreshes_and_a_refusa
         await card.get_by_role("button", name="Remove").last.click()
         await card.get_by_label("Replicas").fill("6")
         await tab.keyboard.press("Enter")
-        await expect(error).to_contain_text("Replicas: ")
+        await expect(error).to_have_text("Replicas: Give 5 or less.")
         await tab.keyboard.press("ArrowDown")
 
         site.until(site.start("translate", "Tack"), "waiting")
@@ -53,11 +53,11 @@ async def test_a_form_keeps_what_was_typed_through_errors_refreshes_and_a_refusa
         assert not await scrolls_sideways(tab)
 
         await send.click()
+        await expect(error).to_have_text("Reason: Write at least 3 characters.")
+        await card.get_by_label("Reason").fill("because")
+        await send.click()
         await expect(error).to_contain_text("Labels: That is not JSON")
         await card.get_by_label("Labels").fill('{"a": 1}')
-        await send.click()
-        await expect(error).to_contain_text("reason: 'no' is too short")
-        await card.get_by_label("Reason").fill("because")
         await send.click()
         await expect(card.get_by_text("that is no reason")).to_be_visible()
 
@@ -131,3 +131,87 @@ async def test_a_findings_answer_and_note_survive_a_reload_and_can_be_changed(ta
             await expect(first.get_by_role("status")).to_have_text("Rejected, with a note")
             assert await tab.locator("main img").count() == 0
             assert not await scrolls_sideways(tab)
+
+
+async def test_amounts_times_and_tables_have_controls_and_errors_name_no_schema(browser):
+    with Site(desk.book) as site:
+        site.until(run := site.start("book", "the hall"), "waiting")
+        async with watched(browser, timezone_id="Asia/Shanghai") as tab:
+            await visit(tab, site, "/inbox")
+            card = tab.get_by_role("article")
+            send, error = card.get_by_role("button", name="Send"), card.locator(".refusal")
+            await expect(card.get_by_label("Ends")).to_have_value("2027-03-01T18:00")
+            assert "JSON" not in (await card.inner_text()).replace("Write it as JSON", "")
+
+            await card.get_by_label("Amount").fill("0")
+            await send.click()
+            await expect(error).to_have_text("Amount: Give more than 0.")
+            await card.get_by_label("Amount").fill("19.90")
+            await card.get_by_label("Starts").fill("2027-03-01T09:30")
+            await card.get_by_label("Reminder").fill("08:15")
+            await card.get_by_role("button", name="Add an item to Seats").click()
+            await tab.keyboard.type("front")
+            await card.get_by_label("Value").last.fill("5")
+            await send.click()
+            await expect(error).to_have_text("Seats: Two of these are the same.")
+            await card.get_by_role("group", name="Seats").get_by_label("Name").last.fill("back")
+            await card.get_by_label("Part 1").fill("1.5")
+            await card.get_by_label("Part 2").fill("2")
+            await card.get_by_label("Guest: which kind").select_option("Contact")
+            await card.get_by_role("group", name="Contact").get_by_label("Name").fill("李雷")
+            await send.click()
+            assert await output_of(site, run) == {
+                "amount": "19.90",
+                "starts": "2027-03-01T09:30:00+08:00",
+                "ends": "2027-03-01T18:00:00+08:00",
+                "reminder": "08:15:00",
+                "lasts": "PT2H",
+                "seats": {"front": 2, "back": 5},
+                "place": [1.5, 2],
+                "guest": {"name": "李雷", "paged": False},
+            }
+        site.until(run := site.start("book", "the hall"), "waiting")
+        refusal = site.post(f"/api/v1/runs/{run}/questions/q1/answer", json={"value": {}})
+        assert refusal.json()["detail"].endswith("is a required property.")
+
+
+async def test_feedback_loses_nobodys_note_and_can_be_taken_back(tab):
+    await asyncio.to_thread(desk.stored, "r", REPORT)
+    with Site() as site:
+        await visit(tab, site, "/runs/r/report")
+        await tab.get_by_role("button", name="Live").click()
+        form = tab.locator("form[data-finding]").first
+        url = await form.get_attribute("data-finding")
+        note, said = form.get_by_label("Note"), form.get_by_role("status")
+
+        def stored():
+            first = site.get("/api/v1/runs/r/findings").json()["findings"][0]
+            return first["feedback"] and first["feedback"]["answer"], first["note"]
+
+        await note.fill("Ask Wei.")
+        await note.press("Enter")
+        await expect(said).to_have_text("Note saved")
+        assert stored() == (None, "Ask Wei.")
+
+        site.client.patch(url, json={"note": "Wei agrees."})
+        await form.get_by_role("button", name="Accept").click()
+        await expect(note).to_have_value("Wei agrees.")
+        assert stored() == ("accepted", "Wei agrees.")
+
+        await note.fill("Wei agrees. So do I.")
+        site.client.patch(url, json={"note": "Wei has doubts."})
+        await note.press("Enter")
+        await expect(form.get_by_role("alert")).to_contain_text("both notes were kept")
+        await expect(note).to_have_value("Wei has doubts.\nSo do I.")
+
+        await refresh(tab)
+        site.client.patch(url, json={"answer": "rejected"})
+        await form.get_by_role("button", name="Take back").click()
+        await expect(form.get_by_role("alert")).to_contain_text(
+            "Someone else has changed the answer"
+        )
+        await expect(said).to_have_text("Rejected, with a note")
+        await form.get_by_role("button", name="Take back").press("Enter")
+        await expect(said).to_have_text("Note saved")
+        await expect(form.get_by_role("button", name="Accept")).to_be_focused()
+        assert stored() == (None, "Wei has doubts.\nSo do I.")

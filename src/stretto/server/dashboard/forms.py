@@ -12,12 +12,15 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, cast
+
+from pydantic import TypeAdapter, ValidationError
 
 from stretto.coordination.people import REFUSED
 from stretto.core import Question
-from stretto.core.schemas import JsonSchema, dereference, reference_in
+from stretto.core.schemas import JsonSchema, dereference, reference_in, violation
 from stretto.documents.strict_json import read_json
 
 MAX_HEADING_LENGTH = 300
@@ -27,7 +30,10 @@ MAX_CONTROLS = 100
 MAX_DEPTH = 5
 MAX_CHOICES = 500
 
-Kind = Literal["boolean", "choice", "integer", "number", "text", "date", "object", "list", "json"]
+Kind = Literal[
+    "boolean", "choice", "integer", "number", "decimal", "text", "date", "time", "date-time",
+    "duration", "object", "tuple", "list", "map", "union", "json",
+]  # fmt: skip
 
 _ABSENT: Any = object()
 _LIMITS = {
@@ -38,10 +44,22 @@ _LIMITS = {
     "multipleOf": "a multiple of {}",
     "minLength": "at least {} characters",
     "maxLength": "at most {} characters",
-    "pattern": "matching {}",
-    "format": "in the format {}",
     "minItems": "at least {}",
     "maxItems": "at most {}",
+}
+_CHECKED = (*_LIMITS, "uniqueItems")
+_FORMATS = {"email": "an email address", "uri": "a web address"}
+_KIND_NAMES = {
+    "boolean": "Yes or no",
+    "choice": "One of a list",
+    "integer": "A whole number",
+    "number": "A number",
+    "text": "Text",
+    "date": "A date",
+    "time": "A time",
+    "date-time": "A date and time",
+    "duration": "A length of time",
+    "list": "A list",
 }
 
 _APPROVAL = re.compile(r"(May [^\n]{1,500}? call \S+) with (\{.*\})\?")
@@ -63,6 +81,8 @@ class Field:
     title: str
     description: str = ""
     limits: str = ""
+    rules: str = "{}"
+    """The limits as JSON, which the page checks so that it can say in plain words what is wrong."""
     blank: str | None = None
     """The JSON that it gives if left blank. Empty: it is left out. None: it must be filled in."""
     initial: str = ""
@@ -71,9 +91,9 @@ class Field:
     maximum: float | None = None
     choices: tuple[Choice, ...] = ()
     parts: tuple["Field", ...] = ()
-    """An object's fields, or the items that a list has at first."""
+    """An object's fields, a union's options, or the items that a list or a map has at first."""
     item: "Field | None" = None
-    """What a list adds."""
+    """What a list or a map adds. A map's item is a tuple of a name and a value."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,7 +193,8 @@ class _Layout:
             kind=kind,
             title=str(own.get("title", title)),
             description=str(shape.get("description", "")),
-            limits=", ".join(say.format(shape[k]) for k, say in _LIMITS.items() if k in shape),
+            limits=_limits(shape),
+            rules=json.dumps({name: shape[name] for name in _CHECKED if name in shape}),
             blank=_blank(kind, required, nullable, default),
             initial=_shown(kind, initial),
         )
@@ -184,14 +205,29 @@ class _Layout:
                 choices = tuple(Choice(_shown("text", c), json.dumps(c)) for c in shape["enum"])
                 only = choices[0].json if len(choices) == 1 and field.blank is None else ""
                 return replace(field, choices=choices, initial=field.initial or only)
-            case "date":
-                return replace(field, limits="")
-            case "integer" | "number":
+            case "date-time":
+                return replace(field, limits="in your time zone")
+            case "integer" | "number" | "decimal":
                 return _bounded(field, shape)
             case "object":
                 return replace(field, parts=tuple(self._parts(shape, within, depth + 1, initial)))
             case "list":
                 return self._listed(field, shape, within, depth + 1, initial)
+            case "map":
+                pair = {"type": "array", "prefixItems": _entry(shape)}
+                pairs = [*map(list, initial.items())] if isinstance(initial, dict) else _ABSENT
+                return self._listed(field, {"items": pair}, within, depth + 1, pairs)
+            case "tuple":
+                values = dict(enumerate(initial if isinstance(initial, list) else ()))
+                parts = (
+                    self.field(
+                        part, f"Part {n + 1}", within, depth + 1, given=values.get(n, _ABSENT)
+                    )
+                    for n, part in enumerate(shape["prefixItems"])
+                )
+                return replace(field, limits="", parts=tuple(parts))
+            case "union":
+                return self._either(field, shape["anyOf"], within, depth + 1, initial)
         return field
 
     def _parts(
@@ -215,6 +251,26 @@ class _Layout:
         parts = tuple(map(item, values))
         return replace(field, item=item(_ABSENT), parts=parts)
 
+    def _either(
+        self,
+        field: Field,
+        options: list[JsonSchema],
+        within: tuple[str, ...],
+        depth: int,
+        initial: object,
+    ) -> Field:
+        """Its `initial` is the number of the option that its default fits."""
+        shapes = [self._resolved(option, within)[0] for option in options]
+        roots = ({"$defs": self._root.get("$defs", {})} | shape for shape in shapes)
+        fitting = (n for n, root in enumerate(roots) if not violation(root, initial, lenient=True))
+        first = None if initial is _ABSENT else next(fitting, None)
+        parts = []
+        for n, (option, shape) in enumerate(zip(options, shapes, strict=True)):
+            title = shape.get("title") or _KIND_NAMES.get(_kind(shape), f"Option {n + 1}")
+            given = initial if n == first else _ABSENT
+            parts.append(self.field(option, title, within, depth, given=given))
+        return replace(field, parts=tuple(parts), initial="" if first is None else str(first))
+
     def _resolved(
         self, schema: JsonSchema, within: tuple[str, ...]
     ) -> tuple[JsonSchema, tuple[str, ...], bool]:
@@ -234,7 +290,16 @@ class _Layout:
             shapes = [self._resolved(option, within)[0] for option in options]
             if all("enum" in shape for shape in shapes):
                 rest["enum"] = [value for shape in shapes for value in shape["enum"]]
-            return rest, within, nullable
+                return rest, within, nullable
+            match shapes:
+                # As pydantic describes a `Decimal`.
+                case [{"type": "number"} as number, {"type": "string"} as text] if not (
+                    text.keys() - {"type", "pattern"}
+                ):
+                    return number | rest | {"format": "decimal"}, within, nullable
+                case [{"type": "integer"}, {"type": "number"} as number]:
+                    return number | rest, within, nullable
+            return rest | {"anyOf": options}, within, nullable
         if "const" in schema or "enum" in schema:
             values = schema["enum"] if "enum" in schema else [schema["const"]]
             if stated := [value for value in values if value is not None]:
@@ -251,14 +316,37 @@ def _kind(shape: JsonSchema) -> Kind:
         case {"type": "integer"}:
             return "integer"
         case {"type": "number"}:
-            return "number"
+            return "decimal" if shape.get("format") == "decimal" else "number"
+        case {"type": "string", "format": "date" | "time" | "date-time" | "duration" as kind}:
+            return cast(Kind, kind)
         case {"type": "string"}:
-            return "date" if shape.get("format") == "date" else "text"
+            return "text"
         case {"type": "object", "properties": dict(properties)} if properties:
             return "object"
         case {"type": "array", "items": dict(items)} if items and "prefixItems" not in shape:
             return "list"
+        case {"type": "array", "prefixItems": [_, *_]}:
+            return "tuple"
+        case {"type": "object", "additionalProperties": dict(values)} if values:
+            return "map"
+        case {"anyOf": [_, *_]}:
+            return "union"
     return "json"
+
+
+def _entry(shape: JsonSchema) -> list[JsonSchema]:
+    names = shape.get("propertyNames", {})
+    name = {"type": "string"} | (names if isinstance(names, dict) else {})
+    return [name | {"title": "Name"}, shape["additionalProperties"] | {"title": "Value"}]
+
+
+def _limits(shape: JsonSchema) -> str:
+    said = [say.format(_plain(shape[name])) for name, say in _LIMITS.items() if name in shape]
+    return ", ".join(filter(None, [_FORMATS.get(shape.get("format", "")), *said]))
+
+
+def _plain(limit: object) -> object:
+    return int(limit) if isinstance(limit, float) and limit.is_integer() else limit
 
 
 def _blank(kind: Kind, required: bool, nullable: bool, default: object) -> str | None:
@@ -268,7 +356,9 @@ def _blank(kind: Kind, required: bool, nullable: bool, default: object) -> str |
             return "null"
         if kind == "list":
             return "[]"
-        if required or kind in ("boolean", "choice", "object"):
+        if kind == "map":
+            return "{}"
+        if required or kind in ("boolean", "choice", "object", "tuple", "union"):
             return None
         if kind == "text" and default is not None:
             return '""'
@@ -278,7 +368,10 @@ def _blank(kind: Kind, required: bool, nullable: bool, default: object) -> str |
 def _shown(kind: Kind, value: object) -> str:
     if value is _ABSENT or value is None:
         return ""
-    if kind in ("text", "date") and isinstance(value, str):
+    if kind == "duration" and isinstance(value, str):
+        with suppress(ValidationError):
+            return str(_plain(TypeAdapter(timedelta).validate_python(value).total_seconds()))
+    if kind in ("text", "decimal", "date", "time", "date-time") and isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=kind not in ("json", "text"))
 

@@ -25,10 +25,10 @@ const TYPING_PAUSE_MS = 250;
 const COPIED_MS = 1500;
 const SAVING_MS = 60_000;
 
-/** Gives the API's reply, or throws an Error that is fit to show. `body` is JSON text. */
-export async function call(method, url, body = "{}") {
+/** Gives the API's reply, or throws an Error that is fit to show, with its `status`. `body` is JSON. */
+export async function call(method, url, body = "{}", options = {}) {
   const headers = { "Content-Type": "application/json" };
-  const response = await accepted(url, { method, headers, body });
+  const response = await accepted(url, { method, headers, body, ...options });
   return response.json().catch(() => ({}));
 }
 
@@ -38,7 +38,8 @@ async function accepted(url, options) {
   });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
-  throw new Error(detail ?? `The server answered ${response.status}.`);
+  const { status } = response;
+  throw Object.assign(new Error(detail ?? `The server answered ${status}.`), { status });
 }
 
 export function refusal(message) {

@@ -128,18 +128,6 @@ function switchEditor(form, toJson) {
   box.hidden = !toJson;
 }
 
-function addOrRemove(button) {
-  const list = button.closest('[data-kind="list"]');
-  const [items, template, add] = list.querySelectorAll(":scope > :is(ol, template, button)");
-  if (button === add) {
-    items.append(template.content.cloneNode(true));
-    items.lastElementChild.querySelector("input, select, textarea, button").focus();
-  } else {
-    button.closest("li").remove();
-    add.focus();
-  }
-}
-
 for (const type of ["focusin", "pointerover"]) {
   addEventListener(type, ({ target }) => hold(cardOf(target)));
 }
@@ -150,11 +138,6 @@ addEventListener("input", ({ target }) => {
   hold(card);
   card.dataset.typed = "";
   if (target.matches("[data-as-json]")) switchEditor(target.form, target.checked);
-});
-
-addEventListener("click", ({ target }) => {
-  const button = target.closest?.("[data-add], [data-remove]");
-  if (button && cardOf(button)) addOrRemove(button);
 });
 
 addEventListener("keydown", (event) => {
