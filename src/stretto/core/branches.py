@@ -24,7 +24,7 @@ Out = TypeVar("Out")
 
 # So many begin between two commits. A wide fan-out then cannot outrun the store or hold up other
 # runs, and its quick branches free their memory before the last have begun.
-WAVE = 125
+WAVE = 250
 
 
 class Branch(Generic[Out]):

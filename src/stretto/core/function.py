@@ -6,7 +6,7 @@ import sys
 import typing
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any, Protocol, TypeVar, cast, overload
 
@@ -46,6 +46,10 @@ class Function(Step[In, Out]):
         return [value for value in _variables_of(self.function) if isinstance(value, Step)]
 
     def fingerprint(self) -> str | None:
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str | None:
         return fingerprint_of(self.function)
 
     async def perform(self, value: In, /) -> Out:

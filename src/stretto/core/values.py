@@ -202,6 +202,8 @@ class Schema(Generic[T]):
         except Exception:  # noqa: BLE001 - a validator that expects what it has not converted.
             pass
         else:
+            if exact.is_json(value) and exact.is_json(back) and to_json(back) == text:
+                return back, text
             is_same = exact.difference(value, back) is None and not _holds_a_secret(value)
             # One who keeps the value that they gave needs even its 1 to come back as 1, not 1.0.
             if is_same and (must_fit or exact.identity(value) == exact.identity(back)):
@@ -347,7 +349,9 @@ def to_json(value: object) -> str:
 def canonical(value: object) -> str:
     """JSON that is the same for equal values, whatever the order of their sets and dicts."""
     try:
-        text = _dump_sorted(plain(value))
+        if type(value) is int:  # The encoder takes ten times as long to set itself up.
+            return str(value)
+        text = _dump_sorted(value if exact.is_json(value) else plain(value))
         text.encode()  # Half a surrogate pair would otherwise fail later, in the store.
     except RecursionError:
         raise UsageError("the value is nested too deeply, or contains itself") from None

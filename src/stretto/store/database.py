@@ -37,8 +37,8 @@ SHORT_CHARACTERS = 200
 CONTENTS = "contents"
 """A lock. Share it while adding a reference to stored text, which pruning must then not delete."""
 LAST_POSITION = (
-    "SELECT max(position) FROM (SELECT position FROM pruned "
-    "UNION ALL SELECT max(position) FROM events) AS latest"
+    "SELECT coalesce((SELECT position FROM events WHERE position > pruned.position "
+    "ORDER BY position DESC LIMIT 1), position) FROM pruned"
 )
 """That of the latest event, even if it has been pruned."""
 

@@ -34,6 +34,9 @@ UNENDED = (Status.RUNNING, Status.WAITING)
 
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 
+_CLAIM_COLUMNS = (
+    "number, id, flow, status, input_digest, owner, fence, queue, attempt_sequence, attempt_number"
+)
 _WITHDRAW = "UPDATE questions SET state = 'withdrawn' WHERE run = ? AND state = 'open'"
 _INSERT_EVENT = "INSERT INTO events (position, run, body, value) VALUES (?, ?, ?, ?)"
 # Naming the status here, even unchanged, would rewrite its indexes in every commit.
@@ -85,7 +88,8 @@ class Runs:
 
     def _find_or_create(self, run: NewRun, entries: list[_SearchEntry]) -> Row:
         self._db.lock("run", run.id)
-        row: Row = self._db.find_run(run.id, lock=True) or self._create(run, entries)
+        find = f"SELECT {_CLAIM_COLUMNS} FROM runs WHERE id = ?{self._db.for_update}"
+        row: Row = self._db.one(find, run.id) or self._create(run, entries)
         # Format 7 has only the digest of the input's JSON, without its variant.
         if row["input_digest"] not in (run.input_digest, run.input_digest.partition(":")[0]):
             raise RunRefused(
@@ -298,7 +302,7 @@ class Runs:
         row: Row = self._db.one(
             "INSERT INTO runs (id, flow, status, created, updated, input, input_digest, shadow_of, "
             "preview, input_checksum, spec, checksum) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING *",
+            f"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING {_CLAIM_COLUMNS}",
             *(run.id, run.flow, Status.RUNNING, now, now, packed, run.input_digest, run.shadow_of),
             *(preview_of(given), checksum_of(run.id, packed), SPEC.dump_json(run.spec).decode()),
         )

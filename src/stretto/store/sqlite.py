@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 # On a disk that takes longer to commit, the event loop leaves its writes to another thread.
 QUICK_COMMIT_SECONDS = 0.01
+# SQLite's own wait tries ten times a second, and so rarely finds the gap between quick commits.
+LOCK_POLL_SECONDS = 0.001
 # A commit that lengthens the log takes nearly twice as long as one that writes over it.
 LOG_PAGES = 500
 # A step's commit writes three pages to add a few hundred bytes. Long values lose nothing by it.
@@ -58,7 +60,15 @@ class Sqlite(Database):
             self._open()
 
     def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
-        return self.connection.execute(_in_dialect(sql), parameters)
+        deadline = None
+        while True:
+            try:
+                return self.connection.execute(_in_dialect(sql), parameters)
+            except sqlite3.OperationalError as error:
+                deadline = deadline or time.monotonic() + self._busy_seconds
+                if _code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                    raise
+            time.sleep(LOCK_POLL_SECONDS)
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> int:
         return self.connection.executemany(_in_dialect(sql), rows).rowcount
@@ -71,7 +81,7 @@ class Sqlite(Database):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        self.connection.execute("BEGIN IMMEDIATE")
+        self.execute("BEGIN IMMEDIATE")
         with self.connection:
             yield
             began = time.perf_counter()
@@ -97,18 +107,21 @@ class Sqlite(Database):
     def shrink(self) -> None:
         with suppress(sqlite3.OperationalError):  # On a full disk. The space is reused anyway.
             self.execute("VACUUM")
-            self.one("PRAGMA wal_checkpoint(TRUNCATE)")
+            deadline = time.monotonic() + self._busy_seconds
+            # A checkpoint that meets a lock gives 1, and no error.
+            while self.one("PRAGMA wal_checkpoint(TRUNCATE)")[0] and time.monotonic() < deadline:
+                time.sleep(LOCK_POLL_SECONDS)
 
     def perform(self, operation: Callable[[], T]) -> T:
         with self._as_store_errors():
-            self._wait_for_locks(BUSY_SECONDS)
+            self._busy_seconds = BUSY_SECONDS
             return operation()
 
     def perform_at_once(self, operation: Callable[[], None]) -> bool:
         if self._commit_seconds > QUICK_COMMIT_SECONDS:
             return False
         with suppress(sqlite3.Error, StoreError, OSError, ValueError, OverflowError):
-            self._wait_for_locks(0)
+            self._busy_seconds = 0
             operation()
             return True
         return False
@@ -122,7 +135,7 @@ class Sqlite(Database):
         try:
             yield
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            code = _code_of(error)
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise damaged(self.place, error) from error
             if str(error).startswith("Could not decode"):  # It has no code, and quotes the text.
@@ -131,14 +144,9 @@ class Sqlite(Database):
                 raise locked(self.place, BUSY_SECONDS) from error
             raise unusable(self.place, error) from error
 
-    def _wait_for_locks(self, seconds: float) -> None:
-        if seconds != self._busy_seconds:
-            self.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
-            self._busy_seconds = seconds
-
     def _open(self) -> None:
         self.connection = sqlite3.connect(
-            self.place, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self.place, timeout=0, isolation_level=None, check_same_thread=False
         )
         self.connection.row_factory = sqlite3.Row
         try:
@@ -176,6 +184,10 @@ class Sqlite(Database):
                     self.execute(statement)
                 self.execute(f"PRAGMA user_version = {number}")
             self.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+
+
+def _code_of(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _refuse_hidden_damage(path: Path, place: str) -> None:

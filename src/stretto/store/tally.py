@@ -163,26 +163,28 @@ class Tally:
         self, event: RunStarted | RunEnded, previous_at: float | None, increase: Increase
     ) -> None:
         """Close the time since the last start or resume, and whatever a crash left open in it."""
-        db, is_start = self._db, isinstance(event, RunStarted)
+        db = self._db
         # A resume or a cancellation may come long after the process died.
         is_prompt = isinstance(event, RunEnded) and event.status is not Status.CANCELLED
         until = event.at if is_prompt else previous_at
-        asking = event.asking if isinstance(event, RunEnded) else 0
         worked = "coalesce(?1, updated) - began - ?2"
-        is_work, seconds = db.one(
+        update = (
             f"UPDATE runs SET seconds = seconds + CASE WHEN {worked} > 0 THEN {worked} ELSE 0 END, "
-            "began = ?3 WHERE number = ?4 RETURNING is_work, seconds",
-            *(until, asking, event.at if is_start else None, self._run),
+            "began = ?3 WHERE number = ?4"
         )
+        if isinstance(event, RunStarted):
+            db.execute(update, until, 0, event.at, self._run)
+            self._is_dry = event.dry_run
+        else:
+            update += " RETURNING is_work, seconds"
+            is_work, seconds = db.one(update, until, event.asking, None, self._run)
+            if is_work:
+                increase.run_ended(self._team, event.status, seconds)
         if self._tasks or not self._is_new:
             db.execute("DELETE FROM open_tasks WHERE run = ?", self._run)
             db.execute("DELETE FROM waits WHERE until IS NULL AND run = ?", self._run)
             declared = "SELECT covers FROM prompts WHERE run = ? AND covers IS NOT NULL"
             self._declared = tuple(covers for (covers,) in db.execute(declared, self._run))
-        if isinstance(event, RunStarted):
-            self._is_dry = event.dry_run
-        elif is_work:
-            increase.run_ended(self._team, event.status, seconds)
 
     def _start(self, event: StepStarted) -> None:
         if self._is_dry:
