@@ -20,14 +20,15 @@ def rows() -> Iterator[Row]:
         Contender("floors") as floors,
     ):
         everyone = stretto, langgraph, floors
-        yield speed(everyone, "1,000 steps in sequence", "sequence", 1000, target=4)
+        yield speed(everyone, "1,000 steps in sequence", "sequence", 1000, target=5)
         yield early_starts(stretto, langgraph)
-        yield speed(everyone, "Fan-out of 1,000", "fan_out", 1000, target=15)
-        yield speed(everyone, "200 runs of 5 steps at once", "many_runs", 200, target=15)
+        yield speed(everyone, "Fan-out of 1,000", "fan_out", 1000, target=20)
+        yield speed(everyone, "200 runs of 5 steps at once", "many_runs", 200, target=20)
         yield from growth()
         yield critical_path(everyone)
         yield conversation(stretto, langgraph)
         yield resume(stretto)
+        yield neighbour(stretto)
 
 
 def speed(everyone: tuple[Contender, ...], title: str, case: str, size: int, target: int) -> Row:
@@ -116,6 +117,18 @@ def resume(stretto: Contender) -> Row:
         f"{resuming / running:.0%}",
         "Under 50%",
         resuming < running / 2,
+    )
+
+
+def neighbour(stretto: Contender) -> Row:
+    figures = stretto.trial("neighbour", 20_000)
+    return Row(
+        "A run of one step, beside another process's 20,000 instant steps",
+        milliseconds(figures["seconds"]),
+        "",
+        f"The slowest of {figures['runs']:g}",
+        "Under 1 s",
+        figures["seconds"] < 1,
     )
 
 

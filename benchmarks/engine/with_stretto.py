@@ -1,13 +1,16 @@
 """The cases in Stretto as users get it: no setting is changed, and the store is on disk."""
 
 import asyncio
+import multiprocessing
 import operator
 import sqlite3
+import time
 from contextlib import closing
 from functools import reduce
+from pathlib import Path
 
 from benchmarks.engine.work import NODES, STEPS_IN_A_SHORT_RUN, Graph, Trial, serve, turn
-from stretto import Runtime, Status, Step, dag, each, step
+from stretto import Runtime, Status, Step, dag, each, run, step
 
 
 @step
@@ -106,6 +109,27 @@ async def resume(trial: Trial) -> None:
     assert result.output == trial.size
 
 
+def _hog(store: Path, steps: int) -> None:
+    assert run(pipeline(add_one, steps), 0, store=store).output == steps
+
+
+async def neighbour(trial: Trial) -> None:
+    """The longest that a run of one step takes, while another process commits without a pause."""
+    hog = multiprocessing.get_context("spawn").Process(target=_hog, args=(trial.store, trial.size))
+    waits = []
+    async with Runtime(store=trial.store) as runtime:
+        hog.start()
+        while not await runtime.runs():
+            await asyncio.sleep(0.01)
+        while hog.is_alive():
+            began = time.perf_counter()
+            await runtime.run(add_one, 0)
+            waits.append(time.perf_counter() - began)
+            await asyncio.sleep(0.05)
+    assert hog.exitcode == 0
+    trial.figures.update(seconds=max(waits), runs=len(waits))
+
+
 if __name__ == "__main__":
-    cases = sequence, early_starts, fan_out, many_runs, graph, conversation, resume
+    cases = sequence, early_starts, fan_out, many_runs, graph, conversation, resume, neighbour
     serve({case.__name__: {"": case} for case in cases})
