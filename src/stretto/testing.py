@@ -5,6 +5,7 @@ import inspect
 import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -13,9 +14,11 @@ from stretto.core import UsageError
 from stretto.core.values import to_json
 from stretto.models.protocol import ModelError, Profile, Reply, Request, ToolCall, estimate_tokens
 
-__all__ = ["Request", "ScriptError", "ScriptedModel", "call", "cut_off", "fail", "slow"]
+__all__ = ["Request", "ScriptError", "ScriptedModel", "call", "cut_off", "fail", "slow", "streamed"]
 
 Responder = Callable[[Request], Any]
+
+_WRITE: ContextVar[Callable[[str], None] | None] = ContextVar("write", default=None)
 
 
 class ScriptError(AssertionError):
@@ -25,9 +28,9 @@ class ScriptError(AssertionError):
 class ScriptedModel:
     """Answers by agent name, from a list of replies in order or from a function of the request.
 
-    A reply is text, any other value (sent as JSON), or `call`, `fail`, `cut_off` or `slow`. A list
-    of `call`s is one turn. As a context manager it fails the test on a request with no reply or a
-    reply never asked for, even where the flow tolerated the failure.
+    A reply is text, any other value (sent as JSON), or `call`, `fail`, `cut_off`, `slow` or
+    `streamed`. A list of `call`s is one turn. As a context manager it fails the test on a request
+    with no reply or a reply never asked for, even where the flow tolerated the failure.
     """
 
     def __init__(
@@ -97,6 +100,13 @@ class ScriptedModel:
             cost=self._cost,
         )
 
+    async def complete_streaming(self, request: Request, write: Callable[[str], None]) -> Reply:
+        token = _WRITE.set(write)
+        try:
+            return await self.complete(request)
+        finally:
+            _WRITE.reset(token)
+
     def _as_reply(self, scripted: object) -> Reply:
         match scripted:
             case Reply():
@@ -138,3 +148,26 @@ def cut_off(text: str) -> Responder:
 def slow(seconds: float, reply: object) -> Callable[[Request], Awaitable[object]]:
     """A reply that takes its time."""
     return lambda _: asyncio.sleep(seconds, reply)
+
+
+def streamed(*pieces: str | float | asyncio.Event | Responder) -> Responder:
+    """A reply that is written piece by piece, for `run.events()`.
+
+    A number is a pause in seconds, an `asyncio.Event` is waited for, and `fail` breaks it off.
+    """
+
+    async def respond(request: Request) -> str:
+        for piece in pieces:
+            if isinstance(piece, str):
+                if write := _WRITE.get():
+                    write(piece)
+                await asyncio.sleep(0)
+            elif isinstance(piece, asyncio.Event):
+                await piece.wait()
+            elif callable(piece):
+                piece(request)
+            else:
+                await asyncio.sleep(piece)
+        return "".join(piece for piece in pieces if isinstance(piece, str))
+
+    return respond

@@ -59,6 +59,30 @@ def tool_calls(*calls, finish="tool_calls", **message):
     return completion(None, finish, tool_calls=calls, **message)
 
 
+def chunk(content=None, finish=None, usage=None, **delta):
+    choice = {"index": 0, "delta": {"content": content, **delta}, "finish_reason": finish}
+    return {"id": "1", "created": 1, "model": "stand-in", "choices": [choice], "usage": usage}
+
+
+def stream(*events, **headers):
+    """Server-sent events. Text is sent as it is, and a `threading.Event` is waited for."""
+
+    def pieces():
+        for event in events:
+            if isinstance(event, threading.Event):
+                event.wait(30)
+            elif isinstance(event, str):
+                yield event.encode()
+            else:
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                yield f"{name}data: {json.dumps(event)}\n\n".encode()
+
+    return Response(pieces, headers={"Content-Type": "text/event-stream", **headers})
+
+
+DONE = "data: [DONE]\n\n"
+
+
 def error(status, message="no", headers=None, **details):
     return Response({"error": {"message": message, **details}}, status, headers or {})
 
@@ -121,6 +145,9 @@ class _Handler(BaseHTTPRequestHandler):
         if response is DRIP:
             while not self.server.closing.wait(0.02):
                 self.wfile.write(b"\n")
+        elif callable(response.body):
+            for piece in response.body():
+                self.wfile.write(piece)
         else:
             body = response.body
             self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())

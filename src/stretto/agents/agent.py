@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from typing import Any, Generic
 
 from typing_extensions import TypeForm, TypeVar
 
+from stretto.agents.drafts import Draft, Drafts
 from stretto.agents.leaked_calls import flag_leaked_call
 from stretto.agents.prompt import (
     AnswerFormat,
@@ -123,7 +126,9 @@ class RemoteModel(ABC):
     """
 
     @abstractmethod
-    async def complete(self, placement: Placement, request: Request, estimator: Estimator) -> Reply:
+    async def complete(
+        self, placement: Placement, request: Request, estimator: Estimator, draft: Draft | None
+    ) -> Reply:
         """One model call of the current step, which is charged for it."""
 
 
@@ -270,11 +275,13 @@ class Agent(Step[In, Out]):
         tokens = endpoint.profile.context_tokens
         return tokens - (self._max_tokens or min(tokens // 4, USUAL_REPLY_TOKENS))
 
-    def _complete(self, endpoint: Endpoint, request: Request) -> Awaitable[Reply]:
+    def _complete(
+        self, endpoint: Endpoint, request: Request, draft: Draft | None
+    ) -> Awaitable[Reply]:
         if self.card.queue and (remote := current_scope().run.services.get(RemoteModel)):
             placement = Placement(self.card.queue, self.card.id, self.fingerprint(), endpoint.name)
-            return remote.complete(placement, request, endpoint.estimator)
-        return endpoint.complete(request)
+            return remote.complete(placement, request, endpoint.estimator, draft)
+        return endpoint.complete(request, draft)
 
 
 def room_for(step: Step[Any, Any]) -> int:
@@ -420,6 +427,9 @@ class _Conversation(Generic[Out]):
         if self._is_only_told_to_answer:
             request = replace(request, may_call=True)
         turn = _Turn(self._agent, self._endpoint, request, on_overflow)
+        is_typed_answer = self._stage is Stage.ANSWER and self._answer.schema
+        if isinstance(self._mode, SchemaCalls) and not is_typed_answer:
+            turn.read_action = partial(self._mode.read, stage=self._stage)
         new = tuple(takewhile(lambda said: said.role != "assistant", request.messages[::-1]))[::-1]
         if self._is_format_7:
             scope = scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")
@@ -490,6 +500,8 @@ class _Turn(Step[tuple[Message, ...], Reply]):
     """
 
     kind = TURN
+    read_action: Callable[[Reply], Reply] | None = None
+    """Set if the reply is JSON that either calls a tool or holds the answer."""
 
     def __init__(
         self,
@@ -522,11 +534,26 @@ class _Turn(Step[tuple[Message, ...], Reply]):
         if reuse and (stored := reuse.take(self._fingerprint, self.model_for_journal())):
             current_scope().spend(Usage(reused_calls=1))
             return _REPLY.read(stored)
+        drafts = (scope := current_scope()).run.services.get(Drafts)
         try:
-            return await self._agent._complete(self._endpoint, self._request)
+            with (
+                drafts.of_turn(scope, bool(self.read_action)) if drafts else nullcontext() as draft
+            ):
+                reply = await self._agent._complete(self._endpoint, self._request, draft)
         except ContextOverflow:
             self._on_overflow()
             raise
+        shown = self._shown_of(reply)
+        return reply if shown == reply.text else replace(reply, shown=shown)
+
+    def _shown_of(self, reply: Reply) -> str:
+        if not self.read_action:
+            return "" if reply.calls and not self._request.may_call else reply.text
+        try:
+            action = self.read_action(reply)
+        except UnusableReply:
+            return ""
+        return "" if action.calls or action.cut_off else action.text
 
 
 def _has_finished(scope: Scope) -> bool:

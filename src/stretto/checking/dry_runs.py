@@ -210,7 +210,7 @@ async def dry_run(
     model, notes = SampleModel(scenario, wiring), []
     use_stubs(model)
     async with Runtime(store=":memory:", model=model) as runtime:
-        run = await runtime.start(flow, value, budget=budget, dry_run=True)
+        run = await runtime.start(flow, value, budget=budget, dry_run=True, stream=False)
         try:
             # Not by the budget, whose clock stops while a question is open.
             await asyncio.wait_for(run.result(), seconds)

@@ -1,4 +1,4 @@
-"""The agents at work, read from the journal and shown on standard error."""
+"""The agents at work and the text that they are writing, shown on standard error."""
 
 import asyncio
 import sys
@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -14,17 +16,19 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from stretto import Status, StrettoError
+from stretto import Run, Status, StrettoError
 from stretto.agents.tool_calls import TOOL
 from stretto.cli.logs import logs_json
-from stretto.cli.terminal import STATUS_STYLES, console, one_line, spend
+from stretto.cli.terminal import STATUS_STYLES, console, one_line, safe, spend
 from stretto.coordination.answers import Prompter
+from stretto.core import cancel_and_wait
 from stretto.core.journal import NOTE, History, StepEnded, StepRecord, StepStarted
 from stretto.stats import duration
 from stretto.store.store import Store
 
 REFRESH_SECONDS = 0.25
 MAX_ROWS = 12
+MAX_WRITERS, MAX_TEXT_LINES, MAX_TEXT_CHARACTERS = 3, 9, 4000
 
 
 @dataclass
@@ -47,6 +51,8 @@ class _View:
         self._spinner = Spinner("dots", style="cyan")
         self._live: Live | None = None
         self._is_hidden = False
+        self._texts: dict[str, tuple[str, str]] = {}
+        """By key, the path of each agent that is writing, and the end of its text."""
 
     @contextmanager
     def hidden(self) -> Iterator[None]:
@@ -69,6 +75,15 @@ class _View:
                     self._draw()
         finally:
             self._erase()
+
+    async def follow_text(self, run: Run[Any]) -> None:
+        with suppress(StrettoError):
+            async for event in run.events():
+                if event.kind == "text":
+                    text = self._texts.get(event.key, ("", ""))[1] + event.text
+                    self._texts[event.key] = event.step, text[-MAX_TEXT_CHARACTERS:]
+                else:
+                    self._texts.pop(event.key, None)
 
     def _draw(self) -> None:
         # Always a new one: restarted, a Live erases as many lines as it last drew.
@@ -134,22 +149,36 @@ class _View:
                 table.add_row(mark, one_line(name), tally, "")
         elapsed = duration(time.time() - self._began)
         heading = f"Run {self._run_id} · {elapsed} · {spend(self._history.usage)}"
-        return Group(one_line(heading, "bold"), table)
+        room = min(self._console.height - table.row_count - 2, MAX_TEXT_LINES + MAX_WRITERS)
+        return Group(one_line(heading, "bold"), table, *self._render_texts(room))
+
+    def _render_texts(self, room: int) -> Iterator[Text]:
+        """No more than fit the screen, since what has scrolled off cannot be erased."""
+        writers = list(islice(self._texts.values(), max(min(MAX_WRITERS, room // 2), 0)))
+        for step, text in writers:
+            yield from one_line(f"{step}:", "dim").wrap(self._console, self._console.width)[-1:]
+            lines = safe(text.strip()).wrap(self._console, self._console.width)
+            yield from lines[1 - room // len(writers) :]
+
+
+def shows_text() -> bool:
+    return not logs_json() and console(stderr=True).is_terminal
 
 
 @asynccontextmanager
 async def live_view(
-    store: Store, run_id: str, prompter: Prompter | None, began: float
+    store: Store, run: Run[Any], prompter: Prompter | None, began: float
 ) -> AsyncIterator[None]:
     if logs_json():  # The log says all that the view would.
         yield
         return
-    view = _View(store, run_id, began)
+    view = _View(store, run.id, began)
     if prompter:
         prompter.clear_the_screen = view.hidden
-    following = asyncio.create_task(view.follow())
+    following = {asyncio.create_task(view.follow())}
+    if shows_text():
+        following.add(asyncio.create_task(view.follow_text(run)))
     try:
         yield
     finally:
-        following.cancel()
-        await asyncio.wait([following])
+        await cancel_and_wait(following)

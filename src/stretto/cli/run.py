@@ -22,6 +22,7 @@ from stretto import (
     UsageError,
 )
 from stretto.cli.inputs import input_for
+from stretto.cli.live import shows_text
 from stretto.cli.options import (
     AnyFormatOption,
     BudgetOptions,
@@ -143,6 +144,7 @@ def resume(
                 budget=invocation.limits,
                 model=invocation.model,
                 origin=None if invocation.fleet else invocation.origin_of(team),
+                stream=shows_text(),
             )
 
         return invocation.carry_out(team, lambda runtime: runtime.input(team, run), begin)

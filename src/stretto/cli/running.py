@@ -26,7 +26,7 @@ from stretto import (
     UsageError,
     step,
 )
-from stretto.cli.live import live_view
+from stretto.cli.live import live_view, shows_text
 from stretto.cli.options import ModelOptions
 from stretto.cli.runs import CANCEL_SECONDS
 from stretto.cli.terminal import (
@@ -123,6 +123,7 @@ class Invocation:
                 dry_run=dry_run,
                 model=self.model,
                 origin=self.origin_of(team),
+                stream=shows_text(),
             )
             if self.fleet:
                 await _announce_submission(runtime, team)
@@ -197,7 +198,7 @@ class Invocation:
         async def work() -> Result[Any]:
             nonlocal run
             began, run = time.time(), await begin(runtime)
-            async with live_view(runtime.store, run.id, runtime.prompter, began):
+            async with live_view(runtime.store, run, runtime.prompter, began):
                 return await run.result()
 
         def stop() -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,9 @@ from pydantic import ValidationError
 
 from stretto.agents import Agent
 from stretto.agents.agent import Placement
+from stretto.agents.drafts import Draft, Drafts
 from stretto.agents.workload import Workload, agent_permit
+from stretto.cluster import drafts
 from stretto.cluster.attempts import MAX_DEATHS
 from stretto.cluster.limits import FleetWorkload, share_limits
 from stretto.cluster.messages import Next, WorkflowInput
@@ -63,13 +65,14 @@ class Remote:
         share_limits(runtime, broker)
         for_shadows = FleetRemoteModel(store, self._watch, self._announce, None, asyncio.Event())
         runtime.shadow_services.append(for_shadows)
-        self.host = Host(store, self._watch, self._hosted, FleetWorkload(broker, "calls"))
+        self.host = Host(
+            store, self._watch, self._hosted, FleetWorkload(broker, "calls"), runtime.drafts
+        )
         # A call that this worker could not start is better left on the queue, for another.
         models = {each.models.endpoint(each.agent.model_choice) for each in self._hosted}
         self.max_calls = min(sum(model.profile.concurrency for model in models) or 1, MAX_CALLS)
-        closing.push_async_callback(
-            cancel_and_wait, {asyncio.create_task(self._watch.poll_forever())}
-        )
+        chores = self._watch.poll_forever(), drafts.publish_forever(runtime.drafts, store)
+        closing.push_async_callback(cancel_and_wait, set(map(asyncio.create_task, chores)))
 
     @asynccontextmanager
     async def calls_of_attempt(
@@ -77,6 +80,8 @@ class Remote:
     ) -> AsyncIterator[FleetRemoteModel]:
         """If the run ends or parks, its journal has all that its calls left in the store."""
         store = self._runtime.store
+        if not lease.is_first:
+            await store.call(drafts.clear, store.db, lease.run_id)
         yield (own := FleetRemoteModel(store, self._watch, self._announce, priority, stopping))
         if own.has_sent_calls:
             with suppress(StoreError):  # Pruning removes them too.
@@ -96,10 +101,15 @@ class Host:
     """Serves placed calls: takes each from the store, asks the model, and stores the reply."""
 
     def __init__(
-        self, store: Store, watch: CallWatch, hosted: list[Hosted], workload: Workload
+        self,
+        store: Store,
+        watch: CallWatch,
+        hosted: list[Hosted],
+        workload: Workload,
+        drafts: Drafts,
     ) -> None:
         self._store, self._watch, self._hosted, self._workload = store, watch, hosted, workload
-        self._calls = PlacedCalls(store.db)
+        self._calls, self._drafts = PlacedCalls(store.db), drafts
 
     async def attempt(self, turn: WorkflowInput, number: int) -> Next:
         """One attempt at a call. Cancelling it leaves the call for the next."""
@@ -143,7 +153,8 @@ class Host:
         unlimited, never = Budget(calls=None), asyncio.Future[None]()
         attempt = Attempt(ticket, progress, History(), unlimited, Mode(), never, None, _never_asks)
         attempt.services.add(self._workload)
-        result = await drive(ask := _Ask(call, self._hosted), None, attempt)
+        with self._drafts.open(call.draft) if call.draft else nullcontext() as draft:
+            result = await drive(ask := _Ask(call, self._hosted, draft), None, attempt)
         end = progress.end
         reply = result.output if result.status is Status.OK else None
         return Outcome(
@@ -232,9 +243,9 @@ def _read(text: str, attempt_number: int) -> RemoteCall | Outcome:
 
 
 class _Ask(Step[None, Reply]):
-    def __init__(self, call: RemoteCall, hosted: list[Hosted]) -> None:
+    def __init__(self, call: RemoteCall, hosted: list[Hosted], draft: Draft | None) -> None:
         super().__init__(call.placement.agent, output_schema=Schema(Reply))
-        self._call, self._hosted = call, hosted
+        self._call, self._hosted, self._draft = call, hosted, draft
         self.error: ModelError | None = None
 
     async def perform(self, _: None, /) -> Reply:
@@ -244,7 +255,9 @@ class _Ask(Step[None, Reply]):
         capacity = None if self._call.is_shadow else agent.card.max_concurrent_tasks
         async with agent_permit(agent.card.id, capacity):
             try:
-                return await hosted.models.endpoint(agent.model_choice).complete(request)
+                return await hosted.models.endpoint(agent.model_choice).complete(
+                    request, self._draft
+                )
             except ModelError as error:
                 self.error = error
                 raise

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from stretto.agents.agent import Placement, RemoteModel
+from stretto.agents.drafts import Draft, DraftOf
 from stretto.cluster.client import FleetError
 from stretto.cluster.placed_calls import CallState, PlacedCalls
 from stretto.coordination.services import Coordination
@@ -53,6 +54,7 @@ class RemoteCall:
     settings: Request
     messages: tuple[Calls | ToolResult | Message, ...]
     """Apart from the request, whose own type would read each back as a plain `Message`."""
+    draft: DraftOf | None = None
 
     @classmethod
     def of(cls, placement: Placement, request: Request, *, is_shadow: bool) -> Self:
@@ -149,12 +151,15 @@ class FleetRemoteModel(RemoteModel):
         self._stopping, self.has_sent_calls = stopping, False
         self._slow_queues: set[str] = set()
 
-    async def complete(self, placement: Placement, request: Request, estimator: Estimator) -> Reply:
+    async def complete(
+        self, placement: Placement, request: Request, estimator: Estimator, draft: Draft | None
+    ) -> Reply:
         scope = current_scope()
         with scope.queued():
             permit = await self._limiters[placement.queue].acquire()
         try:
             call = RemoteCall.of(placement, request, is_shadow=bool(scope.run.mode.shadow_of))
+            call = replace(call, draft=draft.of if draft else None)
             async with billing(scope, estimator, request) as bill:
                 outcome = await self._obtain(scope, call, bill)
                 if outcome.usage:

@@ -25,6 +25,7 @@ from pydantic_ai.settings import ModelSettings
 from stretto.models.model import Model
 from stretto.models.protocol import ModelUnusable, Request
 from stretto.models.providers import EMBEDDED
+from stretto.models.wire import HookedClient
 
 CONNECT_SECONDS = 15
 # Anthropic requires a limit. This is for a model whose own the library does not know.
@@ -38,7 +39,7 @@ _LIBRARY_PREFIXES = ("openai_", "anthropic_", "google_", "bedrock_", "openrouter
 
 def http_client(model: Model) -> httpx2.AsyncClient:
     try:
-        return httpx2.AsyncClient(
+        return HookedClient(
             # Our limiter bounds the connections and our deadline the wait.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
@@ -87,6 +88,8 @@ def settings_for(model: Model, backend: Backend[Any], request: Request) -> Model
     body: dict[str, Any] = {}
     _set_thinking(model, settings, body)
     for name, value in (model.settings or {}).items():
+        if name == "stream":  # The client reads it.
+            continue
         is_common = name in ModelSettings.__annotations__.keys() - backend.unsupported_settings
         if name == "extra_body":
             body |= value

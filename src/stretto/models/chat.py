@@ -2,14 +2,14 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import exceptions as ai_errors
 from pydantic_ai import messages as ai
-from pydantic_ai.direct import model_request
+from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.models import Model as Backend
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
@@ -18,6 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 from stretto.core.values import canonical, plain
 from stretto.models import wire
 from stretto.models.backends import backend_for, enforces_schema, http_client, settings_for
+from stretto.models.chunks import Completion, Json
 from stretto.models.model import Model
 from stretto.models.protocol import (
     Calls,
@@ -33,13 +34,24 @@ from stretto.models.protocol import (
     storable,
 )
 from stretto.models.refusals import Option, Rejection, classify, quote, too_large
-from stretto.models.replies import Ending, answer_in, calls_in, ending_of, finish_reason
+from stretto.models.replies import (
+    Ending,
+    LiveAnswer,
+    answer_in,
+    calls_in,
+    ending_of,
+    finish_reason,
+    opens_thinking,
+)
 
 ROOM_FOR_A_REPLY = 256
 # A shorter key is a placeholder, such as `sk-no-key-required`, which an answer may well contain.
 SHORTEST_SECRET = 20
 # Most SDKs do not validate a body, so one of the wrong shape fails wherever it is first read.
 _FROM_A_MISSHAPEN_BODY = (AttributeError, TypeError, LookupError)
+_FROM_THE_LIBRARY = (ai_errors.AgentRunError, ai_errors.UserError, *_FROM_A_MISSHAPEN_BODY)
+# After this many in a row, the server is taken to be one that never says how a stream ended.
+MAX_STREAMS_WITH_NO_END = 2
 
 log = logging.getLogger("stretto")
 
@@ -47,30 +59,49 @@ log = logging.getLogger("stretto")
 class ChatClient:
     def __init__(self, model: Model, url: str, key: str | None) -> None:
         self._model, self._key = model, key
+        self._secret = key if key and len(key) >= SHORTEST_SECRET else ""
         self._provider, self._context_tokens = model.provider, model.profile.context_tokens
         self._http = http_client(model)
-        wire.add_hooks(self._http)
         with wire.during(wire.Exchange()):
             self._backend = backend_for(model, url, key, self._http)
         self._refused: dict[str | None, set[Option]] = {None: set()}
         """What the server does not take: with one schema, or under None with any request."""
+        if (model.settings or {}).get("stream") is False:
+            self._refused[None].add(Option.STREAM)
+        self._opens_thinking = False
+        self._streams_with_no_end = 0
 
     async def complete(self, request: Request) -> Reply:
+        return await self.complete_streaming(request, None)
+
+    async def complete_streaming(
+        self, request: Request, write: Callable[[str], None] | None
+    ) -> Reply:
         sent = self._as_the_provider_takes_it(request)
         self._refuse_what_would_be_trimmed(sent)
         schema = canonical(sent.schema)
         without = self._refused[None] | self._refused.get(schema, set())
+        if not write or self._streams_with_no_end >= MAX_STREAMS_WITH_NO_END:
+            without.add(Option.STREAM)
         refusals: dict[Option, Rejection] = {}
         while True:
+            live = LiveAnswer(
+                write or _ignore, request.stop, self._secret, is_thinking=self._opens_thinking
+            )
             exchange = wire.Exchange(
                 _opaque_fields(sent.messages), respells_limit=Option.LIMIT_SPELLING in without
             )
+            if self._provider.api == "chat":
+                exchange.completion = Completion(live.add, live.think)
             with wire.during(exchange):
                 try:
-                    response = await self._send(sent, without)
+                    response = await self._send(sent, without, exchange, live)
                 except Rejection as rejection:
-                    options = set(self._options_of(sent)) - without
-                    if not (named := [each for each in rejection.options if each in options]):
+                    options = set(self._options_of(sent, without)) - without
+                    # Not every server says that it is the stream that it will not give.
+                    suspects = (*rejection.options, Option.STREAM)
+                    named = [each for each in suspects if each in options]
+                    if not named or rejection.may_be_billed:
                         raise
                     without.add(named[0])
                     refusals[named[0]] = rejection
@@ -81,7 +112,9 @@ class ChatClient:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _send(self, request: Request, without: set[Option]) -> ai.ModelResponse:
+    async def _send(
+        self, request: Request, without: set[Option], exchange: wire.Exchange, live: LiveAnswer
+    ) -> ai.ModelResponse:
         settings = settings_for(self._model, self._backend, request)
         if Option.TEMPERATURE in without:
             settings.pop("temperature", None)
@@ -89,19 +122,57 @@ class ChatClient:
             settings.pop("stop_sequences", None)
         messages = _to_library(request.messages, self._backend)
         parameters = self._parameters(request, without)
+        how: dict[str, Any] = {"model_settings": settings, "model_request_parameters": parameters}
+        streams = Option.STREAM not in without
+        if streams and exchange.completion:  # The hooks add its chunks up, for the library to read.
+            usage = {"stream_options": {"include_usage": True}}
+            asked = {"stream": True} | ({} if Option.STREAM_OPTIONS in without else usage)
+            own: Any = settings.get("extra_body", {})
+            settings["extra_body"] = asked | own
         try:
-            return await model_request(
-                self._backend,
-                messages,
-                model_settings=settings,
-                model_request_parameters=parameters,
-                instrument=False,
-            )
-        except (ai_errors.AgentRunError, ai_errors.UserError, *_FROM_A_MISSHAPEN_BODY) as error:
-            raise classify(error, self._model, self._key, with_tools=bool(request.tools)) from None
+            response = None
+            if streams and not exchange.completion:
+                response = await self._stream(messages, how, exchange, live)
+            return response or await model_request(self._backend, messages, **how, instrument=False)
+        except _FROM_THE_LIBRARY as error:
+            failure = classify(error, self._model, self._key, with_tools=bool(request.tools))
+            has_begun = exchange.completion.has_begun if exchange.completion else live.has_begun
+            raise failure.billed() if has_begun else failure from None
 
-    def _options_of(self, request: Request) -> Iterator[Option]:
+    async def _stream(
+        self,
+        messages: list[ai.ModelMessage],
+        how: dict[str, Any],
+        exchange: wire.Exchange,
+        live: LiveAnswer,
+    ) -> ai.ModelResponse | None:
+        """None if the server answered in one piece, which the exchange then holds."""
+        try:
+            opening = model_request_stream(self._backend, messages, **how, instrument=False)
+            async with opening as stream:
+                async for event in stream:
+                    match event:
+                        case ai.PartStartEvent(part=ai.ThinkingPart()):
+                            live.think()
+                        case (
+                            ai.PartStartEvent(part=ai.TextPart(content=text))
+                            | ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=text))
+                        ):
+                            live.add(text)
+        except _FROM_THE_LIBRARY:
+            if exchange.body is None:
+                raise
+        if exchange.body is not None:
+            return None
+        exchange.is_streamed = True
+        return stream.get()
+
+    def _options_of(self, request: Request, without: set[Option]) -> Iterator[Option]:
         settings = settings_for(self._model, self._backend, request)
+        if Option.STREAM not in without:
+            yield Option.STREAM
+            if self._provider.api == "chat":
+                yield Option.STREAM_OPTIONS
         if "temperature" in settings:
             yield Option.TEMPERATURE
         if "stop_sequences" in settings:
@@ -160,8 +231,10 @@ class ChatClient:
         response.provider_details = {"finish_reason": seen.finish_reason} | (
             response.provider_details or {}
         )
-        ending, usage = self._usable_ending(response), response.usage
+        ending, usage = self._usable_ending(response, seen), response.usage
         text = whole = answer_in(response, request, ending)
+        if text:
+            self._opens_thinking = opens_thinking(response, text)
         for stop in request.stop:  # The server may not have been told of it.
             text = text.partition(stop)[0]
         calls = tuple(calls_in(response, request, self._storable))
@@ -193,8 +266,15 @@ class ChatClient:
             provider_state=self._state_of(response, seen) if calls else None,
         )
 
-    def _usable_ending(self, response: ai.ModelResponse) -> Ending:
+    def _usable_ending(self, response: ai.ModelResponse, seen: wire.Exchange) -> Ending:
         name, ending = self._model.name, ending_of(response)
+        if seen.is_streamed and not finish_reason(response) and ending is not Ending.FILTERED:
+            ending = (
+                Ending.BROKEN
+            )  # Even after whole JSON, or a whole call: more may have followed.
+            self._streams_with_no_end += seen.was_closed
+        elif seen.is_streamed:
+            self._streams_with_no_end = 0
         reason = (
             quote(finish_reason(response), self._model.secrets(self._key))
             or "it gave no finish reason"
@@ -226,8 +306,7 @@ class ChatClient:
         return dict(json.loads(self._storable(json.dumps(plain(state), ensure_ascii=False))))
 
     def _storable(self, text: str) -> str:
-        key, text = self._key or "", storable(text)
-        return text.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else text
+        return storable(text).replace(self._secret, "[key]") if self._secret else storable(text)
 
     def _cost(self, tokens_in: int, tokens_out: int, response: ai.ModelResponse) -> float | None:
         if self._provider.has_price_list and response.usage.input_tokens and not self._model.price:
@@ -236,7 +315,11 @@ class ChatClient:
         return self._model.cost_of(tokens_in, tokens_out)
 
 
-def _opaque_fields(messages: Sequence[Message]) -> list[list[wire.Json]]:
+def _ignore(_: str) -> None:
+    pass
+
+
+def _opaque_fields(messages: Sequence[Message]) -> list[list[Json]]:
     calling = (message for message in messages if isinstance(message, Calls) and message.calls)
     return [(message.provider_state or {}).get("fields", []) for message in calling]
 

@@ -5,10 +5,11 @@ Each call is charged to its run: a `Bill` reserves an estimate, which the real u
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 from weakref import WeakKeyDictionary
 
 from stretto.core import Usage
@@ -29,6 +30,8 @@ from stretto.models.protocol import (
     RateLimited,
     Reply,
     Request,
+    StreamingClient,
+    TextSink,
     estimate_tokens,
 )
 
@@ -190,7 +193,7 @@ class Endpoint:
         self._outlasted: WeakKeyDictionary[RunState, int] = WeakKeyDictionary()
         """By run, the count of successes when one of its calls gave up on an overload."""
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, request: Request, draft: TextSink | None = None) -> Reply:
         """One model call of the current step, however many tries it takes."""
         scope = current_scope()
         try:
@@ -200,7 +203,7 @@ class Endpoint:
                     client = await self._connect()
                     if scope.run.mode.shadow_of and not self._limiter.has_room_to_spare:
                         await self._unused.wait()
-                return await self._complete_with_retries(client, request, bill, scope)
+                return await self._complete_with_retries(client, request, bill, scope, draft)
         except ModelUnusable as error:
             self._unusable[scope.run] = str(error)
             raise
@@ -238,15 +241,17 @@ class Endpoint:
         return await asyncio.shield(task)
 
     async def _complete_with_retries(
-        self, client: Client, request: Request, bill: Bill, scope: Scope
+        self, client: Client, request: Request, bill: Bill, scope: Scope, draft: TextSink | None
     ) -> Reply:
         tries = strikes = 0
         admission = await self._admit(request, bill, scope)
         successes = self._limiter.successes
         while True:
             try:
-                return await self._try(client, request, admission, bill)
+                return await self._try(client, request, admission, bill, draft)
             except ModelUnavailable as error:
+                if draft:
+                    draft.clear()
                 limited = isinstance(error, RateLimited)
                 # While others get through, a refusal is a queue and not an outage.
                 progress, successes = self._limiter.successes > successes, self._limiter.successes
@@ -286,14 +291,19 @@ class Endpoint:
         return None
 
     async def _try(
-        self, client: Client, request: Request, admission: Admission, bill: Bill
+        self,
+        client: Client,
+        request: Request,
+        admission: Admission,
+        bill: Bill,
+        draft: TextSink | None,
     ) -> Reply:
         seconds = self.profile.deadline_seconds
         try:
             bill.sending()
             # A deadline, not a read timeout: a server under load may send blank lines for ever.
             async with asyncio.timeout(seconds):
-                reply = await client.complete(request)
+                reply = await _ask(client, request, draft)
             self._limiter.succeeded(admission, reply.input_tokens + reply.output_tokens)
             bill.charge_reply(reply)
             return reply
@@ -380,6 +390,13 @@ def model_profile(model: str | None = None) -> Profile:
 def endpoint_for(model: str | ModelSource | None) -> Endpoint:
     """The current run's endpoint for a model, or for its default one."""
     return current_scope().run.services[Models].endpoint(model)
+
+
+def _ask(client: Client, request: Request, draft: TextSink | None) -> Awaitable[Reply]:
+    # By its class: a wrapper that forwards unknown names may have reasons to see the reply first.
+    if draft and hasattr(type(client), "complete_streaming"):
+        return cast(StreamingClient, client).complete_streaming(request, draft.write)
+    return client.complete(request)
 
 
 def _local_limiter(source: ModelSource) -> RateLimiter:

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,11 +44,16 @@ class EmbeddedClient:
         self._system_prefix = "/system_override " if "smollm3" in path.name.lower() else ""
 
     async def complete(self, request: Request) -> Reply:
+        return await self.complete_streaming(request, None)
+
+    async def complete_streaming(
+        self, request: Request, write: Callable[[str], None] | None
+    ) -> Reply:
         system, *rest = request.messages
         messages = (replace(system, text=self._system_prefix + system.text), *rest)
         max_tokens = request.max_tokens or self._max_tokens
-        reply = await self._chat.complete(
-            replace(request, messages=messages, max_tokens=max_tokens)
+        reply = await self._chat.complete_streaming(
+            replace(request, messages=messages, max_tokens=max_tokens), write
         )
         return replace(reply, cost=0.0)
 

@@ -1,6 +1,7 @@
 """What Stretto needs of a model. Provider libraries change fast, so they stay behind this."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
@@ -102,6 +103,8 @@ class Reply:
     """Why it must be asked for again, as when a call that it announces is missing."""
     provider_state: dict[str, Any] | None = None
     """What else the provider wants back with the results of the calls. Only its client reads it."""
+    shown: str | None = None
+    """What a run's readers get in place of `text`. The agent sets it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +129,19 @@ class Client(Protocol):
         """One try, with no retries. Raises `ModelError`. Cancelling it closes the request."""
 
     async def close(self) -> None: ...
+
+
+class StreamingClient(Client, Protocol):
+    """A client that can pass text on as it comes. Any other's text is given whole."""
+
+    async def complete_streaming(self, request: Request, write: Callable[[str], None]) -> Reply:
+        """Like `complete`, and gives `write` each new piece of the reply's text."""
+
+
+class TextSink(Protocol):
+    def write(self, text: str) -> None: ...
+
+    def clear(self) -> None: ...
 
 
 @runtime_checkable

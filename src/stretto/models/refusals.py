@@ -62,10 +62,14 @@ class Option(StrEnum):
     LIMIT_SPELLING = "the usual name of the token limit"
     SCHEMA = "a schema"
     JSON_MODE = "JSON mode"
+    STREAM_OPTIONS = "stream_options"
+    STREAM = "streaming"
 
 
 _FORMAT = r"response.?format|text\.format|output_(config\.)?format|json.?(object|mode)"
 _NAMES = {
+    Option.STREAM_OPTIONS: _any_of("stream_options", "include_usage"),
+    Option.STREAM: _any_of("(?<!up)(?<!down)stream"),
     Option.TEMPERATURE: _any_of("temperature"),
     Option.STOP: _any_of(r"\bstop(\b|.?sequences)"),
     Option.LIMIT_SPELLING: _any_of(
@@ -107,6 +111,8 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
             f"The account behind {name} has no balance or quota left ({said}). Top it up, then "
             "resume the run."
         )
+    if "InvokeModelWithResponseStream" in words:  # On AWS, streaming is a permission of its own.
+        return Rejection(f"{name} may not stream ({said}).", words)
     if status == 401 or isinstance(error, ai_errors.ModelAuthenticationError):
         return ModelUnusable(
             f"{name} refused the API key ({said}). Set a valid one, then resume the run: "

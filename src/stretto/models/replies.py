@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+import string
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
 from pydantic_ai import messages as ai
 
-from stretto.models.protocol import Request, ToolCall
+from stretto.models.protocol import Request, ToolCall, storable
 
 
 class Ending(Enum):
@@ -40,10 +41,73 @@ _BY_LIBRARY = {
 }
 
 _OPENED = re.compile(r"\s*<think>(?:.*?</think>|\n.*)\s*", re.DOTALL)
-_END_TAG = "</think>"
+_START_TAG, _END_TAG = "<think>", "</think>"
 # A template puts the tag at the end of a line or a sentence. A mention has it among words.
 _ENDS_REASONING = re.compile(r"(?<![^\n\w.!?。}])(?<!:\n)(?<!:\n\n)</think>(?![ .,;:)`'\"])")
 _FENCED = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
+
+
+class LiveAnswer:
+    """Passes on, piece by piece, the text that `answer_in` will find in the whole reply.
+
+    It holds back whatever may turn out to be reasoning, a stop text or the key.
+    """
+
+    def __init__(
+        self, write: Callable[[str], None], stop: Sequence[str], key: str, *, is_thinking: bool
+    ) -> None:
+        """It `is_thinking` from the start if the model's template opens the tag."""
+        self._write, self._stop, self._key = write, stop, key
+        self._held = _START_TAG if is_thinking else ""
+        self._blanks = ""
+        """What is dropped from the start of the answer."""
+        self.has_begun = self._has_stopped = False
+
+    def think(self) -> None:
+        """The server gives reasoning apart from the text."""
+        self._blanks = self._blanks or "\n"
+
+    def add(self, piece: str) -> None:
+        self._held += piece
+        if self._has_stopped or not (self.has_begun or self._skip_reasoning()):
+            return
+        # JSON can split a surrogate pair over two pieces.
+        text = self._held.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        for stop in self._stop:
+            text, found, _ = text.partition(stop)
+            self._has_stopped |= bool(found)
+        text = text.replace(self._key, "[key]") if self._key else text
+        unsure = [_overlap(text, each) for each in (self._key, *self._stop)]
+        sure = len(text) - max(*unsure, "\ud800" <= text[-1:] <= "\udbff")
+        self._held = text[sure:]
+        self._write(storable(text[:sure]))
+
+    def _skip_reasoning(self) -> bool:
+        if (start := self._held.lstrip()).startswith(_START_TAG):
+            _, closed, after = start.partition(_END_TAG)
+            if not closed:
+                self._held = _START_TAG + start[len(_START_TAG) :][-len(_END_TAG) :]
+                return False
+            self._held, self._blanks = after, string.whitespace
+        self._held = self._held.lstrip(self._blanks)
+        self.has_begun = not _START_TAG.startswith(self._held.lstrip())
+        return self.has_begun
+
+
+def _overlap(text: str, mark: str) -> int:
+    """How much of the end of `text` may be the start of `mark`."""
+    at = max(len(text) - len(mark), 0)
+    while mark and (at := text.find(mark[0], at)) >= 0:
+        if mark.startswith(text[at:]):
+            return len(text) - at
+        at += 1
+    return 0
+
+
+def opens_thinking(response: ai.ModelResponse, answer: str) -> bool:
+    """Whether its text began with reasoning that had no opening tag."""
+    text = response.text or ""
+    return _END_TAG in text and _END_TAG not in answer and _START_TAG not in text
 
 
 def finish_reason(response: ai.ModelResponse) -> str:

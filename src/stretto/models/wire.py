@@ -3,6 +3,7 @@
 They reach the call that they serve through a context variable, as one client serves many at once.
 """
 
+import asyncio
 import json
 import logging
 import re
@@ -15,7 +16,7 @@ from typing import Any
 
 import httpx2
 
-Json = dict[str, Any]
+from stretto.models.chunks import Completion, Json
 
 log = logging.getLogger("stretto")
 for _library in ("google_genai", "genai_prices", "pydantic_ai"):
@@ -41,6 +42,8 @@ _STATUS_OF_TYPE = {
     "overloaded_error": 529,
 }
 BAD_GATEWAY = 502
+# A connection is used again only if its response was read to the end.
+DRAIN_SECONDS = 0.2
 
 
 @dataclass
@@ -50,6 +53,14 @@ class Exchange:
     earlier_opaque: list[list[Json]] = field(default_factory=list)
     """For each earlier reply that called tools."""
     respells_limit: bool = False
+    completion: Completion | None = None
+    """Takes the chunks of a chat completion."""
+    is_streamed: bool = False
+    """Whether the reply is, whatever was asked for."""
+    was_closed: bool = False
+    """Whether its stream came to its last mark."""
+    body: bytes | None = None
+    """That of an unstreamed reply. If the request is sent again, it gets this back."""
     opaque: list[Json] = field(default_factory=list)
     finish_reason: str = ""
     total_tokens: int = 0
@@ -59,9 +70,16 @@ class Exchange:
 _exchange: ContextVar[Exchange | None] = ContextVar("exchange", default=None)
 
 
-def add_hooks(http: httpx2.AsyncClient) -> None:
-    http.event_hooks["request"].append(_edit_request)
-    http.event_hooks["response"].append(_edit_response)
+class HookedClient(httpx2.AsyncClient):
+    def __init__(self, **options: Any) -> None:
+        hooks: Any = {"request": [_edit_request], "response": [_edit_response]}
+        super().__init__(event_hooks=hooks, **options)
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if (exchange := _exchange.get()) and exchange.body is not None:
+            headers = {"content-type": "application/json"}
+            return httpx2.Response(200, headers=headers, content=exchange.body, request=request)
+        return await super().send(request, **options)
 
 
 @contextmanager
@@ -106,12 +124,18 @@ async def _edit_request(request: httpx2.Request) -> None:
 
 async def _edit_response(response: httpx2.Response) -> None:
     exchange, stream = _exchange.get(), response.stream
-    is_streamed = "event-stream" in response.headers.get("content-type", "")
-    if not (exchange and response.is_success) or is_streamed:
+    if not (exchange and response.is_success):
+        return
+    exchange.is_streamed = "event-stream" in response.headers.get("content-type", "").lower()
+    if exchange.is_streamed and not exchange.completion:
         return
     # Through a copy, because a response keeps the first body that is read from it.
     copy = httpx2.Response(200, headers=response.headers, stream=stream, request=response.request)
-    content = await copy.aread()
+    if exchange.is_streamed and exchange.completion:
+        content = json.dumps(await _read_chunks(copy, exchange.completion, exchange)).encode()
+        response.headers["content-type"] = "application/json"
+    else:
+        content = await copy.aread()
     with suppress(ValueError, RecursionError):  # The SDK reports what is not JSON.
         if isinstance(body := json.loads(content), dict):
             if error := _error_in(body):
@@ -121,6 +145,39 @@ async def _edit_response(response: httpx2.Response) -> None:
             content = json.dumps(body).encode()
     response.headers.pop("content-encoding", None)
     _set_body(response, content)
+    exchange.body = content if response.is_success else None
+
+
+async def _read_chunks(
+    response: httpx2.Response, completion: Completion, exchange: Exchange
+) -> Json:
+    """The whole completion, or else the chunk that reports a failure."""
+    try:
+        async for event in (events := aiter(httpx2.EventSource(response, max_event_size=None))):
+            if event.data.startswith("[DONE]"):
+                exchange.was_closed = True
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(DRAIN_SECONDS):
+                        async for _ in events:
+                            pass
+                break
+            if not event.data.strip() or event.event == "ping":
+                continue
+            try:
+                chunk = json.loads(event.data)
+            except (ValueError, RecursionError):
+                chunk = None
+            if not isinstance(chunk, dict):  # It may have held a part of the reply.
+                return {"error": event.data if event.event == "error" else "a chunk is not JSON"}
+            if _error_in(chunk):
+                return chunk
+            completion.add(chunk)
+    except httpx2.TransportError:
+        if not completion.has_ended:  # Else only the usage is lost.
+            raise
+    finally:
+        await response.aclose()
+    return completion.whole()
 
 
 def _set_body(message: httpx2.Request | httpx2.Response, content: bytes) -> None:

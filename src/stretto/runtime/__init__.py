@@ -1,6 +1,7 @@
 """Runs and teams: what joins a flow to a store and to models."""
 
-from stretto.runtime.runs import Event, OpenQuestion, Run, StoredRun
+from stretto.runtime.events import Event
+from stretto.runtime.runs import OpenQuestion, Run, StoredRun
 from stretto.runtime.runtime import STAND_IN, Runtime, new_run_id, require_run_id
 from stretto.runtime.team import Download, ExitCode, Team
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from stretto.agents.agent import Agent
+from stretto.agents.drafts import Drafts
 from stretto.agents.reuse import Reuse
 from stretto.coordination.people import ask
 from stretto.coordination.services import Coordination
@@ -59,6 +60,8 @@ class RunRequest:
     services: Sequence[object] = ()
     outer: Scope | None = None
     """The step in which the run was started."""
+    drafts: Drafts | None = field(default=None, kw_only=True)
+    """None if nobody can be reading its text, so that its model calls need not stream."""
     accepted: asyncio.Future[None] = field(default_factory=asyncio.Future)
     is_suspended: bool = False
 
@@ -196,6 +199,7 @@ class Attempts:
             Models(self._pool, model),
             Reuse(reused[0][1], history) if reused else None,
             Coordination(store, lease, prompter, self._runtime.redis),
+            request.drafts,
             *self._runtime.services,
             *(self._runtime.shadow_services if run.shadow_of else ()),
             *request.services,

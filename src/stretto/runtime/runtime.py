@@ -19,6 +19,7 @@ from typing import Any, Protocol, Self
 from pydantic import ValidationError
 from typing_extensions import TypeVar
 
+from stretto.agents.drafts import Drafts
 from stretto.agents.mcp import McpProcesses
 from stretto.agents.workload import Workload
 from stretto.coordination.answers import Prompter, checked
@@ -135,6 +136,7 @@ class Runtime:
         if stand_in := STAND_IN.get():
             stand_in(self)
         self._default_model = self.pool.source(self._model)
+        self.drafts = Drafts()
         self._attempts = Attempts(self, self._default_model, self._max_runs)
         async with AsyncExitStack() as closing:
             await closing.enter_async_context(self.store)
@@ -186,7 +188,14 @@ class Runtime:
         Cancelling this call stops the run. On a fleet it stops only the wait: use `cancel`.
         """
         run = await self.start(
-            flow, value, id=id, budget=budget, reuse=reuse, dry_run=dry_run, model=model
+            flow,
+            value,
+            id=id,
+            budget=budget,
+            reuse=reuse,
+            dry_run=dry_run,
+            model=model,
+            stream=False,
         )
         return await run._task
 
@@ -203,11 +212,12 @@ class Runtime:
         model: str | ModelSource | None = None,
         origin: RunOrigin | None = None,
         only_new: bool = False,
+        stream: bool = True,
     ) -> Run[Out]:
         """Like `run`, but returns as soon as the run is stored.
 
         `origin` lets a command or a server continue it by its id alone. With `only_new`, an id
-        that exists is refused, and not resumed.
+        that exists is refused, and not resumed. Without `stream`, its events give each reply whole.
         """
         team, outer = self._team_of(flow), CURRENT.get(None)
         if outer and not id:
@@ -218,7 +228,17 @@ class Runtime:
         options = self._options(flow, model or team.model, budget, origin, outer)
         options = replace(options, reuse=reuse, dry_run=dry_run, only_new=only_new)
         run = await options.new_run(run_id, team, value, self._default_model, self.store)
-        return await self._begin(RunRequest(team, value, run, options, not only_new, outer=outer))
+        return await self._begin(
+            RunRequest(
+                team,
+                value,
+                run,
+                options,
+                not only_new,
+                outer=outer,
+                drafts=self._drafts_for(outer, stream),
+            )
+        )
 
     async def submit(
         self,
@@ -255,7 +275,9 @@ class Runtime:
         A changed agent is refused, unless you `accept_changes`. Its finished turns then stand, new
         turns go to the new agent, and the run lists the change among its problems.
         """
-        run = await self.reopen(flow, id, accept_changes=accept_changes, budget=budget, model=model)
+        run = await self.reopen(
+            flow, id, accept_changes=accept_changes, budget=budget, model=model, stream=False
+        )
         return await run._task
 
     async def reopen(
@@ -271,6 +293,7 @@ class Runtime:
         retry: bool = True,
         ownership: Ownership | None = None,
         services: Sequence[object] = (),
+        stream: bool = True,
     ) -> Run[Out]:
         """Like `resume`, but returns as `start` does.
 
@@ -282,7 +305,17 @@ class Runtime:
         options = self._options(flow, model, budget, origin, outer)
         dry_run = stored.spec.dry_run or bool(outer and outer.run.mode.dry_run)
         options = replace(options, dry_run=dry_run, accept_changes=accept_changes)
-        request = RunRequest(team, value, stored, options, retry, ownership, services, outer)
+        request = RunRequest(
+            team,
+            value,
+            stored,
+            options,
+            retry,
+            ownership,
+            services,
+            outer,
+            drafts=self._drafts_for(outer, stream),
+        )
         return await self._begin(request)
 
     async def follow(self, flow: Step[Any, Out] | Team, id: str, /) -> Run[Out]:
@@ -406,6 +439,10 @@ class Runtime:
         return stored, _input_of(team, stored)
 
     async def _begin(self, request: RunRequest) -> Run[Any]:
+        if outer := request.outer:  # So that the outer run's readers find it.
+            await self.store.call(
+                self.store.run_table.nest, outer.run.id, outer.key, request.run.id
+            )
         if self.fleet_client:
             await self._submit(self.fleet_client, request)
             return self._on_fleet(request)
@@ -433,7 +470,13 @@ class Runtime:
 
     def _handle(self, request: RunRequest, task: Callable[[], asyncio.Task[Any]]) -> Run[Any]:
         run = request.run.id, request.team.flow, request.value, self.store
-        return Run(*run, task=task, cancel=self.cancel, suspend=request.suspend)
+        drafts = request.drafts or self.drafts
+        return Run(*run, drafts, task=task, cancel=self.cancel, suspend=request.suspend)
+
+    def _drafts_for(self, outer: Scope | None, stream: bool) -> Drafts | None:
+        """A nested run streams if the run around it does, and to the same readers."""
+        shared = outer.run.services.get(Drafts) if outer else None
+        return shared or (self.drafts if stream else None)
 
     def _spawn(self, work: Any) -> asyncio.Task[Result[Any]]:
         self._tasks.add(task := asyncio.create_task(work))

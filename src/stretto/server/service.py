@@ -19,6 +19,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from stretto.agents.drafts import Drafts
 from stretto.coordination.answers import InvalidAnswer
 from stretto.core import (
     RunRefused,
@@ -108,6 +109,10 @@ class Service:
     def queue_length(self) -> int:
         """How many accepted runs wait for a slot."""
         return len(self._runtime.queued)
+
+    @property
+    def drafts(self) -> Drafts:
+        return self._runtime.drafts
 
     def is_queued(self, record: RunRecord) -> bool:
         """Such a run's status is running."""

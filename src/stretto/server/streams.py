@@ -6,8 +6,9 @@ that stalls, and a run never waits for one.
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
@@ -18,18 +19,17 @@ from starlette.types import Receive, Scope, Send
 from stretto.core import StrettoError, Usage
 from stretto.core.journal import Event
 from stretto.documents.run_json import usage_fields
+from stretto.runtime.events import PAGE, Entry, Feed
+from stretto.runtime.events import Event as RunEvent
 from stretto.server.errors import Busy
 from stretto.server.routing import MAX_POSITION, RunId, Serving, refusals
 from stretto.server.service import UNFINISHED, Service
 
 MAX_STREAMS = 64
-
-
-PAGE = 200
 KEEP_ALIVE_SECONDS = 15
 RECONNECT_MILLISECONDS = 1000
 
-# Only these events and fields are sent. Values, reasons and tracebacks may quote a prompt.
+# Of the journal, only these are sent. Values, reasons and tracebacks may quote a prompt.
 _FIELDS = {
     "run_started": ("dry_run",),
     "step_started": ("key", "parent", "name", "title", "kind"),
@@ -79,9 +79,9 @@ async def follow_all_runs(service: Serving, request: Request, position: After) -
     | {204: {"description": "The run has ended, and has no later event."}},
 )
 async def follow_run(service: Serving, request: Request, run: RunId, position: After) -> Response:
-    """A run's events, from its start. The stream ends with the run, but not while it waits."""
-    has_ended, page = await _read(service, run, position or 0)
-    if has_ended and not page:
+    """A run's events and its agents' text, from its start. It stays open until the run ends."""
+    store, has_ended = service.store, await _has_ended(service, run)
+    if has_ended and (position or 0) >= await store.call(store.overview.last_position, run):
         return Response(status_code=204)  # Tells a browser not to connect again.
     return _EventStream(request, run, position or 0)
 
@@ -120,31 +120,64 @@ class _EventStream(StreamingResponse):
     async def _chunks(self, changed: asyncio.Event) -> AsyncGenerator[bytes, None]:
         # With an id at once, a client that is cut off before any event still misses none.
         yield format_sse_event(id=str(self._after), retry=RECONNECT_MILLISECONDS)
+        chunks = self._of_run(self._run_id, changed) if self._run_id else self._of_all(changed)
+        with suppress(StrettoError):  # The client connects again, and is told why.
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    yield chunk
+
+    async def _of_all(self, changed: asyncio.Event) -> AsyncGenerator[bytes, None]:
+        store = self._service.store
         while not self._streams.is_closed:
             changed.clear()
-            try:
-                has_ended, page = await _read(self._service, self._run_id, self._after)
-            except StrettoError:  # The client connects again, and is told why.
-                return
-            if page:
+            if page := await store.call(store.overview.events, None, self._after, PAGE):
                 self._after = page[-1][0]
                 yield b"".join(_formatted(*entry) for entry in page if entry[2].type in _FIELDS)
-            if len(page) == PAGE:
-                continue
-            if has_ended:
-                return
-            try:
-                await asyncio.wait_for(changed.wait(), KEEP_ALIVE_SECONDS)
-            except TimeoutError:
+            if len(page) < PAGE and not await _is_set_soon(changed):
                 yield format_sse_event(comment="")
 
+    async def _of_run(self, run_id: str, changed: asyncio.Event) -> AsyncGenerator[bytes, None]:
+        service, written = self._service, asyncio.Event()
+        feed = Feed(service.store, service.drafts, run_id, after=self._after)
+        changed.set()
+        with service.drafts.watch(run_id, written):
+            while not self._streams.is_closed:
+                is_store_due = changed.is_set()
+                changed.clear()
+                written.clear()
+                # Before the reading, so that its last events are not missed.
+                has_ended = is_store_due and await _has_ended(service, run_id)
+                async for item in feed.read(is_store_due=is_store_due):
+                    if isinstance(item, Entry):
+                        if item.event.type in _FIELDS:
+                            yield _formatted(item.position, run_id, item.event)
+                    elif item.kind in ("text", "discarded"):
+                        yield _formatted_text(run_id, item)
+                if has_ended:
+                    return
+                if not await _is_set_soon(changed, written):
+                    yield format_sse_event(comment="")
 
-async def _read(
-    service: Service, run_id: str | None, after: int
-) -> tuple[bool, list[tuple[int, str, Event]]]:
-    """Whether the run has ended, and then the next page, so that its last events are not missed."""
-    has_ended = run_id is not None and (await service.run(run_id)).status not in UNFINISHED
-    return has_ended, await service.store.call(service.store.overview.events, run_id, after, PAGE)
+
+async def _has_ended(service: Service, run_id: str) -> bool:
+    return (await service.run(run_id)).status not in UNFINISHED
+
+
+async def _is_set_soon(*events: asyncio.Event) -> bool:
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    try:
+        first = asyncio.FIRST_COMPLETED
+        return bool((await asyncio.wait(waits, timeout=KEEP_ALIVE_SECONDS, return_when=first))[0])
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+def _formatted_text(run_id: str, event: RunEvent) -> bytes:
+    """With no id, because it has no place in the journal."""
+    fields = {"type": event.kind, "run": run_id, "at": time.time(), "key": event.key}
+    fields |= {"step": event.step, "text": event.text}
+    return format_sse_event(data_str=json.dumps(fields))
 
 
 def _formatted(position: int, run_id: str, event: Event) -> bytes:

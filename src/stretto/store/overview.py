@@ -49,6 +49,15 @@ class OpenQuestion:
     """The key of the step that asks."""
 
 
+@dataclass(frozen=True)
+class NestedRun:
+    position: int
+    step: str
+    """The key of the step that started it."""
+    id: str
+    at: float
+
+
 @dataclass(frozen=True, slots=True)
 class EndedTask:
     succeeded: bool
@@ -152,12 +161,28 @@ class Overview:
 
     def step_values(self, run_id: str, positions: Iterable[int]) -> dict[int, str]:
         """As JSON, the values of those of these events that have one."""
+        return {at: shown(value) for at, value in self.stored_values(run_id, positions).items()}
+
+    def stored_values(self, run_id: str, positions: Iterable[int]) -> dict[int, str]:
         number, find = (
             self._number(run_id),
             "SELECT value FROM events WHERE position = ? AND run = ?",
         )
         rows = {position: self._db.one(find, position, number) for position in positions}
-        return {at: shown(self._db.unpack(row[0])) for at, row in rows.items() if row and row[0]}
+        return {at: self._db.unpack(row[0]) for at, row in rows.items() if row and row[0]}
+
+    def nested_runs(self, run_id: str, after: int) -> list[NestedRun]:
+        rows = self._db.execute(
+            "SELECT position, step, id, at FROM nested_runs "
+            "WHERE run = (SELECT number FROM runs WHERE id = ?) AND position > ? ORDER BY position",
+            *(run_id, after),
+        )
+        return [NestedRun(*row) for row in rows.fetchall()]
+
+    def drafts(self, run_id: str) -> dict[str, str]:
+        """By the key of their turn."""
+        find = "SELECT step, text FROM drafts WHERE run = (SELECT number FROM runs WHERE id = ?)"
+        return {row["step"]: row["text"] for row in self._db.execute(find, run_id).fetchall()}
 
     def end(self, run_id: str) -> RunEnded | None:
         """How the run ended or parked. None while it is running."""

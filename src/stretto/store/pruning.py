@@ -75,6 +75,8 @@ def _delete(db: Database, doomed: list[Row]) -> None:
         "questions WHERE run",
         "feedback WHERE run",
         "placed_calls WHERE run",
+        "drafts WHERE run",
+        "nested_runs WHERE run",
         "board_writes WHERE owner",
         "run_search WHERE rowid",
         "runs WHERE number",

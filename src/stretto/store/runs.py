@@ -166,6 +166,13 @@ class Runs:
                 self.append({lease: [ended]})
             return True
 
+    def nest(self, outer_id: str, step: str, run_id: str) -> None:
+        """Note that a step starts this run. Nothing, if the step's own run is stored elsewhere."""
+        with self._db.transaction():
+            if outer := self._db.find_run(outer_id, lock=True):
+                insert = "INSERT INTO nested_runs (run, step, id, at) VALUES (?, ?, ?, ?)"
+                self._db.execute(insert, outer["number"], step, run_id, time.time())
+
     def asked_to_cancel(self) -> list[str]:
         """The ids of those that this process owns."""
         self._finish_releases()

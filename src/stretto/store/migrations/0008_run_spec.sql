@@ -5,3 +5,14 @@ CREATE INDEX runs_by_input ON runs (input_digest);
 ALTER TABLE runs ADD COLUMN cached_tokens INTEGER NOT NULL DEFAULT 0;
 -- What the finding said, which later reviews are told if it was rejected.
 ALTER TABLE feedback ADD COLUMN message TEXT NOT NULL DEFAULT '';
+-- The replies that a fleet's workers are in the middle of, by the key of their turn.
+CREATE TABLE drafts (run INTEGER NOT NULL, step TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (run, step));
+-- Each time that a step of `run` started or resumed the run `id`.
+CREATE TABLE nested_runs (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    run      INTEGER NOT NULL,
+    step     TEXT NOT NULL,
+    id       TEXT NOT NULL,
+    at       REAL NOT NULL
+);
+CREATE INDEX nested_in_run ON nested_runs (run, position);
