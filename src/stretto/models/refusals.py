@@ -27,6 +27,8 @@ MAX_NESTING = 4
 _REPLY_LOST = (408, 502, 504, 520, 524)
 # llama-server and Ollama refuse some requests with a 500.
 _BAD_REQUEST = (400, 422, 500, 501)
+# A permission of its own. A key that lacks it still works unstreamed.
+_AWS_STREAMING = "InvokeModelWithResponseStream"
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -111,9 +113,8 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
             f"The account behind {name} has no balance or quota left ({said}). Top it up, then "
             "resume the run."
         )
-    if "InvokeModelWithResponseStream" in words:  # On AWS, streaming is a permission of its own.
-        return Rejection(f"{name} may not stream ({said}).", words)
-    if status == 401 or isinstance(error, ai_errors.ModelAuthenticationError):
+    is_denied = status == 401 or isinstance(error, ai_errors.ModelAuthenticationError)
+    if is_denied and _AWS_STREAMING not in words:
         return ModelUnusable(
             f"{name} refused the API key ({said}). Set a valid one, then resume the run: "
             f"export {provider.key_variable}=...{provider.key_advice}"
