@@ -12,6 +12,7 @@ from typing import Any, Self, cast
 from stretto.agents.tool_calls import ACTION
 from stretto.core import UsageError
 from stretto.core.values import to_json
+from stretto.models.attachments import request_tokens
 from stretto.models.protocol import ModelError, Profile, Reply, Request, ToolCall, estimate_tokens
 
 __all__ = ["Request", "ScriptError", "ScriptedModel", "call", "cut_off", "fail", "slow", "streamed"]
@@ -32,6 +33,8 @@ class ScriptedModel:
     `streamed`. A list of `call`s is one turn. As a context manager it fails the test on a request
     with no reply or a reply never asked for, even where the flow tolerated the failure.
     """
+
+    takes_files = True
 
     def __init__(
         self,
@@ -95,7 +98,7 @@ class ScriptedModel:
         written = reply.text + "".join(each.arguments for each in reply.calls)
         return replace(
             reply,
-            input_tokens=estimate_tokens(request.text),
+            input_tokens=request_tokens(request),
             output_tokens=estimate_tokens(written),
             cost=self._cost,
         )

@@ -80,7 +80,7 @@ def test_the_bytes_decide_the_media_type(tmp_path):
     (tmp_path / "照片.JPG").write_bytes(PNG)
     (tmp_path / "notes.TXT").write_text("hello")
 
-    assert str(File.read(tmp_path / "照片.JPG")) == "照片.JPG, image/png, 300 kB"
+    assert str(File.read(tmp_path / "照片.JPG")).startswith("[File 照片.JPG, image/png, 300 kB,")
     assert File.read(tmp_path / "notes.TXT").media_type == "text/plain"
     assert File(PNG, "application/octet-stream").media_type == "image/png"
     assert File(b"a,b", "Text/CSV; charset=utf-8").media_type == "text/csv"

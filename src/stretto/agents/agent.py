@@ -10,6 +10,13 @@ from typing import Any, Generic
 
 from typing_extensions import TypeForm, TypeVar
 
+from stretto.agents.attaching import (
+    Files,
+    attach,
+    mentions_another,
+    refuse_a_path,
+    refuse_raw_files,
+)
 from stretto.agents.drafts import Draft, Drafts
 from stretto.agents.leaked_calls import flag_leaked_call
 from stretto.agents.prompt import (
@@ -34,6 +41,7 @@ from stretto.agents.tools import Tool
 from stretto.agents.window import Fit, Window
 from stretto.agents.workload import agent_permit
 from stretto.core import (
+    File,
     Rejected,
     Step,
     StepFailed,
@@ -46,11 +54,13 @@ from stretto.core import (
 )
 from stretto.core.errors import Stale
 from stretto.core.execution import record_nowait, run_in, scope_for
+from stretto.core.files import files_in
 from stretto.core.function import Effect
 from stretto.core.journal import AGENT, NOTE, TURN, ModelName
 from stretto.core.modifiers import Objection
 from stretto.core.scope import Scope, Services, current_scope
 from stretto.core.values import Schema, canonical, digest, plain
+from stretto.models.attachments import file_tokens
 from stretto.models.endpoint import Endpoint, Estimator, Models, endpoint_for
 from stretto.models.protocol import (
     ContextOverflow,
@@ -266,9 +276,22 @@ class Agent(Step[In, Out]):
         return output
 
     async def _answer(self, value: In) -> Out:
-        question = self._prompt.render(value) if self._prompt else as_text(value)
         system = paragraphs(self._instructions.render(value), self._guidance)
-        return await _Conversation(self, await self._toolset.open()).run(system, question)
+        question, files = self._question(value, system)
+        conversation = _Conversation(self, await self._toolset.open())
+        conversation.offer(files_in(value))
+        return await conversation.run(system, question, files)
+
+    def _question(self, value: In, system: str) -> tuple[str, Files]:
+        """The user's message. It carries the files that the instructions mention, too."""
+        if not self._prompt:
+            refuse_raw_files(value, "its input")
+        if not self._toolset:
+            refuse_a_path(value)
+        question = self._prompt.render(value) if self._prompt else as_text(value)
+        if mentions_another(question, files_in(value)):
+            context().warn("its input mentions a file that it does not hold, so the model lacks it")
+        return attach(question, value, beside=system)
 
     def _tokens_to_read(self, endpoint: Endpoint) -> int:
         """The model's context, less the room for a reply."""
@@ -292,7 +315,8 @@ def room_for(step: Step[Any, Any]) -> int:
 
 def tokens_in(value: object) -> int:
     """About how many tokens a value is, as an agent would show it to its model."""
-    return estimate_tokens(as_text(value))
+    text, files = attach(as_text(value), value)
+    return estimate_tokens(text) + file_tokens(files)
 
 
 class _Conversation(Generic[Out]):
@@ -329,8 +353,12 @@ class _Conversation(Generic[Out]):
         self._so_far = ""
         """A digest of the replies, and of what came of each."""
 
-    async def run(self, system: str, question: str) -> Out:
-        self._window.open(system, paragraphs(question, self._mode.instruction(self._stage)))
+    def offer(self, files: Sequence[File]) -> None:
+        """Let the model pass these to its tools."""
+        self._executor.files += files
+
+    async def run(self, system: str, question: str, files: Files) -> Out:
+        self._window.open(system, paragraphs(question, self._mode.instruction(self._stage)), files)
         while True:
             reply = flag_leaked_call(await self._take_turn(), self._tool_names, self._answer.schema)
             try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import base64
 import contextvars
 import importlib
 import logging
@@ -24,11 +25,13 @@ from stretto.agents.tools import (
     Arguments,
     BadArguments,
     BoundCall,
+    Rule,
     Tool,
     require_timeout,
 )
-from stretto.core import Schema, StrettoError, UsageError, context
+from stretto.core import File, Schema, StrettoError, UsageError, context
 from stretto.core.concurrency import in_thread
+from stretto.core.files import recognised
 from stretto.core.schemas import violation
 from stretto.core.scope import Scope, current_scope
 from stretto.core.steps import Operation
@@ -69,7 +72,7 @@ class McpServer:
     cwd: str | os.PathLike[str] | None = None
     only: Collection[str] | None = None
     effects: bool | Collection[str] | None = None
-    approval: bool | Collection[str] = False
+    approval: bool | Collection[str] | Mapping[str, Rule] = False
     timeout_seconds: float = TIMEOUT_SECONDS
 
     def __post_init__(self) -> None:
@@ -189,16 +192,18 @@ class _Connection:
                 return tools
         raise StrettoError(f"{self._server} lists more than {MAX_PAGES} pages of tools")
 
-    async def call(self, name: str, arguments: dict[str, Any], idempotency_key: str) -> str:
+    async def call(self, name: str, arguments: dict[str, Any], idempotency_key: str) -> object:
         with self._explained():
             meta = cast(Any, {IDEMPOTENCY_KEY: idempotency_key})
             result = await self._client.call_tool(name, arguments, meta=meta)
-        text = "\n".join(map(_as_text, result.content))
+        parts = [_content(block) for block in result.content]
+        text = "\n".join(part for part in parts if isinstance(part, str))
         if not text and result.structured_content is not None:
             text = as_text(result.structured_content)
         if result.is_error:
             raise StrettoError(self._without_secrets(text) or "the server gave no reason")
-        return self._without_secrets(text)
+        text, files = self._without_secrets(text), [p for p in parts if isinstance(p, File)]
+        return [*filter(None, [text]), *files] if files else text
 
     def stop(self) -> None:
         self._lifetime.cancel()
@@ -287,7 +292,7 @@ def _as_tool(server: McpServer, listed: _Listed) -> Tool:
     def applies(choice: bool | Collection[str]) -> bool:
         return listed.name in choice if isinstance(choice, Collection) else choice
 
-    async def call(arguments: Arguments) -> str:
+    async def call(arguments: Arguments) -> object:
         connection = await current_scope().run.services[McpProcesses].connection(server)
         return await connection.call(listed.name, arguments, context().path)
 
@@ -295,6 +300,7 @@ def _as_tool(server: McpServer, listed: _Listed) -> Tool:
         _check_arguments(arguments, listed.parameters)
         return partial(call, arguments)
 
+    rules = server.approval if isinstance(server.approval, Mapping) else {}
     return Tool(
         name=listed.name,
         description=listed.description,
@@ -302,7 +308,7 @@ def _as_tool(server: McpServer, listed: _Listed) -> Tool:
         bind=bind,
         source=call,
         effects=not listed.read_only if server.effects is None else applies(server.effects),
-        approval=applies(server.approval),
+        approval=rules.get(listed.name) or applies(server.approval),
         timeout_seconds=server.timeout_seconds,
     )
 
@@ -323,7 +329,7 @@ def _cause_of(error: BaseException) -> str:
     return "it exited" if isinstance(error, ConnectionClosedError) else str(error)
 
 
-def _as_text(block: types.ContentBlock) -> str:
+def _content(block: types.ContentBlock) -> str | File:
     from mcp import types
 
     match block:
@@ -331,6 +337,11 @@ def _as_text(block: types.ContentBlock) -> str:
             return text
         case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
             return text
+        case (
+            types.ImageContent(data=data)
+            | types.EmbeddedResource(resource=types.BlobResourceContents(blob=data))
+        ) if recognised(content := base64.b64decode(data)):
+            return File(content)
         case types.ResourceLink(uri=uri):
             return f"[A link to {uri}]"
-    return f"[Left out, because only text can be shown: {block.type}]"
+    return f"[Left out, because only text, pictures and PDFs can be shown: {block.type}]"

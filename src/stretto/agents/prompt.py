@@ -9,10 +9,11 @@ from typing import Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 
-from stretto.core import Failed, StrettoError, UsageError
+from stretto.agents.attaching import refuse_raw_files
+from stretto.core import Failed, File, StrettoError, UsageError
 from stretto.core.exact import walk
 from stretto.core.schemas import sketch, wrap
-from stretto.core.values import Schema, explain, plain
+from stretto.core.values import Schema, canonical, explain, plain
 from stretto.models.protocol import Reply
 
 Out = TypeVar("Out")
@@ -30,8 +31,13 @@ _STRING = re.compile(
 
 
 def as_text(value: object) -> str:
-    """Text as it is, and anything else as JSON. A `Failed` says that it is missing."""
-    shown = _flag_missing(plain(value), [part for part in walk(value) if isinstance(part, Failed)])
+    """Text as it is, and anything else as JSON.
+
+    A `Failed` says that it is missing, and a `File` is a label with its name and its id.
+    """
+    shown = plain(value)
+    if marked := [part for part in walk(value) if isinstance(part, Failed | File)]:
+        shown = _in_words(shown, {canonical(part): part for part in marked})
     return shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, indent=1)
 
 
@@ -79,7 +85,7 @@ class Template:
         from jinja2 import TemplateError
 
         try:
-            return self._template.render({"input": value, **_fields_of(value)})
+            return self._template.render({"input": value, **fields_of(value)})
         except TemplateError as error:
             raise StrettoError(f"its prompt cannot be filled in: {error}") from error
 
@@ -148,23 +154,26 @@ def parse_json(text: str) -> object:
         return repaired
 
 
-def _flag_missing(value: Any, failures: Collection[Failed]) -> Any:
+def _in_words(value: Any, marked: Mapping[str, Failed | File]) -> Any:
+    """`marked` has the real ones by their JSON, so that data which only looks like one stays."""
     match value:
+        case {"type": "stretto.File"} if file := marked.get(canonical(value)):
+            return str(file)
         case {"type": "stretto.Failed", "step": step, "reason": reason} if (
-            Failed(step, reason) in failures
+            canonical(value) in marked
         ):
             return (
                 f"[MISSING: there is no result from {step}, because it failed ({reason}). "
                 "Do not guess what it would have said; say that it is missing.]"
             )
         case dict():
-            return {key: _flag_missing(item, failures) for key, item in value.items()}
+            return {key: _in_words(item, marked) for key, item in value.items()}
         case list():
-            return [_flag_missing(item, failures) for item in value]
+            return [_in_words(item, marked) for item in value]
     return value
 
 
-def _fields_of(value: object) -> Mapping[str, object]:
+def fields_of(value: object) -> Mapping[str, object]:
     if isinstance(value, Mapping):
         return {key: item for key, item in value.items() if isinstance(key, str)}
     names = None if isinstance(value, Failed) else field_names(type(value))
@@ -174,7 +183,10 @@ def _fields_of(value: object) -> Mapping[str, object]:
 def _finalize(value: object) -> str:
     from jinja2 import Undefined
 
-    return str(value) if isinstance(value, Undefined) else as_text(value)
+    if isinstance(value, Undefined):
+        return str(value)
+    refuse_raw_files(value, "a value in its prompt")
+    return as_text(value)
 
 
 def _is_unclosed(text: str) -> bool:

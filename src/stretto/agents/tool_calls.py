@@ -13,12 +13,15 @@ from typing import Any, Protocol
 
 import pydantic_core
 
+from stretto.agents.approvals import Refused, approved, edit_notice
+from stretto.agents.attaching import Files, attach, refuse_raw_files
 from stretto.agents.mcp import McpServer, tools_of
 from stretto.agents.prompt import AnswerFormat, UnusableReply, as_text, paragraphs, parse_json
 from stretto.agents.tools import Arguments, BadArguments, BoundCall, Tool, tool
 from stretto.core import (
     Branch,
     Branches,
+    File,
     Schema,
     Step,
     StepFailed,
@@ -28,11 +31,11 @@ from stretto.core import (
     context,
 )
 from stretto.core.effects import wait_for_consent
+from stretto.core.files import files_in, offering
 from stretto.core.function import NOT_RUN, fingerprint_of
-from stretto.core.journal import QUESTION
 from stretto.core.schemas import embed, sketch, with_definitions
 from stretto.core.scope import current_scope
-from stretto.core.values import digest
+from stretto.core.values import digest, to_json
 from stretto.models.protocol import (
     Calls,
     Message,
@@ -51,13 +54,12 @@ MAX_TURNS_OF_REPEATS = 2
 TRIES_OF_A_FAILING_READ = 2
 
 _Signature = tuple[str, str]
+Told = tuple[str, Files]
+"""What the model is shown of one result."""
 
 TOOL = "tool"
 RECALL = "recall_result"
 REPEATED = "it repeats an earlier call, whose result stands"
-AGAIN = " It was approved and tried before, and its outcome is unknown: it may have worked."
-REFUSED = "A person refused this call, so it was not made. Do not try it again."
-NOT_AGAIN = "An earlier try of this call may have worked, and a person refused another."
 RECORDED = "This is a dry run: the call was recorded and not made. Go on as if it had worked."
 
 LIKENESS = 0.75
@@ -107,7 +109,7 @@ class Toolset:
     @property
     def definition(self) -> str:
         """What an agent's answers rest on. Not the timeouts, so that a resume may raise one."""
-        own = [[each.spec, each.effects, each.approval] for each in self.own]
+        own = [[each.spec, each.effects, bool(each.approval)] for each in self.own]
         served = [
             [server.command_line, *map(_unordered, (server.only, server.effects, server.approval))]
             for server in self.servers
@@ -161,7 +163,7 @@ class ToolCallMode(Protocol):
         """A reply that made calls, as the model is to see it again."""
 
     def results(
-        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage | None
+        self, calls: Sequence[ToolCall], told: Sequence[Told], stage: Stage | None
     ) -> list[Message]:
         """With what the model may do next, unless there is no `stage`."""
 
@@ -191,9 +193,12 @@ class NativeCalls:
         return Calls("assistant", reply.text, reply.calls, reply.thoughts, reply.provider_state)
 
     def results(
-        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage | None
+        self, calls: Sequence[ToolCall], told: Sequence[Told], stage: Stage | None
     ) -> list[Message]:
-        results = [ToolResult("tool", t, c.name, c.id) for c, t in zip(calls, texts, strict=True)]
+        results = [
+            ToolResult("tool", text, call.name, call.id, files=files)
+            for call, (text, files) in zip(calls, told, strict=True)
+        ]
         return [*results, *([Message("user", _NO_MORE_TOOLS)] if stage is Stage.ANSWER else [])]
 
 
@@ -261,16 +266,23 @@ class SchemaCalls:
         return Message("assistant", reply.text)
 
     def results(
-        self, calls: Sequence[ToolCall], texts: Sequence[str], stage: Stage | None
+        self, calls: Sequence[ToolCall], told: Sequence[Told], stage: Stage | None
     ) -> list[Message]:
-        results = [f"Result of {c.name}:\n{text}" for c, text in zip(calls, texts, strict=True)]
-        return [Message("user", paragraphs(*results, self.instruction(stage) if stage else None))]
+        results = [f"Result of {c.name}:\n{text}" for c, (text, _) in zip(calls, told, strict=True)]
+        text = paragraphs(*results, self.instruction(stage) if stage else None)
+        return [Message("user", text, files=tuple(file for _, files in told for file in files))]
 
 
 @dataclass(frozen=True)
 class Returned:
     text: str
     refused: bool = False
+    files: Files = ()
+    """Those that the model is sent."""
+    others: Files = ()
+    """Those whose text it is sent. It may pass them to another tool all the same."""
+    edited: Arguments | None = None
+    """What a person put in place of the model's arguments."""
 
 
 _RETURNED: Schema[Returned] = Schema(Returned)
@@ -288,6 +300,7 @@ class CallResult:
     number: int
     """By which it can be recalled. A recalled result has the number of the original."""
     text: str = ""
+    files: Files = ()
     signature: _Signature = ("", "")
     was_made: bool = False
     is_output: bool = False
@@ -338,6 +351,8 @@ class ToolExecutor:
     def __init__(self, tools: Sequence[Tool], mutating_tools: Collection[Tool]) -> None:
         """`mutating_tools` are those that may change something, themselves or through a step."""
         self.turns = 0
+        self.files: list[File] = []
+        """Those of the conversation, which the model may name in a call."""
         self._names = [tool.spec.name for tool in tools]
         self._tools = {name: tool for tool in tools for name in (tool.name, tool.spec.name)}
         self._mutating = {tool.name for tool in mutating_tools}
@@ -370,7 +385,8 @@ class ToolExecutor:
         """Make a turn's calls: each that may change something alone, and reads between at once."""
         self.turns += 1
         results = [CallResult(call, len(self._results) + n) for n, call in enumerate(calls, 1)]
-        bound = [call for n, result in enumerate(results) if (call := self._bind(result, n))]
+        with offering(self.files):
+            bound = [call for n, result in enumerate(results) if (call := self._bind(result, n))]
         effects = {call.result.signature for call in bound if call.tool.name in self._mutating}
         if effects == self._last_effects.keys():  # They do not make each other new again.
             self._made |= self._last_effects
@@ -431,6 +447,7 @@ class ToolExecutor:
         """Give it whole, even if it is still shown: this very turn may set that copy aside."""
         copies = [each for each in self._results if each.number == earlier.number]
         result.number, result.signature = earlier.number, earlier.signature
+        result.files = earlier.files
         result.text, result.was_made, result.is_output = earlier.text, True, True
         result.has_worked = bool(earlier.shortfall)  # Read whole, it mends the earlier cut.
         is_shown = any(not (each.is_set_aside or each.shortfall) for each in copies)
@@ -457,13 +474,14 @@ class ToolExecutor:
                 # An effect keeps its key whatever came before it, so that no resume repeats it. A
                 # read does not: once a resume has retried a failed write, it is out of date.
                 label = 0 if call.tool.name in self._mutating else self._changes
-                step = _ToolStep(call.tool, call.work)
+                step = _ToolStep(call.tool, call.work, tuple(self.files))
                 started[call.result] = branches.start(step, call.arguments, label)
             async for _ in branches:
                 pass
-        acted = {}
+        acted, edited = {}, {}
         for result, branch in started.items():
-            self._report(result, branch)
+            if (arguments := self._report(result, branch)) is not None:
+                edited[result.signature[0], canonical(arguments)] = result
             if result.signature[0] in self._mutating and (branch.error or result.has_worked):
                 acted[result.signature] = result
                 self._changes += result.has_worked
@@ -471,7 +489,7 @@ class ToolExecutor:
                 if (tool := self._tools.get(result.signature[0])) and tool.stateful:
                     # After a retry, as many calls as before may have left another state.
                     self._changes = int(digest(str(self._changes), *result.signature), 16)
-        self._made = dict(acted) or self._made
+        self._made = (acted | edited) or self._made  # An edited call was made in that form too.
         return acted
 
     def _repeat(self, call: _Bound, earlier: CallResult) -> None:
@@ -482,12 +500,15 @@ class ToolExecutor:
         else:
             _decline(call.result, REPEATED)
 
-    def _report(self, result: CallResult, branch: Branch[Returned]) -> None:
+    def _report(self, result: CallResult, branch: Branch[Returned]) -> Arguments | None:
+        """Gives the arguments that the call was made with, if a person changed them."""
         result.was_made, signature = True, result.signature
         if not (error := branch.error):
-            result.text, result.is_output = branch.result().text, True
-            result.has_worked = not branch.result().refused
-            return
+            returned = branch.result()
+            result.text, result.files, result.is_output = returned.text, returned.files, True
+            result.has_worked = not returned.refused
+            self.files += [*returned.files, *returned.others]
+            return returned.edited
         # An effect may have happened all the same, and a new call has a new idempotency key.
         is_read = signature[0] not in self._mutating
         if is_read and _NO_HITS.match(error.failed.reason):
@@ -498,7 +519,10 @@ class ToolExecutor:
         self._failures[signature] += 1
         if is_read and self._failures[signature] < TRIES_OF_A_FAILING_READ:
             del self._made[signature]
-        result.text = f"The call failed: {error.failed.reason}"
+        edited = current_scope().run.effects.approved.get(error.key)
+        edited = None if canonical(edited) == signature[1] else edited
+        result.text = paragraphs(edit_notice(edited), f"The call failed: {error.failed.reason}")
+        return edited
 
     def _resolve_with(self, signature: _Signature) -> None:
         """If the same call later succeeds, or a corrected read, a bad call becomes a warning."""
@@ -565,44 +589,47 @@ class _ToolStep(Step[Arguments, Returned]):
 
     kind = TOOL
 
-    def __init__(self, tool: Tool, work: BoundCall) -> None:
+    def __init__(self, tool: Tool, work: BoundCall, files: Files) -> None:
         in_paths = not isinstance(tool.source, Step)  # A step puts its own name there.
         super().__init__(
             tool.name, output_schema=_RETURNED, in_paths=in_paths, effects=tool.is_guarded
         )
         self._tool, self._work, self.is_replayed = tool, work, not tool.stateful
+        self._files = files
 
     def fingerprint(self) -> str | None:
         return fingerprint_of(self._tool.source)
 
     async def perform(self, arguments: Arguments, /) -> Returned:
+        work, edited = self._work, None
         if self._tool.is_guarded:
             if context().dry_run:
                 context().warn(NOT_RUN)
                 return Returned(RECORDED)
             await wait_for_consent()
-            if self._tool.approval and (refusal := await self._refusal(arguments)):
-                return refusal
+            if self._tool.approval:
+                with offering(self._files):
+                    try:
+                        allowed = await approved(current_scope(), self._tool, arguments)
+                    except Refused as refusal:
+                        return Returned(str(refusal), refused=True)
+                    if canonical(allowed) != canonical(arguments):
+                        work, edited = self._tool.bind(allowed), allowed
+                        context().warn(f"a person changed its arguments to {to_json(edited):.300}")
             await (scope := current_scope()).run.effects.begin(scope)
         with current_scope().limited_to(self._tool.timeout_seconds):
-            output = await self._work()
-        text = "" if output is None else storable(as_text(output))
-        return Returned(text if text.strip() else "(no output)")
-
-    async def _refusal(self, arguments: Arguments) -> Returned | None:
-        """One approval allows one try, so those that a resume replays are used up."""
-        scope = current_scope()
-        earlier = scope.past.children if scope.past else ()
-        used = sum(child.start.kind == QUESTION and child.succeeded for child in earlier)
-        shown = json.dumps(arguments, ensure_ascii=False)
-        for number in range(used + 1):
-            # Under a retry, the earlier try was another step's.
-            is_again = number > 0 or scope.run.effects.was_tried_elsewhere(scope)
-            question = f"May {context().caller} call {self.name} with {shown}?"
-            if not await scope.run.confirm(question + AGAIN * is_again):
-                context().warn(f"a person refused {'to try it again' if is_again else 'the call'}")
-                return Returned(NOT_AGAIN if is_again else REFUSED, refused=True)
-        return None
+            output = await work()
+        try:
+            refuse_raw_files(output, "its output", nested_text=False)
+            text, files = attach("" if output is None else storable(as_text(output)), output)
+        except StrettoError as error:
+            if not self._tool.is_guarded:
+                raise
+            context().degrade(str(error))  # If it failed, the model might have the effect again.
+            text, files = "The call worked, and its output cannot be shown.", ()
+        text = paragraphs(edit_notice(edited), text if text.strip() else "(no output)")
+        others = tuple(file for file in files_in(output) if file not in files)
+        return Returned(text, files=files, others=others, edited=edited)
 
 
 def _unordered(names: bool | Collection[str] | None) -> object:

@@ -11,7 +11,9 @@ from typing import Annotated, Any, overload
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from stretto.agents.prompt import fields_of
 from stretto.core import Schema, Step, StrettoError, UsageError, as_step, explain, unwrap
+from stretto.core.files import by_id
 from stretto.core.function import Effect, Function, invoke
 from stretto.core.scope import CURRENT
 from stretto.core.values import digest
@@ -27,6 +29,9 @@ Arguments = dict[str, Any]
 BoundCall = Callable[[], Awaitable[object]]
 Bind = Callable[[Arguments], BoundCall]
 """Checks the arguments, and gives the call that is yet to be made. Raises `BadArguments`."""
+_Calling = tuple[dict[str, Any], Bind, Callable[[Arguments], Mapping[str, Any]]]
+Rule = Callable[..., bool | Awaitable[bool]]
+"""Takes some of a tool's parameters, by name, and says whether a person is asked."""
 
 
 class BadArguments(Exception):
@@ -43,10 +48,12 @@ class Tool:
     bind: Bind = field(repr=False)
     source: Callable[..., Any] = field(repr=False)
     effects: bool = False
-    approval: bool = False
+    approval: bool | Rule = False
     stateful: bool = False
     timeout_seconds: float = TIMEOUT_SECONDS
     docstring: str = field(default="", repr=False)
+    read: Callable[[Arguments], Mapping[str, Any]] = field(default=dict, repr=False)
+    """Gives valid arguments as the tool gets them: converted, and with their defaults."""
 
     def __post_init__(self) -> None:
         require_timeout(f"the tool {self.name}", self.timeout_seconds)
@@ -55,6 +62,8 @@ class Tool:
                 f"A resume repeats the calls of {self.name}, as it is stateful. So it cannot have "
                 "effects or need approval."
             )
+        if callable(self.approval):
+            self._names_for(self.approval)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         scope = CURRENT.get(None)
@@ -103,7 +112,31 @@ class Tool:
     @property
     def is_guarded(self) -> bool:
         """Whether a dry run leaves it out. What needs approval is taken to matter."""
-        return self.effects or self.approval
+        return self.effects or bool(self.approval)
+
+    async def asks_about(self, arguments: Arguments) -> object:
+        """What its rule for approval says of a call."""
+        assert callable(self.approval)
+        known = self.parameters.get("properties", {})
+        values = {name: about.get("default") for name, about in known.items() if about is not True}
+        values |= self.read(arguments)
+        call = partial(self.approval, **{n: values[n] for n in self._names_for(self.approval)})
+        return await invoke(call, is_async=inspect.iscoroutinefunction(call))
+
+    def _names_for(self, rule: Rule) -> list[str]:
+        known, wanted = (
+            list(self.parameters.get("properties", ())),
+            inspect.signature(rule).parameters,
+        )
+        for name, each in wanted.items():
+            is_needed = each.default is each.empty and each.kind is not each.VAR_KEYWORD
+            if is_needed and (name not in known or each.kind is each.POSITIONAL_ONLY):
+                raise UsageError(
+                    f"The rule for approval of {self.name} takes {name}, which the tool does not. "
+                    f"Give it any of the tool's parameters: approval=lambda {', '.join(known)}: ..."
+                )
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in wanted.values())
+        return [name for name in known if takes_all or name in wanted]
 
 
 @overload
@@ -114,7 +147,7 @@ def tool(
     name: str = "",
     description: str = "",
     effects: bool = False,
-    approval: bool = False,
+    approval: bool | Rule = False,
     stateful: bool = False,
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Tool: ...
@@ -126,7 +159,7 @@ def tool(
     name: str = "",
     description: str = "",
     effects: bool = False,
-    approval: bool = False,
+    approval: bool | Rule = False,
     stateful: bool = False,
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Callable[[Callable[..., Any]], Tool]: ...
@@ -139,15 +172,16 @@ def tool(
     name: str = "",
     description: str = "",
     effects: bool = False,
-    approval: bool = False,
+    approval: bool | Rule = False,
     stateful: bool = False,
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Any:
     """Make a tool of a typed function, sync or async, or of a step.
 
     With `effects`, a dry run records its calls and does not make them. With `approval`, a person
-    is asked before each call. A `stateful` tool changes only memory that the agent's other tools
-    read. Its calls are made in order, and a resume makes them again to rebuild that memory.
+    is asked before each call, or before those that a rule such as `lambda amount: amount > 50`
+    picks. A `stateful` tool changes only memory that the agent's other tools read. Its calls are
+    made in order, and a resume makes them again to rebuild that memory.
     """
     if function is None:
         return partial(
@@ -191,14 +225,15 @@ def _as_tool(source: object, name: str) -> Tool:
     name = name or getattr(original, "__name__", type(original).__name__)
     if name == "<lambda>":
         raise UsageError('A model needs a name to call a lambda by: tool(lambda ..., name="...")')
-    parameters, bind = _function_parameters(source, name)
+    parameters, bind, read = _function_parameters(source, name)
     description = inspect.cleandoc(original.__doc__ or "")
     return Tool(
         name=name,
         description=description,
         docstring=description,
-        parameters=parameters,
+        parameters=by_id(parameters),
         bind=bind,
+        read=read,
         source=source,
     )
 
@@ -227,13 +262,14 @@ def _split_docstring(docstring: str, names: Sequence[str]) -> tuple[str, dict[st
 def _step_as_tool(step: Step[Any, Any]) -> Tool:
     inside = unwrap(step)
     is_function = isinstance(inside[0], Function)
-    parameters, bind = _step_parameters(step, _parameter_name(inside[0]))
+    parameters, bind, read = _step_parameters(step, _parameter_name(inside[0]))
     return Tool(
         name=step.name,
         description=step.description,
         docstring=inspect.cleandoc(inside[0].__doc__ or "") if is_function else "",
-        parameters=parameters,
+        parameters=by_id(parameters),
         bind=bind,
+        read=read,
         source=step,
         effects=any(isinstance(inner, Effect) for inner in inside),
     )
@@ -279,7 +315,7 @@ class _Parameters:
         return {name: getattr(valid, f"p{index}") for index, name in enumerate(self._names)}
 
 
-def _function_parameters(function: Callable[..., Any], name: str) -> tuple[dict[str, Any], Bind]:
+def _function_parameters(function: Callable[..., Any], name: str) -> _Calling:
     try:
         signature = inspect.signature(function, eval_str=True)
     except (NameError, ValueError) as error:
@@ -303,14 +339,18 @@ def _function_parameters(function: Callable[..., Any], name: str) -> tuple[dict[
         call = partial(function, *bound.args, **bound.kwargs)
         return partial(invoke, call, is_async=inspect.iscoroutinefunction(call))
 
-    return parameters.schema, bind
+    return parameters.schema, bind, parameters.read
 
 
-def _step_parameters(step: Step[Any, Any], parameter: str) -> tuple[dict[str, Any], Bind]:
+def _step_parameters(step: Step[Any, Any], parameter: str) -> _Calling:
     """The fields of its input are the parameters. Any other input is the one `parameter`."""
     takes: Schema[Any] = Schema(step.takes)
-    if "properties" in takes.json_schema:
-        return takes.json_schema, lambda given: partial(step, _validated(takes.parse_input, given))
+    if "properties" in by_id(takes.json_schema):
+        return (
+            takes.json_schema,
+            lambda given: partial(step, _validated(takes.parse_input, given)),
+            lambda given: fields_of(_validated(takes.parse, given)),
+        )
     parameters = _Parameters(step.name, {parameter: (step.takes, ...)})
     if step.takes is object:  # Some servers refuse a parameter that has no type.
         parameters.schema["properties"][parameter] = {"type": "string"}
@@ -319,7 +359,7 @@ def _step_parameters(step: Step[Any, Any], parameter: str) -> tuple[dict[str, An
         parameters.read(arguments)  # For its errors, which name the parameter.
         return partial(step, takes.parse_input(json.dumps(arguments[parameter])))
 
-    return parameters.schema, bind
+    return parameters.schema, bind, parameters.read
 
 
 def _validated(read: Callable[[str], Any], arguments: Arguments) -> Any:

@@ -8,8 +8,10 @@ seldom changes.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from stretto.agents.attaching import Files
 from stretto.agents.prompt import paragraphs
 from stretto.agents.tool_calls import CallResult, Stage, ToolCallMode
+from stretto.models.attachments import file_tokens, request_tokens
 from stretto.models.protocol import (
     Message,
     Request,
@@ -71,8 +73,8 @@ class Window:
         """The results to which the model has not yet replied."""
         self.fit = Fit()
 
-    def open(self, system: str, question: str) -> None:
-        self._system, self._entries = system, [Message("user", question)]
+    def open(self, system: str, question: str, files: Files) -> None:
+        self._system, self._entries = system, [Message("user", question, files=files)]
 
     def add(self, *messages: Message) -> None:
         self._entries += messages
@@ -106,8 +108,9 @@ class Window:
         """Set old results aside, and cut new ones short, as needed. False if no more can follow."""
         limit = min(self._tokens, self.fit.limit or self._tokens)
         room = limit - self._least_size()
-        self.apply(replace(self.fit, lengths=self._lengths_within(room)))
-        newest = sum(estimate_tokens(result.shown) for result in self.unread)
+        pictures = file_tokens(file for result in self.unread for file in result.files)
+        self.apply(replace(self.fit, lengths=self._lengths_within(room - pictures)))
+        newest = pictures + sum(estimate_tokens(result.shown) for result in self.unread)
         if not self._recall:
             return room - newest >= 2 * FEWEST_USEFUL_TOKENS
         if self._size(self._entries) > limit:
@@ -151,14 +154,15 @@ class Window:
     def _saving(self, result: CallResult) -> int:
         if not self._recall:
             return 0
-        return max(estimate_tokens(result.shown) - estimate_tokens(self._stub(result)), 0)
+        tokens = estimate_tokens(result.shown) + file_tokens(result.files)
+        return max(tokens - estimate_tokens(self._stub(result)), 0)
 
     def _stub(self, result: CallResult) -> str:
         assert self._recall is not None
         return f"[Set aside. To read it again: {self._recall.name}, number {result.number}]"
 
     def _size(self, entries: Sequence[Message | _Results]) -> int:
-        return estimate_tokens(self._request(entries, Stage.CHOOSE).text)
+        return request_tokens(self._request(entries, Stage.CHOOSE))
 
     def _request(self, entries: Sequence[Message | _Results], stage: Stage) -> Request:
         # The tool is offered from when it is of use, which changes the prefix anyway.
@@ -168,8 +172,11 @@ class Window:
             if isinstance(entry, Message):
                 messages.append(entry)
             else:
-                texts = [self._stub(r) if r.is_set_aside else r.shown for r in entry.results]
+                told = [
+                    (self._stub(r), ()) if r.is_set_aside else (r.shown, r.files)
+                    for r in entry.results
+                ]
                 is_gone = any(r.is_set_aside for r in entry.results)
                 calls = [r.call for r in entry.results]
-                messages += mode.results(calls, texts, None if is_gone else entry.stage)
+                messages += mode.results(calls, told, None if is_gone else entry.stage)
         return mode.offer(replace(self._blank, messages=tuple(messages)), stage)

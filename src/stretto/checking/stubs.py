@@ -65,6 +65,7 @@ class SampleModel:
 
     name = "generated values"
     profile = Profile()
+    takes_files = True
 
     def __init__(self, scenario: Scenario, wiring: Trace) -> None:
         self.asked: Counter[str] = Counter()

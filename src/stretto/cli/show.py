@@ -198,7 +198,7 @@ def _transcript(step: StepRecord) -> Iterator[tuple[str, str]]:
     elif step.start.kind == TOOL:
         yield "arguments", step.start.value or ""
         if end and end.value:
-            yield "output", json.loads(end.value)["text"]
+            yield "output", without_notes(end.value)["text"]
     elif step.start.kind not in ("agent", "function") and end and end.value:
         yield "value", json.dumps(without_notes(end.value), ensure_ascii=False)
     if end and end.traceback:

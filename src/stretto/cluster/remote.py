@@ -29,12 +29,13 @@ from stretto.cluster.remote_model import (
 )
 from stretto.core import Budget, Schema, Status, Step, StoreError, StrettoError
 from stretto.core.concurrency import cancel_and_wait
+from stretto.core.errors import PermanentError
 from stretto.core.journal import Event, History, StepEnded, StepPaused, StepResumed
 from stretto.core.run import Attempt, drive
 from stretto.core.scope import Mode, Services
 from stretto.core.values import to_json
 from stretto.models.endpoint import Models, Pool
-from stretto.models.protocol import ContextOverflow, ModelError, ModelUnusable, Reply
+from stretto.models.protocol import ContextOverflow, ModelError, Reply
 from stretto.runtime import Runtime, Team
 from stretto.store.records import Lease
 from stretto.store.store import Store
@@ -162,7 +163,7 @@ class Host:
             end.reason,
             end.usage,
             end.retries,
-            is_permanent=isinstance(ask.error, ModelUnusable),
+            is_permanent=isinstance(ask.error, PermanentError),
             is_overflow=isinstance(ask.error, ContextOverflow),
         )
 

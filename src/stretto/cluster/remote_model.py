@@ -15,7 +15,6 @@ from stretto.cluster.placed_calls import CallState, PlacedCalls
 from stretto.coordination.services import Coordination
 from stretto.core import CapacityLimiter, Schema, StoreError, Usage
 from stretto.core.scope import Scope, current_scope
-from stretto.core.values import to_json
 from stretto.models.endpoint import Bill, Estimator, billing
 from stretto.models.protocol import (
     Calls,
@@ -178,11 +177,11 @@ class FleetRemoteModel(RemoteModel):
     async def _obtain(self, scope: Scope, call: RemoteCall, bill: Bill) -> Outcome:
         store, lease = self._store, scope.run.services[Coordination].lease
         calls, step, text = PlacedCalls(store.db), scope.effect_key, None
-        progress, self.has_sent_calls = _Progress(), True
+        progress, self.has_sent_calls, stored = _Progress(), True, REMOTE_CALL.dump(call)
         try:
             while text is None:
                 with scope.queued():
-                    progress.ticket = await store.call(calls.order, lease, step, to_json(call))
+                    progress.ticket = await store.call(calls.order, lease, step, stored)
                 await self._wait(scope, call.placement, progress, bill)
                 text = await store.call(calls.outcome, progress.ticket)
         except asyncio.CancelledError:

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+import shlex
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -12,8 +14,8 @@ from pydantic import ValidationError
 
 from stretto.core import Question, UsageError
 from stretto.core.concurrency import in_thread
-from stretto.core.schemas import constants, sketch, violation
-from stretto.core.values import ANY, explain, to_json
+from stretto.core.schemas import constants, extract, sketch, violation
+from stretto.core.values import ANY, canonical, explain, to_json
 from stretto.documents.printing import printable
 from stretto.documents.strict_json import read_json
 
@@ -21,6 +23,23 @@ _YES_AND_NO = {
     **dict.fromkeys(["y", "yes", "true", "是", "是的", "好", "同意"], True),
     **dict.fromkeys(["n", "no", "false", "否", "不", "不是", "不同意"], False),
 }
+
+MAX_REASON_LENGTH = 2000
+
+_VERDICT = {
+    "type": "object",
+    "properties": {
+        "approved": {"type": "boolean"},
+        "arguments": {"type": ["object", "null"]},
+        "reason": {"type": ["string", "null"]},
+    },
+    "required": ["approved"],
+    "additionalProperties": False,
+}
+_VERDICTS = (
+    'true, false, {"approved": true, "arguments": {...}} or {"approved": false, "reason": "..."}'
+)
+_WORD_AND_MORE = re.compile(r"(\w+)[\s,:.，：。]+(\S.*)", re.DOTALL)
 
 
 class InvalidAnswer(UsageError):
@@ -32,12 +51,18 @@ class InvalidAnswer(UsageError):
 
 def expected(question: Question) -> str:
     """What to type, in a few words."""
+    if question.tool:
+        edit = ", yes NAME=VALUE to change an argument" if question.parameters else ""
+        return f"yes{edit}, no, or no and a reason"
     return "yes or no" if question.schema.get("type") == "boolean" else sketch(question.schema)
 
 
 def checked(question: Question, value: object) -> str:
     """A value's stored form, if it answers the question."""
-    if fault := violation(question.schema, json.loads(to_json(value))):
+    given = json.loads(to_json(value))
+    if question.tool and not isinstance(given, bool):
+        return to_json(_verdict(question, given))
+    if fault := violation(question.schema, given):
         raise InvalidAnswer(question, fault)
     try:
         return ANY.dump(value)
@@ -50,9 +75,14 @@ def typed_in(question: Question, text: str) -> str:
     if not text.strip():
         raise UsageError(f"The answer is empty. Give {expected(question)}.")
     require_text(text, "The answer")
+    if question.tool and (verdict := _typed_verdict(question, text.strip())):
+        return checked(question, verdict)
     readings = list(_readings(question.schema, text.strip()))
     fitting = (reading for reading in readings if not violation(question.schema, reading))
-    return checked(question, next(fitting, readings[0]))
+    reading = next(fitting, readings[0])
+    if question.tool and not isinstance(reading, bool | dict):
+        raise UsageError(f"That does not answer {question.id}. Give {expected(question)}.")
+    return checked(question, reading)
 
 
 def require_text(typed: str, name: str) -> None:
@@ -96,6 +126,57 @@ class Prompter:
         _say("\n")
         self.left.set()
         return None
+
+
+def _verdict(question: Question, given: Any) -> object:
+    """In its shortest form, which is true or false if it says no more than that."""
+
+    def refusal(fault: object) -> UsageError:
+        return UsageError(f"That does not answer {question.id}: {fault}.")
+
+    if fault := violation(_VERDICT, given):
+        raise refusal(f"{fault}. Give {_VERDICTS}")
+    arguments, reason = given.get("arguments"), (given.get("reason") or "").strip()
+    is_edited = arguments is not None and canonical(arguments) != canonical(question.arguments)
+    if not given["approved"]:
+        if len(reason) > MAX_REASON_LENGTH:
+            raise refusal(f"a reason has at most {MAX_REASON_LENGTH:,} characters")
+        return {"approved": False, "reason": reason} if reason else False
+    if reason:
+        raise refusal("only a refusal has a reason")
+    if not is_edited:
+        return True
+    if question.parameters is None:
+        raise refusal("the call may have worked as it is shown, so it cannot be changed now")
+    if fault := violation(question.parameters, arguments, lenient=True):
+        raise refusal(f"{fault}. {question.tool} takes {sketch(question.parameters)}")
+    return {"approved": True, "arguments": arguments}
+
+
+def _typed_verdict(question: Question, text: str) -> dict[str, Any] | None:
+    """`no REASON`, or `yes NAME=VALUE ...`, which leaves the other arguments as they are."""
+    if not (typed := _WORD_AND_MORE.fullmatch(text)):
+        return None
+    approved = _YES_AND_NO.get(unicodedata.normalize("NFKC", typed[1]).casefold())
+    if not approved:
+        return None if approved is None else {"approved": False, "reason": typed[2]}
+    words = shlex.shlex(typed[2], posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    try:
+        changes = [word.partition("=") for word in words]
+    except ValueError:  # A quote is left open.
+        return None
+    arguments, known = dict(question.arguments or {}), (question.parameters or {}).get("properties")
+    for name, equals, value in changes:
+        if not equals:
+            return None
+        if known is not None and name not in known:
+            raise UsageError(f"{question.tool} has no argument {name}. It has: {', '.join(known)}.")
+        schema = extract((known or {}).get(name, {}), question.parameters or {})
+        readings = list(_readings(schema, value))
+        fitting = (each for each in readings if not violation(schema, each, lenient=True))
+        arguments[name] = next(fitting, readings[0])
+    return {"approved": True, "arguments": arguments}
 
 
 def _readings(schema: dict[str, Any], text: str) -> Iterator[object]:

@@ -3,14 +3,16 @@
 import asyncio
 import json
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Generic
 
 from pydantic import ValidationError
 from typing_extensions import TypeForm, TypeVar
 
+from stretto.agents.approvals import Approver, Proposal
 from stretto.agents.prompt import as_text
+from stretto.agents.tools import Arguments, BadArguments
 from stretto.coordination.arguments import require_seconds
 from stretto.coordination.services import Coordination
 from stretto.core import (
@@ -28,6 +30,7 @@ from stretto.core import (
 )
 from stretto.core.concurrency import cancel_and_wait
 from stretto.core.journal import QUESTION
+from stretto.core.outcome import Verdict
 from stretto.core.scope import Activity, Scope, current_scope
 from stretto.core.steps import Operation
 from stretto.core.values import ANY, is_exact, to_json
@@ -94,6 +97,8 @@ def _require_question(text: str, caller: str) -> None:
 class _Form(Generic[T]):
     """What kind of answer is wanted, and by when."""
 
+    _call: str | None = None
+
     def __init__(self, answer: Any, deadline_seconds: float | None, default: T) -> None:
         if isinstance(answer, str | int | float | list | tuple | set | dict):
             raise UsageError(
@@ -112,9 +117,13 @@ class _Form(Generic[T]):
         except ValidationError as error:
             raise UsageError(f"The default is not a valid answer: {explain(error)}") from None
 
+    @property
+    def _shown_schema(self) -> dict[str, Any]:
+        return self.schema.json_schema
+
     def put(self, text: str) -> Coroutine[Any, Any, T]:
         operation = Operation(QUESTION, QUESTION, self.schema, lambda s: self._answer(s, text))
-        _, work = operation.prepare([text, self.schema.json_schema])
+        _, work = operation.prepare([text, self._shown_schema])
         return work()
 
     async def _answer(self, scope: Scope, text: str) -> T:
@@ -123,15 +132,17 @@ class _Form(Generic[T]):
         services = current_scope().run.services[Coordination]
         store, lease = services.store, services.lease
         deadline = self._seconds and time.time() + self._seconds
-        schema = json.dumps(self.schema.json_schema)
-        new = NewQuestion(scope.key, scope.effect_key, text, schema, deadline)
+        schema = json.dumps(self._shown_schema)
+        new = NewQuestion(scope.key, scope.effect_key, text, schema, deadline, self._call)
         record = await store.call(store.questions.pose, lease, new)
         while (record := await _closed(scope, services, record)).answer is not None:
             try:
                 return self._read(record.answer)
             except ValidationError as error:  # By a validator that a JSON schema cannot express.
                 again = f"{text}{REFUSED}{explain(error)}"
-                record = await store.call(store.questions.reopen, lease, record.question.id, again)
+            except BadArguments as error:
+                again = f"{text}{REFUSED}{error}"
+            record = await store.call(store.questions.reopen, lease, record.question.id, again)
         late = f"nobody answered {record.question.id} within {self._seconds:g} s"
         if self._default is NO_DEFAULT:
             raise StrettoError(late)
@@ -143,6 +154,32 @@ class _Form(Generic[T]):
         if is_exact(answer):
             return self.schema.write(ANY.read(answer))[0]
         return self.schema.parse(answer)
+
+
+class _ApprovalForm(_Form[bool | Verdict]):
+    def __init__(self, proposal: Proposal, check: Callable[[Arguments], object]) -> None:
+        super().__init__(bool | Verdict, None, NO_DEFAULT)
+        self._call, self._proposal, self._check = to_json(proposal), proposal, check
+
+    @property
+    def _shown_schema(self) -> dict[str, Any]:
+        """A client that knows only yes and no can answer it, and stored runs keep their keys."""
+        return {"type": "boolean"}
+
+    def _read(self, answer: str) -> bool | Verdict:
+        if isinstance(verdict := super()._read(answer), Verdict) and verdict.arguments is not None:
+            self._check(verdict.arguments)
+        if verdict is True and self._proposal.parameters is None:  # They may be an earlier edit.
+            return Verdict(True, self._proposal.arguments)
+        return verdict
+
+
+class PersonApprover(Approver):
+    async def decide(
+        self, text: str, proposal: Proposal, check: Callable[[Arguments], object]
+    ) -> Verdict:
+        answer = await _ApprovalForm(proposal, check).put(text)
+        return Verdict(answer) if isinstance(answer, bool) else answer
 
 
 async def _closed(scope: Scope, services: Coordination, record: QuestionRecord) -> QuestionRecord:

@@ -19,11 +19,11 @@ from typing import Any
 from stretto.core.concurrency import cancel_and_wait
 from stretto.core.errors import Rejected
 from stretto.core.execution import execute
-from stretto.core.journal import CONSENT, History, StepEnded, StepRecord
-from stretto.core.outcome import Problem
+from stretto.core.journal import CONSENT, QUESTION, History, StepEnded, StepRecord
+from stretto.core.outcome import Problem, Verdict
 from stretto.core.scope import Activity, Scope, current_scope
 from stretto.core.steps import Operation
-from stretto.core.values import Schema
+from stretto.core.values import Schema, shown
 
 MAX_EFFECTS_SHOWN = 5
 MAX_INPUT_SHOWN = 200
@@ -90,7 +90,13 @@ class Effects:
         """By a step's key, the identities of the effects inside it."""
         self._consents: defaultdict[str, set[str]] = defaultdict(set)
         """By an old effect's identity, the names of the new ones that were allowed in its place."""
+        self.approved: dict[str, dict[str, Any] | None] = {}
+        """By a call's identity and by its key, the arguments that a person last allowed.
+
+        None stands for the model's own.
+        """
         for owner, history in histories:
+            self.approved = _approved_calls(history) | self.approved  # The newest run comes first.
             self._read(owner, history)
         self._unreached = set(self._known)
         has_presumed = any(effect.is_presumed for effect in self._known.values())
@@ -332,8 +338,33 @@ def _listed(effects: Sequence[_KnownEffect]) -> str:
 def _was_refused(record: StepRecord) -> bool:
     """Whether it is a tool's call that a person forbade before any try."""
     is_call = record.start.kind == "tool" and record.start.effect and record.end
-    tries = (child.output == "true" for child in record.children)
-    return bool(is_call and json.loads(record.output or "{}").get("refused") and not any(tries))
+    is_refused = is_call and json.loads(shown(record.output or "{}")).get("refused")
+    return bool(is_refused and not _approvals(record))
+
+
+def approval_questions(call: StepRecord) -> list[StepRecord]:
+    """Those about a tool's call itself. Its code may have asked others."""
+    wording = f" call {call.start.name} with "
+    asked = (c for c in call.children if call.start.kind == "tool" and c.start.kind == QUESTION)
+    return [c for c in asked if wording in json.loads(c.start.value or "")[1][0]]
+
+
+def _approvals(call: StepRecord) -> list[dict[str, Any] | None]:
+    """For each yes that a person gave to a tool's call, the arguments that it came with."""
+    ends = (question.end for question in approval_questions(call))
+    answers = (json.loads(end.value) for end in ends if end and end.value)
+    verdicts = (Verdict(each) if isinstance(each, bool) else Verdict(**each) for each in answers)
+    return [verdict.arguments for verdict in verdicts if verdict.approved]
+
+
+def _approved_calls(history: History) -> dict[str, dict[str, Any] | None]:
+    return {
+        name: arguments
+        for call in history.steps.values()
+        if call.start.effect
+        for arguments in _approvals(call)
+        for name in (call.start.effect, call.start.key)
+    }
 
 
 def _has_asked(scope: Scope) -> bool:

@@ -9,7 +9,7 @@ import hashlib
 import mimetypes
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -22,6 +22,7 @@ from stretto.core.errors import UsageError
 
 MAX_BYTES = 32_000_000
 MAX_NAME_LENGTH = 255
+ID_LENGTH = 12
 MARK = "stretto.File"
 PDF = "application/pdf"
 RIGHT_CALL = 'Give a picture or a document as File.read("photo.png") or File(data, "image/png")'
@@ -35,6 +36,7 @@ _SIGNATURES = {
     "image/webp": rb"RIFF....WEBP",
     PDF: rb"(\xef\xbb\xbf)?\s{0,99}%PDF-",
 }
+USUAL_TYPES = frozenset(_SIGNATURES)
 _JSON_SCHEMA = {
     "title": "File",
     "type": "object",
@@ -48,6 +50,7 @@ _JSON_SCHEMA = {
 }
 
 _held: ContextVar[Mapping[str, bytes]] = ContextVar("stretto_files")
+_offered: ContextVar[Mapping[str, "File"]] = ContextVar("stretto_offered_files")
 
 
 class File:
@@ -99,11 +102,17 @@ class File:
     def sha256(self) -> str:
         return self._sha256
 
+    @property
+    def id(self) -> str:
+        """The start of `sha256`, by which a model names it to a tool."""
+        return self._sha256[:ID_LENGTH]
+
     def __str__(self) -> str:
-        return ", ".join(filter(None, [self._name, self._media_type, _size(len(self._data))]))
+        facts = self._name, self._media_type, _size(len(self._data)), f"id {self.id}"
+        return f"[File {', '.join(filter(None, facts))}]"
 
     def __repr__(self) -> str:
-        return f"<File {self}, sha256 {self._sha256[:16]}>"
+        return f"<{str(self)[1:-1]}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, File) and describe(self) == describe(other)
@@ -136,12 +145,18 @@ def describe(file: File) -> dict[str, Any]:
     }
 
 
-def from_json(given: object) -> File:
-    """From `data` in base64, or from the description of a file that is being held."""
+def from_json(given: Any) -> File:
+    """From `data` in base64, the description of a file that is held, or the id of one on offer."""
     try:
         match given:
             case File():
                 return given
+            case str() if (offered := _offered.get(None)) is not None:
+                if given not in offered:
+                    raise UsageError(
+                        f"no file has this id. There are: {', '.join(offered) or 'none'}"
+                    )
+                return offered[given]
             case {"data": str(text)}:
                 data = base64.b64decode("".join(text.split()), validate=True)
             case {"sha256": str(sha256)} if sha256 in (held := _held.get({})):
@@ -170,6 +185,31 @@ def holding(contents: Mapping[str, bytes]) -> Iterator[None]:
         yield
     finally:
         _held.reset(token)
+
+
+@contextmanager
+def offering(files: Iterable[File]) -> Iterator[None]:
+    """Let ids be read as these files, as in the arguments that a model has written."""
+    token = _offered.set({file.id: file for file in files})
+    try:
+        yield
+    finally:
+        _offered.reset(token)
+
+
+def is_schema(node: object) -> bool:
+    """Whether this part of a JSON schema stands for a file."""
+    return isinstance(node, dict) and node.get("properties") == _JSON_SCHEMA["properties"]
+
+
+def by_id(schema: Any) -> Any:
+    """A JSON schema in which each file is an id, since a model cannot write a file's bytes."""
+    if is_schema(schema):
+        about = schema.get("description", "")
+        return {"type": "string", "description": f"{about} The id of a File.".strip()}
+    if isinstance(schema, dict):
+        return {key: by_id(part) for key, part in schema.items()}
+    return [by_id(part) for part in schema] if isinstance(schema, list) else schema
 
 
 def is_raw(value: object) -> bool:

@@ -1,6 +1,6 @@
 """How steps and runs end, and what they spend."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -48,13 +48,33 @@ class Problem:
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """What a run asks a person. The answer must fit the JSON `schema`."""
+    """What a run asks a person. The answer must fit the JSON `schema`.
+
+    One about a `tool` also takes `{"approved": True, "arguments": {...}}` and
+    `{"approved": False, "reason": "..."}`.
+    """
 
     id: str
     text: str
     schema: dict[str, Any]
     deadline: float | None = None
     """In Unix time."""
+    _: KW_ONLY
+    tool: str | None = None
+    """If it asks whether a tool may be called, that tool."""
+    arguments: dict[str, Any] | None = None
+    parameters: dict[str, Any] | None = None
+    """The JSON schema of `arguments`, if a person may edit them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The answer to a question about a tool. A plain yes or no is stored as true or false."""
+
+    approved: bool
+    arguments: dict[str, Any] | None = None
+    """All of them, if the person changed any."""
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)

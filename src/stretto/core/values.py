@@ -27,6 +27,9 @@ T = TypeVar("T")
 
 MAX_ERRORS_SHOWN = 5
 _FAILED_MARK = Failed("", "").type
+_OMIT = "stretto.omit"
+OMITTED_IF_EMPTY = {_OMIT: True}
+"""The metadata of a dataclass's new field, with which stored steps keep their keys."""
 _EXACT = "stretto.exact"
 _EXACT_START = f'{{"{_EXACT}":'
 _NOT_KEPT = (
@@ -306,6 +309,8 @@ def is_exact(text: str) -> bool:
 
 def shown(text: str) -> str:
     """The plain JSON of a stored value, for readers that display it or lack its classes."""
+    if files.MARK in text and _EXACT in text:  # Even a value within it must not show its bytes.
+        return _dump(without_notes(text))
     if not is_exact(text):
         return text
     return _dump(json.loads(text).get("value"))
@@ -376,7 +381,8 @@ def plain(value: object) -> Any:
         case Iterator():
             raise ValueError("an iterator can be read only once; pass a list")
     if dataclasses.is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        fields = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+        return {f.name: plain(item) for f, item in fields if _OMIT not in f.metadata or item}
     return pydantic_core.to_jsonable_python(value, fallback=_described)
 
 

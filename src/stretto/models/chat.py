@@ -17,6 +17,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from stretto.core.values import canonical, plain
 from stretto.models import wire
+from stretto.models.attachments import file_tokens, request_tokens, require_readable
 from stretto.models.backends import backend_for, enforces_schema, http_client, settings_for
 from stretto.models.chunks import Completion, Json
 from stretto.models.model import Model
@@ -78,6 +79,7 @@ class ChatClient:
         self, request: Request, write: Callable[[str], None] | None
     ) -> Reply:
         sent = self._as_the_provider_takes_it(request)
+        require_readable(self._model, sent.files, self._backend.profile)
         self._refuse_what_would_be_trimmed(sent)
         schema = canonical(sent.schema)
         without = self._refused[None] | self._refused.get(schema, set())
@@ -135,7 +137,7 @@ class ChatClient:
                 response = await self._stream(messages, how, exchange, live)
             return response or await model_request(self._backend, messages, **how, instrument=False)
         except _FROM_THE_LIBRARY as error:
-            failure = classify(error, self._model, self._key, with_tools=bool(request.tools))
+            failure = classify(error, self._model, self._key, request)
             has_begun = exchange.completion.has_begun if exchange.completion else live.has_begun
             raise failure.billed() if has_begun else failure from None
 
@@ -198,9 +200,9 @@ class ChatClient:
         return replace(request, schema=None) if request.may_call else replace(request, tools=())
 
     def _refuse_what_would_be_trimmed(self, request: Request) -> None:
-        room = self._context_tokens - ROOM_FOR_A_REPLY
+        room = self._context_tokens - ROOM_FOR_A_REPLY - file_tokens(request.files)
         if not self._provider.reports_overflow and exceeds(request.text, room):
-            raise too_large(self._model, f"it is about {estimate_tokens(request.text):,} tokens")
+            raise too_large(self._model, f"it is about {request_tokens(request):,} tokens")
 
     def _enforces(self, schema: dict[str, Any]) -> bool:
         return enforces_schema(self._model, self._backend, schema)
@@ -249,7 +251,7 @@ class ChatClient:
             cached = usage.cache_read_tokens or seen.cached_tokens
             usage.cache_read_tokens = min(cached, usage.input_tokens)
         # A server that reports no usage must not escape the token budget.
-        input_tokens = usage.input_tokens or estimate_tokens(request.text)
+        input_tokens = usage.input_tokens or request_tokens(request)
         output_tokens = usage.output_tokens or estimate_tokens(
             str(Calls("assistant", response.text or "", calls, thoughts))
         )
@@ -339,10 +341,23 @@ def _to_library(messages: Sequence[Message], backend: Backend[Any]) -> list[ai.M
 
 def _part(message: Message) -> ai.ModelRequestPart:
     if isinstance(message, ToolResult):
-        return ai.ToolReturnPart(message.tool, message.text, message.call_id)
+        return ai.ToolReturnPart(message.tool, _content(message), message.call_id)
     if message.role == "system":
         return ai.SystemPromptPart(message.text)
-    return ai.UserPromptPart(message.text)
+    return ai.UserPromptPart(_content(message))
+
+
+def _content(message: Message) -> str | list[ai.UserContent]:
+    """Each file follows its label, and the text comes last, as providers advise."""
+    parts: list[ai.UserContent] = []
+    for file in message.files:
+        parts += (
+            str(file),
+            ai.BinaryContent(file.data, media_type=file.media_type, identifier=file.id),
+        )
+    if not parts:
+        return message.text
+    return parts if message.text == parts[0] else [*parts, message.text]
 
 
 def _response(message: Message, backend: Backend[Any]) -> ai.ModelResponse:

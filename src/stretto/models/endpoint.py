@@ -16,6 +16,7 @@ from stretto.core import Usage
 from stretto.core.budget import NO_PRICE, Reservation
 from stretto.core.journal import CallSent
 from stretto.core.scope import RunState, Scope, current_scope
+from stretto.models.attachments import FileRefused, request_tokens
 from stretto.models.limiter import Admission, RateLimiter
 from stretto.models.model import Model, choose_model, name_of
 from stretto.models.protocol import (
@@ -32,7 +33,6 @@ from stretto.models.protocol import (
     Request,
     StreamingClient,
     TextSink,
-    estimate_tokens,
 )
 
 TRIES_WHEN_DOWN = 4
@@ -109,7 +109,7 @@ class Bill:
 
     @cached_property
     def prompt_tokens(self) -> int:
-        return estimate_tokens(self._request.text)
+        return request_tokens(self._request)
 
     async def reserve(self) -> None:
         """Wait for room in the budget for a try, or stop if none is left."""
@@ -196,6 +196,8 @@ class Endpoint:
     async def complete(self, request: Request, draft: TextSink | None = None) -> Reply:
         """One model call of the current step, however many tries it takes."""
         scope = current_scope()
+        if request.files and not getattr(self._source, "takes_files", False):
+            raise FileRefused(self.name, request.files, "it reads only text")
         try:
             self._refuse_if_unusable(scope)
             async with billing(scope, self.estimator, request) as bill:

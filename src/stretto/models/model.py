@@ -93,6 +93,11 @@ class Model:
         return replace(named, key_variable=COMPATIBLE.key_variable, needs_key=False)
 
     @property
+    def takes_files(self) -> bool:
+        """Whether it may be sent pictures and PDFs. Its provider or its server may still refuse."""
+        return self.provider is not EMBEDDED
+
+    @property
     def own_name(self) -> str:
         """The name without its provider."""
         return self.name if self.provider is COMPATIBLE else self.name.partition(":")[2]

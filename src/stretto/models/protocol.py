@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
-from stretto.core import StrettoError
+from stretto.core import File, StrettoError
 from stretto.core.errors import PermanentError
+from stretto.core.values import OMITTED_IF_EMPTY
 
 # Tokenizers split rare words, numbers and symbols finely, so a count by length alone falls far
 # short on hashes and minified code.
@@ -44,6 +45,8 @@ class Thought:
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     text: str
+    files: tuple[File, ...] = field(default=(), kw_only=True, metadata=OMITTED_IF_EMPTY)
+    """The pictures and PDFs that its text mentions."""
 
     def __str__(self) -> str:
         return self.text
@@ -83,9 +86,14 @@ class Request:
 
     @property
     def text(self) -> str:
-        """Everything that the model reads."""
+        """Everything that the model reads, but for `files`."""
         tools = (f"{tool.name}: {tool.description} {tool.parameters}" for tool in self.tools)
         return "\n\n".join([*tools, *map(str, self.messages)])
+
+    @property
+    def files(self) -> tuple[File, ...]:
+        """Those of all its messages. A source gets any only if it has `takes_files = True`."""
+        return tuple(file for message in self.messages for file in message.files)
 
 
 @dataclass(frozen=True)

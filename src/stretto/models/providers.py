@@ -24,6 +24,8 @@ class Provider:
     url_variable: str = ""
     takes_schema: bool = True
     """Else it has only a JSON mode, and is shown the schema in the prompt."""
+    takes_pdf: bool = True
+    """False where pydantic-ai would send one all the same."""
     reports_overflow: bool = True
     """Else it may trim a long prompt in silence, so we refuse one ourselves."""
     quota_is_final: bool = True
@@ -114,6 +116,7 @@ PROVIDERS = {
             key_variable="DEEPSEEK_API_KEY",
             url="https://api.deepseek.com",
             url_variable="DEEPSEEK_BASE_URL",
+            takes_pdf=False,
             takes_schema=False,
         ),
         _QWEN,
@@ -127,6 +130,7 @@ PROVIDERS = {
             needs_key=False,
             url="http://localhost:11434/v1",
             url_variable="OLLAMA_BASE_URL",
+            takes_pdf=False,
             reports_overflow=False,
             has_price_list=False,
             is_self_hosted=True,

@@ -10,6 +10,7 @@ from enum import StrEnum
 import httpx2
 from pydantic_ai import exceptions as ai_errors
 
+from stretto.models.attachments import FileRefused
 from stretto.models.discovery import advice_if_not_found
 from stretto.models.model import Model
 from stretto.models.protocol import (
@@ -19,6 +20,7 @@ from stretto.models.protocol import (
     ModelUnusable,
     Overloaded,
     RateLimited,
+    Request,
 )
 
 MAX_QUOTED = 300
@@ -52,6 +54,10 @@ _OVERLOAD = _any_of(
 )
 _WILL_NOT_PASS = _any_of("requires more system memory", "(unable|failed) to load model")
 _NO_TOOLS = _any_of(r"\btools\b", "tool.choice", r"(tool|function).call(ing|.parser)")
+_NO_FILES = _any_of(
+    r"image|vision|multi.?modal|mmproj|\bpdf\b|document|media.type|\bfile(s|_data)?\b",
+    r"content.{0,40}(must|should) be a (valid )?string|invalid message format",
+)
 _UNKNOWN = r"(unsupported|not supported|unknown|unrecognized|unexpected|not permitted|not allowed)"
 _BLAMES_THE_SCHEMA = _any_of("invalid.{0,10}schema", "too (complex|large|many)", "grammar")
 
@@ -95,7 +101,7 @@ class Rejection(ModelError):
         self.is_of_one_schema = bool(_BLAMES_THE_SCHEMA.search(words))
 
 
-def classify(error: Exception, model: Model, key: str | None, *, with_tools: bool) -> ModelError:
+def classify(error: Exception, model: Model, key: str | None, request: Request) -> ModelError:
     name, provider = model.name, model.provider
     body, status = getattr(error, "body", None), getattr(error, "status_code", None)
     told = list(dict.fromkeys(_messages_in(body))) or [str(getattr(error, "message", error))]
@@ -119,6 +125,10 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
             f"{name} refused the API key ({said}). Set a valid one, then resume the run: "
             f"export {provider.key_variable}=...{provider.key_advice}"
         )
+    # OpenRouter says with a 404 that no provider of the model takes pictures.
+    is_of_a_file = status in (*_BAD_REQUEST, 404, 413, 415) and _NO_FILES.search(said)
+    if request.files and is_of_a_file and not _OVERFLOW.search(words):
+        return FileRefused(name, request.files, f"its server refused ({said})")
     if status == 404 or isinstance(error, ai_errors.ModelNotFoundError):
         return ModelUnusable(f"{name} was not found ({said}). {advice_if_not_found(model)}")
     if _is_overflow(error, status, words):
@@ -135,15 +145,14 @@ def classify(error: Exception, model: Model, key: str | None, *, with_tools: boo
         return RateLimited(f"{name} is limiting requests ({said}).", retry_after)
 
     rejection = Rejection(f"{name} rejected the request ({said}).", words)
-    if with_tools and status in _BAD_REQUEST and _NO_TOOLS.search(said):
+    if request.tools and status in _BAD_REQUEST and _NO_TOOLS.search(said):
         return Rejection(
             f"{name} rejected a request with tools ({said}). If its server has no tool calls, use "
             "them through a schema: --no-native-tools (in Python, Model(..., native_tools=False)).",
             words,
         )
-    if _is_final(error, status) or _WILL_NOT_PASS.search(words):
-        return rejection
-    if status in _BAD_REQUEST and Option.SCHEMA in rejection.options:
+    is_of_the_schema = status in _BAD_REQUEST and Option.SCHEMA in rejection.options
+    if is_of_the_schema or _is_final(error, status) or _WILL_NOT_PASS.search(words):
         return rejection
     problem = f"answered with status {status}" if status else "sent no usable reply"
     failure = ModelUnavailable(f"{name} {problem} ({said}).", retry_after)

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from stretto.agents.agent import Agent
 from stretto.agents.drafts import Drafts
 from stretto.agents.reuse import Reuse
-from stretto.coordination.people import ask
+from stretto.coordination.people import PersonApprover, ask
 from stretto.coordination.services import Coordination
 from stretto.core import (
     Problem,
@@ -198,6 +198,7 @@ class Attempts:
         services = Services(
             Models(self._pool, model),
             Reuse(reused[0][1], history) if reused else None,
+            PersonApprover(),
             Coordination(store, lease, prompter, self._runtime.redis),
             request.drafts,
             *self._runtime.services,

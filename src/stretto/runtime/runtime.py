@@ -12,7 +12,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Protocol, Self
 
@@ -374,7 +374,7 @@ class Runtime:
             asked = [(q.run, q.question) for q in await store.call(store.overview.inbox, limit)]
         else:
             asked = [(run_id, q) for q in await store.call(store.questions.open, run_id)][:limit]
-        return [OpenQuestion(q.id, q.text, q.schema, q.deadline, run) for run, q in asked]
+        return [OpenQuestion(**asdict(question), run_id=run) for run, question in asked]
 
     async def input(self, flow: Step[In, Any] | Team, id: str, /) -> In:
         """A run's stored input, as `flow` takes it."""

@@ -23,6 +23,8 @@ class NewQuestion:
     text: str
     schema: str
     deadline: float | None
+    call: str | None = None
+    """For a question about a tool: its `tool`, `arguments` and `parameters`, as JSON."""
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,14 @@ class Questions:
             (count,) = self._db.one("SELECT count(*) FROM questions WHERE run = ?", lease.number)
             row = self._db.one(
                 "INSERT INTO questions (run, id, step, effect, text, schema, asked, deadline, "
-                "state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open') "
-                "ON CONFLICT (run, effect) DO UPDATE SET "
+                "tool_call, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'open') "
+                "ON CONFLICT (run, effect) DO UPDATE SET tool_call = excluded.tool_call, "
                 "deadline = CASE questions.state WHEN 'expired' THEN excluded.deadline "
                 "ELSE questions.deadline END, "
                 "state = CASE questions.state WHEN 'answered' THEN 'answered' ELSE 'open' END "
                 "RETURNING *",
                 *(lease.number, f"q{count + 1}", new.step, new.effect, new.text, new.schema),
-                *(time.time(), new.deadline),
+                *(time.time(), new.deadline, new.call),
             )
         return record_in(row)
 
@@ -117,7 +119,8 @@ class Questions:
 
 
 def record_in(row: Row) -> QuestionRecord:
-    question = Question(row["id"], row["text"], json.loads(row["schema"]), row["deadline"])
+    schema, call = json.loads(row["schema"]), json.loads(row["tool_call"] or "{}")
+    question = Question(row["id"], row["text"], schema, row["deadline"], **call)
     return QuestionRecord(
         question, row["state"], row["answer"], row["step"], row["asked"], row["answered"]
     )

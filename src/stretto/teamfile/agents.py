@@ -88,14 +88,18 @@ class ToolSection(Section):
     description: str = ""
     effects: bool = False
     """A dry run records its calls and does not make them."""
-    approval: bool = False
-    """A person is asked before each call."""
+    approval: bool | Text = False
+    """A person is asked before each call, or before those that file.py:function picks."""
     timeout_seconds: Seconds | None = None
 
     def build(self, where: Location) -> Tool | McpServer:
         if self.name and not self.name.isprintable():
             raise where.at("name").error("this holds a control character. Write plain text.")
         options = self.model_dump(exclude_unset=True, exclude={"tool"})
+        if isinstance(self.approval, str):
+            if not is_reference(self.approval):
+                raise where.at("approval").error("write true, false or file.py:function.")
+            options["approval"] = where.at("approval").imported(self.approval)
         found = where.imported(self.tool) if is_reference(self.tool) else where.agent(self.tool)
         if isinstance(found, Tool | McpServer) and not options:
             return found

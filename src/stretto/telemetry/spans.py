@@ -12,6 +12,7 @@ from opentelemetry.util.types import AttributeValue
 from stretto.agents.tool_calls import TOOL
 from stretto.core.journal import TIMED_OUT, TURN, RunEnded, StepEnded, StepPaused, StepResumed
 from stretto.core.outcome import Status
+from stretto.core.values import shown
 from stretto.telemetry.journal import Work, reason_of
 
 _WORK = context.create_key("stretto.work")
@@ -184,7 +185,7 @@ def _content(work: Work, output: str | None) -> Attributes:
     elif work.kind == TOOL and given:
         found["gen_ai.tool.call.arguments"] = given
         if output:
-            found["gen_ai.tool.call.result"] = json.loads(output)["text"]
+            found["gen_ai.tool.call.result"] = json.loads(shown(output))["text"]
     return found
 
 

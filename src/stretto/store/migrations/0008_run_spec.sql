@@ -16,3 +16,5 @@ CREATE TABLE nested_runs (
     at       REAL NOT NULL
 );
 CREATE INDEX nested_in_run ON nested_runs (run, position);
+-- For a question about a tool: the tool, its arguments and their schema, as JSON.
+ALTER TABLE questions ADD COLUMN tool_call TEXT;
