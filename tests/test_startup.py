@@ -19,7 +19,11 @@ SHOW_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, 
     ("code", "needed", "needless"),
     [
         ("import stretto", "stretto", ENGINE | {"rich"}),
-        ("sys.argv[1:] = ['--help']; import stretto.__main__", "cyclopts", ENGINE),
+        (
+            "sys.argv[1:] = ['--help']; import stretto.__main__ as m; m.main()",
+            "cyclopts",
+            ENGINE,
+        ),
         ("from stretto import step", "stretto.core", {"stretto.agents", "stretto.store"}),
         ("from stretto import Agent, Runtime", "stretto.store", {"stretto.patterns", "rich"}),
     ],

@@ -123,8 +123,8 @@ def test_a_server_that_cannot_start_says_why(command, args, words, monkeypatch):
 
 
 def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "mcp", None)
-    with pytest.raises(UsageError, match=r"pip install '\.\[mcp\]'"):
+    monkeypatch.setitem(sys.modules, "mcp_types", None)
+    with pytest.raises(UsageError, match=r"stretto\[mcp\]"):
         McpServer("notes")
 
 

@@ -134,7 +134,7 @@ def test_a_collector_that_never_answers_is_left_behind(stretto, collector, monke
         ("OTEL_TRACES_EXPORTER", "none", None),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", "PROTOCOL=http/protobuf"),
         ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "not an address", "must look like"),
-        ("opentelemetry.sdk.trace", None, "pip install '.[otel]'"),
+        ("opentelemetry.sdk.trace", None, "stretto[otel]"),
     ],
 )
 def test_a_run_goes_on_where_spans_cannot_be_sent(

@@ -341,5 +341,5 @@ def test_a_bad_url_is_refused_and_not_repeated(url):
 
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
-    with pytest.raises(UsageError, match=r"pip install '\.\[cluster\]'"):
+    with pytest.raises(UsageError, match=r"stretto\[cluster\]"):
         Runtime()

@@ -252,7 +252,7 @@ def test_a_missing_address_prints_the_command_that_sets_it(model, monkeypatch, n
 
 def test_a_missing_sdk_prints_the_command_that_installs_it(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.genai.types", None)
-    assert ".[gemini]" in stretto.run(talker, "it", model=model(GEMINI)).problems[0].reason
+    assert "stretto[gemini]" in stretto.run(talker, "it", model=model(GEMINI)).problems[0].reason
 
 
 def test_a_socks_proxy_is_used(server, model, monkeypatch):

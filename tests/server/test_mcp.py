@@ -248,6 +248,6 @@ def test_bad_usage_is_refused_at_start_up(stretto, arguments, reason):
 
 
 def test_a_missing_sdk_names_the_extra(stretto, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mcp", None)
+    monkeypatch.setitem(sys.modules, "mcp_types", None)
     printed = stretto("serve", "--mcp")
-    assert printed.code == 2 and "pip install '.[mcp]'" in printed.err
+    assert printed.code == 2 and "stretto[mcp]" in printed.err

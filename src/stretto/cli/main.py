@@ -11,6 +11,7 @@ from typing import Annotated, Literal, NoReturn
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 import stretto
+from stretto.extras import distribution
 
 RUNS_FLOWS = "review contract build run eval serve resume rerun answer worker".split()
 
@@ -25,9 +26,7 @@ LogFormatOption = Annotated[
 
 
 def _version() -> str:
-    from importlib.metadata import version
-
-    return version("stretto")
+    return distribution().version
 
 
 app = App(

@@ -3,11 +3,11 @@
 import os
 import re
 from dataclasses import KW_ONLY, dataclass, field
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from stretto.cluster.client import FleetClient, StoredQueue
 from stretto.core import UsageError
+from stretto.extras import require_extra
 from stretto.store.store import Store
 
 if TYPE_CHECKING:
@@ -41,11 +41,7 @@ class Fleet:
     api_key: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if not find_spec("temporalio"):
-            raise UsageError(
-                "A fleet needs the cluster extra. In your clone of Stretto, run: "
-                "pip install '.[cluster]'"
-            )
+        require_extra("A fleet", "cluster")
         # Not echoed, because a mistaken address may hold a password.
         address = _ADDRESS.fullmatch(str(self.address))
         if not (address and 0 < int(address["port"]) < 2**16):

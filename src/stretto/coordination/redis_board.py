@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from stretto.core import StoreError, UsageError
+from stretto.extras import how_to_install
 from stretto.store.boards import Origin, Version, Write
 from stretto.store.store import Signals
 
@@ -56,10 +57,7 @@ class RedisServer:
         self._address = _parse_address(url)
         self.name, self.ttl_seconds = self._address.name, self._address.ttl_seconds
         if not find_spec("redis"):
-            raise UsageError(
-                "A board in Redis needs the cluster extra. In your clone of Stretto, run: "
-                "pip install '.[cluster]'"
-            )
+            raise UsageError(how_to_install("A board in Redis", "cluster"))
 
     async def __aenter__(self) -> None:
         from redis.asyncio import BlockingConnectionPool, Redis

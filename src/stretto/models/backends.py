@@ -22,6 +22,7 @@ from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 from pydantic_ai.settings import ModelSettings
 
+from stretto.extras import how_to_install
 from stretto.models.model import Model
 from stretto.models.protocol import ModelUnusable, Request
 from stretto.models.providers import EMBEDDED
@@ -63,9 +64,7 @@ def backend_for(model: Model, url: str, key: str | None, http: httpx2.AsyncClien
             return _bedrock(model, url, key)
         return _openai(model, url, key or NO_KEY, http)
     except ImportError:
-        raise ModelUnusable(
-            f"{model.name} needs its provider's SDK. In your clone, run: pip install '.[{api}]'"
-        ) from None
+        raise ModelUnusable(how_to_install(model.name, api)) from None
     except UserError as error:
         raise ModelUnusable(f"{model.name} cannot be used: {error}") from None
 

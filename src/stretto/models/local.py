@@ -13,6 +13,7 @@ import platformdirs
 import psutil
 from filelock import FileLock, Timeout
 
+from stretto.extras import has_extra, how_to_install
 from stretto.models.discovery import is_small, parameters_in
 from stretto.models.gguf_header import Header, read_header
 from stretto.models.model import DEFAULT_REPOSITORY, Model
@@ -64,6 +65,10 @@ class EmbeddedClient:
 
 def model_file(name: str) -> Path:
     """The file for a path, `owner/repository`, `owner/repository:file`, or "" for the default."""
+    if not has_extra("local"):
+        raise ModelUnusable(
+            how_to_install("Name a hosted model, as in STRETTO_MODEL. The embedded one", "local")
+        )
     name = name or DEFAULT_REPOSITORY
     path = Path(name).expanduser()
     try:

@@ -25,6 +25,7 @@ import platformdirs
 from stretto.core import StoreError, UsageError
 from stretto.core.journal import Event, History, Journal
 from stretto.core.values import digest
+from stretto.extras import how_to_install
 from stretto.store.boards import Boards
 from stretto.store.database import Damage, Database, Missing, damaged, unusable
 from stretto.store.feedback import Feedback
@@ -300,8 +301,5 @@ def _connect(address: str, create: bool) -> Database:
     try:
         from stretto.store.postgresql import Postgres
     except ImportError as error:
-        raise UsageError(
-            "A PostgreSQL store needs the cluster extra. In your clone of Stretto, run: "
-            "pip install '.[cluster]'"
-        ) from error
+        raise UsageError(how_to_install("A PostgreSQL store", "cluster")) from error
     return Postgres(address, create=create)

@@ -1,9 +1,9 @@
 """The built-in teams, which use the public API alone, and the registry of all teams."""
 
-from importlib.metadata import version
 from typing import Any, TypeVar
 
 from stretto import Step
+from stretto.extras import distribution
 
 Flow = TypeVar("Flow", bound=Step[Any, Any])
 
@@ -14,4 +14,4 @@ def versioned(flow: Flow) -> Flow:
     return flow
 
 
-_VERSION = version("stretto")
+_VERSION = distribution().version

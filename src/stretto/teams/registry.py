@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stretto import Step, Team, UsageError
+from stretto.extras import has_extra, require_extra
 from stretto.store.records import names_a_file
 
 GROUP = "stretto.teams"
@@ -40,6 +41,8 @@ def registered(name: str) -> Team | None:
     """An installed package's code is trusted, so a stored run may name one."""
     if not (point := _built_in(name) if name in BUILT_IN else _entry_points().get(name)):
         return None
+    if name in BUILT_IN:
+        require_extra(f"The {name} team", name)
     try:
         team = point.load()
     except Exception as error:
@@ -47,6 +50,11 @@ def registered(name: str) -> Team | None:
     if not isinstance(team, Team):
         raise UsageError(f"The entry point {name} ({point.value}) is not a stretto.Team.")
     return replace(team, name=name, target=name)
+
+
+def built_in_teams() -> list[Team]:
+    """Those whose extra is installed."""
+    return [team for name in BUILT_IN if has_extra(name) and (team := registered(name))]
 
 
 def _built_in(name: str) -> EntryPoint:

@@ -12,18 +12,17 @@ from stretto.report import Document, Finding
 from stretto.store.feedback import OPEN, Answer, NewFeedback
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
-from stretto.teams.registry import BUILT_IN, registered
+from stretto.teams.registry import built_in_teams, registered
 
 MAX_NOTE_LENGTH = 10_000
 
 
 def reporting_team(run: RunRecord, served: Iterable[Team] = ()) -> Team | None:
     """The team that would report on a run, going by its name."""
-    origin, built_in = run.spec.origin, filter(None, map(registered, BUILT_IN))
-    own = None
+    origin, own = run.spec.origin, None
     with suppress(UsageError):  # A broken package must not take the page of its runs with it.
         own = registered(origin.target) if origin else None
-    teams = (*served, *filter(None, [own]), *built_in)
+    teams = (*served, *filter(None, [own]), *built_in_teams())
     return next((team for team in teams if team.flow.name == run.flow and team.has_report), None)
 
 
@@ -36,7 +35,7 @@ async def stored_report(
     result: Result[Any] = Result(run.id, run.status, list(run.problems), run.usage)
 
     def read() -> tuple[Team, Document] | None:
-        for team in filter(None, (reporting_team(run, served), *map(registered, BUILT_IN))):
+        for team in filter(None, (reporting_team(run, served), *built_in_teams())):
             with suppress(ValidationError):
                 output = team.read_output(stored)
                 if output is not NotImplemented and (report := team.report(output, result)):

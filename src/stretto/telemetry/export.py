@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from stretto.core import UsageError
+from stretto.extras import how_to_install
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
@@ -55,10 +56,7 @@ def _provider() -> "TracerProvider | None":
         _check_variables()
         return _otlp_provider()
     except ImportError:
-        fault = (
-            "an OTLP endpoint needs the otel extra. In your clone of Stretto, run: "
-            "pip install '.[otel]'"
-        )
+        fault = how_to_install("an OTLP endpoint", "otel")
     except (ValueError, OSError, RuntimeError) as error:
         fault = str(error)
     log.warning("No spans are exported: %s", fault)

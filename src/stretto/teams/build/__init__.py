@@ -1,5 +1,9 @@
 """The development team."""
 
+from stretto.extras import require_extra
+
+require_extra("The development team", "build")
+
 from stretto.teams.build.order import Commands, Order
 from stretto.teams.build.report import Report
 from stretto.teams.build.team import build

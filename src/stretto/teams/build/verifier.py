@@ -154,7 +154,7 @@ class RuffFixer:
 
     def _ruff(self, path: str, text: str, *arguments: str) -> str | None:
         """None if ruff cannot read the code or the settings. The tests then say what is wrong."""
-        from ruff import find_ruff_bin
+        from ruff.__main__ import find_ruff_bin  # Older releases have it only there.
 
         ended = subprocess.run(
             [find_ruff_bin(), *arguments, "--no-cache", f"--stdin-filename={path}"],

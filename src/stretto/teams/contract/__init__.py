@@ -1,5 +1,9 @@
 """The contract review team."""
 
+from stretto.extras import require_extra
+
+require_extra("The contract team", "contract")
+
 from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.documents.reading import document_from_text, read_document
 from stretto.teams.contract.matter import Matter

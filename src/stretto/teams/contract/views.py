@@ -8,6 +8,7 @@ from typing import Any
 
 from stretto import Result, Status
 from stretto import report as blocks
+from stretto.extras import has_extra
 from stretto.report import (
     Block,
     Bullets,
@@ -35,7 +36,7 @@ from stretto.report.translation import (
     sentences,
     with_aside,
 )
-from stretto.teams.contract.documents.model import Clause, Document, has_ocr
+from stretto.teams.contract.documents.model import Clause, Document
 from stretto.teams.contract.report import (
     Advantage,
     Amendment,
@@ -495,7 +496,7 @@ def reading_accounts(contract: Document, language: Language) -> Iterator[Account
     for cause in ("scanned", "garbled", "picture", "embedded"):
         if pages := [part.page for part in contract.unread if part.cause == cause]:
             yield Account(_unread(cause, pages, language), is_gap=True)
-            if cause == "scanned" and not has_ocr():
+            if cause == "scanned" and not has_extra("ocr"):
                 yield Account(gettext(language, "To read scans, install Stretto's ocr extra."))
     if contract.tracked_changes:
         yield Account(

@@ -1,5 +1,9 @@
 """The code review team."""
 
+from stretto.extras import require_extra
+
+require_extra("The review team", "review")
+
 from stretto.teams.review.change import Change, Coverage, SourceFile
 from stretto.teams.review.findings import Finding
 from stretto.teams.review.proof import Proving

@@ -4,12 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
 from stretto import ExitCode, Result, Status
 from stretto.documents.printing import printable
+from stretto.extras import distribution
 from stretto.report import finding_id
 from stretto.report.runs import json_text, json_with_run, problem_lines, run_line
 from stretto.report.translation import Language, gettext, labelled
@@ -58,7 +58,7 @@ def sarif_report(report: Report, result: Result[Any]) -> str:
     rules: dict[str, Json] = {}
     for finding in sorted((finding for finding, _ in marked), key=by_urgency):
         rules.setdefault(_rule_id(finding), _rule(finding))
-    driver = {"name": "Stretto", "version": version("stretto"), "rules": list(rules.values())}
+    driver = {"name": "Stretto", "version": distribution().version, "rules": list(rules.values())}
     complete = views.is_complete(report, result)
     # GitHub takes no result of an unsuccessful run, and so closes no alert in an unread file.
     invocation: Json = {

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Literal
 
 from stretto import UsageError
@@ -185,11 +184,6 @@ MAX_CLAUSES = 50_000
 # OCR takes seconds a page, so these are nearer to what users bring.
 MAX_SCANNED_PAGES = 300
 MAX_MEGAPIXELS = 150
-
-
-def has_ocr() -> bool:
-    """Whether the ocr extra is installed."""
-    return all(map(find_spec, ("rapidocr", "onnxruntime")))
 
 
 def require_within(amount: float, limit: int, unit: str, name: str) -> None:

@@ -160,7 +160,7 @@ def _exposed_name(node: ast.AST) -> str | None:
 
 
 async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
-    from ruff import find_ruff_bin
+    from ruff.__main__ import find_ruff_bin  # Older releases have it only there.
 
     selected = ",".join(code for code in ruff_rules() if code != _SYNTAX_ERROR)
     # Ruff treats stubs and packages differently, and needs no more of the name than that.

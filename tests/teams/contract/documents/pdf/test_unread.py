@@ -45,7 +45,7 @@ def unread_in(*pages, **options):
 )
 def test_a_scan_is_listed_among_text_and_refused_alone(scan):
     assert unread_in(TEXT, scan, prose(LAW)) == (Unread("scanned", 2),)
-    with pytest.raises(UsageError, match=r"deal\.pdf is scanned.*pip install '\.\[ocr\]'"):
+    with pytest.raises(UsageError, match=r"deal\.pdf is scanned.*stretto\[ocr\]"):
         unread_in(scan, "", scan)
 
 

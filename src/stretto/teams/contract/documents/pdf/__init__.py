@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from stretto import UsageError
+from stretto.extras import has_extra, how_to_install, require_extra
 from stretto.teams.contract.documents.model import (
     MAX_SCANNED_PAGES,
     Caveat,
     Source,
     Unread,
     caveats_of,
-    has_ocr,
     require_within,
 )
 from stretto.teams.contract.documents.pdf.extraction import Graphics, contents_of, picture_of
@@ -31,7 +31,6 @@ _LATIN_WORD = re.compile(r"[A-Za-z]{3,}")
 _ACCENTED = re.compile(r"[\xa1-\u024f]")
 _STAMP = 200
 """More characters than this, inside the margins, are a page's own text."""
-_NEEDS_OCR = "Reading it needs the ocr extra. In your clone, run: pip install '.[ocr]'"
 
 
 def read_pdf(data: bytes, name: str) -> Source:
@@ -42,7 +41,7 @@ def read_pdf(data: bytes, name: str) -> Source:
     causes = {part.page: part for part in _unread_pictures(body, contents.all_graphics)}
     causes |= _garbled(body)
     scans = [p for p in pages if p.number in causes and causes[p.number].cause != "picture"]
-    if scans and has_ocr():
+    if scans and has_extra("ocr"):
         require_within(len(scans), MAX_SCANNED_PAGES, "scanned pages", name)
         for scan in scans:
             pages[scan.number - 1], missed = _recognised(data, name, scan, causes.pop(scan.number))
@@ -53,7 +52,9 @@ def read_pdf(data: bytes, name: str) -> Source:
     unread = [causes[page.number] for page in pages if page.number in causes]
     stamped = {part.page for part in unread if part.cause == "scanned"}
     if scans and unread and not any(page.lines for page in body if page.number not in stamped):
-        advice = "OCR finds no words in it. Ask for the original file." if has_ocr() else _NEEDS_OCR
+        advice = "OCR finds no words in it. Ask for the original file."
+        if not has_extra("ocr"):
+            advice = how_to_install("Reading it", "ocr")
         if stamped:
             raise UsageError(f"{name} is scanned: its pages are pictures, not text. {advice}")
         raise UsageError(f"{name} has garbled text: its fonts do not name their letters. {advice}")
@@ -67,8 +68,7 @@ def read_pdf(data: bytes, name: str) -> Source:
 
 def read_image(data: bytes, name: str) -> Source:
     """Read a scan or a photograph of a page, or a TIFF of many."""
-    if not has_ocr():
-        raise UsageError(f"{name} is an image, not text. {_NEEDS_OCR}")
+    require_extra(f"{name} is an image, not text. Reading it", "ocr")
     from stretto.teams.contract.documents.pdf import ocr
 
     found = [ocr.recognised(each, n) for n, each in enumerate(ocr.pictures_in(data, name), 1)]
