@@ -111,7 +111,7 @@ class Toolset:
         """What an agent's answers rest on. Not the timeouts, so that a resume may raise one."""
         own = [[each.spec, each.effects, bool(each.approval)] for each in self.own]
         served = [
-            [server.command_line, *map(_unordered, (server.only, server.effects, server.approval))]
+            [server.identity, *map(_unordered, (server.only, server.effects, server.approval))]
             for server in self.servers
         ]
         return canonical([own, served])

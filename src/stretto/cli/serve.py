@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,6 +36,7 @@ from stretto.cli.running import model_for
 from stretto.cli.terminal import STOPS, complain, on_stop, tell, users_prints
 from stretto.cluster import Fleet, FleetError, Worker
 from stretto.cluster.worker import GRACE_SECONDS
+from stretto.extras import require_extra
 from stretto.runtime.specs import Limits
 from stretto.server.service import MAX_QUEUED, MAX_RUNS, Service, by_name
 from stretto.store.location import IN_MEMORY, in_full, locate, shown
@@ -76,6 +76,7 @@ def serve(
 
     It shows the runs of every process that uses the store, and starts only the teams named here.
     Its token is in the link that it prints, unless STRETTO_TOKEN sets one.
+    The teams are also MCP tools, at `/mcp`.
     With `--temporal`, a fleet's workers do the runs.
 
     Parameters
@@ -98,7 +99,10 @@ def serve(
         address = web.webhook or webhook
         _serve_web(partial(load, teams), limits, place, web, token.strip(), address, workers)
     elif web != WebOptions():
-        raise UsageError("--mcp serves no dashboard, so the dashboard's options do nothing.")
+        raise UsageError(
+            "--mcp serves no dashboard, so the dashboard's options do nothing. For MCP over HTTP, "
+            "leave --mcp out, and connect to /mcp."
+        )
     else:
         _serve_mcp(partial(load, teams or (DEFAULT,)), limits, place)
     return ExitCode.YES
@@ -141,6 +145,7 @@ def _serve_web(
     address: str,
     fleet: Fleet | None,
 ) -> None:
+    require_extra("stretto serve", "server")
     from stretto.server.app import listen
     from stretto.server.webhook import Webhook
 
@@ -185,20 +190,16 @@ async def _until_stopped(
 
 
 def _serve_mcp(load: Callable[[], list[Team]], limits: Limits, place: str) -> None:
-    if find_spec("mcp") is None or find_spec("mcp_types") is None:  # Version 1 has no mcp_types.
-        raise UsageError(
-            "--mcp needs the mcp extra, with version 2 of the SDK. In your clone of Stretto, run: "
-            "pip install '.[mcp]'"
-        )
+    require_extra("--mcp", "mcp")
     if sys.stdin is None or sys.stdout is None:
         raise UsageError("MCP needs standard input and output, and one of them is closed.")
     from stretto.server.mcp import private_stdio, serve_tools, tools_of
 
     with private_stdio() as stdio, users_prints("json"):
-        tools = tools_of(load(), limits)
+        tools = tools_of(load())
         tell(f"Serving over MCP, until standard input closes: {', '.join(tools)}")
         with suppress(KeyboardInterrupt):
-            asyncio.run(serve_tools(tools, place, stdio))
+            asyncio.run(serve_tools(tools, place, limits, stdio))
 
 
 def worker(

@@ -70,7 +70,7 @@ class Model:
                 f", not {self.thinking!r}."
             )
         _check_settings(self.settings or {})
-        _check_headers(self.headers or {})
+        check_headers("The model", self.headers or {})
         if self.base_url:
             _check_url(self.base_url)
         elif not _is_local(self.name) and not self._named_provider:
@@ -238,13 +238,13 @@ def _check_settings(settings: Mapping[str, Any]) -> None:
         )
 
 
-def _check_headers(headers: Mapping[str, str]) -> None:
+def check_headers(owner: str, headers: Mapping[str, str]) -> None:
     if not isinstance(headers, Mapping):
-        raise UsageError("The model's headers must map names to texts.")
+        raise UsageError(f"{owner}'s headers must map names to texts.")
     for name, value in headers.items():
         if not (isinstance(value, str) and _HEADER.fullmatch(f"{name}: {value}")):
             raise UsageError(
-                f"The model's header {name!r} must be one line of ASCII, with no space at its ends."
+                f"{owner}'s header {name!r} must be one line of ASCII, with no space at its ends."
             )
 
 

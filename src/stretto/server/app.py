@@ -6,7 +6,6 @@ import os
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import Any
 
 import uvicorn
@@ -14,16 +13,20 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stretto.core import RunRefused, StoreError, StrettoError, UsageError
 from stretto.core.schemas import JsonSchema, embed
 from stretto.core.values import MAX_ERRORS_SHOWN
+from stretto.extras import distribution
 from stretto.runtime import Team
 from stretto.server import api, dashboard, metrics
 from stretto.server.dashboard.view import TraceCache
 from stretto.server.errors import Busy, Conflict, NotFound
 from stretto.server.guard import Guard
+from stretto.server.mcp_endpoint import PATH as MCP_PATH
+from stretto.server.mcp_endpoint import McpEndpoint
 from stretto.server.routing import API_PREFIX
 from stretto.server.service import Service, request_schema
 from stretto.server.streams import Streams
@@ -64,9 +67,9 @@ class Listener(uvicorn.Server):
     """`await serve([socket])` runs until `stop`."""
 
     def __init__(self, service: Service, token: str) -> None:
-        self._streams = Streams()
+        self._streams, self._mcp = Streams(), McpEndpoint(service)
         config = uvicorn.Config(
-            _create_app(service, token, self._streams),
+            _create_app(service, token, self._streams, self._mcp),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -86,6 +89,7 @@ class Listener(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._streams.close()
+        await self._mcp.close()
         cutting = asyncio.get_running_loop().call_later(GRACE_SECONDS, self._abort_connections)
         await super().shutdown(sockets)
         cutting.cancel()
@@ -96,11 +100,11 @@ class Listener(uvicorn.Server):
             connection.transport.abort()
 
 
-def _create_app(service: Service, token: str, streams: Streams) -> ASGIApp:
+def _create_app(service: Service, token: str, streams: Streams, mcp: ASGIApp) -> ASGIApp:
     """`service` must be open for as long as the app is served."""
     app = FastAPI(
         title="Stretto",
-        version=version("stretto"),
+        version=distribution().version,
         openapi_url=f"{API_PREFIX}/openapi.json",
         # These pages load their scripts from a CDN.
         docs_url=None,
@@ -118,6 +122,7 @@ def _create_app(service: Service, token: str, streams: Streams) -> ASGIApp:
     dashboard.show_errors_as_pages(app)
     for routes in (api, dashboard, metrics):
         app.include_router(routes.router)
+    app.router.routes.append(Route(MCP_PATH, mcp, include_in_schema=False))
     _describe(app, service.teams.values())
     # Outside the app, so that the reply to an unexpected error is guarded too.
     return Guard(_routed_as_sent(app), token)

@@ -1,4 +1,4 @@
-"""Serves teams as MCP tools, over standard input and output. It needs the `mcp` extra."""
+"""Serves teams as MCP tools, over standard input and output or HTTP. It needs the `mcp` extra."""
 
 import asyncio
 import itertools
@@ -7,10 +7,10 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,8 +18,10 @@ import anyio
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import BaseModel, ValidationError
 
+from stretto.agents.mcp import IDEMPOTENCY_KEY
 from stretto.coordination.answers import checked, expected, typed_in
 from stretto.core import (
     Question,
@@ -33,9 +35,10 @@ from stretto.core.schemas import dereference, wrap
 from stretto.core.values import digest
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite, result_fields
+from stretto.extras import distribution
 from stretto.runtime import Runtime, Team, new_run_id
 from stretto.runtime.specs import Limits
-from stretto.server.service import read_request, request_schema
+from stretto.server.service import Service, read_request, request_schema
 from stretto.store.location import IN_MEMORY
 from stretto.store.records import RunOrigin
 
@@ -56,6 +59,7 @@ _RUN_ID_SCHEMA = {
 _WITH_OUTPUT = (Status.OK, Status.DEGRADED)
 
 Reply = types.CallToolResult | types.InputRequiredResult
+RunTeam = Callable[[str, Team, Any], Awaitable[Result[Any]]]
 Stdio = tuple[anyio.AsyncFile[str], anyio.AsyncFile[str]]
 
 
@@ -63,7 +67,6 @@ Stdio = tuple[anyio.AsyncFile[str], anyio.AsyncFile[str]]
 class TeamTool:
     name: str
     team: Team
-    limits: Limits
 
     def listed(self) -> types.Tool:
         schema = self._own_fields or self._wrapped
@@ -85,7 +88,10 @@ class TeamTool:
             raise UsageError(f'{self.name} takes one argument, as in {{"{INPUT}": ...}}.')
         return read_request(self.team, arguments[INPUT])
 
-    def new_run_id(self) -> str:
+    def new_run_id(self, idempotency_key: object) -> str:
+        """With a key, a call that is made again continues the run that it started."""
+        if isinstance(idempotency_key, str) and idempotency_key:
+            return self._id_prefix + digest(idempotency_key)[:16]
         return self._id_prefix + new_run_id()
 
     def require_own(self, run_id: str) -> None:
@@ -111,7 +117,7 @@ class TeamTool:
         return wrap(schema, INPUT) | {"additionalProperties": False}
 
 
-def tools_of(teams: Sequence[Team], limits: Limits) -> dict[str, TeamTool]:
+def tools_of(teams: Collection[Team]) -> dict[str, TeamTool]:
     """By name. Teams of one name are told apart by their files, and failing that by a number."""
     uses = Counter(_tool_name(team.name) for team in teams)
     tools: dict[str, TeamTool] = {}
@@ -122,18 +128,41 @@ def tools_of(teams: Sequence[Team], limits: Limits) -> dict[str, TeamTool]:
         endings = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
         names = (wanted[: MAX_NAME_LENGTH - len(ending)] + ending for ending in endings)
         name = next(name for name in names if name not in tools)
-        tools[name] = TeamTool(name, team, limits)
+        tools[name] = TeamTool(name, team)
     return tools
 
 
-async def serve_tools(tools: Mapping[str, TeamTool], store: str, stdio: Stdio) -> None:
+async def serve_tools(
+    tools: Mapping[str, TeamTool], store: str, limits: Limits, stdio: Stdio
+) -> None:
     async with Runtime(store=store) as runtime:
-        server = _server(tools, runtime)
+        server = _server(tools, runtime, partial(_run_with_the_call, runtime, limits))
         try:
             async with stdio_server(*stdio) as (incoming, outgoing):
                 await server.run(incoming, outgoing, server.create_initialization_options())
         except* BrokenPipeError:
             pass  # The client has gone, which ends the service as a closed input does.
+
+
+async def _run_with_the_call(
+    runtime: Runtime, limits: Limits, run_id: str, team: Team, value: Any
+) -> Result[Any]:
+    """To cancel the call is to cancel the run."""
+    running = asyncio.create_task(runtime.run(team, value, id=run_id, budget=limits))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        # Once only. The SDK cancels over and over, which would cut the run's clean-up short.
+        running.cancel()
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([running])
+        raise
+
+
+def http_sessions(service: Service) -> StreamableHTTPSessionManager:
+    """They check neither origin nor token, so serve them only behind the `Guard`."""
+    tools = tools_of(service.teams.values())
+    return StreamableHTTPSessionManager(_server(tools, service.runtime, service.run_and_wait))
 
 
 @contextmanager
@@ -167,7 +196,7 @@ def _tool_name(name: str) -> str:
     return _NOT_IN_A_NAME.sub("_", name).strip("_-")[:MAX_NAME_LENGTH] or "team"
 
 
-def _server(tools: Mapping[str, TeamTool], runtime: Runtime) -> Server[Any]:
+def _server(tools: Mapping[str, TeamTool], runtime: Runtime, run: RunTeam) -> Server[Any]:
     listed = [tool.listed() for tool in tools.values()]
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -180,13 +209,13 @@ def _server(tools: Mapping[str, TeamTool], runtime: Runtime) -> Server[Any]:
             unknown = f"There is no tool {params.name!r:.80}. The tools: {', '.join(tools)}."
             raise MCPError(types.INVALID_PARAMS, unknown)
         try:
-            call = await _ToolCall.read(tool, runtime, params)
+            call = await _ToolCall.read(tool, runtime, run, params)
             return await call.serve(request, params.input_responses)
         except StrettoError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
 
     return Server(
-        "stretto", version=version("stretto"), on_list_tools=list_tools, on_call_tool=call_tool
+        "stretto", version=distribution().version, on_list_tools=list_tools, on_call_tool=call_tool
     )
 
 
@@ -203,6 +232,7 @@ class _ToolCall:
 
     tool: TeamTool
     runtime: Runtime
+    run_team: RunTeam
     run_id: str
     value: Any
     rounds: int = 0
@@ -210,7 +240,7 @@ class _ToolCall:
 
     @classmethod
     async def read(
-        cls, tool: TeamTool, runtime: Runtime, params: types.CallToolRequestParams
+        cls, tool: TeamTool, runtime: Runtime, run: RunTeam, params: types.CallToolRequestParams
     ) -> Self:
         arguments = dict(params.arguments or {})
         run_id, rounds = arguments.pop(RUN_ID, None), 0
@@ -218,11 +248,12 @@ class _ToolCall:
             state = _read_state(params.request_state)
             run_id, rounds = state.run_id, state.rounds
         if run_id in (None, ""):
-            return cls(tool, runtime, tool.new_run_id(), tool.read(arguments))
+            key = (params.meta or {}).get(IDEMPOTENCY_KEY)
+            return cls(tool, runtime, run, tool.new_run_id(key), tool.read(arguments))
         tool.require_own(run_id := str(run_id))
         stored: Any = await runtime.input(tool.team, run_id)  # Also refuses an id that was made up.
         value = tool.read(arguments) if arguments else stored
-        return cls(tool, runtime, run_id, value, rounds)
+        return cls(tool, runtime, run, run_id, value, rounds)
 
     async def serve(
         self, request: ServerRequestContext[Any], filled: Mapping[str, object] | None
@@ -273,18 +304,7 @@ class _ToolCall:
         return True
 
     async def _run(self) -> Result[Any]:
-        team, limits = self.tool.team, self.tool.limits
-        running = asyncio.create_task(
-            self.runtime.run(team, self.value, id=self.run_id, budget=limits)
-        )
-        try:
-            return await asyncio.shield(running)
-        except asyncio.CancelledError:
-            # Once only. The SDK cancels over and over, which would cut the run's clean-up short.
-            running.cancel()
-            with anyio.CancelScope(shield=True):
-                await asyncio.wait([running])
-            raise
+        return await self.run_team(self.run_id, self.tool.team, self.value)
 
     def _reply(self, result: Result[Any]) -> Reply:
         document = finite(result_fields(result))

@@ -22,6 +22,7 @@ from pydantic import ValidationError
 from stretto.agents.drafts import Drafts
 from stretto.coordination.answers import InvalidAnswer
 from stretto.core import (
+    Result,
     RunRefused,
     Status,
     StoreError,
@@ -53,6 +54,8 @@ LOOK_AGAIN_SECONDS = 0.5
 _CHANGES = "changes"
 _PATH = re.compile(r'"format": "(file-|directory-)?path"')
 
+_Watcher = asyncio.Task[Result[Any] | None]
+
 log = logging.getLogger("stretto")
 
 
@@ -83,7 +86,7 @@ class Service:
         self._by_address = {self._origins[team.name].address: team for team in teams}
         self._runs: dict[str, Run[Any] | None] = {}
         """Those under way or queued here. None while one is being stored."""
-        self._watchers: dict[str, asyncio.Task[None]] = {}
+        self._watchers: dict[str, _Watcher] = {}
         self._broken: set[str] = set()
         """The runs that an error has stopped. Only a request continues one, so that none loops."""
 
@@ -104,6 +107,10 @@ class Service:
 
     async def __aexit__(self, *_: object) -> None:
         await self._closing.aclose()
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._runtime
 
     @property
     def queue_length(self) -> int:
@@ -147,6 +154,21 @@ class Service:
             except RunRefused:  # Another server took the same key meanwhile.
                 return await self._repeated(run_id, team, origin, value), False
         return await self.run(run_id), True
+
+    async def run_and_wait(self, run_id: str, team: Team, value: Any) -> Result[Any]:
+        """Start, resume or join that run. It goes on even if the caller stops waiting."""
+        start = partial(self._runtime.start, team, value, id=run_id, budget=self._limits)
+        start = partial(start, origin=self._origins[team.name])
+        if self._runtime.fleet:
+            return await (await start()).result()
+        if not (watcher := self._watchers.get(run_id)):
+            self._require_room()
+            watcher = await self._take_on(run_id, start)
+        elif canonical(await self._runtime.input(team, run_id)) != canonical(value):
+            raise Conflict(f"Run {run_id} is under way with another input.")
+        if not (watcher and (result := await asyncio.shield(watcher))):
+            raise Conflict(f"Run {run_id} cannot go on. The server's log has the cause.")
+        return result
 
     async def resume(self, run_id: str) -> RunRecord:
         """Continue a run that was stopped, or retry what failed in it."""
@@ -291,31 +313,35 @@ class Service:
             ),
         )
 
-    async def _take_on(self, run_id: str, begin: Callable[[], Awaitable[Run[Any]]]) -> None:
+    async def _take_on(
+        self, run_id: str, begin: Callable[[], Awaitable[Run[Any]]]
+    ) -> _Watcher | None:
         """Returns once the run is in the store, from where a restarted server would take it up."""
         if self._runtime.fleet:
             await begin()
-            return
+            return None
         if run_id in self._runs:
             raise _running_already(run_id)
         accepted: asyncio.Future[None] = asyncio.Future()
 
-        async def watch() -> None:
+        async def watch() -> Result[Any] | None:
             try:
                 run = self._runs[run_id] = await begin()
                 self._broken.discard(run_id)
                 accepted.set_result(None)
-                await run.result()
+                return await run.result()
             except Exception as error:  # noqa: BLE001 - it goes to the caller, or to the log
                 self._give_up(run_id, error) if accepted.done() else accepted.set_exception(error)
+                return None
             finally:
                 del self._runs[run_id], self._watchers[run_id]
                 accepted.cancel()
 
         self._runs[run_id] = None
         # An empty context, so that the run keeps nothing of the request that started it.
-        self._watchers[run_id] = asyncio.create_task(watch(), context=contextvars.Context())
+        task = self._watchers[run_id] = asyncio.create_task(watch(), context=contextvars.Context())
         await asyncio.shield(accepted)
+        return task
 
     async def _continue(self, record: RunRecord) -> None:
         """Resume a run that was stopped midway, even if the queue is full."""

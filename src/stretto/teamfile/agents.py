@@ -35,6 +35,21 @@ class FromEnvironment(Section):
     """The variable that holds the value, so that the file holds no key."""
 
 
+def _read_headers(
+    written: dict[str, str | FromEnvironment] | None, where: Location
+) -> dict[str, str] | None:
+    def read(name: str, value: str | FromEnvironment) -> str:
+        if isinstance(value, str):
+            return value
+        if value.env not in os.environ and where.declared.starts_servers:
+            raise where.at("headers", name).error(
+                f"{value.env} is not set. Set it: export {value.env}=..."
+            )
+        return os.environ.get(value.env, "").strip()
+
+    return {name: read(name, value) for name, value in written.items()} if written else None
+
+
 class ModelSection(Section):
     advice: ClassVar = dict.fromkeys(
         ("api_key", "key", "token"),
@@ -69,13 +84,7 @@ class ModelSection(Section):
         arguments["price"] = tuple(self.price) if self.price else None
         if self.thinking in ("on", "off"):
             arguments["thinking"] = self.thinking == "on"
-        for name, value in (self.headers or {}).items():
-            if isinstance(value, FromEnvironment):
-                if value.env not in os.environ and where.declared.starts_servers:
-                    raise where.at("headers", name).error(
-                        f"{value.env} is not set. Set it: export {value.env}=..."
-                    )
-                arguments["headers"][name] = os.environ.get(value.env, "").strip()
+        arguments["headers"] = _read_headers(self.headers, where)
         return arguments
 
 
@@ -110,7 +119,9 @@ class ToolSection(Section):
 
 class McpSection(Section):
     mcp: Text
-    """The program of an MCP server that speaks over stdio."""
+    """The program of an MCP server that speaks over stdio, or the URL of one over HTTP."""
+    headers: dict[str, str | FromEnvironment] | None = None
+    """Sent with every request to a URL, and never stored."""
     args: list[str] = Field(default=[])
     env: dict[str, str] = Field(default={})
     pass_env: list[Text] = Field(default=[])
@@ -124,6 +135,19 @@ class McpSection(Section):
     timeout_seconds: Seconds | None = None
 
     def build(self, where: Location) -> McpServer:
+        options = self.model_dump(
+            exclude_unset=True, include={"only", "effects", "approval", "timeout_seconds"}
+        )
+        is_url = "://" in self.mcp
+        others = {"args", "env", "pass_env", "cwd"} if is_url else {"headers"}
+        if misplaced := sorted(others & self.model_fields_set):
+            raise where.at(misplaced[0]).error(
+                f"It is only for a server that is {'a program' if is_url else 'a URL'}. Remove it."
+            )
+        if is_url:
+            headers = _read_headers(self.headers, where)
+            with where.locating_errors():
+                return McpServer(url=self.mcp, headers=headers, **options)
         handed_on = self.pass_env if where.declared.starts_servers else []
         if unset := [name for name in handed_on if name not in os.environ]:
             raise where.at("pass_env").error(
@@ -132,9 +156,6 @@ class McpSection(Section):
         if not (cwd := where.path(self.cwd)).is_dir():
             raise where.at("cwd").error(f"{cwd} is no folder. Give it relative to the team file.")
         env = self.env | {name: os.environ[name] for name in handed_on}
-        options = self.model_dump(
-            exclude_unset=True, exclude={"mcp", "args", "env", "pass_env", "cwd"}
-        )
         with where.locating_errors():
             return McpServer(self.mcp, self.args, env=env or None, cwd=cwd.resolve(), **options)
 
