@@ -103,6 +103,8 @@ if TYPE_CHECKING:
     from stretto.patterns.supervisor import supervisor as supervisor
     from stretto.patterns.swarm import Discussion as Discussion
     from stretto.patterns.swarm import swarm as swarm
+    from stretto.runtime import Conversation as Conversation
+    from stretto.runtime import ConversationMessage as ConversationMessage
     from stretto.runtime import Download as Download
     from stretto.runtime import Event as Event
     from stretto.runtime import ExitCode as ExitCode
@@ -145,7 +147,7 @@ else:
         "patterns.route": "Case route",
         "patterns.supervisor": "supervisor",
         "patterns.swarm": "Discussion swarm",
-        "runtime": "Download Event ExitCode Run Runtime Team",
+        "runtime": "Conversation ConversationMessage Download Event ExitCode Run Runtime Team",
         "runtime.runtime": "run",
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

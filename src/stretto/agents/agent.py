@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 from typing_extensions import TypeForm, TypeVar
 
@@ -18,6 +18,9 @@ from stretto.agents.attaching import (
     refuse_raw_files,
 )
 from stretto.agents.drafts import Draft, Drafts
+from stretto.agents.handoffs import Handoff, Handoffs, Transfers
+from stretto.agents.history import Said, as_messages, earlier_turns
+from stretto.agents.instructions import InstructionsFunction
 from stretto.agents.leaked_calls import flag_leaked_call
 from stretto.agents.prompt import (
     AnswerFormat,
@@ -29,6 +32,7 @@ from stretto.agents.prompt import (
 )
 from stretto.agents.reuse import Reuse
 from stretto.agents.tool_calls import (
+    CallResult,
     NativeCalls,
     SchemaCalls,
     Stage,
@@ -51,6 +55,7 @@ from stretto.core import (
     Wire,
     Wiring,
     context,
+    unwrap,
 )
 from stretto.core.errors import Stale
 from stretto.core.execution import record_nowait, run_in, scope_for
@@ -154,6 +159,12 @@ class Agent(Step[In, Out]):
     turns. After that it has to answer, and the run has a warning. When its context is full, the
     oldest results are set aside, and it can ask for them again.
 
+    `instructions` may also be a function, sync or async, of nothing or of the input. It can read
+    `context().deps` and resources. Its text is no template, and a resume keeps it.
+
+    With `history`, it sees the earlier turns of the run's conversation. Its model may hand over to
+    one of `handoffs`, which then answers in its place, in later turns too, until it hands back.
+
     On a fleet, the workers of `queue` make its model calls. Anywhere else, `queue` does nothing.
     """
 
@@ -162,13 +173,15 @@ class Agent(Step[In, Out]):
     def __init__(
         self,
         name: str,
-        instructions: str,
+        instructions: str | Callable[..., str | Awaitable[str]],
         *,
         input: TypeForm[In] = object,  # type: ignore[assignment]
         output: TypeForm[Out] = str,  # type: ignore[assignment]
         description: str = "",
         prompt: str | None = None,
         tools: Sequence[ToolSource] = (),
+        history: bool = False,
+        handoffs: Sequence[Step[Any, Any]] = (),
         max_turns: int = 10,
         model: str | ModelSource | None = None,
         temperature: float | None = None,
@@ -190,9 +203,19 @@ class Agent(Step[In, Out]):
         self._toolset = Toolset(name, tools)
         self.card = Card(name, role, capabilities, max_concurrent_tasks, timeout_seconds, queue)
         known = field_names(input)
+        if not isinstance(history, bool):
+            raise UsageError(
+                f"The history of {name} is True or False. The messages come from the run: "
+                'runtime.run(agent, text, conversation="chat-42")'
+            )
+        self._writer: InstructionsFunction | None = None
+        if callable(instructions):
+            self._writer, instructions = InstructionsFunction(instructions, name), ""
+            description = description or self._writer.description
         self._instructions = Template(instructions, name, known)
         self._prompt = None if prompt is None else Template(prompt, name, known)
-        if self._prompt and not (self._prompt.uses_input or self._instructions.uses_input):
+        reads_input = self._instructions.uses_input or (self._writer and self._writer.takes_input)
+        if self._prompt and not (self._prompt.uses_input or reads_input):
             raise UsageError(f"The prompt of {name} never uses its input. Add {{{{ input }}}}.")
         self._format: AnswerFormat[Out] = AnswerFormat(output)
         super().__init__(
@@ -202,7 +225,11 @@ class Agent(Step[In, Out]):
             output_schema=self._format.type,
             in_paths=True,
         )
-        self.is_replayed = not any(tool.stateful for tool in self._toolset.own)
+        self._handoffs = Handoffs.declared(self, handoffs)
+        self.handoffs, self._has_history = self._handoffs.targets, history or bool(handoffs)
+        self.is_replayed = not any(tool.stateful for tool in self._toolset.own) and all(
+            agent.is_replayed for target in handoffs for agent in unwrap(target)
+        )
         self.model_choice = model
         """None if it uses the run's model."""
         self._temperature, self._max_tokens, self._stop = temperature, max_tokens, stop
@@ -210,12 +237,17 @@ class Agent(Step[In, Out]):
         self._definition = digest(canonical([instructions, prompt, self._format.schema]))
         if self._toolset:
             self._definition = digest(self._definition, self._toolset.definition)
+        if self._writer or self._has_history:
+            names, wording = [each.name for each in handoffs], self._writer and self._writer.wording
+            self._definition = digest(self._definition, canonical([wording, history, names]))
         self._guidance = ""
         self._checks: tuple[Objection[Any], ...] = ()
 
     @property
     def parts(self) -> Sequence[Step[Any, Any]]:
-        return [*self._toolset.steps, *(part for check in self._checks for part in check.parts)]
+        callbacks = (*filter(None, [self._writer]), *self._checks)
+        used = (part for callback in callbacks for part in callback.parts)
+        return [*self._toolset.steps, *used, *self.handoffs]
 
     @property
     def step_tool_names(self) -> list[str]:
@@ -260,12 +292,21 @@ class Agent(Step[In, Out]):
         prompt = self._prompt.source if self._prompt else None
         fixed = paragraphs(self._instructions.source, prompt, self._format.instruction)
         room = self._tokens_to_read(endpoint_for(self.model_choice)) - estimate_tokens(fixed)
-        return room // 2 if self._toolset else room  # The rest is for its tools and what they give.
+        # The rest is for its tools and what they give, and for earlier turns.
+        return room // 2 if self._toolset or self._has_history else room
 
     async def perform(self, value: In, /) -> Out:
+        if holder := await self._handoffs.holder(self):
+            return await self._pass_on(value, holder, replace(self._handoffs, first=self))
         async with agent_permit(self.card.id, self.card.max_concurrent_tasks):
-            with current_scope().limited_to(self.card.timeout_seconds):
-                return await self._answer(value)
+            with (scope := current_scope()).limited_to(self.card.timeout_seconds):
+                outcome = await self._answer(value)
+        if not isinstance(outcome, Handoff):
+            return outcome
+        scope.time_limit = None  # Like its permit, that was for its own work.
+        return await self._pass_on(
+            value, outcome.target, await self._handoffs.record(self, outcome)
+        )
 
     def wire(self, wiring: Wiring, value: Wire, /) -> Wire:
         names = [tool.name for tool in self._toolset.own if not isinstance(tool.source, Step)]
@@ -273,13 +314,19 @@ class Agent(Step[In, Out]):
         output = wiring.leaf(value, self, "agent", tools and f"tools: {tools}")
         for check in self._checks:
             wiring.callback(output, check, "check")
-        return output
+        wiring.callback(output, self._writer, "instructions")
+        handed = replace(value, arrows=output.arrows).via("handoff")
+        answers = [wiring.send(handed, target).as_type(self.gives) for target in self.handoffs]
+        return Wire.any_of([output, *answers]) if answers else output
 
-    async def _answer(self, value: In) -> Out:
-        system = paragraphs(self._instructions.render(value), self._guidance)
+    async def _answer(self, value: In) -> Out | Handoff:
+        system = paragraphs(await self._write_instructions(value), self._guidance)
         question, files = self._question(value, system)
-        conversation = _Conversation(self, await self._toolset.open())
+        transfers = self._handoffs.tools(self)
+        conversation = _Conversation(self, await self._toolset.open(*transfers.targets), transfers)
         conversation.offer(files_in(value))
+        if self._has_history:
+            question, files = await conversation.catch_up(system, question, files)
         return await conversation.run(system, question, files)
 
     def _question(self, value: In, system: str) -> tuple[str, Files]:
@@ -292,6 +339,26 @@ class Agent(Step[In, Out]):
         if mentions_another(question, files_in(value)):
             context().warn("its input mentions a file that it does not hold, so the model lacks it")
         return attach(question, value, beside=system)
+
+    async def _write_instructions(self, value: In) -> str:
+        if not self._writer:
+            return self._instructions.render(value)
+        # By its wording, so that a change which was accepted reaches the new turns.
+        return await self._writer(value, branch=int(self._writer.wording, 16))
+
+    async def _pass_on(self, value: In, target: Step[Any, Any], way: Handoffs) -> Out:
+        """`target` answers as this agent would have had to: in its format, and under its checks."""
+
+        def taking_over(step: Step[Any, Any]) -> Step[Any, Any]:
+            agent = cast(Agent[Any, Any], step.copy_with(output_schema=self._format.type))
+            agent._format, agent._guidance, agent._has_history = self._format, self._guidance, True
+            agent._handoffs = replace(way, targets=agent.handoffs)
+            inherited = cast(Agent[Any, Any], way.first)._checks
+            agent._checks = tuple(dict.fromkeys([*agent._checks, *inherited]))
+            agent.is_replayed &= self.is_replayed
+            return agent
+
+        return cast(Out, await target.rewrap(taking_over)(value))
 
     def _tokens_to_read(self, endpoint: Endpoint) -> int:
         """The model's context, less the room for a reply."""
@@ -322,20 +389,21 @@ def tokens_in(value: object) -> int:
 class _Conversation(Generic[Out]):
     """An agent's turns with its model, up to an answer that can be used."""
 
-    def __init__(self, agent: Agent[Any, Out], tools: Sequence[Tool]) -> None:
+    def __init__(self, agent: Agent[Any, Out], tools: Sequence[Tool], transfers: Transfers) -> None:
         endpoint, answer = endpoint_for(agent.model_choice), agent._format
         mutating_tools = [tool for tool in tools if _may_mutate(tool)]
         self._agent, self._endpoint, self._answer = agent, endpoint, answer
         self._has_tools, self._executor = bool(tools), ToolExecutor(tools, mutating_tools)
         self._tool_names = [tool.spec.name for tool in tools]
-        self._scope = current_scope()
+        self._scope, self._transfers = current_scope(), transfers
+        self._made: list[CallResult] = []
         # Format 7 keys a turn by its whole request, so such a run must go on asking the same.
         self._is_format_7 = self._scope.run.history.format == 7
         specs = [tool.spec if self._is_format_7 else tool.documented_spec for tool in tools]
         self._mode: ToolCallMode = NativeCalls(specs, answer)
         self._stage = Stage.CHOOSE if tools else Stage.ANSWER
         if tools and not endpoint.profile.native_tools:
-            safe = [tool.spec for tool in tools if tool not in mutating_tools]
+            safe = [t.spec for t in tools if t not in mutating_tools and t not in transfers.targets]
             self._mode = SchemaCalls([tool.spec for tool in tools], answer, safe)
             if safe and endpoint.profile.small:  # Left to choose, it answers without looking.
                 self._stage = Stage.LOOK
@@ -357,7 +425,22 @@ class _Conversation(Generic[Out]):
         """Let the model pass these to its tools."""
         self._executor.files += files
 
-    async def run(self, system: str, question: str, files: Files) -> Out:
+    async def catch_up(self, system: str, question: str, files: Files) -> tuple[str, Files]:
+        """Read the earlier turns. Gives the question, with the calls that were made for it."""
+        agent, calls = self._agent, self._agent._handoffs.calls
+        room = agent._tokens_to_read(self._endpoint)
+        question = paragraphs(question, *(str(c.cut_to(room // 2 // len(calls))) for c in calls))
+        files += tuple(file for call in calls for file in call.files)
+        taken = estimate_tokens(paragraphs(system, question)) + file_tokens(files)
+        said = await earlier_turns(
+            room, taken, partial(_Turn, agent, self._endpoint, is_shown=False)
+        )
+        self.offer([file for each in (*said, *calls) for file in (*each.files, *each.others)])
+        native_calls = self._has_tools and isinstance(self._mode, NativeCalls)
+        self._window.earlier = as_messages(said, native_calls=native_calls)
+        return question, files
+
+    async def run(self, system: str, question: str, files: Files) -> Out | Handoff:
         self._window.open(system, paragraphs(question, self._mode.instruction(self._stage)), files)
         while True:
             reply = flag_leaked_call(await self._take_turn(), self._tool_names, self._answer.schema)
@@ -369,21 +452,31 @@ class _Conversation(Generic[Out]):
                 if parsed.calls and not parsed.cut_off:
                     if self._stage is Stage.ANSWER:
                         raise UnusableReply("the reply calls a tool, where it had to answer")
-                    await self._make_calls(parsed)
+                    if handoff := await self._make_calls(parsed):
+                        return handoff
                     continue
                 output = self._answer.read(parsed)
             except UnusableReply as error:
                 self._refuse_reply(reply, str(error))
                 continue
             if not (objection := await self._objection_to(output)):
-                self._executor.settle()
+                self._settle()
                 return output
             self._refuse_answer(reply, objection)
+
+    def _settle(self) -> None:
+        self._executor.settle()
+        if count := self._window.fit.left_out:
+            context().warn(
+                f"its model's server refused the history as too long, so {count} message(s) were "
+                "left out. Give the model its real context_tokens, and they are summarised"
+            )
 
     async def _take_turn(self) -> Reply:
         """Ask the model, with a shorter request each time that its server finds one too long."""
         window = self._window
-        note = self._scope.child("context", self._so_far, shown=False) if self._has_tools else None
+        may_shrink = self._has_tools or window.earlier
+        note = self._scope.child("context", self._so_far, shown=False) if may_shrink else None
         if note and note.past and note.past.output:
             window.apply(_FIT.read(note.past.output))
         noted = window.fit
@@ -466,12 +559,20 @@ class _Conversation(Generic[Out]):
         self._since_calls.append(scope.key)
         return reply
 
-    async def _make_calls(self, reply: Reply) -> None:
+    async def _make_calls(self, reply: Reply) -> Handoff | None:
+        reply = replace(reply, calls=self._transfers.only_one(reply.calls))
         self._since_calls, self._unusable, self._stage = [], 0, Stage.CHOOSE
         self._window.add(self._mode.echo(reply))
         results = await self._executor.make(reply.calls)
         self._window.add_results(results)
         self._so_far = digest(self._so_far, canonical([reply, [each.text for each in results]]))
+        self._made += (each for each in results if each.was_made)
+        for result in results:
+            if result.has_worked and (target := self._transfers.target_of(result.call)):
+                self._executor.assess(results)
+                self._settle()
+                return Handoff(target, [Said("tool", r.text, call=r.call) for r in self._made])
+        return None
 
     async def _objection_to(self, output: object) -> str:
         for check in self._agent._checks:

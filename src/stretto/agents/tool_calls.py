@@ -116,9 +116,9 @@ class Toolset:
         ]
         return canonical([own, served])
 
-    async def open(self) -> list[Tool]:
+    async def open(self, *more: Tool) -> list[Tool]:
         """Every tool, with those that its servers list."""
-        tools = list(self.own)
+        tools = [*self.own, *more]
         for server in self.servers:
             tools += await tools_of(server)
         self._require_distinct(tools)

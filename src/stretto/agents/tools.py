@@ -81,11 +81,9 @@ class Tool:
 
     @property
     def spec(self) -> ToolSpec:
-        """What the model is shown. Providers take only short names of ASCII letters and digits."""
-        name = re.sub(r"[^A-Za-z0-9_-]+", "_", self.name)[:MAX_NAME_LENGTH]
-        if name == self.name:
+        """What the model is shown."""
+        if (name := name_for_model(self.name)) == self.name:
             return ToolSpec(name, self.description, self.parameters)
-        name = f"{name.strip('_')[: MAX_NAME_LENGTH - 5] or 'tool'}_{digest(self.name)[:4]}"
         return ToolSpec(name, f"{self.name}: {self.description}", self.parameters)
 
     @cached_property
@@ -204,6 +202,14 @@ def tool(
         stateful=stateful or plain.stateful,
         timeout_seconds=plain.timeout_seconds if is_default else timeout_seconds,
     )
+
+
+def name_for_model(name: str) -> str:
+    """Providers take only short names of ASCII letters and digits."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:MAX_NAME_LENGTH]
+    if plain == name:
+        return name
+    return f"{plain.strip('_')[: MAX_NAME_LENGTH - 5] or 'tool'}_{digest(name)[:4]}"
 
 
 def require_timeout(owner: str, seconds: object) -> None:

@@ -40,12 +40,15 @@ class Fit:
     """The tokens that a request may have, once the server has refused one."""
     overflows: int = 0
     """How many requests the server has refused."""
+    left_out: int = 0
+    """How many of the oldest messages of earlier turns, if nothing else could make room."""
 
     def __str__(self) -> str:
         facts = {
             f"the server refused {self.overflows} request(s) as too long": self.overflows,
             f"the oldest {self.set_aside} result(s) are set aside": self.set_aside,
             "the newest are cut short": self.lengths,
+            f"{self.left_out} message(s) of earlier turns are left out": self.left_out,
         }
         return "; ".join(fact for fact, holds in facts.items() if holds) or "everything fits"
 
@@ -65,6 +68,8 @@ class Window:
         """A request may have `tokens`. Without a `recall` tool, nothing is set aside."""
         self._mode, self._blank, self._tokens, self._recall = mode, blank, tokens, recall
         self._system = ""
+        self.earlier: Sequence[Message] = ()
+        """The conversation's earlier turns."""
         self._entries: list[Message | _Results] = []
         self._read: list[CallResult] = []
         self._savings: list[int] = []
@@ -128,7 +133,16 @@ class Window:
         if self._size(self._entries) < size:
             return True
         self.apply(before)
-        return False
+        return self._leave_out_earlier_turns()
+
+    def _leave_out_earlier_turns(self) -> bool:
+        """Half of them. Or a server with less context than was stated would end a conversation."""
+        fit, count = self.fit, len(self.earlier)
+        halfway = range((fit.left_out + count + 1) // 2, count)
+        left_out = next((at for at in halfway if self.earlier[at].role == "user"), count)
+        if left_out > fit.left_out:
+            self.apply(replace(fit, left_out=left_out, overflows=fit.overflows + 1))
+        return left_out > fit.left_out
 
     def _lengths_within(self, room: int) -> tuple[int, ...]:
         outputs = [result for result in self.unread if result.is_output]
@@ -168,6 +182,7 @@ class Window:
         # The tool is offered from when it is of use, which changes the prefix anyway.
         mode = self._mode.plus(self._recall) if self._recall and self.fit.set_aside else self._mode
         messages = [Message("system", paragraphs(self._system, mode.introduction))]
+        messages += self.earlier[self.fit.left_out :]
         for entry in entries:
             if isinstance(entry, Message):
                 messages.append(entry)

@@ -24,6 +24,7 @@ MAX_DEATHS = 5
 # the one at fault is counted up to the limit.
 SUSPECT_DEATHS = 2
 PAUSE_SECONDS = 1.0
+TURN_SECONDS = 0.5
 
 RemoteCalls = Callable[[Lease, int | None, asyncio.Event], AbstractAsyncContextManager[object]]
 """From a run's lease, its priority, and an event that is set as it is handed to another worker:
@@ -59,6 +60,9 @@ class RunAttempts:
         try:
             submitted = await store.call(self._submissions.find, run_id)
             if submitted and self._is_ours(submitted) and submitted.is_due:
+                # A turn waits outside the worker, whose slot the one before it may need.
+                if not await store.call(store.conversations.begin, run_id):
+                    return Next("again", TURN_SECONDS, submitted.sequence)
                 # Temporal heeds only its current attempt. If that one is refused, the workflow is
                 # younger than the run, and has to raise its sequence.
                 with suppress(Superseded):

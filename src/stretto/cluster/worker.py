@@ -7,7 +7,7 @@ import math
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -53,7 +53,8 @@ class Worker:
     """Works on up to `max_runs` runs at once, for as long as its `async with` block lasts.
 
     Leaving the block drains it: it takes no more runs, gives those under way `grace_seconds` to
-    finish, and hands the rest to other workers. No run may spend more than `max_budget`.
+    finish, and hands the rest to other workers. No run may spend more than `max_budget`. Its runs
+    find `resources` as they would a runtime's.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Worker:
         max_runs: int = MAX_RUNS,
         grace_seconds: float = GRACE_SECONDS,
         max_budget: Budget | None = None,
+        resources: Sequence[object] = (),
     ) -> None:
         if not (isinstance(max_runs, int) and max_runs >= 1):
             raise UsageError(f"A worker takes 1 or more runs at once, not {max_runs!r}.")
@@ -75,7 +77,7 @@ class Worker:
         self._fleet, self._max_runs, self._grace_seconds = fleet, max_runs, grace_seconds
         self._max_budget = max_budget or Budget(calls=None)
         self._teams = _by_name(teams, choose_model(model))
-        self._runtime = Runtime(store=store, model=model, redis=redis)
+        self._runtime = Runtime(store=store, model=model, redis=redis, resources=resources)
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._is_leaving = False
 

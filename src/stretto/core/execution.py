@@ -11,13 +11,14 @@ import math
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pydantic import ValidationError
 
+from stretto.core.deps import Dependencies
 from stretto.core.errors import InvalidInput, Rejected, RunRefused, Stale, StepFailed, StrettoError
 from stretto.core.journal import (
     AGENT,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+T = TypeVar("T")
 
 
 MAX_REASON_LENGTH = 2000
@@ -152,6 +154,15 @@ class Context:
     def problems(self) -> tuple[Problem, ...]:
         """Those so far of this step, and of its children that have ended."""
         return self._scope.all_problems
+
+    def deps(self, kind: type[T]) -> T:
+        """A copy of the run's `deps`, as this type. They are the same after any resume."""
+        return cast(T, self._scope.run.services[Dependencies].deps(kind))
+
+    # Not `type[T]`, for which mypy accepts no abstract class.
+    def resource(self, kind: Callable[..., T]) -> T:
+        """The one of the runtime's `resources` that is an instance of this class."""
+        return cast(T, self._scope.run.services[Dependencies].resource(kind))
 
     def warn(self, message: str) -> None:
         """List a problem that leaves the run's status as it is."""

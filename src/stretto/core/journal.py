@@ -16,6 +16,7 @@ FORMAT = 8
 # The kinds of step that the engine itself looks for.
 DECISION, TIMER, READ, QUESTION = "decision", "timer", "read", "question"
 AGENT, TURN, NOTE, CONSENT = "agent", "turn", "note", "consent"
+INSTRUCTIONS, HISTORY, HANDOFF = "instructions", "history", "handoff"
 
 _WORTH_RETRYING = (Status.FAILED, Status.DEGRADED, Status.SKIPPED)
 
@@ -213,7 +214,8 @@ class StepRecord:
     @property
     def has_answers(self) -> bool:
         """Whether a resume would replay a result of this step or of one of its children."""
-        return self.succeeded or any(child.succeeded for child in self.children)
+        results = (step for step in (self, *self.children) if step.succeeded)
+        return any(step.start.kind not in (INSTRUCTIONS, HISTORY) for step in results)
 
     def descendants(self) -> Iterator["StepRecord"]:
         for child in self.children:

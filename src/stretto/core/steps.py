@@ -39,6 +39,8 @@ class Step(ABC, Generic[In, Out]):
     kind = "pattern"
     version: str | None = None
     """For an outermost step: a run that another version began is read, and never continued."""
+    handoffs: Sequence[Step[Any, Any]] = ()
+    """For an agent, those of its parts that may answer in its place."""
     _feeds_another = False
     is_replayed = True
     """Whether a resume takes its stored output. If not, it runs again, as a pattern does."""

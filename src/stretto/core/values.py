@@ -321,6 +321,18 @@ def without_notes(text: str) -> Any:
     return json.loads(text, object_hook=lambda it: it.get("value") if _EXACT in it else it)
 
 
+def without_classes(text: str) -> Any:
+    """A stored value as plain JSON data and files, for readers that lack its classes."""
+    contents = stored_files(text)
+
+    def revived(fields: dict[str, Any]) -> object:
+        is_held = fields.get("type") == files.MARK and str(fields.get("sha256")) in contents
+        return files.from_json(fields) if is_held else fields
+
+    with files.holding(contents):
+        return json.loads(shown(text), object_hook=revived)
+
+
 def portable(text: str) -> str:
     """For other programs to read: plain JSON, unless that would change more than what is unset."""
     return shown(text) if is_exact(text) and set(json.loads(text)[_EXACT]) == {"unset"} else text

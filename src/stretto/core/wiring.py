@@ -179,7 +179,7 @@ class Wiring:
         if step.kind == "agent" or step.name not in self.leaves:
             self.leaves[step.name] = step
         output = self.node(f"{step.name}\n{detail}", value, shape).as_type(step.gives, step.name)
-        self._use((part for part in step.parts if part is not step), output)
+        self._use((part for part in step.parts if part not in (step, *step.handoffs)), output)
         return output
 
     def require(self, value: Wire, step: Step[Any, Any], wanted: Any) -> None:

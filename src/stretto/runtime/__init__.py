@@ -1,5 +1,6 @@
 """Runs and teams: what joins a flow to a store and to models."""
 
+from stretto.runtime.conversations import Conversation, ConversationMessage
 from stretto.runtime.events import Event
 from stretto.runtime.runs import OpenQuestion, Run, StoredRun
 from stretto.runtime.runtime import STAND_IN, Runtime, new_run_id, require_run_id
@@ -7,6 +8,8 @@ from stretto.runtime.team import Download, ExitCode, Team
 
 __all__ = [
     "STAND_IN",
+    "Conversation",
+    "ConversationMessage",
     "Download",
     "Event",
     "ExitCode",

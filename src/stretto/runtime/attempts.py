@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from stretto.agents.agent import Agent
 from stretto.agents.drafts import Drafts
+from stretto.agents.history import SharedHistory
 from stretto.agents.reuse import Reuse
 from stretto.coordination.people import PersonApprover, ask
 from stretto.coordination.services import Coordination
@@ -25,6 +26,7 @@ from stretto.core import (
     Step,
     UsageError,
 )
+from stretto.core.deps import Dependencies
 from stretto.core.execution import Changes
 from stretto.core.journal import Event, History, Journal, RunEnded, RunStarted
 from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Attempt, drive
@@ -33,6 +35,7 @@ from stretto.core.values import digest
 from stretto.models.endpoint import Models
 from stretto.models.model import Model
 from stretto.models.protocol import ModelSource
+from stretto.runtime.conversations import pass_turn, wait_for_turn
 from stretto.runtime.specs import RunOptions, outdated, restored_model
 from stretto.runtime.team import Team
 from stretto.store.journal import ClosedJournal
@@ -110,15 +113,16 @@ class Attempts:
             return result
 
     async def run_shadow(self, job: ShadowJob) -> None:
-        team, options = (
-            Team(job.candidate.name, job.candidate),
-            RunOptions.of(job.budget, dry_run=True),
+        lent, shared = job.services[Dependencies], job.services.get(SharedHistory)
+        team = Team(job.candidate.name, job.candidate)
+        options = RunOptions.of(
+            job.budget, dry_run=True, model=job.services[Models].default, deps=lent.stored
         )
-        options = replace(options, model=job.services[Models].default)
+        if shared:
+            options = replace(options, conversation=shared.conversation, part_of=job.parent_id)
         run = await options.new_run(job.run_id, team, job.value, self.default_model, self._store)
-        await self._attempt(
-            RunRequest(team, job.value, replace(run, shadow_of=job.parent_id), options)
-        )
+        run = replace(run, shadow_of=job.parent_id)
+        await self._attempt(RunRequest(team, job.value, run, options, services=[lent]))
 
     async def _attempt(self, request: RunRequest) -> Result[Any]:
         """Own the run until it ends or parks."""
@@ -176,6 +180,8 @@ class Attempts:
                 if not is_new:  # Of a first start, the store knows all that the event tells.
                     await journal.commit()
             result = await self._drive_in_turn(request, attempt)
+        if spec.conversation:
+            pass_turn(store, spec.conversation)
         if lease and result.status is Status.OK:
             await attempt.services[Coordination].sharing.finish()
         return result
@@ -195,7 +201,10 @@ class Attempts:
         reused = await self._reused(run.id, spec)
         repeats = await self._repeats(run, spec, dict(reused)) if reused or history.steps else []
         await self._look_up_models(model, request.team.flow)
+        inherited = request.outer.run.services[Dependencies].resources if request.outer else ()
         services = Services(
+            Dependencies(spec.deps, [self._runtime.resources, request.team.resources, *inherited]),
+            SharedHistory(spec.conversation, run.id, store, history) if spec.conversation else None,
             Models(self._pool, model),
             Reuse(reused[0][1], history) if reused else None,
             PersonApprover(),
@@ -235,11 +244,20 @@ class Attempts:
     async def _drive_in_turn(self, request: RunRequest, attempt: Attempt) -> Result[Any]:
         """A shadow or a nested run takes no slot, because the run that it belongs to has one."""
         flow, run_id = request.team.flow, attempt.run_id
-        if not self._slots or request.run.shadow_of or request.outer:
+        slots = None if request.run.shadow_of or request.outer else self._slots
+        shared = attempt.services.get(SharedHistory)
+        if not (slots or shared):
             request.accept()
             return await drive(flow, request.value, attempt)
-        turn: asyncio.Future[Any] = asyncio.create_task(self._slots.acquire())
-        if self._slots.locked() or self._runtime.queued:
+
+        async def wait() -> None:
+            if shared:  # First, or the turn that it waits for might need its slot.
+                await wait_for_turn(self._store, shared.conversation, run_id)
+            if slots:
+                await slots.acquire()
+
+        turn: asyncio.Future[Any] = asyncio.create_task(wait())
+        if slots and (slots.locked() or self._runtime.queued):
             self._runtime.queued.add(run_id)
         try:
             await attempt.journal.commit()  # A restarted server must find what was accepted.
@@ -247,11 +265,12 @@ class Attempts:
             await asyncio.wait([turn, attempt.cancelled], return_when=asyncio.FIRST_COMPLETED)
             self._runtime.queued.discard(run_id)
             if not attempt.cancelled.done():
+                turn.result()  # Raises if the store failed.
                 return await drive(flow, request.value, attempt)
         finally:
             self._runtime.queued.discard(run_id)
-            if not turn.cancel():
-                self._slots.release()
+            if not turn.cancel() and not turn.exception() and slots:
+                slots.release()
         problem = Problem(THE_RUN, CANCELLED_ON_REQUEST, "cancelled")
         attempt.journal.append(RunEnded(status=Status.CANCELLED, problems=(problem,)))
         await attempt.journal.commit()

@@ -118,3 +118,4 @@ class StoredRun(RunRecord):
     output: Any
     """None unless its status is ok or degraded."""
     questions: list[Question]
+    deps: Any = None

@@ -9,8 +9,8 @@ import itertools
 import json
 import os
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, nullcontext
 from contextvars import ContextVar
 from dataclasses import asdict, replace
 from functools import partial
@@ -20,6 +20,7 @@ from pydantic import ValidationError
 from typing_extensions import TypeVar
 
 from stretto.agents.drafts import Drafts
+from stretto.agents.history import SharedHistory
 from stretto.agents.mcp import McpProcesses
 from stretto.agents.workload import Workload
 from stretto.coordination.answers import Prompter, checked
@@ -36,15 +37,19 @@ from stretto.core import (
     require_step,
     schema_of,
 )
+from stretto.core.deps import Dependencies, StoredDeps, require_resources
 from stretto.core.scope import CURRENT, Scope, Services
 from stretto.core.values import canonical, shown
 from stretto.models.endpoint import Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.attempts import Attempts, Ownership, RunRequest
+from stretto.runtime.conversations import Conversation, require_conversation_id
 from stretto.runtime.runs import OpenQuestion, Run, StoredRun
 from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
 from stretto.runtime.specs import Limits, RunOptions, outdated
 from stretto.runtime.team import Team
+from stretto.store.conversations import ConversationRecord
+from stretto.store.location import IN_MEMORY
 from stretto.store.overview import RunQuery
 from stretto.store.records import NewRun, RunOrigin, RunRecord
 from stretto.store.store import Store
@@ -100,6 +105,7 @@ class Runtime:
     the person at the terminal. On closing, it gives unfinished shadows `drain_seconds`. Given the
     URL `redis`, shared boards live there. At most `max_runs` work at once, and the rest wait in
     order. Given a `stretto.cluster.Fleet`, it has that fleet's workers do its runs on their models.
+    Steps find its `resources`, such as a database or a key, by their class. None is ever stored.
     """
 
     def __init__(
@@ -112,13 +118,14 @@ class Runtime:
         drain_seconds: float = DRAIN_SECONDS,
         fleet: FleetAddress | None = None,
         max_runs: int | None = None,
+        resources: Sequence[object] = (),
     ) -> None:
         if isinstance(fleet, str):
             raise UsageError('Give the fleet as stretto.cluster.Fleet("HOST:PORT").')
         if max_runs is not None and max_runs < 1:
             raise UsageError(f"max_runs must be 1 or more, not {max_runs}.")
         self.store, self.redis, self.fleet = Store(store), named_redis(redis), fleet
-        self.pool = Pool()
+        self.pool, self.resources = Pool(), require_resources(resources)
         self.prompter = Prompter() if interactive else None
         self.shadows = Shadows(lambda job: self._attempts.run_shadow(job), drain_seconds)
         self.services: list[object] = [McpProcesses(), Workload()]
@@ -177,6 +184,8 @@ class Runtime:
         reuse: str | None = None,
         dry_run: bool = False,
         model: str | ModelSource | None = None,
+        deps: object = None,
+        conversation: str | None = None,
     ) -> Result[Out]:
         """Run `flow` on `value`, or resume it if a run with this `id` exists.
 
@@ -184,6 +193,9 @@ class Runtime:
         `dry_run`, tools and steps that have effects are recorded and not run. A resume keeps the
         stored budget unless it is given another. A `budget` such as `{"cost": 2}` changes only
         the limits that it names.
+
+        `deps` say whom the run is for. They are stored, and every resume has them. With a
+        `conversation`, the input is its next message, and the run waits for the turn before it.
 
         Cancelling this call stops the run. On a fleet it stops only the wait: use `cancel`.
         """
@@ -196,6 +208,8 @@ class Runtime:
             dry_run=dry_run,
             model=model,
             stream=False,
+            deps=deps,
+            conversation=conversation,
         )
         return await run._task
 
@@ -210,6 +224,8 @@ class Runtime:
         reuse: str | None = None,
         dry_run: bool = False,
         model: str | ModelSource | None = None,
+        deps: object = None,
+        conversation: str | None = None,
         origin: RunOrigin | None = None,
         only_new: bool = False,
         stream: bool = True,
@@ -220,25 +236,29 @@ class Runtime:
         that exists is refused, and not resumed. Without `stream`, its events give each reply whole.
         """
         team, outer = self._team_of(flow), CURRENT.get(None)
-        if outer and not id:
-            id, earlier = await self._next_nested_run(outer, team, value)
+        given = _stored_deps(team, deps)
+        if conversation is not None:
+            require_conversation_id(conversation)
+        whose = [given.digest] if given else []
+        if outer and not id and conversation not in _conversations_around(outer) | {None}:
+            # Each try of the step resumes the one turn, or its message would be doubled.
+            id = outer.identify(team.flow.name, canonical(value), *whose, str(conversation))
+        elif outer and not id:
+            id, earlier = await self._next_nested_run(outer, team, canonical(value), *whose)
             reuse = reuse or earlier
         require_run_id(run_id := id or new_run_id())
         dry_run |= bool(outer and outer.run.mode.dry_run)
         options = self._options(flow, model or team.model, budget, origin, outer)
         options = replace(options, reuse=reuse, dry_run=dry_run, only_new=only_new)
-        run = await options.new_run(run_id, team, value, self._default_model, self.store)
-        return await self._begin(
-            RunRequest(
-                team,
-                value,
-                run,
-                options,
-                not only_new,
-                outer=outer,
-                drafts=self._drafts_for(outer, stream),
-            )
-        )
+        options = self._on_behalf(options, given, conversation, outer)
+        # Messages are stored in the order of their calls.
+        async with (
+            self.store.signals.turn(("start", conversation)) if conversation else nullcontext()
+        ):
+            run = await options.new_run(run_id, team, value, self._default_model, self.store)
+            request = RunRequest(team, value, run, options, not only_new, outer=outer)
+            request.drafts = self._drafts_for(outer, stream)
+            return await self._begin(request)
 
     async def submit(
         self,
@@ -250,15 +270,16 @@ class Runtime:
         budget: Budget | Limits | None = None,
         reuse: str | None = None,
         dry_run: bool = False,
+        deps: object = None,
+        conversation: str | None = None,
     ) -> str:
         """Like `start` on a fleet, but gives only the run's id.
 
         Submitting or running that id again joins a run that is under way.
         """
         self._require_fleet()
-        return (
-            await self.start(flow, value, id=id, budget=budget, reuse=reuse, dry_run=dry_run)
-        ).id
+        start = partial(self.start, deps=deps, conversation=conversation)
+        return (await start(flow, value, id=id, budget=budget, reuse=reuse, dry_run=dry_run)).id
 
     async def resume(
         self,
@@ -270,7 +291,7 @@ class Runtime:
         budget: Budget | Limits | None = None,
         model: str | ModelSource | None = None,
     ) -> Result[Out]:
-        """Continue a run with its stored input, budget and model, or retry what failed in it.
+        """Continue a run with its stored input, deps, budget and model, or retry what failed.
 
         A changed agent is refused, unless you `accept_changes`. Its finished turns then stand, new
         turns go to the new agent, and the run lists the change among its problems.
@@ -354,6 +375,7 @@ class Runtime:
             input=json.loads(shown(await store.input(id))),
             output=json.loads(shown(output)) if output and record.has_output else None,
             questions=await store.call(store.questions.open, id),
+            deps=json.loads(shown(record.spec.deps.text)) if record.spec.deps else None,
         )
 
     async def runs(
@@ -379,6 +401,22 @@ class Runtime:
     async def input(self, flow: Step[In, Any] | Team, id: str, /) -> In:
         """A run's stored input, as `flow` takes it."""
         return _input_of(self._team_of(flow), await self._open_store.stored(id))  # type: ignore[no-any-return]
+
+    # Conversations
+
+    async def conversation(self, id: str) -> Conversation:
+        """Its whole history, as it stands. One that has not begun has no messages."""
+        return await Conversation.read(self._open_store, id)
+
+    async def conversations(self, *, limit: int = 100) -> list[ConversationRecord]:
+        """The most recently active first."""
+        return await self._open_store.call(self.store.conversations.newest, limit)
+
+    async def delete_conversation(self, id: str) -> list[str]:
+        """Cancel its runs, and delete them with it. Gives their ids."""
+        if require_conversation_id(id) in _conversations_around(CURRENT.get(None)):
+            raise UsageError("A run cannot delete its own conversation. Do it once it has ended.")
+        return await self._open_store.delete_conversation(id, self.cancel)
 
     # From a request to a handle
 
@@ -418,11 +456,29 @@ class Runtime:
             return replace(options, cap=outer.meter.remainder())
         return replace(options, usual_budget=outer.run.meter.budget)
 
+    def _on_behalf(
+        self,
+        options: RunOptions,
+        deps: StoredDeps | None,
+        conversation: str | None,
+        outer: Scope | None,
+    ) -> RunOptions:
+        """A nested run has the outer one's deps and sees its history, unless it is given others."""
+        deps = deps or (outer.run.services[Dependencies].stored if outer else None)
+        for shared in _histories_around(outer):
+            address = shared.store.address
+            is_here = shared.store is self.store or IN_MEMORY != address == self.store.address
+            # As a turn of its own, it would wait for the turn that waits for it.
+            if is_here and conversation in (None, shared.conversation):
+                options = replace(options, part_of=shared.run_id)
+                return replace(options, deps=deps, conversation=shared.conversation)
+        return replace(options, deps=deps, conversation=conversation)
+
     async def _next_nested_run(
-        self, outer: Scope, team: Team, value: object
+        self, outer: Scope, team: Team, *given: str
     ) -> tuple[str, str | None]:
         """Its id, and the run to reuse if an earlier try of the step `outer` had effects."""
-        stem, earlier = outer.identify(team.flow.name, canonical(value)), None
+        stem, earlier = outer.identify(team.flow.name, *given), None
         for number in itertools.count(1):
             try:
                 history = await self._open_store.history(f"{stem}-{number}", values=False)
@@ -492,6 +548,7 @@ class Runtime:
         else:
             if options.only_new:
                 raise RunRefused(f"Run {run.id} exists already.")
+            stored.spec.require_same_job(run.id, run.spec)
             if outdated(request.team, stored) and (await self.store.run(run.id)).has_output:
                 return
             history = await self.store.history(run.id, values=False)
@@ -519,6 +576,9 @@ def run(
     interactive: bool | None = None,
     drain_seconds: float = DRAIN_SECONDS,
     fleet: FleetAddress | None = None,
+    deps: object = None,
+    conversation: str | None = None,
+    resources: Sequence[object] = (),
 ) -> Result[Out]:
     """Run `flow` on `value` and wait for it, like `asyncio.run`. An `id` that exists is resumed.
 
@@ -533,11 +593,20 @@ def run(
             interactive=at_a_terminal() if interactive is None else interactive,
             drain_seconds=drain_seconds,
             fleet=fleet,
+            resources=resources,
         ) as runtime:
             # A team's own model yields to one that is named here.
             named = model if isinstance(flow, Team) else None
             return await runtime.run(
-                flow, value, id=id, budget=budget, reuse=reuse, dry_run=dry_run, model=named
+                flow,
+                value,
+                id=id,
+                budget=budget,
+                reuse=reuse,
+                dry_run=dry_run,
+                model=named,
+                deps=deps,
+                conversation=conversation,
             )
 
     try:
@@ -561,6 +630,30 @@ def require_run_id(run_id: str) -> None:
         raise UsageError(f"A run's id is printable text of at most {MAX_ID_LENGTH} characters.")
     if run_id.startswith("-"):
         raise UsageError("A run's id cannot start with a hyphen, as it would pass for an option.")
+
+
+def _stored_deps(team: Team, deps: object) -> StoredDeps | None:
+    if deps is None:
+        return None
+    stored = StoredDeps.of(deps)
+    try:
+        if team.deps_type is not object:
+            schema_of(team.deps_type).read(stored.text)
+    except ValidationError as error:
+        raise UsageError(f"The deps do not fit {team.name}: {explain(error)}.") from None
+    return stored
+
+
+def _conversations_around(scope: Scope | None) -> set[str | None]:
+    return {shared.conversation for shared in _histories_around(scope)}
+
+
+def _histories_around(scope: Scope | None) -> Iterator[SharedHistory]:
+    """Those of the run that `scope` is in, and of the runs that that is nested in."""
+    while scope:
+        if shared := scope.run.services.get(SharedHistory):
+            yield shared
+        scope = scope.run.outer
 
 
 def _input_of(team: Team, stored: NewRun) -> Any:

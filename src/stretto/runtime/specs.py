@@ -16,6 +16,7 @@ from stretto.core import (
     in_thread,
     schema_of,
 )
+from stretto.core.deps import StoredDeps
 from stretto.core.journal import History
 from stretto.core.values import variant
 from stretto.models.model import Model
@@ -46,6 +47,9 @@ class RunOptions:
     usual_budget: Budget | None = None
     cap: Budget | None = None
     """These two come from the run in whose step this one is started."""
+    deps: StoredDeps | None = None
+    conversation: str | None = None
+    part_of: str | None = None
 
     @classmethod
     def of(cls, budget: Budget | Limits | None, **others: Any) -> Self:
@@ -68,6 +72,8 @@ class RunOptions:
         except ValidationError as error:
             raise UsageError(f"The run's input cannot be stored: {explain(error)}.") from None
         earlier = await store.stored(self.reuse) if self.reuse else None
+        if earlier:
+            self._refuse_anothers_results(earlier)
         identity = None
         if earlier and earlier.input_digest == input_digest:
             identity = earlier.spec.identity or digest(earlier.id)
@@ -76,6 +82,9 @@ class RunOptions:
             dry_run=self.dry_run,
             identity=identity,
             version=team.flow.version,
+            deps=self.deps,
+            conversation=self.conversation,
+            part_of=self.part_of,
         )
         spec = await self._over(blank, team, value, self.model or default_model)
         return NewRun(run_id, team.flow.name, text, input_digest, spec=spec)
@@ -112,6 +121,25 @@ class RunOptions:
             origin=self.origin or spec.origin,
             reuse=self.reuse or spec.reuse,
         )
+
+    def _refuse_anothers_results(self, earlier: NewRun) -> None:
+        theirs, conversation = earlier.spec.deps, earlier.spec.conversation
+        if (theirs and theirs.digest) != (self.deps and self.deps.digest):
+            raise RunRefused(
+                f"Run {earlier.id} has other deps, so its results may be another user's. Give the "
+                "same deps, or do not reuse it."
+            )
+        # A copy outside the conversation would outlive its deletion.
+        if conversation not in (None, self.conversation):
+            raise RunRefused(
+                f"Run {earlier.id} is part of a conversation, and is reused only within it."
+            )
+        # "Yes" may be said twice, of two things, so the same input is not the same job.
+        if self.conversation and not (self.dry_run or self.part_of):
+            raise RunRefused(
+                f"A new turn of a conversation reuses no run. To go on with run {earlier.id}, "
+                "resume it."
+            )
 
     def _refuse_another_origin(self, stored: NewRun) -> None:
         if not ((before := stored.spec.origin) and self.origin):

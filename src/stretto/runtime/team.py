@@ -1,11 +1,14 @@
 """`Team`: a flow as a product."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from stretto.core import Budget, Result, Status, Step, UsageError, require_step, schema_of
+from pydantic import ValidationError
+
+from stretto.core import Budget, Result, Status, Step, UsageError, explain, require_step, schema_of
+from stretto.core.deps import require_resources
 from stretto.documents.run_json import as_json, result_fields
 from stretto.models.protocol import ModelSource
 
@@ -53,6 +56,10 @@ class Team:
     """What its flow was built from, as JSON. Each run stores them, and `restore` gets them back."""
     target: str = ""
     """What loads it again: a registered name or a file. Whoever loads it sets this."""
+    deps_type: Any = object
+    """What the deps of its runs must be. The command line and the API read JSON as this."""
+    resources: Sequence[object] = field(default=(), repr=False)
+    """For its runs, after those of the runtime."""
 
     options: ClassVar[tuple[str, ...]] = ()
     """The options of `stretto serve` and `stretto worker` that `configure` takes."""
@@ -65,6 +72,7 @@ class Team:
 
     def __post_init__(self) -> None:
         require_step(self.flow)
+        require_resources(self.resources)
 
     # Settings
 
@@ -95,6 +103,13 @@ class Team:
     def read_request(self, request: Any) -> Any:
         """The flow's input, from a validated request. It must open no file that this names."""
         return request
+
+    def read_deps(self, text: str) -> Any:
+        """A run's deps, from a caller's JSON."""
+        try:
+            return schema_of(self.deps_type).parse(text)
+        except ValidationError as error:
+            raise UsageError(f"The deps do not fit {self.name}: {explain(error)}.") from None
 
     def read_files(self, files: Mapping[str, bytes]) -> Any:
         """The flow's input, from the contents of files, by name."""

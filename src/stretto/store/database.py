@@ -168,6 +168,9 @@ class Database(ABC):
     def shrink(self) -> None:
         """Give back the space of deleted rows, if that takes asking."""
 
+    def empty_log(self) -> None:  # noqa: B027 - a server's log is its own
+        """Drop the earlier versions of pages, which hold what has been deleted."""
+
     @abstractmethod
     def perform(self, operation: Callable[[], T]) -> T:
         """Run one operation of the store, and turn the engine's errors into `StoreError`."""

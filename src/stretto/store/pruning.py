@@ -1,6 +1,8 @@
 """Deletes runs, and whatever only they needed."""
 
+import shlex
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from stretto.core import Status, UsageError
@@ -18,19 +20,24 @@ _DEAD_SHARED_KEYS = f"""
     HAVING max(version) = max(CASE WHEN value IS NULL OR expires <= ? THEN version END)
         AND count(runs.id) = 0
 """
+_MEMBERS = "SELECT run FROM conversation_runs WHERE conversation = ?"
 _SHARED_KEY = f"owner = {SHARED} AND short(board) = short(?) AND short(key) = short(?)"
 # By table: the column that numbers its rows in the order of writing, and the one that is packed.
 _PACKED = {
     "runs": ("number", "input"),
     "events": ("position", "value"),
     "board_writes": ("position", "value"),
+    "messages": ("position", "value"),
 }
 
 
 def prune(
     db: Database, runs: Runs, named: Sequence[str], before: float, dry_run: bool
 ) -> list[RunRecord]:
-    """Delete the `named` runs, or else those last active `before` then, with their shadows."""
+    """Delete the `named` runs, or else those last active `before` then, with their shadows.
+
+    A conversation goes whole, once all of it is that old, or not at all.
+    """
     with db.transaction():
         db.lock("prune")
         old = "SELECT * FROM runs WHERE updated < ? AND shadow_of IS NULL ORDER BY number"
@@ -48,17 +55,53 @@ def prune(
                 f"Run {min(kept)} has not ended. Cancel it first: stretto cancel {min(kept)}"
             )
         doomed = [runs.record(row) for row in rows if row["id"] not in kept]
+        if named and (turn := next((run for run in doomed if run.spec.is_turn), None)):
+            raise UsageError(
+                f"Run {turn.id} is a turn of a conversation, which is deleted only whole: "
+                f"stretto conversation --delete -- {shlex.quote(turn.spec.conversation or '')}"
+            )
+        cut = _cut_conversations(db, doomed)
+        doomed = [run for run in doomed if not (run.spec.is_turn and run.spec.conversation in cut)]
         if dry_run:
             return doomed
         _delete(db, [row for run in doomed for row in families[run.id]])
+    _clean_up(db, runs, has_deleted=bool(doomed))
+    return doomed
+
+
+def delete_conversation(db: Database, runs: Runs, conversation: str) -> list[str] | None:
+    """Delete it with every run that saw it, and give their ids. None if one is under way."""
+    with db.transaction():
+        db.lock("prune")
+        db.lock("conversation", conversation)
+        members = f"SELECT * FROM runs WHERE number IN ({_MEMBERS}) ORDER BY number"
+        rows = db.execute(members + db.for_update, conversation).fetchall()
+        if any(runs.is_owned(row) or _is_waiting(row) for row in rows):
+            return None
+        if not rows:
+            return []
+        _delete(db, rows)
+    _clean_up(db, runs, has_deleted=True)
+    return [row["id"] for row in rows]
+
+
+def _cut_conversations(db: Database, doomed: Sequence[RunRecord]) -> set[str]:
+    """Those that would lose only some of their runs."""
+    counts = Counter(run.spec.conversation for run in doomed if run.spec.conversation)
+    whole = f"SELECT count(*) FROM runs WHERE number IN ({_MEMBERS}) AND shadow_of IS NULL"
+    for conversation in sorted(counts):
+        db.lock("conversation", conversation)
+    return {name for name, count in counts.items() if db.one(whole, name)[0] > count}
+
+
+def _clean_up(db: Database, runs: Runs, *, has_deleted: bool) -> None:
     # Each starts again by itself, because the whole would no longer find the runs that it deleted.
     db.perform(lambda: _drop_dead_keys(db))
     db.perform(lambda: _drop_unused_contents(db))
     # Shrinking a file locks it for as long as that takes, which a live run could not wait out.
     owned = db.execute("SELECT * FROM runs WHERE owner IS NOT NULL").fetchall()
-    if doomed and not any(map(runs.is_owned, owned)):
-        db.shrink()
-    return doomed
+    if has_deleted:
+        db.empty_log() if any(map(runs.is_owned, owned)) else db.shrink()
 
 
 def _is_waiting(row: Row) -> bool:
@@ -74,6 +117,8 @@ def _delete(db: Database, doomed: list[Row]) -> None:
         "events WHERE run",
         "questions WHERE run",
         "feedback WHERE run",
+        "messages WHERE run",
+        "conversation_runs WHERE run",
         "placed_calls WHERE run",
         "drafts WHERE run",
         "nested_runs WHERE run",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from stretto.core import Budget, Problem, RunRefused, Status, Usage
+from stretto.core.deps import StoredDeps
 from stretto.core.journal import FORMAT, Event
 
 
@@ -84,6 +85,25 @@ class RunSpec:
     """Its flow's."""
     format: int = FORMAT
     """The store's when the run began."""
+    deps: StoredDeps | None = None
+    conversation: str | None = None
+    part_of: str | None = None
+    """For a nested run or a shadow in a conversation, the run whose history it sees."""
+
+    @property
+    def is_turn(self) -> bool:
+        """Whether its input and output are messages of a conversation."""
+        return self.conversation is not None and not (self.dry_run or self.part_of)
+
+    def require_same_job(self, run_id: str, given: "RunSpec") -> None:
+        """Refuse to be resumed, or read, for another user or in another conversation."""
+        if given.deps and given.deps.digest != (self.deps and self.deps.digest):
+            raise RunRefused(
+                f"Run {run_id} exists with other deps. Choose a new id, or resume it without "
+                "deps, and it keeps its own."
+            )
+        if given.conversation not in (None, self.conversation) and not given.part_of:
+            raise RunRefused(f"Run {run_id} exists outside that conversation. Choose a new id.")
 
     @classmethod
     def of_format_7(cls, launch: dict[str, Any], submission: dict[str, Any]) -> "RunSpec":

@@ -96,6 +96,8 @@ class Runs:
                 f"Run {run.id} exists with another input. Choose a new id, or give the same "
                 "input to resume it."
             )
+        if run.spec.deps or run.spec.conversation:
+            self._spec(row).require_same_job(run.id, run.spec)
         return row
 
     def holds(self, lease: Lease) -> bool:
@@ -304,6 +306,8 @@ class Runs:
         )
 
     def _create(self, run: NewRun, entries: list[_SearchEntry]) -> Row:
+        if run.spec.conversation:  # So that its turns are numbered in the order of their commits.
+            self._db.lock("conversation", run.spec.conversation)
         now, packed = time.time(), self._db.pack(run.input)
         given = None if run.shadow_of else json.loads(shown(run.input))
         row: Row = self._db.one(
@@ -315,7 +319,19 @@ class Runs:
         )
         if not run.shadow_of:
             entries.append(_search_entry(row["number"], run.id, run.flow, given))
+        if run.spec.conversation:
+            self._join_conversation(row["number"], run.spec)
         return row
+
+    def _join_conversation(self, number: int, spec: RunSpec) -> None:
+        view = "SELECT seen FROM conversation_runs JOIN runs ON number = run WHERE id = ?"
+        outer = self._db.one(view, spec.part_of) if spec.part_of else [None]
+        if not outer:
+            raise RunRefused(f"The conversation of run {spec.part_of} has been deleted.")
+        self._db.execute(
+            "INSERT INTO conversation_runs (run, conversation, is_turn, seen) VALUES (?, ?, ?, ?)",
+            *(number, spec.conversation, int(spec.is_turn), outer[0]),
+        )
 
     def _tally(self, lease: Lease) -> Tally:
         team = "SELECT flow FROM runs WHERE number = ?"

@@ -107,6 +107,10 @@ class Sqlite(Database):
     def shrink(self) -> None:
         with suppress(sqlite3.OperationalError):  # On a full disk. The space is reused anyway.
             self.execute("VACUUM")
+        self.empty_log()
+
+    def empty_log(self) -> None:
+        with suppress(sqlite3.OperationalError):
             deadline = time.monotonic() + self._busy_seconds
             # A checkpoint that meets a lock gives 1, and no error.
             while self.one("PRAGMA wal_checkpoint(TRUNCATE)")[0] and time.monotonic() < deadline:
@@ -152,6 +156,7 @@ class Sqlite(Database):
         try:
             outdated = pending_migrations(self._format(), self.place)
             self.execute("PRAGMA synchronous = FULL")
+            self.one("PRAGMA secure_delete = ON")
             self.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
             if outdated:
                 self._migrate()

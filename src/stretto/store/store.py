@@ -27,12 +27,13 @@ from stretto.core.journal import Event, History, Journal
 from stretto.core.values import digest
 from stretto.extras import how_to_install
 from stretto.store.boards import Boards
+from stretto.store.conversations import Conversations
 from stretto.store.database import Damage, Database, Missing, damaged, unusable
 from stretto.store.feedback import Feedback
 from stretto.store.journal import Claims, ClosedJournal, GroupCommit, RunJournal
 from stretto.store.location import IN_MEMORY, is_server, locate, shown
 from stretto.store.overview import Facts, Overview
-from stretto.store.pruning import prune
+from stretto.store.pruning import delete_conversation, prune
 from stretto.store.questions import Questions
 from stretto.store.records import Lease, NewRun, RunRecord, RunSpec, Writes
 from stretto.store.runs import Runs
@@ -108,6 +109,10 @@ class Store:
     @cached_property
     def questions(self) -> Questions:
         return Questions(self.db)
+
+    @cached_property
+    def conversations(self) -> Conversations:
+        return Conversations(self.db, self.run_table)
 
     @cached_property
     def feedback(self) -> Feedback:
@@ -211,6 +216,17 @@ class Store:
 
     async def prune(self, named: Sequence[str], before: float, dry_run: bool) -> list[RunRecord]:
         return await self.call(prune, self.db, self.run_table, named, before, dry_run)
+
+    async def delete_conversation(
+        self, conversation: str, cancel: Callable[[str], Awaitable[object]] | None = None
+    ) -> list[str]:
+        """Stop its runs with `cancel`, then delete it with them. Gives their ids."""
+        delete = partial(delete_conversation, self.db, self.run_table, conversation)
+        while (deleted := await self.call(delete)) is None:
+            for run_id in await self.call(self.conversations.under_way, conversation):
+                with suppress(UsageError):  # Another process has deleted it.
+                    await (cancel or self.cancel)(run_id)
+        return deleted
 
     async def _claim(self, runs: Sequence[NewRun]) -> list[Lease | None]:
         return await self.call(self.run_table.claim, runs)

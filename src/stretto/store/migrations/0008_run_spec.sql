@@ -18,3 +18,35 @@ CREATE TABLE nested_runs (
 CREATE INDEX nested_in_run ON nested_runs (run, position);
 -- For a question about a tool: the tool, its arguments and their schema, as JSON.
 ALTER TABLE questions ADD COLUMN tool_call TEXT;
+
+-- The runs that see a conversation, and so may hold its text.
+CREATE TABLE conversation_runs (
+    run          INTEGER NOT NULL UNIQUE,
+    conversation TEXT NOT NULL,
+    -- A dry run, a shadow and a nested run add nothing to it.
+    is_turn      INTEGER NOT NULL,
+    -- The position of the last message that it sees. NULL until it has begun.
+    seen         INTEGER,
+    -- The run's checksum when its journal was last read into `messages`.
+    logged       INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE INDEX runs_of_conversation ON conversation_runs (conversation, run);
+
+CREATE TABLE messages (
+    position     INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    run          INTEGER NOT NULL,
+    -- user, assistant, tool, handoff or summary.
+    kind         TEXT NOT NULL,
+    step         TEXT NOT NULL,
+    at           REAL NOT NULL,
+    value        TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    arguments    TEXT NOT NULL,
+    -- For a summary, the position of the last message that it stands for.
+    covers       INTEGER NOT NULL,
+    UNIQUE (run, step, at)
+);
+
+CREATE INDEX messages_in_order ON messages (conversation, position);
