@@ -266,11 +266,11 @@ async def test_a_long_history_is_compacted_and_stays_readable(place):
 
 async def test_a_summary_is_paid_for_once_by_failed_turns_resumes_and_parallel_agents():
     replies = {"chat": [fail(), fail(), "b", "c"], "twin": ["c"]}
-    replies["compaction"] = [cut_off("Sum"), "Summary.", slow(0.01, "Another.")]
+    replies["compaction"] = ["Page.", cut_off("Sum"), "Summary.", "Page.", slow(0.01, "Another.")]
     plain = step(lambda _: "ok", name="plain")
     with ScriptedModel(replies, profile=Profile(context_tokens=4000)) as script:
         async with Runtime(model=script) as runtime:
-            await runtime.run(plain, essay(0) * 6, conversation="c")
+            await runtime.run(plain, essay(0) * 9, conversation="c")
             result = await runtime.run(chat, "a", id="a", conversation="c")
             assert "cannot be compacted" in str(result.problems[-1])
             await runtime.resume(chat, "a")
@@ -278,7 +278,7 @@ async def test_a_summary_is_paid_for_once_by_failed_turns_resumes_and_parallel_a
             await runtime.run(chat, "b", conversation="c")
             assert "Summary." in script.requests[-1].text
 
-            await runtime.run(plain, essay(1) * 6, conversation="d")
+            await runtime.run(plain, essay(1) * 9, conversation="d")
             await runtime.run(stretto.parallel(chat, chat.named("twin")), "c", conversation="d")
     assert all("Another." in request.text for request in script.requests[-2:])
 

@@ -552,6 +552,8 @@ class _Conversation(Generic[Out]):
         if isinstance(self._mode, SchemaCalls) and not is_typed_answer:
             turn.read_action = partial(self._mode.read, stage=self._stage)
         new = tuple(takewhile(lambda said: said.role != "assistant", request.messages[::-1]))[::-1]
+        if not self._so_far and request.messages[0] not in new:  # After a history.
+            new = (request.messages[0], *new)
         if self._is_format_7:
             scope = scope_for(turn, new, int(turn.fingerprint(), 16) if self._has_tools else "")
         scope.input, self._is_replaying = canonical(new), _has_finished(scope)

@@ -12,7 +12,8 @@ from typing import Self
 
 from stretto.agents.prompt import as_text, paragraphs
 from stretto.agents.tools import name_for_model
-from stretto.core import Rejected, Schema, Step, StepFailed, StoreError, StrettoError, context
+from stretto.core import Schema, Step, StepFailed, StoreError, StrettoError, context
+from stretto.core.errors import Stale
 from stretto.core.execution import run_in, scope_for
 from stretto.core.files import File, files_in
 from stretto.core.journal import HISTORY, History
@@ -230,7 +231,9 @@ class _Compaction(Step[None, Summary]):
                 context().recover(error)
                 self._page //= 2
         if reply.cut_off or not reply.text.strip():
-            raise Rejected("the model's summary was cut off or empty")
+            unusable = Stale("the model's summary was cut off or empty")
+            unusable.keys = (scope.key,)  # A resume keeps the pages before it.
+            raise unusable
         return Summary(Said("", reply.text).cut_to(self._tokens // 2).text, page[-1].position)
 
     def _quoted(self, page: Sequence[Said]) -> Iterator[str]:

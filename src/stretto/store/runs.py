@@ -97,7 +97,7 @@ class Runs:
                 "input to resume it."
             )
         if run.spec.deps or run.spec.conversation:
-            self._spec(row).require_same_job(run.id, run.spec)
+            self.spec(run.id).require_same_job(run.id, run.spec)
         return row
 
     def holds(self, lease: Lease) -> bool:
