@@ -251,7 +251,9 @@ async def test_a_long_history_is_compacted_and_stays_readable(place):
     script = ScriptedModel(replies, profile=Profile(context_tokens=4000))
     async with Runtime(store=place, model=script) as runtime:
         for number in range(20):
-            assert not (await runtime.run(chat, essay(number), conversation="c")).problems
+            run = await runtime.start(chat, essay(number), conversation="c")
+            streamed = "".join([e.text async for e in run.events() if e.kind == "text"])
+            assert ((result := await run.result()).output, result.problems) == (streamed, [])
         whole = await runtime.conversation("c")
     written, last = summaries_in(script), script.requests[-1]
     assert 2 <= len(written) <= 5

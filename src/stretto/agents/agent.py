@@ -640,10 +640,13 @@ class _Turn(Step[tuple[Message, ...], Reply]):
         endpoint: Endpoint,
         request: Request,
         on_overflow: Callable[[], None],
+        *,
+        is_shown: bool = True,
     ) -> None:
+        """Unless it `is_shown`, its reply is no part of the run's `text` events."""
         super().__init__(TURN, output_schema=_REPLY)
         self._agent, self._endpoint, self._request = agent, endpoint, request
-        self._on_overflow = on_overflow
+        self._on_overflow, self._is_shown = on_overflow, is_shown
         # Without the agent's name, which the model never sees.
         asked = plain(request) | {"agent": ""}
         if not request.tools:  # So that stored runs of agents without tools keep their keys.
@@ -665,7 +668,8 @@ class _Turn(Step[tuple[Message, ...], Reply]):
         if reuse and (stored := reuse.take(self._fingerprint, self.model_for_journal())):
             current_scope().spend(Usage(reused_calls=1))
             return _REPLY.read(stored)
-        drafts = (scope := current_scope()).run.services.get(Drafts)
+        scope = current_scope()
+        drafts = scope.run.services.get(Drafts) if self._is_shown else None
         try:
             with (
                 drafts.of_turn(scope, bool(self.read_action)) if drafts else nullcontext() as draft
@@ -674,7 +678,7 @@ class _Turn(Step[tuple[Message, ...], Reply]):
         except ContextOverflow:
             self._on_overflow()
             raise
-        shown = self._shown_of(reply)
+        shown = self._shown_of(reply) if self._is_shown else ""
         return reply if shown == reply.text else replace(reply, shown=shown)
 
     def _shown_of(self, reply: Reply) -> str:
