@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import stretto
-from stretto import Agent, Profile, RunRefused, Runtime, Status, Team, UsageError, step, tool
+from stretto import Agent, File, Profile, RunRefused, Runtime, Status, Team, UsageError, step, tool
 from stretto.agents.history import NO_ANSWER
 from stretto.models.protocol import ContextOverflow, estimate_tokens
 from stretto.store.conversations import AWAITS_APPROVAL, IN_DOUBT, NOT_APPROVED
@@ -363,3 +363,32 @@ async def test_prune_takes_a_conversation_whole_or_not_at_all(place):
         assert [run.spec.conversation for run in pruned] == ["idle", "idle"]
         assert (await transcript(runtime, "live"))[0] == ("user", essay(0) * 3)
         assert await transcript(runtime, "idle") == []
+
+
+PICTURE = File(b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, name="broken.png")
+
+
+async def test_a_picture_stays_in_the_history_as_a_file_for_the_model_and_its_tools(place):
+    def measure(photo: File) -> int:
+        return len(photo.data)
+
+    agent = Agent("chat", "Look.", history=True, tools=[measure])
+    script = ScriptedModel({"chat": ["I see it.", call("measure", photo=PICTURE.id), "Large."]})
+    message = {"text": "Look", "photo": PICTURE, "notes": File("价格".encode(), name="a.txt")}
+    async with Runtime(store=place, model=script) as runtime:
+        await runtime.run(agent, message, conversation="c")
+        assert not (await runtime.run(agent, "How large?", conversation="c")).problems
+        assert (await runtime.conversation("c")).messages[0].content == message
+    first = script.requests[-1].messages[1]
+    assert (first.files, "价格" in first.text) == ((PICTURE,), True)
+    assert script.requests[-1].messages[-1].text == str(len(PICTURE.data))
+
+
+async def test_a_file_that_the_model_refuses_fails_its_own_turn_and_no_later_one():
+    script = ScriptedModel({"chat": echo})
+    script.takes_files = False
+    async with Runtime(model=script) as runtime:
+        assert (await runtime.run(chat, PICTURE, conversation="c")).status is Status.FAILED
+        result = await runtime.run(chat, "Never mind", conversation="c")
+    assert (result.status, "not sent: image/png" in str(result.problems[0])) == (Status.OK, True)
+    assert "You cannot see this file" in script.requests[-1].text

@@ -65,11 +65,12 @@ from stretto.core.journal import AGENT, NOTE, TURN, ModelName
 from stretto.core.modifiers import Objection
 from stretto.core.scope import Scope, Services, current_scope
 from stretto.core.values import Schema, canonical, digest, plain
-from stretto.models.attachments import file_tokens
+from stretto.models.attachments import FileRefused, file_tokens
 from stretto.models.endpoint import Endpoint, Estimator, Models, endpoint_for
 from stretto.models.protocol import (
     ContextOverflow,
     Message,
+    ModelError,
     ModelSource,
     Reply,
     Request,
@@ -466,6 +467,10 @@ class _Conversation(Generic[Out]):
 
     def _settle(self) -> None:
         self._executor.settle()
+        if kinds := ", ".join(self._window.fit.unsent):
+            context().warn(
+                f"its model refused a file, so those of earlier turns were not sent: {kinds}"
+            )
         if count := self._window.fit.left_out:
             context().warn(
                 f"its model's server refused the history as too long, so {count} message(s) were "
@@ -487,8 +492,10 @@ class _Conversation(Generic[Out]):
                 noted, note.past = window.fit, None
                 record_nowait(note, NOTE, note.name, noted, str(noted))
 
-        def shrink() -> None:  # Before the turn's failure is journaled, so no resume replays that.
-            if window.shrink():
+        # Before the turn's failure is journaled, so no resume replays that.
+        def shrink(error: ModelError) -> None:
+            is_of_a_file = isinstance(error, FileRefused)
+            if window.leave_out_earlier_files() if is_of_a_file else window.shrink():
                 journal_fit()
 
         try:
@@ -543,11 +550,11 @@ class _Conversation(Generic[Out]):
         tries = f" {count}" if (count := self._window.fit.overflows) else ""
         return self._scope.child(TURN, f"{self._so_far} {stage.name}{tries}", shown=False)
 
-    async def _run_turn(self, scope: Scope, on_overflow: Callable[[], None]) -> Reply:
+    async def _run_turn(self, scope: Scope, on_refusal: Callable[[ModelError], None]) -> Reply:
         request = self._window.request(self._stage)
         if self._is_only_told_to_answer:
             request = replace(request, may_call=True)
-        turn = _Turn(self._agent, self._endpoint, request, on_overflow)
+        turn = _Turn(self._agent, self._endpoint, request, on_refusal)
         is_typed_answer = self._stage is Stage.ANSWER and self._answer.schema
         if isinstance(self._mode, SchemaCalls) and not is_typed_answer:
             turn.read_action = partial(self._mode.read, stage=self._stage)
@@ -573,7 +580,10 @@ class _Conversation(Generic[Out]):
             if result.has_worked and (target := self._transfers.target_of(result.call)):
                 self._executor.assess(results)
                 self._settle()
-                return Handoff(target, [Said("tool", r.text, call=r.call) for r in self._made])
+                *made, transfer = (Said("tool", r.text, r.files, r.call) for r in self._made)
+                return Handoff(
+                    target, [*made, replace(transfer, others=tuple(self._executor.files))]
+                )
         return None
 
     async def _objection_to(self, output: object) -> str:
@@ -639,14 +649,14 @@ class _Turn(Step[tuple[Message, ...], Reply]):
         agent: Agent[Any, Any],
         endpoint: Endpoint,
         request: Request,
-        on_overflow: Callable[[], None],
+        on_refusal: Callable[[ModelError], None],
         *,
         is_shown: bool = True,
     ) -> None:
         """Unless it `is_shown`, its reply is no part of the run's `text` events."""
         super().__init__(TURN, output_schema=_REPLY)
         self._agent, self._endpoint, self._request = agent, endpoint, request
-        self._on_overflow, self._is_shown = on_overflow, is_shown
+        self._on_refusal, self._is_shown = on_refusal, is_shown
         # Without the agent's name, which the model never sees.
         asked = plain(request) | {"agent": ""}
         if not request.tools:  # So that stored runs of agents without tools keep their keys.
@@ -675,8 +685,8 @@ class _Turn(Step[tuple[Message, ...], Reply]):
                 drafts.of_turn(scope, bool(self.read_action)) if drafts else nullcontext() as draft
             ):
                 reply = await self._agent._complete(self._endpoint, self._request, draft)
-        except ContextOverflow:
-            self._on_overflow()
+        except (ContextOverflow, FileRefused) as error:
+            self._on_refusal(error)
             raise
         shown = self._shown_of(reply) if self._is_shown else ""
         return reply if shown == reply.text else replace(reply, shown=shown)

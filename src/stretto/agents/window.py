@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from stretto.agents.attaching import Files
 from stretto.agents.prompt import paragraphs
 from stretto.agents.tool_calls import CallResult, Stage, ToolCallMode
+from stretto.core.files import PDF
 from stretto.models.attachments import file_tokens, request_tokens
 from stretto.models.protocol import (
     Message,
@@ -42,6 +43,8 @@ class Fit:
     """How many requests the server has refused."""
     left_out: int = 0
     """How many of the oldest messages of earlier turns, if nothing else could make room."""
+    unsent: tuple[str, ...] = ()
+    """The media types that the model has refused, whose files in earlier turns it is not sent."""
 
     def __str__(self) -> str:
         facts = {
@@ -49,6 +52,7 @@ class Fit:
             f"the oldest {self.set_aside} result(s) are set aside": self.set_aside,
             "the newest are cut short": self.lengths,
             f"{self.left_out} message(s) of earlier turns are left out": self.left_out,
+            f"earlier files are not sent: {', '.join(self.unsent)}": self.unsent,
         }
         return "; ".join(fact for fact, holds in facts.items() if holds) or "everything fits"
 
@@ -135,6 +139,21 @@ class Window:
         self.apply(before)
         return self._leave_out_earlier_turns()
 
+    def leave_out_earlier_files(self) -> bool:
+        """After the model refused a file, which must not end the conversation. PDFs go first."""
+        fit = self.fit
+        kinds = {f.media_type for said in self.earlier for f in said.files} - set(fit.unsent)
+        if kinds:
+            unsent = (*fit.unsent, *sorted(kinds & {PDF} or kinds))
+            self.apply(replace(fit, unsent=unsent, overflows=fit.overflows + 1))
+        return bool(kinds)
+
+    def _as_sent(self, said: Message) -> Message:
+        files = tuple(file for file in said.files if file.media_type not in self.fit.unsent)
+        if len(files) == len(said.files):
+            return said
+        return replace(said, text=paragraphs(said.text, "[You cannot see this file.]"), files=files)
+
     def _leave_out_earlier_turns(self) -> bool:
         """Half of them. Or a server with less context than was stated would end a conversation."""
         fit, count = self.fit, len(self.earlier)
@@ -182,7 +201,7 @@ class Window:
         # The tool is offered from when it is of use, which changes the prefix anyway.
         mode = self._mode.plus(self._recall) if self._recall and self.fit.set_aside else self._mode
         messages = [Message("system", paragraphs(self._system, mode.introduction))]
-        messages += self.earlier[self.fit.left_out :]
+        messages += map(self._as_sent, self.earlier[self.fit.left_out :])
         for entry in entries:
             if isinstance(entry, Message):
                 messages.append(entry)

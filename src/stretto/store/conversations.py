@@ -274,7 +274,8 @@ def _entries_of_step(
         yield Entry("handoff", run_id, start.key, at, value, json.loads(value)["first"])
     elif start.kind == "tool" and record.parent and _sees_history(record.parent):
         call = Entry("tool", run_id, start.effect or start.key, at, value or "", start.name)
-        call = replace(call, arguments=shown(start.value or "{}"))
+        edited = json.loads(shown(value)).get("edited") if value else None
+        call = replace(call, arguments=to_json(edited) if edited else shown(start.value or "{}"))
         if value:
             yield call
         elif text := _why_no_result(record, is_cancelled=is_cancelled):
