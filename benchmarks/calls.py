@@ -1,4 +1,4 @@
-"""Agent calls over HTTP: against a limit that the server hides, and their cost in CPU."""
+"""Agent calls over HTTP: against a limit that the server hides, their CPU, and the first token."""
 
 import asyncio
 import statistics
@@ -26,6 +26,7 @@ LIMITS = {
     "8 at once": AtOnce(8 / LATENCY, LATENCY),
 }
 TIMED_CALLS, ROUNDS = 200, 5
+STREAMED_CALLS = 50
 INSTRUCTIONS = "Answer in one word."
 
 agent = Agent("answerer", INSTRUCTIONS)
@@ -103,11 +104,55 @@ async def cpu_for_a_call(store):
     )
 
 
+async def time_to_first_token(store):
+    """From before the run is stored, until its reader has the first text."""
+
+    async def through_stretto(question):
+        async for event in (await runtime.start(agent, question)).events():
+            if event.kind == "text":
+                yield event.text
+
+    async def through_the_sdk(question):
+        messages = [
+            {"role": "system", "content": INSTRUCTIONS},
+            {"role": "user", "content": question},
+        ]
+        chunks = await sdk.chat.completions.create(model="unknown", messages=messages, stream=True)
+        async for chunk in chunks:
+            yield chunk.choices[0].delta.content
+
+    async def milliseconds(pieces):
+        began = time.perf_counter()
+        (first, at), *_ = [(piece, time.perf_counter()) async for piece in pieces]
+        assert first == "fi", "the reply came whole"
+        return (at - began) * 1000
+
+    with served(LATENCY) as url:
+        async with (
+            Runtime(store=store, model=Model("unknown", base_url=url)) as runtime,
+            AsyncOpenAI(base_url=url, api_key="none") as sdk,
+        ):
+            _warm_up, *rounds = [
+                [await milliseconds(way(question)) for way in (through_stretto, through_the_sdk)]
+                for question in questions(1 + STREAMED_CALLS)
+            ]
+    ours, bare = map(statistics.median, zip(*rounds, strict=True))
+    return Row(
+        "Time to the first token of a new run",
+        f"{ours:.1f} ms",
+        f"{bare:.1f} ms (openai SDK)",
+        f"{ours - bare:.1f} ms more",
+        "At most 20 ms more",
+        is_met=ours - bare <= 20,
+    )
+
+
 def rows() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder) / "runs.db"
         cpu = asyncio.run(cpu_for_a_call(store))  # First, since it warms up the rest.
-        return [*(asyncio.run(under_a_limit(*case, store)) for case in LIMITS.items()), cpu]
+        token = asyncio.run(time_to_first_token(store))
+        return [*(asyncio.run(under_a_limit(*case, store)) for case in LIMITS.items()), cpu, token]
 
 
 if __name__ == "__main__":

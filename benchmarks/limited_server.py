@@ -15,7 +15,7 @@ import time
 from http import HTTPStatus
 
 from tests.support import limits
-from tests.support.chat_server import completion, error
+from tests.support.chat_server import DONE, chunk, completion, error
 
 
 class Server:
@@ -29,12 +29,22 @@ class Server:
             while True:
                 head = await reader.readuntil(b"\r\n\r\n")
                 if length := re.search(rb"content-length: (\d+)", head, re.IGNORECASE):
-                    await reader.readexactly(int(length[1]))
-                    writer.write(await self.answer())
+                    if json.loads(await reader.readexactly(int(length[1]))).get("stream"):
+                        await self.stream(writer)
+                    else:
+                        writer.write(await self.answer())
                 else:
                     writer.write(_http(200, [self.accepted, self.refused, self.ended - self.began]))
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
+
+    async def stream(self, writer):
+        """The first token at once, and the rest after the latency. It is under no limit."""
+        first, last = (f"data: {json.dumps(c)}\n\n" for c in (chunk("fi"), chunk("ne", "stop")))
+        head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: "
+        writer.write(f"{head}{len(first + last + DONE)}\r\n\r\n{first}".encode())
+        await asyncio.sleep(self.latency)
+        writer.write((last + DONE).encode())
 
     async def answer(self):
         now = time.monotonic()

@@ -14,9 +14,19 @@ from stretto.cluster import Fleet
 from stretto.teamfile.load import compile_team
 from stretto.testing import ScriptedModel
 from tests.support import placed_teams as teams
-from tests.support.chat_server import DRIP, ChatServer, completion, error, tool_calls
+from tests.support.chat_server import (
+    DONE,
+    DRIP,
+    ChatServer,
+    chunk,
+    completion,
+    error,
+    stream,
+    tool_calls,
+)
 from tests.support.fleet_teams import until
 from tests.support.servers import Tethered
+from tests.support.texts import read, written
 
 
 class Workers:
@@ -194,3 +204,15 @@ async def test_a_placed_fan_out_reserves_its_tokens_and_pays_for_what_it_abandon
     assert (wide.status, len(server.seen)) == (Status.FAILED, 3)
     server.script(DRIP)
     assert (await rt.run(teams.hurried, "x")).usage.tokens > 1000
+
+
+@pytest.mark.parametrize("agent", [teams.local, teams.writer], ids=["in the run", "placed"])
+async def test_a_reader_in_another_process_gets_text_while_it_is_written(rt, server, agent):
+    one, two = threading.Event(), threading.Event()
+    server.script(stream(chunk("Half"), one), stream(chunk("Wh"), two, chunk("ole", "stop"), DONE))
+    run = await rt.start(agent, "x")
+    assert written(await read(run, one, two)) == [
+        *(("text", "Half"), ("discarded", "Half"), ("text", "Wh"), ("text", "ole")),
+    ]
+    while await rt.store.call(rt.store.overview.drafts, run.id):
+        await asyncio.sleep(0.02)

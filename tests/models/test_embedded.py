@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 import stretto
 from stretto import Agent, Model, StrettoError
 from stretto.models.download import choose_gguf
+from tests.support.texts import read, written
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FIRST_USE = [
@@ -39,9 +40,12 @@ def tiny(cache, monkeypatch):
     return f"local:{TINY}"
 
 
-def test_the_converted_model_makes_sense(tiny):
+async def test_the_converted_model_makes_sense_and_streams(tiny):
     agent = Agent("a", "Answer briefly.", temperature=0, max_tokens=100)
-    result = stretto.run(agent, "What is the capital of France?", model=tiny)
+    async with stretto.Runtime(model=tiny) as runtime:
+        run = await runtime.start(agent, "What is the capital of France?")
+        pieces, result = [text for _, text in written(await read(run))], await run.result()
+    assert (len(pieces) > 1, "".join(pieces)) == (True, result.output)
     assert "Paris" in result.output
     assert (result.usage.cost, result.usage.input_tokens > 10) == (0, True)
 

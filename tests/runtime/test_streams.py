@@ -100,6 +100,22 @@ async def test_half_a_reply_is_taken_back_and_never_stored_and_a_resume_ends_the
     assert texts_of(await read(resumed)) == {"writer": "Looking. All of it."}
 
 
+async def test_an_answer_that_a_resume_only_replays_comes_back(runtime):
+    checking, passed = asyncio.Event(), asyncio.Event()
+
+    async def is_good(text: str) -> bool:
+        checking.set()
+        return await passed.wait()
+
+    flow = writer.check(step(is_good), reask=True)
+    run = await runtime.start(flow, "x", model=writing("good"))
+    await checking.wait()
+    await run.cancel()
+    assert texts_of(await read(run)) == {}
+    passed.set()
+    assert texts_of(await read(await runtime.reopen(flow, run.id))) == {"writer": "good"}
+
+
 async def test_text_comes_from_an_agent_that_is_a_tool(runtime):
     seen, boss = asyncio.Event(), Agent("boss", "Lead.", tools=[Agent("writer", "W.", input=str)])
     script = {"boss": [call("writer", input="x"), "Done."], "writer": [streamed("a", seen, "b")]}

@@ -23,6 +23,7 @@ def look_up(word: str) -> str:
 judge = Agent("judge", "Decide.", output=Verdict, tools=[look_up], queue="gpu")
 writer = Agent("writer", "Write.", queue="gpu", max_concurrent_tasks=3)
 homely = Agent("homely", "Stay.", queue="default")
+local = Agent("local", "Write.")
 drifting = Agent("drifting", f"Version {os.getpid()}.", queue="gpu")
 many, hurried = each(writer, limit=12).named("many"), writer.timeout(0.3).named("hurried")
 
@@ -47,7 +48,7 @@ def model_at(url, key=None):
 
 
 async def main(address, store, queue, url):
-    teams = [judge, writer, homely, drifting, many, hurried, raced, improvised]
+    teams = [judge, writer, homely, local, drifting, many, hurried, raced, improvised]
     fleet, model = Fleet(address, queue=queue), model_at(url, queue)
     async with Worker(fleet, teams, store=store, model=model, max_runs=1) as worker:
         await worker.serve()

@@ -263,7 +263,7 @@ class _RunReader:
         if start.kind in REPORTED_KINDS:
             yield Event("started", self._prefix + start.title, key=start.key)
         if start.kind == AGENT:
-            yield from self._text_of(start).update()
+            self._text_of(start)
         elif start.kind == TURN and (agent := self._started.get(start.parent)):
             text = self.turns[start.key] = self._text_of(agent)
             text.begin_turn(start.key)
@@ -279,13 +279,14 @@ class _RunReader:
         if end.status is Status.WAITING:
             return
         if end.status in _LOST:
-            for key in (end.key, start.wraps or ""):
-                if text := self._texts.get(key) or self._ended.get(key):
-                    yield from text.discard()
-                yield from self._take_back_nested(key)
+            yield from self._take_back_nested(end.key)
+        if end.rejected and start.wraps:  # A check has turned down what is inside it.
+            yield from self._take_back_nested(start.wraps)
+            if text := self._ended.get(start.wraps):
+                yield from text.discard()
         if text := self._texts.pop(end.key, None):
-            if end.status in _LOST:
-                text.replies.pop(text.answer or "", None)
+            # After a resume, it may have needed no new turn.
+            yield from text.discard() if end.status in _LOST else text.update()
             self._ended[end.key] = text
             if len(self._ended) > MAX_ENDED_TEXTS:
                 del self._ended[next(iter(self._ended))]

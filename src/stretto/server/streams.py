@@ -150,9 +150,10 @@ class _EventStream(StreamingResponse):
                 async for item in feed.read(is_store_due=is_store_due):
                     if isinstance(item, Entry):
                         if item.event.type in _FIELDS:
+                            self._after = item.position
                             yield _formatted(item.position, run_id, item.event)
                     elif item.kind in ("text", "discarded"):
-                        yield _formatted_text(run_id, item)
+                        yield _formatted_text(self._after, run_id, item)
                 if has_ended:
                     return
                 if not await _is_set_soon(changed, written):
@@ -173,11 +174,11 @@ async def _is_set_soon(*events: asyncio.Event) -> bool:
             wait.cancel()
 
 
-def _formatted_text(run_id: str, event: RunEvent) -> bytes:
-    """With no id, because it has no place in the journal."""
+def _formatted_text(position: int, run_id: str, event: RunEvent) -> bytes:
+    """It has no place in the journal, so it repeats the id of the event before it."""
     fields = {"type": event.kind, "run": run_id, "at": time.time(), "key": event.key}
     fields |= {"step": event.step, "text": event.text}
-    return format_sse_event(data_str=json.dumps(fields))
+    return format_sse_event(data_str=json.dumps(fields), id=str(position))
 
 
 def _formatted(position: int, run_id: str, event: Event) -> bytes:

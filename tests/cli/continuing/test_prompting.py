@@ -7,8 +7,11 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
+
+from tests.support.chat_server import DONE, ChatServer, chunk, stream
 
 pytestmark = pytest.mark.usefixtures("flows")
 
@@ -103,3 +106,20 @@ def test_a_background_job_parks_instead_of_prompting(terminal):
         "sys.exit(subprocess.run(job, process_group=0, timeout=30).returncode)"
     )
     assert subprocess.run([sys.executable, "-c", shell], **terminal.streams).returncode == 4
+
+
+def test_text_shows_while_it_is_written_as_text_and_only_the_result_stays(
+    terminal, folder, monkeypatch
+):
+    (folder / "poet.py").write_text("import stretto\npoet = stretto.Agent('poet', 'Write.')")
+    with ChatServer() as server:
+        seen, first = threading.Event(), "[red]Roses\x1b]0;title\x07"
+        server.script(stream(chunk(first), seen, chunk(" are red", "stop"), DONE))
+        monkeypatch.setenv("STRETTO_MODEL", "stand-in")
+        monkeypatch.setenv("STRETTO_BASE_URL", server.url)
+        terminal.streams["stdout"] = subprocess.PIPE
+        process = terminal.run("poet.py:poet")
+        terminal.wait_for(shown := r"[red]Roses\x1b]0;title\x07")
+        seen.set()
+        assert process.communicate(timeout=60)[0] == f"{shown} are red\n"
+    assert "Roses" not in terminal.screen()

@@ -1,11 +1,14 @@
 import json
 import socket
+import threading
 from itertools import islice
 
 import stretto
+from stretto import Agent, Model
 from stretto.server import streams
 from stretto.testing import ScriptedModel
 from tests.server.api.flows import echo, fetch, many, release
+from tests.support.chat_server import DONE, ChatServer, chunk, stream
 from tests.support.site import Site, eventually
 
 
@@ -20,8 +23,8 @@ def messages(lines):
 
 
 def read(site, path, count=None, **headers):
-    with site.client.stream("GET", path, headers=headers) as stream:
-        return list(islice(messages(stream.iter_lines()), count))
+    with site.client.stream("GET", path, headers=headers) as response:
+        return list(islice(messages(response.iter_lines()), count))
 
 
 def test_a_stream_continues_with_no_gap_and_no_repeat(folder, monkeypatch):
@@ -29,9 +32,9 @@ def test_a_stream_continues_with_no_gap_and_no_repeat(folder, monkeypatch):
     with Site(release, fetch) as site:
         run = site.start("release", "a-secret")
         path = f"/api/v1/runs/{run}/events"
-        with site.client.stream("GET", path) as stream:
+        with site.client.stream("GET", path) as response:
             live = []
-            for message in islice(messages(stream.iter_lines()), 1, None):
+            for message in islice(messages(response.iter_lines()), 1, None):
                 live.append(message)
                 if message[1].get("questions"):
                     site.post(f"/api/v1/runs/{run}/questions/q1/answer", json={"value": True})
@@ -52,6 +55,30 @@ def test_a_stream_continues_with_no_gap_and_no_repeat(folder, monkeypatch):
 
         monkeypatch.setattr(streams, "MAX_STREAMS", 1)  # Every client so far has left.
         eventually(lambda: site.get(path).status_code == 200)
+
+
+def test_text_is_sent_as_it_is_written_and_again_to_a_client_that_comes_back(folder):
+    more, end = threading.Event(), threading.Event()
+
+    def texts(path, count, **headers):
+        with site.client.stream("GET", path, headers=headers) as response:
+            said = (m for m in messages(response.iter_lines()) if m[1] and "text" in m[1])
+            return [(id, m["type"], m["step"], m["text"]) for id, m in islice(said, count)]
+
+    with (
+        ChatServer() as server,
+        Site(Agent("w", "Write."), model=Model("m", base_url=server.url)) as site,
+    ):
+        server.script(stream(chunk("a\n\n"), more, chunk("b"), end, chunk("c", "stop"), DONE))
+        path = f"/api/v1/runs/{site.start('w', 'x')}/events"
+        ((id, *first),) = texts(path, 1)
+        assert first == ["text", "w", "a\n\n"]
+        more.set()
+        eventually(lambda: texts(path, 1)[0][3] == "a\n\nb")
+        again = [m[1:] for m in texts(path, 2, **{"Last-Event-ID": id})]
+        assert again == [("discarded", "w", ""), ("text", "w", "a\n\nb")]
+        end.set()
+        assert "".join(m[3] for m in texts(path, None)) == "a\n\nbc"
 
 
 def test_a_stalled_client_holds_up_neither_a_run_nor_the_end(folder, monkeypatch):
