@@ -249,11 +249,7 @@ async def test_each_providers_own_protocol_streams_and_must_reach_its_end(server
 
 @pytest.mark.parametrize("name", [*PROTOCOLS, "stand-in", "openrouter:a/m", "deepseek:m"])
 async def test_a_server_that_ignores_the_wish_for_a_stream_is_asked_only_once(server, name):
-    def respond(seen):
-        seen.path = seen.path.replace("streamGenerate", "generate")
-        return reply_to(seen, "Yes")
-
-    server.respond = respond
+    server.respond = lambda seen: reply_to(seen, "Yes")
     result, events = await watched(server, name=name)
     assert (result.output, written(events), len(server.seen)) == ("Yes", [("text", "Yes")], 1)
 
@@ -272,7 +268,8 @@ async def test_bedrock_streams_and_does_without_the_permission_to(server):
 
     text = frame("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": "Yes"}})
     start, end = frame("messageStart", {}) + text, frame("messageStop", {"stopReason": "end_turn"})
-    server.script(Response(start), Response(start + text + end))
+    cut = Response(start + text[:20], headers={"Content-Length": "9999"})
+    server.script(Response(start), cut, Response(start + b"x" * 99), Response(start + text + end))
     assert (await watched(server, name="bedrock:m"))[0].output == "YesYes"
 
     denial = {"message": "Not authorized to perform: bedrock:InvokeModelWithResponseStream"}

@@ -15,6 +15,7 @@ def api_of(seen):
         "/responses": "responses",
         "/messages": "anthropic",
         ":generateContent": "gemini",
+        ":streamGenerateContent": "gemini",
         "/converse": "bedrock",
     }
     return next(api for end, api in endings.items() if seen.path.partition("?")[0].endswith(end))

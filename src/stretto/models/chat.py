@@ -100,9 +100,7 @@ class ChatClient:
                     response = await self._send(sent, without, exchange, live)
                 except Rejection as rejection:
                     options = set(self._options_of(sent, without)) - without
-                    # Not every server says that it is the stream that it will not give.
-                    suspects = (*rejection.options, Option.STREAM)
-                    named = [each for each in suspects if each in options]
+                    named = [each for each in rejection.options if each in options]
                     if not named or rejection.may_be_billed:
                         raise
                     without.add(named[0])

@@ -59,6 +59,7 @@ _NO_FILES = _any_of(
     r"content.{0,40}(must|should) be a (valid )?string|invalid message format",
 )
 _UNKNOWN = r"(unsupported|not supported|unknown|unrecognized|unexpected|not permitted|not allowed)"
+_NAMES_NO_PART = _any_of(_UNKNOWN, "not implemented", "bad request", "invalid (parameter|argument)")
 _BLAMES_THE_SCHEMA = _any_of("invalid.{0,10}schema", "too (complex|large|many)", "grammar")
 
 
@@ -98,6 +99,8 @@ class Rejection(ModelError):
         super().__init__(message)
         self.options = [option for option, name in _NAMES.items() if name.search(words)]
         """Those that the server names."""
+        if not self.options and _NAMES_NO_PART.search(words) and not _NO_TOOLS.search(words):
+            self.options = [Option.STREAM]
         self.is_of_one_schema = bool(_BLAMES_THE_SCHEMA.search(words))
 
 
