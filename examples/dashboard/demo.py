@@ -24,6 +24,7 @@ TEAMS = os.path.relpath(teams.__file__)
 SERVED = {
     f"{TEAMS}:release": '["Faster start", "CSV export"]',
     f"{TEAMS}:research": "Should we sell e-bikes in Europe?",
+    f"{TEAMS}:invoices": "scan-0417.pdf",
 }
 TICKETS = [
     "I was charged twice, and want a refund!",
@@ -41,7 +42,6 @@ async def fill(store: str) -> None:
         *((teams.support(teams.CAREFUL), ticket) for ticket in TICKETS),
         (teams.headline, "The library will open on Sundays from next month."),
         (teams.invoices, "invoice-0416.pdf"),
-        (teams.invoices, "scan-0417.pdf"),
         (teams.catalogue, [f"Product {n} has a warranty of two years." for n in range(1, 13)]),
         (teams.naming, "the function that loads a customer's orders"),
         (teams.purchase, 120),
@@ -55,7 +55,10 @@ async def fill(store: str) -> None:
 def launch(target: str, given: str, store: str) -> None:
     """Through the command line, so that a server that offers the team can continue the run."""
     command = ["stretto", "run", target, given, "--format", "json", "--store", store]
-    ran = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True)
+    outage = os.environ | {"DEMO_OUTAGE": "1"}
+    ran = subprocess.run(
+        [sys.executable, "-m", *command], capture_output=True, text=True, env=outage
+    )
     if not ran.stdout:
         sys.exit(ran.stderr)
     print("{run} {status}".format_map(json.loads(ran.stdout)))

@@ -67,9 +67,9 @@ def urgency(*alarms):
     return judge
 
 
-def extract(request):
-    if "scan-0417" in request.text:
-        return fail("the provider refused the request: the document is over its size limit")
+def extract(_):
+    if os.environ.get("DEMO_OUTAGE"):  # It is over by the time that the run is resumed.
+        return fail("the provider is down for maintenance")
     return {"supplier": "Northwind Paper", "total": 1240.5}
 
 

@@ -58,7 +58,7 @@ class Invoice(BaseModel):
     total: float
 
 
-# One invoice fails, and fails again when retried.
+# One invoice fails twice in an outage. A resume completes it.
 extractor = agent("extractor", "Read the invoice.", output=Invoice)
 invoices = (extractor.retry(1) >> agent("auditor", "Check the invoice.")).named("invoices")
 

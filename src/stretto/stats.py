@@ -24,10 +24,7 @@ RECENT_TASKS = 100
 BOTTLENECK_TASKS = 3
 BOTTLENECK_SECONDS = 30
 
-BOTTLENECK = (
-    f"An agent is a bottleneck while at least {BOTTLENECK_TASKS} of its tasks are queued, and that "
-    f"is more than were queued {BOTTLENECK_SECONDS} seconds ago."
-)
+BOTTLENECK = f"An agent is a bottleneck while at least {BOTTLENECK_TASKS} of its tasks are queued."
 WEEK = "A run belongs to the week in which it first started, from Monday to Sunday in UTC."
 VERSION = (
     "Runs of a team have the same prompt version unless an agent that both used differs in its "
@@ -119,8 +116,9 @@ TREND_STATS = (
         "spend",
         "Spend",
         "dollars",
-        "What the runs paid for model calls, in US dollars. A run that used a model of unknown "
-        "price is left out, and the sum is then marked as a lower bound.",
+        "What the runs and their shadows paid for model calls, in US dollars. A run or a shadow "
+        "that used a model of unknown price is left out, and the sum is then marked as a lower "
+        "bound.",
     ),
 )
 
@@ -186,7 +184,7 @@ class Period:
     routed_without_model: float | None
     spend: float | None
     unpriced_runs: int
-    """How many runs `spend` leaves out."""
+    """How many runs and shadows `spend` leaves out."""
     samples: Mapping[str, int]
     """By field, how many runs, tasks, findings or routes it rests on."""
 
@@ -330,8 +328,10 @@ def _period(group: _Group, drafts: Mapping[str, list[bool]]) -> Period:
         ),
     }
     samples = {name: list(values) for name, values in observed.items()}
-    costs = [run.cost for run in runs if run.cost is not None]
-    unpriced = len(runs) - len(costs)
+    paid = [cost for run in runs for cost in (run.cost, *run.shadow_costs)]
+    costs = [cost for cost in paid if cost is not None]
+    unpriced = len(paid) - len(costs)
+    priced = sum(run.cost is not None for run in runs)
     return Period(
         label=group.label,
         start=min(run.created for run in runs),
@@ -340,7 +340,7 @@ def _period(group: _Group, drafts: Mapping[str, list[bool]]) -> Period:
         **{name: fmean(values) if values else None for name, values in samples.items()},
         spend=None if unpriced and not any(costs) else sum(costs),
         unpriced_runs=unpriced,
-        samples={name: len(values) for name, values in samples.items()} | {"spend": len(costs)},
+        samples={name: len(values) for name, values in samples.items()} | {"spend": priced},
     )
 
 
@@ -351,7 +351,7 @@ def _agent_stats(name: str, queues: Queues, tasks: list[EndedTask]) -> AgentStat
         name=name,
         queue_length=queued,
         active=queues.active[name],
-        is_bottleneck=queued >= BOTTLENECK_TASKS and queued > before,
+        is_bottleneck=queued >= BOTTLENECK_TASKS,
         queue_before=before,
         tasks=len(tasks),
         mean_seconds=fmean(seconds) if tasks else None,

@@ -2,6 +2,7 @@
 
 import asyncio
 import runpy
+import shlex
 import sqlite3
 import sys
 import threading
@@ -13,6 +14,8 @@ from lxml import html
 
 import stretto
 from stretto import Agent, Runtime, each, step
+from stretto.cli.options import ModelOptions
+from stretto.cli.serve import load_teams
 from stretto.server.dashboard import rendering
 from stretto.stats import AGENT_STATS, TREND_STATS
 from stretto.testing import ScriptedModel, fail
@@ -108,7 +111,9 @@ def test_a_growing_queue_is_flagged_and_agents_sort_worst_first():
     with Site(flow, model=model) as site:
         try:
             site.start("batch", [1, 2, 3, 4, 5])
-            eventually(lambda: "from 0 to 4 tasks, with 1 active" in words(opened(site, "/agents")))
+            eventually(
+                lambda: "4 tasks are queued, with 1 active" in words(opened(site, "/agents"))
+            )
             page, by_success = opened(site, "/agents"), opened(site, "/agents?sort=success_rate")
         finally:
             released.set()
@@ -137,10 +142,15 @@ def test_the_demo_fills_every_page(store, monkeypatch, capsys):
     monkeypatch.syspath_prepend(DEMO.parent)
     monkeypatch.setattr(sys, "argv", ["demo.py", str(store)])
     runpy.run_path(str(DEMO), run_name="__main__")
-    statuses = [line.split()[1] for line in capsys.readouterr().out.splitlines()[:-2]]
+    *runs, _, command = capsys.readouterr().out.splitlines()
+    statuses = [line.split()[1] for line in runs]
     assert sorted(status for status in statuses if status != "ok") == ["failed", *["waiting"] * 2]
-    with Site() as site:
+    served = [word for word in shlex.split(command) if ".py:" in word]
+    with Site(*load_teams(served, ModelOptions())) as site:
         assert len(rows(opened(site, "/"))) == len(statuses)
+        failed = runs[statuses.index("failed")].split()[0]
+        site.post(f"/api/v1/runs/{failed}/resume").raise_for_status()
+        site.until(failed, "ok")
         shadows = words(opened(site, "/agents/shadows"))
         versions = opened(site, "/trends?by=version&team=support")
     assert "urgency and its shadow urgency-short 8 trials Agreement 75%" in shadows

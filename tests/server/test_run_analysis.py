@@ -313,3 +313,17 @@ async def test_modifiers_that_were_removed_are_neither_shown_nor_waiting():
     assert [child.kind for child in trace.roots[0].children] == ["function", "function"]
     waiting = [n.kind for n in trace.nodes.values() if trace.status(n, Status.WAITING) == "waiting"]
     assert waiting == ["pipeline", "function", "question"]
+
+
+def test_the_time_between_a_failure_and_its_resume_is_no_part_of_a_step():
+    trace = journal(
+        *ran("a", 1, 3, Status.FAILED),
+        end("top", 3, Status.FAILED),
+        RunEnded(status=Status.FAILED, at=3),
+        RunStarted(at=DAY),
+        start("top", DAY, ""),
+        *ran("a", DAY, DAY + 5),
+    )
+    step = trace.nodes["a"]
+    assert step.seconds(2 * DAY) == 7
+    assert [each.end.at - each.began for each in step.executions] == [2, 5]

@@ -91,7 +91,7 @@ def test_an_answered_run_of_another_program_says_how_to_go_on(site):
     address = "/runs/nightly%2F%E5%8F%91%E5%B8%83%201%3F"
     site.post(f"/api/v1{address}/questions/q1/answer", json={"value": True}).raise_for_status()
     shows(site, address, "`The run goes on when it is resumed`", "A program started it")
-    assert "/resume" not in source(site, address)
+    assert "data-resume" not in source(site, address)
     shows(site, link(site, address, "question"), "Publish it?")
 
 
@@ -114,7 +114,7 @@ def test_a_slow_run_shows_its_time_queued_apart(site):
     _, first, _, last = re.findall(r'<tr id="row-.*?</tr>', page, re.S)
     assert "reader[2]" in last and '<path class="queue"' in last and '<path class="work"' in last
     assert "on the critical path" in last and "on the critical path" not in first
-    assert "<dt>Queued</dt>" in page
+    assert "<dt>Queued, over all steps</dt>" in page
 
 
 def test_a_failed_run_begins_with_its_cause(site):

@@ -60,7 +60,7 @@ async def test_real_runs_count_once():
     await a_mixed_week()
     [week] = await trends()
     assert (week.runs, week.completion_rate, week.intervention_rate) == (4, 2 / 3, 2 / 4)
-    assert (week.routed_without_model, week.adoption_rate, week.spend) == (1 / 2, 3 / 4, 0.75)
+    assert (week.routed_without_model, week.adoption_rate, week.spend) == (1 / 2, 3 / 4, 1.0)
     assert (week.first_pass_rate, week.text(FIGURES["first_pass_rate"])) == (None, "no data")
     assert [period.runs for period in await trends(team="broken")] == [1]
 

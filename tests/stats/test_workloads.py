@@ -60,7 +60,7 @@ async def test_a_growing_queue_is_seen_from_another_connection_until_it_drains(f
 
 
 @on_both_engines
-async def test_a_long_queue_that_shrinks_is_no_bottleneck_and_a_dead_owners_is_no_queue():
+async def test_a_long_queue_that_shrinks_is_still_a_bottleneck_and_a_dead_owners_is_no_queue():
     then, keys = time.time() - 45, list("abcdef")
     async with Store() as store:
         async with store.own(RUN) as (journal, _):
@@ -70,7 +70,7 @@ async def test_a_long_queue_that_shrinks_is_no_bottleneck_and_a_dead_owners_is_n
             await write(journal, StepPaused(key="b", reason="person"))
             writer = (await by_name())["writer"]
             assert (writer.queue_before, writer.queue_length, writer.active) == (6, 4, 1)
-            assert not writer.is_bottleneck
+            assert writer.is_bottleneck
         assert await by_name() == {}
         async with store.own(RUN) as (journal, _):
             await write(journal, RunStarted(), task("a", time.time()))

@@ -85,6 +85,10 @@ async def hurry(page):
     )
 
 
+async def refresh(page):
+    await page.evaluate("import('/static/app.js').then((app) => app.refresh())")
+
+
 async def scrolls_sideways(page):
     root = page.locator("html")
     return await root.evaluate("root => root.scrollWidth > root.clientWidth")

@@ -74,7 +74,7 @@ def stats(
         out.print(_agent_table(agents, "Agent (all teams)" if team else "Agent"))
     for agent in agents:
         if agent.is_bottleneck:
-            growth = f"its queue has grown from {agent.queue_before:,} to {agent.queue_length:,}"
+            growth = f"its queue has gone from {agent.queue_before:,} to {agent.queue_length:,}"
             out.print(one_line(f"{agent.name} is a bottleneck: {growth}.", "yellow"))
     if explain:
         for title, definition in _definitions(by).items():

@@ -21,6 +21,7 @@ from stretto.store.records import RunRecord
 from stretto.teams import stored
 
 MAX_PAGE = 200
+MAX_LIMIT = 10**12
 
 RunStatus = Literal["running", "waiting", "ok", "degraded", "failed", "cancelled", "interrupted"]
 
@@ -78,6 +79,22 @@ class TeamList(BaseModel):
 class Start(Strict):
     team: Annotated[str, Field(description="One of the teams that were named at start-up.")]
     input: Annotated[Any, Field(description="It must fit that team's input schema.")]
+
+
+class Limits(Strict):
+    """A limit that is left out stays as it is, and null is no limit."""
+
+    seconds: Annotated[float, Field(gt=0, le=MAX_LIMIT)] | None = None
+    calls: Annotated[int, Field(ge=0, le=MAX_LIMIT)] | None = None
+    tokens: Annotated[int, Field(ge=0, le=MAX_LIMIT)] | None = None
+    cost: Annotated[float, Field(ge=0, le=MAX_LIMIT, description="In US dollars.")] | None = None
+
+
+class Resume(Strict):
+    budget: Annotated[Limits, Field(description="It counts what is already spent.")] = Limits()
+    accept_changes: Annotated[
+        bool, Field(description="Go on though an agent has changed. Its finished turns stand.")
+    ] = False
 
 
 class Rerun(Strict):
@@ -208,9 +225,12 @@ async def cancel_run(service: Serving, run: RunId, response: Response) -> Run:
 
 
 @_runs.post("/{run}/resume", status_code=202, responses=refusals(404, 409, 429))
-async def resume_run(service: Serving, run: RunId) -> Run:
+async def resume_run(service: Serving, run: RunId, how: Resume | None = None) -> Run:
     """Continue a run that was stopped, or retry what failed in it. Nothing finished is repeated."""
-    return await _full_run(service, await service.resume(run))
+    how = how or Resume()
+    limits = how.budget.model_dump(exclude_unset=True)
+    record = await service.resume(run, limits, accept_changes=how.accept_changes)
+    return await _full_run(service, record)
 
 
 @_runs.post("/{run}/rerun", status_code=202, responses=refusals(404, 409, 429))
@@ -251,6 +271,16 @@ async def answer_question(
 ) -> Run:
     """Record an answer; the first one stands. The run goes on here if this server can run it."""
     return await _full_run(service, await service.answer(run, question, answer.value))
+
+
+@_questions.post("/runs/{run}/questions/{question}/take-back", responses=refusals(404, 409))
+async def take_back_answer(
+    service: Serving,
+    run: RunId,
+    question: Annotated[str, Path(description="The question's id, such as q1.")],
+) -> Run:
+    """Open an answered question again. That is refused once its run has gone on."""
+    return await _full_run(service, await service.take_back(run, question))
 
 
 @_findings.get("/runs/{run}/findings")

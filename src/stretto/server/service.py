@@ -22,6 +22,7 @@ from pydantic import ValidationError
 from stretto.agents.drafts import Drafts
 from stretto.coordination.answers import InvalidAnswer
 from stretto.core import (
+    Budget,
     Result,
     RunRefused,
     Status,
@@ -170,8 +171,10 @@ class Service:
             raise Conflict(f"Run {run_id} cannot go on. The server's log has the cause.")
         return result
 
-    async def resume(self, run_id: str) -> RunRecord:
-        """Continue a run that was stopped, or retry what failed in it."""
+    async def resume(
+        self, run_id: str, limits: Limits | None = None, *, accept_changes: bool = False
+    ) -> RunRecord:
+        """Continue a run that was stopped, or retry what failed in it. It keeps the `limits`."""
         record = await self.run(run_id)
         if record.status is Status.OK:
             return record
@@ -181,14 +184,16 @@ class Service:
         if ending := self._watchers.get(run_id):
             await asyncio.wait([ending], timeout=ENDING_SECONDS)
         self._require_room()
-        await self._reopen(run_id, team, retry=True)
+        await self._reopen(record, team, limits, retry=True, accept_changes=accept_changes)
         return await self.run(run_id)
 
     async def rerun(self, run_id: str, *, reuse: bool = True) -> RunRecord:
         """Start a new run on the same input. It may reuse each answer to an unchanged request."""
-        team, new_id = self._team_for(await self.run(run_id)), new_run_id()
+        record = await self.run(run_id)
+        team, new_id = self._team_for(record), new_run_id()
         value: Any = await self._runtime.input(team, run_id)
-        await self._start(new_id, team, value, self._origins[team.name], run_id if reuse else None)
+        origin = replace(self._origins[team.name], limits=_own_limits(record))
+        await self._start(new_id, team, value, origin, run_id if reuse else None)
         return await self.run(new_id)
 
     async def cancel(self, run_id: str) -> RunRecord:
@@ -218,6 +223,20 @@ class Service:
         if not (self._runtime.fleet or self.obstacle(record)):
             await self._continue(record)
         return await self.run(run_id)
+
+    async def take_back(self, run_id: str, question_id: str) -> RunRecord:
+        """Open an answered question again, unless its run has gone on."""
+        store = self.store
+        with _refused_as(NotFound):
+            await store.call(store.questions.get, run_id, question_id)
+        with _refused_as(Conflict):
+            await store.call(store.questions.take_back, run_id, question_id)
+        store.signals.notify(_CHANGES)
+        return await self.run(run_id)
+
+    def budget_of(self, record: RunRecord) -> Budget:
+        """What a resume here would give it, unless its team's own has changed."""
+        return replace(record.spec.budget, **self._limits | _own_limits(record))
 
     def has_report(self, record: RunRecord) -> bool:
         return reporting_team(record, self.teams.values()) is not None
@@ -258,13 +277,11 @@ class Service:
             return "its team was not named at start-up"
         spec, ours, by_hand = record.spec, self._origins[team.name], origin.served is None
         model = [(spec.model or {}).get(field) for field in ("name", "base_url")]
-        limits, our_limits = (lasting(each) for each in (spec.limits, self._limits))
         faults = {
             "it has another model than this server": model != self._model_of(team),
             "it has other settings than this server": origin.settings != ours.settings,
             "it is a dry run": spec.dry_run,
             "it posts or writes its report": team.sends(origin.delivery),
-            "it has a budget of its own": by_hand and limits not in ({}, our_limits),
             "it works in another folder than this server": (
                 by_hand and origin.is_a_file and origin.folder != ours.folder
             ),
@@ -300,18 +317,31 @@ class Service:
         self, run_id: str, team: Team, value: Any, origin: RunOrigin, reuse: str | None = None
     ) -> None:
         self._require_room()
-        start = partial(self._runtime.start, team, value, id=run_id, budget=self._limits)
+        start = partial(
+            self._runtime.start, team, value, id=run_id, budget=self._limits | origin.limits
+        )
         await self._take_on(run_id, partial(start, reuse=reuse, origin=origin, only_new=True))
 
-    async def _reopen(self, run_id: str, team: Team, *, retry: bool) -> None:
+    async def _reopen(
+        self,
+        record: RunRecord,
+        team: Team,
+        limits: Limits | None = None,
+        *,
+        retry: bool,
+        accept_changes: bool = False,
+    ) -> None:
         """From then on, the run is this server's to finish."""
-        origin = self._origins[team.name]
-        await self._take_on(
-            run_id,
-            lambda: self._runtime.reopen(
-                team, run_id, budget=self._limits, model=team.model, origin=origin, retry=retry
-            ),
+        own = _own_limits(record) | dict(limits or {})
+        reopen = partial(
+            self._runtime.reopen,
+            team,
+            record.id,
+            budget=self._limits | own,
+            model=team.model,
+            origin=replace(self._origins[team.name], limits=own),
         )
+        await self._take_on(record.id, partial(reopen, retry=retry, accept_changes=accept_changes))
 
     async def _take_on(
         self, run_id: str, begin: Callable[[], Awaitable[Run[Any]]]
@@ -348,7 +378,7 @@ class Service:
         if record.status not in (Status.WAITING, Status.INTERRUPTED) or record.id in self._runs:
             return
         try:
-            await self._reopen(record.id, self._team_for(record), retry=False)
+            await self._reopen(record, self._team_for(record), retry=False)
         except RunningAlready:
             pass
         except Exception as error:  # noqa: BLE001 - a team's validator must stop no other run
@@ -413,6 +443,12 @@ def by_name(teams: Iterable[Team]) -> dict[str, Team]:
                 "Rename one, or serve them apart."
             )
     return named
+
+
+def _own_limits(record: RunRecord) -> dict[str, Any]:
+    """Those that a request or a command set, and not a server."""
+    origin = record.spec.origin
+    return origin.limits if origin and origin.served else lasting(record.spec.limits)
 
 
 def _running_already(run_id: str) -> RunningAlready:

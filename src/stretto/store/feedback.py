@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import astuple, dataclass, replace
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, cast
 
 from stretto.core import UsageError
 from stretto.store.database import Database
@@ -133,5 +133,5 @@ class Feedback:
         return Adoption(accepted, rejected)
 
 
-def _given(answer: Literal[Answer, "open"]) -> Answer | None:
-    return None if answer == OPEN else answer
+def _given(stored: str) -> Answer | None:
+    return None if stored == OPEN else cast(Answer, stored)

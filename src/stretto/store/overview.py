@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from stretto.core import Question, Status
+from stretto.core import Question, Status, Usage
 from stretto.core.journal import Event, RunEnded
 from stretto.core.values import shown
 from stretto.store.database import Database, Row
@@ -65,6 +65,20 @@ class EndedTask:
     queued: float
 
 
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One call of an agent, and where to find it."""
+
+    run: str
+    flow: str
+    step: str
+    status: Status
+    is_queued: bool = False
+    ended: float | None = None
+    seconds: float = 0
+    queued: float = 0
+
+
 @dataclass(frozen=True)
 class Queues:
     """Tasks by agent, over the runs that have a live owner."""
@@ -82,6 +96,7 @@ class RunFacts:
     created: float
     seconds: float
     cost: float | None
+    shadow_costs: list[float | None]
     asked: bool
     accepted: int
     rejected: int
@@ -100,6 +115,10 @@ class Overview:
         page = list(islice(wanted, query.limit))
         has_more = bool(page) and next(wanted, None) is not None
         return RunPage([record for _, record in page], page[-1][0] if has_more else None)
+
+    def shadow_usage(self, run_id: str) -> Usage:
+        rows = self._db.execute("SELECT * FROM runs WHERE shadow_of = ?", run_id).fetchall()
+        return sum((self._runs.record(row).usage for row in rows), Usage())
 
     def teams(self) -> list[str]:
         return self._db.distinct("flow", "runs", "shadow_of IS NULL")
@@ -254,6 +273,32 @@ class Facts:
             for agent in self._db.distinct("agent", "ended_tasks")
         }
 
+    def tasks_of(self, agent: str, limit: int) -> list[Task]:
+        """Up to `limit` that are under way, then as many that have ended, the latest first."""
+        under_way = (
+            "SELECT id, flow, step, EXISTS (SELECT 1 FROM waits WHERE waits.run = number "
+            "AND task = open_tasks.step AND reason = 'queue' AND until IS NULL) AS is_queued "
+            "FROM open_tasks JOIN runs ON number = run WHERE run = ? AND agent = ? "
+            "ORDER BY is_queued LIMIT ?"
+        )
+        live = (
+            row
+            for run in self._live_runs()
+            for row in self._db.execute(under_way, run, agent, limit)
+        )
+        tasks = [
+            Task(id, flow, step, Status.RUNNING, bool(is_queued))
+            for id, flow, step, is_queued in islice(live, limit)
+        ]
+        for id, flow, step, succeeded, *times in self._db.execute(
+            "SELECT id, flow, step, succeeded, ended, ended_tasks.seconds, queued FROM ended_tasks "
+            "JOIN runs ON number = run WHERE short(agent) = short(?) ORDER BY ended DESC LIMIT ?",
+            *(agent, limit),
+        ):
+            status = Status.OK if succeeded else Status.FAILED
+            tasks.append(Task(id, flow, step, status, False, *times))
+        return tasks
+
     def queues(self, earlier: float) -> Queues:
         """`earlier` is a time within the last `WAITS_KEPT_SECONDS`."""
         db, active = self._db, Counter[str]()
@@ -293,6 +338,10 @@ class Facts:
             by_layer = "SELECT run, layer, count(*) FROM routes GROUP BY run, layer"
             for run, layer, count in self._db.execute(by_layer):
                 layers[run][layer] = count
+            shadows: defaultdict[str, list[float | None]] = defaultdict(list)
+            paid = "SELECT shadow_of, cost FROM runs WHERE shadow_of IS NOT NULL"
+            for parent, cost in self._db.execute(paid):
+                shadows[parent].append(cost)
             answered = "SELECT count(*) FROM feedback WHERE run = number AND answer ="
             rows = self._db.execute(
                 "SELECT number, id, owner, fence, queue, flow, status, created, seconds, cost, "
@@ -301,7 +350,10 @@ class Facts:
                 "FROM runs WHERE is_work = 1 AND flow = coalesce(?, flow) ORDER BY number",
                 team,
             ).fetchall()
-        return [_run_facts(row, self._runs.status(row), layers[row["number"]]) for row in rows]
+        return [
+            _run_facts(row, self._runs.status(row), layers[row["number"]], shadows[row["id"]])
+            for row in rows
+        ]
 
     def prompts(self, team: str | None) -> dict[str, list[tuple[str, str]]]:
         """By run id, the name and the fingerprint of each prompt that the run used."""
@@ -342,7 +394,9 @@ def _search_conditions(db: Database, text: str) -> list[tuple[str, str]]:
     return conditions
 
 
-def _run_facts(row: Row, status: Status, layers: Counter[str]) -> RunFacts:
+def _run_facts(
+    row: Row, status: Status, layers: Counter[str], shadow_costs: list[float | None]
+) -> RunFacts:
     return RunFacts(
         id=row["id"],
         flow=row["flow"],
@@ -350,6 +404,7 @@ def _run_facts(row: Row, status: Status, layers: Counter[str]) -> RunFacts:
         created=row["created"],
         seconds=row["seconds"],
         cost=row["cost"],
+        shadow_costs=shadow_costs,
         asked=bool(row["asked"]),
         accepted=row["accepted"],
         rejected=row["rejected"],

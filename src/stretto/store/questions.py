@@ -5,9 +5,11 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from stretto.core import Question, UsageError
+from stretto.core import Question, Status, UsageError
+from stretto.core.journal import RunEnded
 from stretto.store.database import Database, Row
 from stretto.store.records import Lease
+from stretto.store.runs import Runs, event_in
 
 _WHY_CLOSED = {
     "answered": "has been answered already, and the first answer stands",
@@ -43,8 +45,8 @@ class QuestionRecord:
 
 
 class Questions:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, runs: Runs) -> None:
+        self._db, self._runs = db, runs
 
     def pose(self, lease: Lease, new: NewQuestion) -> QuestionRecord:
         """Open a question, or give it as it stands if the run has asked it before."""
@@ -71,6 +73,33 @@ class Questions:
                 "UPDATE questions SET state = 'answered', answer = ?, answered = ? "
                 "WHERE run = ? AND id = ?",
                 *(answer, time.time(), number, question_id),
+            )
+
+    def is_unread(self, run_id: str, question_id: str) -> bool:
+        """Whether it is answered, and no process has had the run since that stopped for it."""
+        run = self._db.run(run_id)
+        if run["status"] != Status.WAITING or self._runs.is_owned(run):
+            return False
+        last = "SELECT body FROM events WHERE run = ? ORDER BY position DESC LIMIT 1"
+        end = event_in(self._db.one(last, run["number"])["body"])
+        is_awaited = isinstance(end, RunEnded) and question_id in end.questions
+        return is_awaited and self.get(run_id, question_id).state == "answered"
+
+    def take_back(self, run_id: str, question_id: str) -> None:
+        """Open it again. The run's lock keeps a resume from starting meanwhile."""
+        with self._db.transaction():
+            number = self._db.run(run_id, lock=True)["number"]
+            if self.get(run_id, question_id).state != "answered":
+                raise UsageError(f"Question {question_id} of run {run_id} has no answer.")
+            if not self.is_unread(run_id, question_id):
+                raise UsageError(
+                    f"Run {run_id} has gone on with that answer, so it stands. To stop what "
+                    "follows from it, cancel the run."
+                )
+            self._db.execute(
+                "UPDATE questions SET state = 'open', answer = NULL, answered = NULL "
+                "WHERE run = ? AND id = ?",
+                *(number, question_id),
             )
 
     def expire(self, lease: Lease, question_id: str) -> QuestionRecord:

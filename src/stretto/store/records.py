@@ -43,6 +43,8 @@ class RunOrigin:
     """The mark of the servers that are to finish the run."""
     request: str | None = None
     """The digest of the request that started it there."""
+    limits: dict[str, Any] = field(default_factory=dict)
+    """Those that were set for this run alone, and stand over its servers'."""
 
     @property
     def is_a_file(self) -> bool:

@@ -108,7 +108,7 @@ class Store:
 
     @cached_property
     def questions(self) -> Questions:
-        return Questions(self.db)
+        return Questions(self.db, self.run_table)
 
     @cached_property
     def conversations(self) -> Conversations:

@@ -160,7 +160,6 @@ def test_the_command_lines_run_goes_on_here_only_as_it_began(stretto, offered):
     obstacles = {
         "dry": (["served.py:fetch", "--dry-run"], "it is a dry run"),
         "model": (["served.py:fetch", "--model", "ollama:other"], "another model"),
-        "budget": (["served.py:fetch", "--max-calls", "3"], "a budget of its own"),
         "team": (["served.py:release"], "not named at start-up"),
     }
     for run, (words, _) in obstacles.items():

@@ -6,16 +6,12 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support import desk
-from tests.support.browser import scrolls_sideways, visit, watched
+from tests.support.browser import refresh, scrolls_sideways, visit, watched
 from tests.support.contract_reports import report_saying
 from tests.support.reports import REPORT
 from tests.support.site import Site
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
-
-
-async def refresh(tab):
-    await tab.evaluate("import('/static/app.js').then((app) => app.refresh())")
 
 
 async def output_of(site, run):

@@ -4,11 +4,13 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from stretto import step
+import stretto
+from stretto import Agent, each, step
+from stretto.testing import ScriptedModel
 from tests.server import troubles
-from tests.server.troubles import MARKUP, approve, broken, fetch, hang, writer
+from tests.server.troubles import MARKUP, Verdict, approve, broken, fetch, hang, writer
 from tests.support.browser import hurry, scrolls_sideways, visit
-from tests.support.site import Site
+from tests.support.site import Site, eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -60,6 +62,7 @@ async def test_a_run_is_followed_answered_cancelled_resumed_and_run_again(tab):
         await expect(tab.locator("#cause")).to_contain_text("The run was stopped")
 
         await tab.get_by_role("button", name="Resume", exact=True).click()
+        await tab.keyboard.press("Enter")
         await expect(tab.locator("#output")).to_contain_text("published")
         await expect(tab.locator("#cause")).to_have_count(0)
 
@@ -67,3 +70,78 @@ async def test_a_run_is_followed_answered_cancelled_resumed_and_run_again(tab):
         await tab.locator("#confirm-yes").click()
         await expect(tab.locator("#facts")).to_contain_text("Reused answers")
         assert run not in tab.url
+
+
+async def test_a_resume_raises_a_spent_budget_for_good_and_can_accept_a_changed_agent(tab):
+    def site(instructions):
+        author = Agent("author", instructions)
+        team = (author >> writer >> approve >> writer).named("team")
+        model = ScriptedModel({"author": lambda _: "A.", "writer": lambda _: "B."})
+        return Site(team, model=model, limits={"calls": 1})
+
+    with site("Be brief.") as first:
+        await asyncio.to_thread(first.until, run := first.start("team", "x"), "failed")
+    with site("Be bold.") as second:
+        await visit(tab, second, f"/runs/{run}")
+        await press(tab.get_by_role("button", name="Resume"))
+        dialog = tab.get_by_role("dialog")
+        await expect(dialog.get_by_label("Model calls")).to_have_value("2")
+        await dialog.get_by_label("Model calls").fill("3")
+        await tab.keyboard.press("Enter")
+        await expect(dialog.get_by_role("alert")).to_contain_text("choose Accept changes")
+        await dialog.get_by_label("Accept changes").check()
+        await tab.keyboard.press("Enter")
+        await asyncio.to_thread(second.until, run, "waiting")
+        # The server continues it after the answer, and must not put its own limit back.
+        second.post(f"/api/v1/runs/{run}/questions/q1/answer", json={"value": True})
+        ended = await asyncio.to_thread(second.until, run, "ok", "degraded", "failed")
+        assert (ended["output"], ended["usage"]["calls"]) == ("B.", 3)
+
+
+async def test_a_resumed_steps_page_has_every_reply_in_order(tab):
+    replies = iter(["one", "two", "three", {"go": True}])
+    model = ScriptedModel({"judge": lambda _: next(replies)})
+    with Site(Agent("judge", "Decide.", output=Verdict), model=model) as site:
+        await asyncio.to_thread(site.until, run := site.start("judge", "x"), "failed")
+        site.post(f"/api/v1/runs/{run}/resume").raise_for_status()
+        await asyncio.to_thread(site.until, run, "ok")
+        await visit(tab, site, "/agents")
+        await press(tab.get_by_role("link", name="50%"))
+        await expect(tab.locator("tbody tr")).to_have_text([re.compile("Failed")])
+        await press(tab.get_by_role("link", name=run))
+
+        calls = tab.locator("#conversation article")
+        await expect(calls.locator(".reply")).to_contain_text(["one", "two", "three", "true"])
+        rejected = ["Answer rejected" in text for text in await calls.all_inner_texts()]
+        assert rejected == [True, True, True, False]
+        await expect(tab.locator(".resumed + article")).to_contain_text("true")
+
+
+async def test_a_queued_run_says_so_and_a_crowded_agent_leads_to_its_tasks(tab):
+    crowd = each(Agent("mute", "Think.", max_concurrent_tasks=1), limit=9).named("crowd")
+    with Site(crowd, model=troubles.model(), max_runs=1) as site:
+        first, second = (site.start("crowd", list("abcde")) for _ in range(2))
+        await asyncio.to_thread(eventually, lambda: "4 tasks are" in site.get("/agents").text)
+        await visit(tab, site)
+        await expect(tab.locator("tbody .badge")).to_have_text(["Queued", "Running"])
+        await press(tab.get_by_role("link", name=second))
+        await expect(tab.locator("#run-head .badge")).to_have_text("Queued")
+
+        await press(tab.get_by_role("link", name="Agents"))
+        await press(tab.get_by_role("link", name="mute"))
+        await expect(tab.locator("tbody .badge")).to_have_text(["Running", *["Queued"] * 4])
+        await tab.goto(f"{site.url}/runs/{first}")
+        await expect(tab.locator("#facts")).to_contain_text("Along the critical path")
+        await expect(tab.locator("#facts")).to_contain_text("Queued, over all steps")
+
+
+@pytest.mark.parametrize(("price", "spend"), [(0.25, "$0.5000"), (None, "price unknown")])
+async def test_spend_has_the_shadows_in_it_and_names_an_unknown_price(tab, price, spend):
+    model = ScriptedModel({"writer": ["A."], "rival": ["B."]}, cost_per_call=price)
+    flow = writer.shadow(Agent("rival", "Write."))
+    await asyncio.to_thread(stretto.run, flow, "x", id="r", model=model)
+    with Site() as site:
+        await visit(tab, site, "/trends")
+        await expect(tab.locator("#chart-spend .headline")).to_have_text(spend)
+        await tab.goto(f"{site.url}/runs/r")
+        await expect(tab.locator("#facts")).to_contain_text("Its shadows, besides1 call")

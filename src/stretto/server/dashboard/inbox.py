@@ -36,6 +36,8 @@ class InboxItem:
     obstacle: str | None
     """Why this server cannot continue the run."""
     others_open: int = 0
+    is_queued: bool = False
+    can_take_back: bool = False
 
     @property
     def is_served(self) -> bool:
@@ -97,4 +99,6 @@ async def _one(service: Service, run_id: str, question_id: str) -> InboxItem:
         answer=record.answer and json.loads(shown(record.answer)),
         obstacle=service.obstacle(run),
         others_open=sum(each.is_open for each in records if each is not record),
+        is_queued=service.is_queued(run),
+        can_take_back=await store.call(store.questions.is_unread, run_id, question_id),
     )

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field
@@ -63,7 +63,8 @@ class Chart:
 
     @property
     def latest(self) -> Column | None:
-        return next((c for c in reversed(self.columns) if c.height is not None), None)
+        """An unknown price has no height, but something to say."""
+        return next((c for c in reversed(self.columns) if c.text != stats.NO_DATA), None)
 
 
 @router.get("/")
@@ -86,6 +87,7 @@ async def runs(
         filters=filters,
         statuses=STATUSES,
         elapsed=_elapsed,
+        is_queued=service.is_queued,
     )
 
 
@@ -112,7 +114,24 @@ async def agents(
         q=q,
         sort=sort,
         figures=AGENT_STATS,
+        bottleneck_seconds=stats.BOTTLENECK_SECONDS,
         bottleneck_rule=stats.BOTTLENECK,
+    )
+
+
+@router.get("/agents/tasks")
+async def tasks(
+    request: Request,
+    service: Serving,
+    agent: Annotated[str, Query(max_length=1000)],
+    show: Literal["", "failed"] = "",
+) -> Response:
+    """The tasks behind an agent's figures."""
+    store = service.store
+    found = await store.call(store.facts.tasks_of, agent, stats.RECENT_TASKS)
+    shown = [task for task in found if not show or task.status is Status.FAILED]
+    return await page(
+        request, "tasks.html", agent=agent, tasks=shown, show=show, most=stats.RECENT_TASKS
     )
 
 

@@ -12,7 +12,7 @@ from stretto.server.dashboard import coordination, diagnosis, transcript
 from stretto.server.dashboard.graph import draw
 from stretto.server.dashboard.rendering import Excerpt, of_json, page_of
 from stretto.server.dashboard.timeline import StepFilter, question_text, timeline
-from stretto.server.dashboard.timing import intervals, totals
+from stretto.server.dashboard.timing import intervals, queued_seconds, totals
 from stretto.server.dashboard.view import Viewing
 from stretto.server.errors import NotFound
 from stretto.server.routing import MAX_POSITION, RunId, Serving
@@ -33,7 +33,7 @@ async def step_page(view: Viewing, key: str, choice: Filtering, turns: int = 1) 
     # One more, as it is the next turn that says whether an answer was rejected.
     read = calls[listed.skipped : listed.skipped + TURNS_IN_A_PAGE + 1]
     values = await view.values(transcript.positions([step, *read]))
-    exchanges = await to_thread(transcript.exchanges, read, values)
+    exchanges = await to_thread(transcript.exchanges, step, read, values)
     return await view.render(
         "step",
         step=step,
@@ -111,7 +111,8 @@ async def overview_page(
         "overview",
         cause=has_ended and await to_thread(diagnosis.first_cause, trace),
         waits=await to_thread(diagnosis.waits, trace),
-        is_queued=service.is_queued(record),
+        queued=await to_thread(queued_seconds, trace, view.now),
+        shadows=await store.call(store.overview.shadow_usage, record.id),
         questions=await store.call(store.questions.open, record.id),
         choice=choice,
         timeline=view.top and await timeline(view, view.top.visible, choice),

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import get_args
 
 from stretto.core import Status
-from stretto.server.dashboard.trace import Activity, Interval, Mark, Node
+from stretto.server.dashboard.trace import Activity, Interval, Mark, Node, Trace
 
 ACTIVITIES: tuple[Activity, ...] = get_args(Activity)
 
@@ -90,6 +90,12 @@ def totals(pieces: Iterable[Interval]) -> dict[Activity, float]:
     for start, end, activity in pieces:
         seconds[activity] += end - start
     return seconds
+
+
+def queued_seconds(trace: Trace, now: float) -> float:
+    """Summed over all steps, so it may be more than the run took."""
+    waited = (node for node in trace.nodes.values() if node.waited)
+    return sum(totals(_own(node, now))["queue"] for node in waited)
 
 
 def critical_path(top: Node, now: float, needs: dict[Node, list[Node]]) -> Chains:

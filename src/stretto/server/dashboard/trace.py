@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from stretto.coordination.messages import RECEIVE, SEND
@@ -38,6 +39,18 @@ class Interval(NamedTuple):
     activity: Activity
 
 
+@dataclass(slots=True)
+class Execution:
+    """One time that a step ran. A resume runs some again, under the same key."""
+
+    step: "Node"
+    attempt: int
+    began: float
+    started: int
+    ended: int = 0
+    end: StepEnded | None = None
+
+
 @dataclass(slots=True, eq=False)
 class Node:
     """One step, over every resume. Its place in the tree is that of its record."""
@@ -46,12 +59,7 @@ class Node:
     trace: "Trace"
     marks: list[Mark] = field(default_factory=list)
     """What it did itself, whatever its children did."""
-    earlier: tuple[StepEnded, ...] = ()
-    """The failures that a resume has since retried."""
-    started: int = 0
-    """The position of its latest start, which holds its input."""
-    ended: int = 0
-    """The position of its end, which holds its output. 0 until then."""
+    executions: list[Execution] = field(default_factory=list)
     waited: bool = False
     """Whether it, or any step inside it, ever had to wait."""
     cached_intervals: list[Interval] | None = None
@@ -60,6 +68,21 @@ class Node:
     @property
     def key(self) -> str:
         return self.record.start.key
+
+    @property
+    def started(self) -> int:
+        """The position of its latest start, which holds its input."""
+        return self.executions[-1].started
+
+    @property
+    def ended(self) -> int:
+        """The position of its end, which holds its output. 0 until then."""
+        return self.executions[-1].ended
+
+    @property
+    def earlier(self) -> list[StepEnded]:
+        """The failures that a resume has since retried."""
+        return [each.end for each in self.executions[:-1] if each.end and each.end.failed]
 
     @property
     def kind(self) -> str:
@@ -113,6 +136,10 @@ class Node:
     def until(self, now: float) -> float:
         at, activity = self.marks[-1]
         return max(at, now) if activity else at
+
+    def seconds(self, now: float) -> float:
+        spans = pairwise([*self.marks, (self.until(now), None)])
+        return sum(end - start for (start, activity), (end, _) in spans if activity)
 
     @property
     def failed_itself(self) -> bool:
@@ -220,8 +247,6 @@ class Trace:
         return sorted(steps, key=lambda step: step.innermost.record.position)
 
     def apply(self, position: int, event: Event) -> None:
-        if isinstance(event, StepStarted) and (node := self.nodes.get(event.key)):
-            node.earlier += (node.end,) if node.end and node.end.failed else ()
         self.history.apply(event)
         match event:
             case StepStarted():
@@ -258,13 +283,13 @@ class Trace:
             node = self.nodes[event.key] = Node(self.history.steps[event.key], self)
             # A modifier that was added before a resume takes over its step's past.
             node.marks, node.waited = list(node.innermost.marks), node.innermost.waited
-        node.started, node.ended = position, 0
+        node.executions.append(Execution(node, self.attempts, event.at, position))
         self.unfinished[node.key] = node
         node.mark(event.at, "work")
 
     def _end(self, position: int, event: StepEnded) -> None:
         node = self.nodes[event.key]
-        node.ended = position
+        node.executions[-1].ended, node.executions[-1].end = position, event
         if event.status is Status.WAITING:
             node.mark(event.at, "peer" if node.kind in (SEND, RECEIVE, READ) else "person")
         else:

@@ -1,14 +1,16 @@
 """An agent's turns with its model and its calls of tools, as a conversation."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from stretto.agents.agent import ASKING_AGAIN
 from stretto.agents.tool_calls import TOOL
 from stretto.core.journal import TURN
 from stretto.server.dashboard.rendering import Excerpt, of_json, of_text
-from stretto.server.dashboard.trace import Node
+from stretto.server.dashboard.trace import Execution, Node
 
 MAX_LINES_IN_A_TURN = 20
 
@@ -26,31 +28,35 @@ class Utterance:
 class Exchange:
     """A turn, or a call of a tool."""
 
-    step: Node
+    execution: Execution
     lines: list[Utterance]
     is_rejected: bool
 
 
-def turns_and_calls(step: Node) -> list[Node]:
-    if step.kind in (TURN, TOOL):
-        return [step]
-    return [child for child in step.children if child.kind in (TURN, TOOL)]
+def turns_and_calls(step: Node) -> list[Execution]:
+    """In the order of time, with those that a resume has since repeated or left behind."""
+    parts = [step] if step.kind in (TURN, TOOL) else step.children
+    found = (each for part in parts if part.kind in (TURN, TOOL) for each in part.executions)
+    return sorted(found, key=lambda each: each.started)
 
 
-def positions(steps: Sequence[Node]) -> list[int]:
+def positions(steps: Sequence[Node | Execution]) -> list[int]:
     return [at for step in steps for at in (step.started, step.ended) if at]
 
 
-def exchanges(steps: Sequence[Node], values: Mapping[int, str]) -> list[Exchange]:
-    lines = [list((_turn if step.kind == TURN else _call)(step, values)) for step in steps]
-    following = [*lines[1:], []]
-    return [
-        Exchange(step, said, bool(after) and after[0].excerpt.text.startswith(ASKING_AGAIN))
-        for step, said, after in zip(steps, lines, following, strict=False)
-    ]
+def exchanges(agent: Node, calls: Sequence[Execution], values: Mapping[int, str]) -> list[Exchange]:
+    lines = [list((_turn if call.step.kind == TURN else _call)(call, values)) for call in calls]
+    gave_up = [e.ended for e in agent.executions if e.end and (e.end.rejected or e.end.stale)]
+    found = []
+    for call, said, after, next_said in zip_longest(calls, lines, calls[1:], lines[1:]):
+        is_asked_again = bool(next_said) and next_said[0].excerpt.text.startswith(ASKING_AGAIN)
+        was_last = any(call.ended < at < (after.started if after else math.inf) for at in gave_up)
+        has_reply = call.step.kind == TURN and call.ended in values
+        found.append(Exchange(call, said, has_reply and (is_asked_again or was_last)))
+    return found
 
 
-def _turn(step: Node, values: Mapping[int, str]) -> Iterator[Utterance]:
+def _turn(step: Execution, values: Mapping[int, str]) -> Iterator[Utterance]:
     for message in json.loads(values.get(step.started, "[]"))[:MAX_LINES_IN_A_TURN]:
         label = f"Result of {message['tool']}" if "tool" in message else message["role"]
         yield Utterance(_SPEAKERS.get(label, label), of_text(message["text"], step.started))
@@ -66,7 +72,7 @@ def _turn(step: Node, values: Mapping[int, str]) -> Iterator[Utterance]:
             yield Utterance(f"Calls {call['name']}", of_text(call["arguments"], step.ended), True)
 
 
-def _call(step: Node, values: Mapping[int, str]) -> Iterator[Utterance]:
+def _call(step: Execution, values: Mapping[int, str]) -> Iterator[Utterance]:
     if step.started in values:
         yield Utterance("Arguments", of_json(values[step.started], step.started))
     if step.ended in values:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
-from stretto.core import Status
+from stretto.core import Budget, Status
 from stretto.core.journal import DECISION, StepEnded
 from stretto.patterns.dag import NEEDS
 from stretto.server.dashboard.rendering import page
@@ -27,6 +27,26 @@ EVENTS_AT_ONCE = 250
 
 
 @dataclass(frozen=True)
+class Limit:
+    name: str
+    title: str
+    amount: float | None
+    spent: float | None
+    """None if a price is unknown."""
+
+    @property
+    def is_reached(self) -> bool:
+        return self.amount is not None and (self.spent is None or self.spent >= self.amount)
+
+    @property
+    def proposed(self) -> float | None:
+        """One with which a resume can go on."""
+        if not self.is_reached:
+            return self.amount
+        return None if self.spent is None else 2 * float(f"{self.spent:.2g}") or None
+
+
+@dataclass(frozen=True)
 class Frame:
     """What every page of a run shows above its tabs."""
 
@@ -35,6 +55,9 @@ class Frame:
     has_report: bool
     obstacle: str | None
     """Why this server cannot resume the run or run it again."""
+    is_queued: bool
+    budget: Budget
+    """What a resume would give it."""
 
     @property
     def url(self) -> str:
@@ -48,6 +71,18 @@ class Frame:
     def tabs(self) -> list[tuple[str, str]]:
         names = ["Report"] * self.has_report + ["Graph", "Messages", "Board", "Decisions"]
         return [(self.url, "Overview"), *((f"{self.url}/{name.lower()}", name) for name in names)]
+
+    @property
+    def limits(self) -> list["Limit"]:
+        usage, budget = self.run.usage, self.budget
+        stops = [problem.reason for problem in self.run.problems if problem.kind == "budget"]
+        timed_out = budget.seconds if budget.out_of_time in stops else 0
+        return [
+            Limit("calls", "Model calls", budget.calls, usage.calls),
+            Limit("tokens", "Tokens", budget.tokens, usage.tokens),
+            Limit("cost", "Cost in US dollars", budget.cost, usage.cost),
+            Limit("seconds", "Seconds for each resume", budget.seconds, timed_out),
+        ]
 
     @property
     def can_cancel(self) -> bool:
@@ -64,7 +99,8 @@ class Frame:
 
 async def frame(service: Service, run_id: str, tab: str) -> Frame:
     run = await service.run(run_id)
-    return Frame(run, tab, service.has_report(run), service.obstacle(run))
+    rest = service.is_queued(run), service.budget_of(run)
+    return Frame(run, tab, service.has_report(run), service.obstacle(run), *rest)
 
 
 @dataclass(frozen=True)
@@ -85,7 +121,8 @@ class View:
         return self.trace.status(node, self.frame.run.status)
 
     def seconds(self, node: Node) -> float:
-        return node.until(self.now) - node.began
+        """Without the time between its run's stop and the resume."""
+        return node.seconds(self.now)
 
     def url(self, node: Node) -> str:
         return f"{self.frame.url}/steps/{node.key}"

@@ -3,23 +3,25 @@
 // <button data-post=URL>   Posts to the API, then refreshes. A refusal is shown beside the button.
 //   data-confirm=TEXT        Asks first.
 //   data-then=/runs/{run}    Goes there instead of refreshing. {name} is a field of the reply.
+// <button data-opens=ID>   Opens that dialog.
 // <button data-copy=TEXT>  Copies the text.
 // <a href=URL download>    Saves the reply as a file. A plain link could not send the session key.
 // <form data-filter>       A GET form that applies as it changes, and keeps the address in step.
 // <input data-search>      Takes the focus on "/".
 // <div id=… data-live>     Follows the store. It is patched in place, so focus, scrolling, typed
 //                          text and open <details> stay. Give an id to whatever can come and go.
+//                          An update that would move a control is held back: see steady.js.
 //   data-local               An element that a script added. It is not removed.
 // <time datetime=…>        Reads "5 min ago", with the local time as its title.
 //
 // After each refresh, `document` gets the event "stretto:refreshed".
 // A page's own module can import `call`, `refresh`, `refusal` and `refuse` from here.
 
-import { follow, refresh } from "./live.js";
+import { catchUp, follow, refresh } from "./live.js";
 import { request } from "./session.js";
 import { showTimes } from "./times.js";
 
-export { refresh };
+export { catchUp, refresh };
 
 const TYPING_PAUSE_MS = 250;
 const COPIED_MS = 1500;
@@ -90,7 +92,7 @@ function confirmed(button) {
 async function press(button) {
   if (button.dataset.confirm && !(await confirmed(button))) return;
   // If it has gone meanwhile, so has the state that the person agreed to act on.
-  if (button.isConnected) await act(button);
+  if (button.isConnected && !button.disabled) await act(button);
 }
 
 async function copy(button) {
@@ -121,12 +123,13 @@ function filter(form) {
   const address = new URL(form.action);
   address.search = new URLSearchParams(given);
   history.replaceState(null, "", address);
-  refresh();
+  catchUp();
 }
 
 addEventListener("click", ({ target }) => {
   const button = target.closest?.("button");
   if (button?.dataset.post) press(button);
+  else if (button?.dataset.opens) document.getElementById(button.dataset.opens).showModal();
   else if (button?.dataset.copy) copy(button);
 });
 

@@ -1,24 +1,29 @@
 // The questions of question.html: sends an answer, and says what became of it.
 //
-// A card that the reader has touched is taken out of the live refresh, so that it stays, with all
+// A card that has been in view is taken out of the live refresh, so that it keeps its place, and all
 // that was typed, when its question closes. It then follows its own page.
 
 import { call, refresh, refusal } from "./app.js";
 import { Fault, read } from "./answers.js";
 import { patch } from "./patch.js";
 import { request } from "./session.js";
+import { steadily } from "./steady.js";
 import { showTimes } from "./times.js";
 
 const MAX_FOLLOWED = 3;
+// How long an answer of one press waits to be undone. A run acts on it at once, and for good.
+const UNDO_MS = 4000;
 const SAID = {
   you: "Your answer is recorded.",
-  other: "Someone else answered first, and their answer stands.",
+  other: "Someone else answered first.",
 };
 
-/** The touched cards, the latest last. */
+/** The cards that have been in view, the latest answered last. */
 const held = new Set();
 /** For each card, the one request whose reply is still wanted. */
 const awaited = new WeakMap();
+/** For each card whose answer can still be undone, what ends the wait, given whether to send it. */
+const undoable = new Map();
 
 const cardOf = (target) => target.closest?.("[data-question]");
 const isOpen = (card) => card.dataset.state === "open";
@@ -29,22 +34,35 @@ function hold(card) {
   held.add(card);
 }
 
+const inView = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) if (isIntersecting) hold(target);
+});
+
+function watchCards() {
+  inView.disconnect();
+  for (const card of document.querySelectorAll("[data-question]:not([data-local])")) inView.observe(card);
+}
+
 function update(card, fresh) {
-  for (const part of card.querySelectorAll(":scope > [data-part]")) {
-    patch(part, fresh.querySelector(`:scope > [data-part="${part.dataset.part}"]`));
-  }
-  if (isOpen(fresh)) delete card.dataset.by;
-  else if (isOpen(card) && fresh.dataset.state === "answered") card.dataset.by = "other";
-  card.dataset.state = fresh.dataset.state;
-  card.toggleAttribute("data-moving", fresh.hasAttribute("data-moving"));
-  announce(card);
+  steadily(() => {
+    for (const part of card.querySelectorAll("[data-part]")) {
+      patch(part, fresh.querySelector(`[data-part="${part.dataset.part}"]`));
+    }
+    if (isOpen(fresh)) delete card.dataset.by;
+    else if (isOpen(card) && fresh.dataset.state === "answered") card.dataset.by = "other";
+    card.dataset.state = fresh.dataset.state;
+    card.toggleAttribute("data-moving", fresh.hasAttribute("data-moving"));
+    announce(card);
+  });
 }
 
 function announce(card) {
   const said = card.querySelector(".said");
   const text = SAID[card.dataset.by] ?? "";
   if (said.textContent !== text) said.textContent = text;
-  if (card.dataset.by === "you" && card.querySelector("form").contains(document.activeElement)) said.focus();
+  if (card.dataset.by === "you" && card.querySelector("form").contains(document.activeElement)) {
+    said.focus({ preventScroll: true });
+  }
 }
 
 /** Brings a card up to date from its own page. If that fails, the next refresh tries again. */
@@ -62,21 +80,30 @@ async function settle(card) {
 }
 
 function forget(card) {
-  card.dataset.state = "withdrawn";
-  card.querySelector(".said").textContent = "Its run is no longer in the store.";
-  card.removeAttribute("data-moving");
+  steadily(() => {
+    card.dataset.state = "withdrawn";
+    card.querySelector(".said").textContent = "Its run is no longer in the store.";
+    card.removeAttribute("data-moving");
+  });
 }
 
-document.addEventListener("stretto:refreshed", () => {
-  const listed = [...document.querySelectorAll("[data-question]")].filter((card) => !held.has(card));
+document.addEventListener("stretto:refreshed", ({ detail: fresh }) => {
   const followed = [...held].filter((card) => card.hasAttribute("data-moving")).slice(-MAX_FOLLOWED);
   for (const card of held) {
-    const twin = listed.find(({ id }) => id === card.id);
-    twin?.remove();
+    const twin = fresh.getElementById(card.id);
     if (card.ariaBusy) continue;
     // The list may have been read just before an answer, so a change is checked.
     if (twin?.dataset.state === card.dataset.state) update(card, twin);
     else if (twin || isOpen(card) || followed.includes(card)) settle(card);
+  }
+  watchCards();
+});
+
+document.addEventListener("stretto:catching-up", () => {
+  for (const card of held) {
+    if (isOpen(card) || card.matches("[data-by=you], [data-typed]")) continue;
+    held.delete(card);
+    card.remove();
   }
 });
 
@@ -96,6 +123,24 @@ function complain(form, { message, control }) {
 
 const shownField = (form) => form.querySelector(":scope > [data-kind]:not([hidden])");
 
+/** Whether to send the answer that `button` gave. */
+async function isKept(card, button) {
+  if (card.dataset.deadline * 1000 - Date.now() < 2 * UNDO_MS) return true;
+  const undo = button.parentElement.querySelector("[data-undo]");
+  button.ariaPressed = "true";
+  card.dataset.undoable = "";
+  undo.focus();
+  const { promise, resolve } = Promise.withResolvers();
+  undoable.set(card, resolve);
+  setTimeout(resolve, UNDO_MS, true);
+  const kept = await promise;
+  undoable.delete(card);
+  if (document.activeElement === undo) button.focus({ preventScroll: true });
+  delete card.dataset.undoable;
+  button.ariaPressed = null;
+  return kept;
+}
+
 async function send(card, form, button) {
   if (card.ariaBusy || !isOpen(card)) return;
   hold(card);
@@ -103,9 +148,14 @@ async function send(card, form, button) {
   awaited.delete(card);
   clearComplaint(form);
   try {
-    await call("POST", form.dataset.answer, `{"value": ${button?.value || read(shownField(form))}}`);
-    Object.assign(card.dataset, { by: "you", state: "answered", moving: "" });
-    announce(card);
+    const value = button?.value || read(shownField(form));
+    if (button?.value && !(await isKept(card, button))) return;
+    const body = `{"value": ${value}}`;
+    await call("POST", form.dataset.answer, body, { keepalive: document.hidden });
+    steadily(() => {
+      Object.assign(card.dataset, { by: "you", state: "answered", moving: "" });
+      announce(card);
+    });
     held.delete(card); // To make it the latest.
     held.add(card);
     await settle(card);
@@ -128,9 +178,16 @@ function switchEditor(form, toJson) {
   box.hidden = !toJson;
 }
 
-for (const type of ["focusin", "pointerover"]) {
-  addEventListener(type, ({ target }) => hold(cardOf(target)));
-}
+watchCards();
+
+addEventListener("click", ({ target }) => {
+  if (target.closest?.("[data-undo]")) undoable.get(cardOf(target))?.(false);
+});
+
+// Whoever leaves the page has not undone anything.
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) for (const end of undoable.values()) end(true);
+});
 
 addEventListener("input", ({ target }) => {
   const card = cardOf(target);

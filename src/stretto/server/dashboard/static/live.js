@@ -6,6 +6,7 @@
 
 import { patch } from "./patch.js";
 import { request } from "./session.js";
+import { caughtUp, release, steadily } from "./steady.js";
 import { showTimes } from "./times.js";
 
 const MIN_REST_MS = 1000;
@@ -66,7 +67,7 @@ async function reporting(work) {
   showState();
 }
 
-async function reload() {
+async function reload(apply = steadily) {
   const mine = ++latest;
   const text = await get(location.href);
   if (mine !== latest) return; // Overtaken, perhaps by another search.
@@ -74,18 +75,27 @@ async function reload() {
   const fresh = new DOMParser().parseFromString(text, "text/html");
   const hadFocus = document.activeElement;
   showTimes(fresh);
-  for (const region of document.querySelectorAll("[data-live], #inbox-count")) {
+  const regions = [...document.querySelectorAll("[data-live], #inbox-count")];
+  const applied = regions.map((region) => {
     const copy = fresh.getElementById(region.id);
-    if (copy) patch(region, copy);
-  }
+    return !copy || region.isEqualNode(copy) || apply(() => patch(region, copy));
+  });
+  if (!applied.includes(false)) caughtUp();
   if (!hadFocus.isConnected) document.getElementById("main").focus({ preventScroll: true });
   document.title = fresh.title;
   shown = { stamp: fresh.body.dataset.stamp, at: performance.now() };
-  document.dispatchEvent(new Event("stretto:refreshed"));
+  document.dispatchEvent(new CustomEvent("stretto:refreshed", { detail: fresh }));
 }
 
 /** Brings the live regions up to date at once, paused or not. */
 export const refresh = () => reporting(reload);
+
+/** The same, but it may move things, so it is only for when the reader asks. */
+export function catchUp() {
+  release();
+  document.dispatchEvent(new Event("stretto:catching-up"));
+  return reporting(() => reload((change) => change()));
+}
 
 async function takeTurn() {
   if (document.hidden || paused) return;
@@ -95,7 +105,7 @@ async function takeTurn() {
     Object.assign(document.getElementById("inbox-count"), { textContent: inbox, hidden: !inbox });
     const stale = trouble || stamp !== shown.stamp || began - shown.at > MAX_AGE_MS;
     if (stale && isLive()) await reload();
-    else showTimes(document);
+    else steadily(() => showTimes(document));
   });
   // The browser's own work counts too, as it shares the machine with the runs.
   const work = performance.now() - began;
@@ -113,6 +123,10 @@ async function rest(ms) {
 export async function follow() {
   if (shown.stamp === undefined) return;
   pause.hidden = false;
+  document.getElementById("catch-up").addEventListener("click", () => {
+    document.getElementById("main").focus({ preventScroll: true });
+    catchUp();
+  });
   pause.addEventListener("click", () => {
     paused = !paused;
     showState();

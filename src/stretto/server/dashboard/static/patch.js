@@ -1,7 +1,9 @@
 // Makes an element like its fresh copy while touching as little as possible, so that what the
 // reader has done to it (focus, selection, scrolling, typing) survives.
 
-const keyOf = (node) => node.getAttribute?.("id") ?? node.getAttribute?.("data-post") ?? "";
+// A control is never turned into one that acts on something else.
+const KEYS = ["id", "data-post", "data-finding"];
+const keyOf = (node) => KEYS.map((name) => node.getAttribute?.(name)).join(" ");
 const kindOf = (node) => `${node.nodeName} ${keyOf(node)}`;
 const isLocal = (node) => node.hasAttribute?.("data-local");
 
@@ -29,13 +31,16 @@ function patchAttributes(old, fresh) {
 
 function patchChildren(old, fresh) {
   const spare = Map.groupBy([...old.childNodes].filter((node) => !isLocal(node)), kindOf);
-  const pairs = [...fresh.childNodes].map((node) => [spare.get(kindOf(node))?.shift(), node]);
+  const taken = new Set([...old.children].filter((node) => node.id && isLocal(node)).map(kindOf));
+  const wanted = [...fresh.childNodes].filter((node) => !taken.has(kindOf(node)));
+  const pairs = wanted.map((node) => [spare.get(kindOf(node))?.shift(), node]);
   for (const node of [...spare.values()].flat()) node.remove();
 
   // Moving an element drops its focus and scrolling, so the white space moves around it instead.
+  // What is new goes after what a script has kept.
   let place = old.firstChild;
   for (const [kept, node] of pairs) {
-    if (kept?.nodeType === Node.ELEMENT_NODE) {
+    if (node.nodeType === Node.ELEMENT_NODE) {
       while (place && place !== kept && (place.nodeType !== Node.ELEMENT_NODE || isLocal(place))) {
         place = place.nextSibling;
       }
