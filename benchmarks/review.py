@@ -3,7 +3,8 @@
     python benchmarks/review.py [LINES]
 
 It reviews a real repository with `--base`, on a store on disk. The model is scripted and instant,
-and has one finding in every 100 changed lines. Each size runs in a process of its own.
+and has one finding in every 100 changed lines, with a patch wherever it is asked for one. Each
+size runs in a process of its own, and fails unless every specialist was shown every changed line.
 """
 
 import json
@@ -25,6 +26,7 @@ from stretto.cli.terminal import console
 from stretto.report import to_terminal
 from stretto.teams.project import ReviewSection
 from stretto.teams.review import formats
+from stretto.teams.review.findings import SPECIALTIES
 from stretto.teams.review.policy import briefed
 from stretto.testing import ScriptedModel
 
@@ -32,6 +34,8 @@ LINES_IN_A_HUNK = 10
 SHAPES = {"Files of 100 changed lines": 100, "One file": None}
 FLAW = re.compile(r"^=== (.*)|^(\d+)\|\+(.*# flaw)", re.MULTILINE)
 CLAIM = re.compile(r"^(C\d+) \(.*\n  (.*?):(\d+): (.*)", re.MULTILINE)
+WANTED = re.compile(r"^Finding (\d+), at (.*?):\d+: (.*)", re.MULTILINE)
+ADDED = re.compile(r"^\d+\|\+(.*)", re.MULTILINE)
 
 
 def function(number: int, is_changed: bool) -> str:
@@ -64,6 +68,11 @@ def rulings(task: str) -> Iterator[dict]:
         yield {"id": name, "verdict": "confirmed", "reason": "It is.", "evidence": evidence}
 
 
+def patches(task: str) -> Iterator[dict]:
+    for number, file, quote in WANTED.findall(task):
+        yield {"finding": number, "edits": [{"path": file, "old": quote, "new": "x += 1"}]}
+
+
 def model() -> ScriptedModel:
     return ScriptedModel(
         {
@@ -71,7 +80,7 @@ def model() -> ScriptedModel:
             "security": lambda _: {"findings": []},
             "quality": lambda _: {"findings": []},
             "verifier": lambda r: {"rulings": list(rulings(r.text))},
-            "fixer": lambda _: {"patches": []},
+            "fixer": lambda r: {"patches": list(patches(r.text))},
             "writer": lambda _: "It multiplies.",
         }
     )
@@ -81,17 +90,21 @@ def measure(lines: int, in_a_file: int) -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for is_changed in (False, True):
             commit(lines, in_a_file, is_changed)
-        started, settings = time.perf_counter(), ReviewSection()
+        started, settings, scripted = time.perf_counter(), ReviewSection(), model()
         origin = origin_of((), False, "HEAD~1", None)
         change = briefed(origin, settings)
         result = stretto.run(
-            settings.team(), change, model=model(), store=".git/runs.db", budget=Budget(calls=None)
+            settings.flow(), change, model=scripted, store=".git/runs.db", budget=Budget(calls=None)
         )
         with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
             to_terminal(formats.document(result.output, result), console())
         seconds = time.perf_counter() - started
     verified = sum(finding.evidence == "verified" for finding in result.output.findings)
     assert (result.status, verified) == ("ok", lines // 100), result.problems
+    assert any(finding.fix for finding in result.output.findings)
+    for specialist in SPECIALTIES:
+        prompts = (request.text for request in scripted.requests if request.agent == specialist)
+        assert len({line for text in prompts for line in ADDED.findall(text)}) == lines
     print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
 
 
