@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from stretto import Model, Schema, UsageError
+from stretto import Model, UsageError
+from stretto.core.values import schema_of
 from stretto.runtime.specs import describe
 from stretto.store.database import Missing
 from stretto.store.records import RunRecord
@@ -49,7 +50,7 @@ class History:
                 last = await _review_in(store, run) if run else None
                 begun = None
                 with suppress(UsageError, ValidationError):  # It is new, or of another team.
-                    begun = Schema[Change](Change).read(await store.input(run_id))
+                    begun = schema_of(Change).read(await store.input(run_id))
                 return cls(await _rejections(store, delivery.repository), last, begun)
         except Missing:
             if reuse:
@@ -102,10 +103,10 @@ async def _review_in(store: Store, run: RunRecord) -> _Review | None:
     output, spec = await store.call(store.overview.output, run.id), run.spec
     if not (spec.origin and spec.origin.target == "review" and spec.model):
         return None
-    change = Schema[Change](Change).read(await store.input(run.id))
+    change = schema_of(Change).read(await store.input(run.id))
     conditions = conditions_of(spec.model, spec.origin.settings, change.guidelines, spec.version)
     # One that stopped early passes on its own history, so that its answers can be reused.
-    earlier = earlier_of(Schema[Report](Report).read(output), change) if output else change.earlier
+    earlier = earlier_of(schema_of(Report).read(output), change) if output else change.earlier
     return _Review(f"run {run.id}", conditions, earlier) if earlier else None
 
 

@@ -17,7 +17,7 @@ from stretto.core.execution import context
 from stretto.core.schemas import sample
 from stretto.core.scope import current_scope
 from stretto.core.steps import Step
-from stretto.core.values import Schema, digest
+from stretto.core.values import digest, schema_of
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -32,8 +32,8 @@ class Function(Step[In, Out]):
         super().__init__(
             name,
             description=inspect.cleandoc(function.__doc__ or "").partition("\n\n")[0],
-            input_schema=Schema(takes),
-            output_schema=Schema(gives),
+            input_schema=schema_of(takes),
+            output_schema=schema_of(gives),
             in_paths=True,
             effects=isinstance(self, Effect),
         )

@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 from stretto.core import UsageError
 
+LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|j2|jinja2?|prompt)", re.IGNORECASE)
+"""A name, written where the text itself is wanted."""
 _USUAL = ("cp1252", "gb18030")
 _CODE_PAGES = (
     *(*_USUAL, "big5", "cp932", "euc_jp", "cp949", "cp874", "koi8_r", "cp866", "iso8859_2"),

@@ -1,6 +1,7 @@
 """Builds the pydantic-ai model that speaks a provider's protocol, and a request's settings.
 
-The SDKs' own retries are off throughout, so that our limiter sees every refusal.
+The SDKs' own retries are off throughout, so that our limiter sees every refusal. Each SDK takes
+up to seconds to import, so only the one in use is.
 """
 
 import os
@@ -9,17 +10,12 @@ import warnings
 from typing import Any, cast
 
 import httpx2
-from openai import AsyncOpenAI
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model as Backend
 from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.models.deepseek import DeepSeekChatModel
-from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-from pydantic_ai.models.openrouter import OpenRouterModel
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import infer_provider_class
-from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 from pydantic_ai.settings import ModelSettings
 
 from stretto.extras import how_to_install
@@ -173,6 +169,12 @@ def _set_thinking(model: Model, settings: dict[str, Any], body: dict[str, Any]) 
 
 
 def _openai(model: Model, url: str, key: str, http: httpx2.AsyncClient) -> Backend[Any]:
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.deepseek import DeepSeekChatModel
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.models.openrouter import OpenRouterModel
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
     name, provider = model.own_name or model.name, model.provider
     if provider.name == "azure" and not url.rstrip("/").endswith("/v1"):
         url = f"{url.rstrip('/').removesuffix('/openai')}/openai/v1"

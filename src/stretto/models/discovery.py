@@ -55,14 +55,14 @@ def is_small(parameters: float | None) -> bool | None:
 
 def library_profile(model: "Model") -> "ModelProfile":
     from pydantic_ai.providers import infer_provider_class  # Slow to import, as are the SDKs.
-    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    name = model.provider.library_name
     try:
-        service = infer_provider_class(name) if name else OpenAICompatibleProvider
+        if name := model.provider.library_name:
+            return infer_provider_class(name).model_profile(model.own_name) or {}
+        from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
     except ImportError:
         return {}  # Connecting says what to install.
-    return service.model_profile(model.own_name) or {}
+    return OpenAICompatibleProvider.model_profile(model.own_name) or {}
 
 
 def deprecation_of(model: "Model") -> str | None:

@@ -201,7 +201,8 @@ class Model:
 
 def choose_model(model: str | ModelSource | None, base_url: str | None = None) -> ModelSource:
     """A name, completed from `STRETTO_MODEL` and `STRETTO_BASE_URL`."""
-    if isinstance(model, ModelSource):
+    # Python 3.11 checks a protocol by reading each property, and `profile` may ask a server.
+    if isinstance(model, Model | ModelSource):
         return model
     # Whoever asks for `local` by name must not have files sent away by a forgotten variable.
     if not (model and _is_local(model)):

@@ -10,7 +10,7 @@ from pydantic import Field, SkipValidation
 
 from stretto.agents import Agent, McpServer, Tool, field_names, tool
 from stretto.agents.prompt import Template
-from stretto.documents.text import read_text
+from stretto.documents.text import LOOKS_LIKE_A_FILE, read_text
 from stretto.documents.yaml_file import likely
 from stretto.models.model import LOCAL, Effort, Model
 from stretto.teamfile.schemas import WrittenSchema, type_of
@@ -26,7 +26,6 @@ from stretto.teamfile.sections import (
 )
 
 MAX_PROMPT_BYTES = 1_000_000
-LOOKS_LIKE_A_FILE = re.compile(r"\S+\.(md|txt|j2|jinja2?|prompt)", re.IGNORECASE)
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 
 

@@ -11,12 +11,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from stretto import Schema, Step, UsageError, choose_model, step
+from stretto.documents.text import LOOKS_LIKE_A_FILE
 from stretto.documents.yaml_file import YamlFile, likely
-from stretto.teamfile.agents import LOOKS_LIKE_A_FILE
-from stretto.teamfile.modules import load_module
-from stretto.teams.build.order import Settings as BuildSettings
 from stretto.teams.review import Change, Finding, Proving, Report, Settings, SourceFile, review_team
 from stretto.teams.review.sources.files import project_root
+from stretto.teams.settings import BuildSettings
 
 FILE_NAMES = ("stretto.yaml", "stretto.yml")
 _FINDINGS: Schema[list[Finding]] = Schema(list[Finding])
@@ -34,6 +33,8 @@ class ReviewSection(Settings):
 
 
 def load_analyser(reference: str) -> Step[SourceFile, list[Finding]]:
+    from stretto.teamfile.modules import load_module  # Slow to import.
+
     file, _, name = reference.rpartition(":")
     if not file.lower().endswith(".py"):
         raise UsageError("Name an analyser as file.py:function.")

@@ -39,6 +39,20 @@ class Adjustment(Section):
         return {"model": self.model, "timeout_seconds": self.timeout_seconds}
 
 
+class BuildAgents(Section):
+    analyst: Adjustment = Adjustment()
+    coder: Adjustment = Adjustment()
+    tester: Adjustment = Adjustment()
+    fixer: Adjustment = Adjustment()
+    reviewer: Adjustment = Adjustment()
+
+
+class BuildSettings(Section):
+    """Here, so that reading a project's file does not import the development team."""
+
+    agents: BuildAgents = BuildAgents()
+
+
 class Prompts:
     """The Markdown files in the `prompts` folder of a team's package. Call it with a name."""
 

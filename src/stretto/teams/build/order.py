@@ -1,11 +1,10 @@
-"""What the team is asked to do, and the settings with which a project adjusts its agents."""
+"""What the team is asked to do."""
 
 import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from stretto.sandbox import Limits, Sandbox
-from stretto.teams.settings import Adjustment, Section
 
 MAX_REQUIREMENT_BYTES = 1_000_000
 _PYTEST_ALONE = re.compile(r"(cd \S+ *&& *)?(\S*python\S* -m )?pytest\b[^;&|\n]*")
@@ -58,15 +57,3 @@ class Order:
         "it runs commands in a repository on this machine. Start it with stretto build; the "
         "dashboard shows its runs."
     )
-
-
-class Agents(Section):
-    analyst: Adjustment = Adjustment()
-    coder: Adjustment = Adjustment()
-    tester: Adjustment = Adjustment()
-    fixer: Adjustment = Adjustment()
-    reviewer: Adjustment = Adjustment()
-
-
-class Settings(Section):
-    agents: Agents = Agents()

@@ -14,7 +14,7 @@ from stretto.teams.build.briefing import Role, prompt
 from stretto.teams.build.delivery import Delivery
 from stretto.teams.build.development import Development, Progress, progress_of
 from stretto.teams.build.integrator import Integrator
-from stretto.teams.build.order import Order, Settings
+from stretto.teams.build.order import Order
 from stretto.teams.build.report import Report, Task, TaskReport
 from stretto.teams.build.reviewer import Reviewer
 from stretto.teams.build.runner import TestRunner
@@ -22,6 +22,7 @@ from stretto.teams.build.target import Target, inspect_repository
 from stretto.teams.build.toolbox import Toolbox
 from stretto.teams.build.verifier import RuffFixer
 from stretto.teams.review.analysers import Analyser
+from stretto.teams.settings import BuildSettings
 from stretto.workspace.snapshot import Snapshot
 
 _TASKS_AT_ONCE = 8
@@ -35,7 +36,7 @@ def preflight(order: Order, run_id: str) -> Target:
 
 
 def build_team(
-    settings: Settings, review_settings: review.Settings, analysers: Sequence[Analyser] = ()
+    settings: BuildSettings, review_settings: review.Settings, analysers: Sequence[Analyser] = ()
 ) -> Step[Order, Report]:
     """The team as a project has adjusted it."""
 
@@ -124,4 +125,4 @@ async def _progress(task: Task, work: Awaitable[Progress]) -> Progress:
         return replace(last, report=report)
 
 
-build = build_team(Settings(), review.Settings())
+build = build_team(BuildSettings(), review.Settings())
