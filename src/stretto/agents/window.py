@@ -122,7 +122,7 @@ class Window:
         newest = pictures + sum(estimate_tokens(result.shown) for result in self.unread)
         if not self._recall:
             return room - newest >= 2 * FEWEST_USEFUL_TOKENS
-        if self._size(self._entries) > limit:
+        if self._read and self._size(self._entries) > limit:
             self._set_aside_down_to(KEPT_SHARE * (room - newest))
         return room >= 2 * FEWEST_USEFUL_TOKENS
 

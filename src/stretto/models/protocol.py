@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from string import ascii_letters
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 from stretto.core import File, StrettoError
@@ -11,8 +12,12 @@ from stretto.core.values import OMITTED_IF_EMPTY
 
 # Tokenizers split rare words, numbers and symbols finely, so a count by length alone falls far
 # short on hashes and minified code.
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[ \t]{2,16}|[^ ]")
+# A piece is up to six small letters with any capital before them, 2 to 16 blanks, or any other
+# character but a space.
 _LONGEST_PIECE = 16
+_BLANKS = re.compile(rf"[ \t][ \t]{{1,{_LONGEST_PIECE - 1}}}")
+_SHAPES = bytes.maketrans(ascii_letters.encode(), b"a" * 26 + b"A" * 26)
+_SMALL_LETTERS = bytes(code if code == ord("a") else ord(" ") for code in range(256))
 
 
 @dataclass(frozen=True)
@@ -216,7 +221,11 @@ def storable(text: str) -> str:
 def estimate_tokens(text: str) -> int:
     """A count without a tokenizer. It errs on the high side."""
     beyond_ascii = len(text.encode(errors="replace")) - len(text)
-    return _PIECE.subn("", text)[1] + beyond_ascii // 4
+    # Several times as fast as matching each piece, and every request is counted.
+    shape = _BLANKS.sub(".", text).encode("ascii", "replace").translate(_SHAPES)
+    words = (shape + b" ").translate(_SMALL_LETTERS).replace(b"aaaaaa", b"a ").count(b"a ")
+    others = len(shape.translate(None, b"a ")) - shape.count(b"Aa")
+    return words + others + beyond_ascii // 4
 
 
 def exceeds(text: str, tokens: int) -> bool:

@@ -2,6 +2,7 @@ import pytest
 
 import stretto
 from stretto.teams.review.analysers import analysis
+from stretto.teams.review.analysers.programs import reports_of
 from stretto.teams.review.change import Passage, SourceFile
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.sources.lines import passages_between
@@ -9,10 +10,14 @@ from stretto.teams.review.sources.lines import passages_between
 analyse = analysis(Settings().rules)
 
 
+def findings_in(result):
+    return [finding for each in result.output for finding in each.findings]
+
+
 def found(source, path="a.py", passages=None):
-    result = stretto.run(analyse, SourceFile(path, passages or (Passage(1, source),), source))
+    result = stretto.run(analyse, [SourceFile(path, passages or (Passage(1, source),), source)])
     assert result.status == "ok", result.problems
-    return [(f.line, f.category, f.severity, f.cwe) for f in result.output.findings]
+    return [(f.line, f.category, f.severity, f.cwe) for f in findings_in(result)]
 
 
 def test_the_reviewed_project_cannot_configure_or_replace_an_analyser(folder):
@@ -65,8 +70,8 @@ def test_a_rule_counts_for_less_where_it_is_mostly_wrong(path, source, severitie
 @pytest.mark.parametrize("name", ["S105", "ruff/S105"])
 def test_a_rule_that_is_off_by_default_runs_once_the_settings_name_it(name):
     source, rules = "END_TOKEN = 'end'\n", Settings(rules={"severity": {name: "medium"}}).rules
-    result = stretto.run(analysis(rules), SourceFile("a.py", (Passage(1, source),), source))
-    assert [(f.rule, f.severity) for f in result.output.findings] == [("ruff/S105", "medium")]
+    result = stretto.run(analysis(rules), [SourceFile("a.py", (Passage(1, source),), source)])
+    assert [(f.rule, f.severity) for f in findings_in(result)] == [("ruff/S105", "medium")]
 
 
 def test_a_method_that_was_complex_already_is_not_compared_with_its_namesake():
@@ -75,3 +80,17 @@ def test_a_method_that_was_complex_already_is_not_compared_with_its_namesake():
     before = f"class A:\n{method}{branches}\n\nclass B:\n{method}        return x\n"
     after = before.replace("return 7", "return 70")
     assert found(after, passages=passages_between(before, after)) == []
+
+
+def test_a_file_that_ruff_fails_on_costs_no_other_file_its_findings(monkeypatch):
+    async def failing_on_one(*arguments, folder):
+        if any("crash" in file.read_text() for file in folder.rglob("*.py")):
+            raise stretto.StrettoError("ruff crashed")
+        return await reports_of(*arguments, folder=folder)
+
+    monkeypatch.setattr("stretto.teams.review.analysers.files.reports_of", failing_on_one)
+    texts = {"a.py": "eval(input())\n", "b.py": "crash\n", "c/__init__.py": "\nexec(input())\n"}
+    files = [SourceFile(path, (Passage(1, text),), text) for path, text in texts.items()]
+    result = stretto.run(analyse, files)
+    assert [(f.file, f.line) for f in findings_in(result)] == [("a.py", 1), ("c/__init__.py", 2)]
+    assert [each.path for each in result.output if each.failures] == ["b.py"]

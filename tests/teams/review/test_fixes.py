@@ -128,6 +128,18 @@ def test_a_patch_is_refused_with_its_reason(proposed, said):
         made.propose(2, edits(*proposed))
 
 
+def test_a_python_patch_is_judged_by_its_own_definition_and_the_patches_in_it():
+    source = "def f():\n    a = 1\n    b = 2\n\n@wrap\ndef g():\n    c = 3\nd = 4\n"
+    made = patch_set(change_of({"a.py": source}))
+    made.propose(1, edits(("a.py", "    a = 1\n", "")))
+    with pytest.raises(InvalidEdit, match="with the other patches"):
+        made.propose(2, edits(("a.py", "    b = 2\n", "")))
+    with pytest.raises(InvalidEdit, match="would not parse"):
+        made.propose(2, edits(("a.py", "def g():\n    c = 3", "c = 3")))
+    made.propose(2, edits(("a.py", "d = 4", "    d = 4")))
+    assert list(made.edits) == [1, 2]
+
+
 def test_git_is_given_nothing_that_would_put_utf_8_into_another_encoding():
     file = from_bytes("a.py", "a = '中文'\nb = 1\n".encode("gbk"), "gbk")
     assert fix_of(file, Edit(2, ("b = 1",), ("b = '文'",))) is None

@@ -72,7 +72,7 @@ async def test_the_analysers_findings_are_translated_with_their_names():
     text = "import os\n\ndef pay(a, b):\n    return a if b else totl\n"
     file = SourceFile("a.py", (Passage(1, text),), text)
     rules = Rules(max_complexity=1, max_function_lines=1, max_parameters=1)
-    found = (*await run_ruff(rules, file), *run_lizard(rules, file, language="zh"))
+    found = (*await run_ruff(rules, [file]), *run_lizard(rules, file, language="zh"))
     report = in_language(Report(verdict="APPROVE", summary="", findings=found, coverage=()), "zh")
     assert [finding.message for finding in report.findings] == [
         "导入后未使用：`os`（ruff F401）。",

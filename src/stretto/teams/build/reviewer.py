@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from stretto import StrettoError, context, each
+from stretto import StrettoError, context
 from stretto.teams import review
 from stretto.teams.build.briefing import Brief, Role, fenced, prompt_budget
 from stretto.teams.build.report import TestEdit
@@ -156,7 +156,7 @@ class Reviewer:
 
     async def _by_analysers(self, versions: Versions) -> list[Finding]:
         change, rules, language = versions.change, self.settings.rules, self.settings.lang
-        results = await each(analysis(rules, self.analysers, language))(change.files)
+        results = await analysis(rules, self.analysers, language)(list(change.files))
         results += await broken_by(versions, rules, language)
         if failed := next((result for result in results if result.failures), None):
             raise StrettoError(f"{failed.path} was not reviewed, as {failed.failures[0]}")

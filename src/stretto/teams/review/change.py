@@ -3,9 +3,9 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from stretto.teams.review.findings import Finding
 
@@ -84,7 +84,8 @@ class SourceFile:
         return [edit for passage in self.passages for edit in _edits_of(passage)]
 
     def added_lines(self) -> set[int]:
-        return {n for e in self.edits() for n in range(e.start, e.start + len(e.added))}
+        sides = ((p.start, (p.marks or "").replace(REMOVED, "")) for p in self.passages)
+        return {n for start, marks in sides for n, mark in enumerate(marks, start) if mark == ADDED}
 
     def before(self) -> str | None:
         """Its full text before the change, where that is known. Empty for a new file."""
@@ -228,8 +229,7 @@ class Change:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     number: int
     """Its line on the new side. A removed line has the number of the line that follows it."""
     text: str
@@ -261,7 +261,7 @@ def rows_of(passage: Passage) -> list[Row]:
             rows.append(Row(number, text, mark if passage.marks else "", mark == ADDED))
         number += mark != REMOVED
     for position in _beside_removals(rows):
-        rows[position] = replace(rows[position], under_review=True)
+        rows[position] = rows[position]._replace(under_review=True)
     return rows
 
 

@@ -7,7 +7,7 @@ later review can reuse the reply.
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
@@ -54,7 +54,7 @@ def _pieces(row: Row, size: int) -> Iterator[Row]:
         return
     width = max((size - _LINE_OVERHEAD) // (1 if row.text.isascii() else 4), 1)
     for start in range(0, len(row.text), width):
-        yield replace(row, text=row.text[start : start + width])
+        yield row._replace(text=row.text[start : start + width])
 
 
 def _end_of_chunk(rows: Sequence[Row], start: int, size: int) -> int:

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache, partial
 
-from stretto import Profile, Step, context, each, model_profile, step
+from stretto import Profile, Step, context, model_profile, step
 from stretto.report.translation import N_, gettext
 from stretto.teams import versioned
 from stretto.teams.review import checklist, fixes, investigation
@@ -15,6 +16,7 @@ from stretto.teams.review.change import Change
 from stretto.teams.review.checklist import check_change
 from stretto.teams.review.findings import SPECIALTIES
 from stretto.teams.review.investigation import Investigation
+from stretto.teams.review.investigation.briefing import briefings_of
 from stretto.teams.review.language import in_language
 from stretto.teams.review.proof import ProofResult, Proving
 from stretto.teams.review.report import Report
@@ -45,7 +47,7 @@ def review_team(
     of the reviewed code run.
     """
     rules, language = settings.rules, settings.lang
-    analyse = each(analysis(rules, analysers, language))
+    analyse = analysis(rules, analysers, language)
 
     async def review(change: Change) -> Report:
         await prompt.declare(repr(settings.agents))
@@ -57,12 +59,18 @@ def review_team(
         }
         small = [name for name, profile in profiles.items() if profile.small]
         capable = {name: profile for name, profile in profiles.items() if not profile.small}
-        inquiry = await asyncio.to_thread(Investigation, change, versions, settings, capable)
+        briefings = cache(partial(briefings_of, change, versions, settings))
+        inquiry = await asyncio.to_thread(
+            Investigation, change, versions, settings, capable, briefings
+        )
 
+        # A provider caches a prefix only once it has read it, so one short call goes ahead.
+        if summary:
+            await inquiry.write_overview()
         results, broken, _ = await asyncio.gather(
-            analyse(change.files, branch=1),
+            analyse(list(change.files), branch=1),
             broken_by(versions, rules, language),
-            inquiry.read(with_overview=summary),
+            inquiry.read(),
         )
         results += broken
         found = rules.rate([*map(finding_of, change.secrets), *imported_findings(change)])
@@ -99,7 +107,9 @@ def review_team(
             dismissed=tuple(outcome.dismissed),
             has_repository=versions.has_repository,
         )
-        report = await fixes.with_patches(report, change, versions, settings, may_ask=patches)
+        report = await fixes.with_patches(
+            report, change, versions, settings, briefings if patches else None
+        )
         if summary:
             report = replace(report, summary=summarise(report, settings))
         return in_language(without_secrets(report, change), language)

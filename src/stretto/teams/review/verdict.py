@@ -265,6 +265,8 @@ def suppress(
 
 
 def _comments(file: SourceFile) -> Iterator[_Comment]:
+    if not _comment_in(file.whole or "\n".join(passage.text for passage in file.passages)):
+        return
     added = file.added_lines()
     lines, had = file.known_lines(), _removed_comments(file)
     for number, text in lines.items():

@@ -1,17 +1,21 @@
-"""The analysers that read one file at a time: ruff, lizard and the project's own.
+"""The analysers that read each file by itself: ruff, lizard and the project's own.
 
 Ruff and lizard get only a file's text, so none of the project's configuration or code is loaded.
 """
 
 import ast
+import asyncio
 import re
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import chain
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
-from stretto import Failed, Step, parallel, step
+from stretto import Failed, Step, each, step
 from stretto.documents.python import parse
 from stretto.report.translation import N_, Language, gettext
 from stretto.teams.review.analysers.programs import ANALYSER_SECONDS, reports_of
@@ -36,29 +40,48 @@ _MUTATORS = frozenset(
 FAR_WORSE = 1.25
 
 Analyser = Step[SourceFile, list[Finding]]
+_Reports = list[dict[str, Any]]
 
 
 def analysis(
     rules: Rules, own: Sequence[Analyser] = (), language: Language = "en"
-) -> Step[SourceFile, FileResult]:
-    """A step that runs every analyser that suits a file."""
-    ruff = step(partial(run_ruff, rules), name="ruff")
+) -> Step[list[SourceFile], list[FileResult]]:
+    """A step that runs every analyser on the files that it suits."""
+    ruff = step(partial(run_ruff, rules), name="ruff").timeout(ANALYSER_SECONDS).optional()
     lizard = step(partial(run_lizard, rules, language=language), name="lizard")
+    on_a_file = [tool.timeout(ANALYSER_SECONDS).optional() for tool in (lizard, *own)]
+
+    def results(path: str, found: list[Finding] | Failed) -> list[FileResult]:
+        if not isinstance(found, Failed):
+            return [FileResult(finding.file, [finding], []) for finding in found]
+        failure = gettext(language, "an analyser failed: {reason}", reason=found.reason)
+        return [FileResult(path, [], [failure])]
+
+    async def lint(files: list[SourceFile]) -> list[FileResult]:
+        """One process reads them all. If it fails, each is read alone, to tell which fails."""
+        found = await ruff(files, branch=0)
+        if isinstance(found, Failed) and len(files) > 1:
+            alone = await each(step(lint))([[file] for file in files])
+            return list(chain.from_iterable(alone))
+        return results(files[0].path, found)
 
     @step
-    async def analyse(file: SourceFile) -> FileResult:
+    async def analyse_file(file: SourceFile) -> list[FileResult]:
         from lizard_languages import get_reader_for
 
         # Lizard takes a whole suite of tests for one long function.
-        is_measured = bool(get_reader_for(file.path)) and not is_test(file.path)
-        chosen = [*[ruff] * is_python(file.path), *[lizard] * is_measured, *own]
+        is_measured = get_reader_for(file.path) and not is_test(file.path)
+        tools = on_a_file if is_measured else on_a_file[1:]
+        found = await asyncio.gather(*(tool(file, branch=file.path) for tool in tools))
+        return [result for own in found for result in results(file.path, own)]
+
+    @step
+    async def analyse(files: list[SourceFile]) -> list[FileResult]:
         # They need the whole file, which a diff alone does not hold.
-        tools = [tool.timeout(ANALYSER_SECONDS).optional() for tool in chosen if file.whole]
-        results = await parallel(*tools)(file, branch=file.path) if tools else ()
-        findings = [finding for r in results if not isinstance(r, Failed) for finding in r]
-        reasons = (result.reason for result in results if isinstance(result, Failed))
-        failures = [gettext(language, "an analyser failed: {reason}", reason=r) for r in reasons]
-        return FileResult(file.path, findings, failures)
+        whole = [file for file in files if file.whole]
+        python = [file for file in whole if is_python(file.path)]
+        linted = await lint(python) if python else []
+        return [*linted, *chain.from_iterable(await each(analyse_file)(whole))]
 
     return analyse
 
@@ -69,13 +92,30 @@ def imported_findings(change: Change) -> list[Finding]:
     return [f for f in change.analysed if f.line in reviewed.get(f.file, ())]
 
 
-async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
+async def run_ruff(rules: Rules, files: list[SourceFile]) -> list[Finding]:
+    now = await _ruff_reports([(file.path, file.whole or "") for file in files])
+    before = await _ruff_reports(
+        [
+            (file.path, (any(_code(r) in _FAR_REACHING for r in reports) and file.before()) or "")
+            for file, reports in zip(files, now, strict=True)
+        ]
+    )
+    return [
+        finding
+        for file, reports, old in zip(files, now, before, strict=True)
+        if reports
+        for finding in _ruff_findings(rules, file, reports, old)
+    ]
+
+
+def _ruff_findings(
+    rules: Rules, file: SourceFile, reports: _Reports, old: _Reports
+) -> list[Finding]:
     source = file.whole or ""
     lines, reviewed = source.split("\n"), file.lines_under_review()
-    findings, reports = [], await _ruff_reports(file.path, source)
-    known = await _far_reaching_before(file, reports)
+    findings, known = [], {(_code(report), report["message"]) for report in old}
     for report in reports:
-        code = report["code"] or _SYNTAX_ERROR
+        code = _code(report)
         is_old = (code, report["message"]) in known
         if code == _SYNTAX_ERROR and is_old:
             break
@@ -94,14 +134,8 @@ async def run_ruff(rules: Rules, file: SourceFile) -> list[Finding]:
     return rules.rate(findings)
 
 
-async def _far_reaching_before(
-    file: SourceFile, reports: Sequence[dict[str, Any]]
-) -> set[tuple[str, str]]:
-    """The codes and messages that the file had before, if it now has any that reach far."""
-    is_wanted = any((report["code"] or _SYNTAX_ERROR) in _FAR_REACHING for report in reports)
-    before = file.before() if is_wanted else None
-    old = await _ruff_reports(file.path, before) if before else []
-    return {(report["code"] or _SYNTAX_ERROR, report["message"]) for report in old}
+def _code(report: dict[str, Any]) -> str:
+    return report["code"] or _SYNTAX_ERROR
 
 
 def _rating(
@@ -159,18 +193,36 @@ def _exposed_name(node: ast.AST) -> str | None:
     return None
 
 
-async def _ruff_reports(path: str, source: str) -> list[dict[str, Any]]:
+async def _ruff_reports(sources: Sequence[tuple[str, str]]) -> list[_Reports]:
+    """For each path and text, what ruff says of the text."""
     from ruff.__main__ import find_ruff_bin  # Older releases have it only there.
 
+    found: list[_Reports] = [[] for _ in sources]
+    if not any(text for _, text in sources):
+        return found
     selected = ",".join(code for code in ruff_rules() if code != _SYNTAX_ERROR)
-    # Ruff treats stubs and packages differently, and needs no more of the name than that.
-    name = next((n for n in ("__init__.py", ".pyi") if path.lower().endswith(n)), ".py")
-    return await reports_of(
-        find_ruff_bin(),
-        *["check", *_RUFF_OPTIONS, f"--select={selected}", "--exit-zero", "--output-format=json"],
-        f"--stdin-filename={'module' + name if name.startswith('.') else name}",
-        input=source,
-    )
+    options = [*_RUFF_OPTIONS, f"--select={selected}", "--exit-zero", "--output-format=json"]
+    with tempfile.TemporaryDirectory(prefix="stretto-ruff-") as folder:
+        await asyncio.to_thread(_write_numbered, Path(folder), sources)
+        reports = await reports_of(
+            find_ruff_bin(), "check", *options, "@names", folder=Path(folder)
+        )
+    for report in reports:
+        found[int(Path(report["filename"]).parent.name)].append(report)
+    return found
+
+
+def _write_numbered(folder: Path, sources: Sequence[tuple[str, str]]) -> None:
+    """Lists them in a file, as there may be more of them than a command line holds."""
+    names = []
+    for number, (path, text) in enumerate(sources):
+        if text:
+            # Ruff treats stubs and packages differently, and needs no more of the name than that.
+            end = next((n for n in ("__init__.py", ".pyi") if path.lower().endswith(n)), ".py")
+            names.append(f"{number}/{'module' * end.startswith('.')}{end}")
+            (folder / str(number)).mkdir()
+            (folder / names[-1]).write_bytes(text.encode())
+    (folder / "names").write_text("\n".join(names))
 
 
 def run_lizard(rules: Rules, file: SourceFile, *, language: Language = "en") -> list[Finding]:
@@ -181,7 +233,9 @@ def run_lizard(rules: Rules, file: SourceFile, *, language: Language = "en") -> 
     for function in _functions(file.path, source):
         span = range(function.start_line, function.end_line + 1)
         if line := next((number for number in span if number in reviewed), None):
-            excesses += [(function, line, *each) for each in _excesses(function, rules, language)]
+            excesses += [
+                (function, line, *excess) for excess in _excesses(function, rules, language)
+            ]
     before = _functions(file.path, file.before() or "") if excesses else []
     findings = []
     for function, line, measure, rating, message in excesses:

@@ -11,21 +11,19 @@ from stretto import StrettoError
 ANALYSER_SECONDS = 120
 
 
-async def reports_of(
-    program: str, *arguments: str, input: str = "", folder: Path | None = None
-) -> list[dict[str, Any]]:
+async def reports_of(program: str, *arguments: str, folder: Path) -> list[dict[str, Any]]:
     """The JSON that it prints. It gets no variables, since those can name settings."""
     process = await asyncio.create_subprocess_exec(
         program,
         *arguments,
-        stdin=asyncio.subprocess.PIPE,
+        stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
         cwd=folder,
         env={name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ},
     )
     try:
-        output, errors = await process.communicate(input.encode())
+        output, errors = await process.communicate()
     finally:
         if process.returncode is None:
             process.kill()

@@ -100,8 +100,7 @@ def _declarations(body: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 parts = [node.args, *node.decorator_list, *filter(None, [node.returns])]
                 yield node.name, " ".join(map(ast.dump, parts))
-                attributes = (n for n in ast.walk(node) if isinstance(n, ast.Attribute))
-                yield from ((n.attr, "") for n in attributes if isinstance(n.ctx, ast.Store))
+                yield from ((name, "") for name in _stored_attributes(node))
             case ast.ClassDef():
                 members = list(_declarations(node.body))
                 yield from ((name, f"{node.name} {said}") for name, said in members)
@@ -117,6 +116,21 @@ def _declarations(body: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
                 yield from ((n.id, ast.dump(node)) for n in names if isinstance(n.ctx, ast.Store))
             case ast.If() | ast.Try() | ast.ExceptHandler() | ast.With():
                 yield from _declarations(ast.iter_child_nodes(node))
+
+
+def _stored_attributes(node: ast.AST) -> Iterator[str]:
+    """Values are passed over, as they are most of the code and store nothing."""
+    match node:
+        case ast.Attribute(attr=name, ctx=ast.Store()):
+            yield name
+        case ast.Assign(parts) | ast.Tuple(parts, ast.Store()) | ast.List(parts, ast.Store()):
+            for part in parts:
+                yield from _stored_attributes(part)
+        case ast.AugAssign(part) | ast.AnnAssign(part) | ast.Starred(part):
+            yield from _stored_attributes(part)
+        case _ if not isinstance(node, ast.expr):
+            for child in ast.iter_child_nodes(node):
+                yield from _stored_attributes(child)
 
 
 def _module_path(path: str) -> PurePosixPath:

@@ -105,9 +105,9 @@ def has_questions(change: Change, settings: Settings, profile: Profile) -> bool:
     rules, paths = settings.rules, {lead.finding.file for lead in leads(change, settings, profile)}
     change = replace(change, files=tuple(file for file in change.files if file.path in paths))
     known = rules.rate(map(finding_of, change.secrets))
+    python = [file for file in change.files if is_python(file.path)]
     with ThreadPoolExecutor(1) as thread:  # The caller's own thread may have an event loop.
-        for file in (file for file in change.files if is_python(file.path) and file.whole):
-            known += thread.submit(asyncio.run, run_ruff(rules, file)).result()
+        known += thread.submit(asyncio.run, run_ruff(rules, python)).result()
     return any(lead.questions for lead in leads(change, settings, profile, known))
 
 

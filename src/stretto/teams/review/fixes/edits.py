@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 
 from stretto.teams.review.change import ADDED, KEPT, REMOVED, SourceFile
@@ -37,9 +38,10 @@ def edited(text: str, edits: Iterable[Replacement]) -> str:
     lines = split_lines(text)
     for edit in reversed(in_order(edits)):
         lines[edit.line - 1 : edit.last_line] = split_lines(edit.new)
-    return "".join(f"{line}\n" for line in lines)
+    return "\n".join([*lines, ""])
 
 
+@lru_cache(maxsize=16)  # Each patch of a file asks.
 def checksum_of(path: str, masked_text: str | None) -> Checksum:
     if masked_text is None:
         return Checksum(file=path, sha256=None)

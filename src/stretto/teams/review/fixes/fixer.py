@@ -14,7 +14,12 @@ from stretto.teams.review.change import Change, Edit, SourceFile
 from stretto.teams.review.chunks import CONTEXT_LINES, functions_by_line
 from stretto.teams.review.findings import Finding, Proof
 from stretto.teams.review.fixes.patches import PatchSet
-from stretto.teams.review.investigation.briefing import MAX_TURNS, Briefing, briefings_of
+from stretto.teams.review.investigation.briefing import (
+    MAX_TURNS,
+    Briefing,
+    BriefingsFor,
+    briefed_agent,
+)
 from stretto.teams.review.investigation.listing import one_line
 from stretto.teams.review.report import Report
 from stretto.teams.review.secrets.detection import MASK
@@ -44,17 +49,24 @@ class Proposals(BaseModel):
 
 
 async def with_patches(
-    report: Report, change: Change, versions: Versions, settings: Settings, *, may_ask: bool
+    report: Report,
+    change: Change,
+    versions: Versions,
+    settings: Settings,
+    briefings_for: BriefingsFor | None,
 ) -> Report:
-    """No two of its patches conflict. Those that it has already come first, the tested ahead."""
+    """No two of its patches conflict. Those that it has already come first, the tested ahead.
+
+    Without `briefings_for`, no model is asked.
+    """
     findings = dict(enumerate(report.findings, 1))
-    if not any(f.fix or (may_ask and _wants_a_patch(f)) for f in findings.values()):
+    if not any(f.fix or (briefings_for and _wants_a_patch(f)) for f in findings.values()):
         return report
     patches = await asyncio.to_thread(_kept, findings, change, versions)
     wanted = {n: f for n, f in findings.items() if n not in patches.edits and _wants_a_patch(f)}
     profile = model_profile(settings.agents.fixer.model)
-    if may_ask and wanted and not profile.small:
-        briefings = await asyncio.to_thread(briefings_of, change, versions, settings, profile)
+    if briefings_for and wanted and not profile.small:
+        briefings = await asyncio.to_thread(briefings_for, profile)
         # In turn, so that each is told which lines the others have taken.
         for briefing, batch in _batches(wanted, briefings)[:MAX_CONVERSATIONS]:
             findings |= await _ask(briefing, batch, patches)
@@ -106,7 +118,7 @@ async def _ask(
     """
     adjustment = briefing.settings.agents.fixer
     template = f"{adjustment.brief(prompt('fixer'))}\n{prompt('patches')}"
-    fixer = briefing.agent("fixer", adjustment, template, Proposals).optional()
+    fixer = briefed_agent("fixer", briefing.versions, adjustment, template, Proposals)
     tasks = {number: _described(number, finding) for number, finding in findings.items()}
     noted = {}
     for attempt in range(TRIES):

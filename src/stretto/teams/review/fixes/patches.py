@@ -1,13 +1,18 @@
 """Checks proposed edits, and makes patches of those that apply, parse and do not conflict."""
 
+import ast
+import sys
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations, product
 
 from stretto.documents.printing import printable
+from stretto.documents.python import parse
 from stretto.documents.text import with_plain_ends
 from stretto.teams.review.change import Change, Edit, SourceFile
-from stretto.teams.review.filetypes import is_program
+from stretto.teams.review.filetypes import is_program, is_python
 from stretto.teams.review.findings import Finding, Fix, Replacement
 from stretto.teams.review.fixes.edits import (
     checksum_of,
@@ -33,6 +38,7 @@ from stretto.workspace.syntax import parses
 from stretto.workspace.tree import CommitTree
 
 MAX_PATCH_LINES = 400
+NEIGHBOURS_TRIED = 4
 
 
 class PatchSet:
@@ -94,13 +100,19 @@ class PatchSet:
             file = self._file(path)
             inside(self._rooted.get(path, path))
             _check(file, own := [edit for edit in edits if edit.file == path])
-            groups = ([e for e in theirs if e.file == path] for theirs in self.edits.values())
-            others = list(filter(None, groups))
-            # There are too many subsets to try: `stretto fix` checks the one that is chosen.
-            for chosen in [*others, [edit for group in others for edit in group]] if others else []:
-                if parses(path, edited(file.whole or "", [*own, *chosen])) is False:
+            for chosen in self._subsets_near(file, own):
+                if _parses(file, [*own, *chosen]) is False:
                     raise InvalidEdit(f"with the other patches, {path} would not parse")
         self.edits[number] = edits
+
+    def _subsets_near(self, file: SourceFile, own: list[Replacement]) -> list[list[Replacement]]:
+        """There are too many subsets of the patches to try: `stretto fix` checks the chosen one."""
+        span = _span(file, own)
+        patches = ([e for e in theirs if e.file == file.path] for theirs in self.edits.values())
+        near = [edits for edits in patches if any(edit.line in span for edit in edits)]
+        near.sort(key=lambda edits: min(abs(a.line - b.line) for a, b in product(own, edits)))
+        together = [[edit for edits in near for edit in edits]] if len(near) > 1 else []
+        return [*near[:NEIGHBOURS_TRIED], *together]
 
     def _file(self, path: str) -> SourceFile:
         if path not in self._files:
@@ -157,7 +169,7 @@ def _replacement(file: SourceFile, edit: Edit, *, is_above: bool) -> Replacement
 
 
 def _check(file: SourceFile, edits: Sequence[Replacement]) -> None:
-    path, before = file.path, file.whole or ""
+    path = file.path
     for edit in edits:
         if edit.old == edit.new:
             raise InvalidEdit(f"an edit of {path} changes nothing")
@@ -171,11 +183,46 @@ def _check(file: SourceFile, edits: Sequence[Replacement]) -> None:
             edit.new.encode("ascii" if is_foreign else file.encoding)
         except UnicodeEncodeError:
             raise InvalidEdit(f"{path} is in {file.encoding}. Add only ASCII to it") from None
-    require_no_placeholder(path, text := edited(before, edits), before)
-    if (is_parsed := parses(path, text)) is False:
+    before, after = _excerpts(file, edits)
+    require_no_placeholder(path, after, before)
+    if (is_parsed := _parses(file, edits)) is False:
         raise InvalidEdit(f"{path} would not parse")
     if is_parsed is None and is_program(path):
         raise InvalidEdit(f"there is no parser to check {path} with")
+
+
+def _parses(file: SourceFile, edits: Sequence[Replacement]) -> bool | None:
+    """An edit may also continue the statement above its excerpt, so only the whole can refuse."""
+    _, after = _excerpts(file, edits)
+    return parses(file.path, after) or parses(file.path, edited(file.whole or "", edits))
+
+
+def _excerpts(file: SourceFile, edits: Sequence[Replacement]) -> tuple[str, str]:
+    """The part of the file that the edits bear on, before and after them."""
+    span = _span(file, edits)
+    lines = split_lines(file.whole or "")[span.start - 1 : span.stop - 1]
+    before = "\n".join([*lines, ""])
+    return before, edited(before, (replace(e, line=e.line - span.start + 1) for e in edits))
+
+
+def _span(file: SourceFile, edits: Sequence[Replacement]) -> range:
+    starts = _section_starts(file.path, file.whole or "")
+    first = bisect_right(starts, min(edit.line for edit in edits)) - 1
+    last = bisect_right(starts, max(max(edit.line, edit.last_line) for edit in edits))
+    return range(starts[first], starts[last])
+
+
+@lru_cache(maxsize=16)
+def _section_starts(path: str, text: str) -> list[int]:
+    """Valid Python can be checked one top-level definition at a time, however long its file is."""
+    module = parse(text) if is_python(path) else None
+    definitions = (
+        statement
+        for statement in (module.body if module else ())
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+    )
+    # Each starts where the definition before it ends, since a decorator precedes its `lineno`.
+    return [1, *((each.end_lineno or 0) + 1 for each in definitions), sys.maxsize]
 
 
 def _fix(

@@ -14,6 +14,8 @@ from stretto.teams.review.investigation import specialists, verifier
 from stretto.teams.review.investigation.briefing import (
     MAX_TURNS,
     Briefing,
+    BriefingsFor,
+    briefed_agent,
     briefings_of,
     room_in,
 )
@@ -40,10 +42,15 @@ class Outcome:
 
 
 class Investigation:
-    """Call `read`, then `verify`. The constructor blocks."""
+    """Call `write_overview` if one is wanted, `read`, then `verify`. The constructor blocks."""
 
     def __init__(
-        self, change: Change, versions: Versions, settings: Settings, profiles: dict[str, Profile]
+        self,
+        change: Change,
+        versions: Versions,
+        settings: Settings,
+        profiles: dict[str, Profile],
+        briefings_for: BriefingsFor,
     ) -> None:
         """`profiles` has the model of each specialist who takes part. There may be none."""
         self._change, self._settings, self._specialists = change, settings, list(profiles)
@@ -52,19 +59,28 @@ class Investigation:
         self._at_once = min([GROUPS_AT_ONCE, *(each.concurrency for each in profiles.values())])
         self._profile = min(profiles.values(), key=lambda p: p.context_tokens, default=None)
         if self._profile:
-            self.briefings = briefings_of(change, versions, settings, self._profile)
+            self.briefings = briefings_for(self._profile)
         self._readings: list[Reading] = []
         self.overview = change.earlier.overview if change.earlier else ""
 
-    async def read(self, *, with_overview: bool) -> None:
+    async def write_overview(self) -> None:
         if not self.briefings:
             return
-        # A provider caches a prefix only once it has read it, so one short call goes ahead.
-        if with_overview:
-            await self._write_overview(self.briefings[0])
+        adjustment = self._capable(self._settings.agents.writer)
+        template = adjustment.brief(prompt("writer"))
+        writer = briefed_agent("writer", self._versions, adjustment, template, str)
+        if not isinstance(words := await writer(self.briefings[0].assignment()), Failed):
+            self.overview = words.strip()
+
+    async def read(self) -> None:
+        if not self.briefings:
+            return
+        team = [
+            specialists.agent(name, self._versions, self._settings) for name in self._specialists
+        ]
 
         async def read(group: int) -> Reading:
-            return await specialists.read(self.briefings[group], self._specialists, self._locator)
+            return await specialists.read(self.briefings[group], team, self._locator)
 
         groups = list(range(len(self.briefings)))
         self._readings = await each(step(read), limit=self._at_once)(groups)
@@ -86,10 +102,11 @@ class Investigation:
         for finding in (*analysed, *earlier):
             claims[group_of.get(finding.file, 0)].append(finding)
         adjustment, rules = self._capable(self._settings.agents.verifier), self._settings.rules
+        agent = verifier.agent(self._versions, adjustment, tests)
 
         async def verify(work: tuple[int, list[Finding]]) -> Verified:
             group, own = work
-            judge = Verifier(self.briefings[group], adjustment, self._locator, tests)
+            judge = Verifier(self.briefings[group], agent, self._locator, tests)
             return await judge.verify(own)
 
         work = [(group, rules.rate(own)) for group, own in claims.items()]
@@ -109,12 +126,6 @@ class Investigation:
         settled = {(f.file, f.message, f.severity) for f in earlier}
         disputable = filter(verifier.is_disputable, analysed)
         return any((f.file, f.message, f.severity) not in settled for f in disputable)
-
-    async def _write_overview(self, briefing: Briefing) -> None:
-        adjustment = self._capable(self._settings.agents.writer)
-        writer = briefing.agent("writer", adjustment, adjustment.brief(prompt("writer")), str)
-        if not isinstance(words := await writer.optional()(briefing.assignment()), Failed):
-            self.overview = words.strip()
 
     def _capable(self, adjustment: Adjustment) -> Adjustment:
         """A small model could not take the brief, so a specialist's model stands in for it."""

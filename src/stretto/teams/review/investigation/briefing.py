@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from stretto import Agent, Profile, Step, context
+from stretto import Agent, Failed, Profile, Step, context
 from stretto.report.translation import N_, gettext
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.change import FILE_DIGITS, Change, SourceFile
@@ -52,28 +52,6 @@ class Briefing:
     def label(self) -> str:
         first = self.group.parts[0]
         return f"{first.file.path}:{first.line}"
-
-    def agent(
-        self,
-        name: str,
-        adjustment: Adjustment,
-        template: str,
-        output: type[Out],
-        more_tools: Sequence[Callable[..., Any]] = (),
-    ) -> Step[Assignment, Out]:
-        """`template` follows the brief, and may use `task`. Any `more_tools` forgo the cache."""
-        return Agent(
-            name,
-            prompt("reviewer"),
-            description=f"The review's {name}.",
-            prompt=template,
-            input=Assignment,
-            output=output,
-            tools=[*self.versions.tools, *more_tools],
-            max_turns=MAX_TURNS,
-            temperature=temperature_for(adjustment.model),
-            **adjustment.options,
-        ).within_budget()
 
     def assignment(self, task: str = "") -> Assignment:
         return Assignment(self._brief, task)
@@ -182,6 +160,34 @@ class Briefing:
                 break
             lines.append(line)
         return "\n".join(lines)
+
+
+BriefingsFor = Callable[[Profile], list[Briefing]]
+"""Those of one change, by the model that is to read them. It blocks."""
+
+
+def briefed_agent(
+    name: str,
+    versions: Versions,
+    adjustment: Adjustment,
+    template: str,
+    output: type[Out],
+    more_tools: Sequence[Callable[..., Any]] = (),
+) -> Step[Assignment, Out | Failed]:
+    """`template` follows the brief, and may use `task`. Any `more_tools` forgo the cache."""
+    agent = Agent(
+        name,
+        prompt("reviewer"),
+        description=f"The review's {name}.",
+        prompt=template,
+        input=Assignment,
+        output=output,
+        tools=[*versions.tools, *more_tools],
+        max_turns=MAX_TURNS,
+        temperature=temperature_for(adjustment.model),
+        **adjustment.options,
+    )
+    return agent.within_budget().optional()
 
 
 def room_in(profile: Profile) -> int:

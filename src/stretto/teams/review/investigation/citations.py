@@ -37,6 +37,8 @@ class Locator:
         first = next((line for line in cited.quote.splitlines() if line.strip()), "")
         if not (words := _squeezed(first)):
             return None
+        if words in _squeezed(text := self._lines(path, False).get(cited.line, "")):
+            return Place(path, cited.line, quote(text))
         matches = [
             (abs(number - cited.line), in_base, number, text)
             for in_base in (False, True)

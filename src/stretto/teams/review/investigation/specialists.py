@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from stretto import Failed
+from stretto import Failed, Step
 from stretto.teams.ratings import Severity
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.findings import Category, Evidence, Finding, Place, quote
-from stretto.teams.review.investigation.briefing import Briefing
+from stretto.teams.review.investigation.briefing import Assignment, Briefing, briefed_agent
 from stretto.teams.review.investigation.citations import Citation, Locator
+from stretto.teams.review.settings import Settings
+from stretto.teams.review.versions import Versions
 
 
 class Claim(BaseModel):
@@ -53,14 +55,18 @@ class Reading:
     failure: str | None
 
 
-async def read(briefing: Briefing, specialists: list[str], locator: Locator) -> Reading:
-    async def ask(name: str) -> Claims | Failed:
-        adjustment = getattr(briefing.settings.agents, name)
-        template = adjustment.brief(prompt(name)) + prompt("specialist")
-        specialist = briefing.agent(name, adjustment, template, Claims)
-        return await specialist.optional()(briefing.assignment(), branch=briefing.label)
+Specialist = Step[Assignment, Claims | Failed]
 
-    answers = await asyncio.gather(*map(ask, specialists))
+
+def agent(name: str, versions: Versions, settings: Settings) -> Specialist:
+    adjustment = getattr(settings.agents, name)
+    template = adjustment.brief(prompt(name)) + prompt("specialist")
+    return briefed_agent(name, versions, adjustment, template, Claims)
+
+
+async def read(briefing: Briefing, team: Sequence[Specialist], locator: Locator) -> Reading:
+    asked = (specialist(briefing.assignment(), branch=briefing.label) for specialist in team)
+    answers = await asyncio.gather(*asked)
     claims = [claim for each in answers if isinstance(each, Claims) for claim in each.findings]
     findings = await asyncio.to_thread(lambda: [_finding(c, briefing, locator) for c in claims])
     return Reading(findings, briefing.failure())

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, Field
 
-from stretto import Failed
+from stretto import Failed, Step
 from stretto.report.translation import N_, gettext
 from stretto.teams.ratings import Severity
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.change import Rejection
 from stretto.teams.review.findings import Finding, Place, Proof, by_urgency, joined, with_places
-from stretto.teams.review.investigation.briefing import Briefing
+from stretto.teams.review.investigation.briefing import Assignment, Briefing, briefed_agent
 from stretto.teams.review.investigation.citations import Citation, Locator
 from stretto.teams.review.investigation.listing import one_line
+from stretto.teams.review.versions import Versions
 from stretto.teams.settings import Adjustment
 
 if TYPE_CHECKING:
@@ -64,22 +65,27 @@ class Verified:
     failure: str | None = None
 
 
+def agent(
+    versions: Versions, adjustment: Adjustment, tests: "WrittenTests | None"
+) -> Step[Assignment, Rulings | Failed]:
+    parts = ["tests", "rulings"] if tests else ["rulings"]
+    template = adjustment.brief(prompt("verifier")) + "".join(map(prompt, parts))
+    output: type[Rulings] = TestedRulings if tests else Rulings
+    tools = [tests.tool] if tests else []
+    return briefed_agent("verifier", versions, adjustment, template, output, tools)
+
+
 class Verifier:
     """Rules on one group's claims: the specialists', the analysers', and the last review's."""
 
     def __init__(
         self,
         briefing: Briefing,
-        adjustment: Adjustment,
+        agent: Step[Assignment, Rulings | Failed],
         locator: Locator,
         tests: "WrittenTests | None",
     ) -> None:
-        parts = ["tests", "rulings"] if tests else ["rulings"]
-        template = adjustment.brief(prompt("verifier")) + "".join(map(prompt, parts))
-        output: type[Rulings] = TestedRulings if tests else Rulings
-        tools = [tests.tool] if tests else []
-        self._agent = briefing.agent("verifier", adjustment, template, output, tools).optional()
-        self._tests = tests
+        self._agent, self._tests = agent, tests
         self._proofs: dict[str, Proof] = {}
         self._briefing, self._locator = briefing, locator
         self._claims: dict[str, Finding] = {}

@@ -66,6 +66,7 @@ _KEY = (
     r"|(?:api|app|access|account|auth|secret|private|signing|encryption|master|license)[-_. ]?key"
 )
 _NAME = re.compile(
+    r"(?=[pstckaeml密口])"  # Its first letters, to pass quickly over all others.
     rf"(?:(?P<password>{_PASSWORD})|{_KEY}|(?P<vague>key))"
     r"(?>(?:[-_]?(?:key|base|value|\d{1,9})){0,4})(?![a-z])"
 )

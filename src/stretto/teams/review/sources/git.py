@@ -328,7 +328,13 @@ def _with_commit_messages(
     """
     try:
         commits = commits_in(repository.log(since))
-        uncommitted = commits_in(repository.diff(repository.head()))
+        uncommitted = commits_in(uncommitted_diff := repository.diff(repository.head()))
+        if len(commits) == 1 and not uncommitted_diff:
+            why = joined_messages([commits[0].message])
+            return tuple(
+                replace(file, passages=tuple(replace(p, why=why) for p in file.passages))
+                for file in files
+            )
         replayed = {p.path: p for p in squash(stages_in([*commits, *uncommitted], "git's log"))}
     except UsageError:  # A partial clone may lack the history, and a review can do without.
         return tuple(files)
