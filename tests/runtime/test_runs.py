@@ -141,3 +141,66 @@ async def test_runs_past_max_runs_wait_in_order_and_can_be_cancelled():
         assert runtime.queued == {second.id, third.id}
         assert await second.cancel() == await first.cancel() == "cancelled"
         await until(lambda: slow.calls == [0, 2])
+
+
+async def test_recover_reopens_only_what_nobody_wanted_stopped():
+    started, is_stuck = [], True
+
+    @step
+    async def work(name: str) -> str:
+        started.append(name)
+        if name == "failed":
+            raise ValueError(name)
+        if name in ("answered", "unanswered"):
+            return await ask("What?", str)
+        await asyncio.sleep(FOREVER if is_stuck else 0)
+        return name
+
+    async with Runtime() as runtime:
+        for name in ("failed", "answered", "unanswered"):
+            await runtime.run(work, name, id=name)
+        await runtime.answer("answered", "q1", "That.")
+        runs = {n: await runtime.start(work, n, id=n) for n in ("crashed", "cancelled", "closed")}
+        await until(lambda: len(started) == 6)
+        await runs["cancelled"].cancel()
+        runs["crashed"].suspend()
+
+    async with Runtime() as runtime:
+        is_stuck = False
+        assert await runtime.recover(writer) == []
+        outputs = [(await run.result()).output for run in await runtime.recover(work)]
+        assert outputs == ["That.", "crashed", "closed"]
+        assert await runtime.recover(work) == []
+
+
+async def test_recover_logs_a_run_that_is_refused_and_goes_on(caplog):
+    model = ScriptedModel({"writer": lambda _: "Written."})
+
+    @step
+    async def question(_: str) -> bool:
+        return await ask("Go?", bool)
+
+    async with Runtime(model=model) as runtime:
+        await runtime.run(writer >> question, "a", id="r")
+        await runtime.answer("r", "q1", True)
+        changed = Agent("writer", "Write better.") >> question
+        assert await runtime.recover(changed) == [] and "accept_changes" in caplog.text
+        [run] = await runtime.recover(changed, accept_changes=True)
+        assert (await run.result()).output is True
+
+
+async def test_follow_watches_another_runtimes_run_and_says_when_its_process_is_gone():
+    go = asyncio.Event()
+
+    @step
+    async def wait(name: str) -> str:
+        await (go.wait() if name == "ends" else asyncio.sleep(FOREVER))
+        return name
+
+    async with Runtime() as owner, Runtime() as reader:
+        runs = [await owner.start(wait, name, id=name) for name in ("ends", "dies")]
+        ends, dies = [await reader.follow(wait, run.id) for run in runs]
+        kinds = [go.set() or event.kind async for event in ends.events()]
+        assert (kinds, (await ends.result()).output) == (["started", "ended"], "ends")
+        runs[1].suspend()
+        assert (await dies.result()).status == "interrupted"

@@ -7,6 +7,7 @@ is submitted, and a worker's runtime makes the attempt.
 import asyncio
 import itertools
 import json
+import logging
 import os
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -27,6 +28,7 @@ from stretto.coordination.answers import Prompter, checked
 from stretto.coordination.services import at_a_terminal, named_redis
 from stretto.core import (
     Budget,
+    Problem,
     Result,
     RunRefused,
     Status,
@@ -38,13 +40,14 @@ from stretto.core import (
     schema_of,
 )
 from stretto.core.deps import Dependencies, StoredDeps, require_resources
+from stretto.core.run import INTERRUPTED, THE_RUN
 from stretto.core.scope import CURRENT, Scope, Services
 from stretto.core.values import canonical, shown
 from stretto.models.endpoint import Pool
 from stretto.models.protocol import ModelSource
 from stretto.runtime.attempts import Attempts, Ownership, RunRequest
 from stretto.runtime.conversations import Conversation, require_conversation_id
-from stretto.runtime.runs import OpenQuestion, Run, StoredRun
+from stretto.runtime.runs import POLL_SECONDS, OpenQuestion, Run, StoredRun
 from stretto.runtime.shadows import DRAIN_SECONDS, Shadows
 from stretto.runtime.specs import Limits, RunOptions, outdated
 from stretto.runtime.team import Team
@@ -52,10 +55,13 @@ from stretto.store.conversations import ConversationRecord
 from stretto.store.location import IN_MEMORY
 from stretto.store.overview import RunQuery
 from stretto.store.records import NewRun, RunOrigin, RunRecord
+from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
 
 In = TypeVar("In", default=Any)
 Out = TypeVar("Out", default=Any)
+
+log = logging.getLogger("stretto")
 
 MAX_ID_LENGTH = 200
 # No vowels and no look-alikes: an id spells no word, and survives being read aloud.
@@ -339,11 +345,31 @@ class Runtime:
         )
         return await self._begin(request)
 
+    async def recover(
+        self, flow: Step[Any, Out] | Team, /, *, accept_changes: bool = False
+    ) -> list[Run[Out]]:
+        """Reopen each run of `flow` that a crash or a shutdown stopped, or that has its answer.
+
+        Call it when a service starts. It leaves alone the runs that failed, that were cancelled
+        on request, or that a command or another run started. One that is refused is logged.
+        """
+        store, recovered = self._open_store, []
+        for run_id in await store.call(store.overview.stopped, self._team_of(flow).flow.name):
+            try:
+                recovered.append(await self.reopen(flow, run_id, accept_changes=accept_changes))
+            except RunningAlready:
+                pass  # Another process of the service was quicker.
+            except RunRefused as refusal:
+                log.warning("%s", refusal)
+        return recovered
+
     async def follow(self, flow: Step[Any, Out] | Team, id: str, /) -> Run[Out]:
-        """The handle of a fleet's run. It changes nothing, and retries nothing."""
-        self._require_fleet()
+        """The handle of a run, whichever process has it. It changes and retries nothing."""
         stored, value = await self._read(team := self._team_of(flow), id)
-        return self._on_fleet(RunRequest(team, value, stored, RunOptions()))
+        request = RunRequest(team, value, stored, RunOptions())
+        if self.fleet_client:
+            return self._on_fleet(request)
+        return self._handle(request, lambda: self._spawn(self._result_at_rest(request)))
 
     async def answer(self, run_id: str, question_id: str, value: object) -> None:
         """Record an answer. Raises `UsageError` if it is invalid, late or not the first.
@@ -523,6 +549,18 @@ class Runtime:
             return result
 
         return self._handle(request, lambda: self._spawn(wait()))
+
+    async def _result_at_rest(self, request: RunRequest) -> Result[Any]:
+        while True:
+            record = await self.store.run(request.run.id)
+            if record.status is Status.INTERRUPTED:
+                problem = Problem(THE_RUN, INTERRUPTED, "cancelled")
+                return Result(record.id, record.status, [problem], record.usage)
+            if record.status is not Status.RUNNING and (
+                result := await self._attempts.stored_result(request)
+            ):
+                return result
+            await asyncio.sleep(POLL_SECONDS)
 
     def _handle(self, request: RunRequest, task: Callable[[], asyncio.Task[Any]]) -> Run[Any]:
         run = request.run.id, request.team.flow, request.value, self.store

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from stretto.core import Question, Status, Usage
+from stretto.core import Problem, Question, Status, Usage
 from stretto.core.journal import Event, RunEnded
+from stretto.core.run import INTERRUPTED, THE_RUN
 from stretto.core.values import shown
 from stretto.store.database import Database, Row
 from stretto.store.questions import QuestionRecord, record_in
@@ -189,6 +190,29 @@ class Overview:
         )
         rows = {position: self._db.one(find, position, number) for position in positions}
         return {at: self._db.unpack(row[0]) for at, row in rows.items() if row and row[0]}
+
+    def stopped(self, flow: str) -> list[str]:
+        """The runs that a program started, and that nobody wanted stopped. The oldest first."""
+        rows = self._db.execute(
+            "SELECT * FROM runs WHERE shadow_of IS NULL AND flow = ? AND queue IS NULL "
+            "AND status IN ('running', 'waiting', 'cancelled') "
+            "AND id NOT IN (SELECT id FROM nested_runs) ORDER BY number",
+            flow,
+        )
+        records = map(self._runs.record, rows.fetchall())
+        return [run.id for run in records if not run.spec.origin and self._can_go_on(run)]
+
+    def _can_go_on(self, run: RunRecord) -> bool:
+        if run.status is Status.CANCELLED:
+            return Problem(THE_RUN, INTERRUPTED, "cancelled") in run.problems
+        if run.status is Status.WAITING and (end := self.end(run.id)):
+            unanswered = (
+                "SELECT count(*) FROM questions WHERE run = ? AND state = 'open' "
+                "AND (deadline IS NULL OR deadline > ?)"
+            )
+            (count,) = self._db.one(unanswered, self._number(run.id), self._db.now())
+            return bool(count < len(end.questions))
+        return run.status is Status.INTERRUPTED
 
     def nested_runs(self, run_id: str, after: int) -> list[NestedRun]:
         rows = self._db.execute(
