@@ -8,11 +8,16 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
 import httpx2
+import pydantic_ai
 from openai import AsyncOpenAI
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
 
+from benchmarks.limited_server import TOOL_TURNS
 from benchmarks.peer import ROOT
 from benchmarks.rows import Row, print_table
 from stretto import Agent, Model, Runtime, each
@@ -26,7 +31,7 @@ LIMITS = {
     "8 at once": AtOnce(8 / LATENCY, LATENCY),
 }
 TIMED_CALLS, ROUNDS = 200, 5
-STREAMED_CALLS = 50
+TRIALS = 50
 INSTRUCTIONS = "Answer in one word."
 
 agent = Agent("answerer", INSTRUCTIONS)
@@ -99,8 +104,43 @@ async def cpu_for_a_call(store):
         f"{ours:.2f} ms",
         f"{bare:.2f} ms (openai SDK)",
         f"{ours / bare:.1f} times",
-        "At most 3 times",
-        is_met=ours <= 3 * bare,
+        "At most 1.5 times",
+        is_met=ours <= 1.5 * bare,
+    )
+
+
+async def ten_tool_turns(store):
+    """pydantic-ai's agent saves nothing, where Stretto commits each turn and each call."""
+    looked_up = []
+
+    async def look_up(part: int) -> str:
+        """Say how a part of the plan is."""
+        looked_up.append(part)
+        return f"Part {part} is on time."
+
+    async def milliseconds(run):
+        looked_up.clear()
+        began = time.perf_counter()
+        assert (await run("How is the plan?")).output == "fine" and len(looked_up) == TOOL_TURNS
+        return (time.perf_counter() - began) * 1000
+
+    with served(latency=0) as url:
+        model = OpenAIChatModel("unknown", provider=OpenAIProvider(base_url=url, api_key="none"))
+        peer = pydantic_ai.Agent(model, instructions=INSTRUCTIONS, tools=[look_up])
+        asker = Agent("asker", INSTRUCTIONS, tools=[look_up], max_turns=TOOL_TURNS + 1)
+        async with peer, Runtime(store=store, model=Model("unknown", base_url=url)) as runtime:
+            _warm_up, *rounds = [
+                [await milliseconds(run) for run in (partial(runtime.run, asker), peer.run)]
+                for _ in range(1 + TRIALS)
+            ]
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    return Row(
+        "An agent with ten tool turns",
+        f"{ours:.0f} ms",
+        f"{theirs:.0f} ms (pydantic-ai {pydantic_ai.__version__}, which saves nothing)",
+        f"{ours / theirs:.2f} times the time",
+        "None",
+        is_met=True,
     )
 
 
@@ -134,7 +174,7 @@ async def time_to_first_token(store):
         ):
             _warm_up, *rounds = [
                 [await milliseconds(way(question)) for way in (through_stretto, through_the_sdk)]
-                for question in questions(1 + STREAMED_CALLS)
+                for question in questions(1 + TRIALS)
             ]
     ours, bare = map(statistics.median, zip(*rounds, strict=True))
     return Row(
@@ -152,7 +192,9 @@ def rows() -> list[Row]:
         store = Path(folder) / "runs.db"
         cpu = asyncio.run(cpu_for_a_call(store))  # First, since it warms up the rest.
         token = asyncio.run(time_to_first_token(store))
-        return [*(asyncio.run(under_a_limit(*case, store)) for case in LIMITS.items()), cpu, token]
+        turns = asyncio.run(ten_tool_turns(store))
+        limited = [asyncio.run(under_a_limit(*case, store)) for case in LIMITS.items()]
+        return [*limited, cpu, token, turns]
 
 
 if __name__ == "__main__":

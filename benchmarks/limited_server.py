@@ -15,7 +15,9 @@ import time
 from http import HTTPStatus
 
 from tests.support import limits
-from tests.support.chat_server import DONE, chunk, completion, error
+from tests.support.chat_server import DONE, chunk, completion, error, tool_calls
+
+TOOL_TURNS = 10
 
 
 class Server:
@@ -29,8 +31,13 @@ class Server:
             while True:
                 head = await reader.readuntil(b"\r\n\r\n")
                 if length := re.search(rb"content-length: (\d+)", head, re.IGNORECASE):
-                    if json.loads(await reader.readexactly(int(length[1]))).get("stream"):
+                    request = json.loads(await reader.readexactly(int(length[1])))
+                    if request.get("stream"):
                         await self.stream(writer)
+                    elif "tools" in request and (turn := _turns(request)) < TOOL_TURNS:
+                        call = tool_calls(("look_up", json.dumps({"part": turn}))).body
+                        call["choices"][0]["message"]["tool_calls"][0]["id"] = f"call{turn}"
+                        writer.write(_http(200, call))
                     else:
                         writer.write(await self.answer())
                 else:
@@ -56,6 +63,10 @@ class Server:
         await asyncio.sleep(self.latency)
         self.under_way, self.ended = self.under_way - 1, time.monotonic()
         return _http(200, completion("fine").body)
+
+
+def _turns(request):
+    return sum(message["role"] == "tool" for message in request["messages"])
 
 
 def _http(status, value, headers=""):
