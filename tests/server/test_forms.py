@@ -116,7 +116,7 @@ def test_a_position_that_quotes_its_rival_is_not_given_to_the_rival():
 
 
 def test_a_question_that_only_sounds_like_an_approval_loses_no_word():
-    text = 'May I call Bob with {"a": 1, "a": 2}?'
+    text = 'May I call Bob with {"a": 1}?'
     shown = presented(Question("q1", text, {"type": "boolean"}))
     assert (shown.kind, shown.heading) == ("question", text)
 

@@ -43,10 +43,10 @@ _WORD_AND_MORE = re.compile(r"(\w+)[\s,:.，：。]+(\S.*)", re.DOTALL)
 
 
 class InvalidAnswer(UsageError):
-    def __init__(self, question: Question, fault: object) -> None:
+    def __init__(self, question: Question, fault: object, advice: str = "") -> None:
         self.brief = f"That does not answer {question.id}: {fault}."
         """Without what to type, which a form already shows."""
-        super().__init__(f"{self.brief} Give {expected(question)}.")
+        super().__init__(f"{self.brief} {advice or f'Give {expected(question)}'}.")
 
 
 def expected(question: Question) -> str:
@@ -149,7 +149,7 @@ def _verdict(question: Question, given: Any) -> object:
     if question.parameters is None:
         raise refusal("the call may have worked as it is shown, so it cannot be changed now")
     if fault := violation(question.parameters, arguments, lenient=True):
-        raise refusal(f"{fault}. {question.tool} takes {sketch(question.parameters)}")
+        raise InvalidAnswer(question, fault, f"{question.tool} takes {sketch(question.parameters)}")
     return {"approved": True, "arguments": arguments}
 
 

@@ -1,10 +1,12 @@
 """The inbox and the reports, as a person uses them."""
 
 import asyncio
+import json
 
 import pytest
 from playwright.async_api import expect
 
+from stretto.testing import ScriptedModel, call
 from tests.support import desk
 from tests.support.browser import refresh, scrolls_sideways, visit, watched
 from tests.support.contract_reports import report_saying
@@ -211,3 +213,30 @@ async def test_feedback_loses_nobodys_note_and_can_be_taken_back(tab):
         await expect(said).to_have_text("Note saved")
         await expect(form.get_by_role("button", name="Accept")).to_be_focused()
         assert stored() == (None, "Wei has doubts.\nSo do I.")
+
+
+async def test_an_approval_takes_edited_arguments_or_a_reason(tab):
+    why = "As\r\nit came\u202e"
+    script = [call("refund", order=7, why=why), call("refund", order=9, why=""), "Done."]
+    model = ScriptedModel({"clerk": script})
+    with Site(desk.clerk, model=model) as site:
+        site.until(run := site.start("clerk", "Refund."), "waiting")
+        await tab.clock.install()
+        await visit(tab, site, f"/runs/{run}")
+        first, second = (tab.get_by_role("article").nth(n) for n in (0, 1))
+        await first.get_by_text("Change the arguments").press("Enter")
+        await first.get_by_label("Order").fill("8")
+        await first.get_by_role("button", name="Approve").click()
+        await tab.clock.fast_forward(5000)
+        await expect(first).to_contain_text("yes, with other arguments")
+
+        await asyncio.to_thread(site.until, run, "waiting")
+        await refresh(tab)
+        await second.get_by_text("Give a reason").press("Enter")
+        await second.get_by_label("Reason").fill("已经退过了")
+        await tab.keyboard.press("Control+Enter")
+        await tab.clock.fast_forward(5000)
+        assert await output_of(site, run) == "Done."
+        told = model.requests[-1].text
+        assert json.dumps({"order": 8, "why": why}, ensure_ascii=False) in told
+        assert "Their reason: 已经退过了" in told

@@ -1,12 +1,13 @@
 import asyncio
 import re
+import threading
 
 import pytest
 from playwright.async_api import expect
 
 import stretto
 from stretto import Agent, each, step
-from stretto.testing import ScriptedModel
+from stretto.testing import ScriptedModel, call, streamed
 from tests.server import troubles
 from tests.server.troubles import MARKUP, Verdict, approve, broken, fetch, hang, writer
 from tests.support.browser import hurry, scrolls_sideways, visit
@@ -145,3 +146,33 @@ async def test_spend_has_the_shadows_in_it_and_names_an_unknown_price(tab, price
         await expect(tab.locator("#chart-spend .headline")).to_have_text(spend)
         await tab.goto(f"{site.url}/runs/r")
         await expect(tab.locator("#facts")).to_contain_text("Its shadows, besides1 call")
+
+
+async def test_text_and_tool_calls_show_as_they_come(tab):
+    go_on, end = threading.Event(), threading.Event()
+
+    def reply(request):
+        if len(request.messages) == 2:
+            return call("look_up", word="escape")
+        return streamed("First", Gate(go_on), f" then {MARKUP}", Gate(end))
+
+    agent = Agent("author", "Write.", tools=[troubles.look_up])
+    with Site(agent, model=ScriptedModel({"author": reply})) as site:
+        await visit(tab, site, f"/runs/{site.start('author', 'x')}")
+        lines = tab.locator("#activity li")
+        await expect(lines).to_contain_text(["escape means", "First"])
+        await expect(lines.first).to_contain_text("Calls look_up")
+        go_on.set()
+        await expect(lines.last).to_contain_text(f"First then {MARKUP}")
+        end.set()
+        await expect(tab.locator("#activity")).to_be_hidden()
+
+
+class Gate(asyncio.Event):
+    """For the server's loop to wait on, and this one to open."""
+
+    def __init__(self, event):
+        self._event = event
+
+    async def wait(self):
+        await asyncio.to_thread(self._event.wait, 60)

@@ -10,7 +10,7 @@ from stretto.coordination.board import Entry, WriteResult
 from stretto.coordination.messages import SEND, TRANSFER, Message
 from stretto.coordination.staleness import WRITE
 from stretto.core import Schema
-from stretto.core.journal import NOTE, TIMER
+from stretto.core.journal import AGENT, HANDOFF, NOTE, TIMER
 from stretto.core.values import digest, to_json, without_notes
 from stretto.patterns.route import ROUTE
 from stretto.server.dashboard.rendering import Excerpt, of_value
@@ -118,7 +118,7 @@ def _is_note(step: Node) -> bool:
     """Whether it is a pattern's own note. A user's code may give a note any name."""
     if step.kind != NOTE or not (step.parent and step.end):
         return False
-    known = (("arbitration", RULING), (ROUTE, ROUTE), ("plan", PLAN))
+    known = (("arbitration", RULING), (ROUTE, ROUTE), ("plan", PLAN), (AGENT, HANDOFF))
     return (step.parent.kind, step.record.start.name) in known
 
 
@@ -132,6 +132,8 @@ def decision(step: Node, values: Mapping[int, str]) -> Decision:
         return Decision("Race", step, "", runners=_contestants(step, values)[:MAX_RIVALS])
     assert step.parent is not None and step.end is not None
     summary = step.end.reason or ""
+    if step.record.start.name == HANDOFF:
+        return Decision("Handoff", step.parent, summary)
     if step.record.start.name != RULING:
         return Decision(step.parent.kind.capitalize(), step.parent, summary)
     ruling = json.loads(values[step.ended])

@@ -1,8 +1,8 @@
 """A question as a person is shown it, with a form made from its answer's JSON schema.
 
-The store keeps only a question's text and schema, so its kind is recognised by its wording. Every
-word that the run wrote is still shown. The schema alone decides whether an answer is valid: a form
-only makes a valid one easy to give, and whatever it has no control for is typed as JSON.
+A conflict and a consent are recognised by their wording, and every word that the run wrote is still
+shown. The schema alone decides whether an answer is valid: a form only makes a valid one easy to
+give, and whatever it has no control for is typed as JSON.
 """
 
 import json
@@ -21,7 +21,6 @@ from pydantic import TypeAdapter, ValidationError
 from stretto.coordination.people import REFUSED
 from stretto.core import Question
 from stretto.core.schemas import JsonSchema, dereference, reference_in, violation
-from stretto.documents.strict_json import read_json
 
 MAX_HEADING_LENGTH = 300
 CUT_HEADING_LENGTH = 60
@@ -62,7 +61,6 @@ _KIND_NAMES = {
     "list": "A list",
 }
 
-_APPROVAL = re.compile(r"(May [^\n]{1,500}? call \S+) with (\{.*\})\?")
 _CONSENT = re.compile(r"(A new effect is about to start: .*) (Allow this and .*\?)", re.DOTALL)
 _CONFLICT = re.compile(r"No rule settles [^\n]*\. Whose position stands\?")
 
@@ -106,6 +104,11 @@ class QuestionView:
     """Why the run did not take the last answer."""
     positions: dict[str, str] = field(default_factory=dict)
     """In a conflict, what each source holds."""
+    arguments: dict[str, str] = field(default_factory=dict)
+    """In an approval, the JSON of each."""
+    editor: Field | None = None
+    """For those, if they may be changed."""
+    caution: str = ""
     is_overdue: bool
     form: Field
     schema: str
@@ -123,10 +126,8 @@ def presented(question: Question) -> QuestionView:
         form=form_for(question.schema),
         schema=schema if len(schema) <= MAX_SCHEMA_SHOWN else f"{schema[:MAX_SCHEMA_SHOWN]}…",
     )
-    if plain.form.kind == "boolean" and (call := _APPROVAL.fullmatch(text)):
-        with suppress(ValueError, RecursionError):
-            arguments = json.dumps(read_json(call[2]), indent=2, ensure_ascii=False)
-            return replace(plain, kind="approval", heading=f"{call[1]}?", material=arguments)
+    if question.tool:
+        return _approval(plain, question, text)
     consent = plain.form.kind == "boolean" and _CONSENT.fullmatch(text)
     if consent and len(consent[2]) <= MAX_HEADING_LENGTH:
         return replace(plain, kind="consent", heading=consent[2], material=consent[1])
@@ -144,11 +145,26 @@ def is_overdue(question: Question) -> bool:
     return question.deadline is not None and question.deadline <= time.time()
 
 
-def form_for(schema: JsonSchema) -> Field:
+def form_for(schema: JsonSchema, title: str = "Answer", given: object = _ABSENT) -> Field:
     try:
-        return replace(_Layout(schema).field(schema, "Answer", (), 0), title="Answer")
+        return replace(_Layout(schema).field(schema, title, (), 0, given=given), title=title)
     except _TooLarge:
-        return Field(title="Answer")
+        return Field(title=title, initial=_shown("json", given))
+
+
+def _approval(plain: QuestionView, question: Question, text: str) -> QuestionView:
+    arguments, parameters = question.arguments or {}, question.parameters
+    call, found, caution = text.partition(f" with {json.dumps(arguments, ensure_ascii=False)}?")
+    can_edit = parameters and (arguments or parameters.get("properties"))
+    return replace(
+        plain,
+        kind="approval",
+        heading=f"{call}?" if found else f"May {question.tool} be called?",
+        material=json.dumps(arguments, indent=2, ensure_ascii=False) if found else text,
+        caution=caution.strip(),
+        arguments={name: json.dumps(value) for name, value in arguments.items()},
+        editor=form_for(parameters, "Arguments", arguments) if parameters and can_edit else None,
+    )
 
 
 def _positions(text: str, sources: list[str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ from stretto.stats import NO_DATA, dollars, duration, percent
 
 MAX_SHOWN = 4000
 MAX_INDENTED = 200_000
+
+# A PNG, JPEG, GIF, WebP or PDF in base64, as a program or a tool may put one into plain text.
+_ENCODED_FILE = re.compile(r"(?:iVBORw0KGgo|/9j/|R0lGOD|UklGR|JVBERi0)[A-Za-z0-9+/]{200,}={0,2}")
 
 T = TypeVar("T")
 
@@ -66,6 +70,7 @@ def page_of(items: Sequence[T], number: int, size: int) -> Page[T]:
 
 
 def of_text(text: str, source: object, most: int = MAX_SHOWN) -> Excerpt:
+    text = _ENCODED_FILE.sub(lambda file: f"[a file of {len(file[0]) * 3 // 4:,} bytes]", text)
     return Excerpt(text[:most], max(len(text) - most, 0), str(source))
 
 

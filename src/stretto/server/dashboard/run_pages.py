@@ -9,6 +9,7 @@ from stretto.core import Status
 from stretto.core.journal import QUESTION
 from stretto.core.values import shown
 from stretto.server.dashboard import coordination, diagnosis, transcript
+from stretto.server.dashboard.activity import activity
 from stretto.server.dashboard.graph import draw
 from stretto.server.dashboard.rendering import Excerpt, of_json, page_of
 from stretto.server.dashboard.timeline import StepFilter, question_text, timeline
@@ -47,6 +48,12 @@ async def step_page(view: Viewing, key: str, choice: Filtering, turns: int = 1) 
         choice=choice,
         timeline=step.parts and await timeline(view, step, choice),
     )
+
+
+@router.get("/activity")
+async def activity_part(view: Viewing, service: Serving) -> Response:
+    """Apart from the overview, as it is fetched far more often, and costs far less."""
+    return await view.render("activity", lines=await activity(view, service))
 
 
 @router.get("/graph")
@@ -110,6 +117,7 @@ async def overview_page(
     return await view.render(
         "overview",
         cause=has_ended and await to_thread(diagnosis.first_cause, trace),
+        lines=await activity(view, service),
         waits=await to_thread(diagnosis.waits, trace),
         queued=await to_thread(queued_seconds, trace, view.now),
         shadows=await store.call(store.overview.shadow_usage, record.id),

@@ -1,10 +1,12 @@
 """Adds to a run's `History` what a page needs: when each step did what, and where values are."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from stretto.agents.tool_calls import TOOL
 from stretto.coordination.messages import RECEIVE, SEND
 from stretto.core import Status
 from stretto.core.journal import (
@@ -29,6 +31,8 @@ Mark = tuple[float, Activity | None]
 
 
 SUCCESSES = (Status.OK, Status.DEGRADED)
+
+LATEST_CALLS = 8
 
 _WRAPPERS = ("optional", "default", "timeout", "within_budget", "role", "shadow", "confine")
 
@@ -87,6 +91,11 @@ class Node:
     @property
     def kind(self) -> str:
         return self.record.start.kind
+
+    @property
+    def is_call(self) -> bool:
+        """Of a model or of a tool."""
+        return self.kind in (TURN, TOOL)
 
     @property
     def name(self) -> str:
@@ -228,6 +237,8 @@ class Trace:
         """The steps that are running, or parked with the run."""
         self.needs: dict[str, dict[str, list[str]]] = {}
         """What each node of a graph needs, by the key of the decision that says so."""
+        self.latest_calls: deque[Execution] = deque(maxlen=LATEST_CALLS)
+        """Those that ended last."""
         self.position = 0
         self.attempts = 0
         self.attempt_started = 0
@@ -295,6 +306,8 @@ class Trace:
         else:
             node.mark(event.at, None)
             self.unfinished.pop(node.key, None)
+            if node.is_call:
+                self.latest_calls.append(node.executions[-1])
 
     def _stop_all(self, at: float) -> None:
         """A parked step has waited until now. Any other died with its process."""

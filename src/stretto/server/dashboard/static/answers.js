@@ -159,6 +159,7 @@ addEventListener("click", ({ target }) => {
     button.closest("li").remove();
     add.focus();
   }
+  list.dispatchEvent(new Event("input", { bubbles: true }));
 });
 
 addEventListener("change", ({ target }) => {

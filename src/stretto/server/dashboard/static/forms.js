@@ -141,6 +141,26 @@ async function isKept(card, button) {
   return kept;
 }
 
+/** The arguments as edited. One that was left alone is sent as it came, whatever its control shows. */
+function editedArguments(editor) {
+  const whole = editor.querySelector("[data-kind]");
+  if (whole.dataset.kind !== "object") return read(whole);
+  const values = new Map(Object.entries(JSON.parse(editor.dataset.editor)));
+  for (const part of whole.querySelectorAll(":scope > .parts > [data-edited]")) {
+    values.set(JSON.parse(part.dataset.key), read(part, { path: [part.dataset.title] }));
+  }
+  const given = [...values].filter(([, json]) => json);
+  return `{${given.map(([name, json]) => `${JSON.stringify(name)}: ${json}`).join(", ")}}`;
+}
+
+function answerOf(form, button) {
+  const editor = form.querySelector("[data-editor][open]");
+  const reason = form.querySelector("[data-reason][open] textarea")?.value.trim();
+  if (button?.value === "true" && editor) return `{"approved": true, "arguments": ${editedArguments(editor)}}`;
+  if (button?.value === "false" && reason) return JSON.stringify({ approved: false, reason });
+  return button?.value || read(shownField(form));
+}
+
 async function send(card, form, button) {
   if (card.ariaBusy || !isOpen(card)) return;
   hold(card);
@@ -148,7 +168,7 @@ async function send(card, form, button) {
   awaited.delete(card);
   clearComplaint(form);
   try {
-    const value = button?.value || read(shownField(form));
+    const value = answerOf(form, button);
     if (button?.value && !(await isKept(card, button))) return;
     const body = `{"value": ${value}}`;
     await call("POST", form.dataset.answer, body, { keepalive: document.hidden });
@@ -194,12 +214,15 @@ addEventListener("input", ({ target }) => {
   if (!card) return;
   hold(card);
   card.dataset.typed = "";
+  target.closest("[data-editor] > * > .parts > *")?.setAttribute("data-edited", "");
   if (target.matches("[data-as-json]")) switchEditor(target.form, target.checked);
 });
 
 addEventListener("keydown", (event) => {
   const isSend = event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing;
-  if (isSend && event.target.matches("textarea") && cardOf(event.target)) event.target.form.requestSubmit();
+  if (!isSend || !event.target.matches("textarea") || !cardOf(event.target)) return;
+  const { form } = event.target;
+  form.requestSubmit(form.querySelector(`button[value="${!event.target.closest("[data-reason]")}"]`));
 });
 
 addEventListener("submit", (event) => {
