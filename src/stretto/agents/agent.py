@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
-from typing import Any, Generic, cast
+from typing import TYPE_CHECKING, Any, Generic, cast
 
 from typing_extensions import TypeForm, TypeVar
 
@@ -18,6 +18,7 @@ from stretto.agents.attaching import (
     refuse_raw_files,
 )
 from stretto.agents.drafts import Draft, Drafts
+from stretto.agents.habits import METHODS, explaining_agent, refuse_mixed_up
 from stretto.agents.handoffs import Handoff, Handoffs, Transfers
 from stretto.agents.history import Said, as_messages, earlier_turns
 from stretto.agents.instructions import InstructionsFunction
@@ -59,7 +60,7 @@ from stretto.core import (
 )
 from stretto.core.errors import Stale
 from stretto.core.execution import record_nowait, run_in, scope_for
-from stretto.core.files import files_in
+from stretto.core.files import by_id, files_in
 from stretto.core.function import Effect
 from stretto.core.journal import AGENT, NOTE, TURN, ModelName
 from stretto.core.modifiers import Objection
@@ -148,6 +149,7 @@ class RemoteModel(ABC):
         """One model call of the current step, which is charged for it."""
 
 
+@explaining_agent
 class Agent(Step[In, Out]):
     """Gives `instructions` and its input to a model, and gives the validated answer.
 
@@ -195,6 +197,7 @@ class Agent(Step[In, Out]):
         timeout_seconds: float | None = None,
         queue: str | None = None,
     ) -> None:
+        refuse_mixed_up(name, instructions, model, input=input, output=output)
         if reasks < 0 or (max_tokens is not None and max_tokens < 1):
             raise UsageError(f"{name} needs reasks of 0 or more, and max_tokens of 1 or more.")
         if temperature is not None and not 0 <= temperature <= 2:
@@ -219,6 +222,8 @@ class Agent(Step[In, Out]):
         if self._prompt and not (self._prompt.uses_input or reads_input):
             raise UsageError(f"The prompt of {name} never uses its input. Add {{{{ input }}}}.")
         self._format: AnswerFormat[Out] = AnswerFormat(output)
+        if by_id(self._format.schema) != self._format.schema:
+            raise UsageError(f"A model cannot write a File, so the output of {name} can hold none.")
         super().__init__(
             name,
             description=description or instructions.strip().partition("\n\n")[0],
@@ -243,6 +248,12 @@ class Agent(Step[In, Out]):
             self._definition = digest(self._definition, canonical([wording, history, names]))
         self._guidance = ""
         self._checks: tuple[Objection[Any], ...] = ()
+
+    if not TYPE_CHECKING:  # Or a type checker would accept any attribute.
+
+        def __getattr__(self, name):
+            advice = f". {METHODS[name]}" if name in METHODS else ""
+            raise AttributeError(f"An agent has no {name}{advice}", name=name, obj=self)
 
     @property
     def parts(self) -> Sequence[Step[Any, Any]]:

@@ -9,7 +9,15 @@ from pathlib import PurePath
 
 from stretto.core import File, StrettoError
 from stretto.core.exact import locate
-from stretto.core.files import ID_LENGTH, MAX_BYTES, RIGHT_CALL, files_in, recognised
+from stretto.core.files import (
+    ID_LENGTH,
+    MAX_BYTES,
+    RIGHT_CALL,
+    SIGNATURE_BYTES,
+    SUFFIXES,
+    files_in,
+    recognised,
+)
 from stretto.documents.text import text_in
 
 Files = tuple[File, ...]
@@ -20,7 +28,6 @@ SHORTEST_ENCODED = 64
 _TEXT = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml|x-yaml|toml|sql)|image/svg\+xml")
 _DATA_URL = re.compile(r"data:(image/[\w.+-]+|application/pdf);base64,")
 _MENTION = re.compile(rf"(?:bytes|[kM]B), id ([0-9a-f]{{{ID_LENGTH}}})\b")
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 # How the SDKs of OpenAI and Anthropic, LangChain and pydantic-ai spell a part of a message.
 _PARTS = ("image_url", "input_image", "input_file")
 _FOREIGN = re.compile(r"(pydantic_ai|google\.genai)\..*\.(Binary\w+|\w+Url|Blob|FileData)")
@@ -59,7 +66,7 @@ def refuse_raw_files(value: object, what: str, *, nested_text: bool = True) -> N
 
 def refuse_a_path(value: object) -> None:
     """For an agent that has no tool to open it with."""
-    if isinstance(value, PurePath) and value.suffix.lower() in _SUFFIXES:
+    if isinstance(value, PurePath) and value.suffix.lower() in SUFFIXES:
         raise StrettoError(f"its input is only a path. Give File.read({str(value)!r})")
 
 
@@ -69,7 +76,9 @@ def _raw_form(part: object, may_be_text: bool) -> str | None:
             return "a file in base64" if may_be_text and _is_encoded(part) else None
         case bytes() | bytearray():
             is_text = b"\0" not in part and part.decode(errors="ignore").encode() == part
-            return None if is_text and not recognised(bytes(part[:128])) else "raw bytes"
+            return (
+                None if is_text and not recognised(bytes(part[:SIGNATURE_BYTES])) else "raw bytes"
+            )
         case {"type": "image" | "document" as kind, "source": {"type": "base64" | "url"}}:
             return f"another library's {kind} part"
         case {"type": str(kind)} if kind in _PARTS:

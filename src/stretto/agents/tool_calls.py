@@ -17,7 +17,7 @@ from stretto.agents.approvals import Refused, approved, edit_notice
 from stretto.agents.attaching import Files, attach, refuse_raw_files
 from stretto.agents.mcp import McpServer, tools_of
 from stretto.agents.prompt import AnswerFormat, UnusableReply, as_text, paragraphs, parse_json
-from stretto.agents.tools import Arguments, BadArguments, BoundCall, Tool, tool
+from stretto.agents.tools import Arguments, BadArguments, BoundCall, Tool, as_tool
 from stretto.core import (
     Branch,
     Branches,
@@ -95,7 +95,7 @@ class Toolset:
         if isinstance(sources, str) or not isinstance(sources, Sequence):
             raise UsageError(f"Give the tools of {owner} as a list: tools=[search]")
         self._owner = owner
-        self.own = [tool(source) for source in sources if not isinstance(source, McpServer)]
+        self.own = [as_tool(source) for source in sources if not isinstance(source, McpServer)]
         self.servers = [source for source in sources if isinstance(source, McpServer)]
         self._require_distinct(self.own)
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any, overload
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from stretto.agents.habits import explaining_tool, refuse_a_context
 from stretto.agents.prompt import fields_of
 from stretto.core import Schema, Step, StrettoError, UsageError, as_step, explain, unwrap
 from stretto.core.files import by_id
@@ -163,6 +164,7 @@ def tool(
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 
 
+@explaining_tool
 def tool(
     function: Callable[..., Any] | None = None,
     /,
@@ -191,7 +193,7 @@ def tool(
             stateful=stateful,
             timeout_seconds=timeout_seconds,
         )
-    plain = _as_tool(function, name)
+    plain = as_tool(function, name)
     is_default = timeout_seconds == TIMEOUT_SECONDS
     return replace(
         plain,
@@ -217,15 +219,15 @@ def require_timeout(owner: str, seconds: object) -> None:
         raise UsageError(f"The timeout_seconds of {owner} must be above 0, not {seconds!r}.")
 
 
-def _as_tool(source: object, name: str) -> Tool:
+def as_tool(source: object, name: str = "") -> Tool:
     if isinstance(source, Tool):
         return source
     if isinstance(source, Step):
         return _step_as_tool(source)
     if not callable(source):
         raise UsageError(
-            f"{source!r:.80} is not a tool. Give a function, a step or an McpServer. To name a "
-            "tool, write @tool(name=...)."
+            f"{source!r:.80} is not a tool. Give a plain function, a step or an McpServer. To name "
+            "a tool, write @tool(name=...)."
         )
     original = source.func if isinstance(source, partial) else source
     name = name or getattr(original, "__name__", type(original).__name__)
@@ -333,6 +335,7 @@ def _function_parameters(function: Callable[..., Any], name: str) -> _Calling:
     for each in signature.parameters.values():
         if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             raise UsageError(f"The tool {name} takes {each}. Name each of its parameters.")
+        refuse_a_context(name, each.name, each.annotation)
         declared[each.name] = (
             Any if each.annotation is each.empty else each.annotation,
             ... if each.default is each.empty else each.default,

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
@@ -11,10 +11,11 @@ from typing import Any, BinaryIO
 
 from pydantic import ValidationError
 
-from stretto import Team, UsageError
+from stretto import File, Team, UsageError
 from stretto.cli.terminal import standard_input, tell
 from stretto.coordination.answers import require_text
 from stretto.core import Schema, explain
+from stretto.core.files import SIGNATURE_BYTES, as_input, by_id, is_schema, recognised
 from stretto.core.schemas import sketch
 from stretto.documents.strict_json import read_json
 from stretto.documents.text import read_text, text_in, with_plain_ends
@@ -23,6 +24,7 @@ MAX_INPUT_BYTES = 200_000_000
 _TEXT_FILES = (".txt", ".md")
 # Also with the wrong quotes, or with none, as a Windows shell leaves it.
 _STARTS_AS_JSON = re.compile(r"""[\s\[]*(\{\s*(["'“]|\w+\s*:)|\[\s*(["'“]|-?[\d.]+\s*,))""")
+_A_FILE = "@ and the name of a file that exists"
 _OPTION = re.compile(r"--[a-z][\w-]*(=.*)?")
 
 
@@ -44,9 +46,11 @@ def _read_request(argument: str, takes: Any, encoding: str | None) -> Any:
     is_inline = argument != "-" and not argument.startswith("@")
     if is_inline:
         _vet_inline(argument)
+    schema: Schema[Any] = Schema(takes)
+    if argument.startswith("@") and (whole := _as_a_file(argument[1:], schema)):
+        return whole
     text = argument if is_inline else _read(argument, encoding)
     file = "" if is_inline else argument.lower()
-    schema: Schema[Any] = Schema(takes)
     takes_any_text = takes in (str, str | None)
     if file.endswith(_TEXT_FILES) or (takes_any_text and file and not file.endswith(".json")):
         with suppress(ValidationError):
@@ -62,6 +66,12 @@ def _read_request(argument: str, takes: Any, encoding: str | None) -> Any:
             raise UsageError(fault) from None
         if takes in (object, Any) and _STARTS_AS_JSON.match(text):
             raise UsageError(f"{fault} If it is text, give it as @FILE.txt.") from None
+    # Only what the user typed may name a file. JSON from elsewhere could name their keys.
+    if is_inline and '"@' in text and not fault:
+        pictures, every = (
+            _with_files(readings[0], test) for test in (_is_a_picture, os.path.isfile)
+        )
+        readings = [pictures, readings[0], every, text]
     misfits = []
     for reading in readings:
         try:
@@ -72,7 +82,42 @@ def _read_request(argument: str, takes: Any, encoding: str | None) -> Any:
         _tell_of_unknown_fields(reading, schema)
         return value
     reason = fault if fault and text.lstrip().startswith(("{", "[")) else misfits[0]
-    raise UsageError(f"{reason} The flow takes: {sketch(schema.json_schema)}")
+    raise UsageError(f"{reason} The flow takes: {sketch(by_id(schema.json_schema, _A_FILE))}")
+
+
+def _as_a_file(name: str, schema: Schema[Any]) -> Any:
+    """The input as a `File`, if it is a picture or a PDF, or if the flow takes only files."""
+    if not (is_schema(schema.json_schema) or _is_a_picture(name)):
+        return None
+    file = File.read(os.path.expanduser(name))  # noqa: PTH111
+    for value in (file, [file]):
+        with suppress(ValidationError):
+            return schema.check(value)
+    wanted = sketch(by_id(schema.json_schema, _A_FILE))
+    raise UsageError(f"{name} is {file.media_type}, and no text. The flow takes: {wanted}")
+
+
+def _is_a_picture(name: str) -> bool:
+    """Or a PDF. A pipe is not read, since that would use it up."""
+    path = os.path.expanduser(name)  # noqa: PTH111
+    if not os.path.isfile(path):  # noqa: PTH113
+        return False
+    with _opened(path) as file:
+        return recognised(file.read(SIGNATURE_BYTES)) is not None
+
+
+def _with_files(given: object, is_meant: Callable[[str], bool]) -> Any:
+    """With the file in place of each "@NAME" within it."""
+
+    def within(part: object) -> object:
+        if not (isinstance(part, str) and part.startswith("@")):
+            return _with_files(part, is_meant)
+        name = os.path.expanduser(part[1:])  # noqa: PTH111
+        return as_input(File.read(name)) if is_meant(name) else part
+
+    if isinstance(given, dict):
+        return {key: within(part) for key, part in given.items()}
+    return list(map(within, given)) if isinstance(given, list) else given
 
 
 def _tell_of_unknown_fields(given: object, schema: Schema[Any]) -> None:

@@ -23,8 +23,10 @@ from stretto.core.errors import UsageError
 MAX_BYTES = 32_000_000
 MAX_NAME_LENGTH = 255
 ID_LENGTH = 12
+SIGNATURE_BYTES = 128
 MARK = "stretto.File"
 PDF = "application/pdf"
+SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 RIGHT_CALL = 'Give a picture or a document as File.read("photo.png") or File(data, "image/png")'
 
 _UNKNOWN = "application/octet-stream"
@@ -197,19 +199,25 @@ def offering(files: Iterable[File]) -> Iterator[None]:
         _offered.reset(token)
 
 
+def as_input(file: File) -> dict[str, Any]:
+    """The JSON that gives this file, whether or not a type asks for one."""
+    data = base64.b64encode(file.data).decode()
+    return {"type": MARK, "data": data, "media_type": file.media_type, "name": file.name}
+
+
 def is_schema(node: object) -> bool:
     """Whether this part of a JSON schema stands for a file."""
     return isinstance(node, dict) and node.get("properties") == _JSON_SCHEMA["properties"]
 
 
-def by_id(schema: Any) -> Any:
+def by_id(schema: Any, what: str = "The id of a File.") -> Any:
     """A JSON schema in which each file is an id, since a model cannot write a file's bytes."""
     if is_schema(schema):
         about = schema.get("description", "")
-        return {"type": "string", "description": f"{about} The id of a File.".strip()}
+        return {"type": "string", "description": f"{about} {what}".strip()}
     if isinstance(schema, dict):
-        return {key: by_id(part) for key, part in schema.items()}
-    return [by_id(part) for part in schema] if isinstance(schema, list) else schema
+        return {key: by_id(part, what) for key, part in schema.items()}
+    return [by_id(part, what) for part in schema] if isinstance(schema, list) else schema
 
 
 def is_raw(value: object) -> bool:

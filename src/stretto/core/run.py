@@ -1,6 +1,7 @@
 """Drives a flow from its start, or from its journal, to a result."""
 
 import asyncio
+import reprlib
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,11 @@ Out = TypeVar("Out", covariant=True)
 THE_RUN = "the run"
 INTERRUPTED = "it was interrupted"
 CANCELLED_ON_REQUEST = "it was cancelled on request"
+MAX_SHOWN = 1000
+
+_BRIEFLY = reprlib.Repr()
+_BRIEFLY.maxstring = _BRIEFLY.maxother = MAX_SHOWN
+_BRIEFLY.maxlevel, _BRIEFLY.maxlist, _BRIEFLY.maxdict = 3, 10, 10
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,13 @@ class Result(Generic[Out]):
     _cause: BaseException | None = field(default=None, repr=False, compare=False)
     partial: list[object] | None = field(default=None, repr=False, kw_only=True)
     """If the budget stopped a batch (`each`): its outputs, with a `Failed` for each missing one."""
+
+    def __repr__(self) -> str:
+        parts: dict[str, object] = {"output": self._output} if self.has_output else {}
+        lists = {"questions": self.questions, "problems": self.problems}
+        parts |= {name: items for name, items in lists.items() if items}
+        shown = "".join(f", {name}={_briefly(part)}" for name, part in parts.items())
+        return f"Result(id={self.id!r}, status={self.status.value!r}{shown}, usage={self.usage})"
 
     @property
     def has_output(self) -> bool:
@@ -160,6 +173,11 @@ async def _end(root: Scope, status: Status, output: object, gives: object = obje
         )
         run.journal.append(ended)
         await run.journal.commit()
+
+
+def _briefly(value: object) -> str:
+    text = _BRIEFLY.repr(value)
+    return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}..."
 
 
 def _stored(output: object, gives: object) -> str:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from stretto.agents.prompt import field_names
 from stretto.core import Schema, Status, Step, UsageError, canonical, explain
+from stretto.core.files import SUFFIXES, File, as_input
 from stretto.core.schemas import sketch
 from stretto.core.values import digest
 from stretto.documents.strict_json import read_json
@@ -187,7 +188,8 @@ def _input(entry: Entry, takes: Schema[Any], encoding: str | None) -> Any:
         raise entry.error((key,), fault) from None
     except UsageError as error:
         raise entry.error((key,), f"{error}.") from None
-    if isinstance(given, dict):  # Validation lets a misspelt optional field by without a word.
+    if isinstance(given, dict) and not isinstance(value, File):
+        # Validation lets a misspelt optional field by without a word.
         _check_fields(entry, key, given, _fields_of(takes), "input")
     return value
 
@@ -197,6 +199,8 @@ def _file_input(entry: Entry, encoding: str | None) -> Any:
         raise entry.error(("file",), "this must be a path, from the folder of the case file.")
     path = entry.path.parent / name.replace("\\", "/")
     try:
+        if path.suffix.lower() in SUFFIXES:
+            return as_input(File.read(path))
         text = read_text(path, encoding, MAX_BYTES)
         return read_json(text) if path.suffix.lower() == ".json" else text
     except UsageError as error:

@@ -5,7 +5,7 @@ Each call is charged to its run: a `Bill` reserves an estimate, which the real u
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -358,6 +358,8 @@ class Pool:
                 self._unused.set()
 
     def source(self, model: str | ModelSource | None) -> ModelSource:
+        if not isinstance(model, Hashable):
+            return choose_model(model)
         if model not in self._by_choice:
             self._by_choice[model] = choose_model(model)
         return self._by_choice[model]

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from stretto.core import UsageError
 from stretto.core.concurrency import in_thread
 from stretto.core.journal import ModelName
+from stretto.core.mistakes import explaining
 from stretto.core.values import digest
 from stretto.models.discovery import deprecation_of, discover
 from stretto.models.protocol import Client, ModelSource, ModelUnusable, Profile
@@ -29,6 +30,19 @@ _OLLAMA_TAG = re.compile(r"(\d+(\.\d+)?[bm]|latest)\b", re.IGNORECASE)
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: ([!-~]+( +[!-~]+)*)?", re.ASCII)
 
 
+@explaining(
+    'Model("openai:gpt-4o", settings={"top_p": 0.9})',
+    {
+        "model model_name model_id provider": "Its name comes first, after its provider's.",
+        "temperature max_tokens stop": "Give it to the Agent.",
+        "top_p seed model_kwargs model_settings extra_body": "Put it in settings=.",
+        "api_base openai_api_base url endpoint host": "Write base_url=.",
+        "timeout request_timeout timeout_seconds": "Write deadline_seconds=.",
+        "reasoning reasoning_effort": "Write thinking=.",
+        "default_headers extra_headers": "Write headers=.",
+        "max_retries retries": "A failure that may pass is retried already.",
+    },
+)
 @dataclass(frozen=True)
 class Model:
     """`local`, `local:PATH_OR_REPO` or `provider:name`; with `base_url`, also a server's own name.
@@ -204,6 +218,11 @@ def choose_model(model: str | ModelSource | None, base_url: str | None = None) -
     # Python 3.11 checks a protocol by reading each property, and `profile` may ask a server.
     if isinstance(model, Model | ModelSource):
         return model
+    if not isinstance(model, str | None):
+        raise UsageError(
+            f'A {type(model).__name__} is no model here. Give a name, as in model="openai:gpt-4o", '
+            "or a stretto.Model."
+        )
     # Whoever asks for `local` by name must not have files sent away by a forgotten variable.
     if not (model and _is_local(model)):
         base_url = base_url or os.environ.get("STRETTO_BASE_URL")

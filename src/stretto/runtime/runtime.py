@@ -67,6 +67,8 @@ MAX_ID_LENGTH = 200
 # No vowels and no look-alikes: an id spells no word, and survives being read aloud.
 _ID_LETTERS = "23456789bcdfghjkmnpqrstvwxz"
 
+_KEEP = "To keep one across a notebook's cells: runtime = await Runtime().open()"
+
 STAND_IN: ContextVar[Callable[["Runtime"], None] | None] = ContextVar(
     "stretto_stand_in", default=None
 )
@@ -145,7 +147,17 @@ class Runtime:
         self.fleet_client: FleetClient | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
+    async def open(self) -> Self:
+        """Open it without `async with`, as a notebook must. It stays open until `close`."""
+        return self if self._is_open else await self.__aenter__()
+
+    async def close(self) -> None:
+        """Stop its runs, which can be resumed later, and close its connections."""
+        if self._is_open:
+            await self.__aexit__(None)
+
     async def __aenter__(self) -> Self:
+        self._loop = asyncio.get_running_loop()
         if stand_in := STAND_IN.get():
             stand_in(self)
         self._default_model = self.pool.source(self._model)
@@ -449,7 +461,14 @@ class Runtime:
     @property
     def _open_store(self) -> Store:
         if not self._is_open:
-            raise UsageError("Open the runtime first: async with Runtime() as runtime: ...")
+            raise UsageError(
+                f"Open the runtime first: async with Runtime() as runtime: ... {_KEEP}"
+            )
+        if self._loop.is_closed():
+            raise UsageError(
+                "The event loop that opened this runtime has ended. Open it and use it within one "
+                "asyncio.run()."
+            )
         return self.store
 
     def _require_fleet(self) -> FleetClient:
@@ -654,7 +673,7 @@ def run(
     else:
         raise UsageError(
             "stretto.run() blocks, so async code and notebooks cannot call it. Write: "
-            "async with Runtime() as runtime: result = await runtime.run(flow, value)"
+            "async with Runtime() as runtime: result = await runtime.run(flow, value). " + _KEEP
         )
     return asyncio.run(main())
 

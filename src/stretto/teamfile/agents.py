@@ -170,7 +170,7 @@ class AgentSection(Section):
     prompt: Text | PromptFile | None = None
     """What the model reads in place of the whole input. Also a template."""
     input: WrittenSchema | None = None
-    """JSON Schema, or file.py:Model. By default it takes any value."""
+    """JSON Schema, file, or file.py:Model. By default it takes any value."""
     output: WrittenSchema | None = None
     """JSON Schema, or file.py:Model. By default it gives text."""
     description: str = ""

@@ -1,19 +1,22 @@
 """A schema in a team file, as a type that steps can take and give."""
 
 import copy
+import json
 import keyword
 from dataclasses import make_dataclass
 from typing import Any, get_origin
 
 from pydantic_core import PydanticCustomError, core_schema
 
-from stretto.core import Schema, plain
+from stretto.core import File, Schema, canonical, plain, to_json
+from stretto.core.files import MARK, by_id, files_in, from_json, is_schema
 from stretto.core.schemas import MAX_MESSAGE_LENGTH, Violation, reference_in, resolve, violation
 from stretto.documents.yaml_file import likely
 from stretto.teamfile.sections import Location
 
 WrittenSchema = str | dict[str, Any]
 
+FILE = "file"
 MAX_PARTS = 1000
 MAX_DEPTH = 20
 
@@ -25,13 +28,17 @@ _HOLD_NONE = """const default dependentRequired deprecated description enum exam
 exclusiveMaximum exclusiveMinimum format maxContains maximum maxItems maxLength maxProperties
 minContains minimum minItems minLength minProperties multipleOf pattern readOnly required title
 type uniqueItems writeOnly""".split()
+_HOLD_DATA = "const default enum examples".split()
 _LEFT_OUT = "$comment $defs $id $ref $schema definitions".split()
 _KEYWORDS = [*_HOLD_ONE, *_HOLD_A_LIST, *_HOLD_NAMES, *_HOLD_NONE, *_LEFT_OUT]
-_TYPES = "string integer number boolean array object null".split()
+_TYPES = "string integer number boolean array object null file".split()
 
 
 def type_of(written: WrittenSchema, where: Location) -> Any:
+    if written in (FILE, {"type": FILE}):
+        return File
     if isinstance(written, dict):
+        written = _file_types_spelled_out(written)
         _require_valid(written, where)
         schema = _Expansion(written, where).of(written, where, 0)
         return str if schema == {"type": "string"} else _type(schema)
@@ -43,6 +50,17 @@ def type_of(written: WrittenSchema, where: Location) -> Any:
     with where.locating_errors():
         Schema(annotation)
     return annotation
+
+
+def _file_types_spelled_out(node: Any) -> Any:
+    """`type: file` is our own addition to JSON Schema."""
+    if isinstance(node, list):
+        return [_file_types_spelled_out(part) for part in node]
+    if not isinstance(node, dict):
+        return node
+    if node.get("type") == FILE:
+        return node | Schema(File).json_schema
+    return {k: v if k in _HOLD_DATA else _file_types_spelled_out(v) for k, v in node.items()}
 
 
 def _require_valid(schema: dict[str, Any], where: Location) -> None:
@@ -74,6 +92,8 @@ class _Expansion:
                 f"this schema refers to itself, or has over {MAX_PARTS:,} parts or "
                 f"{MAX_DEPTH} levels. Write it in Python, and name it as file.py:Model."
             )
+        if is_schema(schema):
+            return schema
         _require_known_names(schema, where)
         expanded = {
             key: self._under(key, value, where.at(key), depth + 1)
@@ -119,9 +139,14 @@ def _require_known_names(schema: dict[str, Any], where: Location) -> None:
 def _type(schema: dict[str, Any]) -> Any:
     """A type whose values are plain JSON that fits `schema`."""
 
+    has_files = by_id(schema) != schema
+
     def validate(value: object) -> Any:
-        data = plain(value)
-        if error := violation(schema, data, formats=True):
+        data = checked = plain(value)
+        if (held := files_in(value)) or has_files:
+            data = _with_files(data, [schema], {canonical(file): file for file in held})
+            checked = json.loads(to_json(data), object_hook=_as_given)
+        if error := violation(schema, checked, formats=True):
             # A message starts with the value, which may be long, and ends with the reason.
             fault = str(Violation(error.path, error.message[-MAX_MESSAGE_LENGTH:]))
             raise PydanticCustomError("json_schema", "{fault}", {"fault": fault})
@@ -137,6 +162,31 @@ def _type(schema: dict[str, Any]) -> Any:
         "__get_pydantic_json_schema__": lambda *_: copy.deepcopy(schema),
     }
     return type("Inline", (carrier,), {name: classmethod(hook) for name, hook in hooks.items()})
+
+
+def _with_files(data: Any, schemas: list[Any], held: dict[str, File]) -> Any:
+    """With each file that it held put back, and each that one of `schemas` asks for read."""
+    schemas = [schema for schema in schemas if isinstance(schema, dict)]
+    for schema in schemas:
+        schemas += [p for key in _HOLD_A_LIST for p in schema.get(key, ()) if isinstance(p, dict)]
+    if isinstance(data, list):
+        return [_with_files(item, [s.get("items") for s in schemas], held) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if data.get("type") == MARK and (file := held.get(canonical(data))):
+        return file
+    if any(map(is_schema, schemas)):
+        return from_json(data)
+
+    def of(name: str) -> list[Any]:
+        return [s.get("properties", {}).get(name, s.get("additionalProperties")) for s in schemas]
+
+    return {name: _with_files(part, of(name), held) for name, part in data.items()}
+
+
+def _as_given(fields: dict[str, Any]) -> dict[str, Any]:
+    """A file's schema asks for its data, which its description lacks."""
+    return fields | {"data": ""} if fields.get("type") == MARK else fields
 
 
 def _can_be_a_field(name: str) -> bool:
