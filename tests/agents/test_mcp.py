@@ -56,6 +56,7 @@ def test_tools_are_listed_and_called_and_keys_stay_out(folder, monkeypatch):
     assert "query: 5 is not of type 'string'" in invalid
     assert "the index is damaged" in broken
     assert "Left out" in picture
+    assert [file.data[:4] for file in model.requests[1].files] == [b"\x89PNG"]
     assert (folder / "saved").read_text().startswith("milk a/save@")
     assert {"NOTES_TOKEN=[key]", "NOTES_FOLDER=somewhere"} <= set(env.split())
     assert "OPENAI" not in env

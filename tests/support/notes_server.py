@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import anyio
-from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver import Audio, Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
@@ -38,8 +38,8 @@ def environment() -> str:
 
 
 @reads
-def picture() -> Image:
-    return Image(data=b"x", format="png")
+def picture() -> list[Image | Audio]:
+    return [Image(data=b"\x89PNG\r\n\x1a\n", format="png"), Audio(data=b"x", format="wav")]
 
 
 @reads

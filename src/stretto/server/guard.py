@@ -17,6 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stretto.documents.strict_json import read_json
 
+MAX_FILE_DATA_BYTES = 44_000_000
+"""Beside the rest of a run's input: room for the largest `File` in base64."""
 MAX_BODY_BYTES = 4_000_000
 MAX_DEPTH = 64
 BODY_SECONDS = 30
@@ -34,6 +36,7 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_FILE_DATA = re.compile(rb'"data"\s*:\s*"[A-Za-z0-9+/=\\]{1000,}+"')
 # Any port, so that a tunnel works. A site that rebinds its name to loopback still sends that name.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 # These ship in the package, and a browser loads them without a key.
@@ -157,17 +160,21 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
 
 
 async def _read_body(request: Request) -> bytes:
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+    limit = MAX_BODY_BYTES + MAX_FILE_DATA_BYTES * (request.url.path == "/api/v1/runs")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise HTTPException(413, _TOO_LARGE)
     body = bytearray()
     try:
         async with asyncio.timeout(BODY_SECONDS):
             async for chunk in request.stream():
                 body += chunk
-                if len(body) > MAX_BODY_BYTES:  # A chunked body declares no length.
+                if len(body) > limit:  # A chunked body declares no length.
                     raise HTTPException(413, _TOO_LARGE)
     except TimeoutError:
         raise HTTPException(408, f"The body did not arrive within {BODY_SECONDS} s.") from None
+    # Base64 is one long string, which costs a parser little.
+    if len(body) > MAX_BODY_BYTES and len(_FILE_DATA.sub(b"", body)) > MAX_BODY_BYTES:
+        raise HTTPException(413, _TOO_LARGE)
     if not body:
         return b""
     kind = request.headers.get("content-type", "").partition(";")[0]

@@ -3,6 +3,7 @@ import re
 import httpx2
 import pytest
 
+from stretto.core.files import File, as_input, describe
 from stretto.server.guard import MAX_BODY_BYTES, MAX_DEPTH
 from tests.server.api.flows import echo
 from tests.support.site import Site
@@ -110,3 +111,9 @@ def test_a_body_is_json_and_limited_even_in_chunks(site):
     for _ in range(MAX_DEPTH - 1):
         deepest = [deepest]
     assert site.until(site.start("echo", deepest), "ok")["output"] == deepest
+
+
+def test_a_files_data_has_room_of_its_own(site):
+    file = File(bytes(MAX_BODY_BYTES), "image/png", "large.png")
+    run = site.until(site.start("echo", [as_input(file)]), "ok")
+    assert run["output"] == [describe(file)]
