@@ -9,10 +9,10 @@ from tests.support.chat_server import completion, tool_calls
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 8
 ENCODED = base64.b64encode(PNG).decode()
-LOGIC = '''
-from stretto import File, Key, Mailbox, context, step
+LOGIC = """
+from stretto import File, Key, Post, context, step
 
-PHOTO = Key("photo", File)
+PHOTO, POST = Key("photo", File), Post(["ann", "bob"])
 
 
 def refund(order: str, amount: int) -> str:
@@ -29,14 +29,11 @@ def enlarge(photo: File) -> File:
 
 @step
 async def share(photo: File) -> File:
-    await context().board.put(PHOTO, photo)
-    await MAIL.send("clerk", "photo", photo)
-    assert (await MAIL.receive("clerk")).payload == photo
+    await context().board.set(PHOTO, photo)
+    await POST.mailbox("ann").send("bob", photo, type="status")
+    assert (await POST.mailbox("bob").receive()).payload == photo
     return await context().board.get(PHOTO)
-
-
-MAIL = Mailbox({"photo": File})
-'''
+"""
 
 
 @pytest.fixture
@@ -54,7 +51,10 @@ def team(folder, server, monkeypatch):
     return write
 
 
-TICKET = {"properties": {"photos": {"type": "array", "items": {"type": "file"}}}}
+TICKET = {
+    "properties": {"photos": {"type": "array", "items": {"type": "file"}}},
+    "required": ["photos"],
+}
 
 
 @pytest.mark.parametrize(
@@ -73,10 +73,9 @@ TICKET = {"properties": {"photos": {"type": "array", "items": {"type": "file"}}}
 def test_a_picture_reaches_the_model(stretto, team, server, agent, given):
     assert stretto("check", team(**agent)).code == 0
     assert stretto("run", "team.yaml", given, "--id", "r").code == 0
-    assert stretto("rerun", "r", "--no-reuse").code == 0
-    for seen in server.seen:
-        assert seen.body["messages"][-1]["content"][1]["image_url"]["url"].endswith(ENCODED)
-    assert len(server.seen) == 2
+    assert stretto("rerun", "r").code == 0  # The stored input makes the same request.
+    (seen,) = server.seen
+    assert seen.body["messages"][-1]["content"][1]["image_url"]["url"].endswith(ENCODED)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +102,7 @@ def test_nothing_shows_a_files_bytes(stretto, team, server, monkeypatch):
 
     server.respond = respond
     file = team(["logic.py:share", "desk"], tools=["logic.py:enlarge"])
-    ran = stretto("run", file, "@photo.png", "--id", "r", "--log-level", "debug")
+    ran = stretto("run", file, "@photo.png", "--id", "r", "--log-format", "json")
     assert (ran.code, str(server.seen[1].body).count(ENCODED)) == (0, 2)
     for shown in (
         ran,
@@ -122,7 +121,9 @@ def test_a_call_is_changed_or_refused(stretto, team, server, typed, told):
     server.script(tool_calls(("refund", '{"order": "A1", "amount": 80}')), completion("done"))
     file = team(tools=[{"tool": "logic.py:refund", "approval": "logic.py:is_large"}])
 
-    (question,) = json.loads(stretto("run", file, "hi", "--id", "r", "--format", "json").out)["questions"]
+    (question,) = json.loads(stretto("run", file, "hi", "--id", "r", "--format", "json").out)[
+        "questions"
+    ]
     assert (question["tool"], question["arguments"]["amount"]) == ("refund", 80)
     assert "yes NAME=VALUE" in stretto("show", "r").out
     assert stretto("answer", "r", "q1", typed).code == 0

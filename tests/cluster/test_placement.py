@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import stretto
-from stretto import Agent, Budget, Runtime, Status, UsageError
+from stretto import Agent, Budget, File, Runtime, Status, UsageError
 from stretto.cluster import Fleet
+from stretto.core.files import as_input
 from stretto.teamfile.load import compile_team
 from stretto.testing import ScriptedModel
 from tests.support import placed_teams as teams
@@ -95,6 +96,18 @@ async def test_the_queue_calls_the_model_and_the_run_keeps_the_conversation(rt, 
     steps = (await rt.store.history(result.id)).steps.values()
     assert [step.start.kind for step in steps].count("turn") == 2
     assert [run.id for run in await rt.store.runs(10)] == [result.id]
+
+
+async def test_a_file_and_an_edited_call_pass_between_workers(rt, server):
+    photo = File(b"\x89PNG\r\n\x1a\n" + bytes(999))
+    server.script(tool_calls(("look_up", '{"word": "a"}')), completion({"go": True}))
+    waiting = await rt.run(teams.judge, [photo])
+    await rt.answer(waiting.id, "q1", {"approved": True, "arguments": {"word": "b"}})
+
+    assert (await rt.resume(teams.judge, waiting.id)).output.go
+    _, asked, _, returned = server.seen[1].body["messages"]
+    assert asked["content"][1]["image_url"]["url"].endswith(as_input(photo)["data"])
+    assert returned["content"].endswith("b: 找到了")
 
 
 async def test_cached_tokens_on_a_queue_are_counted(rt, server):

@@ -5,7 +5,6 @@ import io
 import json
 import random
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 from pydantic import BaseModel, ValidationError
@@ -120,8 +119,10 @@ def attach(photo: File) -> Ticket:
     return Ticket(text="broken", photos=[photo])
 
 
-async def test_it_is_stored_once_and_pruned_with_its_last_run(tmp_path: Path):
-    flow, place = forward >> attach >> forward, tmp_path / "runs.db"
+@pytest.mark.parametrize("is_server", [False, True])
+async def test_it_is_stored_once_and_pruned_with_its_last_run(request, tmp_path, is_server):
+    place = request.getfixturevalue("postgres_url") if is_server else tmp_path / "runs.db"
+    flow = forward >> attach >> forward
 
     async def copies(runtime):
         stored = "SELECT coalesce(sum(length(text)), 0) FROM contents"
