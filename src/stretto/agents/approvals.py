@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from stretto.agents.tools import Arguments, Tool
+from stretto.agents.tools import Arguments, Tool, apply_rule
 from stretto.core import context
 from stretto.core.effects import approval_questions
 from stretto.core.execution import record
@@ -89,7 +89,7 @@ async def _is_needed(scope: Scope, tool: Tool, arguments: Arguments) -> bool:
     if note.past and note.past.output:
         return bool(json.loads(note.past.output))
     try:
-        answer = await tool.asks_about(arguments)
+        answer = await apply_rule(tool, arguments)
         fault = None if isinstance(answer, bool) else f"it gave {answer!r:.80}, not True or False"
     except Exception as error:  # noqa: BLE001 - whatever went wrong, a person can still decide
         answer, fault = True, f"{type(error).__name__}: {error}"

@@ -64,7 +64,7 @@ class Tool:
                 "effects or need approval."
             )
         if callable(self.approval):
-            self._names_for(self.approval)
+            _names_for(self, self.approval)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         scope = CURRENT.get(None)
@@ -112,30 +112,6 @@ class Tool:
     def is_guarded(self) -> bool:
         """Whether a dry run leaves it out. What needs approval is taken to matter."""
         return self.effects or bool(self.approval)
-
-    async def asks_about(self, arguments: Arguments) -> object:
-        """What its rule for approval says of a call."""
-        assert callable(self.approval)
-        known = self.parameters.get("properties", {})
-        values = {name: about.get("default") for name, about in known.items() if about is not True}
-        values |= self.read(arguments)
-        call = partial(self.approval, **{n: values[n] for n in self._names_for(self.approval)})
-        return await invoke(call, is_async=inspect.iscoroutinefunction(call))
-
-    def _names_for(self, rule: Rule) -> list[str]:
-        known, wanted = (
-            list(self.parameters.get("properties", ())),
-            inspect.signature(rule).parameters,
-        )
-        for name, each in wanted.items():
-            is_needed = each.default is each.empty and each.kind is not each.VAR_KEYWORD
-            if is_needed and (name not in known or each.kind is each.POSITIONAL_ONLY):
-                raise UsageError(
-                    f"The rule for approval of {self.name} takes {name}, which the tool does not. "
-                    f"Give it any of the tool's parameters: approval=lambda {', '.join(known)}: ..."
-                )
-        takes_all = any(each.kind is each.VAR_KEYWORD for each in wanted.values())
-        return [name for name in known if takes_all or name in wanted]
 
 
 @overload
@@ -212,6 +188,32 @@ def name_for_model(name: str) -> str:
     if plain == name:
         return name
     return f"{plain.strip('_')[: MAX_NAME_LENGTH - 5] or 'tool'}_{digest(name)[:4]}"
+
+
+async def apply_rule(tool: Tool, arguments: Arguments) -> object:
+    """What its rule for approval says of a call."""
+    assert callable(tool.approval)
+    known = tool.parameters.get("properties", {})
+    values = {name: about.get("default") for name, about in known.items() if about is not True}
+    values |= tool.read(arguments)
+    call = partial(tool.approval, **{n: values[n] for n in _names_for(tool, tool.approval)})
+    return await invoke(call, is_async=inspect.iscoroutinefunction(call))
+
+
+def _names_for(tool: Tool, rule: Rule) -> list[str]:
+    known, wanted = (
+        list(tool.parameters.get("properties", ())),
+        inspect.signature(rule).parameters,
+    )
+    for name, each in wanted.items():
+        is_needed = each.default is each.empty and each.kind is not each.VAR_KEYWORD
+        if is_needed and (name not in known or each.kind is each.POSITIONAL_ONLY):
+            raise UsageError(
+                f"The rule for approval of {tool.name} takes {name}, which the tool does not. "
+                f"Give it any of the tool's parameters: approval=lambda {', '.join(known)}: ..."
+            )
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in wanted.values())
+    return [name for name in known if takes_all or name in wanted]
 
 
 def require_timeout(owner: str, seconds: object) -> None:
