@@ -92,6 +92,9 @@ async def test_what_is_not_read_only_has_effects_unless_the_user_says_otherwise(
         assert (dry.output, dry.problems[0].step) == ("a note on x", "a/save")
         asking = await runtime.run(librarian(approval=["save"]), "go")
         assert (len(asking.questions), (folder / "saved").exists()) == (1, False)
+        picky = librarian(approval={"save": lambda text: text == "secret"})
+        model = scripted([call("save", text="secret")])
+        assert (await runtime.run(picky, "go", model=model)).questions[0].tool == "save"
         await runtime.run(librarian(effects=False), "go", dry_run=True)
         assert (folder / "saved").exists()
 

@@ -348,8 +348,10 @@ class Agent(Step[In, Out]):
         if not self._toolset:
             refuse_a_path(value)
         question = self._prompt.render(value) if self._prompt else as_text(value)
-        if mentions_another(question, files_in(value)):
-            context().warn("its input mentions a file that it does not hold, so the model lacks it")
+        if mentions_another(system + question, files_in(value)):
+            context().warn(
+                "its prompt names a file that is not in its input, so the model lacks it"
+            )
         return attach(question, value, beside=system)
 
     async def _write_instructions(self, value: In) -> str:

@@ -21,6 +21,10 @@ from stretto.store.records import RunRecord
 from stretto.teams import stored
 
 MAX_PAGE = 200
+_ANSWER = (
+    "It must fit the question's schema. A question about a `tool` also takes "
+    '{"approved": true, "arguments": {...}} and {"approved": false, "reason": "..."}.'
+)
 MAX_LIMIT = 10**12
 
 RunStatus = Literal["running", "waiting", "ok", "degraded", "failed", "cancelled", "interrupted"]
@@ -107,7 +111,7 @@ class RunList(BaseModel):
 
 
 class Answer(Strict):
-    value: Annotated[Any, Field(description="It must fit the question's schema.")]
+    value: Annotated[Any, Field(description=_ANSWER)]
 
 
 class AskedQuestion(BaseModel):
