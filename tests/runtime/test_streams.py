@@ -116,6 +116,17 @@ async def test_an_answer_that_a_resume_only_replays_comes_back(runtime):
     assert texts_of(await read(await runtime.reopen(flow, run.id))) == {"writer": "good"}
 
 
+async def test_a_specialists_text_follows_a_handoff_and_goes_if_a_check_rejects_it(runtime):
+    seen, triage = asyncio.Event(), Agent("triage", "Route.", handoffs=[writer])
+    script = {
+        "triage": lambda r: call(r.tools[0].name),
+        "writer": [streamed("b", seen, "ad"), "ok"],
+    }
+    flow = triage.check(lambda text: text == "ok").retry(1)
+    run = await runtime.start(flow, "x", model=ScriptedModel(script))
+    assert texts_of(await read(run, seen)) == texts_of(await read(run)) == {"triage/writer": "ok"}
+
+
 async def test_text_comes_from_an_agent_that_is_a_tool(runtime):
     seen, boss = asyncio.Event(), Agent("boss", "Lead.", tools=[Agent("writer", "W.", input=str)])
     script = {"boss": [call("writer", input="x"), "Done."], "writer": [streamed("a", seen, "b")]}

@@ -280,10 +280,9 @@ class _RunReader:
             return
         if end.status in _LOST:
             yield from self._take_back_nested(end.key)
-        if end.rejected and start.wraps:  # A check has turned down what is inside it.
-            yield from self._take_back_nested(start.wraps)
-            if text := self._ended.get(start.wraps):
-                yield from text.discard()
+        if end.rejected:  # A check has turned down all that was done inside it.
+            for key in [key for key in self._ended if self._is_inside(key, end.key)]:
+                yield from self._ended[key].discard()
         if text := self._texts.pop(end.key, None):
             # After a resume, it may have needed no new turn.
             yield from text.discard() if end.status in _LOST else text.update()
@@ -293,6 +292,11 @@ class _RunReader:
         if start.kind in REPORTED_KINDS:
             output, step = self._output(start, value) if value else None, self._prefix + start.title
             yield Event("ended", step, end.reason or "", output, end.status, key=end.key)
+
+    def _is_inside(self, key: str, outer: str) -> bool:
+        while key != outer and (start := self._started.get(key)):
+            key = start.parent
+        return key == outer
 
     def _text_of(self, agent: StepStarted) -> _Text:
         if not (text := self._texts.get(agent.key) or self._ended.pop(agent.key, None)):
