@@ -77,7 +77,7 @@ async def test_an_edited_prompt_or_a_removed_specialist_does_not_stop_the_conver
     async with Runtime(model=(script := model())) as runtime:
         await runtime.run(desk(), "Hello", conversation="c")
         result = await runtime.run(desk(billing="Be kind."), "More", conversation="c")
-        assert (result.problems, script.requests[-1].messages[0].text) == ([], "Be kind.")
+        assert (result.problems, script.requests[-1].text.count("Be kind.")) == ([], 1)
         without = Agent("triage", "Sort.", handoffs=[Agent("sales", "Sell.")])
         alone = ScriptedModel({"triage": ["Me again."]})
         assert (

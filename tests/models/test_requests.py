@@ -90,6 +90,17 @@ def test_the_check_finds_a_field_that_the_sdk_lacks(server, model, name):
         check_types(api_of(server.seen[0]), body)
 
 
+@pytest.mark.parametrize("name", [GPT, CLAUDE, GEMINI, BEDROCK, "ollama:qwen3:30b"])
+def test_a_history_with_a_handoff_fits_the_sdks_types(server, model, name):
+    calls = iter([("transfer_to_adder", {}), ("add", {"a": 2})])
+    server.respond = lambda seen: reply_to(seen, "fine", next(calls, None))
+    first = Agent("first", "Sort.", handoffs=[Agent("adder", "Add.", tools=[add])])
+    for text in ("one", "two"):
+        assert stretto.run(first, text, conversation="c", model=model(name)).output == "fine"
+    check_all(server, name)
+    assert "transfer_to_adder" in json.dumps(server.seen[-1].body)
+
+
 @pytest.mark.parametrize("name", PATHS)
 def test_an_agent_with_tools_and_a_schema_fits_the_sdks_types(server, model, name):
     calls = iter([("add", {"a": 2})])

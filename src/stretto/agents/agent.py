@@ -84,6 +84,7 @@ Out = TypeVar("Out", default=str, covariant=True)
 
 ASKING_AGAIN = "That cannot be used: "
 """How the message begins that turns an answer down."""
+_BEFORE_THE_HANDOFF = "[The user's message ends here. Before the handoff, these calls were made.]"
 _HAD_TO_ANSWER = "it had to answer without more tools, because"
 # A re-ask shows the model its own reply, which must not overflow the context in turn.
 MAX_ECHOED_CHARACTERS = 4000
@@ -332,7 +333,8 @@ class Agent(Step[In, Out]):
         return Wire.any_of([output, *answers]) if answers else output
 
     async def _answer(self, value: In) -> Out | Handoff:
-        system = paragraphs(await self._write_instructions(value), self._guidance)
+        instructions = await self._write_instructions(value)
+        system = paragraphs(instructions, self._guidance, self._handoffs.introduction(self))
         question, files = self._question(value, system)
         transfers = self._handoffs.tools(self)
         conversation = _Conversation(self, await self._toolset.open(*transfers.targets), transfers)
@@ -443,7 +445,8 @@ class _Conversation(Generic[Out]):
         """Read the earlier turns. Gives the question, with the calls that were made for it."""
         agent, calls = self._agent, self._agent._handoffs.calls
         room = agent._tokens_to_read(self._endpoint)
-        question = paragraphs(question, *(str(c.cut_to(room // 2 // len(calls))) for c in calls))
+        if made := [str(call.cut_to(room // 2 // len(calls))) for call in calls]:
+            question = paragraphs(question, _BEFORE_THE_HANDOFF, *made)
         files += tuple(file for call in calls for file in call.files)
         taken = estimate_tokens(paragraphs(system, question)) + file_tokens(files)
         said = await earlier_turns(

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 from stretto.agents.history import Said, SharedHistory
-from stretto.agents.tools import Tool
+from stretto.agents.tools import Tool, name_for_model
 from stretto.core import Step, UsageError, context, unwrap
 from stretto.core.journal import AGENT, HANDOFF
 from stretto.core.scope import current_scope
@@ -55,6 +55,12 @@ class Handoffs:
                     "Rename one."
                 )
         return cls(tuple(dict.fromkeys(targets)))
+
+    def introduction(self, owner: AnyStep) -> str | None:
+        """Or a model that reads "billing has the conversation now" would not know who is meant."""
+        if self.first:
+            return f"You are the agent {owner.name}, and the conversation was handed over to you."
+        return None
 
     def tools(self, owner: AnyStep) -> "Transfers":
         back = [self.first] if self.first and self.first.name != owner.name else []
@@ -108,15 +114,21 @@ class Transfers:
         return tuple(call for call in calls if call is first or not self.target_of(call))
 
 
+def transfer_name(target: AnyStep) -> str:
+    """That of the tool, as a model sees it."""
+    return name_for_model(TRANSFER + target.name)
+
+
 def _transfer_to(target: AnyStep, *, is_back: bool) -> Tool:
     purpose = (
         f"Hand the conversation back to {target.name}, if the user's request is not one for you."
         if is_back
         else f"Hand the conversation over to {target.name}, who then answers the user."
     )
+    about = target.description and f"About {target.name}: {target.description}"
     return Tool(
         name=f"{TRANSFER}{target.name}",
-        description=f"{purpose} About {target.name}: {target.description}",
+        description=f"{purpose} {about}".strip(),
         parameters={"type": "object", "properties": {}},
         bind=lambda _: partial(_transferred, target.name),
         source=_transferred,

@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
@@ -148,6 +148,7 @@ class _Explorer:
         self.agents = [name for name, step in wiring.leaves.items() if step.kind == "agent"]
         self._goals = {n for n, step in wiring.leaves.items() if step.kind in ("agent", "function")}
         self._texts = list(dict.fromkeys([TEXT, *wiring.hints.keywords]))
+        self._resources = team.resources
         self._flow, self._inputs, self._wiring = team.flow, inputs, wiring
         # Generated values take no time and cost nothing, so only the count of calls is real.
         self._budget = Budget(calls=(team.budget or Budget()).calls)
@@ -192,7 +193,13 @@ class _Explorer:
     async def _run(self, scenario: Scenario) -> _DryRun:
         seconds = min(self.seconds_left, SECONDS_PER_RUN)
         run = await dry_run(
-            self._flow, self._wiring, self._inputs(scenario), scenario, self._budget, seconds
+            self._flow,
+            self._wiring,
+            self._inputs(scenario),
+            scenario,
+            self._budget,
+            seconds,
+            self._resources,
         )
         for name in run.reached:
             self.reached[name] = min(self.reached.get(name, run), run, key=_trouble)
@@ -206,9 +213,10 @@ async def dry_run(
     scenario: Scenario,
     budget: Budget,
     seconds: float,
+    resources: Sequence[object] = (),
 ) -> _DryRun:
     model, notes = SampleModel(scenario, wiring), []
-    use_stubs(model)
+    use_stubs(model, resources)
     async with Runtime(store=":memory:", model=model) as runtime:
         run = await runtime.start(flow, value, budget=budget, dry_run=True, stream=False)
         try:

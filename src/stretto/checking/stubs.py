@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ from stretto.agents import McpServer
 from stretto.agents.mcp import McpProcesses
 from stretto.checking.wiring import Trace, field_types
 from stretto.coordination.answers import Prompter
-from stretto.core import Question, canonical, sample
+from stretto.core import Question, canonical, sample, schema_of
+from stretto.core.deps import Dependencies, StoredDeps
 from stretto.core.modifiers import SkipRetryDelays
 from stretto.core.wiring import type_mismatch
 from stretto.models.endpoint import Pool
@@ -46,7 +47,7 @@ class Scenario:
     failing: tuple[str, ...] = ()
 
 
-def use_stubs(generator: "SampleModel") -> None:
+def use_stubs(generator: "SampleModel", resources: Sequence[object] = ()) -> None:
     """Have every runtime that this task opens, at any depth, touch nothing real.
 
     It keeps its runs in memory, and gives every agent the generator, whatever model it names.
@@ -56,6 +57,7 @@ def use_stubs(generator: "SampleModel") -> None:
         runtime.store, runtime.fleet, runtime.redis = Store(":memory:"), None, None
         runtime.pool, runtime.prompter = _OneModel(generator), _Answerer(generator)
         runtime.services += [_UnstartedServers(), SkipRetryDelays()]
+        runtime.services.append(_SampleDeps(None, [runtime.resources, resources]))
 
     STAND_IN.set(stand_in)
 
@@ -93,13 +95,16 @@ class SampleModel:
         return Reply(json.dumps(self._by_the_rules(reply, request.schema, request.text)), cost=0.0)
 
     def _calls(self, request: Request) -> tuple[ToolCall, ...]:
-        """Only of the tools that are steps, since those are part of the team."""
-        wanted = self._wiring.step_tools
-        return tuple(
+        """Only of the tools that are steps, since those are part of the team, and of handoffs."""
+        wanted, transfers = self._wiring.step_tools, self._wiring.transfers
+        names = [tool.name for tool in request.tools if (request.agent, tool.name) in transfers]
+        transfer = names and self.make(request.agent, {"enum": ["", *names]}, 0)
+        calls = tuple(
             ToolCall(tool.name, json.dumps(self.make(tool.name, tool.parameters, 0)))
             for tool in request.tools
             if (request.agent, tool.name) in wanted
         )
+        return (*calls, ToolCall(transfer, "{}")) if transfer else calls
 
     def make(self, asker: str, schema: dict[str, Any], refusals: int) -> Any:
         kind = canonical([asker, schema])
@@ -123,6 +128,12 @@ class SampleModel:
                 inputs = {name: "task" for name, t in types.items() if not type_mismatch(str, t)}
                 return {"tasks": [task | {"needs": [], "inputs": inputs, "optional": False}]}
         return reply
+
+
+class _SampleDeps(Dependencies):
+    def deps(self, kind: Any) -> Any:
+        generated = sample(schema_of(kind).json_schema, TEXT, undeclared=GUESS)
+        return Dependencies(StoredDeps.of(generated), ()).deps(kind)
 
 
 class _Answerer(Prompter):

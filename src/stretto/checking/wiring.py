@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
 from stretto.agents import Agent
+from stretto.agents.handoffs import transfer_name
 from stretto.core import Failed, Step
 from stretto.core.wiring import (
     Shape,
@@ -39,6 +40,8 @@ class Trace(Wiring):
         """The fields that templates read from the flow's input, by its `input_depth`."""
         self.step_tools: set[tuple[str, str]] = set()
         """The tools that are steps, each by its agent's name and its own."""
+        self.transfers: set[tuple[str, str]] = set()
+        """The same for handoffs, without the way back."""
         given = self.node("input", Wire(flow.takes, "input", input_depth=0))
         self.node("output", self.send(given, flow))
 
@@ -47,6 +50,7 @@ class Trace(Wiring):
     ) -> Wire:
         if isinstance(step, Agent):
             self.step_tools.update((step.name, tool) for tool in step.step_tool_names)
+            self.transfers.update((step.name, transfer_name(each)) for each in step.handoffs)
             for variables in map(_variables_in, step.template_sources):
                 for reason in variables.faults(
                     step.takes if is_declared(step.takes) else value.type

@@ -98,7 +98,9 @@ def evaluate(
         source = model_for(loaded, model or ModelOptions())
         evaluation = Evaluation(
             flow=flow,
-            cases=read_cases(cases, flow, encoding=encoding, scored=score is not None),
+            cases=read_cases(
+                cases, flow, encoding=encoding, scored=score is not None, read_deps=loaded.read_deps
+            ),
             # Two servers may know different models by one name.
             suite=(loaded.name, ascii(cases.name), source.base_url or ""),
             model=source,
@@ -108,6 +110,7 @@ def evaluate(
             at_once=jobs,
             fresh=fresh,
             effects=allow_effects,
+            resources=loaded.resources,
         )
         if earlier and not any(case.id in earlier.cases for case in evaluation.cases):
             raise UsageError(f"{baseline} has none of the cases of {cases}. Save a new baseline.")

@@ -39,6 +39,19 @@ def input_for(team: Team, argument: str, encoding: str | None) -> Any:
     return team.read_request(_read_request(argument, team.request_type, encoding))
 
 
+def deps_for(team: Team, argument: str, encoding: str | None) -> Any:
+    """From JSON or `@file`."""
+    require_text(argument, "--deps")
+    text = _read(argument, encoding) if argument.startswith("@") else argument
+    try:
+        return team.read_deps(read_json(text))
+    except UsageError:
+        raise
+    except (ValueError, RecursionError) as error:
+        example = """--deps '{"user": "ann"}' or --deps @user.json"""
+        raise UsageError(f"The deps are not valid JSON: {error}. Write {example}") from None
+
+
 def _read_request(argument: str, takes: Any, encoding: str | None) -> Any:
     # To take `-` as the input, the parser has to take a mistyped option too.
     if _OPTION.fullmatch(argument):

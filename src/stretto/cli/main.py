@@ -51,6 +51,7 @@ app.command("stretto.cli.serve:serve", help="Serve the dashboard and the API, or
 app.command("stretto.cli.serve:worker", help="Do the runs that are submitted to a fleet.")
 app.command("stretto.cli.runs:runs", help="List the stored runs.")
 app.command("stretto.cli.show:show", help="Show a run's steps.")
+app.command("stretto.cli.conversations:conversation", help="Read or delete a conversation.")
 app.command("stretto.cli.stats:stats", help="Print trends, and how the agents are doing.")
 app.command("stretto.cli.run:resume", help="Continue a run, repeating nothing that finished.")
 app.command("stretto.cli.run:answer", help="Answer a run's question, and continue the run.")

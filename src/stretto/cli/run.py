@@ -21,7 +21,7 @@ from stretto import (
     Team,
     UsageError,
 )
-from stretto.cli.inputs import input_for
+from stretto.cli.inputs import deps_for, input_for
 from stretto.cli.live import shows_text
 from stretto.cli.options import (
     AnyFormatOption,
@@ -47,8 +47,9 @@ from stretto.cluster.submissions import Submission, Submissions
 from stretto.coordination.answers import typed_in
 from stretto.documents.run_json import run_fields
 from stretto.runtime import new_run_id
+from stretto.runtime.conversations import require_conversation_id
 from stretto.runtime.shadows import DRAIN_SECONDS
-from stretto.runtime.specs import lasting, model_from
+from stretto.runtime.specs import lasting, model_from, require_repeatable
 from stretto.store.records import RunOrigin, RunRecord, names_a_file
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
@@ -63,6 +64,8 @@ def run(
     format: AnyFormatOption = "text",
     encoding: EncodingOption = None,
     id: IdOption = None,
+    conversation: Annotated[str | None, Parameter(metavar="ID")] = None,
+    deps: Annotated[str | None, Parameter(metavar="JSON")] = None,
     reuse: ReuseOption = None,
     dry_run: bool = False,
     drain: Seconds = DRAIN_SECONDS,
@@ -82,6 +85,10 @@ def run(
         A team file, `file.py:name`, or the name of a team that is installed or on a fleet.
     input
         Text, JSON, `@FILE`, or `-` for standard input.
+    conversation
+        Send the input as the next message of this conversation.
+    deps
+        Whom the run is for, as JSON or `@FILE`. They are stored with it, so give no secret.
     dry_run
         Record the tools and steps that have effects, and do not run them.
     drain
@@ -104,6 +111,8 @@ def run(
         drain_seconds=drain,
         fleet=workers,
         detach=fleet.detach,
+        deps=None if deps is None else deps_for(team, deps, encoding),
+        conversation=None if conversation is None else require_conversation_id(conversation),
     )
     return invocation.start(team, input_for(team, input, encoding), reuse=reuse, dry_run=dry_run)
 
@@ -164,8 +173,9 @@ def rerun(
 ) -> ExitCode:
     """Start a new run with a stored run's input and options, reusing its answers and effects."""
     stored = _StoredRun(run, store)
-    invocation = stored.invocation(format, exit_zero, sarif, model, budget)
+    require_repeatable(stored.record)
     spec = stored.record.spec
+    invocation = replace(stored.invocation(format, exit_zero, sarif, model, budget), deps=spec.deps)
     limits = lasting(spec.limits)
     invocation = replace(invocation, run_id=id or new_run_id(), limits=limits | limits_of(budget))
     address = invocation.address

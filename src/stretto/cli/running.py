@@ -92,6 +92,8 @@ class Invocation:
     drain_seconds: float = DRAIN_SECONDS
     fleet: FleetAddress | None = None
     detach: bool = False
+    deps: object = None
+    conversation: str | None = None
     cancels: bool = True
     """Whether Ctrl-C stops a fleet's run, or only the wait for it."""
 
@@ -122,6 +124,8 @@ class Invocation:
                 reuse=reuse,
                 dry_run=dry_run,
                 model=self.model,
+                deps=self.deps,
+                conversation=self.conversation,
                 origin=self.origin_of(team),
                 stream=shows_text(),
             )

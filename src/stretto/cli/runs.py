@@ -100,6 +100,7 @@ def prune(
 ) -> None:
     """Delete old runs, or the named ones. A run that is running or waiting is never deleted.
 
+    A conversation is deleted only whole, once all of it has been idle for that long.
     It also deletes the environments that builds have not used for as long, and whatever a killed
     build has left on the disk.
 
@@ -115,13 +116,19 @@ def prune(
     if runs and older_than is not None:
         raise UsageError("Name runs or give --older-than, not both.")
     before = time.time() - _seconds(DEFAULT_AGE if older_than is None else older_than)
-    ids = [record.id for record in asyncio.run(_prune(store, runs, before, dry_run))]
+    records = asyncio.run(_prune(store, runs, before, dry_run))
+    ids = [record.id for record in records]
+    conversations = sorted({r.spec.conversation or "" for r in records if r.spec.is_turn})
     folders = list(map(str, prune_folders(0 if runs else before, dry_run=dry_run)))
     if format == "json":
-        print_json({"runs": ids, "folders": folders, "dry_run": dry_run})
+        print_json(
+            {"runs": ids, "conversations": conversations, "folders": folders, "dry_run": dry_run}
+        )
     else:
         print(*map(printable, ids), sep="\n", end="\n" if ids else "")
     besides = f" and {count(len(folders), 'working folder')}" if folders else ""
+    if conversations:
+        besides = f" (with {count(len(conversations), 'idle conversation')}){besides}"
     tell(f"{'Would delete' if dry_run else 'Deleted'} {count(len(ids), 'run')}{besides}.")
 
 

@@ -23,7 +23,7 @@ from stretto.cli.terminal import (
     spend,
 )
 from stretto.cluster.submissions import Submissions
-from stretto.core.journal import DECISION, NOTE, TURN, History, StepRecord
+from stretto.core.journal import DECISION, HISTORY, INSTRUCTIONS, NOTE, TURN, History, StepRecord
 from stretto.core.values import shown, without_notes
 from stretto.documents.run_json import run_fields, usage_fields
 from stretto.patterns.route import ROUTE, WITHOUT_A_MODEL
@@ -48,7 +48,7 @@ def show(
         Add every prompt, reply, message and board value, and the tracebacks of failures.
     """
     record, history, questions, queue = asyncio.run(_read(store, run))
-    tree = Tree(record, prompts)
+    tree, spec = Tree(record, prompts), record.spec
     if format == "json":
         output = history.end and history.end.value
         print_json(
@@ -56,6 +56,7 @@ def show(
             | run_fields(record.id, record.status, history.problems, history.usage)
             | {"output": json.loads(shown(output)) if output else None}
             | {"questions": questions, "routes": _routes(history)}
+            | {"deps": spec.deps and spec.deps.plain, "conversation": spec.conversation}
             | ({"queue": queue} if queue else {})
             | {"steps": [tree.fields(root) for root in history.roots]}
         )
@@ -69,6 +70,10 @@ def show(
             f"{' (dry run)' if history.dry_run else ''}, {spend(history.usage)}",
         )
     )
+    if spec.conversation:
+        out.print(one_line(f"  In the conversation {spec.conversation}"), soft_wrap=True)
+    if spec.deps:
+        out.print(one_line(f"  For {spec.deps.shown:.200}"), soft_wrap=True)
     if queue:
         place = "Waiting for a worker on" if record.is_queued else "Submitted to"
         out.print(one_line(f"  {place} the queue {queue}"))
@@ -139,7 +144,10 @@ class Tree:
     def _is_noise(self, step: StepRecord) -> bool:
         """Whether its parent or its child says all that it would."""
         if step.start.kind == TURN:
-            return step.parent is not None and len(step.parent.children) == 1
+            siblings = step.parent.children if step.parent else ()
+            return sum(each.start.kind not in (HISTORY, INSTRUCTIONS) for each in siblings) == 1
+        if step.start.kind == HISTORY:  # Unless it wrote a summary.
+            return step.succeeded and not step.children
         return step.start.kind in _WRAPPERS and bool(step.children) and not _failed_itself(step)
 
     def _summary(self, step: StepRecord) -> Text:
@@ -199,7 +207,7 @@ def _transcript(step: StepRecord) -> Iterator[tuple[str, str]]:
         yield "arguments", step.start.value or ""
         if end and end.value:
             yield "output", without_notes(end.value)["text"]
-    elif step.start.kind not in ("agent", "function") and end and end.value:
+    elif step.start.kind not in ("agent", "function", HISTORY, INSTRUCTIONS) and end and end.value:
         yield "value", json.dumps(without_notes(end.value), ensure_ascii=False)
     if end and end.traceback:
         yield "traceback", end.traceback.rstrip()

@@ -1,5 +1,6 @@
 """A run's deps, which are stored with it, and its resources, which never are."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 
 from stretto.core import exact
 from stretto.core.errors import PermanentError, UsageError
-from stretto.core.values import ANY, canonical, digest, explain, schema_of, variant
+from stretto.core.values import ANY, canonical, digest, explain, schema_of, shown, variant
 
 MAX_DEPS_CHARACTERS = 100_000
 
@@ -23,6 +24,14 @@ class StoredDeps:
     text: str
     digest: str
     """The same for equal values of one class."""
+
+    @property
+    def shown(self) -> str:
+        return shown(self.text)
+
+    @property
+    def plain(self) -> Any:
+        return json.loads(self.shown)
 
     @classmethod
     def of(cls, deps: object) -> Self:

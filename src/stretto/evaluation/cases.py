@@ -98,7 +98,7 @@ def _always(line: int, _: Place) -> int:
     return line
 
 
-KEYS = ("id", "name", "input", "file", *OPERATORS, "status", "data")
+KEYS = ("id", "name", "input", "file", *OPERATORS, "status", "data", "deps")
 WITH_OUTPUT = (Status.OK, Status.DEGRADED)
 ENDINGS = (*WITH_OUTPUT, Status.FAILED, Status.WAITING)
 MAX_DERIVED_ID = 40
@@ -115,10 +115,16 @@ class EvalCase:
     """Whatever the case holds for the scoring function."""
     status: Status = Status.OK
     expectations: tuple[Expectation, ...] = ()
+    deps: Any = None
 
 
 def read_cases(
-    path: Path, flow: Step[Any, Any], *, encoding: str | None, scored: bool
+    path: Path,
+    flow: Step[Any, Any],
+    *,
+    encoding: str | None,
+    scored: bool,
+    read_deps: Callable[[object], Any] = lambda given: given,
 ) -> list[EvalCase]:
     """Every case of the file. Unless they are `scored`, each must check something itself."""
     takes, gives = Schema[Any](flow.takes), Schema[Any](flow.gives)
@@ -132,6 +138,7 @@ def read_cases(
             data=entry.value.get("data"),
             status=_status(entry),
             expectations=_expectations(entry, gives),
+            deps=_deps(entry, read_deps),
         )
         if case.id in lines:
             fault = f"{case.id!r} is also the id of the case on line {lines[case.id]}."
@@ -192,6 +199,13 @@ def _input(entry: Entry, takes: Schema[Any], encoding: str | None) -> Any:
         # Validation lets a misspelt optional field by without a word.
         _check_fields(entry, key, given, _fields_of(takes), "input")
     return value
+
+
+def _deps(entry: Entry, read: Callable[[object], Any]) -> Any:
+    try:
+        return None if entry.value.get("deps") is None else read(entry.value["deps"])
+    except UsageError as error:
+        raise entry.error(("deps",), str(error)) from None
 
 
 def _file_input(entry: Entry, encoding: str | None) -> Any:

@@ -38,11 +38,12 @@ class Evaluation:
     at_once: int = CASES_AT_ONCE
     fresh: bool = False
     effects: bool = False
+    resources: Sequence[object] = ()
 
     async def run(self, stop: asyncio.Event, progress: Callable[[CaseResult], None]) -> EvalReport:
         """Once `stop` is set, the cases that have not ended are reported as incomplete."""
         agents = self._declared_agents()
-        async with Runtime(store=self.store, model=self.model) as runtime:
+        async with Runtime(store=self.store, model=self.model, resources=self.resources) as runtime:
             samples = await Samples.open(runtime.store, self.suite, fresh=self.fresh)
             cases = _Cases(self, runtime, samples, agents, progress)
             working = asyncio.create_task(cases.work())
@@ -104,7 +105,12 @@ class _Cases:
         flow = Reusing(evaluation.flow, await self._samples.replies_for(case.id))
         run_id = self._run_ids[case.id] = self._samples.new_run_id(case.id)
         result = await runtime.run(
-            flow, case.input, id=run_id, budget=evaluation.budget, dry_run=not evaluation.effects
+            flow,
+            case.input,
+            id=run_id,
+            budget=evaluation.budget,
+            dry_run=not evaluation.effects,
+            deps=case.deps,
         )
         if result.status is Status.WAITING:
             await runtime.cancel(run_id)  # Nobody will answer, and a waiting run is never pruned.

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from stretto.agents import as_text
-from stretto.core import UsageError
+from stretto.core import UsageError, plain
 from stretto.core.files import File, files_in
 from stretto.core.values import without_classes
-from stretto.store.conversations import Entry
+from stretto.documents.run_json import local_time
+from stretto.store.conversations import ConversationRecord, Entry
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
 
@@ -55,6 +56,21 @@ class Conversation:
         summary = json.loads(past.summary.value)["text"] if past.summary else None
         agent = next(reversed(past.holders.values()), None)
         return cls(id, list(map(_message, past.entries)), turns, agent, summary)
+
+    def fields(self) -> dict[str, Any]:
+        """As the command line and the API give it. A file is only described."""
+        messages = [
+            {"role": each.role, "content": plain(each.content), "run": each.run_id}
+            | {"at": local_time(each.at), "tool": each.tool, "arguments": each.arguments}
+            for each in self.messages
+        ]
+        turns = [{"run": turn.id, "status": turn.status} for turn in self.turns]
+        state = {"conversation": self.id, "agent": self.agent, "summary": self.summary}
+        return state | {"turns": turns, "messages": messages}
+
+
+def listed_fields(record: ConversationRecord) -> dict[str, Any]:
+    return {"conversation": record.id, "turns": record.turns, "updated": local_time(record.updated)}
 
 
 def require_conversation_id(id: object) -> str:

@@ -413,7 +413,7 @@ class Runtime:
             input=json.loads(shown(await store.input(id))),
             output=json.loads(shown(output)) if output and record.has_output else None,
             questions=await store.call(store.questions.open, id),
-            deps=json.loads(shown(record.spec.deps.text)) if record.spec.deps else None,
+            deps=record.spec.deps and record.spec.deps.plain,
         )
 
     async def runs(

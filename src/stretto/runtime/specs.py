@@ -22,7 +22,7 @@ from stretto.core.values import variant
 from stretto.models.model import Model
 from stretto.models.protocol import ModelSource
 from stretto.runtime.team import Team
-from stretto.store.records import NewRun, RunOrigin, RunSpec
+from stretto.store.records import NewRun, RunOrigin, RunRecord, RunSpec
 from stretto.store.store import Store
 
 Limits = Mapping[str, Any]
@@ -123,14 +123,13 @@ class RunOptions:
         )
 
     def _refuse_anothers_results(self, earlier: NewRun) -> None:
-        theirs, conversation = earlier.spec.deps, earlier.spec.conversation
-        if (theirs and theirs.digest) != (self.deps and self.deps.digest):
+        if earlier.spec.deps_digest != (self.deps and self.deps.digest):
             raise RunRefused(
                 f"Run {earlier.id} has other deps, so its results may be another user's. Give the "
                 "same deps, or do not reuse it."
             )
         # A copy outside the conversation would outlive its deletion.
-        if conversation not in (None, self.conversation):
+        if earlier.spec.conversation not in (None, self.conversation):
             raise RunRefused(
                 f"Run {earlier.id} is part of a conversation, and is reused only within it."
             )
@@ -169,6 +168,14 @@ class RunOptions:
 def lasting(limits: Limits) -> dict[str, Any]:
     """A command's `--timeout` is only for the start or resume that it was given to."""
     return {name: limit for name, limit in limits.items() if name != "seconds"}
+
+
+def require_repeatable(run: RunRecord) -> None:
+    if run.spec.conversation:
+        raise RunRefused(
+            f"Run {run.id} is part of a conversation, so it is not run again. Resume it, or send "
+            "a new message."
+        )
 
 
 def outdated(team: Team, stored: NewRun) -> RunRefused | None:

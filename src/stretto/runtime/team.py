@@ -1,5 +1,6 @@
 """`Team`: a flow as a product."""
 
+import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import IntEnum
@@ -104,10 +105,10 @@ class Team:
         """The flow's input, from a validated request. It must open no file that this names."""
         return request
 
-    def read_deps(self, text: str) -> Any:
-        """A run's deps, from a caller's JSON."""
+    def read_deps(self, given: object) -> Any:
+        """A run's deps, from a caller's JSON data."""
         try:
-            return schema_of(self.deps_type).parse(text)
+            return schema_of(self.deps_type).parse(json.dumps(given))
         except ValidationError as error:
             raise UsageError(f"The deps do not fit {self.name}: {explain(error)}.") from None
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from stretto import report
 from stretto.core import Problem, Question, Status
 from stretto.documents.run_json import local_time, run_fields
-from stretto.server import streams
+from stretto.server import conversations, streams
 from stretto.server.errors import Conflict, NotFound
 from stretto.server.routing import API_PREFIX, MAX_POSITION, RunId, Serving, refusals
 from stretto.server.service import Service, request_schema
@@ -67,6 +67,8 @@ class ListedRun(BaseModel):
 class Run(ListedRun):
     output: Annotated[Any, Field(description="Null unless the status is ok or degraded.")]
     questions: Annotated[list[Question], Field(description="Those that are open.")]
+    deps: Annotated[Any, Field(description="Whom it is for. Null if it was given none.")]
+    conversation: str | None
 
 
 class Team(BaseModel):
@@ -83,6 +85,10 @@ class TeamList(BaseModel):
 class Start(Strict):
     team: Annotated[str, Field(description="One of the teams that were named at start-up.")]
     input: Annotated[Any, Field(description="It must fit that team's input schema.")]
+    deps: Annotated[Any, Field(description="Whom the run is for. They are stored with it.")] = None
+    conversation: Annotated[
+        str | None, Field(description="The input is the next message of this conversation.")
+    ] = None
 
 
 class Limits(Strict):
@@ -210,7 +216,9 @@ async def start_run(
     ] = None,
 ) -> Run:
     """Start a run of an offered team."""
-    record, is_new = await service.start(start.team, start.input, idempotency_key)
+    record, is_new = await service.start(
+        start.team, start.input, idempotency_key, deps=start.deps, conversation=start.conversation
+    )
     response.status_code = 202 if is_new else 200
     response.headers["Location"] = _address(request, record)
     return await _full_run(service, record)
@@ -339,7 +347,12 @@ async def _full_run(service: Service, record: RunRecord) -> Run:
         stored = await store.call(store.overview.output, record.id)
         output = json.loads(stored or "null", parse_constant=str)  # JSON has no NaN.
     questions = await store.call(store.questions.open, record.id)
-    return Run(**_listed_fields(service, record), output=output, questions=questions)
+    spec = record.spec
+    fields: dict[str, Any] = {
+        "deps": spec.deps and spec.deps.plain,
+        "conversation": spec.conversation,
+    }
+    return Run(**_listed_fields(service, record) | fields, output=output, questions=questions)
 
 
 def _listed_fields(service: Service, record: RunRecord) -> dict[str, Any]:
@@ -373,5 +386,5 @@ def _shown(finding: report.Finding, given: FeedbackRecord | None) -> Finding:
 
 
 router = APIRouter(prefix=API_PREFIX, responses=refusals(400, 401, 403, 413, 415, 422, 503))
-for _routes in (_teams, _runs, _questions, _findings, streams.router):
+for _routes in (_teams, _runs, _questions, _findings, conversations.router, streams.router):
     router.include_router(_routes)

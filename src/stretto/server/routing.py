@@ -19,7 +19,7 @@ _MEANINGS = {
     400: "The body is not usable JSON.",
     401: "The token is missing or wrong.",
     403: "The Host or the Origin is not this server's own.",
-    404: "There is no such run, question or team.",
+    404: "There is no such run, conversation, question or team.",
     409: "The request conflicts with the current state.",
     413: "The body is too large.",
     415: "The body is not sent as application/json.",
@@ -56,6 +56,11 @@ async def _service(request: Request) -> Service:
 Serving = Annotated[Service, Depends(_service)]
 
 
+ConversationId = Annotated[
+    str,
+    Path(description="The conversation's id, percent-encoded as a run's is."),
+    AfterValidator(_run_id_in),
+]
 RunId = Annotated[
     str,
     Path(description="The run's id, percent-encoded. Write `.` as `-.`, and `..` as `-..`."),

@@ -35,11 +35,12 @@ from stretto.core import (
     explain,
     schema_of,
 )
+from stretto.core.deps import StoredDeps
 from stretto.runtime import Run, Runtime, Team, new_run_id
 from stretto.runtime.runtime import FleetAddress
-from stretto.runtime.specs import Limits, describe, lasting
+from stretto.runtime.specs import Limits, describe, lasting, require_repeatable
 from stretto.server.errors import Busy, Conflict, NotFound
-from stretto.store.records import RunOrigin, RunRecord
+from stretto.store.records import RunOrigin, RunRecord, RunSpec
 from stretto.store.runs import RunningAlready
 from stretto.store.store import Store
 from stretto.teams.stored import reporting_team
@@ -138,22 +139,32 @@ class Service:
         except UsageError:
             raise NotFound(f"There is no run {run_id!r:.220}.") from None
 
-    async def start(self, name: str, given: object, key: str | None) -> tuple[RunRecord, bool]:
+    async def start(
+        self,
+        name: str,
+        given: object,
+        key: str | None,
+        *,
+        deps: object = None,
+        conversation: str | None = None,
+    ) -> tuple[RunRecord, bool]:
         """The run, and whether it is new. With a `key`, a repeated request gives the same run."""
         if not (team := self.teams.get(name)):
             offered = ", ".join(self.teams) or "none. Name some: stretto serve TEAM"
             raise NotFound(f"This server has no team {name!r:.80}. Its teams: {offered}")
         value, origin = await asyncio.to_thread(read_request, team, given), self._origins[name]
         origin = replace(origin, request=digest(origin.address, canonical(given)))
+        stored = None if deps is None else StoredDeps.of(team.read_deps(deps))
+        job = RunSpec(deps=stored, conversation=conversation)
         # The key makes the id, so the store's rule of one run for an id holds across processes.
         run_id = new_run_id() if key is None else f"api-{digest(key)[:16]}"
         async with self.store.signals.turn(run_id):
             with suppress(NotFound):
-                return await self._repeated(run_id, team, origin, value), False
+                return await self._repeated(run_id, team, origin, value, job), False
             try:
-                await self._start(run_id, team, value, origin)
+                await self._start(run_id, team, value, origin, job)
             except RunRefused:  # Another server took the same key meanwhile.
-                return await self._repeated(run_id, team, origin, value), False
+                return await self._repeated(run_id, team, origin, value, job), False
         return await self.run(run_id), True
 
     async def run_and_wait(self, run_id: str, team: Team, value: Any) -> Result[Any]:
@@ -189,11 +200,12 @@ class Service:
 
     async def rerun(self, run_id: str, *, reuse: bool = True) -> RunRecord:
         """Start a new run on the same input. It may reuse each answer to an unchanged request."""
-        record = await self.run(run_id)
+        require_repeatable(record := await self.run(run_id))
         team, new_id = self._team_for(record), new_run_id()
         value: Any = await self._runtime.input(team, run_id)
         origin = replace(self._origins[team.name], limits=_own_limits(record))
-        await self._start(new_id, team, value, origin, run_id if reuse else None)
+        job = RunSpec(deps=record.spec.deps, reuse=run_id if reuse else None)
+        await self._start(new_id, team, value, origin, job)
         return await self.run(new_id)
 
     async def cancel(self, run_id: str) -> RunRecord:
@@ -294,17 +306,20 @@ class Service:
         assert record.spec.origin is not None
         return self._by_address[record.spec.origin.address]
 
-    async def _repeated(self, run_id: str, team: Team, origin: RunOrigin, value: Any) -> RunRecord:
-        record = await self.run(run_id)
-        if (first := record.spec.origin) and first.address == origin.address:
+    async def _repeated(
+        self, run_id: str, team: Team, origin: RunOrigin, value: Any, job: RunSpec
+    ) -> RunRecord:
+        spec = (record := await self.run(run_id)).spec
+        is_same_job = (spec.deps_digest, spec.conversation) == (job.deps_digest, job.conversation)
+        if (first := spec.origin) and first.address == origin.address and is_same_job:
             if first.request == origin.request:
                 return record
             # A resume leaves an origin without the request.
             if canonical(await self._runtime.input(team, run_id)) == canonical(value):
                 return record
         raise Conflict(
-            f"This idempotency key started run {record.id}, with another team or input. "
-            "Choose a new key."
+            f"This idempotency key started run {record.id}, with another team, input, deps or "
+            "conversation. Choose a new key."
         )
 
     # The runs under way here
@@ -314,13 +329,14 @@ class Service:
             raise Busy(f"The server has {self._room} runs under way or queued. Try again shortly.")
 
     async def _start(
-        self, run_id: str, team: Team, value: Any, origin: RunOrigin, reuse: str | None = None
+        self, run_id: str, team: Team, value: Any, origin: RunOrigin, job: RunSpec
     ) -> None:
         self._require_room()
         start = partial(
             self._runtime.start, team, value, id=run_id, budget=self._limits | origin.limits
         )
-        await self._take_on(run_id, partial(start, reuse=reuse, origin=origin, only_new=True))
+        start = partial(start, deps=job.deps, conversation=job.conversation, reuse=job.reuse)
+        await self._take_on(run_id, partial(start, origin=origin, only_new=True))
 
     async def _reopen(
         self,

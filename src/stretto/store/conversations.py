@@ -253,17 +253,17 @@ def _entries_in(run_id: str, events: Sequence[Event]) -> list[Entry]:
         if isinstance(event, RunEnded) and event.value and event.value not in answers:
             step = f"output {digest(event.value)}"
             answers[event.value] = Entry("assistant", run_id, step, event.at, event.value)
-    is_cancelled = bool(history.end and history.end.status is Status.CANCELLED)
+    has_ended = bool(history.end and history.end.status is not Status.WAITING)
     steps = (
         entry
         for record in history.steps.values()
-        for entry in _entries_of_step(run_id, record, events[-1].at, is_cancelled=is_cancelled)
+        for entry in _entries_of_step(run_id, record, events[-1].at, has_ended=has_ended)
     )
     return [*steps, *answers.values()]
 
 
 def _entries_of_step(
-    run_id: str, record: StepRecord, now: float, *, is_cancelled: bool
+    run_id: str, record: StepRecord, now: float, *, has_ended: bool
 ) -> Iterator[Entry]:
     start, end = record.start, record.end
     value = end.value if end and record.has_finished else None
@@ -278,7 +278,7 @@ def _entries_of_step(
         call = replace(call, arguments=to_json(edited) if edited else shown(start.value or "{}"))
         if value:
             yield call
-        elif text := _why_no_result(record, is_cancelled=is_cancelled):
+        elif text := _why_no_result(record, has_ended=has_ended):
             yield replace(call, value=to_json({"text": text}))
 
 
@@ -286,12 +286,12 @@ def _sees_history(agent: StepRecord) -> bool:
     return any(child.start.kind == HISTORY for child in agent.children)
 
 
-def _why_no_result(call: StepRecord, *, is_cancelled: bool) -> str | None:
+def _why_no_result(call: StepRecord, *, has_ended: bool) -> str | None:
     """None for a read that was cut off, which tells a later turn nothing."""
     if call.end and call.end.failed:
         return f"The call failed: {call.end.failed.reason}"
     inside = list(call.descendants())
     asked = [step.has_finished for step in inside if step.start.kind == QUESTION]
     if asked == [False] and sum(bool(step.start.effect) for step in (call, *inside)) <= 1:
-        return NOT_APPROVED if is_cancelled else AWAITS_APPROVAL
+        return NOT_APPROVED if has_ended else AWAITS_APPROVAL
     return IN_DOUBT if asked or any(step.start.effect for step in (call, *inside)) else None

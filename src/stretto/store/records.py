@@ -93,13 +93,17 @@ class RunSpec:
     """For a nested run or a shadow in a conversation, the run whose history it sees."""
 
     @property
+    def deps_digest(self) -> str | None:
+        return self.deps.digest if self.deps else None
+
+    @property
     def is_turn(self) -> bool:
         """Whether its input and output are messages of a conversation."""
         return self.conversation is not None and not (self.dry_run or self.part_of)
 
     def require_same_job(self, run_id: str, given: "RunSpec") -> None:
         """Refuse to be resumed, or read, for another user or in another conversation."""
-        if given.deps and given.deps.digest != (self.deps and self.deps.digest):
+        if given.deps_digest not in (None, self.deps_digest):
             raise RunRefused(
                 f"Run {run_id} exists with other deps. Choose a new id, or resume it without "
                 "deps, and it keeps its own."

@@ -4,6 +4,7 @@ import graphlib
 import os
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, SkipValidation
@@ -26,6 +27,7 @@ from stretto.teamfile.sections import (
 )
 
 MAX_PROMPT_BYTES = 1_000_000
+_A_FUNCTION = re.compile(r"\S+\.py:\w+", re.IGNORECASE)
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 
 
@@ -166,7 +168,8 @@ class PromptFile(Section):
 
 class AgentSection(Section):
     instructions: Text | PromptFile
-    """What the agent is to do: a Jinja template over `input` and the input's fields."""
+    """What the agent is to do: a Jinja template over `input` and the input's fields, or
+    file.py:function."""
     prompt: Text | PromptFile | None = None
     """What the model reads in place of the whole input. Also a template."""
     input: WrittenSchema | None = None
@@ -179,6 +182,10 @@ class AgentSection(Section):
     """One of `models`, or any other. By default, the run's."""
     tools: list[SkipValidation[Text | ToolSection | McpSection]] = Field(default=[])
     """Each is file.py:function, another agent's name, or a mapping with `tool` or `mcp`."""
+    history: bool = False
+    """Whether it sees the earlier turns of the run's conversation."""
+    handoffs: list[Text] = Field(default=[])
+    """The agents to which it may hand the conversation over. Each can hand it back."""
     max_turns: Count | None = None
     """The most turns in which it may call tools."""
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
@@ -205,11 +212,14 @@ class AgentSection(Section):
         for key in arguments.keys() & {"input", "output"}:
             arguments[key] = type_of(arguments[key], where.at(key))
         for key in ("instructions", "prompt"):
-            if key in arguments:
+            if key == "instructions" and _A_FUNCTION.fullmatch(str(arguments[key]).strip()):
+                arguments[key] = where.at(key).function(arguments[key].strip())
+            elif key in arguments:
                 arguments[key] = _template(
                     arguments[key], name, arguments.get("input"), where.at(key)
                 )
         arguments["tools"] = [tool.build(at) for tool, at in self.tools_at(where)]
+        arguments["handoffs"] = [where.agent(each) for each in self.handoffs]
         if self.model:
             model = model_of(self.model, where.at("model"))
             # By name where that says it all, so that it shares the limits of the run's own model.
@@ -277,7 +287,7 @@ def _read_tool(written: object, where: Location) -> ToolSection | McpSection:
 
 
 def _tools_first(agents: Mapping[str, AgentSection], where: Location) -> list[str]:
-    """The agents in an order that puts each after those that are its tools."""
+    """The agents in an order that puts each after those that are its tools or its handoffs."""
     uses: dict[str, list[str]] = {name: [] for name in agents}
     for name, agent in agents.items():
         for entry, at in agent.tools_at(where.at(name)):
@@ -286,10 +296,21 @@ def _tools_first(agents: Mapping[str, AgentSection], where: Location) -> list[st
                     fix = f"{likely(entry.tool, list(agents))} A function is file.py:name."
                     raise at.error(f"no agent is called {entry.tool!r}. {fix}")
                 uses[name].append(entry.tool)
+        for position, target in enumerate(agent.handoffs):
+            if target not in agents:
+                fault = f"no agent is called {target!r}. {likely(target, list(agents))}"
+                raise where.at(name, "handoffs", position).error(fault)
+            uses[name].append(target)
     try:
         return list(graphlib.TopologicalSorter(uses).static_order())
     except graphlib.CycleError as error:
         names = error.args[1][::-1]
+        for name, target in pairwise(names):
+            if target in agents[name].handoffs:
+                raise where.at(name, "handoffs").error(
+                    f"these go in a circle: {' -> '.join(names)}. Remove the way back, as every "
+                    "agent can hand back to the one that the conversation began with."
+                ) from None
         fault = f"each has the next as a tool: {' -> '.join(names)}. Remove one."
         raise where.at(names[0], "tools").error(fault) from None
 

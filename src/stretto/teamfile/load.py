@@ -9,6 +9,7 @@ from pydantic import Field
 
 from stretto.agents import Agent
 from stretto.coordination import Arbitration
+from stretto.core.deps import require_resources
 from stretto.documents.yaml_file import Limits, YamlFile
 from stretto.runtime.team import Team
 from stretto.teamfile.agents import (
@@ -26,6 +27,7 @@ from stretto.teamfile.nodes import (
     Node,
     build,
 )
+from stretto.teamfile.schemas import WrittenSchema, type_of
 from stretto.teamfile.sections import Declarations, Location, Section, Text
 
 LIMITS = Limits(bytes=1_000_000, depth=60, values=20_000, characters=2_000_000)
@@ -44,6 +46,10 @@ class TeamFile(Section):
     models: dict[str, Text | ModelSection] = Field(default={})
     """Models that `model` and the agents can name."""
     budget: BudgetSection | None = None
+    deps: WrittenSchema | None = None
+    """What a run's deps must be: JSON Schema, or file.py:Model."""
+    resources: list[Text] = Field(default=[])
+    """Objects, each as file.py:name, that tools find with context().resource(Class)."""
     agents: dict[str, AgentSection] = Field(default={})
     roles: dict[str, RoleSection] = Field(default={})
     """What the agents of a role must take and give."""
@@ -77,6 +83,9 @@ def compile_team(path: Path, *, starts_servers: bool) -> Team:
     if team.arbitration and not any(isinstance(step, Arbitration) for step in flow.walk()):
         fault = "nothing in the flow applies these rules. Add the node {arbitration: {}}."
         raise top.at("arbitration").error(fault)
+    resources = [top.at("resources", n).imported(each) for n, each in enumerate(team.resources)]
+    with top.at("resources").locating_errors("Make it in the Python file, and name that variable."):
+        require_resources(resources)
     name = team.name or file.path.stem
     return Team(
         name,
@@ -85,6 +94,8 @@ def compile_team(path: Path, *, starts_servers: bool) -> Team:
         model,
         team.budget.build() if team.budget else None,
         {agent: declared.agents[agent] for agent in team.agents},
+        deps_type=object if team.deps is None else type_of(team.deps, top.at("deps")),
+        resources=resources,
     )
 
 

@@ -62,7 +62,8 @@ def test_prune_deletes_by_age(stretto, store, tmp_path, monkeypatch):
         stretto("run", "flows.py:echo", "x", "--id", days)
     sql(store, f"UPDATE runs SET updated = updated - id * {DAY}")
     assert stretto("prune", "--older-than", "1w", "--dry-run").out == "10\n40\n"
-    assert stretto("prune", JSON).json == {"runs": ["40"], "folders": [], "dry_run": False}
+    nothing_else = {"conversations": [], "folders": [], "dry_run": False}
+    assert stretto("prune", JSON).json == {"runs": ["40"]} | nothing_else
     assert set(statuses(stretto)) == {"1", "10"}
 
 

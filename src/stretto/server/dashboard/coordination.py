@@ -135,7 +135,8 @@ def decision(step: Node, values: Mapping[int, str]) -> Decision:
     if step.record.start.name == HANDOFF:
         return Decision("Handoff", step.parent, summary)
     if step.record.start.name != RULING:
-        return Decision(step.parent.kind.capitalize(), step.parent, summary)
+        kind = HANDOFF if step.parent.kind == AGENT else step.parent.kind
+        return Decision(kind.capitalize(), step.parent, summary)
     ruling = json.loads(values[step.ended])
     held = [ruling["winner"], *ruling["dissent"][:MAX_RIVALS]]
     positions = [

@@ -94,7 +94,8 @@ class Frame:
 
     @property
     def can_rerun(self) -> bool:
-        return not self.obstacle and self.run.status is not Status.RUNNING
+        is_repeatable = not (self.obstacle or self.run.spec.conversation)
+        return is_repeatable and self.run.status is not Status.RUNNING
 
 
 async def frame(service: Service, run_id: str, tab: str) -> Frame:
