@@ -24,7 +24,9 @@ class InstructionsFunction(Function[Any, str]):
 
     async def perform(self, value: Any, /) -> str:
         arguments = [value] if self.takes_input else []
-        text = await invoke(self.function, *arguments, is_async=self._is_async)
+        text = await invoke(
+            self.function, *arguments, is_async=inspect.iscoroutinefunction(self.function)
+        )
         if not isinstance(text, str):
             raise StrettoError(f"the function must return text, not {type(text).__name__}")
         return text
