@@ -105,9 +105,11 @@ if TYPE_CHECKING:
     from stretto.patterns.swarm import swarm as swarm
     from stretto.runtime import Conversation as Conversation
     from stretto.runtime import ConversationMessage as ConversationMessage
+    from stretto.runtime import Deliverable as Deliverable
     from stretto.runtime import Download as Download
     from stretto.runtime import Event as Event
     from stretto.runtime import ExitCode as ExitCode
+    from stretto.runtime import Preview as Preview
     from stretto.runtime import Run as Run
     from stretto.runtime import Runtime as Runtime
     from stretto.runtime import Team as Team
@@ -147,7 +149,8 @@ else:
         "patterns.route": "Case route",
         "patterns.supervisor": "supervisor",
         "patterns.swarm": "Discussion swarm",
-        "runtime": "Conversation ConversationMessage Download Event ExitCode Run Runtime Team",
+        "runtime": "Conversation ConversationMessage Deliverable Download Event ExitCode Preview "
+        "Run Runtime Team",
         "runtime.runtime": "run",
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

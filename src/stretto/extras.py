@@ -58,7 +58,12 @@ EXTRAS = {
     },
     "review": _CODE,
     "server": _CLI
-    | {"fastapi": "fastapi", "prometheus-client": "prometheus_client", "uvicorn": "uvicorn"},
+    | {
+        "fastapi": "fastapi",
+        "prometheus-client": "prometheus_client",
+        "python-multipart": "python_multipart",
+        "uvicorn": "uvicorn",
+    },
 }
 """Each extra's requirements, with a module that shows one to be installed."""
 

@@ -13,6 +13,7 @@ WORDED_APART = {
     "--detach",
     "--dry-run",
     "--format",
+    "--repo",
     "--limit",
     "--timeout",
 }

@@ -1,7 +1,6 @@
 """`stretto build`."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from stretto import ExitCode, UsageError
 from stretto.cli.inputs import text_or_file
 from stretto.cli.options import (
     BudgetOptions,
+    CommandOptions,
     EncodingOption,
     FormatOption,
     IdOption,
@@ -24,25 +24,12 @@ from stretto.cli.running import Invocation
 from stretto.cli.terminal import standard_input, tell, users_prints
 from stretto.documents.text import text_in
 from stretto.runtime import new_run_id
-from stretto.teams.build import Commands, Order
+from stretto.teams.build import Order
 from stretto.teams.build.order import MAX_REQUIREMENT_BYTES
 from stretto.teams.build.product import BuildTeam
 from stretto.teams.build.target import root_of
 from stretto.teams.build.team import preflight
 from stretto.teams.project import project_for
-
-
-@Parameter(name="*", group="Commands")
-@dataclass(frozen=True, kw_only=True)
-class CommandOptions:
-    test_cmd: str | None = None
-    """Runs all the tests. Default: the project's pytest, Jest, Vitest, node or go test."""
-    setup_cmd: str | None = None
-    """Installs dependencies, and alone gets the network. Default: the project's own installer."""
-    lint_cmd: str | None = None
-    """Formats and lints. What it fixes in the changed files is kept."""
-    build_cmd: str | None = None
-    """Builds the project, before its tests."""
 
 
 def build(
@@ -99,9 +86,7 @@ def build(
         repository=str(root),
         branch=branch,
         follows=follows,
-        commands=Commands(
-            setup=run.setup_cmd, lint=run.lint_cmd, build=run.build_cmd, test=run.test_cmd
-        ),
+        commands=run.commands(),
         sandbox=box.sandbox(),
         limits=box.limits(),
         yes=yes,

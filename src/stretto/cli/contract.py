@@ -31,7 +31,7 @@ from stretto.store.location import is_server, locate
 from stretto.teams.contract import Matter, formats, load_playbook
 from stretto.teams.contract.documents.model import MAX_MEGABYTES
 from stretto.teams.contract.documents.reading import document_from_bytes, read_bytes, read_document
-from stretto.teams.contract.product import USUAL_PLAYBOOK, delivery_for, side_of, team
+from stretto.teams.contract.product import USUAL_PLAYBOOK, delivery_for, original_of, side_of, team
 from stretto.teams.contract.references import require_party
 
 
@@ -137,6 +137,7 @@ def contract(
         detach=fleet.detach,
     )
     matter = Matter(document, rules, party, template, thorough, lang, side_of(rules, side, party))
+    matter = replace(matter, original=original_of(document, data))
     if previous:
         matter = replace(matter, previous=read_document(previous, encoding), author=author)
     return invocation.start(replace(team, original=original), matter, reuse=reuse)

@@ -19,6 +19,7 @@ from stretto.sandbox import Limits, Sandbox
 
 if TYPE_CHECKING:
     from stretto.cluster import Fleet
+    from stretto.teams.build import Commands
 
 PlainFormat = Literal["text", "json"]
 ReviewFormat = Literal[PlainFormat, "markdown", "html", "sarif", "github", "gitlab"]
@@ -214,6 +215,26 @@ class SandboxOptions:
 
     def limits(self) -> Limits:
         return Limits(seconds=self.test_timeout, memory_mb=self.memory)
+
+
+@Parameter(name="*", group="Commands")
+@dataclass(frozen=True, kw_only=True)
+class CommandOptions:
+    test_cmd: str | None = None
+    """Runs all the tests. Default: the project's pytest, Jest, Vitest, node or go test."""
+    setup_cmd: str | None = None
+    """Installs dependencies, and alone gets the network. Default: the project's own installer."""
+    lint_cmd: str | None = None
+    """Formats and lints. What it fixes in the changed files is kept."""
+    build_cmd: str | None = None
+    """Builds the project, before its tests."""
+
+    def commands(self) -> "Commands":
+        from stretto.teams.build import Commands
+
+        return Commands(
+            setup=self.setup_cmd, lint=self.lint_cmd, build=self.build_cmd, test=self.test_cmd
+        )
 
 
 def given(options: ModelOptions | BudgetOptions) -> dict[str, Any]:

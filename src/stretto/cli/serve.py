@@ -20,11 +20,13 @@ from cyclopts import Parameter, validators
 from stretto import Budget, ExitCode, Team, UsageError
 from stretto.cli.options import (
     BudgetOptions,
+    CommandOptions,
     FleetOptions,
     MaxRunsOption,
     ModelOptions,
     PlaybookOption,
     QueueOptions,
+    SandboxOptions,
     Seconds,
     StoreOption,
     TeamArgument,
@@ -41,7 +43,7 @@ from stretto.runtime.specs import Limits
 from stretto.server.service import MAX_QUEUED, MAX_RUNS, Service, by_name
 from stretto.store.location import IN_MEMORY, in_full, locate, shown
 from stretto.store.records import RunOrigin
-from stretto.teams.registry import DEFAULT, load_target
+from stretto.teams.registry import DEFAULT, built_in_teams, load_target
 
 if TYPE_CHECKING:
     from stretto.server.webhook import Webhook
@@ -66,15 +68,19 @@ def serve(
     mcp: bool = False,
     config: Path | None = None,
     playbook: PlaybookOption = None,
+    repo: Path | None = None,
     store: StoreOption = None,
     web: WebOptions | None = None,
+    commands: CommandOptions | None = None,
+    sandbox: SandboxOptions | None = None,
     fleet: QueueOptions | None = None,
     model: ModelOptions | None = None,
     budget: BudgetOptions | None = None,
 ) -> ExitCode:
     """Serve the dashboard and the API on this machine. The budget is for each run.
 
-    It shows the runs of every process that uses the store, and starts only the teams named here.
+    It shows the runs of every process that uses the store, and starts only the teams named here:
+    by default `review` and `contract`.
     Its token is in the link that it prints, unless STRETTO_TOKEN sets one.
     The teams are also MCP tools, at `/mcp`.
     With `--temporal`, a fleet's workers do the runs.
@@ -85,18 +91,25 @@ def serve(
         Instead, offer each team (by default `review`) as an MCP tool on standard input and output.
     config
         A project's `stretto.yaml`, to adjust the review.
+    repo
+        Also offer `build`, in this repository and no other.
     """
     # Taken out before any team is loaded, so that no process that a run starts inherits them.
     token, webhook = os.environ.pop("STRETTO_TOKEN", ""), os.environ.pop("STRETTO_WEBHOOK", "")
     if workers := (fleet or QueueOptions()).build():
         _refuse_what_a_fleet_decides(mcp, web or WebOptions(), model)
-    load = partial(load_teams, model=model, config=config, playbook=playbook)
+    if workers and repo:
+        raise UsageError("A build runs commands, which a worker never does. Add: --temporal ''")
+    building = _build_options(repo, commands or CommandOptions(), sandbox or SandboxOptions())
+    more = ("build",) if repo else ()
+    load = partial(load_teams, model=model, config=config, playbook=playbook, **building)
     limits = limits_of(budget)
     # In full, because the person who answers a question is in another folder.
     place = in_full(store)
     web = web or WebOptions()
     if not mcp:
         address = web.webhook or webhook
+        teams = (*(teams or [team.name for team in built_in_teams() if not team.why_local]), *more)
         _serve_web(partial(load, teams), limits, place, web, token.strip(), address, workers)
     elif web != WebOptions():
         raise UsageError(
@@ -104,7 +117,7 @@ def serve(
             "leave --mcp out, and connect to /mcp."
         )
     else:
-        _serve_mcp(partial(load, teams or (DEFAULT,)), limits, place)
+        _serve_mcp(partial(load, (*(teams or (DEFAULT,)), *more)), limits, place)
     return ExitCode.YES
 
 
@@ -123,6 +136,17 @@ def load_teams(targets: Sequence[str], model: ModelOptions | None, **options: An
         for team in teams
     ]
     return [replace(team, model=model_for(team, model)) for team in teams]
+
+
+def _build_options(
+    repo: Path | None, commands: CommandOptions, sandbox: SandboxOptions
+) -> dict[str, Any]:
+    if repo is None:
+        if (commands, sandbox) != (CommandOptions(), SandboxOptions()):
+            raise UsageError("Commands and a sandbox are for a served build. Add: --repo FOLDER")
+        return {}
+    box = {"sandbox": sandbox.sandbox(), "limits": sandbox.limits()}
+    return {"repo": repo, "commands": commands.commands(), **box}
 
 
 def _refuse_what_a_fleet_decides(mcp: bool, web: WebOptions, model: ModelOptions | None) -> None:

@@ -231,6 +231,37 @@ class Document:
         return replace(self, blocks=_showing(self.blocks, {id(finding) for finding in findings}))
 
 
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A line of code or a clause, and what stands beside it."""
+
+    text: Line
+    number: str = ""
+    _: KW_ONLY
+    old_number: str = ""
+    """In a diff, its number before the change."""
+    kind: Literal["", "added", "removed", "heading", "break"] = ""
+    """A break stands for lines that are left out, or for a new page."""
+    depth: int = 0
+    """How far prose is indented, up to 3."""
+    findings: Sequence[Finding] = ()
+    """They have the ids of the report's own, and may say less, as the text is in view."""
+    notes: Sequence[Block] = ()
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A file that was examined, which the dashboard shows with the findings in their places."""
+
+    file: str
+    rows: Sequence[Row]
+    kind: Literal["code", "prose", "cards"] = "code"
+    """Findings go under a line of code, and in the margin of prose. Cards have no text."""
+    _: KW_ONLY
+    note: str = ""
+    language: Language | None = None
+
+
 def finding_id(*parts: str) -> str:
     """An id made from what sets a finding apart from the others."""
     return digest(*parts)[:12]

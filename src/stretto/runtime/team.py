@@ -2,19 +2,30 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, ClassVar
+from fnmatch import fnmatch
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from stretto.core import Budget, Result, Status, Step, UsageError, explain, require_step, schema_of
+from stretto.core import (
+    Budget,
+    File,
+    Result,
+    Status,
+    Step,
+    UsageError,
+    explain,
+    require_step,
+    schema_of,
+)
 from stretto.core.deps import require_resources
 from stretto.documents.run_json import as_json, result_fields
 from stretto.models.protocol import ModelSource
 
 if TYPE_CHECKING:
-    from stretto.report import Document
+    from stretto.report import Document, Listing
 
 
 class ExitCode(IntEnum):
@@ -34,6 +45,46 @@ class Download:
     media_type: str
     render: Callable[[Any, Result[Any]], str | bytes]
     """From the team's output and the run's result."""
+    _: KW_ONLY
+    title: str = ""
+    """Its name in the dashboard's menu."""
+    suffix: str = ""
+    """How its file's name ends, such as `.csv`."""
+
+
+JSON = Download(
+    "application/json",
+    lambda _, result: as_json(result_fields(result)),
+    title="JSON",
+    suffix=".json",
+)
+
+
+@dataclass(frozen=True)
+class Deliverable:
+    """A file to send on, made from a run's input and what people made of its findings."""
+
+    title: str
+    filename: str
+    media_type: str
+    render: Callable[[], bytes]
+    """It may raise `UsageError`, to say why there is no file yet."""
+    _: KW_ONLY
+    includes: Mapping[str, bool] | None = None
+    """For each finding that could go in, by its id, whether it does."""
+    cautions: Sequence[str] = ()
+    """What to know before sending it."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a team has read in the files of one field of its form, before any run."""
+
+    summary: str = ""
+    cautions: Sequence[str] = ()
+    """Such as a page that could not be read."""
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For text fields of the form, by name, the values to offer."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +167,34 @@ class Team:
         """The flow's input, from the contents of files, by name."""
         raise UsageError(f"{self.name} reads no files of its own.")
 
+    @property
+    def form_type(self) -> Any:
+        """What the dashboard's New run page asks for, and an upload to the API gives.
+
+        Its `File` fields are uploads. By default it is the files that `file_types` names, if any,
+        and otherwise `request_type`.
+        """
+        if not self.file_types:
+            return self.request_type
+        kinds = ", ".join(kind for kind in self.file_types if kind != "*")
+        return Annotated[list[File], Field(description=kinds)]
+
+    def read_form(self, form: Any) -> Any:
+        """The flow's input, from a validated form. A file's name must not be used as a path."""
+        if not self.file_types:
+            return self.read_request(form)
+        contents: dict[str, bytes] = {}
+        for file in form:
+            if contents.setdefault(name := file.name or "upload", file.data) != file.data:
+                raise UsageError(f"Two different files are called {name}. Rename one of them.")
+            if not any(fnmatch(name.lower(), kind) for kind in self.file_types):
+                raise UsageError(f"{self.name} reads {', '.join(self.file_types)}, and not {name}.")
+        return self.read_files(contents)
+
+    def preview(self, field: str, files: Sequence[File]) -> Preview:
+        """For files that were just chosen. Raise `UsageError` for one that cannot be used."""
+        return Preview()
+
     def budget_for(self, value: Any, model: ModelSource) -> Budget:
         """The budget of a run on this input, before any limits that the user gives."""
         return self.budget or Budget()
@@ -151,6 +230,19 @@ class Team:
         """The output for people, which the terminal and the dashboard show. None shows it raw."""
         return None
 
+    def listings(self, value: Any, output: Any) -> Sequence["Listing"]:
+        """The text that the report is about. The dashboard shows the findings beside it."""
+        return ()
+
+    def deliverables(
+        self, value: Any, output: Any, answers: Mapping[str, str]
+    ) -> Mapping[str, Deliverable]:
+        """The files that the report's page and the API offer besides `formats`, the main one first.
+
+        `answers` has `accepted` or `rejected` for each finding that a person has answered.
+        """
+        return {}
+
     @property
     def downloads(self) -> Mapping[str, Download]:
         """Its own formats, by the name that `--format` takes. They may replace the usual ones."""
@@ -159,18 +251,24 @@ class Team:
     @property
     def formats(self) -> Mapping[str, Download]:
         """The usual ones, and its `downloads`."""
-        usual = {
-            "json": Download("application/json", lambda _, result: as_json(result_fields(result)))
-        }
+        usual = {"json": JSON}
         if self.has_report:
             from stretto.report import to_html, to_markdown
 
             def written(write: Callable[["Document"], str]) -> Callable[[Any, Result[Any]], str]:
                 return lambda *given: write(report) if (report := self.report(*given)) else ""
 
-            usual["markdown"] = Download("text/markdown", written(to_markdown))
-            usual["html"] = Download("text/html", written(to_html))
-        return usual | dict(self.downloads)
+            usual["markdown"] = Download(
+                "text/markdown", written(to_markdown), title="Markdown", suffix=".md"
+            )
+            usual["html"] = Download(
+                "text/html", written(to_html), title="Web page", suffix=".html"
+            )
+        for name, own in self.downloads.items():
+            like = usual.get(name, own)
+            is_alike = like.media_type == own.media_type and not (own.title or own.suffix)
+            usual[name] = replace(like, render=own.render) if is_alike else own
+        return usual
 
     def exit_code(self, output: Any, result: Result[Any], delivery: Mapping[str, Any]) -> ExitCode:
         """For a run that ended ok: whether the answer is yes or no."""

@@ -1,16 +1,19 @@
 """The REST API. A run has the same fields as in the command line's JSON."""
 
 import json
+from asyncio import to_thread
 from datetime import datetime
 from typing import Annotated, Any, Literal, get_args
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from stretto import report
 from stretto.core import Problem, Question, Status
 from stretto.documents.run_json import local_time, run_fields
-from stretto.server import conversations, streams
+from stretto.runtime import Preview
+from stretto.server import conversations, downloads, streams, uploads
 from stretto.server.errors import Conflict, NotFound
 from stretto.server.routing import API_PREFIX, MAX_POSITION, RunId, Serving, refusals
 from stretto.server.service import Service, request_schema
@@ -31,6 +34,11 @@ RunStatus = Literal["running", "waiting", "ok", "degraded", "failed", "cancelled
 
 
 FindingId = Annotated[str, Path(description="The finding's id, as the list gives it.")]
+TeamName = Annotated[str, Path(description="A served team."), AfterValidator(lambda n: unquote(n))]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(min_length=1, max_length=255, description="Makes the request safe to repeat."),
+]
 
 _teams = APIRouter(tags=["teams"])
 _runs = APIRouter(prefix="/runs", tags=["runs"])
@@ -107,6 +115,10 @@ class Resume(Strict):
     ] = False
 
 
+class Previews(BaseModel):
+    previews: Annotated[dict[str, Preview], Field(description="By the name of each file's part.")]
+
+
 class Rerun(Strict):
     reuse: Annotated[bool, Field(description="Keep the answer to each unchanged request.")] = True
 
@@ -179,6 +191,43 @@ async def list_teams(service: Serving) -> TeamList:
     return TeamList(teams=teams)
 
 
+@_teams.post(
+    "/teams/{team}/runs",
+    status_code=202,
+    response_description="The run is stored, and will be carried out.",
+    responses=refusals(404, 409, 429)
+    | {200: {"model": Run, "description": "The run that this key started earlier."}},
+)
+async def upload_run(
+    service: Serving,
+    team: TeamName,
+    request: Request,
+    response: Response,
+    idempotency_key: IdempotencyKey = None,
+) -> Run:
+    """Start a run from the team's form: a part for each file, and the rest as JSON in `input`."""
+    form = uploads.Form.of(service.team(team))
+    async with uploads.received(request) as parts:
+        filled = await to_thread(form.filled, parts)
+        record, is_new = await service.start(team, filled, idempotency_key, uploads.read_form)
+    response.status_code = 202 if is_new else 200
+    response.headers["Location"] = _address(request, record)
+    return await _full_run(service, record)
+
+
+@_teams.post("/teams/{team}/preview", responses=refusals(404))
+async def preview_upload(service: Serving, team: TeamName, request: Request) -> Previews:
+    """Read files as the team would, and say what they hold. It stores nothing, and is free."""
+    chosen = service.team(team)
+
+    def read() -> dict[str, Preview]:
+        given = uploads.Form.of(chosen).files_in(parts)
+        return {name: chosen.preview(name, files) for name, files in given.items()}
+
+    async with uploads.received(request) as parts:
+        return Previews(previews=await to_thread(read))
+
+
 @_runs.get("")
 async def list_runs(
     service: Serving,
@@ -210,10 +259,7 @@ async def start_run(
     start: Start,
     request: Request,
     response: Response,
-    idempotency_key: Annotated[
-        str | None,
-        Header(min_length=1, max_length=255, description="Makes the request safe to repeat."),
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Start a run of an offered team."""
     record, is_new = await service.start(
@@ -386,5 +432,7 @@ def _shown(finding: report.Finding, given: FeedbackRecord | None) -> Finding:
 
 
 router = APIRouter(prefix=API_PREFIX, responses=refusals(400, 401, 403, 413, 415, 422, 503))
-for _routes in (_teams, _runs, _questions, _findings, conversations.router, streams.router):
+for _routes in (_teams, _runs, _questions, _findings):
     router.include_router(_routes)
+for _module in (downloads, conversations, streams):
+    router.include_router(_module.router)

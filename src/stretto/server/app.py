@@ -4,9 +4,11 @@ import asyncio
 import errno
 import os
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -30,6 +32,7 @@ from stretto.server.mcp_endpoint import McpEndpoint
 from stretto.server.routing import API_PREFIX
 from stretto.server.service import Service, request_schema
 from stretto.server.streams import Streams
+from stretto.server.uploads import INPUT, READ_AT_ONCE, Form
 
 HOST = "127.0.0.1"
 GRACE_SECONDS = 1
@@ -115,6 +118,7 @@ def _create_app(service: Service, token: str, streams: Streams, mcp: ASGIApp) ->
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.streams, app.state.traces = service, streams, TraceCache()
+    app.state.upload_turns = asyncio.Semaphore(READ_AT_ONCE)
     app.add_exception_handler(StrettoError, _refused)
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(405, _wrong_method)
@@ -164,7 +168,7 @@ async def _unexpected(_: Request, __: Exception) -> Response:
     return JSONResponse({"detail": "The server failed. Its log has the cause."}, 500)
 
 
-def _describe(app: FastAPI, teams: Iterable[Team]) -> None:
+def _describe(app: FastAPI, teams: Collection[Team]) -> None:
     """Add to the OpenAPI document what no route shows: the token, and each team's input."""
     generate = app.openapi
 
@@ -174,9 +178,35 @@ def _describe(app: FastAPI, teams: Iterable[Team]) -> None:
         starts = [_start_schema(team, f"team{n}.", schemas) for n, team in enumerate(teams, 1)]
         if starts:
             schemas["Start"] = {"title": "Start", "oneOf": starts}
-        return document | {"components": {"schemas": schemas, "securitySchemes": {"token": _TOKEN}}}
+        paths = dict(document["paths"])
+        for action in ("runs", "preview"):
+            operation = paths.pop(f"{API_PREFIX}/teams/{{team}}/{action}")["post"]
+            for n, team in enumerate(teams, 1):
+                form = Form.of(team)
+                if action == "runs" or form.files:
+                    path = f"{API_PREFIX}/teams/{quote(team.name, safe='')}/{action}"
+                    paths[path] = {"post": _upload(operation, action, form, n, schemas)}
+        components = {"schemas": schemas, "securitySchemes": {"token": _TOKEN}}
+        return document | {"paths": paths, "components": components}
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _upload(
+    operation: JsonSchema, action: str, form: Form, number: int, schemas: JsonSchema
+) -> JsonSchema:
+    """A route that takes any team's form, as the route of one team."""
+    if action == "runs":
+        schema = form.multipart_schema(f"form{number}.", schemas)
+    else:
+        schema = replace(form, rest=None).multipart_schema("", schemas) | {"required": []}
+    encoding = {INPUT: {"contentType": "application/json"}} if INPUT in schema["properties"] else {}
+    body = {"multipart/form-data": {"schema": schema, "encoding": encoding}}
+    return operation | {
+        "operationId": f"{operation['operationId']}_{number}",
+        "parameters": [each for each in operation["parameters"] if each["name"] != "team"],
+        "requestBody": {"required": True, "content": body},
+    }
 
 
 def _start_schema(team: Team, prefix: str, schemas: dict[str, JsonSchema]) -> JsonSchema:

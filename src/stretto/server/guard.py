@@ -22,6 +22,8 @@ MAX_FILE_DATA_BYTES = 44_000_000
 MAX_BODY_BYTES = 4_000_000
 MAX_DEPTH = 64
 BODY_SECONDS = 30
+MAX_UPLOAD_BYTES = 100_000_000
+UPLOAD_SECONDS = 300
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -41,12 +43,14 @@ _FILE_DATA = re.compile(rb'"data"\s*:\s*"[A-Za-z0-9+/=\\]{1000,}+"')
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 # These ship in the package, and a browser loads them without a key.
 _ASSET = re.compile(rb"/static/[\w-]+\.\w+")
+_UPLOAD = re.compile(rb"/api/v1/teams/[^/]+/(runs|preview)")
 _NO_TOKEN = (
     "The token is missing or wrong. Open the link that stretto serve printed, or send the header "
     "Authorization: Bearer TOKEN"
 )
 
 _TOO_LARGE = f"The body is over {MAX_BODY_BYTES // 10**6} MB. Send less at a time."
+_UPLOAD_TOO_LARGE = f"The upload is over {MAX_UPLOAD_BYTES // 10**6} MB. Send less at a time."
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 _LOADER = """<!doctype html>
@@ -102,7 +106,10 @@ class Guard:
                 app = HTMLResponse(_LOADER.format(session=self._session))
             else:
                 self._require_key(request)
-                receive = _replaying(await _read_body(request), receive)
+                if request.method == "POST" and _UPLOAD.fullmatch(scope["raw_path"]):
+                    receive = _bounded_upload(request)
+                else:
+                    receive = _replaying(await _read_body(request), receive)
         except HTTPException as refusal:
             app = _refused(request, refusal)
         except ClientDisconnect:
@@ -159,6 +166,28 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
+def _bounded_upload(request: Request) -> Receive:
+    """It is parsed as it comes, so that it is never in memory before its turn."""
+    if int(request.headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
+        raise HTTPException(413, _UPLOAD_TOO_LARGE)
+    size, deadline = 0, asyncio.get_running_loop().time() + UPLOAD_SECONDS
+
+    async def receive() -> Message:
+        nonlocal size
+        try:
+            async with asyncio.timeout_at(deadline):
+                message = await request.receive()
+        except TimeoutError:
+            raise HTTPException(408, f"The upload took over {UPLOAD_SECONDS} s.") from None
+        if message["type"] == "http.disconnect":
+            raise HTTPException(400, "The upload was broken off.")
+        if (size := size + len(message.get("body", b""))) > MAX_UPLOAD_BYTES:
+            raise HTTPException(413, _UPLOAD_TOO_LARGE)
+        return message
+
+    return receive
+
+
 async def _read_body(request: Request) -> bytes:
     limit = MAX_BODY_BYTES + MAX_FILE_DATA_BYTES * (request.url.path == "/api/v1/runs")
     if int(request.headers.get("content-length", 0)) > limit:
@@ -180,12 +209,12 @@ async def _read_body(request: Request) -> bytes:
     kind = request.headers.get("content-type", "").partition(";")[0]
     if kind.strip().lower() != "application/json":
         raise HTTPException(415, "Send the body as JSON, with Content-Type: application/json")
-    if fault := await asyncio.to_thread(_json_error, body):
+    if fault := await asyncio.to_thread(json_error, body):
         raise HTTPException(400, f"The body is not usable JSON: {fault:.200}.")
     return bytes(body)
 
 
-def _json_error(body: bytearray) -> str | None:
+def json_error(body: bytes | bytearray) -> str | None:
     try:
         level = [read_json(body.decode())]
     except UnicodeDecodeError:

@@ -16,13 +16,13 @@ MAX_POSITION = 2**63 - 1
 _DOTS = {"-.": ".", "-..": ".."}
 
 _MEANINGS = {
-    400: "The body is not usable JSON.",
+    400: "The body is not usable JSON, or not a usable form.",
     401: "The token is missing or wrong.",
     403: "The Host or the Origin is not this server's own.",
     404: "There is no such run, conversation, question or team.",
     409: "The request conflicts with the current state.",
     413: "The body is too large.",
-    415: "The body is not sent as application/json.",
+    415: "The body is not sent as the route's media type.",
     422: "A parameter, an input or an answer does not fit.",
     429: "There is no room. Try again after the seconds in Retry-After.",
     503: "The store cannot be used.",

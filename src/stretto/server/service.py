@@ -123,6 +123,10 @@ class Service:
     def drafts(self) -> Drafts:
         return self._runtime.drafts
 
+    @property
+    def has_fleet(self) -> bool:
+        return self._runtime.fleet is not None
+
     def is_queued(self, record: RunRecord) -> bool:
         """Such a run's status is running."""
         return record.is_queued or record.id in self._runtime.queued
@@ -139,20 +143,29 @@ class Service:
         except UsageError:
             raise NotFound(f"There is no run {run_id!r:.220}.") from None
 
+    def team(self, name: str) -> Team:
+        if not (team := self.teams.get(name)):
+            offered = ", ".join(self.teams) or "none. Name some: stretto serve TEAM"
+            raise NotFound(f"This server has no team {name!r:.80}. Its teams: {offered}")
+        return team
+
     async def start(
         self,
         name: str,
         given: object,
         key: str | None,
+        read: Callable[[Team, object], Any] | None = None,
         *,
         deps: object = None,
         conversation: str | None = None,
     ) -> tuple[RunRecord, bool]:
-        """The run, and whether it is new. With a `key`, a repeated request gives the same run."""
-        if not (team := self.teams.get(name)):
-            offered = ", ".join(self.teams) or "none. Name some: stretto serve TEAM"
-            raise NotFound(f"This server has no team {name!r:.80}. Its teams: {offered}")
-        value, origin = await asyncio.to_thread(read_request, team, given), self._origins[name]
+        """The run, and whether it is new. With a `key`, a repeated request gives the same run.
+
+        `read` makes the flow's input from `given`, which is otherwise a request's JSON.
+        """
+        team = self.team(name)
+        value = await asyncio.to_thread(read or read_request, team, given)
+        origin = self._origins[name]
         origin = replace(origin, request=digest(origin.address, canonical(given)))
         stored = None if deps is None else StoredDeps.of(team.read_deps(deps))
         job = RunSpec(deps=stored, conversation=conversation)
@@ -442,7 +455,7 @@ def require_servable(team: Team) -> None:
     """A caller must not be able to point a team at this machine's files."""
     if team.why_local:
         raise UsageError(f"{team.name} is not served, because {team.why_local}")
-    if _PATH.search(json.dumps(request_schema(team))):
+    if _PATH.search(json.dumps([request_schema(team), schema_of(team.form_type).json_schema])):
         raise UsageError(
             f"{team.name} is not served, because its input holds a path, with which a request "
             "could name any file of this machine. Have it take the text itself."

@@ -1,9 +1,9 @@
 """A stored run's report, and what people make of its findings."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -17,29 +17,44 @@ from stretto.teams.registry import built_in_teams, registered
 MAX_NOTE_LENGTH = 10_000
 
 
+class StoredReport(NamedTuple):
+    team: Team
+    document: Document
+    output: Any
+
+
+def team_of(run: RunRecord, served: Iterable[Team] = ()) -> Team | None:
+    """The served or installed team that a run is of, going by its name."""
+    return next(_namesakes(run, served), None)
+
+
 def reporting_team(run: RunRecord, served: Iterable[Team] = ()) -> Team | None:
     """The team that would report on a run, going by its name."""
+    return next((team for team in _namesakes(run, served) if team.has_report), None)
+
+
+def _namesakes(run: RunRecord, served: Iterable[Team]) -> Iterator[Team]:
     origin, own = run.spec.origin, None
     with suppress(UsageError):  # A broken package must not take the page of its runs with it.
         own = registered(origin.target) if origin else None
     teams = (*served, *filter(None, [own]), *built_in_teams())
-    return next((team for team in teams if team.flow.name == run.flow and team.has_report), None)
+    return (team for team in teams if team.flow.name == run.flow)
 
 
 async def stored_report(
     store: Store, run: RunRecord, served: Iterable[Team] = ()
-) -> tuple[Team, Document] | None:
+) -> StoredReport | None:
     """A built-in team's output is known by its shape, since a user's flow may give it."""
     if not (run.has_output and (stored := await store.call(store.overview.output, run.id))):
         return None
     result: Result[Any] = Result(run.id, run.status, list(run.problems), run.usage)
 
-    def read() -> tuple[Team, Document] | None:
+    def read() -> StoredReport | None:
         for team in filter(None, (reporting_team(run, served), *built_in_teams())):
             with suppress(ValidationError):
                 output = team.read_output(stored)
                 if output is not NotImplemented and (report := team.report(output, result)):
-                    return team, report
+                    return StoredReport(team, report, output)
         return None
 
     return await asyncio.to_thread(read)
@@ -50,7 +65,7 @@ async def findings_of(
 ) -> list[Finding] | None:
     """In the report's order. None if it has no report that takes feedback."""
     found = await stored_report(store, run, served)
-    return found[1].findings() if found and found[0].takes_feedback else None
+    return found.document.findings() if found and found.team.takes_feedback else None
 
 
 def takes_feedback(run: RunRecord, served: Iterable[Team] = ()) -> bool:

@@ -16,8 +16,8 @@ TEAMS = ["served.py:held", "served.py:echo"]
 
 
 @contextmanager
-def serving(**environment):
-    command = [sys.executable, "-m", "stretto", "serve", *TEAMS, "--port", "0", "--max-runs", "1"]
+def serving(teams=TEAMS, **environment):
+    command = [sys.executable, "-m", "stretto", "serve", *teams, "--port", "0", "--max-runs", "1"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=os.environ | environment, **pipes) as process:
         try:
@@ -60,6 +60,14 @@ def test_a_restarted_server_finishes_its_own_runs_and_no_others(offered, logged)
     assert sorted(logged()) == ["a", "b", "c", "foreign"]
 
 
+def test_a_plain_server_offers_review_and_contract_and_a_build_in_a_named_repository(folder):
+    Path("project").mkdir()
+    with serving(["--repo", "project", "--no-sandbox"]) as (_, url, token):
+        teams = Client(url, token).get("/api/v1/teams").json()["teams"]
+    assert [team["name"] for team in teams] == ["review", "contract", "build"]
+    assert "repository" not in teams[2]["input"]["properties"]
+
+
 def test_no_team_inherits_the_token_or_the_webhook(stretto, folder, monkeypatch):
     monkeypatch.setenv("STRETTO_TOKEN", "mine")
     monkeypatch.setenv("STRETTO_WEBHOOK", "http://127.0.0.1/hook")
@@ -76,7 +84,10 @@ def test_no_team_inherits_the_token_or_the_webhook(stretto, folder, monkeypatch)
         (["builder.py:build"], "build is not served"),
         (["served.py:opener"], "its input holds a path"),
         (["served.py:echo", "builder.py:echo"], "both called echo"),
-        (["--playbook", "nda"], "takes --playbook"),
+        (["review", "--playbook", "nda"], "takes --playbook"),
+        (["--test-cmd", "make"], "Add: --repo"),
+        (["--repo", "nowhere"], "nowhere is not a folder"),
+        (["--repo", ".", "--temporal", "127.0.0.1:1"], "a worker never does"),
         (["--webhook", "hooks.example/secret"], "must be an address"),
         (["--store", ":memory:"], "on disk"),
         (["--store", "."], "cannot be used"),

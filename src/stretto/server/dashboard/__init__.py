@@ -10,7 +10,7 @@ from typing import Annotated, cast
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.staticfiles import StaticFiles
 
-from stretto.server.dashboard import inbox, pages, reports, run_pages
+from stretto.server.dashboard import inbox, new_run, pages, reports, run_pages
 from stretto.server.dashboard.rendering import page
 from stretto.server.routing import Serving
 
@@ -86,5 +86,5 @@ def _showing(handler: Handler) -> Handler:
     return show
 
 
-for _module in (pages, run_pages, reports, inbox):
+for _module in (pages, new_run, run_pages, reports, inbox):
     router.include_router(_module.router, dependencies=[Depends(_take_pulse)])

@@ -18,6 +18,8 @@ from markupsafe import Markup
 
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
+from stretto.report.document import badge
+from stretto.report.html import LANGUAGE_TAGS, line_of
 from stretto.server.dashboard.forms import presented
 from stretto.server.routing import run_url
 from stretto.stats import NO_DATA, dollars, duration, percent
@@ -153,3 +155,4 @@ templates = Environment(
 for _filter in (duration, moment, number, count, tokens, cost, percent, pretty, clip, segment):
     templates.filters[_filter.__name__] = _filter
 templates.globals |= {"link": link, "run_url": run_url, "presented": presented}
+templates.globals |= {"badge_of": badge, "line_of": line_of, "language_tags": LANGUAGE_TAGS}

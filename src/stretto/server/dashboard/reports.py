@@ -2,21 +2,24 @@
 
 from asyncio import to_thread
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from stretto.report import Document, Finding, Section, to_html_fragment
+from stretto.report import Document, Finding, Section
 from stretto.report.document import findings_in
+from stretto.report.html import Controls, Renderer
+from stretto.runtime import Deliverable
 from stretto.server.dashboard import rendering
+from stretto.server.dashboard.listings import lay_out
 from stretto.server.dashboard.rendering import page_of
 from stretto.server.dashboard.view import frame
+from stretto.server.downloads import Finished, finished
 from stretto.server.routing import RunId, Serving
 from stretto.store.feedback import FeedbackRecord
-from stretto.teams.stored import stored_report
 
 FINDINGS_IN_A_PAGE = 25
 MAX_ITEMS_IN_A_LIST = 200
@@ -30,17 +33,38 @@ async def report_page(
 ) -> HTMLResponse:
     store = service.store
     around = await frame(service, run, "report")
-    if not (found := await stored_report(store, around.run, service.teams.values())):
-        return await rendering.page(request, "report.html", frame=around, report=None)
-    (_, document), given = found, await store.call(store.feedback.of_run, run)
+    done = await finished(service, around.run) if around.run.has_output else None
+    given = await store.call(store.feedback.of_run, run)
+    shown = await to_thread(_shown, done, given, around.api, page) if done else {}
+    context = {"report": None, "layout": None} | shown
+    return await rendering.page(request, "report.html", frame=around, given=given, **context)
+
+
+def _shown(
+    done: Finished, given: Mapping[str, FeedbackRecord], api: str, page: int
+) -> dict[str, object]:
+    if not (done.team and (document := done.team.report(done.output, done.result))):
+        return {}
+    files = done.deliverables(given)
+    controls = _with_inclusion(_controls(document, given, api), files)
+    render = Renderer(document.language, controls, MAX_ITEMS_IN_A_LIST)
+    if done.value is not None and (listings := done.team.listings(done.value, done.output)):
+        return {"files": files, "render": render, "layout": lay_out(document, listings, page)}
     listed = page_of(list(findings_in(document.blocks)), page, FINDINGS_IN_A_PAGE)
-    report = await to_thread(_with_feedback, document, listed.items, given, around.api)
-    return await rendering.page(request, "report.html", frame=around, report=report, listed=listed)
+    report = render.document(document.showing(listed.items))
+    return {"files": files, "report": report, "listed": listed}
 
 
-def _with_feedback(
-    document: Document, shown: Sequence[Finding], given: Mapping[str, FeedbackRecord], api: str
-) -> Markup:
+def _with_inclusion(controls: Controls, files: Mapping[str, Deliverable]) -> Controls:
+    """Each finding also says whether it goes into the main file."""
+    name, file = next(iter(files.items()), ("", None))
+    if not (file and file.includes):
+        return controls
+    inclusion = vars(rendering.templates.get_template("downloads.html").module)["inclusion"]
+    return lambda block: Markup(inclusion(name, file, getattr(block, "id", ""))) + controls(block)
+
+
+def _controls(document: Document, given: Mapping[str, FeedbackRecord], api: str) -> Controls:
     macros = vars(rendering.templates.get_template("feedback.html").module)
     # A section's tally is of all its findings, and not only of those on this page.
     tallies: dict[str, Counter[str | None]] = {}
@@ -58,4 +82,4 @@ def _with_feedback(
         url = f"{api}/findings/{quote(block.id, safe='')}"
         return Markup(macros["form"](url, block.full_place, given.get(block.id)))
 
-    return to_html_fragment(document.showing(shown), controls, MAX_ITEMS_IN_A_LIST)
+    return controls

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -13,13 +13,16 @@ from fastapi import Depends, Request, Response
 from stretto.core import Budget, Status
 from stretto.core.journal import DECISION, StepEnded
 from stretto.patterns.dag import NEEDS
+from stretto.runtime import Download
 from stretto.server.dashboard.rendering import page
 from stretto.server.dashboard.trace import Node, Trace
+from stretto.server.downloads import formats_of
 from stretto.server.errors import NotFound
 from stretto.server.routing import API_PREFIX, RunId, Serving, run_url
 from stretto.server.service import UNFINISHED, Service
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
+from stretto.teams.stored import team_of
 
 MAX_CACHED_RUNS, MAX_CACHED_STEPS = 8, 50_000
 # Few enough to apply in about a millisecond, so that the server's own runs get their turn.
@@ -58,6 +61,8 @@ class Frame:
     is_queued: bool
     budget: Budget
     """What a resume would give it."""
+    formats: Mapping[str, Download]
+    """Empty until it has a result."""
 
     @property
     def url(self) -> str:
@@ -100,7 +105,8 @@ class Frame:
 
 async def frame(service: Service, run_id: str, tab: str) -> Frame:
     run = await service.run(run_id)
-    rest = service.is_queued(run), service.budget_of(run)
+    formats = formats_of(team_of(run, service.teams.values())) if run.has_output else {}
+    rest = service.is_queued(run), service.budget_of(run), formats
     return Frame(run, tab, service.has_report(run), service.obstacle(run), *rest)
 
 

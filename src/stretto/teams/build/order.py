@@ -54,6 +54,11 @@ class Order:
     """How often a task's code may be repaired before a person is asked."""
 
     why_local: ClassVar[str] = (
-        "it runs commands in a repository on this machine. Start it with stretto build; the "
-        "dashboard shows its runs."
+        "it runs commands in a repository on this machine. Start it with stretto build, or name "
+        "the repository: stretto serve build --repo FOLDER"
     )
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """Where it runs what, which no caller of a server may choose."""
+        return self.repository, self.commands, self.sandbox, self.limits

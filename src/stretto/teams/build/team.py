@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from stretto import Step, StepFailed, context, dag, step
+from stretto import Step, StepFailed, UsageError, context, dag, step
 from stretto.sandbox.folders import scratch_folder
 from stretto.teams import review, versioned
 from stretto.teams.build.analyst import make_plan
@@ -36,11 +36,16 @@ def preflight(order: Order, run_id: str) -> Target:
 
 
 def build_team(
-    settings: BuildSettings, review_settings: review.Settings, analysers: Sequence[Analyser] = ()
+    settings: BuildSettings,
+    review_settings: review.Settings,
+    analysers: Sequence[Analyser] = (),
+    served: Order | None = None,
 ) -> Step[Order, Report]:
-    """The team as a project has adjusted it."""
+    """The team as a project has adjusted it. If it is `served`, it works only in that place."""
 
     async def build(order: Order) -> Report:
+        if served and order.place != served.place:  # A resume takes the order from the store.
+            raise UsageError("The run names another repository or commands than this server's.")
         await prompt.declare(repr(settings.agents))
         target = await _inspect(order)
         if target.has_uncommitted_changes:

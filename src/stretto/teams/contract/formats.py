@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.resources import files
@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from stretto import Result
 from stretto.documents.printing import printable
-from stretto.report import Card, Span, html
+from stretto.report import Block, Card, Finding, Listing, Paragraph, Row, Span, html
 from stretto.report.document import badge
 from stretto.report.markdown import escaped_line
 from stretto.report.runs import json_text, json_with_run, problems_section
@@ -30,7 +30,7 @@ from stretto.teams.contract.references import own_number
 from stretto.teams.contract.report import Amendment, Coverage, Report
 from stretto.teams.contract.views import document
 
-__all__ = ["document", "edits_of", "html_page", "json_report", "outline", "redline"]
+__all__ = ["document", "edits_of", "html_page", "json_report", "listing", "outline", "redline"]
 
 _MAX_INDENT = 3
 _BEFORE_A_LIST_MARK = re.compile(r"^\d+(?=[.)])|^(?=[-+])")
@@ -95,11 +95,7 @@ def html_page(report: Report, result: Result[Any]) -> str:
         lstrip_blocks=True,
     )
     language, shown, folder = report.language, document(report, result), files(__package__)
-    # The quotes are marked in the text, so a card leaves them out.
-    cards = [
-        replace(block, blocks=views.finding_body(report, finding, quotes=False))
-        for finding, block in zip(report.findings, shown.findings(), strict=True)
-    ]
+    cards = _cards(report)
     body = jinja.from_string((folder / "page.html").read_text("utf-8")).render(
         report=report,
         shown=shown,
@@ -121,6 +117,41 @@ def html_page(report: Report, result: Result[Any]) -> str:
         pgettext=partial(pgettext, language),
     )
     return html.page(shown, Markup(body), (folder / "page.css").read_text("utf-8"))
+
+
+def listing(report: Report) -> Listing:
+    """The same, for the dashboard."""
+    language, contract, rows, page = report.language, report.document, [], None
+    for row in _rows(report, _cards(report)):
+        clause, cards = row.clause, [*row.cards, *row.minor]
+        if clause.page and clause.page != page:
+            page = clause.page
+            rows.append(Row(gettext(language, "Page {page}", page=page), kind="break"))
+        related = listed(language, (other.citation for other in row.related))
+        notes: list[Block] = [card for card in cards if not isinstance(card, Finding)]
+        if row.remark:
+            notes.append(Paragraph(row.remark, "bad" if row.state == "failed" else "muted"))
+        if related:
+            see_also = labelled(language, gettext(language, "See also"), related)
+            notes.append(Paragraph(see_also, "muted"))
+        shown = Row(
+            row.text,
+            own_number(contract, clause),
+            kind="heading" if clause.is_heading else "",
+            depth=row.indent,
+            findings=[card for card in cards if isinstance(card, Finding)],
+            notes=notes,
+        )
+        rows.append(shown)
+    return Listing(contract.name, rows, "prose", language=contract.language)
+
+
+def _cards(report: Report) -> list[Finding]:
+    """The quotes are marked in the text, so a card leaves them out."""
+    return [
+        replace(block, blocks=views.finding_body(report, finding, quotes=False))
+        for finding, block in zip(report.findings, views.finding_blocks(report), strict=True)
+    ]
 
 
 def _rows(report: Report, cards: Sequence[Card]) -> Iterator[_Row]:
@@ -179,6 +210,22 @@ def redline(
     return redlining.redline(report.document, edits_of(report, rejected), original, author)
 
 
+def amended(report: Report, answers: Mapping[str, str], *, unanswered: bool) -> dict[str, bool]:
+    """For each finding that has amendments, by its id, whether they go into a redline.
+
+    Findings can share a remedy. One acceptance then puts it in, and one rejection keeps it out.
+    """
+    findings = zip(views.finding_ids(report), report.findings, strict=True)
+    remedies = {id: finding.amendments for id, finding in findings if finding.amendments}
+    said = defaultdict(set)
+    for id, remedy in remedies.items():
+        said[remedy].add(answers.get(id))
+    return {
+        id: "rejected" not in said[remedy] and (unanswered or "accepted" in said[remedy])
+        for id, remedy in remedies.items()
+    }
+
+
 def edits_of(report: Report, rejected: Collection[str] = ()) -> list[Edit]:
     """The amendments and their comments, and nothing else of the report.
 
@@ -224,7 +271,7 @@ def outline(
             for clause in contract.clauses
         ]
         return json_text({"file": fields.pop("name"), **fields})
-    title = labelled(language, contract.name, listed(language, _sizes(contract, language)))
+    title = labelled(language, contract.name, listed(language, sizes(contract, language)))
     notes = [account.text for account in views.reading_accounts(contract, language)]
     if contract.recognised:
         notes.append(views.scan_caution(language))
@@ -235,7 +282,7 @@ def outline(
     return printable("\n".join([title, *notes, *_text_clauses(clauses)]))
 
 
-def _sizes(contract: Document, language: Language) -> Iterator[str]:
+def sizes(contract: Document, language: Language) -> Iterator[str]:
     headings = sum(clause.is_heading for clause in contract.clauses)
     if clauses := len(contract.clauses) - headings:
         yield views.count_of_clauses(clauses, language)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from stretto import File
 from stretto.report.translation import Language
 from stretto.teams.contract.documents.lines import CHINESE_NUMERAL, chinese
 from stretto.teams.contract.documents.model import Clause, Document
@@ -62,6 +63,8 @@ class Matter:
     """The draft that was sent to the other side, if `document` is what came back."""
     author: str | None = None
     """The name on the user's tracked changes in `previous`. By default it is told from the file."""
+    original: File | None = None
+    """The Word file that `document` was read from, for a redline to mark up later."""
 
     def compared(self) -> Round | None:
         if self.previous is None:

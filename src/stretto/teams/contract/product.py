@@ -2,18 +2,31 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Annotated, Any, Self
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from stretto import Budget, Download, ExitCode, ModelSource, Result, Schema, Team, UsageError
+from stretto import (
+    Budget,
+    Deliverable,
+    Download,
+    ExitCode,
+    File,
+    ModelSource,
+    Preview,
+    Result,
+    Schema,
+    Team,
+    UsageError,
+)
 from stretto.documents.text import require_writable
-from stretto.report import Document
-from stretto.report.translation import Language, gettext, ngettext
+from stretto.report import Document, Listing
+from stretto.report.translation import Language, gettext, listed, ngettext
 from stretto.teams.contract import (
     Matter,
     Report,
@@ -23,16 +36,25 @@ from stretto.teams.contract import (
     formats,
     load_playbook,
 )
+from stretto.teams.contract.documents.model import Document as ContractDocument
 from stretto.teams.contract.documents.reading import document_from_bytes, read_bytes
 from stretto.teams.contract.playbook import Playbook
-from stretto.teams.contract.references import require_party
+from stretto.teams.contract.references import likely_parties, require_party
 from stretto.teams.contract.team import unfinished
-from stretto.teams.contract.views import finding_ids, is_whole, scan_caution
+from stretto.teams.contract.views import finding_ids, is_whole, reading_accounts, scan_caution
+from stretto.teams.forms import Encoding, form_field
 from stretto.teams.ratings import PASSING
 
 DESCRIPTION = "Review a contract with a team of agents, and propose amendments."
 USUAL_PLAYBOOK = "commercial"
 _LONGEST_AUTHOR = 100
+_PLAYBOOKS = {
+    "default": "This server's",
+    "commercial": "Commercial",
+    "software": "Software",
+    "nda": "NDA",
+}
+_WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 
 class Submission(BaseModel, frozen=True, extra="forbid"):
@@ -58,6 +80,56 @@ class Submission(BaseModel, frozen=True, extra="forbid"):
     ] = None
     thorough: Annotated[bool, Field(description="Have a small model read every clause.")] = False
     lang: Annotated[Language, Field(description="The report's language.")] = "en"
+
+
+class Form(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
+    contract: Annotated[File, form_field("Contract", "A Word, PDF, Markdown or text file.")]
+    party: Annotated[
+        str | None,
+        form_field(
+            "Your side",
+            "As the contract names it. Without one, each risk is judged for whoever bears it.",
+            max_length=200,
+        ),
+    ] = None
+    template: Annotated[
+        File | None, form_field("Your template", "Your own form, to compare the contract with.")
+    ] = None
+    previous: Annotated[
+        File | None,
+        form_field("Last round", "The draft that you sent, if this contract is what came back."),
+    ] = None
+    lang: Annotated[
+        Language, form_field("Report language", labels={"en": "English", "zh": "中文"})
+    ] = "en"
+    playbook: Annotated[
+        Literal["default", "commercial", "software", "nda"],
+        form_field(
+            "Playbook", "The positions that the contract is checked by.", "more", _PLAYBOOKS
+        ),
+    ] = "default"
+    side: Annotated[
+        str | None,
+        form_field(
+            "Your role",
+            "Which of the playbook's sides you are on. By default, as the contract shows.",
+            "more",
+            max_length=200,
+        ),
+    ] = None
+    author: Annotated[
+        str | None,
+        form_field(
+            "Author",
+            "The name on your tracked changes. By default, your side's.",
+            "more",
+            max_length=_LONGEST_AUTHOR,
+        ),
+    ] = None
+    thorough: Annotated[
+        bool, form_field("Thorough", "Have a small model read every clause. It is slower.", "more")
+    ] = False
+    encoding: Encoding = None
 
 
 @dataclass(frozen=True)
@@ -126,7 +198,7 @@ class ContractTeam(Team):
         if request.party is not None:
             require_party(document, request.party)
         template = document_from_text(request.template, "template") if request.template else None
-        playbook = self.playbook or load_playbook(USUAL_PLAYBOOK)
+        playbook = self._playbook()
         side = side_of(playbook, request.side, request.party)
         previous = None
         if request.previous is not None:
@@ -148,8 +220,45 @@ class ContractTeam(Team):
         if len(files) != 1:
             raise UsageError(f"Give one contract, not {len(files)} files.")
         ((name, data),) = files.items()
-        playbook = self.playbook or load_playbook(USUAL_PLAYBOOK)
-        return Matter(document_from_bytes(data, name, None), playbook)
+        document = document_from_bytes(data, name, None)
+        return Matter(document, self._playbook(), original=original_of(document, data))
+
+    @property
+    def form_type(self) -> Any:
+        return Form
+
+    def read_form(self, form: Form) -> Matter:
+        document, party = _read(form.contract, form.encoding), form.party or None
+        if party:
+            require_party(document, party)
+        elif form.side:
+            raise UsageError("A role needs a side. Say what the contract calls you.")
+        playbook = self._playbook() if form.playbook == "default" else load_playbook(form.playbook)
+        return Matter(
+            document,
+            playbook,
+            party,
+            template=_read(form.template, form.encoding) if form.template else None,
+            thorough=form.thorough,
+            language=form.lang,
+            side=side_of(playbook, form.side or None, party),
+            previous=_read(form.previous, form.encoding) if form.previous else None,
+            author=form.author or None,
+            original=original_of(document, form.contract.data),
+        )
+
+    def preview(self, field: str, files: Sequence[File]) -> Preview:
+        document = _read(files[0], None)
+        cautions = [account.text for account in reading_accounts(document, "en") if account.is_gap]
+        choices = {"party": likely_parties(document), "side": list(self._playbook().sides)}
+        return Preview(
+            f"Read {listed('en', formats.sizes(document, 'en'))}",
+            cautions + [scan_caution("en")] * document.recognised,
+            choices if field == "contract" else {},
+        )
+
+    def _playbook(self) -> Playbook:
+        return self.playbook or load_playbook(USUAL_PLAYBOOK)
 
     def budget_for(self, value: Matter, model: ModelSource) -> Budget:
         return Budget(calls=calls_needed(value, model.profile))
@@ -164,6 +273,36 @@ class ContractTeam(Team):
 
     def report(self, output: Report, result: Result[Any]) -> Document:
         return formats.document(output, result)
+
+    def listings(self, value: Matter, output: Report) -> list[Listing]:
+        return [formats.listing(output)]
+
+    def deliverables(
+        self, value: Matter, output: Report, answers: Mapping[str, str]
+    ) -> Mapping[str, Deliverable]:
+        def redline(title: str, suffix: str, *, unanswered: bool) -> Deliverable:
+            includes = formats.amended(output, answers, unanswered=unanswered)
+            left_out = {id for id, goes_in in includes.items() if not goes_in}
+
+            def render() -> bytes:
+                if left_out == includes.keys():
+                    raise UsageError("No amendment is accepted yet. Accept those that you want.")
+                original = value.original.data if value.original else None
+                return formats.redline(output, original, value.author, left_out)
+
+            name = f"{PurePath(output.document.name).stem:.150}-{suffix}.docx"
+            return Deliverable(title, name, _WORD, render, includes=includes, cautions=cautions)
+
+        if not any(finding.amendments for finding in output.findings):
+            return {}
+        cautions = list(self._before_sending(output))
+        if output.document.format == "docx" and value.original is None:
+            lost = "The Word file was not stored, so the redline has its text without its layout."
+            cautions.append(lost)
+        return {
+            "redline": redline("Redline: accepted only", "redline", unanswered=False),
+            "redline-all": redline("Redline: all but rejected", "redline-all", unanswered=True),
+        }
 
     @property
     def downloads(self) -> Mapping[str, Download]:
@@ -255,6 +394,19 @@ class ContractTeam(Team):
                 "The file had comments or hidden text, and the redline keeps them. "
                 "Remove any that are your own before you send it.",
             )
+
+
+def original_of(document: ContractDocument, data: bytes) -> File | None:
+    """What a `Matter` keeps of the file that its document was read from."""
+    with suppress(UsageError):  # It is larger than a `File` holds.
+        return File(data, _WORD, document.name) if document.format == "docx" else None
+    return None
+
+
+# An upload is read for its preview and again for its run, and a scan takes seconds a page.
+@lru_cache(maxsize=3)
+def _read(file: File, encoding: str | None) -> ContractDocument:
+    return document_from_bytes(file.data, file.name or "contract", encoding)
 
 
 def side_of(playbook: Playbook, side: str | None, party: str | None) -> str | None:

@@ -36,6 +36,13 @@ _NOBODY = frozenset(
     "當事人 違約方 守約方 乙雙方".split()
 )
 _LIKELY_PARTIES = 4
+# A thing "shall be" or "shall include". Only a party acts.
+_DEED = (
+    r"(?: (?:shall|will|may|must) (?!(?:not )?(?:be|mean|include|apply|remain|survive)\b)| agrees"
+    r"|[应應须須]|有[权權]|不得|可以|同意|承[担擔])"
+)
+_EITHER_SIDE = re.compile(r"\w+(?:ing|ed) Party|Both Parties|Discloser|.?[双雙]方", re.IGNORECASE)
+_SHARE_OF_A_PARTY = 0.15
 
 _MAX_RELATED = 12
 _LEAD_IN = 300
@@ -122,6 +129,19 @@ class References:
                     yield " ".join(words[start:end])
         for length in sorted(self._lengths):
             yield from (text[start : start + length] for start in range(len(text)))
+
+
+def likely_parties(document: Document) -> list[str]:
+    """Those that a user may well be, as the clauses spell them. The most active comes first."""
+    text = "\n".join(clause.text for clause in document.clauses)
+    deeds: Counter[str] = Counter()
+    for actor in _actors(text):
+        found = Counter(re.findall(f"({_mention(actor).pattern}){_DEED}", text, re.IGNORECASE))
+        if found:
+            deeds[found.most_common(1)[0][0]] = found.total()
+    own = [name for name in deeds if not _EITHER_SIDE.fullmatch(name)] or list(deeds)
+    least = max((deeds[name] for name in own), default=0) * _SHARE_OF_A_PARTY
+    return [*own[:2], *(name for name in own[2:] if deeds[name] >= least)]
 
 
 def require_party(document: Document, name: str) -> None:

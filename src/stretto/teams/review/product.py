@@ -1,8 +1,9 @@
 """The code review as a product: its settings, input, budget, report and exit code."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
@@ -12,7 +13,9 @@ from stretto import (
     Budget,
     Download,
     ExitCode,
+    File,
     ModelSource,
+    Preview,
     Result,
     RunRefused,
     Schema,
@@ -23,8 +26,11 @@ from stretto import (
     explain,
     plain,
 )
-from stretto.report import Document, to_markdown
+from stretto.documents.text import require_encoding
+from stretto.report import Document, Listing, to_markdown
 from stretto.report.runs import problem_line
+from stretto.report.translation import ngettext
+from stretto.teams.forms import Encoding, form_field
 from stretto.teams.project import ReviewSection, project_for
 from stretto.teams.ratings import PASSING, SEVERITIES, Severity
 from stretto.teams.review import (
@@ -36,15 +42,18 @@ from stretto.teams.review import (
     calls_needed,
     formats,
 )
+from stretto.teams.review.change import ADDED, REMOVED
 from stretto.teams.review.checklist import has_questions
 from stretto.teams.review.history import RepositoryId
 from stretto.teams.review.hosts.protocol import PullRequest
 from stretto.teams.review.language import in_language
+from stretto.teams.review.listings import listings
 from stretto.teams.review.policy import briefed
 from stretto.teams.review.proof.functions import changed_functions
 from stretto.teams.review.secrets.masking import markdown_without_secrets, without_secrets
 from stretto.teams.review.sources.diffs import looks_like_diff, read_diff
 from stretto.teams.review.sources.files import from_bytes
+from stretto.teams.review.sources.gather import from_contents
 from stretto.teams.review.sources.project import Origin
 from stretto.teams.review.verdict import contested
 
@@ -55,6 +64,7 @@ DESCRIPTION = (
 PROVING = "proving"
 # A fixer's, with room to be asked again.
 CALLS_TO_PROVE_A_FUNCTION = 3
+MAX_UNREAD_PREVIEWED = 5
 _ADVICE = "Start the queue's workers with that file, as --config FILE, then resume the run."
 
 
@@ -74,6 +84,27 @@ class Submission(BaseModel, frozen=True, extra="forbid"):
     baseline: Annotated[
         tuple[str, ...], Field(description="The fingerprints of findings that are known already.")
     ] = ()
+
+
+class Form(BaseModel, frozen=True, extra="forbid"):
+    files: Annotated[
+        tuple[File, ...],
+        Field(title="Diffs or source files", description="Such as the output of git diff."),
+    ] = ()
+    text: Annotated[
+        str, form_field("Or paste the change", "A unified diff, or the code of one file.", "code")
+    ] = ""
+    filename: Annotated[
+        str,
+        form_field("File name", "For pasted code, which tells its language.", max_length=500),
+    ] = ""
+    context: Annotated[
+        str, form_field("What it is for", "The reviewers check the change against this.", "long")
+    ] = ""
+    ignore: Annotated[
+        tuple[str, ...], form_field("Files to skip", "Patterns, as in a .gitignore.", "more")
+    ] = ()
+    encoding: Encoding = None
 
 
 @dataclass(frozen=True)
@@ -137,8 +168,36 @@ class ReviewTeam(Team):
         return self._briefed(change, **given)
 
     def read_files(self, files: Mapping[str, bytes]) -> Change:
-        entries = [entry for name, data in files.items() for entry in _entries(name, data, None)]
-        return self._briefed(Change.of(entries))
+        return self._briefed(from_contents(files.items()))
+
+    @property
+    def form_type(self) -> Any:
+        return Form
+
+    def read_form(self, form: Form) -> Change:
+        if not (form.files or form.text.strip()):
+            raise UsageError("There is nothing to review. Paste a diff, or choose some files.")
+        change = _uploaded(form.files, form.encoding)
+        if form.text.strip():
+            pasted = Change.of(_entries(form.filename.strip(), form.text.encode(), "utf-8"))
+            change = replace(
+                change,
+                files=change.files + pasted.files,
+                unread=change.unread + pasted.unread,
+                secrets=change.secrets + pasted.secrets,
+            )
+        return self._briefed(change, context=form.context.strip(), ignore=form.ignore)
+
+    def preview(self, field: str, files: Sequence[File]) -> Preview:
+        change = _uploaded(files, None)
+        marks = "".join(passage.marks or "" for file in change.files for passage in file.passages)
+        summary = ngettext("en", "{n} file", "{n} files", len(change.files)) + " to review"
+        if marks:
+            summary += f", +{marks.count(ADDED):,} −{marks.count(REMOVED):,}"
+        unread = [f"{each.file} is not reviewed: {each.reason}" for each in change.unread]
+        if (left := len(unread) - MAX_UNREAD_PREVIEWED) > 0:
+            unread[-left:] = [f"and {left:,} more"]
+        return Preview(summary, unread)
 
     def _briefed(self, change: Change, **given: Any) -> Change:
         # With no project here, there are no guidelines to read.
@@ -173,13 +232,20 @@ class ReviewTeam(Team):
     def report(self, output: Report, result: Result[Any]) -> Document:
         return formats.document(output, result)
 
+    def listings(self, value: Change, output: Report) -> list[Listing]:
+        return listings(value, output)
+
     @property
     def downloads(self) -> Mapping[str, Download]:
         return {
             "json": Download("application/json", formats.json_report),
-            "sarif": Download("application/sarif+json", formats.sarif_report),
-            "github": Download("text/plain", formats.github_report),
-            "gitlab": Download("application/json", formats.gitlab_report),
+            "sarif": Download(
+                "application/sarif+json", formats.sarif_report, title="SARIF", suffix=".sarif"
+            ),
+            "github": Download("text/plain", formats.github_report, title="GitHub annotations"),
+            "gitlab": Download(
+                "application/json", formats.gitlab_report, title="GitLab code quality"
+            ),
         }
 
     def exit_code(self, output: Report, result: Result[Any], delivery: Any) -> ExitCode:
@@ -240,6 +306,21 @@ def _within(asked: ReviewSection, own: ReviewSection) -> ReviewSection:
             f"started with. {_ADVICE}"
         )
     return asked.model_copy(update={"analysers": [analysers[name] for name in wanted]})
+
+
+def _uploaded(files: Sequence[File], encoding: str | None) -> Change:
+    """The files themselves are never stored, as they may hold secrets. Their masked text is."""
+    contents: dict[str, bytes] = {}
+    for file in files:
+        # A browser gives no folders, and a project has many an `__init__.py`.
+        names = (f"{n}/" * (n > 1) + (file.name or "upload") for n in count(1))
+        contents[next(n for n in names if contents.get(n, file.data) == file.data)] = file.data
+    change = from_contents(contents.items(), encoding and require_encoding(encoding))
+    unread = {each.file: each.reason for each in change.unread}
+    if contents and unread.keys() == contents.keys() and not (change.files or change.secrets):
+        name, reason = next(iter(unread.items()))
+        raise UsageError(f"{name} cannot be reviewed: {reason}. Give a diff, or source files.")
+    return change
 
 
 def _entries(name: str, data: bytes, encoding: str | None) -> list[SourceFile | Coverage]:

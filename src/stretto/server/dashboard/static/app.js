@@ -34,7 +34,8 @@ export async function call(method, url, body = "{}", options = {}) {
   return response.json().catch(() => ({}));
 }
 
-async function accepted(url, options) {
+/** Like `fetch`, but a refusal throws an Error that is fit to show. */
+export async function accepted(url, options) {
   const response = await request(url, options).catch(() => {
     throw new Error("The server did not answer. Check that stretto serve is running.");
   });
@@ -109,7 +110,8 @@ async function download(link) {
   refuse(link);
   try {
     const response = await accepted(link.href);
-    const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
+    const [, plain, full] = response.headers.get("Content-Disposition").match(/filename="(.*)"(?:.*''(.*))?/);
+    const name = full ? decodeURIComponent(full) : plain;
     const href = URL.createObjectURL(await response.blob());
     Object.assign(document.createElement("a"), { href, download: name }).click();
     setTimeout(URL.revokeObjectURL, SAVING_MS, href);
@@ -139,6 +141,16 @@ addEventListener("click", (event) => {
   event.preventDefault();
   download(link);
 });
+
+// A menu closes on Escape, and on a click elsewhere.
+for (const type of ["click", "keydown"]) {
+  addEventListener(type, ({ key, target, isTrusted }) => {
+    const menu = document.querySelector(".menu[open]");
+    if (!menu || !isTrusted || (key ? key !== "Escape" : menu.contains(target))) return;
+    if (key) menu.querySelector("summary").focus();
+    menu.open = false;
+  });
+}
 
 let typing;
 for (const form of document.querySelectorAll("form[data-filter]")) {

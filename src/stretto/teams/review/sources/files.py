@@ -85,9 +85,12 @@ def irregular_entry(path: Path, name: str) -> Coverage | None:
 
 
 def read_file(path: Path, encoding: str | None, name: str) -> Entry:
+    return skipped_by_name(read_as_text(path, encoding, name), name)
+
+
+def skipped_by_name(entry: Entry, name: str) -> Entry:
     """A file that is reviewed whole. With no change to judge, its name decides if it is skipped."""
-    entry, reason = read_as_text(path, encoding, name), reason_to_skip(name)
-    return _skipped(entry, reason) if reason else entry
+    return _skipped(entry, reason) if (reason := reason_to_skip(name)) else entry
 
 
 def read_as_text(path: Path, encoding: str | None, name: str) -> Entry:

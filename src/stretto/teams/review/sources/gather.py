@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -33,6 +33,7 @@ from stretto.teams.review.sources.files import (
     review_git,
     saved_bytes,
     shown_path,
+    skipped_by_name,
 )
 from stretto.teams.review.sources.git import checkout_origin, working_tree
 from stretto.teams.review.sources.patches import FilePatch, Stage, oldest_first, squash
@@ -85,6 +86,19 @@ def stream_origin(stream: BinaryIO, encoding: str | None = None) -> Origin:
     return inputs.origin()
 
 
+def from_contents(files: Iterable[tuple[str, bytes]], encoding: str | None = None) -> Change:
+    """As `paths_origin` reads these files where no project is near. No name is opened."""
+    inputs = _Inputs(encoding)
+    for name, data in files:
+        if _has_diff_name(name) or (
+            _may_be_a_diff(name) and looks_like_diff(data[:_SNIFFED_BYTES])
+        ):
+            inputs.diffs[data] = stages_of(data, name)
+        else:
+            inputs.entries.append(skipped_by_name(from_bytes(name, data, encoding), name))
+    return inputs.joined(change_of(inputs.patches(), encoding, lambda _: None))
+
+
 @dataclass
 class _Inputs:
     encoding: str | None
@@ -102,9 +116,21 @@ class _Inputs:
         elif data.strip():
             self.entries.append(from_bytes(name, data, self.encoding))
 
+    def patches(self) -> list[FilePatch]:
+        return squash(oldest_first([stage for diff in self.diffs.values() for stage in diff]))
+
+    def joined(self, change: Change) -> Change:
+        """The files that are reviewed whole, and then the change that the diffs make."""
+        named = Change.of(list(dict.fromkeys(self.entries)))
+        return replace(
+            change,
+            files=named.files + change.files,
+            unread=named.unread + change.unread,
+            secrets=named.secrets + change.secrets,
+        )
+
     def origin(self) -> Origin:
-        named, here = Change.of(list(dict.fromkeys(self.entries))), Path.cwd()
-        patches = squash(oldest_first([stage for diff in self.diffs.values() for stage in diff]))
+        named, here, patches = self.joined(Change()), Path.cwd(), self.patches()
         # Git's paths start at the root, and those of other programs where they were run.
         folders = dict.fromkeys([project_root(here), here] if patches else [here])
         changes = {
@@ -117,10 +143,7 @@ class _Inputs:
         change = changes[folder]
         applies = all(file.whole is not None for file in change.files)
         change = replace(
-            change,
-            files=named.files + change.files,
-            unread=named.unread + change.unread,
-            secrets=named.secrets + change.secrets,
+            self.joined(change),
             project_paths=(*_project_paths(named, here), *_project_paths(change, folder)),
         )
         with suppress(UsageError):  # Git cannot read it, or it is too large to copy.
@@ -239,9 +262,13 @@ def _has_diff_name(name: str) -> bool:
     return name.lower().endswith((".diff", ".patch"))
 
 
-def _is_diff_file(path: Path) -> bool:
+def _may_be_a_diff(name: str) -> bool:
     """Source code may hold a diff in a string, so only a file with no telling name is sniffed."""
-    if path.suffix.lower() not in ("", ".txt", ".out", ".log", ".eml", ".mbox", ".mbx"):
+    return Path(name).suffix.lower() in ("", ".txt", ".out", ".log", ".eml", ".mbox", ".mbx")
+
+
+def _is_diff_file(path: Path) -> bool:
+    if not _may_be_a_diff(path.name):
         return _has_diff_name(path.name)
     with path.open("rb") as file:
         return looks_like_diff(file.read(_SNIFFED_BYTES))
