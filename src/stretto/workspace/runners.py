@@ -28,6 +28,10 @@ _JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", *_TYPESCRIPT)
 _TEST_FILE = re.compile(
     r"(^|/)test_[^/]*\.py$|_test\.(py|go)$|([.\-_](test|spec)|(^|/)(test|__tests__)/.*)\.[cm]?[jt]sx?$"
 )
+_MAY_HOLD_PYTHON_TESTS = re.compile(
+    r"(^|/)(tests?/(?!(.*/)?conftest).*|test[^/]*|[^/]*_tests?)\.py$"
+)
+_PYTHON_TEST = re.compile(r"^(class Test|class \w+\(.*TestCase|(async )?def test)", re.MULTILINE)
 NOT_ITS_OWN = re.compile(r"(^|/)(node_modules|vendor|testdata|fixtures|__fixtures__)/")
 _ASIDE = re.compile(r"(^|/)(examples?|samples?|docs?|benchmarks?|templates?)(/|$)")
 _RUNS_A_SCRIPT = re.compile(
@@ -72,6 +76,10 @@ class Runner(ABC):
         """Whether its own run takes in the other's tests."""
         return self == other
 
+    def overlooked(self, results: Sequence[TestResult]) -> list[str]:
+        """The files with tests that are not among the `results` of its whole run. It blocks."""
+        return []
+
     @abstractmethod
     def read(self, report: bytes, root: Path) -> list[TestResult] | None:
         """None if this is no report, as when the runner did not start. `root` is where it ran."""
@@ -90,6 +98,24 @@ class Pytest(Runner):
 
     def holds(self, other: Runner) -> bool:
         return isinstance(other, Pytest) and PurePosixPath(other.folder).is_relative_to(self.folder)
+
+    def overlooked(self, results: Sequence[TestResult]) -> list[str]:
+        """Pytest knows fewer names than unittest, and `testpaths` may leave out an inner package.
+
+        Any other file that it leaves out is one that the project has chosen not to run.
+        """
+        found = {result.file for result in results}
+
+        def is_overlooked(path: str) -> bool:
+            if path in found or NOT_ITS_OWN.search(path) or _ASIDE.search(path):
+                return False
+            own = Pytest(python_package_of(path, self.tree), self.tree)
+            is_chosen = _TEST_FILE.search(path) and own.folder == self.folder
+            return self.holds(own) and not is_chosen
+
+        paths = filter(is_overlooked, filter(_MAY_HOLD_PYTHON_TESTS.search, self.tree.paths))
+        texts = self.tree.texts(paths)
+        return [path for path, text in texts if "def test" in text and _PYTHON_TEST.search(text)]
 
     @staticmethod
     def options(report: Path) -> list[str]:

@@ -16,6 +16,15 @@ from tests.support.developers import (
 )
 
 OLD_FAILURE = "\n\ndef test_old():\n    assert 1 == 2\n"
+OF_SUBTRACT = """import unittest
+
+from signs import subtract
+
+
+class Signs(unittest.TestCase):
+    def test_subtract(self):
+        self.assertEqual(subtract(3, 1), 2)
+"""
 WITHDRAWN = {"reasoning": "It is mine.", "wrong": ["test_0", "tests/test_double.py"]}
 
 
@@ -37,6 +46,28 @@ def test_a_module_that_is_skipped_whole_is_no_pass_if_it_bears_on_the_change(tea
 
     files = [problem.split()[0] for problem in report.open_problems]
     assert not report.passed and files == ["tests/db", "tests/test_near.py"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"shop/tests.py": OF_SUBTRACT},
+        {"tests/testSubtract.py": OF_SUBTRACT},
+        {
+            "pytest.ini": "[pytest]\ntestpaths = tests\n",
+            "shop/setup.cfg": "",
+            "shop/test_shop.py": OF_SUBTRACT,
+        },
+    ],
+    ids=lambda files: [*files][-1],
+)
+def test_a_test_that_pytest_would_pass_by_is_run_too(team, files):
+    team.repository.commit(files | {"signs.py": "def subtract(a, b):\n    return a - b\n"})
+    breaking = both(create("double.py", DOUBLE), edit("signs.py", "a - b", "b - a"))
+
+    report = team(coder=[breaking], rounds=0).output
+
+    assert not report.passed and "test_subtract" in str(report.tasks[0])
 
 
 def test_an_old_failure_may_hide_a_new_one_in_a_longer_command(team):

@@ -204,6 +204,8 @@ class _Trial:
                 test_run = await self._run_runners(suite, replace(request, chosen=added), test_run)
         else:
             test_run = await self._run_runners(suite, request, test_run)
+            if is_whole and (more := await asyncio.to_thread(_overlooked, suite, test_run)):
+                test_run = await self._run_runners(suite, replace(request, chosen=more), test_run)
         unloaded = await asyncio.to_thread(unloaded_on_change, test_run, self.project)
         return replace(test_run, unloaded=unloaded)
 
@@ -299,6 +301,12 @@ def _suite(project: Snapshot) -> list[Runner]:
     """With no file that is named as a test, pytest may still be set up to find some."""
     is_python = any(map(is_module, project.paths)) and not project.has("package.json")
     return runners_of(project) or ([Pytest("", project)] if is_python else [])
+
+
+def _overlooked(suite: list[Runner], test_run: TestRun) -> tuple[str, ...]:
+    """If no test ran at all, the project has a command of its own, which the user is asked for."""
+    tests = test_run.tests
+    return tuple(path for runner in suite for path in runner.overlooked(tests)) if tests else ()
 
 
 def _commands_for(
