@@ -414,7 +414,7 @@ class _Conversation(Generic[Out]):
         self._scope, self._transfers = current_scope(), transfers
         self._made: list[CallResult] = []
         # Format 7 keys a turn by its whole request, so such a run must go on asking the same.
-        self._is_format_7 = self._scope.run.history.format == 7
+        self._is_format_7 = self._scope.run.history.is_format_7
         specs = [tool.spec if self._is_format_7 else tool.documented_spec for tool in tools]
         self._mode: ToolCallMode = NativeCalls(specs, answer)
         self._stage = Stage.CHOOSE if tools else Stage.ANSWER

@@ -545,7 +545,7 @@ class ToolExecutor:
 
 
 def _is_format_7() -> bool:
-    return current_scope().run.history.format == 7
+    return current_scope().run.history.is_format_7
 
 
 def _bound(result: CallResult, tool: Tool) -> _Bound:

@@ -646,7 +646,7 @@ class _Update:
         is_redone = act.past and act.past.times_invalidated
         if tries and tries[-1].origin.step == act.key and not is_redone:  # Just before a crash.
             return access.made(act, tries[-1])
-        if act.run.history.format == 7 and (
+        if act.run.history.is_format_7 and (
             made := await access.storage.made_by(write.origin.effect)
         ):
             return access.made(act, made)

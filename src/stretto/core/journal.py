@@ -266,10 +266,15 @@ class History:
     def problems(self) -> tuple[Problem, ...]:
         return self.end.problems if self.end else ()
 
+    @property
+    def is_format_7(self) -> bool:
+        """Whether the run began in format 7, and so must go on making its keys as that did."""
+        return self.format == 7
+
     def may_hide_effect(self, record: StepRecord) -> bool:
         """Format 7 did not mark effects, nor give functions and tools a fingerprint."""
         start = record.start
-        is_unmarked = self.format == 7 and not (start.fingerprint or start.effect or self.dry_run)
+        is_unmarked = self.is_format_7 and not (start.fingerprint or start.effect or self.dry_run)
         return is_unmarked and start.kind in ("function", "tool")
 
     def apply(self, event: Event) -> None:

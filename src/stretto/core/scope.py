@@ -162,10 +162,10 @@ class Scope:
         label = self._passed_label + (f"[{branch}]" if branch and isinstance(branch, str) else "")
         if (task := asyncio.current_task()) is not self.task:
             # A key differs in each try of a retry, and an identity must not.
-            lane = key if self.run.history.format == 7 else digest(call, occurrence)
+            lane = key if self.run.history.is_format_7 else digest(call, occurrence)
             self._children.lanes.setdefault(task, lane)
         identity: tuple[str, ...] = call, occurrence, variant
-        if self.run.history.format == 7:  # There a modifier is a level of the key, like any step.
+        if self.run.history.is_format_7:  # There a modifier is a level of the key, like any step.
             modifier, identity = "", identity[:2]
         scope = self._nest(key, name, shown, label, modifier)
         scope.input, scope.variant, scope._caller, scope._call = text, variant, self, identity
