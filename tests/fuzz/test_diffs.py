@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto.core import canonical
-from stretto.teams.review.change import Change, Coverage, SourceFile
+from stretto.teams.review.change import Change, Coverage, Edit, SourceFile
 from stretto.teams.review.chunks import split
+from stretto.teams.review.fixes import apply_edit, fix_of, is_valid_edit
 from stretto.teams.review.sources.diffs import read_diff
 from stretto.teams.review.sources.files import as_text
 from stretto.teams.review.sources.lines import passages_between
@@ -175,3 +176,35 @@ def check(entries, given):
         assert reviewed and min(reviewed) >= 1 and reviewed <= known.keys()
         assert split(file, 200)
         assert not is_plain or all(known[number] in given for number in reviewed)
+
+
+PYTHON = """\
+\"\"\"Sums.\"\"\"
+import math
+
+@wrap
+def first(a):
+    if a:
+        return (a,
+1)
+class Second:
+    b = \'\'\'
+def not_one():
+\'\'\'
+if math: c = 1
+def third(): pass
+"""
+PYTHON_LINES = [
+    *PYTHON.splitlines(),
+    "else: c = 2",
+    "    d = 3",
+    "(",
+    "from __future__ import annotations",
+]
+
+
+@given(st.integers(1, 14), st.integers(1, 3), st.lists(st.sampled_from(PYTHON_LINES), max_size=2))
+def test_a_patch_of_python_is_given_only_if_the_whole_file_then_compiles(start, length, added):
+    file = as_text("a.py", PYTHON.encode(), None)
+    edit = Edit(start, tuple(PYTHON.splitlines()[start - 1 : start - 1 + length]), tuple(added))
+    assert bool(fix_of(file, edit)) == is_valid_edit(file, apply_edit(file, edit))

@@ -46,14 +46,14 @@ def _key(file: BinaryIO) -> str:
 
 
 def _number(file: BinaryIO, kind: int) -> int | None:
-    """Passes over a value of any other kind."""
+    """A count. It passes over any other value."""
     if kind == _STRING:
         file.seek(_read(file, "Q")[0], os.SEEK_CUR)
     elif kind == _ARRAY:
         inner, count = _read(file, "IQ")
         for _ in range(count):
             _number(file, inner)
-    elif type(value := _read(file, _NUMBERS[kind])[0]) is int:
+    elif type(value := _read(file, _NUMBERS[kind])[0]) is int and value > 0:
         return value
     return None
 

@@ -146,8 +146,10 @@ class Pip(Installer):
     @property
     def _of_tox(self) -> list[str]:
         parser = configparser.RawConfigParser()
-        with suppress(configparser.Error):
+        try:
             parser.read_string(self._text("tox.ini"))
+        except (configparser.Error, AttributeError):  # It fails so on a value with no name.
+            return []
         return list(map(str, _parsed(parser.get("testenv", "deps", fallback="").split("\n"))))
 
     def _declared(self, wanted: Iterable[str]) -> list[str]:

@@ -251,9 +251,11 @@ def _failure(name: str, state: State, file: str, *texts: str) -> TestResult:
 def _with_stable_names(results: Iterable[TestResult]) -> list[TestResult]:
     """Tests that then have one name are numbered in their order."""
     seen: Counter[str] = Counter()
-    named = []
+    named: dict[str, TestResult] = {}
     for result in results:
-        name = _VOLATILE.sub("…", result.name)
-        seen[name] += 1
-        named.append(replace(result, name=name if seen[name] == 1 else f"{name} #{seen[name]}"))
-    return named
+        name = stable = _VOLATILE.sub("…", result.name)
+        while name in named:  # Another test's own name may end in such a number.
+            seen[stable] += 1
+            name = f"{stable} #{seen[stable] + 1}"
+        named[name] = replace(result, name=name)
+    return list(named.values())

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise, product
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from stretto.teams.contract.documents.model import Document, Stretch
 from stretto.teams.contract.report import Change, Outcome, Round, Segment
@@ -33,6 +33,7 @@ _NUMERAL = re.compile(r"\d+(?:\.\d+)*|[一二三四五六七八九十百]+|\b[IV
 _BOTH_NUMBERS = re.compile(r"(?:\d+\.\d*)?\[\d+\.\d*\]")
 """LibreOffice prints a renumbered clause with its new number and its old one."""
 _PAGE = re.compile(r"page\d+(?:(?:of|/)\d+)?|[第共]\d+页|^\d{1,4}|\d{1,4}$")
+_AS_WRITTEN = attrgetter("text", "inserted_by", "deleted_by")
 
 
 def compare(
@@ -90,8 +91,13 @@ class _Comparison:
         for (s, r), (s_end, r_end) in self._regions(sent, returned):
             ours, theirs = sent.part(s, s_end), returned.part(r, r_end)
             base = theirs.reading(self.before_theirs)
-            settled = _settled(ours, base, (self.before_theirs, self.before_ours))
-            cuts = _line_cuts(ours, settled.reading(_is_live), theirs, base)
+            if [*map(_AS_WRITTEN, ours.stretches)] == [*map(_AS_WRITTEN, theirs.stretches)]:
+                # Untouched. Matched by its words, one that repeats could seem to have moved.
+                settled = _keeping(ours, map(self.before_theirs, ours.stretches))
+                cuts = [(at, at) for at in sorted({0, *ours.line_starts(), len(ours)})]
+            else:
+                settled = _settled(ours, base, (self.before_theirs, self.before_ours))
+                cuts = _line_cuts(ours, settled.reading(_is_live), theirs, base)
             for (i, j), (i_end, j_end) in pairwise(cuts):
                 yield _Passage(
                     self,
@@ -348,7 +354,10 @@ def _ways(stretches: Sequence[Stretch], sides: _Sides) -> list[tuple[bool, ...]]
 def _settled(sent: Draft, base: Reading, sides: _Sides) -> Draft:
     """`sent`, with each tracked change accepted or rejected so as to come nearest to `base`."""
     groups = {each[0]: _ways([sent.stretches[at] for at in each], sides) for each in _groups(sent)}
-    kept = _exact(sent, groups, base.key) or _nearest(sent, groups, base)
+    return _keeping(sent, _exact(sent, groups, base.key) or _nearest(sent, groups, base))
+
+
+def _keeping(sent: Draft, kept: Iterable[bool]) -> Draft:
     marked = zip(sent.stretches, kept, strict=True)
     return Draft([replace(s, deleted_by=None if keep else "") for s, keep in marked], sent.loosely)
 

@@ -202,7 +202,9 @@ def _excerpts(file: SourceFile, edits: Sequence[Replacement]) -> tuple[str, str]
     span = _span(file, edits)
     lines = split_lines(file.whole or "")[span.start - 1 : span.stop - 1]
     before = "\n".join([*lines, ""])
-    return before, edited(before, (replace(e, line=e.line - span.start + 1) for e in edits))
+    after = edited(before, (replace(e, line=e.line - span.start + 1) for e in edits))
+    # Some statements are valid only at the top of a file.
+    return before, after if span.start == 1 else f"pass\n{after}"
 
 
 def _span(file: SourceFile, edits: Sequence[Replacement]) -> range:

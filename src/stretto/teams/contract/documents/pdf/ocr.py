@@ -152,7 +152,7 @@ def _boxes(picture: Pixels) -> list[_Box]:
     if not getattr(found, "txts", None):
         return []
     each = zip(found.txts, found.scores, found.boxes, strict=True)
-    return [_Box(_tidy(text), score, corners) for text, score, corners in each]
+    return [_Box(_tidy(text), score, corners) for text, score, corners in each if text.strip()]
 
 
 def _tidy(text: str) -> str:
