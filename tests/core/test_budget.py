@@ -176,7 +176,6 @@ run(Agent("writer", "Write.", max_tokens=1000), 1, id="r", model=model, budget=B
     with subprocess.Popen([sys.executable, "-c", program]) as process:
         try:
             await until(lambda: server.seen)
-            await asyncio.sleep(0.3)  # The journal is written behind the call.
         finally:
             process.kill()
     async with stretto.Runtime(model=priced(server)) as runtime:

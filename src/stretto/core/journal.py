@@ -107,6 +107,8 @@ class CallSent(_Event):
 
     key: str
     estimate: Usage
+    call: str = ""
+    """For a call of a run that the step started, the call's own key."""
     type: Literal["call_sent"] = "call_sent"
 
 
@@ -258,7 +260,7 @@ class History:
         self._position = 0
         self._outdated: dict[StepRecord, int] = {}
         """The position at which each was found to be out of date."""
-        self._unsettled: dict[str, Usage] = {}
+        self._unsettled: dict[str, dict[str, Usage]] = {}
         for event in events:
             self.apply(event)
 
@@ -289,13 +291,13 @@ class History:
             case StepResumed() if record := self.steps.get(event.key):
                 record.pauses[-1] = replace(record.pauses[-1], end=event.at)
             case CallSent():
-                self._unsettled[event.key] = event.estimate
+                self._unsettled.setdefault(event.key, {})[event.call] = event.estimate
             case RunEnded():
                 self.end = event
                 self.accepted |= event.accepted
             case RunStarted():
-                for key, estimate in self._unsettled.items():
-                    self._charge(self.steps[key], estimate)
+                for key, estimates in self._unsettled.items():
+                    self._charge(self.steps[key], sum(estimates.values(), Usage()))
                 self._unsettled.clear()
                 self.reopen_failures()
                 self.end, self.dry_run = None, event.dry_run
@@ -361,11 +363,11 @@ class History:
             if record.status in _WORTH_RETRYING:
                 record.reopened_at = record.reopened_at or record.ended_at
                 record.reopened = True
-            record.is_replayable = False
             if record.end and record.end.rejected:
-                for descendant in record.descendants():
-                    descendant.invalidate()
+                for rejected in (record, *record.descendants()):
+                    rejected.invalidate()
                 continue
+            record.is_replayable = False
             for key in record.end.stale if record.end else ():
                 self.steps[key].invalidate()
             since = _start_of_trouble(record)

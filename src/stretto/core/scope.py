@@ -286,13 +286,18 @@ class Scope:
         """That of the nearest budget around it."""
         return next((s.part_meter for s in self.lineage() if s.part_meter), self.run.meter)
 
+    def payers(self) -> Iterator[Scope]:
+        """The step that is charged in this run, and in each run that this one is nested in."""
+        payer: Scope | None = self
+        while payer:
+            # A run may outlive the step that started it, whose end is written already.
+            yield (payer := next((scope for scope in payer.lineage() if not scope.closed), payer))
+            payer = payer.run.outer
+
     def spend(self, usage: Usage) -> None:
         self.meter.add(usage)
-        payer: Scope | None = self
-        while payer:  # A nested run's spend is journaled in the outer one too, for its resumes.
-            # It may outlive the step that started it, whose end is written already.
-            payer = next((scope for scope in payer.lineage() if not scope.closed), payer)
-            payer.usage, payer = (payer.usage or Usage()) + usage, payer.run.outer
+        for payer in self.payers():
+            payer.usage = (payer.usage or Usage()) + usage
 
     async def stop_for_budget(self, reason: str) -> NoReturn:
         """End the nearest step that is `within_budget` or has spent its own, or else the run."""

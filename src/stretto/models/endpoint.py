@@ -6,13 +6,14 @@ Each call is charged to its run: a `Bill` reserves an estimate, which the real u
 import asyncio
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 from weakref import WeakKeyDictionary
 
-from stretto.core import Usage
+from stretto.core import StoreError, Usage
 from stretto.core.budget import NO_PRICE, Reservation
 from stretto.core.journal import CallSent
 from stretto.core.scope import RunState, Scope, current_scope
@@ -125,12 +126,17 @@ class Bill:
         if reason := self._meter.shortfall():
             await self._stop(reason)
 
-    def sending(self) -> None:
-        """A try is about to go out from this process, and would die with it."""
+    async def sending(self) -> None:
+        """A try is about to go out from this process. If that dies, a resume must count it."""
+        scope = self._scope
+        if self._is_limited or scope.run.outer:
+            spent = scope.usage or Usage()
+            estimate = spent + (self._likely() if self._is_limited else Usage(calls=1))
+            scope.run.journal.append(CallSent(key=scope.key, estimate=estimate))
+            await scope.run.commit()
+            for written in self._tell_outer_runs(estimate, commit=True):
+                await asyncio.wrap_future(written)
         self._is_sent = True
-        if self._is_limited:
-            estimate = self._likely() + (self._scope.usage or Usage())
-            self._scope.run.journal.append(CallSent(key=self._scope.key, estimate=estimate))
 
     def charge_reply(self, reply: Reply) -> None:
         usage = Usage(1, reply.input_tokens, reply.output_tokens, reply.cost)
@@ -149,7 +155,25 @@ class Bill:
         if self._is_sent:
             self._is_sent = False
             self._scope.spend(Usage(calls=1))
+            if self._scope.run.outer:
+                self._tell_outer_runs(self._scope.usage or Usage(), commit=False)
         self._meter.release(self._reservation)
+
+    def _tell_outer_runs(self, cost: Usage, *, commit: bool) -> list[Future[None]]:
+        """Their steps journal what they spent only as they end. Each may be on another loop."""
+
+        async def write(payer: Scope) -> None:
+            if not payer.closed:
+                payer.run.journal.append(CallSent(key=payer.key, estimate=cost, call=call))
+                with suppress(StoreError):  # That run meets it at its own next commit.
+                    await payer.run.journal.commit() if commit else None
+
+        call, (_, *outer) = self._scope.key, self._scope.payers()
+        return [
+            asyncio.run_coroutine_threadsafe(write(payer), task.get_loop())
+            for payer in outer
+            if payer.parent and (task := payer.task)
+        ]
 
     def _likely(self) -> Usage:
         return self._estimator.likely(self._request, self.prompt_tokens)
@@ -302,7 +326,11 @@ class Endpoint:
     ) -> Reply:
         seconds = self.profile.deadline_seconds
         try:
-            bill.sending()
+            await bill.sending()
+        except BaseException:
+            self._limiter.release(admission)
+            raise
+        try:
             # A deadline, not a read timeout: a server under load may send blank lines for ever.
             async with asyncio.timeout(seconds):
                 reply = await _ask(client, request, draft)

@@ -11,7 +11,7 @@ import logging
 import os
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, nullcontext
+from contextlib import AsyncExitStack, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import asdict, replace
 from functools import partial
@@ -257,26 +257,34 @@ class Runtime:
         given = _stored_deps(team, deps)
         if conversation is not None:
             require_conversation_id(conversation)
-        whose = [given.digest] if given else []
-        if outer and not id and conversation not in _conversations_around(outer) | {None}:
-            # Each try of the step resumes the one turn, or its message would be doubled.
-            id = outer.identify(team.flow.name, canonical(value), *whose, str(conversation))
-        elif outer and not id:
-            id, earlier = await self._next_nested_run(outer, team, canonical(value), *whose)
-            reuse = reuse or earlier
-        require_run_id(run_id := id or new_run_id())
         dry_run |= bool(outer and outer.run.mode.dry_run)
         options = self._options(flow, model or team.model, budget, origin, outer)
-        options = replace(options, reuse=reuse, dry_run=dry_run, only_new=only_new)
+        options = replace(options, dry_run=dry_run, only_new=only_new)
         options = self._on_behalf(options, given, conversation, outer)
-        # Messages are stored in the order of their calls.
-        async with (
-            self.store.signals.turn(("start", conversation)) if conversation else nullcontext()
-        ):
-            run = await options.new_run(run_id, team, value, self._default_model, self.store)
-            request = RunRequest(team, value, run, options, not only_new, outer=outer)
-            request.drafts = self._drafts_for(outer, stream)
-            return await self._begin(request)
+
+        async def begin(run_id: str, reuse: str | None) -> Run[Out]:
+            require_run_id(run_id)
+            own = replace(options, reuse=reuse)
+            # Messages are stored in the order of their calls.
+            async with (
+                self.store.signals.turn(("start", conversation)) if conversation else nullcontext()
+            ):
+                run = await own.new_run(run_id, team, value, self._default_model, self.store)
+                request = RunRequest(team, value, run, own, not only_new, outer=outer)
+                request.drafts = self._drafts_for(outer, stream)
+                return await self._begin(request)
+
+        if id or not outer:
+            return await begin(id or new_run_id(), reuse)
+        job = team.flow.name, canonical(value), *([given.digest] if given else [])
+        if conversation not in _conversations_around(outer) | {None}:
+            # Each try of the step resumes the one turn, or its message would be doubled.
+            return await begin(outer.identify(*job, str(conversation)), reuse)
+        resumable, new, earlier = await self._nested_runs(outer, outer.identify(*job))
+        if resumable:
+            with suppress(RunRefused):  # Its flow has changed, so it starts anew.
+                return await begin(resumable, None)
+        return await begin(new, reuse or earlier)
 
     async def submit(
         self,
@@ -497,6 +505,7 @@ class Runtime:
         options = RunOptions.of(budget, model=source, origin=origin, is_team=isinstance(flow, Team))
         if not outer:
             return options
+        options = replace(options, started_by=outer.effect_key)
         if self.fleet_client:  # The outer run's meter cannot watch a worker.
             return replace(options, cap=outer.meter.remainder())
         return replace(options, usual_budget=outer.run.meter.budget)
@@ -519,19 +528,26 @@ class Runtime:
                 return replace(options, deps=deps, conversation=shared.conversation)
         return replace(options, deps=deps, conversation=conversation)
 
-    async def _next_nested_run(
-        self, outer: Scope, team: Team, *given: str
-    ) -> tuple[str, str | None]:
-        """Its id, and the run to reuse if an earlier try of the step `outer` had effects."""
-        stem, earlier = outer.identify(team.flow.name, *given), None
+    async def _nested_runs(self, outer: Scope, stem: str) -> tuple[str | None, str, str | None]:
+        """For a run that the step `outer` starts: one to resume, a new id, and what that reuses.
+
+        Each try of a retry has its own. Only the newest is resumed, since it alone knows the
+        effects of all the others.
+        """
+        own = newest = None
+        has_effects = False
         for number in itertools.count(1):
             try:
                 history = await self._open_store.history(f"{stem}-{number}", values=False)
             except UsageError:
                 break
-            if earlier or any(step.start.effect for step in history.steps.values()):
-                earlier = f"{stem}-{number}"
-        return f"{stem}-{number}", earlier
+            newest = f"{stem}-{number}"
+            has_effects |= any(step.start.effect for step in history.steps.values())
+            if (await self.store.spec(newest)).started_by == outer.effect_key:
+                own = newest
+        # A fleet's run is charged whole when it ends, so a resumed one would be charged twice.
+        resumable = own if own == newest and not self.fleet_client else None
+        return resumable, f"{stem}-{number}", newest if has_effects else own
 
     async def _read(self, team: Team, run_id: str) -> tuple[NewRun, Any]:
         stored, record = await self._open_store.stored(run_id), await self.store.run(run_id)

@@ -50,6 +50,7 @@ class RunOptions:
     deps: StoredDeps | None = None
     conversation: str | None = None
     part_of: str | None = None
+    started_by: str | None = None
 
     @classmethod
     def of(cls, budget: Budget | Limits | None, **others: Any) -> Self:
@@ -78,13 +79,13 @@ class RunOptions:
         if earlier and earlier.input_digest == input_digest:
             identity = earlier.spec.identity or digest(earlier.id)
         blank = RunSpec(
-            budget=self.usual_budget or Budget(),
             dry_run=self.dry_run,
             identity=identity,
             version=team.flow.version,
             deps=self.deps,
             conversation=self.conversation,
             part_of=self.part_of,
+            started_by=self.started_by,
         )
         spec = await self._over(blank, team, value, self.model or default_model)
         return NewRun(run_id, team.flow.name, text, input_digest, spec=spec)
@@ -108,7 +109,7 @@ class RunOptions:
         return await self._over(spec, team, value, model)
 
     async def _over(self, spec: RunSpec, team: Team, value: Any, model: ModelSource) -> RunSpec:
-        limits, budget = spec.limits, spec.budget
+        limits, budget = spec.limits, self.usual_budget or spec.budget
         if self.limits is not None:
             limits = (lasting(limits) if spec.origin else limits) | dict(self.limits)
         if self.is_team:

@@ -91,6 +91,8 @@ class RunSpec:
     conversation: str | None = None
     part_of: str | None = None
     """For a nested run or a shadow in a conversation, the run whose history it sees."""
+    started_by: str | None = None
+    """For a nested run, the `effect_key` of its step."""
 
     @property
     def deps_digest(self) -> str | None:
