@@ -1,4 +1,4 @@
-"""One `stretto` command, in a process of its own."""
+"""One command, in a process of its own."""
 
 import io
 import multiprocessing
@@ -8,11 +8,10 @@ import sqlite3
 import sys
 import tempfile
 import threading
-import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import chdir, redirect_stderr, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Self
@@ -75,12 +74,14 @@ class Progress:
     """How far a process has come. Faults strike at a point that is given in these."""
 
     statements: int = 0
+    working: int = 0
+    """The statements since it first wrote an event. Before that, nothing is at stake."""
     commits: int = 0
-    seconds: float = 0.0
+    """Since then, too."""
 
 
 @dataclass(frozen=True)
-class Ending:
+class Exit:
     code: int | None
     """None if it was killed, or if it crashed or hung, which `err` then says."""
     out: str = ""
@@ -98,17 +99,21 @@ class Command:
     folder: Path
     environment: Mapping[str, str]
     preparations: Sequence[Callable[[], None]] = ()
-    before_statement: Callable[[Progress], None] = lambda _: None
+    watchers: Sequence[Callable[[Progress], None]] = ()
+    """They are called before each SQL statement."""
+    program: Callable[[Sequence[str]], int] | None = None
 
-    def perform(self) -> Ending:
+    def perform(self) -> Exit:
         """Run it in this process."""
-        progress, began, connect = Progress(), time.monotonic(), sqlite3.connect
+        progress, connect = Progress(), sqlite3.connect
 
         def count(statement: str) -> None:
             nonlocal progress
-            is_commit = statement.startswith("COMMIT")
-            progress = Progress(progress.statements + 1, progress.commits + is_commit)
-            self.before_statement(progress)
+            is_working = progress.working > 0 or statement.startswith("INSERT INTO events")
+            commits = progress.commits + (is_working and statement.startswith("COMMIT"))
+            progress = Progress(progress.statements + 1, progress.working + is_working, commits)
+            for watch in self.watchers:
+                watch(progress)
 
         def connect_and_watch(*arguments: Any, **options: Any) -> sqlite3.Connection:
             connection = connect(*arguments, **options)
@@ -128,9 +133,9 @@ class Command:
             redirect_stderr(err),
         ):
             try:
-                code = run(self.arguments)
+                code = (self.program or run)(self.arguments)
             except Exception:  # noqa: BLE001 - as Python itself would end.
                 traceback.print_exc()
                 code = 1
         printed = (stream.buffer.getvalue().decode() for stream in (out, err))
-        return Ending(code, *printed, replace(progress, seconds=time.monotonic() - began))
+        return Exit(code, *printed, progress)

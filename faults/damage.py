@@ -17,7 +17,7 @@ IsStillThere = Callable[[], bool]
 
 
 @dataclass(frozen=True)
-class Harm:
+class Damage:
     inflict: Callable[[Path, Random], IsStillThere | None]
     """Gives None if the store has nothing of the kind to damage."""
     needs_log: bool = False
@@ -91,20 +91,20 @@ def _change_row(
     return lambda: read(f"rowid = {row}") == left
 
 
-HARMS = {
-    "truncated": Harm(_truncate),
-    "cut to one byte": Harm(lambda store, _: _cut(store, 1)),
-    "emptied beside its log": Harm(lambda store, _: _cut(store, 0), needs_log=True),
-    "bad header": Harm(lambda store, chance: _overwrite(store, 0, chance.randbytes(100))),
-    "zeroed pages": Harm(partial(_spoil_pages, fill=lambda _: bytes(PAGE))),
-    "garbled pages": Harm(partial(_spoil_pages, fill=lambda chance: chance.randbytes(PAGE))),
-    "garbled event": Harm(partial(_change_row, table="events", column="body")),
-    "garbled value": Harm(partial(_change_row, table="events", column="value")),
-    "garbled content": Harm(partial(_change_row, table="contents", column="text")),
-    "garbled input": Harm(partial(_change_row, table="runs", column="input")),
-    "missing event": Harm(partial(_change_row, table="events")),
-    "garbled log": Harm(partial(_spoil_log, in_header=False), needs_log=True),
-    "bad log header": Harm(partial(_spoil_log, in_header=True), needs_log=True),
+DAMAGE = {
+    "truncated": Damage(_truncate),
+    "cut to one byte": Damage(lambda store, _: _cut(store, 1)),
+    "emptied beside its log": Damage(lambda store, _: _cut(store, 0), needs_log=True),
+    "bad header": Damage(lambda store, chance: _overwrite(store, 0, chance.randbytes(100))),
+    "zeroed pages": Damage(partial(_spoil_pages, fill=lambda _: bytes(PAGE))),
+    "garbled pages": Damage(partial(_spoil_pages, fill=lambda chance: chance.randbytes(PAGE))),
+    "garbled event": Damage(partial(_change_row, table="events", column="body")),
+    "garbled value": Damage(partial(_change_row, table="events", column="value")),
+    "garbled content": Damage(partial(_change_row, table="contents", column="text")),
+    "garbled input": Damage(partial(_change_row, table="runs", column="input")),
+    "missing event": Damage(partial(_change_row, table="events")),
+    "garbled log": Damage(partial(_spoil_log, in_header=False), needs_log=True),
+    "bad log header": Damage(partial(_spoil_log, in_header=True), needs_log=True),
 }
 
 

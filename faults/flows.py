@@ -4,7 +4,7 @@ import asyncio
 
 from pydantic import BaseModel
 
-from faults.ledger import act, enter, settle
+from faults.ledger import enter
 from faults.marks import mark_of
 from stretto import (
     Agent,
@@ -43,6 +43,20 @@ def agent(name: str, **options) -> Agent:
 
 drafter, editor, essayist, closer = map(agent, ["drafter", "editor", "essayist", "closer"])
 judge, doomed = agent("judge", output=Verdict), agent("doomed")
+
+
+@step(effects=True)
+def act(value: object) -> str:
+    return enter("act", value)
+
+
+@step(effects=True)
+def settle(value: object) -> str:
+    """Acts on what timing chose, and gives the same whatever that was.
+
+    If a resume chose otherwise, the ledger shows this effect under two keys.
+    """
+    return enter("settle", value, mark=mark_of("settle"))
 
 
 @step
@@ -95,13 +109,13 @@ async def gather_notes(_: object) -> dict[str, object]:
 
 def look_up(subject: str) -> str:
     """Find what is known of a subject."""
-    return enter(mark_of("look up", subject), subject)
+    return enter("look_up", subject, kind="read")
 
 
 @tool(effects=True)
 def file_away(subject: str) -> str:
     """Put a subject on record."""
-    return enter(mark_of("file away", subject), subject)
+    return enter("file_away", subject)
 
 
 _PATTERNS = {

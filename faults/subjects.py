@@ -1,16 +1,19 @@
-"""What the campaign runs: the three teams, and a flow for each pattern."""
+"""What the campaign runs: the three teams, a flow for each pattern, and generated flows."""
 
 import re
 import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from faults import desk, streams
 from faults.flows import FLOWS
+from faults.shapes import Node
 from tests.support.developers import PROJECT
 from tests.support.repository import Repository
 
-RUN = "trial"
-_RUN = "run", "flow.py:flow", "a topic"
+TOPIC = "a topic"
+_RUN = "run", "flow.py:flow", TOPIC
 _HASH = re.compile(r"\b[0-9a-f]{7,}\b")
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FLAWED = """\
@@ -27,14 +30,15 @@ def mean(values):
 class Subject:
     name: str
     command: tuple[str, ...]
-    weight: int
-    """How often it is drawn."""
     status: str = "ok"
     """How it ends when undisturbed."""
+    pause: float = 0.02
+    """About the most seconds that it works between two calls."""
+    program: Callable[[Sequence[str]], int] | None = None
+    """If it is not the `stretto` command. Each of its processes is given the same arguments."""
 
-    def lay_out(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         """Write the files that its command names."""
-        raise NotImplementedError
 
     def result(self, document: dict, folder: Path) -> dict:
         """What must be the same however the run was disturbed."""
@@ -43,25 +47,44 @@ class Subject:
 
 
 class Pattern(Subject):
-    def lay_out(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         source = f"from faults.flows import FLOWS\n\nflow = FLOWS[{self.name!r}]\n"
         (folder / "flow.py").write_text(source)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Generated(Subject):
+    name: str = "generated"
+    command: tuple[str, ...] = _RUN
+    shape: Node
+
+    def write_files(self, folder: Path) -> None:
+        source = f"from faults.shapes import Node, build\n\nflow = build({self.shape!r})\n"
+        (folder / "flow.py").write_text(source)
+
+
+def watched(shape: Node) -> Generated:
+    return Generated(shape=shape, command=(TOPIC,), program=streams.watch)
+
+
+def support_desk(seed: str) -> Subject:
+    return Subject("desk", (seed,), program=desk.serve)
+
+
 class Review(Subject):
-    def lay_out(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         shutil.copy(EXAMPLES / "shop" / "orders.py", folder)
         (folder / "flawed.py").write_text(FLAWED)
 
 
 class Contract(Subject):
-    def lay_out(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         for name in ("services.md", "template.md"):
             shutil.copy(EXAMPLES / "contracts" / name, folder)
 
 
 class Build(Subject):
-    def lay_out(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         # The agents are shown the commit's id, so it must be the same in every trial.
         Repository(folder, date="2026-01-01T00:00:00Z").commit(PROJECT)
 
@@ -76,9 +99,9 @@ class Build(Subject):
 SUBJECTS = {
     subject.name: subject
     for subject in [
-        Review("review", ("review", "orders.py", "flawed.py"), 6),
-        Contract("contract", ("contract", "services.md", "--against", "template.md"), 6),
-        Build("build", ("build", "Add double and triple."), 2),
-        *(Pattern(name, _RUN, 2, "degraded" if name == "modifiers" else "ok") for name in FLOWS),
+        Review("review", ("review", "orders.py", "flawed.py"), pause=0.05),
+        Contract("contract", ("contract", "services.md", "--against", "template.md")),
+        Build("build", ("build", "Add double and triple."), pause=0.5),
+        *(Pattern(name, _RUN, "degraded" if name == "modifiers" else "ok") for name in FLOWS),
     ]
 }

@@ -1,18 +1,15 @@
-"""A short slice of the campaign, and proof that each of its counts can rise."""
+"""A short slice of the campaign, and how it keeps and reports what it finds."""
 
 import pytest
 
 from faults.__main__ import report
-from faults.audit import Count, Reference, audit, repeated_in_flight
-from faults.campaign import Campaign
-from faults.damage import HARMS
-from faults.subjects import SUBJECTS
-from faults.trial import UNDISTURBED, Trial
-from faults.troubles import KillAtCall, Lock, Outage
+from faults.audit import Count
+from faults.campaign import SOAK, Campaign, quotas_of
+from faults.scenarios import KINDS
 from tests.faults import sabotage
 
 # The development team costs as much as all the others together, and test_build.py kills it.
-QUICK = ["review", "contract", "each", "race", "swarm", "tools", "modifiers", "ask", "board"]
+QUICK = ["review", "contract", "race", "swarm", "ask", "board"]
 
 
 @pytest.fixture(scope="module")
@@ -20,90 +17,60 @@ def campaign(tmp_path_factory):
     return Campaign(1, tmp_path_factory.mktemp("faults"), subjects=QUICK)
 
 
-@pytest.fixture(scope="module")
-def reference(tmp_path_factory):
-    with Trial(SUBJECTS["pipeline"], tmp_path_factory.mktemp("reference")) as trial:
-        trial.finish()
-    return Reference(trial.sittings, trial.calls)
-
-
-def test_kills_lose_nothing_and_repeat_no_finished_call(campaign):
-    tally = campaign.run("kill", faults=25)
-
-    assert tally.failures == []
-    assert tally.notes["during a resume"] and tally.in_flight
-
-
 @pytest.mark.parametrize(
     ("kind", "trials"),
-    [("disk", [0, 1]), ("lock", [0, 1]), ("clock", [0, 3]), ("server", [1, 2, 5, 9, 18, 27])],
+    [
+        *[(kind, [0]) for kind in ("effects", "values", "change", "budget", "stream")],
+        *[(kind, [0]) for kind in ("window", "conversation")],
+        *[(kind, [0, 1]) for kind in ("kill", "disk", "lock", "clock")],
+        ("server", [5, 9, 18]),
+        ("damage", [3, 7]),
+    ],
 )
-def test_a_fault_is_ridden_out_or_reported_and_then_resumed(campaign, kind, trials):
-    tally = campaign.run(kind, trials=trials)
+def test_faults_of_each_kind_raise_no_count(campaign, kind, trials):
+    records = [campaign.try_one(kind, number) for number in trials]
 
-    assert tally.failures == [] and tally.struck
-
-
-def test_the_command_line_reports_a_damaged_store(campaign):
-    tally = campaign.run("damage", trials=[3, 7, 11])
-
-    assert tally.failures == [] and tally.notes["reported"] == 3
+    assert [record.failure for record in records if record.failure] == []
+    assert any(record.faults for record in records)
 
 
 def test_many_runs_leave_a_process_no_larger(campaign):
-    assert campaign.soak(200).failures == []
+    assert campaign.soak(200).failure == ""
 
 
-@pytest.mark.parametrize(
-    ("flaw", "trouble", "counts"),
-    [
-        (sabotage.delay_commits, KillAtCall(4), {Count.EARLY, Count.REPEATED}),
-        (sabotage.forget_the_history, KillAtCall(4), {Count.REPEATED}),
-        (sabotage.drop_the_last_commit, UNDISTURBED, {Count.LOST}),
-        (
-            sabotage.call_every_run_ok,
-            Outage("refuses with 400", 2, None),
-            {Count.FALSE_SUCCESS, Count.LOST},
-        ),
-        (sabotage.crash_on_a_store_error, Lock(2, None), {Count.UNCLEAR}),
-    ],
-)
-def test_a_flaw_in_stretto_raises_its_count(tmp_path, reference, flaw, trouble, counts):
-    with Trial(SUBJECTS["pipeline"], tmp_path / "trial", [flaw]) as trial:
-        trial.go_on(trouble)
-        trial.finish()
+def test_the_total_is_shared_out_and_at_least_a_third_of_it_can_only_be_kills():
+    quotas = quotas_of(10_000, [SOAK, *KINDS])
 
-    assert {violation.count for violation in audit(trial, reference)} == counts
+    assert quotas.pop(SOAK) == sum(quotas.values()) == 10_000
+    assert quotas["kill"] + quotas["tools"] + quotas["values"] > 10_000 / 3
 
 
-def test_a_call_in_flight_at_a_kill_is_counted_apart(tmp_path, reference):
-    with Trial(SUBJECTS["pipeline"], tmp_path / "trial") as trial:
-        trial.go_on(KillAtCall(4))
-        trial.finish()
+def test_a_campaign_goes_on_from_its_log_and_keeps_what_it_found(tmp_path, capsys):
+    options = {"subjects": ["pipeline"], "log": tmp_path / "log"}
+    Campaign(7, tmp_path, **options, sabotage=[sabotage.drop_the_last_commit]).run({"lock": 1})
+    with options["log"].open("a") as log:
+        log.write('\n{"seed": 7, "kind": "lo')  # As a kill may leave it.
 
-    assert audit(trial, reference) == [] and repeated_in_flight(trial) == 1
+    stopped = Campaign(7, tmp_path, **options)
+    stopped.run({"lock": 1, "damage": 1}, seconds=0)
+    assert stopped.missing({"lock": 1, "damage": 1}) == ["damage"]
+    stopped.run({"lock": 1, "damage": 1})
+    tallies = Campaign(7, tmp_path, **options).tallies
 
-
-def test_a_leak_of_each_kind_is_counted_and_fails_the_campaign(tmp_path, capsys):
-    tally = Campaign(7, tmp_path, subjects=["pipeline"], sabotage=[sabotage.leak]).soak(50)
-
-    assert tally.counts == {Count.LEAKED: 5}
-    assert (
-        report(7, {"soak": tally}) == 1
-        and "python -m faults --only soak" in capsys.readouterr().out
-    )
-
-
-def test_a_store_that_is_written_over_is_counted(tmp_path):
-    flawed = Campaign(7, tmp_path, subjects=["pipeline"], sabotage=[sabotage.empty_a_damaged_store])
-
-    tally = flawed.run("damage", trials=[list(HARMS).index("bad header")])
-
-    assert tally.counts == {Count.OVERWRITTEN: 1}
+    assert (tallies["lock"].trials, tallies["damage"].trials) == (1, 1)
+    assert report(7, tallies) == 1
+    assert "--seed 7 --only lock --subject pipeline --trial 0" in capsys.readouterr().out
+    assert not Campaign(8, tmp_path, **options).tallies
 
 
-def test_a_failure_prints_the_command_that_repeats_it(tmp_path, capsys):
-    flawed = Campaign(7, tmp_path, subjects=["pipeline"], sabotage=[sabotage.drop_the_last_commit])
+def test_a_file_that_is_no_log_is_refused(tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("My notes\n")
 
-    assert report(7, {"lock": flawed.run("lock", trials=[2])}) == 1
-    assert "--seed 7 --only lock --subject pipeline --trial 2" in capsys.readouterr().out
+    with pytest.raises(ValueError, match="is not a campaign's log"):
+        Campaign(1, tmp_path, log=notes)
+
+
+def test_a_leak_of_each_kind_is_counted(tmp_path):
+    record = Campaign(7, tmp_path, sabotage=[sabotage.leak]).soak(50)
+
+    assert record.counts == {Count.LEAKED: 5} and "python -m faults --only soak" in record.failure

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from faults.damage import HARMS, fold_in_log
+from faults.damage import DAMAGE, fold_in_log
 from faults.evidence import files_of
 from stretto import Runtime, StoreError, each, step
 from stretto.store.store import Store
@@ -48,14 +48,14 @@ async def resume(store):
         return (await runtime.run(flow, WORDS, id="r")).output
 
 
-@pytest.mark.parametrize("harm", HARMS)
-async def test_damage_is_reported_and_left_as_it_is(left_by_a_crash, tmp_path, harm):
+@pytest.mark.parametrize("damage", DAMAGE)
+async def test_damage_is_reported_and_left_as_it_is(left_by_a_crash, tmp_path, damage):
     reports = []
     for seed in range(4):
         store = shutil.copytree(left_by_a_crash, tmp_path / str(seed)) / "runs.db"
-        if not HARMS[harm].needs_log:
+        if not DAMAGE[damage].needs_log:
             fold_in_log(store)
-        is_still_there = HARMS[harm].inflict(store, Random(seed))
+        is_still_there = DAMAGE[damage].inflict(store, Random(seed))
         calls.clear()
         try:
             assert await resume(store) == [word.upper() for word in WORDS]
@@ -64,7 +64,7 @@ async def test_damage_is_reported_and_left_as_it_is(left_by_a_crash, tmp_path, h
             assert f"{store} is damaged" in str(error) and is_still_there()
         assert not calls
 
-    assert len(reports) >= (1 if harm in MAY_BE_HARMLESS else 4)
+    assert len(reports) >= (1 if damage in MAY_BE_HARMLESS else 4)
 
 
 async def test_text_that_is_no_longer_utf8_is_reported_and_not_quoted(left_by_a_crash, tmp_path):

@@ -1,4 +1,4 @@
-"""What can happen to one command."""
+"""The faults that can be injected into one command."""
 
 import ctypes
 import json
@@ -7,13 +7,14 @@ import resource
 import signal
 import sqlite3
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import stretto.models.endpoint
 import stretto.store.sqlite
-from faults import clock
+from faults import clock, streams
 from faults.command import Child, Progress
+from faults.evidence import Call
 from faults.marks import without_marks
 from stretto import Model
 from tests.support.chat_server import DRIP, Response, completion, error
@@ -26,71 +27,97 @@ SILENCE = Response("nothing until the client has gone")
 
 
 @dataclass(frozen=True)
-class Scene:
-    """What a trouble can reach from outside the process."""
+class Target:
+    """What a fault can reach from outside the process."""
 
     child: Child
     store: Path
     over: threading.Event = field(default_factory=threading.Event)
     """Set once the process has gone."""
-    meddlers: list[threading.Thread] = field(default_factory=list)
+    threads: list[threading.Thread] = field(default_factory=list)
+
+    def meanwhile(self, work: Callable[[], None]) -> None:
+        self.threads.append(thread := threading.Thread(target=work))
+        thread.start()
 
 
-class Trouble:
-    """This one does nothing."""
-
+class Fault:
     def prepare(self) -> None:
         """In the process, before its command."""
 
     def before_statement(self, progress: Progress) -> None:
         """In the process, before each SQL statement."""
 
-    def at_start(self, scene: Scene) -> None:
-        """Outside, as the process starts."""
+    def spoil(self, calls: list[Call], reply: Response) -> Response | None:
+        """What the server sends in place of its reply to the last of the process's `calls`."""
 
-    def at_call(self, number: int, scene: Scene) -> None:
-        """Outside, when a model call or an effect arrives and has not been answered."""
-
-    def spoil(self, number: int, reply: Response) -> Response | None:
-        """What the server sends in place of its reply to a model call."""
+    def at_call(self, calls: list[Call], target: Target) -> None:
+        """Outside, when that call has arrived and has not been answered."""
 
 
 def _die() -> None:
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def _number(calls: list[Call], among: str) -> int:
+    """The last call's place among those of a sort, or 0 if it is of another."""
+    is_among = SORTS[among]
+    return sum(map(is_among, calls)) if is_among(calls[-1]) else 0
+
+
+SORTS: dict[str, Callable[[Call], bool]] = {
+    "all": lambda _: True,
+    "model calls": lambda call: call.kind == "model",
+    "effects": lambda call: call.kind == "effect",
+    "tool loops": lambda call: call.is_in_tool_loop,
+}
+
+
 @dataclass(frozen=True)
-class KillAtMoment(Trouble):
-    where = "at a random moment"
-    seconds: float
-
-    def at_start(self, scene: Scene) -> None:
-        if not scene.child.ends_within(self.seconds):
-            scene.child.kill()
-
-
-@dataclass(frozen=True)
-class KillAtCall(Trouble):
+class KillInCall(Fault):
     where = "in a call"
     call: int
+    among: str = "all"
 
-    def at_call(self, number: int, scene: Scene) -> None:
-        if number == self.call:
-            scene.child.kill()
+    def at_call(self, calls: list[Call], target: Target) -> None:
+        if _number(calls, self.among) == self.call:
+            target.child.kill()
 
 
 @dataclass(frozen=True)
-class KillAtStatement(Trouble):
+class KillAfterCall(Fault):
+    where = "at a random moment"
+    call: int
+    seconds: float
+    among: str = "all"
+
+    def at_call(self, calls: list[Call], target: Target) -> None:
+        if _number(calls, self.among) == self.call:
+            target.meanwhile(lambda: target.over.wait(self.seconds) or target.child.kill())
+
+
+@dataclass(frozen=True)
+class KillAtStatement(Fault):
     where = "at an SQL statement"
     statement: int
 
     def before_statement(self, progress: Progress) -> None:
-        if progress.statements == self.statement:
+        if progress.working == self.statement:
             _die()
 
 
 @dataclass(frozen=True)
-class KillInCommit(Trouble):
+class KillAtStartUp(Fault):
+    where = "at start-up"
+    statement: int
+
+    def before_statement(self, progress: Progress) -> None:
+        if progress.statements == self.statement or progress.working:
+            _die()
+
+
+@dataclass(frozen=True)
+class KillInCommit(Fault):
     where = "in or just after a commit"
     commit: int
     seconds: float
@@ -101,7 +128,46 @@ class KillInCommit(Trouble):
 
 
 @dataclass(frozen=True)
-class FullDisk(Trouble):
+class LostReceipt(Fault):
+    """An effect does its work, and then raises."""
+
+    effect: int
+
+    def spoil(self, calls: list[Call], reply: Response) -> Response | None:
+        return error(504) if _number(calls, "effects") == self.effect else None
+
+
+@dataclass(frozen=True)
+class BrokenStream(Fault):
+    mode: str
+    call: int
+    share: float
+    """How much of the reply has been sent by then."""
+
+    def spoil(self, calls: list[Call], reply: Response) -> Response | None:
+        if _number(calls, "model calls") != self.call or not calls[-1].body.get("stream"):
+            return None
+        return streams.broken(_unmarked(reply), self.mode, self.share)
+
+
+def _unmarked(reply: Response) -> Response:
+    return Response(json.loads(without_marks(json.dumps(reply.body))))
+
+
+@dataclass(frozen=True)
+class SmallerContext(Fault):
+    """The server takes less than the model is said to."""
+
+    words: int
+
+    def spoil(self, calls: list[Call], reply: Response) -> Response | None:
+        if calls[-1].kind == "model" and calls[-1].words > self.words:
+            return error(400, "This request exceeds the model's maximum context length.")
+        return None
+
+
+@dataclass(frozen=True)
+class FullDisk(Fault):
     """From a statement on, a write that reaches past `size` bytes of any file fails."""
 
     statement: int
@@ -113,7 +179,7 @@ class FullDisk(Trouble):
 
 
 @dataclass(frozen=True)
-class SmallScratch(Trouble):
+class SmallScratch(Fault):
     """The temporary folder is a file system of so many pages, while the store has room."""
 
     folder: str
@@ -132,7 +198,7 @@ class SmallScratch(Trouble):
 
 
 @dataclass(frozen=True)
-class ClockJump(Trouble):
+class ClockJump(Fault):
     statement: int
     seconds: float
     dies_at: int
@@ -146,7 +212,7 @@ class ClockJump(Trouble):
 
 
 @dataclass(frozen=True)
-class Lock(Trouble):
+class Lock(Fault):
     """Another process takes the store's write lock, for `seconds` or else for good."""
 
     call: int
@@ -154,44 +220,39 @@ class Lock(Trouble):
 
     def prepare(self) -> None:
         if self.seconds is None:
-            _shorten(stretto.store.sqlite, "BUSY_SECONDS", BUSY_SECONDS)
+            stretto.store.sqlite.BUSY_SECONDS = BUSY_SECONDS
 
-    def at_call(self, number: int, scene: Scene) -> None:
-        if number != self.call:
+    def at_call(self, calls: list[Call], target: Target) -> None:
+        if len(calls) != self.call:
             return
-        intruder = sqlite3.connect(scene.store, isolation_level=None, check_same_thread=False)
+        intruder = sqlite3.connect(target.store, isolation_level=None, check_same_thread=False)
         intruder.execute("BEGIN IMMEDIATE")
 
         def hold() -> None:
-            scene.over.wait(self.seconds)
+            target.over.wait(self.seconds)
             intruder.close()
 
-        scene.meddlers.append(holder := threading.Thread(target=hold))
-        holder.start()
+        target.meanwhile(hold)
 
 
 @dataclass(frozen=True)
-class Outage(Trouble):
+class Outage(Fault):
     """From a model call on, the server misbehaves: for so many `calls`, or else for good."""
 
-    manner: str
+    mode: str
     call: int
     calls: int | None
 
     def prepare(self) -> None:
-        _shorten(stretto.models.endpoint, "FIRST_BACKOFF", 0.002)
-        if self.manner in ("hangs", "drips"):
+        if self.mode in ("hangs", "drips"):
             usual = Model.profile.func
             Model.profile = property(lambda m: replace(usual(m), deadline_seconds=DEADLINE_SECONDS))
 
-    def spoil(self, number: int, reply: Response) -> Response | None:
+    def spoil(self, calls: list[Call], reply: Response) -> Response | None:
+        number = _number(calls, "model calls")
         if number < self.call or (self.calls and number >= self.call + self.calls):
             return None
-        return MANNERS[self.manner](json.loads(without_marks(json.dumps(reply.body))))
-
-
-def _shorten(module: object, name: str, seconds: float) -> None:
-    setattr(module, name, min(getattr(module, name), seconds))
+        return MODES[self.mode](_unmarked(reply).body)
 
 
 def _content(body: dict) -> str:
@@ -208,7 +269,7 @@ def _if_shaped(body: dict, content: str) -> Response:
     return completion(content if _content(body).startswith("{") else "")
 
 
-MANNERS = {
+MODES = {
     "hangs": lambda _: SILENCE,
     "drips": lambda _: DRIP,
     "cuts off the connection": _half_of_the_body,
