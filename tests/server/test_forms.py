@@ -100,7 +100,7 @@ def test_a_huge_schema_is_one_json_box():
 def test_a_tools_approval_is_known_and_shows_its_arguments():
     shown = presented(desk.parked(desk.clerk, "Refund.", "r", model=desk.refunding()))
     assert (shown.kind, shown.heading) == ("approval", "May clerk call refund?")
-    assert shown.material.startswith('{\n  "order": 7,\n')
+    assert [part.initial for part in shown.editor.parts] == ["7", desk.MARKUP]
 
 
 def test_a_conflict_is_known_with_who_holds_what():

@@ -111,9 +111,7 @@ def test_a_growing_queue_is_flagged_and_agents_sort_worst_first():
     with Site(flow, model=model) as site:
         try:
             site.start("batch", [1, 2, 3, 4, 5])
-            eventually(
-                lambda: "4 tasks are queued, with 1 active" in words(opened(site, "/agents"))
-            )
+            eventually(lambda: "from 0 to 4 tasks, with 1 active" in words(opened(site, "/agents")))
             page, by_success = opened(site, "/agents"), opened(site, "/agents?sort=success_rate")
         finally:
             released.set()

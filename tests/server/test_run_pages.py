@@ -1,6 +1,7 @@
 """Each symptom in docs/troubleshooting.md is made to happen, and read off the page."""
 
 import asyncio
+import base64
 import html
 import re
 import time
@@ -14,7 +15,7 @@ from stretto.core.journal import RunStarted, StepEnded, StepStarted
 from stretto.store.overview import Overview
 from stretto.store.records import NewRun
 from stretto.store.store import Store
-from stretto.testing import ScriptedModel
+from stretto.testing import ScriptedModel, call
 from tests.server import troubles
 from tests.server.troubles import MARKUP, TEAMS, Verdict, approve, fetch, hang, parse
 from tests.support.site import Site, eventually
@@ -226,3 +227,19 @@ async def test_a_killed_run_of_ten_thousand_steps_is_paged_searched_and_read_onc
 
     await asyncio.to_thread(look)
     assert len(read) == 20_001
+
+
+def test_a_handoff_is_in_the_timeline_and_a_picture_is_never_base64(site):
+    png = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4
+    given = {"file": stretto.File(png, name="receipt.png")}
+    triage = stretto.Agent("triage", "Sort.", handoffs=[stretto.Agent("billing", "Do billing.")])
+    model = ScriptedModel({"triage": [call("transfer_to_billing")], "billing": ["Paid."]})
+    assert stretto.run(triage, given, id="talk", model=model, conversation="c").output == "Paid."
+    for address in ("/runs/talk", "/runs/talk/decisions"):
+        shows(site, address, "triage hands over to billing")
+    stretto.run(troubles.fetch, base64.b64encode(png).decode(), id="raw")
+    described = "[File receipt.png, image/png, 1,032 bytes]"
+    pages = dict.fromkeys(["/runs/talk", link(site, "/runs/talk", "billing")], described)
+    for address, saying in (pages | {"/runs/raw": "[a file of 1,032 bytes]"}).items():
+        shows(site, address, saying)
+        assert "iVBORw0KGgo" not in source(site, address)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -231,3 +232,23 @@ def test_the_built_in_reviews_read_only_the_text_that_is_sent(offered):
         for extra in ({"playbook": "mine.yaml"}, {"party": "Nobody"}, {"text": " "}):
             given = {"team": "contract", "input": {"text": text} | extra}
             assert site.post(RUNS, json=given).status_code == 422
+
+
+def test_a_commands_run_keeps_its_own_budget_here_until_a_resume_raises_it(stretto, offered):
+    stretto("run", "served.py:fetch", "page", "--id", "r", "--max-calls", "3")
+    with Site(*offered("served.py:fetch"), limits={"calls": 1, "tokens": 500}) as site:
+
+        def budget_after(**body):
+            site.post(f"{RUNS}/r/resume", json=body).raise_for_status()
+            site.until("r", "failed")
+            budget = asyncio.run(stored_budget())
+            return budget.calls, budget.tokens
+
+        async def stored_budget():
+            async with library.Runtime() as runtime:
+                return (await runtime.get("r")).spec.budget
+
+        assert budget_after() == (3, 500)
+        assert budget_after(budget={"tokens": None}) == budget_after() == (3, None)
+        for bad in ({"calls": -1}, {"calls": 1.5}, {"dollars": 1}):
+            assert site.post(f"{RUNS}/r/resume", json={"budget": bad}).status_code == 422

@@ -122,7 +122,7 @@ async def test_a_queued_run_says_so_and_a_crowded_agent_leads_to_its_tasks(tab):
     crowd = each(Agent("mute", "Think.", max_concurrent_tasks=1), limit=9).named("crowd")
     with Site(crowd, model=troubles.model(), max_runs=1) as site:
         first, second = (site.start("crowd", list("abcde")) for _ in range(2))
-        await asyncio.to_thread(eventually, lambda: "4 tasks are" in site.get("/agents").text)
+        await asyncio.to_thread(eventually, lambda: "to 4 tasks" in site.get("/agents").text)
         await visit(tab, site)
         await expect(tab.locator("tbody .badge")).to_have_text(["Queued", "Running"])
         await press(tab.get_by_role("link", name=second))

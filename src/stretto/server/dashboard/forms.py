@@ -160,7 +160,7 @@ def _approval(plain: QuestionView, question: Question, text: str) -> QuestionVie
         plain,
         kind="approval",
         heading=f"{call}?" if found else f"May {question.tool} be called?",
-        material=json.dumps(arguments, indent=2, ensure_ascii=False) if found else text,
+        material="" if found else text,
         caution=caution.strip(),
         arguments={name: json.dumps(value) for name, value in arguments.items()},
         editor=form_for(parameters, "Arguments", arguments) if parameters and can_edit else None,

@@ -16,6 +16,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from stretto.core import files
 from stretto.documents.printing import printable
 from stretto.documents.run_json import finite
 from stretto.report.document import badge
@@ -84,8 +85,15 @@ def of_json(text: str, source: object, most: int = MAX_SHOWN) -> Excerpt:
     """Indenting is slow, and nearly all of a large value is cut anyway."""
     if len(text) <= MAX_INDENTED or text.startswith('"'):
         with suppress(ValueError, RecursionError):
-            return of_value(json.loads(text), source, most)
+            return of_value(json.loads(text, object_hook=_file_in_words), source, most)
     return of_text(text, source, most)
+
+
+def _file_in_words(fields: dict[str, object]) -> object:
+    match fields:
+        case {"type": files.MARK, "media_type": str(kind), "size": int(size)}:
+            return f"[File {fields.get('name') or 'without a name'}, {kind}, {size:,} bytes]"
+    return fields
 
 
 def moment(at: float) -> Markup:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
 
 from stretto.agents.agent import ASKING_AGAIN
 from stretto.core.journal import TURN
@@ -60,7 +59,6 @@ def _turn(step: Execution, values: Mapping[int, str]) -> Iterator[Utterance]:
     for message in json.loads(values.get(step.started, "[]"))[:MAX_LINES_IN_A_TURN]:
         label = f"Result of {message['tool']}" if "tool" in message else message["role"]
         yield Utterance(_SPEAKERS.get(label, label), of_text(message["text"], step.started))
-        yield from _files(message, step.started)
     if step.ended in values:
         reply = json.loads(values[step.ended])
         calls = reply.get("calls", [])[:MAX_LINES_IN_A_TURN]
@@ -71,12 +69,6 @@ def _turn(step: Execution, values: Mapping[int, str]) -> Iterator[Utterance]:
             yield Utterance(label, of_text(reply["text"], step.ended), is_reply=True)
         for call in calls:
             yield Utterance(f"Calls {call['name']}", of_text(call["arguments"], step.ended), True)
-
-
-def _files(message: Mapping[str, Any], source: int) -> Iterator[Utterance]:
-    for file in message.get("files", ())[:MAX_LINES_IN_A_TURN]:
-        about = (file.get("name"), file["media_type"], f"{file['size']:,} bytes")
-        yield Utterance("File", of_text(", ".join(filter(None, about)), source))
 
 
 def _call(step: Execution, values: Mapping[int, str]) -> Iterator[Utterance]:

@@ -44,6 +44,7 @@ function watchCards() {
 }
 
 function update(card, fresh) {
+  const focused = card.contains(document.activeElement) && document.activeElement;
   steadily(() => {
     for (const part of card.querySelectorAll("[data-part]")) {
       patch(part, fresh.querySelector(`[data-part="${part.dataset.part}"]`));
@@ -54,6 +55,8 @@ function update(card, fresh) {
     card.toggleAttribute("data-moving", fresh.hasAttribute("data-moving"));
     announce(card);
   });
+  // The keyboard stays in this card, and on nothing that has an effect.
+  if (focused && !focused.checkVisibility()) card.querySelector(".said").focus({ preventScroll: true });
 }
 
 function announce(card) {

@@ -105,6 +105,14 @@ export function release() {
   offer.hidden = true;
 }
 
-addEventListener("input", ({ target }) => {
-  for (const box of pinned) if (box.contains(target)) unpin(box);
+// What the reader does to a box may change its height.
+for (const type of ["input", "toggle"]) {
+  addEventListener(type, ({ target }) => [...pinned].filter((box) => box.contains(target)).forEach(unpin), true);
+}
+
+// Not for a new height, which a phone reports as its address bar slides away.
+let width = innerWidth;
+addEventListener("resize", () => {
+  if (innerWidth !== width) pinned.forEach(unpin);
+  width = innerWidth;
 });
