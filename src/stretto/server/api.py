@@ -209,7 +209,10 @@ async def upload_run(
     form = uploads.Form.of(service.team(team))
     async with uploads.received(request) as parts:
         filled = await to_thread(form.filled, parts)
-        record, is_new = await service.start(team, filled, idempotency_key, uploads.read_form)
+        deps = await to_thread(uploads.json_in, parts, uploads.DEPS)
+        record, is_new = await service.start(
+            team, filled, idempotency_key, uploads.read_form, deps=deps
+        )
     response.status_code = 202 if is_new else 200
     response.headers["Location"] = _address(request, record)
     return await _full_run(service, record)

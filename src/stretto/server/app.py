@@ -32,7 +32,7 @@ from stretto.server.mcp_endpoint import McpEndpoint
 from stretto.server.routing import API_PREFIX
 from stretto.server.service import Service, request_schema
 from stretto.server.streams import Streams
-from stretto.server.uploads import INPUT, READ_AT_ONCE, Form
+from stretto.server.uploads import DEPS, INPUT, READ_AT_ONCE, Form
 
 HOST = "127.0.0.1"
 GRACE_SECONDS = 1
@@ -199,8 +199,14 @@ def _upload(
     if action == "runs":
         schema = form.multipart_schema(f"form{number}.", schemas)
     else:
-        schema = replace(form, rest=None).multipart_schema("", schemas) | {"required": []}
-    encoding = {INPUT: {"contentType": "application/json"}} if INPUT in schema["properties"] else {}
+        schema = replace(form, rest=None, deps=None).multipart_schema("", schemas) | {
+            "required": []
+        }
+    encoding = {
+        name: {"contentType": "application/json"}
+        for name in (INPUT, DEPS)
+        if name in schema["properties"]
+    }
     body = {"multipart/form-data": {"schema": schema, "encoding": encoding}}
     return operation | {
         "operationId": f"{operation['operationId']}_{number}",

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastapi import HTTPException, Request
@@ -17,9 +17,10 @@ from stretto.core.schemas import JsonSchema, dereference, embed
 from stretto.runtime import Team
 from stretto.server.guard import MAX_BODY_BYTES, json_error
 
-INPUT = "input"
+INPUT, DEPS = "input", "deps"
 MAX_FILES = 500
 READ_AT_ONCE = 2
+_SCHEMAS = "#/components/schemas/"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +40,16 @@ class Form:
     """None if the whole form is one file, or one list of them."""
     properties: Mapping[str, JsonSchema]
     """Both kinds, in their order."""
+    deps: JsonSchema | None = None
+    """None if the team names no type for them."""
 
     @classmethod
     def of(cls, team: Team) -> "Form":
-        root = schema_of(team.form_type).json_schema
+        deps = None if team.deps_type is object else schema_of(team.deps_type).json_schema
+        return replace(cls._split(schema_of(team.form_type).json_schema), deps=deps)
+
+    @classmethod
+    def _split(cls, root: JsonSchema) -> "Form":
         if whole := _file_field(root, root, "", is_required=True):
             return cls({"files" if whole.is_list else "file": whole}, None, {})
         shape = dereference(root, root)
@@ -71,8 +78,10 @@ class Form:
         }
         required = [name for name, field in self.files.items() if field.is_required]
         if self.rest is not None:
-            parts.setdefault(INPUT, embed(self.rest, prefix, schemas, "#/components/schemas/"))
+            parts.setdefault(INPUT, embed(self.rest, prefix, schemas, _SCHEMAS))
             required += [INPUT] * bool(self.rest.get("required") or not self.properties)
+        if self.deps is not None:
+            parts.setdefault(DEPS, embed(self.deps, f"{prefix}{DEPS}.", schemas, _SCHEMAS))
         return {
             "type": "object",
             "properties": parts,
@@ -84,7 +93,7 @@ class Form:
         """It reads them from disk, so call it in a thread."""
         given: dict[str, list[File]] = {}
         for name, part in parts.multi_items():
-            if isinstance(part, str) and name == INPUT:
+            if isinstance(part, str) and name in (INPUT, DEPS):
                 continue
             if name not in self.files:
                 known = ", ".join([*self.files, *[INPUT] * (self.rest is not None)])
@@ -111,10 +120,7 @@ class Form:
                 raise UsageError(f"{field.title}: choose a file, and send it as the part {name}.")
         if self.rest is None:
             return next(iter(files.values()))
-        text = next((part for part in parts.getlist(INPUT) if isinstance(part, str)), "{}")
-        if fault := json_error(text.encode(errors="surrogatepass")):
-            raise UsageError(f"The part {INPUT} is not usable JSON: {fault:.200}.")
-        rest = json.loads(text)
+        rest = json_in(parts, INPUT, "{}")
         if files and not isinstance(rest, dict):
             raise UsageError(f"The part {INPUT} must be a JSON object, with the other fields.")
         return rest | files if files else rest
@@ -129,6 +135,13 @@ async def received(request: Request) -> AsyncIterator[FormData]:
     turns: asyncio.Semaphore = request.app.state.upload_turns
     async with request.form(**limits) as parts, turns:
         yield parts
+
+
+def json_in(parts: FormData, name: str, usual: str = "null") -> Any:
+    text = next((part for part in parts.getlist(name) if isinstance(part, str)), usual)
+    if fault := json_error(text.encode(errors="surrogatepass")):
+        raise UsageError(f"The part {name} is not usable JSON: {fault:.200}.")
+    return json.loads(text)
 
 
 def read_form(team: Team, filled: object) -> Any:

@@ -110,7 +110,7 @@ def test_the_user_is_told_what_to_check_before_sending_a_redline(stretto, word_f
 
     printed = stretto("contract", "c.docx", *OURS, *FILES)
 
-    assert "Without --party" in printed.err and "had comments" in printed.err
+    assert "You named no side" in printed.err and "had comments" in printed.err
 
 
 def test_an_approval_or_exit_zero_exits_0(stretto, monkeypatch):

@@ -153,6 +153,7 @@ def test_a_bad_form_is_refused_with_its_reason_and_starts_nothing(folder):
             "not usable JSON": site.post(
                 "/api/v1/teams/contract/runs", files=[good, ("input", (None, "[" * 9999))]
             ),
+            "a.diff holds no change": send(site, "review", [("files", ("a.diff", b""))]),
             "nothing to review": send(site, "review"),
             "a.png cannot be reviewed": send(site, "review", [("files", ("a.png", b"\x89PNG\0"))]),
         }
@@ -210,6 +211,8 @@ def test_a_served_build_works_only_where_it_was_started(folder):
         for fields in ({"repository": "theirs"}, {"commands": {"test": "true"}}, {"branch": "-D"}):
             assert send(site, "build", requirement="Add.", **fields).status_code == 422
         id = send(site, "build", requirement="Add.").json()["run"]
+        site.until(id, "failed", "degraded")
+        assert site.post(f"/api/v1/runs/{id}/resume").status_code == 202
         order = site.get(f"/runs/{id}/values/input").json()
         assert order["repository"] == str(Path("ours").resolve())
     theirs = Order(requirement="Add.", repository="theirs", sandbox=Sandbox(off=True))

@@ -12,7 +12,7 @@ import pytest
 from playwright.async_api import expect
 from pydantic import BaseModel
 
-from stretto import File, step
+from stretto import File, Team, context, step
 from stretto.teams.registry import load_target, registered
 from stretto.testing import ScriptedModel
 from tests.support import counsel, reviewer
@@ -102,6 +102,7 @@ async def test_a_contract_goes_from_upload_to_a_redline_by_keyboard_alone(tab):
         await tab_to(tab, tab.get_by_role("button", name="Start"))
         await keys.press("Enter")
 
+        await tab.wait_for_url("**/report")  # And for its scripts.
         await expect(tab.get_by_text("Risk is judged for Supplier")).to_be_visible()
         await keys.press("d")
         await keys.press("Enter")
@@ -211,16 +212,20 @@ def claim(given: Claim) -> list[object]:
     return [given.amount, *(f"{file.name}: {file.data.hex()}" for file in files)]
 
 
+class Reader(BaseModel):
+    name: str
+
+
 @step
-def shout(text: str) -> str:
-    return text.upper()
+async def shout(text: str) -> str:
+    return f"{text.upper()}, {context().deps(Reader).name}"
 
 
 async def test_other_teams_get_a_form_from_their_definition(tab):
     auditor = ScriptedModel({"auditor": lambda _: {"reason": "Too dear.", "allowed": False}})
     expenses = replace(load_target(f"{EXPENSES}/stretto_expenses.py:team"), model=auditor)
     start = tab.get_by_role("button", name="Start")
-    with Site(claim, shout, expenses) as site:
+    with Site(claim, Team("shout", shout, target="shout", deps_type=Reader), expenses) as site:
         await visit(tab, site, "/new")
         await tab.get_by_label("Receipt").set_input_files(upload("收据.bin", b"\0\xff"))
         await start.click()
@@ -234,8 +239,9 @@ async def test_other_teams_get_a_form_from_their_definition(tab):
 
         await tab.goto(f"{site.url}/new?team=shout")
         await tab.get_by_label("Input").fill("hey")
+        await tab.get_by_label("Name").fill("Ann")
         await tab.keyboard.press("Control+Enter")
-        assert await output_of(tab, site) == "HEY"
+        assert await output_of(tab, site) == "HEY, Ann"
 
         await tab.goto(f"{site.url}/new?team=expenses")
         await tab.get_by_label("Files").set_input_files(upload("notes.txt", b"?"))

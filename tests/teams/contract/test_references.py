@@ -1,7 +1,7 @@
 import pytest
 
 from stretto.teams.contract import Clause, Document, document_from_text
-from stretto.teams.contract.references import References
+from stretto.teams.contract.references import References, likely_parties
 
 
 @pytest.mark.parametrize("number", ["第一百零一条", "第一百〇一条", "第一〇一条", "第一百一条"])
@@ -16,3 +16,11 @@ def test_a_citation_in_traditional_characters_finds_its_clause():
     document = document_from_text("第一條 甲方應當付款。\n\n第二條 違反第一條的，應當賠償。")
     cited, citing = document.clauses
     assert References(document).of(citing, citing.text) == [(1, cited.text)]
+
+
+def test_the_parties_to_choose_from_are_those_that_act():
+    text = (
+        "1. NTC shall deliver. NTC may invoice. The Fees shall be due. The Fees shall include tax."
+        "\n\n2. The Buyer shall pay. The Receiving Party shall keep it secret."
+    )
+    assert likely_parties(document_from_text(text)) == ["NTC", "Buyer"]

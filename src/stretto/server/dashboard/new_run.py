@@ -34,12 +34,14 @@ async def new_run(request: Request, service: Serving, team: str = "") -> Respons
     if not service.teams:
         return await page(request, "new.html", team=None)
     chosen = service.team(team or next(iter(service.teams)))
+    form = Form.of(chosen)
     return await page(
         request,
         "new.html",
         team=chosen,
         teams=list(service.teams),
-        controls=_controls(Form.of(chosen)),
+        controls=_controls(form),
+        deps=form.deps and replace(form_for(form.deps), title="Who it is for"),
         limits=LIMITS,
         model=None if service.has_fleet or not chosen.model else chosen.model.name,
     )

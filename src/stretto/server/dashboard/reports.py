@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from stretto.report import Document, Finding, Section
+from stretto.report import Document, Finding, Section, to_html_fragment
 from stretto.report.document import findings_in
 from stretto.report.html import Controls, Renderer
 from stretto.runtime import Deliverable
@@ -47,11 +47,11 @@ def _shown(
         return {}
     files = done.deliverables(given)
     controls = _with_inclusion(_controls(document, given, api), files)
-    render = Renderer(document.language, controls, MAX_ITEMS_IN_A_LIST)
     if done.value is not None and (listings := done.team.listings(done.value, done.output)):
+        render = Renderer(document.language, controls, MAX_ITEMS_IN_A_LIST)
         return {"files": files, "render": render, "layout": lay_out(document, listings, page)}
     listed = page_of(list(findings_in(document.blocks)), page, FINDINGS_IN_A_PAGE)
-    report = render.document(document.showing(listed.items))
+    report = to_html_fragment(document.showing(listed.items), controls, MAX_ITEMS_IN_A_LIST)
     return {"files": files, "report": report, "listed": listed}
 
 

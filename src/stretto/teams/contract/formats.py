@@ -28,6 +28,7 @@ from stretto.teams.contract import views
 from stretto.teams.contract.documents.model import Clause, Document, Edit
 from stretto.teams.contract.references import own_number
 from stretto.teams.contract.report import Amendment, Coverage, Report
+from stretto.teams.contract.report import Finding as ContractFinding
 from stretto.teams.contract.views import document
 
 __all__ = ["document", "edits_of", "html_page", "json_report", "listing", "outline", "redline"]
@@ -216,7 +217,7 @@ def amended(report: Report, answers: Mapping[str, str], *, unanswered: bool) -> 
     Findings can share a remedy. One acceptance then puts it in, and one rejection keeps it out.
     """
     findings = zip(views.finding_ids(report), report.findings, strict=True)
-    remedies = {id: finding.amendments for id, finding in findings if finding.amendments}
+    remedies = {id: _remedy(finding) for id, finding in findings if finding.amendments}
     said = defaultdict(set)
     for id, remedy in remedies.items():
         said[remedy].add(answers.get(id))
@@ -232,9 +233,8 @@ def edits_of(report: Report, rejected: Collection[str] = ()) -> list[Edit]:
     `rejected` holds the ids of the findings whose amendments are to be left out.
     """
     findings = zip(views.finding_ids(report), report.findings, strict=True)
-    refused = {finding.amendments for id, finding in findings if id in rejected}
-    # An amendment that does not name its clause is for that of its finding.
-    remedies = {tuple((a, a.clause or f.clause) for a in f.amendments): f for f in report.findings}
+    refused = {_remedy(finding) for id, finding in findings if id in rejected}
+    remedies = {_remedy(finding): finding for finding in report.findings}
     return [
         Edit(
             clause=amendment.clause or finding.clause,
@@ -243,10 +243,15 @@ def edits_of(report: Report, rejected: Collection[str] = ()) -> list[Edit]:
             comment=amendment.comment * _is_first_in_its_clause(finding.amendments, place),
             heading=amendment.heading,
         )
-        for finding in remedies.values()
-        if finding.amendments not in refused
+        for remedy, finding in remedies.items()
+        if remedy not in refused
         for place, amendment in enumerate(finding.amendments)
     ]
+
+
+def _remedy(finding: ContractFinding) -> tuple[tuple[Amendment, int | None], ...]:
+    """An amendment that does not name its clause is for that of its finding."""
+    return tuple((each, each.clause or finding.clause) for each in finding.amendments)
 
 
 def _is_first_in_its_clause(amendments: Sequence[Amendment], place: int) -> bool:

@@ -386,7 +386,8 @@ class ContractTeam(Team):
             )
         if report.party is None:
             yield gettext(
-                language, "Without --party, the redline may favour the other side. Read it first."
+                language,
+                "You named no side (--party), so the redline may favour theirs. Read it first.",
             )
         if document.format == "docx" and {"comment", "hidden"} & {c.kind for c in document.caveats}:
             yield gettext(

@@ -174,7 +174,7 @@ def basis(report: Report) -> str:
     else:
         side = gettext(
             language,
-            "Risk is judged for whichever side bears it. To judge it for yours, add --party NAME.",
+            "Risk is judged for whichever side bears it. Name yours (--party) to judge it for you.",
         )
     playbook = with_aside(language, report.playbook, _side(report.side, language))
     said = [side, gettext(language, "Playbook: {name}.", name=playbook)]

@@ -29,7 +29,6 @@ from stretto import (
 from stretto.documents.text import require_encoding
 from stretto.report import Document, Listing, to_markdown
 from stretto.report.runs import problem_line
-from stretto.report.translation import ngettext
 from stretto.teams.forms import Encoding, form_field
 from stretto.teams.project import ReviewSection, project_for
 from stretto.teams.ratings import PASSING, SEVERITIES, Severity
@@ -191,7 +190,7 @@ class ReviewTeam(Team):
     def preview(self, field: str, files: Sequence[File]) -> Preview:
         change = _uploaded(files, None)
         marks = "".join(passage.marks or "" for file in change.files for passage in file.passages)
-        summary = ngettext("en", "{n} file", "{n} files", len(change.files)) + " to review"
+        summary = f"{len(change.files):,} file{'s' * (len(change.files) != 1)} to review"
         if marks:
             summary += f", +{marks.count(ADDED):,} −{marks.count(REMOVED):,}"
         unread = [f"{each.file} is not reviewed: {each.reason}" for each in change.unread]
@@ -316,6 +315,8 @@ def _uploaded(files: Sequence[File], encoding: str | None) -> Change:
         names = (f"{n}/" * (n > 1) + (file.name or "upload") for n in count(1))
         contents[next(n for n in names if contents.get(n, file.data) == file.data)] = file.data
     change = from_contents(contents.items(), encoding and require_encoding(encoding))
+    if contents and not (change.files or change.unread):
+        raise UsageError(f"{next(iter(contents))} holds no change. Check that it was saved whole.")
     unread = {each.file: each.reason for each in change.unread}
     if contents and unread.keys() == contents.keys() and not (change.files or change.secrets):
         name, reason = next(iter(unread.items()))

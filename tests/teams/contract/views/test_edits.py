@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from stretto.teams.contract.formats import edits_of
+from stretto.teams.contract.formats import amended, edits_of
 from stretto.teams.contract.report import Amendment
 from stretto.teams.contract.views import finding_ids
 from tests.support.contract_reports import UNLIMITED, full_report
@@ -25,3 +25,14 @@ def test_a_shared_amendment_is_made_once_and_goes_if_either_finding_is_rejected(
         (5, "Please."),
     ]
     assert [edits_of(report, [id]) for id in finding_ids(report)] == [[], []]
+
+
+def test_the_same_words_for_two_clauses_are_accepted_apart():
+    report = full_report()
+    cap = (Amendment(old="", new="It is capped.", reason="", by="playbook"),)
+    findings = [replace(report.findings[0], clause=id, amendments=cap) for id in (2, 3)]
+    report = replace(report, findings=findings)
+    first, second = finding_ids(report)
+
+    assert amended(report, {second: "accepted"}, unanswered=False) == {first: False, second: True}
+    assert [edit.clause for edit in edits_of(report, [first])] == [3]

@@ -129,11 +129,13 @@ function filled() {
     throw new Error(`What is typed is over the limit of ${megabytes(limits.text)}.${uploads.length ? " Give it as a file." : ""}`);
   }
   if (json) body.append("input", json);
+  const deps = document.getElementById("deps")?.firstElementChild;
+  if (deps) body.append("deps", read(deps) || "null");
   return body;
 }
 
 function clearComplaint() {
-  for (const control of form.querySelectorAll(".setting [aria-invalid]")) control.removeAttribute("aria-invalid");
+  for (const control of form.querySelectorAll(":is(.setting, #deps) [aria-invalid]")) control.removeAttribute("aria-invalid");
   form.querySelector("[data-complaint]")?.remove();
 }
 
@@ -141,7 +143,7 @@ function clearComplaint() {
 function complain({ message, control }) {
   const note = refusal(message);
   note.dataset.complaint = "";
-  (control?.closest(".setting, .upload") ?? form.querySelector(".start")).append(note);
+  (control?.closest(".setting, .upload, #deps") ?? form.querySelector(".start")).append(note);
   control?.closest("details")?.setAttribute("open", "");
   control?.setAttribute("aria-invalid", "true");
   control?.focus();
