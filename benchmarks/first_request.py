@@ -19,6 +19,7 @@ import time
 from contextlib import chdir
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from subprocess import PIPE
 
 from review import commit
 
@@ -47,17 +48,25 @@ def measure(checkout: Path, repository: Path, model: str) -> tuple[float, float]
         server.arrivals = queue.SimpleQueue()
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         command = [sys.executable, "-m", "stretto", "review", "--base=HEAD~1", f"--model={model}"]
-        command += [f"--base-url=http://127.0.0.1:{server.server_port}/v1"]
+        url = f"http://127.0.0.1:{server.server_port}"
+        provider, _, own_name = model.upper().partition(":")
         environment = os.environ | {"PYTHONPATH": str(checkout / "src"), "TMPDIR": folder}
         environment["STRETTO_STORE"] = str(Path(folder, "runs.db"))
+        environment.pop("STRETTO_BASE_URL", None)
+        if own_name:
+            environment |= {f"{provider}_BASE_URL": url, f"{provider}_API_KEY": "unused"}
+        else:
+            command.append(f"--base-url={url}/v1")
         # So that the warm-up compiles a checkout, as pip does an installed package.
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         began, cpu = time.perf_counter(), sum(os.times()[2:4])
-        with subprocess.Popen(command, cwd=repository, env=environment) as process:
+        with subprocess.Popen(command, cwd=repository, env=environment, stderr=PIPE) as process:
             try:
                 arrival = server.arrivals.get(timeout=PATIENCE_SECONDS)
-            finally:
+            except queue.Empty:
                 process.kill()
+                sys.exit(f"No request came from {checkout}: {process.stderr.read().decode()}")
+            process.kill()
         server.shutdown()
     return arrival - began, sum(os.times()[2:4]) - cpu
 

@@ -113,8 +113,19 @@ def _bad_usage(message: str) -> int:
     return stretto.ExitCode.BAD_USAGE
 
 
+def _put_off_garbage_collection() -> None:
+    """Imports make up to half a million objects and no garbage, so the first collection waits."""
+
+    def collect_sooner(*_: object) -> None:
+        gc.set_threshold(50_000)
+        gc.callbacks.remove(collect_sooner)
+
+    gc.set_threshold(500_000)
+    gc.callbacks.append(collect_sooner)
+
+
 def main() -> NoReturn:
-    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
+    _put_off_garbage_collection()
     if not set(sys.argv[1:]) <= {*app.help_flags, *app.version_flags}:
         from stretto.store.location import withhold_password
 

@@ -51,6 +51,8 @@ _COMPILED = frozenset(".pyc .pyd .so .dll .dylib .exe .class .jar .war .whl .was
 _EXECUTABLE_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm", b"MZ\x90")
 # Beside the languages that lizard knows.
 _SCRIPTS = frozenset(".sh .bash .zsh .ps1 .psm1 .bat .cmd .pyi .pyw".split())
+# Lizard knows these too, but is slow to import.
+_COMMON = frozenset(".py .js .ts .go .java .rs".split())
 _GENERATED_MARKER = re.compile(
     r"""^[ \t]*(?:\#|//|/\*|\*|--|<!--|;|%|\"{3})\W*
         (?: @generated\b | <?auto-generated\s*/?>
@@ -85,9 +87,11 @@ def is_python(path: str) -> bool:
 
 def is_program(path: str) -> bool:
     """Its name is that of source code in a known language."""
+    if _ending(path) in _SCRIPTS | _COMMON:
+        return True
     from lizard_languages import get_reader_for
 
-    return _ending(path) in _SCRIPTS or get_reader_for(path) is not None
+    return get_reader_for(path) is not None
 
 
 def is_asset(path: str) -> bool:
