@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stretto
+from stretto import Profile
 from stretto.teams.review import Change, review_team
 from stretto.teams.review.change import Edit
 from stretto.teams.review.fixes import apply_edit, fix_of
@@ -153,6 +154,13 @@ def test_a_patch_from_elsewhere_is_kept_only_if_it_is_current_and_conflicts_with
         made.keep(2, fix_of(file, Edit(2, ("keep();",), ("b();",))))
     with pytest.raises(InvalidEdit, match="another version"):
         made.keep(2, fix_of(from_bytes("a.js", b"f();\n", None), Edit(1, ("f();",), ("g();",))))
+
+
+def test_of_a_file_that_is_read_in_parts_the_fixer_is_shown_the_part_with_the_finding():
+    model = ScriptedModel(script(fixer=[patches()]), profile=Profile(context_tokens=8000))
+    reviewed(model, {"a.js": FLAWED + "".join(f"pad({n});\n" for n in range(500))})
+    (request,) = asked(model)
+    assert "1|one();" in request and "pad(499)" not in request
 
 
 def test_one_call_gives_every_patch_and_one_may_span_files():

@@ -19,6 +19,7 @@ from stretto.teams.review.investigation.briefing import (
     Briefing,
     BriefingsFor,
     briefed_agent,
+    group_finder,
 )
 from stretto.teams.review.investigation.listing import one_line
 from stretto.teams.review.report import Report
@@ -92,14 +93,14 @@ def _kept(findings: Mapping[int, Finding], change: Change, versions: Versions) -
 def _batches(
     wanted: Mapping[int, Finding], briefings: list[Briefing]
 ) -> list[tuple[Briefing, dict[int, Finding]]]:
-    """Findings go with the group that shows their file, and the most serious come first."""
-    group_of = {f.path: n for n, each in enumerate(briefings) for f in each.group.files}
-    excerpts = {f.path for each in briefings for f in each.change.files if f.whole is None}
+    """Findings go with the group that shows their line, and the most serious come first."""
+    group_of = group_finder(briefings)
+    excerpts = {f.path for each in briefings[:1] for f in each.change.files if f.whole is None}
     open_batches: defaultdict[int, dict[int, Finding]] = defaultdict(dict)
     batches = []
     for number, finding in wanted.items():
         if briefings and finding.file not in excerpts:
-            group = group_of.get(finding.file, 0)
+            group = group_of(finding)
             if not open_batches[group]:
                 batches.append((briefings[group], open_batches[group]))
             open_batches[group][number] = finding

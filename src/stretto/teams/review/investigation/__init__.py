@@ -17,6 +17,7 @@ from stretto.teams.review.investigation.briefing import (
     BriefingsFor,
     briefed_agent,
     briefings_of,
+    group_finder,
     room_in,
 )
 from stretto.teams.review.investigation.citations import Citation, Locator
@@ -97,10 +98,10 @@ class Investigation:
             self._readings = [Reading([], None)] * len(self.briefings)
         if not self.briefings:
             return Outcome([*analysed, *earlier])
-        group_of = {f.path: n for n, each in enumerate(self.briefings) for f in each.group.files}
+        group_of = group_finder(self.briefings)
         claims = defaultdict(list, {n: list(r.claims) for n, r in enumerate(self._readings)})
         for finding in (*analysed, *earlier):
-            claims[group_of.get(finding.file, 0)].append(finding)
+            claims[group_of(finding)].append(finding)
         adjustment, rules = self._capable(self._settings.agents.verifier), self._settings.rules
         agent = verifier.agent(self._versions, adjustment, tests)
 

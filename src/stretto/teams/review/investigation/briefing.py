@@ -1,16 +1,19 @@
 """What every capable agent is told of a change: their shared prefix, which providers cache."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from stretto import Agent, Failed, Profile, Step, context
 from stretto.report.translation import N_, gettext
 from stretto.teams.review.agents import prompt
 from stretto.teams.review.change import FILE_DIGITS, Change, SourceFile
+from stretto.teams.review.findings import Finding
 from stretto.teams.review.investigation.listing import Group, groups_of, one_line
 from stretto.teams.review.settings import Settings
 from stretto.teams.review.sources.project import USUAL_GUIDELINES
@@ -201,6 +204,20 @@ def briefings_of(
     room = room_in(profile)
     groups = groups_of(_unreviewed(change), room)
     return [Briefing(change, versions, settings, group, room) for group in groups]
+
+
+def group_finder(briefings: Sequence[Briefing]) -> Callable[[Finding], int]:
+    """Gives the position of the briefing that shows a finding's line, or else 0."""
+    starts: dict[str, list[tuple[int, int]]] = {}
+    for position, briefing in enumerate(briefings):
+        for part in briefing.group.parts:
+            starts.setdefault(part.file.path, []).append((part.line, position))
+
+    def group_of(finding: Finding) -> int:
+        own = starts.get(finding.file, [(0, 0)])
+        return own[max(bisect_right(own, finding.line, key=itemgetter(0)) - 1, 0)][1]
+
+    return group_of
 
 
 def _unreviewed(change: Change) -> list[SourceFile]:
