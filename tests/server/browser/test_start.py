@@ -104,6 +104,7 @@ async def test_a_contract_goes_from_upload_to_a_redline_by_keyboard_alone(tab):
 
         await tab.wait_for_url("**/report")  # And for its scripts.
         await expect(tab.get_by_text("Risk is judged for Supplier")).to_be_visible()
+        await tab.wait_for_load_state()  # The text may show before the keys' script has come.
         await keys.press("d")
         await keys.press("Enter")
         await expect(tab.get_by_role("alert")).to_contain_text("No amendment is accepted yet")

@@ -6,7 +6,6 @@ import pytest
 from playwright.async_api import expect
 
 from stretto import ask, step
-from tests.server.troubles import approve, hang
 from tests.support import desk
 from tests.support.browser import refresh, visit
 from tests.support.reports import REPORT
@@ -52,18 +51,27 @@ async def test_no_card_moves_when_another_is_answered_or_asked(tab, width):
         assert await c.get_by_role("button", name="Approve").bounding_box() == place
 
 
-async def test_a_runs_buttons_keep_their_places_as_its_status_changes(tab):
-    with Site((approve >> hang).named("team")) as site:
-        (run,) = waiting(site, "team", "x")
+@pytest.mark.parametrize("width", [1280, 360])
+async def test_a_runs_buttons_keep_their_places_as_its_status_changes(tab, width):
+    with Site(deploy) as site:
+        (run,) = waiting(site, "deploy", "A")
+        await tab.set_viewport_size({"width": width, "height": 800})
         await visit(tab, site, f"/runs/{run}")
-        buttons = await tab.locator("#actions button").all()
+        buttons = await tab.locator("#actions > *").all()
         places = [await button.bounding_box() for button in buttons]
-        answer(site, run)
-        for status in ("Running", "Cancelled"):
+
+        async def stay_when(status):
+            await asyncio.to_thread(site.until, run, status.lower())
             await refresh(tab)
-            await expect(tab.locator("#run-head")).to_contain_text(status)
+            await expect(tab.locator("#run-head .badge")).to_have_text(status)
             assert [await button.bounding_box() for button in buttons] == places
-            site.post(f"/api/v1/runs/{run}/cancel")
+
+        site.post(f"/api/v1/runs/{run}/cancel")
+        await stay_when("Cancelled")
+        site.post(f"/api/v1/runs/{run}/resume")
+        await stay_when("Waiting")
+        answer(site, run)
+        await stay_when("OK")
 
 
 async def test_a_colleagues_long_note_moves_no_finding_until_it_is_asked_for(tab):
