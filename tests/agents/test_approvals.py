@@ -31,6 +31,7 @@ class Shop:
                 await trouble()
             return f"paid {amount}"
 
+        self.refund = refund
         self.agent = Agent("desk", "Help.", tools=[tool(refund, approval=approval)])
 
     def _reply(self, request):
@@ -222,3 +223,17 @@ def test_an_answer_can_be_typed(typed, stored):
 def test_an_unclear_yes_approves_nothing(typed):
     with pytest.raises(UsageError):
         typed_in(ASKED, typed)
+
+
+@pytest.mark.parametrize("effects", [True, False])
+@pytest.mark.parametrize(("answer", "paid"), [(False, []), (edit(30), [30]), (None, [])])
+async def test_a_question_stands_when_the_tool_needs_approval_no_more(
+    runtime, effects, answer, paid
+):
+    shop = Shop()
+    await shop.go(runtime)
+    if answer is not None:
+        await runtime.answer("r", "q1", answer)
+    relaxed = Agent("desk", "Help.", tools=[tool(shop.refund, effects=effects)])
+    result = await runtime.resume(relaxed, "r", accept_changes=True, model=shop.model)
+    assert (result.status, shop.paid) == ("waiting" if answer is None else "ok", paid)

@@ -45,8 +45,7 @@ class Refused(Exception):
 async def approved(scope: Scope, tool: Tool, arguments: Arguments) -> Arguments:
     """The arguments with which the call of `scope` may be made. Raises `Refused`."""
     effects, asked = scope.run.effects, approval_questions(scope.past) if scope.past else []
-    was_asked = asked or scope.identity in effects.approved
-    if not (await _is_needed(scope, tool, arguments) or was_asked):
+    if not (await _is_needed(scope, tool, arguments) or was_asked(scope)):
         return arguments
     # One approval allows one try, so those that a resume replays are used up.
     for number in range(sum(question.succeeded for question in asked) + 1):
@@ -67,6 +66,12 @@ async def approved(scope: Scope, tool: Tool, arguments: Arguments) -> Arguments:
         effects.approved[scope.identity] = effects.approved[scope.key] = verdict.arguments
         arguments = _last_approved(scope, arguments)
     return arguments
+
+
+def was_asked(scope: Scope) -> bool:
+    """Whether a person has been asked about the call of `scope`, in this try or an earlier one."""
+    asked = scope.past and approval_questions(scope.past)
+    return bool(asked) or scope.identity in scope.run.effects.approved
 
 
 def edit_notice(arguments: Arguments | None) -> str | None:

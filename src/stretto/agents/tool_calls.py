@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import pydantic_core
 
-from stretto.agents.approvals import Refused, approved, edit_notice
+from stretto.agents.approvals import Refused, approved, edit_notice, was_asked
 from stretto.agents.attaching import Files, attach, refuse_raw_files
 from stretto.agents.mcp import McpServer, tools_of
 from stretto.agents.prompt import AnswerFormat, UnusableReply, as_text, paragraphs, parse_json
@@ -601,23 +601,25 @@ class _ToolStep(Step[Arguments, Returned]):
         return fingerprint_of(self._tool.source)
 
     async def perform(self, arguments: Arguments, /) -> Returned:
-        work, edited = self._work, None
-        if self._tool.is_guarded:
+        work, edited, scope = self._work, None, current_scope()
+        # What a person was asked stands, even if a deployment has since dropped the approval.
+        needs_approval = self._tool.approval or was_asked(scope)
+        if needs_approval or self._tool.effects:
             if context().dry_run:
                 context().warn(NOT_RUN)
                 return Returned(RECORDED)
             await wait_for_consent()
-            if self._tool.approval:
+            if needs_approval:
                 with offering(self._files):
                     try:
-                        allowed = await approved(current_scope(), self._tool, arguments)
+                        allowed = await approved(scope, self._tool, arguments)
                     except Refused as refusal:
                         return Returned(str(refusal), refused=True)
                     if canonical(allowed) != canonical(arguments):
                         work, edited = self._tool.bind(allowed), allowed
                         context().warn(f"a person changed its arguments to {to_json(edited):.300}")
-            await (scope := current_scope()).run.effects.begin(scope)
-        with current_scope().limited_to(self._tool.timeout_seconds):
+            await scope.run.effects.begin(scope)
+        with scope.limited_to(self._tool.timeout_seconds):
             output = await work()
         try:
             refuse_raw_files(output, "its output", nested_text=False)

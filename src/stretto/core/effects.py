@@ -344,7 +344,7 @@ def _was_refused(record: StepRecord) -> bool:
 
 def approval_questions(call: StepRecord) -> list[StepRecord]:
     """Those about a tool's call itself. Its code may have asked others."""
-    wording = f" call {call.start.name} with "
+    wording = f" call {call.start.name} with {{"
     asked = (c for c in call.children if call.start.kind == "tool" and c.start.kind == QUESTION)
     return [c for c in asked if wording in json.loads(c.start.value or "")[1][0]]
 

@@ -50,6 +50,19 @@ def test_a_conversation_is_held_read_and_deleted(site, ledger):
     assert [each.status_code for each in gone] == [404] * 3
 
 
+def test_an_approval_is_edited(site, ledger):
+    run = send(site, "Refund it").json()["run"]
+    (question,) = site.until(run, "waiting")["questions"]
+    assert (question["tool"], question["arguments"]) == ("refund", {"order": 7})
+    for order, status in (("eight", 422), (8, 200), (9, 409)):
+        answer = {"value": {"approved": True, "arguments": {"order": order}}}
+        assert (
+            site.post(f"/api/v1/runs/{run}/questions/q1/answer", json=answer).status_code == status
+        )
+    site.until(run, "ok")
+    assert ledger.lines == ["ann 8"]
+
+
 def test_an_idempotency_key_repeats_no_message_and_gives_nobody_anothers_run(site):
     assert [send(site, "Hi", "k").status_code for _ in range(2)] == [202, 200]
     for other in ({"deps": {"name": "bob"}}, {"deps": None}, {"conversation": "2"}):
