@@ -204,3 +204,42 @@ async def test_follow_watches_another_runtimes_run_and_says_when_its_process_is_
         assert (kinds, (await ends.result()).output) == (["started", "ended"], "ends")
         runs[1].suspend()
         assert (await dies.result()).status == "interrupted"
+
+
+async def test_recover_leaves_what_was_cancelled_after_a_shutdown_or_ended_meanwhile():
+    started, is_stuck = [], True
+
+    @step
+    async def work(name: str) -> str:
+        started.append(name)
+        await asyncio.sleep(FOREVER if is_stuck else 0)
+        if name == "fails":
+            raise ValueError(name)
+        return name
+
+    async with Runtime() as runtime:
+        for name in ("unwanted", "first", "fails"):
+            await runtime.start(work, name, id=name)
+        await until(lambda: len(started) == 3)
+
+    async with Runtime() as runtime, Runtime() as other:
+        is_stuck, started[:], stopped = False, [], runtime.store.overview.stopped
+        await runtime.cancel("unwanted")
+        listed = await runtime.store.call(stopped, "work")
+        await other.resume(work, "fails")  # Between the listing and the reopening.
+        runtime.store.overview.stopped = lambda _: ["deleted", *listed]
+        for run in await runtime.recover(work):
+            await run.result()
+        assert started == ["fails", "first"]
+
+
+async def test_follow_does_not_hang_on_an_answered_run_that_nobody_resumes():
+    @step
+    async def question(_: str) -> bool:
+        return await ask("Go?", bool)
+
+    async with Runtime() as runtime, asyncio.timeout(5):
+        await runtime.run(question, "a", id="r")
+        await runtime.answer("r", "q1", True)
+        result = await (await runtime.follow(question, "r")).result()
+        assert (result.status, result.questions) == ("waiting", [])

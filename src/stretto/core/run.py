@@ -25,6 +25,8 @@ Out = TypeVar("Out", covariant=True)
 
 THE_RUN = "the run"
 INTERRUPTED = "it was interrupted"
+INTERRUPTION = Problem(THE_RUN, INTERRUPTED, "cancelled")
+"""The problem of a run that Ctrl-C or a shutdown has stopped."""
 CANCELLED_ON_REQUEST = "it was cancelled on request"
 MAX_SHOWN = 1000
 
@@ -141,7 +143,7 @@ async def drive(flow: Step[In, Out], value: In, attempt: Attempt) -> Result[Out]
         if status is not Status.WAITING:
             root.report(Problem(THE_RUN, str(error), "cancelled" if run.halted else "budget"))
     except BaseException:
-        root.report(Problem(THE_RUN, INTERRUPTED, "cancelled"))
+        root.report(INTERRUPTION)
         with suppress(StoreError):
             await _end(root, Status.CANCELLED, None)
         raise

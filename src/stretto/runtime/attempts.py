@@ -29,7 +29,7 @@ from stretto.core import (
 from stretto.core.deps import Dependencies
 from stretto.core.execution import Changes
 from stretto.core.journal import Event, History, Journal, RunEnded, RunStarted
-from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN, Attempt, drive
+from stretto.core.run import CANCELLED_ON_REQUEST, INTERRUPTION, THE_RUN, Attempt, drive
 from stretto.core.scope import Mode, Scope, Services, ShadowJob
 from stretto.core.values import digest
 from stretto.models.endpoint import Models
@@ -65,6 +65,8 @@ class RunRequest:
     """The step in which the run was started."""
     drafts: Drafts | None = field(default=None, kw_only=True)
     """None if nobody can be reading its text, so that its model calls need not stream."""
+    recovers: bool = field(default=False, kw_only=True)
+    """Whether a run that a shutdown has stopped goes on, even without `retry`."""
     accepted: asyncio.Future[None] = field(default_factory=asyncio.Future)
     is_suspended: bool = False
 
@@ -346,6 +348,8 @@ class Attempts:
 def _is_only_read(request: RunRequest, stored: NewRun, history: History) -> bool:
     """Whether its stored result is all that is wanted, or all that there can be."""
     if not (end := history.end) or end.status is Status.WAITING:
+        return False
+    if request.recovers and INTERRUPTION in end.problems:
         return False
     if end.status is Status.OK:
         return request.team.flow.version is not None or not request.retry

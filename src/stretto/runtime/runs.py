@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from stretto.agents.drafts import Drafts
-from stretto.core import Problem, Question, Result, Status, Step, StrettoError, Usage
-from stretto.core.run import INTERRUPTED, THE_RUN
+from stretto.core import Question, Result, Status, Step, StrettoError, Usage
+from stretto.core.run import INTERRUPTION
 from stretto.runtime.events import Event, Feed
 from stretto.store.records import RunRecord
 from stretto.store.store import Store
@@ -49,9 +49,7 @@ class Run(Generic[Out]):
         usage = Usage()
         with suppress(StrettoError, RuntimeError):  # The store has failed, or is closed.
             usage = (await self._store.run(self.id)).usage
-        return Result(
-            self.id, Status.CANCELLED, [Problem(THE_RUN, INTERRUPTED, "cancelled")], usage
-        )
+        return Result(self.id, Status.CANCELLED, [INTERRUPTION], usage)
 
     async def cancel(self) -> Status:
         """Stop it, and give its status once it has ended. It can be resumed later."""

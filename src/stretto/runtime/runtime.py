@@ -28,7 +28,6 @@ from stretto.coordination.answers import Prompter, checked
 from stretto.coordination.services import at_a_terminal, named_redis
 from stretto.core import (
     Budget,
-    Problem,
     Result,
     RunRefused,
     Status,
@@ -40,7 +39,7 @@ from stretto.core import (
     schema_of,
 )
 from stretto.core.deps import Dependencies, StoredDeps, require_resources
-from stretto.core.run import INTERRUPTED, THE_RUN
+from stretto.core.run import INTERRUPTION
 from stretto.core.scope import CURRENT, Scope, Services
 from stretto.core.values import canonical, shown
 from stretto.models.endpoint import Pool
@@ -373,13 +372,20 @@ class Runtime:
         Call it when a service starts. It leaves alone the runs that failed, that were cancelled
         on request, or that a command or another run started. One that is refused is logged.
         """
-        store, recovered = self._open_store, []
-        for run_id in await store.call(store.overview.stopped, self._team_of(flow).flow.name):
+        store, team, recovered = self._open_store, self._team_of(flow), []
+        options = RunOptions(accept_changes=accept_changes, is_team=isinstance(flow, Team))
+        for run_id in await store.call(store.overview.stopped, team.flow.name):
             try:
-                recovered.append(await self.reopen(flow, run_id, accept_changes=accept_changes))
+                stored, value = await self._read(team, run_id)
+                own = replace(options, dry_run=stored.spec.dry_run)
+                # No retry: since it was listed, it may have failed elsewhere or been cancelled.
+                request = RunRequest(
+                    team, value, stored, own, retry=False, recovers=True, drafts=self.drafts
+                )
+                recovered.append(await self._begin(request))
             except RunningAlready:
                 pass  # Another process of the service was quicker.
-            except RunRefused as refusal:
+            except (RunRefused, UsageError) as refusal:
                 log.warning("%s", refusal)
         return recovered
 
@@ -589,8 +595,10 @@ class Runtime:
         while True:
             record = await self.store.run(request.run.id)
             if record.status is Status.INTERRUPTED:
-                problem = Problem(THE_RUN, INTERRUPTED, "cancelled")
-                return Result(record.id, record.status, [problem], record.usage)
+                return Result(record.id, record.status, [INTERRUPTION], record.usage)
+            if record.status is Status.WAITING:  # Even if it has its answer, nobody may resume it.
+                asked = await self.store.call(self.store.questions.open, record.id)
+                return Result(record.id, record.status, list(record.problems), record.usage, asked)
             if record.status is not Status.RUNNING and (
                 result := await self._attempts.stored_result(request)
             ):

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from stretto.core import Problem, Question, Status, Usage
+from stretto.core import Question, Status, Usage
 from stretto.core.journal import Event, RunEnded
-from stretto.core.run import INTERRUPTED, THE_RUN
+from stretto.core.run import INTERRUPTION
 from stretto.core.values import shown
 from stretto.store.database import Database, Row
 from stretto.store.questions import QuestionRecord, record_in
@@ -195,7 +195,7 @@ class Overview:
         """The runs that a program started, and that nobody wanted stopped. The oldest first."""
         rows = self._db.execute(
             "SELECT * FROM runs WHERE shadow_of IS NULL AND flow = ? AND queue IS NULL "
-            "AND status IN ('running', 'waiting', 'cancelled') "
+            "AND status IN ('running', 'waiting', 'cancelled') AND cancel_requested = 0 "
             "AND id NOT IN (SELECT id FROM nested_runs) ORDER BY number",
             flow,
         )
@@ -204,7 +204,7 @@ class Overview:
 
     def _can_go_on(self, run: RunRecord) -> bool:
         if run.status is Status.CANCELLED:
-            return Problem(THE_RUN, INTERRUPTED, "cancelled") in run.problems
+            return INTERRUPTION in run.problems
         if run.status is Status.WAITING and (end := self.end(run.id)):
             unanswered = (
                 "SELECT count(*) FROM questions WHERE run = ? AND state = 'open' "

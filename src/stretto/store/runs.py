@@ -14,7 +14,7 @@ from pydantic_core import SchemaSerializer
 
 from stretto.core import Problem, RunRefused, Status, Usage
 from stretto.core.journal import Event, RunEnded, RunStarted, StepEnded
-from stretto.core.run import CANCELLED_ON_REQUEST, THE_RUN
+from stretto.core.run import CANCELLED_ON_REQUEST, INTERRUPTION, THE_RUN
 from stretto.core.values import shown, to_json
 from stretto.store.database import Damage, Database, Row
 from stretto.store.records import (
@@ -158,9 +158,11 @@ class Runs:
             if self.is_owned(row):
                 self._db.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", run_id)
                 return False
-            if row["status"] in UNENDED:
+            earlier = _PROBLEMS.validate_json(row["problems"])
+            # Also one that a shutdown has stopped, or `recover` would take it up again.
+            if row["status"] in UNENDED or INTERRUPTION in earlier:
                 reason = Problem(THE_RUN, CANCELLED_ON_REQUEST, "cancelled")
-                problems = (*_PROBLEMS.validate_json(row["problems"]), reason)
+                problems = (*(each for each in earlier if each != INTERRUPTION), reason)
                 ended = RunEnded(status=Status.CANCELLED, problems=problems)
                 # An owner that has only lost its connection must not write after the end.
                 lease = Lease(run_id, row["number"], row["fence"] + 1)
