@@ -44,6 +44,7 @@ EXTRAS = {
     },
     "contract": _CONTRACT,
     "gemini": {"pydantic-ai-slim[google]": "google.genai"},
+    "heic": {"pillow": "PIL", "pillow-heif": "pillow_heif"},
     "local": {
         "gguf": "gguf",
         "huggingface-hub": "huggingface_hub",
@@ -56,6 +57,7 @@ EXTRAS = {
         "opentelemetry-exporter-otlp-proto-http": "opentelemetry.exporter.otlp.proto.http",
         "opentelemetry-sdk": "opentelemetry.sdk",
     },
+    "pictures": {"pillow": "PIL"},
     "review": _CODE,
     "server": _CLI
     | {

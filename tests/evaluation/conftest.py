@@ -7,7 +7,7 @@ from tests.support.reviewer import command
 
 TARGETS = """
 from pydantic import BaseModel
-from stretto import step
+from stretto import File, step
 
 class Order(BaseModel):
     item: str
@@ -20,6 +20,10 @@ def echo(value: object) -> object:
 @step
 def text(value: str) -> str:
     return value
+
+@step
+def kind(value: File) -> str:
+    return value.media_type
 
 @step
 def order(value: Order) -> Order:

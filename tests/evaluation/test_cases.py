@@ -108,3 +108,9 @@ flow: clerk
     )
     printed = command(capsys)("eval", "team.yaml", "c.yaml")
     assert "line 2: input.vpi: the input has no such field" in printed.err
+
+
+def test_a_picture_is_given_as_a_file(evaluate, folder):
+    (folder / "杯子.PNG").write_bytes(b"\x89PNG\r\n\x1a\n\xff")
+    (case,) = evaluate([{"file": "杯子.PNG", "expect": "image/png"}], target="kind").json["cases"]
+    assert (case["id"], case["outcome"]) == ("杯子.PNG", "passed")

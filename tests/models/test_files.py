@@ -3,11 +3,14 @@
 import base64
 import io
 import json
+import random
+import re
+import sys
 from pathlib import Path
 
 import pypdfium2
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from pydantic import BaseModel
 from pydantic_ai import BinaryContent, ImageUrl
 
@@ -131,7 +134,8 @@ def test_a_text_only_model_is_not_even_started(model):
     ("file", "why"),
     [
         (File(b"", "image/png"), "not really image/png"),
-        (File(b"....ftypheic", "image/heic"), "convert that to PNG or JPEG"),
+        (File(b"....ftypheic", "image/heic"), "not really image/heic"),
+        (File(b"II*\0", "image/tiff"), "convert that to PNG or JPEG"),
         (File(b"PK\3\4", name="a.zip"), "this is application/zip"),
     ],
 )
@@ -238,3 +242,74 @@ def test_a_file_counts_by_its_pages_and_not_by_its_bytes():
     with ScriptedModel({"viewer": ["fine"]}) as model:
         result = stretto.run(viewer >> viewer, pdf(10), model=model, budget=Budget(tokens=20_000))
     assert result.problems[0].kind == "budget"
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "Could not process image"),
+        error(400, "图片输入格式/解析错误"),
+        error(400, "Input data may contain inappropriate content."),
+        error(413, "Request Entity Too Large"),
+        error(500, "Internal Server Error"),
+    ],
+    ids=lambda refusal: str(refusal.status),
+)
+def test_a_refused_picture_costs_a_conversation_nothing_else(server, model, refusal):
+    def say(*message):
+        return stretto.run(chat, list(message), conversation="c", model=model())
+
+    chat = Agent("chat", "Look.", history=True)
+    server.respond = lambda seen: (
+        refusal if encoded(RED) in str(seen.body) else reply_to(seen, "fine")
+    )
+    turns = say("I am Ann.", BLUE), say("And this?", RED), say("Never mind.")
+    assert [turn.status for turn in turns] == ["ok", "failed", "ok"]
+    assert "not sent: red.png" in turns[-1].problems[0].reason
+    assert all(part in str(server.seen[-1].body) for part in ("I am Ann.", encoded(BLUE)))
+
+
+def photo(kind, size):
+    """As a phone held upright saves it: on its side, with a tag. Its top half is red."""
+    width, height = size
+    taken = Image.frombytes("RGB", size, random.Random(0).randbytes(3 * width * height))
+    taken.paste("red", (0, 0, width // 2, height))
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    if kind == "HEIF":
+        from pillow_heif import from_pillow
+
+        from_pillow(taken).save(saved := io.BytesIO(), exif=exif.tobytes())
+    else:
+        taken.save(saved := io.BytesIO(), kind, exif=exif, quality=95)
+    return File(saved.getvalue())
+
+
+def picture_sent(server, model, file):
+    assert stretto.run(viewer, file, model=model()).problems == []
+    body = str(server.seen[0].body)
+    assert file.id in body  # By which it is given to a tool.
+    return base64.b64decode(re.search(r"image/jpeg;base64,([^']+)", body)[1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "shown"),
+    [
+        ("JPEG", (4032, 3024), (1732, 2309)),
+        *((kind, (96, 64), (64, 96)) for kind in ("JPEG", "PNG", "WEBP", "AVIF", "HEIF")),
+    ],
+)
+def test_a_phones_photo_is_sent_small_and_upright(server, model, kind, size, shown):
+    sent = Image.open(io.BytesIO(data := picture_sent(server, model, photo(kind, size))))
+    assert (sent.size, dict(sent.getexif()), len(data) < 1_500_000) == (shown, {}, True)
+    assert sent.getpixel((sent.width - 9, 9)) == pytest.approx((255, 0, 0), abs=20)
+
+
+def test_a_long_transparent_picture_is_sent_on_white(server, model):
+    Image.new("RGBA", (20, 10_000)).save(saved := io.BytesIO(), "PNG")
+    sent = Image.open(io.BytesIO(picture_sent(server, model, File(saved.getvalue()))))
+    assert (sent.size, sent.getpixel((0, 0))) == ((16, 8000), (255, 255, 255))
+
+
+def test_heic_without_its_extra_names_it(model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    assert "the heic extra" in reason(viewer, File(b"\0\0\0\x18ftypheic"), model())

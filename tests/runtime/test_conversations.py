@@ -390,5 +390,5 @@ async def test_a_file_that_the_model_refuses_fails_its_own_turn_and_no_later_one
     async with Runtime(model=script) as runtime:
         assert (await runtime.run(chat, PICTURE, conversation="c")).status is Status.FAILED
         result = await runtime.run(chat, "Never mind", conversation="c")
-    assert (result.status, "not sent: image/png" in str(result.problems[0])) == (Status.OK, True)
+    assert (result.status, "not sent: broken.png" in str(result.problems[0])) == (Status.OK, True)
     assert "You cannot see this file" in script.requests[-1].text

@@ -73,6 +73,7 @@ from stretto.models.protocol import (
     Message,
     ModelError,
     ModelSource,
+    ModelUnusable,
     Reply,
     Request,
     estimate_tokens,
@@ -483,9 +484,9 @@ class _Conversation(Generic[Out]):
 
     def _settle(self) -> None:
         self._executor.settle()
-        if kinds := ", ".join(self._window.fit.unsent):
+        if names := ", ".join(file.name or file.media_type for file in self._window.unsent_files):
             context().warn(
-                f"its model refused a file, so those of earlier turns were not sent: {kinds}"
+                f"its model refused a request, so files of earlier turns were not sent: {names}"
             )
         if count := self._window.fit.left_out:
             context().warn(
@@ -510,8 +511,9 @@ class _Conversation(Generic[Out]):
 
         # Before the turn's failure is journaled, so no resume replays that.
         def shrink(error: ModelError) -> None:
-            is_of_a_file = isinstance(error, FileRefused)
-            if window.leave_out_earlier_files() if is_of_a_file else window.shrink():
+            if window.leave_out_earlier_files(is_one_blamed=isinstance(error, FileRefused)) or (
+                isinstance(error, ContextOverflow) and window.shrink()
+            ):
                 journal_fit()
 
         try:
@@ -701,8 +703,9 @@ class _Turn(Step[tuple[Message, ...], Reply]):
                 drafts.of_turn(scope, bool(self.read_action)) if drafts else nullcontext() as draft
             ):
                 reply = await self._agent._complete(self._endpoint, self._request, draft)
-        except (ContextOverflow, FileRefused) as error:
-            self._on_refusal(error)
+        except ModelError as error:
+            if not isinstance(error, ModelUnusable):
+                self._on_refusal(error)
             raise
         shown = self._shown_of(reply) if self._is_shown else ""
         return reply if shown == reply.text else replace(reply, shown=shown)

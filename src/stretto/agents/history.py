@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Self
 
 from stretto.agents.attaching import Files, attach
@@ -17,13 +17,14 @@ from stretto.agents.tools import name_for_model
 from stretto.core import Schema, Step, StepFailed, StoreError, StrettoError, UsageError, context
 from stretto.core.errors import Stale
 from stretto.core.execution import run_in, scope_for
-from stretto.core.files import files_in, recognised
+from stretto.core.files import File, files_in, recognised
 from stretto.core.journal import HISTORY, History
 from stretto.core.scope import current_scope
 from stretto.core.values import digest, without_classes
 from stretto.models.attachments import file_tokens
 from stretto.models.protocol import (
     Calls,
+    ContextOverflow,
     Message,
     ModelError,
     Reply,
@@ -186,6 +187,12 @@ def as_messages(history: Sequence[Said], *, native_calls: bool) -> list[Message]
     return messages
 
 
+def unanswered_files(messages: Sequence[Message]) -> list[File]:
+    """Those that a turn had been given last when it ended with no answer."""
+    ends = (before for before, after in pairwise(messages) if after.text == NO_ANSWER)
+    return [file for message in ends for file in message.files]
+
+
 class _Compaction(Step[None, Summary]):
     """Gives the summary that the agent reads, having written a new one if the rest is too long."""
 
@@ -232,14 +239,15 @@ class _Compaction(Step[None, Summary]):
             page = old[: max(_count_within(old, self._page), 1)]
             before = summary.text and f"The summary so far:\n{summary.text}"
             asked = (system, Message("user", paragraphs(before, *self._quoted(page))))
-            overflows: list[ModelError] = []
+            errors: list[ModelError] = []
             request = Request(COMPACTION, asked, None, None, None)
-            turn = self._make_turn(request, overflows.append)
+            turn = self._make_turn(request, errors.append)
             try:
                 reply = await run_in(scope := scope_for(turn, asked, self._page), turn, asked)
                 break
             except StepFailed as error:
-                was_too_long = overflows or (scope.past and scope.past.replayed)
+                overflowed = any(isinstance(each, ContextOverflow) for each in errors)
+                was_too_long = overflowed or (scope.past and scope.past.replayed)
                 if not was_too_long or self._page < 2 * MIN_HISTORY_TOKENS:
                     raise
                 context().recover(error)

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stretto.agents.attaching import Files
+from stretto.agents.history import unanswered_files
 from stretto.agents.prompt import paragraphs
 from stretto.agents.tool_calls import CallResult, Stage, ToolCallMode
-from stretto.core.files import PDF
+from stretto.core.files import PDF, File
 from stretto.models.attachments import file_tokens, request_tokens
 from stretto.models.protocol import (
     Message,
@@ -44,7 +45,7 @@ class Fit:
     left_out: int = 0
     """How many of the oldest messages of earlier turns, if nothing else could make room."""
     unsent: tuple[str, ...] = ()
-    """The media types that the model has refused, whose files in earlier turns it is not sent."""
+    """The ids of the files of earlier turns that it is not sent, since a request was refused."""
 
     def __str__(self) -> str:
         facts = {
@@ -139,17 +140,29 @@ class Window:
         self.apply(before)
         return self._leave_out_earlier_turns()
 
-    def leave_out_earlier_files(self) -> bool:
-        """After the model refused a file, which must not end the conversation. PDFs go first."""
-        fit = self.fit
-        kinds = {f.media_type for said in self.earlier for f in said.files} - set(fit.unsent)
-        if kinds:
-            unsent = (*fit.unsent, *sorted(kinds & {PDF} or kinds))
-            self.apply(replace(fit, unsent=unsent, overflows=fit.overflows + 1))
-        return bool(kinds)
+    @property
+    def unsent_files(self) -> list[File]:
+        files = dict.fromkeys(file for said in self.earlier for file in said.files)
+        return [file for file in files if file.id in self.fit.unsent]
+
+    def leave_out_earlier_files(self, *, is_one_blamed: bool) -> bool:
+        """After a request failed, since no file may end a conversation. False if none is left.
+
+        First go those of turns that got no answer, as servers have no one way to refuse a file.
+        """
+        fit, groups = self.fit, [unanswered_files(self.earlier)]
+        if is_one_blamed:
+            every = [file for said in self.earlier for file in said.files]
+            groups += [file for file in every if file.media_type == PDF], every
+        for group in groups:
+            if ids := {file.id for file in group} - set(fit.unsent):
+                unsent = (*fit.unsent, *sorted(ids))
+                self.apply(replace(fit, unsent=unsent, overflows=fit.overflows + 1))
+                return True
+        return False
 
     def _as_sent(self, said: Message) -> Message:
-        files = tuple(file for file in said.files if file.media_type not in self.fit.unsent)
+        files = tuple(file for file in said.files if file.id not in self.fit.unsent)
         if len(files) == len(said.files):
             return said
         return replace(said, text=paragraphs(said.text, "[You cannot see this file.]"), files=files)

@@ -25,8 +25,8 @@ MAX_NAME_LENGTH = 255
 ID_LENGTH = 12
 SIGNATURE_BYTES = 128
 MARK = "stretto.File"
-PDF = "application/pdf"
-SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
+PDF, HEIC, AVIF = "application/pdf", "image/heic", "image/avif"
+SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".heic", ".heif", ".avif", ".pdf")
 RIGHT_CALL = 'Give a picture or a document as File.read("photo.png") or File(data, "image/png")'
 
 _UNKNOWN = "application/octet-stream"
@@ -36,9 +36,12 @@ _SIGNATURES = {
     "image/jpeg": rb"\xff\xd8\xff",
     "image/gif": rb"GIF8[79]a",
     "image/webp": rb"RIFF....WEBP",
+    HEIC: rb"\0\0..ftyp(hei[cx]|mif1.{4,20}hei[cx])",
+    AVIF: rb"\0\0..ftypavif",
     PDF: rb"(\xef\xbb\xbf)?\s{0,99}%PDF-",
 }
-USUAL_TYPES = frozenset(_SIGNATURES)
+KNOWN_TYPES = frozenset(_SIGNATURES)
+USUAL_TYPES = KNOWN_TYPES - {HEIC, AVIF}
 _JSON_SCHEMA = {
     "title": "File",
     "type": "object",
@@ -58,8 +61,8 @@ _offered: ContextVar[Mapping[str, "File"]] = ContextVar("stretto_offered_files")
 class File:
     """A picture or a document, of up to 32 MB. The store keeps one copy of the same bytes.
 
-    The bytes of a PNG, JPEG, GIF, WebP or PDF file decide its `media_type`, as uploads often have
-    a wrong one. `name` is only shown, and loses any folders.
+    The bytes of a common picture or of a PDF decide its `media_type`, as uploads often have a wrong
+    one. `name` is only shown, and loses any folders.
     """
 
     __slots__ = ("_data", "_media_type", "_name", "_sha256")

@@ -9,8 +9,10 @@ from typing import Any
 
 from stretto.core import File
 from stretto.core.errors import PermanentError
-from stretto.core.files import PDF, USUAL_TYPES, recognised
+from stretto.core.files import HEIC, KNOWN_TYPES, PDF, USUAL_TYPES, recognised
+from stretto.extras import has_extra, how_to_install
 from stretto.models.model import Model
+from stretto.models.pictures import as_sent
 from stretto.models.protocol import ModelError, Request, estimate_tokens
 
 # Providers scale a picture down until it costs about this. A page is its picture and its text.
@@ -37,7 +39,7 @@ class FileRefused(ModelError, PermanentError):
 def require_readable(model: Model, files: Iterable[File], profile: Mapping[str, Any]) -> None:
     """By pydantic-ai's `profile`. The library itself would swap a tool's file for a note."""
     for file in files:
-        if why := _why_unreadable(file, model, profile):
+        if why := _why_unreadable(as_sent(file), model, profile):
             raise FileRefused(model.name, [file], why)
 
 
@@ -52,7 +54,7 @@ def file_tokens(files: Iterable[File]) -> int:
 
 def _why_unreadable(file: File, model: Model, profile: Mapping[str, Any]) -> str | None:
     kind = file.media_type
-    if kind in USUAL_TYPES and not recognised(file.data):
+    if kind in KNOWN_TYPES and not recognised(file.data):
         return f"it is empty, damaged, or not really {kind}"
     if kind == PDF:
         is_listed = PDF in profile.get("supported_document_media_types", [PDF])
@@ -62,8 +64,11 @@ def _why_unreadable(file: File, model: Model, profile: Mapping[str, Any]) -> str
         return f"a model is sent pictures, PDFs and text, and this is {kind}"
     if not profile.get("supports_image_input", True):
         return "it reads no pictures"
-    is_listed = kind in profile.get("supported_image_media_types", USUAL_TYPES)
-    return None if is_listed else f"it reads no {kind}, so convert that to PNG or JPEG"
+    if kind in profile.get("supported_image_media_types", USUAL_TYPES):
+        return None
+    if kind == HEIC and not has_extra("heic"):
+        return how_to_install("it reads no HEIC, and converting that", "heic")
+    return f"it reads no {kind}, so convert that to PNG or JPEG"
 
 
 @lru_cache(8)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic_ai import exceptions as ai_errors
@@ -15,12 +16,14 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
+from stretto.core import in_thread
 from stretto.core.values import canonical, plain
 from stretto.models import wire
 from stretto.models.attachments import file_tokens, request_tokens, require_readable
 from stretto.models.backends import backend_for, enforces_schema, http_client, settings_for
 from stretto.models.chunks import Completion, Json
 from stretto.models.model import Model
+from stretto.models.pictures import as_sent
 from stretto.models.protocol import (
     Calls,
     Message,
@@ -79,7 +82,8 @@ class ChatClient:
         self, request: Request, write: Callable[[str], None] | None
     ) -> Reply:
         sent = self._as_the_provider_takes_it(request)
-        require_readable(self._model, sent.files, self._backend.profile)
+        if sent.files:  # In a thread, as this is where its pictures are converted.
+            await in_thread(require_readable, self._model, sent.files, self._backend.profile)
         self._refuse_what_would_be_trimmed(sent)
         schema = canonical(sent.schema)
         without = self._refused[None] | self._refused.get(schema, set())
@@ -120,7 +124,8 @@ class ChatClient:
             settings.pop("temperature", None)
         if Option.STOP in without:
             settings.pop("stop_sequences", None)
-        messages = _to_library(request.messages, self._backend)
+        convert = partial(_to_library, request.messages, self._backend)
+        messages = await in_thread(convert) if request.files else convert()
         parameters = self._parameters(request, without)
         how: dict[str, Any] = {"model_settings": settings, "model_request_parameters": parameters}
         streams = Option.STREAM not in without
@@ -349,9 +354,10 @@ def _content(message: Message) -> str | list[ai.UserContent]:
     """Each file follows its label, and the text comes last, as providers advise."""
     parts: list[ai.UserContent] = []
     for file in message.files:
+        sent = as_sent(file)
         parts += (
             str(file),
-            ai.BinaryContent(file.data, media_type=file.media_type, identifier=file.id),
+            ai.BinaryContent(sent.data, media_type=sent.media_type, identifier=file.id),
         )
     if not parts:
         return message.text
