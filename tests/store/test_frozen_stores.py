@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from stretto.extras import distribution
 from stretto.store.sqlite import Sqlite
 from tests.store.frozen.setting import DUMPS, ServedDepot, furnish, thaw
 from tests.support.developers import ServedDevelopers
@@ -111,6 +112,16 @@ def test_a_run_over_every_pattern_does_only_what_was_left(
     assert resumed["output"] | {"swarm": None} == whole | {"swarm": None}
 
 
+@pytest.mark.parametrize("stretto", DUMPS[1:], ids=lambda dump: dump.stem, indirect=True)
+def test_a_conversation_goes_on_with_its_picture_its_user_and_its_agent(stretto, server, folder):
+    depot = ServedDepot(server)
+    assert stretto("answer", "refund", "q1", "yes").json["status"] == "ok"
+    turn = "--conversation", "chat", "--deps", '{"name": "ann"}'
+    assert stretto("run", "desk.py:desk", "Thanks.", *turn).json["status"] == "ok"
+    assert (depot.calls, effects(folder)) == (["billing", "billing"], ["ann:12.50"])
+    assert "data:image/png;base64,iVBOR" in server.seen[-1].text
+
+
 def test_a_finished_review_gives_its_report_with_no_call(stretto, server):
     reviewer, report = ServedReviewer(server), stretto("resume", "reviewed").json
     assert (report["status"], report["verdict"], reviewer.calls) == ("ok", "REQUEST_CHANGES", [])
@@ -121,10 +132,13 @@ def test_a_finished_review_gives_its_report_with_no_call(stretto, server):
     ("run", "agents"),
     [("review", ServedReviewer), ("contract", ServedCounsel), ("build", ServedDevelopers)],
 )
-def test_an_unfinished_built_in_run_is_refused_with_the_command_that_starts_it_again(
-    stretto, server, sandbox, run, agents
+def test_an_unfinished_built_in_run_resumes_or_gives_the_command_that_starts_it_again(
+    stretto, server, sandbox, run, agents, request
 ):
-    served, refused = agents(server), stretto("resume", run)
-    assert (refused.code, served.calls) == (2, [])
-    again = stretto(*refused.err.split("with: stretto")[1].split()[:2]).json
+    served, resumed = agents(server), stretto("resume", run)
+    if request.node.callspec.params["stretto"].stem == distribution().version:
+        assert resumed.json["status"] == "ok", "The team has changed, so raise the version."
+        return
+    assert (resumed.code, served.calls) == (2, [])
+    again = stretto(*resumed.err.split("with: stretto")[1].split()[:2]).json
     assert again["status"] == "ok" and again["run"] != run

@@ -38,6 +38,9 @@ def furnish(folder):
     with patch.dict(os.environ, GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date):
         Repository(folder).commit(_FILES)
     shutil.copy(HERE / "flows.py", folder)
+    shutil.copy(HERE / "desk.py", folder)
+    (folder / ".git/info").mkdir(exist_ok=True)
+    (folder / ".git/info/exclude").write_text("desk.py\nlamp.png\n")
 
 
 def thaw(dump, store, folder, server):
@@ -51,7 +54,8 @@ def thaw(dump, store, folder, server):
 
 def replace_in(db, old, new):
     """A checksum moves by the difference alone, so the rest is still held to what was written."""
-    db.execute("UPDATE runs SET launch = replace(launch, ?, ?)", (old, new))
+    column = "launch" if db.execute("PRAGMA user_version").fetchone() == (7,) else "spec"
+    db.execute(f"UPDATE runs SET {column} = replace({column}, ?, ?)", (old, new))
     named = "SELECT position, run, body, value FROM events WHERE instr(value, ?)"
     for position, run, body, before in db.execute(named, (old,)).fetchall():
         after = before.replace(old, new)
@@ -61,7 +65,7 @@ def replace_in(db, old, new):
 
 
 class ServedDepot:
-    """The agents of `flows.py`, behind the chat server."""
+    """The agents of `flows.py` and `desk.py`, behind the chat server."""
 
     def __init__(self, server):
         self.calls, self.failing = [], set()
@@ -74,6 +78,10 @@ class ServedDepot:
             self.calls.append("closer, for its tool")
             return tool_calls(("weigh", '{"label": "books"}'))
         self.calls.append(agent)
+        if agent == "triage":
+            return tool_calls(("transfer_to_billing", "{}"))
+        if seen.body["messages"][-1]["content"] == "Refund it.":
+            return tool_calls(("refund", '{"dollars": "12.50"}'))
         if agent in self.failing:
             return error(400, "out of order")
         if agent == "planner":

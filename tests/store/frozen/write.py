@@ -15,6 +15,8 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from PIL import Image
+
 from tests.store.frozen.setting import FOLDER, HERE, SERVER, ServedDepot, furnish, replace_in
 from tests.support.chat_server import DRIP, ChatServer
 from tests.support.developers import ServedDevelopers
@@ -83,11 +85,18 @@ def own_flows(terminal, depot):
     terminal.kill("answer", "killed", "q1", "yes", agents=depot, at="closer")
 
 
+def conversation(terminal, folder):
+    Image.new("RGB", (4, 4), "red").save(folder / "lamp.png")
+    turn = "--conversation", "chat", "--deps", '{"name": "ann"}'
+    terminal.run("run", "desk.py:desk", "@lamp.png", *turn, "--id", "picture", exits=0)
+    terminal.run("run", "desk.py:desk", "Refund it.", *turn, "--id", "refund", exits=4)
+
+
 def built_in_teams(terminal, server):
     reviewer = ServedReviewer(server)
     terminal.run("review", "app.py", "--id", "reviewed", exits=1)
     terminal.run("feedback", "reviewed", "1", "accepted", "--note", "Mended.", exits=0)
-    terminal.kill("review", "app.py", "--id", "review", agents=reviewer, at="writer")
+    terminal.kill("review", "app.py", "--id", "review", agents=reviewer, at="verifier")
     contract = "contract", "contract.txt", "--playbook", "playbook.yaml", "--id", "contract"
     terminal.kill(*contract, agents=ServedCounsel(server), at="amendments")
     # `stretto build` would put the repository's full path into the input, and so into every key.
@@ -129,6 +138,7 @@ def main():
         furnish(folder)
         terminal = Terminal(folder, store, server)
         own_flows(terminal, ServedDepot(server))
+        conversation(terminal, folder)
         built_in_teams(terminal, server)
         with closing(sqlite3.connect(store)) as db, db:
             replace_in(db, str(folder), FOLDER)
