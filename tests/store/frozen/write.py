@@ -92,11 +92,14 @@ def conversation(terminal, folder):
     terminal.run("run", "desk.py:desk", "Refund it.", *turn, "--id", "refund", exits=4)
 
 
-def built_in_teams(terminal, server):
+def built_in_teams(terminal, server, folder):
     reviewer = ServedReviewer(server)
+    # In a repository, a review's input has the folder's full path.
+    hidden = (folder / ".git").rename(folder.with_name("git"))
     terminal.run("review", "app.py", "--id", "reviewed", exits=1)
     terminal.run("feedback", "reviewed", "1", "accepted", "--note", "Mended.", exits=0)
     terminal.kill("review", "app.py", "--id", "review", agents=reviewer, at="verifier")
+    hidden.rename(folder / ".git")
     contract = "contract", "contract.txt", "--playbook", "playbook.yaml", "--id", "contract"
     terminal.kill(*contract, agents=ServedCounsel(server), at="amendments")
     # `stretto build` would put the repository's full path into the input, and so into every key.
@@ -139,7 +142,7 @@ def main():
         terminal = Terminal(folder, store, server)
         own_flows(terminal, ServedDepot(server))
         conversation(terminal, folder)
-        built_in_teams(terminal, server)
+        built_in_teams(terminal, server, folder)
         with closing(sqlite3.connect(store)) as db, db:
             replace_in(db, str(folder), FOLDER)
             replace_in(db, server.url, SERVER)
