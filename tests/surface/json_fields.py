@@ -46,7 +46,8 @@ def record(stretto, server):
         "cancel": of("cancel", "killed", **_OF_A_RUN),
         "runs": _runs(stretto),
         "show --prompts": _show(stretto),
-        "prune": of("prune", "finished", "--dry-run", folders=list[str]),
+        "prune": of("prune", "finished", "--dry-run", folders=list[str], conversations=list[str]),
+        "conversation": _conversation(stretto),
         "shadows": of("shadows", comparisons=list[Comparison]),
         "stats --explain": _stats(stretto),
         "feedback": of(
@@ -85,6 +86,12 @@ def _runs(stretto):
     shape = Shape()
     shape.fields["runs"] = _shape([], None, _OF_A_RUN)
     return shape.observe(stretto("runs").json)
+
+
+def _conversation(stretto):
+    stretto("run", "desk.py:desk", "Refund it.", "--conversation=c", '--deps={"name": "ann"}')
+    words = ((), ("c",), ("c", "--delete"))
+    return _shape([stretto("conversation", *each).json for each in words], None, {})
 
 
 def _show(stretto):

@@ -12,7 +12,7 @@ NOTICE = "<!-- Generated from the source by `pytest tests/surface --regenerate`.
 
 _COMMAND_TOPICS = {
     "The built-in teams": ("review", "fix", "contract", "build"),
-    "The store": ("runs", "show", "stats", "shadows", "feedback"),
+    "The store": ("runs", "show", "conversations", "stats", "shadows", "feedback"),
     "Running and continuing": ("run",),
     "Writing a team": ("check", "eval"),
     "Servers and workers": ("serve",),

@@ -74,12 +74,12 @@ def was_asked(scope: Scope) -> bool:
     return bool(asked) or scope.identity in scope.run.effects.approved
 
 
-def edit_notice(arguments: Arguments | None) -> str | None:
-    """For the model, which would otherwise report what it had asked for."""
-    if arguments is None:
+def edit_notice(proposed: str, edited: Arguments | None) -> str | None:
+    """For the model, which would otherwise report what it had asked for, as the JSON `proposed`."""
+    if edited is None:
         return None
-    shown = json.dumps(arguments, ensure_ascii=False)
-    return f"A person changed the arguments, and the call was made with {shown}."
+    shown = json.dumps(edited, ensure_ascii=False)
+    return f"A person changed the arguments from {proposed}, and the call was made with {shown}."
 
 
 def _last_approved(scope: Scope, proposed: Arguments) -> Arguments:

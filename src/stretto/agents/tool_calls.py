@@ -521,7 +521,8 @@ class ToolExecutor:
             del self._made[signature]
         edited = current_scope().run.effects.approved.get(error.key)
         edited = None if canonical(edited) == signature[1] else edited
-        result.text = paragraphs(edit_notice(edited), f"The call failed: {error.failed.reason}")
+        notice = edit_notice(signature[1], edited)
+        result.text = paragraphs(notice, f"The call failed: {error.failed.reason}")
         return edited
 
     def _resolve_with(self, signature: _Signature) -> None:
@@ -629,7 +630,7 @@ class _ToolStep(Step[Arguments, Returned]):
                 raise
             context().degrade(str(error))  # If it failed, the model might have the effect again.
             text, files = "The call worked, and its output cannot be shown.", ()
-        text = paragraphs(edit_notice(edited), text if text.strip() else "(no output)")
+        text = paragraphs(edit_notice(scope.input, edited), text if text.strip() else "(no output)")
         others = tuple(file for file in files_in(output) if file not in files)
         return Returned(text, files=files, others=others, edited=edited)
 
