@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import threading
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -252,3 +253,13 @@ async def test_other_teams_get_a_form_from_their_definition(tab):
         await tab.get_by_label("Files").set_input_files(EXPENSES / "claims.csv")
         await start.click()
         assert (await output_of(tab, site))["checked"] == 3
+
+
+async def test_download_is_offered_as_soon_as_a_watched_run_ends(tab):
+    watched = threading.Event()
+    with Site(step(lambda _: watched.wait(60), name="wait")) as site:
+        await hurry(tab)
+        await visit(tab, site, f"/runs/{site.start('wait', None)}")
+        await expect(tab.get_by_role("button", name="Download")).to_be_disabled()
+        watched.set()
+        await expect(tab.locator("#downloads summary")).to_be_visible()

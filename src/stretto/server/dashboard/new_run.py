@@ -63,8 +63,8 @@ def _controls(form: Form) -> list[Control]:
 
 
 def _for_people(field: Field, schema: JsonSchema) -> Field:
-    """With the schema's `labels` on its choices. A length is named only once it is exceeded."""
+    """With the schema's `labels` on its choices. A length is named only once it is wrong."""
     labels = schema.get("labels", {})
     choices = tuple(replace(c, label=labels.get(c.label, c.label)) for c in field.choices)
-    is_only_capped = json.loads(field.rules).keys() == {"maxLength"}
+    is_only_capped = json.loads(field.rules).keys() - {"minLength"} == {"maxLength"}
     return replace(field, choices=choices, limits="" if is_only_capped else field.limits)
