@@ -47,6 +47,7 @@ bench: $(INSTALLED)
 
 bench-more: $(INSTALLED)
 	$(BIN)/python benchmarks/review.py
+	$(BIN)/python benchmarks/first_request.py
 	$(BIN)/python benchmarks/contract.py
 	$(BIN)/python benchmarks/dashboard.py
 

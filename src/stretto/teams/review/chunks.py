@@ -119,8 +119,10 @@ def functions_by_line(file: SourceFile, size: int) -> dict[int, range]:
 
 def _spans(file: SourceFile, size: int) -> Iterator[range]:
     # Numbers and marks add to a listing, and so do the removed lines.
-    functions, reviewed = functions_by_line(file, size * 2 // 3), sorted(file.lines_under_review())
-    for edit in file.edits():
+    functions, edits = functions_by_line(file, size * 2 // 3), file.edits()
+    only_removes = any(not any(map(str.strip, edit.added)) for edit in edits)
+    reviewed = sorted(file.lines_under_review()) if only_removes else []
+    for edit in edits:
         first, last = edit.start, edit.start + len(edit.added) - 1
         if not any(map(str.strip, edit.added)):
             if not any(map(str.strip, edit.removed)):

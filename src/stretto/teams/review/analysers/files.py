@@ -228,9 +228,12 @@ def _write_numbered(folder: Path, sources: Sequence[tuple[str, str]]) -> None:
 def run_lizard(rules: Rules, file: SourceFile, *, language: Language = "en") -> list[Finding]:
     """A function that was past a limit already is reported only if it gets far worse."""
     source = file.whole or ""
+    over = [f for f in _functions(file.path, source) if _excesses(f, rules, language)]
+    if not over:
+        return []
     lines, reviewed = source.split("\n"), file.lines_under_review()
     excesses = []
-    for function in _functions(file.path, source):
+    for function in over:
         span = range(function.start_line, function.end_line + 1)
         if line := next((number for number in span if number in reviewed), None):
             excesses += [

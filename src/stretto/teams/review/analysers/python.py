@@ -86,11 +86,17 @@ def _suspects(versions: Versions, gone: set[str]) -> set[str]:
 
 def _changed_names(old: str, new: str) -> set[str]:
     """Those that other files can use, and that are gone or are declared differently."""
-    if (before := parse(old)) and (after := parse(new)):
-        with suppress(RecursionError):
-            changed = set(_declarations(before.body)) - set(_declarations(after.body))
-            return {name for name, _ in changed if not name.startswith("__")}
-    return set(WORD.findall(old))  # Its syntax may be newer than this Python's.
+    before, after = _declared_in(old), _declared_in(new)
+    if before is None or after is None:
+        return set(WORD.findall(old))  # Its syntax may be newer than this Python's.
+    return {name for name, _ in before - after if not name.startswith("__")}
+
+
+def _declared_in(source: str) -> set[tuple[str, str]] | None:
+    try:
+        return set(_declarations(module.body)) if (module := parse(source)) else None
+    except RecursionError:
+        return None
 
 
 def _declarations(body: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:

@@ -45,6 +45,7 @@ _TOKEN = re.compile(
 )
 _WORD = re.compile(r"[\w\\.:~+/%-]{15,}", re.ASCII)
 _IN_CONTEXT = re.compile(
+    r"(?=[hd/?&;B])"  # Its first characters, to pass quickly over all others.
     r"(?:hooks\.slack\.com/(?:services|workflows)/|discord(?:app)?\.com/api/webhooks/"
     r"|/bot/v2/hook/|[?&;](?:sig|X-Amz-Signature|key|access_token)=|\b(?:Bearer|Basic) )"
     r"([\w/+=%.~-]{16,})",
@@ -66,7 +67,7 @@ _KEY = (
     r"|(?:api|app|access|account|auth|secret|private|signing|encryption|master|license)[-_. ]?key"
 )
 _NAME = re.compile(
-    r"(?=[pstckaeml密口])"  # Its first letters, to pass quickly over all others.
+    r"(?=[pstckaeml密口])"
     rf"(?:(?P<password>{_PASSWORD})|{_KEY}|(?P<vague>key))"
     r"(?>(?:[-_]?(?:key|base|value|\d{1,9})){0,4})(?![a-z])"
 )
@@ -166,7 +167,8 @@ def _by_shape(text: str) -> Iterator[Span]:
             # A service's default, as in postgres:postgres, is known to all.
             yield Span(*url.span(2), URL_PASSWORD if url[1] != url[2] else None)
     position = 0
-    while block := _KEY_BLOCK.search(text, position):
+    has_key = "PRIVATE KEY" in text or "Private-Lines" in text
+    while has_key and (block := _KEY_BLOCK.search(text, position)):
         lines = list(_key_lines(text, block.end()))
         position = lines[-1].end if lines else block.end()
         yield from lines

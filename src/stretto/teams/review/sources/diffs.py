@@ -16,6 +16,7 @@ from stretto.teams.review.change import (
     Entry,
     Former,
     SourceFile,
+    rows_of,
 )
 from stretto.teams.review.filetypes import (
     DELETED,
@@ -249,7 +250,7 @@ def _changed_file(
     file = SourceFile(patch.path, passages_of(lines), after)
     if not file.passages:
         return Coverage(patch.path, "skipped", "no line of its text differs")
-    if not file.lines_under_review():
+    if not any(row.under_review for passage in file.passages for row in rows_of(passage)):
         return Coverage(patch.path, "skipped", "no line of text is added or left beside a removal")
     if after is None or before is None:
         after = _header((x.number, x) for x in lines if x.mark in (ADDED, KEPT))
