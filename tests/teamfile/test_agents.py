@@ -66,6 +66,13 @@ def test_a_python_file_is_imported_once_even_by_another(load):
     assert stretto.run(team.flow, {"n": 1}, model=ScriptedModel({"a": [{"n": 4}]})).output == 8
 
 
+@pytest.mark.parametrize("text", ["请检查main.py:是否有错误", "main.py:12", "{{input}}.py:main"])
+def test_instructions_that_only_mention_a_file_are_text(load, text):
+    team = load(f"agents: {{a: {{instructions: '{text}'}}}}\nflow: a")
+    stretto.run(team.flow, "x", model=(model := ScriptedModel({"a": ["ok"]})))
+    assert text.replace("{{input}}", "x") in model.requests[0].text
+
+
 def test_two_teams_may_each_have_a_file_of_one_name(load):
     for number in (1, 2):
         Path("team/number.py").write_text(f"def get(_): return {number}")

@@ -16,6 +16,7 @@ from stretto.documents.yaml_file import likely
 from stretto.models.model import LOCAL, Effort, Model
 from stretto.teamfile.schemas import WrittenSchema, type_of
 from stretto.teamfile.sections import (
+    MAX_NAME_BYTES,
     Amount,
     Count,
     CountOrZero,
@@ -27,7 +28,7 @@ from stretto.teamfile.sections import (
 )
 
 MAX_PROMPT_BYTES = 1_000_000
-_A_FUNCTION = re.compile(r"\S+\.py:\w+", re.IGNORECASE)
+_A_FUNCTION = re.compile(r"([^\s{}]+\.py):[^\W\d]\w*", re.IGNORECASE)
 _SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)\}(?!\})")
 
 
@@ -212,7 +213,7 @@ class AgentSection(Section):
         for key in arguments.keys() & {"input", "output"}:
             arguments[key] = type_of(arguments[key], where.at(key))
         for key in ("instructions", "prompt"):
-            if key == "instructions" and _A_FUNCTION.fullmatch(str(arguments[key]).strip()):
+            if key == "instructions" and _names_a_function(arguments[key], where.at(key)):
                 arguments[key] = where.at(key).function(arguments[key].strip())
             elif key in arguments:
                 arguments[key] = _template(
@@ -228,6 +229,14 @@ class AgentSection(Section):
             )
         with where.locating_errors():
             return Agent(name, **arguments)
+
+
+def _names_a_function(written: object, where: Location) -> bool:
+    """A sentence in Chinese has no spaces either, and may mention a file."""
+    if not (match := _A_FUNCTION.fullmatch(str(written).strip())):
+        return False
+    is_short = len(match[1].encode()) <= MAX_NAME_BYTES
+    return match[0].isascii() or (is_short and where.path(match[1]).is_file())
 
 
 class RoleSection(Section):
