@@ -110,6 +110,14 @@ async def test_a_file_and_an_edited_call_pass_between_workers(rt, server):
     assert returned["content"].endswith("b: 找到了")
 
 
+async def test_a_file_that_a_queues_model_refuses_does_not_end_the_conversation(rt, server):
+    refusal = error(400, "This model does not support image input")
+    server.script(refusal, refusal, completion("fine"))
+    photo = File(b"\x89PNG\r\n\x1a\n" + bytes(999))
+    assert (await rt.run(teams.chat, [photo], conversation="c")).status is Status.FAILED
+    assert (await rt.run(teams.chat, "Never mind", conversation="c")).output == "fine"
+
+
 async def test_cached_tokens_on_a_queue_are_counted(rt, server):
     reply = completion("fine")
     reply.body["usage"]["prompt_tokens_details"] = {"cached_tokens": 8}

@@ -22,6 +22,7 @@ def look_up(word: str) -> str:
 
 judge = Agent("judge", "Decide.", output=Verdict, tools=[look_up], queue="gpu")
 writer = Agent("writer", "Write.", queue="gpu", max_concurrent_tasks=3)
+chat = Agent("chat", "Chat.", history=True, queue="gpu")
 homely = Agent("homely", "Stay.", queue="default")
 local = Agent("local", "Write.")
 drifting = Agent("drifting", f"Version {os.getpid()}.", queue="gpu")
@@ -48,7 +49,7 @@ def model_at(url, key=None):
 
 
 async def main(address, store, queue, url):
-    teams = [judge, writer, homely, local, drifting, many, hurried, raced, improvised]
+    teams = [judge, writer, chat, homely, local, drifting, many, hurried, raced, improvised]
     fleet, model = Fleet(address, queue=queue), model_at(url, queue)
     async with Worker(fleet, teams, store=store, model=model, max_runs=1) as worker:
         await worker.serve()

@@ -34,6 +34,7 @@ from stretto.core.journal import Event, History, StepEnded, StepPaused, StepResu
 from stretto.core.run import Attempt, drive
 from stretto.core.scope import Mode, Services
 from stretto.core.values import to_json
+from stretto.models.attachments import FileRefused
 from stretto.models.endpoint import Models, Pool
 from stretto.models.protocol import ContextOverflow, ModelError, Reply
 from stretto.runtime import Runtime, Team
@@ -165,6 +166,7 @@ class Host:
             end.retries,
             is_permanent=isinstance(ask.error, PermanentError),
             is_overflow=isinstance(ask.error, ContextOverflow),
+            is_file_refused=isinstance(ask.error, FileRefused),
         )
 
     async def _until_unwanted(self, ticket: str, attempt: int) -> None:

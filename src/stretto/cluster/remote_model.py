@@ -15,6 +15,7 @@ from stretto.cluster.placed_calls import CallState, PlacedCalls
 from stretto.coordination.services import Coordination
 from stretto.core import CapacityLimiter, Schema, StoreError, Usage
 from stretto.core.scope import Scope, current_scope
+from stretto.models.attachments import FileRefused
 from stretto.models.endpoint import Bill, Estimator, billing
 from stretto.models.protocol import (
     Calls,
@@ -75,6 +76,7 @@ class Outcome:
     is_permanent: bool = False
     """Whether a retry would fail in the same way."""
     is_overflow: bool = False
+    is_file_refused: bool = False
 
 
 REMOTE_CALL: Schema[RemoteCall] = Schema(RemoteCall)
@@ -170,6 +172,8 @@ class FleetRemoteModel(RemoteModel):
         scope.retries += outcome.retries
         if outcome.is_overflow:
             raise ContextOverflow(outcome.fault)
+        if outcome.is_file_refused:
+            raise FileRefused(outcome.fault)
         if not outcome.reply:
             raise (ModelUnusable if outcome.is_permanent else ModelError)(outcome.fault)
         return outcome.reply

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from stretto.core import File
 from stretto.core.errors import PermanentError
@@ -27,10 +27,11 @@ _OBJECT_STREAM = re.compile(rb"/ObjStm\b.{0,300}?stream\r?\n(.*?)(?:endstream|\Z
 class FileRefused(ModelError, PermanentError):
     """The model cannot take a file. It may well take the run's other requests."""
 
-    def __init__(self, model: str, files: Iterable[File], why: str) -> None:
+    @classmethod
+    def of(cls, model: str, files: Iterable[File], why: str) -> Self:
         first, *others = files
         more = f" and {len(others)} more" if others else ""
-        super().__init__(
+        return cls(
             f"{model} cannot take the file {first.name or first.media_type}{more}: {why}. Give "
             "this agent a model that can, or give it the file's text."
         )
@@ -40,7 +41,7 @@ def require_readable(model: Model, files: Iterable[File], profile: Mapping[str, 
     """By pydantic-ai's `profile`. The library itself would swap a tool's file for a note."""
     for file in files:
         if why := _why_unreadable(as_sent(file), model, profile):
-            raise FileRefused(model.name, [file], why)
+            raise FileRefused.of(model.name, [file], why)
 
 
 def request_tokens(request: Request) -> int:

@@ -221,7 +221,7 @@ class Endpoint:
         """One model call of the current step, however many tries it takes."""
         scope = current_scope()
         if request.files and not getattr(self._source, "takes_files", False):
-            raise FileRefused(self.name, request.files, "it reads only text")
+            raise FileRefused.of(self.name, request.files, "it reads only text")
         try:
             self._refuse_if_unusable(scope)
             async with billing(scope, self.estimator, request) as bill:

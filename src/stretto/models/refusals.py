@@ -131,7 +131,7 @@ def classify(error: Exception, model: Model, key: str | None, request: Request) 
     # OpenRouter says with a 404 that no provider of the model takes pictures.
     is_of_a_file = status in (*_BAD_REQUEST, 404, 413, 415) and _NO_FILES.search(said)
     if request.files and is_of_a_file and not _OVERFLOW.search(words):
-        return FileRefused(name, request.files, f"its server refused ({said})")
+        return FileRefused.of(name, request.files, f"its server refused ({said})")
     if status == 404 or isinstance(error, ai_errors.ModelNotFoundError):
         return ModelUnusable(f"{name} was not found ({said}). {advice_if_not_found(model)}")
     if _is_overflow(error, status, words):
