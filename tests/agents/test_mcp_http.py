@@ -27,6 +27,7 @@ class Notes:
     """Each `async with` is a new server on the same port, which remembers no session."""
 
     def __init__(self, *, has_sessions=False):
+        self.is_idempotent = False
         self.has_sessions, self.key, self.port = has_sessions, KEY, 0
         self.saved, self.requests, self.moved_to = [], 0, None
 
@@ -37,10 +38,10 @@ class Notes:
     async def __aenter__(self):
         tools = MCPServer("notes", log_level="CRITICAL")
 
-        @tools.tool()
+        @tools.tool(annotations=ToolAnnotations(idempotent_hint=self.is_idempotent))
         async def save(text: str, context: Context) -> str:
             self.saved.append(text)
-            if text == "and hang up":
+            if self.saved == ["and hang up"]:
                 self._hang_up()
                 await asyncio.sleep(0.05)
             return "saved"
@@ -153,6 +154,29 @@ async def test_an_effect_whose_connection_drops_is_not_sent_again(has_sessions):
     assert (result.status, result.output) == ("degraded", "you sent [key]")
     assert any("may or may not have run" in problem.reason for problem in result.problems)
     assert notes.saved == ["and hang up"]
+
+
+@pytest.mark.parametrize(("consents", "tries"), [(False, 1), (True, 2), (None, 2)])
+async def test_a_resume_asks_before_it_sends_a_dropped_effect_again(consents, tries):
+    model, notes = scripted(call("save", text="and hang up"), "done", "done"), Notes()
+    notes.is_idempotent = consents is None
+    async with notes, Runtime(model=model) as runtime:
+        await runtime.run(agent := librarian(notes.url), "go", id="r")
+        result = await runtime.resume(agent, "r")
+        if not notes.is_idempotent:
+            assert ("may have worked" in result.questions[0].text, len(notes.saved)) == (True, 1)
+            await runtime.answer("r", "q1", consents)
+            result = await runtime.resume(agent, "r")
+    assert (result.status, len(notes.saved)) == ("ok", tries)
+
+
+@pytest.mark.parametrize(
+    ("header", "told"), [("X-Space", "you sent [key]"), ("X-Api-Key", "[key] [key]")]
+)
+async def test_a_header_that_is_no_secret_is_left_in_results(header, told):
+    async with Notes() as notes, Runtime(model=scripted(call("echo"), last_result)) as runtime:
+        result = await runtime.run(librarian(notes.url, HEADERS | {header: "you sent"}), "go")
+    assert result.output == told
 
 
 async def test_a_server_that_cannot_be_used_says_why():

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
 
 import pytest
@@ -324,7 +325,7 @@ async def test_deleting_removes_the_text_from_the_stores_files(tmp_path, ledger,
                 chat.shadow(chat), "zanzibar " * 9**number, deps=User("zanzibar"), conversation="c"
             )
             await runtime.run(chat, "kept", conversation="d")
-        await runtime.run(clerk, "zanzibar?", **ANN)
+        await runtime.run(clerk, "zanzibar?", deps=User("zanzibar"), conversation="c")
         await runtime.shadows.drain()
         if is_busy:
             await runtime.start(Agent("other", "Go."), "x")
@@ -392,3 +393,114 @@ async def test_a_file_that_the_model_refuses_fails_its_own_turn_and_no_later_one
         result = await runtime.run(chat, "Never mind", conversation="c")
     assert (result.status, "not sent: broken.png" in str(result.problems[0])) == (Status.OK, True)
     assert "You cannot see this file" in script.requests[-1].text
+
+
+@dataclass
+class Guest:
+    pass
+
+
+@dataclass
+class Member:
+    room: int
+    name: str = field(compare=False)
+
+
+@pytest.mark.parametrize("stranger", [User("bob"), None, Guest(), {"name": "bob"}])
+async def test_a_conversation_belongs_to_the_first_deps_that_it_is_given(place, stranger):
+    async with Runtime(store=place, model=ScriptedModel({"chat": echo})) as runtime:
+        await runtime.run(chat, "signed out", conversation="c")
+        await runtime.run(chat, "my secret", **ANN)
+        for dry_run in (False, True):
+            with pytest.raises(RunRefused, match="belongs to other deps"):
+                await runtime.run(chat, "?", deps=stranger, conversation="c", dry_run=dry_run)
+        await runtime.run(chat, "as JSON", deps={"name": "ann"}, conversation="c")
+        assert len(await runtime.runs()) == 3
+
+
+async def test_the_class_of_the_deps_says_what_may_change_between_turns():
+    extended = make_dataclass("User", [("name", str), ("plan", str, "free")])
+    async with Runtime(model=ScriptedModel({"chat": echo})) as runtime:
+        for name in ("ann", "bob"):
+            await runtime.run(chat, name, deps=Member(1, name), conversation="group")
+        with pytest.raises(RunRefused):
+            await runtime.run(chat, "?", deps=Member(2, "ann"), conversation="group")
+        await runtime.run(chat, "one", **ANN)
+        await runtime.run(chat, "two", deps=extended("ann"), conversation="c")
+        assert [each.turns for each in await runtime.conversations()] == [2, 2]
+
+
+async def test_a_nested_run_for_another_user_sees_no_history():
+    script = ScriptedModel({"chat": echo})
+
+    @step
+    async def tell_bob(text: str) -> str:
+        async with Runtime(model=script) as inner:
+            return (await inner.run(chat, text, deps=User("bob"))).output
+
+    async with Runtime(model=script) as runtime:
+        await runtime.run(chat, "my secret", **ANN)
+        await runtime.run(tell_bob, "hello", **ANN)
+    assert said(script.requests[-1]) == [("user", "hello")]
+
+
+@pytest.mark.parametrize(("consents", "lines"), [(False, ["ann 7"]), (True, ["ann 7", "ann 8"])])
+async def test_a_recovered_turn_asks_before_it_does_what_a_later_turn_did(
+    place, ledger, consents, lines
+):
+    agent = Agent("a", "Go.", history=True, tools=[tool(refund, effects=True)])
+    async with Runtime(
+        store=place, model=(stuck := ScriptedModel({"a": [slow(60, "")]}))
+    ) as runtime:
+        await runtime.start(agent, "Refund it", id="stopped", **ANN)
+        while not stuck.requests:
+            await asyncio.sleep(0.01)
+    script = ScriptedModel({"a": [call("refund", order=7), "Done.", call("refund", order=8), "OK"]})
+    async with Runtime(store=place, model=script, resources=[ledger]) as runtime:
+        await runtime.run(agent, "Refund it, I said", id="again", **ANN)
+        (recovered,) = await runtime.recover(agent)
+        (question,) = (await recovered.result()).questions
+        assert ("run again" in question.text, ledger.lines) == (True, ["ann 7"])
+        await runtime.answer("stopped", question.id, consents)
+        assert (await runtime.resume(agent, "stopped")).output == "OK"
+    assert ledger.lines == lines
+
+
+async def test_a_turn_asks_before_it_does_what_one_that_was_resumed_meanwhile_did(ledger):
+    agent = Agent("a", "Go.", history=True, tools=[tool(refund, effects=True)])
+    may_go_on, refunding = asyncio.Event(), call("refund", order=7)
+
+    @step
+    async def held(text: str) -> str:
+        has_begun.set()
+        await may_go_on.wait()
+        return await agent(text)
+
+    script, has_begun = ScriptedModel({"a": [fail(), refunding, "OK", refunding]}), asyncio.Event()
+    async with Runtime(model=script, resources=[ledger]) as runtime:
+        await runtime.run(agent, "Refund it", id="failed", **ANN)
+        second = await runtime.start(held, "Refund it, I said", **ANN)
+        await has_begun.wait()
+        await runtime.resume(agent, "failed")
+        may_go_on.set()
+        assert ((await second.result()).status, ledger.lines) == (Status.WAITING, ["ann 7"])
+
+
+async def test_turns_that_do_different_things_or_know_of_each_other_ask_nothing_more(ledger):
+    flow = clerk >> step(lambda text: ledger.write(text), name="send", effects=True)
+    seven, eight = call("refund", order=7), call("refund", order=8)
+    script = ScriptedModel({"clerk": [seven, eight, "8 is done", "7 is done", "7 is done"]})
+    async with Runtime(model=script, resources=[ledger]) as runtime:
+        waiting = [await runtime.run(flow, text, **ANN) for text in ("7", "8")]
+        for run in reversed(waiting):
+            await runtime.answer(run.id, "q1", True)
+            assert (await runtime.resume(flow, run.id)).status is Status.OK
+        assert (await runtime.run(flow, "Say it again", **ANN)).status is Status.OK
+    assert ledger.lines == ["ann 8", "8 is done", "ann 7", "7 is done", "7 is done"]
+
+
+async def test_a_check_around_the_first_agent_takes_back_the_specialists_text():
+    async with Runtime(model=model()) as runtime:
+        run = await runtime.start(desk().check(lambda _: False), "Hello", **ANN)
+        texts = [(e.kind, e.text) async for e in run.events() if e.kind in ("text", "discarded")]
+    assert texts == [("text", "Done."), ("discarded", "Done.")]

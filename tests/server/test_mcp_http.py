@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import threading
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import httpx2
 import pytest
@@ -11,7 +11,8 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
 
-from stretto import Agent, McpServer, Runtime, ask, step
+from stretto import Agent, McpServer, Runtime, ask, context, step
+from stretto.cluster import Fleet, Worker
 from stretto.testing import ScriptedModel, call
 from tests.support.site import Site, eventually
 
@@ -106,6 +107,38 @@ async def test_an_agent_calls_a_served_team_anew_in_each_run():
         async with Runtime(model=model) as runtime:
             assert [(await runtime.run(agent, "go")).status for _ in range(2)] == ["ok", "ok"]
     assert payments.begun == ["7", "7"]
+
+
+@step
+async def greet(text: str) -> str:
+    return f"{text}, {context().deps(dict)['name']}" if await ask("Greet?", bool) else ""
+
+
+@pytest.mark.parametrize("on_a_fleet", [False, True])
+async def test_a_call_gives_deps_and_a_conversation_beside_its_arguments(
+    request, tmp_path, on_a_fleet
+):
+    async def person(*_):
+        return ElicitResult(action="accept", content={"answer": True})
+
+    async def send(name, **arguments):
+        meta = {"stretto/deps": {"name": name}, "stretto/conversation": "c"}
+        return await client.call_tool("greet", arguments, meta=meta)
+
+    store = tmp_path / "runs.db"
+    fleet = Fleet(request.getfixturevalue("temporal_address"), queue="mcp") if on_a_fleet else None
+    with Site(greet, store=store, fleet=fleet) as site:
+        teams = list(site.service.teams.values())
+        async with (
+            Worker(fleet, teams, store=store) if fleet else nullcontext(),
+            client_of(site, elicitation_callback=person) as client,
+        ):
+            first = (await send("ann", input="Hi")).structured_content
+            assert first["output"] == "Hi, ann"
+            assert "belongs to other deps" in (await send("bob", input="Hi")).content[0].text
+            assert "other deps" in (await send("bob", run_id=first["run"])).content[0].text
+        start = {"team": "greet", "input": "Hi", "deps": {"name": "bob"}, "conversation": "c"}
+        assert site.post("/api/v1/runs", json=start).status_code == 409
 
 
 def test_the_guard_stands_before_it_and_a_missing_sdk_is_named(monkeypatch):

@@ -14,6 +14,7 @@ from stretto.core.outcome import Verdict
 from stretto.core.scope import Scope
 
 AGAIN = " It was approved and tried before, and its outcome is unknown: it may have worked."
+CUT_OFF = " An earlier try was cut off, and its outcome is unknown: it may have worked."
 REFUSED = "A person refused this call, so it was not made. Do not try it again."
 NOT_AGAIN = "An earlier try of this call may have worked, and a person refused another."
 
@@ -45,17 +46,21 @@ class Refused(Exception):
 async def approved(scope: Scope, tool: Tool, arguments: Arguments) -> Arguments:
     """The arguments with which the call of `scope` may be made. Raises `Refused`."""
     effects, asked = scope.run.effects, approval_questions(scope.past) if scope.past else []
-    if not (await _is_needed(scope, tool, arguments) or was_asked(scope)):
+    is_needed = await _is_needed(scope, tool, arguments)
+    is_in_doubt = effects.was_tried_elsewhere(scope) or bool(scope.past and scope.past.is_in_doubt)
+    is_only_a_retry = is_in_doubt and not (is_needed or tool._heeds_key)
+    if not (is_needed or was_asked(scope) or is_only_a_retry):
         return arguments
     # One approval allows one try, so those that a resume replays are used up.
     for number in range(sum(question.succeeded for question in asked) + 1):
         # Under a retry, the earlier try was another step's.
-        is_again = number > 0 or effects.was_tried_elsewhere(scope)
+        is_again = number > 0 or is_only_a_retry or effects.was_tried_elsewhere(scope)
         if is_again:
             # The key is the same, so a service would take other arguments for the first ones.
             arguments = _last_approved(scope, arguments)
         shown = json.dumps(arguments, ensure_ascii=False)
-        text = f"May {context().caller} call {tool.name} with {shown}?" + AGAIN * is_again
+        doubt = CUT_OFF if is_only_a_retry else AGAIN * is_again
+        text = f"May {context().caller} call {tool.name} with {shown}?{doubt}"
         proposal = Proposal(tool.name, arguments, None if is_again else tool.parameters)
         verdict = await scope.run.services[Approver].decide(text, proposal, tool.bind)
         if not verdict.approved:

@@ -9,16 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Self, TypeVar
 
 from stretto.agents.attaching import Files, attach
 from stretto.agents.prompt import as_text, paragraphs
 from stretto.agents.tools import name_for_model
 from stretto.core import Schema, Step, StepFailed, StoreError, StrettoError, UsageError, context
+from stretto.core.effects import OtherTurns
 from stretto.core.errors import Stale
 from stretto.core.execution import run_in, scope_for
 from stretto.core.files import File, files_in, recognised
-from stretto.core.journal import HISTORY, History
+from stretto.core.journal import HISTORY, History, StepRecord
 from stretto.core.scope import current_scope
 from stretto.core.values import digest, without_classes
 from stretto.models.attachments import file_tokens
@@ -36,6 +37,8 @@ from stretto.models.protocol import (
 )
 from stretto.store.conversations import Entry, Past
 from stretto.store.store import Store
+
+T = TypeVar("T")
 
 COMPACTION = "compaction"
 """The agent that a request for a summary names."""
@@ -113,7 +116,7 @@ class Summary:
 _SUMMARY: Schema[Summary] = Schema(Summary)
 
 
-class SharedHistory:
+class SharedHistory(OtherTurns):
     """Lent to a run of a conversation: the history as it stood when the run began."""
 
     def __init__(self, conversation: str, run_id: str, store: Store, own: History) -> None:
@@ -128,12 +131,17 @@ class SharedHistory:
         self._past: Past | None = None
 
     async def past(self) -> Past:
+        self._past = self._past or await self._read(self.store.conversations.seen_by)
+        return self._past
+
+    async def unseen_effects(self) -> list[tuple[str, StepRecord]]:
+        return await self._read(self.store.conversations.unseen_effects)
+
+    async def _read(self, read: Callable[[str], T]) -> T:
         try:
-            read = self.store.conversations.seen_by
-            self._past = self._past or await self.store.call(read, self.run_id)
+            return await self.store.call(read, self.run_id)
         except StoreError as error:
             await current_scope().run.abort(error)
-        return self._past
 
 
 async def earlier_turns(room: int, taken: int, make_turn: MakeTurn) -> list[Said]:

@@ -33,7 +33,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from stretto.agents.prompt import as_text
 from stretto.agents.tools import (
@@ -48,6 +48,7 @@ from stretto.agents.tools import (
 from stretto.core import File, Schema, StrettoError, UsageError, context
 from stretto.core.concurrency import in_thread
 from stretto.core.files import recognised
+from stretto.core.journal import MAY_HAVE_RUN
 from stretto.core.schemas import violation
 from stretto.core.scope import Scope, current_scope
 from stretto.core.steps import Operation
@@ -75,6 +76,8 @@ MAX_PAGES = 100
 MAX_STDERR_QUOTED = 300
 IDEMPOTENCY_KEY = "stretto/idempotencyKey"
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SECRET_IN_HTTP = re.compile(f"{_SECRET_NAME.pattern}|AUTH|COOKIE|CREDENTIAL|SIG", re.IGNORECASE)
+_LIKE_A_KEY = re.compile(r"(?=.*[\dA-Z])\S{20,}")
 _SHORTEST_SECRET = 8
 _URL = re.compile(r"https?://[^\s/?#@]+([/?]\S*)?", re.IGNORECASE)
 _BY_URL = 'McpServer(url="https://example.com/mcp", headers={"Authorization": "Bearer ..."})'
@@ -174,6 +177,7 @@ class _Listed:
     description: str
     parameters: dict[str, Any]
     read_only: bool
+    is_idempotent: bool = False
 
 
 _LISTING: Schema[list[_Listed]] = Schema(list[_Listed])
@@ -367,7 +371,7 @@ class _StdioConnection(_Connection):
 
     def _dropped(self, error: BaseException) -> str:
         self._failure = self._failure or self._with_stderr("stopped during the call")
-        return self._failure
+        return f"{MAY_HAVE_RUN}, as {self._failure}"
 
     def _reason(self, error: BaseException) -> str:
         from mcp import ConnectionClosedError
@@ -389,10 +393,7 @@ class _HttpConnection(_Connection):
     """A network error fails only its own request, so the session outlasts it."""
 
     def __init__(self, server: McpServer) -> None:
-        headers = (server.headers or {}).values()
-        in_query = re.findall("=([^&]+)", urlsplit(server.url or "").query)
-        tokens = (value.rpartition(" ")[2] for value in headers)
-        super().__init__(server, [*headers, *tokens, *in_query])
+        super().__init__(server, _secrets_sent_to(server))
         self._status = 200
 
     @asynccontextmanager
@@ -434,7 +435,7 @@ class _HttpConnection(_Connection):
 
         if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
             return f"{self._server} cannot be reached: {self._reason(error)}"
-        return f"the connection to {self._server} broke off, so the call may or may not have run"
+        return f"the connection to {self._server} broke off, so {MAY_HAVE_RUN}"
 
     def _reason(self, error: BaseException) -> str:
         import httpx2
@@ -445,7 +446,20 @@ class _HttpConnection(_Connection):
             return f"HTTP {self._status}. Check the key in its headers"
         if self._status in (404, 405) and not self._settled.is_set():
             return f"HTTP {self._status}. Check its url, which must speak streamable HTTP"
+        if self._status >= 500 and self._settled.is_set():  # As from a proxy that gave up waiting.
+            return f"{error} (HTTP {self._status}), so {MAY_HAVE_RUN}"
         return f"{error} (HTTP {self._status})" if self._status >= 400 else str(error)
+
+
+def _secrets_sent_to(server: McpServer) -> Iterator[str]:
+    """Not every value: a result must keep the name of a workspace that a header chooses."""
+    url = urlsplit(server.url or "")
+    in_url = [*re.findall("([^&=]*)=([^&]+)", url.query), *(("", p) for p in url.path.split("/"))]
+    decoded = [(name, unquote(value)) for name, value in in_url]
+    for name, value in [*(server.headers or {}).items(), *in_url, *decoded]:
+        token = value.rpartition(" ")[2]
+        if _SECRET_IN_HTTP.search(name) or _LIKE_A_KEY.fullmatch(token):
+            yield from (value, token)
 
 
 async def _on_connection(server: McpServer, request: Callable[[_Connection], Awaitable[T]]) -> T:
@@ -474,6 +488,8 @@ async def _list_tools(server: McpServer, scope: Scope) -> list[_Listed]:
             tool.description or "",
             tool.input_schema,
             bool(tool.annotations and tool.annotations.read_only_hint),
+            bool(tool.annotations and tool.annotations.idempotent_hint)
+            or IDEMPOTENCY_KEY in (tool.meta or {}),
         )
         for name, tool in offered.items()
         if server.only is None or name in server.only
@@ -503,6 +519,7 @@ def _as_tool(server: McpServer, listed: _Listed) -> Tool:
         effects=not listed.read_only if server.effects is None else applies(server.effects),
         approval=rules.get(listed.name) or applies(server.approval),
         timeout_seconds=server.timeout_seconds,
+        _heeds_key=listed.is_idempotent or listed.read_only,
     )
 
 

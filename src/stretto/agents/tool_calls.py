@@ -610,7 +610,7 @@ class _ToolStep(Step[Arguments, Returned]):
                 context().warn(NOT_RUN)
                 return Returned(RECORDED)
             await wait_for_consent()
-            if needs_approval:
+            if needs_approval or not self._tool._heeds_key:
                 with offering(self._files):
                     try:
                         allowed = await approved(scope, self._tool, arguments)

@@ -55,6 +55,8 @@ class Tool:
     docstring: str = field(default="", repr=False)
     read: Callable[[Arguments], Mapping[str, Any]] = field(default=dict, repr=False)
     """Gives valid arguments as the tool gets them: converted, and with their defaults."""
+    _heeds_key: bool = field(default=True, repr=False)
+    """If not, a second try with the same idempotency key may have its effect again."""
 
     def __post_init__(self) -> None:
         require_timeout(f"the tool {self.name}", self.timeout_seconds)

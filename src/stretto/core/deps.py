@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
 
-from pydantic import ValidationError
+from pydantic import Field, PydanticUserError, ValidationError
 
 from stretto.core import exact
 from stretto.core.errors import PermanentError, UsageError
@@ -24,6 +25,10 @@ class StoredDeps:
     text: str
     digest: str
     """The same for equal values of one class."""
+    kind: str = ""
+    """The name of their class."""
+    given: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
+    """The value itself, in the process that was given it."""
 
     @property
     def shown(self) -> str:
@@ -33,13 +38,27 @@ class StoredDeps:
     def plain(self) -> Any:
         return json.loads(self.shown)
 
+    def are_for_same_user(self, earlier: "StoredDeps") -> bool:
+        """By their class's `==`, so that it is the class that says which fields may change."""
+        if canonical(self.plain) == canonical(earlier.plain):
+            return True
+        # A Guest with no fields would be equal to any deps that were read as one.
+        if self.given is None or self.kind != earlier.kind:
+            return False
+        for text in (earlier.text, earlier.shown):  # The second, if the class has moved.
+            with suppress(ValidationError, PydanticUserError):
+                before = schema_of(type(self.given)).read(text)
+                return canonical(before) == canonical(self.given) or bool(before == self.given)
+        return False
+
     @classmethod
     def of(cls, deps: object) -> Self:
         if isinstance(deps, cls):
             return deps
         try:
             exact.encode(deps)  # First, because writing an open file as JSON would read it.
-            stored = cls(ANY.dump(deps), digest(canonical(deps), variant(deps)))
+            text, kind = ANY.dump(deps), type(deps).__name__
+            stored = cls(text, digest(canonical(deps), variant(deps)), kind, deps)
         except exact.Inexact as loss:
             place = ".".join(map(str, ("deps", *loss.path)))
             what = "a secret" if loss.reason == exact.NO_SECRETS else "not data"

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,27 +24,44 @@ from stretto.core.journal import CONSENT, QUESTION, History, StepEnded, StepReco
 from stretto.core.outcome import Problem, Verdict
 from stretto.core.scope import Activity, Scope, current_scope
 from stretto.core.steps import Operation
-from stretto.core.values import Schema, shown
+from stretto.core.values import Schema, digest, shown
 
 MAX_EFFECTS_SHOWN = 5
 MAX_INPUT_SHOWN = 200
 # When a step beside it fails, how long an effect that is under way gets to end.
 SPARE_SECONDS = 10.0
 
+_ABANDONED = "The flow has not come back to what run {} did earlier"
+_UNSEEN = "This turn does not know what run {}, in the same conversation, has done since"
+
 _IDENTITIES: Schema[list[str]] = Schema(list[str])
+
+
+class OtherTurns(ABC):
+    """Lent to a run of a conversation, in which the user may ask twice for one thing."""
+
+    @abstractmethod
+    async def unseen_effects(self) -> Sequence[tuple[str, StepRecord]]:
+        """Those that other turns have started since this one began, each with its run's id."""
 
 
 async def wait_for_consent() -> None:
     """Return once the current step's effect may start. Raises if a person forbids it."""
     scope = current_scope()
     effects, name = scope.run.effects, scope.name
+
+    async def ask(about: Sequence[_KnownEffect], why: str, branch: int) -> None:
+        asking = Operation(CONSENT, CONSENT, _IDENTITIES, partial(_ask, scope, about, why))
+        if allowed := await execute(asking, name, branch, 0):
+            effects.consent(name, allowed)
+        else:
+            effects.refused.add(name)
+
     try:
         if name not in effects.refused and (abandoned := await effects.abandoned_before(scope)):
-            asking = Operation(CONSENT, CONSENT, _IDENTITIES, partial(_ask, scope, abandoned))
-            if allowed := await execute(asking, name, len(abandoned), 0):
-                effects.consent(name, allowed)
-            else:
-                effects.refused.add(name)
+            await ask(abandoned, _ABANDONED, len(abandoned))
+        if name not in effects.refused and (unseen := await effects.in_other_turns(scope)):
+            await ask(unseen, _UNSEEN, int(digest(*(each.identity for each in unseen)), 16))
     finally:
         effects.end_turn(scope)
     if name in effects.refused:
@@ -174,6 +192,25 @@ class Effects:
         if self._asking is not scope:
             return ()
         return sorted(set(self._obstacles(scope)), key=lambda e: (e.position, e.identity))
+
+    async def in_other_turns(self, scope: Scope) -> list[_KnownEffect]:
+        """The effects of other turns that the one of `scope` may be a repeat of."""
+        if not (turns := scope.run.services.get(OtherTurns)):
+            return []
+        await scope.run.commit()  # First, so that of two turns at once, one sees the other.
+        # A model may word the same call in two ways. Code does not, and a person has read it.
+        is_deliberate = scope.kind != "tool" or bool(scope.past and approval_questions(scope.past))
+        return [
+            _KnownEffect(
+                *(start.effect or "", start.key, start.name, start.title, start.value or "", owner),
+                end=record.end if record.has_finished else None,
+            )
+            for owner, record in await turns.unseen_effects()
+            if (start := record.start).name == scope.name
+            and (start.value == scope.input or not is_deliberate)
+            and (_approvals(record) or not approval_questions(record))
+            and scope.name not in self._consents.get(start.effect or "", ())
+        ]
 
     async def cancel(self, scope: Scope, tasks: set[asyncio.Task[Any]], *, spare: bool) -> None:
         """End the tasks of `scope`'s children.
@@ -372,13 +409,13 @@ def _has_asked(scope: Scope) -> bool:
     return any(child.start.kind == CONSENT for child in children)
 
 
-async def _ask(scope: Scope, abandoned: Sequence[_KnownEffect], _: Scope) -> list[str]:
+async def _ask(scope: Scope, earlier: Sequence[_KnownEffect], why: str, _: Scope) -> list[str]:
     """Gives the identities of the old effects that the new one may replace."""
-    owners = ", ".join(dict.fromkeys(effect.run_id for effect in abandoned))
+    owners = ", ".join(dict.fromkeys(effect.run_id for effect in earlier))
     question = (
         f"A new effect is about to start: {_describe(scope.title, scope.input)}.\n"
-        f"The flow has not come back to what run {owners} did earlier: {_listed(abandoned)}.\n"
+        f"{why.format(owners)}: {_listed(earlier)}.\n"
         f"So {scope.name} may repeat that. "
         f"Allow this and later calls of {scope.name}?"
     )
-    return [effect.identity for effect in abandoned] if await scope.run.confirm(question) else []
+    return [effect.identity for effect in earlier] if await scope.run.confirm(question) else []

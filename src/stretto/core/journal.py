@@ -18,6 +18,7 @@ DECISION, TIMER, READ, QUESTION = "decision", "timer", "read", "question"
 AGENT, TURN, NOTE, CONSENT = "agent", "turn", "note", "consent"
 INSTRUCTIONS, HISTORY, HANDOFF = "instructions", "history", "handoff"
 
+MAY_HAVE_RUN = "the call may or may not have run"
 _WORTH_RETRYING = (Status.FAILED, Status.DEGRADED, Status.SKIPPED)
 
 
@@ -83,7 +84,9 @@ class StepEnded(_Event):
     @property
     def is_inconclusive(self) -> bool:
         """Whether the step was stopped from outside, and so may have done its work."""
-        return self.status is Status.CANCELLED or (self.reason or "").startswith(TIMED_OUT)
+        reason = self.reason or ""
+        is_cut_off = reason.startswith(TIMED_OUT) or MAY_HAVE_RUN in reason
+        return self.status is Status.CANCELLED or is_cut_off
 
 
 @dataclass(slots=True, kw_only=True)

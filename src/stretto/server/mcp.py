@@ -31,6 +31,7 @@ from stretto.core import (
     UsageError,
 )
 from stretto.core.concurrency import in_thread
+from stretto.core.deps import StoredDeps
 from stretto.core.schemas import dereference, wrap
 from stretto.core.values import digest
 from stretto.documents.printing import printable
@@ -40,9 +41,11 @@ from stretto.runtime import Runtime, Team, new_run_id
 from stretto.runtime.specs import Limits
 from stretto.server.service import Service, read_request, request_schema
 from stretto.store.location import IN_MEMORY
-from stretto.store.records import RunOrigin
+from stretto.store.records import RunOrigin, RunSpec
 
 INPUT, RUN_ID, ANSWER = "input", "run_id", "answer"
+# In `_meta`, which the client's code writes. Its model must not choose whom a run is for.
+DEPS, CONVERSATION = "stretto/deps", "stretto/conversation"
 MAX_ARGUMENT_BYTES = 20_000_000
 # MCP allows more, but a client passes the name on to a model's API, which does not.
 MAX_NAME_LENGTH = 64
@@ -59,7 +62,7 @@ _RUN_ID_SCHEMA = {
 _WITH_OUTPUT = (Status.OK, Status.DEGRADED)
 
 Reply = types.CallToolResult | types.InputRequiredResult
-RunTeam = Callable[[str, Team, Any], Awaitable[Result[Any]]]
+RunTeam = Callable[[str, Team, Any, RunSpec], Awaitable[Result[Any]]]
 Stdio = tuple[anyio.AsyncFile[str], anyio.AsyncFile[str]]
 
 
@@ -76,7 +79,13 @@ class TeamTool:
             title=self.team.name,
             description=self.team.description or f"Run the team {self.team.name}.",
             input_schema=schema | {"properties": properties},
+            _meta={IDEMPOTENCY_KEY: True},
         )
+
+    def job(self, meta: Mapping[str, Any]) -> RunSpec:
+        deps = meta.get(DEPS)
+        stored = None if deps is None else StoredDeps.of(self.team.read_deps(deps))
+        return RunSpec(deps=stored, conversation=meta.get(CONVERSATION))
 
     def read(self, arguments: Mapping[str, Any]) -> Any:
         """The flow's input, from a call's arguments other than the run's id."""
@@ -145,10 +154,11 @@ async def serve_tools(
 
 
 async def _run_with_the_call(
-    runtime: Runtime, limits: Limits, run_id: str, team: Team, value: Any
+    runtime: Runtime, limits: Limits, run_id: str, team: Team, value: Any, job: RunSpec
 ) -> Result[Any]:
     """To cancel the call is to cancel the run."""
-    running = asyncio.create_task(runtime.run(team, value, id=run_id, budget=limits))
+    run = partial(runtime.run, deps=job.deps, conversation=job.conversation)
+    running = asyncio.create_task(run(team, value, id=run_id, budget=limits))
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:
@@ -235,6 +245,7 @@ class _ToolCall:
     run_team: RunTeam
     run_id: str
     value: Any
+    job: RunSpec
     rounds: int = 0
     remarks: list[str] = field(default_factory=list)
 
@@ -242,18 +253,19 @@ class _ToolCall:
     async def read(
         cls, tool: TeamTool, runtime: Runtime, run: RunTeam, params: types.CallToolRequestParams
     ) -> Self:
-        arguments = dict(params.arguments or {})
+        arguments, job = dict(params.arguments or {}), tool.job(params.meta or {})
         run_id, rounds = arguments.pop(RUN_ID, None), 0
         if params.request_state is not None:
             state = _read_state(params.request_state)
             run_id, rounds = state.run_id, state.rounds
         if run_id in (None, ""):
             key = (params.meta or {}).get(IDEMPOTENCY_KEY)
-            return cls(tool, runtime, run, tool.new_run_id(key), tool.read(arguments))
+            return cls(tool, runtime, run, tool.new_run_id(key), tool.read(arguments), job)
         tool.require_own(run_id := str(run_id))
         stored: Any = await runtime.input(tool.team, run_id)  # Also refuses an id that was made up.
+        (await runtime.store.spec(run_id)).require_same_job(run_id, job)  # Before it can answer.
         value = tool.read(arguments) if arguments else stored
-        return cls(tool, runtime, run, run_id, value, rounds)
+        return cls(tool, runtime, run, run_id, value, job, rounds)
 
     async def serve(
         self, request: ServerRequestContext[Any], filled: Mapping[str, object] | None
@@ -304,7 +316,7 @@ class _ToolCall:
         return True
 
     async def _run(self) -> Result[Any]:
-        return await self.run_team(self.run_id, self.tool.team, self.value)
+        return await self.run_team(self.run_id, self.tool.team, self.value, self.job)
 
     def _reply(self, result: Result[Any]) -> Reply:
         document = finite(result_fields(result))

@@ -176,13 +176,16 @@ class Service:
                 return await self._repeated(run_id, team, origin, value, job), False
             try:
                 await self._start(run_id, team, value, origin, job)
-            except RunRefused:  # Another server took the same key meanwhile.
-                return await self._repeated(run_id, team, origin, value, job), False
+            except RunRefused:
+                with suppress(NotFound):  # Another server may have taken the same key meanwhile.
+                    return await self._repeated(run_id, team, origin, value, job), False
+                raise
         return await self.run(run_id), True
 
-    async def run_and_wait(self, run_id: str, team: Team, value: Any) -> Result[Any]:
+    async def run_and_wait(self, run_id: str, team: Team, value: Any, job: RunSpec) -> Result[Any]:
         """Start, resume or join that run. It goes on even if the caller stops waiting."""
         start = partial(self._runtime.start, team, value, id=run_id, budget=self._limits)
+        start = partial(start, deps=job.deps, conversation=job.conversation)
         start = partial(start, origin=self._origins[team.name])
         if self._runtime.fleet:
             return await (await start()).result()
@@ -191,6 +194,8 @@ class Service:
             watcher = await self._take_on(run_id, start)
         elif canonical(await self._runtime.input(team, run_id)) != canonical(value):
             raise Conflict(f"Run {run_id} is under way with another input.")
+        else:
+            (await self.store.spec(run_id)).require_same_job(run_id, job)
         if not (watcher and (result := await asyncio.shield(watcher))):
             raise Conflict(f"Run {run_id} cannot go on. The server's log has the cause.")
         return result

@@ -20,6 +20,7 @@ from stretto.core.journal import (
     History,
     RunEnded,
     StepRecord,
+    StepStarted,
 )
 from stretto.core.values import shown
 from stretto.store.database import Database, Row
@@ -93,6 +94,7 @@ class Conversations:
         conversation, number = own["conversation"], own["run"]
         if own["is_turn"] and self._is_busy_before(conversation, number):
             return False
+        (horizon,) = db.one("SELECT coalesce(max(position), 0) FROM events")
         news = self._news(conversation)  # Outside the transaction, as snapshots do not nest.
         with db.transaction():
             db.lock("conversation", conversation)
@@ -103,7 +105,7 @@ class Conversations:
             # An earlier turn that died or was cancelled before it began has a message too.
             for row in self._unbegun(conversation) if own["is_turn"] else [own]:
                 if row["run"] <= number:
-                    self._pin(row)
+                    self._pin(row, horizon)
         return True
 
     def seen_by(self, run_id: str) -> Past:
@@ -125,6 +127,25 @@ class Conversations:
                 f"{where} AND kind = 'handoff' ORDER BY run, position", *visible
             )
         return _past([*summaries, *said, *handoffs])
+
+    def unseen_effects(self, run_id: str) -> list[tuple[str, StepRecord]]:
+        """Those that other turns have started since this run began, each with its run's id."""
+        if not (own := self._member(run_id)) or own["horizon"] is None:
+            return []
+        # A turn and its nested runs have one `seen`, which no other turn has.
+        others = self._db.execute(
+            f"SELECT id FROM {_MEMBERS} AND seen != ? AND horizon IS NOT NULL AND EXISTS "
+            "(SELECT 1 FROM events WHERE events.run = number AND position > ?) ORDER BY run",
+            *(own["conversation"], own["seen"], own["horizon"]),
+        )
+        found = []
+        for (other,) in others.fetchall():
+            events = self._runs.events(other, 0, True)
+            steps = History([event for _, event in events]).steps
+            new = (event for position, event in events if position > own["horizon"])
+            keys = dict.fromkeys(e.key for e in new if isinstance(e, StepStarted) and e.effect)
+            found += [(other, steps[key]) for key in keys]
+        return found
 
     def read(self, conversation: str) -> tuple[Past, list[RunRecord]]:
         """All of it as it stands, and its turns. It writes nothing."""
@@ -203,11 +224,11 @@ class Conversations:
         unbegun = f"SELECT * FROM {_MEMBERS} AND is_turn = 1 AND seen IS NULL ORDER BY run"
         return self._db.execute(unbegun, conversation).fetchall()
 
-    def _pin(self, row: Row) -> None:
+    def _pin(self, row: Row, horizon: int) -> None:
         self._db.execute(
             "UPDATE conversation_runs SET seen = (SELECT coalesce(max(position), 0) FROM messages "
-            "WHERE conversation = ?) WHERE run = ?",
-            *(row["conversation"], row["run"]),
+            "WHERE conversation = ?), horizon = ? WHERE run = ?",
+            *(row["conversation"], horizon, row["run"]),
         )
         if row["is_turn"]:
             self._insert(row["conversation"], row["run"], self._question_of(row))

@@ -103,6 +103,10 @@ class RunSpec:
         """Whether its input and output are messages of a conversation."""
         return self.conversation is not None and not (self.dry_run or self.part_of)
 
+    def may_read_history_of(self, earlier: "RunSpec") -> bool:
+        """A conversation is anyone's until a turn has deps, and from then on that user's."""
+        return not earlier.deps or bool(self.deps and self.deps.are_for_same_user(earlier.deps))
+
     def require_same_job(self, run_id: str, given: "RunSpec") -> None:
         """Refuse to be resumed, or read, for another user or in another conversation."""
         if given.deps_digest not in (None, self.deps_digest):

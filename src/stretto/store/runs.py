@@ -326,13 +326,27 @@ class Runs:
         return row
 
     def _join_conversation(self, number: int, spec: RunSpec) -> None:
-        view = "SELECT seen FROM conversation_runs JOIN runs ON number = run WHERE id = ?"
-        outer = self._db.one(view, spec.part_of) if spec.part_of else [None]
-        if not outer:
-            raise RunRefused(f"The conversation of run {spec.part_of} has been deleted.")
-        self._db.execute(
-            "INSERT INTO conversation_runs (run, conversation, is_turn, seen) VALUES (?, ?, ?, ?)",
-            *(number, spec.conversation, int(spec.is_turn), outer[0]),
+        db, members = self._db, "SELECT * FROM conversation_runs JOIN runs ON number = run"
+        view: tuple[int | None, int | None] = None, None
+        if spec.part_of:
+            if not (outer := db.one(f"{members} WHERE id = ?", spec.part_of)):
+                raise RunRefused(f"The conversation of run {spec.part_of} has been deleted.")
+            # One for another user sees nothing, and is still deleted with the conversation.
+            may_read = spec.may_read_history_of(self._spec(outer))
+            view = (outer["seen"], outer["horizon"]) if may_read else (0, None)
+        else:
+            newest = f"{members} WHERE conversation = ? AND is_turn = 1 ORDER BY run DESC LIMIT 1"
+            last = db.one(newest, spec.conversation)
+            if last and not spec.may_read_history_of(self._spec(last)):
+                raise RunRefused(
+                    f"The conversation {spec.conversation!r} belongs to other deps. Give the same "
+                    "deps as before, or another id. If a field may change between turns, declare "
+                    "it in the deps' dataclass with field(compare=False)."
+                )
+        db.execute(
+            "INSERT INTO conversation_runs (run, conversation, is_turn, seen, horizon) "
+            "VALUES (?, ?, ?, ?, ?)",
+            *(number, spec.conversation, int(spec.is_turn), *view),
         )
 
     def _tally(self, lease: Lease) -> Tally:

@@ -27,6 +27,8 @@ CREATE TABLE conversation_runs (
     is_turn      INTEGER NOT NULL,
     -- The position of the last message that it sees. NULL until it has begun.
     seen         INTEGER,
+    -- The position of the store's last event at that moment. It knows of no later effect.
+    horizon      INTEGER,
     -- The run's checksum when its journal was last read into `messages`.
     logged       INTEGER NOT NULL DEFAULT 0
 );
