@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
-from faults.shapes import FUNCTIONS, MODIFIERS, Node
+from faults.shapes import FUNCTIONS, MODIFIERS, Node, build
 
 
 @dataclass(frozen=True)
@@ -77,5 +77,9 @@ def draw_change(shape: Node, free_id: int, chance: Random, names: list[str]) -> 
     name = chance.choice([name for name in names if places[name]])
     edit, (node, around) = EDITS[name], chance.choice(places[name])
     is_hidden = any(each.kind in (*FUNCTIONS, "loop") for each in (*around, node))
-    changed = shape.replacing(node, edit.make(node, free_id, chance))
-    return Change(name, changed, edit.keeps_steps, edit.is_seen_in_functions or not is_hidden)
+    new = edit.make(node, free_id, chance)
+    # A pipeline's stages join those around it, unless a modifier holds them together.
+    is_a_stage = bool(around) and around[-1].kind in ("pipeline", "retry", "dag")
+    regroups = is_a_stage and [build(each).kind for each in (node, new)].count("pipeline") == 1
+    is_visible = edit.is_seen_in_functions or not is_hidden
+    return Change(name, shape.replacing(node, new), edit.keeps_steps and not regroups, is_visible)

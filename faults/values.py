@@ -8,7 +8,7 @@ from decimal import Decimal
 from enum import Enum, IntEnum
 from fractions import Fraction
 from ipaddress import IPv4Address
-from pathlib import PurePosixPath
+from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -92,7 +92,7 @@ class Sample(NamedTuple):
 _HASHABLE = [
     *(None, True, 0, 2**70, -0.0, 1.0, 5e-324, math.inf, Decimal("1.10"), Fraction(1, 3)),
     *("", "1", "null", "a\0b", "合同 \U0001f600\r\n", "see stretto.Failed", "long " * 200),
-    *('{"stretto.exact":{},"value":1}', b"bytes", UUID(int=7), PurePosixPath("a/b")),
+    *('{"stretto.exact":{},"value":1}', b"bytes", UUID(int=7), Path("a/b")),
     *(date(2026, 1, 1), time(1, 2, 3, 4), timedelta(days=-1, microseconds=1)),
     datetime(2026, 1, 1, 12, tzinfo=UTC),
     datetime(2026, 1, 1, 12, tzinfo=timezone(timedelta(hours=5, minutes=45))),
