@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from random import Random
 
 import stretto.store.sqlite
 from faults import clock, streams
@@ -253,6 +254,21 @@ class Outage(Fault):
         if number < self.call or (self.calls and number >= self.call + self.calls):
             return None
         return MODES[self.mode](_unmarked(reply).body)
+
+
+@dataclass(frozen=True)
+class BadReplies(Fault):
+    """Most calls' first tries go wrong, each in a way that Stretto must ride out."""
+
+    seed: float
+
+    def spoil(self, calls: list[Call], reply: Response) -> Response | None:
+        *earlier, call = calls
+        chance = Random(f"{self.seed} {call.mark}")
+        is_first = call.kind == "model" and all(each.mark != call.mark for each in earlier)
+        if not is_first or chance.random() < 0.3:
+            return None
+        return MODES[chance.choice(sorted(MODES.keys() - FINAL))](_unmarked(reply).body)
 
 
 def _content(body: dict) -> str:

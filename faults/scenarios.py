@@ -12,6 +12,7 @@ from faults.audit import (
     Reference,
     Violation,
     audit,
+    judge_approvals,
     judge_approved_effects,
     judge_budget,
     judge_calls,
@@ -32,6 +33,7 @@ from faults.flows import FLOWS
 from faults.injection import (
     FINAL,
     MODES,
+    BadReplies,
     BrokenStream,
     ClockJump,
     Fault,
@@ -201,6 +203,27 @@ def turned_dry(trial: Trial, reference: Reference, chance: Random) -> Outcome:
     return kills(trial, reference, chance)
 
 
+def reused(trial: Trial, reference: Reference, chance: Random) -> Outcome:
+    """A run is killed, and a new one takes its place. That asks and reads again, as it may."""
+    trial.person, command = Person(chance.random()), trial.first_command
+    earlier = ["earlier" if word == RUN else word for word in command]
+    trial.run(earlier, KillAfterCall(chance.randint(1, 3), 0.01 * chance.random(), "effects"))
+    trial.first_command = (*command, "--reuse", "earlier")
+    trial.run(trial.first_command, KillInCall(1))
+    disturb(trial, lambda: [draw_kill(trial, reference.calls, chance)], by_resume=lambda: False)
+    if trial.last.exit.was_killed:
+        trial.advance(by_resume=False)
+    _finish(trial, chance)
+    happened = [call for call in trial.calls if call.kind == "effect"]
+    violations = [
+        *judge_exits(trial.attempts),
+        *judge_result(trial.last, reference),
+        *judge_calls(trial.attempts, happened, reference),
+        *judge_approvals(trial.calls),
+    ]
+    return outcome_of(trial, violations, Counter())
+
+
 # Changed code
 
 
@@ -248,7 +271,8 @@ def budgets(
         return ()
 
     def draw() -> list[Fault]:
-        lost = Outage("cuts off the connection", chance.randint(1, 4), 1)
+        mode = chance.choice(["cuts off the connection"] * 4 + ["hangs"])
+        lost = Outage(mode, chance.randint(1, 4), 1)
         return [draw_kill(trial, reference.calls // 2, chance), *[lost] * (chance.random() < 0.3)]
 
     first = chance.randint(1, max(reference.calls // 2, 1))
@@ -367,6 +391,13 @@ def outage(
     return _conclude(trial, reference, struck=struck, harmless=not (for_good or mode in FINAL))
 
 
+def bad_replies(trial: Trial, reference: Reference, chance: Random) -> Outcome:
+    trial.advance(BadReplies(chance.random()), draw_kill(trial, 6 * reference.calls, chance))
+    if trial.last.exit.was_killed:
+        trial.advance(BadReplies(chance.random()))
+    return outcome_of(trial, audit(trial, reference), _spoiled(trial, "bad replies"))
+
+
 def damaged_store(trial: Trial, reference: Reference, chance: Random, *, damage: str) -> Outcome:
     """The damage must be reported and left as it is, or else cost nothing."""
     calls, needs_log = len(reference.first_calls), DAMAGE[damage].needs_log
@@ -455,16 +486,16 @@ _GENTLE_EDITS = [name for name, edit in EDITS.items() if edit.keeps_steps]
 _WITH_A_BUILD = (*Kind.subjects, *Kind.subjects, "build")
 
 KINDS = {
-    "kill": Kind(220, [kills], _WITH_A_BUILD),
-    "tools": Kind(50, [partial(kills, among="tool loops")], ["review"] * 3 + ["build"]),
+    "kill": Kind(160, [kills], _WITH_A_BUILD),
+    "tools": Kind(40, [partial(kills, among="tool loops")], ["review"] * 3 + ["build"]),
     "effects": Kind(
-        160,
-        [effects, effects, dry_run, effects, effects, turned_dry, effects, effects],
+        140,
+        [effects, effects, dry_run, effects, reused, effects, turned_dry, effects, effects],
         _flows("agent effect effect order teller teller question", NESTED_RUNS, size=5),
     ),
-    "values": Kind(100, [kills], _flows("value value value value agent", NESTED_RUNS)),
+    "values": Kind(80, [kills], _flows("value value value value agent", NESTED_RUNS)),
     "change": Kind(
-        130,
+        120,
         [partial(changes, edits=edits) for edits in (list(EDITS), list(EDITS), _GENTLE_EDITS)],
         _flows("agent agent code code effect effect order teller question shaky", MODIFIERS),
     ),
@@ -475,13 +506,14 @@ KINDS = {
             for of_a_part in (False, False, True)
             for unit in ("tokens", "calls", "cost")
         ],
-        _flows("agent " * 12 + "question", NESTED_RUNS, ["each"] * 2, size=10),
+        _flows("agent " * 12 + "scribe question", NESTED_RUNS, ["each"] * 2, size=10),
     ),
     "window": Kind(40, [windows], _flows("reader reader agent", size=2)),
     "stream": Kind(
         60, [streams], _flows("agent agent agent scribe", NESTED_RUNS, size=6, make=watched)
     ),
     "conversation": Kind(70, [conversations], lambda chance: support_desk(str(chance.random()))),
+    "replies": Kind(120, [bad_replies], _flows("agent agent scribe effect", NESTED_RUNS, size=8)),
     "server": Kind(40, [partial(outage, mode=m, for_good=g) for m in MODES for g in (False, True)]),
     "disk": Kind(12, [partial(full_disk, largest=n) for n in (0, 100_000, 600_000)], _WITH_A_BUILD),
     "scratch": Kind(1, [full_scratch], ["build"]),

@@ -24,8 +24,9 @@ def _remember_parsed_commands() -> None:
 
 def _shorten_waits() -> None:
     from stretto.core import scope
-    from stretto.models import endpoint
+    from stretto.models import discovery, endpoint
 
+    discovery._ask_server = lambda _: {}  # The trials' servers say nothing of themselves.
     endpoint.FIRST_BACKOFF = 0.002
     scope.UNSEEN_WORK_SECONDS[scope.Activity.ASKING] = 0.1
 
@@ -49,6 +50,7 @@ def _warm_up() -> None:
             Command((command, "--help"), Path(scratch), {}).perform()
     # Python takes a file of the same size that was written in the same second for unchanged.
     sys.dont_write_bytecode = True
+    gc.set_threshold(50_000)  # As the `stretto` command does.
     gc.freeze()  # Else each child's first collection would copy every page.
 
 

@@ -21,7 +21,7 @@ def campaign(tmp_path_factory):
     ("kind", "trials"),
     [
         *[(kind, [0]) for kind in ("effects", "values", "change", "budget", "stream")],
-        *[(kind, [0]) for kind in ("window", "conversation")],
+        *[(kind, [0]) for kind in ("window", "conversation", "replies")],
         *[(kind, [0, 1]) for kind in ("kill", "disk", "lock", "clock")],
         ("server", [5, 9, 18]),
         ("damage", [3, 7]),
@@ -38,11 +38,11 @@ def test_many_runs_leave_a_process_no_larger(campaign):
     assert campaign.soak(200).failure == ""
 
 
-def test_the_total_is_shared_out_and_at_least_a_third_of_it_can_only_be_kills():
+def test_the_total_is_shared_out_and_each_kind_gets_some():
     quotas = quotas_of(10_000, [SOAK, *KINDS])
 
     assert quotas.pop(SOAK) == sum(quotas.values()) == 10_000
-    assert quotas["kill"] + quotas["tools"] + quotas["values"] > 10_000 / 3
+    assert all(quotas_of(1, list(KINDS)).values())
 
 
 def test_a_campaign_goes_on_from_its_log_and_keeps_what_it_found(tmp_path, capsys):
