@@ -164,6 +164,13 @@ async def test_text_comes_from_a_nested_run_and_goes_with_the_step_that_failed(
     assert (events[-1].kind, events[-1].step) == ("ended", function.__name__)
 
 
+async def test_a_long_reply_does_not_wake_its_reader_for_every_piece(runtime):
+    model = writing(streamed(*["word ", 0] * 10_000))
+    events = await read(await runtime.start(writer, "x", model=model))
+    assert texts_of(events) == {"writer": "word " * 10_000}
+    assert 1000 < len(events) < 5000
+
+
 async def test_a_model_that_calls_tools_in_json_shows_only_its_answer(runtime):
     @tool
     def look() -> str:

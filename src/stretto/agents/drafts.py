@@ -14,6 +14,9 @@ from stretto.agents.tool_calls import ACTION
 from stretto.core.journal import Journal
 from stretto.core.scope import Scope
 
+# A reader compares the whole text, so waking it for each piece of a long one takes quadratic time.
+GROWTH_TO_NOTIFY = 1.001
+
 
 @dataclass(frozen=True)
 class DraftOf:
@@ -31,6 +34,7 @@ class Draft:
         """Where the start of its turn may still wait to be written."""
         self._pieces: list[str] = []
         self._shown = (0, "")
+        self._pieces_notified = 0
 
     @property
     def text(self) -> str:
@@ -42,10 +46,12 @@ class Draft:
     def write(self, text: str) -> None:
         if text:
             self._pieces.append(text)
+        if len(self._pieces) > self._pieces_notified * GROWTH_TO_NOTIFY:
+            self._pieces_notified = len(self._pieces)
             self._drafts.notify(self._runs)
 
     def clear(self) -> None:
-        self._pieces, self._shown = [], (0, "")
+        self._pieces, self._shown, self._pieces_notified = [], (0, ""), 0
         self._drafts.notify(self._runs)
 
 
