@@ -134,6 +134,8 @@ BREAKS = {
     "cut in a chunk": (['data: {"choices": [{"de'], {}),
     "garbled chunk": (["data: {oops\n\n", chunk(finish="stop"), DONE], {}),
     "error": ([{"error": {"message": "busy", "code": 429}}, chunk(finish="stop"), DONE], {}),
+    "closed after an early stop": ([chunk(finish="stop"), chunk(reasoning_content="hm")], {}),
+    "error, then a gateway's stop": ([chunk(finish="error"), chunk(finish="stop"), DONE], {}),
     "error as a reason": ([chunk(finish="error"), DONE], {}),
 }
 
@@ -147,6 +149,31 @@ async def test_a_stream_that_breaks_off_is_taken_back_paid_for_and_asked_for_aga
     assert written(events) == [("text", '{"a": 1}'), ("discarded", '{"a": 1}'), ("text", "Whole")]
     assert result.output == "Whole"
     assert result.usage.input_tokens > 100
+
+
+async def test_a_gateways_closing_chunk_does_not_hide_that_a_reply_was_cut_off(server):
+    cut_off = stream(chunk("Half", "length"), chunk(finish="stop", usage=USAGE), DONE)
+    server.script(cut_off, stream(chunk("Whole", "stop"), DONE))
+    result, events = await watched(server)
+    assert (result.output, texts_of(events)) == ("Whole", {"writer": "Whole"})
+
+
+@pytest.mark.parametrize("marks", [{}, {"index": 0}, {"id": ""}, {"index": 0, "id": ""}])
+async def test_calls_with_no_id_or_index_of_their_own_are_kept_apart(server, marks):
+    pieces = ('{"a": 1,', ' "b": 2}', "", '{"a": 3, "b": 4}')  # Each piece repeats the name.
+    calls = [marks | {"function": {"name": "add", "arguments": each}} for each in pieces]
+    calling = stream(*(chunk(tool_calls=[call]) for call in calls), chunk(finish="stop"), DONE)
+    server.script(calling, completion("Done"))
+    await watched(server, flow=Agent("adder", "Add.", tools=[add]))
+    messages = server.seen[1].body["messages"]
+    assert [each["content"] for each in messages if each["role"] == "tool"] == ["3", "7"]
+
+
+async def test_a_whole_reply_does_not_wait_for_a_stream_that_stays_open(server, monkeypatch):
+    monkeypatch.setattr("stretto.models.chat.USAGE_SECONDS", 0.05)
+    server.script(stream(chunk("Whole", "stop"), server.closing))
+    result, _ = await watched(server, deadline_seconds=20)
+    assert (result.output, len(server.seen)) == ("Whole", 1)
 
 
 @pytest.mark.parametrize(
@@ -245,6 +272,21 @@ async def test_each_providers_own_protocol_streams_and_must_reach_its_end(server
     assert result.output == texts_of(events)["writer"] == "One two"
     assert (written(events)[0], len(server.seen)) == (("text", "One "), 1 + (ending != "whole"))
     assert result.usage.cached_tokens == 64
+
+
+@pytest.mark.parametrize("name", [*PROTOCOLS, "stand-in"])
+async def test_a_stream_that_falls_silent_is_asked_for_again_in_one_piece(
+    server, monkeypatch, name
+):
+    monkeypatch.setattr("stretto.models.chat.STALL_SHARE", 0)
+    monkeypatch.setattr("stretto.models.chat.MIN_STALL_SECONDS", 0.1)
+    start = PROTOCOLS[name](server.closing)[0] if name in PROTOCOLS else [chunk("One ")]
+    silent = stream(*start, server.closing)
+    server.respond = lambda seen: reply_to(seen, "Yes") if len(server.seen) > 1 else silent
+    result, events = await watched(server, name=name, deadline_seconds=20)
+    assert result.output == texts_of(events)["writer"] == "Yes"
+    _, again = server.seen
+    assert not (again.body.get("stream") or "stream" in again.path)
 
 
 @pytest.mark.parametrize("name", [*PROTOCOLS, "stand-in", "openrouter:a/m", "deepseek:m"])

@@ -31,6 +31,7 @@ from stretto.models.protocol import (
     ModelUnavailable,
     Reply,
     Request,
+    Stalled,
     Thought,
     ToolResult,
     estimate_tokens,
@@ -56,6 +57,10 @@ _FROM_A_MISSHAPEN_BODY = (AttributeError, TypeError, LookupError)
 _FROM_THE_LIBRARY = (ai_errors.AgentRunError, ai_errors.UserError, *_FROM_A_MISSHAPEN_BODY)
 # After this many in a row, the server is taken to be one that never says how a stream ended.
 MAX_STREAMS_WITH_NO_END = 2
+# A reply that has begun may be silent for this share of the deadline, and at least this long.
+STALL_SHARE, MIN_STALL_SECONDS = 0.2, 30
+# After the finish reason only the usage is to come, and some gateways never close the stream.
+USAGE_SECONDS = 5
 
 log = logging.getLogger("stretto")
 
@@ -99,6 +104,7 @@ class ChatClient:
             )
             if self._provider.api == "chat":
                 exchange.completion = Completion(live.add, live.think)
+            exchange.patience = partial(self._patience, exchange.completion or live)
             with wire.during(exchange):
                 try:
                     response = await self._send(sent, without, exchange, live)
@@ -140,6 +146,8 @@ class ChatClient:
                 response = await self._stream(messages, how, exchange, live)
             return response or await model_request(self._backend, messages, **how, instrument=False)
         except _FROM_THE_LIBRARY as error:
+            if exchange.has_stalled:
+                raise Stalled(f"{self._model.name} fell silent in mid-reply.").billed() from None
             failure = classify(error, self._model, self._key, request)
             has_begun = exchange.completion.has_begun if exchange.completion else live.has_begun
             raise failure.billed() if has_begun else failure from None
@@ -171,6 +179,13 @@ class ChatClient:
             return None
         exchange.is_streamed = True
         return stream.get()
+
+    def _patience(self, reply: Completion | LiveAnswer) -> float | None:
+        if not reply.has_begun:  # It may be in a queue, or reading a long prompt.
+            return None
+        if isinstance(reply, Completion) and reply.has_ended:
+            return USAGE_SECONDS
+        return max(STALL_SHARE * self._model.profile.deadline_seconds, MIN_STALL_SECONDS)
 
     def _options_of(self, request: Request, without: set[Option]) -> Iterator[Option]:
         settings = settings_for(self._model, self._backend, request)
@@ -274,9 +289,8 @@ class ChatClient:
     def _usable_ending(self, response: ai.ModelResponse, seen: wire.Exchange) -> Ending:
         name, ending = self._model.name, ending_of(response)
         if seen.is_streamed and not finish_reason(response) and ending is not Ending.FILTERED:
-            ending = (
-                Ending.BROKEN
-            )  # Even after whole JSON, or a whole call: more may have followed.
+            # Even after whole JSON, or a whole call: more may have followed.
+            ending = Ending.BROKEN
             self._streams_with_no_end += seen.was_closed
         elif seen.is_streamed:
             self._streams_with_no_end = 0

@@ -3,6 +3,7 @@
 So one reader serves both, with all that it knows of each server's ways.
 """
 
+import json
 from collections.abc import Callable
 from io import StringIO
 from typing import Any
@@ -37,12 +38,13 @@ class Completion:
         _update(self._body, chunk)
         match choices:
             case [dict(choice), *_] if not choice.get("index"):
-                delta = choice.pop("delta", None)
-                if choice.get("finish_reason") in ("", "null"):
-                    del choice["finish_reason"]
+                delta, reason = choice.pop("delta", None), choice.pop("finish_reason", None)
                 _update(self._choice, choice)
                 if isinstance(delta, dict):
                     self._add_delta(delta)
+                # A gateway's closing chunk says `stop`, whatever was said before it.
+                if reason not in (None, "", "null") and not (reason == "stop" and self.has_ended):
+                    self._choice["finish_reason"] = reason
 
     def whole(self) -> Json:
         message = self._choice.get("message") if not self.has_begun else None
@@ -73,20 +75,41 @@ class Completion:
             self._on_thought()
         if isinstance(text := delta.get("content"), str) and text:
             self._on_text(text)
-        self.has_begun |= bool(text or calls or is_thought or delta.get("refusal"))
+        if text or calls or is_thought or delta.get("refusal"):
+            self.has_begun = True
+            if self._choice.get("finish_reason") == "stop":  # Open WebUI says so while it thinks.
+                del self._choice["finish_reason"]
 
     def _add_to_call(self, piece: Json) -> None:
-        """Some servers give no index, and some give every call the same one."""
         index, id = str(piece.pop("index", None)), piece.get("id")
         function = piece.pop("function") if isinstance(piece.get("function"), dict) else None
         piece, function = (piece, function) if function is not None else ({"id": id}, piece)
-        call, name = self._call_at.get(index), function.get("name")
-        is_another = call and name and call["function"].get("name") and id != call.get("id")
-        if call is None or (is_another and (id or index == "None")):
+        if (call := self._call_at.get(index)) is None or _follows(call, id, function):
             self._calls.append(call := {"function": {}})
             self._call_at[index] = call
         _add(call, piece | {"id": call.get("id") or id})
         _add(call["function"], function)
+
+
+def _follows(call: Json, id: object, function: Json) -> bool:
+    """Whether a piece begins the next call. Some servers give every call one index, or no id."""
+    name, earlier = function.get("name"), call["function"]
+    if not (name and earlier.get("name")):
+        return False
+    if id and call.get("id"):
+        return bool(id != call["id"])
+    if name != earlier["name"]:
+        return True
+    return bool(function.get("arguments")) and _is_whole(_finished(earlier.get("arguments")))
+
+
+def _is_whole(arguments: object) -> bool:
+    if not (isinstance(arguments, str) and arguments.rstrip().endswith("}")):
+        return isinstance(arguments, dict)
+    try:
+        return isinstance(json.loads(arguments), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _update(whole: Json, piece: Json) -> None:

@@ -32,6 +32,7 @@ from stretto.models.protocol import (
     RateLimited,
     Reply,
     Request,
+    Stalled,
     StreamingClient,
     TextSink,
 )
@@ -278,6 +279,8 @@ class Endpoint:
             except ModelUnavailable as error:
                 if draft:
                     draft.clear()
+                if isinstance(error, Stalled):  # If the model is only slow, it now has its time.
+                    draft = None
                 limited = isinstance(error, RateLimited)
                 # While others get through, a refusal is a queue and not an outage.
                 progress, successes = self._limiter.successes > successes, self._limiter.successes

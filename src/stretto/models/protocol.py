@@ -205,6 +205,10 @@ class ModelUnavailable(ModelError):
         self.retry_after = retry_after
 
 
+class Stalled(ModelUnavailable):
+    """A stream that had begun fell silent."""
+
+
 class Overloaded(ModelUnavailable):
     """The server has too much work from everyone, which can last for minutes."""
 

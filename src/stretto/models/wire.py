@@ -8,7 +8,7 @@ import json
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -55,6 +55,9 @@ class Exchange:
     respells_limit: bool = False
     completion: Completion | None = None
     """Takes the chunks of a chat completion."""
+    patience: Callable[[], float | None] = lambda: None
+    """For how many seconds its stream may now be silent."""
+    has_stalled: bool = False
     is_streamed: bool = False
     """Whether the reply is, whatever was asked for."""
     was_closed: bool = False
@@ -80,6 +83,29 @@ class HookedClient(httpx2.AsyncClient):
             headers = {"content-type": "application/json"}
             return httpx2.Response(200, headers=headers, content=exchange.body, request=request)
         return await super().send(request, **options)
+
+
+class _WatchedStream(httpx2.AsyncByteStream):
+    """Times out when it is silent. A server's keep-alive lines count, which SDKs do not pass on."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream, exchange: Exchange) -> None:
+        self._stream, self._exchange = stream, exchange
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        pieces = aiter(self._stream)
+        while True:
+            try:
+                async with asyncio.timeout(self._exchange.patience()):
+                    piece = await anext(pieces, None)
+            except TimeoutError:
+                self._exchange.has_stalled = True
+                raise httpx2.ReadTimeout("its stream fell silent") from None
+            if piece is None:
+                return
+            yield piece
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 @contextmanager
@@ -127,8 +153,10 @@ async def _edit_response(response: httpx2.Response) -> None:
     if not (exchange and response.is_success):
         return
     exchange.is_streamed = "event-stream" in response.headers.get("content-type", "").lower()
-    if exchange.is_streamed and not exchange.completion:
-        return
+    if exchange.is_streamed and isinstance(stream, httpx2.AsyncByteStream):
+        response.stream = stream = _WatchedStream(stream, exchange)
+        if not exchange.completion:
+            return
     # Through a copy, because a response keeps the first body that is read from it.
     copy = httpx2.Response(200, headers=response.headers, stream=stream, request=response.request)
     if exchange.is_streamed and exchange.completion:
