@@ -127,6 +127,17 @@ async def test_a_specialists_text_follows_a_handoff_and_goes_if_a_check_rejects_
     assert texts_of(await read(run, seen)) == texts_of(await read(run)) == {"triage/writer": "ok"}
 
 
+async def test_a_tools_output_is_the_text_that_it_gave_the_model(runtime):
+    def look() -> list[int]:
+        """Look."""
+        return [1]
+
+    model = writing(call("look"), "Done.")
+    events = await read(await runtime.start(Agent("writer", "W.", tools=[look]), "x", model=model))
+    outputs = [event.output for event in events if event.kind == "ended"]
+    assert outputs == [model.requests[-1].messages[-1].text, "Done."]
+
+
 async def test_text_comes_from_an_agent_that_is_a_tool(runtime):
     seen, boss = asyncio.Event(), Agent("boss", "Lead.", tools=[Agent("writer", "W.", input=str)])
     script = {"boss": [call("writer", input="x"), "Done."], "writer": [streamed("a", seen, "b")]}

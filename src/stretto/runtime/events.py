@@ -14,6 +14,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from stretto.agents.drafts import Draft, Drafts
+from stretto.agents.tool_calls import TOOL
 from stretto.core import Question, Status, Step, StoreError, UsageError, schema_of
 from stretto.core.journal import AGENT, TURN, RunEnded, RunStarted, StepEnded, StepStarted
 from stretto.core.journal import Event as JournalEvent
@@ -23,7 +24,7 @@ from stretto.store.store import Store
 
 PAGE = 200
 # A pattern's or a modifier's outcome follows from these.
-REPORTED_KINDS = (AGENT, "function", "tool")
+REPORTED_KINDS = (AGENT, "function", TOOL)
 # A check may yet turn down the answer of an agent that has ended, or a resume may run it again.
 MAX_ENDED_TEXTS = 256
 
@@ -323,6 +324,8 @@ class _RunReader:
         return await store.call(store.overview.stored_values, self.id, wanted) if wanted else {}
 
     def _output(self, start: StepStarted, stored: str) -> Any:
+        if start.kind == TOOL:  # The rest of its record is the agent's own affair.
+            return json.loads(shown(stored))["text"]
         with suppress(ValidationError):
             return schema_of((self._gives or {}).get((start.kind, start.name), object)).read(stored)
         return json.loads(shown(stored))
