@@ -297,3 +297,17 @@ def test_a_socks_proxy_is_used(server, model, monkeypatch):
         sent(server, model("deepseek:deepseek-flash"))
         proxy.shutdown()
     assert relayed == [server.server_port]
+
+
+@pytest.mark.parametrize("name", ["stand-in", OPENROUTER])
+def test_a_chat_request_is_the_one_that_the_sdk_itself_would_send(server, monkeypatch, name):
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "not for this server")
+    server.respond = lambda seen: reply_to(seen, '{"total": 1}')
+    options = {"headers": {"X-Team": "a"}, "settings": {"seed": 1, "top_k": 2}}
+    model = Model(name, base_url=server.url, api_key=KEY, **options)
+    agent = Agent("adder", "Add.", tools=[add], output=Total)
+    ours = stretto.run(agent, "一", model=model)
+    monkeypatch.delattr("stretto.models.completions.LeanCompletions.create")
+    theirs = stretto.run(agent, "一", model=model)
+    first, second = server.seen
+    assert (first, ours.output, ours.usage) == (second, theirs.output, theirs.usage)

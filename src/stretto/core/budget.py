@@ -210,7 +210,8 @@ class Meter:
     def _count(self, amount: Usage, sign: int) -> None:
         self._unpriced += sign * (amount.cost is None)
         self._reserved += Usage(sign, sign * amount.tokens, cost=sign * (amount.cost or 0))
-        if self._reserved.tokens == 0:  # Or a rounding error could hold a call up for ever.
+        # Or a rounding error could hold a call up for ever.
+        if self._reserved.cost and not self._reserved.tokens:
             self._reserved = replace(self._reserved, cost=0.0)
 
     def _next_change(self) -> asyncio.Future[None]:

@@ -175,6 +175,8 @@ def _openai(model: Model, url: str, key: str, http: httpx2.AsyncClient) -> Backe
     from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
+    from stretto.models.completions import LeanCompletions
+
     name, provider = model.own_name or model.name, model.provider
     if provider.name == "azure" and not url.rstrip("/").endswith("/v1"):
         url = f"{url.rstrip('/').removesuffix('/openai')}/openai/v1"
@@ -193,6 +195,7 @@ def _openai(model: Model, url: str, key: str, http: httpx2.AsyncClient) -> Backe
         profile["supports_json_schema_output"] = True
     if provider.api == "responses":
         return OpenAIResponsesModel(name, provider=service, profile=profile)
+    cast(Any, sdk.chat).completions = LeanCompletions(sdk)
     kinds = {"deepseek": DeepSeekChatModel, "openrouter": OpenRouterModel}
     return kinds.get(provider.name, OpenAIChatModel)(name, provider=service, profile=profile)
 

@@ -140,8 +140,8 @@ class Bill:
         self._is_sent = True
 
     def charge_reply(self, reply: Reply) -> None:
-        usage = Usage(1, reply.input_tokens, reply.output_tokens, reply.cost)
-        self.charge(replace(usage, cached_tokens=reply.cached_tokens), reply)
+        tokens = reply.input_tokens, reply.output_tokens
+        self.charge(Usage(1, *tokens, reply.cost, cached_tokens=reply.cached_tokens), reply)
 
     def charge_abandoned_try(self) -> None:
         self.charge(self._likely())
@@ -226,9 +226,9 @@ class Endpoint:
         try:
             self._refuse_if_unusable(scope)
             async with billing(scope, self.estimator, request) as bill:
-                with scope.queued():
-                    client = await self._connect()
-                    if scope.run.mode.shadow_of and not self._limiter.has_room_to_spare:
+                client = await self._connect(scope)
+                if scope.run.mode.shadow_of and not self._limiter.has_room_to_spare:
+                    with scope.queued():
                         await self._unused.wait()
                 return await self._complete_with_retries(client, request, bill, scope, draft)
         except ModelUnusable as error:
@@ -260,12 +260,14 @@ class Endpoint:
         if reason := self._unusable.get(scope.run):
             raise ModelUnusable(reason)
 
-    async def _connect(self) -> Client:
+    async def _connect(self, scope: Scope) -> Client:
         task = self._connecting
         if task is None or (task.done() and task.exception()):
             task = self._connecting = asyncio.create_task(self._source.connect())
-        # Shielded, because other steps wait for the same download.
-        return await asyncio.shield(task)
+        if not task.done():
+            with scope.queued():  # Shielded, because other steps wait for the same download.
+                await asyncio.shield(task)
+        return task.result()
 
     async def _complete_with_retries(
         self, client: Client, request: Request, bill: Bill, scope: Scope, draft: TextSink | None
