@@ -102,6 +102,7 @@ def everything_under(folder):
 
 @both_protocols
 async def test_headers_are_sent_and_kept_nowhere(folder, caplog, has_sessions):
+    caplog.set_level(logging.INFO, "httpx2")
     caplog.set_level(logging.DEBUG, "stretto")
     model = scripted([call("echo"), call("echo", fails=True), call("save", text="猫")], "done")
     runtime = Runtime(model=model, store=folder / "runs.db")
@@ -111,7 +112,7 @@ async def test_headers_are_sent_and_kept_nowhere(folder, caplog, has_sessions):
     assert (told[0], told[2], notes.saved) == ("you sent [key]", "saved", ["猫"])
     assert "[key] has expired" in told[1] and "[key] has expired" in result.problems[0].reason
     assert b"you sent" in everything_under(folder) and KEY.encode() not in everything_under(folder)
-    ours = [record.getMessage() for record in caplog.records if record.name.startswith("stretto")]
+    ours = [r.getMessage() for r in caplog.records if r.name.startswith(("stretto", "httpx2"))]
     assert KEY not in f"{ours} {McpServer(url=notes.url, headers=HEADERS)!r}"
 
 

@@ -417,8 +417,16 @@ class _HttpConnection(_Connection):
             max_sse_event_size=MAX_EVENT_BYTES,
             keep_open_on_network_error=True,
         )
-        async with http, transport as streams:
-            yield streams
+        logging.getLogger("httpx2").addFilter(self._holds_no_secret)
+        try:
+            async with http, transport as streams:
+                yield streams
+        finally:
+            logging.getLogger("httpx2").removeFilter(self._holds_no_secret)
+
+    def _holds_no_secret(self, record: logging.LogRecord) -> bool:
+        """The client logs each request's whole url, at the level that most services keep."""
+        return self._without_secrets(message := record.getMessage()) == message
 
     async def _note_status(self, response: httpx2.Response) -> None:
         """The SDK's errors leave it out."""
