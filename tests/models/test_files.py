@@ -304,6 +304,13 @@ def test_a_phones_photo_is_sent_small_and_upright(server, model, kind, size, sho
     assert sent.getpixel((sent.width - 9, 9)) == pytest.approx((255, 0, 0), abs=20)
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_the_place_where_a_photo_was_taken_is_not_sent(server, model, kind):
+    (exif := Image.Exif())[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitudeRef: "N"}
+    Image.new("RGB", (8, 8)).save(saved := io.BytesIO(), kind, exif=exif)
+    assert not Image.open(io.BytesIO(picture_sent(server, model, File(saved.getvalue())))).getexif()
+
+
 def test_a_long_transparent_picture_is_sent_on_white(server, model):
     Image.new("RGBA", (20, 10_000)).save(saved := io.BytesIO(), "PNG")
     sent = Image.open(io.BytesIO(picture_sent(server, model, File(saved.getvalue()))))

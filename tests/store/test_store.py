@@ -59,7 +59,7 @@ def test_a_format_that_was_never_released_is_refused_untouched(store):
     stretto.run(echo, 1)
     sql(store, "PRAGMA user_version = 6")
     before = store.read_bytes()
-    with pytest.raises(StoreError, match=r"format 6.*no release.*Stretto 0\.1\.0"):
+    with pytest.raises(StoreError, match=r"format 6.*first release.*Stretto 0\.1\.0"):
         stretto.run(echo, 1)
     assert store.read_bytes() == before
 

@@ -226,3 +226,8 @@ def test_a_broken_log_fails_no_run_and_loses_no_span(spans, records, monkeypatch
     monkeypatch.setattr(logging.getLogger("stretto.events"), "filters", [broken])
     assert forecast().output == "Secret reply."
     assert len(spans()) == 5
+
+
+def test_a_turns_spans_name_its_conversation(spans):
+    stretto.run(WRITER, "Hi.", model=ScriptedModel({"writer": ["Hello."]}), conversation="chat")
+    assert {span.attributes["gen_ai.conversation.id"] for span in spans()} == {"chat"}

@@ -55,8 +55,11 @@ def _converted(file: File) -> File | None:
     if math.prod(picture.size) > MAX_DECODED_PIXELS or picture.mode.startswith("I"):
         return None
     is_small = len(file.data) <= MAX_BYTES and max(width, height) <= MAX_SIDE
-    is_upright = picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
-    if is_small and is_upright and file.media_type in USUAL_TYPES:
+    tags = picture.getexif()
+    is_upright = tags.get(ExifTags.Base.Orientation, 1) == 1
+    # A provider is not to learn where a customer lives.
+    is_located = ExifTags.IFD.GPSInfo in tags or b"GPS" in picture.info.get("xmp", b"")
+    if is_small and is_upright and not is_located and file.media_type in USUAL_TYPES:
         return None
     picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     picture = ImageOps.exif_transpose(picture.resize(size, Image.Resampling.LANCZOS))

@@ -260,7 +260,7 @@ def pending_migrations(version: int, place: str) -> dict[int, str]:
         )
     if 0 < version < min(scripts):
         raise StoreError(
-            f"The store {place} has format {version}, which no release of Stretto wrote. Open it "
+            f"The store {place} has format {version}, from before the first release. Open it "
             "once with Stretto 0.1.0, which migrates it, or name another store."
         )
     return {number: script for number, script in scripts.items() if number > version}

@@ -90,7 +90,8 @@ def _ns(seconds: float) -> int:
 def _start_attributes(work: Work) -> tuple[str, SpanKind, Attributes]:
     """A span's name and kind, and the attributes that a sampler may go by."""
     run, start = work.run, work.start
-    attributes: Attributes = {"stretto.run.id": run.id, "gen_ai.conversation.id": run.id}
+    conversation = run.spec.conversation or run.id
+    attributes: Attributes = {"stretto.run.id": run.id, "gen_ai.conversation.id": conversation}
     if start is None:
         attributes |= {
             OPERATION: "invoke_workflow",
