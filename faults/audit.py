@@ -69,7 +69,7 @@ class Reference:
         """It is worked out, and not run."""
         runs, tries = shapes.runs_of(shape), shapes.tries_of(shape)
         leaves = [node for node, _ in shape.walk() if not node.parts]
-        names = "agent", "teller", "scribe", "reader", "question", "fetch"
+        names = "agent", "teller", "scribe", "reader", "question", "fetch", "stock"
         return cls(
             {"status": "ok", "exit code": 0, "output": shapes.output_of(shape, TOPIC)},
             sum(runs[node.id] * _CALLS_OF_A_LEAF.get(node.kind, 1) for node in leaves),
@@ -298,12 +298,16 @@ def judge_windows(calls: Sequence[Call], tokens: int) -> Iterator[Violation]:
 
 def judge_readers(trial: Trial) -> Iterator[Violation]:
     """Each ends with the replies that the server sent whole, which are the journaled ones."""
-    written = {call.text for call in trial.calls if call.text and not call.is_spoiled}
+    usual = Reference.of_shape(trial.subject.shape).usual
+    whole = (call for call in trial.calls if call.text and not call.is_spoiled)
+    most = Counter({call.text: usual[call.name] for call in whole})
     for attempt in (each for each in trial.attempts if each.status == "ok"):
         for reader, calls in attempt.report["readers"].items():
-            for text in written ^ {call["text"] for call in calls}:
-                how = "lacks" if text in written else "has"
-                yield Violation(Count.ALTERED, f"the {reader} reader {how} {text!r}")
+            read = Counter(call["text"] for call in calls)
+            for text in [*(read - most), *(most.keys() - read.keys())]:
+                yield Violation(
+                    Count.ALTERED, f"the {reader} reader has {text!r} {read[text]} times"
+                )
             for call in calls:
                 if not call["text"].endswith(call["output"] or "an output"):
                     yield Violation(Count.ALTERED, f"the {reader} reader has {call}")

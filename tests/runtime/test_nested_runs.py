@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,27 @@ def test_no_order_of_retries_and_resumes_repeats_its_effect(model):
     statuses = [stretto.run(flow, ITEMS, id="r").status for _ in range(3)]
 
     assert (statuses, paid) == (["failed", "failed", "ok"], [ITEMS])
+
+
+@pytest.mark.parametrize("stop", ["question", "degraded", "failure"])
+async def test_readers_get_its_text_once_when_it_is_resumed(model, stop):
+    inner, flaky = nesting(each(WORKER), model).function, Probe("flaky", failures=1).step
+    after = {"question": stretto.person("Go on?"), "degraded": flaky.optional(), "failure": flaky}
+
+    @step
+    async def outer(value: list[str]) -> object:
+        return await after[stop](await inner(value))
+
+    async def texts_of(run):
+        texts = defaultdict(str)
+        async for event in run.events():
+            if event.kind in ("text", "discarded"):
+                texts[event.key] = texts[event.key] + event.text if event.kind == "text" else ""
+        return sorted(texts.values())
+
+    async with stretto.Runtime() as runtime:
+        for question in (await runtime.run(outer, ITEMS, id="r")).questions:
+            await runtime.answer("r", question.id, "yes")
+        run = await runtime.reopen(outer, "r")
+
+        assert [await texts_of(run), await texts_of(run)] == [ITEMS, ITEMS]

@@ -6,9 +6,9 @@ reader, and readers end with the same text whenever they began.
 """
 
 import json
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -185,10 +185,12 @@ class _RunReader:
         self._unread: dict[str, list[NestedRun]] = {}
         self._nested: dict[str, list[_RunReader]] = {}
         """Both by the key of the step that started them."""
+        self._read_whole: set[str] = set()
+        """The ids of the nested runs whose readers are done with. A resume may go on with one."""
         self._running: set[str] = set()
         self._is_at_rest = False
         self._may_be_known = False
-        """Whether the reader may have had text of its nested runs, over an earlier connection."""
+        """Whether the reader may have had text of a nested run already, as after a reconnect."""
 
     def family(self) -> Iterator["_RunReader"]:
         yield self
@@ -205,6 +207,8 @@ class _RunReader:
             values = await self._values_in(page)
             await self._find_nested()
             for position, _, event in page:
+                if isinstance(event, StepStarted):
+                    self._running.add(event.key)
                 if isinstance(event, StepStarted | StepEnded):
                     async for nested in self._read_nested(event.key, event.at):
                         yield nested
@@ -244,7 +248,8 @@ class _RunReader:
         """An entry follows the text that it ends, so whoever has an entry has that too."""
         match event := entry.event:
             case StepStarted():
-                yield from self._take_back_nested(event.key)
+                # A run is noted at once, and may be found before the start of its step.
+                yield from self._take_back_nested(event.key, lambda run: run._since < event.at)
                 yield entry
                 yield from self._start(event)
             case StepEnded():
@@ -260,11 +265,13 @@ class _RunReader:
                 yield entry
 
     def _start(self, start: StepStarted) -> Iterator[Event]:
-        self._running.add(start.key)
         if start.kind in REPORTED_KINDS:
             yield Event("started", self._prefix + start.title, key=start.key)
         if start.kind == AGENT:
-            self._text_of(start)
+            is_new = start.key not in self._texts and start.key not in self._ended
+            text = self._text_of(start)
+            if is_new and self._may_be_known and self._prefix:
+                yield from text.discard(even_if_empty=True)
         elif start.kind == TURN and (agent := self._started.get(start.parent)):
             text = self.turns[start.key] = self._text_of(agent)
             text.begin_turn(start.key)
@@ -272,13 +279,13 @@ class _RunReader:
 
     def _end(self, end: StepEnded, value: str | None) -> Iterator[Event]:
         start = self._started[end.key]
-        self._running.discard(end.key)
         if text := self.turns.pop(end.key, None):
             if value:
                 text.end_turn(end.key, json.loads(value))
             yield from text.update()
         if end.status is Status.WAITING:
             return
+        self._running.discard(end.key)
         if end.status in _LOST:
             yield from self._take_back_nested(end.key)
         if end.rejected:  # A check has turned down all that was done inside it.
@@ -305,9 +312,14 @@ class _RunReader:
         self._texts[agent.key] = text
         return text
 
-    def _take_back_nested(self, key: str) -> Iterator[Event]:
+    def _take_back_nested(
+        self, key: str, which: Callable[["_RunReader"], bool] = lambda _: True
+    ) -> Iterator[Event]:
         """The text of the runs that a step started, when it fails or starts again."""
-        for nested in self._nested.pop(key, ()):
+        readers = self._nested.pop(key, [])
+        if kept := [each for each in readers if not which(each)]:
+            self._nested[key] = kept
+        for nested in filter(which, readers):
             for run in nested.family():
                 for text in (*run._ended.values(), *run._texts.values()):
                     yield from text.discard()
@@ -342,7 +354,10 @@ class _RunReader:
         while unread and (before is None or unread[0].at < before):
             prefix = f"{self._prefix}{self._started[key].title}/"
             run = unread.pop(0)
+            for event in self._take_back_nested(key, lambda same: same.id == run.id):  # noqa: B023
+                yield event
             reader = _RunReader(self._store, run.id, prefix, self._gives, run.at)
+            reader._may_be_known = self._may_be_known or run.id in self._read_whole
             self._nested.setdefault(key, []).append(reader)
         if unread:
             self._unread[key] = unread
@@ -352,8 +367,5 @@ class _RunReader:
                 async for item in reader.read():
                     if isinstance(item, Event):
                         yield item
-                        is_agent = item.kind == "started" and item.key in reader._texts
-                        if self._may_be_known and is_agent:
-                            yield replace(item, kind="discarded")
         if readers and key not in self._running and all(each._is_at_rest for each in readers):
-            del self._nested[key]
+            self._read_whole.update(each.id for each in self._nested.pop(key))
