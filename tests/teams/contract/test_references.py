@@ -24,3 +24,12 @@ def test_the_parties_to_choose_from_are_those_that_act():
         "\n\n2. The Buyer shall pay. The Receiving Party shall keep it secret."
     )
     assert likely_parties(document_from_text(text)) == ["NTC", "Buyer"]
+
+
+def test_the_parties_that_the_opening_introduces_come_before_others_that_act():
+    text = (
+        'This is between Acme Ltd (the “Maker”) and Bolt Inc. ("Buyer"), for pumps ("Goods").'
+        "\n\n1. The Maker shall deliver. The Carrier shall load. The Carrier may rest."
+        "\n\n2. The Buyer shall pay. The Goods shall be new."
+    )
+    assert likely_parties(document_from_text(text)) == ["Maker", "Buyer"]

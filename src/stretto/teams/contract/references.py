@@ -43,6 +43,8 @@ _DEED = (
 )
 _EITHER_SIDE = re.compile(r"\w+(?:ing|ed) Party|Both Parties|Discloser|.?[双雙]方", re.IGNORECASE)
 _SHARE_OF_A_PARTY = 0.15
+_OPENING = 2500
+_BRACKETED = re.compile(r"[\"“]([A-Z][^\"“”\n]{1,30}?)[,.]?[\"”](?=[^()\n]{0,100}\))")
 
 _MAX_RELATED = 12
 _LEAD_IN = 300
@@ -135,11 +137,16 @@ def likely_parties(document: Document) -> list[str]:
     """Those that a user may well be, as the clauses spell them. The most active comes first."""
     text = "\n".join(clause.text for clause in document.clauses)
     deeds: Counter[str] = Counter()
-    for actor in _actors(text):
+    introduced = _introduced(text)
+    for actor in dict.fromkeys([*_actors(text), *introduced]):
         found = Counter(re.findall(f"({_mention(actor).pattern}){_DEED}", text, re.IGNORECASE))
         if found:
             deeds[found.most_common(1)[0][0]] = found.total()
     own = [name for name in deeds if not _EITHER_SIDE.fullmatch(name)] or list(deeds)
+    named = {name.casefold() for name in introduced}
+    if len(known := [name for name in own if name.casefold() in named]) > 1:
+        own = known
+    own.sort(key=deeds.__getitem__, reverse=True)
     least = max((deeds[name] for name in own), default=0) * _SHARE_OF_A_PARTY
     return [*own[:2], *(name for name in own[2:] if deeds[name] >= least)]
 
@@ -208,9 +215,19 @@ def _actors(text: str) -> list[str]:
     """Those that most often shall do, may do or own something. "This Agreement" is nobody."""
     found = (_DETERMINER.sub("", english or chinese) for english, chinese in _ACTOR.findall(text))
     counts = Counter(name.title() if name.isupper() else name for name in found)
-    things = _NOBODY | {name.casefold() for name in _THING.findall(text)}
+    things = _things(text)
     ranked = (name for name, _ in counts.most_common() if name.casefold() not in things)
     return list(islice(ranked, _LIKELY_PARTIES))
+
+
+def _introduced(text: str) -> list[str]:
+    """What the opening defines in brackets, as `Acme Ltd ("Supplier")` does."""
+    names, things = _BRACKETED.findall(text, 0, _OPENING), _things(text)
+    return [name for name in names if name.casefold() not in things]
+
+
+def _things(text: str) -> frozenset[str]:
+    return _NOBODY | {name.casefold() for name in _THING.findall(text)}
 
 
 def _roles(text: str, name: str, actors: list[str]) -> list[str]:
