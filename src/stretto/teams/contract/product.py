@@ -387,7 +387,7 @@ class ContractTeam(Team):
         if report.party is None:
             yield gettext(
                 language,
-                "You named no side (--party), so the redline may favour theirs. Read it first.",
+                "You named no side, so the redline may favour theirs. Read it first.",
             )
         if document.format == "docx" and {"comment", "hidden"} & {c.kind for c in document.caveats}:
             yield gettext(

@@ -174,7 +174,7 @@ def basis(report: Report) -> str:
     else:
         side = gettext(
             language,
-            "Risk is judged for whichever side bears it. Name yours (--party) to judge it for you.",
+            "Risk is judged for whichever side bears it. Name your party to judge it for you.",
         )
     playbook = with_aside(language, report.playbook, _side(report.side, language))
     said = [side, gettext(language, "Playbook: {name}.", name=playbook)]
@@ -528,7 +528,7 @@ def _shortfalls(report: Report) -> dict[tuple[str, str], list[list[str]]]:
         if entry.state != "failed":
             return entry.state, entry.reason or ""
         if entry.reason not in told:
-            return entry.state, gettext(report.language, "various; --format json has each")
+            return entry.state, gettext(report.language, "various; the JSON report has each")
         return entry.state, entry.reason or gettext(report.language, "unknown")
 
     runs = defaultdict(list)
@@ -544,9 +544,7 @@ def _shortfall(state: str, reason: str, runs: Sequence[Sequence[str]], language:
         "reviewed": N_(
             "Of those, only the parts that a search matched were checked in {clauses}: {which}."
         ),
-        "screened": N_(
-            "A search set aside {clauses}: {which}. To have the model read all, add --thorough."
-        ),
+        "screened": N_("A search set aside {clauses}: {which}. A thorough review reads them all."),
         "failed": N_("{clauses} could not be reviewed: {which}. Cause: {reason}."),
     }[state]
     left = sum(map(len, runs[MAX_RANGES_SHOWN:]))

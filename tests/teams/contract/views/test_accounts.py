@@ -18,7 +18,7 @@ def lines(report):
 def test_every_clause_and_page_is_accounted_for():
     assert lines(full_report()) == [
         "The review covered 4 clauses.",
-        "A search set aside 2 clauses: 5–6. To have the model read all, add --thorough.",
+        "A search set aside 2 clauses: 5–6. A thorough review reads them all.",
         "1 clause could not be reviewed: 7. Cause: no reply.",
         "1 heading had no text to review.",
         "Not read: scanned text on pages 4–6, 9.",
