@@ -210,6 +210,12 @@ class Service:
         team = self._team_for(record)
         if record.status is Status.RUNNING:
             raise _running_already(run_id)
+        for name, most in self.ceilings(record).items():
+            if (asked := (limits or {}).get(name, most)) is None or asked > most:
+                raise UsageError(
+                    f"On this server, this resume can raise the limit on {name} to {most:.12g} "
+                    "at most."
+                )
         if ending := self._watchers.get(run_id):
             await asyncio.wait([ending], timeout=ENDING_SECONDS)
         self._require_room()
@@ -267,6 +273,16 @@ class Service:
     def budget_of(self, record: RunRecord) -> Budget:
         """What a resume here would give it, unless its team's own has changed."""
         return replace(record.spec.budget, **self._limits | _own_limits(record))
+
+    def ceilings(self, record: RunRecord) -> dict[str, float]:
+        """The highest limits that a resume may ask for. It can spend no more than a new run."""
+        usage = record.usage
+        spent = {"calls": usage.calls, "tokens": usage.tokens, "cost": usage.cost or 0}
+        return {
+            name: round(spent.get(name, 0) + limit, 6)
+            for name, limit in self._limits.items()
+            if limit is not None
+        }
 
     def has_report(self, record: RunRecord) -> bool:
         return reporting_team(record, self.teams.values()) is not None
@@ -409,10 +425,13 @@ class Service:
 
     async def _continue(self, record: RunRecord) -> None:
         """Resume a run that was stopped midway, even if the queue is full."""
-        if record.status not in (Status.WAITING, Status.INTERRUPTED) or record.id in self._runs:
+        if record.status not in (Status.WAITING, Status.INTERRUPTED):
             return
         try:
-            await self._reopen(record, self._team_for(record), retry=False)
+            # An answer and the regular look can come together, and both must see the run go on.
+            async with self.store.signals.turn(record.id):
+                if record.id not in self._runs:
+                    await self._reopen(record, self._team_for(record), retry=False)
         except RunningAlready:
             pass
         except Exception as error:  # noqa: BLE001 - a team's validator must stop no other run

@@ -117,11 +117,13 @@ def test_any_id_is_reached_and_none_is_taken_for_another(folder):
 
 
 def test_runs_take_turns_and_a_full_queue_refuses(stretto, logged):
+    # On a server of its own, since a run reads as waiting a moment before it gives up its slot.
+    with Site(release) as site:
+        site.until(waiting := site.start("release", "v1"), "waiting")
     with Site(held, release, max_runs=1, max_queued=2) as site:
-        waiting = site.start("release", "v1")
-        site.until(waiting, "waiting")
         first, second, third = (keyed(site, n, "held", n).json() for n in ("a", "b", "c"))
         assert [run["queued"] for run in (first, second, third)] == [False, True, True]
+        eventually(lambda: logged() == ["v1", "a"])
         full = keyed(site, "d", "held", "d")
         assert (full.status_code, full.headers["retry-after"]) == (429, "5")
         assert keyed(site, "c", "held", "c").status_code == 200
@@ -137,6 +139,27 @@ def test_runs_take_turns_and_a_full_queue_refuses(stretto, logged):
         assert site.read(third["run"])["status"] == "ok"
         assert site.read(second["run"])["status"] == "cancelled"
         assert logged() == ["v1", "a", "c"]
+
+
+def test_an_answer_says_that_its_run_goes_on_though_the_server_noticed_it_first(folder):
+    noticed = asyncio.Event()
+    with Site(release) as site:
+        run = site.until(site.start("release", "v1"), "waiting")["run"]
+        runtime = site.service.runtime
+        answer, reopen = runtime.answer, runtime.reopen
+
+        async def answer_and_be_overtaken(*given):
+            await answer(*given)
+            await noticed.wait()
+
+        async def reopen_slowly(*given, **options):
+            noticed.set()
+            await asyncio.sleep(0.2)
+            return await reopen(*given, **options)
+
+        runtime.answer, runtime.reopen = answer_and_be_overtaken, reopen_slowly
+        answered = site.post(f"{RUNS}/{run}/questions/q1/answer", json={"value": True})
+        assert answered.json()["status"] in ("running", "ok")
 
 
 def test_a_waiting_run_goes_on_when_answered_from_anywhere_or_out_of_time(stretto, logged):
@@ -249,6 +272,7 @@ def test_a_commands_run_keeps_its_own_budget_here_until_a_resume_raises_it(stret
                 return (await runtime.get("r")).spec.budget
 
         assert budget_after() == (3, 500)
-        assert budget_after(budget={"tokens": None}) == budget_after() == (3, None)
-        for bad in ({"calls": -1}, {"calls": 1.5}, {"dollars": 1}):
+        assert budget_after(budget={"tokens": 400}) == budget_after() == (3, 400)
+        over_the_servers = {"tokens": 501}, {"tokens": None}
+        for bad in ({"calls": -1}, {"calls": 1.5}, {"dollars": 1}, *over_the_servers):
             assert site.post(f"{RUNS}/r/resume", json={"budget": bad}).status_code == 422

@@ -76,9 +76,9 @@ async def test_a_run_is_followed_answered_cancelled_resumed_and_run_again(tab):
 async def test_a_resume_raises_a_spent_budget_for_good_and_can_accept_a_changed_agent(tab):
     def site(instructions):
         author = Agent("author", instructions)
-        team = (author >> writer >> approve >> writer).named("team")
+        team = (author >> writer >> writer >> approve >> writer).named("team")
         model = ScriptedModel({"author": lambda _: "A.", "writer": lambda _: "B."})
-        return Site(team, model=model, limits={"calls": 1})
+        return Site(team, model=model, limits={"calls": 2})
 
     with site("Be brief.") as first:
         await asyncio.to_thread(first.until, run := first.start("team", "x"), "failed")
@@ -86,8 +86,11 @@ async def test_a_resume_raises_a_spent_budget_for_good_and_can_accept_a_changed_
         await visit(tab, second, f"/runs/{run}")
         await press(tab.get_by_role("button", name="Resume"))
         dialog = tab.get_by_role("dialog")
-        await expect(dialog.get_by_label("Model calls")).to_have_value("2")
-        await dialog.get_by_label("Model calls").fill("3")
+        await expect(dialog.get_by_label("Model calls")).to_have_value("4")
+        await dialog.get_by_label("Model calls").fill("5")
+        await tab.keyboard.press("Enter")
+        await expect(dialog.get_by_role("alert")).to_contain_text("to 4 at most")
+        await dialog.get_by_label("Model calls").fill("4")
         await tab.keyboard.press("Enter")
         await expect(dialog.get_by_role("alert")).to_contain_text("choose Accept changes")
         await dialog.get_by_label("Accept changes").check()
@@ -96,7 +99,7 @@ async def test_a_resume_raises_a_spent_budget_for_good_and_can_accept_a_changed_
         # The server continues it after the answer, and must not put its own limit back.
         second.post(f"/api/v1/runs/{run}/questions/q1/answer", json={"value": True})
         ended = await asyncio.to_thread(second.until, run, "ok", "degraded", "failed")
-        assert (ended["output"], ended["usage"]["calls"]) == ("B.", 3)
+        assert (ended["output"], ended["usage"]["calls"]) == ("B.", 4)
 
 
 async def test_a_resumed_steps_page_has_every_reply_in_order(tab):

@@ -36,6 +36,7 @@ class Limit:
     amount: float | None
     spent: float | None
     """None if a price is unknown."""
+    ceiling: float | None
 
     @property
     def is_reached(self) -> bool:
@@ -46,7 +47,8 @@ class Limit:
         """One with which a resume can go on."""
         if not self.is_reached:
             return self.amount
-        return None if self.spent is None else 2 * float(f"{self.spent:.2g}") or None
+        doubled = 2 * float(f"{self.spent or 0:.2g}") or None
+        return min((each for each in (doubled, self.ceiling) if each is not None), default=None)
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Frame:
     is_queued: bool
     budget: Budget
     """What a resume would give it."""
+    ceilings: Mapping[str, float]
     formats: Mapping[str, Download]
     """Empty until it has a result."""
 
@@ -82,12 +85,13 @@ class Frame:
         usage, budget = self.run.usage, self.budget
         stops = [problem.reason for problem in self.run.problems if problem.kind == "budget"]
         timed_out = budget.seconds if budget.out_of_time in stops else 0
-        return [
-            Limit("calls", "Model calls", budget.calls, usage.calls),
-            Limit("tokens", "Tokens", budget.tokens, usage.tokens),
-            Limit("cost", "Cost in US dollars", budget.cost, usage.cost),
-            Limit("seconds", "Seconds for each resume", budget.seconds, timed_out),
+        rows = [
+            ("calls", "Model calls", budget.calls, usage.calls),
+            ("tokens", "Tokens", budget.tokens, usage.tokens),
+            ("cost", "Cost in US dollars", budget.cost, usage.cost),
+            ("seconds", "Seconds for each resume", budget.seconds, timed_out),
         ]
+        return [Limit(*row, self.ceilings.get(row[0])) for row in rows]
 
     @property
     def can_cancel(self) -> bool:
@@ -106,7 +110,7 @@ class Frame:
 async def frame(service: Service, run_id: str, tab: str) -> Frame:
     run = await service.run(run_id)
     formats = formats_of(team_of(run, service.teams.values())) if run.has_output else {}
-    rest = service.is_queued(run), service.budget_of(run), formats
+    rest = service.is_queued(run), service.budget_of(run), service.ceilings(run), formats
     return Frame(run, tab, service.has_report(run), service.obstacle(run), *rest)
 
 
