@@ -12,10 +12,10 @@ from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from stretto.core import Result, UsageError, schema_of
+from stretto.core import Result, UsageError, digest, schema_of
 from stretto.core.values import shown
 from stretto.documents.run_json import as_json
 from stretto.report import to_terminal
@@ -86,6 +86,13 @@ def formats_of(team: Team | None) -> dict[str, Download]:
     return {"text": text, **(team.formats if team else {"json": JSON})}
 
 
+def selection(file: Deliverable) -> str | None:
+    """Which findings go in. A page sends it back, so that it gets the file that it described."""
+    if file.includes is None:
+        return None
+    return digest(*(id for id, goes_in in file.includes.items() if goes_in))[:16]
+
+
 async def finished(service: Service, run: RunRecord) -> Finished:
     store, served = service.store, service.teams.values()
     if not run.has_output:
@@ -134,11 +141,14 @@ async def download(
     service: Serving,
     run: RunId,
     format: Annotated[str, Path(description="One that the list gives, such as `json`.")],
+    seen: Annotated[str | None, Query(include_in_schema=False)] = None,
 ) -> Response:
     """A finished run's result, as a file."""
     files = await _files(service, run)
     if not (file := next((f for name, f in files.items() if quote(name, "") == format), None)):
         raise NotFound(f"Run {run} has no format {format!r:.80}. It has: {', '.join(files)}")
+    if seen not in (None, selection(file)):
+        raise Conflict("Someone has changed an answer meanwhile. Check them, and download again.")
     try:
         content = await to_thread(file.render)
     except UsageError as error:

@@ -136,6 +136,30 @@ async def test_a_contract_goes_from_upload_to_a_redline_by_keyboard_alone(tab):
         assert not await scrolls_sideways(tab)
 
 
+async def test_a_redline_holds_what_the_page_says_though_an_answer_is_slow_or_anothers(tab):
+    with Site(*teams()) as site:
+        given = {"text": "\n\n".join(TERMS), "party": "Supplier"}
+        await asyncio.to_thread(site.until, run := site.start("contract", given), "ok")
+        await visit(tab, site, f"/runs/{run}/report")
+        await tab.get_by_role("button", name="Live").click()
+        first, second = (tab.locator(".clause form").nth(n) for n in range(2))
+        link = tab.locator("#deliverables").get_by_role("link", name="accepted only")
+
+        held = asyncio.Queue()
+        await tab.route("**/findings/*", lambda route: held.put_nowait(route))
+        await first.get_by_role("button", name="Accept").click()
+        async with tab.expect_download() as saving:
+            await link.click()
+            await (await held.get()).continue_()
+        with zipfile.ZipFile(await (await saving.value).path()) as redline:
+            assert redline.read("word/document.xml").count(counsel.CAP.encode()) == 1
+
+        site.client.patch(await second.get_attribute("data-finding"), json={"answer": "accepted"})
+        await link.click()
+        await expect(tab.get_by_role("alert")).to_contain_text("Someone has changed an answer")
+        await expect(tab.locator("#deliverables [role=status]")).to_contain_text("2 of ")
+
+
 async def test_a_bad_file_gets_its_reason_and_nothing_typed_is_lost(tab):
     with Site(*teams()) as site:
         await tab.set_viewport_size({"width": 360, "height": 740})

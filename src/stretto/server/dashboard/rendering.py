@@ -22,6 +22,7 @@ from stretto.documents.run_json import finite
 from stretto.report.document import badge
 from stretto.report.html import LANGUAGE_TAGS, line_of
 from stretto.server.dashboard.forms import presented
+from stretto.server.downloads import selection
 from stretto.server.routing import run_url
 from stretto.stats import NO_DATA, dollars, duration, percent
 
@@ -164,3 +165,4 @@ for _filter in (duration, moment, number, count, tokens, cost, percent, pretty, 
     templates.filters[_filter.__name__] = _filter
 templates.globals |= {"link": link, "run_url": run_url, "presented": presented}
 templates.globals |= {"badge_of": badge, "line_of": line_of, "language_tags": LANGUAGE_TAGS}
+templates.globals |= {"selection": selection}

@@ -23,6 +23,7 @@ import { showTimes } from "./times.js";
 
 export { catchUp, refresh };
 
+export const CONFLICT = 409;
 const TYPING_PAUSE_MS = 250;
 const COPIED_MS = 1500;
 const SAVING_MS = 60_000;
@@ -106,8 +107,16 @@ async function copy(button) {
   setTimeout(() => delete button.dataset.copied, COPIED_MS);
 }
 
+let saving = Promise.resolve();
+
+/** Saves one after another, and before any download that is asked for later. `save` never throws. */
+export function inTurn(save) {
+  saving = saving.then(save).then(refresh).catch(reportError);
+}
+
 async function download(link) {
   refuse(link);
+  await saving;
   try {
     const response = await accepted(link.href);
     const [, plain, full] = response.headers.get("Content-Disposition").match(/filename="(.*)"(?:.*''(.*))?/);
@@ -116,6 +125,7 @@ async function download(link) {
     Object.assign(document.createElement("a"), { href, download: name }).click();
     setTimeout(URL.revokeObjectURL, SAVING_MS, href);
   } catch (error) {
+    if (error.status === CONFLICT) await catchUp();
     refuse(link, error.message);
   }
 }

@@ -26,7 +26,9 @@ const pause = document.getElementById("pause");
 let paused = false;
 let trouble = "";
 let shown = { stamp: document.body.dataset.stamp, at: performance.now() };
-let latest = 0;
+let latest;
+/** Whether the reader has asked for the reload under way, or for one that it has overtaken. */
+let mayMove = false;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const whenHidden = (signal) =>
@@ -67,11 +69,16 @@ async function reporting(work) {
   showState();
 }
 
-async function reload(apply = steadily) {
-  const mine = ++latest;
-  const text = await get(location.href);
-  if (mine !== latest) return; // Overtaken, perhaps by another search.
+/** One that is overtaken, perhaps by another search, leaves its work to the later one. */
+function reload() {
+  const mine = get(location.href)
+    .then((text) => (mine === latest ? show(text) : latest))
+    .finally(() => (mayMove &&= mine !== latest));
+  return (latest = mine);
+}
 
+function show(text) {
+  const apply = mayMove ? (change) => change() : steadily;
   const fresh = new DOMParser().parseFromString(text, "text/html");
   const hadFocus = document.activeElement;
   showTimes(fresh);
@@ -94,7 +101,8 @@ export const refresh = () => reporting(reload);
 export function catchUp() {
   release();
   document.dispatchEvent(new Event("stretto:catching-up"));
-  return reporting(() => reload((change) => change()));
+  mayMove = true;
+  return refresh();
 }
 
 async function takeTurn() {

@@ -1,10 +1,9 @@
 // Accept, Reject and a note on a report's findings. Each is saved by itself, and only over what
 // the reader has seen, so that nobody's change is lost to another's.
 
-import { call, refresh, refuse } from "./app.js";
+import { CONFLICT, call, inTurn, refuse } from "./app.js";
 import { request } from "./session.js";
 
-const CONFLICT = 409;
 const BOTH_KEPT = "Someone else changed the note meanwhile, so both notes were kept.";
 
 /** For each form with unsaved typing, the note that the typing began from. */
@@ -64,14 +63,9 @@ async function saveAnswer(form, answer, seen) {
   if (!answer) form.querySelector("button").focus(); // The button that had it is gone.
 }
 
-// One after another, as leaving a note for a button saves twice.
-let saving = Promise.resolve();
-
+// In turn, as leaving a note for a button saves twice.
 function queue(form, save) {
-  saving = saving
-    .then(() => save(form))
-    .catch((error) => refuse(form.elements.note, `Not saved. ${error.message}`))
-    .then(refresh);
+  inTurn(() => save(form).catch((error) => refuse(form.elements.note, `Not saved. ${error.message}`)));
 }
 
 addEventListener("submit", (event) => {
