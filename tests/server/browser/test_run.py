@@ -1,12 +1,18 @@
 import asyncio
 import re
 import threading
+import time
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from playwright.async_api import expect
 
 import stretto
-from stretto import Agent, each, step
+from stretto import Agent, each, stats, step
+from stretto.cli.options import ModelOptions
+from stretto.cli.serve import load_teams
+from stretto.server.dashboard.trace import Trace
 from stretto.testing import ScriptedModel, call, streamed
 from tests.server import troubles
 from tests.server.troubles import MARKUP, Verdict, approve, broken, fetch, hang, writer
@@ -14,6 +20,9 @@ from tests.support.browser import hurry, scrolls_sideways, visit
 from tests.support.site import Site, eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+DEMO = Path(__file__).parents[3] / "examples" / "dashboard"
+DAY = 86_400
 
 
 async def press(control):
@@ -102,11 +111,17 @@ async def test_a_resume_raises_a_spent_budget_for_good_and_can_accept_a_changed_
         assert (ended["output"], ended["usage"]["calls"]) == ("B.", 4)
 
 
-async def test_a_resumed_steps_page_has_every_reply_in_order(tab):
+async def test_a_resumed_steps_page_has_every_reply_in_order_and_no_stopped_time(tab, monkeypatch):
     replies = iter(["one", "two", "three", {"go": True}])
     model = ScriptedModel({"judge": lambda _: next(replies)})
     with Site(Agent("judge", "Decide.", output=Verdict), model=model) as site:
         await asyncio.to_thread(site.until, run := site.start("judge", "x"), "failed")
+        resumed, apply = time.time(), Trace.apply
+
+        def failed_yesterday(trace, position, event):
+            apply(trace, position, replace(event, at=event.at - DAY * (event.at < resumed)))
+
+        monkeypatch.setattr(Trace, "apply", failed_yesterday)
         site.post(f"/api/v1/runs/{run}/resume").raise_for_status()
         await asyncio.to_thread(site.until, run, "ok")
         await visit(tab, site, "/agents")
@@ -119,19 +134,35 @@ async def test_a_resumed_steps_page_has_every_reply_in_order(tab):
         rejected = ["Answer rejected" in text for text in await calls.all_inner_texts()]
         assert rejected == [True, True, True, False]
         await expect(tab.locator(".resumed + article")).to_contain_text("true")
+        await expect(tab.locator("#about .facts")).to_contain_text(re.compile(r"Working[\d.]+ m?s"))
 
 
-async def test_a_queued_run_says_so_and_a_crowded_agent_leads_to_its_tasks(tab):
+async def test_the_demos_failed_run_is_resumed(tab, monkeypatch):
+    monkeypatch.setenv("DEMO_PACE", "0")
+    monkeypatch.setenv("DEMO_OUTAGE", "1")
+    with Site(*load_teams([f"{DEMO}/demo_teams.py:invoices"], ModelOptions())) as site:
+        (team,) = site.service.teams
+        await asyncio.to_thread(site.until, run := site.start(team, "scan.pdf"), "failed")
+        monkeypatch.delenv("DEMO_OUTAGE")
+        await visit(tab, site, f"/runs/{run}")
+        await press(tab.get_by_role("button", name="Resume"))
+        await tab.keyboard.press("Enter")
+        await expect(tab.locator("#run-head .badge")).to_have_text("OK")
+
+
+async def test_a_queued_run_says_so_and_a_crowded_agent_leads_to_its_tasks(tab, monkeypatch):
+    monkeypatch.setattr(stats, "BOTTLENECK_SECONDS", 0)  # So its queue has long stopped growing.
     crowd = each(Agent("mute", "Think.", max_concurrent_tasks=1), limit=9).named("crowd")
     with Site(crowd, model=troubles.model(), max_runs=1) as site:
         first, second = (site.start("crowd", list("abcde")) for _ in range(2))
-        await asyncio.to_thread(eventually, lambda: "to 4 tasks" in site.get("/agents").text)
+        await asyncio.to_thread(eventually, lambda: "4 tasks" in site.get("/agents").text)
         await visit(tab, site)
         await expect(tab.locator("tbody .badge")).to_have_text(["Queued", "Running"])
         await press(tab.get_by_role("link", name=second))
         await expect(tab.locator("#run-head .badge")).to_have_text("Queued")
 
         await press(tab.get_by_role("link", name="Agents"))
+        await expect(tab.get_by_role("row", name="mute")).to_contain_text("Bottleneck")
         await press(tab.get_by_role("link", name="mute"))
         await expect(tab.locator("tbody .badge")).to_have_text(["Running", *["Queued"] * 4])
         await tab.goto(f"{site.url}/runs/{first}")

@@ -14,6 +14,7 @@ from playwright.async_api import expect
 from pydantic import BaseModel
 
 from stretto import File, Team, context, step
+from stretto.sandbox import Sandbox
 from stretto.teams.registry import load_target, registered
 from stretto.testing import ScriptedModel
 from tests.support import counsel, reviewer
@@ -277,6 +278,20 @@ async def test_other_teams_get_a_form_from_their_definition(tab):
         await tab.get_by_label("Files").set_input_files(EXPENSES / "claims.csv")
         await start.click()
         assert (await output_of(tab, site))["checked"] == 3
+
+
+async def test_a_served_build_starts_in_its_own_repository(tab, tmp_path):
+    (repository := tmp_path / "ours").mkdir()
+    team = registered("build").configure({"repo": repository, "sandbox": Sandbox(off=True)})
+    with Site(replace(team, model=ScriptedModel({}))) as site:
+        await visit(tab, site, "/new")
+        await expect(tab.get_by_text(f"on a new branch in {repository.resolve()}")).to_be_visible()
+        await tab.get_by_label("Requirement").fill("Add a basket.")
+        await tab.get_by_role("button", name="Start").click()
+        await tab.wait_for_url("**/report")
+        order = site.get(tab.url.removesuffix("report") + "values/input").json()
+        assert order["requirement"] == "Add a basket."
+        assert order["repository"] == str(repository.resolve())
 
 
 async def test_download_is_offered_as_soon_as_a_watched_run_ends(tab):
