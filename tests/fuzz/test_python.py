@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto.core import canonical
+from stretto.documents import python
 from stretto.documents.examples import Case, case_of, examples_in
-from stretto.documents.python import parse
+from stretto.documents.python import parse, statements
 from stretto.teams.build.definitions import code_in, place_definitions
 from stretto.teams.build.tester import as_tests
 from stretto.teams.review import SourceFile
@@ -173,3 +174,26 @@ def test_a_test_report_is_read_as_written_and_damage_adds_no_test(states, data):
 @given(texts, st.integers(0, 10**6), st.sampled_from(["{} passed", "Ran {} tests", "# pass {}"]))
 def test_the_count_of_tests_is_found_among_other_output(noise, number, form):
     assert results.tests_counted_in(f"{noise}\n{form.format(number)}\n{noise}") == number
+
+
+TOP_LEVEL = strung(
+    "def f(x):\n    return x\n",
+    "@wrap\n@wrap\nclass A:\n    y = 1\n\n",
+    'text = """\ndef g():\n    pass\n"""\n',
+    "z = (a\n@ b)\n",
+    "z = a \\\n@ b\n",
+    "if a:\n    pass\nelse:\n    pass\n",
+    "# class\n\f\n",
+)
+
+
+@given(TOP_LEVEL | damaged(TOP_LEVEL), st.integers(1, 60))
+def test_python_is_the_same_parsed_in_pieces_as_whole(monkeypatch, source, size):
+    monkeypatch.setattr(python, "PIECE_CHARACTERS", size)
+    whole = parse(source)
+    try:
+        pieces = ast.Module(list(statements(source)), [])
+    except SyntaxError:
+        assert whole is None
+    else:
+        assert ast.dump(pieces, include_attributes=True) == ast.dump(whole, include_attributes=True)

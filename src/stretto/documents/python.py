@@ -1,9 +1,13 @@
 """Reads Python without running it."""
 
 import ast
+import re
 import warnings
+from collections.abc import Iterator
 
 MAX_SNIPPET_DEPTH = 100
+PIECE_CHARACTERS = 50_000
+_BEFORE_DEFINITION = re.compile(r"\n(?=(?:def|class|async def) |@)|\Z")
 _NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -13,6 +17,24 @@ def parse(source: str) -> ast.Module | None:
             return ast.parse(source)
     except _NOT_PYTHON:
         return None
+
+
+def statements(source: str) -> Iterator[ast.stmt]:
+    """Those of the top level. Raises `SyntaxError`, perhaps after the first of them.
+
+    It parses a piece at a time, since parsing takes over 100 times the memory of the text.
+    """
+    start, lines_above, size = 0, 0, PIECE_CHARACTERS
+    while cut := start < len(source) and _BEFORE_DEFINITION.search(source, start + size):
+        piece = source[start : cut.end()]
+        if module := parse("\n" * lines_above + piece):
+            yield from module.body
+            lines_above += len(re.findall(r"\r\n?|\n", piece))
+            start, size = cut.end(), PIECE_CHARACTERS
+        elif cut.end() < len(source):
+            size = 2 * len(piece)  # The cut may be in a string, or below a decorator.
+        else:
+            raise SyntaxError("it is not Python")
 
 
 def parse_snippet(source: str) -> ast.Module | None:

@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from stretto.documents.python import parse
+from stretto.documents.python import parse, statements
 from stretto.report.translation import N_, Language, gettext
 from stretto.teams.review.analysers.faults import (
     WORD,
@@ -86,17 +86,11 @@ def _suspects(versions: Versions, gone: set[str]) -> set[str]:
 
 def _changed_names(old: str, new: str) -> set[str]:
     """Those that other files can use, and that are gone or are declared differently."""
-    before, after = _declared_in(old), _declared_in(new)
-    if before is None or after is None:
+    try:
+        before, after = (set(_declarations(statements(source))) for source in (old, new))
+    except (SyntaxError, RecursionError):
         return set(WORD.findall(old))  # Its syntax may be newer than this Python's.
     return {name for name, _ in before - after if not name.startswith("__")}
-
-
-def _declared_in(source: str) -> set[tuple[str, str]] | None:
-    try:
-        return set(_declarations(module.body)) if (module := parse(source)) else None
-    except RecursionError:
-        return None
 
 
 def _declarations(body: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:

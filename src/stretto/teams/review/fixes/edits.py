@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import operator
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import takewhile
 
 from stretto.teams.review.change import ADDED, KEPT, REMOVED, SourceFile
 from stretto.teams.review.findings import Checksum, Replacement
@@ -119,7 +120,7 @@ def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     """How many lines both start with, and how many of the rest both end with."""
 
     def common(one: Sequence[str], other: Sequence[str]) -> int:
-        return sum(accumulate(map(str.__eq__, one, other), min))
+        return sum(takewhile(bool, map(operator.eq, one, other)))
 
     head = common(old, new)
     return head, common(old[head:][::-1], new[head:][::-1])

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import combinations, product
 
 from stretto.documents.printing import printable
-from stretto.documents.python import parse
+from stretto.documents.python import statements
 from stretto.documents.text import with_plain_ends
 from stretto.teams.review.change import Change, Edit, SourceFile
 from stretto.teams.review.filetypes import is_program, is_python
@@ -217,14 +217,16 @@ def _span(file: SourceFile, edits: Sequence[Replacement]) -> range:
 @lru_cache(maxsize=16)
 def _section_starts(path: str, text: str) -> list[int]:
     """Valid Python can be checked one top-level definition at a time, however long its file is."""
-    module = parse(text) if is_python(path) else None
     definitions = (
         statement
-        for statement in (module.body if module else ())
+        for statement in (statements(text) if is_python(path) else ())
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
     )
-    # Each starts where the definition before it ends, since a decorator precedes its `lineno`.
-    return [1, *((each.end_lineno or 0) + 1 for each in definitions), sys.maxsize]
+    try:
+        # Each starts where the definition before it ends, since a decorator precedes its `lineno`.
+        return [1, *((each.end_lineno or 0) + 1 for each in definitions), sys.maxsize]
+    except SyntaxError:
+        return [1, sys.maxsize]
 
 
 def _fix(
