@@ -50,7 +50,8 @@ def attach(text: str, value: object, beside: str = "") -> tuple[str, Files]:
 
 def mentions_another(text: str, files: Iterable[File]) -> bool:
     """Whether a file was turned into text on its way, as an f-string does."""
-    return bool(set(_MENTION.findall(text)) - {file.id for file in files})
+    mentioned = _MENTION.findall(text) if ", id " in text else ()  # The pattern is far slower.
+    return bool(set(mentioned) - {file.id for file in files})
 
 
 def refuse_raw_files(value: object, what: str, *, nested_text: bool = True) -> None:

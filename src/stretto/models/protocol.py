@@ -16,6 +16,7 @@ from stretto.core.values import OMITTED_IF_EMPTY
 # character but a space.
 _LONGEST_PIECE = 16
 _BLANKS = re.compile(rf"[ \t][ \t]{{1,{_LONGEST_PIECE - 1}}}")
+_SPACES = re.compile(rf"   {{0,{_LONGEST_PIECE - 2}}}")  # Without tabs, the same and twice as fast.
 _SHAPES = bytes.maketrans(ascii_letters.encode(), b"a" * 26 + b"A" * 26)
 _SMALL_LETTERS = bytes(code if code == ord("a") else ord(" ") for code in range(256))
 
@@ -226,7 +227,8 @@ def estimate_tokens(text: str) -> int:
     """A count without a tokenizer. It errs on the high side."""
     beyond_ascii = len(text.encode(errors="replace")) - len(text)
     # Several times as fast as matching each piece, and every request is counted.
-    shape = _BLANKS.sub(".", text).encode("ascii", "replace").translate(_SHAPES)
+    blanks = _BLANKS if "\t" in text else _SPACES
+    shape = blanks.sub(".", text).encode("ascii", "replace").translate(_SHAPES)
     words = (shape + b" ").translate(_SMALL_LETTERS).replace(b"aaaaaa", b"a ").count(b"a ")
     others = len(shape.translate(None, b"a ")) - shape.count(b"Aa")
     return words + others + beyond_ascii // 4

@@ -51,7 +51,7 @@ SHORTEST_PIECE = LONG_CHARACTERS // 2
 _MARK, _OLD_MARK = "\x01", "\x02"
 _DIGEST_LENGTH = len(digest(""))
 _REFERENCE = re.compile(f"[{_MARK}{_OLD_MARK}](.{{{_DIGEST_LENGTH}}})", re.DOTALL)
-_JSON_STRING = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"')
+_JSON_STRING = re.compile(r'"[^"\\]*+(?>(?:\\.[^"\\]*+)*)"')
 
 
 class Unavailable(StoreError):

@@ -340,6 +340,8 @@ def _has_id(file: SourceFile, blob: str) -> bool:
 
 
 def _decoded(lines: Sequence[DiffLine], encoding: str | None) -> list[DiffLine] | None:
+    if all(_is_plain(line.text) for line in lines):
+        return list(lines)
     # Each side by itself, since the change may be the one that converts the file.
     gone = [line for line in lines if line.mark == REMOVED]
     old = _texts(gone, encoding) or _texts(gone, None)
@@ -350,8 +352,12 @@ def _decoded(lines: Sequence[DiffLine], encoding: str | None) -> list[DiffLine] 
     return [x._replace(text=next(removed if x.mark == REMOVED else present)) for x in lines]
 
 
+def _is_plain(raw: str) -> bool:
+    return raw.isascii() and "\0" not in raw
+
+
 def _texts(lines: Sequence[DiffLine], encoding: str | None) -> list[str] | None:
     raw = "\n".join(line.text.removeprefix(_BOM) for line in lines)
-    text = raw if raw.isascii() and "\0" not in raw else decode(raw.encode("latin-1"), encoding)
+    text = raw if _is_plain(raw) else decode(raw.encode("latin-1"), encoding)
     texts = [] if text is None or not lines else text.split("\n")
     return texts if len(texts) == len(lines) else None
