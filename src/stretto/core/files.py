@@ -246,8 +246,9 @@ def _media_type(data: bytes, given: object, name: str | None) -> str:
 
 def _bare_name(name: str) -> str | None:
     """An upload's name comes from a stranger, and a program may well save the file under it."""
-    last = re.split(r"[/\\]|^[A-Za-z]:", "".join(filter(str.isprintable, name)))[-1].strip()
-    return last[-MAX_NAME_LENGTH:] if last.strip(".") else None
+    last = re.split(r"[/\\]", "".join(filter(str.isprintable, name)))[-1].strip()
+    bare = re.sub(r"^( *[A-Za-z]:)*", "", last[-MAX_NAME_LENGTH:]).strip()  # C:x is on a drive.
+    return bare if bare.strip(".") else None
 
 
 def _size(count: int) -> str:

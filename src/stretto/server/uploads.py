@@ -10,6 +10,7 @@ from typing import Any
 from fastapi import HTTPException, Request
 from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
 
 from stretto.core import File, UsageError, explain, schema_of
 from stretto.core.files import MAX_BYTES, describe, files_in, holding
@@ -126,6 +127,15 @@ class Form:
         return rest | files if files else rest
 
 
+class _Parser(MultiPartParser):
+    """Starlette's own takes a form that stops early, and drops or shortens its last part."""
+
+    is_complete = False
+
+    def on_end(self) -> None:
+        self.is_complete = True
+
+
 @asynccontextmanager
 async def received(request: Request) -> AsyncIterator[FormData]:
     """The guard has bounded the body. Large parts wait in nameless files until it is their turn."""
@@ -133,12 +143,24 @@ async def received(request: Request) -> AsyncIterator[FormData]:
         raise HTTPException(415, "Send the form as multipart/form-data, as curl -F does.")
     limits = {"max_files": MAX_FILES, "max_fields": MAX_FILES, "max_part_size": MAX_BODY_BYTES}
     turns: asyncio.Semaphore = request.app.state.upload_turns
-    async with request.form(**limits) as parts, turns:
-        yield parts
+    parser = _Parser(request.headers, request.stream(), **limits)
+    try:
+        parts = await parser.parse()
+    except MultiPartException as error:
+        raise HTTPException(400, error.message) from None
+    try:
+        if not parser.is_complete:
+            raise HTTPException(400, "The form is cut short: it lacks its closing boundary.")
+        async with turns:
+            yield parts
+    finally:
+        await parts.close()
 
 
 def json_in(parts: FormData, name: str, usual: str = "null") -> Any:
-    text = next((part for part in parts.getlist(name) if isinstance(part, str)), usual)
+    text, *others = [part for part in parts.getlist(name) if isinstance(part, str)] or [usual]
+    if others:
+        raise UsageError(f"The form has the part {name} more than once. Send it as one JSON value.")
     if fault := json_error(text.encode(errors="surrogatepass")):
         raise UsageError(f"The part {name} is not usable JSON: {fault:.200}.")
     return json.loads(text)

@@ -75,9 +75,12 @@ def _lighter(earlier: Earlier) -> Earlier | None:
 
 def state_in(body: str) -> State:
     """An empty one if the summary has none that can be read."""
+    inflater = zlib.decompressobj()
     try:
-        data = base64.b64decode(found[1] if (found := _STATE.match(body)) else "")
-        return _adapter().validate_json(zlib.decompressobj().decompress(data, MAX_STATE_BYTES))
+        packed = base64.b64decode(found[1] if (found := _STATE.match(body)) else "")
+        data = inflater.decompress(packed, MAX_STATE_BYTES)
+        # The checksum is at the end.
+        return _adapter().validate_json(data) if inflater.eof else State()
     except (ValueError, zlib.error):
         return State()
 
