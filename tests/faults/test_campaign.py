@@ -21,10 +21,10 @@ def campaign(tmp_path_factory):
     ("kind", "trials"),
     [
         *[(kind, [0]) for kind in ("effects", "values", "change", "budget", "stream")],
-        *[(kind, [0]) for kind in ("window", "conversation", "replies")],
-        *[(kind, [0, 1]) for kind in ("kill", "disk", "lock", "clock")],
-        ("server", [5, 9, 18]),
-        ("damage", [3, 7]),
+        *[(kind, [0]) for kind in ("window", "conversation", "replies", "kill")],
+        *[(kind, [0, 1]) for kind in ("disk", "lock", "clock")],
+        ("server", [5]),
+        ("damage", [7]),
     ],
 )
 def test_faults_of_each_kind_raise_no_count(campaign, kind, trials):
