@@ -117,7 +117,8 @@ def test_a_conversation_goes_on_with_its_picture_its_user_and_its_agent(stretto,
     depot = ServedDepot(server)
     assert stretto("answer", "refund", "q1", "yes").json["status"] == "ok"
     turn = "--conversation", "chat", "--deps", '{"name": "ann"}'
-    assert stretto("run", "desk.py:desk", "Thanks.", *turn).json["status"] == "ok"
+    model = "--model", "stand-in", "--base-url", server.url
+    assert stretto("run", "desk.py:desk", "Thanks.", *turn, *model).json["status"] == "ok"
     assert (depot.calls, effects(folder)) == (["billing", "billing"], ["ann:12.50"])
     assert "data:image/png;base64,iVBOR" in server.seen[-1].text
 
