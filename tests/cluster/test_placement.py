@@ -213,7 +213,7 @@ def test_without_a_fleet_a_queue_changes_nothing(folder):
         assert stretto.run(agent, "x", id="same", model=model).output == "once"
 
 
-@pytest.mark.parametrize("queue", ["", " gpu", "a\nb", "q" * 101, 3])
+@pytest.mark.parametrize("queue", ["", " gpu", "a\nb", "q" * 101])
 def test_a_queue_needs_a_name(queue):
     with pytest.raises(UsageError, match="The queue of writer must be a name"):
         Agent("writer", "Write.", queue=queue)

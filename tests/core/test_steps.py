@@ -68,7 +68,7 @@ def test_input_and_output_are_validated():
 
 @pytest.mark.parametrize("value", [object(), b"\xff", "\ud800", iter([1])])
 def test_a_value_that_is_not_json_is_refused(value):
-    with pytest.raises(UsageError, match="JSON"):
+    with pytest.raises(UsageError, match="cannot be stored as"):
         stretto.run(double, value)
 
 

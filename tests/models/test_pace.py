@@ -27,7 +27,7 @@ class Run:
     """All that an endpoint needs of a run and its step. A store would need the real clock."""
 
     mode = SimpleNamespace(shadow_of=None)
-    queued = nullcontext
+    queued, outer = nullcontext, None
 
     def __init__(self):
         self.run, self.meter, self.retries = self, Meter(Budget(), Usage()), ()

@@ -165,6 +165,7 @@ class _Tool:
     description: str = ""
     input_schema: dict[str, Any] = field(default_factory=lambda: {"type": "object"})
     annotations: None = None
+    meta: None = None
 
 
 @dataclass(frozen=True)
