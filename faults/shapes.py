@@ -351,7 +351,7 @@ def _reader(node: Node) -> Step[str, str]:
 def _value(node: Node) -> Step[str, str]:
     """One step gives a value. After a model call, in which to be killed, another takes it."""
     annotation, value, _ = sample_for(node.edition)
-    agent, key = _agent(replace(node, kind="agent")), Key(node.name, annotation)
+    agent = _agent(replace(node, kind="agent"))
     way = Random(node.edition).choice(["output", "effect", "board", "batch", "pair", "input"])
 
     def give(_: str) -> annotation:
@@ -364,6 +364,7 @@ def _value(node: Node) -> Step[str, str]:
 
     async def pass_on(text: str) -> None:
         got = await giver(text)
+        key = Key(context().path, annotation)  # The calls of a batch or a loop must not conflict.
         if way == "board":
             await context().board.set(key, got)
         await agent(text)
