@@ -163,6 +163,9 @@ def effects(trial: Trial, reference: Reference, chance: Random) -> Outcome:
         if not trial.attempts or trial.last.status != "ok":
             disturb(trial, draw, kills=KILLS_IN_A_TRIAL // 2)
     _finish(trial, chance)
+    # A failure is replayed until the run has ended with it. Only the next resume retries it.
+    if "the receipt was lost" in str(trial.last.report.get("problems")):
+        trial.finish()
     violations = [*audit(trial, reference), *judge_effects(trial.calls, [trial.subject.shape])]
     violations += judge_approved_effects(trial.calls)
     outcome = outcome_of(trial, violations, _spoiled(trial, "effects that worked and then raised"))
