@@ -69,7 +69,7 @@ def test_a_written_report_opens_with_the_deal_and_what_to_negotiate(shown, forma
         *("limited to a year's fees", "GDPR Article 28", "No amendment was drafted."),
         *("Missing clauses", "English law governs.", "Minor points"),
         *("In your favour", "Exclusivity", "buy only"),
-        *("--thorough", "pages 4–6, 9", "read as accepted"),
+        *("A thorough review", "pages 4–6, 9", "read as accepted"),
     ]
     assert re.findall("|".join(map(re.escape, landmarks)), text) == landmarks
     assert UNLIMITED in text
