@@ -131,11 +131,13 @@ async def slowdowns(site: Client, store: Path, steps: int, rounds: int) -> None:
                     page = await browser.new_page()
                     watching.push_async_callback(page.close)
                     await page.goto(site.link)
+                    await page.wait_for_selector("main")
                 elif watcher == WATCHERS[2]:
                     watching.enter_context(stalled(site))
                 async with running(site, store, place, steps) as run:
                     if watcher == WATCHERS[1]:
-                        assert (await page.goto(f"{site.url}/runs/{run}")).ok
+                        await page.goto(f"{site.url}/runs/{run}")
+                        await page.wait_for_selector("#actions", state="attached")
             seconds[place, watcher].append(
                 json.loads(await opened.call(opened.overview.output, run))
             )
