@@ -351,7 +351,7 @@ class Agent(Step[In, Out]):
         if not self._toolset:
             refuse_a_path(value)
         question = self._prompt.render(value) if self._prompt else as_text(value)
-        if mentions_another(system + question, files_in(value)):
+        if mentions_another(system + question, value):
             context().warn(
                 "its prompt names a file that is not in its input, so the model lacks it"
             )

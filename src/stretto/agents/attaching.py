@@ -3,7 +3,6 @@
 import base64
 import io
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -48,10 +47,10 @@ def attach(text: str, value: object, beside: str = "") -> tuple[str, Files]:
     return text, tuple(files)
 
 
-def mentions_another(text: str, files: Iterable[File]) -> bool:
+def mentions_another(text: str, value: object) -> bool:
     """Whether a file was turned into text on its way, as an f-string does."""
     mentioned = _MENTION.findall(text) if ", id " in text else ()  # The pattern is far slower.
-    return bool(set(mentioned) - {file.id for file in files})
+    return bool(mentioned and set(mentioned) - {file.id for file in files_in(value)})
 
 
 def refuse_raw_files(value: object, what: str, *, nested_text: bool = True) -> None:

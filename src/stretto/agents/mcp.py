@@ -349,8 +349,10 @@ class _StdioConnection(_Connection):
 
     @property
     def is_lost(self) -> bool:
-        if super().is_lost or not (self._incoming and self._settled.is_set()):
-            return super().is_lost
+        if super().is_lost:
+            return True
+        if not (self._incoming and self._settled.is_set()):
+            return False
         # The SDK closes the sending end when the server's output ends.
         return not self._incoming.statistics().open_send_streams
 

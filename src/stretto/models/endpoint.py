@@ -167,7 +167,8 @@ class Bill:
             if not payer.closed:
                 payer.run.journal.append(CallSent(key=payer.key, estimate=cost, call=call))
                 with suppress(StoreError):  # That run meets it at its own next commit.
-                    await payer.run.journal.commit() if commit else None
+                    if commit:
+                        await payer.run.journal.commit()
 
         call, (_, *outer) = self._scope.key, self._scope.payers()
         return [

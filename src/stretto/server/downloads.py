@@ -108,7 +108,7 @@ async def finished(service: Service, run: RunRecord) -> Finished:
     # A flow of the user's may give a team's report, from an input of its own.
     if team and team.flow.name == run.flow:
         with suppress(ValueError):
-            given = (await store.stored(run.id)).input
+            given = await store.input(run.id)
             value = await to_thread(schema_of(team.flow.takes).read, given)
     if team and value is not None:
         output, result = await to_thread(team.present, value, result)

@@ -25,7 +25,7 @@ from stretto.core.journal import (
 from stretto.core.values import shown
 from stretto.store.database import Database, Row
 from stretto.store.records import RunRecord
-from stretto.store.runs import Runs
+from stretto.store.runs import UNENDED, Runs
 
 # A run that asks a person parks within moments, unless it is prompting at a terminal.
 ASKING_SECONDS = 1.0
@@ -178,7 +178,7 @@ class Conversations:
         rows = self._db.execute(
             f"SELECT id FROM {_MEMBERS} AND (owner IS NOT NULL OR status IN (?, ?)) "
             "ORDER BY run DESC",
-            *(conversation, Status.RUNNING, Status.WAITING),
+            *(conversation, *UNENDED),
         )
         return [run_id for (run_id,) in rows]
 

@@ -100,8 +100,10 @@ def _clean_up(db: Database, runs: Runs, *, has_deleted: bool) -> None:
     db.perform(lambda: _drop_unused_contents(db))
     # Shrinking a file locks it for as long as that takes, which a live run could not wait out.
     owned = db.execute("SELECT * FROM runs WHERE owner IS NOT NULL").fetchall()
-    if has_deleted:
-        db.empty_log() if any(map(runs.is_owned, owned)) else db.shrink()
+    if has_deleted and any(map(runs.is_owned, owned)):
+        db.empty_log()
+    elif has_deleted:
+        db.shrink()
 
 
 def _is_waiting(row: Row) -> bool:

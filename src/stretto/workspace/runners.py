@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.resources import files as package_files
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import ClassVar, Literal
 from urllib.parse import quote
@@ -154,7 +155,7 @@ class _JavaScriptRunner(Runner):
 
     def _options(self, *names: str) -> Iterator[str]:
         """The script's options of these names, with their values."""
-        for word, following in zip(self._words, [*self._words[1:], ""], strict=False):
+        for word, following in pairwise([*self._words, ""]):
             if word in names:
                 yield from (word, following)
             elif word.partition("=")[0] in names:

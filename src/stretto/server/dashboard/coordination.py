@@ -132,8 +132,6 @@ def decision(step: Node, values: Mapping[int, str]) -> Decision:
         return Decision("Race", step, "", runners=_contestants(step, values)[:MAX_RIVALS])
     assert step.parent is not None and step.end is not None
     summary = step.end.reason or ""
-    if step.record.start.name == HANDOFF:
-        return Decision("Handoff", step.parent, summary)
     if step.record.start.name != RULING:
         kind = HANDOFF if step.parent.kind == AGENT else step.parent.kind
         return Decision(kind.capitalize(), step.parent, summary)
